@@ -1,0 +1,26 @@
+# The headers, and the package that find_package(transom) reads.
+include(CMakePackageConfigHelpers)
+
+install(DIRECTORY include/ "${transom_generated_include}/transom/"
+  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/transom")
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+# A generic name such as mpicxx may later lead to another MPI, so the package records the link that
+# still names this one: on Debian, mpicxx.openmpi.
+set(transom_mpi_compiler "${MPI_CXX_COMPILER}")
+while(IS_SYMLINK "${transom_mpi_compiler}")
+  file(READ_SYMLINK "${transom_mpi_compiler}" transom_link)
+  if(NOT transom_link MATCHES "^/.*/mpi[^/]*$")
+    break()
+  endif()
+  set(transom_mpi_compiler "${transom_link}")
+endwhile()
+
+set(transom_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/transom")
+configure_package_config_file(cmake/transom-config.cmake.in package/transom-config.cmake
+  INSTALL_DESTINATION "${transom_package_dir}")
+write_basic_package_version_file(package/transom-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
+              "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"
+  DESTINATION "${transom_package_dir}")

@@ -1,0 +1,48 @@
+# What all of Transom's own targets have in common.
+
+# Compiles a target with the project's warnings and sanitizers. None of it reaches users' targets,
+# except that a sanitized library needs its runtime at their link.
+function(transom_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF VISIBILITY_INLINES_HIDDEN ON)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(${target} PRIVATE
+      -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast
+      -Wnon-virtual-dtor -Woverloaded-virtual -Wformat=2 -Wimplicit-fallthrough
+      $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>)
+  endif()
+  if(TRANSOM_SANITIZE)
+    target_compile_options(${target} PRIVATE
+      -fsanitize=${TRANSOM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_link_options(${target} PUBLIC -fsanitize=${TRANSOM_SANITIZE})
+  endif()
+endfunction()
+
+# Adds the library transom::<name>.
+function(transom_add_library name)
+  set(target transom_${name})
+  add_library(${target} ${ARGN})
+  add_library(transom::${name} ALIAS ${target})
+  transom_configure(${target})
+  target_include_directories(${target}
+    PUBLIC "$<BUILD_INTERFACE:${transom_build_include}>"
+           "$<BUILD_INTERFACE:${transom_generated_include}>"
+           "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
+    PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  # Calls within the library need no indirection.
+  target_compile_options(${target} PRIVATE
+    $<$<CXX_COMPILER_ID:GNU,Clang>:-fno-semantic-interposition>)
+  target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
+    POSITION_INDEPENDENT_CODE ON
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH "$ORIGIN"
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  if(TRANSOM_INSTALL)
+    install(TARGETS ${target} EXPORT transom-${name})
+    install(EXPORT transom-${name} NAMESPACE transom::
+      DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/transom")
+  endif()
+endfunction()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace transom {
+
+/// The base of everything Transom throws. `what()` begins with "transom: ".
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message) : std::runtime_error("transom: " + message) {}
+};
+
+/// A rank, range, shape, count or setting does not fit. The call has moved nothing.
+class InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The call cannot be made now: its object is closed or moved from, MPI is not running, or this
+/// thread may not enter MPI.
+class InvalidState : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The memory asked for cannot be had. What was allocated before is untouched.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Another rank entered a different collective, or has left for `MPI_Finalize`.
+class PeerError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An MPI call failed. `what()` names the call and quotes MPI's own explanation.
+class MpiError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace transom

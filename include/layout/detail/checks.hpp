@@ -1,0 +1,27 @@
+/// \file
+/// The compiled half of a view's checks.
+#pragma once
+
+#include <transom/layout/detail/region.hpp>
+
+#include <cstddef>
+#include <span>
+
+namespace transom::detail {
+
+/// Throws unless the strides of `region` describe memory that can exist.
+void check_strides(const Region& region);
+
+/// Throws unless `region` can be laid out row-major as `extents`.
+void check_shape(const Region& region, std::span<const std::size_t> extents);
+
+/// Throws unless `region` is local and has such an axis.
+void check_selectable(const Region& region, std::size_t axis);
+
+// These take scalars, so that a view in a hot loop can stay in registers.
+[[noreturn]] void throw_out_of_range(const char* operation, const Owner* owner, int rank,
+                                     std::size_t axis, std::size_t extent, std::size_t start,
+                                     std::size_t count);
+[[noreturn]] void throw_not_local(const char* operation, const Owner* owner, int rank);
+
+}  // namespace transom::detail

@@ -1,0 +1,96 @@
+/// \file
+/// Views with their types erased, as the compiled part of the library takes them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace transom::detail {
+
+inline constexpr std::size_t max_dimensions = 8;
+
+/// A set of memories that one engine can address. Views only compare these by identity.
+struct Domain {
+  bool open = true;
+};
+
+/// The allocation that a view was taken from.
+struct Owner : std::enable_shared_from_this<Owner> {
+  const Domain* domain = nullptr;
+  std::string name;
+};
+
+/// Where a view's first element is.
+struct Place {
+  /// An address in this process if `local` or `direct`, and otherwise one that only a route knows.
+  std::uintptr_t address = 0;
+  const Owner* owner = nullptr;    ///< Null for the application's own memory.
+  const Domain* direct = nullptr;  ///< The owner's domain, if loads and stores are the way there.
+  int rank = 0;                    ///< Whose part of `owner` this is.
+  bool local = true;               ///< Whether the memory is this process's own.
+};
+
+template <class T = std::byte>
+[[nodiscard]] T* to_pointer(std::uintptr_t address) noexcept {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <class T>
+[[nodiscard]] std::uintptr_t address_of(T* pointer) noexcept {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+/// Moves an address by a distance of either sign.
+[[nodiscard]] constexpr std::uintptr_t advance(std::uintptr_t address, std::size_t steps,
+                                               std::ptrdiff_t stride) noexcept {
+  return address + steps * static_cast<std::uintptr_t>(stride);
+}
+
+/// The application's list of indices, read in place.
+struct IndexList {
+  const std::byte* data = nullptr;
+  std::uint8_t width = 0;  ///< Bytes in an index: 4 or 8, or 0 where there is no list.
+  bool is_signed = false;
+
+  explicit operator bool() const noexcept { return width != 0; }
+};
+
+/// A view or a selection.
+struct Region {
+  Place place;
+  std::size_t element_size = 0;
+  std::size_t dimensions = 0;
+  std::array<std::size_t, max_dimensions> extents{};
+  std::array<std::ptrdiff_t, max_dimensions> strides{};  ///< In elements.
+
+  IndexList indices;               ///< If given, `extents[selected_axis]` of them.
+  std::size_t selected_axis = 0;   ///< The axis that the indices pick from,
+  std::size_t selected_bound = 0;  ///< and its extent before the selection.
+
+  [[nodiscard]] std::size_t size() const noexcept {
+    std::size_t count = 1;
+    for (std::size_t axis = 0; axis < dimensions; ++axis) count *= extents[axis];
+    return count;
+  }
+};
+
+/// The library's way into its own public classes.
+struct Access {
+  template <class T, class... Args>
+  [[nodiscard]] static T make(Args&&... args) {
+    return T(std::forward<Args>(args)...);
+  }
+  template <class T>
+  [[nodiscard]] static const auto& inside(const T& object) noexcept {
+    return object.inside();
+  }
+  template <class T>
+  [[nodiscard]] static Region region(const T& view) noexcept {
+    return view.region();
+  }
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <transom/layout/detail/region.hpp>
+#include <transom/layout/element.hpp>
+
+#include <cstddef>
+
+namespace transom {
+
+/// The elements of a local view that a list of indices picks along one axis; see `View::select`.
+/// As a source it gathers, and as a destination it scatters.
+///
+/// It owns nothing. The indices are read, and checked, by each copy that uses it, and must not
+/// change until that copy is complete.
+template <Element T>
+class Selection {
+ public:
+  using element_type = T;
+
+  /// The number of elements picked.
+  [[nodiscard]] std::size_t size() const noexcept { return region_.size(); }
+
+ private:
+  friend detail::Access;
+  explicit Selection(const detail::Region& region) noexcept : region_(region) {}
+  [[nodiscard]] const detail::Region& region() const noexcept { return region_; }
+
+  detail::Region region_;
+};
+
+}  // namespace transom

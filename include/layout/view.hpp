@@ -1,0 +1,231 @@
+#pragma once
+
+#include <transom/layout/detail/arguments.hpp>
+#include <transom/layout/detail/checks.hpp>
+#include <transom/layout/detail/region.hpp>
+#include <transom/layout/element.hpp>
+#include <transom/layout/selection.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <ranges>
+#include <type_traits>
+
+namespace transom {
+
+/// Says which elements a copy reads or writes: `N` extents and strides over memory that is here or
+/// on another rank. A view is a cheap value that owns nothing, and is valid as long as its memory.
+///
+/// Each operation returns a new view, and throws InvalidArgument if it does not fit this one.
+template <Element T, std::size_t N = 1>
+class View {
+  static_assert(N >= 1 && N <= detail::max_dimensions, "a view has 1 to 8 dimensions");
+
+ public:
+  using element_type = T;
+  using Extents = std::array<std::size_t, N>;
+  using Strides = std::array<std::ptrdiff_t, N>;
+
+  /// An empty view.
+  View() = default;
+
+  /// All of a contiguous range, which must not be an owning temporary.
+  template <detail::LastingRange R>
+  View(R&& range) noexcept requires(N == 1 && detail::ViewableAs<detail::RangeElement<R>, T>)
+      : place_{.address = detail::address_of(std::ranges::data(range))},
+        extents_{static_cast<std::size_t>(std::ranges::size(range))},
+        strides_{1} {}
+
+  /// A read-only view of a writable one's elements.
+  template <Element U>
+  View(const View<U, N>& other) noexcept requires(!std::is_const_v<U> && std::same_as<const U, T>)
+      : place_(other.place_), extents_(other.extents_), strides_(other.strides_) {}
+
+  /// The number of elements.
+  [[nodiscard]] std::size_t size() const noexcept {
+    std::size_t count = 1;
+    for (const std::size_t extent : extents_) count *= extent;
+    return count;
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard]] Extents extents() const noexcept { return extents_; }
+
+  /// The distance between neighbours along each axis, in elements.
+  [[nodiscard]] Strides strides() const noexcept { return strides_; }
+
+  /// Whether the elements lie in row-major order without gaps.
+  [[nodiscard]] bool contiguous() const noexcept {
+    std::size_t dense = 1;
+    for (std::size_t axis = N; axis-- > 0;) {
+      if (static_cast<std::size_t>(strides_[axis]) != dense && extents_[axis] != 1) return empty();
+      dense *= extents_[axis];
+    }
+    return true;
+  }
+
+  /// The first element. Throws InvalidArgument if the view is of another rank's memory.
+  [[nodiscard]] T* data() const {
+    if (!place_.local) detail::throw_not_local("data", place_.owner, place_.rank);
+    return detail::to_pointer<T>(place_.address);
+  }
+
+  /// `count` entries of the first axis, from `offset`.
+  [[nodiscard]] View slice(std::size_t offset, std::size_t count) const {
+    View part = *this;
+    part.narrow("slice", 0, offset, count);
+    return part;
+  }
+
+  /// The same elements as a row-major array. The extents must multiply to `size()`, and this view
+  /// must be flat or contiguous.
+  template <std::integral... I>
+  [[nodiscard]] View<T, sizeof...(I)> shape(I... extents) const {
+    return reshape(detail::PerAxis<sizeof...(I)>(extents...).values);
+  }
+
+  template <std::integral I, std::size_t M>
+  [[nodiscard]] View<T, M> shape(const std::array<I, M>& extents) const {
+    return reshape(detail::PerAxis<M>(extents).values);
+  }
+
+  /// The block of `extent` elements that begins at `start`, as in `box({1, 1}, {rows, 1})`.
+  [[nodiscard]] View box(const detail::PerAxis<N>& start, const detail::PerAxis<N>& extent) const {
+    View part = *this;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      part.narrow("box", axis, start.values[axis], extent.values[axis]);
+    }
+    return part;
+  }
+
+  /// The same elements with the order of the axes reversed.
+  [[nodiscard]] View transpose() const noexcept {
+    View turned = *this;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      turned.extents_[axis] = extents_[N - 1 - axis];
+      turned.strides_[axis] = strides_[N - 1 - axis];
+    }
+    return turned;
+  }
+
+  /// The entries of `axis` that `indices` lists, in that order, for the local side of a copy.
+  /// `indices` is a contiguous range of 4- or 8-byte integers, and is not copied.
+  template <detail::IndexRange R>
+  [[nodiscard]] Selection<T> select(R&& indices, std::size_t axis = 0) const {
+    using Index = detail::RangeElement<R>;
+    detail::Region picked = region();
+    detail::check_selectable(picked, axis);
+    picked.indices = {reinterpret_cast<const std::byte*>(std::ranges::data(indices)), sizeof(Index),
+                      std::is_signed_v<Index>};
+    picked.selected_axis = axis;
+    picked.selected_bound = picked.extents[axis];
+    picked.extents[axis] = static_cast<std::size_t>(std::ranges::size(indices));
+    return detail::Access::make<Selection<T>>(picked);
+  }
+
+ private:
+  template <Element, std::size_t>
+  friend class View;
+  friend detail::Access;
+
+  View(const detail::Place& place, const Extents& extents, const Strides& strides) noexcept
+      : place_(place), extents_(extents), strides_(strides) {}
+
+  [[nodiscard]] const detail::Place& inside() const noexcept { return place_; }
+
+  [[nodiscard]] detail::Region region() const noexcept {
+    detail::Region erased;
+    erased.place = place_;
+    erased.element_size = sizeof(T);
+    erased.dimensions = N;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      erased.extents[axis] = extents_[axis];
+      erased.strides[axis] = strides_[axis];
+    }
+    return erased;
+  }
+
+  void narrow(const char* operation, std::size_t axis, std::size_t start, std::size_t count) {
+    const std::size_t extent = extents_[axis];
+    if (count > extent || start > extent - count) [[unlikely]] {
+      detail::throw_out_of_range(operation, place_.owner, place_.rank, axis, extent, start, count);
+    }
+    place_.address = detail::advance(place_.address, start * sizeof(T), strides_[axis]);
+    extents_[axis] = count;
+  }
+
+  template <std::size_t M>
+  [[nodiscard]] View<T, M> reshape(const std::array<std::size_t, M>& extents) const {
+    detail::check_shape(region(), extents);
+    typename View<T, M>::Strides strides{};
+    auto stride = static_cast<std::size_t>(N == 1 ? strides_[0] : 1);
+    for (std::size_t axis = M; axis-- > 0;) {
+      strides[axis] = static_cast<std::ptrdiff_t>(stride);
+      stride *= extents[axis];
+    }
+    return {place_, extents, strides};
+  }
+
+  detail::Place place_;
+  Extents extents_{};
+  Strides strides_{};
+};
+
+/// A view of a contiguous range, which must not be an owning temporary.
+template <detail::LastingRange R>
+[[nodiscard]] View<detail::RangeElement<R>> view(R&& range) noexcept {
+  return range;
+}
+
+/// A view of this rank's part of a buffer.
+template <class Buffer>
+[[nodiscard]] auto view(Buffer&& buffer)
+    -> decltype(std::forward<Buffer>(buffer).view()) requires(!detail::LastingRange<Buffer>) {
+  return std::forward<Buffer>(buffer).view();
+}
+
+/// A view, as it is: generic code need not ask what it was given.
+template <Element T, std::size_t N>
+[[nodiscard]] View<T, N> view(const View<T, N>& given) noexcept {
+  return given;
+}
+
+namespace detail {
+
+template <Element T, std::size_t N>
+[[nodiscard]] View<T, N> strided_view(T* data, const PerAxis<N>& extents,
+                                      const PerAxis<N>& strides) {
+  typename View<T, N>::Strides signed_strides{};
+  for (std::size_t axis = 0; axis < N; ++axis) {
+    signed_strides[axis] = static_cast<std::ptrdiff_t>(strides.values[axis]);
+  }
+  const auto made =
+      Access::make<View<T, N>>(Place{.address = address_of(data)}, extents.values, signed_strides);
+  check_strides(Access::region(made));
+  return made;
+}
+
+}  // namespace detail
+
+/// A view of `count` elements from `data`.
+template <Element T>
+[[nodiscard]] View<T> view(T* data, std::size_t count) {
+  return detail::strided_view<T, 1>(data, count, 1);
+}
+
+/// A view of any strided array: Fortran order is `view(p, {rows, cols}, {1, rows})`. Strides count
+/// elements, and may be negative or, in a source, zero.
+template <Element T, std::size_t N>
+[[nodiscard]] View<T, N> view(T* data, const detail::Integer (&extents)[N],
+                              const detail::Integer (&strides)[N]) {
+  return detail::strided_view(data, detail::PerAxis<N>(extents), detail::PerAxis<N>(strides));
+}
+
+template <Element T, std::integral I, std::integral J, std::size_t N>
+[[nodiscard]] View<T, N> view(T* data, const std::array<I, N>& extents,
+                              const std::array<J, N>& strides) {
+  return detail::strided_view<T, N>(data, extents, strides);
+}
+
+}  // namespace transom

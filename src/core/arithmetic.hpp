@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace transom::detail {
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+inline constexpr std::size_t cache_line = 64;
+
+[[nodiscard]] constexpr std::size_t divide_up(std::size_t value, std::size_t unit) noexcept {
+  return (value + unit - 1) / unit;
+}
+
+/// The next multiple of `alignment`, which is a power of two.
+[[nodiscard]] constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcept {
+  return (value + alignment - 1) & ~(alignment - 1);
+}
+
+[[nodiscard]] constexpr std::size_t magnitude(std::ptrdiff_t value) noexcept {
+  return value < 0 ? 0 - static_cast<std::size_t>(value) : static_cast<std::size_t>(value);
+}
+
+/// The product, or nothing if it or a factor is beyond the size of any object.
+[[nodiscard]] constexpr std::optional<std::size_t> checked_product(
+    std::span<const std::size_t> factors, std::size_t unit = 1) noexcept {
+  constexpr std::size_t limit = PTRDIFF_MAX;
+  bool overflow = false;
+  bool zero = false;
+  for (const std::size_t factor : factors) {
+    if (factor > limit) return std::nullopt;
+    zero |= factor == 0;
+    overflow |= __builtin_mul_overflow(unit, factor, &unit);
+  }
+  if (zero) return 0;
+  if (overflow || unit > limit) return std::nullopt;
+  return unit;
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace transom::detail {
+
+/// Which of `choices` the environment variable `name` holds, regardless of case and surrounding
+/// spaces. Nothing if it is unset or blank. Throws InvalidArgument, listing them, if it is another.
+[[nodiscard]] std::optional<std::size_t> read_choice(const char* name,
+                                                     std::span<const std::string_view> choices);
+
+}  // namespace transom::detail

@@ -1,0 +1,45 @@
+#include "core/text.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstdio>
+
+namespace transom::detail {
+
+std::string bytes_text(std::size_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto amount = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; amount >= 1024; amount /= 1024) ++unit;
+  const long tenths = std::lround(amount * 10);
+  if (tenths % 10 == 0) return concat(tenths / 10, " ", units[unit]);
+  return concat(tenths / 10, ".", tenths % 10, " ", units[unit]);
+}
+
+std::string extents_text(std::span<const std::size_t> extents) {
+  std::string text;
+  for (const std::size_t extent : extents) {
+    text += concat(text.empty() ? "" : "x", as_given(extent));
+  }
+  return text;
+}
+
+std::string extents_text(const Region& region) {
+  return extents_text(std::span(region.extents).first(region.dimensions));
+}
+
+std::string view_text(const Owner* owner, int rank) {
+  return owner != nullptr ? concat("rank ", rank, "'s view") : "a view";
+}
+
+std::string buffer_note(const Owner* owner) {
+  return owner != nullptr && !owner->name.empty() ? concat(" (buffer \"", owner->name, "\")") : "";
+}
+
+void warn(std::string_view message) noexcept {
+  constexpr std::string_view prefix = "transom: ";
+  if (message.starts_with(prefix)) message.remove_prefix(prefix.size());
+  std::fprintf(stderr, "transom: %.*s\n", static_cast<int>(message.size()), message.data());
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,81 @@
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+#include <transom/layout/detail/checks.hpp>
+
+namespace transom::detail {
+namespace {
+
+bool is_contiguous(const Region& region) {
+  std::size_t dense = 1;
+  for (std::size_t axis = region.dimensions; axis-- > 0;) {
+    const std::size_t extent = region.extents[axis];
+    if (extent != 1 && region.strides[axis] != as_given(dense)) return region.size() == 0;
+    dense *= extent;
+  }
+  return true;
+}
+
+/// Whether the distance from the lowest element to the highest is the size of a possible object.
+bool is_addressable(const Region& region) {
+  std::size_t reach = 0;
+  for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
+    const std::array factors{region.extents[axis] - 1, magnitude(region.strides[axis])};
+    const auto bytes = checked_product(factors, region.element_size);
+    if (!bytes || (reach += *bytes) > PTRDIFF_MAX) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void check_strides(const Region& region) {
+  const auto bytes =
+      checked_product(std::span(region.extents).first(region.dimensions), region.element_size);
+  if (bytes == 0U) return;
+  const auto refuse = [&](const char* why) {
+    return InvalidArgument(concat("a view of ", extents_text(region), " elements ", why));
+  };
+  if (!bytes) throw refuse("has a negative extent, or a size that overflows");
+  if (!is_addressable(region)) throw refuse("has strides that overflow the address space");
+  if (region.place.address == 0) throw refuse("was given a null pointer");
+}
+
+void check_shape(const Region& region, std::span<const std::size_t> extents) {
+  const auto refuse = [&](const char* why) {
+    return InvalidArgument(concat("shape ", extents_text(extents), " does not fit ",
+                                  view_text(region.place.owner, region.place.rank), " of ",
+                                  extents_text(region), buffer_note(region.place.owner), why));
+  };
+  const auto count = checked_product(extents);
+  if (!count) throw refuse(": an extent is negative, or their product overflows");
+  if (*count < region.size()) throw refuse(": slice it first, to use only a part");
+  if (*count > region.size()) throw refuse(": it has too few elements");
+  if (region.dimensions > 1 && !is_contiguous(region)) {
+    throw refuse(": only a flat or contiguous view can change its shape");
+  }
+}
+
+void check_selectable(const Region& region, std::size_t axis) {
+  if (!region.place.local) throw_not_local("select", region.place.owner, region.place.rank);
+  if (axis >= region.dimensions) {
+    throw InvalidArgument(concat("select along axis ", as_given(axis), " of a view of ",
+                                 extents_text(region), ", whose last axis is ",
+                                 region.dimensions - 1));
+  }
+}
+
+void throw_out_of_range(const char* operation, const Owner* owner, int rank, std::size_t axis,
+                        std::size_t extent, std::size_t start, std::size_t count) {
+  throw InvalidArgument(concat(operation, " of ", as_given(count), " from ", as_given(start),
+                               " does not fit ", view_text(owner, rank), ", whose axis ", axis,
+                               " has ", extent, " elements", buffer_note(owner)));
+}
+
+void throw_not_local(const char* operation, const Owner* owner, int rank) {
+  throw InvalidArgument(concat(operation, " needs this rank's own memory, but was given ",
+                               view_text(owner, rank), buffer_note(owner)));
+}
+
+}  // namespace transom::detail
