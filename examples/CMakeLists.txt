@@ -1,0 +1,5 @@
+foreach(example IN ITEMS first_program)
+  add_executable(${example} ${example}.cpp)
+  transom_configure(${example})
+  target_link_libraries(${example} PRIVATE transom::mpi)
+endforeach()

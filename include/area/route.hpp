@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace transom {
+
+/// How one rank reaches another's memory.
+enum class Route : std::uint8_t {
+  shared,  ///< Loads and stores, on the same node.
+  rma,     ///< `MPI_Put` and `MPI_Get`, in one lock-all epoch.
+};
+
+/// The route's name, as `TRANSOM_ROUTE` spells it.
+[[nodiscard]] std::string_view to_string(Route route) noexcept;
+
+}  // namespace transom

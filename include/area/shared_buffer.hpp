@@ -1,0 +1,97 @@
+#pragma once
+
+#include <transom/area/detail/allocation.hpp>
+#include <transom/layout/element.hpp>
+#include <transom/layout/view.hpp>
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace transom {
+
+/// An array with a part on every rank of a WindowArea, which all those ranks can reach.
+///
+/// It owns this rank's claim on the memory, and keeps its area alive. Dropping it is not
+/// collective, and may happen on any thread, even after `MPI_Finalize`; the memory is reused once
+/// every rank has dropped it. Once the area is closed, all but `size()` throw InvalidState.
+template <Element T>
+class SharedBuffer {
+ public:
+  using value_type = T;
+
+  /// Holds nothing: `buffer = {}` drops a buffer early.
+  SharedBuffer() = default;
+  SharedBuffer(SharedBuffer&&) noexcept = default;
+  SharedBuffer& operator=(SharedBuffer&&) noexcept = default;
+  SharedBuffer(const SharedBuffer&) = delete;
+  SharedBuffer& operator=(const SharedBuffer&) = delete;
+  ~SharedBuffer() = default;
+
+  /// The number of elements in this rank's part.
+  [[nodiscard]] std::size_t size() const noexcept {
+    return allocation_ ? allocation_->own.count : 0;
+  }
+
+  /// This rank's part.
+  [[nodiscard]] T* data() & { return own().data(); }
+  [[nodiscard]] const T* data() const& { return own().data(); }
+  [[nodiscard]] std::span<T> span() & { return {data(), size()}; }
+  [[nodiscard]] std::span<const T> span() const& { return {data(), size()}; }
+  [[nodiscard]] View<T> view() & { return own(); }
+  [[nodiscard]] View<const T> view() const& { return own(); }
+  operator View<T>() & { return own(); }
+  operator View<const T>() const& { return own(); }
+
+  /// The part of any rank, this one included, as one side of a copy. Does not communicate.
+  /// Throws InvalidArgument if the area has no such rank.
+  [[nodiscard]] View<T> on(int rank) const& {
+    const detail::Place place = allocation().place(rank);
+    return detail::Access::make<View<T>>(place, std::array{allocation_->part(rank).count},
+                                         std::array<std::ptrdiff_t, 1>{1});
+  }
+
+  /// The part of a rank on this node, for plain loads and stores; order them with a fence or a
+  /// signal. Throws InvalidArgument if that rank is on another node.
+  [[nodiscard]] std::span<T> span(int rank) const& {
+    T* const first = detail::to_pointer<T>(allocation().mapped(rank));
+    return {first, allocation_->part(rank).count};
+  }
+
+  /// The window that holds this buffer, for plain MPI calls. Its ranks are the area's, its
+  /// displacement unit is one byte, and it returns errors. The area keeps it in a lock-all epoch:
+  /// complete your own calls with a flush, and never lock, fence or free it.
+  [[nodiscard]] MPI_Win window() const { return allocation().native_window(); }
+
+  /// Where the part of `rank` begins in `window()`.
+  [[nodiscard]] MPI_Aint displacement(int rank) const { return allocation().displacement(rank); }
+
+  // What a temporary would return could outlive it.
+  void data() const&& = delete;
+  void span() const&& = delete;
+  void span(int) const&& = delete;
+  void view() const&& = delete;
+  void on(int) const&& = delete;
+  operator View<const T>() const&& = delete;
+
+ private:
+  friend detail::Access;
+  explicit SharedBuffer(std::shared_ptr<const detail::Allocation> allocation) noexcept
+      : allocation_(std::move(allocation)) {}
+
+  [[nodiscard]] const detail::Allocation& allocation() const {
+    if (!allocation_) detail::throw_empty("buffer");
+    return *allocation_;
+  }
+
+  [[nodiscard]] View<T> own() const {
+    return allocation_ ? on(allocation_->head().rank) : View<T>();
+  }
+
+  std::shared_ptr<const detail::Allocation> allocation_;
+};
+
+}  // namespace transom

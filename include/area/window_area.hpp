@@ -1,0 +1,97 @@
+#pragma once
+
+#include <transom/area/buffer_options.hpp>
+#include <transom/area/route.hpp>
+#include <transom/area/shared_buffer.hpp>
+#include <transom/dma/signal.hpp>
+#include <transom/layout/element.hpp>
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <type_traits>
+
+namespace transom {
+
+struct WindowAreaOptions {
+  /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default each
+  /// peer gets the fastest route there is. All ranks must choose alike.
+  std::optional<Route> route{};
+};
+
+/// What one rank holds of an area.
+struct WindowAreaStatistics {
+  std::size_t bytes_in_use = 0;    ///< In the buffers and signals that this rank has not dropped.
+  std::size_t peak_bytes = 0;      ///< The most that `bytes_in_use` has been.
+  std::size_t bytes_reserved = 0;  ///< In windows, whether in use or not.
+  std::size_t windows = 0;         ///< The MPI windows that the area holds.
+};
+
+/// Memory that all ranks of a communicator can reach, carved out of a few large MPI windows.
+///
+/// A *collective* call is made by every rank, in the same order, by one thread at a time. If a
+/// rank makes another one, or has entered `MPI_Finalize`, it throws PeerError.
+///
+/// The destructor is not collective, and buffers, signals and engines may outlive it. The windows
+/// are freed by `close()`; or, once every rank has let go of everything, by the next area built on
+/// the same ranks; or inside `MPI_Finalize`.
+class WindowArea {
+ public:
+  /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows.
+  /// Throws on every rank if the options disagree, or the route or the memory cannot be had.
+  explicit WindowArea(MPI_Comm comm, const WindowAreaOptions& options = {});
+
+  WindowArea(WindowArea&&) noexcept = default;
+  WindowArea& operator=(WindowArea&&) noexcept = default;
+  WindowArea(const WindowArea&) = delete;
+  WindowArea& operator=(const WindowArea&) = delete;
+  ~WindowArea() = default;
+
+  /// This process's rank in the communicator, and the number of ranks.
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+
+  /// Allocates `count` zeroed elements on this rank, ready for puts. Other ranks may ask for other
+  /// counts, or none. Collective; calls MPI only across nodes, or when the area has to grow.
+  /// If any rank's request is invalid or does not fit, every rank throws InvalidArgument or
+  /// OutOfMemory, and the area stays usable.
+  template <Element T>
+  [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
+    static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
+    return detail::Access::make<SharedBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+  }
+
+  /// A counter on each rank, at 0. Collective.
+  [[nodiscard]] Signal signal();
+
+  /// `count` signals in one allocation. Collective, with the same count on all ranks.
+  [[nodiscard]] Signals signals(std::size_t count);
+
+  /// How copies reach `rank`. A rank always reaches itself by `Route::shared`.
+  [[nodiscard]] Route route(int rank) const;
+
+  /// Does not communicate, and may be called from any thread. Once closed, only the peak remains.
+  [[nodiscard]] WindowAreaStatistics statistics() const;
+
+  /// Gives the windows in which no rank has a buffer back to the system. Collective.
+  void trim();
+
+  /// Completes all requests and frees every window now. Collective, optional, and harmless to
+  /// repeat. The area's objects then throw InvalidState when used, and its views are invalid.
+  void close();
+
+ private:
+  friend detail::Access;
+  [[nodiscard]] const std::shared_ptr<detail::AreaState>& inside() const noexcept { return state_; }
+  [[nodiscard]] detail::AreaState& state() const;
+  [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
+                                                                   std::size_t element_size,
+                                                                   std::size_t element_alignment,
+                                                                   const BufferOptions& options);
+
+  std::shared_ptr<detail::AreaState> state_;
+};
+
+}  // namespace transom

@@ -1,0 +1,209 @@
+#pragma once
+
+#include <transom/area/window_area.hpp>
+#include <transom/dma/detail/commands.hpp>
+#include <transom/dma/detail/sides.hpp>
+#include <transom/dma/op.hpp>
+#include <transom/dma/request.hpp>
+#include <transom/dma/signal.hpp>
+#include <transom/layout/detail/copy_bytes.hpp>
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace transom {
+
+namespace detail {
+class EngineState;
+}
+
+/// Moves data between this rank and the buffers of one area, as a stream of asynchronous requests.
+///
+/// A side of a copy is a view, a selection, a buffer or a contiguous range, and the destination
+/// comes first. Both have the same element type, and either the same extents or, where one is
+/// flat, the same count. They may overlap. What does not fit throws InvalidArgument before any
+/// byte moves.
+///
+/// Requests complete in any order. The application's own memory must outlive the requests on it;
+/// buffers need not. Memory stays bounded, so any request may block as a wait does.
+///
+/// An engine belongs to one thread at a time; engines in several threads may share an area.
+class Engine {
+ public:
+  /// Not collective, and cheap. The engine keeps `area` alive.
+  explicit Engine(const WindowArea& area);
+
+  Engine(Engine&& other) noexcept;
+  Engine& operator=(Engine&& other) noexcept;
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  /// Waits until no request touches this rank's side any more. Puts may still be on their way:
+  /// the next fence on the area completes them.
+  ~Engine();
+
+  /// Copies `from`, which is here, into `to`, which is on any rank.
+  template <detail::WritableSide To, detail::SourceFor<To> From>
+  Request put(To&& to, From&& from) {
+    return copy<Verb::put>(detail::side(std::forward<To>(to)),
+                           detail::side(std::forward<From>(from)));
+  }
+
+  /// A put, and then a `notify` of the rank that `to` is on.
+  template <detail::WritableSide To, detail::SourceFor<To> From>
+  Request put(To&& to, From&& from, const Signal& arrived) {
+    return copy_and_notify<Verb::put>(detail::side(std::forward<To>(to)),
+                                      detail::side(std::forward<From>(from)), arrived);
+  }
+
+  /// Puts its own copy of `value` into `to`, which has one element.
+  template <detail::WritableSide To>
+  Request put_value(To&& to, const detail::SideElement<To>& value) {
+    return store(detail::side(std::forward<To>(to)), value);
+  }
+
+  template <detail::WritableSide To>
+  Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived) {
+    return copy_and_notify<Verb::put_value>(detail::side(std::forward<To>(to)), one(value),
+                                            arrived);
+  }
+
+  /// Copies `from`, which is on any rank, into `to`, which is here.
+  template <detail::WritableSide To, detail::SourceFor<To> From>
+  Request get(To&& to, From&& from) {
+    return copy<Verb::get>(detail::side(std::forward<To>(to)),
+                           detail::side(std::forward<From>(from)));
+  }
+
+  /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
+  void notify(int rank, const Signal& signal);
+
+  /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
+  /// Throws PeerError if every rank that could send it has entered `MPI_Finalize`.
+  void wait(const Signal& signal, std::uint64_t count);
+
+  /// Whether `wait(signal, count)` would return at once. Makes progress.
+  [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
+
+  /// Returns once all this engine's requests are complete.
+  void flush();
+
+  /// Flushes on every rank, and makes all earlier stores and puts visible to later loads and
+  /// requests. A collective of the area; on one node it calls no MPI collective.
+  void fence();
+
+  /// Lets peers' requests to this rank advance, once. For loops that compute or poll for long.
+  void progress();
+
+  /// `MPI_Wait`, but serving peers meanwhile, and yielding the core.
+  MPI_Status wait(MPI_Request& request);
+
+  /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
+  /// atomic with all other atomics, but not with puts or stores.
+  template <detail::WritableSide To, detail::SourceFor<To> From>
+  Request accumulate(To&& to, From&& from, Op op) requires Accumulable<detail::SideElement<To>> {
+    return combine(erase(std::forward<To>(to)), erase(std::forward<From>(from)),
+                   detail::scalar_of<detail::SideElement<To>>(), op);
+  }
+
+  /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
+  template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
+  T fetch_add(To&& target, std::type_identity_t<T> value) {
+    return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt);
+  }
+
+  /// Atomically stores `desired` if the one element of `target` holds `expected`, and returns what
+  /// it held. Blocks.
+  template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
+  T compare_exchange(To&& target, std::type_identity_t<T> expected,
+                     std::type_identity_t<T> desired) {
+    return update<T>(transom::view(std::forward<To>(target)), desired,
+                     static_cast<std::uint64_t>(expected));
+  }
+
+ private:
+  using Verb = detail::Verb;
+
+  template <class R>
+  [[nodiscard]] static detail::Region erase(R&& side) {
+    return detail::Access::region(detail::side(std::forward<R>(side)));
+  }
+
+  template <class T>
+  [[nodiscard]] static View<const T> one(const T& value) noexcept {
+    return std::span<const T>(std::addressof(value), 1);
+  }
+
+  [[nodiscard]] bool is_direct(const detail::Place& place) const noexcept {
+    return place.direct == domain_ && domain_->open;
+  }
+
+  /// The inline path: one run of bytes, to or from a rank on the shared route.
+  template <Verb V, class To, class From>
+  [[gnu::always_inline]] bool copy_directly(const To& to, const From& from) const noexcept {
+    if constexpr (requires { detail::are_matching_runs(to, from); }) {
+      const detail::Place& written = detail::Access::inside(to);
+      const detail::Place& read = detail::Access::inside(from);
+      if (is_direct(V == Verb::get ? read : written) && (V == Verb::get ? written : read).local &&
+          detail::are_matching_runs(to, from)) [[likely]] {
+        detail::move_elements<sizeof(typename To::element_type)>(
+            detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
+        return true;
+      }
+    }
+    return false;
+  }
+
+  template <Verb V, class To, class From>
+  [[gnu::always_inline]] Request copy(const To& to, const From& from) {
+    if (copy_directly<V>(to, from)) return {};
+    return copy_by_route(V, to, from, nullptr);
+  }
+
+  template <Verb V, class To, class From>
+  Request copy_and_notify(const To& to, const From& from, const Signal& signal) {
+    if constexpr (requires { detail::are_matching_runs(to, from); }) {
+      const auto& counters = detail::Access::inside(signal).counters;
+      if (counters && counters->domain == domain_ && copy_directly<V>(to, from)) {
+        notify(detail::Access::inside(to).rank, signal);
+        return {};
+      }
+    }
+    return copy_by_route(V, to, from, &signal);
+  }
+
+  template <class To, class T>
+  [[gnu::always_inline]] Request store(const To& to, const T& value) {
+    if (copy_directly<Verb::put_value>(to, one(value))) return {};
+    return copy_by_route(Verb::put_value, to, one(value), nullptr);
+  }
+
+  /// Out of line, and by value, so that the inline path can keep its views in registers.
+  template <class To, class From>
+  [[gnu::noinline]] Request copy_by_route(Verb verb, To to, From from, const Signal* signal) {
+    return submit(verb, detail::Access::region(to), detail::Access::region(from), signal);
+  }
+
+  template <class T, std::size_t N>
+  T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected) {
+    return static_cast<T>(
+        fetch_and_update(detail::Access::inside(target), target.size(),
+                         {detail::scalar_of<T>(), static_cast<std::uint64_t>(operand), expected}));
+  }
+
+  Request submit(Verb verb, const detail::Region& to, const detail::Region& from,
+                 const Signal* signal);
+  Request combine(const detail::Region& to, const detail::Region& from, detail::Scalar scalar,
+                  Op op);
+  std::uint64_t fetch_and_update(const detail::Place& target, std::size_t count,
+                                 const detail::Update& how);
+  [[nodiscard]] detail::EngineState& state(const char* operation) const;
+
+  const detail::Domain* domain_;
+  std::unique_ptr<detail::EngineState> state_;
+};
+
+}  // namespace transom

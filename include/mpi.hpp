@@ -1,0 +1,14 @@
+/// \file
+/// Everything in `transom::mpi`, with `transom::core` and MPI's own C interface.
+#pragma once
+
+#include <transom/area/route.hpp>
+#include <transom/area/shared_buffer.hpp>
+#include <transom/area/window_area.hpp>
+#include <transom/core.hpp>
+#include <transom/dma/engine.hpp>
+#include <transom/dma/op.hpp>
+#include <transom/dma/request.hpp>
+#include <transom/dma/signal.hpp>
+
+#include <mpi.h>

@@ -1,0 +1,25 @@
+transom_add_library(mpi
+  agreement.cpp
+  allocate.cpp
+  allocation.cpp
+  area_state.cpp
+  backoff.cpp
+  engine.cpp
+  engine_state.cpp
+  handles.cpp
+  ledger.cpp
+  node_memory.cpp
+  registry.cpp
+  request.cpp
+  routes/catalogue.cpp
+  routes/processor_atomics.cpp
+  routes/rma/channel.cpp
+  routes/rma/datatypes.cpp
+  routes/rma/transport.cpp
+  routes/shared/transport.cpp
+  segment.cpp
+  team.cpp
+  window.cpp
+  window_area.cpp
+  window_pool.cpp)
+target_link_libraries(transom_mpi PUBLIC transom::core MPI::MPI_CXX PRIVATE Threads::Threads)

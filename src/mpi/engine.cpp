@@ -1,0 +1,68 @@
+#include "mpi/engine_state.hpp"
+
+#include <transom/dma/engine.hpp>
+
+#include <utility>
+
+namespace transom {
+namespace {
+
+/// What a moved-from engine belongs to: no view matches it.
+constexpr detail::Domain no_domain{.open = false};
+
+}  // namespace
+
+using detail::Region;
+
+Engine::Engine(const WindowArea& area) : domain_(detail::Access::inside(area).get()) {
+  if (domain_ == nullptr) detail::throw_empty("area");
+  state_ = std::make_unique<detail::EngineState>(detail::Access::inside(area));
+}
+
+Engine::Engine(Engine&& other) noexcept
+    : domain_(std::exchange(other.domain_, &no_domain)), state_(std::move(other.state_)) {}
+
+Engine& Engine::operator=(Engine&& other) noexcept {
+  domain_ = std::exchange(other.domain_, &no_domain);
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+Engine::~Engine() = default;
+
+void Engine::notify(int rank, const Signal& signal) { state("notify").notify(rank, signal); }
+
+void Engine::wait(const Signal& signal, std::uint64_t count) { state("wait").wait(signal, count); }
+
+bool Engine::test(const Signal& signal, std::uint64_t count) {
+  return state("test").test(signal, count);
+}
+
+void Engine::flush() { state("flush").flush(); }
+
+void Engine::fence() { state("fence").fence(); }
+
+void Engine::progress() { state("progress").progress(); }
+
+MPI_Status Engine::wait(MPI_Request& request) { return state("wait").wait(request); }
+
+Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal) {
+  return state(name_of(verb)).copy(verb, to, from, signal);
+}
+
+Request Engine::combine(const Region& to, const Region& from, detail::Scalar scalar, Op op) {
+  return state("accumulate").accumulate(to, from, scalar, op);
+}
+
+std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t count,
+                                       const detail::Update& how) {
+  return state("an atomic").update(target, count, how);
+}
+
+detail::EngineState& Engine::state(const char* operation) const {
+  if (!state_) detail::throw_empty("engine");
+  state_->require_open(operation);
+  return *state_;
+}
+
+}  // namespace transom

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "mpi/area_state.hpp"
+#include "mpi/routes/transport.hpp"
+
+#include <transom/dma/request.hpp>
+#include <transom/dma/signal.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace transom::detail {
+
+/// The compiled part of an Engine: it checks each request, and hands it to the channel of its
+/// route. All but the destructor and `require_open` need the area to be open.
+class EngineState {
+ public:
+  explicit EngineState(std::shared_ptr<AreaState> area);
+  EngineState(const EngineState&) = delete;
+  EngineState& operator=(const EngineState&) = delete;
+  ~EngineState();
+
+  void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
+
+  Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
+  Request accumulate(const Region& to, const Region& from, Scalar scalar, Op op);
+  std::uint64_t update(const Place& target, std::size_t count, const Update& how);
+  void notify(int rank, const Signal& signal);
+  void wait(const Signal& signal, std::uint64_t count);
+  [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
+  void flush();
+  void fence();
+  void progress();
+  MPI_Status wait(MPI_Request& request);
+
+ private:
+  [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
+  [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
+  void notify(const Place& counter);
+  [[nodiscard]] bool is_deserted() const noexcept;
+
+  std::shared_ptr<AreaState> area_;
+  Fabric& fabric_;
+  std::shared_ptr<Channel> near_;
+  std::shared_ptr<Channel> far_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,80 @@
+#include "mpi/ledger.hpp"
+
+#include "core/arithmetic.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace transom::detail {
+namespace {
+
+constexpr std::size_t word_bits = 64;
+
+}  // namespace
+
+std::size_t Ledger::enter(const WindowPool::Block& block, std::size_t bytes) {
+  if (free_slots_.empty()) {
+    free_slots_.push_back(blocks_.size());
+    blocks_.emplace_back();
+    dropped_.resize(divide_up(blocks_.size(), word_bits));
+  }
+  const std::size_t slot = free_slots_.back();
+  free_slots_.pop_back();
+  blocks_[slot] = block;
+
+  const std::scoped_lock lock(mutex_);
+  newly_dropped_.reserve(blocks_.capacity());
+  usage_.bytes += bytes;
+  usage_.peak = std::max(usage_.peak, usage_.bytes);
+  return slot;
+}
+
+void Ledger::drop(std::size_t slot, std::size_t bytes) noexcept {
+  const std::scoped_lock lock(mutex_);
+  newly_dropped_.push_back(slot);
+  usage_.bytes -= bytes;
+}
+
+Ledger::Drops Ledger::collect_drops() {
+  const std::scoped_lock lock(mutex_);
+  for (const std::size_t slot : newly_dropped_) {
+    const std::uint64_t word = slot / word_bits;
+    dropped_[word] |= std::uint64_t{1} << slot % word_bits;
+    changed_words_ = {std::min(changed_words_.least(), word),
+                      std::max(changed_words_.most(), word)};
+  }
+  newly_dropped_.clear();
+  return {changed_words_, Spread(changed_words_.empty() ? 0 : dropped_[changed_words_.least()])};
+}
+
+void Ledger::reclaim(const Drops& outcome, Collective collective, Agreement& agreement,
+                     WindowPool& pool) {
+  // A block that all have now dropped is news on at least one rank, so it lies in these words.
+  if (outcome.words.empty()) return;
+  const std::size_t first = outcome.words.least();
+  if (outcome.words.unanimous() && outcome.first_bits.unanimous()) {
+    release(first, outcome.first_bits.most(), pool);
+  } else {
+    std::vector<std::uint64_t> held(outcome.words.most() - first + 1);
+    for (std::size_t i = 0; i < held.size(); ++i) held[i] = ~dropped_[first + i];
+    agreement.unite(collective, held);
+    for (std::size_t i = 0; i < held.size(); ++i) release(first + i, ~held[i], pool);
+  }
+  changed_words_ = {};
+}
+
+void Ledger::release(std::size_t word, std::uint64_t bits, WindowPool& pool) {
+  dropped_[word] &= ~bits;
+  for (; bits != 0; bits &= bits - 1) {
+    const std::size_t slot = word * word_bits + static_cast<std::size_t>(std::countr_zero(bits));
+    pool.release(blocks_[slot]);
+    free_slots_.push_back(slot);
+  }
+}
+
+Ledger::Usage Ledger::usage() const {
+  const std::scoped_lock lock(mutex_);
+  return usage_;
+}
+
+}  // namespace transom::detail

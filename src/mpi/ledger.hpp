@@ -1,0 +1,57 @@
+#pragma once
+
+#include "mpi/agreement.hpp"
+#include "mpi/ballot.hpp"
+#include "mpi/window_pool.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace transom::detail {
+
+/// Which blocks are live, and which this rank has dropped. A block has the same slot on all ranks,
+/// so that a few words of bits can tell which ones they have all dropped.
+///
+/// `drop` and `usage` may be called from any thread; the rest belongs to collectives.
+class Ledger {
+ public:
+  /// This rank's news, for the ballot of a collective.
+  struct Drops {
+    Spread words;       ///< The words of the bitmap that have changed.
+    Spread first_bits;  ///< The first of those, which settles the usual case at once.
+  };
+
+  struct Usage {
+    std::size_t bytes = 0;
+    std::size_t peak = 0;
+  };
+
+  /// Returns the slot of a new block, of which this rank uses `bytes`.
+  [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
+
+  void drop(std::size_t slot, std::size_t bytes) noexcept;
+
+  /// Later drops wait for the next collective.
+  [[nodiscard]] Drops collect_drops();
+
+  /// Given the outcome of a vote on `collect_drops()`, releases the blocks that all have dropped.
+  void reclaim(const Drops& outcome, Collective collective, Agreement& agreement, WindowPool& pool);
+
+  [[nodiscard]] Usage usage() const;
+
+ private:
+  void release(std::size_t word, std::uint64_t bits, WindowPool& pool);
+
+  std::vector<WindowPool::Block> blocks_;  // by slot
+  std::vector<std::size_t> free_slots_;
+  std::vector<std::uint64_t> dropped_;  // a bit for each slot
+  Spread changed_words_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::size_t> newly_dropped_;  // with room for every slot, so that drop cannot fail
+  Usage usage_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,130 @@
+#include "mpi/registry.hpp"
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <vector>
+
+namespace transom::detail {
+namespace {
+
+constexpr const char* freeing = "freeing an area";
+
+bool have_same_ranks(const Team& one, const Team& other) {
+  int result = MPI_UNEQUAL;
+  TRANSOM_MPI(MPI_Comm_compare, one.comm(), other.comm(), &result);
+  return result != MPI_UNEQUAL;
+}
+
+}  // namespace
+
+Registry& Registry::instance() {
+  static auto* const registry = new Registry;
+  return *registry;
+}
+
+void Registry::watch_for_finalize() {
+  int initialized = 0;
+  int finalized = 0;
+  TRANSOM_MPI(MPI_Initialized, &initialized);
+  TRANSOM_MPI(MPI_Finalized, &finalized);
+  const std::scoped_lock lock(mutex_);
+  if (initialized == 0) throw InvalidState("an area cannot be built before MPI_Init");
+  if (finalized != 0 || finalized_)
+    throw InvalidState("an area cannot be built after MPI_Finalize");
+  if (watching_) return;
+
+  // MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while all of MPI still works.
+  const auto on_delete = [](MPI_Comm, int, void*, void*) noexcept {
+    try {
+      instance().finalize();
+    } catch (const std::exception& error) {
+      warn(concat("ending the job, as the areas could not be freed: ", error.what()));
+      MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  TRANSOM_MPI(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr);
+  TRANSOM_MPI(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
+  TRANSOM_MPI(MPI_Comm_free_keyval, &key);
+  watching_ = true;
+}
+
+void Registry::add(const std::shared_ptr<AreaState>& area) {
+  const std::scoped_lock lock(mutex_);
+  areas_.emplace(area->id(), area);
+}
+
+void Registry::remove(const AreaState& area) {
+  const std::scoped_lock lock(mutex_);
+  areas_.erase(area.id());
+}
+
+/// They leave the registry while their fate is decided, so that no other thread finds them.
+Registry::Areas Registry::take_abandoned(const Team& team) {
+  Areas taken;
+  const std::scoped_lock lock(mutex_);
+  for (auto next = areas_.begin(); next != areas_.end();) {
+    const auto entry = next++;
+    if (entry->second.use_count() > 1) continue;
+    const auto area = entry->second;  // a copy acquires what the last other owner released
+    if (have_same_ranks(area->fabric(freeing).team, team)) taken.insert(areas_.extract(entry));
+  }
+  return taken;
+}
+
+void Registry::free_abandoned(const Team& team) {
+  Areas candidates = take_abandoned(team);
+  const auto put_back = [&] {
+    const std::scoped_lock lock(mutex_);
+    areas_.merge(candidates);
+  };
+  try {
+    // Each rank names its first candidate that all might share, until some rank has none.
+    struct Ballot {
+      Spread id;
+      Objection has_none;
+    };
+    for (auto next = candidates.begin();;) {
+      const bool has_none = next == candidates.end();
+      const Ballot outcome =
+          team.vote(Ballot{Spread(has_none ? 0 : next->first), {has_none, team.rank()}});
+      if (outcome.has_none) break;
+      if (outcome.id.unanimous()) {
+        next->second->fabric(freeing).team.adopt_thread();
+        next->second->close();
+        candidates.erase(next);
+      }
+      next = candidates.lower_bound(outcome.id.most());
+    }
+  } catch (...) {
+    put_back();
+    throw;
+  }
+  put_back();
+}
+
+void Registry::finalize() {
+  Areas areas;
+  {
+    const std::scoped_lock lock(mutex_);
+    finalized_ = true;
+    areas.swap(areas_);
+  }
+  std::vector<Fabric*> staying;
+  for (const auto& [id, area] : areas) {
+    staying.push_back(&area->fabric(freeing));
+    staying.back()->team.adopt_thread();
+    area->drain();
+  }
+  // All at once: a rank that is still at work may be waiting in a collective of any of them.
+  for (Backoff backoff; !staying.empty(); backoff.pause_after_mpi()) {
+    staying.front()->team.drive();
+    std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
+  }
+  for (const auto& [id, area] : areas) area->tear_down("MPI_Finalize");
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "mpi/area_state.hpp"
+#include "mpi/team.hpp"
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace transom::detail {
+
+/// The open areas of this process. It holds each until all its ranks are known to be freeing it, so
+/// no destructor of the application's is ever the one that frees a window.
+class Registry {
+ public:
+  /// Never destroyed: a process that exits without `MPI_Finalize` must not wait for the others.
+  [[nodiscard]] static Registry& instance();
+
+  /// Has `MPI_Finalize` free the areas that are left. Throws InvalidState if MPI is not running.
+  void watch_for_finalize();
+
+  void add(const std::shared_ptr<AreaState>& area);
+  void remove(const AreaState& area);
+
+  /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
+  void free_abandoned(const Team& team);
+
+ private:
+  /// By id, which is an order that all ranks share.
+  using Areas = std::map<std::uint64_t, std::shared_ptr<AreaState>>;
+
+  Registry() = default;
+  [[nodiscard]] Areas take_abandoned(const Team& team);
+  void finalize();
+
+  std::mutex mutex_;
+  Areas areas_;
+  bool watching_ = false;
+  bool finalized_ = false;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,31 @@
+/// \file
+/// The library's layouts and operations in MPI's terms.
+#pragma once
+
+#include "core/copy_plan.hpp"
+#include "mpi/handles.hpp"
+
+#include <transom/dma/detail/commands.hpp>
+
+#include <mpi.h>
+
+namespace transom::detail::rma {
+
+[[nodiscard]] MPI_Datatype mpi_type(Scalar scalar) noexcept;
+[[nodiscard]] MPI_Op mpi_op(Op op) noexcept;
+
+/// One end of a plan of less than 2 GiB, without indices, as a count and a datatype.
+class Typed {
+ public:
+  Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size);
+
+  [[nodiscard]] int count() const noexcept { return count_; }
+  [[nodiscard]] MPI_Datatype type() const noexcept { return derived_ ? derived_.get() : unit_; }
+
+ private:
+  MPI_Datatype unit_;
+  Datatype derived_;
+  int count_;
+};
+
+}  // namespace transom::detail::rma

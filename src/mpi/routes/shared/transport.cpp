@@ -1,0 +1,42 @@
+#include "mpi/routes/shared/transport.hpp"
+
+#include "core/copy.hpp"
+#include "mpi/routes/processor_atomics.hpp"
+
+namespace transom::detail::shared {
+namespace {
+
+class Channel final : public detail::Channel {
+ public:
+  Ticket put(const Transfer& transfer) override {
+    copy(transfer.plan);
+    return 0;
+  }
+
+  Ticket get(const Transfer& transfer) override { return put(transfer); }
+
+  Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) override {
+    accumulate_atomically(transfer.plan, scalar, op);
+    return 0;
+  }
+
+  std::uint64_t update(const Remote& /*remote*/, std::uintptr_t element,
+                       const Update& how) override {
+    return update_atomically(element, how);
+  }
+
+  void notify(const Remote& /*remote*/, std::uintptr_t counter) override { increment(counter); }
+
+  bool test(int /*rank*/, Ticket /*ticket*/) override { return true; }
+  void wait(int /*rank*/, Ticket /*ticket*/) override {}
+  void wait_source(int /*rank*/, Ticket /*ticket*/) override {}
+  void flush(int /*rank*/) override {}
+  void flush() override {}
+  void retire() override {}
+};
+
+}  // namespace
+
+std::shared_ptr<detail::Channel> Transport::open_channel() { return std::make_shared<Channel>(); }
+
+}  // namespace transom::detail::shared

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "mpi/routes/transport.hpp"
+
+namespace transom::detail::shared {
+
+/// Loads and stores into memory that the node's ranks have all mapped. A request is complete when
+/// its call returns, so nothing is ever on its way, and MPI is never entered.
+class Transport final : public detail::Transport {
+ public:
+  [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
+  void settle() override {}
+  void synchronize() override {}
+  void drain() override {}
+};
+
+}  // namespace transom::detail::shared

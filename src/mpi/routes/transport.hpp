@@ -1,0 +1,103 @@
+/// \file
+/// What a route implements. An engine knows these two classes, and no route.
+#pragma once
+
+#include "core/copy_plan.hpp"
+#include "mpi/team.hpp"
+#include "mpi/window_pool.hpp"
+
+#include <transom/area/detail/allocation.hpp>
+#include <transom/area/route.hpp>
+#include <transom/dma/detail/commands.hpp>
+#include <transom/dma/request.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace transom::detail {
+
+/// One rank's part of a buffer.
+struct Remote {
+  const Allocation& buffer;
+  int rank;
+  /// Less this, an address in that part is an offset in the rank's share of the window.
+  std::uintptr_t base;
+};
+
+/// A checked copy of at least one element, whose ends do not overlap unless the route is `shared`.
+struct Transfer {
+  const CopyPlan& plan;
+  Remote remote;
+  const Owner* local_owner;  ///< The buffer that the local end lies in, if any.
+  bool borrowed = false;     ///< Whether the source is gone when the call returns.
+};
+
+/// A signal on one rank. Its value is the sum of the two words: additions by processors and by MPI
+/// are not atomic with each other.
+struct alignas(128) Counter {
+  std::uint64_t by_processor;
+  std::uint64_t by_mpi;
+};
+
+/// One engine's requests on one route. The engine and its unfinished requests share it.
+class Channel {
+ public:
+  Channel() = default;
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  virtual ~Channel() = default;
+
+  /// Each keeps the buffers that it needs alive until it is complete.
+  virtual Ticket put(const Transfer& transfer) = 0;
+  virtual Ticket get(const Transfer& transfer) = 0;
+  virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
+
+  /// Returns the bits that the element held before.
+  virtual std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) = 0;
+
+  /// Adds 1 to a Counter, after all earlier requests to its rank.
+  virtual void notify(const Remote& remote, std::uintptr_t counter) = 0;
+
+  /// As Request's. Once the area is closed, every ticket is complete.
+  [[nodiscard]] virtual bool test(int rank, Ticket ticket) = 0;
+  virtual void wait(int rank, Ticket ticket) = 0;
+  virtual void wait_source(int rank, Ticket ticket) = 0;
+
+  /// Completes the requests to one rank, or to all.
+  virtual void flush(int rank) = 0;
+  virtual void flush() = 0;
+
+  /// The engine is going: returns once no request touches the local end any more.
+  virtual void retire() = 0;
+};
+
+/// One area's use of one route. Any thread may call it.
+class Transport {
+ public:
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
+
+  [[nodiscard]] virtual std::shared_ptr<Channel> open_channel() = 0;
+
+  /// Lands the puts that engines have left on their way. Comes before a fence, and before this rank
+  /// tells others of the blocks that it has dropped.
+  virtual void settle() = 0;
+
+  /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
+  virtual void synchronize() = 0;
+
+  /// Completes the requests of all channels, none of which is in use, before the windows go.
+  virtual void drain() = 0;
+};
+
+/// `team` and `pool` must last until the transport is drained.
+[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Team& team,
+                                                        const WindowPool& pool);
+
+/// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto".
+[[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);
+
+}  // namespace transom::detail

@@ -1,0 +1,88 @@
+#include "mpi/segment.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "mpi/node_memory.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <atomic>
+
+namespace transom::detail {
+namespace {
+
+std::atomic<std::size_t> permits_taken = 0;
+
+/// What this rank's share will be: all that is wanted, or less where memory is short on any node.
+std::size_t grant(const Team& team, const SegmentSize& size, std::size_t slack) {
+  const std::size_t page = page_size();
+  const std::size_t needed = align_up(std::max(size.needed, page), page);
+  const std::size_t extra = std::max(size.wanted, needed) - needed;
+
+  // In pages, so that the sums cannot overflow.
+  std::array<std::uint64_t, 2> on_node{(needed + slack) / page, extra / page};
+  Team::reduce(team.node(), on_node, MPI_SUM);
+  const auto [pages_needed, pages_extra] = on_node;
+
+  constexpr std::uint64_t whole = 1U << 16U;
+  std::array<std::uint64_t, 1> fraction{whole};
+  team.together([&] {
+    const Room room = room_for_window(team.neighbours().size());
+    if (pages_needed > room.bytes / page) {
+      throw OutOfMemory(concat("cannot allocate ",
+                               bytes_text(std::min(pages_needed, SIZE_MAX / page) * page),
+                               " on host ", host_name(), ": ", room.limit));
+    }
+    const std::uint64_t pages_spare = (room.bytes / page - pages_needed) / 2;
+    if (pages_spare < pages_extra) fraction[0] = whole * pages_spare / pages_extra;
+  });
+  Team::reduce(team.comm(), fraction, MPI_MIN);
+  return needed + extra / needed * fraction[0] / whole * needed;
+}
+
+}  // namespace
+
+WindowPermit::WindowPermit() {
+  if (permits_taken.fetch_add(1) < limit) return;
+  --permits_taken;
+  throw OutOfMemory(concat("this process already holds ", limit,
+                           " MPI windows, and some MPIs crash with more. Close the areas that are "
+                           "no longer needed, or take more buffers from fewer areas"));
+}
+
+WindowPermit::~WindowPermit() { --permits_taken; }
+
+Segment::Segment(const Team& team, const SegmentSize& size)
+    : bases_(team.neighbours().size()), paddings_(bases_.size()) {
+  team.together([&] { permit_.emplace(); });
+
+  // MPI aligns a base to 8 bytes at best, so there is slack to align it here. All sizes are whole
+  // pages: with others, MPICH 4.0 sends puts to the wrong address.
+  const std::size_t alignment = std::max(size.alignment, page_size());
+  const std::size_t bytes = grant(team, size, alignment);
+  std::byte* base = nullptr;
+  win_ = make_window(team, team.node(), "MPI_Win_allocate_shared", [&](MPI_Win* win) {
+    return MPI_Win_allocate_shared(static_cast<MPI_Aint>(bytes + alignment), 1, MPI_INFO_NULL,
+                                   team.node(), &base, win);
+  });
+
+  const std::size_t padding = align_up(address_of(base), alignment) - address_of(base);
+  own_ = {base + padding, bytes};
+  paddings_[team.own_index()] = padding;
+  Team::reduce(team.node(), paddings_, MPI_BOR);
+
+  team.together([&] {
+    commit(own_);
+    for (std::size_t i = 0; i < bases_.size(); ++i) {
+      MPI_Aint share_size = 0;
+      int unit = 0;
+      std::byte* share = nullptr;
+      TRANSOM_MPI(MPI_Win_shared_query, win_.get(), static_cast<int>(i), &share_size, &unit,
+                  &share);
+      bases_[i] = address_of(share) + paddings_[i];
+    }
+  });
+}
+
+}  // namespace transom::detail

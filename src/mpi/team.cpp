@@ -1,0 +1,163 @@
+#include "mpi/team.hpp"
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string_view>
+
+namespace transom::detail {
+namespace {
+
+/// An error on its way to the other ranks.
+struct Parcel {
+  enum Kind : std::uint8_t { other, invalid_argument, invalid_state, out_of_memory, mpi };
+  Kind kind = other;
+  std::array<char, 1023> text{};
+};
+
+Parcel pack(const std::exception_ptr& failure) {
+  const auto parcel = [](Parcel::Kind kind, std::string_view text) {
+    constexpr std::string_view prefix = "transom: ";
+    if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
+    Parcel packed{.kind = kind};
+    text.copy(packed.text.data(), packed.text.size() - 1);
+    return packed;
+  };
+  try {
+    std::rethrow_exception(failure);
+  } catch (const InvalidArgument& error) {
+    return parcel(Parcel::invalid_argument, error.what());
+  } catch (const InvalidState& error) {
+    return parcel(Parcel::invalid_state, error.what());
+  } catch (const OutOfMemory& error) {
+    return parcel(Parcel::out_of_memory, error.what());
+  } catch (const MpiError& error) {
+    return parcel(Parcel::mpi, error.what());
+  } catch (const std::bad_alloc&) {
+    return parcel(Parcel::out_of_memory, "the heap is exhausted");
+  } catch (const std::exception& error) {
+    return parcel(Parcel::other, error.what());
+  }
+}
+
+[[noreturn]] void raise(const Parcel& parcel, int rank) {
+  const std::string message = concat("on rank ", rank, ": ", parcel.text.data());
+  switch (parcel.kind) {
+    case Parcel::invalid_argument: throw InvalidArgument(message);
+    case Parcel::invalid_state: throw InvalidState(message);
+    case Parcel::out_of_memory: throw OutOfMemory(message);
+    case Parcel::mpi: throw MpiError(message);
+    case Parcel::other: break;
+  }
+  throw Error(message);
+}
+
+void check_usable(MPI_Comm comm) {
+  if (comm == MPI_COMM_NULL) {
+    throw InvalidArgument("an area needs a communicator, but was given MPI_COMM_NULL");
+  }
+  int is_inter = 0;
+  TRANSOM_MPI(MPI_Comm_test_inter, comm, &is_inter);
+  if (is_inter != 0) {
+    throw InvalidArgument(
+        "an area cannot be built on an intercommunicator. Use MPI_Intercomm_merge first");
+  }
+}
+
+}  // namespace
+
+Team::Team(MPI_Comm comm) {
+  check_usable(comm);
+  int level = 0;
+  TRANSOM_MPI(MPI_Query_thread, &level);
+  any_thread_ = level == MPI_THREAD_MULTIPLE;
+
+  // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
+  MPI_Request arrived = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibarrier, comm, &arrived);
+  wait(arrived);
+  TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
+  TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
+  TRANSOM_MPI(MPI_Comm_rank, comm_.get(), &rank_);
+  TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
+  find_neighbours();
+}
+
+void Team::find_neighbours() {
+  TRANSOM_MPI(MPI_Comm_split_type, comm(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, node_.out());
+  int count = 0;
+  TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
+  neighbours_.resize(static_cast<std::size_t>(count));
+  MPI_Request gathered = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Iallgather, &rank_, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node_.get(),
+              &gathered);
+  wait(gathered);
+  own_index_ = neighbour_index(rank_).value_or(0);
+
+  if (count == size_) {
+    node_ = {};
+  } else {
+    TRANSOM_MPI(MPI_Comm_split, comm(), own_index_ == 0 ? 0 : MPI_UNDEFINED, rank_, leaders_.out());
+  }
+}
+
+std::optional<std::size_t> Team::neighbour_index(int rank) const noexcept {
+  const auto found = std::ranges::lower_bound(neighbours_, rank);
+  if (found == neighbours_.end() || *found != rank) return std::nullopt;
+  return static_cast<std::size_t>(found - neighbours_.begin());
+}
+
+void Team::require_mpi(const char* operation) const {
+  if (!may_enter_mpi()) throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
+}
+
+void Team::drive() const {
+  if (!may_enter_mpi()) return;
+  int found = 0;
+  TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
+}
+
+MPI_Status Team::wait(MPI_Request& request) {
+  MPI_Status status{};
+  for (Backoff backoff;; backoff.pause_after_mpi()) {
+    int done = 0;
+    TRANSOM_MPI(MPI_Test, &request, &done, &status);
+    if (done != 0) return status;
+  }
+}
+
+void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+              MPI_UINT64_T, op, comm, &request);
+  wait(request);
+}
+
+void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
+  // As signed numbers in the same order: some MPIs compare unsigned ones wrongly.
+  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+              MPI_INT64_T, MPI_MAX, comm(), &request);
+  wait(request);
+  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
+}
+
+void Team::share(const std::exception_ptr& failure) const {
+  std::array first{static_cast<std::uint64_t>(failure ? rank_ : size_)};
+  reduce(comm(), first, MPI_MIN);
+  const auto failed = static_cast<int>(first[0]);
+  if (failed == size_) return;
+
+  Parcel parcel = failed == rank_ ? pack(failure) : Parcel{};
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibcast, &parcel, sizeof parcel, MPI_BYTE, failed, comm(), &request);
+  wait(request);
+  raise(parcel, failed);
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,126 @@
+#pragma once
+
+#include "mpi/backoff.hpp"
+#include "mpi/handles.hpp"
+
+#include <mpi.h>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace transom::detail {
+
+/// The tags of the library's messages on its own communicators.
+enum Tag : int { never_sent_tag, agreement_tag };
+
+/// What will end a wait.
+enum class Awaited : std::uint8_t { memory, mpi };
+
+/// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
+///
+/// Its collectives are MPI's, and cannot be abandoned. They are for building an area, and for after
+/// an Agreement has shown that every rank is taking part.
+class Team {
+ public:
+  /// Collective.
+  explicit Team(MPI_Comm comm);
+
+  [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
+
+  [[nodiscard]] bool spans_nodes() const noexcept { return static_cast<bool>(node_); }
+  [[nodiscard]] MPI_Comm node() const noexcept { return spans_nodes() ? node_.get() : comm(); }
+
+  /// The ranks on this node, ascending, and the position of one among them.
+  [[nodiscard]] std::span<const int> neighbours() const noexcept { return neighbours_; }
+  [[nodiscard]] std::optional<std::size_t> neighbour_index(int rank) const noexcept;
+  [[nodiscard]] std::size_t own_index() const noexcept { return own_index_; }
+
+  /// The first rank of each node. Null on the others, and if there is only one node.
+  [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
+
+  [[nodiscard]] bool may_enter_mpi() const noexcept {
+    return any_thread_ || std::this_thread::get_id() == thread_;
+  }
+
+  /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
+  void require_mpi(const char* operation) const;
+
+  /// Lets the calling thread enter MPI, to free an area that no other thread is using.
+  void adopt_thread() noexcept { thread_ = std::this_thread::get_id(); }
+
+  /// Lets MPI advance other ranks' operations on this one, if this thread may enter it.
+  void drive() const;
+
+  /// Waits, driving MPI and yielding the core.
+  template <class Done>
+  void wait_until(Awaited awaited, Done&& done) const {
+    for (Backoff backoff; !done();) {
+      if (awaited == Awaited::mpi) {
+        drive();
+        backoff.pause_after_mpi();
+      } else if (backoff.pause()) {
+        drive();
+      }
+    }
+  }
+
+  /// `MPI_Wait`, yielding the core.
+  static MPI_Status wait(MPI_Request& request);
+
+  /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
+  static void reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op);
+
+  /// The outcome of a ballot; see ballot.hpp.
+  template <class Ballot>
+  [[nodiscard]] Ballot vote(const Ballot& ballot) const {
+    auto words = std::bit_cast<std::array<std::uint64_t, sizeof(Ballot) / 8>>(ballot);
+    reduce_to_largest(words);
+    return std::bit_cast<Ballot>(words);
+  }
+
+  /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.
+  template <class Step>
+  void together(Step&& step) const {
+    std::exception_ptr failure;
+    try {
+      step();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    share(failure);
+  }
+
+  /// If any rank has a `failure`, throws the lowest such rank's on every rank.
+  void share(const std::exception_ptr& failure) const;
+
+ private:
+  void find_neighbours();
+  void reduce_to_largest(std::span<std::uint64_t> words) const;
+
+  Comm comm_;
+  Comm node_;
+  Comm leaders_;
+  int rank_ = 0;
+  int size_ = 0;
+  std::vector<int> neighbours_;
+  std::size_t own_index_ = 0;
+  std::thread::id thread_ = std::this_thread::get_id();
+  bool any_thread_ = false;
+};
+
+/// The end of every message about a thread that may not enter MPI.
+inline constexpr const char* thread_rule =
+    "below MPI_THREAD_MULTIPLE only the thread that built the area may enter MPI. Make the call "
+    "from that thread, or ask MPI_Init_thread for MPI_THREAD_MULTIPLE";
+
+}  // namespace transom::detail

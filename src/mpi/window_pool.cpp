@@ -1,0 +1,131 @@
+#include "mpi/window_pool.hpp"
+
+#include "core/arithmetic.hpp"
+#include "mpi/node_memory.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <iterator>
+
+namespace transom::detail {
+namespace {
+
+constexpr std::size_t smallest_window = 2 * mib;
+
+/// Whether giving every rank the largest size wastes little enough.
+bool is_nearly_even(const Spread& bytes) {
+  return bytes.most() - bytes.least() <= std::max<std::size_t>(64 * kib, bytes.most() / 8);
+}
+
+}  // namespace
+
+WindowPool::Entry::Entry(const Team& team, const SegmentSize& size, Shape kind)
+    : window(team, size),
+      free(window.segment().own().size()),
+      shape(kind),
+      alignment(std::max(size.alignment, page_size())) {}
+
+WindowPool::WindowPool(const Team& team, Agreement& agreement)
+    : team_(team), agreement_(agreement) {
+  add({.wanted = smallest_window}, Shape::even);
+}
+
+WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
+                                   const Spread& all_bytes, std::size_t alignment) {
+  const Shape shape = is_nearly_even(all_bytes) ? Shape::even : Shape::lopsided;
+  const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
+  const Need need{shape, shape == Shape::even ? most : align_up(bytes, cache_line), most,
+                  alignment};
+
+  Block block = find(collective, need);
+  if (block.entry == nullptr) block = {&grow(need), 0, need.bytes};
+  block.entry->free.take(block.offset, block.bytes);
+  ++block.entry->blocks;
+  return block;
+}
+
+void WindowPool::release(const Block& block) {
+  block.entry->free.release(block.offset, block.bytes);
+  --block.entry->blocks;
+}
+
+/// The first window in which the block fits on every rank. In even ones, all ranks see the same.
+WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
+  auto entry = entries_.begin();
+  for (std::size_t index = 0;;) {
+    std::optional<std::size_t> offset;
+    for (; entry != entries_.end(); ++entry, ++index) {
+      if (entry->shape != need.shape || entry->alignment < need.alignment) continue;
+      if ((offset = entry->free.find(need.bytes, need.alignment))) break;
+    }
+    const Spread chosen =
+        need.shape == Shape::even ? Spread(index) : agreement_.vote(collective, Spread(index));
+    if (chosen.unanimous()) return offset ? Block{&*entry, *offset, need.bytes} : Block{};
+    for (; index < chosen.most(); ++index) ++entry;
+  }
+}
+
+WindowPool::Entry& WindowPool::grow(const Need& need) {
+  free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
+  const SegmentSize size{need.bytes, wanted_size(need), need.alignment};
+  try {
+    return add(size, need.shape);
+  } catch (const OutOfMemory&) {
+    if (!trim()) throw;
+    return add(size, need.shape);
+  }
+}
+
+/// Growing by half keeps the number of windows logarithmic. But a small block after a few huge ones
+/// must not cost half of those, so it is never more than the same number of blocks again.
+std::size_t WindowPool::wanted_size(const Need& need) const {
+  std::size_t capacity = 0;
+  std::size_t blocks = 0;
+  std::size_t windows = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.shape != need.shape) continue;
+    capacity += entry.window.segment().own().size();
+    blocks += entry.blocks;
+    ++windows;
+  }
+  // If ranks take turns at needing a lopsided window, they all get room for their turn.
+  constexpr std::size_t many_windows = 12;
+  const std::size_t bytes = windows < many_windows ? need.bytes : need.most_bytes;
+  const std::size_t as_many_again = checked_product(std::array{bytes, blocks}).value_or(SIZE_MAX);
+  return std::max({smallest_window, bytes, std::min(capacity / 2, as_many_again)});
+}
+
+WindowPool::Entry& WindowPool::add(const SegmentSize& size, Shape shape) {
+  std::list<Entry> made;
+  Entry& entry = made.emplace_back(team_, size, shape);
+  const std::scoped_lock lock(mutex_);
+  entries_.splice(entries_.end(), made);
+  return entry;
+}
+
+template <class Predicate>
+bool WindowPool::free_empty_windows(Predicate&& chosen) {
+  std::list<Entry> doomed;  // freed after the lock is released, as that waits for the other ranks
+  const std::scoped_lock lock(mutex_);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->blocks == 0 && chosen(*entry)) doomed.splice(doomed.end(), entries_, entry);
+  }
+  return !doomed.empty();
+}
+
+bool WindowPool::trim() {
+  return free_empty_windows([](const Entry&) { return true; });
+}
+
+WindowPool::Totals WindowPool::totals() const {
+  Totals totals;
+  for_each_window([&](const Window& window) {
+    totals.bytes += window.segment().own().size();
+    totals.handles += window.handle_count();
+  });
+  return totals;
+}
+
+}  // namespace transom::detail
