@@ -1,0 +1,40 @@
+find_package(CLI11 2 QUIET)
+find_package(nlohmann_json 3.9 QUIET)
+if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
+  message(NOTICE "Transom: the transom command is left out, as it needs CLI11 2 and nlohmann-json "
+    "3.9 (on Debian: libcli11-dev and nlohmann-json3-dev). The libraries are not affected.")
+  return()
+endif()
+
+add_executable(transom_tool
+  bench/bench.cpp
+  bench/footprint.cpp
+  bench/json.cpp
+  bench/patterns/allocate.cpp
+  bench/patterns/atomics.cpp
+  bench/patterns/bandwidth.cpp
+  bench/patterns/copy.cpp
+  bench/patterns/face.cpp
+  bench/patterns/fence.cpp
+  bench/patterns/latency.cpp
+  bench/patterns/ping_pong.cpp
+  bench/patterns/rate.cpp
+  bench/payload.cpp
+  bench/plan.cpp
+  bench/runner.cpp
+  bench/stage.cpp
+  bench/table.cpp
+  main.cpp)
+transom_configure(transom_tool)
+target_include_directories(transom_tool PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(transom_tool PRIVATE transom::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
+file(RELATIVE_PATH transom_bin_to_lib
+  "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set_target_properties(transom_tool PROPERTIES
+  OUTPUT_NAME transom
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
+  INSTALL_RPATH "$ORIGIN/${transom_bin_to_lib}"
+  INSTALL_RPATH_USE_LINK_PATH ON)
+if(TRANSOM_INSTALL)
+  install(TARGETS transom_tool)
+endif()

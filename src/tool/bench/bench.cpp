@@ -1,0 +1,127 @@
+#include "tool/bench/bench.hpp"
+
+#include "core/kernels/kernels.hpp"
+#include "mpi/node_memory.hpp"
+#include "mpi/team.hpp"
+#include "tool/bench/footprint.hpp"
+#include "tool/bench/json.hpp"
+#include "tool/bench/runner.hpp"
+#include "tool/bench/table.hpp"
+
+#include <sched.h>
+
+#include <cstdlib>
+#include <iostream>
+
+namespace transom::bench {
+namespace {
+
+/// Whether the ranks of some node may run on fewer processors than there are ranks.
+bool is_crowded(const detail::Team& team) {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    std::memset(&allowed, 0xff, sizeof allowed);
+  MPI_Allreduce(MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, team.node());
+  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, team.comm());
+  return crowded != 0;
+}
+
+std::string host_of(const detail::Team& team, int rank) {
+  std::array<char, 256> name{};
+  detail::host_name().copy(name.data(), name.size() - 1);
+  MPI_Bcast(name.data(), name.size(), MPI_CHAR, rank, team.comm());
+  return name.data();
+}
+
+/// A barrier that leaves the cores to the ranks that are still measuring.
+void rest_until_all_arrive(MPI_Comm comm) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(comm, &request);
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+/// The stages of a run, and its results so far.
+class Run {
+ public:
+  /// Throws on every rank if the run cannot start.
+  Run(const detail::Team& team, const Options& options)
+      : team_(team), crowded_(is_crowded(team)), everyone_(MPI_COMM_WORLD, crowded_) {
+    const int last = team.size() - 1;
+    const bool in_pair = team.rank() == 0 || team.rank() == last;
+    MPI_Comm_split(MPI_COMM_WORLD, in_pair ? 0 : MPI_UNDEFINED, 0, pair_comm_.out());
+    team.together([&] {
+      if (in_pair) pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())));
+    });
+    results_.setting = {.mpi = mpi_name(),
+                        .kernels = detail::kernels().name,
+                        .route = std::string(to_string(everyone_.area.route(last))),
+                        .hosts = {host_of(team, 0), host_of(team, last)},
+                        .ranks = team.size(),
+                        .rounds = options.rounds,
+                        .crowded = crowded_};
+  }
+
+  const Results& perform(const Plan& plan) {
+    std::ostream silence(nullptr);
+    Table table(team_.rank() == 0 ? std::cout : silence, results_.setting, plan.cases());
+    for (const Pattern& pattern : plan.patterns) {
+      Stage* const stage = pattern.all_ranks ? &everyone_ : pair_ ? &*pair_ : nullptr;
+      if (stage != nullptr) {
+        for (const Size& size : pattern.sizes) {
+          table.add(
+              results_.rows.emplace_back(measure(*stage, pattern, size, results_.setting.rounds)));
+          stage->area.trim();
+        }
+      }
+      rest_until_all_arrive(team_.comm());
+    }
+    if (plan.footprint) table.add(results_.footprint.emplace(measure_footprint(MPI_COMM_WORLD)));
+    table.finish();
+    return results_;
+  }
+
+ private:
+  const detail::Team& team_;
+  bool crowded_;
+  Stage everyone_;
+  detail::Comm pair_comm_;
+  std::optional<Stage> pair_;
+  Results results_;
+};
+
+int run_with_mpi(const Plan& plan, const Options& options) {
+  const detail::Team team(MPI_COMM_WORLD);
+  const bool writes_json = team.rank() == 0 && !options.json.empty();
+  try {
+    if (team.size() < 2) {
+      throw InvalidArgument(
+          "bench needs two ranks or more, but has one. Start it as \"mpiexec -n 2 transom bench\", "
+          "with the launcher of " +
+          mpi_name());
+    }
+    team.together([&] {
+      if (writes_json) check_writable(options.json);
+    });
+    Run run(team, options);
+    const Results& results = run.perform(plan);
+    if (writes_json) write_json(results, options.json);
+    return EXIT_SUCCESS;
+  } catch (const Error& error) {
+    if (team.rank() == 0) std::cerr << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}
+
+}  // namespace
+
+int run(const Plan& plan, const Options& options) {
+  MPI_Init(nullptr, nullptr);
+  const int status = run_with_mpi(plan, options);
+  MPI_Finalize();
+  return status;
+}
+
+}  // namespace transom::bench

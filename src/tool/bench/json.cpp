@@ -1,0 +1,107 @@
+#include "tool/bench/json.hpp"
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+#include <transom/version.hpp>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+namespace transom::bench {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+using detail::concat;
+
+constexpr int format_version = 1;
+
+std::string cannot_write(const std::string& path, int code) {
+  return concat("cannot write \"", path, "\": ", std::generic_category().message(code));
+}
+
+/// Where the text goes before it is renamed to `path`. A link, a device or a pipe is written to.
+std::string draft_of(const std::string& path) {
+  std::error_code ignored;
+  const fs::file_status status = fs::symlink_status(path, ignored);
+  return fs::exists(status) && !fs::is_regular_file(status) ? path : concat(path, ".", getpid());
+}
+
+Json to_json(const Row& row) {
+  constexpr std::array keys{"transom", "one_sided", "two_sided", "floor"};
+  const Unit unit = row.pattern->unit;
+  Json entry{{"pattern", row.pattern->name},
+             {"bytes", row.size.bytes},
+             {"skew", row.size.skew},
+             {"unit", name_of(unit)}};
+  for (const Contender contender : contenders) {
+    const Score& score = row.of(contender);
+    Json& cell = entry[keys.at(static_cast<std::size_t>(contender))];
+    if (score.seconds.empty()) {
+      cell = {{"skipped", score.skipped}};
+      continue;
+    }
+    cell = {{"median", in_unit(unit, score.median())},
+            {"best", in_unit(unit, score.seconds.front())},
+            {"worst", in_unit(unit, score.seconds.back())},
+            {"turns", score.seconds.size()}};
+    const auto speedup = row.speedup_over(contender);
+    if (speedup && contender != Contender::transom) cell["transom_speedup"] = *speedup;
+  }
+  return entry;
+}
+
+Json to_json(const Footprint& footprint) {
+  if (!footprint.skipped.empty()) return {{"skipped", footprint.skipped}};
+  return {{"idle_bytes", footprint.idle_bytes},
+          {"live_buffers", footprint.live_buffers},
+          {"windows", footprint.windows},
+          {"rounds", footprint.rounds},
+          {"resident_growth_bytes", footprint.resident_growth}};
+}
+
+Json to_json(const Results& results) {
+  const Setting& setting = results.setting;
+  Json document{{"format", "transom-bench"},  {"format_version", format_version},
+                {"transom", version},         {"mpi", setting.mpi},
+                {"kernels", setting.kernels}, {"route", setting.route},
+                {"hosts", setting.hosts},     {"ranks", setting.ranks},
+                {"crowded", setting.crowded}, {"cases", Json::array()}};
+  for (const Row& row : results.rows) document["cases"].push_back(to_json(row));
+  if (results.footprint) document["memory"] = to_json(*results.footprint);
+  return document;
+}
+
+}  // namespace
+
+void check_writable(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) throw InvalidArgument(cannot_write(path, EISDIR));
+  if (fs::exists(path, ignored) && access(path.c_str(), W_OK) != 0) {
+    throw InvalidArgument(cannot_write(path, errno));
+  }
+  const std::string draft = draft_of(path);
+  if (draft == path) return;
+  if (!std::ofstream(draft)) throw InvalidArgument(cannot_write(path, errno));
+  fs::remove(draft, ignored);
+}
+
+void write_json(const Results& results, const std::string& path) {
+  const std::string draft = draft_of(path);
+  std::ofstream file(draft);
+  file << to_json(results).dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  file.close();
+  if (file && (draft == path || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+  const int code = errno;
+  std::error_code ignored;
+  if (draft != path) fs::remove(draft, ignored);
+  throw Error(cannot_write(path, code));
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// The flags of `transom bench`, as they were typed.
+struct Options {
+  std::vector<std::string> patterns;
+  std::vector<std::string> sizes;
+  std::string max_size;
+  int rounds = 11;
+  std::string json;
+};
+
+}  // namespace transom::bench

@@ -1,0 +1,91 @@
+/// \file
+/// What a pattern gives the runner.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace transom::bench {
+
+class Stage;
+
+enum class Contender : std::uint8_t { transom, one_sided, two_sided, floor };
+
+inline constexpr std::array contenders{Contender::transom, Contender::one_sided,
+                                       Contender::two_sided, Contender::floor};
+
+[[nodiscard]] constexpr std::string_view name_of(Contender contender) {
+  constexpr std::array<std::string_view, 4> names{"Transom", "one-sided", "two-sided", "floor"};
+  return names.at(static_cast<std::size_t>(contender));
+}
+
+using Seconds = std::chrono::duration<double>;
+
+template <class Work>
+[[nodiscard]] Seconds timed(Work&& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::steady_clock::now() - start;
+}
+
+/// One pattern at one size, set up for all contenders. Its calls are collective over its stage.
+class Case {
+ public:
+  Case() = default;
+  Case(const Case&) = delete;
+  Case& operator=(const Case&) = delete;
+  virtual ~Case() = default;
+
+  /// Why a contender cannot run this case; empty if it can.
+  [[nodiscard]] virtual std::string obstacle(Contender /*contender*/) const { return {}; }
+
+  /// Does the work `repeats` times, and checks every transfer. Returns the time that the first rank
+  /// spent on it. Throws if anything arrived wrong.
+  [[nodiscard]] virtual Seconds run(Contender contender, std::size_t repeats) = 0;
+
+  /// How many of the pattern's units one repeat is: messages, puts or bytes.
+  [[nodiscard]] virtual double units() const { return 1; }
+};
+
+enum class Unit : std::uint8_t { microseconds, nanoseconds, gigabytes_per_second };
+
+struct Size {
+  std::size_t bytes = 0;
+  std::size_t skew = 0;  ///< How far past the source's place in a page the destination begins.
+};
+
+struct Pattern {
+  std::string_view name;
+  std::string_view description;
+  Unit unit;
+  std::vector<Size> sizes;
+  bool any_size = true;    ///< Whether it can run at other sizes too.
+  bool all_ranks = false;  ///< Otherwise it runs between the first rank and the last.
+  std::unique_ptr<Case> (*set_up)(Stage& stage, const Size& size);
+};
+
+template <class Kind>
+std::unique_ptr<Case> set_up(Stage& stage, const Size& size) {
+  return std::make_unique<Kind>(stage, size);
+}
+
+Pattern ping_pong_pattern();
+Pattern put_latency_pattern();
+Pattern get_latency_pattern();
+Pattern bandwidth_pattern();
+Pattern copy_pattern();
+Pattern rate_pattern();
+Pattern face_pattern();
+Pattern fetch_add_pattern();
+Pattern compare_exchange_pattern();
+Pattern accumulate_pattern();
+Pattern fence_pattern();
+Pattern allocate_pattern();
+
+}  // namespace transom::bench

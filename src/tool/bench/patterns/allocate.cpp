@@ -1,0 +1,61 @@
+#include "core/arithmetic.hpp"
+#include "tool/bench/payload.hpp"
+
+namespace transom::bench {
+namespace {
+
+/// Transom's memory is zeroed, and checked at both ends. The rival's is never even touched, and the
+/// floor only zeroes memory that it has and meets the other ranks.
+class Allocate final : public Case {
+ public:
+  Allocate(Stage& stage, const Size& size)
+      : stage_(stage), words_(size.bytes / sizeof(Word)), kept_(stage.area.allocate<Word>(words_)) {
+    static_cast<void>(stage.area.allocate<Word>(words_));
+    const PlainWindow room_for_rival(stage, words_);
+  }
+
+  [[nodiscard]] std::string obstacle(Contender contender) const override {
+    return contender == Contender::two_sided ? "two-sided MPI needs no shared memory" : "";
+  }
+
+  Seconds run(Contender contender, std::size_t repeats) override {
+    return timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) once(contender);
+    });
+  }
+
+ private:
+  void once(Contender contender) {
+    if (contender == Contender::transom) {
+      auto buffer = stage_.area.allocate<Word>(words_);
+      const std::span<Word> words = buffer.span();
+      Payload::expect(words.front() == 0 && words.back() == 0);
+      words.front() = words.back() = 1;
+    } else if (contender == Contender::one_sided) {
+      Word* base = nullptr;
+      detail::Win win;
+      MPI_Win_allocate(static_cast<MPI_Aint>(words_ * sizeof(Word)), 1, MPI_INFO_NULL, stage_.comm,
+                       &base, win.out());
+    } else {
+      std::memset(kept_.data(), 0, words_ * sizeof(Word));
+      stage_.bare_barrier();
+    }
+  }
+
+  Stage& stage_;
+  std::size_t words_;
+  SharedBuffer<Word> kept_;
+};
+
+}  // namespace
+
+Pattern allocate_pattern() {
+  return {.name = "allocate",
+          .description = "allocate and drop on all ranks, against MPI_Win_allocate and free",
+          .unit = Unit::microseconds,
+          .sizes = {{4 * detail::kib}, {detail::mib}},
+          .all_ranks = true,
+          .set_up = set_up<Allocate>};
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,89 @@
+#include "core/arithmetic.hpp"
+#include "tool/bench/patterns/stepped.hpp"
+
+#include <algorithm>
+
+namespace transom::bench {
+namespace {
+
+using detail::kib;
+using detail::mib;
+
+/// Small messages go several to a step, so that synchronizing is not what is measured.
+std::size_t messages_per_step(const Size& size) {
+  return std::clamp<std::size_t>(256 * kib / size.bytes, 1, 64);
+}
+
+class Bandwidth final : public Stepped {
+ public:
+  Bandwidth(Stage& stage, const Size& size)
+      : Stepped(stage, messages_per_step(size) * size.bytes / sizeof(Word)),
+        payload_(size.bytes / sizeof(Word)),
+        requests_(messages_per_step(size)) {}
+
+  [[nodiscard]] double units() const override {
+    return static_cast<double>(requests_.size() * payload_.size() * sizeof(Word));
+  }
+
+ private:
+  template <class Visit>
+  void each_message(Visit visit) const {
+    for (std::size_t i = 0; i < requests_.size(); ++i) visit(i * payload_.size());
+  }
+
+  void put_by_transom(View<Word> half, std::size_t number) override {
+    each_message(
+        [&](std::size_t at) { stage_.dma.put(half.slice(at, payload_.size()), payload_[number]); });
+  }
+
+  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
+    each_message([&](std::size_t at) { window.put(payload_[number], start + at); });
+  }
+
+  void store(std::span<Word> half, std::size_t number) override {
+    each_message([&](std::size_t at) {
+      std::memcpy(&half[at], payload_[number].data(), payload_[number].size_bytes());
+    });
+  }
+
+  void send_step(std::size_t number) override {
+    for (MPI_Request& request : requests_) {
+      MPI_Isend(payload_[number].data(), static_cast<int>(payload_.size()), MPI_UINT64_T,
+                stage_.peer, 0, stage_.comm, &request);
+    }
+    wait_for_all();
+  }
+
+  void receive_step(std::span<Word> half) override {
+    each_message([&](std::size_t at) {
+      MPI_Irecv(&half[at], static_cast<int>(payload_.size()), MPI_UINT64_T, stage_.peer, 0,
+                stage_.comm, &requests_[at / payload_.size()]);
+    });
+    wait_for_all();
+  }
+
+  void wait_for_all() {
+    std::array<MPI_Status, 64> statuses;
+    MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), statuses.data());
+  }
+
+  void check(std::span<const Word> half, std::size_t number) const override {
+    each_message(
+        [&](std::size_t at) { payload_.check(number, half.subspan(at, payload_.size())); });
+  }
+
+  Payload payload_;
+  std::vector<MPI_Request> requests_;
+};
+
+}  // namespace
+
+Pattern bandwidth_pattern() {
+  return {.name = "bandwidth",
+          .description = "a stream of contiguous puts and fences, all read by the receiver",
+          .unit = Unit::gigabytes_per_second,
+          .sizes = {{16 * kib}, {256 * kib}, {mib}, {16 * mib}},
+          .set_up = set_up<Bandwidth>};
+}
+
+}  // namespace transom::bench

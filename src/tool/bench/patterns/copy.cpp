@@ -1,0 +1,91 @@
+#include "tool/bench/patterns/batched.hpp"
+
+namespace transom::bench {
+namespace {
+
+using detail::kib;
+using detail::mib;
+
+/// The copy loop alone. The origin checks the destination itself, through shared memory, so that
+/// its cache lines stay put. The floor is `memcpy`, and always has both ends aligned.
+class Copy final : public Case {
+ public:
+  Copy(Stage& stage, const Size& size)
+      : stage_(stage),
+        skew_(size.skew),
+        payload_(stage.is_first() ? size.bytes / sizeof(Word) : 1),
+        slots_(payload_.size()),
+        buffer_(stage.area.allocate<std::byte>(
+            stage.is_first() ? 0
+                             : Slots(size.bytes / sizeof(Word)).total_words() * sizeof(Word) + 8192,
+            {.alignment = 4096})),
+        bytes_(size.bytes) {}
+
+  [[nodiscard]] std::string obstacle(Contender contender) const override {
+    if (!stage_.is_one_node()) return "copy measures one node's memory; see bandwidth";
+    if (contender == Contender::transom || contender == Contender::floor) return {};
+    return "copy compares with memcpy alone; see bandwidth";
+  }
+
+  [[nodiscard]] double units() const override { return static_cast<double>(bytes_); }
+
+  Seconds run(Contender contender, std::size_t repeats) override {
+    if (!stage_.is_first()) return {};
+    const std::span<std::byte> mapped = buffer_.span(stage_.peer);
+    const View<std::byte> there = buffer_.on(stage_.peer);
+    const std::size_t skew = contender == Contender::transom ? skew_ : 0;
+    const auto offset = [&](std::size_t slot, std::size_t number) {
+      return (slots_.start(slot) + Payload::start(number)) * sizeof(Word) + skew;
+    };
+    const auto check = [&](std::size_t used, std::size_t number) {
+      for (std::size_t slot = 0; slot < used; ++slot) {
+        std::byte* const arrived = &mapped[offset(slot, number)];
+        Payload::expect(std::memcmp(arrived, payload_[number].data(), bytes_) == 0);
+        *arrived = ~*arrived;
+      }
+    };
+    const auto put = [&](std::size_t slot, std::size_t number) {
+      stage_.dma.put(there.slice(offset(slot, number), bytes_), std::as_bytes(payload_[number]))
+          .wait();
+    };
+    const auto store = [&](std::size_t slot, std::size_t number) {
+      std::memcpy(&mapped[offset(slot, number)], payload_[number].data(), bytes_);
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+    };
+    return contender == Contender::transom ? slots_.run(repeats, put, check)
+                                           : slots_.run(repeats, store, check);
+  }
+
+ private:
+  Stage& stage_;
+  std::size_t skew_;
+  Payload payload_;
+  Slots slots_;
+  SharedBuffer<std::byte> buffer_;
+  std::size_t bytes_;
+};
+
+}  // namespace
+
+Pattern copy_pattern() {
+  return {.name = "copy",
+          .description = "a contiguous put against an aligned memcpy; +n misaligns it by n bytes",
+          .unit = Unit::gigabytes_per_second,
+          .sizes = {{16 * kib},
+                    {16 * kib, 1},
+                    {16 * kib, 8},
+                    {16 * kib, 4088},
+                    {256 * kib},
+                    {256 * kib, 1},
+                    {256 * kib, 8},
+                    {256 * kib, 4088},
+                    {4 * mib},
+                    {4 * mib, 8},
+                    {32 * mib},
+                    {32 * mib, 8},
+                    {256 * mib},
+                    {256 * mib, 8}},
+          .set_up = set_up<Copy>};
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,117 @@
+#include "tool/bench/patterns/stepped.hpp"
+
+#include <cmath>
+
+namespace transom::bench {
+namespace {
+
+std::size_t edge_of(const Size& size) {
+  return static_cast<std::size_t>(std::lround(std::sqrt(size.bytes / sizeof(Word))));
+}
+
+std::size_t cells_of(const Size& size) {
+  const std::size_t padded = edge_of(size) + 2;
+  return padded * padded * padded;
+}
+
+/// A face of a cube with one layer of ghosts, across its fastest axis, into the peer's ghosts:
+/// lone 8-byte cells at both ends. Successive steps send neighbouring layers.
+class Face final : public Stepped {
+ public:
+  Face(Stage& stage, const Size& size)
+      : Stepped(stage, cells_of(size)),
+        edge_(edge_of(size)),
+        padded_(edge_ + 2),
+        field_(cells_of(size)),
+        packed_(edge_ * edge_) {
+    Word seed = 0;
+    for (Word& cell : field_.span()) cell = scramble(seed++);
+    for (std::size_t number = 0; number < checksums_.size(); ++number) {
+      checksums_[number] = checksum(field_.span().subspan(layer(number)));
+    }
+    const auto padded = static_cast<int>(padded_);
+    const auto edge = static_cast<int>(edge_);
+    const std::array whole{padded, padded, padded};
+    const std::array face{edge, edge, 1};
+    const std::array corner{1, 1, 0};
+    MPI_Type_create_subarray(3, whole.data(), face.data(), corner.data(), MPI_ORDER_C, MPI_DOUBLE,
+                             type_.out());
+    MPI_Type_commit(type_.out());
+  }
+
+ private:
+  [[nodiscard]] static std::size_t layer(std::size_t number) {
+    return 1 + number % Payload::variants;
+  }
+
+  /// Visits the cells of layer 0.
+  template <class Visit>
+  void each_cell(Visit visit) const {
+    const std::size_t edge = edge_;
+    const std::size_t padded = padded_;
+    for (std::size_t i = 1; i <= edge; ++i) {
+      for (std::size_t j = 1; j <= edge; ++j) visit((i * padded + j) * padded);
+    }
+  }
+
+  [[nodiscard]] Word checksum(std::span<const Word> cube) const {
+    Word sum = 0;
+    each_cell([&](std::size_t cell) { sum += cube[cell]; });
+    return sum;
+  }
+
+  void put_by_transom(View<Word> half, std::size_t number) override {
+    const auto face = [&](View<Word> cube, std::size_t k) {
+      return cube.shape(padded_, padded_, padded_).box({1, 1, k}, {edge_, edge_, 1});
+    };
+    stage_.dma.put(face(half, 0), face(field_.span(), layer(number)));
+  }
+
+  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
+    MPI_Put(&field_.span()[layer(number)], 1, type_.get(), stage_.peer, window.at(start), 1,
+            type_.get(), window.get());
+  }
+
+  void store(std::span<Word> half, std::size_t number) override {
+    const Word* const from = &field_.span()[layer(number)];
+    each_cell([&](std::size_t cell) { half[cell] = from[cell]; });
+  }
+
+  void send_step(std::size_t number) override {
+    const Word* const from = &field_.span()[layer(number)];
+    Word* next = packed_.span().data();
+    each_cell([&](std::size_t cell) { *next++ = from[cell]; });
+    send(stage_, packed_.span());
+  }
+
+  void receive_step(std::span<Word> half) override {
+    receive(stage_, packed_.span());
+    const Word* next = packed_.span().data();
+    each_cell([&](std::size_t cell) { half[cell] = *next++; });
+  }
+
+  void check(std::span<const Word> half, std::size_t number) const override {
+    Payload::expect(checksum(half) == checksums_[number % checksums_.size()]);
+  }
+
+  std::size_t edge_;
+  std::size_t padded_;
+  Words field_;
+  Words packed_;
+  std::array<Word, Payload::variants> checksums_{};
+  detail::Datatype type_;
+};
+
+}  // namespace
+
+Pattern face_pattern() {
+  const auto face = [](std::size_t edge) { return Size{edge * edge * sizeof(Word)}; };
+  return {.name = "face",
+          .description = "16x16, 64x64 and 128x128 lone doubles and a fence, read by the receiver",
+          .unit = Unit::microseconds,
+          .sizes = {face(16), face(64), face(128)},
+          .any_size = false,
+          .set_up = set_up<Face>};
+}
+
+}  // namespace transom::bench

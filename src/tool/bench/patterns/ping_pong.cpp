@@ -1,0 +1,135 @@
+#include "core/arithmetic.hpp"
+#include "tool/bench/payload.hpp"
+
+namespace transom::bench {
+namespace {
+
+using detail::kib;
+using detail::mib;
+
+class PingPong final : public Case {
+ public:
+  PingPong(Stage& stage, const Size& size)
+      : stage_(stage),
+        payload_(size.bytes / sizeof(Word)),
+        inbox_(stage.area.allocate<Word>(payload_.size(), {.alignment = 4096})),
+        arrived_(stage.area.signal()),
+        flag_(stage.area.allocate<Word>(1, {.alignment = 128})),
+        flag_word_(detail::align_up(payload_.size(), 16) + 16),
+        window_(stage, flag_word_ + 1),
+        received_(payload_.size()) {}
+
+  [[nodiscard]] std::string obstacle(Contender contender) const override {
+    if (contender == Contender::one_sided && stage_.is_one_node() &&
+        mpi_name().starts_with("MPICH 4.0")) {
+      return "on one node, MPICH 4.0 hangs in put, flush, flag, flush";
+    }
+    return {};
+  }
+
+  [[nodiscard]] double units() const override { return 2; }
+
+  Seconds run(Contender contender, std::size_t repeats) override {
+    switch (contender) {
+      case Contender::transom: return by_transom(repeats);
+      case Contender::one_sided: return by_one_sided(repeats);
+      case Contender::two_sided: return by_two_sided(repeats);
+      case Contender::floor: break;
+    }
+    return by_stores(repeats);
+  }
+
+ private:
+  /// `send` and `await` get the number of the exchange, which `count` keeps between turns.
+  template <class Send, class Await>
+  Seconds play(std::size_t repeats, Word& count, std::span<const Word> inbox, Send send,
+               Await await) {
+    const bool serves = stage_.is_first();
+    return timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) {
+        const Word number = ++count;
+        const std::span<const Word> message = payload_[++messages_];
+        if (serves) send(message, number);
+        await(number);
+        payload_.check(messages_, inbox);
+        if (!serves) send(message, number);
+      }
+    });
+  }
+
+  Seconds by_transom(std::size_t repeats) {
+    Engine& dma = stage_.dma;
+    const View<Word> there = inbox_.on(stage_.peer);
+    const Seconds time = play(
+        repeats, signals_, inbox_.span(),
+        [&](std::span<const Word> message, Word) { dma.put(there, message, arrived_); },
+        [&](Word number) { dma.wait(arrived_, number); });
+    dma.flush();
+    return time;
+  }
+
+  /// Data, flush, flag, flush: the portable way to tell a target that a put has landed.
+  Seconds by_one_sided(std::size_t repeats) {
+    const std::atomic_ref flag(window_.words()[flag_word_]);
+    return play(
+        repeats, plain_flags_, window_.words().first(payload_.size()),
+        [&](std::span<const Word> message, Word number) {
+          window_.put(message, 0);
+          window_.flush();
+          MPI_Accumulate(&number, 1, MPI_UINT64_T, stage_.peer, window_.at(flag_word_), 1,
+                         MPI_UINT64_T, MPI_REPLACE, window_.get());
+          window_.flush();
+        },
+        [&](Word number) {
+          for (int found = 0; flag.load(std::memory_order_acquire) < number; window_.sync()) {
+            MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, stage_.comm, &found, MPI_STATUS_IGNORE);
+          }
+        });
+  }
+
+  Seconds by_two_sided(std::size_t repeats) {
+    Word count = 0;
+    return play(
+        repeats, count, received_.span(),
+        [&](std::span<const Word> message, Word) { send(stage_, message); },
+        [&](Word) { receive(stage_, received_.span()); });
+  }
+
+  Seconds by_stores(std::size_t repeats) {
+    Word* const there = inbox_.span(stage_.peer).data();
+    const std::atomic_ref their_flag(flag_.span(stage_.peer)[0]);
+    Word& own_flag = *flag_.data();
+    return play(
+        repeats, bare_flags_, inbox_.span(),
+        [&](std::span<const Word> message, Word number) {
+          std::memcpy(there, message.data(), message.size_bytes());
+          their_flag.store(number, std::memory_order_release);
+        },
+        [&](Word number) { stage_.await(own_flag, number); });
+  }
+
+  Stage& stage_;
+  Payload payload_;
+  SharedBuffer<Word> inbox_;
+  Signal arrived_;
+  SharedBuffer<Word> flag_;
+  std::size_t flag_word_;
+  PlainWindow window_;
+  Words received_;
+  std::size_t messages_ = 0;
+  Word signals_ = 0;
+  Word plain_flags_ = 0;
+  Word bare_flags_ = 0;
+};
+
+}  // namespace
+
+Pattern ping_pong_pattern() {
+  return {.name = "ping-pong",
+          .description = "a signalled message that the receiver reads, one way",
+          .unit = Unit::microseconds,
+          .sizes = {{8}, {256}, {4 * kib}, {64 * kib}, {mib}},
+          .set_up = set_up<PingPong>};
+}
+
+}  // namespace transom::bench

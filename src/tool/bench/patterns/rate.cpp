@@ -1,0 +1,79 @@
+#include "tool/bench/patterns/stepped.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace transom::bench {
+namespace {
+
+constexpr std::size_t puts = 4096;
+constexpr std::size_t table_words = 2 * puts;
+
+/// Lone words into half the slots of a table, in no order.
+class Rate final : public Stepped {
+ public:
+  Rate(Stage& stage, const Size& /*size*/)
+      : Stepped(stage, table_words), payload_(puts), slots_(table_words), packed_(puts + puts / 2) {
+    std::iota(slots_.begin(), slots_.end(), 0);
+    std::ranges::sort(slots_, {}, scramble);
+    slots_.resize(puts);
+  }
+
+  [[nodiscard]] double units() const override { return puts; }
+
+ private:
+  void put_by_transom(View<Word> half, std::size_t number) override {
+    Engine& dma = stage_.dma;
+    const Word* value = payload_[number].data();
+    for (const std::uint32_t slot : slots_) dma.put_value(half.slice(slot, 1), *value++);
+  }
+
+  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
+    const Word* value = payload_[number].data();
+    for (const std::uint32_t slot : slots_) window.put({value++, 1}, start + slot);
+  }
+
+  void store(std::span<Word> half, std::size_t number) override {
+    const Word* value = payload_[number].data();
+    for (const std::uint32_t slot : slots_) half[slot] = *value++;
+  }
+
+  /// Nobody would send them one by one: the values and their slots travel as one message.
+  void send_step(std::size_t number) override {
+    std::ranges::copy(payload_[number], packed_.span().begin());
+    std::memcpy(&packed_.span()[puts], slots_.data(), puts * sizeof(std::uint32_t));
+    send(stage_, packed_.span());
+  }
+
+  void receive_step(std::span<Word> half) override {
+    receive(stage_, packed_.span());
+    const std::span<const std::byte> slots = std::as_bytes(packed_.span().subspan(puts));
+    for (std::size_t i = 0; i < puts; ++i) {
+      std::uint32_t slot = 0;
+      std::memcpy(&slot, &slots[i * sizeof slot], sizeof slot);
+      half[slot] = packed_.span()[i];
+    }
+  }
+
+  /// The other slots stay zero, so the whole table has the checksum of the values.
+  void check(std::span<const Word> half, std::size_t number) const override {
+    payload_.check(number, half);
+  }
+
+  Payload payload_;
+  std::vector<std::uint32_t> slots_;
+  Words packed_;
+};
+
+}  // namespace
+
+Pattern rate_pattern() {
+  return {.name = "rate",
+          .description = "4,096 scattered puts and a fence, all read by the receiver, per put",
+          .unit = Unit::nanoseconds,
+          .sizes = {{sizeof(Word)}},
+          .any_size = false,
+          .set_up = set_up<Rate>};
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "tool/bench/pattern.hpp"
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// One contender's turns at a case.
+struct Score {
+  std::vector<double> seconds;  ///< For each unit of the pattern, ascending; empty if skipped.
+  std::string skipped;          ///< Why.
+
+  [[nodiscard]] double median() const {
+    return (seconds.at((seconds.size() - 1) / 2) + seconds.at(seconds.size() / 2)) / 2;
+  }
+};
+
+struct Row {
+  const Pattern* pattern;
+  Size size;
+  std::array<Score, contenders.size()> scores;
+
+  [[nodiscard]] const Score& of(Contender contender) const {
+    return scores.at(static_cast<std::size_t>(contender));
+  }
+
+  /// Transom's speed over a rival's, if both ran.
+  [[nodiscard]] std::optional<double> speedup_over(Contender rival) const {
+    if (of(Contender::transom).seconds.empty() || of(rival).seconds.empty()) return std::nullopt;
+    return of(rival).median() / of(Contender::transom).median();
+  }
+};
+
+/// What an area costs in memory, on the first rank.
+struct Footprint {
+  std::size_t idle_bytes = 0;
+  std::size_t live_buffers = 0;
+  std::size_t windows = 0;  ///< With that many live buffers.
+  std::size_t rounds = 0;
+  std::ptrdiff_t resident_growth = 0;  ///< Over that many rounds of allocate and drop.
+  std::string skipped;
+};
+
+/// Where the figures were measured.
+struct Setting {
+  std::string mpi;
+  std::string kernels;
+  std::string route;                 ///< Between the first rank and the last.
+  std::array<std::string, 2> hosts;  ///< Theirs.
+  int ranks = 0;
+  int rounds = 0;
+  bool crowded = false;  ///< Whether some ranks share a core.
+};
+
+struct Results {
+  Setting setting;
+  std::vector<Row> rows;
+  std::optional<Footprint> footprint;
+};
+
+[[nodiscard]] constexpr std::string_view name_of(Unit unit) {
+  return unit == Unit::microseconds ? "us" : unit == Unit::nanoseconds ? "ns" : "GB/s";
+}
+
+[[nodiscard]] constexpr double in_unit(Unit unit, double seconds) {
+  return unit == Unit::microseconds  ? seconds * 1e6
+         : unit == Unit::nanoseconds ? seconds * 1e9
+                                     : 1e-9 / seconds;
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,102 @@
+#include "tool/bench/stage.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "mpi/node_memory.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+namespace transom::bench {
+namespace {
+
+bool spans_one_node(MPI_Comm comm) {
+  detail::Comm node;
+  MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node.out());
+  int on_node = 0;
+  int in_all = 0;
+  MPI_Comm_size(node.get(), &on_node);
+  MPI_Comm_size(comm, &in_all);
+  return on_node == in_all;
+}
+
+/// Why MPI cannot make a window over `comm`; empty if it can.
+std::string try_window(MPI_Comm comm) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  Word* base = nullptr;
+  MPI_Win win = MPI_WIN_NULL;
+  const int code = MPI_Win_allocate(4096, 1, MPI_INFO_NULL, comm, &base, &win);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
+  int failed = code != MPI_SUCCESS ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, comm);
+  if (failed != 0) return "this MPI cannot make a window over these ranks";
+  MPI_Win_free(&win);
+  return {};
+}
+
+}  // namespace
+
+Stage::Stage(MPI_Comm ranks, bool crowded)
+    : comm(ranks),
+      area(ranks),
+      dma(area),
+      rank(area.rank()),
+      peer(area.size() - 1 - rank),
+      arrivals_(area.allocate<Word>(1, {.alignment = 128})),
+      crowded_(crowded),
+      one_node_(spans_one_node(ranks)),
+      window_failure_(try_window(ranks)) {
+  for (int other = 0; one_node_ && other < area.size(); ++other) {
+    if (other != rank) flags_.push_back(arrivals_.span(other).data());
+  }
+}
+
+std::string Stage::obstacle(Contender contender) const {
+  if (contender == Contender::floor && !one_node_) return "loads and stores do not cross nodes";
+  return contender == Contender::one_sided ? window_failure_ : std::string();
+}
+
+void Stage::bare_barrier() {
+  std::atomic_ref(*arrivals_.data()).store(++barriers_, std::memory_order_release);
+  for (Word* flag : flags_) await(*flag, barriers_);
+}
+
+PlainWindow::PlainWindow(const Stage& stage, std::size_t words) : peer_(stage.peer) {
+  if (!stage.obstacle(Contender::one_sided).empty()) return;
+  const std::size_t page = detail::page_size();
+  const std::size_t bytes = detail::align_up(words * sizeof(Word), page) + page;
+
+  // MPI would grant a window that there is no room for, and then hang or crash.
+  const std::size_t sharers = stage.is_one_node() ? static_cast<std::size_t>(stage.area.size()) : 1;
+  const detail::Room room = detail::room_for_window(sharers);
+  int fits = bytes * sharers <= room.bytes ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, stage.comm);
+  if (fits == 0) throw OutOfMemory("no room for the one-sided rival's window: " + room.limit);
+
+  std::byte* base = nullptr;
+  MPI_Win_allocate(static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, stage.comm, &base, win_.out());
+  const std::uintptr_t first = detail::align_up(detail::address_of(base), page);
+  words_ = {detail::to_pointer<Word>(first), words};
+  std::ranges::fill(words_, 0);
+  epoch_ = detail::lock_all(get());
+  sync();
+  auto start = static_cast<MPI_Aint>(first - detail::address_of(base));
+  MPI_Sendrecv(&start, 1, MPI_AINT, peer_, 0, &peer_start_, 1, MPI_AINT, peer_, 0, stage.comm,
+               MPI_STATUS_IGNORE);
+}
+
+std::string mpi_name() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view all(text.data());
+  std::istringstream line(std::string(all.substr(0, all.find_first_of(",\n"))));
+  std::string name;
+  for (std::string word; line >> word;) {
+    if (word.size() > 1 && word[0] == 'v' && word[1] >= '0' && word[1] <= '9') word.erase(0, 1);
+    if (word != "Version:") name += detail::concat(name.empty() ? "" : " ", word);
+  }
+  return name;
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,118 @@
+#include "tool/bench/table.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "tool/bench/footprint.hpp"
+
+#include <transom/version.hpp>
+
+#include <algorithm>
+#include <iomanip>
+#include <sstream>
+
+namespace transom::bench {
+namespace {
+
+using detail::bytes_text;
+using detail::concat;
+using std::setw;
+
+constexpr int count_width = 7;
+constexpr int size_width = 14;
+constexpr int value_width = 11;
+constexpr int ratio_width = 8;
+
+/// Three significant digits, without an exponent.
+std::string figure(double value) {
+  const int decimals = value >= 99.95     ? 0
+                       : value >= 9.995   ? 1
+                       : value >= 0.9995  ? 2
+                       : value >= 0.09995 ? 3
+                                          : 4;
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(decimals) << value;
+  return text.str();
+}
+
+std::string label(const Size& size) {
+  if (size.bytes == 0) return "-";
+  return bytes_text(size.bytes) + (size.skew != 0 ? concat(" +", size.skew) : "");
+}
+
+}  // namespace
+
+Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
+    : out_(out), cases_(cases) {
+  out_
+      << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
+      << setting.kernels << " kernels.\nPairs are rank 0 on " << setting.hosts[0] << " and rank "
+      << setting.ranks - 1 << " on " << setting.hosts[1] << ", by the " << setting.route
+      << " route.\nEach figure is a median of turns taken in rotation. Each ratio is Transom's "
+         "speed over\nthat column's: above 1x, Transom wins. The floor is bare loads and stores.\n";
+  if (setting.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
+  out_.flush();
+}
+
+void Table::add(const Row& row) {
+  if (row.pattern != pattern_) {
+    pattern_ = row.pattern;
+    heading(pattern_->name, pattern_->description);
+    out_ << setw(count_width + size_width) << name_of(pattern_->unit);
+    for (const Contender contender : contenders) {
+      const bool padded = contender > Contender::one_sided;
+      out_ << setw(value_width + (padded ? ratio_width : 0)) << name_of(contender);
+    }
+    out_ << '\n';
+  }
+  begin_row();
+  std::ostringstream line;
+  line << setw(size_width) << label(row.size);
+  for (const Contender contender : contenders) {
+    const Score& score = row.of(contender);
+    line << setw(value_width)
+         << (score.seconds.empty() ? note(score.skipped)
+                                   : figure(in_unit(pattern_->unit, score.median())));
+    if (contender == Contender::transom) continue;
+    const auto speedup = row.speedup_over(contender);
+    line << setw(ratio_width) << (speedup ? figure(*speedup) + "x" : "");
+  }
+  const std::string text = line.str();
+  out_ << text.substr(0, text.find_last_not_of(' ') + 1) << std::endl;
+}
+
+void Table::add(const Footprint& footprint) {
+  heading(footprint_name, footprint_description);
+  begin_row();
+  if (!footprint.skipped.empty()) {
+    out_ << "  " << note(footprint.skipped) << std::endl;
+    return;
+  }
+  const std::string indent(count_width + 2, ' ');
+  out_ << "  idle: " << bytes_text(footprint.idle_bytes) << '\n'
+       << indent << "with " << footprint.live_buffers << " buffers of 4 KiB: " << footprint.windows
+       << " windows\n"
+       << indent << "over " << footprint.rounds << " rounds of allocate and drop: resident memory "
+       << (footprint.resident_growth < 0 ? "-" : "+")
+       << bytes_text(detail::magnitude(footprint.resident_growth)) << std::endl;
+}
+
+void Table::finish() {
+  if (!notes_.empty()) out_ << "\nSkipped:\n";
+  for (std::size_t i = 0; i < notes_.size(); ++i)
+    out_ << "  [" << i + 1 << "] " << notes_[i] << '\n';
+  out_.flush();
+}
+
+void Table::heading(std::string_view name, std::string_view description) {
+  out_ << '\n' << name << ": " << description << '\n';
+}
+
+void Table::begin_row() { out_ << setw(count_width) << concat(++printed_, "/", cases_); }
+
+std::string Table::note(const std::string& reason) {
+  auto known = std::ranges::find(notes_, reason);
+  if (known == notes_.end()) known = notes_.insert(known, reason);
+  return concat("[", known - notes_.begin() + 1, "]");
+}
+
+}  // namespace transom::bench

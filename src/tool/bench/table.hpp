@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tool/bench/results.hpp"
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// Prints results as they come, each with its number, so that the table is also the progress bar.
+class Table {
+ public:
+  Table(std::ostream& out, const Setting& setting, std::size_t cases);
+
+  void add(const Row& row);
+  void add(const Footprint& footprint);
+
+  /// Prints why contenders were skipped.
+  void finish();
+
+ private:
+  void heading(std::string_view name, std::string_view description);
+  void begin_row();
+  [[nodiscard]] std::string note(const std::string& reason);
+
+  std::ostream& out_;
+  std::size_t cases_;
+  std::size_t printed_ = 0;
+  const Pattern* pattern_ = nullptr;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace transom::bench
