@@ -62,7 +62,7 @@ class Engine {
   /// Puts its own copy of `value` into `to`, which has one element.
   template <detail::WritableSide To>
   Request put_value(To&& to, const detail::SideElement<To>& value) {
-    return store(detail::side(std::forward<To>(to)), value);
+    return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value));
   }
 
   template <detail::WritableSide To>
@@ -105,8 +105,11 @@ class Engine {
   /// atomic with all other atomics, but not with puts or stores.
   template <detail::WritableSide To, detail::SourceFor<To> From>
   Request accumulate(To&& to, From&& from, Op op) requires Accumulable<detail::SideElement<To>> {
-    return combine(erase(std::forward<To>(to)), erase(std::forward<From>(from)),
-                   detail::scalar_of<detail::SideElement<To>>(), op);
+    const auto sums = detail::side(std::forward<To>(to));
+    const auto values = detail::side(std::forward<From>(from));
+    constexpr detail::Scalar scalar = detail::scalar_of<detail::SideElement<To>>();
+    if (const auto run = detail::as_run(sums, values)) return combine(*run, scalar, op);
+    return combine(detail::Access::region(sums), detail::Access::region(values), scalar, op);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
@@ -127,11 +130,6 @@ class Engine {
  private:
   using Verb = detail::Verb;
 
-  template <class R>
-  [[nodiscard]] static detail::Region erase(R&& side) {
-    return detail::Access::region(detail::side(std::forward<R>(side)));
-  }
-
   template <class T>
   [[nodiscard]] static View<const T> one(const T& value) noexcept {
     return std::span<const T>(std::addressof(value), 1);
@@ -144,15 +142,13 @@ class Engine {
   /// The inline path: one run of bytes, to or from a rank on the shared route.
   template <Verb V, class To, class From>
   [[gnu::always_inline]] bool copy_directly(const To& to, const From& from) const noexcept {
-    if constexpr (requires { detail::are_matching_runs(to, from); }) {
-      const detail::Place& written = detail::Access::inside(to);
-      const detail::Place& read = detail::Access::inside(from);
-      if (is_direct(V == Verb::get ? read : written) && (V == Verb::get ? written : read).local &&
-          detail::are_matching_runs(to, from)) [[likely]] {
-        detail::move_elements<sizeof(typename To::element_type)>(
-            detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
-        return true;
-      }
+    const detail::Place& written = detail::Access::inside(to);
+    const detail::Place& read = detail::Access::inside(from);
+    if (is_direct(V == Verb::get ? read : written) && (V == Verb::get ? written : read).local &&
+        detail::are_matching_runs(to, from)) [[likely]] {
+      detail::move_elements<sizeof(typename To::element_type)>(
+          detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
+      return true;
     }
     return false;
   }
@@ -160,30 +156,24 @@ class Engine {
   template <Verb V, class To, class From>
   [[gnu::always_inline]] Request copy(const To& to, const From& from) {
     if (copy_directly<V>(to, from)) return {};
-    return copy_by_route(V, to, from, nullptr);
+    return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr);
   }
 
   template <Verb V, class To, class From>
   Request copy_and_notify(const To& to, const From& from, const Signal& signal) {
-    if constexpr (requires { detail::are_matching_runs(to, from); }) {
-      const auto& counters = detail::Access::inside(signal).counters;
-      if (counters && counters->domain == domain_ && copy_directly<V>(to, from)) {
-        notify(detail::Access::inside(to).rank, signal);
-        return {};
-      }
+    const detail::SignalRef& ref = detail::Access::inside(signal);
+    if (ref.counters && ref.counters->domain == domain_ && ref.counters->head().is_all_direct() &&
+        copy_directly<V>(to, from)) {
+      detail::increment(ref.place(detail::Access::inside(to).rank).address);
+      return {};
     }
-    return copy_by_route(V, to, from, &signal);
+    return copy_by_route(V, detail::spill(to), detail::spill(from), &signal);
   }
 
-  template <class To, class T>
-  [[gnu::always_inline]] Request store(const To& to, const T& value) {
-    if (copy_directly<Verb::put_value>(to, one(value))) return {};
-    return copy_by_route(Verb::put_value, to, one(value), nullptr);
-  }
-
-  /// Out of line, and by value, so that the inline path can keep its views in registers.
   template <class To, class From>
-  [[gnu::noinline]] Request copy_by_route(Verb verb, To to, From from, const Signal* signal) {
+  [[gnu::noinline]] Request copy_by_route(Verb verb, const To& to, const From& from,
+                                          const Signal* signal) {
+    if (const auto run = detail::as_run(to, from)) return submit(verb, *run, signal);
     return submit(verb, detail::Access::region(to), detail::Access::region(from), signal);
   }
 
@@ -196,8 +186,10 @@ class Engine {
 
   Request submit(Verb verb, const detail::Region& to, const detail::Region& from,
                  const Signal* signal);
+  Request submit(Verb verb, const detail::Run& run, const Signal* signal);
   Request combine(const detail::Region& to, const detail::Region& from, detail::Scalar scalar,
                   Op op);
+  Request combine(const detail::Run& run, detail::Scalar scalar, Op op);
   std::uint64_t fetch_and_update(const detail::Place& target, std::size_t count,
                                  const detail::Update& how);
   [[nodiscard]] detail::EngineState& state(const char* operation) const;

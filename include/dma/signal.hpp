@@ -1,21 +1,12 @@
 #pragma once
 
-#include <transom/area/detail/allocation.hpp>
+#include <transom/dma/detail/counter.hpp>
 
 #include <cstddef>
 #include <memory>
 #include <utility>
 
 namespace transom {
-
-namespace detail {
-
-struct SignalRef {
-  std::shared_ptr<const Allocation> counters;
-  std::size_t index = 0;
-};
-
-}  // namespace detail
 
 /// A 64-bit counter on each rank of an area. Engines add to it on any rank, and wait for it on
 /// their own. It only ever grows, and counts all its senders together.

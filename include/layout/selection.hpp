@@ -23,6 +23,7 @@ class Selection {
  private:
   friend detail::Access;
   explicit Selection(const detail::Region& region) noexcept : region_(region) {}
+  [[nodiscard]] const detail::Place& inside() const noexcept { return region_.place; }
   [[nodiscard]] const detail::Region& region() const noexcept { return region_; }
 
   detail::Region region_;

@@ -43,20 +43,20 @@ class View {
       : place_(other.place_), extents_(other.extents_), strides_(other.strides_) {}
 
   /// The number of elements.
-  [[nodiscard]] std::size_t size() const noexcept {
+  [[nodiscard, gnu::always_inline]] std::size_t size() const noexcept {
     std::size_t count = 1;
     for (const std::size_t extent : extents_) count *= extent;
     return count;
   }
 
-  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
-  [[nodiscard]] Extents extents() const noexcept { return extents_; }
+  [[nodiscard, gnu::always_inline]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard, gnu::always_inline]] Extents extents() const noexcept { return extents_; }
 
   /// The distance between neighbours along each axis, in elements.
-  [[nodiscard]] Strides strides() const noexcept { return strides_; }
+  [[nodiscard, gnu::always_inline]] Strides strides() const noexcept { return strides_; }
 
   /// Whether the elements lie in row-major order without gaps.
-  [[nodiscard]] bool contiguous() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool contiguous() const noexcept {
     std::size_t dense = 1;
     for (std::size_t axis = N; axis-- > 0;) {
       if (static_cast<std::size_t>(strides_[axis]) != dense && extents_[axis] != 1) return empty();
@@ -72,7 +72,7 @@ class View {
   }
 
   /// `count` entries of the first axis, from `offset`.
-  [[nodiscard]] View slice(std::size_t offset, std::size_t count) const {
+  [[nodiscard, gnu::always_inline]] View slice(std::size_t offset, std::size_t count) const {
     View part = *this;
     part.narrow("slice", 0, offset, count);
     return part;
@@ -132,7 +132,7 @@ class View {
   View(const detail::Place& place, const Extents& extents, const Strides& strides) noexcept
       : place_(place), extents_(extents), strides_(strides) {}
 
-  [[nodiscard]] const detail::Place& inside() const noexcept { return place_; }
+  [[nodiscard, gnu::always_inline]] const detail::Place& inside() const noexcept { return place_; }
 
   [[nodiscard]] detail::Region region() const noexcept {
     detail::Region erased;
@@ -146,7 +146,8 @@ class View {
     return erased;
   }
 
-  void narrow(const char* operation, std::size_t axis, std::size_t start, std::size_t count) {
+  [[gnu::always_inline]] void narrow(const char* operation, std::size_t axis, std::size_t start,
+                                     std::size_t count) {
     const std::size_t extent = extents_[axis];
     if (count > extent || start > extent - count) [[unlikely]] {
       detail::throw_out_of_range(operation, place_.owner, place_.rank, axis, extent, start, count);

@@ -19,7 +19,7 @@ bool is_selected(const Region& region, std::size_t axis) {
   return region.indices && axis == region.selected_axis;
 }
 
-/// "(buffer "inbox", from rank 0)", as far as the two regions tell.
+/// Names the buffer at the far end.
 std::string context(const Region& to, const Region& from) {
   return buffer_note(to.place.owner != nullptr && from.place.local ? to.place.owner
                                                                    : from.place.owner);
@@ -33,14 +33,12 @@ void check_shapes(const char* operation, const Region& to, const Region& from) {
                                   " of ", extents_text(to), context(to, from), why));
   };
   for (const Region* region : {&to, &from}) {
-    const auto extents = std::span(region->extents).first(region->dimensions);
-    if (region->indices && !checked_product(extents, region->element_size)) {
+    if (region->indices && !checked_product(region->shape(), region->element_size)) {
       throw refuse(": the size of the selection overflows");
     }
   }
   if (to.size() != from.size()) throw refuse("");
-  if (to.dimensions > 1 && from.dimensions > 1 &&
-      (to.dimensions != from.dimensions || to.extents != from.extents)) {
+  if (to.dimensions > 1 && from.dimensions > 1 && !std::ranges::equal(to.shape(), from.shape())) {
     throw refuse(": the extents must be the same, or one side flat");
   }
   for (std::size_t axis = 0; axis < to.dimensions; ++axis) {
@@ -52,7 +50,7 @@ void check_shapes(const char* operation, const Region& to, const Region& from) {
 
 std::int64_t index_at(const IndexList& list, std::size_t position) {
   const CopyPlan::Cursor first{.indices = list, .pitch = 1};
-  const std::uint64_t bits = first.moved({.indices = 1}, position).address();
+  const std::uint64_t bits = first.moved({0, 1}, position).address();
   const bool extend_sign = list.is_signed && list.width == sizeof(std::int32_t);
   return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
 }
@@ -126,10 +124,9 @@ void CopyPlan::lay_out(End end, const Region& region) noexcept {
   for (std::size_t axis = dimensions_; axis-- > 0;) {
     const std::size_t own_axis = flat ? 0 : axis;
     const std::size_t steps = flat ? inner_elements : 1;
-    axes_[axis].step[end] =
-        is_selected(region, own_axis)
-            ? Step{.indices = steps}
-            : Step{.bytes = scaled(region.strides[own_axis], steps * element_size_)};
+    axes_[axis].step[end] = is_selected(region, own_axis)
+                                ? Step{0, steps}
+                                : Step{scaled(region.strides[own_axis], steps * element_size_), 0};
     inner_elements *= axes_[axis].extent;
   }
 }
@@ -154,7 +151,7 @@ void CopyPlan::merge_axes() noexcept {
     if (kept > 0 && continues(axes_[kept - 1], axis)) axis.extent *= axes_[--kept].extent;
     axes_[kept++] = axis;
   }
-  const Step byte{.bytes = 1};
+  const Step byte{1, 0};
   if (kept > 0 && continues(axes_[kept - 1], {run_, {byte, byte}})) run_ *= axes_[--kept].extent;
   dimensions_ = kept;
 }
@@ -178,7 +175,7 @@ CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept
   CopyPlan packed = *this;
   std::size_t inner_bytes = run_;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
-    packed.axes_[axis].step[end] = {.bytes = as_given(inner_bytes)};
+    packed.axes_[axis].step[end] = {as_given(inner_bytes), 0};
     inner_bytes *= axes_[axis].extent;
   }
   packed.start_[end] = {address_of(staging), {}, 0};
@@ -190,8 +187,7 @@ CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept
 CopyPlan CopyPlan::outermost(std::size_t first, std::size_t count) const noexcept {
   CopyPlan part = *this;
   for (const End end : {destination, source}) {
-    const Step step =
-        dimensions_ == 0 ? Step{.bytes = as_given(element_size_)} : axes_[0].step[end];
+    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[end];
     part.start_[end] = start_[end].moved(step, first);
   }
   if (dimensions_ == 0) {

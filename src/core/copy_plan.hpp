@@ -20,12 +20,12 @@ class CopyPlan {
  public:
   /// How far one end moves with each step of an axis.
   struct Step {
-    std::ptrdiff_t bytes = 0;
-    std::size_t indices = 0;  ///< Entries of that end's index list.
+    std::ptrdiff_t bytes;
+    std::size_t indices;  ///< Entries of that end's index list.
   };
 
   struct Axis {
-    std::size_t extent = 1;
+    std::size_t extent;
     std::array<Step, 2> step;
   };
 
@@ -53,6 +53,14 @@ class CopyPlan {
   /// Plans the copy, with its loops in the memory order of the `leading` end. Throws
   /// InvalidArgument, naming `operation`, if the shapes differ or an index is out of range.
   CopyPlan(const char* operation, const Region& to, const Region& from, End leading = destination);
+
+  /// Plans a copy that is one run, and needs no checks.
+  CopyPlan(std::uintptr_t to, std::uintptr_t from, std::size_t bytes,
+           std::size_t element_size) noexcept
+      : start_{Cursor{to, {}, 0}, Cursor{from, {}, 0}},
+        bounds_{Bounds{to, to + bytes}, Bounds{from, from + bytes}},
+        run_(bytes),
+        element_size_(element_size) {}
 
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
   [[nodiscard]] std::size_t run() const noexcept { return run_; }
@@ -90,7 +98,7 @@ class CopyPlan {
 
   std::array<Cursor, 2> start_;
   std::array<Bounds, 2> bounds_;
-  std::array<Axis, max_dimensions> axes_;
+  std::array<Axis, max_dimensions> axes_;  // only the first `dimensions_` are set
   std::size_t dimensions_ = 0;
   std::size_t run_ = 0;
   std::size_t element_size_;

@@ -24,9 +24,7 @@ std::string extents_text(std::span<const std::size_t> extents) {
   return text;
 }
 
-std::string extents_text(const Region& region) {
-  return extents_text(std::span(region.extents).first(region.dimensions));
-}
+std::string extents_text(const Region& region) { return extents_text(region.shape()); }
 
 std::string view_text(const Owner* owner, int rank) {
   return owner != nullptr ? concat("rank ", rank, "'s view") : "a view";

@@ -31,8 +31,7 @@ bool is_addressable(const Region& region) {
 }  // namespace
 
 void check_strides(const Region& region) {
-  const auto bytes =
-      checked_product(std::span(region.extents).first(region.dimensions), region.element_size);
+  const auto bytes = checked_product(region.shape(), region.element_size);
   if (bytes == 0U) return;
   const auto refuse = [&](const char* why) {
     return InvalidArgument(concat("a view of ", extents_text(region), " elements ", why));

@@ -50,6 +50,14 @@ Request Engine::submit(Verb verb, const Region& to, const Region& from, const Si
   return state(name_of(verb)).copy(verb, to, from, signal);
 }
 
+Request Engine::submit(Verb verb, const detail::Run& run, const Signal* signal) {
+  return state(name_of(verb)).copy(verb, run, signal);
+}
+
+Request Engine::combine(const detail::Run& run, detail::Scalar scalar, Op op) {
+  return state("accumulate").accumulate(run, scalar, op);
+}
+
 Request Engine::combine(const Region& to, const Region& from, detail::Scalar scalar, Op op) {
   return state("accumulate").accumulate(to, from, scalar, op);
 }

@@ -15,6 +15,10 @@ Request make_request(const std::shared_ptr<Channel>& channel, int rank, Ticket t
   return ticket == 0 ? Request() : Access::make<Request>(channel, rank, ticket);
 }
 
+CopyPlan plan_of(const Run& run) {
+  return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
+}
+
 void require_local(const char* operation, const char* side, const Place& place) {
   if (place.local) return;
   throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
@@ -29,12 +33,6 @@ void check_op(Scalar scalar, Op op) {
   if (op >= Op::bit_and && (scalar == Scalar::float32 || scalar == Scalar::float64)) {
     throw InvalidArgument("accumulate cannot apply a bitwise operation to floating-point numbers");
   }
-}
-
-std::uint64_t value_of(const Place& place) {
-  Counter& counter = *to_pointer<Counter>(place.address);
-  return std::atomic_ref(counter.by_processor).load(std::memory_order_acquire) +
-         std::atomic_ref(counter.by_mpi).load(std::memory_order_acquire);
 }
 
 }  // namespace
@@ -57,25 +55,33 @@ EngineState::~EngineState() {
 }
 
 Request EngineState::copy(Verb verb, const Region& to, const Region& from, const Signal* signal) {
+  const bool reads_far = verb == Verb::get && !from.place.local && from.place.direct == nullptr;
+  return copy(verb, to.place, from.place,
+              CopyPlan(name_of(verb), to, from, reads_far ? source : destination), signal);
+}
+
+Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
+  return copy(verb, run.to, run.from, plan_of(run), signal);
+}
+
+Request EngineState::copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
+                          const Signal* signal) {
   const char* const operation = name_of(verb);
   const bool is_get = verb == Verb::get;
-  const Place& there = is_get ? from.place : to.place;
-  const Place& here = is_get ? to.place : from.place;
+  const Place& there = is_get ? from : to;
+  const Place& here = is_get ? to : from;
   require_local(operation, is_get ? "destination" : "source", here);
-
   const auto target =
       there.owner != nullptr ? std::optional(remote(operation, there)) : std::nullopt;
   const int rank = target ? target->rank : area_->rank;
   const Place to_notify = signal != nullptr ? counter(operation, *signal, rank) : Place();
-  const bool is_far = target && there.direct == nullptr;
-  const CopyPlan plan(operation, to, from, is_get && is_far ? source : destination);
 
   Request made;
   if (!target) {
     detail::copy(plan);
   } else if (plan.bytes() > 0) {
     const Transfer transfer{plan, *target, here.owner, verb == Verb::put_value};
-    const auto& channel = is_far ? far_ : near_;
+    const auto& channel = there.direct != nullptr ? near_ : far_;
     made = make_request(channel, rank, is_get ? channel->get(transfer) : channel->put(transfer));
   }
   if (signal != nullptr) notify(to_notify);
@@ -83,19 +89,25 @@ Request EngineState::copy(Verb verb, const Region& to, const Region& from, const
 }
 
 Request EngineState::accumulate(const Region& to, const Region& from, Scalar scalar, Op op) {
-  const char* const operation = "accumulate";
-  require_local(operation, "source", from.place);
-  const Remote target = remote(operation, to.place);
-  check_op(scalar, op);
   if (to.indices) throw InvalidArgument("accumulate cannot scatter: only its source may select");
-  const CopyPlan plan(operation, to, from);
+  return accumulate(to.place, from.place, CopyPlan("accumulate", to, from), scalar, op);
+}
+
+Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
+  return accumulate(run.to, run.from, plan_of(run), scalar, op);
+}
+
+Request EngineState::accumulate(const Place& to, const Place& from, const CopyPlan& plan,
+                                Scalar scalar, Op op) {
+  require_local("accumulate", "source", from);
+  const Remote target = remote("accumulate", to);
+  check_op(scalar, op);
   if (plan.bytes() == 0) return {};
 
   const auto issue = [&](const Transfer& transfer) {
     return make_request(far_, target.rank, far_->accumulate(transfer, scalar, op));
   };
-  if (to.place.direct == nullptr || !may_overlap(plan))
-    return issue({plan, target, from.place.owner});
+  if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.owner});
   const auto values = snapshot_source(plan);
   return issue({plan.with_packed(source, values.get()), target, nullptr, true});
 }
@@ -131,12 +143,12 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
   unsigned turns = 0;
   std::optional<Clock::time_point> deserted_since;
   fabric_.team.wait_until(fabric_.far_route == Route::shared ? Awaited::memory : Awaited::mpi, [&] {
-    if (value_of(own) >= count) return true;
+    if (value_of(own.address) >= count) return true;
     if (++turns % 1024 != 0) return false;
     deserted_since =
         is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
     if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
-    throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own),
+    throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
                            ", and every other rank has entered MPI_Finalize"));
   });
   fabric_.far->synchronize();
@@ -144,9 +156,9 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
 
 bool EngineState::test(const Signal& signal, std::uint64_t count) {
   const Place own = counter("test", signal, area_->rank);
-  if (value_of(own) < count) {
+  if (value_of(own.address) < count) {
     progress();
-    if (value_of(own) < count) return false;
+    if (value_of(own.address) < count) return false;
   }
   fabric_.far->synchronize();
   return true;
@@ -197,9 +209,7 @@ Place EngineState::counter(const char* operation, const Signal& signal, int rank
         concat(operation, " was given a signal of another area. Use an engine of that area"));
   }
   area_->check_rank(operation, rank);
-  Place place = ref.counters->place(rank);
-  place.address += ref.index * sizeof(Counter);
-  return place;
+  return ref.place(rank);
 }
 
 bool EngineState::is_deserted() const noexcept {

@@ -23,6 +23,8 @@ class EngineState {
   void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
 
   Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
+  Request copy(Verb verb, const Run& run, const Signal* signal);
+  Request accumulate(const Run& run, Scalar scalar, Op op);
   Request accumulate(const Region& to, const Region& from, Scalar scalar, Op op);
   std::uint64_t update(const Place& target, std::size_t count, const Update& how);
   void notify(int rank, const Signal& signal);
@@ -34,6 +36,10 @@ class EngineState {
   MPI_Status wait(MPI_Request& request);
 
  private:
+  Request copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
+               const Signal* signal);
+  Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
+                     Op op);
   [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
   void notify(const Place& counter);

@@ -22,6 +22,10 @@ struct AreaHead : Domain {
   /// A run of ranks around this one that are on the shared route. Empty once the area is closed.
   unsigned first_direct = 0;
   unsigned direct_count = 0;
+
+  [[nodiscard]] bool is_all_direct() const noexcept {
+    return direct_count == static_cast<unsigned>(size);
+  }
 };
 
 /// One rank's share of an allocation.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <transom/dma/op.hpp>
+#include <transom/layout/detail/region.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -17,6 +18,14 @@ enum class Verb : std::uint8_t { put, put_value, get };
 [[nodiscard]] constexpr const char* name_of(Verb verb) noexcept {
   return verb == Verb::put ? "put" : verb == Verb::get ? "get" : "put_value";
 }
+
+/// A copy that is contiguous at both ends.
+struct Run {
+  const Place& to;
+  const Place& from;
+  std::size_t count;
+  std::size_t element_size;
+};
 
 enum class Scalar : std::uint8_t { int32, uint32, int64, uint64, float32, float64 };
 

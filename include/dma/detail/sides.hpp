@@ -2,10 +2,12 @@
 /// What may stand on either side of a copy.
 #pragma once
 
+#include <transom/dma/detail/commands.hpp>
 #include <transom/layout/selection.hpp>
 #include <transom/layout/view.hpp>
 
 #include <concepts>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -39,7 +41,8 @@ const SideElement < To >> ;
 
 /// Whether both sides are one run of bytes, and their shapes match.
 template <class T, std::size_t N, class U, std::size_t M>
-[[nodiscard]] bool are_matching_runs(const View<T, N>& to, const View<U, M>& from) noexcept {
+[[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const View<T, N>& to,
+                                                                const View<U, M>& from) noexcept {
   if constexpr (N == 1 || M == 1) {
     return to.size() == from.size() && to.contiguous() && from.contiguous();
   } else if constexpr (N == M) {
@@ -47,6 +50,32 @@ template <class T, std::size_t N, class U, std::size_t M>
   } else {
     return false;
   }
+}
+
+template <class To, class From>
+[[nodiscard]] bool are_matching_runs(const To& /*to*/, const From& /*from*/) noexcept {
+  return false;  // a selection never is
+}
+
+template <class To, class From>
+[[nodiscard]] std::optional<Run> as_run(const To& to, const From& from) noexcept {
+  if (!are_matching_runs(to, from)) return std::nullopt;
+  return Run{Access::inside(to), Access::inside(from), to.size(),
+             sizeof(typename To::element_type)};
+}
+
+/// A copy of a side, made field by field, for a call that is out of line. With it the original
+/// never needs an address, and the inline path can keep that in registers.
+template <class T, std::size_t N>
+[[gnu::always_inline]] inline View<T, N> spill(const View<T, N>& view) noexcept {
+  const Place& at = Access::inside(view);
+  return Access::make<View<T, N>>(Place{at.address, at.owner, at.direct, at.rank, at.local},
+                                  view.extents(), view.strides());
+}
+
+template <class T>
+const Selection<T>& spill(const Selection<T>& selection) noexcept {
+  return selection;
 }
 
 }  // namespace transom::detail

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 namespace transom::detail {
@@ -63,16 +64,21 @@ struct Region {
   Place place;
   std::size_t element_size = 0;
   std::size_t dimensions = 0;
-  std::array<std::size_t, max_dimensions> extents{};
-  std::array<std::ptrdiff_t, max_dimensions> strides{};  ///< In elements.
+  // Only the first `dimensions` are set: clearing the rest would cost more than a small copy.
+  std::array<std::size_t, max_dimensions> extents;
+  std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In elements.
 
   IndexList indices;               ///< If given, `extents[selected_axis]` of them.
   std::size_t selected_axis = 0;   ///< The axis that the indices pick from,
   std::size_t selected_bound = 0;  ///< and its extent before the selection.
 
+  [[nodiscard]] std::span<const std::size_t> shape() const noexcept {
+    return {extents.data(), dimensions};
+  }
+
   [[nodiscard]] std::size_t size() const noexcept {
     std::size_t count = 1;
-    for (std::size_t axis = 0; axis < dimensions; ++axis) count *= extents[axis];
+    for (const std::size_t extent : shape()) count *= extent;
     return count;
   }
 };

@@ -29,30 +29,48 @@ template <std::size_t Chunk>
   store(to + bytes - Chunk, load<V>(from + bytes - Chunk));
 }
 
-/// Copies four cache lines or more, as whole lines of the destination.
-template <std::size_t Width, bool Streaming>
-void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
+inline constexpr std::size_t block_bytes = 4 * cache_line;
+
+enum class Sweep : std::uint8_t { up, down, up_streaming };
+
+template <std::size_t Width, Sweep How>
+[[gnu::always_inline]] inline void copy_block(std::byte* to, const std::byte* from) {
   using V = Vector<Width>;
-  constexpr std::size_t block = 4 * cache_line;
-  copy_chunks<Width>(to, from, cache_line);
-  std::size_t done = cache_line - reinterpret_cast<std::uintptr_t>(to) % cache_line;
-  for (; done + block <= bytes; done += block) {
-    // All loads come first: one that follows a store to the same offset in a page waits for it.
-    V held[block / Width];
+  constexpr std::size_t count = block_bytes / Width;
+  const auto offset = [](std::size_t i) {
+    return (How == Sweep::down ? count - 1 - i : i) * Width;
+  };
+  constexpr std::ptrdiff_t ahead = 1024;  // a misaligned load that misses costs twice
+  V held[count];
 #pragma GCC unroll 16
-    for (std::size_t i = 0; i < block / Width; ++i) held[i] = load<V>(from + done + i * Width);
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < block / Width; ++i) {
-      if constexpr (Streaming) {
-        if (i * Width % cache_line == 0) __builtin_prefetch(from + done + i * Width + 2 * block);
-        stream(to + done + i * Width, held[i]);
-      } else {
-        store(to + done + i * Width, held[i]);
-      }
-    }
+  for (std::size_t i = 0; i < count; ++i) {
+    if (offset(i) % cache_line == 0)
+      prefetch(from + offset(i), How == Sweep::down ? -ahead : ahead);
+    held[i] = load<V>(from + offset(i));
   }
-  if constexpr (Streaming) end_streaming();
-  copy_chunks<Width>(to + bytes - block, from + bytes - block, block);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < count; ++i) {
+    if constexpr (How == Sweep::up_streaming) {
+      stream(to + offset(i), held[i]);
+    } else {
+      store(to + offset(i), held[i]);
+    }
+    asm volatile("" ::: "memory");  // in any other order, the stores are up to a quarter slower
+  }
+}
+
+/// Copies two blocks or more: whole cache lines of the destination, and then the ragged ends.
+template <std::size_t Width, Sweep How>
+void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const std::size_t head = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
+  const std::size_t blocks = (bytes - head) / block_bytes;
+  for (std::size_t i = 0; i < blocks; ++i) {
+    const std::size_t offset = head + (How == Sweep::down ? blocks - 1 - i : i) * block_bytes;
+    copy_block<Width, How>(to + offset, from + offset);
+  }
+  if constexpr (How == Sweep::up_streaming) end_streaming();
+  copy_chunks<Width>(to, from, cache_line);
+  copy_chunks<Width>(to + bytes - block_bytes, from + bytes - block_bytes, block_bytes);
 }
 
 /// The C library's `memcpy` knows its processor, and is kept wherever it is good. On x86 it uses
@@ -60,11 +78,15 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
 template <std::size_t Width>
 void contiguous(std::byte* to, const std::byte* from, std::size_t bytes) {
   if constexpr (Width >= 32) {
+    constexpr std::size_t page = 4 * kib;
     const std::uintptr_t skew =
-        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) %
-        cache_line;
-    if (bytes >= streaming_bytes) return copy_lines<Width, true>(to, from, bytes);
-    if (bytes >= 2 * kib && skew != 0) return copy_lines<Width, false>(to, from, bytes);
+        (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % page;
+    if (bytes >= streaming_bytes) return copy_lines<Width, Sweep::up_streaming>(to, from, bytes);
+    if (bytes >= 2 * kib && skew % cache_line != 0) {
+      // A load waits for a recent store to the same offset in a page, so sweep away from those.
+      return skew < page / 2 ? copy_lines<Width, Sweep::down>(to, from, bytes)
+                             : copy_lines<Width, Sweep::up>(to, from, bytes);
+    }
   }
   std::memcpy(to, from, bytes);
 }
@@ -160,18 +182,18 @@ void transpose(std::byte* to, const std::byte* from, const Plane& plane) {
   constexpr std::size_t block_edge = 32;
   const auto run = static_cast<std::ptrdiff_t>(plane.run);
   const bool dense = plane.inner.to == run && plane.outer.from == run;
-  const auto copy_block = dense && run == 8   ? turn_block<Width, std::uint64_t>
-                          : dense && run == 4 ? turn_block<Width, std::uint32_t>
-                                              : strided<Width>;
+  const auto turn = dense && run == 8   ? turn_block<Width, std::uint64_t>
+                    : dense && run == 4 ? turn_block<Width, std::uint32_t>
+                                        : strided<Width>;
   const auto piece = [](const Line& line, std::size_t first) {
     const std::size_t left = line.count - first;
     return Line{left < block_edge ? left : block_edge, line.to, line.from};
   };
   for (std::size_t i = 0; i < plane.outer.count; i += block_edge) {
     for (std::size_t j = 0; j < plane.inner.count; j += block_edge) {
-      copy_block(at(at(to, i, plane.outer.to), j, plane.inner.to),
-                 at(at(from, i, plane.outer.from), j, plane.inner.from),
-                 {piece(plane.outer, i), piece(plane.inner, j), plane.run});
+      turn(at(at(to, i, plane.outer.to), j, plane.inner.to),
+           at(at(from, i, plane.outer.from), j, plane.inner.from),
+           {piece(plane.outer, i), piece(plane.inner, j), plane.run});
     }
   }
 }

@@ -37,6 +37,13 @@ template <class T>
   std::memcpy(to, &value, sizeof value);
 }
 
+/// The address need not be valid.
+[[gnu::always_inline]] inline void prefetch(const std::byte* base, std::ptrdiff_t distance) {
+  const auto address =
+      reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(distance);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// An aligned store that goes around the caches where the processor has one.
 template <class V>
 [[gnu::always_inline]] inline void stream(std::byte* to, const V& value) {

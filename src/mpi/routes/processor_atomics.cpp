@@ -1,5 +1,6 @@
 #include "mpi/routes/processor_atomics.hpp"
 
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <type_traits>

@@ -9,6 +9,7 @@
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/route.hpp>
 #include <transom/dma/detail/commands.hpp>
+#include <transom/dma/detail/counter.hpp>
 #include <transom/dma/request.hpp>
 
 #include <cstdint>
@@ -31,13 +32,6 @@ struct Transfer {
   Remote remote;
   const Owner* local_owner;  ///< The buffer that the local end lies in, if any.
   bool borrowed = false;     ///< Whether the source is gone when the call returns.
-};
-
-/// A signal on one rank. Its value is the sum of the two words: additions by processors and by MPI
-/// are not atomic with each other.
-struct alignas(128) Counter {
-  std::uint64_t by_processor;
-  std::uint64_t by_mpi;
 };
 
 /// One engine's requests on one route. The engine and its unfinished requests share it.

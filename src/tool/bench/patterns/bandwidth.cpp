@@ -31,9 +31,11 @@ class Bandwidth final : public Stepped {
     for (std::size_t i = 0; i < requests_.size(); ++i) visit(i * payload_.size());
   }
 
-  void put_by_transom(View<Word> half, std::size_t number) override {
-    each_message(
-        [&](std::size_t at) { stage_.dma.put(half.slice(at, payload_.size()), payload_[number]); });
+  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                      std::size_t number) override {
+    each_message([&](std::size_t at) {
+      stage_.dma.put(buffer.on(stage_.peer).slice(start + at, payload_.size()), payload_[number]);
+    });
   }
 
   void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {

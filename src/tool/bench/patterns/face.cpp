@@ -60,11 +60,13 @@ class Face final : public Stepped {
     return sum;
   }
 
-  void put_by_transom(View<Word> half, std::size_t number) override {
+  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                      std::size_t number) override {
     const auto face = [&](View<Word> cube, std::size_t k) {
       return cube.shape(padded_, padded_, padded_).box({1, 1, k}, {edge_, edge_, 1});
     };
-    stage_.dma.put(face(half, 0), face(field_.span(), layer(number)));
+    const View<Word> theirs = buffer.on(stage_.peer).slice(start, field_.span().size());
+    stage_.dma.put(face(theirs, 0), face(field_.span(), layer(number)));
   }
 
   void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {

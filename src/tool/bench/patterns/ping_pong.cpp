@@ -11,13 +11,17 @@ class PingPong final : public Case {
  public:
   PingPong(Stage& stage, const Size& size)
       : stage_(stage),
-        payload_(size.bytes / sizeof(Word)),
-        inbox_(stage.area.allocate<Word>(payload_.size(), {.alignment = 4096})),
+        words_(size.bytes / sizeof(Word)),
+        inbox_(stage.area.allocate<Word>(words_, {.alignment = 4096})),
         arrived_(stage.area.signal()),
         flag_(stage.area.allocate<Word>(1, {.alignment = 128})),
-        flag_word_(detail::align_up(payload_.size(), 16) + 16),
+        flag_word_(detail::align_up(words_, 16) + 16),
         window_(stage, flag_word_ + 1),
-        received_(payload_.size()) {}
+        received_(words_),
+        outbox_(words_),
+        next_sum_(stage.is_first() ? words_ : 0) {
+    for (std::size_t i = 0; i < words_; ++i) next_sum_ += outbox_.span()[i] = scramble(i);
+  }
 
   [[nodiscard]] std::string obstacle(Contender contender) const override {
     if (contender == Contender::one_sided && stage_.is_one_node() &&
@@ -40,19 +44,32 @@ class PingPong final : public Case {
   }
 
  private:
+  /// Each rank reads the message, and writes its answer from it: every word plus one. So no message
+  /// is ever one that the receiver still has in its cache.
+  void answer(std::span<const Word> inbox) {
+    Word* const outbox = outbox_.span().data();
+    Word sum = 0;
+    for (std::size_t i = 0; i < inbox.size(); ++i) {
+      sum += inbox[i];
+      outbox[i] = inbox[i] + 1;
+    }
+    Payload::expect(sum == next_sum_);
+    next_sum_ += 2 * inbox.size();
+  }
+
   /// `send` and `await` get the number of the exchange, which `count` keeps between turns.
   template <class Send, class Await>
   Seconds play(std::size_t repeats, Word& count, std::span<const Word> inbox, Send send,
                Await await) {
     const bool serves = stage_.is_first();
+    const std::span<const Word> outbox = outbox_.span();
     return timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
         const Word number = ++count;
-        const std::span<const Word> message = payload_[++messages_];
-        if (serves) send(message, number);
+        if (serves) send(outbox, number);
         await(number);
-        payload_.check(messages_, inbox);
-        if (!serves) send(message, number);
+        answer(inbox);
+        if (!serves) send(outbox, number);
       }
     });
   }
@@ -60,11 +77,15 @@ class PingPong final : public Case {
   Seconds by_transom(std::size_t repeats) {
     Engine& dma = stage_.dma;
     const View<Word> there = inbox_.on(stage_.peer);
+    Request sent;
     const Seconds time = play(
         repeats, signals_, inbox_.span(),
-        [&](std::span<const Word> message, Word) { dma.put(there, message, arrived_); },
-        [&](Word number) { dma.wait(arrived_, number); });
-    dma.flush();
+        [&](std::span<const Word> message, Word) { sent = dma.put(there, message, arrived_); },
+        [&](Word number) {
+          sent.wait_source();
+          dma.wait(arrived_, number);
+        });
+    sent.wait_source();
     return time;
   }
 
@@ -72,7 +93,7 @@ class PingPong final : public Case {
   Seconds by_one_sided(std::size_t repeats) {
     const std::atomic_ref flag(window_.words()[flag_word_]);
     return play(
-        repeats, plain_flags_, window_.words().first(payload_.size()),
+        repeats, plain_flags_, window_.words().first(words_),
         [&](std::span<const Word> message, Word number) {
           window_.put(message, 0);
           window_.flush();
@@ -109,14 +130,15 @@ class PingPong final : public Case {
   }
 
   Stage& stage_;
-  Payload payload_;
+  std::size_t words_;
   SharedBuffer<Word> inbox_;
   Signal arrived_;
   SharedBuffer<Word> flag_;
   std::size_t flag_word_;
   PlainWindow window_;
   Words received_;
-  std::size_t messages_ = 0;
+  Words outbox_;
+  Word next_sum_;
   Word signals_ = 0;
   Word plain_flags_ = 0;
   Word bare_flags_ = 0;

@@ -22,10 +22,12 @@ class Rate final : public Stepped {
   [[nodiscard]] double units() const override { return puts; }
 
  private:
-  void put_by_transom(View<Word> half, std::size_t number) override {
+  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                      std::size_t number) override {
     Engine& dma = stage_.dma;
+    const auto table = buffer.on(stage_.peer).slice(start, table_words);
     const Word* value = payload_[number].data();
-    for (const std::uint32_t slot : slots_) dma.put_value(half.slice(slot, 1), *value++);
+    for (const std::uint32_t slot : slots_) dma.put_value(table.slice(slot, 1), *value++);
   }
 
   void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {

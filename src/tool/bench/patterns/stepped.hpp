@@ -37,7 +37,8 @@ class Stepped : public Case {
 
  protected:
   /// Each writes step `number` into the half that begins at word `start`.
-  virtual void put_by_transom(View<Word> half, std::size_t number) = 0;
+  virtual void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                              std::size_t number) = 0;
   virtual void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) = 0;
   virtual void store(std::span<Word> half, std::size_t number) = 0;
   virtual void send_step(std::size_t number) = 0;
@@ -51,7 +52,7 @@ class Stepped : public Case {
   void step(Contender contender, bool writes, std::size_t start, std::size_t number) {
     switch (contender) {
       case Contender::transom:
-        if (writes) put_by_transom(buffer_.on(stage_.peer).slice(start, half_), number);
+        if (writes) put_by_transom(buffer_, start, number);
         return stage_.dma.fence();
       case Contender::one_sided:
         if (writes) {
