@@ -1,4 +1,4 @@
-foreach(example IN ITEMS first_program)
+foreach(example IN ITEMS first_program histogram pipeline transpose)
   add_executable(${example} ${example}.cpp)
   transom_configure(${example})
   target_link_libraries(${example} PRIVATE transom::mpi)

@@ -1,0 +1,33 @@
+find_package(GTest QUIET)
+if(NOT GTest_FOUND)
+  message(NOTICE "Transom: the tests are left out, as they need GoogleTest (on Debian: "
+    "libgtest-dev). The libraries are not affected.")
+  return()
+endif()
+
+function(transom_add_test_program name)
+  add_executable(${name} ${ARGN})
+  transom_configure(${name})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
+  target_link_libraries(${name} PRIVATE GTest::gtest)
+  # Tests take far longer to optimize than to run.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+endfunction()
+
+transom_add_test_program(core_tests
+  core/copy_plan_test.cpp
+  core/copy_test.cpp
+  core/range_allocator_test.cpp
+  core/view_test.cpp
+  core/wide_kernels.cpp)
+target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main)
+set_source_files_properties(core/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+add_test(NAME core COMMAND core_tests)
+set_tests_properties(core PROPERTIES LABELS core TIMEOUT 300)
+
+if(TRANSOM_WITH_MPI)
+  include(support/mpi_tests.cmake)
+  include(mpi/tests.cmake)
+  include(compile/tests.cmake)
+  include(tool/tests.cmake)
+endif()

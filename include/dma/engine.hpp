@@ -135,8 +135,9 @@ class Engine {
     return std::span<const T>(std::addressof(value), 1);
   }
 
-  [[nodiscard]] bool is_direct(const detail::Place& place) const noexcept {
-    return place.direct == domain_ && domain_->open;
+  [[nodiscard, gnu::always_inline]] bool is_direct(const detail::Place& place) const noexcept {
+    // Said outright, as compilers otherwise guess that two pointers differ.
+    return __builtin_expect(place.direct == domain_, true) && __builtin_expect(domain_->open, true);
   }
 
   /// The inline path: one run of bytes, to or from a rank on the shared route.

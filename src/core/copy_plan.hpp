@@ -136,4 +136,20 @@ void walk(std::span<const CopyPlan::Axis> axes, const CopyPlan::Cursor& to,
   }
 }
 
+/// Calls `visit` with the address of each element of the destination, and the value for it.
+template <class T, class Visit>
+void for_each_element(const CopyPlan& plan, Visit&& visit) {
+  const std::size_t run = plan.run();
+  walk(plan.axes(), plan.start(destination), plan.start(source),
+       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
+         const std::uintptr_t elements = to.address();
+         const std::uintptr_t values = from.address();
+         for (std::size_t at = 0; at < run; at += sizeof(T)) {
+           T value;
+           std::memcpy(&value, to_pointer(values + at), sizeof value);
+           visit(elements + at, value);
+         }
+       });
+}
+
 }  // namespace transom::detail

@@ -6,6 +6,7 @@ transom_add_library(mpi
   backoff.cpp
   engine.cpp
   engine_state.cpp
+  farewell.cpp
   handles.cpp
   ledger.cpp
   node_memory.cpp

@@ -53,8 +53,11 @@ void Registry::watch_for_finalize() {
 }
 
 void Registry::add(const std::shared_ptr<AreaState>& area) {
-  const std::scoped_lock lock(mutex_);
-  areas_.emplace(area->id(), area);
+  {
+    const std::scoped_lock lock(mutex_);
+    areas_.emplace(area->id(), area);
+  }
+  farewell_.prepare(area->fabric("a new area").team, area->id());
 }
 
 void Registry::remove(const AreaState& area) {
@@ -125,6 +128,7 @@ void Registry::finalize() {
     std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
   }
   for (const auto& [id, area] : areas) area->tear_down("MPI_Finalize");
+  farewell_.bid();
 }
 
 }  // namespace transom::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/area_state.hpp"
+#include "mpi/farewell.hpp"
 #include "mpi/team.hpp"
 
 #include <cstdint>
@@ -20,6 +21,7 @@ class Registry {
   /// Has `MPI_Finalize` free the areas that are left. Throws InvalidState if MPI is not running.
   void watch_for_finalize();
 
+  /// Collective over the area.
   void add(const std::shared_ptr<AreaState>& area);
   void remove(const AreaState& area);
 
@@ -36,6 +38,7 @@ class Registry {
 
   std::mutex mutex_;
   Areas areas_;
+  Farewell farewell_;
   bool watching_ = false;
   bool finalized_ = false;
 };

@@ -138,7 +138,7 @@ void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) {
 }
 
 void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
-  // As signed numbers in the same order: some MPIs compare unsigned ones wrongly.
+  // As signed numbers in the same order: MPICH 4.0 compares unsigned ones wrongly.
   for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
   MPI_Request request = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),

@@ -1,7 +1,6 @@
 #include "mpi/routes/processor_atomics.hpp"
 
 #include <atomic>
-#include <cstring>
 #include <functional>
 #include <type_traits>
 
@@ -13,17 +12,9 @@ constexpr auto relaxed = std::memory_order_relaxed;  // a flush, signal or fence
 template <class T, class Combine>
 void combine_each(const CopyPlan& plan, Combine combine) {
   static_assert(std::atomic_ref<T>::is_always_lock_free, "processes share these atomics");
-  const std::size_t run = plan.run();
-  walk(plan.axes(), plan.start(destination), plan.start(source),
-       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
-         const std::uintptr_t elements = to.address();
-         const std::uintptr_t values = from.address();
-         for (std::size_t at = 0; at < run; at += sizeof(T)) {
-           T value;
-           std::memcpy(&value, to_pointer(values + at), sizeof value);
-           combine(std::atomic_ref(*to_pointer<T>(elements + at)), value);
-         }
-       });
+  for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
+    combine(std::atomic_ref(*to_pointer<T>(element)), value);
+  });
 }
 
 template <class T, class Beats>

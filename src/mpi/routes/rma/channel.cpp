@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 
 namespace transom::detail::rma {
 namespace {
@@ -49,6 +50,18 @@ Bits update_as(const Remote& remote, std::uintptr_t element, const Update& how) 
   return held;
 }
 
+/// An unsigned minimum or maximum by compare-and-swap, at a round trip or two for each element.
+template <class T>
+void keep_best(const Transfer& transfer, Scalar scalar, Op op) {
+  for_each_element<T>(transfer.plan, [&](std::uintptr_t element, T value) {
+    T guess = op == Op::min ? std::numeric_limits<T>::max() : 0;
+    while (op == Op::min ? value < guess : value > guess) {
+      const T held = update_as<T>(transfer.remote, element, {scalar, value, guess});
+      if (std::exchange(guess, held) == held) return;
+    }
+  });
+}
+
 }  // namespace
 
 Channel::~Channel() {
@@ -67,6 +80,11 @@ Ticket Channel::get(const Transfer& transfer) {
 
 Ticket Channel::accumulate(const Transfer& transfer, Scalar scalar, Op op) {
   transport_->team_.require_mpi("accumulate on the rma route");
+  if (!mpi_can(scalar, op)) {
+    (scalar == Scalar::uint32 ? keep_best<std::uint32_t> : keep_best<std::uint64_t>)(transfer,
+                                                                                     scalar, op);
+    return 0;
+  }
   ++last_ticket_;
   stage(transfer, source, [&](std::byte* values, const CopyPlan& piece, MPI_Aint displacement) {
     const Typed target(piece, destination, mpi_type(scalar), size_of(scalar));
@@ -135,6 +153,7 @@ Channel::Peer& Channel::admit(const Transfer& transfer, std::size_t staged_bytes
 
   if (peers_.empty()) ++transport_->busy_channels_;
   Peer& peer = peers_[transfer.remote.rank];
+  peer.settles = transport_->settles_;
   if (peer.first == 0) peer.first = last_ticket_;
   if (std::ranges::find(peer.windows, window_of(transfer.remote)) == peer.windows.end()) {
     peer.windows.push_back(window_of(transfer.remote));
@@ -171,7 +190,7 @@ void Channel::notify(const Remote& remote, std::uintptr_t counter) {
 bool Channel::test(int rank, Ticket ticket) {
   const auto entry = unfinished(rank, ticket);
   if (entry == peers_.end()) return true;
-  if (!answers(rank, entry->second)) return false;
+  if (entry->second.settles == transport_->settles_ && !answers(rank, entry->second)) return false;
   complete(entry);
   return true;
 }

@@ -32,6 +32,7 @@ class Channel final : public detail::Channel, public std::enable_shared_from_thi
   /// The unfinished requests to one rank.
   struct Peer {
     Ticket first = 0;
+    std::uint64_t settles = 0;  // the transport's count, at the latest request
     std::vector<MPI_Win> windows;
     std::vector<std::shared_ptr<const Owner>> buffers;
     std::pmr::monotonic_buffer_resource staging;

@@ -26,6 +26,18 @@ MPI_Op mpi_op(Op op) noexcept {
   return MPI_OP_NULL;
 }
 
+bool mpi_can(Scalar scalar, Op op) {
+  if (op != Op::min && op != Op::max) return true;
+  const auto finds_larger = [](auto top, MPI_Datatype type) {
+    decltype(top) larger = 1;
+    TRANSOM_MPI(MPI_Reduce_local, &top, &larger, 1, type, MPI_MAX);
+    return larger == top;
+  };
+  static const bool compares_unsigned =
+      finds_larger(UINT32_MAX, MPI_UINT32_T) && finds_larger(UINT64_MAX, MPI_UINT64_T);
+  return compares_unsigned || (scalar != Scalar::uint32 && scalar != Scalar::uint64);
+}
+
 Typed::Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size)
     : unit_(unit), count_(static_cast<int>(plan.bytes() / unit_size)) {
   if (plan.is_packed(end)) return;

@@ -18,6 +18,7 @@ void Transport::settle() {
   if (!loose_puts_.exchange(false) && !busy) return;
   pool_.for_each_window(
       [](const Window& window) { TRANSOM_MPI(MPI_Win_flush_all, window.handle()); });
+  ++settles_;
 }
 
 void Transport::synchronize() {

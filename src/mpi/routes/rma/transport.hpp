@@ -31,6 +31,7 @@ class Transport final : public detail::Transport, public std::enable_shared_from
   const WindowPool& pool_;
   std::atomic<std::size_t> busy_channels_ = 0;  // those with unfinished requests
   std::atomic<bool> loose_puts_ = false;        // whether such a channel has gone
+  std::atomic<std::uint64_t> settles_ = 0;      // how often all channels' calls have been flushed
 
   std::mutex mutex_;
   std::vector<std::weak_ptr<Channel>> channels_;

@@ -1,0 +1,41 @@
+#include "mpi/farewell.hpp"
+
+#include <chrono>
+#include <thread>
+
+namespace transom::detail {
+namespace {
+
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40000000 && MPICH_NUMVERSION < 50000000
+constexpr bool finalize_may_hang = true;
+#else
+constexpr bool finalize_may_hang = false;
+#endif
+
+}  // namespace
+
+void Farewell::prepare(const Team& team, std::uint64_t area_id) {
+  if (!finalize_may_hang || !team.spans_nodes()) return;
+  int likeness = MPI_UNEQUAL;
+  TRANSOM_MPI(MPI_Comm_compare, team.comm(), MPI_COMM_WORLD, &likeness);
+  if (likeness == MPI_UNEQUAL) return;
+
+  Comm everyone;
+  TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());
+  // Threads may build areas in another order on each rank, so the id picks the one to keep.
+  const std::scoped_lock lock(mutex_);
+  if (everyone_ && area_id_ < area_id) return;
+  everyone_ = std::move(everyone);
+  area_id_ = area_id;
+}
+
+void Farewell::bid() {
+  if (!everyone_) return;
+  MPI_Request all_here = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &all_here);
+  Team::wait(all_here);
+  everyone_ = {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+}
+
+}  // namespace transom::detail

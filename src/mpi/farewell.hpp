@@ -1,0 +1,29 @@
+#pragma once
+
+#include "mpi/handles.hpp"
+#include "mpi/team.hpp"
+
+#include <cstdint>
+#include <mutex>
+
+namespace transom::detail {
+
+/// Works around a hang in `MPI_Finalize` of MPICH 4 across nodes, which plain MPI programs have
+/// too: a rank that closes its connections early leaves another polling for ever. It stays away if
+/// all ranks meet and then keep out of MPI for a moment. With any other MPI this does nothing.
+class Farewell {
+ public:
+  /// Collective over a new area's team. Only one that spans the whole job shows that every rank
+  /// will come to the meeting.
+  void prepare(const Team& team, std::uint64_t area_id);
+
+  /// The last thing that the library does inside `MPI_Finalize`.
+  void bid();
+
+ private:
+  std::mutex mutex_;
+  Comm everyone_;
+  std::uint64_t area_id_ = 0;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,63 @@
+// Each line must compile as it stands, and must not once its wrong half is chosen by -DMISUSE=n.
+#include <transom/mpi.hpp>
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#ifndef MISUSE
+#define MISUSE 0
+#endif
+
+namespace {
+
+/// The second argument in case `Case`, and otherwise the first.
+template <int Case, class Right, class Wrong>
+decltype(auto) pick(Right&& right, Wrong&& wrong) {
+  if constexpr (Case == MISUSE) {
+    return std::forward<Wrong>(wrong);
+  } else {
+    return std::forward<Right>(right);
+  }
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move): this is never run
+void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signal) {
+  auto ints = area.allocate<int>(4);
+  auto shorts = area.allocate<short>(4);
+  std::vector<int> values(4);
+  const std::vector<int> fixed(4);
+  std::vector<unsigned> others(4);
+
+  // Different element types, and a const destination.
+  dma.put(ints.on(0), pick<1>(values, others));
+  dma.get(pick<2>(values, fixed), ints.on(0));
+
+  // An owning temporary as either side, or as indices.
+  dma.put(ints.on(0), pick<3>(values, std::vector<int>(4)));
+  dma.get(pick<4>(values, std::vector<int>(4)), ints.on(0));
+  dma.put(ints.on(0), pick<5>(ints, area.allocate<int>(4)));
+  dma.put(ints.on(0), transom::view(pick<6>(values, std::array<int, 4>())));
+  dma.put(ints.on(0), transom::view(values).select(pick<7>(fixed, std::vector<int>(4))));
+
+  // A way into a temporary buffer.
+  static_cast<void>(pick<8>(ints, area.allocate<int>(4)).on(0));
+  static_cast<void>(pick<9>(ints, area.allocate<int>(4)).view());
+  static_cast<void>(pick<10>(ints, area.allocate<int>(4)).span());
+  static_cast<void>(pick<11>(ints, area.allocate<int>(4)).span(0));
+  static_cast<void>(pick<12>(ints, area.allocate<int>(4)).data());
+  [[maybe_unused]] const transom::View<const int> converted = pick<13>(ints, area.allocate<int>(4));
+
+  // Types that cannot be moved as bytes, or updated atomically.
+  static_cast<void>(area.allocate<std::remove_reference_t<decltype(pick<14>(0, values))>>(1));
+  dma.fetch_add(pick<15>(ints, shorts).on(0), 1);
+
+  // A copy of an owner.
+  const auto buffer = pick<16>(std::move(ints), ints);
+  const auto counter = pick<17>(std::move(signal), signal);
+  const auto engine = pick<18>(std::move(dma), dma);
+  const auto memory = pick<19>(std::move(area), area);
+}
+// NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)

@@ -1,0 +1,19 @@
+# An application's own project, which gets Transom in the way that WAY names.
+cmake_minimum_required(VERSION 3.20)
+project(consumer LANGUAGES CXX)
+
+if(WAY STREQUAL "package")
+  find_package(transom 0.1 REQUIRED)
+elseif(WAY STREQUAL "subdirectory")
+  add_subdirectory("${TRANSOM_SOURCE}" transom)
+else()
+  include(FetchContent)
+  FetchContent_Declare(transom GIT_REPOSITORY "file://${TRANSOM_SOURCE}" GIT_TAG "${TRANSOM_COMMIT}")
+  FetchContent_MakeAvailable(transom)
+endif()
+
+add_executable(with_mpi first_program.cpp)
+target_link_libraries(with_mpi PRIVATE transom::mpi)
+
+add_executable(without_mpi without_mpi.cpp)
+target_link_libraries(without_mpi PRIVATE transom::core)

@@ -1,0 +1,157 @@
+#include "support/world.hpp"
+
+#include <limits>
+
+namespace transom::test {
+namespace {
+
+class Atomics : public WithArea {
+ protected:
+  /// Every rank combines its own value into rank 0's element. `value` is given the rank.
+  template <class T, class Value, class Combine>
+  void expect_combines(Op op, T initial, Value value, Combine combine) {
+    auto buffer = area.allocate<T>(1);
+    buffer.span()[0] = initial;
+    dma.fence();
+    const std::array<T, 1> own{value(rank)};
+    dma.accumulate(buffer.on(0), own, op);
+    dma.fence();
+    for (int other = 0; rank == 0 && other < size; ++other)
+      initial = combine(initial, value(other));
+    EXPECT_EQ(buffer.span()[0], initial) << "operation " << static_cast<int>(op);
+  }
+
+  template <class T>
+  void expect_all_operations() {
+    // Negative where T can be, and with the top bit set where it cannot.
+    const auto value = [](int from) {
+      return static_cast<T>(from % 2 == 0 ? -3 - from : 6 + from);
+    };
+    expect_combines<T>(Op::sum, 5, value, std::plus<T>());
+    expect_combines<T>(Op::min, 9, value, [](T a, T b) { return std::min(a, b); });
+    expect_combines<T>(Op::max, 2, value, [](T a, T b) { return std::max(a, b); });
+    if constexpr (std::is_integral_v<T>) {
+      expect_combines<T>(Op::bit_and, 0x7f, value, std::bit_and<T>());
+      expect_combines<T>(Op::bit_or, 0x02, value, std::bit_or<T>());
+      expect_combines<T>(Op::bit_xor, 0x55, value, std::bit_xor<T>());
+    }
+  }
+
+  template <class T>
+  void expect_exchanges() {
+    constexpr T top = std::numeric_limits<T>::max();
+    auto buffer = area.allocate<T>(3);
+    const auto middle = buffer.on(next).slice(1, 1);
+    EXPECT_EQ(dma.compare_exchange(middle, 1, 9), T{0});
+    EXPECT_EQ(dma.compare_exchange(middle, 0, top), T{0});
+    EXPECT_EQ(dma.fetch_add(middle, static_cast<T>(-2)), top);
+    EXPECT_EQ(dma.compare_exchange(middle, top - 2, static_cast<T>(-7)), top - 2);
+    EXPECT_EQ(dma.compare_exchange(middle, static_cast<T>(-7), 4), static_cast<T>(-7));
+    dma.fence();
+    EXPECT_EQ(contents(buffer), (std::vector<T>{0, 4, 0}));
+  }
+};
+
+TEST_F(Atomics, FetchAddHandsOutEachTicketOnce) {
+  auto counter = area.allocate<std::int64_t>(1);
+  std::int64_t sum = 0;
+  for (int i = 0; i < 300; ++i) sum += dma.fetch_add(counter.on(last), 1);
+  const std::int64_t tickets = std::int64_t{300} * size;
+  EXPECT_EQ(sum_over_ranks(sum), tickets * (tickets - 1) / 2);
+}
+
+// On one node, Open MPI 4.1 crashes in a 64-bit compare-and-swap on most kinds of window.
+TEST_F(Atomics, WorkOnEveryWidthAndSign) {
+  expect_exchanges<std::int32_t>();
+  expect_exchanges<std::uint32_t>();
+  expect_exchanges<long long>();
+  expect_exchanges<std::uint64_t>();
+}
+
+TEST_F(Atomics, AccumulateByEveryOperation) {
+  expect_all_operations<std::int32_t>();
+  expect_all_operations<std::uint32_t>();
+  expect_all_operations<std::int64_t>();
+  expect_all_operations<std::uint64_t>();
+  expect_all_operations<float>();
+  expect_all_operations<double>();
+}
+
+// Processors' additions mixed with MPI's lose updates on Open MPI 4.1; the owner takes part here.
+TEST_F(Atomics, OfAllKindsLoseNoUpdate) {
+  auto counter = area.allocate<std::uint64_t>(1);
+  const auto word = counter.on(0);
+  const std::array<std::uint64_t, 1> one{1};
+  for (int i = 0; i < 150; ++i) {
+    dma.accumulate(word, one, Op::sum);
+    std::uint64_t expected = dma.fetch_add(word, 1) + 1;
+    for (std::uint64_t held = 0;
+         (held = dma.compare_exchange(word, expected, expected + 1)) != expected;) {
+      expected = held;
+    }
+  }
+  dma.fence();
+  EXPECT_EQ(counter.span()[0], rank == 0 ? 450 * ranks : 0);
+}
+
+TEST_F(Atomics, BuildALockAroundPutsAndGets) {
+  auto lock = area.allocate<int>(1);
+  auto total = area.allocate<int>(1);
+  for (int i = 0; i < 40; ++i) {
+    while (dma.compare_exchange(lock.on(0), 0, 1) != 0) std::this_thread::yield();
+    std::array<int, 1> value{};
+    dma.get(value, total.on(last)).wait();
+    dma.put_value(total.on(last), value[0] + 1).wait();
+    dma.fetch_add(lock.on(0), -1);
+  }
+  dma.fence();
+  EXPECT_EQ(total.span()[0], rank == last ? 40 * size : 0);
+}
+
+TEST_F(Atomics, AccumulateLargeStridedAndGatheredViews) {
+  constexpr std::size_t rows = 300;
+  constexpr std::size_t columns = 200;
+  auto matrix = area.allocate<double>(rows * (columns + 1));
+  const auto values = counting(rows * columns, 0.0);
+  const std::vector<int> picks(rows, 2);
+  const auto sums = matrix.on(0).shape(rows, columns + 1);
+  dma.accumulate(sums.box({0, 1}, {rows, columns}), view(values).shape(columns, rows).transpose(),
+                 Op::sum);
+  dma.accumulate(sums.box({0, 0}, {rows, 1}), view(values).select(picks), Op::sum);
+  dma.fence();
+  std::vector<double> expected(matrix.size());
+  for (std::size_t i = 0; rank == 0 && i < expected.size(); ++i) {
+    const std::size_t column = i % (columns + 1);
+    const std::size_t value = column == 0 ? 2 : (column - 1) * rows + i / (columns + 1);
+    expected[i] = static_cast<double>(value * ranks);
+  }
+  EXPECT_TRUE(contents(matrix) == expected);
+}
+
+TEST_F(Atomics, AccumulateReadsAnOverlappingSourceFirst) {
+  auto buffer = area.allocate<int>(5);
+  std::ranges::fill(buffer.span(), 1);
+  dma.fence();
+  dma.accumulate(buffer.view().slice(1, 4), buffer.view().slice(0, 4), Op::sum);
+  dma.fence();
+  EXPECT_EQ(contents(buffer), (std::vector{1, 2, 2, 2, 2}));
+}
+
+TEST_F(Atomics, RefuseWhatTheyCannotDo) {
+  auto words = area.allocate<int>(2, {.name = "words"});
+  auto reals = area.allocate<double>(1);
+  std::array<int, 1> own{1};
+  const std::array<int, 1> first{0};
+  const std::array<double, 1> real{1};
+  EXPECT_ERROR(InvalidArgument, dma.fetch_add(words.on(next), 1), "one element", "of 2", "words");
+  EXPECT_ERROR(InvalidArgument, dma.compare_exchange(own, 1, 2), "application's own memory");
+  EXPECT_ERROR(InvalidArgument, dma.accumulate(words.on(next), own, Op::sum), "accumulate of 1");
+  EXPECT_ERROR(InvalidArgument, dma.accumulate(words.view().select(first), own, Op::sum),
+               "scatter");
+  EXPECT_ERROR(InvalidArgument, dma.accumulate(reals.on(next), real, Op::bit_or), "bitwise");
+  dma.fence();
+  EXPECT_TRUE(is_zeroed(words) && is_zeroed(reals));
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,121 @@
+// Each of these starts and ends MPI itself, and so is a job of its own.
+#include "support/world.hpp"
+
+#include <optional>
+#include <stdexcept>
+
+namespace transom::test {
+namespace {
+
+class Finalize : public ::testing::Test {
+ protected:
+  void start() {
+    MPI_Init(nullptr, nullptr);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+  }
+
+  static void end() {
+    MPI_Finalize();
+    const spy::Counts seen = spy::counts();
+    EXPECT_GT(seen.windows_made, 0U);
+    EXPECT_EQ(seen.windows_freed, seen.windows_made);
+    EXPECT_EQ(seen.communicators_live, 0U);
+    EXPECT_EQ(seen.offences, 0U);
+  }
+
+  [[nodiscard]] int next() const { return (rank + 1) % size; }
+  [[nodiscard]] std::string last_rank() const { return "rank " + std::to_string(size - 1); }
+
+  int rank = 0;
+  int size = 0;
+};
+
+TEST_F(Finalize, IsOutlivedByEverything) {
+  EXPECT_ERROR(InvalidState, WindowArea(MPI_COMM_WORLD), "before MPI_Init");
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  auto buffer = area.allocate<int>(1'000'000);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  std::ranges::fill(buffer.span(), rank + 1);
+  dma.fence();
+  std::vector<int> got(4);
+  const Request unfinished =
+      dma.get(view(got).shape(2, 2).transpose(), buffer.on(next()).slice(0, 4));
+  dma.put_value(buffer.on(next()).slice(9, 1), 0);
+  end();
+
+  EXPECT_EQ(got, std::vector(4, next() + 1));
+  EXPECT_TRUE(unfinished.test());
+  EXPECT_EQ(area.rank(), rank);
+  EXPECT_ERROR(InvalidState, buffer.span(), "MPI_Finalize");
+  EXPECT_ERROR(InvalidState, dma.notify(0, signal), "MPI_Finalize");
+  EXPECT_ERROR(InvalidState, WindowArea(MPI_COMM_WORLD), "after MPI_Finalize");
+  area.close();
+}
+
+TEST_F(Finalize, FreesAreasOnOverlappingGroups) {
+  start();
+  std::vector<WindowArea> areas;
+  for (int left_out = 0; left_out < size; ++left_out) {
+    MPI_Comm others = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == left_out ? 1 : 0, -rank, &others);
+    areas.emplace_back(others);
+    MPI_Comm_free(&others);
+  }
+  if (rank % 2 == 1) areas.clear();
+  end();
+}
+
+TEST_F(Finalize, ServesRanksThatAreStillAtWork) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  auto buffer = area.allocate<int>(1);
+  Engine dma(area);
+  if (rank == 0) {
+    dawdle();
+    dma.put_value(buffer.on(size - 1), 6).wait();
+    EXPECT_EQ(dma.fetch_add(buffer.on(size - 1), 1), 6);
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsTheOthersCollectives) {
+  start();
+  const WindowArea idle(MPI_COMM_WORLD);
+  try {
+    WindowArea area(MPI_COMM_WORLD);
+    auto buffer = area.allocate<int>(1);
+    Engine dma(area);
+    dma.fence();
+    dma.put_value(buffer.on(next()), 1);
+    if (rank == size - 1) throw std::domain_error("the application gives up");
+    EXPECT_ERROR(PeerError, dma.fence(), "fence cannot complete", last_rank(), "MPI_Finalize");
+    EXPECT_ERROR(PeerError, area.allocate<int>(1), "allocate cannot complete", last_rank());
+    EXPECT_ERROR(PeerError, area.close(), "close cannot complete", last_rank());
+  } catch (const std::domain_error&) {
+    EXPECT_EQ(rank, size - 1);
+  }
+  end();
+}
+
+TEST_F(Finalize, ByAllOthersFailsAWait) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  if (rank == 0) {
+    dawdle();
+    const auto sent = static_cast<std::uint64_t>(size - 1);
+    dma.wait(signal, sent);
+    EXPECT_ERROR(PeerError, dma.wait(signal, sent + 1), "has had " + std::to_string(sent),
+                 "MPI_Finalize");
+  } else {
+    dma.notify(0, signal);
+  }
+  end();
+}
+
+}  // namespace
+}  // namespace transom::test

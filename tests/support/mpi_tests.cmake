@@ -1,0 +1,46 @@
+# Open MPI will not run as root, or with more ranks than cores, unless told to.
+set(transom_test_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+if(TRANSOM_SANITIZE MATCHES address)
+  # The MPIs leak by themselves. The tests count windows and communicators instead.
+  list(APPEND transom_test_environment ASAN_OPTIONS=detect_leaks=0)
+endif()
+
+execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version
+  OUTPUT_VARIABLE transom_launcher_version ERROR_QUIET)
+set(transom_support "${CMAKE_CURRENT_LIST_DIR}")
+
+# Sets `out` to the command that starts a program on `ranks`: a count, or counts by host as in 2,1.
+function(transom_launcher out ranks)
+  if(ranks MATCHES ",")
+    set(${out} "${transom_support}/hosts" "${MPIEXEC_EXECUTABLE}" ${ranks} PARENT_SCOPE)
+  else()
+    set(${out} "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+      PARENT_SCOPE)
+  endif()
+endfunction()
+
+# transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>] [FAILS_WITH <regex>]
+#                      [ENVIRONMENT <NAME=value>...] COMMAND <program> <argument>...)
+function(transom_add_mpi_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;RANKS;UNDER;FAILS_WITH" "ENVIRONMENT;COMMAND")
+  set(launcher)
+  if(arg_RANKS)
+    transom_launcher(launcher ${arg_RANKS})
+  endif()
+  if(arg_FAILS_WITH)
+    add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=${launcher};${arg_COMMAND}"
+      "-DEXPECTED=${arg_FAILS_WITH}" -P "${transom_support}/expect_failure.cmake")
+  else()
+    add_test(NAME ${name} COMMAND ${arg_UNDER} ${launcher} ${arg_COMMAND})
+  endif()
+  set_tests_properties(${name} PROPERTIES
+    LABELS ${arg_LABEL}
+    ENVIRONMENT "${transom_test_environment};${arg_ENVIRONMENT}"
+    RESOURCE_LOCK cores
+    SKIP_RETURN_CODE 77
+    TIMEOUT 300)
+endfunction()

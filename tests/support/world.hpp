@@ -1,0 +1,98 @@
+/// \file
+/// What the tests under MPI have in common.
+#pragma once
+
+#include "support/matchers.hpp"
+#include "support/spy.hpp"
+
+#include <transom/mpi.hpp>
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+namespace transom::test {
+
+/// `MPI_Wait`, yielding the core: the tests run more ranks than there are cores.
+inline void finish(MPI_Request& request) {
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+    std::this_thread::yield();
+  }
+}
+
+/// A barrier that owes nothing to the library.
+inline void barrier() {
+  MPI_Request request = MPI_REQUEST_NULL;
+  PMPI_Ibarrier(MPI_COMM_WORLD, &request);
+  finish(request);
+}
+
+inline std::int64_t sum_over_ranks(std::int64_t value) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  PMPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, &request);
+  finish(request);
+  return value;
+}
+
+/// Lets the other ranks get ahead.
+inline void dawdle() { std::this_thread::sleep_for(std::chrono::milliseconds(20)); }
+
+template <class T>
+std::vector<T> counting(std::size_t count, T first) {
+  std::vector<T> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+template <class T>
+std::vector<T> contents(const SharedBuffer<T>& buffer) {
+  return {buffer.span().begin(), buffer.span().end()};
+}
+
+template <class T>
+bool is_zeroed(const SharedBuffer<T>& buffer) {
+  return std::ranges::all_of(buffer.span(), [](const T& value) { return value == T(); });
+}
+
+/// An area on all ranks, by the route that `TRANSOM_ROUTE` names, and a ring of ranks. Tests share
+/// the area, as building one is slow where MPI spins on too few cores.
+class WithArea : public ::testing::Test {
+ protected:
+  static WindowArea& shared_area() {
+    static WindowArea shared(MPI_COMM_WORLD);
+    return shared;
+  }
+
+  static int count_on_node() {
+    static const int count = [] {
+      MPI_Comm node = MPI_COMM_NULL;
+      int ranks = 0;
+      MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+      MPI_Comm_size(node, &ranks);
+      MPI_Comm_free(&node);
+      return ranks;
+    }();
+    return count;
+  }
+
+  WindowArea& area = shared_area();
+  Engine dma{area};
+  const int rank = area.rank();
+  const int size = area.size();
+  const std::size_t me = static_cast<std::size_t>(rank);
+  const std::size_t ranks = static_cast<std::size_t>(size);
+  const int next = (rank + 1) % size;
+  const int previous = (rank + size - 1) % size;
+  const int last = size - 1;
+  const bool one_node = count_on_node() == size;
+  const bool all_shared = one_node && area.route(next) == Route::shared;
+};
+
+#define SKIP_UNLESS(condition) \
+  if (!(condition)) GTEST_SKIP() << "needs " #condition
+
+}  // namespace transom::test
