@@ -24,6 +24,8 @@ find_package(Threads REQUIRED)
 if(TRANSOM_WITH_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI 3.0 REQUIRED COMPONENTS CXX)
+  list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+  find_package(Hwloc REQUIRED)
 endif()
 
 # The headers are written <transom/...> in the build tree too.

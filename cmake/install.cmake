@@ -16,11 +16,16 @@ while(IS_SYMLINK "${transom_mpi_compiler}")
   set(transom_mpi_compiler "${transom_link}")
 endwhile()
 
+set(transom_is_static TRUE)
+if(BUILD_SHARED_LIBS)
+  set(transom_is_static FALSE)
+endif()
 set(transom_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/transom")
 configure_package_config_file(cmake/transom-config.cmake.in package/transom-config.cmake
   INSTALL_DESTINATION "${transom_package_dir}")
 write_basic_package_version_file(package/transom-config-version.cmake
   COMPATIBILITY AnyNewerVersion)
-install(FILES "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
+install(FILES cmake/FindHwloc.cmake
+              "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
               "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"
   DESTINATION "${transom_package_dir}")

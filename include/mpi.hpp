@@ -2,6 +2,7 @@
 /// Everything in `transom::mpi`, with `transom::core` and MPI's own C interface.
 #pragma once
 
+#include <transom/area/heap.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
 #include <transom/area/window_area.hpp>

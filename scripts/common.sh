@@ -3,11 +3,12 @@
 #   MPIEXEC     its launcher, if that is not beside the wrapper
 #   BUILD_DIR   the default is build/<name of the MPI>
 #   CMAKE_ARGS  further arguments for CMake
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 unpacked=$root/build/packages
 jobs=$(nproc)
+command_needs=(CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev)
 
 say() { printf 'transom: %s\n' "$*" >&2; }
 has() { command -v "$1" >/dev/null; }
@@ -19,7 +20,10 @@ has_header() {
 
 # Without root, libraries that are only compiled against can still be unpacked into build/.
 unpack_packages() {
-  [[ -z $(printf '%s\n' "$@" | grep -vxE 'libcli11-dev|nlohmann-json3-dev|libgtest-dev') ]] || return 1
+  local package
+  for package; do
+    [[ $package =~ ^(libcli11|nlohmann-json3|libgtest)-dev$ ]] || return 1
+  done
   say "unpacking into $unpacked: $*"
   mkdir -p "$unpacked"
   (cd "$unpacked" && apt-get -qq download "$@" &&
@@ -47,7 +51,7 @@ install_packages() {
     apt-get -qq install -y --no-install-recommends "$@" >/dev/null
 }
 
-# Installs a compiler, CMake, an MPI and the command's libraries, and any HEADER=PACKAGE given.
+# Installs a compiler, CMake, an MPI and hwloc, and any HEADER=PACKAGE given.
 install_needs() {
   local missing=() need
   has "${CXX:-c++}" || missing+=(g++)
@@ -62,7 +66,7 @@ install_needs() {
       *) has "$wrapper" || { say "MPICXX is $wrapper, which was not found" && exit 1; } ;;
     esac
   fi
-  for need in CLI/CLI.hpp=libcli11-dev nlohmann/json.hpp=nlohmann-json3-dev "$@"; do
+  for need in hwloc.h=libhwloc-dev "$@"; do
     has_header "${need%=*}" || missing+=("${need#*=}")
   done
   install_packages "${missing[@]}"

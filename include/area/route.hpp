@@ -7,8 +7,9 @@ namespace transom {
 
 /// How one rank reaches another's memory.
 enum class Route : std::uint8_t {
-  shared,  ///< Loads and stores, on the same node.
-  rma,     ///< `MPI_Put` and `MPI_Get`, in one lock-all epoch.
+  shared,   ///< Loads and stores, on the same node.
+  rma,      ///< `MPI_Put` and `MPI_Get`, in one lock-all epoch.
+  message,  ///< Batches of requests in two-sided messages, which the target carries out.
 };
 
 /// The route's name, as `TRANSOM_ROUTE` spells it.

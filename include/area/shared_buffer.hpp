@@ -50,12 +50,11 @@ class SharedBuffer {
   /// Throws InvalidArgument if the area has no such rank.
   [[nodiscard]] View<T> on(int rank) const& {
     const detail::Place place = allocation().place(rank);
-    return detail::Access::make<View<T>>(place, std::array{allocation_->part(rank).count},
-                                         std::array<std::ptrdiff_t, 1>{1});
+    return detail::flat_view<T>(place, allocation_->part(rank).count);
   }
 
   /// The part of a rank on this node, for plain loads and stores; order them with a fence or a
-  /// signal. Throws InvalidArgument if that rank is on another node.
+  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed.
   [[nodiscard]] std::span<T> span(int rank) const& {
     T* const first = detail::to_pointer<T>(allocation().mapped(rank));
     return {first, allocation_->part(rank).count};
@@ -63,7 +62,8 @@ class SharedBuffer {
 
   /// The window that holds this buffer, for plain MPI calls. Its ranks are the area's, its
   /// displacement unit is one byte, and it returns errors. The area keeps it in a lock-all epoch:
-  /// complete your own calls with a flush, and never lock, fence or free it.
+  /// complete your own calls with a flush, and never lock, fence or free it. Throws InvalidState
+  /// where the `message` route needed no window over all ranks.
   [[nodiscard]] MPI_Win window() const { return allocation().native_window(); }
 
   /// Where the part of `rank` begins in `window()`.

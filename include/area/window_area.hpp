@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/buffer_options.hpp>
+#include <transom/area/heap.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
 #include <transom/dma/signal.hpp>
@@ -11,6 +12,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 
 namespace transom {
@@ -19,6 +21,14 @@ struct WindowAreaOptions {
   /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default each
   /// peer gets the fastest route there is. All ranks must choose alike.
   std::optional<Route> route{};
+
+  /// Whether a thread serves other ranks while this one is outside the library. It needs
+  /// `MPI_THREAD_MULTIPLE`. If not given, `TRANSOM_PROGRESS_THREAD` decides, and by default there
+  /// is one only where the area had to fall back to messages.
+  std::optional<bool> progress_thread{};
+
+  /// What this rank reserves for `heap()`. Ranks may differ.
+  std::size_t heap_bytes = 0;
 };
 
 /// What one rank holds of an area.
@@ -63,13 +73,28 @@ class WindowArea {
     return detail::Access::make<SharedBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
   }
 
+  /// Makes memory of the application's a buffer that other ranks can reach. It takes a contiguous
+  /// range or view, whose size may differ by rank. Collective, and makes an MPI window each time.
+  ///
+  /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must last
+  /// until every rank's requests on it are complete, and may be exposed only once at a time.
+  template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
+  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, std::string_view name = {}) {
+    return detail::Access::make<SharedBuffer<T>>(
+        expose_region(detail::Access::region(view(std::forward<Memory>(memory))), name));
+  }
+
+  /// Where this rank allocates alone. Does not communicate.
+  [[nodiscard]] Heap& heap() const;
+
   /// A counter on each rank, at 0. Collective.
   [[nodiscard]] Signal signal();
 
   /// `count` signals in one allocation. Collective, with the same count on all ranks.
   [[nodiscard]] Signals signals(std::size_t count);
 
-  /// How copies reach `rank`. A rank always reaches itself by `Route::shared`.
+  /// How copies reach the allocated buffers of `rank`. A rank always reaches itself by
+  /// `Route::shared`.
   [[nodiscard]] Route route(int rank) const;
 
   /// Does not communicate, and may be called from any thread. Once closed, only the peak remains.
@@ -84,12 +109,13 @@ class WindowArea {
 
  private:
   friend detail::Access;
-  [[nodiscard]] const std::shared_ptr<detail::AreaState>& inside() const noexcept { return state_; }
-  [[nodiscard]] detail::AreaState& state() const;
+  [[nodiscard]] const std::shared_ptr<detail::AreaState>& inside() const;
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    std::size_t element_size,
                                                                    std::size_t element_alignment,
                                                                    const BufferOptions& options);
+  [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_region(
+      const detail::Region& memory, std::string_view name);
 
   std::shared_ptr<detail::AreaState> state_;
 };

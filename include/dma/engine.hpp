@@ -2,6 +2,7 @@
 
 #include <transom/area/window_area.hpp>
 #include <transom/dma/detail/commands.hpp>
+#include <transom/dma/detail/lane.hpp>
 #include <transom/dma/detail/sides.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
@@ -47,7 +48,7 @@ class Engine {
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  Request put(To&& to, From&& from) {
+  [[gnu::always_inline]] Request put(To&& to, From&& from) {
     return copy<Verb::put>(detail::side(std::forward<To>(to)),
                            detail::side(std::forward<From>(from)));
   }
@@ -61,7 +62,7 @@ class Engine {
 
   /// Puts its own copy of `value` into `to`, which has one element.
   template <detail::WritableSide To>
-  Request put_value(To&& to, const detail::SideElement<To>& value) {
+  [[gnu::always_inline]] Request put_value(To&& to, const detail::SideElement<To>& value) {
     return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value));
   }
 
@@ -73,7 +74,7 @@ class Engine {
 
   /// Copies `from`, which is on any rank, into `to`, which is here.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  Request get(To&& to, From&& from) {
+  [[gnu::always_inline]] Request get(To&& to, From&& from) {
     return copy<Verb::get>(detail::side(std::forward<To>(to)),
                            detail::side(std::forward<From>(from)));
   }
@@ -95,7 +96,8 @@ class Engine {
   /// requests. A collective of the area; on one node it calls no MPI collective.
   void fence();
 
-  /// Lets peers' requests to this rank advance, once. For loops that compute or poll for long.
+  /// Sends off this engine's batched requests, and serves peers once. For loops that compute or
+  /// poll for long.
   void progress();
 
   /// `MPI_Wait`, but serving peers meanwhile, and yielding the core.
@@ -140,12 +142,16 @@ class Engine {
     return __builtin_expect(place.direct == domain_, true) && __builtin_expect(domain_->open, true);
   }
 
+  [[nodiscard, gnu::always_inline]] bool is_here(const detail::Place& place) const noexcept {
+    return place.local && (place.direct == nullptr || place.direct == domain_);
+  }
+
   /// The inline path: one run of bytes, to or from a rank on the shared route.
   template <Verb V, class To, class From>
   [[gnu::always_inline]] bool copy_directly(const To& to, const From& from) const noexcept {
     const detail::Place& written = detail::Access::inside(to);
     const detail::Place& read = detail::Access::inside(from);
-    if (is_direct(V == Verb::get ? read : written) && (V == Verb::get ? written : read).local &&
+    if (is_direct(V == Verb::get ? read : written) && is_here(V == Verb::get ? written : read) &&
         detail::are_matching_runs(to, from)) [[likely]] {
       detail::move_elements<sizeof(typename To::element_type)>(
           detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
@@ -154,16 +160,29 @@ class Engine {
     return false;
   }
 
+  /// The inline path of the other routes: one more lone element for a batch.
+  template <class To, class From>
+  [[gnu::always_inline]] bool joins_lane(const To& to, const From& from) const noexcept {
+    const detail::Place& read = detail::Access::inside(from);
+    return lane_ != nullptr && to.size() == 1 && detail::are_matching_runs(to, from) &&
+           is_here(read) &&
+           lane_->append<sizeof(typename To::element_type)>(detail::Access::inside(to),
+                                                            detail::to_pointer(read.address));
+  }
+
   template <Verb V, class To, class From>
   [[gnu::always_inline]] Request copy(const To& to, const From& from) {
     if (copy_directly<V>(to, from)) return {};
+    if (V != Verb::get && joins_lane(to, from)) {
+      return detail::Access::make<Request>(*lane_->channel, lane_->rank, lane_->ticket);
+    }
     return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr);
   }
 
   template <Verb V, class To, class From>
   Request copy_and_notify(const To& to, const From& from, const Signal& signal) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
-    if (ref.counters && ref.counters->domain == domain_ && ref.counters->head().is_all_direct() &&
+    if (only_direct_ && ref.counters && ref.counters->domain == domain_ &&
         copy_directly<V>(to, from)) {
       detail::increment(ref.place(detail::Access::inside(to).rank).address);
       return {};
@@ -195,7 +214,13 @@ class Engine {
                                  const detail::Update& how);
   [[nodiscard]] detail::EngineState& state(const char* operation) const;
 
+  /// Calls `issue` with the state, and keeps `lane_` and `only_direct_` true to it.
+  template <class Issue>
+  auto with_state(const char* operation, Issue issue);
+
   const detail::Domain* domain_;
+  detail::Lane* lane_ = nullptr;
+  bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
   std::unique_ptr<detail::EngineState> state_;
 };
 

@@ -124,6 +124,13 @@ class View {
     return detail::Access::make<Selection<T>>(picked);
   }
 
+  /// The same, with the indices in this rank's part of a buffer.
+  template <class Buffer>
+  [[nodiscard]] Selection<T> select(Buffer& indices, std::size_t axis = 0) const
+      requires(!detail::IndexRange<Buffer&> && detail::IndexRange<decltype(indices.span())>) {
+    return select(indices.span(), axis);
+  }
+
  private:
   template <Element, std::size_t>
   friend class View;
@@ -194,6 +201,11 @@ template <Element T, std::size_t N>
 
 namespace detail {
 
+template <Element T>
+[[nodiscard]] View<T> flat_view(const Place& place, std::size_t count) noexcept {
+  return Access::make<View<T>>(place, std::array{count}, std::array<std::ptrdiff_t, 1>{1});
+}
+
 template <Element T, std::size_t N>
 [[nodiscard]] View<T, N> strided_view(T* data, const PerAxis<N>& extents,
                                       const PerAxis<N>& strides) {
@@ -221,6 +233,12 @@ template <Element T, std::size_t N>
 [[nodiscard]] View<T, N> view(T* data, const detail::Integer (&extents)[N],
                               const detail::Integer (&strides)[N]) {
   return detail::strided_view(data, detail::PerAxis<N>(extents), detail::PerAxis<N>(strides));
+}
+
+template <Element T, detail::IntegerArray Extents, detail::IntegerArray Strides>
+[[nodiscard]] auto view(T* data, const Extents& extents, const Strides& strides) {
+  return detail::strided_view<T, std::extent_v<Extents>>(data, std::to_array(extents),
+                                                         std::to_array(strides));
 }
 
 template <Element T, std::integral I, std::integral J, std::size_t N>

@@ -156,21 +156,6 @@ void CopyPlan::merge_axes() noexcept {
   dimensions_ = kept;
 }
 
-std::size_t CopyPlan::bytes() const noexcept {
-  std::size_t total = run_;
-  for (const Axis& axis : axes()) total *= axis.extent;
-  return total;
-}
-
-bool CopyPlan::is_packed(End end) const noexcept {
-  std::size_t inner_bytes = run_;
-  for (std::size_t axis = dimensions_; axis-- > 0;) {
-    if (axes_[axis].step[end].bytes != as_given(inner_bytes)) return false;
-    inner_bytes *= axes_[axis].extent;
-  }
-  return true;
-}
-
 CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept {
   CopyPlan packed = *this;
   std::size_t inner_bytes = run_;

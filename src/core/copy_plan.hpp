@@ -14,6 +14,10 @@ namespace transom::detail {
 /// The two ends of a copy, as an index into its per-end arrays.
 enum End : std::uint8_t { destination, source };
 
+[[nodiscard]] constexpr End opposite(End end) noexcept {
+  return end == source ? destination : source;
+}
+
 /// A checked copy between two regions, reduced to as few loops as their strides allow:
 /// `axes()`, outermost first, around one run of bytes that is contiguous at both ends.
 class CopyPlan {
@@ -62,6 +66,17 @@ class CopyPlan {
         run_(bytes),
         element_size_(element_size) {}
 
+  /// Plans a copy whose axes are known, without indices, and whose ends begin at their low bounds.
+  CopyPlan(const std::array<Bounds, 2>& bounds, std::span<const Axis> axes,
+           std::size_t run) noexcept
+      : start_{Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
+        bounds_(bounds),
+        dimensions_(axes.size()),
+        run_(run),
+        element_size_(1) {
+    std::ranges::copy(axes, axes_.begin());
+  }
+
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
   [[nodiscard]] std::size_t run() const noexcept { return run_; }
   [[nodiscard]] std::size_t bytes() const noexcept;
@@ -103,6 +118,21 @@ class CopyPlan {
   std::size_t run_ = 0;
   std::size_t element_size_;
 };
+
+inline std::size_t CopyPlan::bytes() const noexcept {
+  std::size_t total = run_;
+  for (const Axis& axis : axes()) total *= axis.extent;
+  return total;
+}
+
+inline bool CopyPlan::is_packed(End end) const noexcept {
+  std::size_t inner_bytes = run_;
+  for (std::size_t axis = dimensions_; axis-- > 0;) {
+    if (axes_[axis].step[end].bytes != static_cast<std::ptrdiff_t>(inner_bytes)) return false;
+    inner_bytes *= axes_[axis].extent;
+  }
+  return true;
+}
 
 inline std::uintptr_t CopyPlan::Cursor::address() const noexcept {
   if (!indices) return origin;

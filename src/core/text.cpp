@@ -34,9 +34,13 @@ std::string buffer_note(const Owner* owner) {
   return owner != nullptr && !owner->name.empty() ? concat(" (buffer \"", owner->name, "\")") : "";
 }
 
-void warn(std::string_view message) noexcept {
+std::string_view without_prefix(std::string_view message) noexcept {
   constexpr std::string_view prefix = "transom: ";
-  if (message.starts_with(prefix)) message.remove_prefix(prefix.size());
+  return message.starts_with(prefix) ? message.substr(prefix.size()) : message;
+}
+
+void warn(std::string_view message) noexcept {
+  message = without_prefix(message);
   std::fprintf(stderr, "transom: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 

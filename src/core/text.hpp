@@ -45,6 +45,9 @@ template <class... Parts>
 /// ` (buffer "inbox")`, or nothing if it has no name.
 [[nodiscard]] std::string buffer_note(const Owner* owner);
 
+/// An Error's message without its "transom: ".
+[[nodiscard]] std::string_view without_prefix(std::string_view message) noexcept;
+
 /// Prints one line to the standard error stream, where throwing is no option.
 void warn(std::string_view message) noexcept;
 

@@ -7,16 +7,6 @@
 namespace transom::detail {
 namespace {
 
-bool is_contiguous(const Region& region) {
-  std::size_t dense = 1;
-  for (std::size_t axis = region.dimensions; axis-- > 0;) {
-    const std::size_t extent = region.extents[axis];
-    if (extent != 1 && region.strides[axis] != as_given(dense)) return region.size() == 0;
-    dense *= extent;
-  }
-  return true;
-}
-
 /// Whether the distance from the lowest element to the highest is the size of a possible object.
 bool is_addressable(const Region& region) {
   std::size_t reach = 0;
@@ -29,6 +19,16 @@ bool is_addressable(const Region& region) {
 }
 
 }  // namespace
+
+bool is_contiguous(const Region& region) {
+  std::size_t dense = 1;
+  for (std::size_t axis = region.dimensions; axis-- > 0;) {
+    const std::size_t extent = region.extents[axis];
+    if (extent != 1 && region.strides[axis] != as_given(dense)) return region.size() == 0;
+    dense *= extent;
+  }
+  return true;
+}
 
 void check_strides(const Region& region) {
   const auto bytes = checked_product(region.shape(), region.element_size);

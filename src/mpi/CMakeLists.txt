@@ -3,19 +3,35 @@ transom_add_library(mpi
   allocate.cpp
   allocation.cpp
   area_state.cpp
+  atomics/by_mpi.cpp
+  atomics/by_processor.cpp
   backoff.cpp
+  datatypes.cpp
   engine.cpp
   engine_state.cpp
+  fabric.cpp
   farewell.cpp
   handles.cpp
+  heap.cpp
   ledger.cpp
   node_memory.cpp
+  open_mpi_4.cpp
+  options.cpp
+  placement.cpp
+  post/applier.cpp
+  post/batch.cpp
+  post/messenger.cpp
+  post/wire.cpp
+  progress.cpp
+  progress_thread.cpp
   registry.cpp
   request.cpp
+  routes/batching_channel.cpp
   routes/catalogue.cpp
-  routes/processor_atomics.cpp
+  routes/message/channel.cpp
+  routes/message/transport.cpp
   routes/rma/channel.cpp
-  routes/rma/datatypes.cpp
+  routes/rma/flight.cpp
   routes/rma/transport.cpp
   routes/shared/transport.cpp
   segment.cpp
@@ -23,4 +39,6 @@ transom_add_library(mpi
   window.cpp
   window_area.cpp
   window_pool.cpp)
-target_link_libraries(transom_mpi PUBLIC transom::core MPI::MPI_CXX PRIVATE Threads::Threads)
+target_link_libraries(transom_mpi
+  PUBLIC transom::core MPI::MPI_CXX
+  PRIVATE Hwloc::Hwloc Threads::Threads)

@@ -36,7 +36,8 @@ Collective entered_by(const Consensus::Voice& voice) {
 }  // namespace
 
 const char* name_of(Collective collective) {
-  constexpr std::array names{"allocate", "signal", "fence", "trim", "close", "MPI_Finalize"};
+  constexpr std::array names{"allocate", "expose", "signal",      "fence",
+                             "trim",     "close",  "MPI_Finalize"};
   return names.at(static_cast<std::size_t>(collective));
 }
 

@@ -2,8 +2,10 @@
 
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
+#include "mpi/node_memory.hpp"
 
 #include <transom/error.hpp>
+#include <transom/layout/detail/checks.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -21,23 +23,17 @@ struct Ballot {
   std::uint64_t alignment;
 };
 
-/// What is wrong with an order, as far as this rank alone can tell.
-std::exception_ptr fault_in(const Order& order) {
-  const auto name = [&] {
-    return order.options.name.empty() ? "" : concat(" (buffer \"", order.options.name, "\")");
-  };
-  if (!checked_product({&order.count, 1}, order.element_size)) {
-    return std::make_exception_ptr(InvalidArgument(
-        concat("cannot allocate ", as_given(order.count), " elements of ", order.element_size,
-               " bytes", name(), ": the count is negative, or the size overflows")));
+void check_exposable(const Region& memory) {
+  if (memory.place.owner != nullptr) {
+    throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
+                                 view_text(memory.place.owner, memory.place.rank), " of a buffer",
+                                 buffer_note(memory.place.owner)));
   }
-  if (!std::has_single_bit(order.options.alignment) ||
-      order.options.alignment > largest_alignment) {
-    return std::make_exception_ptr(InvalidArgument(
-        concat("an alignment of ", as_given(order.options.alignment), name(),
-               " is not a power of two of at most ", bytes_text(largest_alignment))));
+  if (!is_contiguous(memory)) {
+    throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
+                                 extents_text(memory),
+                                 " has gaps or is transposed. Expose the whole array"));
   }
-  return nullptr;
 }
 
 void check_agreement(const Order& order, const Ballot& outcome) {
@@ -67,47 +63,104 @@ std::vector<Part> gather_parts(Fabric& fabric, Collective collective, const Part
   return parts;
 }
 
-}  // namespace
+/// The first round, which throws on every rank if `check` does on any. Returns its outcome.
+template <class Check>
+Ballot open_order(AreaState& area, const Order& order, Check check) {
+  std::exception_ptr fault;
+  try {
+    check();
+  } catch (const InvalidArgument&) {
+    fault = std::current_exception();
+  }
+  const Ballot outcome = area.convene(
+      order.collective,
+      Ballot{
+          .invalid = {fault != nullptr, area.rank},
+          .bytes = Spread(order.count * order.element_size),
+          .element_size = {static_cast<std::uint32_t>(order.element_size), area.rank},
+          .alignment = std::max({order.options.alignment, order.element_alignment, cache_line})});
+  if (outcome.invalid) area.fabric(name_of(order.collective)).team.share(fault);
+  check_agreement(order, outcome);
+  return outcome;
+}
 
-std::shared_ptr<const Allocation> allocate(const std::shared_ptr<AreaState>& area,
-                                           const Order& order) {
-  Fabric& fabric = area->fabric(name_of(order.collective));
-  const std::exception_ptr fault = fault_in(order);
-  const std::size_t bytes = order.count * order.element_size;
-
+std::shared_ptr<Allocation> claim(const std::shared_ptr<AreaState>& area, const Order& order,
+                                  const WindowPool::Block& block) {
   auto made = std::make_shared<Allocation>();
   made->domain = area.get();
   made->name = order.options.name;
-  made->element_size = order.element_size;
-
-  const Ballot outcome = area->convene(
-      order.collective,
-      Ballot{
-          .invalid = {fault != nullptr, area->rank},
-          .bytes = Spread(bytes),
-          .element_size = {static_cast<std::uint32_t>(order.element_size), area->rank},
-          .alignment = std::max({order.options.alignment, order.element_alignment, cache_line})});
-  if (outcome.invalid) fabric.team.share(fault);
-  check_agreement(order, outcome);
-
-  const WindowPool::Block block =
-      fabric.pool.take(order.collective, bytes, outcome.bytes, outcome.alignment);
-  const Segment& segment = block.entry->window.segment();
   made->window = &block.entry->window;
-  made->direct_bases = &segment.bases()[fabric.team.own_index() + area->first_direct -
-                                        static_cast<std::size_t>(area->rank)];
   made->own = {block.offset, order.count};
-  made->slot = area->ledger().enter(block, bytes);
   made->area = area;
+  made->slot = area->ledger().enter(
+      block, made->window->segment() != nullptr ? order.count * order.element_size : 0);
+  return made;
+}
 
-  std::memset(segment.own().data() + block.offset, 0, bytes);
-  fabric.far->synchronize();
+}  // namespace
+
+void check_order(const Order& order) {
+  const auto name = [&] {
+    return order.options.name.empty() ? "" : concat(" (buffer \"", order.options.name, "\")");
+  };
+  if (!checked_product({&order.count, 1}, order.element_size)) {
+    throw InvalidArgument(concat("cannot allocate ", as_given(order.count), " elements of ",
+                                 order.element_size, " bytes", name(),
+                                 ": the count is negative, or the size overflows"));
+  }
+  if (!std::has_single_bit(order.options.alignment) ||
+      order.options.alignment > largest_alignment) {
+    throw InvalidArgument(concat("an alignment of ", as_given(order.options.alignment), name(),
+                                 " is not a power of two of at most ",
+                                 bytes_text(largest_alignment)));
+  }
+}
+
+std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, const Order& order) {
+  Fabric& fabric = area->fabric(name_of(order.collective));
+  const Ballot outcome = open_order(*area, order, [&] { check_order(order); });
+  const std::size_t bytes = order.count * order.element_size;
+  auto made = claim(area, order,
+                    fabric.pool.take(order.collective, bytes, outcome.bytes, outcome.alignment));
+  made->direct = &area->nearby();
+  made->direct_bases =
+      &made->window->segment()->bases()[fabric.team.own_index() + made->direct->first -
+                                        static_cast<std::size_t>(area->rank)];
+
+  std::memset(made->window->own().data() + made->own.offset, 0, bytes);
+  fabric.synchronize();
   if (outcome.bytes.unanimous()) {
     fabric.agreement.meet(order.collective);
   } else {
     made->parts = gather_parts(fabric, order.collective, made->own);
   }
   return made;
+}
+
+std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const Region& memory,
+                                   std::string_view name) {
+  const Order order{Collective::expose, memory.size(), memory.element_size, 1, {.name = name}};
+  Fabric& fabric = area->fabric(name_of(order.collective));
+  open_order(*area, order, [&] { check_exposable(memory); });
+  const std::span bytes(to_pointer(memory.place.address), order.count * order.element_size);
+  auto made = claim(area, order, fabric.pool.expose(bytes, fabric.approach_to_exposed()));
+  made->direct = &area->alone();
+  made->direct_bases = &made->window->base();
+
+  fabric.engage(made->window->route());
+  fabric.synchronize();
+  made->parts = gather_parts(fabric, order.collective, made->own);
+  return made;
+}
+
+std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,
+                                         std::size_t bytes) {
+  if (area->fabric("a heap").agreement.vote(Collective::allocate, Spread(bytes)).most() == 0)
+    return nullptr;
+  auto reserve = allocate(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
+  reserve->slot.reset();                                 // it is never dropped,
+  reserve->area = {std::shared_ptr<int>(), area.get()};  // and must not own its owner
+  return reserve;
 }
 
 }  // namespace transom::detail

@@ -17,9 +17,20 @@ struct Order {
   BufferOptions options;
 };
 
+/// Throws InvalidArgument if something is wrong with an order that this rank alone can tell.
+void check_order(const Order& order);
+
 /// Collective. Two rounds of agreement in the usual case: one on the sizes, and one to say that the
 /// memory is zeroed.
-[[nodiscard]] std::shared_ptr<const Allocation> allocate(const std::shared_ptr<AreaState>& area,
-                                                         const Order& order);
+[[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area,
+                                                   const Order& order);
+
+/// Collective.
+[[nodiscard]] std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area,
+                                                 const Region& memory, std::string_view name);
+
+/// Collective. A buffer of bytes for the area itself to own, or null if no rank wants any.
+[[nodiscard]] std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,
+                                                       std::size_t bytes);
 
 }  // namespace transom::detail

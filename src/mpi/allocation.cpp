@@ -12,36 +12,44 @@ constexpr const char* using_buffer = "a buffer";
 }  // namespace
 
 Allocation::~Allocation() {
-  if (area) area->ledger().drop(slot, own.count * element_size);
+  if (slot) area->ledger().drop(*slot);
 }
 
 std::uintptr_t Allocation::direct_base(int rank) const {
   const Fabric& fabric = area->fabric(using_buffer);
   area->check_rank("on", rank, this);
+  if (rank == area->rank) return window->base();
   const auto neighbour = fabric.team.neighbour_index(rank);
-  if (!neighbour || fabric.route(rank) != Route::shared) return 0;
-  return window->segment().bases()[*neighbour];
+  if (!neighbour || window->segment() == nullptr || fabric.route(rank) != Route::shared) return 0;
+  return window->segment()->bases()[*neighbour];
 }
 
 std::uintptr_t Allocation::mapped(int rank) const {
   const Fabric& fabric = area->fabric(using_buffer);
   area->check_rank("span", rank, this);
+  if (rank == area->rank) return window->base() + own.offset;
   const auto neighbour = fabric.team.neighbour_index(rank);
-  if (!neighbour) {
-    throw InvalidArgument(concat("span names rank ", rank, ", which is not on the node of rank ",
+  if (!neighbour || window->segment() == nullptr) {
+    throw InvalidArgument(concat("span names rank ", rank,
+                                 neighbour ? ", whose exposed memory is not mapped by rank "
+                                           : ", which is not on the node of rank ",
                                  area->rank, buffer_note(this), ". Use on(", rank,
                                  ") and an engine"));
   }
-  return window->segment().bases()[*neighbour] + part(rank).offset;
+  return window->segment()->bases()[*neighbour] + part(rank).offset;
 }
 
 MPI_Win Allocation::native_window() const {
   static_cast<void>(area->fabric(using_buffer));
+  if (window->handle() == MPI_WIN_NULL) {
+    throw InvalidState(concat("no MPI window spans all ranks of this buffer", buffer_note(this),
+                              ", as the ", to_string(window->route()), " route needs none"));
+  }
   return window->handle();
 }
 
 MPI_Aint Allocation::displacement(int rank) const {
-  static_cast<void>(area->fabric(using_buffer));
+  static_cast<void>(native_window());
   area->check_rank("displacement", rank, this);
   return static_cast<MPI_Aint>(window->displacement(rank) + part(rank).offset);
 }

@@ -1,7 +1,9 @@
 #include "mpi/area_state.hpp"
 
-#include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
+#include "mpi/allocate.hpp"
+#include "mpi/heap_state.hpp"
+#include "mpi/options.hpp"
 #include "mpi/registry.hpp"
 
 #include <transom/error.hpp>
@@ -10,30 +12,6 @@
 
 namespace transom::detail {
 namespace {
-
-/// Collective. Reads this rank's settings, and makes sure that all ranks have the same.
-std::optional<Route> agree_on_route(const Team& team, const WindowAreaOptions& options) {
-  std::optional<Route> route;
-  team.together([&] {
-    static_cast<void>(kernels());
-    route = requested_route(options.route);
-    if (route == Route::shared && team.spans_nodes()) {
-      throw InvalidArgument(
-          "the shared route was asked for, but the ranks are on several nodes. Leave the route "
-          "unset, or build the area on the ranks of one node");
-    }
-  });
-
-  const Consensus choice =
-      team.vote(Consensus(route ? static_cast<std::uint32_t>(*route) + 1 : 0, team.rank()));
-  if (choice.unanimous()) return route;
-  const auto says = [](const Consensus::Voice& voice) {
-    return concat("rank ", voice.rank, " asks for the route ",
-                  voice.value == 0 ? "auto" : to_string(static_cast<Route>(voice.value - 1)));
-  };
-  throw InvalidArgument(concat(says(choice.least()), ", but ", says(choice.most()),
-                               ". Give all ranks the same options and TRANSOM_ROUTE"));
-}
 
 std::uint64_t agree_on_id(const Team& team) {
   std::array<std::uint64_t, 1> id{};
@@ -47,29 +25,27 @@ std::uint64_t agree_on_id(const Team& team) {
 
 }  // namespace
 
-Fabric::Fabric(Team members, std::optional<Route> requested)
-    : team(std::move(members)),
-      share_on_node(requested.value_or(Route::shared) == Route::shared),
-      far_route(team.size() == 1
-                    ? Route::shared
-                    : requested.value_or(team.spans_nodes() ? Route::rma : Route::shared)),
-      near(make_transport(Route::shared, team, pool)),
-      far(make_transport(far_route, team, pool)) {}
-
 std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptions& options) {
   Registry& registry = Registry::instance();
   registry.watch_for_finalize();
   Team team(comm);
-  const std::optional<Route> route = agree_on_route(team, options);
+  const WindowAreaOptions agreed = agree_on_options(team, options);
   const std::uint64_t id = agree_on_id(team);
   registry.free_abandoned(team);
-  auto area = std::make_shared<AreaState>(std::move(team), route, id);
+  auto area = std::make_shared<AreaState>(std::move(team), agreed, id);
   registry.add(area);
+  try {
+    area->heap_.reset(
+        new Heap(std::make_unique<HeapState>(area, reserve_heap(area, agreed.heap_bytes))));
+  } catch (const Error&) {  // which every rank has
+    area->close();
+    throw;
+  }
   return area;
 }
 
-AreaState::AreaState(Team team, std::optional<Route> requested, std::uint64_t id)
-    : id_(id), fabric_(std::make_unique<Fabric>(std::move(team), requested)) {
+AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t id)
+    : id_(id), fabric_(std::make_unique<Fabric>(std::move(team), options)) {
   rank = fabric_->team.rank();
   size = fabric_->team.size();
   const auto is_direct = [&](int peer) {
@@ -79,8 +55,8 @@ AreaState::AreaState(Team team, std::optional<Route> requested, std::uint64_t id
   int last = rank;
   while (is_direct(first - 1)) --first;
   while (is_direct(last + 1)) ++last;
-  first_direct = static_cast<unsigned>(first);
-  direct_count = static_cast<unsigned>(last - first + 1);
+  nearby_ = {static_cast<unsigned>(first), static_cast<unsigned>(last - first + 1)};
+  alone_ = {static_cast<unsigned>(rank), 1};
 }
 
 WindowAreaStatistics AreaState::statistics() const {
@@ -107,11 +83,15 @@ void AreaState::close() {
   Registry::instance().remove(*this);
 }
 
-void AreaState::drain() { fabric_->far->drain(); }
+void AreaState::drain() {
+  fabric_->roster.flush_all();
+  fabric_->settle();
+}
 
-void AreaState::tear_down(const char* reason) noexcept {
+void AreaState::tear_down(const char* reason) {
+  fabric_->messenger.finish();
   open = false;
-  direct_count = 0;
+  nearby_.count = alone_.count = 0;
   closed_by_ = reason;
   fabric_.reset();
 }

@@ -1,10 +1,7 @@
 #pragma once
 
-#include "mpi/agreement.hpp"
+#include "mpi/fabric.hpp"
 #include "mpi/ledger.hpp"
-#include "mpi/routes/transport.hpp"
-#include "mpi/team.hpp"
-#include "mpi/window_pool.hpp"
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/window_area.hpp>
@@ -15,29 +12,6 @@
 
 namespace transom::detail {
 
-/// The parts of an area that need MPI, in the order of their making. Building and destroying them
-/// are collective.
-struct Fabric {
-  Fabric(Team members, std::optional<Route> requested);
-
-  /// The route to a rank, and the one that all atomics take.
-  [[nodiscard]] Route route(int rank) const noexcept {
-    return rank == team.rank() || (share_on_node && team.neighbour_index(rank)) ? Route::shared
-                                                                                : far_route;
-  }
-  [[nodiscard]] Transport& transport(Route route) const noexcept {
-    return route == Route::shared ? *near : *far;
-  }
-
-  Team team;
-  Agreement agreement{team};
-  WindowPool pool{team, agreement};
-  bool share_on_node;
-  Route far_route;  ///< To the ranks that `shared` does not reach; `shared` if there are none.
-  std::shared_ptr<Transport> near;
-  std::shared_ptr<Transport> far;
-};
-
 /// What a WindowArea, its buffers and its engines share. Only `close` and `tear_down` free what
 /// needs MPI; the rest is safe to keep, and to destroy, at any time.
 class AreaState : public AreaHead {
@@ -46,7 +20,7 @@ class AreaState : public AreaHead {
   [[nodiscard]] static std::shared_ptr<AreaState> build(MPI_Comm comm,
                                                         const WindowAreaOptions& options);
 
-  AreaState(Team team, std::optional<Route> requested, std::uint64_t id);
+  AreaState(Team team, const WindowAreaOptions& options, std::uint64_t id);
 
   /// The same on all its ranks, and different from every other area's.
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
@@ -57,6 +31,11 @@ class AreaState : public AreaHead {
     return *fabric_;
   }
 
+  /// The ranks that reach an allocated buffer directly, and an exposed one.
+  [[nodiscard]] const DirectRanks& nearby() const noexcept { return nearby_; }
+  [[nodiscard]] const DirectRanks& alone() const noexcept { return alone_; }
+
+  [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
   [[nodiscard]] Ledger& ledger() noexcept { return ledger_; }
   [[nodiscard]] std::atomic<std::size_t>& engines() noexcept { return engines_; }
   [[nodiscard]] WindowAreaStatistics statistics() const;
@@ -78,7 +57,7 @@ class AreaState : public AreaHead {
   void drain();
 
   /// Frees the windows and communicators. Every rank must be known to be doing the same.
-  void tear_down(const char* reason) noexcept;
+  void tear_down(const char* reason);
 
  private:
   [[noreturn]] void throw_closed(const char* operation) const;
@@ -88,7 +67,10 @@ class AreaState : public AreaHead {
 
   std::uint64_t id_;
   std::unique_ptr<Fabric> fabric_;
+  DirectRanks nearby_;
+  DirectRanks alone_;
   Ledger ledger_;
+  std::unique_ptr<Heap> heap_;
   std::atomic<std::size_t> engines_ = 0;
   const char* closed_by_ = nullptr;
 };
@@ -103,7 +85,7 @@ Ballot AreaState::convene(Collective collective, const Ballot& ballot) {
   Fabric& parts = fabric(name_of(collective));
   // Puts left on their way to a block that is dropped here must land before it can be reused.
   const Opening own{objection_to(collective), ledger_.collect_drops(), ballot};
-  if (!own.barred) parts.far->settle();
+  if (!own.barred) parts.settle();
   const Opening outcome = parts.agreement.vote(collective, own);
   overrule(collective, outcome.barred);
   ledger_.reclaim(outcome.drops, collective, parts.agreement, parts.pool);

@@ -1,24 +1,44 @@
 #include "mpi/backoff.hpp"
 
-#include <chrono>
+#include <sys/resource.h>
+
 #include <thread>
+#include <utility>
 
 namespace transom::detail {
 namespace {
 
-/// Whether this thread's last yield ran something else. Spinning then only delays that.
-thread_local bool core_is_contested = false;
+constexpr auto patience = std::chrono::microseconds(200);
+
+/// The scheduler ignores some yields, so it takes this many in a row to show that a core is free.
+constexpr int yields_until_free = 8;
+
+thread_local int doubt = 0;
+thread_local long switches = 0;
+
+void yield_and_observe() {
+  std::this_thread::yield();
+  rusage usage{};
+  if (getrusage(RUSAGE_THREAD, &usage) != 0) return;
+  if (std::exchange(switches, usage.ru_nivcsw) != usage.ru_nivcsw) {
+    doubt = yields_until_free;
+  } else if (doubt > 0) {
+    --doubt;
+  }
+}
 
 }  // namespace
 
+bool Backoff::is_core_contested() noexcept { return doubt > 0; }
+
 void Backoff::yield_if_due() noexcept {
-  using namespace std::chrono_literals;
-  const unsigned patience = core_is_contested ? turns_between_checks : 16 * turns_between_checks;
-  yielding_ = yielding_ || turns_ >= patience;
-  if (!yielding_) return;
-  const auto before = std::chrono::steady_clock::now();
-  std::this_thread::yield();
-  core_is_contested = std::chrono::steady_clock::now() - before > 2us;
+  if (!yielding_ && !is_core_contested()) {
+    const auto now = std::chrono::steady_clock::now();
+    if (deadline_ == decltype(deadline_)()) deadline_ = now + patience;
+    if (now < deadline_) return;
+  }
+  yielding_ = true;
+  yield_and_observe();
 }
 
 }  // namespace transom::detail

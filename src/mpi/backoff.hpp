@@ -1,14 +1,17 @@
 #pragma once
 
+#include <chrono>
+
 namespace transom::detail {
 
-/// Paces a wait: it spins briefly, and then yields the core at every turn.
+/// Paces a wait: it spins briefly, and then yields the core at every turn. A yield costs
+/// microseconds even if nothing else runs, so the spin is shortened only where something does.
 class Backoff {
  public:
   /// Lets a moment pass. Returns whether it is also time to drive MPI, which costs too much to do
   /// at every turn of a wait that only loads and stores will end.
   [[nodiscard]] bool pause() noexcept {
-    if (++turns_ % turns_between_checks != 0 && !yielding_) {
+    if (++turns_ % 64 != 0 && !yielding_) {
       relax();
       return false;
     }
@@ -16,15 +19,15 @@ class Backoff {
     return true;
   }
 
-  /// Lets a moment pass in a wait that drives MPI at every turn, and so takes longer over each.
+  /// Lets a moment pass in a wait that drives MPI at every turn.
   void pause_after_mpi() noexcept {
-    turns_ += turns_between_checks / 4;
-    yield_if_due();
+    if (++turns_ % 4 == 0 || yielding_) yield_if_due();
   }
 
- private:
-  static constexpr unsigned turns_between_checks = 64;
+  /// Whether another thread has been waiting for this one's core lately.
+  [[nodiscard]] static bool is_core_contested() noexcept;
 
+ private:
   static void relax() noexcept {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -37,6 +40,7 @@ class Backoff {
 
   unsigned turns_ = 0;
   bool yielding_ = false;
+  std::chrono::steady_clock::time_point deadline_;
 };
 
 }  // namespace transom::detail

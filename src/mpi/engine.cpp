@@ -14,16 +14,20 @@ constexpr detail::Domain no_domain{.open = false};
 
 using detail::Region;
 
-Engine::Engine(const WindowArea& area) : domain_(detail::Access::inside(area).get()) {
-  if (domain_ == nullptr) detail::throw_empty("area");
-  state_ = std::make_unique<detail::EngineState>(detail::Access::inside(area));
-}
+Engine::Engine(const WindowArea& area)
+    : domain_(detail::Access::inside(area).get()),
+      state_(std::make_unique<detail::EngineState>(detail::Access::inside(area))) {}
 
 Engine::Engine(Engine&& other) noexcept
-    : domain_(std::exchange(other.domain_, &no_domain)), state_(std::move(other.state_)) {}
+    : domain_(std::exchange(other.domain_, &no_domain)),
+      lane_(std::exchange(other.lane_, nullptr)),
+      only_direct_(other.only_direct_),
+      state_(std::move(other.state_)) {}
 
 Engine& Engine::operator=(Engine&& other) noexcept {
   domain_ = std::exchange(other.domain_, &no_domain);
+  lane_ = std::exchange(other.lane_, nullptr);
+  only_direct_ = other.only_direct_;
   state_ = std::move(other.state_);
   return *this;
 }
@@ -46,20 +50,32 @@ void Engine::progress() { state("progress").progress(); }
 
 MPI_Status Engine::wait(MPI_Request& request) { return state("wait").wait(request); }
 
+template <class Issue>
+auto Engine::with_state(const char* operation, Issue issue) {
+  detail::EngineState& engine = state(operation);
+  only_direct_ = false;  // in case it throws halfway
+  Request request = issue(engine);
+  lane_ = engine.lane();
+  only_direct_ = engine.is_only_direct();
+  return request;
+}
+
 Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal) {
-  return state(name_of(verb)).copy(verb, to, from, signal);
+  return with_state(name_of(verb),
+                    [&](auto& engine) { return engine.copy(verb, to, from, signal); });
 }
 
 Request Engine::submit(Verb verb, const detail::Run& run, const Signal* signal) {
-  return state(name_of(verb)).copy(verb, run, signal);
-}
-
-Request Engine::combine(const detail::Run& run, detail::Scalar scalar, Op op) {
-  return state("accumulate").accumulate(run, scalar, op);
+  return with_state(name_of(verb), [&](auto& engine) { return engine.copy(verb, run, signal); });
 }
 
 Request Engine::combine(const Region& to, const Region& from, detail::Scalar scalar, Op op) {
-  return state("accumulate").accumulate(to, from, scalar, op);
+  return with_state("accumulate",
+                    [&](auto& engine) { return engine.accumulate(to, from, scalar, op); });
+}
+
+Request Engine::combine(const detail::Run& run, detail::Scalar scalar, Op op) {
+  return with_state("accumulate", [&](auto& engine) { return engine.accumulate(run, scalar, op); });
 }
 
 std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t count,

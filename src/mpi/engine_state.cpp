@@ -11,6 +11,8 @@
 namespace transom::detail {
 namespace {
 
+constexpr std::size_t small_put_bytes = 256;
+
 Request make_request(const std::shared_ptr<Channel>& channel, int rank, Ticket ticket) {
   return ticket == 0 ? Request() : Access::make<Request>(channel, rank, ticket);
 }
@@ -19,11 +21,13 @@ CopyPlan plan_of(const Run& run) {
   return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
 }
 
-void require_local(const char* operation, const char* side, const Place& place) {
-  if (place.local) return;
-  throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
-                               view_text(place.owner, place.rank), buffer_note(place.owner),
-                               ". The destination comes first, as in memcpy"));
+Route copy_route(const Place& place, const Remote& remote) {
+  return place.direct != nullptr ? Route::shared : remote.buffer.window->route();
+}
+
+Route atomics_route(const Place& place, const Remote& remote) {
+  const Route route = remote.buffer.window->atomics_route();
+  return place.direct != nullptr && route != Route::rma ? Route::shared : route;
 }
 
 void check_op(Scalar scalar, Op op) {
@@ -38,18 +42,20 @@ void check_op(Scalar scalar, Op op) {
 }  // namespace
 
 EngineState::EngineState(std::shared_ptr<AreaState> area)
-    : area_(std::move(area)),
-      fabric_(area_->fabric("an engine")),
-      near_(fabric_.near->open_channel()),
-      far_(fabric_.far->open_channel()) {
+    : area_(std::move(area)), fabric_(area_->fabric("an engine")) {
   ++area_->engines();
 }
 
 EngineState::~EngineState() {
-  try {
-    far_->retire();
-  } catch (const std::exception& error) {
-    warn(concat("an engine could not complete its requests: ", error.what()));
+  for (const auto& channel : channels_) {
+    if (!channel || channel->is_idle()) continue;
+    try {
+      fabric_.team.require_mpi("destroying an engine with unfinished requests");
+      channel->retire();
+    } catch (const std::exception& error) {
+      warn(concat(error.what(), ". The engine's requests go on until its area is closed"));
+      fabric_.roster.adopt(channel);
+    }
   }
   --area_->engines();
 }
@@ -61,6 +67,18 @@ Request EngineState::copy(Verb verb, const Region& to, const Region& from, const
 }
 
 Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
+  // The commonest request off the shared route takes a short cut.
+  const std::size_t bytes = run.count * run.element_size;
+  if (verb != Verb::get && signal == nullptr && bytes > 0 && bytes <= small_put_bytes &&
+      run.to.direct == nullptr && run.to.owner != nullptr && run.to.owner->domain == area_.get() &&
+      run.from.local && (run.from.owner == nullptr || run.from.direct == area_.get())) {
+    const auto& buffer = static_cast<const Allocation&>(*run.to.owner);
+    const auto& way = channel(buffer.window->route());
+    if ((lane_ = way->lane()) != nullptr) lane_->channel = &way;
+    return make_request(way, run.to.rank,
+                        way->put_small({buffer, run.to.rank, 0}, run.to.address,
+                                       {to_pointer(run.from.address), bytes}));
+  }
   return copy(verb, run.to, run.from, plan_of(run), signal);
 }
 
@@ -70,7 +88,7 @@ Request EngineState::copy(Verb verb, const Place& to, const Place& from, const C
   const bool is_get = verb == Verb::get;
   const Place& there = is_get ? from : to;
   const Place& here = is_get ? to : from;
-  require_local(operation, is_get ? "destination" : "source", here);
+  require_here(operation, is_get ? "destination" : "source", here);
   const auto target =
       there.owner != nullptr ? std::optional(remote(operation, there)) : std::nullopt;
   const int rank = target ? target->rank : area_->rank;
@@ -80,9 +98,10 @@ Request EngineState::copy(Verb verb, const Place& to, const Place& from, const C
   if (!target) {
     detail::copy(plan);
   } else if (plan.bytes() > 0) {
-    const Transfer transfer{plan, *target, here.owner, verb == Verb::put_value};
-    const auto& channel = there.direct != nullptr ? near_ : far_;
-    made = make_request(channel, rank, is_get ? channel->get(transfer) : channel->put(transfer));
+    const bool borrowed = verb == Verb::put_value;
+    const Transfer transfer{plan, *target, here.owner, borrowed, signal != nullptr && !borrowed};
+    const auto& way = channel(copy_route(there, *target));
+    made = make_request(way, rank, is_get ? way->get(transfer) : way->put(transfer));
   }
   if (signal != nullptr) notify(to_notify);
   return made;
@@ -99,13 +118,14 @@ Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
 
 Request EngineState::accumulate(const Place& to, const Place& from, const CopyPlan& plan,
                                 Scalar scalar, Op op) {
-  require_local("accumulate", "source", from);
+  require_here("accumulate", "source", from);
   const Remote target = remote("accumulate", to);
   check_op(scalar, op);
   if (plan.bytes() == 0) return {};
 
   const auto issue = [&](const Transfer& transfer) {
-    return make_request(far_, target.rank, far_->accumulate(transfer, scalar, op));
+    const auto& way = channel(atomics_route(to, target));
+    return make_request(way, target.rank, way->accumulate(transfer, scalar, op));
   };
   if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.owner});
   const auto values = snapshot_source(plan);
@@ -120,7 +140,19 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
                                  view_text(target.owner, target.rank), " of ", count,
                                  buffer_note(target.owner), ". Use slice(index, 1)"));
   }
-  return far_->update(part, target.address, how);
+  const Route route = atomics_route(target, part);
+  const std::uint64_t held = channel(route)->update(part, target.address, how);
+  pace_update(target.address, held);
+  return held;
+}
+
+/// An atomic on this node never waits, but a loop of them may be waiting for a rank that needs this
+/// one's MPI, or its core.
+void EngineState::pace_update(std::uintptr_t element, std::uint64_t held) {
+  const std::array<std::uint64_t, 2> outcome{element, held};
+  const bool is_repeat = std::exchange(last_update_, outcome) == outcome;
+  if (!is_repeat) polling_ = {};
+  if ((is_repeat && polling_.pause()) || ++updates_ % 1024 == 0) fabric_.team.drive();
 }
 
 void EngineState::notify(int rank, const Signal& signal) {
@@ -129,9 +161,11 @@ void EngineState::notify(int rank, const Signal& signal) {
 
 void EngineState::notify(const Place& counter) {
   const Remote target{static_cast<const Allocation&>(*counter.owner), counter.rank, 0};
-  if (counter.direct == nullptr) return far_->notify(target, counter.address);
-  far_->flush(counter.rank);  // accumulates take the far route even to a near rank
-  near_->notify(target, counter.address);
+  const auto& way = channel(copy_route(counter, target));
+  for (const auto& other : channels_) {
+    if (other && other != way) other->flush(counter.rank);
+  }
+  way->notify(target, counter.address);
 }
 
 void EngineState::wait(const Signal& signal, std::uint64_t count) {
@@ -142,47 +176,83 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
   const Place own = counter("wait", signal, area_->rank);
   unsigned turns = 0;
   std::optional<Clock::time_point> deserted_since;
-  fabric_.team.wait_until(fabric_.far_route == Route::shared ? Awaited::memory : Awaited::mpi, [&] {
-    if (value_of(own.address) >= count) return true;
-    if (++turns % 1024 != 0) return false;
-    deserted_since =
-        is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
-    if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
-    throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
-                           ", and every other rank has entered MPI_Finalize"));
-  });
-  fabric_.far->synchronize();
+  fabric_.team.wait_until(
+      fabric_.pool.route() == Route::shared ? Awaited::memory : Awaited::mpi, [&] {
+        if (value_of(own.address) >= count) return true;
+        if (++turns % 1024 != 0) return false;
+        deserted_since =
+            is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
+        if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
+        throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
+                               ", and every other rank has entered MPI_Finalize"));
+      });
+  fabric_.synchronize();
 }
 
 bool EngineState::test(const Signal& signal, std::uint64_t count) {
   const Place own = counter("test", signal, area_->rank);
   if (value_of(own.address) < count) {
-    progress();
+    fabric_.team.drive();
     if (value_of(own.address) < count) return false;
   }
-  fabric_.far->synchronize();
+  fabric_.synchronize();
   return true;
 }
 
 void EngineState::flush() {
-  far_->flush();
+  for (const auto& channel : channels_) {
+    if (channel) channel->flush();
+  }
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void EngineState::fence() {
-  if (fabric_.far_route != Route::shared) fabric_.team.require_mpi("a fence off the shared route");
-  far_->flush();
-  fabric_.far->settle();
-  fabric_.far->synchronize();
+  if (fabric_.uses_mpi()) {
+    fabric_.team.require_mpi("a fence off the shared route");
+    for (const auto& channel : channels_) {
+      if (channel) channel->flush_for_fence();
+    }
+    fabric_.settle();
+  }
+  fabric_.synchronize();
   fabric_.agreement.meet(Collective::fence);
-  fabric_.far->synchronize();
+  fabric_.synchronize();
 }
 
-void EngineState::progress() { fabric_.team.drive(); }
+void EngineState::progress() {
+  for (const auto& channel : channels_) {
+    if (channel) channel->push();
+  }
+  fabric_.team.drive();
+}
 
 MPI_Status EngineState::wait(MPI_Request& request) {
   fabric_.team.require_mpi("a wait for an MPI request");
+  progress();
   return Team::wait(request);
+}
+
+const std::shared_ptr<Channel>& EngineState::channel(Route route) {
+  auto& channel = channels_[static_cast<std::size_t>(route)];
+  if (!channel) [[unlikely]] {
+    channel = fabric_.open_channel(route);
+    only_direct_ = only_direct_ && route == Route::shared;
+  }
+  return channel;
+}
+
+void EngineState::require_here(const char* operation, const char* side, const Place& place) const {
+  if (!place.local) {
+    throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
+                                 view_text(place.owner, place.rank), buffer_note(place.owner),
+                                 ". The destination comes first, as in memcpy"));
+  }
+  // That area could be closed under the request.
+  if (place.owner != nullptr && place.owner->domain != area_.get()) {
+    throw InvalidArgument(
+        concat(operation, " was given a ", side, buffer_note(place.owner),
+               " of another area. Pass its span(), and keep it until the request is complete"));
+  }
 }
 
 /// The part of a buffer that `place` is in. Throws unless that is one of this area's.
@@ -196,7 +266,7 @@ Remote EngineState::remote(const char* operation, const Place& place) const {
                                  " of another area. Use an engine of that area"));
   }
   const auto& buffer = static_cast<const Allocation&>(*place.owner);
-  const bool needs_base = place.direct != nullptr && fabric_.far_route != Route::shared;
+  const bool needs_base = place.direct != nullptr && buffer.window->atomics_route() == Route::rma;
   return {buffer, place.rank, needs_base ? buffer.direct_base(place.rank) : 0};
 }
 

@@ -22,6 +22,12 @@ class EngineState {
 
   void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
 
+  /// Whether it has only ever used the shared route.
+  [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
+
+  /// Of the channel that took the latest small put, if that has one.
+  [[nodiscard]] Lane* lane() const noexcept { return lane_; }
+
   Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
   Request copy(Verb verb, const Run& run, const Signal* signal);
   Request accumulate(const Run& run, Scalar scalar, Op op);
@@ -42,13 +48,22 @@ class EngineState {
                      Op op);
   [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
+  void require_here(const char* operation, const char* side, const Place& place) const;
+  [[nodiscard]] const std::shared_ptr<Channel>& channel(Route route);
+  void pace_update(std::uintptr_t element, std::uint64_t held);
   void notify(const Place& counter);
   [[nodiscard]] bool is_deserted() const noexcept;
 
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;
-  std::shared_ptr<Channel> near_;
-  std::shared_ptr<Channel> far_;
+  std::array<std::shared_ptr<Channel>, route_count> channels_;  // each opened when first needed
+  Lane* lane_ = nullptr;
+  bool only_direct_ = true;
+
+  // The latest atomic, to notice a loop that waits by repeating one.
+  std::array<std::uint64_t, 2> last_update_{};
+  unsigned updates_ = 0;
+  Backoff polling_;
 };
 
 }  // namespace transom::detail

@@ -15,10 +15,7 @@ constexpr bool finalize_may_hang = false;
 }  // namespace
 
 void Farewell::prepare(const Team& team, std::uint64_t area_id) {
-  if (!finalize_may_hang || !team.spans_nodes()) return;
-  int likeness = MPI_UNEQUAL;
-  TRANSOM_MPI(MPI_Comm_compare, team.comm(), MPI_COMM_WORLD, &likeness);
-  if (likeness == MPI_UNEQUAL) return;
+  if (!finalize_may_hang || !team.spans_nodes() || !team.spans_job()) return;
 
   Comm everyone;
   TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());

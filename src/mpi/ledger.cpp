@@ -24,15 +24,17 @@ std::size_t Ledger::enter(const WindowPool::Block& block, std::size_t bytes) {
 
   const std::scoped_lock lock(mutex_);
   newly_dropped_.reserve(blocks_.capacity());
+  used_bytes_.resize(blocks_.size());
+  used_bytes_[slot] = bytes;
   usage_.bytes += bytes;
   usage_.peak = std::max(usage_.peak, usage_.bytes);
   return slot;
 }
 
-void Ledger::drop(std::size_t slot, std::size_t bytes) noexcept {
+void Ledger::drop(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
   newly_dropped_.push_back(slot);
-  usage_.bytes -= bytes;
+  usage_.bytes -= used_bytes_[slot];
 }
 
 Ledger::Drops Ledger::collect_drops() {

@@ -31,7 +31,7 @@ class Ledger {
   /// Returns the slot of a new block, of which this rank uses `bytes`.
   [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
 
-  void drop(std::size_t slot, std::size_t bytes) noexcept;
+  void drop(std::size_t slot) noexcept;
 
   /// Later drops wait for the next collective.
   [[nodiscard]] Drops collect_drops();
@@ -51,6 +51,7 @@ class Ledger {
 
   mutable std::mutex mutex_;
   std::vector<std::size_t> newly_dropped_;  // with room for every slot, so that drop cannot fail
+  std::vector<std::size_t> used_bytes_;     // by slot
   Usage usage_;
 };
 

@@ -15,15 +15,16 @@ namespace {
 std::atomic<std::size_t> permits_taken = 0;
 
 /// What this rank's share will be: all that is wanted, or less where memory is short on any node.
-std::size_t grant(const Team& team, const SegmentSize& size, std::size_t slack) {
+std::size_t grant(const Team& team, const SegmentSize& size, std::size_t alignment) {
   const std::size_t page = page_size();
   const std::size_t needed = align_up(std::max(size.needed, page), page);
   const std::size_t extra = std::max(size.wanted, needed) - needed;
 
   // In pages, so that the sums cannot overflow.
-  std::array<std::uint64_t, 2> on_node{(needed + slack) / page, extra / page};
+  std::array<std::uint64_t, 2> on_node{(needed + alignment) / page, extra / page};
   Team::reduce(team.node(), on_node, MPI_SUM);
-  const auto [pages_needed, pages_extra] = on_node;
+  const std::uint64_t pages_needed = on_node[0];
+  const std::uint64_t pages_extra = on_node[1];
 
   constexpr std::uint64_t whole = 1U << 16U;
   std::array<std::uint64_t, 1> fraction{whole};
@@ -38,7 +39,8 @@ std::size_t grant(const Team& team, const SegmentSize& size, std::size_t slack) 
     if (pages_spare < pages_extra) fraction[0] = whole * pages_spare / pages_extra;
   });
   Team::reduce(team.comm(), fraction, MPI_MIN);
-  return needed + extra / needed * fraction[0] / whole * needed;
+  const std::size_t block = align_up(needed, alignment);
+  return needed + extra / block * fraction[0] / whole * block;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "mpi/team.hpp"
 
 #include "core/text.hpp"
+#include "mpi/progress.hpp"
 
 #include <transom/error.hpp>
 
@@ -21,10 +22,8 @@ struct Parcel {
 
 Parcel pack(const std::exception_ptr& failure) {
   const auto parcel = [](Parcel::Kind kind, std::string_view text) {
-    constexpr std::string_view prefix = "transom: ";
-    if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
     Parcel packed{.kind = kind};
-    text.copy(packed.text.data(), packed.text.size() - 1);
+    without_prefix(text).copy(packed.text.data(), packed.text.size() - 1);
     return packed;
   };
   try {
@@ -111,14 +110,27 @@ std::optional<std::size_t> Team::neighbour_index(int rank) const noexcept {
   return static_cast<std::size_t>(found - neighbours_.begin());
 }
 
-void Team::require_mpi(const char* operation) const {
-  if (!may_enter_mpi()) throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
+bool Team::spans_job() const {
+  int likeness = MPI_UNEQUAL;
+  TRANSOM_MPI(MPI_Comm_compare, comm(), MPI_COMM_WORLD, &likeness);
+  return likeness != MPI_UNEQUAL;
+}
+
+void Team::throw_barred(const char* operation) {
+  throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
 }
 
 void Team::drive() const {
-  if (!may_enter_mpi()) return;
+  if (serve_all() != Served::not_here || !may_enter_mpi()) return;
   int found = 0;
   TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
+}
+
+void Team::drive_own() const {
+  thread_local unsigned turns = 0;
+  Service* const own = state_->service;
+  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive();
+  own->serve();
 }
 
 MPI_Status Team::wait(MPI_Request& request) {
@@ -127,6 +139,7 @@ MPI_Status Team::wait(MPI_Request& request) {
     int done = 0;
     TRANSOM_MPI(MPI_Test, &request, &done, &status);
     if (done != 0) return status;
+    serve_all();
   }
 }
 

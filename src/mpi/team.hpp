@@ -2,14 +2,17 @@
 
 #include "mpi/backoff.hpp"
 #include "mpi/handles.hpp"
+#include "mpi/progress.hpp"
 
 #include <mpi.h>
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,7 +22,7 @@
 namespace transom::detail {
 
 /// The tags of the library's messages on its own communicators.
-enum Tag : int { never_sent_tag, agreement_tag };
+enum Tag : int { never_sent_tag, agreement_tag, batch_tag, bulk_put_tag, bulk_get_tag };
 
 /// What will end a wait.
 enum class Awaited : std::uint8_t { memory, mpi };
@@ -48,33 +51,45 @@ class Team {
   /// The first rank of each node. Null on the others, and if there is only one node.
   [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
 
+  /// Whether these are all the ranks of `MPI_COMM_WORLD`.
+  [[nodiscard]] bool spans_job() const;
+
+  [[nodiscard]] bool allows_any_thread() const noexcept { return any_thread_; }
   [[nodiscard]] bool may_enter_mpi() const noexcept {
-    return any_thread_ || std::this_thread::get_id() == thread_;
+    return any_thread_ ||
+           std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
   }
 
   /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
-  void require_mpi(const char* operation) const;
+  void require_mpi(const char* operation) const {
+    if (!may_enter_mpi()) throw_barred(operation);
+  }
 
   /// Lets the calling thread enter MPI, to free an area that no other thread is using.
-  void adopt_thread() noexcept { thread_ = std::this_thread::get_id(); }
+  void adopt_thread() noexcept { state_->thread = std::this_thread::get_id(); }
 
-  /// Lets MPI advance other ranks' operations on this one, if this thread may enter it.
+  /// Serves all the process's areas and drives MPI, as far as this thread may enter it.
   void drive() const;
 
-  /// Waits, driving MPI and yielding the core.
+  /// `drive` for a wait that this area's traffic will end. Serving an area costs a poll of the
+  /// network, so the others get only every few turns.
+  void drive_own() const;
+  void set_service(Service& service) noexcept { state_->service = &service; }
+
+  /// Waits, driving and yielding the core.
   template <class Done>
   void wait_until(Awaited awaited, Done&& done) const {
     for (Backoff backoff; !done();) {
       if (awaited == Awaited::mpi) {
-        drive();
         backoff.pause_after_mpi();
+        drive_own();
       } else if (backoff.pause()) {
         drive();
       }
     }
   }
 
-  /// `MPI_Wait`, yielding the core.
+  /// `MPI_Wait`, serving all areas and yielding the core.
   static MPI_Status wait(MPI_Request& request);
 
   /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
@@ -104,6 +119,7 @@ class Team {
   void share(const std::exception_ptr& failure) const;
 
  private:
+  [[noreturn]] static void throw_barred(const char* operation);
   void find_neighbours();
   void reduce_to_largest(std::span<std::uint64_t> words) const;
 
@@ -114,7 +130,12 @@ class Team {
   int size_ = 0;
   std::vector<int> neighbours_;
   std::size_t own_index_ = 0;
-  std::thread::id thread_ = std::this_thread::get_id();
+  /// What other threads read while it may change.
+  struct State {
+    std::atomic<std::thread::id> thread = std::this_thread::get_id();
+    std::atomic<Service*> service = nullptr;
+  };
+  std::unique_ptr<State> state_ = std::make_unique<State>();
   bool any_thread_ = false;
 };
 

@@ -4,34 +4,76 @@
 #include "mpi/segment.hpp"
 #include "mpi/team.hpp"
 
+#include <transom/area/route.hpp>
+#include <transom/layout/detail/region.hpp>
+
 #include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <span>
 
 namespace transom::detail {
 
-/// A segment that buffers are carved from, and the MPI window through which the whole team reaches
-/// it. On one node that is the segment's own. Building and destroying one are collective.
+/// How a new window is to be reached by the ranks that do not map it.
+struct Approach {
+  Route route;
+  bool may_fall_back;  ///< To messages, if MPI cannot make a window for `rma`.
+};
+
+/// Memory on every rank of a team, and the way to it. It is a segment that buffers are carved from,
+/// or the application's own. Building and destroying one are collective.
 class Window {
  public:
-  Window(const Team& team, const SegmentSize& size);
+  Window(const Team& team, std::uint16_t id, const Approach& approach, const SegmentSize& size);
+  Window(const Team& team, std::uint16_t id, const Approach& approach,
+         std::span<std::byte> exposed);
 
-  [[nodiscard]] const Segment& segment() const noexcept { return segment_; }
+  /// The same on all ranks, and what messages name it by.
+  [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
 
-  /// The window over the whole team, in a lock-all epoch.
+  /// The route of copies to ranks that are not reached directly; `shared` if there are none.
+  [[nodiscard]] Route route() const noexcept { return route_; }
+
+  /// `rma` if all ranks must use MPI's atomics. Otherwise they are the processor's, and this is how
+  /// they get to a rank that is not reached directly.
+  [[nodiscard]] Route atomics_route() const noexcept { return atomics_route_; }
+
+  /// This rank's memory, and the address of its offset 0, which may lie before that.
+  [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
+  [[nodiscard]] const std::uintptr_t& base() const noexcept { return base_; }
+
+  [[nodiscard]] bool holds(std::size_t offset, std::size_t bytes) const noexcept {
+    const std::size_t start = offset - (address_of(own_.data()) - base_);
+    return start <= own_.size() && bytes <= own_.size() - start;
+  }
+
+  /// Null for exposed memory, which no other rank maps.
+  [[nodiscard]] const Segment* segment() const noexcept { return segment_ ? &*segment_ : nullptr; }
+
+  /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
   [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
 
-  /// Where a rank's share begins in `handle()`.
+  /// Where a rank's offset 0 is in `handle()`.
   [[nodiscard]] std::size_t displacement(int rank) const noexcept {
-    return across_nodes_ ? 0 : segment_.displacement(static_cast<std::size_t>(rank));
+    return created_ ? 0 : segment_->displacement(static_cast<std::size_t>(rank));
   }
 
   /// How many of MPI's windows this takes.
-  [[nodiscard]] std::size_t handle_count() const noexcept { return across_nodes_ ? 2 : 1; }
+  [[nodiscard]] std::size_t handle_count() const noexcept {
+    return (segment_ ? 1U : 0U) + (created_ ? 1U : 0U);
+  }
 
  private:
-  Segment segment_;
+  void create(const Team& team, const Approach& approach, std::size_t bytes);
+
+  std::uint16_t id_;
+  Route route_;
+  Route atomics_route_;
+  std::optional<Segment> segment_;
+  std::span<std::byte> own_;
+  std::uintptr_t base_ = 0;
   std::optional<WindowPermit> permit_;
-  Win across_nodes_;
+  Win created_;
   Epoch epoch_;
 };
 

@@ -12,42 +12,48 @@ using detail::Collective;
 WindowArea::WindowArea(MPI_Comm comm, const WindowAreaOptions& options)
     : state_(detail::AreaState::build(comm, options)) {}
 
-int WindowArea::rank() const { return state().rank; }
+int WindowArea::rank() const { return inside()->rank; }
 
-int WindowArea::size() const { return state().size; }
+int WindowArea::size() const { return inside()->size; }
+
+Heap& WindowArea::heap() const { return inside()->heap(); }
 
 Signal WindowArea::signal() { return signals(1)[0]; }
 
 Signals WindowArea::signals(std::size_t count) {
-  if (!state_) detail::throw_empty("area");
   return detail::Access::make<Signals>(detail::allocate(
-      state_, {Collective::signals, count, sizeof(detail::Counter), alignof(detail::Counter), {}}));
+      inside(),
+      {Collective::signals, count, sizeof(detail::Counter), alignof(detail::Counter), {}}));
 }
 
 Route WindowArea::route(int rank) const {
-  const detail::Fabric& fabric = state().fabric("route");
+  const detail::Fabric& fabric = inside()->fabric("route");
   state_->check_rank("route", rank);
   return fabric.route(rank);
 }
 
-WindowAreaStatistics WindowArea::statistics() const { return state().statistics(); }
+WindowAreaStatistics WindowArea::statistics() const { return inside()->statistics(); }
 
-void WindowArea::trim() { state().trim(); }
+void WindowArea::trim() { inside()->trim(); }
 
-void WindowArea::close() { state().close(); }
+void WindowArea::close() { inside()->close(); }
 
-detail::AreaState& WindowArea::state() const {
+const std::shared_ptr<detail::AreaState>& WindowArea::inside() const {
   if (!state_) detail::throw_empty("area");
-  return *state_;
+  return state_;
 }
 
 std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count,
                                                                std::size_t element_size,
                                                                std::size_t element_alignment,
                                                                const BufferOptions& options) {
-  if (!state_) detail::throw_empty("area");
-  return detail::allocate(state_,
+  return detail::allocate(inside(),
                           {Collective::allocate, count, element_size, element_alignment, options});
+}
+
+std::shared_ptr<const detail::Allocation> WindowArea::expose_region(const detail::Region& memory,
+                                                                    std::string_view name) {
+  return detail::expose(inside(), memory, name);
 }
 
 Signal Signals::operator[](std::size_t index) const {

@@ -20,15 +20,21 @@ bool is_nearly_even(const Spread& bytes) {
 
 }  // namespace
 
-WindowPool::Entry::Entry(const Team& team, const SegmentSize& size, Shape kind)
-    : window(team, size),
-      free(window.segment().own().size()),
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
+                         const SegmentSize& size, Shape kind)
+    : window(team, id, approach, size),
+      free(window.own().size()),
       shape(kind),
       alignment(std::max(size.alignment, page_size())) {}
 
-WindowPool::WindowPool(const Team& team, Agreement& agreement)
-    : team_(team), agreement_(agreement) {
-  add({.wanted = smallest_window}, Shape::even);
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
+                         std::span<std::byte> memory)
+    : window(team, id, approach, memory) {}
+
+WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach)
+    : team_(team), agreement_(agreement), approach_(approach) {
+  approach_ = {add(approach, SegmentSize{.wanted = smallest_window}, Shape::even).window.route(),
+               false};
 }
 
 WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
@@ -45,9 +51,17 @@ WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
   return block;
 }
 
+WindowPool::Block WindowPool::expose(std::span<std::byte> memory, const Approach& approach) {
+  Entry& entry = add(approach, memory);
+  entry.blocks = 1;
+  return {&entry, address_of(entry.window.own().data()) - entry.window.base(), 0};
+}
+
 void WindowPool::release(const Block& block) {
   block.entry->free.release(block.offset, block.bytes);
   --block.entry->blocks;
+  if (block.entry->shape != Shape::exposed) return;
+  free_empty_windows([](const Entry& entry) { return entry.shape == Shape::exposed; });
 }
 
 /// The first window in which the block fits on every rank. In even ones, all ranks see the same.
@@ -70,10 +84,10 @@ WindowPool::Entry& WindowPool::grow(const Need& need) {
   free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
   const SegmentSize size{need.bytes, wanted_size(need), need.alignment};
   try {
-    return add(size, need.shape);
+    return add(approach_, size, need.shape);
   } catch (const OutOfMemory&) {
     if (!trim()) throw;
-    return add(size, need.shape);
+    return add(approach_, size, need.shape);
   }
 }
 
@@ -85,22 +99,29 @@ std::size_t WindowPool::wanted_size(const Need& need) const {
   std::size_t windows = 0;
   for (const Entry& entry : entries_) {
     if (entry.shape != need.shape) continue;
-    capacity += entry.window.segment().own().size();
+    capacity += align_up(entry.window.own().size(), entry.alignment);
     blocks += entry.blocks;
     ++windows;
   }
   // If ranks take turns at needing a lopsided window, they all get room for their turn.
   constexpr std::size_t many_windows = 12;
-  const std::size_t bytes = windows < many_windows ? need.bytes : need.most_bytes;
+  const std::size_t bytes =
+      align_up(windows < many_windows ? need.bytes : need.most_bytes, need.alignment);
   const std::size_t as_many_again = checked_product(std::array{bytes, blocks}).value_or(SIZE_MAX);
   return std::max({smallest_window, bytes, std::min(capacity / 2, as_many_again)});
 }
 
-WindowPool::Entry& WindowPool::add(const SegmentSize& size, Shape shape) {
+template <class... Memory>
+WindowPool::Entry& WindowPool::add(const Approach& approach, const Memory&... memory) {
+  const auto id = static_cast<std::size_t>(std::ranges::find(by_id_, nullptr) - by_id_.begin());
+  if (id > UINT16_MAX) throw OutOfMemory("an area holds at most 65,536 exposed arrays. Drop some");
   std::list<Entry> made;
-  Entry& entry = made.emplace_back(team_, size, shape);
+  Entry& entry = made.emplace_back(team_, static_cast<std::uint16_t>(id), approach, memory...);
   const std::scoped_lock lock(mutex_);
   entries_.splice(entries_.end(), made);
+  by_id_.resize(std::max(by_id_.size(), id + 1));
+  by_id_[id] = &entry.window;
+  if (entry.window.route() != Route::shared) ++not_shared_;
   return entry;
 }
 
@@ -110,7 +131,10 @@ bool WindowPool::free_empty_windows(Predicate&& chosen) {
   const std::scoped_lock lock(mutex_);
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
-    if (entry->blocks == 0 && chosen(*entry)) doomed.splice(doomed.end(), entries_, entry);
+    if (entry->blocks != 0 || !chosen(*entry)) continue;
+    by_id_[entry->window.id()] = nullptr;
+    if (entry->window.route() != Route::shared) --not_shared_;
+    doomed.splice(doomed.end(), entries_, entry);
   }
   return !doomed.empty();
 }
@@ -119,10 +143,15 @@ bool WindowPool::trim() {
   return free_empty_windows([](const Entry&) { return true; });
 }
 
+const Window* WindowPool::window(std::uint16_t id) const {
+  const std::scoped_lock lock(mutex_);
+  return id < by_id_.size() ? by_id_[id] : nullptr;
+}
+
 WindowPool::Totals WindowPool::totals() const {
   Totals totals;
   for_each_window([&](const Window& window) {
-    totals.bytes += window.segment().own().size();
+    if (window.segment() != nullptr) totals.bytes += window.own().size();
     totals.handles += window.handle_count();
   });
   return totals;

@@ -6,10 +6,12 @@
 #include "mpi/team.hpp"
 #include "mpi/window.hpp"
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
 #include <mutex>
+#include <vector>
 
 namespace transom::detail {
 
@@ -17,18 +19,21 @@ namespace transom::detail {
 ///
 /// In an *even* window a block has one size and offset on all ranks, so they all find it without a
 /// word. Where that would waste memory the block goes into a *lopsided* window, in which each rank
-/// has the size and offset that suit it.
+/// has the size and offset that suit it. An *exposed* window is one block of the application's.
 class WindowPool {
  public:
-  enum class Shape : std::uint8_t { even, lopsided };
+  enum class Shape : std::uint8_t { even, lopsided, exposed };
 
   struct Entry {
-    Entry(const Team& team, const SegmentSize& size, Shape kind);
+    Entry(const Team& team, std::uint16_t id, const Approach& approach, const SegmentSize& size,
+          Shape kind);
+    Entry(const Team& team, std::uint16_t id, const Approach& approach,
+          std::span<std::byte> memory);
 
     Window window;
-    RangeAllocator free;
-    Shape shape;
-    std::size_t alignment;
+    RangeAllocator free{0};
+    Shape shape = Shape::exposed;
+    std::size_t alignment = 0;
     std::size_t blocks = 0;
   };
 
@@ -44,19 +49,27 @@ class WindowPool {
   };
 
   /// Makes the first window. `team` and `agreement` must outlive the pool.
-  WindowPool(const Team& team, Agreement& agreement);
+  WindowPool(const Team& team, Agreement& agreement, const Approach& approach);
+
+  /// The route that the first window took, as all later ones but the exposed do.
+  [[nodiscard]] Route route() const noexcept { return approach_.route; }
 
   /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
   /// has to, and throws OutOfMemory on every rank if it cannot.
   [[nodiscard]] Block take(Collective collective, std::size_t bytes, const Spread& all_bytes,
                            std::size_t alignment);
 
+  [[nodiscard]] Block expose(std::span<std::byte> memory, const Approach& approach);
+
+  /// The window of an exposed block goes with it, which is collective.
   void release(const Block& block);
 
   /// Frees the windows that hold no block. Returns whether there were any.
   bool trim();
 
-  /// These two may be called from any thread.
+  /// These may be called from any thread.
+  [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
+  [[nodiscard]] const Window* window(std::uint16_t id) const;
   [[nodiscard]] Totals totals() const;
 
   template <class Visit>
@@ -76,14 +89,18 @@ class WindowPool {
   [[nodiscard]] Block find(Collective collective, const Need& need);
   [[nodiscard]] Entry& grow(const Need& need);
   [[nodiscard]] std::size_t wanted_size(const Need& need) const;
-  Entry& add(const SegmentSize& size, Shape shape);
+  template <class... Memory>
+  Entry& add(const Approach& approach, const Memory&... memory);
   template <class Predicate>
   bool free_empty_windows(Predicate&& chosen);
 
   const Team& team_;
   Agreement& agreement_;
+  Approach approach_;
   mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
   std::list<Entry> entries_;
+  std::vector<const Window*> by_id_;
+  std::atomic<std::size_t> not_shared_ = 0;  // windows with another route
 };
 
 }  // namespace transom::detail

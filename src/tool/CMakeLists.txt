@@ -13,6 +13,7 @@ add_executable(transom_tool
   bench/patterns/allocate.cpp
   bench/patterns/atomics.cpp
   bench/patterns/bandwidth.cpp
+  bench/patterns/busy.cpp
   bench/patterns/copy.cpp
   bench/patterns/face.cpp
   bench/patterns/fence.cpp

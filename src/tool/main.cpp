@@ -40,6 +40,8 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
   bench.add_option("--rounds", options.rounds, "Turns that each contender gets at a case")
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
+  bench.add_flag("--progress-thread", options.progress_thread,
+                 "Start MPI with MPI_THREAD_MULTIPLE, and run the progress thread");
   bench.add_option("--json", options.json, "Also write the results to a file")->type_name("FILE");
 }
 

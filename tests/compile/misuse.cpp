@@ -50,6 +50,8 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
   static_cast<void>(pick<12>(ints, area.allocate<int>(4)).data());
   [[maybe_unused]] const transom::View<const int> converted = pick<13>(ints, area.allocate<int>(4));
 
+  static_cast<void>(area.expose(pick<20>(values, std::vector<int>(4))));
+
   // Types that cannot be moved as bytes, or updated atomically.
   static_cast<void>(area.allocate<std::remove_reference_t<decltype(pick<14>(0, values))>>(1));
   dma.fetch_add(pick<15>(ints, shorts).on(0), 1);

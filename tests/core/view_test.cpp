@@ -68,6 +68,9 @@ TEST_F(Views, TransposeReversesTheAxes) {
 
 TEST_F(Views, TakeExplicitStrides) {
   const int rows = 10;
+  const std::size_t extents[] = {3, 4};
+  const std::ptrdiff_t strides[] = {1, 3};
+  EXPECT_EQ(view(values.data(), extents, strides).strides(), (Strides<2>{1, 3}));
   EXPECT_EQ(view(values.data(), {rows, 12}, {1, rows}).box({2, 3}, {1, 1}).data(), &values[32]);
   EXPECT_EQ(view(&values[119], {120}, {-1}).slice(19, 1).data(), &values[100]);
   EXPECT_EQ(view(values.data(), Extents<2>{3, 4}, std::array{8, 1}).strides(), (Strides<2>{8, 1}));

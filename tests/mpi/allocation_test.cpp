@@ -110,6 +110,12 @@ TEST_F(Allocation, PutsManyBuffersInFewWindows) {
   EXPECT_EQ(area.statistics().windows, 1U);
 }
 
+TEST_F(Allocation, CountsPaddingWhenItGrows) {
+  std::vector<SharedBuffer<int>> live(24);
+  for (auto& buffer : live) buffer = area.allocate<int>(2, {.alignment = 2 * mib});
+  EXPECT_LE(area.statistics().windows, one_node ? 12U : 23U);
+}
+
 TEST_F(Allocation, DoesNotGrowUnderChurn) {
   static_cast<void>(area.allocate<char>(4096));
   const std::size_t made = spy::counts().windows_made;
@@ -178,7 +184,7 @@ TEST_F(Allocation, OnOneNodeCallsNoMpiCollective) {
   dma.wait(signal, 1);
   dma.fence();
   EXPECT_EQ(spy::counts().collectives, before.collectives);
-  EXPECT_EQ(spy::counts().messages, before.messages);
+  EXPECT_TRUE(!all_shared || spy::counts().messages == before.messages);
 }
 
 TEST_F(Allocation, RefusesWhatOneRankCannotHave) {

@@ -50,7 +50,8 @@ TEST_F(Areas, TakeTheRouteFromOptionsBeforeTheEnvironment) {
 TEST_F(Areas, RefuseBadSettingsOnEveryRank) {
   {
     const ScopedVariable setting("TRANSOM_ROUTE", rank == last ? "pigeon" : "auto");
-    EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD), "pigeon", "auto, shared, rma");
+    EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD), "pigeon",
+                 "auto, shared, rma, message");
   }
   EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_NULL), "MPI_COMM_NULL");
   EXPECT_ERROR(InvalidArgument, area.route(size), "names rank " + std::to_string(size));
@@ -84,6 +85,27 @@ TEST_F(Areas, WorkOnSiblingCommunicatorsThatAreGone) {
   }
 }
 
+TEST_F(Areas, WorkWhenRanksAlternateBetweenNodes) {
+  MPI_Comm dealt = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, rank % 2 * size + rank, &dealt);
+  WindowArea mixed(dealt);
+  MPI_Comm_free(&dealt);
+  auto table = mixed.allocate<int>(ranks);
+  auto total = mixed.allocate<int>(1);
+  const Signal arrived = mixed.signal();
+  Engine engine(mixed);
+  const std::array one{1};
+  for (int other = 0; other < size; ++other) {
+    engine.accumulate(total.on(other), one, Op::sum);
+    engine.put_value(table.on(other).slice(static_cast<std::size_t>(mixed.rank()), 1), mixed.rank(),
+                     arrived);
+  }
+  engine.wait(arrived, ranks);
+  EXPECT_EQ(contents(table), counting(ranks, 0));
+  EXPECT_EQ(total.span()[0], size);
+  mixed.close();
+}
+
 TEST_F(Areas, LeaveTheApplicationsMessagesAlone) {
   int got = -1;
   MPI_Request anything = MPI_REQUEST_NULL;
@@ -97,6 +119,10 @@ TEST_F(Areas, LeaveTheApplicationsMessagesAlone) {
 TEST_F(Areas, LendTheirWindowsToPlainMpi) {
   const auto padding = area.allocate<char>(100);
   auto buffer = area.allocate<int>(2 + me * 100'000);
+  if (may_need_serving && !one_node) {
+    EXPECT_ERROR(InvalidState, buffer.window(), "message route");
+    return;
+  }
   MPI_Put(&rank, 1, MPI_INT, next, buffer.displacement(next) + 4, 1, MPI_INT, buffer.window());
   MPI_Win_flush(next, buffer.window());
   dma.fence();

@@ -57,6 +57,7 @@ TEST_F(Atomics, FetchAddHandsOutEachTicketOnce) {
   std::int64_t sum = 0;
   for (int i = 0; i < 300; ++i) sum += dma.fetch_add(counter.on(last), 1);
   const std::int64_t tickets = std::int64_t{300} * size;
+  barrier();
   EXPECT_EQ(sum_over_ranks(sum), tickets * (tickets - 1) / 2);
 }
 

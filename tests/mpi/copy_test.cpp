@@ -8,8 +8,8 @@ using Copies = WithArea;
 
 TEST_F(Copies, PutAndGetEverySize) {
   auto buffer = area.allocate<unsigned char>(300'100);
-  for (const std::size_t bytes :
-       {1U, 2U, 7U, 8U, 13U, 16U, 17U, 32U, 33U, 4099U, 16'384U, 300'001U}) {
+  for (const std::size_t bytes : {1U, 2U, 7U, 8U, 13U, 16U, 17U, 32U, 33U, 4099U, 15'328U, 16'384U,
+                                  30'688U, 65'536U, 300'001U}) {
     const auto message = [&](int from) {
       return counting(bytes, static_cast<unsigned char>(from + 1));
     };
@@ -42,6 +42,16 @@ TEST_F(Copies, TakeBuffersRangesAndStructs) {
   dma.put(std::span(local), from.view()).wait();
   EXPECT_EQ(local[0].position, 0.5 * previous);
   EXPECT_EQ(local[1].kind, 'b');
+}
+
+TEST_F(Copies, SelectByIndicesInABuffer) {
+  auto indices = area.allocate<int>(2);
+  auto inbox = area.allocate<int>(2);
+  indices.span()[0] = 2;
+  const std::vector values{7, 8, 9};
+  dma.put(inbox.on(next), view(values).select(indices));
+  dma.fence();
+  EXPECT_EQ(contents(inbox), (std::vector{9, 7}));
 }
 
 TEST_F(Copies, PutValueKeepsItsOwnCopy) {
@@ -80,6 +90,7 @@ TEST_F(Copies, HaveLandedAfterWaitTestOrFlush) {
 }
 
 TEST_F(Copies, NeedNoLibraryCallAtTheirTarget) {
+  SKIP_UNLESS(!may_need_serving || is_set("TRANSOM_PROGRESS_THREAD"));
   auto buffer = area.allocate<int>(4);
   const std::vector sent{1, 2};
   std::vector<int> got(4);
@@ -88,7 +99,7 @@ TEST_F(Copies, NeedNoLibraryCallAtTheirTarget) {
     dma.get(got, buffer.on(last)).wait();
     EXPECT_EQ(got, (std::vector{0, 1, 0, 2}));
   }
-  barrier();
+  barrier_in_plain_mpi();
 }
 
 TEST_F(Copies, OutliveTheirEngine) {
@@ -161,15 +172,22 @@ TEST_F(Copies, GoInPiecesWhenLargeAndStrided) {
   EXPECT_EQ(got[2 * 4900 + 7], rank + 107.0 * rows + 2);
 }
 
-TEST_F(Copies, StayBoundedWithoutAWait) {
-  constexpr std::size_t count = 30'000;
-  auto buffer = area.allocate<std::size_t>(2 * count);
-  for (std::size_t i = 0; i < count; ++i) dma.put_value(buffer.on(next).slice(2 * i, 1), i);
+TEST_F(Copies, MayBeTestedAndDroppedAfterTheirEngine) {
+  auto buffer = area.allocate<int>(1);
+  if (rank == last) dawdle();
+  if (rank == 0) static_cast<void>(Engine(area).put_value(buffer.on(last), 4).test());
+  const std::vector<std::vector<char>> freed_memory(8, std::vector<char>(24, 'x'));
   dma.fence();
-  std::size_t wrong = 0;
-  for (std::size_t i = 0; i < count; ++i) wrong += buffer.span()[2 * i] != i ? 1U : 0U;
-  EXPECT_EQ(wrong, 0U);
-  EXPECT_LT(spy::counts().most_unflushed, count / 4);
+  EXPECT_EQ(buffer.span()[0], rank == last ? 4 : 0);
+  for (const auto& reused : freed_memory) EXPECT_EQ(std::ranges::count(reused, 'x'), 24);
+}
+
+TEST_F(Copies, ThatAreScatteredLandOnAFlush) {
+  auto buffer = area.allocate<std::size_t>(10'000);
+  for (std::size_t i = 0; i < 5000; ++i) dma.put_value(buffer.on(next).slice(i * 7 % 10'000, 1), i);
+  dma.flush();
+  barrier();
+  for (std::size_t i = 0; i < 5000; ++i) ASSERT_EQ(buffer.span()[i * 7 % 10'000], i);
 }
 
 TEST_F(Copies, AreRefusedBeforeAByteMoves) {
@@ -195,6 +213,8 @@ TEST_F(Copies, AreRefusedBeforeAByteMoves) {
   EXPECT_ERROR(InvalidArgument, inbox.on(-1), "names rank -1");
   EXPECT_ERROR(InvalidArgument, dma.put(foreign.on(next), ten), "another area", "foreign");
   EXPECT_ERROR(InvalidArgument, dma.get(ten, foreign.on(rank)), "another area");
+  EXPECT_ERROR(InvalidArgument, dma.put(there, foreign), "source", "another area", "span()");
+  EXPECT_ERROR(InvalidArgument, dma.get(foreign, there), "destination", "another area");
   EXPECT_ERROR(InvalidArgument, dma.put(there, ten, foreign_signal), "signal of another area");
   if (size > 1) {
     EXPECT_ERROR(InvalidArgument, dma.put(inbox, there), "source on this rank");
@@ -209,7 +229,7 @@ TEST_F(Copies, AreRefusedBeforeAByteMoves) {
 
   foreign.span()[9] = 4;
   dma.fence();
-  dma.put(there, foreign);  // as the local side, another area's buffer is just memory
+  dma.put(there, foreign.span());
   dma.fence();
   EXPECT_EQ(inbox.span()[9], 4);
 }

@@ -92,7 +92,7 @@ TEST_F(Signals, NeedOnlyMpiProgressFromTheirSender) {
     dma.wait(arrived, 1);
     EXPECT_TRUE(contents(inbox) == sent);
   }
-  barrier();
+  barrier_in_plain_mpi();
   dma.flush();
 }
 

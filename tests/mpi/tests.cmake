@@ -1,19 +1,30 @@
-add_library(spy OBJECT support/spy.cpp)
+add_library(spy OBJECT support/delay.cpp support/spy.cpp)
 transom_configure(spy)
-target_include_directories(spy PRIVATE .)
+target_include_directories(spy PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
 target_link_libraries(spy PUBLIC transom::mpi)
+
+add_library(mpi_main OBJECT support/mpi_main.cpp)
+transom_configure(mpi_main)
+target_include_directories(mpi_main PRIVATE .)
+target_link_libraries(mpi_main PUBLIC transom::mpi GTest::gtest)
+
+transom_add_test_program(footprint_tests mpi/footprint_test.cpp)
+target_link_libraries(footprint_tests PRIVATE mpi_main spy)
 
 transom_add_test_program(mpi_tests
   mpi/allocation_test.cpp
   mpi/area_test.cpp
   mpi/atomics_test.cpp
   mpi/copy_test.cpp
+  mpi/expose_test.cpp
+  mpi/heap_test.cpp
   mpi/node_memory_test.cpp
+  mpi/progress_test.cpp
   mpi/signal_test.cpp
   mpi/threads_test.cpp
-  support/harness_test.cpp
-  support/mpi_main.cpp)
-target_link_libraries(mpi_tests PRIVATE spy Threads::Threads)
+  mpi/traffic_test.cpp
+  support/harness_test.cpp)
+target_link_libraries(mpi_tests PRIVATE mpi_main spy Hwloc::Hwloc Threads::Threads)
 set(suite "$<TARGET_FILE:mpi_tests>")
 set(disabled "${suite}" --gtest_also_run_disabled_tests)
 
@@ -23,33 +34,77 @@ file(STRINGS mpi/finalize_test.cpp endings REGEX "^TEST_F")
 list(TRANSFORM endings REPLACE ".*, (.*)\\).*" "\\1")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/finalize_test.cpp)
 
-foreach(route IN ITEMS shared rma)
+set(threaded "${suite}" --thread-level=multiple)
+set(with_threads --gtest_filter=Threads.*:Progress.*)
+set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Heaps.*:Threads.*)
+set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
+
+function(transom_add_endings name label ranks)
+  foreach(ending IN LISTS endings)
+    if(NOT (ranks MATCHES "," AND ending MATCHES "FailsAWait"))
+      transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks}
+        ENVIRONMENT ${ARGN} COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
+    endif()
+  endforeach()
+endfunction()
+
+# One node.
+foreach(route IN ITEMS shared rma message)
   set(on_route LABEL ${route} ENVIRONMENT TRANSOM_ROUTE=${route})
   foreach(ranks IN ITEMS 1 2 3 4)
     transom_add_mpi_test(${route}.${ranks} ${on_route} RANKS ${ranks} COMMAND "${suite}")
   endforeach()
-  transom_add_mpi_test(${route}.threads ${on_route} RANKS 2
-    COMMAND "${suite}" --thread-level=multiple --gtest_filter=Threads.*)
-  foreach(ending IN LISTS endings)
-    transom_add_mpi_test(${route}.finalize.${ending} ${on_route} RANKS 3
-      COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
-  endforeach()
+  transom_add_mpi_test(${route}.threads ${on_route} RANKS 2 COMMAND ${threaded} ${with_threads})
+  transom_add_endings(${route} ${route} 3 TRANSOM_ROUTE=${route})
+endforeach()
+foreach(level IN ITEMS single serialized)
+  transom_add_mpi_test(message.${level} LABEL message RANKS 2 ENVIRONMENT TRANSOM_ROUTE=message
+    COMMAND "${suite}" --thread-level=${level} --gtest_filter=Signals.*:Progress.*)
+endforeach()
+foreach(route IN ITEMS rma message)
+  transom_add_mpi_test(${route}.progress_thread LABEL ${route} RANKS 2
+    ENVIRONMENT TRANSOM_ROUTE=${route} TRANSOM_PROGRESS_THREAD=on COMMAND ${threaded} ${moving})
 endforeach()
 
-# Real nodes. As Debian configures it, Open MPI 4 makes no window over TCP without this setting.
-set(across_nodes TRANSOM_ROUTE=auto)
+# A network that holds one-sided calls back. The same test cannot miss a flush without it.
+foreach(ranks IN ITEMS 2 3)
+  transom_add_mpi_test(delayed.${ranks} LABEL delayed RANKS ${ranks}
+    ENVIRONMENT TRANSOM_ROUTE=rma TEST_DELAY=1 COMMAND "${suite}")
+endforeach()
+set(needs_flush "${suite}" --gtest_filter=Copies.HaveLandedAfterWaitTestOrFlush)
+transom_add_mpi_test(delayed.catches_a_removed_flush LABEL delayed RANKS 2
+  ENVIRONMENT TRANSOM_ROUTE=rma TEST_DELAY=1 TEST_DROP_FLUSH=1
+  FAILS_WITH "FAILED  . [^\n]*Copies.HaveLanded" COMMAND ${needs_flush})
+
+# Real nodes, by what the MPI as installed gives, and by each route. Open MPI 4 as Debian configures
+# it makes no window over TCP, so for rma it needs a setting.
+set(for_rma TRANSOM_ROUTE=auto)
 if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\) 4")
-  list(APPEND across_nodes OMPI_MCA_osc=sm,pt2pt)
-endif()
-foreach(hosts IN ITEMS 1,1 2,1)
-  string(REPLACE "," "+" name ${hosts})
-  transom_add_mpi_test(hosts.${name} LABEL hosts RANKS ${hosts} ENVIRONMENT ${across_nodes}
+  list(APPEND for_rma OMPI_MCA_osc=sm,pt2pt)
+  transom_add_mpi_test(hosts.rma.2+2 LABEL hosts RANKS 2,2 ENVIRONMENT ${for_rma} COMMAND "${suite}")
+else()
+  transom_add_mpi_test(hosts.message.1+1 LABEL hosts RANKS 1,1 ENVIRONMENT TRANSOM_ROUTE=message
     COMMAND "${suite}")
-endforeach()
+endif()
+set(across LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto)
+transom_add_mpi_test(hosts.1+1 ${across} RANKS 1,1 COMMAND "${suite}")
+transom_add_mpi_test(hosts.2+2 ${across} RANKS 2,2 COMMAND "${suite}")
+transom_add_mpi_test(hosts.threads ${across} RANKS 1,1 COMMAND ${threaded} ${with_threads})
+transom_add_mpi_test(hosts.1+2+1 ${across} RANKS 1,2,1 COMMAND "${suite}" ${counting})
+transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} TEST_DELAY=1
+  COMMAND "${suite}" ${moving})
+transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)
 
-# More ranks than one step of the agreement on a node covers.
-transom_add_mpi_test(shared.10 LABEL shared RANKS 10
-  COMMAND "${suite}" --gtest_filter=Fences.Show*:Allocation.Refuses*Disagree:Signals.OfOne*)
+# Message counts and memory, at sizes where a wrong formula shows.
+foreach(ranks IN ITEMS 32 1,1,1,1,1 4,4,4,4,4,4,4,4)
+  string(REPLACE "," "+" name ${ranks})
+  transom_add_mpi_test(scale.${name} LABEL scale RANKS ${ranks} COMMAND "${suite}" ${counting})
+endforeach()
+foreach(ranks IN ITEMS 2 2,2,2,2)
+  string(REPLACE "," "+" name ${ranks})
+  transom_add_mpi_test(scale.footprint.${name} LABEL scale RANKS ${ranks}
+    COMMAND "$<TARGET_FILE:footprint_tests>")
+endforeach()
 
 transom_add_mpi_test(small_shm LABEL shared RANKS 2 UNDER "${transom_support}/small-shm"
   COMMAND ${disabled} --gtest_filter=*SmallShm.*)

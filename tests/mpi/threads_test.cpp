@@ -5,12 +5,6 @@ namespace {
 
 class Threads : public WithArea {
  protected:
-  static bool any_thread_may_enter_mpi() {
-    int level = 0;
-    MPI_Query_thread(&level);
-    return level == MPI_THREAD_MULTIPLE;
-  }
-
   template <class Work>
   static void in_threads(std::size_t count, Work work) {
     std::vector<std::thread> threads;
@@ -59,6 +53,7 @@ TEST_F(Threads, DropBuffersWhileAnotherAllocates) {
 TEST_F(Threads, AreKeptOutOfMpiBelowThreadMultiple) {
   SKIP_UNLESS(!any_thread_may_enter_mpi());
   auto inbox = area.allocate<int>(2);
+  barrier();
   in_threads(1, [&](std::size_t) {
     Engine own(area);
     own.put_value(inbox.on(rank).slice(0, 1), 1).wait();

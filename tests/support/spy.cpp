@@ -1,9 +1,11 @@
 #include "support/spy.hpp"
 
+#include "mpi/team.hpp"
+#include "support/delay.hpp"
+
 #include <mpi.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -16,10 +18,10 @@ struct State {
   Counts counts;
   std::map<MPI_Win, bool> locked;
   std::set<MPI_Comm> communicators;
-  std::size_t unflushed = 0;
 };
 
 std::atomic<bool> next_window_fails = false;
+std::atomic<bool> windows_are_refused = false;
 
 std::mutex mutex;
 State seen;
@@ -53,13 +55,23 @@ int collective(int code) {
   return code;
 }
 
-int one_sided(int code) {
-  record([](State& state) {
-    ++state.counts.one_sided;
-    state.counts.most_unflushed = std::max(state.counts.most_unflushed, ++state.unflushed);
-  });
-  return code;
+std::span<const std::byte> bytes_of(const void* data, int count, MPI_Datatype type) {
+  int size = 0;
+  PMPI_Type_size(type, &size);
+  return {static_cast<const std::byte*>(data),
+          static_cast<std::size_t>(count) * static_cast<std::size_t>(size)};
 }
+
+int one_sided(delay::Call call) {
+  record([&](State& state) {
+    ++state.counts.one_sided;
+    state.counts.bytes_sent += call.source.size();
+    if (call.source.size() >= 8192) state.counts.last_large_source = call.source.data();
+  });
+  return delay::submit(std::move(call));
+}
+
+using Kind = delay::Call::Kind;
 
 }  // namespace
 
@@ -73,6 +85,9 @@ Counts counts() {
 
 void fail_next_window() { next_window_fails = true; }
 
+RefusedWindows::RefusedWindows() { windows_are_refused = true; }
+RefusedWindows::~RefusedWindows() { windows_are_refused = false; }
+
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
@@ -84,6 +99,7 @@ int MPI_Win_allocate_shared(MPI_Aint size, int unit, MPI_Info info, MPI_Comm com
 
 int MPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
                    MPI_Win* win) {
+  if (windows_are_refused) return MPI_ERR_WIN;
   return window_made(PMPI_Win_create(base, size, unit, info, comm, win), win, size);
 }
 
@@ -103,12 +119,24 @@ int MPI_Win_lock_all(int assertion, MPI_Win win) {
 
 int MPI_Win_unlock_all(MPI_Win win) {
   record([&](State& state) { state.locked.at(win) = false; });
+  delay::before_flush(delay::all_ranks, win);
   return PMPI_Win_unlock_all(win);
 }
 
 int MPI_Win_flush(int rank, MPI_Win win) {
-  record([](State& state) { state.unflushed = 0; });
+  if (delay::drops_flushes()) return MPI_SUCCESS;
+  delay::before_flush(rank, win);
   return PMPI_Win_flush(rank, win);
+}
+
+int MPI_Win_flush_all(MPI_Win win) {
+  delay::before_flush(delay::all_ranks, win);
+  return PMPI_Win_flush_all(win);
+}
+
+int MPI_Win_flush_local(int rank, MPI_Win win) {
+  delay::before_local_flush(rank, win);
+  return PMPI_Win_flush_local(rank, win);
 }
 
 int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* made) {
@@ -151,24 +179,62 @@ int MPI_Ibcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm
 
 int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
               MPI_Request* request) {
-  record([](State& state) { ++state.counts.messages; });
+  record([&](State& state) {
+    ++state.counts.messages;
+    state.counts.bytes_sent += bytes_of(data, count, type).size();
+    if (tag == detail::batch_tag) ++state.counts.batches;
+    if (tag != detail::bulk_put_tag && tag != detail::bulk_get_tag) return;
+    ++state.counts.bulks;
+    state.counts.last_large_source = data;
+  });
   return PMPI_Isend(data, count, type, rank, tag, comm, request);
+}
+
+int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  if (tag == detail::bulk_put_tag || tag == detail::bulk_get_tag) {
+    record([&](State& state) { state.counts.last_large_destination = data; });
+  }
+  return PMPI_Irecv(data, count, type, rank, tag, comm, request);
 }
 
 int MPI_Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,
             MPI_Datatype target_type, MPI_Win win) {
-  return one_sided(PMPI_Put(data, count, type, rank, at, target_count, target_type, win));
+  return one_sided({Kind::put, rank, win, target_type, bytes_of(data, count, type),
+                    [=](const void* source, MPI_Datatype far) {
+                      return PMPI_Put(source, count, type, rank, at, target_count, far, win);
+                    }});
 }
 
 int MPI_Get(void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,
             MPI_Datatype target_type, MPI_Win win) {
-  return one_sided(PMPI_Get(data, count, type, rank, at, target_count, target_type, win));
+  if (count >= 8192) record([&](State& state) { state.counts.last_large_destination = data; });
+  return one_sided({Kind::get, rank, win, target_type, {}, [=](const void*, MPI_Datatype far) {
+                      return PMPI_Get(data, count, type, rank, at, target_count, far, win);
+                    }});
 }
 
 int MPI_Accumulate(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at,
                    int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win) {
-  return one_sided(
-      PMPI_Accumulate(data, count, type, rank, at, target_count, target_type, op, win));
+  return one_sided({Kind::accumulate, rank, win, target_type, bytes_of(data, count, type),
+                    [=](const void* source, MPI_Datatype far) {
+                      return PMPI_Accumulate(source, count, type, rank, at, target_count, far, op,
+                                             win);
+                    }});
+}
+
+int MPI_Fetch_and_op(const void* operand, void* held, MPI_Datatype type, int rank, MPI_Aint at,
+                     MPI_Op op, MPI_Win win) {
+  return one_sided({Kind::fetching_atomic, rank, win, type, {}, [=](const void*, MPI_Datatype) {
+                      return PMPI_Fetch_and_op(operand, held, type, rank, at, op, win);
+                    }});
+}
+
+int MPI_Compare_and_swap(const void* desired, const void* expected, void* held, MPI_Datatype type,
+                         int rank, MPI_Aint at, MPI_Win win) {
+  return one_sided({Kind::fetching_atomic, rank, win, type, {}, [=](const void*, MPI_Datatype) {
+                      return PMPI_Compare_and_swap(desired, expected, held, type, rank, at, win);
+                    }});
 }
 
 }  // extern "C"

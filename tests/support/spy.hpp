@@ -13,8 +13,14 @@ struct Counts {
   std::size_t communicators_live = 0;
   std::size_t collectives = 0;
   std::size_t messages = 0;
-  std::size_t one_sided = 0;  ///< Puts, gets and atomics.
-  std::size_t most_unflushed = 0;
+  std::size_t batches = 0;     ///< Those messages that are batches or their answers,
+  std::size_t bulks = 0;       ///< and those that are bulk data.
+  std::size_t bytes_sent = 0;  ///< In messages and puts.
+  std::size_t one_sided = 0;   ///< Puts, gets and atomics.
+
+  /// The local memory of the latest calls that moved bulk data, or 8 KiB or more one-sidedly.
+  const void* last_large_source = nullptr;
+  const void* last_large_destination = nullptr;
 
   /// Windows that were freed twice or in an open epoch, or whose size was not whole pages.
   std::size_t offences = 0;
@@ -24,5 +30,13 @@ struct Counts {
 
 /// Makes this rank's next `MPI_Win_allocate_shared` return an error without calling MPI.
 void fail_next_window();
+
+/// While one lives, `MPI_Win_create` fails as it does where the network has no one-sided support.
+struct RefusedWindows {
+  RefusedWindows();
+  RefusedWindows(const RefusedWindows&) = delete;
+  RefusedWindows& operator=(const RefusedWindows&) = delete;
+  ~RefusedWindows();
+};
 
 }  // namespace transom::test::spy

@@ -24,8 +24,8 @@ inline void finish(MPI_Request& request) {
   }
 }
 
-/// A barrier that owes nothing to the library.
-inline void barrier() {
+/// A barrier in which the library serves nobody.
+inline void barrier_in_plain_mpi() {
   MPI_Request request = MPI_REQUEST_NULL;
   PMPI_Ibarrier(MPI_COMM_WORLD, &request);
   finish(request);
@@ -36,6 +36,12 @@ inline std::int64_t sum_over_ranks(std::int64_t value) {
   PMPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, &request);
   finish(request);
   return value;
+}
+
+inline bool any_thread_may_enter_mpi() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
 }
 
 /// Lets the other ranks get ahead.
@@ -67,17 +73,13 @@ class WithArea : public ::testing::Test {
     return shared;
   }
 
-  static int count_on_node() {
-    static const int count = [] {
-      MPI_Comm node = MPI_COMM_NULL;
-      int ranks = 0;
-      MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-      MPI_Comm_size(node, &ranks);
-      MPI_Comm_free(&node);
-      return ranks;
-    }();
-    return count;
-  }
+  ~WithArea() override { serve_until_all_arrive(); }
+
+  /// A barrier that flushes nothing, and calls the library only where a target has to.
+  void barrier() { may_need_serving ? serve_until_all_arrive() : barrier_in_plain_mpi(); }
+
+  static int count_on_node() { return place_on_node().second; }
+  static bool is_first_on_node() { return place_on_node().first == 0; }
 
   WindowArea& area = shared_area();
   Engine dma{area};
@@ -90,6 +92,27 @@ class WithArea : public ::testing::Test {
   const int last = size - 1;
   const bool one_node = count_on_node() == size;
   const bool all_shared = one_node && area.route(next) == Route::shared;
+  const bool may_need_serving = sum_over_ranks(area.route(next) == Route::message ? 1 : 0) != 0;
+
+ private:
+  void serve_until_all_arrive() {
+    MPI_Request request = MPI_REQUEST_NULL;
+    PMPI_Ibarrier(MPI_COMM_WORLD, &request);
+    Engine(area).wait(request);
+  }
+
+  static std::pair<int, int> place_on_node() {
+    static const std::pair<int, int> place = [] {
+      MPI_Comm node = MPI_COMM_NULL;
+      std::pair<int, int> found;
+      MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+      MPI_Comm_rank(node, &found.first);
+      MPI_Comm_size(node, &found.second);
+      MPI_Comm_free(&node);
+      return found;
+    }();
+    return place;
+  }
 };
 
 #define SKIP_UNLESS(condition) \

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace transom::detail {
@@ -16,16 +17,15 @@ namespace transom::detail {
 class AreaState;
 class Window;
 
+/// A run of ranks around this one that are on the shared route. Empty once the area is closed.
+struct DirectRanks {
+  unsigned first = 0;
+  unsigned count = 0;
+};
+
 struct AreaHead : Domain {
   int rank = 0;
   int size = 0;
-  /// A run of ranks around this one that are on the shared route. Empty once the area is closed.
-  unsigned first_direct = 0;
-  unsigned direct_count = 0;
-
-  [[nodiscard]] bool is_all_direct() const noexcept {
-    return direct_count == static_cast<unsigned>(size);
-  }
 };
 
 /// One rank's share of an allocation.
@@ -51,8 +51,8 @@ struct Allocation : Owner {
 
   /// Where the part of `rank` is. Throws if there is no such rank, or the area is closed.
   [[nodiscard]] Place place(int rank) const {
-    const unsigned nearby = static_cast<unsigned>(rank) - head().first_direct;
-    if (nearby >= head().direct_count) [[unlikely]] {
+    const unsigned nearby = static_cast<unsigned>(rank) - direct->first;
+    if (nearby >= direct->count) [[unlikely]] {
       const std::uintptr_t base = direct_base(rank);
       return {base + part(rank).offset, this, base != 0 ? domain : nullptr, rank, false};
     }
@@ -68,12 +68,12 @@ struct Allocation : Owner {
   [[nodiscard]] MPI_Win native_window() const;
   [[nodiscard]] MPI_Aint displacement(int rank) const;
 
-  const std::uintptr_t* direct_bases = nullptr;  ///< The window's, from `first_direct` on.
+  const DirectRanks* direct = nullptr;
+  const std::uintptr_t* direct_bases = nullptr;  ///< The window's, from `direct->first` on.
   Part own;
-  std::vector<Part> parts;  ///< Every rank's; empty if they all equal `own`.
-  std::size_t element_size = 0;
-  Window* window = nullptr;  ///< Valid while the area is open.
-  std::size_t slot = 0;      ///< The block's number in the area's ledger.
+  std::vector<Part> parts;          ///< Every rank's; empty if they all equal `own`.
+  const Window* window = nullptr;   ///< Valid while the area is open.
+  std::optional<std::size_t> slot;  ///< The block's number in the area's ledger, if it has one.
   std::shared_ptr<AreaState> area;
 };
 

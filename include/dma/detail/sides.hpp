@@ -53,7 +53,8 @@ template <class T, std::size_t N, class U, std::size_t M>
 }
 
 template <class To, class From>
-[[nodiscard]] bool are_matching_runs(const To& /*to*/, const From& /*from*/) noexcept {
+[[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const To& /*to*/,
+                                                                const From& /*from*/) noexcept {
   return false;  // a selection never is
 }
 

@@ -38,6 +38,9 @@ struct PerAxis {
   std::array<std::size_t, N> values{};
 };
 
+template <class A>
+concept IntegerArray = std::is_bounded_array_v<A> && std::integral<std::remove_extent_t<A>>;
+
 template <class R>
 using RangeElement = std::remove_reference_t<std::ranges::range_reference_t<R>>;
 

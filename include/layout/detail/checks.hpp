@@ -9,6 +9,8 @@
 
 namespace transom::detail {
 
+[[nodiscard]] bool is_contiguous(const Region& region);
+
 /// Throws unless the strides of `region` describe memory that can exist.
 void check_strides(const Region& region);
 

@@ -90,7 +90,7 @@ struct Access {
     return T(std::forward<Args>(args)...);
   }
   template <class T>
-  [[nodiscard]] static const auto& inside(const T& object) noexcept {
+  [[nodiscard, gnu::always_inline]] static const auto& inside(const T& object) {
     return object.inside();
   }
   template <class T>

@@ -10,7 +10,7 @@ namespace {
 
 /// Whether `wide` is clearly faster at a copy and a transpose that stay in cache. Some processors
 /// split 512-bit operations or slow down for them, and no feature bit says which.
-bool wins(const Kernels& wide, const Kernels& narrow) {
+[[maybe_unused]] bool wins(const Kernels& wide, const Kernels& narrow) {
   using Clock = std::chrono::steady_clock;
   constexpr std::size_t edge = 32;
   constexpr std::size_t word = sizeof(double);
@@ -54,10 +54,10 @@ const Kernels& choose_kernels() {
   if (const std::size_t choice = read_choice("TRANSOM_KERNELS", choices).value_or(0); choice > 0) {
     return *sets[choice - 1];
   }
-  const Kernels& widest = *sets.back();
-  if (std::string_view(widest.name) != "avx512") return widest;
-  const Kernels& next = *sets[sets.size() - 2];
-  return wins(widest, next) ? widest : next;
+#ifdef __x86_64__
+  if (sets.back() == &avx512_kernels && !wins(avx512_kernels, avx2_kernels)) return avx2_kernels;
+#endif
+  return *sets.back();
 }
 
 }  // namespace transom::detail

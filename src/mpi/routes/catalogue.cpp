@@ -1,6 +1,7 @@
 // The one file that knows every route.
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "mpi/routes/message/transport.hpp"
 #include "mpi/routes/rma/transport.hpp"
 #include "mpi/routes/shared/transport.hpp"
 #include "mpi/routes/transport.hpp"
@@ -13,7 +14,8 @@ namespace transom {
 namespace {
 
 /// "auto", and then the routes in the order of their values.
-constexpr std::array<std::string_view, 3> settings{"auto", "shared", "rma"};
+constexpr std::array<std::string_view, detail::route_count + 1> settings{"auto", "shared", "rma",
+                                                                         "message"};
 
 }  // namespace
 
@@ -24,9 +26,10 @@ std::string_view to_string(Route route) noexcept {
 
 namespace detail {
 
-std::shared_ptr<Transport> make_transport(Route route, const Team& team, const WindowPool& pool) {
+std::shared_ptr<Transport> make_transport(Route route, const Means& means) {
   switch (route) {
-    case Route::rma: return std::make_shared<rma::Transport>(team, pool);
+    case Route::rma: return std::make_shared<rma::Transport>(means);
+    case Route::message: return std::make_shared<message::Transport>(means);
     case Route::shared: break;
   }
   return std::make_shared<shared::Transport>();

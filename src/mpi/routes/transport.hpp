@@ -10,6 +10,7 @@
 #include <transom/area/route.hpp>
 #include <transom/dma/detail/commands.hpp>
 #include <transom/dma/detail/counter.hpp>
+#include <transom/dma/detail/lane.hpp>
 #include <transom/dma/request.hpp>
 
 #include <cstdint>
@@ -17,6 +18,10 @@
 #include <optional>
 
 namespace transom::detail {
+
+class Messenger;
+
+inline constexpr std::size_t route_count = 3;
 
 /// One rank's part of a buffer.
 struct Remote {
@@ -30,8 +35,9 @@ struct Remote {
 struct Transfer {
   const CopyPlan& plan;
   Remote remote;
-  const Owner* local_owner;  ///< The buffer that the local end lies in, if any.
-  bool borrowed = false;     ///< Whether the source is gone when the call returns.
+  const Owner* local_owner;     ///< The buffer that the local end lies in, if any.
+  bool borrowed = false;        ///< Whether the source is gone when the call returns.
+  bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
 };
 
 /// One engine's requests on one route. The engine and its unfinished requests share it.
@@ -46,6 +52,16 @@ class Channel {
   virtual Ticket put(const Transfer& transfer) = 0;
   virtual Ticket get(const Transfer& transfer) = 0;
   virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
+
+  /// A put of a few contiguous bytes that are gone when the call returns. These come by the
+  /// million, so a route may want to do without the plan.
+  virtual Ticket put_small(const Remote& remote, std::uintptr_t address,
+                           std::span<const std::byte> data) {
+    return put({{address, address_of(data.data()), data.size(), 1}, remote, nullptr, true});
+  }
+
+  /// Where the engine may add further small puts by itself, if anywhere.
+  [[nodiscard]] virtual Lane* lane() noexcept { return nullptr; }
 
   /// Returns the bits that the element held before.
   virtual std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) = 0;
@@ -62,8 +78,17 @@ class Channel {
   virtual void flush(int rank) = 0;
   virtual void flush() = 0;
 
+  /// A flush that may count on all ranks to serve it.
+  virtual void flush_for_fence() { flush(); }
+
+  /// Starts the requests that are being held back, and waits for none.
+  virtual void push() = 0;
+
   /// The engine is going: returns once no request touches the local end any more.
   virtual void retire() = 0;
+
+  /// Whether it has nothing to complete, and so no need of MPI.
+  [[nodiscard]] virtual bool is_idle() const = 0;
 };
 
 /// One area's use of one route. Any thread may call it.
@@ -82,14 +107,16 @@ class Transport {
 
   /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   virtual void synchronize() = 0;
-
-  /// Completes the requests of all channels, none of which is in use, before the windows go.
-  virtual void drain() = 0;
 };
 
-/// `team` and `pool` must last until the transport is drained.
-[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Team& team,
-                                                        const WindowPool& pool);
+/// What a transport works with. All of it lasts until the area is closed.
+struct Means {
+  const Team& team;
+  const WindowPool& pool;
+  Messenger& messenger;
+};
+
+[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Means& means);
 
 /// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto".
 [[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);

@@ -1,6 +1,7 @@
 #include "tool/bench/bench.hpp"
 
 #include "core/kernels/kernels.hpp"
+#include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/footprint.hpp"
@@ -43,52 +44,66 @@ void rest_until_all_arrive(MPI_Comm comm) {
   }
 }
 
-/// The stages of a run, and its results so far.
+/// The runners of a run, and its results so far.
 class Run {
  public:
   /// Throws on every rank if the run cannot start.
   Run(const detail::Team& team, const Options& options)
-      : team_(team), crowded_(is_crowded(team)), everyone_(MPI_COMM_WORLD, crowded_) {
+      : team_(team),
+        crowded_(is_crowded(team)),
+        everyone_(MPI_COMM_WORLD, crowded_, options.progress_thread) {
     const int last = team.size() - 1;
     const bool in_pair = team.rank() == 0 || team.rank() == last;
     MPI_Comm_split(MPI_COMM_WORLD, in_pair ? 0 : MPI_UNDEFINED, 0, pair_comm_.out());
     team.together([&] {
-      if (in_pair) pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())));
+      if (in_pair)
+        pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())),
+                      options.progress_thread);
     });
     results_.setting = {.mpi = mpi_name(),
                         .kernels = detail::kernels().name,
-                        .route = std::string(to_string(everyone_.area.route(last))),
+                        .route = everyone_.default_route(),
                         .hosts = {host_of(team, 0), host_of(team, last)},
                         .ranks = team.size(),
                         .rounds = options.rounds,
+                        .progress_thread = options.progress_thread,
                         .crowded = crowded_};
   }
 
+  /// A failure from here on may be one rank's alone, and so ends the job.
   const Results& perform(const Plan& plan) {
+    try {
+      measure(plan);
+    } catch (const std::exception& error) {
+      detail::warn(detail::concat(error.what(), " (on rank ", team_.rank(), ")"));
+      MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    return results_;
+  }
+
+ private:
+  void measure(const Plan& plan) {
     std::ostream silence(nullptr);
     Table table(team_.rank() == 0 ? std::cout : silence, results_.setting, plan.cases());
     for (const Pattern& pattern : plan.patterns) {
-      Stage* const stage = pattern.all_ranks ? &everyone_ : pair_ ? &*pair_ : nullptr;
-      if (stage != nullptr) {
+      if (pattern.all_ranks || pair_) {
+        Runner& runner = pattern.all_ranks ? everyone_ : *pair_;
         for (const Size& size : pattern.sizes) {
           table.add(
-              results_.rows.emplace_back(measure(*stage, pattern, size, results_.setting.rounds)));
-          stage->area.trim();
+              results_.rows.emplace_back(runner.measure(pattern, size, results_.setting.rounds)));
         }
       }
       rest_until_all_arrive(team_.comm());
     }
     if (plan.footprint) table.add(results_.footprint.emplace(measure_footprint(MPI_COMM_WORLD)));
     table.finish();
-    return results_;
   }
 
- private:
   const detail::Team& team_;
   bool crowded_;
-  Stage everyone_;
+  Runner everyone_;
   detail::Comm pair_comm_;
-  std::optional<Stage> pair_;
+  std::optional<Runner> pair_;
   Results results_;
 };
 
@@ -118,7 +133,9 @@ int run_with_mpi(const Plan& plan, const Options& options) {
 }  // namespace
 
 int run(const Plan& plan, const Options& options) {
-  MPI_Init(nullptr, nullptr);
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr,
+                  options.progress_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
   const int status = run_with_mpi(plan, options);
   MPI_Finalize();
   return status;

@@ -43,7 +43,7 @@ std::size_t repeat(MPI_Comm comm, std::size_t count, Step step) {
 Footprint measure_footprint(MPI_Comm comm) {
   Footprint found;
   try {
-    WindowArea area(comm);
+    WindowArea area(comm, {.progress_thread = false});
     found.idle_bytes = area.statistics().bytes_reserved;
 
     const auto allocate_and_drop = [&] { static_cast<void>(area.allocate<char>(buffer_bytes)); };

@@ -33,6 +33,14 @@ std::string draft_of(const std::string& path) {
   return fs::exists(status) && !fs::is_regular_file(status) ? path : concat(path, ".", getpid());
 }
 
+Json to_json(const Score& score, Unit unit) {
+  if (score.seconds.empty()) return {{"skipped", score.skipped}};
+  return {{"median", in_unit(unit, score.median())},
+          {"best", in_unit(unit, score.seconds.front())},
+          {"worst", in_unit(unit, score.seconds.back())},
+          {"turns", score.seconds.size()}};
+}
+
 Json to_json(const Row& row) {
   constexpr std::array keys{"transom", "one_sided", "two_sided", "floor"};
   const Unit unit = row.pattern->unit;
@@ -41,19 +49,13 @@ Json to_json(const Row& row) {
              {"skew", row.size.skew},
              {"unit", name_of(unit)}};
   for (const Contender contender : contenders) {
-    const Score& score = row.of(contender);
-    Json& cell = entry[keys.at(static_cast<std::size_t>(contender))];
-    if (score.seconds.empty()) {
-      cell = {{"skipped", score.skipped}};
-      continue;
-    }
-    cell = {{"median", in_unit(unit, score.median())},
-            {"best", in_unit(unit, score.seconds.front())},
-            {"worst", in_unit(unit, score.seconds.back())},
-            {"turns", score.seconds.size()}};
-    const auto speedup = row.speedup_over(contender);
-    if (speedup && contender != Contender::transom) cell["transom_speedup"] = *speedup;
+    Json& cell = entry[keys.at(static_cast<std::size_t>(contender))] =
+        to_json(row.of(contender), unit);
+    const auto ratio = speedup(row.of(Contender::transom), row.of(contender));
+    if (ratio && contender != Contender::transom) cell["transom_speedup"] = *ratio;
   }
+  for (const Route route : routes)
+    entry["routes"][std::string(to_string(route))] = to_json(row.of(route), unit);
   return entry;
 }
 
@@ -70,9 +72,10 @@ Json to_json(const Results& results) {
   const Setting& setting = results.setting;
   Json document{{"format", "transom-bench"},  {"format_version", format_version},
                 {"transom", version},         {"mpi", setting.mpi},
-                {"kernels", setting.kernels}, {"route", setting.route},
+                {"kernels", setting.kernels}, {"route", to_string(setting.route)},
                 {"hosts", setting.hosts},     {"ranks", setting.ranks},
-                {"crowded", setting.crowded}, {"cases", Json::array()}};
+                {"crowded", setting.crowded}, {"progress_thread", setting.progress_thread},
+                {"cases", Json::array()}};
   for (const Row& row : results.rows) document["cases"].push_back(to_json(row));
   if (results.footprint) document["memory"] = to_json(*results.footprint);
   return document;

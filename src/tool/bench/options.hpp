@@ -10,7 +10,8 @@ struct Options {
   std::vector<std::string> patterns;
   std::vector<std::string> sizes;
   std::string max_size;
-  int rounds = 11;
+  int rounds = 9;
+  bool progress_thread = false;
   std::string json;
 };
 

@@ -65,8 +65,11 @@ struct Pattern {
   std::string_view description;
   Unit unit;
   std::vector<Size> sizes;
-  bool any_size = true;    ///< Whether it can run at other sizes too.
-  bool all_ranks = false;  ///< Otherwise it runs between the first rank and the last.
+  bool any_size = true;     ///< Whether it can run at other sizes too.
+  bool all_ranks = false;   ///< Otherwise it runs between the first rank and the last.
+  bool every_route = true;  ///< Otherwise it runs only by the default one.
+  bool once_a_turn =
+      false;  ///< A repeat is so long that it needs no warming up, and gets few turns.
   std::unique_ptr<Case> (*set_up)(Stage& stage, const Size& size);
 };
 
@@ -85,6 +88,7 @@ Pattern face_pattern();
 Pattern fetch_add_pattern();
 Pattern compare_exchange_pattern();
 Pattern accumulate_pattern();
+Pattern busy_pattern();
 Pattern fence_pattern();
 Pattern allocate_pattern();
 

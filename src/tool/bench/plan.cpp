@@ -21,7 +21,8 @@ std::vector<Pattern> all_patterns() {
   return {ping_pong_pattern(),  put_latency_pattern(), get_latency_pattern(),
           bandwidth_pattern(),  copy_pattern(),        rate_pattern(),
           face_pattern(),       fetch_add_pattern(),   compare_exchange_pattern(),
-          accumulate_pattern(), fence_pattern(),       allocate_pattern()};
+          accumulate_pattern(), busy_pattern(),        fence_pattern(),
+          allocate_pattern()};
 }
 
 /// Reads "8", "64k", "64 KiB" or "1M". Every prefix is a power of 1024.

@@ -2,6 +2,8 @@
 
 #include "tool/bench/pattern.hpp"
 
+#include <transom/area/route.hpp>
+
 #include <array>
 #include <optional>
 #include <string>
@@ -19,21 +21,27 @@ struct Score {
   }
 };
 
+inline constexpr std::array routes{Route::shared, Route::rma, Route::message};
+
 struct Row {
   const Pattern* pattern;
   Size size;
-  std::array<Score, contenders.size()> scores;
+  std::array<Score, contenders.size()> scores;  ///< Transom's is by the default route.
+  std::array<Score, routes.size()> by_route;
 
   [[nodiscard]] const Score& of(Contender contender) const {
     return scores.at(static_cast<std::size_t>(contender));
   }
-
-  /// Transom's speed over a rival's, if both ran.
-  [[nodiscard]] std::optional<double> speedup_over(Contender rival) const {
-    if (of(Contender::transom).seconds.empty() || of(rival).seconds.empty()) return std::nullopt;
-    return of(rival).median() / of(Contender::transom).median();
+  [[nodiscard]] const Score& of(Route route) const {
+    return by_route.at(static_cast<std::size_t>(route));
   }
 };
+
+/// One contender's speed over another's, if both ran.
+[[nodiscard]] inline std::optional<double> speedup(const Score& own, const Score& rival) {
+  if (own.seconds.empty() || rival.seconds.empty()) return std::nullopt;
+  return rival.median() / own.median();
+}
 
 /// What an area costs in memory, on the first rank.
 struct Footprint {
@@ -49,10 +57,11 @@ struct Footprint {
 struct Setting {
   std::string mpi;
   std::string kernels;
-  std::string route;                 ///< Between the first rank and the last.
+  Route route = Route::shared;       ///< Between the first rank and the last.
   std::array<std::string, 2> hosts;  ///< Theirs.
   int ranks = 0;
   int rounds = 0;
+  bool progress_thread = false;
   bool crowded = false;  ///< Whether some ranks share a core.
 };
 

@@ -3,6 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
+#include "mpi/open_mpi_4.hpp"
 
 #include <algorithm>
 #include <sstream>
@@ -29,31 +30,45 @@ std::string try_window(MPI_Comm comm) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
   int failed = code != MPI_SUCCESS ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, comm);
-  if (failed != 0) return "this MPI cannot make a window over these ranks";
+  if (failed != 0)
+    return std::string("this MPI cannot make a window over these ranks") +
+           (detail::open_mpi_4::is_in_use ? "; try --mca osc sm,pt2pt" : "");
   MPI_Win_free(&win);
   return {};
 }
 
 }  // namespace
 
-Stage::Stage(MPI_Comm ranks, bool crowded)
+Stage::Stage(MPI_Comm ranks, bool crowded, const WindowAreaOptions& options)
     : comm(ranks),
-      area(ranks),
+      area(ranks, options),
       dma(area),
       rank(area.rank()),
       peer(area.size() - 1 - rank),
       arrivals_(area.allocate<Word>(1, {.alignment = 128})),
+      has_rivals_(!options.route),
       crowded_(crowded),
       one_node_(spans_one_node(ranks)),
-      window_failure_(try_window(ranks)) {
+      window_failure_(has_rivals_ ? try_window(ranks) : "") {
   for (int other = 0; one_node_ && other < area.size(); ++other) {
     if (other != rank) flags_.push_back(arrivals_.span(other).data());
   }
 }
 
 std::string Stage::obstacle(Contender contender) const {
+  if (contender != Contender::transom && !has_rivals_) return "it runs on another stage";
   if (contender == Contender::floor && !one_node_) return "loads and stores do not cross nodes";
   return contender == Contender::one_sided ? window_failure_ : std::string();
+}
+
+void Stage::meet(Contender contender) {
+  if (contender != Contender::transom || area.route(peer) != Route::message) {
+    MPI_Barrier(comm);
+    return;
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(comm, &request);
+  dma.wait(request);
 }
 
 void Stage::bare_barrier() {

@@ -20,8 +20,9 @@ using Word = std::uint64_t;
 /// The ranks that run a case. MPI errors on its communicator end the job, so rivals check nothing.
 class Stage {
  public:
-  /// Collective. A stage is `crowded` if its ranks share cores.
-  Stage(MPI_Comm ranks, bool crowded);
+  /// Collective. A stage is `crowded` if its ranks share cores. Only one that leaves the route
+  /// unset has rivals.
+  Stage(MPI_Comm ranks, bool crowded, const WindowAreaOptions& options);
 
   [[nodiscard]] bool is_first() const noexcept { return rank == 0; }
   [[nodiscard]] bool is_one_node() const noexcept { return one_node_; }
@@ -39,6 +40,9 @@ class Stage {
     }
   }
 
+  /// A barrier for a passive target: in plain MPI, unless Transom's route has to be served.
+  void meet(Contender contender);
+
   /// For the floor: a barrier of loads and stores.
   void bare_barrier();
 
@@ -52,6 +56,7 @@ class Stage {
   SharedBuffer<Word> arrivals_;
   std::vector<Word*> flags_;
   Word barriers_ = 0;
+  bool has_rivals_;
   bool crowded_;
   bool one_node_;
   std::string window_failure_;

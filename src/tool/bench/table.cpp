@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <iomanip>
+#include <span>
 #include <sstream>
 
 namespace transom::bench {
@@ -17,9 +18,11 @@ using detail::bytes_text;
 using detail::concat;
 using std::setw;
 
-constexpr int count_width = 7;
+constexpr auto rivals = std::span(contenders).subspan(1);
+
+constexpr int count_width = 5;
 constexpr int size_width = 14;
-constexpr int value_width = 11;
+constexpr int value_width = 9;
 constexpr int ratio_width = 8;
 
 /// Three significant digits, without an exponent.
@@ -42,13 +45,15 @@ std::string label(const Size& size) {
 }  // namespace
 
 Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
-    : out_(out), cases_(cases) {
-  out_
-      << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
-      << setting.kernels << " kernels.\nPairs are rank 0 on " << setting.hosts[0] << " and rank "
-      << setting.ranks - 1 << " on " << setting.hosts[1] << ", by the " << setting.route
-      << " route.\nEach figure is a median of turns taken in rotation. Each ratio is Transom's "
-         "speed over\nthat column's: above 1x, Transom wins. The floor is bare loads and stores.\n";
+    : out_(out), cases_(cases), default_route_(setting.route) {
+  out_ << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
+       << setting.kernels << " kernels.\nPairs are rank 0 on " << setting.hosts[0] << " and rank "
+       << setting.ranks - 1 << " on " << setting.hosts[1] << ". Transom's route between them is "
+       << to_string(setting.route)
+       << " (*).\nEach figure is a median of turns taken in rotation. Each ratio is that route's "
+          "speed over\nthe column's: above 1x, Transom wins. The floor is bare loads and stores.\n";
+  if (setting.progress_thread)
+    out_ << "The progress thread runs, and drives the rivals' MPI too.\n";
   if (setting.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
   out_.flush();
 }
@@ -58,23 +63,24 @@ void Table::add(const Row& row) {
     pattern_ = row.pattern;
     heading(pattern_->name, pattern_->description);
     out_ << setw(count_width + size_width) << name_of(pattern_->unit);
-    for (const Contender contender : contenders) {
-      const bool padded = contender > Contender::one_sided;
-      out_ << setw(value_width + (padded ? ratio_width : 0)) << name_of(contender);
+    for (const Route route : routes) {
+      out_ << setw(value_width) << concat(to_string(route), route == default_route_ ? "*" : "");
     }
+    for (const Contender rival : rivals) out_ << setw(value_width + ratio_width) << name_of(rival);
     out_ << '\n';
   }
+  const auto cell = [&](const Score& score) {
+    return score.seconds.empty() ? note(score.skipped)
+                                 : figure(in_unit(pattern_->unit, score.median()));
+  };
   begin_row();
   std::ostringstream line;
   line << setw(size_width) << label(row.size);
-  for (const Contender contender : contenders) {
-    const Score& score = row.of(contender);
-    line << setw(value_width)
-         << (score.seconds.empty() ? note(score.skipped)
-                                   : figure(in_unit(pattern_->unit, score.median())));
-    if (contender == Contender::transom) continue;
-    const auto speedup = row.speedup_over(contender);
-    line << setw(ratio_width) << (speedup ? figure(*speedup) + "x" : "");
+  for (const Route route : routes) line << setw(value_width) << cell(row.of(route));
+  for (const Contender rival : rivals) {
+    const auto ratio = speedup(row.of(Contender::transom), row.of(rival));
+    line << setw(value_width) << cell(row.of(rival)) << setw(ratio_width)
+         << (ratio ? figure(*ratio) + "x" : "");
   }
   const std::string text = line.str();
   out_ << text.substr(0, text.find_last_not_of(' ') + 1) << std::endl;

@@ -26,6 +26,7 @@ class Table {
 
   std::ostream& out_;
   std::size_t cases_;
+  Route default_route_;
   std::size_t printed_ = 0;
   const Pattern* pattern_ = nullptr;
   std::vector<std::string> notes_;

@@ -5,39 +5,32 @@
 namespace transom::detail::rma {
 
 std::shared_ptr<detail::Channel> Transport::open_channel() {
-  auto channel = std::make_shared<Channel>(shared_from_this());
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(channels_, [](const auto& known) { return known.expired(); });
-  channels_.push_back(channel);
-  return channel;
+  return std::make_shared<Channel>(shared_from_this());
 }
 
 void Transport::settle() {
-  // A channel sets `loose_puts_` before it stops being busy, so one of the two is always seen.
-  const bool busy = busy_channels_ != 0;
-  if (!loose_puts_.exchange(false) && !busy) return;
-  pool_.for_each_window(
-      [](const Window& window) { TRANSOM_MPI(MPI_Win_flush_all, window.handle()); });
-  ++settles_;
+  // A channel sets `loose_puts` before it stops being busy, so one of the two is always seen.
+  const bool busy = busy_channels != 0;
+  if (!loose_puts.exchange(false) && !busy) return;
+  std::vector<MPI_Win> windows;  // a copy, as serving needs the pool while this blocks
+  pool.for_each_window([&](const Window& window) {
+    if (window.route() == Route::rma) windows.push_back(window.handle());
+  });
+  for (MPI_Win window : windows) TRANSOM_MPI(MPI_Win_flush_all, window);
+  ++settles;
+
+  std::unique_lock lock(mutex_);
+  const auto probes = std::exchange(probes_, {});
+  lock.unlock();
+  for (const auto& probe : probes) probe->finish();
 }
 
-void Transport::synchronize() {
-  if (!team_.may_enter_mpi()) return;  // in the unified model, the caller's own acquire will do
-  pool_.for_each_window([](const Window& window) { TRANSOM_MPI(MPI_Win_sync, window.handle()); });
-}
-
-void Transport::drain() {
+void Transport::adopt(std::unique_ptr<Probe> probe) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& known : channels_) {
-    if (const auto channel = known.lock()) channel->flush();
-  }
-  adopted_.clear();
-  settle();
+  probes_.push_back(std::move(probe));
 }
 
-void Transport::adopt(std::shared_ptr<Channel> channel) {
-  const std::scoped_lock lock(mutex_);
-  adopted_.push_back(std::move(channel));
-}
+// In the unified model, which Window insists on, `MPI_Win_sync` is this and a poll of the network.
+void Transport::synchronize() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
 }  // namespace transom::detail::rma

@@ -1,7 +1,7 @@
 #include "mpi/routes/shared/transport.hpp"
 
 #include "core/copy.hpp"
-#include "mpi/routes/processor_atomics.hpp"
+#include "mpi/atomics/by_processor.hpp"
 
 namespace transom::detail::shared {
 namespace {
@@ -16,13 +16,13 @@ class Channel final : public detail::Channel {
   Ticket get(const Transfer& transfer) override { return put(transfer); }
 
   Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) override {
-    accumulate_atomically(transfer.plan, scalar, op);
+    accumulate_by_processor(transfer.plan, scalar, op);
     return 0;
   }
 
   std::uint64_t update(const Remote& /*remote*/, std::uintptr_t element,
                        const Update& how) override {
-    return update_atomically(element, how);
+    return update_by_processor(element, how);
   }
 
   void notify(const Remote& /*remote*/, std::uintptr_t counter) override { increment(counter); }
@@ -32,7 +32,9 @@ class Channel final : public detail::Channel {
   void wait_source(int /*rank*/, Ticket /*ticket*/) override {}
   void flush(int /*rank*/) override {}
   void flush() override {}
+  void push() override {}
   void retire() override {}
+  [[nodiscard]] bool is_idle() const override { return true; }
 };
 
 }  // namespace

@@ -11,7 +11,6 @@ class Transport final : public detail::Transport {
   [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
   void settle() override {}
   void synchronize() override {}
-  void drain() override {}
 };
 
 }  // namespace transom::detail::shared

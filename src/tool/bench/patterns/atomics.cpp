@@ -31,7 +31,7 @@ class Atomic : public Case {
       }
     });
     done_by(contender) += repeats;
-    MPI_Barrier(stage_.comm);
+    stage_.meet(contender);
     return time;
   }
 

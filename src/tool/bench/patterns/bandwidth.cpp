@@ -74,6 +74,10 @@ class Bandwidth final : public Stepped {
         [&](std::size_t at) { payload_.check(number, half.subspan(at, payload_.size())); });
   }
 
+  [[nodiscard]] bool is_exact(std::span<const Word> half, std::size_t number) const override {
+    return std::ranges::equal(half.last(payload_.size()), payload_[number]);
+  }
+
   Payload payload_;
   std::vector<MPI_Request> requests_;
 };

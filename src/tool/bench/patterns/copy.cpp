@@ -85,6 +85,7 @@ Pattern copy_pattern() {
                     {32 * mib, 8},
                     {256 * mib},
                     {256 * mib, 8}},
+          .every_route = false,
           .set_up = set_up<Copy>};
 }
 

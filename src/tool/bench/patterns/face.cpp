@@ -96,6 +96,14 @@ class Face final : public Stepped {
     Payload::expect(checksum(half) == checksums_[number % checksums_.size()]);
   }
 
+  [[nodiscard]] bool is_exact(std::span<const Word> half, std::size_t number) const override {
+    bool same = true;
+    each_cell([&](std::size_t cell) {
+      same = same && half[cell] == field_.span()[cell + layer(number)];
+    });
+    return same;
+  }
+
   std::size_t edge_;
   std::size_t padded_;
   Words field_;

@@ -20,9 +20,10 @@ class Latency : public Case {
  protected:
   /// The first rank runs `origin`. The other runs `target`, or waits inside MPI if it has none.
   template <class Origin, class Target, class Check>
-  Seconds run_batches(std::size_t repeats, Origin origin, Target target, Check check) {
+  Seconds run_batches(Contender contender, std::size_t repeats, Origin origin, Target target,
+                      Check check) {
     const auto finish = [&](std::size_t used, std::size_t number) {
-      MPI_Barrier(stage_.comm);
+      stage_.meet(contender);
       check(used, number);
       MPI_Barrier(stage_.comm);
     };
@@ -60,14 +61,14 @@ class PutLatency final : public Latency {
         const auto put = [&](std::size_t slot, std::size_t number) {
           stage_.dma.put(there.slice(slots_.start(slot), words), payload_[number]).wait();
         };
-        return run_batches(repeats, put, passive, landing_in(buffer_.span()));
+        return run_batches(contender, repeats, put, passive, landing_in(buffer_.span()));
       }
       case Contender::one_sided: {
         const auto put = [&](std::size_t slot, std::size_t number) {
           window_.put(payload_[number], slots_.start(slot));
           window_.flush();
         };
-        return run_batches(repeats, put, passive, landing_in(window_.words()));
+        return run_batches(contender, repeats, put, passive, landing_in(window_.words()));
       }
       case Contender::two_sided: {
         const auto tell = [&](std::size_t, std::size_t number) {
@@ -78,7 +79,7 @@ class PutLatency final : public Latency {
           receive(stage_, slots_.of(private_.span(), slot));
           send(stage_, {});
         };
-        return run_batches(repeats, tell, acknowledge, landing_in(private_.span()));
+        return run_batches(contender, repeats, tell, acknowledge, landing_in(private_.span()));
       }
       case Contender::floor: break;
     }
@@ -87,7 +88,7 @@ class PutLatency final : public Latency {
       std::memcpy(there + slots_.start(slot), payload_[number].data(), words * sizeof(Word));
       std::atomic_thread_fence(std::memory_order_seq_cst);
     };
-    return run_batches(repeats, store, passive, landing_in(buffer_.span()));
+    return run_batches(contender, repeats, store, passive, landing_in(buffer_.span()));
   }
 };
 
@@ -114,7 +115,7 @@ class GetLatency final : public Latency {
         const auto get = [&](std::size_t slot, std::size_t number) {
           stage_.dma.get(here(slot), there.slice(Payload::start(number), words)).wait();
         };
-        return run_batches(repeats, get, passive, check);
+        return run_batches(contender, repeats, get, passive, check);
       }
       case Contender::one_sided: {
         const auto bytes = static_cast<int>(words * sizeof(Word));
@@ -123,7 +124,7 @@ class GetLatency final : public Latency {
                   window_.at(Payload::start(number)), bytes, MPI_BYTE, window_.get());
           MPI_Win_flush_local(stage_.peer, window_.get());
         };
-        return run_batches(repeats, get, passive, check);
+        return run_batches(contender, repeats, get, passive, check);
       }
       case Contender::two_sided: {
         const auto ask = [&](std::size_t slot, std::size_t number) {
@@ -135,7 +136,7 @@ class GetLatency final : public Latency {
           receive(stage_, asked);
           send(stage_, payload_[asked[0]]);
         };
-        return run_batches(repeats, ask, answer, check);
+        return run_batches(contender, repeats, ask, answer, check);
       }
       case Contender::floor: break;
     }
@@ -144,7 +145,7 @@ class GetLatency final : public Latency {
       std::memcpy(here(slot).data(), there + Payload::start(number), words * sizeof(Word));
       std::atomic_thread_fence(std::memory_order_acquire);
     };
-    return run_batches(repeats, load, passive, check);
+    return run_batches(contender, repeats, load, passive, check);
   }
 };
 

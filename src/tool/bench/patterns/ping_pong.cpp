@@ -23,14 +23,6 @@ class PingPong final : public Case {
     for (std::size_t i = 0; i < words_; ++i) next_sum_ += outbox_.span()[i] = scramble(i);
   }
 
-  [[nodiscard]] std::string obstacle(Contender contender) const override {
-    if (contender == Contender::one_sided && stage_.is_one_node() &&
-        mpi_name().starts_with("MPICH 4.0")) {
-      return "on one node, MPICH 4.0 hangs in put, flush, flag, flush";
-    }
-    return {};
-  }
-
   [[nodiscard]] double units() const override { return 2; }
 
   Seconds run(Contender contender, std::size_t repeats) override {
@@ -85,7 +77,7 @@ class PingPong final : public Case {
           sent.wait_source();
           dma.wait(arrived_, number);
         });
-    sent.wait_source();
+    dma.fence();
     return time;
   }
 

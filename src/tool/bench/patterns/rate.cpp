@@ -62,6 +62,11 @@ class Rate final : public Stepped {
     payload_.check(number, half);
   }
 
+  [[nodiscard]] bool is_exact(std::span<const Word> half, std::size_t number) const override {
+    return std::ranges::equal(slots_, payload_[number], {},
+                              [&](std::size_t slot) { return half[slot]; });
+  }
+
   Payload payload_;
   std::vector<std::uint32_t> slots_;
   Words packed_;

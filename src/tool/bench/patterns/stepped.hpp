@@ -24,7 +24,7 @@ class Stepped : public Case {
                                                                         : buffer_.span();
     // Transom and the floor share a buffer, and so a count: a half never gets a message twice.
     std::size_t& steps = steps_.at(static_cast<std::size_t>(contender) % 3);
-    return timed([&] {
+    const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
         const std::size_t number = steps++;
         const std::size_t start = number % 2 * half_;
@@ -33,6 +33,9 @@ class Stepped : public Case {
       }
       if (contender == Contender::two_sided) MPI_Barrier(stage_.comm);  // sends return early
     });
+    if (!writes)
+      Payload::expect(is_exact(landing.subspan((steps - 1) % 2 * half_, half_), steps - 1));
+    return time;
   }
 
  protected:
@@ -44,7 +47,11 @@ class Stepped : public Case {
   virtual void send_step(std::size_t number) = 0;
   virtual void receive_step(std::span<Word> half) = 0;
 
+  /// Reads all of a step, and checks its sum.
   virtual void check(std::span<const Word> half, std::size_t number) const = 0;
+
+  /// Whether every word is in its place, which is asked off the clock.
+  [[nodiscard]] virtual bool is_exact(std::span<const Word> half, std::size_t number) const = 0;
 
   Stage& stage_;
 

@@ -1,6 +1,6 @@
-#include "mpi/routes/rma/datatypes.hpp"
+#include "mpi/datatypes.hpp"
 
-namespace transom::detail::rma {
+namespace transom::detail {
 
 MPI_Datatype mpi_type(Scalar scalar) noexcept {
   switch (scalar) {
@@ -52,4 +52,4 @@ Typed::Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_
   TRANSOM_MPI(MPI_Type_commit, derived_.out());
 }
 
-}  // namespace transom::detail::rma
+}  // namespace transom::detail

@@ -9,7 +9,7 @@
 
 #include <mpi.h>
 
-namespace transom::detail::rma {
+namespace transom::detail {
 
 [[nodiscard]] MPI_Datatype mpi_type(Scalar scalar) noexcept;
 [[nodiscard]] MPI_Op mpi_op(Op op) noexcept;
@@ -31,4 +31,4 @@ class Typed {
   int count_;
 };
 
-}  // namespace transom::detail::rma
+}  // namespace transom::detail

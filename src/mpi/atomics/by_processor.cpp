@@ -1,4 +1,4 @@
-#include "mpi/routes/processor_atomics.hpp"
+#include "mpi/atomics/by_processor.hpp"
 
 #include <atomic>
 #include <functional>
@@ -52,7 +52,7 @@ Bits update_as(std::uintptr_t address, const Update& how) {
 
 }  // namespace
 
-void accumulate_atomically(const CopyPlan& plan, Scalar scalar, Op op) {
+void accumulate_by_processor(const CopyPlan& plan, Scalar scalar, Op op) {
   switch (scalar) {
     case Scalar::int32: return accumulate_as<std::int32_t>(plan, op);
     case Scalar::uint32: return accumulate_as<std::uint32_t>(plan, op);
@@ -63,7 +63,7 @@ void accumulate_atomically(const CopyPlan& plan, Scalar scalar, Op op) {
   }
 }
 
-std::uint64_t update_atomically(std::uintptr_t element, const Update& how) {
+std::uint64_t update_by_processor(std::uintptr_t element, const Update& how) {
   return size_of(how.scalar) == sizeof(std::uint32_t) ? update_as<std::uint32_t>(element, how)
                                                       : update_as<std::uint64_t>(element, how);
 }

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <transom/area/buffer_options.hpp>
+#include <transom/area/detail/allocation.hpp>
+#include <transom/layout/element.hpp>
+#include <transom/layout/view.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace transom {
+
+namespace detail {
+
+class HeapState;
+
+struct HeapAddress {
+  std::uint64_t offset = 0;
+  std::uint64_t count = 0;
+  std::int32_t rank = 0;
+  std::uint32_t heap = 0;  ///< Tells the heaps of different areas apart. 0 in a null handle.
+
+  friend bool operator==(const HeapAddress&, const HeapAddress&) = default;
+};
+
+}  // namespace detail
+
+/// Names a HeapBuffer to any rank of its area. It is trivially copyable, so it can be put, sent, or
+/// kept in another buffer; all-zero bytes are the null handle. It owns nothing: the buffer's rank
+/// must keep the buffer until the others' requests on it are complete.
+template <class T>
+class HeapHandle {
+ public:
+  /// The null handle.
+  HeapHandle() = default;
+
+  explicit operator bool() const noexcept { return address_.heap != 0; }
+  [[nodiscard]] int rank() const noexcept { return address_.rank; }
+  [[nodiscard]] std::size_t size() const noexcept { return address_.count; }
+
+  friend bool operator==(const HeapHandle&, const HeapHandle&) = default;
+
+ private:
+  friend detail::Access;
+  explicit HeapHandle(const detail::HeapAddress& address) noexcept : address_(address) {}
+  [[nodiscard]] const detail::HeapAddress& inside() const noexcept { return address_; }
+
+  detail::HeapAddress address_;
+};
+
+namespace detail {
+
+/// The address of a block that `Heap::allocate` returned, and a view of it.
+[[nodiscard]] HeapAddress heap_address(const Allocation& block);
+[[nodiscard]] Place heap_place(const Allocation& block);
+
+}  // namespace detail
+
+/// An array on one rank, which the others reach through its handle. It keeps its area alive, and
+/// may be dropped on any thread; its memory is reused at once. Once the area is closed, all but
+/// `size()` throw InvalidState.
+template <Element T>
+class HeapBuffer {
+ public:
+  using value_type = T;
+
+  /// Holds nothing.
+  HeapBuffer() = default;
+  HeapBuffer(HeapBuffer&&) noexcept = default;
+  HeapBuffer& operator=(HeapBuffer&&) noexcept = default;
+  HeapBuffer(const HeapBuffer&) = delete;
+  HeapBuffer& operator=(const HeapBuffer&) = delete;
+  ~HeapBuffer() = default;
+
+  [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->own.count : 0; }
+  [[nodiscard]] T* data() & { return own().data(); }
+  [[nodiscard]] const T* data() const& { return own().data(); }
+  [[nodiscard]] std::span<T> span() & { return {data(), size()}; }
+  [[nodiscard]] std::span<const T> span() const& { return {data(), size()}; }
+  [[nodiscard]] View<T> view() & { return own(); }
+  [[nodiscard]] View<const T> view() const& { return own(); }
+  operator View<T>() & { return own(); }
+  operator View<const T>() const& { return own(); }
+
+  [[nodiscard]] HeapHandle<T> handle() const& {
+    return block_ ? detail::Access::make<HeapHandle<T>>(detail::heap_address(*block_))
+                  : HeapHandle<T>();
+  }
+
+  // What a temporary would return could outlive it.
+  void data() const&& = delete;
+  void span() const&& = delete;
+  void view() const&& = delete;
+  void handle() const&& = delete;
+  operator View<const T>() const&& = delete;
+
+ private:
+  friend detail::Access;
+  explicit HeapBuffer(std::shared_ptr<const detail::Allocation> block) noexcept
+      : block_(std::move(block)) {}
+
+  [[nodiscard]] View<T> own() const {
+    return block_ ? detail::flat_view<T>(detail::heap_place(*block_), size()) : View<T>();
+  }
+
+  std::shared_ptr<const detail::Allocation> block_;
+};
+
+/// The space that `WindowAreaOptions::heap_bytes` reserved on each rank, from which a rank
+/// allocates alone. No call communicates, and any thread may make them. It lives as long as its
+/// area.
+class Heap {
+ public:
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap();
+
+  /// Allocates `count` zeroed elements, aligned to a page at most. Throws OutOfMemory if they do
+  /// not fit: a heap never grows.
+  template <Element T>
+  [[nodiscard]] HeapBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
+    static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
+    return detail::Access::make<HeapBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+  }
+
+  /// A view of the buffer that `handle` names, on whichever rank. Throws InvalidArgument if the
+  /// handle is null, another area's, or outside that rank's heap.
+  template <Element T>
+  [[nodiscard]] View<T> view(const HeapHandle<T>& handle) const {
+    return detail::flat_view<T>(locate(detail::Access::inside(handle), sizeof(T)), handle.size());
+  }
+
+  /// This rank's reserve, and how much of it is in buffers.
+  [[nodiscard]] std::size_t capacity() const noexcept;
+  [[nodiscard]] std::size_t bytes_in_use() const;
+
+ private:
+  friend detail::AreaState;
+  explicit Heap(std::unique_ptr<detail::HeapState> state) noexcept;
+
+  [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
+                                                                   std::size_t element_size,
+                                                                   std::size_t element_alignment,
+                                                                   const BufferOptions& options);
+  [[nodiscard]] detail::Place locate(const detail::HeapAddress& address,
+                                     std::size_t element_size) const;
+
+  std::unique_ptr<detail::HeapState> state_;
+};
+
+}  // namespace transom

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "mpi/agreement.hpp"
+#include "mpi/post/messenger.hpp"
+#include "mpi/progress_thread.hpp"
+#include "mpi/routes/roster.hpp"
+#include "mpi/routes/transport.hpp"
+#include "mpi/team.hpp"
+#include "mpi/window_pool.hpp"
+
+#include <transom/area/window_area.hpp>
+
+#include <array>
+#include <memory>
+#include <optional>
+
+namespace transom::detail {
+
+/// The parts of an area that need MPI, in the order of their making. Building and destroying them
+/// are collective.
+class Fabric {
+ public:
+  Fabric(Team members, const WindowAreaOptions& options);
+
+  /// The route to a rank's part of an allocated buffer.
+  [[nodiscard]] Route route(int rank) const noexcept {
+    const bool is_near = share_on_node_ && team.neighbour_index(rank);
+    return is_near || rank == team.rank() ? Route::shared : pool.route();
+  }
+
+  /// How exposed memory, which no other rank maps, is to be reached.
+  [[nodiscard]] Approach approach_to_exposed() const noexcept;
+
+  /// Collective. From now on some window takes `route`, so other ranks have to be served.
+  void engage(Route route);
+
+  /// Whether any window takes another route than `shared`.
+  [[nodiscard]] bool uses_mpi() const noexcept { return !pool.is_all_shared(); }
+
+  [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route) {
+    return roster.add(transports_.at(static_cast<std::size_t>(route))->open_channel());
+  }
+
+  /// As Transport's, for all routes.
+  void settle() {
+    if (uses_mpi()) each_transport(&Transport::settle);
+  }
+  void synchronize() {
+    if (uses_mpi()) each_transport(&Transport::synchronize);
+  }
+
+  Team team;
+  Agreement agreement{team};
+  WindowPool pool;
+  Messenger messenger{team, pool};
+  Roster roster;
+
+ private:
+  void each_transport(void (Transport::*step)());
+
+  WindowAreaOptions options_;
+  bool share_on_node_;
+  std::array<std::shared_ptr<Transport>, route_count> transports_;
+  std::optional<Enrolment> enrolment_;
+  std::shared_ptr<ProgressThread> progress_thread_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/range_allocator.hpp"
+
+#include <transom/area/detail/allocation.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace transom::detail {
+
+/// The inside of a Heap, which its area owns.
+class HeapState {
+ public:
+  /// `bytes` is a buffer of bytes that does not keep the area alive, or null if no rank has a heap.
+  HeapState(const std::shared_ptr<AreaState>& owner, std::shared_ptr<const Allocation> bytes);
+
+  const std::weak_ptr<AreaState> area;
+  const std::shared_ptr<const Allocation> reserve;
+  const std::uint32_t tag;
+
+  std::mutex mutex;
+  RangeAllocator free;
+  std::size_t bytes_in_use = 0;
+};
+
+}  // namespace transom::detail

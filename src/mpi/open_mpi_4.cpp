@@ -1,0 +1,50 @@
+#include "mpi/open_mpi_4.hpp"
+
+#include "mpi/ballot.hpp"
+#include "mpi/progress.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <random>
+#include <string_view>
+#include <thread>
+
+namespace transom::detail::open_mpi_4 {
+
+bool has_unsafe_atomics(const Team& team, MPI_Win win) {
+  if (!is_in_use) return false;
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  team.together([&] { TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length); });
+  const bool is_known_safe = std::string_view(name.data()).starts_with("pt2pt");
+  return static_cast<bool>(
+      team.vote(Objection(!is_known_safe && team.neighbours().size() > 1, team.rank())));
+}
+
+CreationTurn::CreationTurn(const Team& team) {
+  if (!is_in_use) return;
+  const bool leads = team.own_index() == 0 && team.neighbours().size() > 1;
+  std::minstd_rand jitter(static_cast<unsigned>(getpid()));
+  for (int attempt = 0; attempt < 2000; ++attempt) {
+    if (!team.vote(Objection(leads && !try_lock(), team.rank()))) return;
+    release();
+    serve_all();
+    if (leads) std::this_thread::sleep_for(std::chrono::microseconds(500 + jitter() % 4000));
+  }
+}
+
+/// False only if another holds the lock: where there is none to take, there is nothing to wait for.
+bool CreationTurn::try_lock() noexcept {
+  descriptor_ = open("/dev/shm", O_RDONLY | O_CLOEXEC);
+  return descriptor_ < 0 || flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void CreationTurn::release() noexcept {
+  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+}
+
+}  // namespace transom::detail::open_mpi_4

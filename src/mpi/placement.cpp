@@ -1,0 +1,84 @@
+#include "mpi/placement.hpp"
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <cerrno>
+#include <system_error>
+
+namespace transom::detail {
+namespace {
+
+std::string failure_of(const char* call) {
+  return concat(call, " failed: ", std::generic_category().message(errno));
+}
+
+#define TRANSOM_HWLOC(function, ...) \
+  (function(__VA_ARGS__) == 0 ? void() : throw Error(failure_of(#function)))
+
+}  // namespace
+
+Processors::Processors() : bitmap_(hwloc_bitmap_alloc(), hwloc_bitmap_free) {
+  if (!bitmap_) throw OutOfMemory(failure_of("hwloc_bitmap_alloc"));
+}
+
+Processors::Processors(const std::array<std::uint64_t, words>& bits) : Processors() {
+  for (unsigned i = 0; i < words; ++i) TRANSOM_HWLOC(hwloc_bitmap_set_ith_ulong, get(), i, bits[i]);
+}
+
+Processors Processors::all() {
+  Processors every;
+  hwloc_bitmap_fill(every.get());
+  return every;
+}
+
+std::array<std::uint64_t, Processors::words> Processors::to_words() const {
+  std::array<std::uint64_t, words> bits{};
+  for (unsigned i = 0; i < words; ++i) bits[i] = hwloc_bitmap_to_ith_ulong(get(), i);
+  return bits;
+}
+
+Topology::Topology(const char* synthetic) : topology_(nullptr, hwloc_topology_destroy) {
+  hwloc_topology_t made = nullptr;
+  TRANSOM_HWLOC(hwloc_topology_init, &made);
+  topology_.reset(made);
+  if (synthetic != nullptr) TRANSOM_HWLOC(hwloc_topology_set_synthetic, made, synthetic);
+  TRANSOM_HWLOC(hwloc_topology_load, made);
+}
+
+Processors Topology::binding() const {
+  Processors bound;
+  TRANSOM_HWLOC(hwloc_get_cpubind, topology_.get(), bound.get(), HWLOC_CPUBIND_THREAD);
+  return bound;
+}
+
+std::optional<unsigned> Topology::place_helper(const Processors& own, const Processors& busy,
+                                               std::size_t index) const {
+  const hwloc_obj* const home = hwloc_get_obj_covering_cpuset(topology_.get(), own.get());
+  for (const hwloc_obj* around = home; around != nullptr; around = around->parent) {
+    const Processors idle;
+    TRANSOM_HWLOC(hwloc_bitmap_andnot, idle.get(), around->cpuset, busy.get());
+    if (const int count = hwloc_bitmap_weight(idle.get()); count > 0) {
+      int processor = hwloc_bitmap_first(idle.get());
+      for (std::size_t skip = index % static_cast<std::size_t>(count); skip > 0; --skip) {
+        processor = hwloc_bitmap_next(idle.get(), processor);
+      }
+      return static_cast<unsigned>(processor);
+    }
+    if (around->type == HWLOC_OBJ_PACKAGE) break;
+  }
+  if (home == nullptr || home->type != HWLOC_OBJ_CORE) return std::nullopt;
+  return static_cast<unsigned>(hwloc_bitmap_last(own.get()));
+}
+
+void Topology::bind(hwloc_thread_t thread, unsigned processor) const {
+  const Processors only;
+  TRANSOM_HWLOC(hwloc_bitmap_only, only.get(), processor);
+  if (hwloc_set_thread_cpubind(topology_.get(), thread, only.get(), 0) != 0) {
+    warn(concat("the progress thread is not bound to processor ", processor, ", as ",
+                failure_of("hwloc_set_thread_cpubind")));
+  }
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,53 @@
+/// \file
+/// Where a helper thread runs, by hwloc.
+#pragma once
+
+#include <hwloc.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace transom::detail {
+
+/// A set of hardware threads, by the system's numbers.
+class Processors {
+ public:
+  /// How many words ranks exchange a set in.
+  static constexpr std::size_t words = 64;
+
+  Processors();
+  explicit Processors(const std::array<std::uint64_t, words>& bits);
+  [[nodiscard]] static Processors all();
+
+  [[nodiscard]] std::array<std::uint64_t, words> to_words() const;
+  [[nodiscard]] hwloc_bitmap_t get() const noexcept { return bitmap_.get(); }
+
+ private:
+  std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> bitmap_;
+};
+
+class Topology {
+ public:
+  /// This machine's, or one described as in "package:2 core:4 pu:2". Throws Error.
+  explicit Topology(const char* synthetic = nullptr);
+
+  /// Where the calling thread may run.
+  [[nodiscard]] Processors binding() const;
+
+  /// The place for the helper of a rank that is bound to `own`: the nearest processor of its
+  /// package that is not `busy`, with `index` spreading ranks over several. Failing that, the last
+  /// of `own`, if that is one core's. Otherwise nothing: the scheduler knows best.
+  [[nodiscard]] std::optional<unsigned> place_helper(const Processors& own, const Processors& busy,
+                                                     std::size_t index) const;
+
+  /// Warns if the system forbids it.
+  void bind(hwloc_thread_t thread, unsigned processor) const;
+
+ private:
+  std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> topology_;
+};
+
+}  // namespace transom::detail

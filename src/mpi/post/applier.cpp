@@ -1,0 +1,124 @@
+#include "mpi/post/applier.hpp"
+
+#include "core/copy.hpp"
+#include "core/text.hpp"
+#include "mpi/atomics/by_mpi.hpp"
+#include "mpi/atomics/by_processor.hpp"
+
+#include <transom/dma/detail/counter.hpp>
+#include <transom/layout/detail/copy_bytes.hpp>
+
+namespace transom::detail {
+
+using wire::Kind;
+
+bool Applier::apply(const wire::Envelope& envelope, std::span<const std::byte> records,
+                    Outgoing& outgoing) {
+  const bool answers = envelope.kind == wire::Envelope::batch_to_answer;
+  if (!std::exchange(started_, true)) {
+    reader_ = wire::Reader(records);
+    window_ = nullptr;
+    if (answers) answer_ = outgoing.spare();
+    answer_.truncate(0);
+    if (answers) answer_.append(envelope);
+  }
+
+  for (wire::Command command; !reader_.at_end();) {
+    if (reader_.peek() == Kind::signal) {
+      if (!bulks_.are_complete()) return false;
+      complete_atomics();
+    }
+    if (!reader_.read(command)) {
+      refusal_ = "a malformed request";
+    } else if (const Window* window = window_for(command)) {
+      carry_out(command, *window);
+    } else {
+      refuse(command);
+    }
+  }
+  complete_atomics();
+
+  if (answers) {
+    if (!bulks_.are_complete()) return false;
+    const wire::Envelope reply{refusal_.empty() ? wire::Envelope::answer : wire::Envelope::refusal,
+                               static_cast<std::uint32_t>(refusal_.size()), envelope.batch_id};
+    std::memcpy(answer_.data(), &reply, sizeof reply);
+    std::memcpy(answer_.extend(refusal_.size()), refusal_.data(), refusal_.size());
+    outgoing.send(std::move(answer_), team_, origin_);
+    refusal_.clear();
+    discarded_.clear();
+  }
+  started_ = false;
+  return true;
+}
+
+/// The window that holds all of a request, suitably aligned; or null.
+const Window* Applier::window_for(const wire::Command& command) {
+  const wire::Record& record = command.record;
+  if (window_ == nullptr || window_->id() != record.window) window_ = pool_.window(record.window);
+  if (window_ == nullptr || record.kind == Kind::scatter) return window_;  // which checks each put
+  if (!window_->holds(record.offset, command.reach)) return nullptr;
+  const std::size_t alignment = record.kind == Kind::accumulate ? size_of(command.operation.scalar)
+                                : record.kind == Kind::update || record.kind == Kind::signal
+                                    ? record.bytes
+                                    : 1;
+  return (record.offset & (alignment - 1)) == 0 ? window_ : nullptr;
+}
+
+void Applier::carry_out(const wire::Command& command, const Window& window) {
+  const wire::Record& record = command.record;
+  const std::uintptr_t address = window.base() + record.offset;
+  switch (record.kind) {
+    case Kind::put: return copy(command.plan(window.base(), command.data));
+    case Kind::scatter: return scatter(command, window);
+    case Kind::get: return copy(command.plan(window.base(), answer_.extend(record.bytes)));
+    case Kind::accumulate:
+      if (window.atomics_route() != Route::rma) {
+        return accumulate_by_processor(command.plan(window.base(), command.data),
+                                       command.operation.scalar, command.operation.op);
+      }
+      // Only MPI's atomics are atomic with the other ranks'.
+      if (unflushed_ != window.handle()) complete_atomics();
+      unflushed_ = window.handle();
+      return accumulate_by_mpi({window, team_.rank()}, command.plan(0, command.data),
+                               command.operation.scalar, command.operation.op);
+    case Kind::update: return answer_.append(update_by_processor(address, command.update()));
+    case Kind::signal: return increment(address);
+    case Kind::bulk_put:
+      return bulks_.receive({to_pointer(address), record.bytes}, team_, origin_, bulk_put_tag);
+    case Kind::bulk_get:
+      return bulks_.send({to_pointer(address), record.bytes}, team_, origin_, bulk_get_tag);
+  }
+}
+
+void Applier::scatter(const wire::Command& command, const Window& window) {
+  const std::uintptr_t base = window.base();
+  const std::size_t bytes = command.run;
+  command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
+    if (!window.holds(offset, bytes)) return note_refusal(window.id(), offset, bytes);
+    move_elements<1>(to_pointer(base + offset), data, bytes);
+  });
+}
+
+void Applier::note_refusal(std::uint16_t window, std::size_t offset, std::size_t bytes) {
+  refusal_ = concat("a request for ", bytes, " bytes at offset ", offset,
+                    ", which are not in window ", window);
+}
+
+/// The origin has already started a bulk message, which has to be matched all the same.
+void Applier::refuse(const wire::Command& command) {
+  const wire::Record& record = command.record;
+  note_refusal(record.window, record.offset, command.reach);
+  if (record.kind == Kind::bulk_get) bulks_.send({}, team_, origin_, bulk_get_tag);
+  if (record.kind == Kind::bulk_put) {
+    bulks_.receive({discarded_.emplace_back().extend(record.bytes), record.bytes}, team_, origin_,
+                   bulk_put_tag);
+  }
+}
+
+void Applier::complete_atomics() {
+  if (unflushed_ == MPI_WIN_NULL) return;
+  TRANSOM_MPI(MPI_Win_flush, team_.rank(), std::exchange(unflushed_, MPI_WIN_NULL));
+}
+
+}  // namespace transom::detail

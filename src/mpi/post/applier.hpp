@@ -1,0 +1,51 @@
+#pragma once
+
+#include "mpi/post/pending.hpp"
+#include "mpi/post/wire.hpp"
+#include "mpi/window_pool.hpp"
+
+#include <string>
+#include <vector>
+
+namespace transom::detail {
+
+/// Carries out one other rank's batches on this rank's memory, in order, and never blocks on it.
+/// A request that does not lie within a window moves nothing, and is reported in the next answer.
+class Applier {
+ public:
+  Applier(const Team& team, const WindowPool& pool, int origin)
+      : team_(team), pool_(pool), origin_(origin) {}
+
+  /// Goes as far as it can with a message that is a batch. If that was not the end, it must be
+  /// given the same message again.
+  [[nodiscard]] bool apply(const wire::Envelope& envelope, std::span<const std::byte> records,
+                           Outgoing& outgoing);
+
+  /// Whether it holds nothing that a later batch needs.
+  [[nodiscard]] bool is_idle() { return refusal_.empty() && bulks_.are_complete(); }
+
+ private:
+  void carry_out(const wire::Command& command, const Window& window);
+  void scatter(const wire::Command& command, const Window& window);
+  void note_refusal(std::uint16_t window, std::size_t offset, std::size_t bytes);
+  void refuse(const wire::Command& command);
+  [[nodiscard]] const Window* window_for(const wire::Command& command);
+  void complete_atomics();
+
+  const Team& team_;
+  const WindowPool& pool_;
+  int origin_;
+
+  // The batch in progress.
+  bool started_ = false;
+  wire::Reader reader_;
+  Bytes answer_;
+  const Window* window_ = nullptr;  // of its latest request
+  MPI_Win unflushed_ = MPI_WIN_NULL;
+
+  Transfers bulks_;
+  std::vector<Bytes> discarded_;  // room for the data of bulk puts that were refused
+  std::string refusal_;
+};
+
+}  // namespace transom::detail

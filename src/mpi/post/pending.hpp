@@ -1,0 +1,118 @@
+#pragma once
+
+#include "mpi/handles.hpp"
+#include "mpi/post/bytes.hpp"
+#include "mpi/team.hpp"
+
+#include <mpi.h>
+
+#include <list>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// Whether a request is complete. One that is null costs no call.
+[[nodiscard]] inline bool is_complete(MPI_Request& request) {
+  int done = 1;
+  if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+  return done != 0;
+}
+
+/// Sends and receives of memory that something else keeps alive.
+class Transfers {
+ public:
+  void send(std::span<const std::byte> data, const Team& team, int rank, Tag tag) {
+    TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
+                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
+  }
+
+  void receive(std::span<std::byte> data, const Team& team, int rank, Tag tag) {
+    TRANSOM_MPI(MPI_Irecv, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
+                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
+  }
+
+  void receive(std::span<std::byte> data, MPI_Message& matched) {
+    // A message this small has arrived whole once it matches, and a test would cost a poll.
+    constexpr int surely_here = 512;
+    const auto bytes = static_cast<int>(data.size());
+    if (bytes <= surely_here) {
+      TRANSOM_MPI(MPI_Mrecv, data.data(), bytes, MPI_BYTE, &matched, MPI_STATUS_IGNORE);
+    } else {
+      TRANSOM_MPI(MPI_Imrecv, data.data(), bytes, MPI_BYTE, &matched,
+                  &requests_.emplace_back(MPI_REQUEST_NULL));
+    }
+  }
+
+  [[nodiscard]] bool are_complete() {
+    while (!requests_.empty() && is_complete(requests_.back())) requests_.pop_back();
+    return requests_.empty();
+  }
+
+ private:
+  std::vector<MPI_Request> requests_;
+};
+
+/// Over TCP, MPICH takes four times as long for a message just over 16 KiB, as it then waits for
+/// the receiver. So a few fragments go in its place: each of exactly this size has another after
+/// it.
+inline constexpr std::size_t fragment_bytes = std::size_t{15} << 10U;
+#ifdef MPICH_NUMVERSION
+inline constexpr std::size_t largest_fragmented = 5 * fragment_bytes - 1;
+#else
+inline constexpr std::size_t largest_fragmented = fragment_bytes;
+#endif
+
+/// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
+class Outgoing {
+ public:
+  [[nodiscard]] Bytes spare() {
+    if (spares_.empty()) return {};
+    Bytes bytes = std::move(spares_.back());
+    spares_.pop_back();
+    return bytes;
+  }
+
+  void recycle(Bytes bytes) {
+    bytes.truncate(0);
+    if (spares_.size() < most_spares && bytes.capacity() <= largest_spare) {
+      spares_.push_back(std::move(bytes));
+    }
+  }
+
+  void send(Bytes message, const Team& team, int rank) {
+    Sending& sending = sending_.emplace_back(Sending{std::move(message), {}});
+    std::span<const std::byte> rest = sending.message.span();
+    if (rest.size() <= largest_fragmented) {
+      for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
+        sending.fragments.send(rest.first(fragment_bytes), team, rank, batch_tag);
+      }
+    }
+    sending.fragments.send(rest, team, rank, batch_tag);
+  }
+
+  /// Recycles what has been sent. Returns whether that was all.
+  bool reap() {
+    // Testing one that is not complete drives MPI, so that is done for just one each time.
+    while (!sending_.empty() && sending_.front().fragments.are_complete()) {
+      recycle(std::move(sending_.front().message));
+      sending_.pop_front();
+    }
+    if (sending_.size() > 1) sending_.splice(sending_.end(), sending_, sending_.begin());
+    return sending_.empty();
+  }
+
+ private:
+  static constexpr std::size_t most_spares = 4;
+  static constexpr std::size_t largest_spare = std::size_t{256} << 10U;
+
+  struct Sending {
+    Bytes message;
+    Transfers fragments;
+  };
+
+  std::list<Sending> sending_;
+  std::vector<Bytes> spares_;
+};
+
+}  // namespace transom::detail

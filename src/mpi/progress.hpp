@@ -1,0 +1,45 @@
+/// \file
+/// What every blocking call of the library keeps going, whichever area it belongs to.
+#pragma once
+
+#include <cstdint>
+
+namespace transom::detail {
+
+/// In ascending order of activity.
+enum class Served : std::uint8_t {
+  not_here,  ///< Not even MPI was driven.
+  nothing,
+  something
+};
+
+/// Work that other ranks wait for.
+class Service {
+ public:
+  Service() = default;
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+
+  /// Drives MPI and does what has arrived, without waiting for another rank. Any thread may call
+  /// it.
+  virtual Served serve() = 0;
+
+ protected:
+  ~Service() = default;
+};
+
+/// Has `serve_all` serve a service for as long as this lives.
+class Enrolment {
+ public:
+  explicit Enrolment(Service& service);
+  Enrolment(const Enrolment&) = delete;
+  Enrolment& operator=(const Enrolment&) = delete;
+  ~Enrolment();
+
+ private:
+  Service& service_;
+};
+
+Served serve_all();
+
+}  // namespace transom::detail

@@ -1,0 +1,79 @@
+#include "mpi/progress_thread.hpp"
+
+#include "core/text.hpp"
+#include "mpi/ballot.hpp"
+#include "mpi/placement.hpp"
+#include "mpi/progress.hpp"
+
+#include <chrono>
+#include <mutex>
+
+namespace transom::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr Clock::duration alert_for = 100us;
+constexpr Clock::duration shortest_nap = 50us;
+constexpr Clock::duration longest_nap = 1ms;
+
+/// MPI does not say whether it moved one-sided data, but a poll that does takes far longer. The
+/// first poll after a nap is slow anyway, so the second one is timed.
+bool poll_finds_traffic() {
+  if (serve_all() == Served::something) return true;
+  const auto start = Clock::now();
+  return serve_all() == Served::something || Clock::now() - start > 10us;
+}
+
+}  // namespace
+
+std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool want) {
+  static std::mutex mutex;
+  static std::weak_ptr<ProgressThread> running;
+
+  if (!team.vote(Objection(want, team.rank()))) return nullptr;
+  std::optional<Topology> topology;
+  std::array<std::uint64_t, Processors::words> taken{};
+  team.together([&] { taken = topology.emplace().binding().to_words(); });
+  Team::reduce(team.node(), taken, MPI_BOR);
+
+  std::shared_ptr<ProgressThread> thread;
+  team.together([&] {
+    const std::scoped_lock lock(mutex);
+    if (!want || (thread = running.lock())) return;
+    // Ranks outside the team may be bound anywhere, so then no processor is known to be idle.
+    const Processors busy = team.spans_job() ? Processors(taken) : Processors::all();
+    const auto processor = topology->place_helper(topology->binding(), busy, team.own_index());
+    running = thread = std::make_shared<ProgressThread>();
+    if (processor) topology->bind(thread->thread_.native_handle(), *processor);
+  });
+  return thread;
+}
+
+ProgressThread::ProgressThread() : thread_([this] { run(); }) {}
+
+ProgressThread::~ProgressThread() {
+  stopping_ = true;
+  thread_.join();
+}
+
+void ProgressThread::run() const {
+  try {
+    Clock::time_point last_traffic;
+    for (Clock::duration nap = shortest_nap; !stopping_;) {
+      if (poll_finds_traffic()) {
+        last_traffic = Clock::now();
+        nap = shortest_nap;
+      } else if (Clock::now() - last_traffic > alert_for) {
+        std::this_thread::sleep_for(nap);
+        nap = std::min(2 * nap, longest_nap);
+      }
+    }
+  } catch (const std::exception& error) {
+    warn(concat("ending the job, as the progress thread failed: ", error.what()));
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,145 @@
+#include "mpi/routes/batching_channel.hpp"
+
+#include <algorithm>
+
+namespace transom::detail {
+namespace {
+
+/// With more than this in all its open batches, a channel sends them off.
+constexpr std::size_t most_staged = 4 * mib;
+
+/// What an open batch costs before it holds anything.
+constexpr std::size_t batch_weight = 512;
+
+constexpr const char* requesting = "a request to another rank";
+constexpr std::size_t largest_piece = 128 * kib;
+
+}  // namespace
+
+/// Room is made before a request and not after, so that a signal can join the last one.
+Batch& BatchingChannel::batch_with_room(const Remote& remote) {
+  close_lane();
+  if (weight_ >= most_staged) push();
+  Batch& batch = batch_to(remote, requesting);
+  if (batch.weight() < limits_.full_batch) return batch;
+  dispatch(remote.rank, *take_batch(remote.rank));
+  return batch_to(remote, requesting);
+}
+
+Ticket BatchingChannel::put(const Transfer& transfer) {
+  if (transfer.plan.run() >= limits_.long_run) {
+    const Ticket ticket = in_place(transfer, source);
+    if (transfer.borrowed) wait_source(transfer.remote.rank, ticket);
+    return ticket;
+  }
+  const auto add = [](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
+    batch.put(far, piece);
+  };
+  return make_ticket(stage(transfer, add), false);
+}
+
+Ticket BatchingChannel::put_small(const Remote& remote, std::uintptr_t address,
+                                  std::span<const std::byte> data) {
+  Batch& batch = batch_with_room(remote);
+  const std::size_t before = batch.message.size();
+  batch.put(far_end(remote), address, data);
+  weight_ += batch.message.size() - before;
+  const Ticket ticket = make_ticket(batch.id, false);
+  if (const auto room = batch.room_to_scatter(); !room.empty() && remote.base == 0) {
+    lane_ = {
+        &remote.buffer,        remote.rank, data.size(),  room.data(), room.data() + room.size(),
+        address + data.size(), ticket,      lane_.channel};
+  }
+  return ticket;
+}
+
+void BatchingChannel::close_lane() {
+  if (std::exchange(lane_.buffer, nullptr) != nullptr)
+    weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+}
+
+Ticket BatchingChannel::get(const Transfer& transfer) {
+  if (transfer.plan.run() >= limits_.long_run) return in_place(transfer, destination);
+  const auto add = [&](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
+    batch.local_buffers.add(transfer.local_owner);
+    batch.get(far, piece);
+  };
+  return make_ticket(stage(transfer, add), true);
+}
+
+Ticket BatchingChannel::accumulate(const Transfer& transfer, Scalar scalar, Op op) {
+  const auto add = [&](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
+    batch.accumulate(far, piece, scalar, op);
+  };
+  return make_ticket(stage(transfer, add), false);
+}
+
+void BatchingChannel::push() {
+  if (!has_open_batches() || !team_.may_enter_mpi()) return;
+  take_all([this](int rank, Batch batch) { dispatch(rank, std::move(batch)); });
+}
+
+template <class Add>
+std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
+  const Remote& remote = transfer.remote;
+  std::uint64_t batch_id = 0;
+  const auto add_piece = [&](const CopyPlan& piece) {
+    Batch& batch = batch_with_room(remote);
+    const std::size_t before = batch.weight();
+    add(batch, far_end(remote), piece);
+    weight_ += batch.weight() - before;
+    batch_id = batch.id;
+  };
+  transfer.plan.for_each_piece(largest_piece, add_piece);
+  return batch_id;
+}
+
+Ticket BatchingChannel::in_place(const Transfer& transfer, End local) {
+  team_.require_mpi(requesting);
+  const CopyPlan& plan = transfer.plan;
+  std::uint64_t batch_id = 0;
+  walk(plan.axes(), plan.start(destination), plan.start(source),
+       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
+         const std::array addresses{to.address(), from.address()};
+         for (std::size_t done = 0; done < plan.run(); done += largest_call) {
+           const std::span memory(to_pointer(addresses[local] + done),
+                                  std::min(plan.run() - done, largest_call));
+           batch_id = move_in_place(
+               transfer, {addresses[opposite(local)] + done, {memory, local == destination}});
+         }
+       });
+  end_in_place(transfer);
+  return make_ticket(batch_id, true);
+}
+
+Batch& BatchingChannel::batch_to(const Remote& remote, const char* operation) {
+  team_.require_mpi(operation);
+  close_lane();
+  if (remote.rank != latest_rank_) {
+    auto entry = open_.find(remote.rank);
+    if (entry == open_.end()) {
+      entry = open_.emplace(remote.rank, messenger_.open_batch()).first;
+      weight_ += batch_weight;
+    }
+    latest_rank_ = remote.rank;
+    latest_ = &entry->second;
+  }
+  latest_->far_buffers.add(&remote.buffer);
+  return *latest_;
+}
+
+const Batch* BatchingChannel::open_batch(int rank) const {
+  const auto entry = open_.find(rank);
+  return entry != open_.end() ? &entry->second : nullptr;
+}
+
+std::optional<Batch> BatchingChannel::take_batch(int rank) {
+  close_lane();
+  auto entry = open_.extract(rank);
+  if (!entry) return std::nullopt;
+  latest_rank_ = -1;
+  weight_ = open_.empty() ? 0 : weight_ - std::min(weight_, entry.mapped().weight() + batch_weight);
+  return std::move(entry.mapped());
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "core/arithmetic.hpp"
+#include "mpi/post/messenger.hpp"
+#include "mpi/routes/transport.hpp"
+
+#include <optional>
+#include <unordered_map>
+
+namespace transom::detail {
+
+/// The most bytes in one MPI call, as counts are `int` before MPI 4. Tests lower it.
+inline std::size_t largest_call = 1024 * mib;
+
+/// A ticket names a batch, and says whether its request has yet to touch the local end.
+[[nodiscard]] constexpr Ticket make_ticket(std::uint64_t batch_id, bool needs_local_end) noexcept {
+  return 2 * batch_id + (needs_local_end ? 1 : 0);
+}
+[[nodiscard]] constexpr std::uint64_t batch_of(Ticket ticket) noexcept { return ticket / 2; }
+[[nodiscard]] constexpr bool needs_local_end(Ticket ticket) noexcept { return ticket % 2 != 0; }
+
+[[nodiscard]] inline FarEnd far_end(const Remote& remote) noexcept {
+  return {remote.buffer.window->id(), remote.base};
+}
+
+/// A channel that gathers small and strided requests into a batch for each rank. The route decides
+/// when a batch leaves, and how; and moves the long runs, which are never staged.
+class BatchingChannel : public Channel {
+ public:
+  Ticket put(const Transfer& transfer) final;
+  Ticket put_small(const Remote& remote, std::uintptr_t address,
+                   std::span<const std::byte> data) final;
+  Ticket get(const Transfer& transfer) final;
+  Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) final;
+  [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
+  void push() final;
+
+ protected:
+  struct Limits {
+    std::size_t long_run;    ///< From this size a run is not staged.
+    std::size_t full_batch;  ///< From this weight a batch leaves.
+  };
+
+  /// A run, or `largest_call` bytes of one.
+  struct Chunk {
+    std::uintptr_t far_address;
+    Batch::Bulk local;
+  };
+
+  BatchingChannel(const Team& team, Messenger& messenger, const Limits& limits)
+      : team_(team), messenger_(messenger), limits_(limits) {}
+
+  /// Starts a chunk of a transfer, and returns the id of a batch that it is complete with.
+  virtual std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) = 0;
+
+  /// Called after the last chunk.
+  virtual void end_in_place(const Transfer& /*transfer*/) {}
+
+  /// Starts a batch that nobody is waiting for yet.
+  virtual void dispatch(int rank, Batch batch) = 0;
+
+  /// The open batch to a rank, which is begun if there is none.
+  Batch& batch_to(const Remote& remote, const char* operation);
+
+  [[nodiscard]] const Batch* open_batch(int rank) const;
+  [[nodiscard]] std::optional<Batch> take_batch(int rank);
+
+  /// Calls `visit(rank, batch)` with each open batch, which then no longer is one.
+  template <class Visit>
+  void take_all(Visit visit) {
+    while (!open_.empty()) {
+      const int rank = open_.begin()->first;
+      visit(rank, *take_batch(rank));
+    }
+  }
+
+  [[nodiscard]] bool has_open_batches() const noexcept { return !open_.empty(); }
+
+  // These two are gone once the area is closed. Nothing is unfinished then, so nothing uses them.
+  const Team& team_;
+  Messenger& messenger_;
+
+ private:
+  template <class Add>
+  std::uint64_t stage(const Transfer& transfer, Add add);
+  Batch& batch_with_room(const Remote& remote);
+  void close_lane();
+  Ticket in_place(const Transfer& transfer, End local);
+
+  Limits limits_;
+  std::unordered_map<int, Batch> open_;
+  std::size_t weight_ = 0;  // of them all
+  int latest_rank_ = -1;
+  Batch* latest_ = nullptr;
+  Lane lane_;  // into that batch
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mpi/routes/batching_channel.hpp"
+
+#include <unordered_map>
+
+namespace transom::detail::message {
+
+/// A batch leaves when it is full, with a signal, or when something waits for it. A long run
+/// follows its batch as a message of its own.
+class Channel final : public BatchingChannel {
+ public:
+  Channel(const Team& team, Messenger& messenger);
+
+  std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) override;
+  void notify(const Remote& remote, std::uintptr_t counter) override;
+  bool test(int rank, Ticket ticket) override;
+  void wait(int rank, Ticket ticket) override;
+  void wait_source(int rank, Ticket ticket) override;
+  void flush(int rank) override;
+  void flush() override;
+  void retire() override;
+  [[nodiscard]] bool is_idle() const override { return !has_open_batches() && latest_.empty(); }
+
+ private:
+  using Stage = Messenger::Stage;
+
+  std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
+  void end_in_place(const Transfer& transfer) override;
+  void dispatch(int rank, Batch batch) override { send(rank, std::move(batch), false); }
+  void send(int rank, Batch batch, bool prompt);
+  [[nodiscard]] bool start(int rank, Ticket ticket, bool prompt);
+
+  std::unordered_map<int, std::uint64_t>
+      latest_;  // the last batch to each rank, until it is flushed
+};
+
+}  // namespace transom::detail::message

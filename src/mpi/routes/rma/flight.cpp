@@ -1,0 +1,140 @@
+#include "mpi/routes/rma/flight.hpp"
+
+#include "core/text.hpp"
+#include "mpi/datatypes.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+
+namespace transom::detail::rma {
+namespace {
+
+/// With fewer puts than this, a datatype costs more than it saves.
+constexpr std::size_t fewest_in_scatter = 4;
+constexpr std::size_t most_in_scatter = 4096;
+
+}  // namespace
+
+void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) {
+  if (lengths.empty() || displacements.back() + lengths.back() != static_cast<MPI_Aint>(offset)) {
+    displacements.push_back(static_cast<MPI_Aint>(offset));
+    lengths.push_back(0);
+  }
+  lengths.back() += static_cast<int>(bytes.size());
+  std::ranges::copy(bytes, data.extend(bytes.size()));
+}
+
+void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local) {
+  touch(window);
+  const auto bytes = static_cast<int>(local.memory.size());
+  const MPI_Aint at = Share{window, rank_}.at(offset);
+  if (local.incoming) {
+    TRANSOM_MPI(MPI_Get, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
+                window.handle());
+  } else {
+    TRANSOM_MPI(MPI_Put, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
+                window.handle());
+  }
+}
+
+std::size_t Flight::replay(Batch batch, const WindowPool& pool) {
+  buffers.take_from(batch.far_buffers);
+  Staged& staged = staged_.emplace_back(Staged{std::move(batch), {}, {}});
+  staged.answer.extend(staged.batch.answer_bytes);  // all the room now, so that it never moves
+  staged.answer.truncate(0);
+
+  std::size_t requests = 0;
+  Scatter scatter;
+  const Window* window = nullptr;
+  wire::Command command;
+  for (wire::Reader reader(staged.batch.records()); !reader.at_end(); ++requests) {
+    const wire::Record& record = command.record;
+    const bool is_sound = reader.read(command);
+    if (is_sound && (window == nullptr || window->id() != record.window)) {
+      window = pool.window(record.window);
+    }
+    if (!is_sound || window == nullptr) {
+      throw Error(concat("a request to rank ", rank_, " names memory that is gone"));
+    }
+    touch(*window);
+    const auto add = [&](std::size_t offset, const std::byte* data) {
+      if (scatter.window != window || scatter.lengths.size() == most_in_scatter)
+        issue(scatter, staged);
+      scatter.window = window;
+      scatter.add(offset, {data, command.run});
+    };
+    if (record.kind == wire::Kind::scatter) {
+      command.for_each_scattered(add);
+    } else if (record.kind == wire::Kind::put && record.dimensions == 0) {
+      add(record.offset, command.data);
+    } else {
+      issue(*window, command, staged);
+    }
+  }
+  issue(scatter, staged);
+  return requests;
+}
+
+void Flight::issue(const Window& window, const wire::Command& command, Staged& staged) {
+  const Share target{window, rank_};
+  const wire::Record& record = command.record;
+  if (record.kind == wire::Kind::accumulate) {
+    return accumulate_by_mpi(target, command.plan(0, command.data), command.operation.scalar,
+                             command.operation.op);
+  }
+  const auto bytes = static_cast<int>(record.bytes);
+  if (record.kind == wire::Kind::get) {
+    std::byte* const answer = staged.answer.extend(record.bytes);
+    const Typed far(command.plan(0, answer), source, MPI_BYTE, 1);
+    TRANSOM_MPI(MPI_Get, answer, bytes, MPI_BYTE, rank_, target.at(record.offset), far.count(),
+                far.type(), window.handle());
+  } else {
+    const Typed far(command.plan(0, command.data), destination, MPI_BYTE, 1);
+    TRANSOM_MPI(MPI_Put, command.data, bytes, MPI_BYTE, rank_, target.at(record.offset),
+                far.count(), far.type(), window.handle());
+  }
+}
+
+void Flight::issue(Scatter& scatter, Staged& staged) {
+  if (scatter.window == nullptr) return;
+  const Bytes& data = staged.packed.emplace_back(std::move(scatter.data));
+  if (scatter.lengths.size() < fewest_in_scatter) {
+    std::byte* next = data.data();
+    for (std::size_t i = 0; i < scatter.lengths.size(); next += scatter.lengths[i++]) {
+      move(*scatter.window, static_cast<std::uintptr_t>(scatter.displacements[i]),
+           {{next, static_cast<std::size_t>(scatter.lengths[i])}, false});
+    }
+  } else {
+    Datatype far;
+    TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(scatter.lengths.size()),
+                scatter.lengths.data(), scatter.displacements.data(), MPI_BYTE, far.out());
+    TRANSOM_MPI(MPI_Type_commit, far.out());
+    TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank_,
+                (Share{*scatter.window, rank_}.at(0)), 1, far.get(), scatter.window->handle());
+  }
+  scatter = {};
+}
+
+void Flight::touch(const Window& window) {
+  if (std::ranges::find(windows_, window.handle()) == windows_.end())
+    windows_.push_back(window.handle());
+}
+
+void Flight::complete_locally() {
+  for (MPI_Win window : windows_) TRANSOM_MPI(MPI_Win_flush_local, rank_, window);
+  deliver();
+}
+
+void Flight::land() {
+  for (MPI_Win window : windows_) flush_politely(team_, rank_, window);
+  deliver();
+}
+
+void Flight::deliver() {
+  if (probe) std::exchange(probe, nullptr)->finish();
+  for (const Staged& staged : staged_) staged.batch.deliver(staged.answer.data());
+  staged_.clear();
+}
+
+}  // namespace transom::detail::rma

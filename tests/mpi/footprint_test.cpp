@@ -1,0 +1,68 @@
+// The library's own heap memory, against the formula of docs/routes.md. MPI's is not in it, as MPI
+// does not allocate with `new`.
+#include "support/world.hpp"
+
+#include <malloc.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+std::atomic<std::ptrdiff_t> heap_bytes = 0;
+}
+
+void* operator new(std::size_t bytes) {
+  void* const memory = std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  heap_bytes += static_cast<std::ptrdiff_t>(malloc_usable_size(memory));
+  return memory;
+}
+
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+  heap_bytes -= static_cast<std::ptrdiff_t>(malloc_usable_size(memory));
+  std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t /*bytes*/) noexcept { operator delete(memory); }
+
+namespace transom::test {
+namespace {
+
+using Footprint = WithArea;
+
+TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
+  const std::ptrdiff_t at_first = heap_bytes;
+  WindowArea fresh(MPI_COMM_WORLD);
+  Engine engine(fresh);
+  engine.fence();
+  const std::ptrdiff_t idle = heap_bytes - at_first;
+  auto even = fresh.allocate<int>(1);
+  const std::ptrdiff_t with_even = heap_bytes - at_first;
+  const auto uneven = fresh.allocate<int>(me);
+  const std::ptrdiff_t with_uneven = heap_bytes - at_first;
+
+  // Talking to every rank leaves nothing behind but spare buffers, which do not grow in number.
+  const auto talk = [&](int peers) {
+    for (int peer = 0; peer < peers; ++peer) engine.accumulate(even.on(peer), even.view(), Op::max);
+    engine.fence();
+    barrier_in_plain_mpi();
+    return heap_bytes - at_first;
+  };
+  const std::ptrdiff_t after_talking = talk(size);
+
+  if (rank == 0) {
+    std::printf(
+        "%d ranks, %d on the node: idle %td B, equal buffer %td B, unequal %td B, talk %td B\n",
+        size, count_on_node(), idle, with_even - idle, with_uneven - with_even,
+        after_talking - with_uneven);
+  }
+  EXPECT_LE(idle, 4096 + 36 * count_on_node());
+  EXPECT_LE(with_even - idle, 512);
+  EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
+  EXPECT_LE(after_talking - with_uneven, 4096 + 128 * size);
+  fresh.close();
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,124 @@
+#include "support/world.hpp"
+
+#include <bit>
+#include <optional>
+
+namespace transom::test {
+namespace {
+
+class Heaps : public WithArea {
+ protected:
+  static WindowArea& area_with_heap() {
+    static WindowArea made(MPI_COMM_WORLD,
+                           {.heap_bytes = shared_area().rank() == 0 ? 1'000'000U : 8192U});
+    return made;
+  }
+
+  WindowArea& home = area_with_heap();
+  Heap& heap = home.heap();
+  Engine engine{home};
+};
+
+TEST_F(Heaps, AllocateWithoutCommunicating) {
+  const spy::Counts before = spy::counts();
+  const void* first = nullptr;
+  for (int round = 0; round <= rank + 1; ++round) {
+    const auto odd = heap.allocate<char>(3);
+    auto buffer = heap.allocate<int>(100, {.alignment = 1024});
+    EXPECT_EQ(detail::address_of(buffer.data()) % 1024, 0U);
+    EXPECT_EQ(std::ranges::count(buffer.span(), 0), 100);
+    std::ranges::fill(buffer.span(), -1);
+    if (round == 0) first = buffer.data();
+    EXPECT_EQ(buffer.data(), first);
+    EXPECT_EQ(heap.bytes_in_use(), 64U + 448U);
+  }
+  EXPECT_EQ(heap.bytes_in_use(), 0U);
+  EXPECT_EQ(heap.capacity(), rank == 0 ? 1'000'000U : 8192U);
+  EXPECT_EQ(spy::counts().collectives + spy::counts().messages + spy::counts().one_sided,
+            before.collectives + before.messages + before.one_sided);
+}
+
+/// Each rank builds a list of its own length. The next rank walks it, and counts its visits there.
+TEST_F(Heaps, HoldListsThatPeersFollow) {
+  struct Node {
+    int value;
+    HeapHandle<Node> next;
+    HeapHandle<int> visits;
+  };
+  static_assert(std::is_trivially_copyable_v<HeapHandle<Node>>);
+  auto head = home.allocate<HeapHandle<Node>>(1);
+  EXPECT_FALSE(head.span()[0]);
+  auto visits = heap.allocate<int>(1);
+  std::vector<HeapBuffer<Node>> nodes;
+  for (int i = 0; i < 3 + rank; ++i) {
+    nodes.push_back(heap.allocate<Node>(1));
+    nodes.back().span()[0] = {i, head.span()[0], visits.handle()};
+    head.span()[0] = nodes.back().handle();
+  }
+  engine.fence();
+
+  std::array<HeapHandle<Node>, 1> first{};
+  engine.get(first, head.on(next)).wait();
+  EXPECT_EQ(first[0].rank(), next);
+  std::vector<int> values;
+  std::array<Node, 1> node{};
+  for (HeapHandle<Node> at = first[0]; at; at = node[0].next) {
+    engine.get(node, heap.view(at)).wait();
+    engine.fetch_add(heap.view(node[0].visits), 1);
+    values.insert(values.begin(), node[0].value);
+  }
+  engine.fence();
+  EXPECT_EQ(values, counting(3 + static_cast<std::size_t>(next), 0));
+  EXPECT_EQ(visits.span()[0], 3 + rank);
+}
+
+TEST_F(Heaps, KeepASourceUntilItsPutIsDone) {
+  auto inbox = home.allocate<int>(100'000);
+  if (rank == 0) {
+    auto source = heap.allocate<int>(100'000);
+    std::ranges::fill(source.span(), 6);
+    engine.put(inbox.on(last), source);
+    source = {};
+    source = heap.allocate<int>(100'000);
+  }
+  engine.fence();
+  EXPECT_EQ(std::ranges::count(inbox.span(), 6), rank == last ? 100'000 : 0);
+}
+
+TEST_F(Heaps, RefuseWhatDoesNotFit) {
+  EXPECT_ERROR(OutOfMemory, heap.allocate<char>(1'000'001, {.name = "big"}), "heap of", "big",
+               "heap_bytes");
+  EXPECT_ERROR(OutOfMemory, area.heap().allocate<char>(1), "no heap", "heap_bytes");
+  EXPECT_ERROR(InvalidArgument, heap.allocate<double>(SIZE_MAX / 2), "overflows");
+  EXPECT_ERROR(InvalidArgument, heap.allocate<char>(1, {.alignment = 1U << 20U}), "a page at most");
+  EXPECT_ERROR(OutOfMemory,
+               WindowArea(MPI_COMM_WORLD, {.heap_bytes = rank == 0 ? SIZE_MAX / 4 : 0}),
+               "cannot allocate");
+
+  const auto buffer = heap.allocate<int>(4);
+  EXPECT_ERROR(InvalidArgument, heap.view(HeapHandle<int>()), "null handle");
+  EXPECT_ERROR(InvalidArgument, area.heap().view(buffer.handle()), "another area");
+  auto torn = std::bit_cast<detail::HeapAddress>(buffer.handle());
+  torn.count = 250'001;
+  EXPECT_ERROR(InvalidArgument, heap.view(std::bit_cast<HeapHandle<int>>(torn)), "250001 elements");
+  torn.rank = size;
+  EXPECT_ERROR(InvalidArgument, heap.view(std::bit_cast<HeapHandle<int>>(torn)), "names rank");
+}
+
+TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
+  WindowArea(MPI_COMM_WORLD).close();
+  const std::size_t before = spy::counts().windows_live;
+  auto buffer = WindowArea(MPI_COMM_WORLD, {.heap_bytes = 100}).heap().allocate<int>(1);
+  WindowArea(MPI_COMM_WORLD).close();
+  EXPECT_EQ(buffer.span()[0], 0);
+  buffer = {};
+  WindowArea closed(MPI_COMM_WORLD, {.heap_bytes = 100});
+  buffer = closed.heap().allocate<int>(1);
+  closed.close();
+  EXPECT_EQ(spy::counts().windows_live, before);
+  EXPECT_ERROR(InvalidState, buffer.data(), "close()");
+  EXPECT_ERROR(InvalidState, closed.heap().allocate<int>(1), "close()");
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,142 @@
+#include "mpi/placement.hpp"
+#include "support/world.hpp"
+
+#include <filesystem>
+
+namespace transom::test {
+namespace {
+
+class Progress : public WithArea {
+ protected:
+  /// Rank 0 puts to the last rank by messages and waits for it, and then does `release`. The last
+  /// rank does only `block`, which has nothing to do with that area.
+  template <class Release, class Block>
+  void expect_served_during(Release release, Block block) {
+    static WindowArea by_message(MPI_COMM_WORLD,
+                                 {.route = Route::message, .progress_thread = false});
+    auto word = by_message.allocate<int>(1);
+    barrier();
+    if (rank == 0) {
+      dawdle();
+      Engine(by_message).put_value(word.on(last), 1).wait();
+      release();
+    }
+    block();
+    EXPECT_EQ(word.span()[0], rank == last ? 1 : 0);
+  }
+
+  static std::ptrdiff_t threads() {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  }
+};
+
+TEST_F(Progress, ComesFromEveryBlockingCallOfAnyArea) {
+  const Signal signal = area.signal();
+  auto flag = area.allocate<int>(1);
+  const auto nothing = [] {};
+  expect_served_during(nothing, [&] { dma.fence(); });
+  expect_served_during(nothing, [&] { static_cast<void>(area.allocate<int>(1)); });
+  expect_served_during(nothing, [&] { WindowArea(MPI_COMM_WORLD).close(); });
+  expect_served_during([&] { dma.notify(last, signal); },
+                       [&] { dma.wait(signal, rank == last ? 1 : 0); });
+  expect_served_during([&] { dma.fetch_add(flag.on(last), 1); },
+                       [&] {
+                         while (rank == last && dma.fetch_add(flag.on(last), 0) == 0) {
+                         }
+                       });
+  expect_served_during(nothing, [&] {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    dma.wait(request);
+  });
+}
+
+TEST_F(Progress, ThreadNeedsThreadMultiple) {
+  SKIP_UNLESS(!any_thread_may_enter_mpi());
+  EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {.progress_thread = rank == last}),
+               "MPI_THREAD_MULTIPLE");
+  const ScopedVariable setting("TRANSOM_PROGRESS_THREAD", "maybe");
+  EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD), "auto, on, off");
+}
+
+TEST_F(Progress, ThreadServesARankThatMakesNoCall) {
+  SKIP_UNLESS(any_thread_may_enter_mpi());
+  WindowArea served(MPI_COMM_WORLD, {.progress_thread = true});
+  auto data = served.allocate<int>(100'000);
+  auto done = served.allocate<int>(1);
+  std::ranges::fill(data.span(), 3);
+  Engine engine(served);
+  engine.fence();
+  if (rank == 0) {
+    std::vector<int> got(data.size());
+    engine.get(got, data.on(last)).wait();
+    EXPECT_TRUE(got == contents(data));
+    engine.fetch_add(done.on(last), 1);
+  }
+  while (rank == last && std::atomic_ref(done.span()[0]).load() == 0) std::this_thread::yield();
+  served.close();
+}
+
+TEST_F(Progress, ThreadIsOneForAllAreasAndEndsWithTheLast) {
+  SKIP_UNLESS(any_thread_may_enter_mpi() && one_node);
+  const std::ptrdiff_t before = threads();
+  WindowArea first(MPI_COMM_WORLD, {.progress_thread = true});
+  WindowArea second(MPI_COMM_WORLD, {.progress_thread = true});
+  const std::ptrdiff_t added = is_set("TRANSOM_PROGRESS_THREAD") ? 0 : 1;
+  first.close();
+  EXPECT_EQ(threads(), before + added);
+  second.close();
+  while (threads() != before) std::this_thread::yield();  // the system forgets it a moment later
+}
+
+TEST_F(Progress, FallsBackToMessagesOnAllRanks) {
+  SKIP_UNLESS(size > 1 && !is_set("TRANSOM_PROGRESS_THREAD"));
+  const ScopedVariable setting("TRANSOM_ROUTE", "auto");
+  const spy::RefusedWindows refused;
+  ::testing::internal::CaptureStderr();
+  WindowArea fallen(MPI_COMM_WORLD);
+  std::array<int, 1> word{};
+  const auto exposed = fallen.expose(word);
+  const std::string said = ::testing::internal::GetCapturedStderr();
+  EXPECT_EQ(said.find("travel as messages"), said.rfind("travel as messages"));
+  if (one_node) {
+    EXPECT_EQ(said.find("travel as messages") != std::string::npos,
+              rank == 0 && !any_thread_may_enter_mpi());
+  } else {
+    EXPECT_EQ(fallen.route(rank == 0 ? last : 0) != Route::rma, true);
+    EXPECT_ERROR(MpiError, WindowArea(MPI_COMM_WORLD, {.route = Route::rma}),
+                 "MPI_Win_create failed", "Leave the route unset");
+  }
+  EXPECT_ERROR(InvalidState, exposed.window(), "message route");
+
+  Engine engine(fallen);
+  const Request request = engine.put_value(exposed.on(next), rank + 1);
+  if (any_thread_may_enter_mpi()) {  // then a thread has started, and plain MPI will do
+    request.wait();
+    barrier_in_plain_mpi();
+  }
+  engine.fence();
+  EXPECT_EQ(word[0], previous + 1);
+  fallen.close();
+}
+
+std::optional<unsigned> place(std::uint64_t own, std::uint64_t busy, std::size_t index = 0) {
+  const detail::Topology machine("package:2 l3:2 core:2 pu:2");
+  return machine.place_helper(detail::Processors({own}), detail::Processors({busy}), index);
+}
+
+TEST(Placement, TakesTheNearestIdleProcessorOfThePackage) {
+  EXPECT_EQ(place(0b0100, 0b0101), 3U);       // the other thread of the core
+  EXPECT_EQ(place(0b1100, 0b1100, 1), 1U);    // the same cache
+  EXPECT_EQ(place(0b0011, 0b0001'1111), 5U);  // the same package
+  EXPECT_EQ(place(0b0011, 0b0001'1111, 2), 7U);
+}
+
+TEST(Placement, StaysOnTheRanksCoreIfNoneIsIdle) {
+  EXPECT_EQ(place(0b1100, 0xff), 3U);
+  EXPECT_EQ(place(0b0100, 0xff), std::nullopt);
+  EXPECT_EQ(place(0xffff, 0xffff), std::nullopt);
+}
+
+}  // namespace
+}  // namespace transom::test

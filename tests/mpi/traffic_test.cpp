@@ -1,0 +1,225 @@
+// What the routes send, counted.
+#include "mpi/routes/batching_channel.hpp"
+#include "support/random_views.hpp"
+#include "support/world.hpp"
+
+#include <malloc.h>
+
+#include <bit>
+
+namespace transom::test {
+namespace {
+
+class Traffic : public WithArea {
+ protected:
+  /// What this rank asks of MPI during `work`, apart from the agreement of fences.
+  template <class Work>
+  spy::Counts counted(Work work) {
+    dma.fence();
+    const spy::Counts before = spy::counts();
+    barrier_in_plain_mpi();
+    if (rank == 0) work();
+    dma.fence();
+    spy::Counts after = spy::counts();
+    after.batches -= before.batches;
+    after.bulks -= before.bulks;
+    after.one_sided -= before.one_sided;
+    after.bytes_sent -= before.bytes_sent;
+    barrier_in_plain_mpi();
+    return after;
+  }
+
+  const Route route = area.route(rank == 0 ? last : 0);
+  const bool is_far = sum_over_ranks(rank == 0 && route != Route::shared ? 1 : 0) == 1;
+  const std::size_t at_origin = rank == 0 ? 1 : 0;
+  const std::size_t at_target = rank == last ? 1 : 0;
+};
+
+TEST_F(Traffic, OfSmallAndStridedRequestsIsOneMessageAtAFence) {
+  SKIP_UNLESS(is_far);
+  auto table = area.allocate<int>(3000);
+  const auto values = counting(500, 1);
+  std::vector<int> got(10);
+  const spy::Counts seen = counted([&] {
+    for (std::size_t i = 0; i < 500; ++i) dma.put_value(table.on(last).slice(2 * i, 1), 1);
+    dma.put(table.on(last).slice(1000, 1000).shape(500, 2).box({0, 0}, {500, 1}), values);
+    dma.get(got, table.on(last).slice(2000, 10));
+  });
+  EXPECT_EQ(seen.batches, at_origin + at_target);  // and its answer; nothing for the other ranks
+  EXPECT_EQ(seen.one_sided + seen.bulks, 0U);
+  EXPECT_EQ(table.span()[1998], rank == last ? 500 : 0);
+}
+
+TEST_F(Traffic, OfAdjacentPutsCoalesces) {
+  SKIP_UNLESS(is_far);
+  auto text = area.allocate<char>(3000);
+  const spy::Counts seen = counted([&] {
+    for (std::size_t i = 0; i < 3000; ++i) dma.put_value(text.on(last).slice(i, 1), 'x');
+    dma.flush();
+  });
+  if (rank == 0) {
+    EXPECT_EQ(seen.one_sided + seen.batches, 1U);
+    EXPECT_LE(seen.bytes_sent, 3100U);
+  }
+  EXPECT_EQ(std::ranges::count(text.span(), 'x'), rank == last ? 3000 : 0);
+}
+
+TEST_F(Traffic, OfASignalledPutIsOneMessage) {
+  SKIP_UNLESS(is_far && area.route(rank == 0 ? last : 0) != Route::rma && (size == 2 || one_node));
+  auto inbox = area.allocate<double>(1000);
+  const Signal arrived = area.signal();
+  const auto values = counting(1000, 0.5);
+  const std::size_t before = spy::counts().batches;
+  barrier_in_plain_mpi();
+  if (rank == 0) dma.put(inbox.on(last), values, arrived).wait_source();
+  dma.wait(arrived, at_target);
+  EXPECT_EQ(spy::counts().batches - before, at_origin);
+  barrier_in_plain_mpi();
+}
+
+TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
+  SKIP_UNLESS(is_far);
+  auto buffer = area.allocate<char>(250'001);
+  const auto sent = counting(buffer.size(), char{1});
+  std::vector<char> got(sent.size());
+  const std::size_t usual = std::exchange(detail::largest_call, 100'000);
+
+  const spy::Counts put = counted([&] { dma.put(buffer.on(last), sent); });
+  if (rank == 0) {
+    EXPECT_EQ(put.one_sided + put.bulks, 3U);
+    EXPECT_EQ(put.last_large_source, &sent[200'000]);
+  }
+  const spy::Counts get = counted([&] { dma.get(got, buffer.on(last)); });
+  if (rank == 0) {
+    EXPECT_EQ(get.last_large_destination, &got[200'000]);
+    EXPECT_TRUE(got == sent);
+  }
+  if (rank == last && get.bulks != 0) {
+    EXPECT_EQ(put.last_large_destination, &buffer.span()[200'000]);
+    EXPECT_EQ(get.last_large_source, &buffer.span()[200'000]);
+  }
+
+  detail::largest_call = 999;  // more chunks than a batch takes
+  std::ranges::fill(got, 0);
+  counted([&] { dma.get(got, buffer.on(last)).wait_source(); });
+  detail::largest_call = usual;
+  EXPECT_TRUE(rank != 0 || got == sent);
+}
+
+// The formulas of docs/routes.md.
+TEST_F(Traffic, OfAFenceGrowsWithTheLogarithmOfTheNodes) {
+  const bool leads = is_first_on_node();
+  const auto nodes = static_cast<std::size_t>(sum_over_ranks(leads ? 1 : 0));
+  const std::size_t steps = leads ? std::bit_width(nodes - 1) : 0;
+  auto word = area.allocate<int>(1);
+  const std::size_t far_next = area.route(next) != Route::shared ? 1 : 0;
+  const std::size_t far_previous = area.route(previous) != Route::shared ? 1 : 0;
+
+  const auto messages_for = [&](auto work) {
+    dma.fence();
+    const spy::Counts before = spy::counts();
+    barrier_in_plain_mpi();
+    work();
+    const spy::Counts after = spy::counts();
+    barrier_in_plain_mpi();
+    EXPECT_EQ(after.collectives + after.one_sided, before.collectives + before.one_sided);
+    return after.messages - before.messages;
+  };
+  EXPECT_EQ(messages_for([&] { dma.fence(); }), steps);
+  EXPECT_EQ(messages_for([&] { static_cast<void>(area.allocate<int>(1)); }), 2 * steps);
+  EXPECT_EQ(messages_for([&] {
+              dma.put_value(word.on(next), 1);
+              dma.fence();
+            }),
+            steps + far_next + far_previous);
+}
+
+TEST_F(Traffic, OfAMillionRequestsTakesBoundedMemory) {
+  constexpr std::size_t slots = 1000;
+  const std::size_t requests = 1'000'000 / ranks;  // of each rank
+  auto table = area.allocate<std::uint64_t>(slots * ranks);
+  auto sums = area.allocate<std::uint64_t>(1);
+  auto zeros = area.allocate<std::uint64_t>(slots);
+  const std::array<std::uint64_t, 1> one{1};
+  std::vector<std::uint64_t> got(slots, 9);
+  const auto heap_bytes = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+
+  const std::size_t before = heap_bytes();
+  std::size_t most = before;
+  for (std::size_t i = 0; i < requests; ++i) {
+    const auto target = static_cast<int>(i % ranks);
+    const std::size_t slot = i / ranks * 7 % slots;
+    dma.put_value(table.on(target).slice(me * slots + slot, 1), slot + 1);
+    if (i % 499 == 0) dma.accumulate(sums.on(0), one, Op::sum);
+    if (i % 503 == 0) dma.get(view(got).slice(i / 503 % slots, 1), zeros.on(target).slice(slot, 1));
+    if (i % 5000 == 0) most = std::max(most, heap_bytes());
+  }
+  dma.fence();
+  // Holding them all would take 24 bytes each. The limits allow 4 MiB open and as much in flight.
+  EXPECT_LT(most - before, std::size_t{10} << 20U);
+  for (std::size_t i = 0; i < table.size(); ++i) ASSERT_EQ(table.span()[i], i % slots + 1);
+  EXPECT_EQ(sums.span()[0], rank == 0 ? ((requests - 1) / 499 + 1) * ranks : 0);
+  EXPECT_EQ(got[0] + got[(requests - 1) / 503 % slots], 0U);
+}
+
+TEST_F(Traffic, ThatLiesOutsideAWindowIsRefusedByItsTarget) {
+  SKIP_UNLESS(area.route(next) == Route::message && one_node);
+  std::vector<char> memory(300'000);
+  const auto exposed = area.expose(std::span(memory).first(100'000));
+  std::vector<char> local(100'001, 'x');
+  const auto overlong = [&](std::size_t start, std::size_t count) {
+    return detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(start, 0)), count);
+  };
+  EXPECT_ERROR(Error, dma.put(overlong(99'999, 2), view(local).slice(0, 2)).wait(),
+               "refused a request for 2 bytes");
+  EXPECT_ERROR(Error, dma.put(overlong(0, 100'001), local).wait(), "100001 bytes");
+  EXPECT_ERROR(Error, dma.get(view(local).slice(0, 2), overlong(99'999, 2)).wait(),
+               "not in window");
+  EXPECT_ERROR(Error, dma.get(local, overlong(0, 100'001)).wait(), "not in window");
+  dma.put_value(exposed.on(next).slice(5, 1), 'y');
+  dma.fence();
+  EXPECT_EQ(std::ranges::count(memory, 0), 299'999);
+  EXPECT_EQ(std::ranges::count(local, 'x'), 100'001);
+}
+
+TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
+  std::array<int, 12> values{};
+  std::uint64_t held = 0;
+  const auto grid = detail::Access::region(view(values).shape(3, 4).box({0, 0}, {3, 2}));
+  const detail::CopyPlan plan("put", grid, grid);
+  const detail::FarEnd far{1, detail::address_of(values.data())};
+  detail::Batch batch(1, {});
+  batch.put(far, plan);
+  batch.get(far, plan);
+  batch.accumulate(far, plan, detail::Scalar::int32, Op::sum);
+  batch.update(far, far.base, {detail::Scalar::int32, 1, 2}, held);
+  batch.signal(far, far.base);
+  batch.put(far, far.base + 8, std::as_bytes(std::span(values).first(1)));
+
+  const auto count_sound = [](std::span<const std::byte> bytes) {
+    int sound = 0;
+    detail::wire::Command command;
+    for (detail::wire::Reader reader(bytes); !reader.at_end() && reader.read(command); ++sound) {
+      const bool scatters = command.record.kind == detail::wire::Kind::scatter;
+      EXPECT_TRUE(scatters || command.plan(0, nullptr).bytes() == command.record.bytes);
+      if (scatters || command.record.kind == detail::wire::Kind::put) {
+        EXPECT_LE(command.data + command.record.bytes, bytes.data() + bytes.size());
+      }
+    }
+    return sound;
+  };
+  const auto whole = batch.records();
+  EXPECT_EQ(count_sound(whole), 6);
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    EXPECT_LT(count_sound(whole.first(size)), 6);
+  Random random(seed());
+  for (int round = 0; round < 5000; ++round) {
+    std::vector<std::byte> bytes(whole.begin(), whole.end());
+    for (int i = 0; i < 3; ++i)
+      bytes[below(random, bytes.size())] = static_cast<std::byte>(random());
+    count_sound(bytes);
+  }
+}
+
+}  // namespace
+}  // namespace transom::test
