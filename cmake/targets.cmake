@@ -13,7 +13,8 @@ function(transom_configure target)
   endif()
   if(TRANSOM_SANITIZE)
     target_compile_options(${target} PRIVATE
-      -fsanitize=${TRANSOM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+      -fsanitize=${TRANSOM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
     target_link_options(${target} PUBLIC -fsanitize=${TRANSOM_SANITIZE})
   endif()
 endfunction()

@@ -11,7 +11,7 @@ function(transom_add_test_program name)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
   target_link_libraries(${name} PRIVATE GTest::gtest)
   # Tests take far longer to optimize than to run.
-  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 endfunction()
 
 transom_add_test_program(core_tests

@@ -23,7 +23,7 @@ decltype(auto) pick(Right&& right, Wrong&& wrong) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move): this is never run
+// NOLINTBEGIN(bugprone-use-after-move): this is never run
 void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signal) {
   auto ints = area.allocate<int>(4);
   auto shorts = area.allocate<short>(4);
@@ -62,4 +62,4 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
   const auto engine = pick<18>(std::move(dma), dma);
   const auto memory = pick<19>(std::move(area), area);
 }
-// NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+// NOLINTEND(bugprone-use-after-move)

@@ -1,3 +1,4 @@
+#include "core/arithmetic.hpp"
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 
@@ -6,7 +7,7 @@
 namespace transom::test {
 namespace {
 
-constexpr std::size_t mib = std::size_t{1} << 20U;
+using detail::mib;
 
 class Allocation : public WithArea {
  protected:

@@ -215,7 +215,7 @@ TEST_F(Areas, StopBeforeMpiRunsOutOfWindows) {
   expect_ring_works(after);
 }
 
-// NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+// NOLINTBEGIN(bugprone-use-after-move)
 TEST_F(Areas, AndTheirObjectsMayBeMoved) {
   auto buffer = area.allocate<int>(1);
   auto moved_buffer = std::move(buffer);
@@ -228,7 +228,7 @@ TEST_F(Areas, AndTheirObjectsMayBeMoved) {
   EXPECT_ERROR(InvalidState, dma.put_value(moved_buffer.on(rank), 1), "engine holds nothing");
   EXPECT_ERROR(InvalidState, moved_engine.notify(0, Signal()), "signal holds nothing");
 }
-// NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+// NOLINTEND(bugprone-use-after-move)
 
 }  // namespace
 }  // namespace transom::test

@@ -43,13 +43,11 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   const std::ptrdiff_t with_uneven = heap_bytes - at_first;
 
   // Talking to every rank leaves nothing behind but spare buffers, which do not grow in number.
-  const auto talk = [&](int peers) {
-    for (int peer = 0; peer < peers; ++peer) engine.accumulate(even.on(peer), even.view(), Op::max);
-    engine.fence();
-    barrier_in_plain_mpi();
-    return heap_bytes - at_first;
-  };
-  const std::ptrdiff_t after_talking = talk(size);
+  barrier_in_plain_mpi();
+  for (int peer = 0; peer < size; ++peer) engine.accumulate(even.on(peer), even.view(), Op::max);
+  engine.fence();
+  barrier_in_plain_mpi();
+  const std::ptrdiff_t after_talking = heap_bytes - at_first;
 
   if (rank == 0) {
     std::printf(

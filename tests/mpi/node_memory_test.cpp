@@ -1,5 +1,6 @@
 #include "mpi/node_memory.hpp"
 
+#include "core/arithmetic.hpp"
 #include "support/world.hpp"
 
 #include <unistd.h>
@@ -10,7 +11,7 @@ namespace transom::test {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr std::size_t mib = std::size_t{1} << 20U;
+using detail::mib;
 
 /// The system's files, made up.
 class NodeMemory : public ::testing::Test {

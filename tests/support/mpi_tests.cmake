@@ -7,6 +7,9 @@ set(transom_test_environment
 if(TRANSOM_SANITIZE MATCHES address)
   # The MPIs leak by themselves. The tests count windows and communicators instead.
   list(APPEND transom_test_environment ASAN_OPTIONS=detect_leaks=0)
+elseif(TRANSOM_SANITIZE MATCHES thread)
+  list(APPEND transom_test_environment
+    "TSAN_OPTIONS=halt_on_error=1 suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
 endif()
 
 execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version

@@ -14,6 +14,9 @@ namespace {
 constexpr std::size_t fewest_in_scatter = 4;
 constexpr std::size_t most_in_scatter = 4096;
 
+/// MPI keeps some hundred bytes for each block of a datatype until its call is complete.
+constexpr std::size_t most_unflushed_in_scatters = 2 * most_in_scatter;
+
 }  // namespace
 
 void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) {
@@ -112,8 +115,12 @@ void Flight::issue(Scatter& scatter, Staged& staged) {
     TRANSOM_MPI(MPI_Type_commit, far.out());
     TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank_,
                 (Share{*scatter.window, rank_}.at(0)), 1, far.get(), scatter.window->handle());
+    scattered_ += scatter.lengths.size();
   }
   scatter = {};
+  if (scattered_ < most_unflushed_in_scatters) return;
+  for (MPI_Win window : windows_) flush_politely(team_, rank_, window);
+  scattered_ = 0;
 }
 
 void Flight::touch(const Window& window) {

@@ -66,6 +66,7 @@ class Flight {
   int rank_;
   std::vector<MPI_Win> windows_;
   std::list<Staged> staged_;
+  std::size_t scattered_ = 0;
 };
 
 }  // namespace transom::detail::rma
