@@ -1,6 +1,9 @@
-# Defines Hwloc::Hwloc. Hwloc_ROOT says where to look first.
-find_path(Hwloc_INCLUDE_DIR hwloc.h)
-find_library(Hwloc_LIBRARY hwloc)
+# Defines Hwloc::Hwloc. Hwloc_ROOT says where to look first. Next comes the MPI's own prefix, as a
+# program gets only one hwloc.
+get_filename_component(Hwloc_mpi_prefix "${MPI_CXX_COMPILER}/../.." ABSOLUTE)
+find_path(Hwloc_INCLUDE_DIR hwloc.h HINTS "${Hwloc_mpi_prefix}/include")
+find_library(Hwloc_LIBRARY hwloc HINTS "${Hwloc_mpi_prefix}/lib")
+unset(Hwloc_mpi_prefix)
 mark_as_advanced(Hwloc_INCLUDE_DIR Hwloc_LIBRARY)
 
 include(FindPackageHandleStandardArgs)

@@ -83,7 +83,7 @@ class Engine {
   void notify(int rank, const Signal& signal);
 
   /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
-  /// Throws PeerError if every rank that could send it has entered `MPI_Finalize`.
+  /// On one node, throws PeerError once every rank that could send it is in `MPI_Finalize`.
   void wait(const Signal& signal, std::uint64_t count);
 
   /// Whether `wait(signal, count)` would return at once. Makes progress.

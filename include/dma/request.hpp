@@ -25,7 +25,7 @@ class Request {
  public:
   Request() = default;
 
-  /// Whether the request is complete, as after `wait()`. Makes progress.
+  /// Whether the request is complete, as after `wait()`. Makes progress on it.
   [[nodiscard]] bool test() const;
 
   /// Returns once a put's data is in the target's memory and its source is free, or a get's data

@@ -147,7 +147,7 @@ std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const
   made->direct = &area->alone();
   made->direct_bases = &made->window->base();
 
-  fabric.engage(made->window->route());
+  fabric.engage(*made->window);
   fabric.synchronize();
   made->parts = gather_parts(fabric, order.collective, made->own);
   return made;

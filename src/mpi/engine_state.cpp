@@ -25,11 +25,6 @@ Route copy_route(const Place& place, const Remote& remote) {
   return place.direct != nullptr ? Route::shared : remote.buffer.window->route();
 }
 
-Route atomics_route(const Place& place, const Remote& remote) {
-  const Route route = remote.buffer.window->atomics_route();
-  return place.direct != nullptr && route != Route::rma ? Route::shared : route;
-}
-
 void check_op(Scalar scalar, Op op) {
   if (op > Op::bit_xor) {
     throw InvalidArgument(concat("accumulate has no operation number ", static_cast<int>(op)));
@@ -230,6 +225,15 @@ MPI_Status EngineState::wait(MPI_Request& request) {
   fabric_.team.require_mpi("a wait for an MPI request");
   progress();
   return Team::wait(request);
+}
+
+Route EngineState::atomics_route(const Place& place, const Remote& remote) const {
+  const Window& window = *remote.buffer.window;
+  if (window.atomics_route() == Route::rma) return Route::rma;
+  if (place.direct != nullptr) return Route::shared;
+  if (window.route() == Route::rma)
+    fabric_.warn_of_fallback("this MPI's atomics are unsafe here, so atomics");
+  return Route::message;
 }
 
 const std::shared_ptr<Channel>& EngineState::channel(Route route) {

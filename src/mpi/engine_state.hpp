@@ -50,6 +50,7 @@ class EngineState {
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
   void require_here(const char* operation, const char* side, const Place& place) const;
   [[nodiscard]] const std::shared_ptr<Channel>& channel(Route route);
+  [[nodiscard]] Route atomics_route(const Place& place, const Remote& remote) const;
   void pace_update(std::uintptr_t element, std::uint64_t held);
   void notify(const Place& counter);
   [[nodiscard]] bool is_deserted() const noexcept;

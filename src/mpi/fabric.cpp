@@ -12,17 +12,6 @@ Approach first_approach(const Team& team, std::optional<Route> requested) {
   return {team.spans_nodes() ? Route::rma : Route::shared, true};
 }
 
-void warn_of_fallback() {
-  static std::atomic<bool> warned = false;
-  if (warned.exchange(true)) return;
-  warn(
-      concat("MPI cannot make a window here, so copies travel as messages, which a rank serves "
-             "only while it is in a Transom call. If a rank may block in plain MPI while others "
-             "access it, wait with Engine::wait(MPI_Request&), or ask MPI_Init_thread for "
-             "MPI_THREAD_MULTIPLE to get a progress thread",
-             open_mpi_4::window_advice, ". TRANSOM_PROGRESS_THREAD=off silences this"));
-}
-
 }  // namespace
 
 Fabric::Fabric(Team members, const WindowAreaOptions& options)
@@ -33,7 +22,7 @@ Fabric::Fabric(Team members, const WindowAreaOptions& options)
   for (std::size_t route = 0; route < route_count; ++route) {
     transports_.at(route) = make_transport(static_cast<Route>(route), {team, pool, messenger});
   }
-  engage(pool.route());
+  engage(*pool.window(0));
 }
 
 Approach Fabric::approach_to_exposed() const noexcept {
@@ -41,12 +30,11 @@ Approach Fabric::approach_to_exposed() const noexcept {
   return {pool.route() == Route::message ? Route::message : Route::rma, share_on_node_};
 }
 
-void Fabric::engage(Route route) {
-  const bool fell_back = route == Route::message && options_.route != Route::message;
+void Fabric::engage(const Window& window) {
+  const bool fell_back =
+      window.atomics_route() == Route::message && options_.route != Route::message;
   const bool wants_thread =
       options_.progress_thread.value_or(fell_back && team.allows_any_thread());
-  if (fell_back && !options_.progress_thread && !wants_thread && team.rank() == 0)
-    warn_of_fallback();
   if (!enrolment_ && (uses_mpi() || wants_thread)) {
     enrolment_.emplace(messenger);
     team.set_service(messenger);
@@ -54,6 +42,20 @@ void Fabric::engage(Route route) {
   if (auto thread = ProgressThread::share(team, wants_thread && !progress_thread_)) {
     progress_thread_ = std::move(thread);
   }
+  if (fell_back && window.route() == Route::message && team.rank() == 0) {
+    warn_of_fallback("MPI cannot make a window here, so copies");
+  }
+}
+
+void Fabric::warn_of_fallback(const char* why) const {
+  static std::atomic<bool> warned = false;
+  if (options_.progress_thread || team.allows_any_thread() || warned.exchange(true)) return;
+  warn(concat(
+      why,
+      " travel as messages, which a rank serves only while it is in a Transom call. If a rank "
+      "may block in plain MPI while others access it, wait with Engine::wait(MPI_Request&), or ask "
+      "MPI_Init_thread for MPI_THREAD_MULTIPLE to get a progress thread",
+      open_mpi_4::window_advice, ". TRANSOM_PROGRESS_THREAD=off silences this"));
 }
 
 void Fabric::each_transport(void (Transport::*step)()) {

@@ -31,11 +31,16 @@ class Fabric {
   /// How exposed memory, which no other rank maps, is to be reached.
   [[nodiscard]] Approach approach_to_exposed() const noexcept;
 
-  /// Collective. From now on some window takes `route`, so other ranks have to be served.
-  void engage(Route route);
+  /// Collective. Sees to it that other ranks are served as a new window needs.
+  void engage(const Window& window);
 
-  /// Whether any window takes another route than `shared`.
-  [[nodiscard]] bool uses_mpi() const noexcept { return !pool.is_all_shared(); }
+  /// Warns, once, unless a progress thread runs or the application has declined one.
+  void warn_of_fallback(const char* why) const;
+
+  /// Whether anything takes another route than `shared`.
+  [[nodiscard]] bool uses_mpi() const noexcept {
+    return team.spans_nodes() || !pool.is_all_shared();
+  }
 
   [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route) {
     return roster.add(transports_.at(static_cast<std::size_t>(route))->open_channel());

@@ -28,14 +28,15 @@ class Probe {
   std::byte byte_{};
 };
 
-/// `MPI_Win_flush` spins, and would keep a target that shares this core from ever answering within
-/// the time slice. There, and only there, a probe is worth its round trip.
-inline void flush_politely(const Team& team, int rank, MPI_Win win) {
-  if (Backoff::is_core_contested()) {
-    Probe probe;
-    team.wait_until(Awaited::mpi, [&] { return probe.is_answered(rank, win); });
-  }
-  TRANSOM_MPI(MPI_Win_flush, rank, win);
+/// Before a flush, inside which nobody is served. It serves now and then, so that a loop of
+/// requests cannot starve another rank. And as a flush spins, and would keep a target that shares
+/// this core from answering, it there waits for a probe of `probed`, if that is given.
+inline void prepare_to_flush(const Team& team, int rank, MPI_Win probed) {
+  thread_local unsigned flushes = 0;
+  if (++flushes % 16 == 0) team.drive();
+  if (probed == MPI_WIN_NULL || !Backoff::is_core_contested()) return;
+  Probe probe;
+  team.wait_until(Awaited::mpi, [&] { return probe.is_answered(rank, probed); });
 }
 
 }  // namespace transom::detail

@@ -41,6 +41,8 @@ Enrolment::~Enrolment() {
   roll().change([&](auto& services) { std::erase(services, &service_); });
 }
 
+std::size_t service_count() noexcept { return roll().count; }
+
 Served serve_all() {
   Roll& all = roll();
   Served most = Served::not_here;

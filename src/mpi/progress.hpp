@@ -2,6 +2,7 @@
 /// What every blocking call of the library keeps going, whichever area it belongs to.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace transom::detail {
@@ -41,5 +42,6 @@ class Enrolment {
 };
 
 Served serve_all();
+[[nodiscard]] std::size_t service_count() noexcept;
 
 }  // namespace transom::detail

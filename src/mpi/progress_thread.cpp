@@ -23,7 +23,8 @@ constexpr Clock::duration longest_nap = 1ms;
 bool poll_finds_traffic() {
   if (serve_all() == Served::something) return true;
   const auto start = Clock::now();
-  return serve_all() == Served::something || Clock::now() - start > 10us;
+  return serve_all() == Served::something ||
+         Clock::now() - start > 10us * (1 + static_cast<long>(service_count()));
 }
 
 }  // namespace

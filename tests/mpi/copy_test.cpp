@@ -182,6 +182,18 @@ TEST_F(Copies, MayBeTestedAndDroppedAfterTheirEngine) {
   for (const auto& reused : freed_memory) EXPECT_EQ(std::ranges::count(reused, 'x'), 24);
 }
 
+TEST_F(Copies, OfOneEngineDoNotHoldUpTheEndOfAnother) {
+  auto buffer = area.allocate<int>(50'001);
+  std::vector<int> got(50'000, 1);
+  if (rank == 0) {
+    dma.get(got, buffer.on(last).slice(1, got.size()));
+    Engine(area).put_value(buffer.on(last).slice(0, 1), 2);
+  }
+  barrier_in_plain_mpi();
+  dma.fence();
+  EXPECT_EQ(got.back() + buffer.span()[0], (rank == 0 ? 0 : 1) + (rank == last ? 2 : 0));
+}
+
 TEST_F(Copies, ThatAreScatteredLandOnAFlush) {
   auto buffer = area.allocate<std::size_t>(10'000);
   for (std::size_t i = 0; i < 5000; ++i) dma.put_value(buffer.on(next).slice(i * 7 % 10'000, 1), i);

@@ -85,6 +85,25 @@ TEST_F(Heaps, KeepASourceUntilItsPutIsDone) {
   EXPECT_EQ(std::ranges::count(inbox.span(), 6), rank == last ? 100'000 : 0);
 }
 
+TEST_F(Heaps, GetTheirSourcesBackWithoutAFlush) {
+  auto inbox = home.allocate<char>(100'000);
+  const Signal arrived = home.signal();
+  const Signal read = home.signal();
+  for (std::uint64_t turn = 1; turn <= 40; ++turn) {  // four times the heap
+    if (rank == 0) {
+      const auto source = heap.allocate<char>(inbox.size());
+      engine.put(inbox.on(last), source, arrived);
+    }
+    if (rank == last) {
+      engine.wait(arrived, turn);
+      engine.notify(0, read);
+    }
+    if (rank == 0) engine.wait(read, turn);
+  }
+  engine.fence();
+  EXPECT_EQ(heap.bytes_in_use(), 0U);
+}
+
 TEST_F(Heaps, RefuseWhatDoesNotFit) {
   EXPECT_ERROR(OutOfMemory, heap.allocate<char>(1'000'001, {.name = "big"}), "heap of", "big",
                "heap_bytes");

@@ -44,6 +44,14 @@ TEST_F(Progress, ComesFromEveryBlockingCallOfAnyArea) {
                          while (rank == last && dma.fetch_add(flag.on(last), 0) == 0) {
                          }
                        });
+  if (size == 2 && !all_shared) {
+    expect_served_during([&] { flag.span()[0] = 5; },
+                         [&] {
+                           for (std::array<int, 1> seen{}; rank == last && seen[0] != 5;)
+                             dma.get(seen, flag.on(0)).wait();
+                           barrier();
+                         });
+  }
   expect_served_during(nothing, [&] {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Ibarrier(MPI_COMM_WORLD, &request);

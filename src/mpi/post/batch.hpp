@@ -20,6 +20,7 @@ class Pins {
   }
 
   void take_from(Pins& other);
+  [[nodiscard]] bool empty() const noexcept { return owners_.empty(); }
   void clear() noexcept { owners_.clear(); }
 
  private:
@@ -73,7 +74,8 @@ class Batch {
   void deliver(const std::byte* answer) const;
 
   std::uint64_t id;
-  Bytes message;  ///< With room for an Envelope in front.
+  std::uint64_t sender = 0;  ///< Tells the channels that share a messenger apart.
+  Bytes message;             ///< With room for an Envelope in front.
   std::vector<Bulk> bulks;
   std::vector<CopyPlan> deliveries;  ///< One for each get and update.
   std::size_t answer_bytes = 0;

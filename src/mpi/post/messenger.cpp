@@ -48,7 +48,8 @@ void Messenger::send(int rank, Batch batch, bool prompt) {
 void Messenger::post(int rank, Link& link, Batch batch, bool asks) {
   const std::size_t weight = batch.weight() + message_weight * (1 + batch.bulks.size());
   link.unasked_weight += weight;
-  asks = asks || batch.answer_bytes > 0 || link.unasked_weight >= link_limit / 2;
+  asks = asks || batch.answer_bytes > 0 || !batch.local_buffers.empty() ||
+         link.unasked_weight >= link_limit / 2;
   if (asks) link.unasked_weight = 0;
   link.weight += weight;
   weight_ += weight;
@@ -84,7 +85,8 @@ bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
     if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::asks))) ask(rank, link->second);
     return false;
   }
-  return std::all_of(sent.begin(), batch + 1, [](Sent& one) {
+  return std::all_of(sent.begin(), batch + 1, [sender = batch->batch.sender](Sent& one) {
+    if (one.batch.sender != sender) return true;
     if (!one.bulks.are_complete() || (one.batch.answer_bytes > 0 && !one.answered)) return false;
     one.batch.local_buffers.clear();
     return true;

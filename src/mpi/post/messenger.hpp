@@ -32,8 +32,9 @@ class Messenger final : public Service {
   /// Blocks while too much is unanswered. With `prompt`, it asks for an answer at once.
   void send(int rank, Batch batch, bool prompt);
 
-  /// Whether a batch that was sent, and all before it, have come that far. It asks for an answer if
-  /// need be. Throws Error if the rank has refused a request since that was last reported.
+  /// Whether a batch that was sent, and its sender's before it, have come that far. It asks for an
+  /// answer if need be. Throws Error if the rank has refused a request since that was last
+  /// reported.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id);
   void await(Stage stage, int rank, std::uint64_t batch_id);
 

@@ -119,6 +119,7 @@ Batch& BatchingChannel::batch_to(const Remote& remote, const char* operation) {
     auto entry = open_.find(remote.rank);
     if (entry == open_.end()) {
       entry = open_.emplace(remote.rank, messenger_.open_batch()).first;
+      entry->second.sender = id_;
       weight_ += batch_weight;
     }
     latest_rank_ = remote.rank;

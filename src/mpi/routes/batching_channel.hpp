@@ -88,6 +88,7 @@ class BatchingChannel : public Channel {
   Ticket in_place(const Transfer& transfer, End local);
 
   Limits limits_;
+  std::uint64_t id_ = messenger_.next_batch_id();
   std::unordered_map<int, Batch> open_;
   std::size_t weight_ = 0;  // of them all
   int latest_rank_ = -1;

@@ -40,7 +40,9 @@ bool Channel::test(int rank, Ticket ticket) {
 }
 
 void Channel::wait(int rank, Ticket ticket) {
-  if (start(rank, ticket, true)) messenger_.await(Stage::complete, rank, batch_of(ticket));
+  if (!start(rank, ticket, true)) return;
+  messenger_.await(Stage::complete, rank, batch_of(ticket));
+  if (latest_.at(rank) == batch_of(ticket)) latest_.erase(rank);
 }
 
 void Channel::wait_source(int rank, Ticket ticket) {

@@ -42,7 +42,8 @@ void Channel::notify(const Remote& remote, std::uintptr_t counter) {
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
               target.at(counter - remote.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
-  flush_politely(team_, target.rank, target.window.handle());
+  prepare_to_flush(team_, target.rank, target.window.handle());
+  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
 }
 
 bool Channel::test(int rank, Ticket ticket) {
@@ -82,6 +83,7 @@ void Channel::flush_for_fence() {
 
 void Channel::retire() {
   push();
+  if (flights_.contains(team_.rank())) land(team_.rank());  // a heap reuses its blocks at once
   for (auto& [rank, flight] : flights_) flight.complete_locally();
 }
 

@@ -12,10 +12,14 @@ namespace {
 
 /// With fewer puts than this, a datatype costs more than it saves.
 constexpr std::size_t fewest_in_scatter = 4;
-constexpr std::size_t most_in_scatter = 4096;
 
-/// MPI keeps some hundred bytes for each block of a datatype until its call is complete.
-constexpr std::size_t most_unflushed_in_scatters = 2 * most_in_scatter;
+/// The most separate runs that are in one call, and between flushes. MPI keeps some hundred bytes
+/// for each until then; Open MPI 5 over TCP sends each by itself, and keeps 50 KiB.
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
+constexpr std::size_t most_runs = 32;
+#else
+constexpr std::size_t most_runs = 4096;
+#endif
 
 }  // namespace
 
@@ -30,6 +34,7 @@ void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) 
 
 void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local) {
   touch(window);
+  make_room(1);
   const auto bytes = static_cast<int>(local.memory.size());
   const MPI_Aint at = Share{window, rank_}.at(offset);
   if (local.incoming) {
@@ -62,8 +67,7 @@ std::size_t Flight::replay(Batch batch, const WindowPool& pool) {
     }
     touch(*window);
     const auto add = [&](std::size_t offset, const std::byte* data) {
-      if (scatter.window != window || scatter.lengths.size() == most_in_scatter)
-        issue(scatter, staged);
+      if (scatter.window != window || scatter.lengths.size() == most_runs) issue(scatter, staged);
       scatter.window = window;
       scatter.add(offset, {data, command.run});
     };
@@ -81,22 +85,27 @@ std::size_t Flight::replay(Batch batch, const WindowPool& pool) {
 
 void Flight::issue(const Window& window, const wire::Command& command, Staged& staged) {
   const Share target{window, rank_};
-  const wire::Record& record = command.record;
-  if (record.kind == wire::Kind::accumulate) {
-    return accumulate_by_mpi(target, command.plan(0, command.data), command.operation.scalar,
-                             command.operation.op);
-  }
-  const auto bytes = static_cast<int>(record.bytes);
-  if (record.kind == wire::Kind::get) {
-    std::byte* const answer = staged.answer.extend(record.bytes);
-    const Typed far(command.plan(0, answer), source, MPI_BYTE, 1);
-    TRANSOM_MPI(MPI_Get, answer, bytes, MPI_BYTE, rank_, target.at(record.offset), far.count(),
-                far.type(), window.handle());
-  } else {
-    const Typed far(command.plan(0, command.data), destination, MPI_BYTE, 1);
-    TRANSOM_MPI(MPI_Put, command.data, bytes, MPI_BYTE, rank_, target.at(record.offset),
-                far.count(), far.type(), window.handle());
-  }
+  const wire::Kind kind = command.record.kind;
+  const End far = kind == wire::Kind::get ? source : destination;
+  const std::byte* const packed =
+      far == source ? staged.answer.extend(command.record.bytes) : command.data;
+  command.plan(0, packed).for_each_piece(most_runs * command.run, [&](const CopyPlan& piece) {
+    make_room(piece.bytes() / piece.run());
+    if (kind == wire::Kind::accumulate) {
+      return accumulate_by_mpi(target, piece, command.operation.scalar, command.operation.op);
+    }
+    const Typed there(piece, far, MPI_BYTE, 1);
+    std::byte* const here = to_pointer(piece.start(opposite(far)).origin);
+    const auto bytes = static_cast<int>(piece.bytes());
+    const MPI_Aint at = target.at(piece.start(far).origin);
+    if (far == source) {
+      TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
+                  window.handle());
+    } else {
+      TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
+                  window.handle());
+    }
+  });
 }
 
 void Flight::issue(Scatter& scatter, Staged& staged) {
@@ -109,32 +118,42 @@ void Flight::issue(Scatter& scatter, Staged& staged) {
            {{next, static_cast<std::size_t>(scatter.lengths[i])}, false});
     }
   } else {
+    make_room(scatter.lengths.size());
     Datatype far;
     TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(scatter.lengths.size()),
                 scatter.lengths.data(), scatter.displacements.data(), MPI_BYTE, far.out());
     TRANSOM_MPI(MPI_Type_commit, far.out());
     TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank_,
                 (Share{*scatter.window, rank_}.at(0)), 1, far.get(), scatter.window->handle());
-    scattered_ += scatter.lengths.size();
   }
   scatter = {};
-  if (scattered_ < most_unflushed_in_scatters) return;
-  for (MPI_Win window : windows_) flush_politely(team_, rank_, window);
-  scattered_ = 0;
+}
+
+void Flight::make_room(std::size_t runs) {
+  if (unflushed_runs_ + runs > 2 * most_runs) flush();
+  unflushed_runs_ += runs;
 }
 
 void Flight::touch(const Window& window) {
+  if (window.segment() != nullptr) probed_ = window.handle();
   if (std::ranges::find(windows_, window.handle()) == windows_.end())
     windows_.push_back(window.handle());
 }
 
+void Flight::flush() {
+  unflushed_runs_ = 0;
+  prepare_to_flush(team_, rank_, probed_);
+  for (MPI_Win window : windows_) TRANSOM_MPI(MPI_Win_flush, rank_, window);
+}
+
 void Flight::complete_locally() {
+  prepare_to_flush(team_, rank_, MPI_WIN_NULL);
   for (MPI_Win window : windows_) TRANSOM_MPI(MPI_Win_flush_local, rank_, window);
   deliver();
 }
 
 void Flight::land() {
-  for (MPI_Win window : windows_) flush_politely(team_, rank_, window);
+  flush();
   deliver();
 }
 

@@ -23,10 +23,11 @@ class Flight {
   /// request. Returns how many there were.
   std::size_t replay(Batch batch, const WindowPool& pool);
 
-  /// Whether `land` would be quick.
+  /// False if `land` is known to have to wait for the target.
   [[nodiscard]] bool is_answered() {
+    if (probed_ == MPI_WIN_NULL) return true;
     if (!probe) probe = std::make_unique<Probe>();
-    return probe->is_answered(rank_, windows_.back());
+    return probe->is_answered(rank_, probed_);
   }
 
   /// Frees the sources, and delivers the gets.
@@ -60,13 +61,16 @@ class Flight {
   void issue(const Window& window, const wire::Command& command, Staged& staged);
   void issue(Scatter& scatter, Staged& staged);
   void touch(const Window& window);
+  void make_room(std::size_t runs);
+  void flush();
   void deliver();
 
   const Team& team_;
   int rank_;
   std::vector<MPI_Win> windows_;
+  MPI_Win probed_ = MPI_WIN_NULL;  // never an exposed one, whose memory may be gone by then
   std::list<Staged> staged_;
-  std::size_t scattered_ = 0;
+  std::size_t unflushed_runs_ = 0;
 };
 
 }  // namespace transom::detail::rma
