@@ -41,4 +41,4 @@ transom_add_library(mpi
   window_pool.cpp)
 target_link_libraries(transom_mpi
   PUBLIC transom::core MPI::MPI_CXX
-  PRIVATE Hwloc::Hwloc Threads::Threads)
+  PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})

@@ -34,6 +34,8 @@ class Fabric {
   /// Collective. Sees to it that other ranks are served as a new window needs.
   void engage(const Window& window);
 
+  void release_progress_thread() noexcept { progress_thread_.reset(); }
+
   /// Warns, once, unless a progress thread runs or the application has declined one.
   void warn_of_fallback(const char* why) const;
 

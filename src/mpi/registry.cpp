@@ -4,6 +4,8 @@
 
 #include <transom/error.hpp>
 
+#include <dlfcn.h>
+
 #include <vector>
 
 namespace transom::detail {
@@ -109,7 +111,13 @@ void Registry::free_abandoned(const Team& team) {
   put_back();
 }
 
+void Registry::stop_progress_thread() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) area->fabric(freeing).release_progress_thread();
+}
+
 void Registry::finalize() {
+  stop_progress_thread();
   Areas areas;
   {
     const std::scoped_lock lock(mutex_);
@@ -132,3 +140,14 @@ void Registry::finalize() {
 }
 
 }  // namespace transom::detail
+
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
+/// MPICH 4 switches its locks off before it deletes any attribute, and then fails on one that the
+/// progress thread held at that moment. This stops the thread first, and hands over to whatever
+/// would have been called without it, such as a profiler.
+extern "C" [[gnu::weak]] int MPI_Finalize() {
+  transom::detail::Registry::instance().stop_progress_thread();
+  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "MPI_Finalize"));
+  return next != nullptr ? next() : PMPI_Finalize();
+}
+#endif

@@ -28,6 +28,9 @@ class Registry {
   /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
   void free_abandoned(const Team& team);
 
+  /// For `MPI_Finalize`, which serves by itself.
+  void stop_progress_thread();
+
  private:
   /// By id, which is an order that all ranks share.
   using Areas = std::map<std::uint64_t, std::shared_ptr<AreaState>>;

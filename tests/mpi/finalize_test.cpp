@@ -58,6 +58,7 @@ TEST_F(Finalize, IsOutlivedByEverything) {
 TEST_F(Finalize, FreesAreasOnOverlappingGroups) {
   start();
   std::vector<WindowArea> areas;
+  areas.emplace_back(MPI_COMM_WORLD);  // without one, MPICH 4 may hang by itself across nodes
   for (int left_out = 0; left_out < size; ++left_out) {
     MPI_Comm others = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, rank == left_out ? 1 : 0, -rank, &others);

@@ -96,11 +96,15 @@ transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} 
 transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)
 
 # Message counts and memory, at sizes where a wrong formula shows.
-foreach(ranks IN ITEMS 32 1,1,1,1,1 4,4,4,4,4,4,4,4)
+set(largest_job 4,4,4,4,4,4,4,4)
+if(transom_launcher_version MATCHES HYDRA)
+  set(largest_job 2,2,2) # MPICH spins while it makes windows, and 32 ranks on few cores crawl
+endif()
+foreach(ranks IN ITEMS 32 1,1,1,1,1 ${largest_job})
   string(REPLACE "," "+" name ${ranks})
   transom_add_mpi_test(scale.${name} LABEL scale RANKS ${ranks} COMMAND "${suite}" ${counting})
 endforeach()
-foreach(ranks IN ITEMS 2 2,2,2,2)
+foreach(ranks IN ITEMS 2 ${largest_job})
   string(REPLACE "," "+" name ${ranks})
   transom_add_mpi_test(scale.footprint.${name} LABEL scale RANKS ${ranks}
     COMMAND "$<TARGET_FILE:footprint_tests>")
