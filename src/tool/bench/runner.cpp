@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
+#include "mpi/team.hpp"
 
 #include <algorithm>
 
@@ -16,7 +17,9 @@ constexpr int fewest_rounds = 5;
 
 Seconds first_ranks(const Stage& stage, Seconds own) {
   double seconds = own.count();
-  MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, stage.comm);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibcast(&seconds, 1, MPI_DOUBLE, 0, stage.comm, &request);
+  detail::Team::wait(request);
   return Seconds(seconds);
 }
 
@@ -31,7 +34,10 @@ struct Entrant {
 };
 
 Seconds take_turn(const Pattern& pattern, Entrant& entrant) {
-  MPI_Barrier(entrant.stage->comm);
+  // Not MPI_Barrier, which may spin on a core that a rank needs to finish the last turn.
+  MPI_Request all_here = MPI_REQUEST_NULL;
+  MPI_Ibarrier(entrant.stage->comm, &all_here);
+  detail::Team::wait(all_here);
   Seconds counted{};
   try {
     entrant.turn = timed([&] { counted = entrant.work->run(entrant.contender, entrant.repeats); });
@@ -47,6 +53,7 @@ Seconds take_turn(const Pattern& pattern, Entrant& entrant) {
 /// Warms the contender up, and finds how many repeats fill a turn.
 void calibrate(const Pattern& pattern, Entrant& entrant) {
   take_turn(pattern, entrant);
+  take_turn(pattern, entrant);  // which faults in the other half of a pattern that alternates
   for (;; entrant.repeats *= 4) {
     take_turn(pattern, entrant);
     entrant.turn = first_ranks(*entrant.stage, entrant.turn);

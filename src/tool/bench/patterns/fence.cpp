@@ -13,6 +13,7 @@ class Fence final : public Case {
 
   Seconds run(Contender contender, std::size_t repeats) override {
     const auto repeat = [&](auto fence) {
+      fence();  // so that all ranks start together
       return timed([&] {
         for (std::size_t i = 0; i < repeats; ++i) fence();
       });
