@@ -231,8 +231,7 @@ Route EngineState::atomics_route(const Place& place, const Remote& remote) const
   const Window& window = *remote.buffer.window;
   if (window.atomics_route() == Route::rma) return Route::rma;
   if (place.direct != nullptr) return Route::shared;
-  if (window.route() == Route::rma)
-    fabric_.warn_of_fallback("this MPI's atomics are unsafe here, so atomics");
+  if (window.route() == Route::rma) fabric_.warn_of_fallback(Fabric::Fallback::atomics);
   return Route::message;
 }
 

@@ -43,13 +43,17 @@ void Fabric::engage(const Window& window) {
     progress_thread_ = std::move(thread);
   }
   if (fell_back && window.route() == Route::message && team.rank() == 0) {
-    warn_of_fallback("MPI cannot make a window here, so copies");
+    warn_of_fallback(Fallback::copies);
   }
 }
 
-void Fabric::warn_of_fallback(const char* why) const {
-  static std::atomic<bool> warned = false;
-  if (options_.progress_thread || team.allows_any_thread() || warned.exchange(true)) return;
+void Fabric::warn_of_fallback(Fallback what) const {
+  static std::array<std::atomic<bool>, 2> warned{};
+  if (options_.progress_thread || team.allows_any_thread()) return;
+  if (warned.at(static_cast<std::size_t>(what)).exchange(true)) return;
+  const char* const why = what == Fallback::copies
+                              ? "MPI cannot make a window here, so copies"
+                              : "this MPI's atomics are unsafe here, so atomics";
   warn(concat(
       why,
       " travel as messages, which a rank serves only while it is in a Transom call. If a rank "

@@ -36,8 +36,11 @@ class Fabric {
 
   void release_progress_thread() noexcept { progress_thread_.reset(); }
 
-  /// Warns, once, unless a progress thread runs or the application has declined one.
-  void warn_of_fallback(const char* why) const;
+  /// What travels as messages, though that was not asked for.
+  enum class Fallback : std::uint8_t { copies, atomics };
+
+  /// Warns, once for each kind, unless a progress thread runs or the application has declined one.
+  void warn_of_fallback(Fallback what) const;
 
   /// Whether anything takes another route than `shared`.
   [[nodiscard]] bool uses_mpi() const noexcept {

@@ -33,7 +33,7 @@ TEST_F(Signals, OfOneSetAreSeparate) {
   EXPECT_ERROR(InvalidArgument, dma.notify(size, from_each[0]), "notify names rank");
 }
 
-// By hand, put, flush, flag, flush never finishes on one node with MPICH 4.0.
+// With a window of an odd size, put, flush, flag, flush never finishes on one node with MPICH 4.0.
 TEST_F(Signals, CarryATokenRoundTheRing) {
   for (const std::size_t count : {1U, 1000U, 40'000U}) {
     auto inbox = area.allocate<std::uint64_t>(count);

@@ -66,7 +66,7 @@ foreach(route IN ITEMS rma message)
     ENVIRONMENT TRANSOM_ROUTE=${route} TRANSOM_PROGRESS_THREAD=on COMMAND ${threaded} ${moving})
 endforeach()
 
-# A network that holds one-sided calls back. The same test cannot miss a flush without it.
+# A network that holds one-sided calls back, and proof that a missing flush then shows.
 foreach(ranks IN ITEMS 2 3)
   transom_add_mpi_test(delayed.${ranks} LABEL delayed RANKS ${ranks}
     ENVIRONMENT TRANSOM_ROUTE=rma TEST_DELAY=1 COMMAND "${suite}")
