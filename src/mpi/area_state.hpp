@@ -88,6 +88,7 @@ Ballot AreaState::convene(Collective collective, const Ballot& ballot) {
   if (!own.barred) parts.settle();
   const Opening outcome = parts.agreement.vote(collective, own);
   overrule(collective, outcome.barred);
+  parts.synchronize();
   ledger_.reclaim(outcome.drops, collective, parts.agreement, parts.pool);
   return outcome.rest;
 }

@@ -224,7 +224,9 @@ void EngineState::progress() {
 MPI_Status EngineState::wait(MPI_Request& request) {
   fabric_.team.require_mpi("a wait for an MPI request");
   progress();
-  return Team::wait(request);
+  const MPI_Status status = Team::wait(request);
+  fabric_.synchronize();
+  return status;
 }
 
 Route EngineState::atomics_route(const Place& place, const Remote& remote) const {

@@ -140,7 +140,7 @@ TEST_F(Fences, DriveTheApplicationsMpi) {
 
 TEST_F(Fences, AreNotNeededByATargetThatMakesProgress) {
   auto flag = area.allocate<int>(1);
-  if (rank == 0) dma.put_value(flag.on(last), 1).wait();
+  if (rank == 0) dma.fetch_add(flag.on(last), 1);
   while (rank == last && std::atomic_ref(flag.span()[0]).load() == 0) {
     dma.progress();
     std::this_thread::yield();
