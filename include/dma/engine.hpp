@@ -174,7 +174,7 @@ class Engine {
   [[gnu::always_inline]] Request copy(const To& to, const From& from) {
     if (copy_directly<V>(to, from)) return {};
     if (V != Verb::get && joins_lane(to, from)) {
-      return detail::Access::make<Request>(*lane_->channel, lane_->rank, lane_->ticket);
+      return detail::Access::make<Request>(lane_->channel, lane_->rank, lane_->ticket);
     }
     return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr);
   }

@@ -3,21 +3,18 @@
 #include <transom/layout/detail/region.hpp>
 
 #include <cstdint>
-#include <memory>
-#include <utility>
 
 namespace transom {
 
 namespace detail {
-
-class Channel;
 
 /// Names a request within its channel. 0 is one that is already complete.
 using Ticket = std::uint64_t;
 
 }  // namespace detail
 
-/// A ticket for one put, get or accumulate. It is small and copyable, and dropping it is fine.
+/// A ticket for one put, get or accumulate. It is small and trivially copyable, and dropping it is
+/// fine.
 ///
 /// It may outlive its engine, but not be used by one thread while another uses that engine. A
 /// default-constructed one is complete.
@@ -37,10 +34,10 @@ class Request {
 
  private:
   friend detail::Access;
-  Request(std::shared_ptr<detail::Channel> channel, int rank, detail::Ticket ticket) noexcept
-      : channel_(std::move(channel)), ticket_(ticket), rank_(rank) {}
+  Request(std::uint64_t channel, int rank, detail::Ticket ticket) noexcept
+      : channel_(channel), ticket_(ticket), rank_(rank) {}
 
-  std::shared_ptr<detail::Channel> channel_;
+  std::uint64_t channel_ = 0;  // its serial number: a count of owners would double a put's cost
   detail::Ticket ticket_ = 0;
   int rank_ = 0;
 };

@@ -33,6 +33,7 @@ transom_add_library(mpi
   routes/rma/channel.cpp
   routes/rma/flight.cpp
   routes/rma/transport.cpp
+  routes/roster.cpp
   routes/shared/transport.cpp
   segment.cpp
   team.cpp

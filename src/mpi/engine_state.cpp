@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t small_put_bytes = 256;
 
 Request make_request(const std::shared_ptr<Channel>& channel, int rank, Ticket ticket) {
-  return ticket == 0 ? Request() : Access::make<Request>(channel, rank, ticket);
+  return ticket == 0 ? Request() : Access::make<Request>(channel->serial(), rank, ticket);
 }
 
 CopyPlan plan_of(const Run& run) {
@@ -23,6 +23,10 @@ CopyPlan plan_of(const Run& run) {
 
 Route copy_route(const Place& place, const Remote& remote) {
   return place.direct != nullptr ? Route::shared : remote.buffer.window->route();
+}
+
+Remote part_with(const Place& counter) {
+  return {static_cast<const Allocation&>(*counter.owner), counter.rank, 0};
 }
 
 void check_op(Scalar scalar, Op op) {
@@ -47,6 +51,7 @@ EngineState::~EngineState() {
     try {
       fabric_.team.require_mpi("destroying an engine with unfinished requests");
       channel->retire();
+      if (!channel->is_idle()) fabric_.roster.keep_retired(channel);
     } catch (const std::exception& error) {
       warn(concat(error.what(), ". The engine's requests go on until its area is closed"));
       fabric_.roster.adopt(channel);
@@ -62,19 +67,30 @@ Request EngineState::copy(Verb verb, const Region& to, const Region& from, const
 }
 
 Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
-  // The commonest request off the shared route takes a short cut.
+  // The commonest requests off the shared route take a short cut.
   const std::size_t bytes = run.count * run.element_size;
-  if (verb != Verb::get && signal == nullptr && bytes > 0 && bytes <= small_put_bytes &&
-      run.to.direct == nullptr && run.to.owner != nullptr && run.to.owner->domain == area_.get() &&
-      run.from.local && (run.from.owner == nullptr || run.from.direct == area_.get())) {
-    const auto& buffer = static_cast<const Allocation&>(*run.to.owner);
-    const auto& way = channel(buffer.window->route());
-    if ((lane_ = way->lane()) != nullptr) lane_->channel = &way;
-    return make_request(way, run.to.rank,
-                        way->put_small({buffer, run.to.rank, 0}, run.to.address,
-                                       {to_pointer(run.from.address), bytes}));
+  if (verb == Verb::get || bytes == 0 || bytes > small_put_bytes || run.to.direct != nullptr ||
+      run.to.owner == nullptr) {
+    return copy(verb, run.to, run.from, plan_of(run), signal);
   }
-  return copy(verb, run.to, run.from, plan_of(run), signal);
+  require_here(name_of(verb), "source", run.from);
+  const Remote target = remote(name_of(verb), run.to);
+  const auto& way = channel(target.buffer.window->route());
+  const std::span data(to_pointer(run.from.address), bytes);
+  if (signal == nullptr) {
+    lane_ = way->lane();
+    return make_request(way, target.rank, way->put_small(target, run.to.address, data));
+  }
+
+  const Place to_notify = counter(name_of(verb), *signal, target.rank);
+  const Remote counters = part_with(to_notify);
+  if (copy_route(to_notify, counters) != target.buffer.window->route()) {
+    return copy(verb, run.to, run.from, plan_of(run), signal);
+  }
+  flush_others(*way, target.rank);
+  return make_request(
+      way, target.rank,
+      way->put_small_and_notify(target, run.to.address, data, counters, to_notify.address));
 }
 
 Request EngineState::copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
@@ -136,7 +152,9 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
                                  buffer_note(target.owner), ". Use slice(index, 1)"));
   }
   const Route route = atomics_route(target, part);
-  const std::uint64_t held = channel(route)->update(part, target.address, how);
+  const auto& way = channel(route);
+  const std::uint64_t held = way->update(part, target.address, how);
+  way->report_refusal();
   pace_update(target.address, held);
   return held;
 }
@@ -155,12 +173,16 @@ void EngineState::notify(int rank, const Signal& signal) {
 }
 
 void EngineState::notify(const Place& counter) {
-  const Remote target{static_cast<const Allocation&>(*counter.owner), counter.rank, 0};
-  const auto& way = channel(copy_route(counter, target));
+  const Remote target = part_with(counter);
+  Channel& way = *channel(copy_route(counter, target));
+  flush_others(way, counter.rank);
+  way.notify(target, counter.address);
+}
+
+void EngineState::flush_others(const Channel& way, int rank) {
   for (const auto& other : channels_) {
-    if (other && other != way) other->flush(counter.rank);
+    if (other && other.get() != &way) other->flush(rank);
   }
-  way->notify(target, counter.address);
 }
 
 void EngineState::wait(const Signal& signal, std::uint64_t count) {
@@ -171,16 +193,15 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
   const Place own = counter("wait", signal, area_->rank);
   unsigned turns = 0;
   std::optional<Clock::time_point> deserted_since;
-  fabric_.team.wait_until(
-      fabric_.pool.route() == Route::shared ? Awaited::memory : Awaited::mpi, [&] {
-        if (value_of(own.address) >= count) return true;
-        if (++turns % 1024 != 0) return false;
-        deserted_since =
-            is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
-        if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
-        throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
-                               ", and every other rank has entered MPI_Finalize"));
-      });
+  fabric_.team.wait_until(fabric_.bearer_of_signals(), [&] {
+    if (value_of(own.address) >= count) return true;
+    if (++turns % 1024 != 0) return false;
+    deserted_since =
+        is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
+    if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
+    throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
+                           ", and every other rank has entered MPI_Finalize"));
+  });
   fabric_.synchronize();
 }
 
@@ -199,6 +220,7 @@ void EngineState::flush() {
     if (channel) channel->flush();
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  report_refusals();
 }
 
 void EngineState::fence() {
@@ -212,6 +234,14 @@ void EngineState::fence() {
   fabric_.synchronize();
   fabric_.agreement.meet(Collective::fence);
   fabric_.synchronize();
+  report_refusals();  // only now, so that the other ranks are not left waiting
+}
+
+void EngineState::report_refusals() {
+  if (only_direct_) return;
+  for (const auto& channel : channels_) {
+    if (channel) channel->report_refusal();
+  }
 }
 
 void EngineState::progress() {

@@ -53,6 +53,8 @@ class EngineState {
   [[nodiscard]] Route atomics_route(const Place& place, const Remote& remote) const;
   void pace_update(std::uintptr_t element, std::uint64_t held);
   void notify(const Place& counter);
+  void flush_others(const Channel& way, int rank);
+  void report_refusals();
   [[nodiscard]] bool is_deserted() const noexcept;
 
   std::shared_ptr<AreaState> area_;

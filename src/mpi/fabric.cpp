@@ -62,6 +62,17 @@ void Fabric::warn_of_fallback(Fallback what) const {
       open_mpi_4::window_advice, ". TRANSOM_PROGRESS_THREAD=off silences this"));
 }
 
+std::shared_ptr<Channel> Fabric::open_channel(Route route) {
+  if (route != Route::shared && team.may_enter_mpi() && roster.has_many_retired()) settle();
+  return roster.add(transports_.at(static_cast<std::size_t>(route))->open_channel());
+}
+
+void Fabric::settle() {
+  if (!uses_mpi()) return;
+  const Roster::Channels retired = roster.take_retired();
+  each_transport(&Transport::settle);
+}
+
 void Fabric::each_transport(void (Transport::*step)()) {
   for (const auto& transport : transports_) ((*transport).*step)();
 }

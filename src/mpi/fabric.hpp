@@ -28,6 +28,12 @@ class Fabric {
     return is_near || rank == team.rank() ? Route::shared : pool.route();
   }
 
+  [[nodiscard]] Awaited bearer_of_signals() const noexcept {
+    if (pool.route() == Route::shared) return Awaited::memory;
+    const bool is_sole = !share_on_node_ || team.neighbours().size() == 1;
+    return pool.route() == Route::message && is_sole ? Awaited::batch : Awaited::mpi;
+  }
+
   /// How exposed memory, which no other rank maps, is to be reached.
   [[nodiscard]] Approach approach_to_exposed() const noexcept;
 
@@ -47,14 +53,11 @@ class Fabric {
     return team.spans_nodes() || !pool.is_all_shared();
   }
 
-  [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route) {
-    return roster.add(transports_.at(static_cast<std::size_t>(route))->open_channel());
-  }
+  /// Blocks if many engines have gone and left puts on their way.
+  [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route);
 
   /// As Transport's, for all routes.
-  void settle() {
-    if (uses_mpi()) each_transport(&Transport::settle);
-  }
+  void settle();
   void synchronize() {
     if (uses_mpi()) each_transport(&Transport::synchronize);
   }

@@ -1,21 +1,14 @@
 #include "mpi/farewell.hpp"
 
+#include "mpi/quirks.hpp"
+
 #include <chrono>
 #include <thread>
 
 namespace transom::detail {
-namespace {
-
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40000000 && MPICH_NUMVERSION < 50000000
-constexpr bool finalize_may_hang = true;
-#else
-constexpr bool finalize_may_hang = false;
-#endif
-
-}  // namespace
 
 void Farewell::prepare(const Team& team, std::uint64_t area_id) {
-  if (!finalize_may_hang || !team.spans_nodes() || !team.spans_job()) return;
+  if (!quirks::finalize_may_hang || !team.spans_nodes() || !team.spans_job()) return;
 
   Comm everyone;
   TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());

@@ -33,7 +33,7 @@ class Probe {
 /// this core from answering, it there waits for a probe of `probed`, if that is given.
 inline void prepare_to_flush(const Team& team, int rank, MPI_Win probed) {
   thread_local unsigned flushes = 0;
-  if (++flushes % 16 == 0) team.drive();
+  if (++flushes % 64 == 0) team.drive();
   if (probed == MPI_WIN_NULL || !Backoff::is_core_contested()) return;
   Probe probe;
   team.wait_until(Awaited::mpi, [&] { return probe.is_answered(rank, probed); });

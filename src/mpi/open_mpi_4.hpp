@@ -2,17 +2,14 @@
 /// Ways around the faults of Open MPI 4's `MPI_Win_create`. With any other MPI they do nothing.
 #pragma once
 
+#include "mpi/quirks.hpp"
 #include "mpi/team.hpp"
 
 #include <mpi.h>
 
 namespace transom::detail::open_mpi_4 {
 
-#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
-inline constexpr bool is_in_use = true;
-#else
-inline constexpr bool is_in_use = false;
-#endif
+inline constexpr bool is_in_use = quirks::open_mpi_release != 0 && quirks::open_mpi_release < 5;
 
 inline constexpr const char* window_advice =
     is_in_use ? ", or pass --mca osc sm,pt2pt and stay below MPI_THREAD_MULTIPLE" : "";

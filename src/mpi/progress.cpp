@@ -48,7 +48,7 @@ Served serve_all() {
   Served most = Served::not_here;
   if (all.count == 0 || all.editors != 0) return most;
   const std::shared_lock lock(all.mutex);
-  for (Service* service : all.services) most = std::max(most, service->serve());
+  for (Service* service : all.services) most = std::max(most, service->serve(1));
   return most;
 }
 

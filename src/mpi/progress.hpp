@@ -21,9 +21,9 @@ class Service {
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
 
-  /// Drives MPI and does what has arrived, without waiting for another rank. Any thread may call
-  /// it.
-  virtual Served serve() = 0;
+  /// Drives MPI, up to `polls` times, and does what has arrived, without waiting for another rank.
+  /// Any thread may call it.
+  virtual Served serve(unsigned polls) = 0;
 
  protected:
   ~Service() = default;

@@ -1,6 +1,7 @@
 #include "mpi/registry.hpp"
 
 #include "core/text.hpp"
+#include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
 
@@ -141,7 +142,7 @@ void Registry::finalize() {
 
 }  // namespace transom::detail
 
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
+#ifdef TRANSOM_MPICH_BEFORE_5
 /// MPICH 4 switches its locks off before it deletes any attribute, and then fails on one that the
 /// progress thread held at that moment. This stops the thread first, and hands over to whatever
 /// would have been called without it, such as a profiler.

@@ -126,11 +126,11 @@ void Team::drive() const {
   TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
 }
 
-void Team::drive_own() const {
+void Team::drive_own(Awaited awaited) const {
   thread_local unsigned turns = 0;
   Service* const own = state_->service;
   if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive();
-  own->serve();
+  own->serve(awaited == Awaited::batch ? 8 : 1);
 }
 
 MPI_Status Team::wait(MPI_Request& request) {

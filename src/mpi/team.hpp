@@ -25,7 +25,7 @@ namespace transom::detail {
 enum Tag : int { never_sent_tag, agreement_tag, batch_tag, bulk_put_tag, bulk_get_tag };
 
 /// What will end a wait.
-enum class Awaited : std::uint8_t { memory, mpi };
+enum class Awaited : std::uint8_t { memory, mpi, batch };
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
 ///
@@ -73,16 +73,16 @@ class Team {
 
   /// `drive` for a wait that this area's traffic will end. Serving an area costs a poll of the
   /// network, so the others get only every few turns.
-  void drive_own() const;
+  void drive_own(Awaited awaited) const;
   void set_service(Service& service) noexcept { state_->service = &service; }
 
   /// Waits, driving and yielding the core.
   template <class Done>
   void wait_until(Awaited awaited, Done&& done) const {
     for (Backoff backoff; !done();) {
-      if (awaited == Awaited::mpi) {
+      if (awaited != Awaited::memory) {
         backoff.pause_after_mpi();
-        drive_own();
+        drive_own(awaited);
       } else if (backoff.pause()) {
         drive();
       }

@@ -182,6 +182,44 @@ TEST_F(Traffic, ThatLiesOutsideAWindowIsRefusedByItsTarget) {
   EXPECT_EQ(std::ranges::count(local, 'x'), 100'001);
 }
 
+TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineAndNoOther) {
+  SKIP_UNLESS(area.route(next) == Route::message && one_node);
+  std::vector<char> memory(300'000);
+  const auto exposed = area.expose(std::span(memory).first(100'000));
+  const auto outside =
+      detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(100'000, 0)), 1);
+  Engine culprit(area);
+  culprit.put_value(outside, 'x');
+  culprit.progress();
+  dma.put_value(exposed.on(next).slice(5, 1), 'y').wait();
+  dma.fence();
+  EXPECT_ERROR(Error, culprit.flush(), "refused a request for 1 bytes");
+  culprit.flush();
+
+  // The fence is complete on all ranks before it throws on one.
+  if (rank == 0) {
+    culprit.put_value(outside, 'x');
+    EXPECT_ERROR(Error, culprit.fence(), "refused");
+  } else {
+    culprit.fence();
+  }
+  dma.fence();
+  EXPECT_EQ(std::ranges::count(memory, 0), 299'999);
+}
+
+TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
+  static_assert(std::is_trivially_copyable_v<Request>);
+  constexpr std::size_t engines = 700;  // more than an area keeps the channels of
+  auto buffer = area.allocate<int>(engines);
+  std::vector<Request> requests;
+  for (std::size_t i = 0; i < engines; ++i) {
+    requests.push_back(Engine(area).put_value(buffer.on(next).slice(i, 1), static_cast<int>(i)));
+  }
+  for (const Request& request : requests) request.wait();
+  barrier();
+  EXPECT_EQ(contents(buffer), counting(engines, 0));
+}
+
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::array<int, 12> values{};
   std::uint64_t held = 0;

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 
 namespace transom::detail {
 
@@ -37,7 +36,7 @@ struct Lane {
   std::byte* end = nullptr;
   std::uintptr_t last_end = 0;
   Ticket ticket = 0;
-  const std::shared_ptr<Channel>* channel = nullptr;
+  std::uint64_t channel = 0;
 };
 
 }  // namespace transom::detail

@@ -12,23 +12,25 @@ namespace transom::detail {
 
 using wire::Kind;
 
-bool Applier::apply(const wire::Envelope& envelope, std::span<const std::byte> records,
-                    Outgoing& outgoing) {
-  const bool answers = envelope.kind == wire::Envelope::batch_to_answer;
+bool Applier::apply(const wire::Envelope& envelope, const Progress& arrived, Outgoing& outgoing) {
+  const bool is_asked = envelope.kind == wire::Envelope::batch_to_answer;
   if (!std::exchange(started_, true)) {
-    reader_ = wire::Reader(records);
+    applied_ = 0;
     window_ = nullptr;
-    if (answers) answer_ = outgoing.spare();
+    if (is_asked) answer_ = outgoing.spare();
     answer_.truncate(0);
-    if (answers) answer_.append(envelope);
+    if (is_asked) answer_.append(envelope);
   }
 
-  for (wire::Command command; !reader_.at_end();) {
-    if (reader_.peek() == Kind::signal) {
+  wire::Command command;
+  for (wire::Reader reader(arrived.records.subspan(applied_)); !reader.at_end();
+       applied_ = arrived.records.size() - reader.bytes_left()) {
+    if (reader.peek() == Kind::signal) {
       if (!bulks_.are_complete()) return false;
       complete_atomics();
     }
-    if (!reader_.read(command)) {
+    if (!reader.read(command)) {
+      if (!arrived.is_whole) return false;
       refusal_ = "a malformed request";
     } else if (const Window* window = window_for(command)) {
       carry_out(command, *window);
@@ -36,20 +38,29 @@ bool Applier::apply(const wire::Envelope& envelope, std::span<const std::byte> r
       refuse(command);
     }
   }
+  if (!arrived.is_whole) return false;
   complete_atomics();
 
-  if (answers) {
+  if (is_asked || !refusal_.empty()) {
     if (!bulks_.are_complete()) return false;
-    const wire::Envelope reply{refusal_.empty() ? wire::Envelope::answer : wire::Envelope::refusal,
-                               static_cast<std::uint32_t>(refusal_.size()), envelope.batch_id};
-    std::memcpy(answer_.data(), &reply, sizeof reply);
-    std::memcpy(answer_.extend(refusal_.size()), refusal_.data(), refusal_.size());
-    outgoing.send(std::move(answer_), team_, origin_);
-    refusal_.clear();
-    discarded_.clear();
+    answer(envelope.batch_id, outgoing);
   }
   started_ = false;
   return true;
+}
+
+void Applier::answer(std::uint64_t batch_id, Outgoing& outgoing) {
+  const wire::Envelope reply{refusal_.empty() ? wire::Envelope::answer : wire::Envelope::refusal,
+                             static_cast<std::uint32_t>(refusal_.size()), batch_id};
+  if (!refusal_.empty()) {
+    answer_.truncate(0);
+    answer_.append(reply);
+    std::memcpy(answer_.extend(refusal_.size()), refusal_.data(), refusal_.size());
+  }
+  std::memcpy(answer_.data(), &reply, sizeof reply);
+  outgoing.send(std::move(answer_), team_, origin_);
+  refusal_.clear();
+  discarded_.clear();
 }
 
 /// The window that holds all of a request, suitably aligned; or null.
@@ -69,7 +80,9 @@ void Applier::carry_out(const wire::Command& command, const Window& window) {
   const wire::Record& record = command.record;
   const std::uintptr_t address = window.base() + record.offset;
   switch (record.kind) {
-    case Kind::put: return copy(command.plan(window.base(), command.data));
+    case Kind::put:
+      if (record.dimensions != 0) return copy(command.plan(window.base(), command.data));
+      return move_elements<1>(to_pointer(address), command.data, record.bytes);
     case Kind::scatter: return scatter(command, window);
     case Kind::get: return copy(command.plan(window.base(), answer_.extend(record.bytes)));
     case Kind::accumulate:

@@ -10,21 +10,29 @@
 namespace transom::detail {
 
 /// Carries out one other rank's batches on this rank's memory, in order, and never blocks on it.
-/// A request that does not lie within a window moves nothing, and is reported in the next answer.
+/// A request that does not lie within a window moves nothing, and its batch is answered
+/// whether or not that was asked for.
 class Applier {
  public:
   Applier(const Team& team, const WindowPool& pool, int origin)
       : team_(team), pool_(pool), origin_(origin) {}
 
+  /// What has come of a batch.
+  struct Progress {
+    std::span<const std::byte> records;
+    bool is_whole;
+  };
+
   /// Goes as far as it can with a message that is a batch. If that was not the end, it must be
   /// given the same message again.
-  [[nodiscard]] bool apply(const wire::Envelope& envelope, std::span<const std::byte> records,
+  [[nodiscard]] bool apply(const wire::Envelope& envelope, const Progress& arrived,
                            Outgoing& outgoing);
 
   /// Whether it holds nothing that a later batch needs.
-  [[nodiscard]] bool is_idle() { return refusal_.empty() && bulks_.are_complete(); }
+  [[nodiscard]] bool is_idle() { return bulks_.are_complete(); }
 
  private:
+  void answer(std::uint64_t batch_id, Outgoing& outgoing);
   void carry_out(const wire::Command& command, const Window& window);
   void scatter(const wire::Command& command, const Window& window);
   void note_refusal(std::uint16_t window, std::size_t offset, std::size_t bytes);
@@ -38,7 +46,7 @@ class Applier {
 
   // The batch in progress.
   bool started_ = false;
-  wire::Reader reader_;
+  std::size_t applied_ = 0;  // bytes of its records
   Bytes answer_;
   const Window* window_ = nullptr;  // of its latest request
   MPI_Win unflushed_ = MPI_WIN_NULL;

@@ -2,6 +2,8 @@
 
 #include "core/copy.hpp"
 
+#include <transom/layout/detail/copy_bytes.hpp>
+
 #include <algorithm>
 #include <iterator>
 
@@ -14,8 +16,9 @@ wire::Record record_of(Kind kind, const FarEnd& far, std::uintptr_t address, std
   return {kind, 0, far.window, static_cast<std::uint32_t>(bytes), address - far.base};
 }
 
-void pack(const CopyPlan& plan, const std::byte* room) {
-  copy(plan.with_packed(destination, room));
+void pack(const CopyPlan& plan, std::byte* room) {
+  if (!plan.axes().empty()) return copy(plan.with_packed(destination, room));
+  move_elements<1>(room, to_pointer(plan.start(source).address()), plan.run());
 }
 
 }  // namespace
@@ -102,6 +105,14 @@ void Batch::update(const FarEnd& far, std::uintptr_t element, const Update& how,
 void Batch::signal(const FarEnd& far, std::uintptr_t counter) {
   open_at_ = 0;
   message.append(record_of(Kind::signal, far, counter, sizeof(std::uint64_t)));
+}
+
+void Batch::put_and_signal(const FarEnd& far, std::uintptr_t address,
+                           std::span<const std::byte> data, const FarEnd& signal,
+                           std::uintptr_t counter) {
+  message.append(record_of(Kind::put, far, address, data.size()));
+  move_elements<1>(message.extend(data.size()), data.data(), data.size());
+  this->signal(signal, counter);
 }
 
 void Batch::bulk(const FarEnd& far, std::uintptr_t address, const Bulk& local) {

@@ -2,6 +2,7 @@
 
 #include "core/copy_plan.hpp"
 #include "mpi/post/bytes.hpp"
+#include "mpi/post/refusal.hpp"
 #include "mpi/post/wire.hpp"
 
 #include <cstdint>
@@ -54,6 +55,8 @@ class Batch {
   void accumulate(const FarEnd& far, const CopyPlan& plan, Scalar scalar, Op op);
   void update(const FarEnd& far, std::uintptr_t element, const Update& how, std::uint64_t& held);
   void signal(const FarEnd& far, std::uintptr_t counter);
+  void put_and_signal(const FarEnd& far, std::uintptr_t address, std::span<const std::byte> data,
+                      const FarEnd& signal, std::uintptr_t counter);
   void bulk(const FarEnd& far, std::uintptr_t address, const Bulk& local);
 
   /// If the last record is a scatter, room for more of its entries; and then how far they have been
@@ -74,8 +77,8 @@ class Batch {
   void deliver(const std::byte* answer) const;
 
   std::uint64_t id;
-  std::uint64_t sender = 0;  ///< Tells the channels that share a messenger apart.
-  Bytes message;             ///< With room for an Envelope in front.
+  std::shared_ptr<Refusal> sender;  ///< Also tells the channels that share a messenger apart.
+  Bytes message;                    ///< With room for an Envelope in front.
   std::vector<Bulk> bulks;
   std::vector<CopyPlan> deliveries;  ///< One for each get and update.
   std::size_t answer_bytes = 0;

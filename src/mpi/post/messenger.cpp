@@ -1,9 +1,6 @@
 #include "mpi/post/messenger.hpp"
 
 #include "core/arithmetic.hpp"
-#include "core/text.hpp"
-
-#include <transom/error.hpp>
 
 #include <algorithm>
 #include <functional>
@@ -21,31 +18,35 @@ constexpr std::size_t message_weight = 4 * kib;
 
 }  // namespace
 
-Batch Messenger::open_batch() {
+Batch Messenger::open_batch(std::shared_ptr<Refusal> sender) {
   const std::scoped_lock lock(mutex_);
-  return {++last_id_, outgoing_.spare()};
+  Batch batch(++last_id_, outgoing_.spare());
+  batch.sender = std::move(sender);
+  return batch;
 }
 
-void Messenger::send(int rank, Batch batch, bool prompt) {
-  std::unique_lock lock(mutex_);
-  post(rank, links_[rank], std::move(batch), prompt);
-  const auto has_room = [&] {
-    const auto link = links_.find(rank);
-    return link == links_.end() || link->second.weight <= link_limit;
-  };
-  const bool is_swamped = weight_ > total_limit;
-  if (!is_swamped && has_room()) return;
-  lock.unlock();
-  if (is_swamped) return settle();
+bool Messenger::send(int rank, Batch&& batch, bool prompt) {
+  const std::scoped_lock lock(mutex_);
+  Link* const known = links_.find(rank);
+  Link& link = known != nullptr ? *known : links_.add(rank);
+  post(rank, link, std::move(batch), prompt);
+  return link.weight <= link_limit && weight_ <= total_limit;
+}
+
+void Messenger::await_room(int rank) {
+  bool is_swamped = false;
   team_.wait_until(Awaited::mpi, [&] {
-    const std::scoped_lock again(mutex_);
+    const std::scoped_lock lock(mutex_);
     retire_answered(rank);
-    return has_room();
+    is_swamped = weight_ > total_limit;
+    const Link* const link = links_.find(rank);
+    return is_swamped || link == nullptr || link->weight <= link_limit;
   });
+  if (is_swamped) settle();
 }
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
-void Messenger::post(int rank, Link& link, Batch batch, bool asks) {
+void Messenger::post(int rank, Link& link, Batch&& batch, bool asks) {
   const std::size_t weight = batch.weight() + message_weight * (1 + batch.bulks.size());
   link.unasked_weight += weight;
   asks = asks || batch.answer_bytes > 0 || !batch.local_buffers.empty() ||
@@ -57,13 +58,16 @@ void Messenger::post(int rank, Link& link, Batch batch, bool asks) {
   const wire::Envelope envelope{asks ? wire::Envelope::batch_to_answer : wire::Envelope::batch, 0,
                                 batch.id};
   std::memcpy(batch.message.data(), &envelope, sizeof envelope);
-  Sent& sent = link.sent.emplace_back(Sent{std::move(batch), weight, asks});
-  outgoing_.send(std::move(sent.batch.message), team_, rank);
-  for (const Batch::Bulk& bulk : sent.batch.bulks) {
-    bulk.incoming ? sent.bulks.receive(bulk.memory, team_, rank, bulk_get_tag)
-                  : sent.bulks.send(bulk.memory, team_, rank, bulk_put_tag);
+  outgoing_.send(std::move(batch.message), team_, rank);
+  Sent& sent = link.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, asks});
+  batch.far_buffers.clear();  // the area settles before it reuses a block
+  if (batch.bulks.empty() && batch.deliveries.empty()) return;
+
+  sent.local = std::make_unique<LocalEnd>(LocalEnd{std::move(batch)});
+  for (const Batch::Bulk& bulk : sent.local->batch.bulks) {
+    bulk.incoming ? sent.local->bulks.receive(bulk.memory, team_, rank, bulk_get_tag)
+                  : sent.local->bulks.send(bulk.memory, team_, rank, bulk_put_tag);
   }
-  sent.batch.far_buffers.clear();  // the area settles before it reuses a block
 }
 
 void Messenger::ask(int rank, Link& link) {
@@ -73,22 +77,21 @@ void Messenger::ask(int rank, Link& link) {
 bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
   retire_answered(rank);
-  report_refusal(rank);
-  const auto link = links_.find(rank);
-  if (link == links_.end()) return true;
-  std::deque<Sent>& sent = link->second.sent;
-  const auto batch =
-      std::ranges::find(sent, batch_id, [](const Sent& one) { return one.batch.id; });
+  Link* const link = links_.find(rank);
+  if (link == nullptr) return true;
+  std::deque<Sent>& sent = link->sent;
+  const auto batch = std::ranges::find(sent, batch_id, &Sent::id);
   if (batch == sent.end()) return true;
 
   if (stage == Stage::complete) {
-    if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::asks))) ask(rank, link->second);
+    if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::asks))) ask(rank, *link);
     return false;
   }
-  return std::all_of(sent.begin(), batch + 1, [sender = batch->batch.sender](Sent& one) {
-    if (one.batch.sender != sender) return true;
-    if (!one.bulks.are_complete() || (one.batch.answer_bytes > 0 && !one.answered)) return false;
-    one.batch.local_buffers.clear();
+  return std::all_of(sent.begin(), batch + 1, [sender = batch->sender.get()](Sent& one) {
+    if (one.sender.get() != sender || !one.local) return true;
+    if (!one.local->bulks.are_complete() || (one.local->batch.answer_bytes > 0 && !one.answered))
+      return false;
+    one.local.reset();
     return true;
   });
 }
@@ -101,10 +104,10 @@ void Messenger::settle() {
   std::vector<std::pair<int, std::uint64_t>> latest;
   {
     const std::scoped_lock lock(mutex_);
-    for (auto& [rank, link] : links_) {
+    links_.for_each([&](int rank, Link& link) {
       ask(rank, link);
-      latest.emplace_back(rank, link.sent.back().batch.id);
-    }
+      latest.emplace_back(rank, link.sent.back().id);
+    });
   }
   for (const auto& [rank, batch_id] : latest) await(Stage::complete, rank, batch_id);
 }
@@ -117,53 +120,48 @@ void Messenger::finish() {
 }
 
 void Messenger::retire_answered(int rank) {
-  const auto found = links_.find(rank);
-  if (found == links_.end()) return;
-  Link& link = found->second;
-  while (!link.sent.empty() && link.sent.front().answered &&
-         link.sent.front().bulks.are_complete()) {
+  Link* const found = links_.find(rank);
+  if (found == nullptr) return;
+  Link& link = *found;
+  while (!link.sent.empty() && link.sent.front().is_complete()) {
     link.weight -= link.sent.front().weight;
     weight_ -= link.sent.front().weight;
     link.sent.pop_front();
   }
-  if (link.sent.empty()) links_.erase(found);
+  if (link.sent.empty()) links_.erase(rank);
 }
 
-void Messenger::report_refusal(int rank) {
-  if (refusals_.empty()) return;
-  if (const auto refusal = refusals_.extract(rank)) {
-    throw Error(concat("rank ", rank, " refused ", refusal.mapped(),
-                       ". Was a view used after its buffer was dropped?"));
-  }
-}
-
-Served Messenger::serve() {
+Served Messenger::serve(unsigned polls) {
   if (!team_.may_enter_mpi()) return Served::not_here;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Served::nothing;
   outgoing_.reap();
-  const bool received = receive();
-  for (auto entry = origins_.begin(); entry != origins_.end();) {
-    entry = advance(entry->first, entry->second) ? origins_.erase(entry) : std::next(entry);
-  }
+  const bool received = receive(polls);
+  origins_.erase_if([this](int rank, Origin& origin) { return advance(rank, origin); });
   return received ? Served::something : Served::nothing;
 }
 
 /// A probe, and not a posted receive: a sender that leaves MPI halfway through a message must not
 /// hold up the other senders' messages.
-bool Messenger::receive() {
+bool Messenger::receive(unsigned polls) {
   int found = 0;
   MPI_Message matched = MPI_MESSAGE_NULL;
   MPI_Status status{};
-  TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, batch_tag, team_.comm(), &found, &matched, &status);
+  for (; found == 0 && polls > 0; --polls) {
+    TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, batch_tag, team_.comm(), &found, &matched, &status);
+  }
   if (found == 0) return false;
   int bytes = 0;
   TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  Origin& origin =
-      origins_.try_emplace(status.MPI_SOURCE, team_, pool_, status.MPI_SOURCE).first->second;
+  const int rank = status.MPI_SOURCE;
+  Origin* const known = origins_.find(rank);
+  Origin& origin = known != nullptr ? *known : origins_.add(rank, team_, pool_, rank);
   const auto size = static_cast<std::size_t>(bytes);
   if (origin.arrivals.empty() || !origin.arrivals.back().continues) {
-    Bytes& message = origin.arrivals.emplace_back(Arrival{outgoing_.spare()}).message;
+    if (spent_arrivals_.empty()) spent_arrivals_.emplace_back();
+    origin.arrivals.splice(origin.arrivals.end(), spent_arrivals_);
+    origin.arrivals.back().landed = 0;
+    Bytes& message = origin.arrivals.back().message = outgoing_.spare();
     message.extend(size == fragment_bytes ? largest_fragmented : size);  // so that it never moves
     message.truncate(0);
   }
@@ -175,35 +173,44 @@ bool Messenger::receive() {
 
 /// Returns whether nothing of that origin's is left.
 bool Messenger::advance(int rank, Origin& origin) {
-  for (; !origin.arrivals.empty(); origin.arrivals.pop_front()) {
-    Arrival& arrival = origin.arrivals.front();
-    if (arrival.continues || !arrival.fragments.are_complete()) return false;
-    wire::Envelope envelope{};
-    if (arrival.message.size() < sizeof envelope) continue;
-    std::memcpy(&envelope, arrival.message.data(), sizeof envelope);
-    const auto body = arrival.message.span().subspan(sizeof envelope);
-    if (envelope.kind >= wire::Envelope::answer) {
-      take_answer(rank, envelope, body);
-    } else if (!origin.applier.apply(envelope, body, outgoing_)) {
-      return false;
-    }
-    outgoing_.recycle(std::move(arrival.message));
+  while (!origin.arrivals.empty()) {
+    if (!take(rank, origin, origin.arrivals.front())) return false;
+    outgoing_.recycle(std::move(origin.arrivals.front().message));
+    spent_arrivals_.clear();
+    spent_arrivals_.splice(spent_arrivals_.end(), origin.arrivals, origin.arrivals.begin());
   }
   return origin.applier.is_idle();
 }
 
+/// Works on as much of a message as has landed. Returns whether that was all of it.
+bool Messenger::take(int rank, Origin& origin, Arrival& arrival) {
+  const bool has_landed = arrival.fragments.are_complete();
+  if (has_landed) arrival.landed = arrival.message.size();
+  const bool is_whole = has_landed && !arrival.continues;
+  wire::Envelope envelope{};
+  if (arrival.landed < sizeof envelope) return is_whole;
+  std::memcpy(&envelope, arrival.message.data(), sizeof envelope);
+  const auto body = arrival.message.span().first(arrival.landed).subspan(sizeof envelope);
+  if (envelope.kind < wire::Envelope::answer) {
+    return origin.applier.apply(envelope, {body, is_whole}, outgoing_);
+  }
+  if (is_whole) take_answer(rank, envelope, body);
+  return is_whole;
+}
+
 void Messenger::take_answer(int rank, const wire::Envelope& envelope,
                             std::span<const std::byte> body) {
-  const auto link = links_.find(rank);
-  if (link == links_.end()) return;
-  for (Sent& sent : link->second.sent) {
+  Link* const link = links_.find(rank);
+  if (link == nullptr) return;
+  for (Sent& sent : link->sent) {
     sent.answered = true;
-    if (sent.batch.id != envelope.batch_id) continue;
-    if (envelope.kind == wire::Envelope::answer && body.size() == sent.batch.answer_bytes) {
-      sent.batch.deliver(body.data());
-    } else {
+    if (sent.id != envelope.batch_id) continue;
+    const std::size_t expected = sent.local ? sent.local->batch.answer_bytes : 0;
+    if (envelope.kind == wire::Envelope::answer && body.size() == expected) {
+      if (sent.local) sent.local->batch.deliver(body.data());
+    } else if (sent.sender) {
       const auto text = body.last(std::min<std::size_t>(envelope.text_bytes, body.size()));
-      refusals_[rank].assign(reinterpret_cast<const char*>(text.data()), text.size());
+      sent.sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});
     }
     break;
   }

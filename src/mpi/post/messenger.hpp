@@ -3,14 +3,13 @@
 #include "mpi/post/applier.hpp"
 #include "mpi/post/batch.hpp"
 #include "mpi/post/pending.hpp"
+#include "mpi/post/rank_map.hpp"
 #include "mpi/progress.hpp"
 
 #include <atomic>
 #include <deque>
 #include <list>
 #include <mutex>
-#include <string>
-#include <unordered_map>
 
 namespace transom::detail {
 
@@ -27,14 +26,15 @@ class Messenger final : public Service {
   Messenger(const Team& team, const WindowPool& pool) : team_(team), pool_(pool) {}
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
-  [[nodiscard]] Batch open_batch();
+  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender);
 
-  /// Blocks while too much is unanswered. With `prompt`, it asks for an answer at once.
-  void send(int rank, Batch batch, bool prompt);
+  /// With `prompt`, it asks for an answer at once. If it returns false, too much is unanswered, and
+  /// `await_room` must follow.
+  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt);
+  void await_room(int rank);
 
   /// Whether a batch that was sent, and its sender's before it, have come that far. It asks for an
-  /// answer if need be. Throws Error if the rank has refused a request since that was last
-  /// reported.
+  /// answer if need be.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id);
   void await(Stage stage, int rank, std::uint64_t batch_id);
 
@@ -47,15 +47,26 @@ class Messenger final : public Service {
   /// After all ranks have settled, waits until MPI has let go of the last answers.
   void finish();
 
-  Served serve() override;
+  Served serve(unsigned polls) override;
 
  private:
-  struct Sent {
+  /// What a batch has yet to do to this rank's memory.
+  struct LocalEnd {
     Batch batch;
+    Transfers bulks{};
+  };
+
+  struct Sent {
+    [[nodiscard]] bool is_complete() const {
+      return answered && (!local || local->bulks.are_complete());
+    }
+
+    std::uint64_t id;
+    std::shared_ptr<Refusal> sender;
     std::size_t weight;
     bool asks;
     bool answered = false;
-    Transfers bulks{};
+    std::unique_ptr<LocalEnd> local{};
   };
 
   /// The unfinished batches to one rank, oldest first.
@@ -69,6 +80,7 @@ class Messenger final : public Service {
     Bytes message;
     Transfers fragments{};
     bool continues = false;
+    std::size_t landed = 0;  // bytes
   };
 
   /// The unfinished messages from one rank.
@@ -78,11 +90,11 @@ class Messenger final : public Service {
     std::list<Arrival> arrivals;
   };
 
-  void post(int rank, Link& link, Batch batch, bool asks);
+  void post(int rank, Link& link, Batch&& batch, bool asks);
   void ask(int rank, Link& link);
   void retire_answered(int rank);
-  void report_refusal(int rank);
-  [[nodiscard]] bool receive();
+  [[nodiscard]] bool receive(unsigned polls);
+  [[nodiscard]] bool take(int rank, Origin& origin, Arrival& arrival);
   [[nodiscard]] bool advance(int rank, Origin& origin);
   void take_answer(int rank, const wire::Envelope& envelope, std::span<const std::byte> body);
 
@@ -91,10 +103,10 @@ class Messenger final : public Service {
   std::mutex mutex_;
   std::atomic<std::uint64_t> last_id_ = 0;
   Outgoing outgoing_;
-  std::unordered_map<int, Link> links_;
+  RankMap<Link> links_;
   std::size_t weight_ = 0;  // of all links
-  std::unordered_map<int, Origin> origins_;
-  std::unordered_map<int, std::string> refusals_;
+  RankMap<Origin> origins_;
+  std::list<Arrival> spent_arrivals_;  // one at most
 };
 
 }  // namespace transom::detail

@@ -2,6 +2,7 @@
 
 #include "mpi/handles.hpp"
 #include "mpi/post/bytes.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/team.hpp"
 
 #include <mpi.h>
@@ -53,15 +54,10 @@ class Transfers {
   std::vector<MPI_Request> requests_;
 };
 
-/// Over TCP, MPICH takes four times as long for a message just over 16 KiB, as it then waits for
-/// the receiver. So a few fragments go in its place: each of exactly this size has another after
-/// it.
-inline constexpr std::size_t fragment_bytes = std::size_t{15} << 10U;
-#ifdef MPICH_NUMVERSION
-inline constexpr std::size_t largest_fragmented = 5 * fragment_bytes - 1;
-#else
-inline constexpr std::size_t largest_fragmented = fragment_bytes;
-#endif
+/// A message a little beyond the eager limit travels as a few fragments that are not: each of
+/// exactly this size has another after it.
+inline constexpr std::size_t fragment_bytes = quirks::eager_bytes;
+inline constexpr std::size_t largest_fragmented = 75 * kib - 1;
 
 /// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
 class Outgoing {
@@ -81,7 +77,10 @@ class Outgoing {
   }
 
   void send(Bytes message, const Team& team, int rank) {
-    Sending& sending = sending_.emplace_back(Sending{std::move(message), {}});
+    if (spent_.empty()) spent_.emplace_back();
+    sending_.splice(sending_.end(), spent_, spent_.begin());
+    Sending& sending = sending_.back();
+    sending.message = std::move(message);
     std::span<const std::byte> rest = sending.message.span();
     if (rest.size() <= largest_fragmented) {
       for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
@@ -96,7 +95,8 @@ class Outgoing {
     // Testing one that is not complete drives MPI, so that is done for just one each time.
     while (!sending_.empty() && sending_.front().fragments.are_complete()) {
       recycle(std::move(sending_.front().message));
-      sending_.pop_front();
+      spent_.splice(spent_.end(), sending_, sending_.begin());
+      if (spent_.size() > most_spares) spent_.pop_back();
     }
     if (sending_.size() > 1) sending_.splice(sending_.end(), sending_, sending_.begin());
     return sending_.empty();
@@ -112,6 +112,7 @@ class Outgoing {
   };
 
   std::list<Sending> sending_;
+  std::list<Sending> spent_;
   std::vector<Bytes> spares_;
 };
 

@@ -24,7 +24,7 @@ struct Envelope {
     batch,
     batch_to_answer,
     answer,  ///< To that batch and all before it. The data of its gets and updates follows.
-    refusal  ///< An answer that ends in `text_bytes` saying why some request was not carried out.
+    refusal  ///< An answer that holds `text_bytes` on why a request was not carried out.
   };
   Kind kind;
   std::uint32_t text_bytes;
@@ -103,6 +103,8 @@ class Reader {
   explicit Reader(std::span<const std::byte> records = {}) noexcept : rest_(records) {}
 
   [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
+
+  [[nodiscard]] std::size_t bytes_left() const noexcept { return rest_.size(); }
 
   /// The kind of the next record. There must be one.
   [[nodiscard]] Kind peek() const noexcept { return static_cast<Kind>(rest_.front()); }

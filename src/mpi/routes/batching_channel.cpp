@@ -12,7 +12,10 @@ constexpr std::size_t most_staged = 4 * mib;
 constexpr std::size_t batch_weight = 512;
 
 constexpr const char* requesting = "a request to another rank";
+
+/// A strided piece fits a fragment, so that its target can unpack it while the next one travels.
 constexpr std::size_t largest_piece = 128 * kib;
+constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
 
 }  // namespace
 
@@ -27,7 +30,10 @@ Batch& BatchingChannel::batch_with_room(const Remote& remote) {
 }
 
 Ticket BatchingChannel::put(const Transfer& transfer) {
-  if (transfer.plan.run() >= limits_.long_run) {
+  const CopyPlan& plan = transfer.plan;
+  const bool is_lone =
+      transfer.signal_follows && plan.axes().empty() && open_batch(transfer.remote.rank) == nullptr;
+  if (plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run)) {
     const Ticket ticket = in_place(transfer, source);
     if (transfer.borrowed) wait_source(transfer.remote.rank, ticket);
     return ticket;
@@ -47,8 +53,8 @@ Ticket BatchingChannel::put_small(const Remote& remote, std::uintptr_t address,
   const Ticket ticket = make_ticket(batch.id, false);
   if (const auto room = batch.room_to_scatter(); !room.empty() && remote.base == 0) {
     lane_ = {
-        &remote.buffer,        remote.rank, data.size(),  room.data(), room.data() + room.size(),
-        address + data.size(), ticket,      lane_.channel};
+        &remote.buffer,        remote.rank, data.size(), room.data(), room.data() + room.size(),
+        address + data.size(), ticket,      serial()};
   }
   return ticket;
 }
@@ -76,7 +82,7 @@ Ticket BatchingChannel::accumulate(const Transfer& transfer, Scalar scalar, Op o
 
 void BatchingChannel::push() {
   if (!has_open_batches() || !team_.may_enter_mpi()) return;
-  take_all([this](int rank, Batch batch) { dispatch(rank, std::move(batch)); });
+  take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch)); });
 }
 
 template <class Add>
@@ -90,7 +96,8 @@ std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  transfer.plan.for_each_piece(largest_piece, add_piece);
+  transfer.plan.for_each_piece(transfer.plan.axes().empty() ? largest_piece : largest_strided_piece,
+                               add_piece);
   return batch_id;
 }
 
@@ -116,31 +123,28 @@ Batch& BatchingChannel::batch_to(const Remote& remote, const char* operation) {
   team_.require_mpi(operation);
   close_lane();
   if (remote.rank != latest_rank_) {
-    auto entry = open_.find(remote.rank);
-    if (entry == open_.end()) {
-      entry = open_.emplace(remote.rank, messenger_.open_batch()).first;
-      entry->second.sender = id_;
+    latest_ = open_.find(remote.rank);
+    if (latest_ == nullptr) {
+      latest_ = &open_.add(remote.rank, begin_batch());
       weight_ += batch_weight;
     }
     latest_rank_ = remote.rank;
-    latest_ = &entry->second;
   }
   latest_->far_buffers.add(&remote.buffer);
   return *latest_;
 }
 
-const Batch* BatchingChannel::open_batch(int rank) const {
-  const auto entry = open_.find(rank);
-  return entry != open_.end() ? &entry->second : nullptr;
-}
+const Batch* BatchingChannel::open_batch(int rank) const { return open_.find(rank); }
 
 std::optional<Batch> BatchingChannel::take_batch(int rank) {
   close_lane();
-  auto entry = open_.extract(rank);
-  if (!entry) return std::nullopt;
+  Batch* const open = open_.find(rank);
+  if (open == nullptr) return std::nullopt;
+  std::optional<Batch> batch(std::move(*open));
+  open_.erase(rank);
   latest_rank_ = -1;
-  weight_ = open_.empty() ? 0 : weight_ - std::min(weight_, entry.mapped().weight() + batch_weight);
-  return std::move(entry.mapped());
+  weight_ = open_.empty() ? 0 : weight_ - std::min(weight_, batch->weight() + batch_weight);
+  return batch;
 }
 
 }  // namespace transom::detail

@@ -2,10 +2,10 @@
 
 #include "core/arithmetic.hpp"
 #include "mpi/post/messenger.hpp"
+#include "mpi/post/rank_map.hpp"
 #include "mpi/routes/transport.hpp"
 
 #include <optional>
-#include <unordered_map>
 
 namespace transom::detail {
 
@@ -34,11 +34,13 @@ class BatchingChannel : public Channel {
   Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) final;
   [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
   void push() final;
+  void report_refusal() final { refusal_->report(); }
 
  protected:
   struct Limits {
-    std::size_t long_run;    ///< From this size a run is not staged.
-    std::size_t full_batch;  ///< From this weight a batch leaves.
+    std::size_t long_run;            ///< From this size a run is not staged.
+    std::size_t long_signalled_run;  ///< The same for a put that is one run, with a signal.
+    std::size_t full_batch;          ///< From this weight a batch leaves.
   };
 
   /// A run, or `largest_call` bytes of one.
@@ -57,7 +59,10 @@ class BatchingChannel : public Channel {
   virtual void end_in_place(const Transfer& /*transfer*/) {}
 
   /// Starts a batch that nobody is waiting for yet.
-  virtual void dispatch(int rank, Batch batch) = 0;
+  virtual void dispatch(int rank, Batch&& batch) = 0;
+
+  /// A batch of this channel's that is not among the open ones.
+  [[nodiscard]] Batch begin_batch() { return messenger_.open_batch(refusal_); }
 
   /// The open batch to a rank, which is begun if there is none.
   Batch& batch_to(const Remote& remote, const char* operation);
@@ -69,7 +74,7 @@ class BatchingChannel : public Channel {
   template <class Visit>
   void take_all(Visit visit) {
     while (!open_.empty()) {
-      const int rank = open_.begin()->first;
+      const int rank = open_.any_rank();
       visit(rank, *take_batch(rank));
     }
   }
@@ -88,8 +93,8 @@ class BatchingChannel : public Channel {
   Ticket in_place(const Transfer& transfer, End local);
 
   Limits limits_;
-  std::uint64_t id_ = messenger_.next_batch_id();
-  std::unordered_map<int, Batch> open_;
+  std::shared_ptr<Refusal> refusal_ = std::make_shared<Refusal>();
+  RankMap<Batch> open_;
   std::size_t weight_ = 0;  // of them all
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;

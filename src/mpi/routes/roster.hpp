@@ -8,35 +8,35 @@
 
 namespace transom::detail {
 
-/// The channels of a transport, so that closing an area can complete their requests.
+/// The channels of an area. It keeps those that have outlived their engines until their requests
+/// are complete, so a Request need own nothing. Any thread may call it.
 class Roster {
  public:
-  std::shared_ptr<Channel> add(std::shared_ptr<Channel> channel) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(channels_, [](const auto& known) { return known.expired(); });
-    channels_.push_back(channel);
-    return channel;
-  }
+  using Channels = std::vector<std::shared_ptr<Channel>>;
 
-  /// Keeps a channel whose engine went on a thread that may not complete it.
-  void adopt(std::shared_ptr<Channel> channel) {
-    const std::scoped_lock lock(mutex_);
-    adopted_.push_back(std::move(channel));
-  }
+  /// The channel with that serial number, of any area. If it is gone, its requests are complete.
+  [[nodiscard]] static std::shared_ptr<Channel> find(std::uint64_t serial);
+
+  std::shared_ptr<Channel> add(std::shared_ptr<Channel> channel);
+
+  /// Keeps a channel whose engine went on a thread that may not retire it.
+  void adopt(std::shared_ptr<Channel> channel);
+
+  /// Keeps a retired channel whose puts are still on their way.
+  void keep_retired(std::shared_ptr<Channel> channel);
+  [[nodiscard]] bool has_many_retired() const;
+
+  /// The caller must hold them until it has settled the transports.
+  [[nodiscard]] Channels take_retired();
 
   /// None of the channels may be in use.
-  void flush_all() {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& known : channels_) {
-      if (const auto channel = known.lock()) channel->flush();
-    }
-    adopted_.clear();
-  }
+  void flush_all();
 
  private:
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<std::weak_ptr<Channel>> channels_;
-  std::vector<std::shared_ptr<Channel>> adopted_;
+  Channels adopted_;
+  Channels retired_;
 };
 
 }  // namespace transom::detail

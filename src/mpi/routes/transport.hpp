@@ -40,13 +40,16 @@ struct Transfer {
   bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
 };
 
-/// One engine's requests on one route. The engine and its unfinished requests share it.
+/// One engine's requests on one route.
 class Channel {
  public:
-  Channel() = default;
+  Channel();
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
-  virtual ~Channel() = default;
+  virtual ~Channel();
+
+  /// Never 0, and never used again in this process.
+  [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
 
   /// Each keeps the buffers that it needs alive until it is complete.
   virtual Ticket put(const Transfer& transfer) = 0;
@@ -58,6 +61,16 @@ class Channel {
   virtual Ticket put_small(const Remote& remote, std::uintptr_t address,
                            std::span<const std::byte> data) {
     return put({{address, address_of(data.data()), data.size(), 1}, remote, nullptr, true});
+  }
+
+  /// `put_small`, and then `notify` of the same rank. Programs wait for these, so a route may want
+  /// to send them by the shortest way.
+  virtual Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                                      std::span<const std::byte> data, const Remote& signal,
+                                      std::uintptr_t counter) {
+    const Ticket ticket = put_small(remote, address, data);
+    notify(signal, counter);
+    return ticket;
   }
 
   /// Where the engine may add further small puts by itself, if anywhere.
@@ -81,14 +94,21 @@ class Channel {
   /// A flush that may count on all ranks to serve it.
   virtual void flush_for_fence() { flush(); }
 
+  /// Throws Error, once, if a target is known to have refused one of its requests.
+  virtual void report_refusal() {}
+
   /// Starts the requests that are being held back, and waits for none.
   virtual void push() = 0;
 
-  /// The engine is going: returns once no request touches the local end any more.
+  /// The engine is going: returns once no request touches the local end any more, and lets go of
+  /// all buffers.
   virtual void retire() = 0;
 
   /// Whether it has nothing to complete, and so no need of MPI.
   [[nodiscard]] virtual bool is_idle() const = 0;
+
+ private:
+  std::uint64_t serial_;
 };
 
 /// One area's use of one route. Any thread may call it.

@@ -13,7 +13,9 @@ constexpr std::size_t most_bulks = 64;
 // Up to 64 KiB, copying at both ends costs less than a second message. A full batch is small
 // enough that its target works on it while the next is filled.
 Channel::Channel(const Team& team, Messenger& messenger)
-    : BatchingChannel(team, messenger, {.long_run = 64 * kib + 1, .full_batch = 28 * kib}) {}
+    : BatchingChannel(
+          team, messenger,
+          {.long_run = 64 * kib + 1, .long_signalled_run = 64 * kib + 1, .full_batch = 28 * kib}) {}
 
 std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, const Update& how) {
   // The batch owns the result, as it may be answered after an error has ended this call.
@@ -31,6 +33,20 @@ std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, cons
 void Channel::notify(const Remote& remote, std::uintptr_t counter) {
   batch_to(remote, "a signal on the message route").signal(far_end(remote), counter);
   dispatch(remote.rank, *take_batch(remote.rank));
+}
+
+Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                                     std::span<const std::byte> data, const Remote& signal,
+                                     std::uintptr_t counter) {
+  if (open_batch(remote.rank) != nullptr) {
+    return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
+  }
+  team_.require_mpi("a signal on the message route");
+  Batch batch = begin_batch();
+  const Ticket ticket = make_ticket(batch.id, false);
+  batch.put_and_signal(far_end(remote), address, data, far_end(signal), counter);
+  send(remote.rank, std::move(batch), false);
+  return ticket;
 }
 
 bool Channel::test(int rank, Ticket ticket) {
@@ -63,7 +79,7 @@ void Channel::flush() {
   if (is_idle()) return;
   team_.require_mpi(completing);
   // All ranks are asked before any is waited for.
-  take_all([this](int rank, Batch batch) { send(rank, std::move(batch), true); });
+  take_all([this](int rank, Batch&& batch) { send(rank, std::move(batch), true); });
   std::erase_if(latest_, [this](const auto& entry) {
     return messenger_.has_reached(Stage::complete, entry.first, entry.second);
   });
@@ -93,9 +109,11 @@ void Channel::end_in_place(const Transfer& transfer) {
   if (!transfer.signal_follows) dispatch(rank, *take_batch(rank));
 }
 
-void Channel::send(int rank, Batch batch, bool prompt) {
-  latest_[rank] = batch.id;
-  messenger_.send(rank, std::move(batch), prompt);
+void Channel::send(int rank, Batch&& batch, bool prompt) {
+  const std::uint64_t id = batch.id;
+  const bool has_room = messenger_.send(rank, std::move(batch), prompt);
+  latest_[rank] = id;
+  if (!has_room) messenger_.await_room(rank);
 }
 
 /// Sends a ticket's batch if it is still here. Returns false if it is known to be complete.

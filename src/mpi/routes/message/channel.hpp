@@ -14,6 +14,9 @@ class Channel final : public BatchingChannel {
 
   std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) override;
   void notify(const Remote& remote, std::uintptr_t counter) override;
+  Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                              std::span<const std::byte> data, const Remote& signal,
+                              std::uintptr_t counter) override;
   bool test(int rank, Ticket ticket) override;
   void wait(int rank, Ticket ticket) override;
   void wait_source(int rank, Ticket ticket) override;
@@ -27,8 +30,8 @@ class Channel final : public BatchingChannel {
 
   std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
   void end_in_place(const Transfer& transfer) override;
-  void dispatch(int rank, Batch batch) override { send(rank, std::move(batch), false); }
-  void send(int rank, Batch batch, bool prompt);
+  void dispatch(int rank, Batch&& batch) override { send(rank, std::move(batch), false); }
+  void send(int rank, Batch&& batch, bool prompt);
   [[nodiscard]] bool start(int rank, Ticket ticket, bool prompt);
 
   std::unordered_map<int, std::uint64_t>

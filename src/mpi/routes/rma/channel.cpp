@@ -6,6 +6,7 @@
 namespace transom::detail::rma {
 namespace {
 
+constexpr const char* signalling = "a signal on the rma route";
 constexpr const char* completing = "completing a request on the rma route";
 
 /// With more than this in flight, the channel flushes. MPI keeps something for each call.
@@ -14,17 +15,18 @@ constexpr std::size_t call_weight = kib;
 
 }  // namespace
 
+// A signal flushes at once, so the put before it gains nothing by being staged.
 Channel::Channel(std::shared_ptr<Transport> transport)
     : BatchingChannel(transport->team, transport->messenger,
-                      {.long_run = 8 * kib, .full_batch = mib}),
+                      {.long_run = 8 * kib, .long_signalled_run = 1, .full_batch = mib}),
       transport_(std::move(transport)) {}
 
 Channel::~Channel() {
   if (flights_.empty()) return;
   for (auto& [rank, flight] : flights_) {
     if (flight.probe) transport_->adopt(std::move(flight.probe));
+    if (flight.settles == transport_->settles) transport_->loose_puts = true;
   }
-  transport_->loose_puts = true;
   --transport_->busy_channels;
 }
 
@@ -34,13 +36,34 @@ std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, cons
 }
 
 void Channel::notify(const Remote& remote, std::uintptr_t counter) {
-  team_.require_mpi("a signal on the rma route");
+  team_.require_mpi(signalling);
   flush(remote.rank);
-  // Flushed, as MPI could otherwise hold it back until this rank's next flush.
+  raise(remote, counter);
+}
+
+Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                                     std::span<const std::byte> data, const Remote& signal,
+                                     std::uintptr_t counter) {
+  if (open_batch(remote.rank) != nullptr || flights_.contains(remote.rank)) {
+    return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
+  }
+  team_.require_mpi(signalling);
   const Share target{*remote.buffer.window, remote.rank};
+  const auto bytes = static_cast<int>(data.size());
+  TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),
+              bytes, MPI_BYTE, target.window.handle());
+  prepare_to_flush(team_, target.rank, signal.buffer.window->handle());
+  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+  raise(signal, counter);
+  return 0;
+}
+
+/// Flushed, as MPI could otherwise hold it back until this rank's next flush.
+void Channel::raise(const Remote& signal, std::uintptr_t counter) {
+  const Share target{*signal.buffer.window, signal.rank};
   const std::uint64_t one = 1;
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
-              target.at(counter - remote.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
+              target.at(counter - signal.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
   prepare_to_flush(team_, target.rank, target.window.handle());
   TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
@@ -76,7 +99,9 @@ void Channel::flush() {
 void Channel::flush_for_fence() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  take_all([this](int rank, Batch batch) { messenger_.send(rank, std::move(batch), true); });
+  take_all([this](int rank, Batch&& batch) {
+    if (!messenger_.send(rank, std::move(batch), true)) messenger_.await_room(rank);
+  });
   land_all();
   messenger_.settle();
 }
@@ -84,7 +109,10 @@ void Channel::flush_for_fence() {
 void Channel::retire() {
   push();
   if (flights_.contains(team_.rank())) land(team_.rank());  // a heap reuses its blocks at once
-  for (auto& [rank, flight] : flights_) flight.complete_locally();
+  for (auto& [rank, flight] : flights_) {
+    flight.complete_locally();
+    flight.buffers.clear();  // the area settles before it reuses a block
+  }
 }
 
 std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
@@ -98,7 +126,7 @@ std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chun
   return id;
 }
 
-void Channel::dispatch(int rank, Batch batch) {
+void Channel::dispatch(int rank, Batch&& batch) {
   Flight& flight = flight_to(rank, batch.id);
   weight_ += batch.weight();
   weight_ += call_weight * flight.replay(std::move(batch), transport_->pool);

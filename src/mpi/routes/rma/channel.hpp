@@ -18,6 +18,9 @@ class Channel final : public BatchingChannel {
 
   std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) override;
   void notify(const Remote& remote, std::uintptr_t counter) override;
+  Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                              std::span<const std::byte> data, const Remote& signal,
+                              std::uintptr_t counter) override;
   bool test(int rank, Ticket ticket) override;
   void wait(int rank, Ticket ticket) override;
   void wait_source(int rank, Ticket ticket) override;
@@ -29,9 +32,10 @@ class Channel final : public BatchingChannel {
 
  private:
   std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
-  void dispatch(int rank, Batch batch) override;
+  void dispatch(int rank, Batch&& batch) override;
   Flight& flight_to(int rank, std::uint64_t batch_id);
   [[nodiscard]] Flight* start(int rank, Ticket ticket);
+  void raise(const Remote& signal, std::uintptr_t counter);
   void land(int rank);
   void land_all();
 

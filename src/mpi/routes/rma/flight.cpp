@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "mpi/datatypes.hpp"
+#include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
 
@@ -13,13 +14,7 @@ namespace {
 /// With fewer puts than this, a datatype costs more than it saves.
 constexpr std::size_t fewest_in_scatter = 4;
 
-/// The most separate runs that are in one call, and between flushes. MPI keeps some hundred bytes
-/// for each until then; Open MPI 5 over TCP sends each by itself, and keeps 50 KiB.
-#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
-constexpr std::size_t most_runs = 32;
-#else
-constexpr std::size_t most_runs = 4096;
-#endif
+using quirks::most_runs;
 
 }  // namespace
 
@@ -46,7 +41,7 @@ void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk
   }
 }
 
-std::size_t Flight::replay(Batch batch, const WindowPool& pool) {
+std::size_t Flight::replay(Batch&& batch, const WindowPool& pool) {
   buffers.take_from(batch.far_buffers);
   Staged& staged = staged_.emplace_back(Staged{std::move(batch), {}, {}});
   staged.answer.extend(staged.batch.answer_bytes);  // all the room now, so that it never moves

@@ -21,7 +21,7 @@ class Flight {
 
   /// Turns a batch into calls: one for all its contiguous puts to a window, and one for each other
   /// request. Returns how many there were.
-  std::size_t replay(Batch batch, const WindowPool& pool);
+  std::size_t replay(Batch&& batch, const WindowPool& pool);
 
   /// False if `land` is known to have to wait for the target.
   [[nodiscard]] bool is_answered() {

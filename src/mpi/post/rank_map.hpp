@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+namespace transom::detail {
+
+/// What is kept for some ranks, and for the others nothing. Values never move. The first entry
+/// needs neither a hash nor the heap, as it usually comes and goes with every message.
+template <class Value>
+class RankMap {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return !first_ && others_.empty(); }
+
+  /// There must be one.
+  [[nodiscard]] int any_rank() const noexcept {
+    return first_ ? first_rank_ : others_.begin()->first;
+  }
+
+  [[nodiscard]] const Value* find(int rank) const { return find_in(*this, rank); }
+  [[nodiscard]] Value* find(int rank) { return find_in(*this, rank); }
+
+  /// The rank must have no value yet.
+  template <class... Args>
+  Value& add(int rank, Args&&... args) {
+    if (first_) return others_.try_emplace(rank, std::forward<Args>(args)...).first->second;
+    first_rank_ = rank;
+    return first_.emplace(std::forward<Args>(args)...);
+  }
+
+  void erase(int rank) {
+    if (first_ && rank == first_rank_) return first_.reset();
+    others_.erase(rank);
+  }
+
+  template <class Visit>
+  void for_each(Visit visit) {
+    if (first_) visit(first_rank_, *first_);
+    for (auto& [rank, value] : others_) visit(rank, value);
+  }
+
+  /// Calls `is_done(rank, value)` once for each entry.
+  template <class Predicate>
+  void erase_if(Predicate is_done) {
+    if (first_ && is_done(first_rank_, *first_)) first_.reset();
+    for (auto entry = others_.begin(); entry != others_.end();) {
+      entry = is_done(entry->first, entry->second) ? others_.erase(entry) : std::next(entry);
+    }
+  }
+
+ private:
+  template <class Self>
+  static auto* find_in(Self& self, int rank) {
+    if (self.first_ && rank == self.first_rank_) return &*self.first_;
+    const auto entry = self.others_.empty() ? self.others_.end() : self.others_.find(rank);
+    return entry != self.others_.end() ? &entry->second : nullptr;
+  }
+
+  std::optional<Value> first_;
+  int first_rank_ = 0;
+  std::unordered_map<int, Value> others_;
+};
+
+}  // namespace transom::detail

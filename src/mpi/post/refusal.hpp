@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace transom::detail {
+
+/// Why a target refused one of an engine's requests, on its way from the thread that served the
+/// answer to the engine. If the engine has gone without hearing of it, it becomes a warning.
+class Refusal {
+ public:
+  Refusal() = default;
+  Refusal(const Refusal&) = delete;
+  Refusal& operator=(const Refusal&) = delete;
+  ~Refusal() {
+    if (is_news_) warn(text_);
+  }
+
+  void note(int rank, std::string_view what) {
+    const std::scoped_lock lock(mutex_);
+    if (is_news_) return;
+    text_ =
+        concat("rank ", rank, " refused ", what, ". Was a view used after its buffer was dropped?");
+    is_news_ = true;
+  }
+
+  /// Throws Error for the first refusal since it last did.
+  void report() {
+    if (!is_news_) return;
+    const std::scoped_lock lock(mutex_);
+    is_news_ = false;
+    throw Error(text_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> is_news_ = false;
+  std::string text_;
+};
+
+}  // namespace transom::detail
