@@ -10,17 +10,14 @@
 #include <cerrno>
 #include <chrono>
 #include <random>
-#include <string_view>
 #include <thread>
 
 namespace transom::detail::open_mpi_4 {
 
 bool has_unsafe_atomics(const Team& team, MPI_Win win) {
   if (!is_in_use) return false;
-  std::array<char, MPI_MAX_OBJECT_NAME> name{};
-  int length = 0;
-  team.together([&] { TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length); });
-  const bool is_known_safe = std::string_view(name.data()).starts_with("pt2pt");
+  bool is_known_safe = false;
+  team.together([&] { is_known_safe = quirks::is_by_component(win, "pt2pt"); });
   return static_cast<bool>(
       team.vote(Objection(!is_known_safe && team.neighbours().size() > 1, team.rank())));
 }

@@ -7,18 +7,21 @@ namespace {
 
 class Atomics : public WithArea {
  protected:
-  /// Every rank combines its own value into rank 0's element. `value` is given the rank.
+  /// Every rank combines its own value into rank 0's elements. `value` is given the rank. MPIs
+  /// treat short and long runs differently, and so do the routes a flush and a fence.
   template <class T, class Value, class Combine>
   void expect_combines(Op op, T initial, Value value, Combine combine) {
-    auto buffer = area.allocate<T>(1);
-    buffer.span()[0] = initial;
+    auto buffer = area.allocate<T>(42);
+    std::ranges::fill(buffer.span(), initial);
     dma.fence();
-    const std::array<T, 1> own{value(rank)};
-    dma.accumulate(buffer.on(0), own, op);
+    const std::vector<T> own(40, value(rank));
+    dma.accumulate(buffer.on(0).slice(0, 40), own, op);
+    dma.accumulate(buffer.on(0).slice(40, 1), view(own).slice(0, 1), op).wait();
+    dma.accumulate(buffer.on(0).slice(41, 1), view(own).slice(0, 1), op);
     dma.fence();
     for (int other = 0; rank == 0 && other < size; ++other)
       initial = combine(initial, value(other));
-    EXPECT_EQ(buffer.span()[0], initial) << "operation " << static_cast<int>(op);
+    EXPECT_EQ(contents(buffer), std::vector(42, initial)) << "operation " << static_cast<int>(op);
   }
 
   template <class T>
