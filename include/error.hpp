@@ -30,7 +30,7 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
-/// Another rank entered a different collective, or has left for `MPI_Finalize`.
+/// Another rank entered a different collective, has left for `MPI_Finalize`, or has lost its GPU.
 class PeerError : public Error {
  public:
   using Error::Error;
@@ -38,6 +38,12 @@ class PeerError : public Error {
 
 /// An MPI call failed. `what()` names the call and quotes MPI's own explanation.
 class MpiError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A CUDA call failed, or there is no usable GPU. `what()` names the call and quotes CUDA.
+class CudaError : public Error {
  public:
   using Error::Error;
 };

@@ -2,13 +2,13 @@
 
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/detail/allocation.hpp>
+#include <transom/area/detail/local_access.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <utility>
 
 namespace transom {
@@ -63,10 +63,8 @@ namespace detail {
 /// may be dropped on any thread; its memory is reused at once. Once the area is closed, all but
 /// `size()` throw InvalidState.
 template <Element T>
-class HeapBuffer {
+class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
  public:
-  using value_type = T;
-
   /// Holds nothing.
   HeapBuffer() = default;
   HeapBuffer(HeapBuffer&&) noexcept = default;
@@ -76,14 +74,6 @@ class HeapBuffer {
   ~HeapBuffer() = default;
 
   [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->own.count : 0; }
-  [[nodiscard]] T* data() & { return own().data(); }
-  [[nodiscard]] const T* data() const& { return own().data(); }
-  [[nodiscard]] std::span<T> span() & { return {data(), size()}; }
-  [[nodiscard]] std::span<const T> span() const& { return {data(), size()}; }
-  [[nodiscard]] View<T> view() & { return own(); }
-  [[nodiscard]] View<const T> view() const& { return own(); }
-  operator View<T>() & { return own(); }
-  operator View<const T>() const& { return own(); }
 
   [[nodiscard]] HeapHandle<T> handle() const& {
     return block_ ? detail::Access::make<HeapHandle<T>>(detail::heap_address(*block_))
@@ -91,14 +81,11 @@ class HeapBuffer {
   }
 
   // What a temporary would return could outlive it.
-  void data() const&& = delete;
-  void span() const&& = delete;
-  void view() const&& = delete;
   void handle() const&& = delete;
-  operator View<const T>() const&& = delete;
 
  private:
   friend detail::Access;
+  friend detail::LocalAccess<HeapBuffer, T>;
   explicit HeapBuffer(std::shared_ptr<const detail::Allocation> block) noexcept
       : block_(std::move(block)) {}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/detail/allocation.hpp>
+#include <transom/area/detail/local_access.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
 
@@ -13,16 +14,15 @@
 
 namespace transom {
 
-/// An array with a part on every rank of a WindowArea, which all those ranks can reach.
+/// An array with a part on every rank of an area, which all those ranks can reach. `data()`,
+/// `span()` and `view()` give this rank's part.
 ///
 /// It owns this rank's claim on the memory, and keeps its area alive. Dropping it is not
 /// collective, and may happen on any thread, even after `MPI_Finalize`; the memory is reused once
 /// every rank has dropped it. Once the area is closed, all but `size()` throw InvalidState.
 template <Element T>
-class SharedBuffer {
+class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
  public:
-  using value_type = T;
-
   /// Holds nothing: `buffer = {}` drops a buffer early.
   SharedBuffer() = default;
   SharedBuffer(SharedBuffer&&) noexcept = default;
@@ -36,15 +36,7 @@ class SharedBuffer {
     return allocation_ ? allocation_->own.count : 0;
   }
 
-  /// This rank's part.
-  [[nodiscard]] T* data() & { return own().data(); }
-  [[nodiscard]] const T* data() const& { return own().data(); }
-  [[nodiscard]] std::span<T> span() & { return {data(), size()}; }
-  [[nodiscard]] std::span<const T> span() const& { return {data(), size()}; }
-  [[nodiscard]] View<T> view() & { return own(); }
-  [[nodiscard]] View<const T> view() const& { return own(); }
-  operator View<T>() & { return own(); }
-  operator View<const T>() const& { return own(); }
+  using detail::LocalAccess<SharedBuffer, T>::span;
 
   /// The part of any rank, this one included, as one side of a copy. Does not communicate.
   /// Throws InvalidArgument if the area has no such rank.
@@ -54,7 +46,8 @@ class SharedBuffer {
   }
 
   /// The part of a rank on this node, for plain loads and stores; order them with a fence or a
-  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed.
+  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed or a
+  /// device's.
   [[nodiscard]] std::span<T> span(int rank) const& {
     T* const first = detail::to_pointer<T>(allocation().mapped(rank));
     return {first, allocation_->part(rank).count};
@@ -70,15 +63,12 @@ class SharedBuffer {
   [[nodiscard]] MPI_Aint displacement(int rank) const { return allocation().displacement(rank); }
 
   // What a temporary would return could outlive it.
-  void data() const&& = delete;
-  void span() const&& = delete;
   void span(int) const&& = delete;
-  void view() const&& = delete;
   void on(int) const&& = delete;
-  operator View<const T>() const&& = delete;
 
  private:
   friend detail::Access;
+  friend detail::LocalAccess<SharedBuffer, T>;
   explicit SharedBuffer(std::shared_ptr<const detail::Allocation> allocation) noexcept
       : allocation_(std::move(allocation)) {}
 

@@ -8,7 +8,7 @@ namespace transom {
 
 namespace detail {
 
-/// Names a request within its channel. 0 is one that is already complete.
+/// Names a request within its tracker. 0 is one that is already complete.
 using Ticket = std::uint64_t;
 
 }  // namespace detail
@@ -34,10 +34,10 @@ class Request {
 
  private:
   friend detail::Access;
-  Request(std::uint64_t channel, int rank, detail::Ticket ticket) noexcept
-      : channel_(channel), ticket_(ticket), rank_(rank) {}
+  Request(std::uint64_t tracker, int rank, detail::Ticket ticket) noexcept
+      : tracker_(tracker), ticket_(ticket), rank_(rank) {}
 
-  std::uint64_t channel_ = 0;  // its serial number: a count of owners would double a put's cost
+  std::uint64_t tracker_ = 0;  // its serial number: a count of owners would double a put's cost
   detail::Ticket ticket_ = 0;
   int rank_ = 0;
 };

@@ -1,4 +1,5 @@
 transom_add_library(core
+  area.cpp
   copy.cpp
   copy_plan.cpp
   kernels/dispatch.cpp

@@ -77,4 +77,22 @@ void throw_not_local(const char* operation, const Owner* owner, int rank) {
                                view_text(owner, rank), buffer_note(owner)));
 }
 
+void require_local(const char* operation, const char* side, const Place& place) {
+  if (place.local) return;
+  throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
+                               view_text(place.owner, place.rank), buffer_note(place.owner),
+                               ". The destination comes first, as in memcpy"));
+}
+
+void throw_span_of_device(const Owner* owner) {
+  throw InvalidArgument(concat("span was asked of device memory", buffer_note(owner),
+                               ", which the host cannot read. Give data() to a kernel, or copy "
+                               "with a StreamEngine"));
+}
+
+void throw_empty(const char* what) {
+  throw InvalidState(
+      concat("this ", what, " holds nothing: it was moved from, dropped, or never assigned"));
+}
+
 }  // namespace transom::detail

@@ -37,6 +37,7 @@ transom_add_library(mpi
   routes/shared/transport.cpp
   segment.cpp
   team.cpp
+  tracker.cpp
   window.cpp
   window_area.cpp
   window_pool.cpp)

@@ -36,8 +36,19 @@ Collective entered_by(const Consensus::Voice& voice) {
 }  // namespace
 
 const char* name_of(Collective collective) {
-  constexpr std::array names{"allocate", "expose", "signal",      "fence",
-                             "trim",     "close",  "MPI_Finalize"};
+  constexpr std::array names{"allocate",
+                             "expose",
+                             "signal",
+                             "fence",
+                             "trim",
+                             "close",
+                             "DeviceWindowArea",
+                             "a device allocate",
+                             "a device signal",
+                             "a stream fence",
+                             "a device trim",
+                             "a device close",
+                             "MPI_Finalize"};
   return names.at(static_cast<std::size_t>(collective));
 }
 

@@ -15,7 +15,21 @@
 namespace transom::detail {
 
 /// The collectives of an area. `leave` is what a rank does inside `MPI_Finalize`.
-enum class Collective : std::uint8_t { allocate, expose, signals, fence, trim, close, leave };
+enum class Collective : std::uint8_t {
+  allocate,
+  expose,
+  signals,
+  fence,
+  trim,
+  close,
+  device_area,
+  device_allocate,
+  device_signals,
+  stream_fence,
+  device_trim,
+  device_close,
+  leave
+};
 
 /// The call that the application made.
 [[nodiscard]] const char* name_of(Collective collective);

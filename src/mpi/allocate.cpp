@@ -1,6 +1,7 @@
 #include "mpi/allocate.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/buffer_checks.hpp"
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 
@@ -8,13 +9,10 @@
 #include <transom/layout/detail/checks.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 namespace transom::detail {
 namespace {
-
-constexpr std::size_t largest_alignment = 1024 * mib;
 
 struct Ballot {
   Objection invalid;
@@ -24,6 +22,10 @@ struct Ballot {
 };
 
 void check_exposable(const Region& memory) {
+  if (is_on_device(memory.place)) {
+    throw InvalidArgument(
+        "expose takes host memory, but was given a device's. Use DeviceWindowArea::allocate");
+  }
   if (memory.place.owner != nullptr) {
     throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
                                  view_text(memory.place.owner, memory.place.rank), " of a buffer",
@@ -50,17 +52,6 @@ void check_agreement(const Order& order, const Ballot& outcome) {
                                  " signals and as many as ", outcome.bytes.most() / sizeof(Counter),
                                  ". All must ask for the same number"));
   }
-}
-
-std::vector<Part> gather_parts(Fabric& fabric, Collective collective, const Part& own) {
-  std::vector<Part> parts(static_cast<std::size_t>(fabric.team.size()));
-  std::vector<std::uint64_t> words(2 * parts.size());
-  const auto rank = static_cast<std::size_t>(fabric.team.rank());
-  words[2 * rank] = own.offset;
-  words[2 * rank + 1] = own.count;
-  fabric.agreement.unite(collective, words);
-  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = {words[2 * i], words[2 * i + 1]};
-  return parts;
 }
 
 /// The first round, which throws on every rank if `check` does on any. Returns its outcome.
@@ -92,33 +83,33 @@ std::shared_ptr<Allocation> claim(const std::shared_ptr<AreaState>& area, const 
   made->window = &block.entry->window;
   made->own = {block.offset, order.count};
   made->area = area;
-  made->slot = area->ledger().enter(
-      block, made->window->segment() != nullptr ? order.count * order.element_size : 0);
+  made->slot =
+      area->enter(block, made->window->segment() != nullptr ? order.count * order.element_size : 0);
   return made;
 }
 
 }  // namespace
 
-void check_order(const Order& order) {
-  const auto name = [&] {
-    return order.options.name.empty() ? "" : concat(" (buffer \"", order.options.name, "\")");
-  };
-  if (!checked_product({&order.count, 1}, order.element_size)) {
-    throw InvalidArgument(concat("cannot allocate ", as_given(order.count), " elements of ",
-                                 order.element_size, " bytes", name(),
-                                 ": the count is negative, or the size overflows"));
-  }
-  if (!std::has_single_bit(order.options.alignment) ||
-      order.options.alignment > largest_alignment) {
-    throw InvalidArgument(concat("an alignment of ", as_given(order.options.alignment), name(),
-                                 " is not a power of two of at most ",
-                                 bytes_text(largest_alignment)));
-  }
+Terms agree_on(AreaState& area, const Order& order) {
+  const Ballot outcome = open_order(
+      area, order, [&] { check_buffer(order.count, order.element_size, order.options); });
+  return {outcome.bytes, outcome.alignment};
+}
+
+std::vector<Part> gather_parts(Fabric& fabric, Collective collective, const Part& own) {
+  std::vector<Part> parts(static_cast<std::size_t>(fabric.team.size()));
+  std::vector<std::uint64_t> words(2 * parts.size());
+  const auto rank = static_cast<std::size_t>(fabric.team.rank());
+  words[2 * rank] = own.offset;
+  words[2 * rank + 1] = own.count;
+  fabric.agreement.unite(collective, words);
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = {words[2 * i], words[2 * i + 1]};
+  return parts;
 }
 
 std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, const Order& order) {
   Fabric& fabric = area->fabric(name_of(order.collective));
-  const Ballot outcome = open_order(*area, order, [&] { check_order(order); });
+  const Terms outcome = agree_on(*area, order);
   const std::size_t bytes = order.count * order.element_size;
   auto made = claim(area, order,
                     fabric.pool.take(order.collective, bytes, outcome.bytes, outcome.alignment));
@@ -153,13 +144,20 @@ std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const
   return made;
 }
 
+std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaState>& area,
+                                            const Order& order) {
+  auto made = allocate(area, order);
+  made->area = {std::shared_ptr<int>(), area.get()};
+  return made;
+}
+
 std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,
                                          std::size_t bytes) {
   if (area->fabric("a heap").agreement.vote(Collective::allocate, Spread(bytes)).most() == 0)
     return nullptr;
-  auto reserve = allocate(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
-  reserve->slot.reset();                                 // it is never dropped,
-  reserve->area = {std::shared_ptr<int>(), area.get()};  // and must not own its owner
+  auto reserve =
+      allocate_within(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
+  reserve->slot.reset();  // it is never dropped
   return reserve;
 }
 

@@ -17,13 +17,27 @@ struct Order {
   BufferOptions options;
 };
 
-/// Throws InvalidArgument if something is wrong with an order that this rank alone can tell.
-void check_order(const Order& order);
+/// What all ranks have asked for together.
+struct Terms {
+  Spread bytes;
+  std::size_t alignment;
+};
+
+/// Collective. Throws InvalidArgument on every rank if any order is wrong, or they do not match.
+[[nodiscard]] Terms agree_on(AreaState& area, const Order& order);
+
+/// Collective. Every rank's part.
+[[nodiscard]] std::vector<Part> gather_parts(Fabric& fabric, Collective collective,
+                                             const Part& own);
 
 /// Collective. Two rounds of agreement in the usual case: one on the sizes, and one to say that the
 /// memory is zeroed.
 [[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area,
                                                    const Order& order);
+
+/// The same for a buffer that the area, or an attachment, owns: it does not keep the area alive.
+[[nodiscard]] std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaState>& area,
+                                                          const Order& order);
 
 /// Collective.
 [[nodiscard]] std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area,

@@ -17,7 +17,9 @@ Allocation::~Allocation() {
 
 std::uintptr_t Allocation::direct_base(int rank) const {
   const Fabric& fabric = area->fabric(using_buffer);
+  if (!domain->open) throw InvalidState("a buffer needs a device area that is already closed");
   area->check_rank("on", rank, this);
+  if (domain->on_device) return 0;
   if (rank == area->rank) return window->base();
   const auto neighbour = fabric.team.neighbour_index(rank);
   if (!neighbour || window->segment() == nullptr || fabric.route(rank) != Route::shared) return 0;
@@ -27,6 +29,7 @@ std::uintptr_t Allocation::direct_base(int rank) const {
 std::uintptr_t Allocation::mapped(int rank) const {
   const Fabric& fabric = area->fabric(using_buffer);
   area->check_rank("span", rank, this);
+  if (domain->on_device) throw_span_of_device(this);
   if (rank == area->rank) return window->base() + own.offset;
   const auto neighbour = fabric.team.neighbour_index(rank);
   if (!neighbour || window->segment() == nullptr) {
@@ -41,6 +44,9 @@ std::uintptr_t Allocation::mapped(int rank) const {
 
 MPI_Win Allocation::native_window() const {
   static_cast<void>(area->fabric(using_buffer));
+  if (domain->on_device) {
+    throw InvalidState(concat("device memory is in no MPI window", buffer_note(this)));
+  }
   if (window->handle() == MPI_WIN_NULL) {
     throw InvalidState(concat("no MPI window spans all ranks of this buffer", buffer_note(this),
                               ", as the ", to_string(window->route()), " route needs none"));
@@ -52,11 +58,6 @@ MPI_Aint Allocation::displacement(int rank) const {
   static_cast<void>(native_window());
   area->check_rank("displacement", rank, this);
   return static_cast<MPI_Aint>(window->displacement(rank) + part(rank).offset);
-}
-
-void throw_empty(const char* what) {
-  throw InvalidState(
-      concat("this ", what, " holds nothing: it was moved from, dropped, or never assigned"));
 }
 
 }  // namespace transom::detail

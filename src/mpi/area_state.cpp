@@ -69,6 +69,45 @@ WindowAreaStatistics AreaState::statistics() const {
           .windows = totals.handles + 1};
 }
 
+std::size_t AreaState::enter(const WindowPool::Block& block, std::size_t bytes) {
+  const std::size_t slot = ledger_.enter(bytes);
+  blocks_.resize(std::max(blocks_.size(), slot + 1));
+  blocks_[slot] = block;
+  return slot;
+}
+
+void AreaState::settle(const Ledger::Drops& drops) {
+  fabric_->settle();
+  if (drops.words.empty()) return;
+  for (const auto& attachment : attachments_) attachment->settle_host_buffers();
+}
+
+void AreaState::attach(std::shared_ptr<Attachment> attachment) {
+  attachments_.push_back(std::move(attachment));
+}
+
+void AreaState::detach(Attachment& attachment, Collective collective, const char* reason) {
+  if (fabric(name_of(collective)).team.may_enter_mpi()) attachment.drain();
+  convene(collective, Spread());
+  attachment.tear_down(reason);
+  std::erase_if(attachments_, [&](const auto& one) { return one.get() == &attachment; });
+}
+
+void AreaState::detach_abandoned(Collective collective) {
+  convene(collective, Spread());
+  for (std::size_t i = attachments_.size(); i-- > 0;) {
+    const auto attachment = attachments_[i];  // a copy acquires what the last other owner released
+    if (!fabric_->agreement.vote(collective, Objection(attachment.use_count() > 2, rank))) {
+      detach(*attachment, collective, "a newer area");
+    }
+  }
+}
+
+void AreaState::stop_threads() {
+  fabric_->release_progress_thread();
+  for (const auto& attachment : attachments_) attachment->stop_threads();
+}
+
 void AreaState::trim() {
   convene(Collective::trim, Spread());
   fabric_->pool.trim();
@@ -84,11 +123,13 @@ void AreaState::close() {
 }
 
 void AreaState::drain() {
+  for (const auto& attachment : attachments_) attachment->drain();
   fabric_->roster.flush_all();
   fabric_->settle();
 }
 
 void AreaState::tear_down(const char* reason) {
+  for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);
   fabric_->messenger.finish();
   open = false;
   nearby_.count = alone_.count = 0;

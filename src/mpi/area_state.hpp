@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mpi/attachment.hpp"
 #include "mpi/fabric.hpp"
 #include "mpi/ledger.hpp"
 
@@ -9,6 +10,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace transom::detail {
 
@@ -50,6 +52,17 @@ class AreaState : public AreaHead {
   template <class Ballot>
   Ballot convene(Collective collective, const Ballot& ballot);
 
+  /// Returns the slot of a new block, of which this rank uses `bytes`.
+  [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
+
+  /// All three are collective. An attachment is abandoned once only the area owns it, on all ranks.
+  void attach(std::shared_ptr<Attachment> attachment);
+  void detach(Attachment& attachment, Collective collective, const char* reason);
+  void detach_abandoned(Collective collective);
+
+  /// For `MPI_Finalize`, which serves by itself.
+  void stop_threads();
+
   void trim();
   void close();
 
@@ -63,6 +76,7 @@ class AreaState : public AreaHead {
   [[noreturn]] void throw_closed(const char* operation) const;
   [[noreturn]] void throw_no_rank(const char* operation, int peer, const Owner* buffer) const;
   [[nodiscard]] Objection objection_to(Collective collective) const;
+  void settle(const Ledger::Drops& drops);
   static void overrule(Collective collective, const Objection& barred);
 
   std::uint64_t id_;
@@ -70,6 +84,8 @@ class AreaState : public AreaHead {
   DirectRanks nearby_;
   DirectRanks alone_;
   Ledger ledger_;
+  std::vector<WindowPool::Block> blocks_;  // by slot
+  std::vector<std::shared_ptr<Attachment>> attachments_;
   std::unique_ptr<Heap> heap_;
   std::atomic<std::size_t> engines_ = 0;
   const char* closed_by_ = nullptr;
@@ -85,11 +101,13 @@ Ballot AreaState::convene(Collective collective, const Ballot& ballot) {
   Fabric& parts = fabric(name_of(collective));
   // Puts left on their way to a block that is dropped here must land before it can be reused.
   const Opening own{objection_to(collective), ledger_.collect_drops(), ballot};
-  if (!own.barred) parts.settle();
+  if (!own.barred) settle(own.drops);
   const Opening outcome = parts.agreement.vote(collective, own);
   overrule(collective, outcome.barred);
   parts.synchronize();
-  ledger_.reclaim(outcome.drops, collective, parts.agreement, parts.pool);
+  for (const std::size_t slot : ledger_.reclaim(outcome.drops, collective, parts.agreement)) {
+    parts.pool.release(blocks_[slot]);
+  }
   return outcome.rest;
 }
 

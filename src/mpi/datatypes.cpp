@@ -26,7 +26,8 @@ MPI_Op mpi_op(Op op) noexcept {
   return MPI_OP_NULL;
 }
 
-bool mpi_compares_unsigned() {
+bool mpi_can(Scalar scalar, Op op) {
+  if (op != Op::min && op != Op::max) return true;
   const auto finds_larger = [](auto top, MPI_Datatype type) {
     decltype(top) larger = 1;
     TRANSOM_MPI(MPI_Reduce_local, &top, &larger, 1, type, MPI_MAX);
@@ -34,7 +35,7 @@ bool mpi_compares_unsigned() {
   };
   static const bool compares_unsigned =
       finds_larger(UINT32_MAX, MPI_UINT32_T) && finds_larger(UINT64_MAX, MPI_UINT64_T);
-  return compares_unsigned;
+  return compares_unsigned || (scalar != Scalar::uint32 && scalar != Scalar::uint64);
 }
 
 Typed::Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size)

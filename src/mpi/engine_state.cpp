@@ -2,20 +2,16 @@
 
 #include "core/copy.hpp"
 #include "core/text.hpp"
+#include "mpi/vigil.hpp"
 
 #include <transom/error.hpp>
 
 #include <atomic>
-#include <chrono>
 
 namespace transom::detail {
 namespace {
 
 constexpr std::size_t small_put_bytes = 256;
-
-Request make_request(const std::shared_ptr<Channel>& channel, int rank, Ticket ticket) {
-  return ticket == 0 ? Request() : Access::make<Request>(channel->serial(), rank, ticket);
-}
 
 CopyPlan plan_of(const Run& run) {
   return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
@@ -27,6 +23,13 @@ Route copy_route(const Place& place, const Remote& remote) {
 
 Remote part_with(const Place& counter) {
   return {static_cast<const Allocation&>(*counter.owner), counter.rank, 0};
+}
+
+void require_host(const char* operation, const Place& place) {
+  if (!is_on_device(place)) return;
+  throw InvalidArgument(concat(operation, " was given a view of device memory",
+                               buffer_note(place.owner),
+                               ", but this is a host engine. Use a StreamEngine"));
 }
 
 void check_op(Scalar scalar, Op op) {
@@ -79,7 +82,7 @@ Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
   const std::span data(to_pointer(run.from.address), bytes);
   if (signal == nullptr) {
     lane_ = way->lane();
-    return make_request(way, target.rank, way->put_small(target, run.to.address, data));
+    return way->request(target.rank, way->put_small(target, run.to.address, data));
   }
 
   const Place to_notify = counter(name_of(verb), *signal, target.rank);
@@ -88,9 +91,8 @@ Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
     return copy(verb, run.to, run.from, plan_of(run), signal);
   }
   flush_others(*way, target.rank);
-  return make_request(
-      way, target.rank,
-      way->put_small_and_notify(target, run.to.address, data, counters, to_notify.address));
+  return way->request(target.rank, way->put_small_and_notify(target, run.to.address, data, counters,
+                                                             to_notify.address));
 }
 
 Request EngineState::copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
@@ -107,12 +109,13 @@ Request EngineState::copy(Verb verb, const Place& to, const Place& from, const C
 
   Request made;
   if (!target) {
+    require_host(operation, there);
     detail::copy(plan);
   } else if (plan.bytes() > 0) {
     const bool borrowed = verb == Verb::put_value;
     const Transfer transfer{plan, *target, here.owner, borrowed, signal != nullptr && !borrowed};
     const auto& way = channel(copy_route(there, *target));
-    made = make_request(way, rank, is_get ? way->get(transfer) : way->put(transfer));
+    made = way->request(rank, is_get ? way->get(transfer) : way->put(transfer));
   }
   if (signal != nullptr) notify(to_notify);
   return made;
@@ -136,7 +139,7 @@ Request EngineState::accumulate(const Place& to, const Place& from, const CopyPl
 
   const auto issue = [&](const Transfer& transfer) {
     const auto& way = channel(atomics_route(to, target));
-    return make_request(way, target.rank, way->accumulate(transfer, scalar, op));
+    return way->request(target.rank, way->accumulate(transfer, scalar, op));
   };
   if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.owner});
   const auto values = snapshot_source(plan);
@@ -186,21 +189,12 @@ void EngineState::flush_others(const Channel& way, int rank) {
 }
 
 void EngineState::wait(const Signal& signal, std::uint64_t count) {
-  using Clock = std::chrono::steady_clock;
-  // Another thread of this rank could still send the signal, so it gets time to build an engine.
-  constexpr auto grace = std::chrono::milliseconds(500);
-
   const Place own = counter("wait", signal, area_->rank);
-  unsigned turns = 0;
-  std::optional<Clock::time_point> deserted_since;
+  Vigil vigil(*area_, count);
   fabric_.team.wait_until(fabric_.bearer_of_signals(), [&] {
-    if (value_of(own.address) >= count) return true;
-    if (++turns % 1024 != 0) return false;
-    deserted_since =
-        is_deserted() ? std::optional(deserted_since.value_or(Clock::now())) : std::nullopt;
-    if (!deserted_since || Clock::now() - *deserted_since < grace) return false;
-    throw PeerError(concat("a wait for ", count, " signals has had ", value_of(own.address),
-                           ", and every other rank has entered MPI_Finalize"));
+    const std::uint64_t had = value_of(own.address);
+    if (had < count) vigil.keep(had);
+    return had >= count;
   });
   fabric_.synchronize();
 }
@@ -277,11 +271,8 @@ const std::shared_ptr<Channel>& EngineState::channel(Route route) {
 }
 
 void EngineState::require_here(const char* operation, const char* side, const Place& place) const {
-  if (!place.local) {
-    throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
-                                 view_text(place.owner, place.rank), buffer_note(place.owner),
-                                 ". The destination comes first, as in memcpy"));
-  }
+  require_host(operation, place);
+  require_local(operation, side, place);
   // That area could be closed under the request.
   if (place.owner != nullptr && place.owner->domain != area_.get()) {
     throw InvalidArgument(
@@ -292,6 +283,7 @@ void EngineState::require_here(const char* operation, const char* side, const Pl
 
 /// The part of a buffer that `place` is in. Throws unless that is one of this area's.
 Remote EngineState::remote(const char* operation, const Place& place) const {
+  require_host(operation, place);
   if (place.owner == nullptr) {
     throw InvalidArgument(concat(operation, " needs a target in one of the area's buffers, but ",
                                  "was given the application's own memory"));
@@ -309,16 +301,16 @@ Remote EngineState::remote(const char* operation, const Place& place) const {
 Place EngineState::counter(const char* operation, const Signal& signal, int rank) const {
   const SignalRef& ref = Access::inside(signal);
   if (!ref.counters) throw_empty("signal");
+  if (ref.counters->domain->on_device) {
+    throw InvalidArgument(concat(operation, " was given a device area's signal, but this is a ",
+                                 "host engine. Use a StreamEngine, or WindowArea::signal"));
+  }
   if (ref.counters->domain != area_.get()) {
     throw InvalidArgument(
         concat(operation, " was given a signal of another area. Use an engine of that area"));
   }
   area_->check_rank(operation, rank);
   return ref.place(rank);
-}
-
-bool EngineState::is_deserted() const noexcept {
-  return area_->engines() == 1 && fabric_.agreement.is_deserted();
 }
 
 }  // namespace transom::detail

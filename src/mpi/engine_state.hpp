@@ -55,7 +55,6 @@ class EngineState {
   void notify(const Place& counter);
   void flush_others(const Channel& way, int rank);
   void report_refusals();
-  [[nodiscard]] bool is_deserted() const noexcept;
 
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;

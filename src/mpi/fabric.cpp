@@ -69,8 +69,11 @@ std::shared_ptr<Channel> Fabric::open_channel(Route route) {
 
 void Fabric::settle() {
   if (!uses_mpi()) return;
-  const Roster::Channels retired = roster.take_retired();
+  Roster::Channels retired = roster.take_retired();
   each_transport(&Transport::settle);
+  if (retired.empty()) return;
+  retired.clear();
+  each_transport(&Transport::settle);  // for what they left behind
 }
 
 void Fabric::each_transport(void (Transport::*step)()) {

@@ -1,6 +1,7 @@
 #include "core/arithmetic.hpp"
+#include "core/buffer_checks.hpp"
 #include "core/text.hpp"
-#include "mpi/allocate.hpp"
+#include "mpi/area_state.hpp"
 #include "mpi/heap_state.hpp"
 #include "mpi/node_memory.hpp"
 
@@ -74,8 +75,7 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
                                                          std::size_t element_size,
                                                          std::size_t element_alignment,
                                                          const BufferOptions& options) {
-  detail::check_order(
-      {detail::Collective::allocate, count, element_size, element_alignment, options});
+  detail::check_buffer(count, element_size, options);
   const std::size_t alignment =
       std::max({options.alignment, element_alignment, detail::cache_line});
   if (alignment > detail::page_size()) {

@@ -12,19 +12,17 @@ constexpr std::size_t word_bits = 64;
 
 }  // namespace
 
-std::size_t Ledger::enter(const WindowPool::Block& block, std::size_t bytes) {
+std::size_t Ledger::enter(std::size_t bytes) {
   if (free_slots_.empty()) {
-    free_slots_.push_back(blocks_.size());
-    blocks_.emplace_back();
-    dropped_.resize(divide_up(blocks_.size(), word_bits));
+    free_slots_.push_back(slots_++);
+    dropped_.resize(divide_up(slots_, word_bits));
   }
   const std::size_t slot = free_slots_.back();
   free_slots_.pop_back();
-  blocks_[slot] = block;
 
   const std::scoped_lock lock(mutex_);
-  newly_dropped_.reserve(blocks_.capacity());
-  used_bytes_.resize(blocks_.size());
+  used_bytes_.resize(slots_);
+  newly_dropped_.reserve(used_bytes_.capacity());
   used_bytes_[slot] = bytes;
   usage_.bytes += bytes;
   usage_.peak = std::max(usage_.peak, usage_.bytes);
@@ -49,28 +47,28 @@ Ledger::Drops Ledger::collect_drops() {
   return {changed_words_, Spread(changed_words_.empty() ? 0 : dropped_[changed_words_.least()])};
 }
 
-void Ledger::reclaim(const Drops& outcome, Collective collective, Agreement& agreement,
-                     WindowPool& pool) {
+std::span<const std::size_t> Ledger::reclaim(const Drops& outcome, Collective collective,
+                                             Agreement& agreement) {
   // A block that all have now dropped is news on at least one rank, so it lies in these words.
-  if (outcome.words.empty()) return;
+  if (outcome.words.empty()) return {};
+  const std::size_t free_before = free_slots_.size();
   const std::size_t first = outcome.words.least();
   if (outcome.words.unanimous() && outcome.first_bits.unanimous()) {
-    release(first, outcome.first_bits.most(), pool);
+    release(first, outcome.first_bits.most());
   } else {
     std::vector<std::uint64_t> held(outcome.words.most() - first + 1);
     for (std::size_t i = 0; i < held.size(); ++i) held[i] = ~dropped_[first + i];
     agreement.unite(collective, held);
-    for (std::size_t i = 0; i < held.size(); ++i) release(first + i, ~held[i], pool);
+    for (std::size_t i = 0; i < held.size(); ++i) release(first + i, ~held[i]);
   }
   changed_words_ = {};
+  return std::span(free_slots_).subspan(free_before);
 }
 
-void Ledger::release(std::size_t word, std::uint64_t bits, WindowPool& pool) {
+void Ledger::release(std::size_t word, std::uint64_t bits) {
   dropped_[word] &= ~bits;
   for (; bits != 0; bits &= bits - 1) {
-    const std::size_t slot = word * word_bits + static_cast<std::size_t>(std::countr_zero(bits));
-    pool.release(blocks_[slot]);
-    free_slots_.push_back(slot);
+    free_slots_.push_back(word * word_bits + static_cast<std::size_t>(std::countr_zero(bits)));
   }
 }
 

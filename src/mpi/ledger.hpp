@@ -2,11 +2,11 @@
 
 #include "mpi/agreement.hpp"
 #include "mpi/ballot.hpp"
-#include "mpi/window_pool.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace transom::detail {
@@ -29,22 +29,24 @@ class Ledger {
   };
 
   /// Returns the slot of a new block, of which this rank uses `bytes`.
-  [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
+  [[nodiscard]] std::size_t enter(std::size_t bytes);
 
   void drop(std::size_t slot) noexcept;
 
   /// Later drops wait for the next collective.
   [[nodiscard]] Drops collect_drops();
 
-  /// Given the outcome of a vote on `collect_drops()`, releases the blocks that all have dropped.
-  void reclaim(const Drops& outcome, Collective collective, Agreement& agreement, WindowPool& pool);
+  /// Given the outcome of a vote on `collect_drops()`, frees the slots that all have dropped, and
+  /// returns them.
+  [[nodiscard]] std::span<const std::size_t> reclaim(const Drops& outcome, Collective collective,
+                                                     Agreement& agreement);
 
   [[nodiscard]] Usage usage() const;
 
  private:
-  void release(std::size_t word, std::uint64_t bits, WindowPool& pool);
+  void release(std::size_t word, std::uint64_t bits);
 
-  std::vector<WindowPool::Block> blocks_;  // by slot
+  std::size_t slots_ = 0;
   std::vector<std::size_t> free_slots_;
   std::vector<std::uint64_t> dropped_;  // a bit for each slot
   Spread changed_words_;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 #include <vector>
 
 namespace transom::detail {
@@ -31,6 +32,8 @@ Roll& roll() {
   return *instance;
 }
 
+thread_local Service* favoured = nullptr;
+
 }  // namespace
 
 Enrolment::Enrolment(Service& service) : service_(service) {
@@ -40,6 +43,12 @@ Enrolment::Enrolment(Service& service) : service_(service) {
 Enrolment::~Enrolment() {
   roll().change([&](auto& services) { std::erase(services, &service_); });
 }
+
+Favour::Favour(Service& service) noexcept : previous_(std::exchange(favoured, &service)) {}
+
+Favour::~Favour() { favoured = previous_; }
+
+Service* Favour::current() noexcept { return favoured; }
 
 std::size_t service_count() noexcept { return roll().count; }
 

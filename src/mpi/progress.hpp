@@ -41,6 +41,20 @@ class Enrolment {
   Service& service_;
 };
 
+/// While one lives, this thread's waits poll `service` at every turn, in place of their area's.
+class Favour {
+ public:
+  explicit Favour(Service& service) noexcept;
+  Favour(const Favour&) = delete;
+  Favour& operator=(const Favour&) = delete;
+  ~Favour();
+
+  [[nodiscard]] static Service* current() noexcept;
+
+ private:
+  Service* previous_;
+};
+
 Served serve_all();
 [[nodiscard]] std::size_t service_count() noexcept;
 

@@ -112,13 +112,13 @@ void Registry::free_abandoned(const Team& team) {
   put_back();
 }
 
-void Registry::stop_progress_thread() {
+void Registry::stop_threads() {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [id, area] : areas_) area->fabric(freeing).release_progress_thread();
+  for (const auto& [id, area] : areas_) area->stop_threads();
 }
 
 void Registry::finalize() {
-  stop_progress_thread();
+  stop_threads();
   Areas areas;
   {
     const std::scoped_lock lock(mutex_);
@@ -147,7 +147,7 @@ void Registry::finalize() {
 /// progress thread held at that moment. This stops the thread first, and hands over to whatever
 /// would have been called without it, such as a profiler.
 extern "C" [[gnu::weak]] int MPI_Finalize() {
-  transom::detail::Registry::instance().stop_progress_thread();
+  transom::detail::Registry::instance().stop_threads();
   const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "MPI_Finalize"));
   return next != nullptr ? next() : PMPI_Finalize();
 }

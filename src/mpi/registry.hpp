@@ -29,7 +29,7 @@ class Registry {
   void free_abandoned(const Team& team);
 
   /// For `MPI_Finalize`, which serves by itself.
-  void stop_progress_thread();
+  void stop_threads();
 
  private:
   /// By id, which is an order that all ranks share.

@@ -55,8 +55,7 @@ WindowPermit::WindowPermit() {
 
 WindowPermit::~WindowPermit() { --permits_taken; }
 
-Segment::Segment(const Team& team, const SegmentSize& size)
-    : bases_(team.neighbours().size()), paddings_(bases_.size()) {
+Segment::Segment(const Team& team, const SegmentSize& size) : bases_(team.neighbours().size()) {
   team.together([&] { permit_.emplace(); });
 
   // MPI aligns a base to 8 bytes at best, so there is slack to align it here. All sizes are whole
@@ -71,8 +70,7 @@ Segment::Segment(const Team& team, const SegmentSize& size)
 
   const std::size_t padding = align_up(address_of(base), alignment) - address_of(base);
   own_ = {base + padding, bytes};
-  paddings_[team.own_index()] = padding;
-  Team::reduce(team.node(), paddings_, MPI_BOR);
+  extents_ = team.gather_on_node(Extent{padding, bytes});
 
   team.together([&] {
     commit(own_);
@@ -82,7 +80,7 @@ Segment::Segment(const Team& team, const SegmentSize& size)
       std::byte* share = nullptr;
       TRANSOM_MPI(MPI_Win_shared_query, win_.get(), static_cast<int>(i), &share_size, &unit,
                   &share);
-      bases_[i] = address_of(share) + paddings_[i];
+      bases_[i] = address_of(share) + extents_[i].padding;
     }
   });
 }

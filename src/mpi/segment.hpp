@@ -3,6 +3,8 @@
 #include "mpi/handles.hpp"
 #include "mpi/team.hpp"
 
+#include <transom/layout/detail/region.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -46,18 +48,27 @@ class Segment {
   /// Where the share of each of the team's `neighbours()` begins in this process.
   [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
 
+  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept {
+    return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
+  }
+
   /// The window over the node, and where a neighbour's share begins in it.
   [[nodiscard]] MPI_Win window() const noexcept { return win_.get(); }
   [[nodiscard]] std::size_t displacement(std::size_t neighbour) const noexcept {
-    return paddings_[neighbour];
+    return extents_[neighbour].padding;
   }
 
  private:
+  struct Extent {
+    std::size_t padding;
+    std::size_t bytes;
+  };
+
   std::optional<WindowPermit> permit_;
   Win win_;
   std::span<std::byte> own_;
   std::vector<std::uintptr_t> bases_;
-  std::vector<std::uint64_t> paddings_;
+  std::vector<Extent> extents_;
 };
 
 /// Collective. Has `create` make a window over `comm`, and sets it to return errors. Throws on

@@ -1,6 +1,7 @@
 #include "mpi/team.hpp"
 
 #include "core/text.hpp"
+#include "mpi/ballot.hpp"
 #include "mpi/progress.hpp"
 
 #include <transom/error.hpp>
@@ -15,7 +16,7 @@ namespace {
 
 /// An error on its way to the other ranks.
 struct Parcel {
-  enum Kind : std::uint8_t { other, invalid_argument, invalid_state, out_of_memory, mpi };
+  enum Kind : std::uint8_t { other, invalid_argument, invalid_state, out_of_memory, mpi, cuda };
   Kind kind = other;
   std::array<char, 1023> text{};
 };
@@ -36,6 +37,8 @@ Parcel pack(const std::exception_ptr& failure) {
     return parcel(Parcel::out_of_memory, error.what());
   } catch (const MpiError& error) {
     return parcel(Parcel::mpi, error.what());
+  } catch (const CudaError& error) {
+    return parcel(Parcel::cuda, error.what());
   } catch (const std::bad_alloc&) {
     return parcel(Parcel::out_of_memory, "the heap is exhausted");
   } catch (const std::exception& error) {
@@ -50,6 +53,7 @@ Parcel pack(const std::exception_ptr& failure) {
     case Parcel::invalid_state: throw InvalidState(message);
     case Parcel::out_of_memory: throw OutOfMemory(message);
     case Parcel::mpi: throw MpiError(message);
+    case Parcel::cuda: throw CudaError(message);
     case Parcel::other: break;
   }
   throw Error(message);
@@ -128,7 +132,7 @@ void Team::drive() const {
 
 void Team::drive_own(Awaited awaited) const {
   thread_local unsigned turns = 0;
-  Service* const own = state_->service;
+  Service* const own = Favour::current() != nullptr ? Favour::current() : state_->service.load();
   if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive();
   own->serve(awaited == Awaited::batch ? 8 : 1);
 }
@@ -160,11 +164,18 @@ void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
   for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
 }
 
+void Team::gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const {
+  const auto bytes = static_cast<int>(own.size());
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
+              &request);
+  wait(request);
+}
+
 void Team::share(const std::exception_ptr& failure) const {
-  std::array first{static_cast<std::uint64_t>(failure ? rank_ : size_)};
-  reduce(comm(), first, MPI_MIN);
-  const auto failed = static_cast<int>(first[0]);
-  if (failed == size_) return;
+  const Spread failing = vote(failure ? Spread(static_cast<std::uint64_t>(rank_)) : Spread());
+  if (failing.empty()) return;
+  const auto failed = static_cast<int>(failing.least());
 
   Parcel parcel = failed == rank_ ? pack(failure) : Parcel{};
   MPI_Request request = MPI_REQUEST_NULL;

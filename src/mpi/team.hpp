@@ -103,6 +103,14 @@ class Team {
     return std::bit_cast<Ballot>(words);
   }
 
+  /// What each of `neighbours()` gave. Collective over the node.
+  template <class T>
+  [[nodiscard]] std::vector<T> gather_on_node(const T& own) const {
+    std::vector<T> all(neighbours_.size());
+    gather_on_node(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
   /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.
   template <class Step>
   void together(Step&& step) const {
@@ -121,6 +129,7 @@ class Team {
  private:
   [[noreturn]] static void throw_barred(const char* operation);
   void find_neighbours();
+  void gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const;
   void reduce_to_largest(std::span<std::uint64_t> words) const;
 
   Comm comm_;

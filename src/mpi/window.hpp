@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -27,6 +28,10 @@ class Window {
   Window(const Team& team, std::uint16_t id, const Approach& approach, const SegmentSize& size);
   Window(const Team& team, std::uint16_t id, const Approach& approach,
          std::span<std::byte> exposed);
+
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
 
   /// The same on all ranks, and what messages name it by.
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
@@ -53,6 +58,11 @@ class Window {
   /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
   [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
 
+  /// For one who holds none of its buffers: another thread's collective may free the window, but
+  /// waits while a lease is locked. All calls on it have been flushed before one expires.
+  using Lease = std::weak_ptr<const Epoch>;
+  [[nodiscard]] Lease lease() const noexcept { return leased_; }
+
   /// Where a rank's offset 0 is in `handle()`.
   [[nodiscard]] std::size_t displacement(int rank) const noexcept {
     return created_ ? 0 : segment_->displacement(static_cast<std::size_t>(rank));
@@ -62,6 +72,17 @@ class Window {
   [[nodiscard]] std::size_t handle_count() const noexcept {
     return (segment_ ? 1U : 0U) + (created_ ? 1U : 0U);
   }
+
+  /// What a higher library keeps of a window, such as its registration with a device.
+  struct Annex {
+    Annex() = default;
+    Annex(const Annex&) = delete;
+    Annex& operator=(const Annex&) = delete;
+    virtual ~Annex() = default;
+  };
+
+  /// It goes before the memory does. Its owner guards it against other threads.
+  [[nodiscard]] std::unique_ptr<Annex>& annex() const noexcept { return annex_; }
 
  private:
   void create(const Team& team, const Approach& approach, std::size_t bytes);
@@ -75,6 +96,8 @@ class Window {
   std::optional<WindowPermit> permit_;
   Win created_;
   Epoch epoch_;
+  std::shared_ptr<const Epoch> leased_{&epoch_, [](const Epoch*) {}};
+  mutable std::unique_ptr<Annex> annex_;
 };
 
 }  // namespace transom::detail

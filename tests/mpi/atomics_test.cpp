@@ -98,6 +98,26 @@ TEST_F(Atomics, OfAllKindsLoseNoUpdate) {
   EXPECT_EQ(counter.span()[0], rank == 0 ? 450 * ranks : 0);
 }
 
+// Open MPI 5's own compare-and-swap loses updates here.
+TEST_F(Atomics, OfOneElementAreAtomicWithLongAccumulates) {
+  constexpr std::size_t rounds = 150;
+  auto sums = area.allocate<std::uint64_t>(40);
+  const std::vector<std::uint64_t> ones(sums.size(), 1);
+  for (std::size_t i = 0; i < rounds && rank != 0; ++i) {
+    if (rank % 2 == 1) {
+      dma.accumulate(sums.on(0), ones, Op::sum).wait();
+      continue;
+    }
+    for (std::uint64_t expected = 0, held = 0;
+         (held = dma.compare_exchange(sums.on(0).slice(0, 1), expected, expected + 1)) !=
+         expected;) {
+      expected = held;
+    }
+  }
+  dma.fence();
+  EXPECT_EQ(sums.span()[0], rank == 0 ? rounds * (ranks - 1) : 0);
+}
+
 TEST_F(Atomics, BuildALockAroundPutsAndGets) {
   auto lock = area.allocate<int>(1);
   auto total = area.allocate<int>(1);

@@ -220,6 +220,17 @@ TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
   EXPECT_EQ(contents(buffer), counting(engines, 0));
 }
 
+TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
+  std::array<int, 1> memory{};
+  auto exposed = area.expose(memory);
+  const Request request = Engine(area).put_value(exposed.on(next), rank + 1);
+  static_cast<void>(request.test());
+  exposed = {};
+  area.trim();
+  EXPECT_EQ(memory[0], previous + 1);
+  EXPECT_TRUE(request.test());
+}
+
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::array<int, 12> values{};
   std::uint64_t held = 0;

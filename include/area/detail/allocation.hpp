@@ -2,6 +2,7 @@
 /// What the inline code of buffers needs to know of an area.
 #pragma once
 
+#include <transom/layout/detail/checks.hpp>
 #include <transom/layout/detail/region.hpp>
 
 #include <mpi.h>
@@ -72,12 +73,9 @@ struct Allocation : Owner {
   const std::uintptr_t* direct_bases = nullptr;  ///< The window's, from `direct->first` on.
   Part own;
   std::vector<Part> parts;          ///< Every rank's; empty if they all equal `own`.
-  const Window* window = nullptr;   ///< Valid while the area is open.
+  const Window* window = nullptr;   ///< Valid while the area is open; null on a device.
   std::optional<std::size_t> slot;  ///< The block's number in the area's ledger, if it has one.
   std::shared_ptr<AreaState> area;
 };
-
-/// Throws InvalidState for a default-constructed or moved-from `what`.
-[[noreturn]] void throw_empty(const char* what);
 
 }  // namespace transom::detail

@@ -20,10 +20,17 @@ void check_shape(const Region& region, std::span<const std::size_t> extents);
 /// Throws unless `region` is local and has such an axis.
 void check_selectable(const Region& region, std::size_t axis);
 
+/// Throws unless `place`, which is the named side of a copy, is on this rank.
+void require_local(const char* operation, const char* side, const Place& place);
+
 // These take scalars, so that a view in a hot loop can stay in registers.
 [[noreturn]] void throw_out_of_range(const char* operation, const Owner* owner, int rank,
                                      std::size_t axis, std::size_t extent, std::size_t start,
                                      std::size_t count);
 [[noreturn]] void throw_not_local(const char* operation, const Owner* owner, int rank);
+[[noreturn]] void throw_span_of_device(const Owner* owner);
+
+/// Throws InvalidState for a default-constructed or moved-from `what`.
+[[noreturn]] void throw_empty(const char* what);
 
 }  // namespace transom::detail

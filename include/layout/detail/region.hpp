@@ -16,7 +16,11 @@ inline constexpr std::size_t max_dimensions = 8;
 /// A set of memories that one engine can address. Views only compare these by identity.
 struct Domain {
   bool open = true;
+  bool on_device = false;
 };
+
+/// Stands in a place's `direct` for the application's own device memory. No engine has it.
+inline constexpr Domain device_memory{.on_device = true};
 
 /// The allocation that a view was taken from.
 struct Owner : std::enable_shared_from_this<Owner> {
@@ -33,6 +37,11 @@ struct Place {
   int rank = 0;                    ///< Whose part of `owner` this is.
   bool local = true;               ///< Whether the memory is this process's own.
 };
+
+[[nodiscard]] inline bool is_on_device(const Place& place) noexcept {
+  const Domain* const domain = place.owner != nullptr ? place.owner->domain : place.direct;
+  return domain != nullptr && domain->on_device;
+}
 
 template <class T = std::byte>
 [[nodiscard]] T* to_pointer(std::uintptr_t address) noexcept {

@@ -2,7 +2,6 @@
 
 #include "mpi/datatypes.hpp"
 #include "mpi/flush.hpp"
-#include "mpi/quirks.hpp"
 
 #include <limits>
 #include <utility>
@@ -26,51 +25,25 @@ Bits update_as(const Share& target, std::uintptr_t element, const Update& how, F
   return held;
 }
 
+/// An unsigned minimum or maximum by compare-and-swap, at a round trip or two for each element.
 template <class T>
-T combined(T held, T value, Op op) {
-  switch (op) {
-    case Op::min: return std::min(held, value);
-    case Op::max: return std::max(held, value);
-    case Op::bit_and: return held & value;
-    case Op::bit_or: return held | value;
-    case Op::bit_xor: return held ^ value;
-    case Op::sum: break;
-  }
-  return held + value;
-}
-
-/// What MPI would get wrong, by compare-and-swap, at a round trip or two for each element.
-template <class T>
-void accumulate_by_swaps(const Share& target, const CopyPlan& plan, Op op) {
+void keep_best(const Share& target, const CopyPlan& plan, Op op) {
   const auto flush = [&] { TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle()); };
   for_each_element<T>(plan, [&](std::uintptr_t element, T value) {
-    // The first guess is one that any value changes, unless that value changes nothing at all.
-    T guess = op == Op::min || op == Op::bit_and ? std::numeric_limits<T>::max() : 0;
-    for (T wanted = 0; (wanted = combined(guess, value, op)) != guess;) {
-      const T held = update_as<T>(target, element, {scalar_of<T>(), wanted, guess}, flush);
+    T guess = op == Op::min ? std::numeric_limits<T>::max() : 0;
+    while (op == Op::min ? value < guess : value > guess) {
+      const T held = update_as<T>(target, element, {scalar_of<T>(), value, guess}, flush);
       if (std::exchange(guess, held) == held) return;
     }
   });
 }
 
-/// In short runs, Open MPI 5's `rdma` component compares unsigned integers as signed, and drops
-/// bitwise operations on 8 bytes.
-bool is_done_right(const Window& window, Scalar scalar, Op op) {
-  const bool is_unsigned = scalar == Scalar::uint32 || scalar == Scalar::uint64;
-  const bool compares = op == Op::min || op == Op::max;
-  const bool is_suspect = compares ? is_unsigned : op != Op::sum && size_of(scalar) == 8;
-  if (!is_suspect) return true;
-  if (quirks::open_mpi_release >= 5 && quirks::is_by_component(window.handle(), "rdma"))
-    return false;
-  return !compares || mpi_compares_unsigned();
-}
-
 }  // namespace
 
 void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
-  if (!is_done_right(target.window, scalar, op)) {
-    return size_of(scalar) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
-                                : accumulate_by_swaps<std::uint64_t>(target, plan, op);
+  if (!mpi_can(scalar, op)) {
+    return scalar == Scalar::uint32 ? keep_best<std::uint32_t>(target, plan, op)
+                                    : keep_best<std::uint64_t>(target, plan, op);
   }
   const Typed sums(plan, destination, mpi_type(scalar), size_of(scalar));
   TRANSOM_MPI(MPI_Accumulate, to_pointer(plan.start(source).origin),

@@ -14,9 +14,6 @@ class Roster {
  public:
   using Channels = std::vector<std::shared_ptr<Channel>>;
 
-  /// The channel with that serial number, of any area. If it is gone, its requests are complete.
-  [[nodiscard]] static std::shared_ptr<Channel> find(std::uint64_t serial);
-
   std::shared_ptr<Channel> add(std::shared_ptr<Channel> channel);
 
   /// Keeps a channel whose engine went on a thread that may not retire it.

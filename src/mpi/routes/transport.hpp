@@ -4,6 +4,7 @@
 
 #include "core/copy_plan.hpp"
 #include "mpi/team.hpp"
+#include "mpi/tracker.hpp"
 #include "mpi/window_pool.hpp"
 
 #include <transom/area/detail/allocation.hpp>
@@ -41,16 +42,8 @@ struct Transfer {
 };
 
 /// One engine's requests on one route.
-class Channel {
+class Channel : public Tracker {
  public:
-  Channel();
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  virtual ~Channel();
-
-  /// Never 0, and never used again in this process.
-  [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
-
   /// Each keeps the buffers that it needs alive until it is complete.
   virtual Ticket put(const Transfer& transfer) = 0;
   virtual Ticket get(const Transfer& transfer) = 0;
@@ -82,20 +75,12 @@ class Channel {
   /// Adds 1 to a Counter, after all earlier requests to its rank.
   virtual void notify(const Remote& remote, std::uintptr_t counter) = 0;
 
-  /// As Request's. Once the area is closed, every ticket is complete.
-  [[nodiscard]] virtual bool test(int rank, Ticket ticket) = 0;
-  virtual void wait(int rank, Ticket ticket) = 0;
-  virtual void wait_source(int rank, Ticket ticket) = 0;
-
   /// Completes the requests to one rank, or to all.
   virtual void flush(int rank) = 0;
   virtual void flush() = 0;
 
   /// A flush that may count on all ranks to serve it.
   virtual void flush_for_fence() { flush(); }
-
-  /// Throws Error, once, if a target is known to have refused one of its requests.
-  virtual void report_refusal() {}
 
   /// Starts the requests that are being held back, and waits for none.
   virtual void push() = 0;
@@ -106,9 +91,6 @@ class Channel {
 
   /// Whether it has nothing to complete, and so no need of MPI.
   [[nodiscard]] virtual bool is_idle() const = 0;
-
- private:
-  std::uint64_t serial_;
 };
 
 /// One area's use of one route. Any thread may call it.

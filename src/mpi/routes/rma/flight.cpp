@@ -130,21 +130,31 @@ void Flight::make_room(std::size_t runs) {
 }
 
 void Flight::touch(const Window& window) {
-  if (window.segment() != nullptr) probed_ = window.handle();
-  if (std::ranges::find(windows_, window.handle()) == windows_.end())
-    windows_.push_back(window.handle());
+  const Window::Lease lease = window.lease();
+  if (window.segment() != nullptr) probed_ = lease;
+  const auto is_same = [&](const Window::Lease& known) {
+    return !known.owner_before(lease) && !lease.owner_before(known);
+  };
+  if (std::ranges::none_of(windows_, is_same)) windows_.push_back(lease);
 }
 
 void Flight::flush() {
   unflushed_runs_ = 0;
-  prepare_to_flush(team_, rank_, probed_);
-  for (MPI_Win window : windows_) TRANSOM_MPI(MPI_Win_flush, rank_, window);
+  const auto probed = probed_.lock();
+  prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
+  flush_each(MPI_Win_flush, "MPI_Win_flush");
 }
 
 void Flight::complete_locally() {
   prepare_to_flush(team_, rank_, MPI_WIN_NULL);
-  for (MPI_Win window : windows_) TRANSOM_MPI(MPI_Win_flush_local, rank_, window);
+  flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");
   deliver();
+}
+
+void Flight::flush_each(int (*call)(int, MPI_Win), const char* name) {
+  for (const Window::Lease& lease : windows_) {
+    if (const auto window = lease.lock()) check(call(rank_, window->get()), name);
+  }
 }
 
 void Flight::land() {

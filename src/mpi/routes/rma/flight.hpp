@@ -25,9 +25,10 @@ class Flight {
 
   /// False if `land` is known to have to wait for the target.
   [[nodiscard]] bool is_answered() {
-    if (probed_ == MPI_WIN_NULL) return true;
+    const auto probed = probed_.lock();
+    if (!probed) return true;
     if (!probe) probe = std::make_unique<Probe>();
-    return probe->is_answered(rank_, probed_);
+    return probe->is_answered(rank_, probed->get());
   }
 
   /// Frees the sources, and delivers the gets.
@@ -63,12 +64,13 @@ class Flight {
   void touch(const Window& window);
   void make_room(std::size_t runs);
   void flush();
+  void flush_each(int (*call)(int, MPI_Win), const char* name);
   void deliver();
 
   const Team& team_;
   int rank_;
-  std::vector<MPI_Win> windows_;
-  MPI_Win probed_ = MPI_WIN_NULL;  // never an exposed one, whose memory may be gone by then
+  std::vector<Window::Lease> windows_;
+  Window::Lease probed_;  // never an exposed one, whose memory may be gone by then
   std::list<Staged> staged_;
   std::size_t unflushed_runs_ = 0;
 };

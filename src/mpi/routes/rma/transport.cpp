@@ -11,13 +11,16 @@ std::shared_ptr<detail::Channel> Transport::open_channel() {
 void Transport::settle() {
   // A channel sets `loose_puts` before it stops being busy, so one of the two is always seen.
   const bool busy = busy_channels != 0;
-  if (!loose_puts.exchange(false) && !busy) return;
-  std::vector<MPI_Win> windows;  // a copy, as serving needs the pool while this blocks
-  pool.for_each_window([&](const Window& window) {
-    if (window.route() == Route::rma) windows.push_back(window.handle());
-  });
-  for (MPI_Win window : windows) TRANSOM_MPI(MPI_Win_flush_all, window);
-  ++settles;
+  if (loose_puts.exchange(false) || busy) {
+    std::vector<Window::Lease> windows;  // a copy, as serving needs the pool while this blocks
+    pool.for_each_window([&](const Window& window) {
+      if (window.route() == Route::rma) windows.push_back(window.lease());
+    });
+    for (const Window::Lease& lease : windows) {
+      if (const auto window = lease.lock()) TRANSOM_MPI(MPI_Win_flush_all, window->get());
+    }
+    ++settles;
+  }
 
   std::unique_lock lock(mutex_);
   const auto probes = std::exchange(probes_, {});

@@ -1,0 +1,25 @@
+#pragma once
+
+namespace transom::detail {
+
+/// Something built on an area by a higher library, whose teardown is collective too. The area owns
+/// it, and takes it through the steps of its own end.
+class Attachment {
+ public:
+  Attachment() = default;
+  Attachment(const Attachment&) = delete;
+  Attachment& operator=(const Attachment&) = delete;
+  virtual ~Attachment() = default;
+
+  /// Lands its requests on the area's buffers, before this rank tells others of dropped ones.
+  virtual void settle_host_buffers() = 0;
+
+  /// Stops its threads from entering MPI, as `MPI_Finalize` has begun.
+  virtual void stop_threads() noexcept = 0;
+
+  /// As AreaState's. All ranks have drained before any tears down.
+  virtual void drain() = 0;
+  virtual void tear_down(const char* reason) = 0;
+};
+
+}  // namespace transom::detail
