@@ -26,8 +26,7 @@ MPI_Op mpi_op(Op op) noexcept {
   return MPI_OP_NULL;
 }
 
-bool mpi_can(Scalar scalar, Op op) {
-  if (op != Op::min && op != Op::max) return true;
+bool mpi_compares_unsigned() {
   const auto finds_larger = [](auto top, MPI_Datatype type) {
     decltype(top) larger = 1;
     TRANSOM_MPI(MPI_Reduce_local, &top, &larger, 1, type, MPI_MAX);
@@ -35,7 +34,7 @@ bool mpi_can(Scalar scalar, Op op) {
   };
   static const bool compares_unsigned =
       finds_larger(UINT32_MAX, MPI_UINT32_T) && finds_larger(UINT64_MAX, MPI_UINT64_T);
-  return compares_unsigned || (scalar != Scalar::uint32 && scalar != Scalar::uint64);
+  return compares_unsigned;
 }
 
 Typed::Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size)

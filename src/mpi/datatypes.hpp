@@ -14,8 +14,9 @@ namespace transom::detail {
 [[nodiscard]] MPI_Datatype mpi_type(Scalar scalar) noexcept;
 [[nodiscard]] MPI_Op mpi_op(Op op) noexcept;
 
-/// Whether this MPI gets `op` right. MPICH 4.0 compares unsigned integers as if they were signed.
-[[nodiscard]] bool mpi_can(Scalar scalar, Op op);
+/// Whether minima and maxima come out right. MPICH 4.0 compares unsigned integers as if they were
+/// signed.
+[[nodiscard]] bool mpi_compares_unsigned();
 
 /// One end of a plan of less than 2 GiB, without indices, as a count and a datatype.
 class Typed {

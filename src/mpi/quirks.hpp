@@ -1,12 +1,15 @@
 /// \file
-/// What differs between MPIs, as far as their headers tell. docs/architecture.md lists the faults.
+/// What differs between MPIs. docs/architecture.md lists the faults.
 #pragma once
 
 #include "core/arithmetic.hpp"
+#include "mpi/handles.hpp"
 
 #include <mpi.h>
 
+#include <array>
 #include <cstddef>
+#include <string_view>
 
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
 #define TRANSOM_MPICH_BEFORE_5
@@ -36,5 +39,13 @@ inline constexpr std::size_t most_runs = open_mpi_release >= 5 ? 32 : 4096;
 
 /// Whether `MPI_Finalize` can hang across nodes.
 inline constexpr bool finalize_may_hang = mpich_release == 4;
+
+/// Whether Open MPI serves a window with the one-sided component of that name.
+[[nodiscard]] inline bool is_by_component(MPI_Win win, std::string_view component) {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length);
+  return std::string_view(name.data()).starts_with(component);
+}
 
 }  // namespace transom::detail::quirks

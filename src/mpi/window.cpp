@@ -2,14 +2,11 @@
 
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
-#include "mpi/ballot.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/open_mpi_4.hpp"
 
 #include <transom/error.hpp>
 
-#include <array>
-#include <string_view>
 #include <thread>
 
 namespace transom::detail {
@@ -23,21 +20,6 @@ void require_unified_model(MPI_Win win) {
   if (found != 0 && *model != MPI_WIN_UNIFIED) {
     throw MpiError("this MPI keeps separate copies of a window's memory (MPI_WIN_SEPARATE)");
   }
-}
-
-/// Collective. Whether Open MPI serves the window with its `rdma` component. In release 4 that
-/// crashes in a 64-bit compare-and-swap within a node. In release 5 it gets short accumulates
-/// wrong, and its compare-and-swap is not atomic with long ones.
-bool has_unsafe_atomics(const Team& team, MPI_Win win) {
-  if (quirks::open_mpi_release == 0) return false;
-  std::array<char, MPI_MAX_OBJECT_NAME> text{};
-  int length = 0;
-  team.together([&] { TRANSOM_MPI(MPI_Win_get_name, win, text.data(), &length); });
-  const std::string_view name(text.data());
-  const bool is_unsafe = open_mpi_4::is_in_use
-                             ? !name.starts_with("pt2pt") && team.neighbours().size() > 1
-                             : name.starts_with("rdma");
-  return static_cast<bool>(team.vote(Objection(is_unsafe, team.rank())));
 }
 
 /// Stands in for memory of no size, as several MPIs fail on an empty window.
@@ -103,7 +85,7 @@ void Window::create(const Team& team, const Approach& approach, std::size_t byte
                           ". Leave the route unset to fall back to messages",
                           open_mpi_4::window_advice));
   }
-  if (has_unsafe_atomics(team, created_.get())) atomics_route_ = Route::message;
+  if (open_mpi_4::has_unsafe_atomics(team, created_.get())) atomics_route_ = Route::message;
 }
 
 }  // namespace transom::detail

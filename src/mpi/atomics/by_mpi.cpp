@@ -2,6 +2,7 @@
 
 #include "mpi/datatypes.hpp"
 #include "mpi/flush.hpp"
+#include "mpi/quirks.hpp"
 
 #include <limits>
 #include <utility>
@@ -25,31 +26,60 @@ Bits update_as(const Share& target, std::uintptr_t element, const Update& how, F
   return held;
 }
 
-/// An unsigned minimum or maximum by compare-and-swap, at a round trip or two for each element.
 template <class T>
-void keep_best(const Share& target, const CopyPlan& plan, Op op) {
+T combined(T held, T value, Op op) {
+  switch (op) {
+    case Op::min: return std::min(held, value);
+    case Op::max: return std::max(held, value);
+    case Op::bit_and: return held & value;
+    case Op::bit_or: return held | value;
+    case Op::bit_xor: return held ^ value;
+    case Op::sum: break;
+  }
+  return held + value;
+}
+
+/// What MPI would get wrong, by compare-and-swap, at a round trip or two for each element.
+template <class T>
+void accumulate_by_swaps(const Share& target, const CopyPlan& plan, Op op) {
   const auto flush = [&] { TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle()); };
   for_each_element<T>(plan, [&](std::uintptr_t element, T value) {
-    T guess = op == Op::min ? std::numeric_limits<T>::max() : 0;
-    while (op == Op::min ? value < guess : value > guess) {
-      const T held = update_as<T>(target, element, {scalar_of<T>(), value, guess}, flush);
+    // The first guess is one that any value changes, unless that value changes nothing at all.
+    T guess = op == Op::min || op == Op::bit_and ? std::numeric_limits<T>::max() : 0;
+    for (T wanted = 0; (wanted = combined(guess, value, op)) != guess;) {
+      const T held = update_as<T>(target, element, {scalar_of<T>(), wanted, guess}, flush);
       if (std::exchange(guess, held) == held) return;
     }
   });
 }
 
-}  // namespace
-
-void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
-  if (!mpi_can(scalar, op)) {
-    return scalar == Scalar::uint32 ? keep_best<std::uint32_t>(target, plan, op)
-                                    : keep_best<std::uint64_t>(target, plan, op);
-  }
+void accumulate_at_once(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
   const Typed sums(plan, destination, mpi_type(scalar), size_of(scalar));
   TRANSOM_MPI(MPI_Accumulate, to_pointer(plan.start(source).origin),
               static_cast<int>(plan.bytes() / size_of(scalar)), mpi_type(scalar), target.rank,
               target.at(plan.start(destination).origin), sums.count(), sums.type(), mpi_op(op),
               target.window.handle());
+}
+
+}  // namespace
+
+/// Open MPI 5's `rdma` component has two ways with integers. That for up to 32 at a time compares
+/// unsigned ones as signed, and drops bitwise operations on 8 bytes. The other is not atomic with
+/// its compare-and-swap.
+void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
+  const bool is_faulty = quirks::open_mpi_release >= 5 && scalar < Scalar::float32 &&
+                         quirks::is_by_component(target.window.handle(), "rdma");
+  const bool is_unsigned = scalar == Scalar::uint32 || scalar == Scalar::uint64;
+  const bool needs_swaps = op == Op::min || op == Op::max
+                               ? is_unsigned && (is_faulty || !mpi_compares_unsigned())
+                               : op != Op::sum && is_faulty && size_of(scalar) == 8;
+  if (needs_swaps) {
+    return size_of(scalar) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
+                                : accumulate_by_swaps<std::uint64_t>(target, plan, op);
+  }
+  plan.for_each_piece(is_faulty ? 32 * size_of(scalar) : SIZE_MAX, [&](const CopyPlan& piece) {
+    accumulate_at_once(target, piece, scalar, op);
+  });
 }
 
 std::uint64_t update_by_mpi(const Team& team, const Share& target, std::uintptr_t element,
