@@ -5,8 +5,7 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
-function(transom_add_test_program name)
-  add_executable(${name} ${ARGN})
+function(transom_configure_test name)
   transom_configure(${name})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
   target_link_libraries(${name} PRIVATE GTest::gtest)
@@ -14,7 +13,13 @@ function(transom_add_test_program name)
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 endfunction()
 
+function(transom_add_test_program name)
+  add_executable(${name} ${ARGN})
+  transom_configure_test(${name})
+endfunction()
+
 transom_add_test_program(core_tests
+  core/area_test.cpp
   core/copy_plan_test.cpp
   core/copy_test.cpp
   core/range_allocator_test.cpp
@@ -29,5 +34,8 @@ if(TRANSOM_WITH_MPI)
   include(support/mpi_tests.cmake)
   include(mpi/tests.cmake)
   include(compile/tests.cmake)
+  if(transom_has_cuda)
+    include(cuda/tests.cmake)
+  endif()
   include(tool/tests.cmake)
 endif()

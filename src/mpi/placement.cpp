@@ -39,12 +39,33 @@ std::array<std::uint64_t, Processors::words> Processors::to_words() const {
   return bits;
 }
 
-Topology::Topology(const char* synthetic) : topology_(nullptr, hwloc_topology_destroy) {
+Topology::Handle Topology::blank() {
   hwloc_topology_t made = nullptr;
   TRANSOM_HWLOC(hwloc_topology_init, &made);
-  topology_.reset(made);
-  if (synthetic != nullptr) TRANSOM_HWLOC(hwloc_topology_set_synthetic, made, synthetic);
-  TRANSOM_HWLOC(hwloc_topology_load, made);
+  return {made, hwloc_topology_destroy};
+}
+
+Topology::Topology(const char* synthetic) : topology_(blank()) {
+  if (synthetic != nullptr) TRANSOM_HWLOC(hwloc_topology_set_synthetic, topology_.get(), synthetic);
+  TRANSOM_HWLOC(hwloc_topology_load, topology_.get());
+}
+
+Topology::Topology(WithDevices /*tag*/) : topology_(blank()) {
+  TRANSOM_HWLOC(hwloc_topology_set_type_filter, topology_.get(), HWLOC_OBJ_PCI_DEVICE,
+                HWLOC_TYPE_FILTER_KEEP_ALL);
+  TRANSOM_HWLOC(hwloc_topology_load, topology_.get());
+}
+
+unsigned Topology::distance(const Processors& own, const char* bus_id) const {
+  hwloc_obj* const device = hwloc_get_pcidev_by_busidstring(topology_.get(), bus_id);
+  if (device == nullptr) return 0;
+  unsigned levels = 0;
+  for (const hwloc_obj* around = hwloc_get_non_io_ancestor_obj(topology_.get(), device);
+       around->parent != nullptr && hwloc_bitmap_isincluded(own.get(), around->cpuset) == 0;
+       around = around->parent) {
+    ++levels;
+  }
+  return levels;
 }
 
 Processors Topology::binding() const {

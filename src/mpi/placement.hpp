@@ -1,5 +1,5 @@
 /// \file
-/// Where a helper thread runs, by hwloc.
+/// What lies near what in a node, by hwloc.
 #pragma once
 
 #include <hwloc.h>
@@ -34,6 +34,14 @@ class Topology {
   /// This machine's, or one described as in "package:2 core:4 pu:2". Throws Error.
   explicit Topology(const char* synthetic = nullptr);
 
+  /// This machine's, with its PCI devices, which takes longer to load.
+  struct WithDevices {};
+  explicit Topology(WithDevices);
+
+  /// How many levels one must go up from a PCI device, such as "0000:3b:00.0", to be beside all of
+  /// `own`. 0 if the device is not known.
+  [[nodiscard]] unsigned distance(const Processors& own, const char* bus_id) const;
+
   /// Where the calling thread may run.
   [[nodiscard]] Processors binding() const;
 
@@ -47,7 +55,10 @@ class Topology {
   void bind(hwloc_thread_t thread, unsigned processor) const;
 
  private:
-  std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> topology_;
+  using Handle = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+  [[nodiscard]] static Handle blank();
+
+  Handle topology_;
 };
 
 }  // namespace transom::detail

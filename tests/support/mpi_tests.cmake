@@ -26,10 +26,10 @@ function(transom_launcher out ranks)
   endif()
 endfunction()
 
-# transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>] [FAILS_WITH <regex>]
+# transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>...] [FAILS_WITH <regex>]
 #                      [ENVIRONMENT <NAME=value>...] COMMAND <program> <argument>...)
 function(transom_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;RANKS;UNDER;FAILS_WITH" "ENVIRONMENT;COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;RANKS;FAILS_WITH" "UNDER;ENVIRONMENT;COMMAND")
   set(launcher)
   if(arg_RANKS)
     transom_launcher(launcher ${arg_RANKS})

@@ -22,6 +22,7 @@ struct State {
 
 std::atomic<bool> next_window_fails = false;
 std::atomic<bool> windows_are_refused = false;
+std::atomic<void* (*)(const void*)> to_device = nullptr;
 
 std::mutex mutex;
 State seen;
@@ -71,6 +72,11 @@ int one_sided(delay::Call call) {
   return delay::submit(std::move(call));
 }
 
+void* reached(const void* memory) {
+  const auto reach = to_device.load();
+  return reach != nullptr ? reach(memory) : const_cast<void*>(memory);
+}
+
 using Kind = delay::Call::Kind;
 
 }  // namespace
@@ -88,8 +94,13 @@ void fail_next_window() { next_window_fails = true; }
 RefusedWindows::RefusedWindows() { windows_are_refused = true; }
 RefusedWindows::~RefusedWindows() { windows_are_refused = false; }
 
+CudaAwareness::CudaAwareness(void* (*reach)(const void*)) { to_device = reach; }
+CudaAwareness::~CudaAwareness() { to_device = nullptr; }
+
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
+
+int MPIX_Query_cuda_support() { return to_device != nullptr ? 1 : 0; }
 
 int MPI_Win_allocate_shared(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base,
                             MPI_Win* win) {
@@ -187,7 +198,7 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
     ++state.counts.bulks;
     state.counts.last_large_source = data;
   });
-  return PMPI_Isend(data, count, type, rank, tag, comm, request);
+  return PMPI_Isend(reached(data), count, type, rank, tag, comm, request);
 }
 
 int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
@@ -195,7 +206,7 @@ int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_C
   if (tag == detail::bulk_put_tag || tag == detail::bulk_get_tag) {
     record([&](State& state) { state.counts.last_large_destination = data; });
   }
-  return PMPI_Irecv(data, count, type, rank, tag, comm, request);
+  return PMPI_Irecv(reached(data), count, type, rank, tag, comm, request);
 }
 
 int MPI_Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,

@@ -39,4 +39,13 @@ struct RefusedWindows {
   ~RefusedWindows();
 };
 
+/// MPI claims to be CUDA-aware only while one of these lives. Sends and receives then go through
+/// `reach`, which turns a device pointer into one that MPI can use.
+struct CudaAwareness {
+  explicit CudaAwareness(void* (*reach)(const void*));
+  CudaAwareness(const CudaAwareness&) = delete;
+  CudaAwareness& operator=(const CudaAwareness&) = delete;
+  ~CudaAwareness();
+};
+
 }  // namespace transom::test::spy

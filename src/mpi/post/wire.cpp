@@ -25,19 +25,25 @@ std::size_t data_bytes(const Command& command) {
 
 }  // namespace
 
-CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexcept {
-  const End far = record.kind == Kind::get ? source : destination;
+CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds, std::span<const Dimension> dimensions,
+                     std::size_t run, const std::byte* packed) noexcept {
   std::array<CopyPlan::Axis, max_dimensions> axes;
   std::size_t inner_bytes = run;
-  for (std::size_t i = record.dimensions; i-- > 0; inner_bytes *= axes[i].extent) {
+  for (std::size_t i = dimensions.size(); i-- > 0; inner_bytes *= axes[i].extent) {
     axes[i].extent = dimensions[i].extent;
     axes[i].step[far] = {dimensions[i].stride, 0};
     axes[i].step[opposite(far)] = {static_cast<std::ptrdiff_t>(inner_bytes), 0};
   }
-  std::array<CopyPlan::Bounds, 2> bounds;
-  bounds[far] = {base + record.offset, base + record.offset + reach};
-  bounds[opposite(far)] = {address_of(packed), address_of(packed) + record.bytes};
-  return {bounds, std::span(axes).first(record.dimensions), run};
+  std::array<CopyPlan::Bounds, 2> ends;
+  ends[far] = bounds;
+  ends[opposite(far)] = {address_of(packed), address_of(packed) + inner_bytes};
+  return {ends, std::span(axes).first(dimensions.size()), run};
+}
+
+CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexcept {
+  return packed_plan(record.kind == Kind::get ? source : destination,
+                     {base + record.offset, base + record.offset + reach},
+                     std::span(dimensions).first(record.dimensions), run, packed);
 }
 
 Update Command::update() const noexcept {

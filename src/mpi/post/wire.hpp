@@ -64,6 +64,11 @@ struct Dimension {
   std::int64_t stride;
 };
 
+/// The copy between `packed` and runs at the `far` end, which begin at `bounds.low`.
+[[nodiscard]] CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds,
+                                   std::span<const Dimension> dimensions, std::size_t run,
+                                   const std::byte* packed) noexcept;
+
 inline constexpr std::size_t largest_scattered = 64;
 
 /// The most that a put, get or accumulate may carry inside a batch.

@@ -1,0 +1,64 @@
+# Finds the CUDA toolkit, and sets transom_has_cuda. nvcc runs as a custom command: a library that
+# enabled the CUDA language would need every project above it to do the same.
+
+set(transom_has_cuda FALSE)
+string(TOUPPER "${TRANSOM_WITH_CUDA}" transom_wants_cuda)
+
+function(transom_without_cuda why)
+  if(NOT transom_wants_cuda STREQUAL "AUTO")
+    message(FATAL_ERROR "TRANSOM_WITH_CUDA is on, but ${why}")
+  endif()
+  message(STATUS "Transom: transom::cuda is left out, as ${why}")
+endfunction()
+
+if(NOT transom_wants_cuda)
+  return()
+endif()
+find_package(CUDAToolkit 12.0 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  transom_without_cuda("no CUDA toolkit of version 12 or later was found. Set CUDAToolkit_ROOT")
+  return()
+endif()
+
+set(TRANSOM_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "The compiler that nvcc uses")
+set(transom_nvcc "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${TRANSOM_CUDA_HOST_COMPILER}")
+file(WRITE "${PROJECT_BINARY_DIR}/empty.cu" "")
+execute_process(COMMAND ${transom_nvcc} -E "${PROJECT_BINARY_DIR}/empty.cu"
+  RESULT_VARIABLE transom_nvcc_status ERROR_VARIABLE transom_nvcc_error OUTPUT_QUIET)
+if(NOT transom_nvcc_status EQUAL 0)
+  transom_without_cuda(
+    "nvcc does not take this compiler. Set TRANSOM_CUDA_HOST_COMPILER.\n${transom_nvcc_error}")
+  return()
+endif()
+set(transom_has_cuda TRUE)
+
+set(transom_architectures 75 80 86 89 90)
+if(CUDAToolkit_VERSION VERSION_LESS 13)
+  list(PREPEND transom_architectures 70)
+endif()
+set(TRANSOM_CUDA_ARCHITECTURES "${transom_architectures}" CACHE STRING
+  "The GPUs to compile for. The last also gets PTX, which newer ones compile")
+
+# transom_compile_cuda(<variable for the object file> <source> STANDARD <17 or 20>
+#                      [INCLUDE_DIRECTORIES <directory>...] [DEFINITIONS <definition>...])
+function(transom_compile_cuda out source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" STANDARD "INCLUDE_DIRECTORIES;DEFINITIONS")
+  get_filename_component(name "${source}" NAME)
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
+  list(TRANSFORM arg_INCLUDE_DIRECTORIES PREPEND -I)
+  list(TRANSFORM arg_DEFINITIONS PREPEND -D)
+  set(flags -std=c++${arg_STANDARD} -O3 -Xcompiler=-fPIC,-Wall,-Wextra -Wno-deprecated-gpu-targets)
+  if(TRANSOM_WARNINGS_AS_ERRORS)
+    list(APPEND flags -Werror=all-warnings -Xcompiler=-Werror)
+  endif()
+  foreach(architecture IN LISTS TRANSOM_CUDA_ARCHITECTURES)
+    list(APPEND flags -gencode=arch=compute_${architecture},code=sm_${architecture})
+    set(newest compute_${architecture})
+  endforeach()
+  add_custom_command(OUTPUT "${object}"
+    COMMAND ${transom_nvcc} ${flags} -gencode=arch=${newest},code=${newest}
+      ${arg_INCLUDE_DIRECTORIES} ${arg_DEFINITIONS} -MD -MF "${object}.d"
+      -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
+    DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building CUDA object ${name}.o" VERBATIM)
+  set(${out} "${object}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace transom::detail {
+
+/// Which stream 0 names. That depends on how the caller is compiled, so it is a default argument.
+enum class NullStream : bool { legacy, per_thread };
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+static constexpr NullStream null_stream = NullStream::per_thread;
+#else
+static constexpr NullStream null_stream = NullStream::legacy;
+#endif
+
+}  // namespace transom::detail

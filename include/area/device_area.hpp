@@ -1,0 +1,16 @@
+#pragma once
+
+#include <transom/area/area.hpp>
+
+namespace transom {
+
+/// A GPU's own memory, by `cudaMalloc`. Allocating and dropping may each wait for the whole device;
+/// in a loop, use a DevicePoolArea.
+class DeviceArea final : public Area {
+ public:
+  /// On the current device, or on that one. Throws CudaError if there is no such GPU.
+  DeviceArea();
+  explicit DeviceArea(int device);
+};
+
+}  // namespace transom

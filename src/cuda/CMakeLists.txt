@@ -1,0 +1,37 @@
+transom_compile_cuda(kernels kernel/strided_copy.cu STANDARD 17
+  INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
+
+transom_add_library(cuda
+  "${kernels}"
+  copier.cpp
+  device_state.cpp
+  device_window_area.cpp
+  handover.cpp
+  kernel/launch.cpp
+  local/device_pool_area.cpp
+  local/plain_areas.cpp
+  locator.cpp
+  nearest_device.cpp
+  options.cpp
+  queue.cpp
+  residence.cpp
+  runtime.cpp
+  shared_slabs.cpp
+  slabs.cpp
+  staging/belt.cpp
+  staging/courier.cpp
+  staging/depot.cpp
+  staging/gates.cpp
+  staging/inbound_lane.cpp
+  staging/mail.cpp
+  staging/notes.cpp
+  staging/outbound_lane.cpp
+  staging/pipe.cpp
+  staging/proxy.cpp
+  stream_engine.cpp
+  stream_engine_state.cpp
+  timeline.cpp
+  works.cpp)
+target_link_libraries(transom_cuda
+  PUBLIC transom::mpi CUDA::cudart
+  PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace transom::detail::gpu {
+
+/// The first failure of a device area, which lasts: a request that stopped halfway cannot be taken
+/// back, and most CUDA errors end the context anyway. Any thread may call it. It never calls CUDA.
+class Health {
+ public:
+  [[nodiscard]] bool has_failed() const noexcept { return failed_; }
+
+  void fail_here(std::string_view cause) { fail(std::string(without_prefix(cause)), true); }
+
+  void fail_on(int rank, std::string_view cause) {
+    fail(concat("the device area has failed on rank ", rank, ": ", cause), false);
+  }
+
+  /// Throws CudaError for a failure of this rank, and PeerError for another's.
+  void check() const {
+    if (!failed_) return;
+    if (is_own_) throw CudaError("the device area has failed: " + cause_);
+    throw PeerError(cause_);
+  }
+
+  /// The cause of this rank's own failure, once, for telling the others.
+  [[nodiscard]] std::optional<std::string> take_news() {
+    if (!failed_ || !is_own_ || is_told_.exchange(true)) return std::nullopt;
+    return cause_;
+  }
+
+ private:
+  void fail(std::string cause, bool is_own) {
+    const std::scoped_lock lock(mutex_);
+    if (failed_) return;
+    cause_ = std::move(cause);
+    is_own_ = is_own;
+    failed_ = true;
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> is_told_ = false;
+  std::string cause_;  // neither changes once `failed_` is set
+  bool is_own_ = false;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,88 @@
+/// \file
+/// The kernel that packs, unpacks, gathers and scatters. nvcc compiles this as C++17.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace transom::detail::gpu {
+
+/// Nested loops around one word. Neighbouring threads take neighbouring steps of the innermost
+/// loop, which is along the run, so their accesses coalesce.
+struct StridedCopy {
+  static constexpr unsigned most_loops = 9;
+
+  struct Step {
+    std::uint64_t bytes;  ///< Modulo 2^64.
+    std::uint64_t indices;
+  };
+
+  struct End {
+    std::uintptr_t origin;
+    std::uintptr_t list;  ///< Of indices, or 0.
+    std::uint64_t pitch;  ///< Bytes for each unit of an index.
+    bool has_wide_indices;
+    Step steps[most_loops];
+  };
+
+  End to;
+  End from;
+  std::uint64_t extents[most_loops];  ///< Innermost first.
+  unsigned loops;
+  std::uint64_t words;
+};
+
+struct alignas(16) WideWord {
+  std::uint64_t low;
+  std::uint64_t high;
+};
+
+template <class Memory>
+__host__ __device__ std::uintptr_t address_at(const StridedCopy::End& end,
+                                              const StridedCopy::Step& moved, Memory& memory) {
+  const std::uintptr_t address = end.origin + moved.bytes;
+  if (end.list == 0) return address;
+  const std::uint64_t index = end.has_wide_indices
+                                  ? memory.template at<std::uint64_t>(end.list + 8 * moved.indices)
+                                  : memory.template at<std::uint32_t>(end.list + 4 * moved.indices);
+  return address + index * end.pitch;
+}
+
+template <class Word, class Count, class Memory>
+__host__ __device__ void copy_word(const StridedCopy& copy, Count position, Memory& memory) {
+  StridedCopy::Step to{};
+  StridedCopy::Step from{};
+  for (unsigned loop = 0; loop < copy.loops; ++loop) {
+    Count step = position;
+    if (loop + 1 < copy.loops) {
+      position /= static_cast<Count>(copy.extents[loop]);
+      step -= position * static_cast<Count>(copy.extents[loop]);
+    }
+    to.bytes += step * copy.to.steps[loop].bytes;
+    to.indices += step * copy.to.steps[loop].indices;
+    from.bytes += step * copy.from.steps[loop].bytes;
+    from.indices += step * copy.from.steps[loop].indices;
+  }
+  const Word word = memory.template at<Word>(address_at(copy.from, from, memory));
+  memory.template at<Word>(address_at(copy.to, to, memory)) = word;
+}
+
+/// One thread's share. `memory.at<T>(address)` is the T at that address.
+template <class Word, class Memory>
+__host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t thread,
+                                    std::uint64_t threads, Memory& memory) {
+  const bool is_small = copy.words <= UINT32_MAX;  // 64-bit division takes several times as long
+  for (std::uint64_t position = thread; position < copy.words; position += threads) {
+    is_small ? copy_word<Word>(copy, static_cast<std::uint32_t>(position), memory)
+             : copy_word<Word>(copy, position, memory);
+  }
+}
+
+inline constexpr std::size_t widest_word = sizeof(WideWord);
+
+/// For `cudaLaunchKernel`, with a StridedCopy. `word_bytes` is a power of two up to `widest_word`.
+[[nodiscard]] const void* strided_copy_kernel(std::size_t word_bytes);
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,73 @@
+#include "cuda/queue.hpp"
+
+namespace transom::detail::gpu {
+
+void Queue::await(Ticket ticket) {
+  site_.wait_until(Awaited::mpi, [&] { return timeline_.has_passed(ticket); });
+}
+
+bool Queue::test(int /*rank*/, Ticket ticket) {
+  return site_.guard([&] {
+    site_.team.drive();
+    const bool has_passed = timeline_.has_passed(ticket);
+    site_.health.check();
+    return has_passed;
+  });
+}
+
+void Queue::wait(int /*rank*/, Ticket ticket) {
+  site_.guard([&] { await(ticket); });
+}
+
+Queue& Queues::make() {
+  Queue& queue = add();
+  queue.own_stream_ = make_stream();
+  queue.stream_ = queue.own_stream_.get();
+  return queue;
+}
+
+Queue& Queues::borrow(cudaStream_t stream) {
+  std::unique_lock lock(mutex_);
+  Queue* queue = nullptr;
+  if (spare_.empty()) {
+    lock.unlock();
+    queue = &add();
+  } else {
+    queue = spare_.back();
+    spare_.pop_back();
+  }
+  queue->stream_ = stream;
+  return *queue;
+}
+
+void Queues::give_back(Queue& queue) {
+  queue.timeline_.drop_pins();
+  const std::scoped_lock lock(mutex_);
+  spare_.push_back(&queue);
+}
+
+void Queues::await_all() {
+  for (std::size_t i = 0; Queue* const queue = at(i); ++i) queue->await(queue->timeline_.latest());
+}
+
+void Queues::probe() {
+  for (std::size_t i = 0; Queue* const queue = at(i); ++i) {
+    static_cast<void>(queue->timeline_.has_passed(queue->timeline_.latest()));
+  }
+}
+
+Queue& Queues::add() {
+  const auto queue = std::make_shared<Queue>(site_);
+  Tracker::list(queue);
+  const std::scoped_lock lock(mutex_);
+  all_.push_back(queue);
+  spare_.reserve(all_.size());
+  return *queue;
+}
+
+Queue* Queues::at(std::size_t index) {
+  const std::scoped_lock lock(mutex_);
+  return index < all_.size() ? all_[index].get() : nullptr;
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,163 @@
+#include "cuda/runtime.hpp"
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <atomic>
+#include <string>
+
+namespace transom::detail::gpu {
+namespace {
+
+std::atomic<bool> given_up = false;
+
+std::string describe(cudaError_t code, const char* call) {
+  static_cast<void>(cudaGetLastError());
+  return concat(call, " failed: ", cudaGetErrorString(code), " (", cudaGetErrorName(code), ")");
+}
+
+bool is_done(cudaError_t code, const char* call) {
+  if (code == cudaErrorNotReady) return false;
+  check(code, call);
+  return true;
+}
+
+void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* of) {
+  if (code != cudaErrorMemoryAllocation) return check(code, call);
+  throw OutOfMemory(
+      concat("cannot allocate ", bytes_text(bytes), " of ", of, ": ", describe(code, call)));
+}
+
+}  // namespace
+
+void throw_cuda_error(cudaError_t code, const char* call) { throw CudaError(describe(code, call)); }
+
+void warn_if_failed(cudaError_t code, const char* call) noexcept {
+  static std::atomic<bool> has_warned = false;
+  if (code == cudaSuccess || code == cudaErrorCudartUnloading) return;
+  const std::string text = describe(code, call);
+  if (!has_warned.exchange(true)) warn(text);
+}
+
+void give_up_on_device() noexcept { given_up = true; }
+
+bool has_given_up_on_device() noexcept { return given_up; }
+
+void Release::operator()(cudaEvent_t event) const noexcept {
+  warn_if_failed(cudaEventDestroy(event), "cudaEventDestroy");
+}
+
+void Release::operator()(cudaStream_t stream) const noexcept {
+  warn_if_failed(cudaStreamDestroy(stream), "cudaStreamDestroy");
+}
+
+void ReleaseMemory::operator()(std::byte* memory) const noexcept {
+  if (!given_up) warn_if_failed(free(memory), call);
+}
+
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  TRANSOM_CUDA(cudaEventCreateWithFlags, &event, flags | cudaEventDisableTiming);
+  return Event(event);
+}
+
+Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  TRANSOM_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  return Stream(stream);
+}
+
+Memory allocate_device(std::size_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t code = cudaMalloc(&memory, bytes);
+  if (code == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    std::size_t free = 0;
+    std::size_t total = 0;
+    TRANSOM_CUDA(cudaMemGetInfo, &free, &total);
+    throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " on device ", current_device(),
+                             ": ", bytes_text(free), " of its ", bytes_text(total), " is free"));
+  }
+  check(code, "cudaMalloc");
+  return {static_cast<std::byte*>(memory), {cudaFree, "cudaFree"}};
+}
+
+Memory allocate_pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
+                   "cudaHostAlloc", bytes, "pinned memory");
+  return {static_cast<std::byte*>(memory), {cudaFreeHost, "cudaFreeHost"}};
+}
+
+Memory allocate_managed(std::size_t bytes) {
+  void* memory = nullptr;
+  check_allocation(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), "cudaMallocManaged",
+                   bytes, "managed memory");
+  return {static_cast<std::byte*>(memory), {cudaFree, "cudaFree"}};
+}
+
+bool has_happened(cudaEvent_t event) { return is_done(cudaEventQuery(event), "cudaEventQuery"); }
+
+bool is_idle(cudaStream_t stream) { return is_done(cudaStreamQuery(stream), "cudaStreamQuery"); }
+
+int device_count() {
+  int count = 0;
+  const cudaError_t code = cudaGetDeviceCount(&count);
+  if (code == cudaSuccess && count > 0) return count;
+  throw CudaError(
+      concat("there is no GPU to use, as ",
+             describe(code == cudaSuccess ? cudaErrorNoDevice : code, "cudaGetDeviceCount"),
+             ". Check the driver, with nvidia-smi, and CUDA_VISIBLE_DEVICES"));
+}
+
+int current_device() {
+  int device = 0;
+  const cudaError_t code = cudaGetDevice(&device);
+  if (code != cudaSuccess) static_cast<void>(device_count());
+  check(code, "cudaGetDevice");
+  return device;
+}
+
+cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept {
+  if (stream != nullptr) return stream;
+  return null == NullStream::legacy ? cudaStreamLegacy : cudaStreamPerThread;
+}
+
+/// Before CUDA 12.8, only a failure to record an event tells a stream's device.
+void require_stream_of(int device, cudaStream_t stream, const char* operation) {
+  const DeviceScope scope(device);
+  require_no_capture(stream, operation);
+  const cudaError_t code = cudaEventRecord(make_event().get(), stream);
+  if (code != cudaErrorInvalidResourceHandle) return check(code, "cudaEventRecord");
+  static_cast<void>(cudaGetLastError());
+  throw InvalidArgument(concat(operation, " needs a stream of device ", device,
+                               ", but was given one of the wrong device"));
+}
+
+void require_no_capture(cudaStream_t stream, const char* operation) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
+  if (code == cudaErrorStreamCaptureImplicit) {
+    static_cast<void>(cudaGetLastError());
+  } else if (check(code, "cudaStreamIsCapturing"); status == cudaStreamCaptureStatusNone) {
+    return;
+  }
+  throw InvalidState(concat(operation, " cannot be part of a CUDA graph, but its stream is ",
+                            "capturing one. Call it between the graph's launches"));
+}
+
+DeviceScope::DeviceScope(int device) {
+  if (const int current = current_device(); current != device) {
+    TRANSOM_CUDA(cudaSetDevice, device);
+    previous_ = current;
+  }
+  warn_if_failed(cudaThreadExchangeStreamCaptureMode(&mode_), "setting the capture mode");
+}
+
+DeviceScope::~DeviceScope() {
+  warn_if_failed(cudaThreadExchangeStreamCaptureMode(&mode_), "restoring the capture mode");
+  if (previous_ >= 0) warn_if_failed(cudaSetDevice(previous_), "cudaSetDevice");
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,94 @@
+#include "cuda/shared_slabs.hpp"
+
+#include "core/text.hpp"
+#include "mpi/ballot.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+
+namespace transom::detail::gpu {
+namespace {
+
+struct Whereabouts {
+  Slabs::Id slab = 0;
+  std::size_t offset = 0;
+  cudaIpcMemHandle_t handle{};
+};
+
+Memory open(const cudaIpcMemHandle_t& handle) {
+  void* base = nullptr;
+  TRANSOM_CUDA(cudaIpcOpenMemHandle, &base, handle, cudaIpcMemLazyEnablePeerAccess);
+  return {static_cast<std::byte*>(base), {cudaIpcCloseMemHandle, "cudaIpcCloseMemHandle"}};
+}
+
+}  // namespace
+
+Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
+  Block block;
+  block.piece = carve(bytes, alignment);
+  block.bytes = bytes;
+  try {
+    if (maps_) block.mapped = map(block.piece);
+  } catch (const CudaError& error) {  // which every rank has
+    stop_mapping(error);
+  }
+  return block;
+}
+
+Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
+  auto piece = own_.take(bytes, alignment);
+  if (!team_.vote(Objection(!piece, team_.rank()))) return *piece;
+  trim(!piece);
+  try {
+    team_.together([&] {
+      if (piece) return;
+      own_.grow(bytes, alignment);
+      piece = own_.take(bytes, alignment);
+    });
+  } catch (const Error&) {
+    if (piece) own_.release(*piece);
+    throw;
+  }
+  return piece.value();
+}
+
+std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
+  std::byte* const base = own_.base(piece.slab);
+  Whereabouts own{piece.slab, piece.address - address_of(base)};
+  team_.together([&] {
+    if (team_.neighbours().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
+  });
+  const auto all = team_.gather_on_node(own);
+  std::vector<std::uintptr_t> addresses(all.size(), piece.address);
+  team_.together([&] {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (i == team_.own_index()) continue;
+      const std::pair key(i, all[i].slab);
+      if (!mappings_.contains(key)) mappings_.emplace(key, open(all[i].handle));
+      addresses[i] = address_of(mappings_.at(key).get()) + all[i].offset;
+    }
+  });
+  return addresses;
+}
+
+/// In each round a rank names one more slab. The last, in which none does, shows that all are
+/// closed.
+void SharedSlabs::trim(bool wants) {
+  for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
+       next = next != 0 ? own_.next_empty(next) : 0) {
+    const auto doomed = team_.gather_on_node(next);
+    if (std::ranges::max(doomed) == 0) break;
+    for (std::size_t i = 0; i < doomed.size(); ++i) mappings_.erase({i, doomed[i]});
+  }
+  if (wants) own_.free_empty();
+}
+
+void SharedSlabs::stop_mapping(const Error& why) {
+  maps_ = false;
+  if (team_.rank() != 0) return;
+  warn(concat("device buffers are staged through MPI even within a node, as CUDA IPC is not to be ",
+              "had: ", without_prefix(why.what())));
+}
+
+}  // namespace transom::detail::gpu

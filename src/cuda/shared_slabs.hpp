@@ -1,0 +1,47 @@
+#pragma once
+
+#include "cuda/blocks.hpp"
+#include "cuda/slabs.hpp"
+#include "mpi/team.hpp"
+
+#include <atomic>
+#include <map>
+#include <utility>
+#include <vector>
+
+namespace transom::detail::gpu {
+
+/// This rank's slabs, and its mappings of its neighbours'. Each rank carves and grows for itself,
+/// and tells its node where a piece is. Its calls use MPI's collectives, apart from `release`.
+class SharedSlabs {
+ public:
+  /// `maps` must be the same on all ranks.
+  SharedSlabs(const Team& team, bool maps) : team_(team), maps_(maps) {}
+
+  /// Throws OutOfMemory on every rank if any has no room.
+  [[nodiscard]] Block take(std::size_t bytes, std::size_t alignment);
+  void release(const Block& block) { own_.release(block.piece); }
+
+  /// Frees the slabs that hold no piece, if this rank `wants` to.
+  void trim(bool wants = true);
+
+  /// Whether neighbours map the next piece. Once that has failed anywhere, no rank tries again.
+  [[nodiscard]] bool maps() const noexcept { return maps_; }
+  void stop_mapping(const Error& why);
+
+  /// Closes the mappings, which must come before their owners free them. Not collective.
+  void unmap() { mappings_.clear(); }
+
+  [[nodiscard]] Slabs& own() noexcept { return own_; }
+
+ private:
+  [[nodiscard]] Slabs::Piece carve(std::size_t bytes, std::size_t alignment);
+  [[nodiscard]] std::vector<std::uintptr_t> map(const Slabs::Piece& piece);
+
+  const Team& team_;
+  std::atomic<bool> maps_;
+  Slabs own_;
+  std::map<std::pair<std::size_t, Slabs::Id>, Memory> mappings_;  // by neighbour and slab
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "cuda/health.hpp"
+#include "cuda/runtime.hpp"
+#include "mpi/progress.hpp"
+#include "mpi/team.hpp"
+
+#include <exception>
+#include <memory>
+
+namespace transom::detail::gpu {
+
+/// What all parts of a device area share: its ranks, its GPU, and the way to wait and to fail.
+struct Site {
+  /// Runs the body of a call. An error that can leave a request half done fails the area, and the
+  /// other ranks are told. No lock may be held.
+  template <class Body>
+  auto guard(Body&& body) {
+    health.check();
+    try {
+      const DeviceScope scope(device);
+      return body();
+    } catch (const InvalidArgument&) {
+      throw;
+    } catch (const InvalidState&) {
+      throw;
+    } catch (const PeerError&) {
+      throw;
+    } catch (const std::exception& error) {
+      health.fail_here(error.what());
+      team.drive();
+      throw;
+    }
+  }
+
+  /// `guard` where an error must not end the call. Returns whether there was none.
+  template <class Body>
+  bool attempt(Body&& body) {
+    try {
+      guard(body);
+      return true;
+    } catch (const std::exception&) {
+      if (!health.has_failed()) throw;
+      team.drive();
+      return false;
+    }
+  }
+
+  /// As Team's, but it throws once the area has failed.
+  template <class Done>
+  void wait_until(Awaited awaited, Done&& done) const {
+    const Favour favour(*service);
+    team.wait_until(awaited, [&] {
+      const bool is_done = done();
+      health.check();  // afterwards, as a failure opens every gate
+      return is_done;
+    });
+  }
+
+  const Team& team;
+  int device;
+  std::shared_ptr<Health> shared_health = std::make_shared<Health>();
+  Health& health = *shared_health;
+  Service* service = nullptr;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,143 @@
+#include "cuda/staging/courier.hpp"
+
+#include <algorithm>
+
+namespace transom::detail::gpu {
+namespace {
+
+/// MPI promises tags up to 32,767.
+constexpr std::uint32_t most_lanes_to_a_rank = 16000;
+
+}  // namespace
+
+OutboundLane& Courier::hire(int rank) {
+  const std::scoped_lock lock(depot.mutex);
+  std::uint32_t id = 0;
+  for (auto next = outbound_.lower_bound({rank, 0});
+       next != outbound_.end() && next->first.first == rank; ++next, ++id) {
+    if (!std::exchange(next->second->is_hired, true)) return *next->second;
+  }
+  if (id == most_lanes_to_a_rank) {
+    throw InvalidState(concat(id, " stream engines already stage to rank ", rank, ". Drop some"));
+  }
+  const auto& lane = outbound_[{rank, id}] = std::make_shared<OutboundLane>(depot, rank, id);
+  Tracker::list(lane);
+  return *lane;
+}
+
+void Courier::dismiss(OutboundLane& lane) {
+  const std::scoped_lock lock(depot.mutex);
+  lane.is_hired = false;
+}
+
+void Courier::settle(Scope scope) {
+  std::vector<std::pair<OutboundLane*, Ticket>> awaited;
+  {
+    const std::scoped_lock lock(depot.mutex);
+    for (const auto& [key, lane] : outbound_) {
+      if (scope != Scope::of_dismissed_lanes || !lane->is_hired)
+        awaited.emplace_back(lane.get(), 0);
+    }
+  }
+  for (auto& [lane, ticket] : awaited) {
+    ticket = scope == Scope::to_host_buffers ? lane->latest_to_host() : lane->latest();
+  }
+  depot.site.wait_until(Awaited::mpi, [&] {
+    std::erase_if(awaited, [](const auto& one) { return one.first->has_landed(one.second); });
+    return awaited.empty();
+  });
+}
+
+/// It throws nothing but MpiError, as it runs inside other areas' calls.
+Served Courier::serve(unsigned /*polls*/) {
+  Site& site = depot.site;
+  if (!site.team.may_enter_mpi()) return Served::not_here;
+  const std::unique_lock lock(depot.mutex, std::try_to_lock);
+  if (!lock) return Served::nothing;
+
+  bool has_moved = false;
+  for (Note note{}; const std::optional<int> rank = depot.mail.receive(note); has_moved = true) {
+    take(*rank, note);
+  }
+  try {
+    has_moved = advance_lanes() || has_moved;
+  } catch (const MpiError&) {
+    throw;
+  } catch (const std::exception& error) {
+    site.health.fail_here(error.what());
+  }
+  tell_of_failure();
+  return has_moved ? Served::something : Served::nothing;
+}
+
+void Courier::take(int rank, const Note& note) {
+  if (note.kind == Note::failure) {
+    if (depot.site.team.neighbour_index(rank)) give_up_on_device();
+    return depot.site.health.fail_on(rank, note.cause.data());
+  }
+  // Chunks and queries follow the flow that they are about, and the answers go against it.
+  const bool is_answer = note.kind == Note::credit || note.kind == Note::receipt;
+  if (is_answer == (note.flow == Flow::forth)) return outbound_.at({rank, note.lane})->take(note);
+  inbound_.try_emplace({rank, note.lane}, depot, premises_, rank, note.lane)
+      .first->second.take(note);
+}
+
+bool Courier::advance_lanes() {
+  Site& site = depot.site;
+  const bool has_failed = site.health.has_failed();
+  // Other ranks may be waiting for this one's streams, while it waits for something else.
+  const bool probes = ++turns_ % 1024 == 0 && !has_failed;
+  if (!probes && are_lanes_idle()) return false;
+
+  std::optional<DeviceScope> scope;
+  if (!has_failed) scope.emplace(site.device);
+  if (probes) premises_.queues.probe();
+  bool has_moved = false;
+  for (auto& [key, lane] : outbound_)
+    has_moved = (!lane->is_idle() && lane->advance()) || has_moved;
+  for (auto& [key, lane] : inbound_) has_moved = (!lane.is_idle() && lane.advance()) || has_moved;
+  return has_moved;
+}
+
+bool Courier::are_lanes_idle() const {
+  return std::ranges::all_of(outbound_, [](const auto& one) { return one.second->is_idle(); }) &&
+         std::ranges::all_of(inbound_, [](const auto& one) { return one.second.is_idle(); });
+}
+
+void Courier::tell_of_failure() {
+  const auto cause = depot.site.health.take_news();
+  if (!cause) return;
+  Note note{Note::failure};
+  cause->copy(note.cause.data(), note.cause.size() - 1);
+  const Team& team = depot.site.team;
+  for (int rank = 0; rank < team.size(); ++rank) {
+    if (rank != team.rank()) depot.mail.send(rank, note);
+  }
+}
+
+void Courier::stop_proxy() noexcept {
+  if (depot.proxy) depot.proxy->stop();
+}
+
+void Courier::finish() {
+  const Team& team = depot.site.team;
+  const auto locked = [this](auto step) {
+    const std::scoped_lock lock(depot.mutex);
+    return step();
+  };
+  locked([this] {
+    tell_of_failure();
+    depot.mail.seal();
+  });
+  for (std::array<std::uint64_t, 1> under_way{1}; under_way[0] != 0;) {
+    serve(1);
+    under_way[0] = locked([this] { return depot.mail.balance(); });
+    Team::reduce(team.comm(), under_way, MPI_SUM);
+  }
+  const Favour favour(*this);
+  team.wait_until(Awaited::mpi,
+                  [&] { return locked([this] { return depot.mail.reap() && are_lanes_idle(); }); });
+  stop_proxy();
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "cuda/staging/depot.hpp"
+#include "cuda/staging/inbound_lane.hpp"
+#include "cuda/staging/outbound_lane.hpp"
+#include "mpi/progress.hpp"
+
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace transom::detail::gpu {
+
+/// All lanes of a device area, and the service that keeps them moving. It also watches for a
+/// failure, and spreads the word. It keeps nothing for a rank until they have talked.
+class Courier final : public Service {
+ public:
+  /// Collective.
+  Courier(Site& site, const Premises& premises, const DeviceWindowAreaOptions& options)
+      : depot(site, options), premises_(premises) {}
+  ~Courier() { stop_proxy(); }
+
+  /// A lane to `rank`, for one engine until it dismisses it. By then its stream must have passed.
+  [[nodiscard]] OutboundLane& hire(int rank);
+  void dismiss(OutboundLane& lane);
+
+  enum class Scope : std::uint8_t { all, to_host_buffers, of_dismissed_lanes };
+
+  /// Holds the host until those of the requests so far have landed.
+  void settle(Scope scope);
+
+  Served serve(unsigned polls) override;
+
+  void stop_proxy() noexcept;
+
+  /// Collective, once all ranks have settled or failed. Matches every message that is under way.
+  void finish();
+
+  Depot depot;
+
+ private:
+  using Key = std::pair<int, std::uint32_t>;  // the other rank, and the number of the lane
+
+  void take(int rank, const Note& note);
+  [[nodiscard]] bool advance_lanes();
+  [[nodiscard]] bool are_lanes_idle() const;
+  void tell_of_failure();
+
+  Premises premises_;
+  std::map<Key, std::shared_ptr<OutboundLane>> outbound_;
+  std::map<Key, InboundLane> inbound_;
+  unsigned turns_ = 0;
+};
+
+}  // namespace transom::detail::gpu

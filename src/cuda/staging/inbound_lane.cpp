@@ -1,0 +1,95 @@
+#include "cuda/staging/inbound_lane.hpp"
+
+#include "core/text.hpp"
+
+namespace transom::detail::gpu {
+
+InboundLane::InboundLane(Depot& depot, const Premises& premises, int rank, std::uint32_t id)
+    : depot_(depot),
+      premises_(premises),
+      rank_(rank),
+      id_(id),
+      in_(depot, {rank, id, Flow::forth}),
+      out_(depot, {rank, id, Flow::back}) {}
+
+void InboundLane::take(const Note& note) {
+  if (note.kind == Note::chunk) in_.expect(note);
+  if (note.kind == Note::credit) out_.take_credit(note.number);
+  if (note.kind == Note::query) queried_ = note.number;
+}
+
+bool InboundLane::advance() {
+  const Health& health = depot_.site.health;
+  bool has_moved = in_.advance();
+  if (!health.has_failed()) {
+    if (queue_ == nullptr) queue_ = &premises_.queues.make();
+    while (Inlet::Chunk* const chunk = in_.front(*queue_)) {
+      if (!try_carry_out(chunk->task, chunk->memory.data())) break;
+      in_.pop(*queue_);
+      if (depot_.gates) queue_->mark();  // so that an error there is noticed
+      has_moved = true;
+    }
+    if (queried_ != 0 && in_.has_passed(queried_) && !health.has_failed()) {
+      depot_.mail.send(rank_,
+                       {.kind = Note::receipt, .lane = id_, .number = std::exchange(queried_, 0)});
+    }
+  }
+  return out_.advance() || has_moved;
+}
+
+bool InboundLane::is_idle() const noexcept {
+  const bool has_work = in_.expects_any() || queried_ != 0;
+  return in_.is_idle() && out_.is_idle() && (!has_work || depot_.site.health.has_failed());
+}
+
+/// What has been done is struck from the task, so that it can be tried again.
+bool InboundLane::try_carry_out(Task& task, const std::byte* data) {
+  if (task.action == Task::put) {
+    const Located to = locate(task.side);
+    queue_->copy(task.side.plan(destination, to.base, data), {to.residence, depot_.residence});
+  } else if (task.action != Task::nothing && !try_reply(task)) {
+    return false;
+  }
+  task.action = Task::nothing;
+  return !task.signal ||
+         premises_.handover.try_signal(*queue_, signal(*task.signal), depot_.site.team.rank());
+}
+
+bool InboundLane::try_reply(const Task& task) {
+  if (task.action == Task::echo) return out_.try_send(*queue_, {0, 0}, {}, [](std::byte*) {});
+  const Located from = locate(task.side);
+  const std::size_t bytes = task.side.bytes();
+  return out_.try_send(*queue_, {bytes, 2 * bytes}, {}, [&](std::byte* place) {
+    queue_->copy(task.side.plan(source, from.base, place), {depot_.residence, from.residence});
+  });
+}
+
+InboundLane::Located InboundLane::locate(const FarSide& side) const {
+  if (side.buffer.space == FarBuffer::device_block) {
+    const Block* const block = premises_.blocks.find(side.buffer.id);
+    if (block == nullptr || side.offset > block->bytes ||
+        side.reach() > block->bytes - side.offset) {
+      refuse("device memory");
+    }
+    return {block->piece.address, Residence::device};
+  }
+  const Window* const window = premises_.windows.window(static_cast<std::uint16_t>(side.buffer.id));
+  if (window == nullptr || !window->holds(side.offset, side.reach())) refuse("host memory");
+  const std::uintptr_t first = window->base() + side.offset;
+  return {window->base(), window->segment() != nullptr
+                              ? pin_share(*window, depot_.site.team.own_index())
+                              : examine({first, first + side.reach()}).residence};
+}
+
+const Tally& InboundLane::signal(const SignalKey& key) const {
+  const Block* const block = premises_.blocks.find(key.slot);
+  if (block == nullptr || key.index >= block->tallies.size()) refuse("a signal");
+  return block->tallies[key.index];
+}
+
+void InboundLane::refuse(const char* what) const {
+  throw Error(concat("a request of rank ", rank_, " names ", what,
+                     " that is gone. Was a view used after its buffer was dropped?"));
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,51 @@
+#include "cuda/staging/proxy.hpp"
+
+#include "core/text.hpp"
+#include "mpi/backoff.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace transom::detail::gpu {
+
+Proxy::Proxy() : thread_([this] { run(); }) {}
+
+void Proxy::add(Belt& belt) {
+  const std::scoped_lock lock(mutex_);
+  belts_.push_back(&belt);
+}
+
+void Proxy::wake() {
+  {
+    const std::scoped_lock lock(mutex_);
+    has_news_ = true;
+  }
+  woken_.notify_one();
+}
+
+void Proxy::stop() noexcept {
+  stopping_ = true;
+  wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Proxy::run() {
+  try {
+    std::vector<Belt*> busy;
+    for (Backoff backoff; !stopping_; backoff.pause_after_mpi()) {
+      std::erase_if(busy, std::mem_fn(&Belt::is_idle));
+      std::unique_lock lock(mutex_);
+      if (busy.empty()) woken_.wait(lock, [this] { return has_news_; });
+      if (std::exchange(has_news_, false)) busy = belts_;
+      lock.unlock();
+      for (Belt* belt : busy) {
+        if (belt->advance()) backoff = {};
+      }
+    }
+  } catch (const std::exception& error) {
+    warn(concat("ending the job, as the thread that opens gates failed: ", error.what()));
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+}
+
+}  // namespace transom::detail::gpu

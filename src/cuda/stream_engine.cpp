@@ -1,0 +1,50 @@
+#include "cuda/stream_engine_state.hpp"
+
+#include <transom/dma/stream_engine.hpp>
+
+namespace transom {
+
+StreamEngine::StreamEngine(const DeviceWindowArea& area, cudaStream_t stream,
+                           detail::NullStream null)
+    : state_(std::make_unique<detail::gpu::StreamEngineState>(
+          detail::Access::inside(area).host, detail::Access::inside(area).state,
+          detail::gpu::spelled_out(stream, null))) {}
+
+StreamEngine::StreamEngine(StreamEngine&& other) noexcept = default;
+StreamEngine& StreamEngine::operator=(StreamEngine&& other) noexcept = default;
+StreamEngine::~StreamEngine() = default;
+
+cudaStream_t StreamEngine::stream() const { return state().stream(); }
+
+void StreamEngine::notify(int rank, const Signal& signal) { state().notify(rank, signal); }
+
+void StreamEngine::wait(const Signal& signal, std::uint64_t count) { state().wait(signal, count); }
+
+bool StreamEngine::test(const Signal& signal, std::uint64_t count) {
+  return state().test(signal, count);
+}
+
+void StreamEngine::fence() { state().fence(); }
+
+void StreamEngine::flush() { state().flush(); }
+
+void StreamEngine::progress() { state().progress(); }
+
+void StreamEngine::synchronize() { state().synchronize(); }
+
+Request StreamEngine::submit(Verb verb, const detail::Region& to, const detail::Region& from,
+                             const Signal* signal) {
+  return state().copy(name_of(verb), verb, to, from, signal);
+}
+
+Request StreamEngine::copy_here(const detail::Region& to, const detail::Region& from) {
+  detail::require_local("copy", "destination", to.place);
+  return state().copy("copy", Verb::put, to, from, nullptr);
+}
+
+detail::gpu::StreamEngineState& StreamEngine::state() const {
+  if (!state_) detail::throw_empty("engine");
+  return *state_;
+}
+
+}  // namespace transom

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "cuda/device_state.hpp"
+#include "cuda/locator.hpp"
+
+#include <transom/dma/detail/commands.hpp>
+
+#include <memory>
+#include <thread>
+#include <unordered_map>
+
+namespace transom::detail::gpu {
+
+/// The compiled part of a StreamEngine. A request whose far side this process can address goes into
+/// the stream as it is, and any other through the engine's lane to that rank.
+class StreamEngineState {
+ public:
+  StreamEngineState(std::shared_ptr<AreaState> host, std::shared_ptr<DeviceState> area,
+                    cudaStream_t stream);
+  StreamEngineState(const StreamEngineState&) = delete;
+  StreamEngineState& operator=(const StreamEngineState&) = delete;
+  ~StreamEngineState();
+
+  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
+
+  Request copy(const char* operation, Verb verb, const Region& to, const Region& from,
+               const Signal* signal);
+  void notify(int rank, const Signal& signal);
+  void wait(const Signal& signal, std::uint64_t count);
+  [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
+  void fence();
+  void flush();
+  void progress();
+  void synchronize();
+
+ private:
+  /// Runs the body of a call, with a Locator, once the engine is known to be usable here and now.
+  template <class Body>
+  auto call(const char* operation, Body&& body);
+  void check_caller(const char* operation) const;
+
+  Request submit(const Locator& locator, const char* operation, Verb verb,
+                 std::array<Region, 2> sides, const Tally* signal);
+  void signal(const Tally& tally, int rank);
+  [[nodiscard]] bool signals_by_lane(int rank);
+  void await(Tally& tally, std::uint64_t count);
+  void send_off();
+  void land();
+  [[nodiscard]] OutboundLane& lane(int rank);
+
+  std::shared_ptr<AreaState> host_;
+  std::shared_ptr<DeviceState> area_;
+  Works& works_;
+  cudaStream_t stream_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  Queue& queue_;
+  std::unordered_map<int, OutboundLane*> lanes_;
+};
+
+}  // namespace transom::detail::gpu

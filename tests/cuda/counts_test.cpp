@@ -1,0 +1,221 @@
+// What the library asks of CUDA, counted by the simulator, and what it does when CUDA says no.
+#include "cuda/with_gpu.hpp"
+#include "sim/sim.hpp"
+
+#include <atomic>
+
+namespace transom::test {
+namespace {
+
+class CudaCalls : public WithGpu {
+ protected:
+  struct Seen {
+    std::size_t copies;
+    std::size_t launches;
+    std::size_t callbacks;
+    std::size_t creations;
+    std::size_t host_waits;
+    std::size_t mpi;
+  };
+
+  static Seen so_far() {
+    std::size_t creations = 0;
+    for (const char* name :
+         {"cudaMalloc", "cudaHostAlloc", "cudaHostRegister", "cudaEventCreateWithFlags",
+          "cudaStreamCreateWithFlags", "cudaIpcOpenMemHandle", "cudaIpcOpenEventHandle"}) {
+      creations += sim::calls(name);
+    }
+    const spy::Counts mpi = spy::counts();
+    return {sim::calls("cudaMemcpyAsync"),
+            sim::calls("cudaLaunchKernel"),
+            sim::calls("cudaLaunchHostFunc"),
+            creations,
+            sim::host_waits(),
+            mpi.messages + mpi.one_sided + mpi.collectives};
+  }
+
+  /// Of the second time that `work` runs.
+  template <class Work>
+  Seen once_warm(Work work) {
+    work();
+    engine.fence();
+    engine.synchronize();
+    dma.fence();
+    const Seen before = so_far();
+    barrier_in_plain_mpi();
+    work();
+    const Seen after = so_far();
+    return {after.copies - before.copies,         after.launches - before.launches,
+            after.callbacks - before.callbacks,   after.creations - before.creations,
+            after.host_waits - before.host_waits, after.mpi - before.mpi};
+  }
+
+  void expect_ring_works(DeviceWindowArea& on) {
+    auto source = on.allocate<int>(15'000);
+    auto inbox = on.allocate<int>(source.size());
+    const Signal landed = on.signal();
+    StreamEngine own(on, stream);
+    fill(source, rank);
+    own.put(inbox.on(next), source, landed);
+    own.wait(landed, 1);
+    expect_in_stream(inbox, previous);
+    own.fence();
+    own.get(source, inbox.on(previous));
+    expect_in_stream(source, (previous + size - 1) % size);
+    own.fence();
+  }
+
+  const Signal arrived = gpu.signal();
+  std::uint64_t arrivals = 0;
+};
+
+TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
+  SKIP_UNLESS(all_direct);
+  auto source = gpu.allocate<int>(1000);
+  auto inbox = gpu.allocate<int>(1000);
+  const Seen seen = once_warm([&] {
+    engine.put(inbox.on(next), source, arrived);
+    engine.wait(arrived, ++arrivals);
+  });
+  EXPECT_EQ(seen.copies, 1U);
+  EXPECT_EQ(seen.launches + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+}
+
+TEST_F(CudaCalls, OfAFaceAreOneLaunchAtEachEnd) {
+  auto field = gpu.allocate<double>(34 * 34 * 34);
+  const auto face = [](View<double> cube, std::size_t k) {
+    return cube.shape(34, 34, 34).box({1, 1, k}, {32, 32, 1});
+  };
+  const Seen seen = once_warm([&] {
+    engine.put(face(field.on(next), 0), face(field, 32), arrived);
+    engine.wait(arrived, ++arrivals);
+  });
+  EXPECT_EQ(seen.launches, gpu.is_direct(previous) ? 1U : 2U);
+  EXPECT_EQ(seen.copies + seen.callbacks + seen.host_waits, 0U);
+}
+
+TEST_F(CudaCalls, CreateNothingAndNeverSynchronizeOnceWarm) {
+  auto source = gpu.allocate<int>(50'000);
+  auto inbox = gpu.allocate<int>(50'000);
+  auto on_host = area.allocate<int>(100);
+  std::vector<int> pageable(50'000);
+  const auto indices = counting(100, 7);
+  const Seen seen = once_warm([&] {
+    for (int step = 0; step < 5; ++step) {
+      engine.put(inbox.on(next), source, arrived);
+      engine.put(on_host.on(next), source.view().select(indices));
+      engine.wait(arrived, ++arrivals);
+      engine.fence();
+      engine.get(pageable, inbox.on(next));
+      engine.fence();
+    }
+  });
+  EXPECT_EQ(seen.creations + seen.host_waits, 0U);
+  engine.synchronize();
+}
+
+TEST_F(CudaCalls, OfOneStreamDoNotHoldUpAnother) {
+  SKIP_UNLESS(!sim::settings().one_queue);
+  const Stream stopped_stream = make_stream();
+  StreamEngine stopped(gpu, stopped_stream.get());
+  auto source = gpu.allocate<int>(100);
+  std::array inboxes{gpu.allocate<int>(100), gpu.allocate<int>(100)};
+  const Signal late = gpu.signal();
+  Hold hold;
+  fill(source, rank);
+  engine.synchronize();
+  for (std::uint64_t step = 1; step <= 2; ++step) {
+    if (step == 2) hold.stop(stopped.stream());
+    stopped.put(inboxes[0].on(next), source, late);
+    engine.put(inboxes[1].on(next), source, arrived);
+    engine.wait(arrived, step);
+    engine.synchronize();
+    dma.fence();
+    if (step == 2) hold.release();
+    stopped.wait(late, step);
+    stopped.synchronize();
+    dma.fence();
+  }
+  for (const auto& inbox : inboxes) EXPECT_EQ(read(inbox), counting(100, previous));
+}
+
+TEST_F(CudaCalls, ThatFailToShareMakeAllRanksStage) {
+  SKIP_UNLESS(all_direct && size > 1);
+  for (const char* call : {"cudaIpcGetMemHandle", "cudaIpcOpenMemHandle", "cudaIpcGetEventHandle",
+                           "cudaIpcOpenEventHandle"}) {
+    if (rank == last) sim::fail_call(call, cudaErrorNotSupported);
+    DeviceWindowArea second(area);
+    EXPECT_FALSE(second.is_direct(next)) << call;
+    expect_ring_works(second);
+    second.close();
+  }
+}
+
+TEST_F(CudaCalls, ThatFailToShareALaterBlockStageOnlyLaterBuffers) {
+  SKIP_UNLESS(all_direct && size > 1);
+  DeviceWindowArea second(area);
+  auto early = second.allocate<int>(500'000);
+  if (rank == 0) sim::fail_call("cudaIpcOpenMemHandle", cudaErrorMapBufferObjectFailed);
+  const auto late = second.allocate<int>(500'000);
+  EXPECT_FALSE(second.is_direct(next));
+  expect_ring_works(second);
+  StreamEngine own(second, stream);
+  const std::size_t before = spy::counts().messages;
+  barrier_in_plain_mpi();
+  own.put_value(early.on(next).slice(0, 1), 1).wait();
+  EXPECT_EQ(spy::counts().messages, before);
+  barrier_in_plain_mpi();
+  second.close();
+}
+
+TEST_F(CudaCalls, ThatFailWhileAnAreaIsBuiltThrowOnAllRanksAndLeakNothing) {
+  DeviceWindowArea(area).close();
+  const std::size_t before = sim::leaks().size();
+  for (const char* call : {"cudaGetDeviceCount", "cudaEventCreateWithFlags",
+                           "cudaFuncGetAttributes", "cudaStreamCreateWithFlags", "cudaMalloc"}) {
+    if (rank == last) sim::fail_call(call, cudaErrorUnknown);
+    EXPECT_ERROR(CudaError, DeviceWindowArea(area), call, "on rank " + std::to_string(last));
+    EXPECT_EQ(sim::leaks().size(), before) << call;
+  }
+}
+
+TEST_F(CudaCalls, ThatFailToPinAWindowLeaveItPageable) {
+  WindowArea host(MPI_COMM_WORLD);
+  DeviceWindowArea second(host);
+  auto source = second.allocate<int>(100);
+  auto inbox = host.allocate<int>(100);
+  StreamEngine own(second, stream);
+  sim::fail_call("cudaHostRegister", cudaErrorMemoryAllocation);
+  fill(source, rank);
+  own.put(inbox.on(next), source);
+  own.fence();
+  own.synchronize();
+  EXPECT_EQ(contents(inbox), counting(100, previous));
+  host.close();
+}
+
+TEST_F(CudaCalls, GiveMpiDevicePointersOnlyIfAsked) {
+  const DeviceWindowAreaOptions options{.ordering = Ordering::events, .cuda_aware_mpi = true};
+  EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, options), "cannot take device pointers");
+
+  static std::atomic<std::size_t> device_pointers;
+  device_pointers = 0;
+  const spy::CudaAwareness aware([](const void* memory) {
+    void* const alias = sim::alias_of(memory);
+    if (alias != memory) ++device_pointers;
+    return alias;
+  });
+  expect_ring_works(gpu);
+  EXPECT_EQ(device_pointers, 0U);
+  if (any_thread_may_enter_mpi()) {
+    EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, {.ordering = Ordering::gates}),
+                 "CUDA-aware");
+  }
+  DeviceWindowArea second(area, options);
+  expect_ring_works(second);
+  second.close();
+  EXPECT_EQ(sum_over_ranks(device_pointers > 0 ? 1 : 0) > 0, !all_direct);
+}
+
+}  // namespace
+}  // namespace transom::test

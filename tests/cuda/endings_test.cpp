@@ -1,0 +1,152 @@
+// Each of these starts and ends MPI itself, and so is a job of its own.
+#include "cuda/endings.hpp"
+
+#include "cuda/with_gpu.hpp"
+
+#include <optional>
+
+namespace transom::test {
+namespace {
+
+class Endings : public ::testing::Test {
+ protected:
+  struct Job {
+    WindowArea area{MPI_COMM_WORLD};
+    DeviceWindowArea gpu{area, {.staging_bytes = 128 * 1024}};
+    Stream stream = make_stream();
+    StreamEngine engine{gpu, stream.get()};
+    SharedBuffer<int> source = gpu.allocate<int>(50'000);
+    SharedBuffer<int> inbox = gpu.allocate<int>(50'000);
+    SharedBuffer<int> on_host = area.allocate<int>(50'000);
+    Signal arrived = gpu.signal();
+  };
+
+  Endings() {
+    int provided = 0;
+    MPI_Init_thread(nullptr, nullptr, wants_gates() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+  }
+
+  static bool wants_gates() { return std::getenv("TRANSOM_ORDERING") != nullptr; }  // NOLINT
+
+  Job& start() {
+    use_nearest_device(MPI_COMM_WORLD);
+    return job_.emplace();
+  }
+
+  static void end() {
+    MPI_Finalize();
+    const spy::Counts seen = spy::counts();
+    EXPECT_EQ(seen.windows_live + seen.communicators_live + seen.offences, 0U);
+  }
+
+  void step(Job& job, std::uint64_t number) const {
+    job.engine.put(job.inbox.on(next()), job.source, job.arrived);
+    job.engine.wait(job.arrived, number);
+  }
+
+  static void fault(Job& job) {
+    expect_a_fault();
+    launch_fill(job.stream.get(), detail::to_pointer<int>(64), 1, 0, 500);
+  }
+
+  [[nodiscard]] int next() const { return (rank + 1) % size; }
+  [[nodiscard]] bool is_last() const { return rank == size - 1; }
+  [[nodiscard]] std::string last_rank() const { return "rank " + std::to_string(size - 1); }
+
+  int rank = 0;
+  int size = 0;
+
+ private:
+  std::optional<Job> job_;
+};
+
+TEST_F(Endings, FinalizeCompletesAndFreesEverything) {
+  Job& job = start();
+  std::vector<int> got(50'000);
+  launch_fill(job.stream.get(), job.source.data(), 50'000, rank, 500);
+  step(job, 1);
+  job.engine.copy(got, job.inbox);
+  const Request unfinished = job.engine.put(job.on_host.on(next()), job.inbox);
+  end();
+  EXPECT_EQ(got, counting(50'000, (rank + size - 1) % size));
+  EXPECT_TRUE(unfinished.test());
+  EXPECT_ERROR(InvalidState, job.engine.synchronize(), "MPI_Finalize");
+  EXPECT_ERROR(InvalidState, job.source.data(), "MPI_Finalize");
+}
+
+TEST_F(Endings, AnEarlyLeaverServesAndFailsTheOthersFence) {
+  Job& job = start();
+  if (!is_last()) {
+    dawdle();
+    std::vector<int> got(50'000, 1);
+    job.engine.get(got, job.source.on(size - 1)).wait();
+    EXPECT_EQ(got, std::vector(50'000, 0));
+    EXPECT_ERROR(PeerError, job.engine.fence(), "a stream fence", last_rank(), "MPI_Finalize");
+  }
+  end();
+}
+
+TEST_F(Endings, AFaultInMidStreamSurfacesOnEveryRank) {
+  Job& job = start();
+  const auto work = [&] {
+    for (std::uint64_t number = 1; number <= 20; ++number) {
+      if (number == 4 && is_last()) fault(job);
+      step(job, number);
+    }
+    job.engine.synchronize();
+  };
+  if (!is_last()) expect_a_peers_fault();
+  if (is_last()) {
+    EXPECT_ERROR(CudaError, work(), "illegal memory access");
+  } else {
+    EXPECT_ERROR(PeerError, work(), last_rank());
+  }
+  EXPECT_ERROR(Error, job.engine.fence(), "failed");
+  EXPECT_ERROR(Error, job.gpu.allocate<int>(1), "failed");
+  job.gpu.close();
+  Engine(job.area).fence();  // the host area is unharmed
+  end();
+}
+
+TEST_F(Endings, AFaultSurfacesThoughItsRankNeverAsks) {
+  Job& job = start();
+  step(job, 1);
+  job.engine.fence();
+  job.engine.synchronize();
+  Engine host(job.area);
+  host.fence();
+  if (is_last()) {
+    fault(job);
+    try {
+      job.engine.put(job.inbox.on(next()).slice(0, 10), job.source.view().slice(0, 10),
+                     job.arrived);
+    } catch (const CudaError&) {  // if the GPU was quick
+    }
+  } else {
+    expect_a_peers_fault();
+  }
+  if (rank == 0) {
+    EXPECT_ERROR(PeerError, (job.engine.wait(job.arrived, 2), job.engine.synchronize()),
+                 last_rank());
+  }
+  host.fence();
+  end();
+}
+
+TEST_F(Endings, WithoutAGpuEveryRankGetsAnError) {
+  WindowArea area(MPI_COMM_WORLD);
+  EXPECT_ERROR(CudaError, DeviceWindowArea(area), "on rank 0", "no GPU", "nvidia-smi");
+  EXPECT_ERROR(CudaError, use_nearest_device(MPI_COMM_WORLD), "no GPU");
+  EXPECT_ERROR(CudaError, DeviceArea(), "no GPU");
+  EXPECT_ERROR(CudaError, PinnedArea(), "no GPU");
+  EXPECT_ERROR(CudaError, ManagedArea(), "no GPU");
+  EXPECT_ERROR(CudaError, DevicePoolArea(nullptr), "no GPU");
+  Engine(area).fence();
+  end();
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,232 @@
+// What a stream engine moves.
+#include "cuda/with_gpu.hpp"
+#include "support/random_views.hpp"
+
+#include <cstring>
+
+namespace transom::test {
+namespace {
+
+class StreamCopies : public WithGpu {
+ protected:
+  template <class T>
+  struct Memory {
+    const char* name;
+    View<T> view;
+  };
+
+  template <class T>
+  static std::vector<T> pattern(std::size_t count, std::size_t seed) {
+    std::vector<T> values(count);
+    Random random(static_cast<unsigned>(seed));
+    for (std::byte& byte : std::as_writable_bytes(std::span(values))) {
+      byte = static_cast<std::byte>(random());
+    }
+    return values;
+  }
+
+  /// One copy of a random layout each way, on all ranks alike, against plain loops.
+  template <class T>
+  void expect_copies(Random& random, View<T> near, const SharedBuffer<T>& far, int distance) {
+    const std::size_t capacity = far.size();
+    const Triple extents = random_extents(random, 60);
+    const RandomBox far_box(random, extents, capacity);
+    const RandomBox near_box(random, extents, capacity);
+    if (!far_box.fits() || !near_box.fits()) return;
+    const std::size_t layout = below(random, 4);
+    std::vector<std::size_t> far_positions = far_box.positions();
+    std::vector<std::size_t> near_positions = near_box.positions();
+    if (layout == 0)
+      near_positions = far_positions = counting<std::size_t>(far_positions.size(), 3);
+    if (layout == 1) std::ranges::shuffle(near_positions, random);
+    if (far_positions.size() + 3 > capacity) return;
+
+    const auto with_sides = [&](int peer, auto copy) {
+      const std::size_t count = far_positions.size();
+      if (layout == 0) return copy(far.on(peer).slice(3, count), near.slice(3, count));
+      if (layout == 1) return copy(far_box.of(far.on(peer)), near.select(near_positions));
+      return copy(far_box.of(far.on(peer)), near_box.of(near));
+    };
+    const auto of = [&](int owner, std::size_t which) {
+      return pattern<T>(capacity, static_cast<std::size_t>(owner % size) * 2 + which);
+    };
+    T* const own_far = far.on(rank).data();
+    std::vector<T> found(capacity);
+
+    copy_now(near.data(), of(rank, 0).data(), capacity, stream);
+    copy_now(own_far, of(rank, 1).data(), capacity, stream);
+    engine.fence();
+    with_sides((rank + distance) % size, [&](auto there, auto here) { engine.get(here, there); });
+    engine.fence();
+    engine.synchronize();
+    std::vector<T> expected = of(rank, 0);
+    copy_plainly(expected, near_positions, of(rank + distance, 1), far_positions);
+    copy_now(found.data(), near.data(), capacity, stream);
+    EXPECT_TRUE(found == expected) << "get, layout " << layout;
+
+    copy_now(near.data(), of(rank, 0).data(), capacity, stream);
+    with_sides((rank + distance) % size, [&](auto there, auto here) { engine.put(there, here); });
+    engine.fence();
+    engine.synchronize();
+    expected = of(rank, 1);
+    copy_plainly(expected, far_positions, of(rank + size - distance, 0), near_positions);
+    copy_now(found.data(), own_far, capacity, stream);
+    EXPECT_TRUE(found == expected) << "put, layout " << layout;
+  }
+
+  template <class T>
+  void expect_all_pairings(int tries) {
+    constexpr std::size_t capacity = 4000;
+    std::vector<T> pageable(capacity);
+    std::vector<T> to_expose(capacity);
+    auto pinned = PinnedArea().allocate<T>(capacity);
+    auto managed = ManagedArea().allocate<T>(capacity);
+    auto own_device = DeviceArea().allocate<T>(capacity);
+    auto near_device = gpu.allocate<T>(capacity);
+    auto near_host = area.allocate<T>(capacity);
+    const std::array<Memory<T>, 6> nears{{{"pageable", pageable},
+                                          {"pinned", pinned},
+                                          {"managed", managed},
+                                          {"device_view", device_view(own_device.data(), capacity)},
+                                          {"device buffer", near_device},
+                                          {"host buffer", near_host}}};
+    const std::array fars{gpu.allocate<T>(capacity), area.allocate<T>(capacity),
+                          area.expose(to_expose)};
+
+    static Random random(1);  // so that each repeat has other layouts
+    for (const auto& near : nears) {
+      for (std::size_t far = 0; far < fars.size(); ++far) {
+        for (int i = 0; i < tries; ++i) {
+          SCOPED_TRACE(std::string(near.name) + " and far buffer " + std::to_string(far));
+          expect_copies(random, near.view, fars.at(far), below(random, 3) == 0 ? 0 : 1);
+        }
+      }
+    }
+    engine.fence();
+  }
+};
+
+TEST_F(StreamCopies, WorkForEveryPairingOfMemories) { expect_all_pairings<int>(3); }
+
+TEST_F(StreamCopies, WorkForElementsOfEveryWidth) {
+  expect_all_pairings<std::array<char, 3>>(1);
+  expect_all_pairings<std::array<std::int64_t, 2>>(1);
+}
+
+TEST_F(StreamCopies, MayBeLargerThanTheStaging) {
+  constexpr std::size_t rows = 300;
+  constexpr std::size_t columns = 501;
+  auto source = gpu.allocate<int>(rows * columns);
+  auto target = gpu.allocate<int>(rows * columns);
+  std::vector<int> fetched(rows * columns);
+  const Signal arrived = gpu.signal();
+  fill(source, rank);
+  engine.put(target.on(next).shape(columns, rows).transpose(), source.view().shape(rows, columns),
+             arrived);
+  engine.wait(arrived, 1);
+  engine.fence();
+  engine.get(view(fetched).shape(rows, columns), target.on(next).shape(columns, rows).transpose());
+  engine.fence();
+  const std::vector<int> landed = read(target);
+  EXPECT_TRUE(fetched == counting(rows * columns, rank));
+  EXPECT_EQ(landed[7 * rows + 5], previous + static_cast<int>(5 * columns + 7));
+  EXPECT_LE(gpu.statistics().staging_bytes, 4 * ranks * 4 * staging_bytes);
+}
+
+TEST_F(StreamCopies, BounceLargePageableMemoryInPieces) {
+  const auto values = counting(2'500'000, 5);
+  std::vector<int> back(values.size());
+  auto buffer = DeviceArea().allocate<int>(values.size());
+  engine.copy(buffer, values);
+  engine.copy(back, buffer).wait();
+  EXPECT_TRUE(back == values);
+}
+
+TEST_F(StreamCopies, MayOverlapAndGatherOnBothSides) {
+  auto buffer = gpu.allocate<int>(9);
+  fill(buffer, 0);
+  engine.copy(buffer.view().shape(3, 3), buffer.view().shape(3, 3).transpose());
+  EXPECT_EQ(read(buffer), (std::vector{0, 3, 6, 1, 4, 7, 2, 5, 8}));
+  engine.copy(buffer.view().slice(1, 8), buffer.view().slice(0, 8));
+  EXPECT_EQ(read(buffer), (std::vector{0, 0, 3, 6, 1, 4, 7, 2, 5}));
+
+  auto other = gpu.allocate<int>(4);
+  auto pinned_indices = PinnedArea().allocate<int>(2);
+  std::ranges::copy(std::array{3, 0}, pinned_indices.data());
+  const std::array<std::uint64_t, 2> indices{8, 2};
+  engine.copy(other.view().select(pinned_indices), buffer.view().select(indices));
+  EXPECT_EQ(read(other), (std::vector{3, 0, 0, 5}));
+  engine.copy(other, device_view(buffer.data() + 8, {4}, {-2}));
+  EXPECT_EQ(read(other), (std::vector{5, 7, 1, 3}));
+}
+
+TEST_F(StreamCopies, OfAValueKeepTheirOwnCopy) {
+  auto buffer = gpu.allocate<int>(600);  // more requests than may be unanswered
+  for (int i = 0; i < 600; ++i) {
+    engine.put_value(buffer.on(next).slice(static_cast<std::size_t>(i), 1), i + rank);
+  }
+  engine.fence();
+  EXPECT_EQ(read(buffer), counting(600, previous));
+}
+
+TEST_F(StreamCopies, ThatDoNotFitAreRefusedAndLeaveTheEngineUsable) {
+  auto buffer = gpu.allocate<int>(10, {.name = "inbox"});
+  auto device_indices = gpu.allocate<int>(10);
+  const Signal host_signal = area.signal();
+  const Signal signal = gpu.signal();
+  std::vector<int> values(11, 1);
+  const auto fitting = view(values).slice(0, 10);
+  const std::array outside{11};
+  EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), values), "11 elements", "inbox");
+  EXPECT_ERROR(InvalidArgument,
+               engine.put(buffer.on(next).slice(0, 1), view(values).select(outside)), "index 11");
+  EXPECT_ERROR(InvalidArgument,
+               engine.put(buffer.on(next), fitting.select(std::span(device_indices.data(), 10))),
+               "indices in device memory");
+  EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), device_view(values.data(), 10)),
+               "not all in device memory");
+  EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), fitting, host_signal), "host signal");
+  EXPECT_ERROR(InvalidArgument, engine.wait(host_signal, 1), "host signal");
+  EXPECT_ERROR(InvalidArgument, engine.notify(size, signal), "names rank");
+  if (size > 1) {
+    EXPECT_ERROR(InvalidArgument, engine.put(fitting, buffer.on(next)), "source on this rank");
+    EXPECT_ERROR(InvalidArgument, engine.copy(buffer.on(next), fitting),
+                 "destination on this rank");
+  }
+  engine.put(buffer.on(next).slice(0, 0), fitting.slice(0, 0), signal);
+  engine.wait(signal, 1);
+  EXPECT_EQ(read(buffer), std::vector(10, 0));
+}
+
+TEST_F(StreamCopies, AreRefusedOnACapturingStream) {
+  auto buffer = gpu.allocate<int>(10);
+  TRANSOM_CUDA(cudaStreamBeginCapture, stream, cudaStreamCaptureModeGlobal);
+  EXPECT_ERROR(InvalidState, engine.put(buffer.on(next), buffer), "put", "capturing");
+  EXPECT_ERROR(InvalidState, engine.fence(), "fence", "capturing");
+  EXPECT_ERROR(InvalidState, StreamEngine(gpu, stream), "capturing");
+  for (int i = 0; i < 2000; ++i) dma.progress();  // serving must not spoil the capture
+  cudaGraph_t graph = nullptr;
+  TRANSOM_CUDA(cudaStreamEndCapture, stream, &graph);
+  TRANSOM_CUDA(cudaGraphDestroy, graph);
+  engine.fence();
+}
+
+TEST_F(StreamCopies, AreRefusedOnTheWrongDevice) {
+  const int devices = detail::gpu::device_count();
+  SKIP_UNLESS(sum_over_ranks(devices > 1 ? 1 : 0) == size);
+  const int other = (gpu.device() + 1) % devices;
+  auto buffer = gpu.allocate<int>(10);
+  auto foreign = DeviceArea(other).allocate<int>(10);
+  EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), foreign), "wrong device");
+  Stream foreign_stream;
+  {
+    const detail::gpu::DeviceScope scope(other);
+    foreign_stream = make_stream();
+    EXPECT_ERROR(InvalidState, engine.put(buffer.on(next), buffer), "wrong device");
+  }
+  EXPECT_ERROR(InvalidArgument, StreamEngine(gpu, foreign_stream.get()), "wrong device");
+  EXPECT_ERROR(InvalidArgument, DevicePoolArea(foreign_stream.get()), "wrong device");
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,120 @@
+# The same objects link with the real runtime, and with the simulator. That defines the runtime's
+# functions in the program, where they take the place of the real ones for the library too.
+function(transom_add_test_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  transom_configure_test(${name})
+  target_link_libraries(${name} PUBLIC transom::cuda GTest::gtest Hwloc::Hwloc Threads::Threads)
+endfunction()
+
+# Sets `out` to a CUDA source that is rewritten as C++; see sim/kernels.hpp.
+function(transom_simulate_kernels out source)
+  file(READ "${source}" text)
+  string(REGEX REPLACE "([a-z_]+)<<<([^\n]*)>>>" "transom::sim::Launch(\\1, \\2)" text "${text}")
+  get_filename_component(name "${source}" NAME_WE)
+  set(${out} "${CMAKE_CURRENT_BINARY_DIR}/simulated_${name}.cpp")
+  file(GENERATE OUTPUT "${${out}}" CONTENT "#include \"sim/kernels.hpp\"\n${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
+  set(${out} "${${out}}" PARENT_SCOPE)
+endfunction()
+
+transom_add_test_objects(simulator
+  sim/control.cpp
+  sim/device_api.cpp
+  sim/machine.cpp
+  sim/memory_api.cpp
+  sim/shared.cpp
+  sim/stream_api.cpp)
+target_compile_options(simulator PRIVATE -O1)
+transom_simulate_kernels(simulated_kernels "${CMAKE_CURRENT_LIST_DIR}/kernels.cu")
+transom_add_test_objects(on_simulator sim/schedules.cpp "${simulated_kernels}")
+transom_compile_cuda(real_kernels cuda/kernels.cu STANDARD 17
+  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}")
+add_library(on_gpu STATIC "${real_kernels}")
+set_target_properties(on_gpu PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(on_gpu PUBLIC CUDA::cudart)
+
+transom_add_test_objects(cuda_suite
+  cuda/device_area_test.cpp
+  cuda/local_areas_test.cpp
+  cuda/stream_copy_test.cpp
+  cuda/stream_order_test.cpp)
+target_compile_definitions(cuda_suite PRIVATE
+  TWO_SOCKETS_XML="${CMAKE_CURRENT_LIST_DIR}/two_sockets.xml")
+transom_add_test_objects(cuda_endings cuda/endings_test.cpp)
+
+transom_add_test_program(cuda_tests)
+target_link_libraries(cuda_tests PRIVATE cuda_suite on_gpu mpi_main spy)
+transom_add_test_program(cuda_sim_tests cuda/counts_test.cpp cuda/simulator_test.cpp)
+target_link_libraries(cuda_sim_tests PRIVATE cuda_suite simulator on_simulator mpi_main spy)
+set_target_properties(cuda_sim_tests PROPERTIES ENABLE_EXPORTS ON) # spy's MPIX_Query_cuda_support
+transom_add_test_program(cuda_ending_tests)
+target_link_libraries(cuda_ending_tests PRIVATE cuda_endings on_gpu spy GTest::gtest_main)
+transom_add_test_program(cuda_sim_ending_tests cuda/endings_on_simulator.cpp)
+target_link_libraries(cuda_sim_ending_tests
+  PRIVATE cuda_endings simulator on_simulator spy GTest::gtest_main)
+set_target_properties(cuda_sim_ending_tests PROPERTIES ENABLE_EXPORTS ON)
+transom_add_test_program(needs_gpus cuda/needs_gpus.cpp)
+target_link_libraries(needs_gpus PRIVATE CUDA::cudart)
+
+# Adds a job twice: on the simulator, REPEAT times from SEED on, and on as many GPUs as it needs.
+function(transom_add_cuda_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GATES" "RANKS;PROGRAM;FILTER;REPEAT;SEED" "ENVIRONMENT")
+  set(flags "--gtest_filter=${arg_FILTER}" --gtest_also_run_disabled_tests)
+  set(gpus 1)
+  if(arg_GATES)
+    list(APPEND flags --thread-level=multiple)
+    list(APPEND arg_ENVIRONMENT TRANSOM_ORDERING=gates)
+    string(REGEX MATCH "^[0-9]+" gpus ${arg_RANKS})
+  endif()
+  transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS}
+    ENVIRONMENT ${arg_ENVIRONMENT} TEST_SEED=${arg_SEED}
+    COMMAND "$<TARGET_FILE:cuda_sim_${arg_PROGRAM}>" ${flags} --gtest_repeat=${arg_REPEAT})
+  transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${arg_RANKS} ENVIRONMENT ${arg_ENVIRONMENT}
+    UNDER "$<TARGET_FILE:needs_gpus>" ${gpus} COMMAND "$<TARGET_FILE:cuda_${arg_PROGRAM}>" ${flags})
+endfunction()
+
+# Six seeds in a row cover the three schedules, each with one queue and with many.
+set(seed 0)
+foreach(ranks IN ITEMS 1 2 3 4 1,1 2,1 2,2)
+  string(REPLACE "," "+" name ${ranks})
+  set(filter "-Simulator.*:*DISABLED*")
+  set(repeat 6)
+  if(NOT ranks MATCHES "^(1|2|1,1)$")
+    set(repeat 2)
+    if(transom_launcher_version MATCHES HYDRA) # which spins in its collectives
+      set(filter "StreamOrder.*-*DISABLED*")
+    endif()
+  endif()
+  foreach(ordering IN ITEMS EVENTS GATES)
+    string(TOLOWER ${ordering} prefix)
+    if(ordering STREQUAL EVENTS OR ranks MATCHES "^(2|1,1|2,1|2,2)$")
+      transom_add_cuda_test(${prefix}.${name} ${ordering} RANKS ${ranks} PROGRAM tests
+        FILTER "${filter}" REPEAT ${repeat} SEED ${seed})
+      math(EXPR seed "${seed} + ${repeat}")
+    endif()
+  endforeach()
+endforeach()
+
+file(STRINGS cuda/endings_test.cpp cuda_endings REGEX "^TEST_F")
+list(TRANSFORM cuda_endings REPLACE ".*, (.*)\\).*" "\\1")
+list(POP_BACK cuda_endings without_gpu)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/endings_test.cpp)
+foreach(way IN ITEMS "node;RANKS;2" "hosts;RANKS;1,1" "gates;RANKS;1,1;GATES")
+  list(POP_FRONT way name)
+  transom_add_cuda_test(ping_pong.${name} ${way} PROGRAM tests FILTER *LongPingPong REPEAT 1 SEED 4)
+  foreach(ending IN LISTS cuda_endings)
+    transom_add_cuda_test(${name}.${ending} ${way} PROGRAM ending_tests FILTER *.${ending} REPEAT 1
+      SEED ${seed})
+    math(EXPR seed "${seed} + 1")
+  endforeach()
+endforeach()
+transom_add_cuda_test(staged_on_node RANKS 2 PROGRAM tests FILTER Stream*-*DISABLED* REPEAT 1 SEED 0
+  ENVIRONMENT TRANSOM_ROUTE=message)
+
+transom_add_mpi_test(cuda-sim.planted_bugs LABEL cuda-sim RANKS 2
+  COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=Simulator.*)
+transom_add_mpi_test(cuda-sim.covers_the_library LABEL cuda-sim
+  COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:transom_cuda>"
+    "-DPROGRAM=$<TARGET_FILE:cuda_sim_tests>" -P "${CMAKE_CURRENT_LIST_DIR}/covers.cmake")
+transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
+  COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})

@@ -1,0 +1,194 @@
+// Streams, events, callbacks and gates.
+#include "sim/api.hpp"
+
+#include <cuda.h>
+
+#include <string_view>
+
+namespace transom::sim {
+namespace {
+
+/// An event is what its latest record was at the time of the call.
+Point snapshot(Machine& machine, cudaEvent_t event) {
+  if (!machine.events.contains(event)) machine.forbid("an event was used after it was destroyed");
+  if (event->shared->generation != event->generation) {
+    machine.forbid("an event was used after its exporter had destroyed it");
+  }
+  return Point::unpack(event->owner, event->shared->point);
+}
+
+void require_reached(Machine& machine, const Point& point) {
+  if (!machine.query(point)) throw Failure{cudaErrorNotReady};
+}
+
+std::atomic<std::uint64_t>& word_at(Machine& machine, CUdeviceptr address) {
+  try {
+    return Bus(machine.regions).at<std::atomic<std::uint64_t>>(address);
+  } catch (const Fault&) {
+    machine.forbid("a gate's word is not in memory that the device reaches");
+  }
+}
+
+CUresult wait_value(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned /*flags*/) {
+  return static_cast<CUresult>(
+      Machine::instance().call("cuStreamWaitValue64", [&](Machine& machine) {
+        const auto is_open = [word = &word_at(machine, address), value] {
+          return static_cast<std::int64_t>(*word - value) >= 0;
+        };
+        machine.enqueue(machine.stream(stream), {.name = "a gate", .is_open = is_open});
+      }));
+}
+
+CUresult write_value(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned /*flags*/) {
+  return static_cast<CUresult>(
+      Machine::instance().call("cuStreamWriteValue64", [&](Machine& machine) {
+        static_cast<void>(word_at(machine, address));
+        const auto write = [=](Bus& bus) { bus.at<std::atomic<std::uint64_t>>(address) = value; };
+        machine.demand_soon(machine.enqueue(machine.stream(stream), {"a write", write}));
+      }));
+}
+
+CUresult explain(CUresult code, const char** text) {
+  *text = cudaGetErrorString(static_cast<cudaError_t>(code));
+  return CUDA_SUCCESS;
+}
+
+void* driver_function(std::string_view name) {
+  if (name == "cuStreamWaitValue64") return reinterpret_cast<void*>(wait_value);
+  if (name == "cuStreamWriteValue64") return reinterpret_cast<void*>(write_value);
+  return name == "cuGetErrorString" ? reinterpret_cast<void*>(explain) : nullptr;
+}
+
+}  // namespace
+}  // namespace transom::sim
+
+using namespace transom::sim;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  SIMULATE({ *stream = &machine.new_stream(flags != cudaStreamNonBlocking); });
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  SIMULATE({ machine.stream(stream).is_destroyed = true; });
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  SIMULATE({ require_reached(machine, machine.end_of(machine.stream(stream))); });
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  SIMULATE({ machine.wait(machine.end_of(machine.stream(stream))); });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  SIMULATE({ machine.wait_for_device(); });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  SIMULATE({ machine.stream(stream).is_capturing = true; });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  SIMULATE({
+    machine.stream(stream).is_capturing = false;
+    *graph = nullptr;
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t /*graph*/) { return cudaSuccess; }
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  SIMULATE({
+    *status = machine.stream(stream).is_capturing ? cudaStreamCaptureStatusActive
+                                                  : cudaStreamCaptureStatusNone;
+  });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, Machine::capture_mode);
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t callback, void* data) {
+  SIMULATE({
+    machine.enqueue(machine.stream(stream), {"a callback", [=](Bus&) { callback(data); }});
+  });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  SIMULATE({
+    Control::Export& shared = machine.new_export();
+    *event = new CUevent_st{machine.control, &shared, shared.generation, Machine::device, flags};
+    machine.events.insert(*event);
+  });
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  SIMULATE({
+    static_cast<void>(snapshot(machine, event));
+    if (event->owner == machine.control) machine.retire(*event->shared);
+    machine.events.erase(event);
+    delete event;
+  });
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  SIMULATE({
+    static_cast<void>(snapshot(machine, event));
+    if (event->owner != machine.control) machine.forbid("an importer recorded an event");
+    CUstream_st& into = machine.stream(stream);
+    if (into.device != event->device) throw Failure{cudaErrorInvalidResourceHandle};
+    event->shared->point = machine.enqueue(into, {"a record"}).packed();
+  });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  SIMULATE({ require_reached(machine, snapshot(machine, event)); });
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  SIMULATE({ machine.wait(snapshot(machine, event)); });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  SIMULATE({
+    machine.enqueue(machine.stream(stream),
+                    {.name = "a wait for an event", .after = {snapshot(machine, event)}});
+  });
+}
+
+cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t* handle, cudaEvent_t event) {
+  SIMULATE({
+    if (event->flags != (cudaEventInterprocess | cudaEventDisableTiming)) {
+      machine.forbid("only an interprocess event without timing may be exported");
+    }
+    write_handle(*handle, machine.ticket_for(*event->shared));
+  });
+}
+
+cudaError_t cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t handle) {
+  SIMULATE({
+    const Ticket ticket = read_handle(handle);
+    Control& owner = machine.open(ticket);
+    *event = new CUevent_st{&owner, &owner.exports.at(ticket.index), ticket.generation,
+                            ticket.device, 0};
+    machine.events.insert(*event);
+  });
+}
+
+#if CUDART_VERSION >= 12050
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/,
+#else
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** function,
+#endif
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*status*/) {
+  SIMULATE({ *function = driver_function(name); });
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
