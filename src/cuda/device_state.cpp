@@ -163,7 +163,7 @@ void DeviceState::settle_host_buffers() {
   works_->site.attempt([&] { works_->courier.settle(Courier::Scope::to_host_buffers); });
 }
 
-void DeviceState::stop_threads() noexcept { works_->courier.stop_proxy(); }
+void DeviceState::stop_threads() { works_->courier.do_without_proxy(); }
 
 void DeviceState::drain() {
   Works& parts = *works_;

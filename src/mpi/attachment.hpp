@@ -15,7 +15,7 @@ class Attachment {
   virtual void settle_host_buffers() = 0;
 
   /// Stops its threads from entering MPI, as `MPI_Finalize` has begun.
-  virtual void stop_threads() noexcept = 0;
+  virtual void stop_threads() = 0;
 
   /// As AreaState's. All ranks have drained before any tears down.
   virtual void drain() = 0;

@@ -115,6 +115,19 @@ void Courier::tell_of_failure() {
   }
 }
 
+void Courier::do_without_proxy() {
+  if (!depot.proxy) return;
+  depot.site.attempt([this] {
+    depot.site.wait_until(Awaited::mpi, [this] {
+      const std::scoped_lock lock(depot.mutex);
+      depot.may_shut_gates = false;
+      return std::ranges::none_of(outbound_, [](const auto& one) { return one.second->has_shut_gate(); }) &&
+             std::ranges::none_of(inbound_, [](const auto& one) { return one.second.has_shut_gate(); });
+    });
+  });
+  stop_proxy();
+}
+
 void Courier::stop_proxy() noexcept {
   if (depot.proxy) depot.proxy->stop();
 }

@@ -32,7 +32,9 @@ class Courier final : public Service {
 
   Served serve(unsigned polls) override;
 
-  void stop_proxy() noexcept;
+  /// Stops the proxy once all gates are open, and shuts no more: a thread that serves may wait for
+  /// the device, and so cannot be the one to open them.
+  void do_without_proxy();
 
   /// Collective, once all ranks have settled or failed. Matches every message that is under way.
   void finish();
@@ -46,6 +48,7 @@ class Courier final : public Service {
   [[nodiscard]] bool advance_lanes();
   [[nodiscard]] bool are_lanes_idle() const;
   void tell_of_failure();
+  void stop_proxy() noexcept;
 
   Premises premises_;
   std::map<Key, std::shared_ptr<OutboundLane>> outbound_;

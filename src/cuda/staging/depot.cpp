@@ -13,6 +13,7 @@ Depot::Depot(Site& place, const DeviceWindowAreaOptions& options)
   site.team.together([&] {
     gates.emplace();
     proxy.emplace();
+    may_shut_gates = true;
   });
 }
 

@@ -40,6 +40,7 @@ class Depot {
   Mail mail;
   std::optional<Gates> gates;
   std::optional<Proxy> proxy;
+  bool may_shut_gates = false;  ///< Only while the proxy is there to open them.
 
  private:
   [[nodiscard]] std::byte* take(std::size_t bytes, Residence where);

@@ -26,6 +26,7 @@ class InboundLane {
   /// Returns whether anything moved.
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept;
+  [[nodiscard]] bool has_shut_gate() const noexcept { return out_.has_shut_gate() || in_.has_shut_gate(); }
 
  private:
   struct Located {

@@ -50,6 +50,7 @@ class OutboundLane final : public Tracker {
   void take(const Note& note);
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
+  [[nodiscard]] bool has_shut_gate() const noexcept { return out_.has_shut_gate() || in_.has_shut_gate(); }
 
   bool is_hired = true;
 
