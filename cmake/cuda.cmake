@@ -40,12 +40,14 @@ set(TRANSOM_CUDA_ARCHITECTURES "${transom_architectures}" CACHE STRING
   "The GPUs to compile for. The last also gets PTX, which newer ones compile")
 
 # transom_compile_cuda(<variable for the object file> <source> STANDARD <17 or 20>
-#                      [INCLUDE_DIRECTORIES <directory>...] [DEFINITIONS <definition>...])
+#                      [[SYSTEM_]INCLUDE_DIRECTORIES <directory>...] [DEFINITIONS <definition>...])
 function(transom_compile_cuda out source)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" STANDARD "INCLUDE_DIRECTORIES;DEFINITIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" STANDARD
+    "INCLUDE_DIRECTORIES;SYSTEM_INCLUDE_DIRECTORIES;DEFINITIONS")
   get_filename_component(name "${source}" NAME)
   set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}.o")
   list(TRANSFORM arg_INCLUDE_DIRECTORIES PREPEND -I)
+  list(TRANSFORM arg_SYSTEM_INCLUDE_DIRECTORIES PREPEND -isystem=)
   list(TRANSFORM arg_DEFINITIONS PREPEND -D)
   set(flags -std=c++${arg_STANDARD} -O3 -Xcompiler=-fPIC,-Wall,-Wextra -Wno-deprecated-gpu-targets)
   if(TRANSOM_WARNINGS_AS_ERRORS)
@@ -57,8 +59,8 @@ function(transom_compile_cuda out source)
   endforeach()
   add_custom_command(OUTPUT "${object}"
     COMMAND ${transom_nvcc} ${flags} -gencode=arch=${newest},code=${newest}
-      ${arg_INCLUDE_DIRECTORIES} ${arg_DEFINITIONS} -MD -MF "${object}.d"
-      -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
+      ${arg_INCLUDE_DIRECTORIES} ${arg_SYSTEM_INCLUDE_DIRECTORIES} ${arg_DEFINITIONS}
+      -MD -MF "${object}.d" -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
     DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building CUDA object ${name}.o" VERBATIM)
   set(${out} "${object}" PARENT_SCOPE)
 endfunction()

@@ -6,7 +6,8 @@ if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
   return()
 endif()
 
-add_executable(transom_tool
+# The tests link these again, with the simulator.
+add_library(transom_tool_objects OBJECT
   bench/bench.cpp
   bench/footprint.cpp
   bench/json.cpp
@@ -26,9 +27,26 @@ add_executable(transom_tool
   bench/stage.cpp
   bench/table.cpp
   main.cpp)
-transom_configure(transom_tool)
-target_include_directories(transom_tool PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(transom_tool PRIVATE transom::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
+transom_configure(transom_tool_objects)
+target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(transom_tool_objects
+  PUBLIC transom::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+add_executable(transom_tool)
+target_link_libraries(transom_tool PRIVATE transom_tool_objects)
+if(transom_has_cuda)
+  target_sources(transom_tool_objects PRIVATE
+    bench/device/bandwidth.cpp
+    bench/device/device_case.cpp
+    bench/device/face.cpp
+    bench/device/ping_pong.cpp)
+  target_link_libraries(transom_tool_objects PUBLIC transom::cuda)
+  transom_compile_cuda(kernels bench/device/kernels.cu STANDARD 17
+    INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
+  target_sources(transom_tool PRIVATE "${kernels}")
+else()
+  target_sources(transom_tool_objects PRIVATE bench/device/absent.cpp)
+endif()
 file(RELATIVE_PATH transom_bin_to_lib
   "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_target_properties(transom_tool PROPERTIES

@@ -42,6 +42,12 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
       ->capture_default_str();
   bench.add_flag("--progress-thread", options.progress_thread,
                  "Start MPI with MPI_THREAD_MULTIPLE, and run the progress thread");
+  bench.add_option("--memory", options.memory, "On a device: ping-pong, bandwidth and face")
+      ->transform(CLI::IsMember({"host", "device"}, CLI::ignore_case))
+      ->capture_default_str();
+  bench.add_flag("--gates", options.gates, "Order staged device copies by gates, not by events");
+  bench.add_flag("--cuda-aware", options.cuda_aware,
+                 "Give MPI device pointers, in Transom and in one more rival");
   bench.add_option("--json", options.json, "Also write the results to a file")->type_name("FILE");
 }
 

@@ -10,8 +10,7 @@ endfunction()
 function(transom_simulate_kernels out source)
   file(READ "${source}" text)
   string(REGEX REPLACE "([a-z_]+)<<<([^\n]*)>>>" "transom::sim::Launch(\\1, \\2)" text "${text}")
-  get_filename_component(name "${source}" NAME_WE)
-  set(${out} "${CMAKE_CURRENT_BINARY_DIR}/simulated_${name}.cpp")
+  set(${out} "${CMAKE_CURRENT_BINARY_DIR}/${out}.cpp")
   file(GENERATE OUTPUT "${${out}}" CONTENT "#include \"sim/kernels.hpp\"\n${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
   set(${out} "${${out}}" PARENT_SCOPE)
@@ -118,3 +117,34 @@ transom_add_mpi_test(cuda-sim.covers_the_library LABEL cuda-sim
     "-DPROGRAM=$<TARGET_FILE:cuda_sim_tests>" -P "${CMAKE_CURRENT_LIST_DIR}/covers.cmake")
 transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
   COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})
+
+if(TRANSOM_BUILD_EXAMPLES)
+  transom_simulate_kernels(simulated_forces "${PROJECT_SOURCE_DIR}/examples/forces.cu")
+  transom_add_test_program(forces_on_simulator "${simulated_forces}")
+  target_link_libraries(forces_on_simulator PRIVATE simulator)
+  foreach(ranks IN ITEMS 1 3 2,1)
+    string(REPLACE "," "+" name forces.${ranks})
+    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
+      COMMAND "$<TARGET_FILE:forces_on_simulator>")
+    transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
+      UNDER "$<TARGET_FILE:needs_gpus>" 1 COMMAND "$<TARGET_FILE:forces>")
+  endforeach()
+endif()
+
+if(TARGET transom_tool)
+  transom_simulate_kernels(simulated_bench "${PROJECT_SOURCE_DIR}/src/tool/bench/device/kernels.cu")
+  transom_add_test_program(transom_on_simulator "${simulated_bench}")
+  target_link_libraries(transom_on_simulator PRIVATE transom_tool_objects simulator)
+  foreach(ranks IN ITEMS 2 1,1)
+    string(REPLACE "," "+" name bench.${ranks})
+    transom_launcher(launcher ${ranks})
+    list(JOIN launcher "$<SEMICOLON>" launcher)
+    set(script "-DLAUNCH=${launcher}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}"
+      -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
+    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim
+      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" ${script})
+    transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpus>" 1
+      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_tool>" ${script})
+    set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+  endforeach()
+endif()

@@ -36,6 +36,10 @@ expect(failure "\"64q\" is not a size" ${bench} --size 64q)
 expect(failure "is not a size" ${bench} --size 99999999999999999g)
 expect(failure "not a multiple of 8" ${bench} --size 13)
 expect(failure "none of the chosen patterns" ${bench} --pattern face --size 8)
+expect(failure "gpu not in" ${bench} --memory gpu)
+expect(failure "need --memory device" ${bench} --gates)
+expect(failure "no GPU to use|was built without"
+  "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES=-1 ${bench} --memory device)
 expect(failure "cannot write .*missing" ${bench} --json "${WORK}/missing/results.json")
 
 file(WRITE "${file}" "kept")

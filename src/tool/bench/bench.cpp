@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
+#include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
 #include "tool/bench/json.hpp"
 #include "tool/bench/runner.hpp"
@@ -49,16 +50,13 @@ class Run {
  public:
   /// Throws on every rank if the run cannot start.
   Run(const detail::Team& team, const Options& options)
-      : team_(team),
-        crowded_(is_crowded(team)),
-        everyone_(MPI_COMM_WORLD, crowded_, options.progress_thread) {
+      : team_(team), crowded_(is_crowded(team)), everyone_(MPI_COMM_WORLD, crowded_, options) {
     const int last = team.size() - 1;
     const bool in_pair = team.rank() == 0 || team.rank() == last;
     MPI_Comm_split(MPI_COMM_WORLD, in_pair ? 0 : MPI_UNDEFINED, 0, pair_comm_.out());
     team.together([&] {
       if (in_pair)
-        pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())),
-                      options.progress_thread);
+        pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())), options);
     });
     results_.setting = {.mpi = mpi_name(),
                         .kernels = detail::kernels().name,
@@ -67,7 +65,10 @@ class Run {
                         .ranks = team.size(),
                         .rounds = options.rounds,
                         .progress_thread = options.progress_thread,
-                        .crowded = crowded_};
+                        .crowded = crowded_,
+                        .device = options.is_on_device() ? prepare_devices(options) : "",
+                        .gates = options.gates,
+                        .cuda_aware = options.cuda_aware};
   }
 
   /// A failure from here on may be one rank's alone, and so ends the job.
@@ -134,8 +135,10 @@ int run_with_mpi(const Plan& plan, const Options& options) {
 
 int run(const Plan& plan, const Options& options) {
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr,
-                  options.progress_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  MPI_Init_thread(
+      nullptr, nullptr,
+      options.progress_thread || options.gates ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+      &provided);
   const int status = run_with_mpi(plan, options);
   MPI_Finalize();
   return status;

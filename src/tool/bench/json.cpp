@@ -41,14 +41,14 @@ Json to_json(const Score& score, Unit unit) {
           {"turns", score.seconds.size()}};
 }
 
-Json to_json(const Row& row) {
-  constexpr std::array keys{"transom", "one_sided", "two_sided", "floor"};
+Json to_json(const Row& row, const Setting& setting) {
+  constexpr std::array keys{"transom", "one_sided", "two_sided", "floor", "cuda_aware"};
   const Unit unit = row.pattern->unit;
   Json entry{{"pattern", row.pattern->name},
              {"bytes", row.size.bytes},
              {"skew", row.size.skew},
              {"unit", name_of(unit)}};
-  for (const Contender contender : contenders) {
+  for (const Contender contender : setting.contenders()) {
     Json& cell = entry[keys.at(static_cast<std::size_t>(contender))] =
         to_json(row.of(contender), unit);
     const auto ratio = speedup(row.of(Contender::transom), row.of(contender));
@@ -76,7 +76,12 @@ Json to_json(const Results& results) {
                 {"hosts", setting.hosts},     {"ranks", setting.ranks},
                 {"crowded", setting.crowded}, {"progress_thread", setting.progress_thread},
                 {"cases", Json::array()}};
-  for (const Row& row : results.rows) document["cases"].push_back(to_json(row));
+  for (const Row& row : results.rows) document["cases"].push_back(to_json(row, setting));
+  if (!setting.device.empty()) {
+    document["device"] = setting.device;
+    document["ordering"] = setting.gates ? "gates" : "events";
+    document["cuda_aware"] = setting.cuda_aware;
+  }
   if (results.footprint) document["memory"] = to_json(*results.footprint);
   return document;
 }

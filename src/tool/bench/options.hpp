@@ -13,6 +13,11 @@ struct Options {
   int rounds = 9;
   bool progress_thread = false;
   std::string json;
+  std::string memory = "host";
+  bool gates = false;
+  bool cuda_aware = false;
+
+  [[nodiscard]] bool is_on_device() const { return memory == "device"; }
 };
 
 }  // namespace transom::bench

@@ -15,13 +15,21 @@ namespace transom::bench {
 
 class Stage;
 
-enum class Contender : std::uint8_t { transom, one_sided, two_sided, floor };
+enum class Contender : std::uint8_t { transom, one_sided, two_sided, floor, cuda_aware };
 
-inline constexpr std::array contenders{Contender::transom, Contender::one_sided,
-                                       Contender::two_sided, Contender::floor};
+inline constexpr std::size_t contender_count = 5;
+
+/// Those of one run, Transom first.
+using Contenders = std::array<Contender, 4>;
+
+inline constexpr Contenders host_contenders{Contender::transom, Contender::one_sided,
+                                            Contender::two_sided, Contender::floor};
+inline constexpr Contenders device_contenders{Contender::transom, Contender::two_sided,
+                                              Contender::cuda_aware, Contender::floor};
 
 [[nodiscard]] constexpr std::string_view name_of(Contender contender) {
-  constexpr std::array<std::string_view, 4> names{"Transom", "one-sided", "two-sided", "floor"};
+  constexpr std::array<std::string_view, contender_count> names{"Transom", "one-sided", "two-sided",
+                                                                "floor", "CUDA-aware"};
   return names.at(static_cast<std::size_t>(contender));
 }
 

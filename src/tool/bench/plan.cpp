@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
+#include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
 
 #include <transom/error.hpp>
@@ -61,13 +62,15 @@ std::vector<Size> chosen_sizes(const Pattern& pattern, const std::vector<std::si
   return sizes;
 }
 
-void check_names(const std::vector<std::string>& asked, const std::vector<Pattern>& patterns) {
-  for (const std::string& name : asked) {
-    if (name == footprint_name || std::ranges::count(patterns, name, &Pattern::name) > 0) continue;
+void check_names(const Options& options, const std::vector<Pattern>& patterns) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(patterns, std::back_inserter(names), &Pattern::name);
+  if (!options.is_on_device()) names.emplace_back(footprint_name);
+  for (const std::string& name : options.patterns) {
+    if (std::ranges::count(names, name) > 0) continue;
     std::string valid;
-    for (const Pattern& pattern : patterns) valid += concat(pattern.name, ", ");
-    throw InvalidArgument(
-        concat("there is no pattern \"", name, "\". Choose from: ", valid, footprint_name));
+    for (const std::string_view one : names) valid += concat(valid.empty() ? "" : ", ", one);
+    throw InvalidArgument(concat("there is no pattern \"", name, "\". Choose from: ", valid));
   }
 }
 
@@ -80,8 +83,11 @@ std::size_t Plan::cases() const noexcept {
 }
 
 Plan make_plan(const Options& options) {
-  std::vector<Pattern> patterns = all_patterns();
-  check_names(options.patterns, patterns);
+  std::vector<Pattern> patterns = options.is_on_device() ? device_patterns() : all_patterns();
+  if ((options.gates || options.cuda_aware) && !options.is_on_device()) {
+    throw InvalidArgument("--gates and --cuda-aware need --memory device");
+  }
+  check_names(options, patterns);
   const auto is_named = [&](std::string_view name) {
     return std::ranges::count(options.patterns, name) > 0;
   };
@@ -98,7 +104,8 @@ Plan make_plan(const Options& options) {
       options.max_size.empty() ? largest_size : parse_size("--max-size", options.max_size);
 
   Plan plan;
-  plan.footprint = is_named(footprint_name) || (options.patterns.empty() && sizes.empty());
+  plan.footprint = !options.is_on_device() &&
+                   (is_named(footprint_name) || (options.patterns.empty() && sizes.empty()));
   for (Pattern& pattern : patterns) {
     if (!options.patterns.empty() && !is_named(pattern.name)) continue;
     pattern.sizes = chosen_sizes(pattern, sizes);

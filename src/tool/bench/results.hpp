@@ -26,7 +26,7 @@ inline constexpr std::array routes{Route::shared, Route::rma, Route::message};
 struct Row {
   const Pattern* pattern;
   Size size;
-  std::array<Score, contenders.size()> scores;  ///< Transom's is by the default route.
+  std::array<Score, contender_count> scores;  ///< Transom's is by the default route.
   std::array<Score, routes.size()> by_route;
 
   [[nodiscard]] const Score& of(Contender contender) const {
@@ -63,6 +63,13 @@ struct Setting {
   int rounds = 0;
   bool progress_thread = false;
   bool crowded = false;  ///< Whether some ranks share a core.
+  std::string device{};  ///< The first rank's GPU, if the memory is a device's.
+  bool gates = false;
+  bool cuda_aware = false;
+
+  [[nodiscard]] const Contenders& contenders() const {
+    return device.empty() ? host_contenders : device_contenders;
+  }
 };
 
 struct Results {

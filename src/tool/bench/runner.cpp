@@ -125,19 +125,17 @@ Route route_across(const Stage& stage) {
 
 }  // namespace
 
-Runner::Runner(MPI_Comm ranks, bool crowded, bool progress_thread)
-    : main_(ranks, crowded, {.progress_thread = progress_thread}),
-      default_route_(route_across(main_)) {
+Runner::Runner(MPI_Comm ranks, bool crowded, const Options& options)
+    : main_(ranks, crowded, options, std::nullopt), default_route_(route_across(main_)) {
   for (const Route route : routes) {
     const auto index = static_cast<std::size_t>(route);
-    if (route == default_route_) continue;
+    if (route == default_route_ || options.is_on_device()) continue;
     if (route == Route::shared && !main_.is_one_node()) {
       obstacles_.at(index) = main_.obstacle(Contender::floor);
       continue;
     }
     try {
-      others_.at(index) =
-          std::make_unique<Stage>(ranks, crowded, WindowAreaOptions{route, progress_thread});
+      others_.at(index) = std::make_unique<Stage>(ranks, crowded, options, route);
     } catch (const Error& error) {
       obstacles_.at(index) = detail::without_prefix(error.what());
     }
@@ -149,8 +147,10 @@ Row Runner::measure(const Pattern& pattern, const Size& size, int rounds) {
   std::vector<Setup> setups;
   std::vector<Entrant> entrants;
   setups.emplace_back(main_, pattern, size);
-  for (std::size_t i = 0; i < contenders.size(); ++i)
-    setups[0].enter(contenders.at(i), row.scores.at(i), entrants);
+  for (const Contender contender :
+       main_.options.is_on_device() ? device_contenders : host_contenders) {
+    setups[0].enter(contender, row.scores.at(static_cast<std::size_t>(contender)), entrants);
+  }
   for (std::size_t i = 0; i < routes.size(); ++i) {
     if (!others_.at(i) || !pattern.every_route) {
       row.by_route.at(i).skipped =

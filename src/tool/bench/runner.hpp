@@ -11,7 +11,7 @@ namespace transom::bench {
 /// for each other route that can be had. All its calls are collective.
 class Runner {
  public:
-  Runner(MPI_Comm ranks, bool crowded, bool progress_thread);
+  Runner(MPI_Comm ranks, bool crowded, const Options& options);
 
   /// The route between the first rank and the last.
   [[nodiscard]] Route default_route() const noexcept { return default_route_; }

@@ -39,14 +39,15 @@ std::string try_window(MPI_Comm comm) {
 
 }  // namespace
 
-Stage::Stage(MPI_Comm ranks, bool crowded, const WindowAreaOptions& options)
-    : comm(ranks),
-      area(ranks, options),
+Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route)
+    : options(given),
+      comm(ranks),
+      area(ranks, {route, given.progress_thread}),
       dma(area),
       rank(area.rank()),
       peer(area.size() - 1 - rank),
       arrivals_(area.allocate<Word>(1, {.alignment = 128})),
-      has_rivals_(!options.route),
+      has_rivals_(!route),
       crowded_(crowded),
       one_node_(spans_one_node(ranks)),
       window_failure_(has_rivals_ ? try_window(ranks) : "") {
@@ -57,7 +58,8 @@ Stage::Stage(MPI_Comm ranks, bool crowded, const WindowAreaOptions& options)
 
 std::string Stage::obstacle(Contender contender) const {
   if (contender != Contender::transom && !has_rivals_) return "it runs on another stage";
-  if (contender == Contender::floor && !one_node_) return "loads and stores do not cross nodes";
+  if (contender == Contender::floor && !one_node_ && !options.is_on_device())
+    return "loads and stores do not cross nodes";
   return contender == Contender::one_sided ? window_failure_ : std::string();
 }
 

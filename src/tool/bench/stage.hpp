@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mpi/handles.hpp"
+#include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
 
 #include <transom/mpi.hpp>
@@ -22,7 +23,7 @@ class Stage {
  public:
   /// Collective. A stage is `crowded` if its ranks share cores. Only one that leaves the route
   /// unset has rivals.
-  Stage(MPI_Comm ranks, bool crowded, const WindowAreaOptions& options);
+  Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route);
 
   [[nodiscard]] bool is_first() const noexcept { return rank == 0; }
   [[nodiscard]] bool is_one_node() const noexcept { return one_node_; }
@@ -46,6 +47,7 @@ class Stage {
   /// For the floor: a barrier of loads and stores.
   void bare_barrier();
 
+  const Options& options;
   MPI_Comm comm;
   WindowArea area;
   Engine dma;

@@ -18,8 +18,6 @@ using detail::bytes_text;
 using detail::concat;
 using std::setw;
 
-constexpr auto rivals = std::span(contenders).subspan(1);
-
 constexpr int count_width = 5;
 constexpr int size_width = 14;
 constexpr int value_width = 9;
@@ -45,13 +43,27 @@ std::string label(const Size& size) {
 }  // namespace
 
 Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
-    : out_(out), cases_(cases), default_route_(setting.route) {
+    : out_(out),
+      cases_(cases),
+      default_route_(setting.route),
+      on_device_(!setting.device.empty()),
+      rivals_(std::span(setting.contenders()).subspan(1)) {
   out_ << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
-       << setting.kernels << " kernels.\nPairs are rank 0 on " << setting.hosts[0] << " and rank "
-       << setting.ranks - 1 << " on " << setting.hosts[1] << ". Transom's route between them is "
-       << to_string(setting.route)
-       << " (*).\nEach figure is a median of turns taken in rotation. Each ratio is that route's "
-          "speed over\nthe column's: above 1x, Transom wins. The floor is bare loads and stores.\n";
+       << (on_device_ ? "on " + setting.device : setting.kernels + " kernels")
+       << ".\nPairs are rank 0 on " << setting.hosts[0] << " and rank " << setting.ranks - 1
+       << " on " << setting.hosts[1] << ". ";
+  if (on_device_) {
+    out_ << "Transom orders by " << (setting.gates ? "gates" : "events")
+         << ".\nEach figure is a median of turns taken in rotation. Each ratio is Transom's speed "
+            "over the\ncolumn's. Two-sided synchronizes the stream, and goes by way of the host. "
+            "The floor is\ncudaMemcpyAsync within a node, or the slower of the bus and the "
+            "network.\n";
+  } else {
+    out_ << "Transom's route between them is " << to_string(setting.route)
+         << " (*).\nEach figure is a median of turns taken in rotation. Each ratio is that route's "
+            "speed over\nthe column's: above 1x, Transom wins. The floor is bare loads and "
+            "stores.\n";
+  }
   if (setting.progress_thread)
     out_ << "The progress thread runs, and drives the rivals' MPI too.\n";
   if (setting.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
@@ -64,9 +76,11 @@ void Table::add(const Row& row) {
     heading(pattern_->name, pattern_->description);
     out_ << setw(count_width + size_width) << name_of(pattern_->unit);
     for (const Route route : routes) {
-      out_ << setw(value_width) << concat(to_string(route), route == default_route_ ? "*" : "");
+      const bool is_default = route == default_route_;
+      if (!on_device_) out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
+      if (on_device_ && is_default) out_ << setw(value_width) << name_of(Contender::transom);
     }
-    for (const Contender rival : rivals) out_ << setw(value_width + ratio_width) << name_of(rival);
+    for (const Contender rival : rivals_) out_ << setw(value_width + ratio_width) << name_of(rival);
     out_ << '\n';
   }
   const auto cell = [&](const Score& score) {
@@ -76,8 +90,10 @@ void Table::add(const Row& row) {
   begin_row();
   std::ostringstream line;
   line << setw(size_width) << label(row.size);
-  for (const Route route : routes) line << setw(value_width) << cell(row.of(route));
-  for (const Contender rival : rivals) {
+  for (const Route route : routes) {
+    if (!on_device_ || route == default_route_) line << setw(value_width) << cell(row.of(route));
+  }
+  for (const Contender rival : rivals_) {
     const auto ratio = speedup(row.of(Contender::transom), row.of(rival));
     line << setw(value_width) << cell(row.of(rival)) << setw(ratio_width)
          << (ratio ? figure(*ratio) + "x" : "");

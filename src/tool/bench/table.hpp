@@ -3,6 +3,7 @@
 #include "tool/bench/results.hpp"
 
 #include <ostream>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Table {
   std::ostream& out_;
   std::size_t cases_;
   Route default_route_;
+  bool on_device_;
+  std::span<const Contender> rivals_;
   std::size_t printed_ = 0;
   const Pattern* pattern_ = nullptr;
   std::vector<std::string> notes_;

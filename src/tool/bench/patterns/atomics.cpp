@@ -45,7 +45,7 @@ class Atomic : public Case {
   Words private_;
 
  private:
-  std::array<Word, contenders.size()> done_{};
+  std::array<Word, contender_count> done_{};
 };
 
 enum class Kind : std::uint8_t { fetch_add, compare_exchange };
@@ -86,7 +86,7 @@ class Counting final : public Atomic {
           receive(stage_, std::span(message).first(1));
           return message[0];
         });
-      case Contender::floor: break;
+      default: break;
     }
     return count([there = std::atomic_ref(bare_.span(stage_.peer)[0])](Word before) {
       if (adds) return there.fetch_add(1);
@@ -152,7 +152,7 @@ class Accumulate final : public Atomic {
           send(stage_, values);
           receive(stage_, {});
         });
-      case Contender::floor: break;
+      default: break;
     }
     return add(bare_.span(), [&, there = bare_.span(stage_.peer)](Word) {
       for (std::size_t i = 0; i < there.size(); ++i) {

@@ -69,7 +69,7 @@ class Busy final : public Case {
                 window_.get());
         return window_.flush();
       case Contender::two_sided: send(stage_, {}); return receive(stage_, here);
-      case Contender::floor: std::ranges::copy(buffer_.span(stage_.peer), here.begin());
+      default: std::ranges::copy(buffer_.span(stage_.peer), here.begin());
     }
   }
 

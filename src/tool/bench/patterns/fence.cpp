@@ -22,7 +22,7 @@ class Fence final : public Case {
       case Contender::transom: return repeat([&] { stage_.dma.fence(); });
       case Contender::one_sided: return repeat([&] { MPI_Win_fence(0, win_.get()); });
       case Contender::two_sided: return repeat([&] { MPI_Barrier(stage_.comm); });
-      case Contender::floor: break;
+      default: break;
     }
     return repeat([&] { stage_.bare_barrier(); });
   }

@@ -81,7 +81,7 @@ class PutLatency final : public Latency {
         };
         return run_batches(contender, repeats, tell, acknowledge, landing_in(private_.span()));
       }
-      case Contender::floor: break;
+      default: break;
     }
     Word* const there = buffer_.span(stage_.peer).data();
     const auto store = [&](std::size_t slot, std::size_t number) {
@@ -138,7 +138,7 @@ class GetLatency final : public Latency {
         };
         return run_batches(contender, repeats, ask, answer, check);
       }
-      case Contender::floor: break;
+      default: break;
     }
     const Word* const there = buffer_.span(stage_.peer).data();
     const auto load = [&](std::size_t slot, std::size_t number) {

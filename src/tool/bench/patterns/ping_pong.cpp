@@ -30,7 +30,7 @@ class PingPong final : public Case {
       case Contender::transom: return by_transom(repeats);
       case Contender::one_sided: return by_one_sided(repeats);
       case Contender::two_sided: return by_two_sided(repeats);
-      case Contender::floor: break;
+      default: break;
     }
     return by_stores(repeats);
   }

@@ -70,7 +70,7 @@ class Stepped : public Case {
         return window_.sync();
       case Contender::two_sided:
         return writes ? send_step(number) : receive_step(private_.span().subspan(start, half_));
-      case Contender::floor:
+      default:
         if (writes) store(buffer_.span(stage_.peer).subspan(start, half_), number);
         return stage_.bare_barrier();
     }

@@ -1,0 +1,75 @@
+#include "tool/bench/device/device_case.hpp"
+
+#include "tool/bench/device/device.hpp"
+
+namespace transom::bench {
+namespace {
+
+DeviceWindowAreaOptions area_options(const Options& options) {
+  return {.ordering = options.gates ? Ordering::gates : Ordering::events,
+          .cuda_aware_mpi = options.cuda_aware};
+}
+
+}  // namespace
+
+std::vector<Pattern> device_patterns() {
+  return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern()};
+}
+
+std::string prepare_devices(const Options& options) {
+  const int device = use_nearest_device(MPI_COMM_WORLD);
+  WindowArea area(MPI_COMM_WORLD, {.progress_thread = false});
+  const DeviceWindowArea trial(area, area_options(options));
+  area.close();
+  cudaDeviceProp properties{};
+  TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
+  return properties.name;
+}
+
+DeviceCase::DeviceCase(Stage& stage, std::size_t words)
+    : stage_(stage), words_(words), gpu_(stage.area, area_options(stage.options)) {
+  PinnedArea pinned;
+  outgoing_ = pinned.allocate<Word>(words);
+  for (Buffer<Word>& buffer : incoming_) buffer = pinned.allocate<Word>(words);
+}
+
+std::string DeviceCase::obstacle(Contender contender) const {
+  if (contender == Contender::floor) return "only bandwidth has a floor on a device";
+  const bool is_barred = contender == Contender::cuda_aware && !stage_.options.cuda_aware;
+  return is_barred ? "an MPI that is not CUDA-aware would crash; ask with --cuda-aware" : "";
+}
+
+void DeviceCase::send(Contender contender, const Word* from) {
+  const bool stages = contender != Contender::cuda_aware;
+  if (stages) copy(outgoing_.data(), from);
+  await_stream();
+  bench::send(stage_, {stages ? outgoing_.data() : from, words_});
+}
+
+void DeviceCase::receive(Contender contender, Word* to) {
+  if (contender == Contender::cuda_aware) {
+    await_stream();
+    return bench::receive(stage_, {to, words_});
+  }
+  const std::size_t half = received_++ % 2;
+  TRANSOM_CUDA(cudaEventSynchronize, emptied_.at(half).get());
+  bench::receive(stage_, incoming_.at(half).span());
+  copy(to, incoming_.at(half).data());
+  TRANSOM_CUDA(cudaEventRecord, emptied_.at(half).get(), stream());
+}
+
+void DeviceCase::copy(Word* to, const Word* from) const {
+  TRANSOM_CUDA(cudaMemcpyAsync, to, from, words_ * sizeof(Word), cudaMemcpyDefault, stream());
+}
+
+void DeviceCase::upload(SharedBuffer<Word>& to, std::span<const Word> values) {
+  dma_.copy(to, values).wait();
+}
+
+std::vector<Word> DeviceCase::download(const SharedBuffer<Word>& from) {
+  std::vector<Word> values(from.size());
+  dma_.copy(values, from).wait();
+  return values;
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "cuda/runtime.hpp"
+#include "tool/bench/payload.hpp"
+
+#include <transom/cuda.hpp>
+
+#include <vector>
+
+namespace transom::bench {
+
+/// What the device patterns have in common: an area, a stream, and the rivals' way to send.
+/// Building and destroying one are collective.
+class DeviceCase : public Case {
+ public:
+  ~DeviceCase() override { gpu_.close(); }
+
+  [[nodiscard]] std::string obstacle(Contender contender) const override;
+
+ protected:
+  /// The rivals' messages are of `words`.
+  DeviceCase(Stage& stage, std::size_t words);
+
+  /// After the stream's earlier work, as users do it today: by way of pinned memory, or with a
+  /// CUDA-aware MPI. The stream's later work follows a `receive`.
+  void send(Contender contender, const Word* from);
+  void receive(Contender contender, Word* to);
+
+  void copy(Word* to, const Word* from) const;
+  void await_stream() const { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
+
+  /// Both hold the host until they are done.
+  void upload(SharedBuffer<Word>& to, std::span<const Word> values);
+  [[nodiscard]] std::vector<Word> download(const SharedBuffer<Word>& from);
+
+  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_.get(); }
+
+  Stage& stage_;
+  const std::size_t words_;
+  DeviceWindowArea gpu_;
+  detail::gpu::Stream stream_ = detail::gpu::make_stream();
+  StreamEngine dma_{gpu_, stream()};
+  Buffer<Word> outgoing_;
+
+ private:
+  // A receive need not wait for the copy out of the one before.
+  std::array<Buffer<Word>, 2> incoming_;
+  std::array<detail::gpu::Event, 2> emptied_{detail::gpu::make_event(), detail::gpu::make_event()};
+  std::size_t received_ = 0;
+};
+
+Pattern device_ping_pong_pattern();
+Pattern device_bandwidth_pattern();
+Pattern device_face_pattern();
+
+}  // namespace transom::bench

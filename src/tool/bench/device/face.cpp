@@ -1,0 +1,90 @@
+#include "tool/bench/device/device_case.hpp"
+#include "tool/bench/device/kernels.hpp"
+
+#include <cmath>
+
+namespace transom::bench {
+namespace {
+
+/// Both ranks send a face across the fastest axis of a cube into the other's ghosts. Each turn
+/// sends the next layer. The rivals pack and unpack with kernels of their own.
+class DeviceFace final : public DeviceCase {
+ public:
+  DeviceFace(Stage& stage, const Size& size)
+      : DeviceCase(stage, size.bytes / sizeof(Word)),
+        edge_(static_cast<std::size_t>(std::lround(std::sqrt(words_)))),
+        depth_(edge_ + 2),
+        field_(gpu_.allocate<Word>(words_ * depth_)),
+        packed_(gpu_.allocate<Word>(words_)),
+        arrived_(gpu_.signal()) {
+    std::vector<Word> cells(field_.size());
+    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = scramble(i);
+    upload(field_, cells);
+    dma_.fence();
+  }
+
+  [[nodiscard]] double units() const override { return 2; }
+
+  Seconds run(Contender contender, std::size_t repeats) override {
+    const std::size_t layer = 1 + turns_++ % Payload::variants;
+    const Seconds time = timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) {
+        if (stage_.is_first()) pass(contender, layer);
+        take(contender);
+        if (!stage_.is_first()) pass(contender, layer);
+      }
+      contender == Contender::transom ? dma_.synchronize() : await_stream();
+    });
+    dma_.copy(packed_, face(field_, 0));
+    const std::vector<Word> ghosts = download(packed_);
+    for (std::size_t i = 0; i < words_; ++i)
+      Payload::expect(ghosts[i] == scramble(i * depth_ + layer));
+    return time;
+  }
+
+ private:
+  [[nodiscard]] View<Word, 3> face(View<Word> cube, std::size_t layer) const {
+    return cube.shape(edge_, edge_, depth_).box({0, 0, layer}, {edge_, edge_, 1});
+  }
+
+  [[nodiscard]] Square in_field() const { return {edge_ * depth_, depth_}; }
+
+  void pass(Contender contender, std::size_t layer) {
+    if (contender == Contender::transom) {
+      dma_.put(face(field_.on(stage_.peer), 0), face(field_, layer), arrived_);
+      return;
+    }
+    launch_square_copy(stream(), packed_.data(), {edge_, 1}, field_.data() + layer, in_field(),
+                       edge_);
+    send(contender, packed_.data());
+  }
+
+  void take(Contender contender) {
+    if (contender == Contender::transom) return dma_.wait(arrived_, ++signals_);
+    receive(contender, packed_.data());
+    launch_square_copy(stream(), field_.data(), in_field(), packed_.data(), {edge_, 1}, edge_);
+  }
+
+  std::size_t edge_;
+  std::size_t depth_;
+  SharedBuffer<Word> field_;
+  SharedBuffer<Word> packed_;
+  Signal arrived_;
+  Word signals_ = 0;
+  std::size_t turns_ = 0;
+};
+
+}  // namespace
+
+Pattern device_face_pattern() {
+  const auto face = [](std::size_t edge) { return Size{edge * edge * sizeof(Word)}; };
+  return {.name = "face",
+          .description = "64x64 and 256x256 lone doubles into the peer's ghosts, one way",
+          .unit = Unit::microseconds,
+          .sizes = {face(64), face(256)},
+          .any_size = false,
+          .every_route = false,
+          .set_up = set_up<DeviceFace>};
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,40 @@
+#include "tool/bench/device/kernels.hpp"
+
+namespace transom::bench {
+namespace {
+
+constexpr unsigned threads = 256;
+
+unsigned blocks_for(std::size_t count) {
+  return static_cast<unsigned>((count + threads - 1) / threads);
+}
+
+__global__ void answer(std::uint64_t* to, const std::uint64_t* from, std::size_t count) {
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) to[i] = from[i] + 1;
+}
+
+__global__ void square_copy(std::uint64_t* to, Square written, const std::uint64_t* from,
+                            Square read, unsigned edge) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned row = i / edge;
+  const unsigned column = i % edge;
+  if (row >= edge) return;
+  to[row * written.row_stride + column * written.column_stride] =
+      from[row * read.row_stride + column * read.column_stride];
+}
+
+}  // namespace
+
+void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                   std::size_t count) {
+  answer<<<blocks_for(count), threads, 0, stream>>>(to, from, count);
+}
+
+void launch_square_copy(cudaStream_t stream, std::uint64_t* to, Square written,
+                        const std::uint64_t* from, Square read, std::size_t edge) {
+  const unsigned blocks = blocks_for(edge * edge);
+  square_copy<<<blocks, threads, 0, stream>>>(to, written, from, read, static_cast<unsigned>(edge));
+}
+
+}  // namespace transom::bench

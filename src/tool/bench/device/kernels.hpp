@@ -1,0 +1,25 @@
+/// \file
+/// The benchmark's own kernels, as an application would write them. nvcc compiles this as C++17.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace transom::bench {
+
+/// `to[i] = from[i] + 1`.
+void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                   std::size_t count);
+
+/// A square of `edge` by `edge` words.
+struct Square {
+  std::size_t row_stride;
+  std::size_t column_stride;
+};
+
+void launch_square_copy(cudaStream_t stream, std::uint64_t* to, Square written,
+                        const std::uint64_t* from, Square read, std::size_t edge);
+
+}  // namespace transom::bench

@@ -1,0 +1,60 @@
+#include "core/arithmetic.hpp"
+#include "tool/bench/device/device_case.hpp"
+#include "tool/bench/device/kernels.hpp"
+
+namespace transom::bench {
+namespace {
+
+/// Each hand-over adds 1 to every word, so the last one shows whether any was late or lost.
+class DevicePingPong final : public DeviceCase {
+ public:
+  DevicePingPong(Stage& stage, const Size& size)
+      : DeviceCase(stage, size.bytes / sizeof(Word)),
+        inbox_(gpu_.allocate<Word>(words_)),
+        outbox_(gpu_.allocate<Word>(words_)),
+        arrived_(gpu_.signal()) {}
+
+  [[nodiscard]] double units() const override { return 2; }
+
+  Seconds run(Contender contender, std::size_t repeats) override {
+    const bool serves = stage_.is_first();
+    const Seconds time = timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) {
+        if (serves) pass(contender);
+        contender == Contender::transom ? dma_.wait(arrived_, ++signals_)
+                                        : receive(contender, inbox_.data());
+        launch_answer(stream(), outbox_.data(), inbox_.data(), words_);
+        if (!serves) pass(contender);
+      }
+      contender == Contender::transom ? dma_.synchronize() : await_stream();
+    });
+    rounds_ += repeats;
+    Payload::expect(download(outbox_) == std::vector(words_, 2 * rounds_ - (serves ? 0 : 1)));
+    return time;
+  }
+
+ private:
+  void pass(Contender contender) {
+    if (contender != Contender::transom) return send(contender, outbox_.data());
+    dma_.put(inbox_.on(stage_.peer), outbox_, arrived_);
+  }
+
+  SharedBuffer<Word> inbox_;
+  SharedBuffer<Word> outbox_;
+  Signal arrived_;
+  Word signals_ = 0;
+  Word rounds_ = 0;
+};
+
+}  // namespace
+
+Pattern device_ping_pong_pattern() {
+  return {.name = "ping-pong",
+          .description = "from a kernel that writes a message to the peer's kernel that reads it",
+          .unit = Unit::microseconds,
+          .sizes = {{8}, {64 * detail::kib}, {detail::mib}},
+          .every_route = false,
+          .set_up = set_up<DevicePingPong>};
+}
+
+}  // namespace transom::bench
