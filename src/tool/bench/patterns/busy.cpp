@@ -23,7 +23,7 @@ class Busy final : public Case {
     }
     stage.dma.fence();
     // The first access to a rank may have to connect to it.
-    for (const Contender contender : contenders) {
+    for (const Contender contender : host_contenders) {
       if (stage.obstacle(contender).empty()) once(contender, 0ms);
     }
   }
