@@ -47,10 +47,9 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
 
   [[nodiscard]] View<T> own() const noexcept {
     const auto& source = block_.get_deleter().source;
-    const bool on_device = source && source->is_on_device();
-    return detail::flat_view<T>({.address = detail::address_of(block_.get()),
-                                 .direct = on_device ? &detail::device_memory : nullptr},
-                                size());
+    detail::Place place{detail::address_of(block_.get())};
+    if (source && source->is_on_device()) place.direct = &detail::device_memory;
+    return detail::flat_view<T>(place, size());
   }
 
   detail::LocalBlock block_;
