@@ -5,6 +5,7 @@
 #include <transom/area/window_area.hpp>
 #include <transom/dma/signal.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -35,6 +36,10 @@ struct DeviceWindowAreaOptions {
   /// The most that one engine has on its way to one rank, in chunks of an eighth of it. A power of
   /// two, from 64 KiB to 1 GiB.
   std::size_t staging_bytes = std::size_t{4} << 20U;
+
+  /// With gates: if a staged chunk has not moved for this long, the area fails and all gates open.
+  /// It must exceed the longest that a stream or a peer lags. Ranks may differ.
+  std::optional<std::chrono::milliseconds> gate_timeout{};
 };
 
 /// What one rank holds of a device area.

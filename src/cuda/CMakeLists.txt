@@ -4,8 +4,10 @@ transom_compile_cuda(kernels kernel/strided_copy.cu STANDARD 17
 transom_add_library(cuda
   "${kernels}"
   copier.cpp
+  device_scope.cpp
   device_state.cpp
   device_window_area.cpp
+  driver.cpp
   handover.cpp
   kernel/launch.cpp
   local/device_pool_area.cpp
@@ -21,7 +23,6 @@ transom_add_library(cuda
   staging/belt.cpp
   staging/courier.cpp
   staging/depot.cpp
-  staging/gates.cpp
   staging/inbound_lane.cpp
   staging/mail.cpp
   staging/notes.cpp

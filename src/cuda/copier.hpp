@@ -3,11 +3,14 @@
 #include "core/copy_plan.hpp"
 #include "cuda/health.hpp"
 #include "cuda/residence.hpp"
+#include "cuda/ring.hpp"
 #include "cuda/runtime.hpp"
+#include "cuda/timeline.hpp"
 
 #include <array>
 #include <atomic>
 #include <list>
+#include <memory>
 #include <vector>
 
 namespace transom::detail::gpu {
@@ -18,10 +21,13 @@ using Residences = std::array<Residence, 2>;
 /// Enqueues copies between any memory that this process can address, on one stream at a time.
 ///
 /// CUDA's own copies may hold the host where an end is pageable, and do where both are the host's.
-/// So a callback copies those, in stream order, through pinned scratch memory if need be.
+/// So a callback copies those, in stream order, through pinned scratch memory if need be. As a
+/// callback stalls its stream, what is small and may be read now goes to pinned memory at once.
 class Copier {
  public:
-  explicit Copier(std::shared_ptr<Health> health) : health_(std::move(health)) {}
+  /// `timeline` must be marked after each copy.
+  Copier(std::shared_ptr<Health> health, Timeline& timeline)
+      : health_(std::move(health)), timeline_(timeline) {}
   Copier(const Copier&) = delete;
   Copier& operator=(const Copier&) = delete;
 
@@ -43,25 +49,36 @@ class Copier {
     std::atomic<bool> is_done = false;
   };
 
-  /// Pinned memory that each copy may use, as the stream runs one after the other. What it has
-  /// outgrown stays, as queued copies use it, and freeing would wait for the device.
+  /// Memory that each copy may use, as the stream runs one after the other. What it has outgrown
+  /// stays, as queued copies use it, and freeing would wait for the device.
   class Scratch {
    public:
+    explicit Scratch(Memory (*allocate)(std::size_t)) : allocate_(allocate) {}
     [[nodiscard]] std::byte* reserve(std::size_t bytes);
 
    private:
+    Memory (*allocate_)(std::size_t);
     std::vector<Memory> blocks_;
     std::size_t bytes_ = 0;
   };
 
   void by_host(const CopyPlan& plan, Residence from, cudaStream_t stream);
   void by_device(const CopyPlan& plan, cudaStream_t stream);
+  void by_kernel(const CopyPlan& plan, cudaStream_t stream);
+  void by_temporary(const CopyPlan& plan, cudaStream_t stream);
   [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, End end, cudaStream_t stream);
 
+  /// A pinned copy that lasts until the next mark, or null if there is no room now.
+  [[nodiscard]] const std::byte* try_keep(std::uintptr_t address, std::size_t bytes);
+
   std::shared_ptr<Health> health_;
+  Timeline& timeline_;
   std::list<Errand> errands_;  // oldest first
-  Scratch data_;
-  std::array<Scratch, 2> lists_;
+  Scratch bounced_{allocate_pinned};
+  Scratch temporary_{allocate_device};
+  std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};
+  Memory kept_;
+  Ring kept_ring_;
 };
 
 }  // namespace transom::detail::gpu

@@ -51,7 +51,7 @@ void Handover::connect() {
       for (std::size_t i = 0; i < events && neighbour != own_; ++i) {
         cudaEvent_t event = nullptr;
         TRANSOM_CUDA(cudaIpcOpenEventHandle, &event, handles[neighbour][i]);
-        events_[neighbour][i].reset(event);
+        events_[neighbour][i] = {event, {site_.device}};
       }
     }
   });

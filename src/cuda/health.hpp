@@ -12,6 +12,13 @@
 
 namespace transom::detail::gpu {
 
+/// There is no room for the temporary of a copy whose ends overlap. As nothing has been enqueued,
+/// it does not fail the area.
+class NoTemporary : public OutOfMemory {
+ public:
+  using OutOfMemory::OutOfMemory;
+};
+
 /// The first failure of a device area, which lasts: a request that stopped halfway cannot be taken
 /// back, and most CUDA errors end the context anyway. Any thread may call it. It never calls CUDA.
 class Health {

@@ -14,7 +14,7 @@ namespace transom::detail::gpu {
 /// A stream, and what the library keeps to work in it. One thread at a time enqueues.
 class Queue final : public Tracker {
  public:
-  explicit Queue(Site& site) : site_(site), copier_(site.shared_health) {}
+  explicit Queue(Site& site) : site_(site), copier_(site.shared_health, timeline_) {}
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
   [[nodiscard]] Timeline& timeline() noexcept { return timeline_; }

@@ -31,9 +31,9 @@ PinnedShares::Share pin(std::span<std::byte> share) {
   if (cudaHostRegister(share.data(), share.size(),
                        cudaHostRegisterPortable | cudaHostRegisterMapped) != cudaSuccess) {
     static_cast<void>(cudaGetLastError());
-    return {Memory(nullptr, {}), Residence::pageable};
+    return {Memory(), Residence::pageable};
   }
-  Memory registration(share.data(), {cudaHostUnregister, "cudaHostUnregister"});
+  Memory registration = own_memory(share.data(), cudaHostUnregister, "cudaHostUnregister");
   return {std::move(registration), examine_byte(address_of(share.data())).residence};
 }
 

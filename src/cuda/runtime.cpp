@@ -23,6 +23,16 @@ bool is_done(cudaError_t code, const char* call) {
   return true;
 }
 
+template <class Handle>
+void release_on(int device, cudaError_t (*release)(Handle), Handle handle,
+                const char* call) noexcept {
+  try {
+    const DeviceScope scope(device);
+    warn_if_failed(release(handle), call);
+  } catch (const CudaError&) {  // the runtime has gone, and the handle with it
+  }
+}
+
 void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* of) {
   if (code != cudaErrorMemoryAllocation) return check(code, call);
   throw OutOfMemory(
@@ -45,27 +55,31 @@ void give_up_on_device() noexcept { given_up = true; }
 bool has_given_up_on_device() noexcept { return given_up; }
 
 void Release::operator()(cudaEvent_t event) const noexcept {
-  warn_if_failed(cudaEventDestroy(event), "cudaEventDestroy");
+  release_on(device, cudaEventDestroy, event, "cudaEventDestroy");
 }
 
 void Release::operator()(cudaStream_t stream) const noexcept {
-  warn_if_failed(cudaStreamDestroy(stream), "cudaStreamDestroy");
+  release_on(device, cudaStreamDestroy, stream, "cudaStreamDestroy");
 }
 
 void ReleaseMemory::operator()(std::byte* memory) const noexcept {
-  if (!given_up) warn_if_failed(free(memory), call);
+  if (!given_up) release_on<void*>(device, free, memory, call);
+}
+
+Memory own_memory(void* memory, cudaError_t (*free)(void*), const char* call) {
+  return {static_cast<std::byte*>(memory), {free, call, current_device()}};
 }
 
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   TRANSOM_CUDA(cudaEventCreateWithFlags, &event, flags | cudaEventDisableTiming);
-  return Event(event);
+  return {event, {current_device()}};
 }
 
 Stream make_stream() {
   cudaStream_t stream = nullptr;
   TRANSOM_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
-  return Stream(stream);
+  return {stream, {current_device()}};
 }
 
 Memory allocate_device(std::size_t bytes) {
@@ -80,21 +94,21 @@ Memory allocate_device(std::size_t bytes) {
                              ": ", bytes_text(free), " of its ", bytes_text(total), " is free"));
   }
   check(code, "cudaMalloc");
-  return {static_cast<std::byte*>(memory), {cudaFree, "cudaFree"}};
+  return own_memory(memory, cudaFree, "cudaFree");
 }
 
 Memory allocate_pinned(std::size_t bytes) {
   void* memory = nullptr;
   check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
                    "cudaHostAlloc", bytes, "pinned memory");
-  return {static_cast<std::byte*>(memory), {cudaFreeHost, "cudaFreeHost"}};
+  return own_memory(memory, cudaFreeHost, "cudaFreeHost");
 }
 
 Memory allocate_managed(std::size_t bytes) {
   void* memory = nullptr;
   check_allocation(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), "cudaMallocManaged",
                    bytes, "managed memory");
-  return {static_cast<std::byte*>(memory), {cudaFree, "cudaFree"}};
+  return own_memory(memory, cudaFree, "cudaFree");
 }
 
 bool has_happened(cudaEvent_t event) { return is_done(cudaEventQuery(event), "cudaEventQuery"); }
@@ -145,19 +159,6 @@ void require_no_capture(cudaStream_t stream, const char* operation) {
   }
   throw InvalidState(concat(operation, " cannot be part of a CUDA graph, but its stream is ",
                             "capturing one. Call it between the graph's launches"));
-}
-
-DeviceScope::DeviceScope(int device) {
-  if (const int current = current_device(); current != device) {
-    TRANSOM_CUDA(cudaSetDevice, device);
-    previous_ = current;
-  }
-  warn_if_failed(cudaThreadExchangeStreamCaptureMode(&mode_), "setting the capture mode");
-}
-
-DeviceScope::~DeviceScope() {
-  warn_if_failed(cudaThreadExchangeStreamCaptureMode(&mode_), "restoring the capture mode");
-  if (previous_ >= 0) warn_if_failed(cudaSetDevice(previous_), "cudaSetDevice");
 }
 
 }  // namespace transom::detail::gpu

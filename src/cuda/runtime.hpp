@@ -2,6 +2,8 @@
 /// Owners of the CUDA runtime's handles, and the check on its return codes.
 #pragma once
 
+#include "cuda/device_scope.hpp"
+
 #include <transom/area/detail/stream.hpp>
 
 #include <cuda_runtime_api.h>
@@ -31,17 +33,21 @@ void warn_if_failed(cudaError_t code, const char* call) noexcept;
 void give_up_on_device() noexcept;
 [[nodiscard]] bool has_given_up_on_device() noexcept;
 
+/// Each gives back a handle of `device`, on whichever thread.
 struct Release {
   void operator()(cudaEvent_t event) const noexcept;
   void operator()(cudaStream_t stream) const noexcept;
+
+  int device = 0;
 };
 
 /// Frees memory by a call that may wait for the device.
 struct ReleaseMemory {
   void operator()(std::byte* memory) const noexcept;
 
-  cudaError_t (*free)(void*);
-  const char* call;
+  cudaError_t (*free)(void*) = nullptr;
+  const char* call = nullptr;
+  int device = 0;
 };
 
 using Event = std::unique_ptr<CUevent_st, Release>;
@@ -51,6 +57,9 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 /// These are of the current device. An event has no timing, and a stream no ties to the legacy one.
 [[nodiscard]] Event make_event(unsigned flags = 0);
 [[nodiscard]] Stream make_stream();
+
+/// Takes over memory of the current device, or its mapping or registration.
+[[nodiscard]] Memory own_memory(void* memory, cudaError_t (*free)(void*), const char* call);
 
 /// These throw OutOfMemory, or CudaError.
 [[nodiscard]] Memory allocate_device(std::size_t bytes);
@@ -70,18 +79,5 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 /// These throw InvalidArgument or InvalidState, naming `operation`.
 void require_stream_of(int device, cudaStream_t stream, const char* operation);
 void require_no_capture(cudaStream_t stream, const char* operation);
-
-/// Makes a device current, and keeps this thread's calls from upsetting a graph capture elsewhere.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device);
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope();
-
- private:
-  int previous_ = -1;  // if it was another
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 }  // namespace transom::detail::gpu

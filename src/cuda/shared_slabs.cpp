@@ -19,7 +19,7 @@ struct Whereabouts {
 Memory open(const cudaIpcMemHandle_t& handle) {
   void* base = nullptr;
   TRANSOM_CUDA(cudaIpcOpenMemHandle, &base, handle, cudaIpcMemLazyEnablePeerAccess);
-  return {static_cast<std::byte*>(base), {cudaIpcCloseMemHandle, "cudaIpcCloseMemHandle"}};
+  return own_memory(base, cudaIpcCloseMemHandle, "cudaIpcCloseMemHandle");
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include "cuda/slabs.hpp"
 #include "mpi/team.hpp"
 
+#include <transom/error.hpp>
+
 #include <atomic>
 #include <map>
 #include <utility>

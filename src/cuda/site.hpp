@@ -24,6 +24,8 @@ struct Site {
       throw;
     } catch (const InvalidState&) {
       throw;
+    } catch (const NoTemporary&) {
+      throw;
     } catch (const PeerError&) {
       throw;
     } catch (const std::exception& error) {

@@ -47,7 +47,8 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
       ->capture_default_str();
   bench.add_flag("--gates", options.gates, "Order staged device copies by gates, not by events");
   bench.add_flag("--cuda-aware", options.cuda_aware,
-                 "Give MPI device pointers, in Transom and in one more rival");
+                 "Add the rival that gives MPI device pointers");
+  bench.add_flag("--device-pointers", options.device_pointers, "Have Transom do so too");
   bench.add_option("--json", options.json, "Also write the results to a file")->type_name("FILE");
 }
 

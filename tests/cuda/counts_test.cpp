@@ -114,6 +114,43 @@ TEST_F(CudaCalls, CreateNothingAndNeverSynchronizeOnceWarm) {
   engine.synchronize();
 }
 
+TEST_F(CudaCalls, OfValuesSmallGathersAndOverlapsNeedNoCallback) {
+  auto buffer = gpu.allocate<int>(200);
+  const auto indices = counting(50, 7);
+  const Seen seen = once_warm([&] {
+    engine.put_value(buffer.on(next).slice(199, 1), 5, arrived);
+    engine.copy(buffer.view().slice(100, 50), buffer.view().select(indices));
+    engine.wait(arrived, ++arrivals);
+  });
+  EXPECT_EQ(seen.callbacks + seen.creations, 0U);
+  engine.synchronize();
+}
+
+TEST_F(CudaCalls, ThatFindNoRoomForATemporaryLeaveTheEngineUsable) {
+  auto buffer = gpu.allocate<int>(3'000'001);
+  const auto shift = [&] {
+    return engine.copy(buffer.view().slice(1, 3'000'000), buffer.view().slice(0, 3'000'000));
+  };
+  sim::fail_call("cudaMalloc", cudaErrorMemoryAllocation);
+  EXPECT_ERROR(OutOfMemory, shift(), "sides overlap");
+  engine.fence();
+}
+
+TEST_F(CudaCalls, OfAThreadWithoutADeviceMakeNoContextOnTheFirst) {
+  SKIP_UNLESS(gpu.device() != 0);
+  auto buffer = DeviceArea().allocate<int>(1);
+  auto pooled = DevicePoolArea(stream).allocate<int>(1);
+  const Request request = engine.copy(pooled, buffer);
+  const std::size_t before = sim::context_uses(0);
+  std::thread([&] {
+    request.wait();
+    buffer = {};
+    pooled = {};
+    EXPECT_EQ(detail::gpu::current_device(), 0);
+  }).join();
+  EXPECT_EQ(sim::context_uses(0), before);
+}
+
 TEST_F(CudaCalls, OfOneStreamDoNotHoldUpAnother) {
   SKIP_UNLESS(!sim::settings().one_queue);
   const Stream stopped_stream = make_stream();

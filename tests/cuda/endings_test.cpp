@@ -12,7 +12,7 @@ class Endings : public ::testing::Test {
  protected:
   struct Job {
     WindowArea area{MPI_COMM_WORLD};
-    DeviceWindowArea gpu{area, {.staging_bytes = 128 * 1024}};
+    DeviceWindowArea gpu{area, {.staging_bytes = std::size_t{128} << 10U}};
     Stream stream = make_stream();
     StreamEngine engine{gpu, stream.get()};
     SharedBuffer<int> source = gpu.allocate<int>(50'000);
@@ -133,6 +133,34 @@ TEST_F(Endings, AFaultSurfacesThoughItsRankNeverAsks) {
                  last_rank());
   }
   host.fence();
+  end();
+}
+
+TEST_F(Endings, AGateOpensWhenItsTimeIsOut) {
+  Job& job = start();
+  {
+    DeviceWindowArea impatient(
+        job.area, {.ordering = Ordering::gates, .gate_timeout = std::chrono::seconds(2)});
+    auto word = impatient.allocate<int>(2);
+    const Signal arrived = impatient.signal();
+    StreamEngine engine(impatient, job.stream.get());
+    Hold hold;
+    expect_a_peers_fault();
+    for (std::uint64_t number = 1; number <= 2; ++number) {
+      TRANSOM_CUDA(cudaStreamSynchronize, job.stream.get());
+      Engine(job.area).fence();
+      if (rank == 0 && number == 2) hold.stop(job.stream.get());
+      if (rank == 0) engine.put(word.on(1).slice(0, 1), word.view().slice(1, 1), arrived);
+      if (rank == 1) engine.wait(arrived, number);
+    }
+    if (rank == 1) {
+      TRANSOM_CUDA(cudaStreamSynchronize, job.stream.get());
+      EXPECT_ERROR(Error, engine.synchronize(), "failed");
+    }
+    barrier_in_plain_mpi();
+    hold.release();
+    EXPECT_ERROR(Error, engine.fence(), "failed");
+  }
   end();
 }
 

@@ -97,6 +97,23 @@ TEST_F(LocalAreas, PoolDoesNotHandOutWhatAStoppedStreamHasDropped) {
   hold.release();
 }
 
+TEST_F(LocalAreas, PoolFollowsTheDefaultStreamOfTheThreadThatAllocated) {
+  cudaStream_t per_thread = cudaStreamPerThread;  // NOLINT(performance-no-int-to-ptr)
+  DevicePoolArea pool(per_thread);
+  auto first = pool.allocate<int>(1000);
+  launch_fill(per_thread, first.data(), 1000, 1, 2000);
+  Buffer<int> second;
+  std::thread([&] {
+    first = {};
+    second = pool.allocate<int>(1000);
+    TRANSOM_CUDA(cudaSetDevice, gpu.device());
+    launch_fill(per_thread, second.data(), 1000, 2);
+    TRANSOM_CUDA(cudaStreamSynchronize, per_thread);
+  }).join();
+  TRANSOM_CUDA(cudaStreamSynchronize, per_thread);
+  EXPECT_EQ(read(second), counting(1000, 2));
+}
+
 TEST(NearestDevice, SharesOutANodesGpusByDistance) {
   using detail::gpu::Candidate;
   using Choices = std::vector<std::size_t>;

@@ -22,6 +22,7 @@ class Simulator : public ::testing::Test {
   Simulator() {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     sim::configure({.schedule = Schedule::late});
+    const Hold loads_kernels;
   }
 
   ~Simulator() override {

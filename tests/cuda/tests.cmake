@@ -25,7 +25,7 @@ transom_add_test_objects(simulator
   sim/stream_api.cpp)
 target_compile_options(simulator PRIVATE -O1)
 transom_simulate_kernels(simulated_kernels "${CMAKE_CURRENT_LIST_DIR}/kernels.cu")
-transom_add_test_objects(on_simulator sim/schedules.cpp "${simulated_kernels}")
+transom_add_test_objects(on_simulator sim/mpi_query.cpp sim/schedules.cpp "${simulated_kernels}")
 transom_compile_cuda(real_kernels cuda/kernels.cu STANDARD 17
   INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}")
 add_library(on_gpu STATIC "${real_kernels}")
@@ -45,52 +45,58 @@ transom_add_test_program(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE cuda_suite on_gpu mpi_main spy)
 transom_add_test_program(cuda_sim_tests cuda/counts_test.cpp cuda/simulator_test.cpp)
 target_link_libraries(cuda_sim_tests PRIVATE cuda_suite simulator on_simulator mpi_main spy)
-set_target_properties(cuda_sim_tests PROPERTIES ENABLE_EXPORTS ON) # spy's MPIX_Query_cuda_support
+set_target_properties(cuda_sim_tests PROPERTIES ENABLE_EXPORTS ON) # for sim/mpi_query.cpp
 transom_add_test_program(cuda_ending_tests)
 target_link_libraries(cuda_ending_tests PRIVATE cuda_endings on_gpu spy GTest::gtest_main)
 transom_add_test_program(cuda_sim_ending_tests cuda/endings_on_simulator.cpp)
 target_link_libraries(cuda_sim_ending_tests
   PRIVATE cuda_endings simulator on_simulator spy GTest::gtest_main)
 set_target_properties(cuda_sim_ending_tests PROPERTIES ENABLE_EXPORTS ON)
-transom_add_test_program(needs_gpus cuda/needs_gpus.cpp)
-target_link_libraries(needs_gpus PRIVATE CUDA::cudart)
+transom_add_test_program(needs_gpu cuda/needs_gpu.cpp)
+target_link_libraries(needs_gpu PRIVATE CUDA::cudart)
 
-# Adds a job twice: on the simulator, REPEAT times from SEED on, and on as many GPUs as it needs.
+# Adds a job twice: on the simulator, REPEAT times from SEED on, and on a GPU.
 function(transom_add_cuda_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "GATES" "RANKS;PROGRAM;FILTER;REPEAT;SEED" "ENVIRONMENT")
   set(flags "--gtest_filter=${arg_FILTER}" --gtest_also_run_disabled_tests)
-  set(gpus 1)
   if(arg_GATES)
     list(APPEND flags --thread-level=multiple)
     list(APPEND arg_ENVIRONMENT TRANSOM_ORDERING=gates)
-    string(REGEX MATCH "^[0-9]+" gpus ${arg_RANKS})
   endif()
   transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS}
     ENVIRONMENT ${arg_ENVIRONMENT} TEST_SEED=${arg_SEED}
     COMMAND "$<TARGET_FILE:cuda_sim_${arg_PROGRAM}>" ${flags} --gtest_repeat=${arg_REPEAT})
+  if(arg_GATES AND arg_RANKS MATCHES ",")
+    # Test hosts would share GPUs unnoticed, so one node stages in their place.
+    string(REPLACE "," "+" sum ${arg_RANKS})
+    math(EXPR arg_RANKS "${sum}")
+    list(APPEND arg_ENVIRONMENT TRANSOM_ROUTE=message)
+  endif()
   transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${arg_RANKS} ENVIRONMENT ${arg_ENVIRONMENT}
-    UNDER "$<TARGET_FILE:needs_gpus>" ${gpus} COMMAND "$<TARGET_FILE:cuda_${arg_PROGRAM}>" ${flags})
+    UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:cuda_${arg_PROGRAM}>" ${flags})
+  set_tests_properties(cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "gates were asked for, but")
 endfunction()
 
-# Six seeds in a row cover the three schedules, each with one queue and with many.
+# Six seeds in a row cover the three schedules, each with one queue and with many. On more ranks
+# than cores that is for the tests of order, and the others get one seed.
 set(seed 0)
 foreach(ranks IN ITEMS 1 2 3 4 1,1 2,1 2,2)
   string(REPLACE "," "+" name ${ranks})
-  set(filter "-Simulator.*:*DISABLED*")
-  set(repeat 6)
-  if(NOT ranks MATCHES "^(1|2|1,1)$")
-    set(repeat 2)
-    if(transom_launcher_version MATCHES HYDRA) # which spins in its collectives
-      set(filter "StreamOrder.*-*DISABLED*")
-    endif()
-  endif()
   foreach(ordering IN ITEMS EVENTS GATES)
-    string(TOLOWER ${ordering} prefix)
-    if(ordering STREQUAL EVENTS OR ranks MATCHES "^(2|1,1|2,1|2,2)$")
-      transom_add_cuda_test(${prefix}.${name} ${ordering} RANKS ${ranks} PROGRAM tests
-        FILTER "${filter}" REPEAT ${repeat} SEED ${seed})
-      math(EXPR seed "${seed} + ${repeat}")
+    if(ordering STREQUAL GATES AND ranks MATCHES "^[134]$")
+      continue() # within a node the two are the same
     endif()
+    string(TOLOWER ${ordering}.${name} job)
+    set(how ${ordering} RANKS ${ranks} PROGRAM tests SEED ${seed})
+    if(ranks MATCHES "^(1|2|1,1)$")
+      transom_add_cuda_test(${job} ${how} FILTER -Simulator.*:*DISABLED* REPEAT 6)
+    else()
+      transom_add_cuda_test(${job}.order ${how} FILTER StreamOrder.*-*DISABLED* REPEAT 6)
+      if(NOT transom_launcher_version MATCHES HYDRA) # which spins in its collectives
+        transom_add_cuda_test(${job} ${how} FILTER -Simulator.*:StreamOrder.* REPEAT 1)
+      endif()
+    endif()
+    math(EXPR seed "${seed} + 7")
   endforeach()
 endforeach()
 
@@ -98,10 +104,13 @@ file(STRINGS cuda/endings_test.cpp cuda_endings REGEX "^TEST_F")
 list(TRANSFORM cuda_endings REPLACE ".*, (.*)\\).*" "\\1")
 list(POP_BACK cuda_endings without_gpu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/endings_test.cpp)
-foreach(way IN ITEMS "node;RANKS;2" "hosts;RANKS;1,1" "gates;RANKS;1,1;GATES")
+foreach(way IN ITEMS "node;RANKS;3" "hosts;RANKS;2,1" "gates;RANKS;1,1;GATES")
   list(POP_FRONT way name)
   transom_add_cuda_test(ping_pong.${name} ${way} PROGRAM tests FILTER *LongPingPong REPEAT 1 SEED 4)
   foreach(ending IN LISTS cuda_endings)
+    if(ending MATCHES Gate AND NOT name STREQUAL gates)
+      continue()
+    endif()
     transom_add_cuda_test(${name}.${ending} ${way} PROGRAM ending_tests FILTER *.${ending} REPEAT 1
       SEED ${seed})
     math(EXPR seed "${seed} + 1")
@@ -127,7 +136,7 @@ if(TRANSOM_BUILD_EXAMPLES)
     transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
       COMMAND "$<TARGET_FILE:forces_on_simulator>")
     transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
-      UNDER "$<TARGET_FILE:needs_gpus>" 1 COMMAND "$<TARGET_FILE:forces>")
+      UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:forces>")
   endforeach()
 endif()
 
@@ -143,7 +152,7 @@ if(TARGET transom_tool)
       -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
     transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim
       COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" ${script})
-    transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpus>" 1
+    transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpu>"
       COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_tool>" ${script})
     set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
   endforeach()

@@ -24,7 +24,16 @@ void copy_now(T* to, const T* from, std::size_t count, cudaStream_t stream) {
 /// Stops a stream until it is released or destroyed. Nothing may allocate meanwhile.
 class Hold {
  public:
-  Hold() { *word_.data() = 0; }
+  /// It first runs each kernel once, as loading one may wait for the whole device.
+  Hold() {
+    int* const unused = reinterpret_cast<int*>(word_.data());
+    launch_fill(nullptr, unused, 0, 0);
+    launch_increment(nullptr, unused, unused, 0);
+    launch_check(nullptr, unused, 0, 0, unused);
+    TRANSOM_CUDA(cudaStreamSynchronize, nullptr);
+    *word_.data() = 0;
+  }
+
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
   ~Hold() { release(); }
@@ -83,7 +92,7 @@ class WithGpu : public WithArea {
   }
 
   /// Small, so that modest copies go round the rings.
-  static constexpr std::size_t staging_bytes = 128 * 1024;
+  static constexpr std::size_t staging_bytes = std::size_t{128} << 10U;
 
   DeviceWindowArea& gpu = shared_gpu();
   const bool by_gates = gpu.ordering() == Ordering::gates;

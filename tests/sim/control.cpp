@@ -35,6 +35,10 @@ std::size_t calls(std::string_view function) { return Locked()->calls[std::strin
 
 std::size_t host_waits() { return Locked()->host_waits; }
 
+std::size_t context_uses(int device) {
+  return Locked()->context_uses.at(static_cast<std::size_t>(device));
+}
+
 void fail_call(std::string_view function, cudaError_t error, std::size_t skipped) {
   Locked()->injected[std::string(function)] = {error, skipped};
 }

@@ -35,7 +35,12 @@ Runner runner_of(Machine& machine, const void* kernel) {
   machine.forbid("an unknown kernel", cudaErrorInvalidDeviceFunction);
 }
 
-void launch(Machine& machine, dim3 grid, dim3 block, cudaStream_t stream,
+/// CUDA loads a kernel when it is first needed.
+void load(Machine& machine, const void* kernel) {
+  if (machine.loaded_kernels.emplace(Machine::device, kernel).second) machine.wait_for_device();
+}
+
+void launch(Machine& machine, const void* kernel, dim3 grid, dim3 block, cudaStream_t stream,
             std::function<void(Bus&)> run) {
   if (grid.x == 0 || block.x == 0 || block.x > 1024 || grid.y * grid.z * block.y * block.z != 1) {
     machine.forbid("a launch of a shape that is invalid, or not flat",
@@ -43,15 +48,16 @@ void launch(Machine& machine, dim3 grid, dim3 block, cudaStream_t stream,
   }
   CUstream_st& into = machine.stream(stream);
   if (into.device != Machine::device) machine.forbid("a launch into another device's stream");
+  load(machine, kernel);
   machine.enqueue(into, {"a kernel", std::move(run)});
 }
 
 }  // namespace
 
-void enqueue_kernel(dim3 grid, dim3 block, cudaStream_t stream,
+void enqueue_kernel(const void* kernel, dim3 grid, dim3 block, cudaStream_t stream,
                     const std::function<std::function<void()>(Bus&)>& bind) {
   Machine::instance().call("<<<>>>", [&](Machine& machine) {
-    launch(machine, grid, block, stream, [=](Bus& bus) {
+    launch(machine, kernel, grid, block, stream, [=](Bus& bus) {
       const std::function<void()> thread = bind(bus);
       gridDim = grid;
       blockDim = block;
@@ -82,6 +88,7 @@ cudaError_t cudaSetDevice(int device) {
   SIMULATE_ALWAYS({
     check_device(device);
     Machine::device = device;
+    ++machine.context_uses.at(static_cast<std::size_t>(device));
   });
 }
 
@@ -105,6 +112,7 @@ cudaError_t cudaGetLastError() { return std::exchange(Machine::last_error, cudaS
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   SIMULATE({
     static_cast<void>(runner_of(machine, kernel));
+    load(machine, kernel);
     *attributes = {};
   });
 }
@@ -114,7 +122,7 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
   SIMULATE({
     const Runner run = runner_of(machine, kernel);
     const StridedCopy copy = *static_cast<const StridedCopy*>(arguments[0]);
-    launch(machine, grid, block, stream,
+    launch(machine, kernel, grid, block, stream,
            [=](Bus& bus) { run(copy, std::uint64_t{grid.x} * block.x, bus); });
   });
 }

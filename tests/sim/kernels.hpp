@@ -28,7 +28,7 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
 namespace transom::sim {
 
 /// `bind` is called when the kernel runs, and returns what each thread does.
-void enqueue_kernel(dim3 grid, dim3 block, cudaStream_t stream,
+void enqueue_kernel(const void* kernel, dim3 grid, dim3 block, cudaStream_t stream,
                     const std::function<std::function<void()>(Bus&)>& bind);
 
 template <class... Parameters>
@@ -39,9 +39,12 @@ class Launch {
       : kernel_(kernel), grid_(grid), block_(block), stream_(stream) {}
 
   void operator()(Parameters... arguments) const {
-    enqueue_kernel(grid_, block_, stream_, [kernel = kernel_, arguments...](Bus& bus) {
-      return [kernel, own = std::tuple(reached(bus, arguments)...)] { std::apply(kernel, own); };
-    });
+    enqueue_kernel(reinterpret_cast<const void*>(kernel_), grid_, block_, stream_,
+                   [kernel = kernel_, arguments...](Bus& bus) {
+                     return [kernel, own = std::tuple(reached(bus, arguments)...)] {
+                       std::apply(kernel, own);
+                     };
+                   });
   }
 
  private:

@@ -41,6 +41,7 @@ cudaError_t Machine::call(const char* name, const std::function<void(Machine&)>&
     ++calls[name];
     inject(name);
     if (needs == Needs::nothing) return body(*this), cudaSuccess;
+    ++context_uses.at(static_cast<std::size_t>(device));
     if (sticky_ != cudaSuccess) throw Failure{sticky_};
     body(*this);
     if (settings.schedule == Schedule::random && !busy_.empty() && random() % 4 == 0) {

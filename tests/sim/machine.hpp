@@ -108,6 +108,8 @@ class Machine {
   std::map<std::string, std::size_t, std::less<>> calls;
   std::map<std::string, std::pair<cudaError_t, std::size_t>, std::less<>> injected;
   std::size_t host_waits = 0;
+  std::array<std::size_t, devices> context_uses{};
+  std::set<std::pair<int, const void*>> loaded_kernels;  ///< With their devices.
   std::string* watch = nullptr;
   bool forgives_leaks = false;
 

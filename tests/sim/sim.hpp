@@ -36,6 +36,9 @@ void configure(const Settings& settings);
 /// How often a call has waited for the device, or may have, whether or not its name says so.
 [[nodiscard]] std::size_t host_waits();
 
+/// How many calls would have made a context on a device, had it none.
+[[nodiscard]] std::size_t context_uses(int device);
+
 /// Makes a later call of `function` fail, after `skipped` more have succeeded.
 void fail_call(std::string_view function, cudaError_t error, std::size_t skipped = 0);
 

@@ -53,7 +53,34 @@ CUresult explain(CUresult code, const char** text) {
   return CUDA_SUCCESS;
 }
 
+// A context is its device's number, plus one.
+thread_local std::array<int, 16> devices_below;
+thread_local std::size_t pushed_contexts = 0;
+
+CUresult get_device(CUdevice* device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
+
+CUresult retain_context(CUcontext* context, CUdevice device) {
+  *context =
+      reinterpret_cast<CUcontext>(std::intptr_t{device} + 1);  // NOLINT(performance-no-int-to-ptr)
+  return CUDA_SUCCESS;
+}
+
+CUresult push_context(CUcontext context) {
+  devices_below.at(pushed_contexts++) =
+      std::exchange(Machine::device, static_cast<int>(number_of(context)) - 1);
+  return CUDA_SUCCESS;
+}
+
+CUresult pop_context(CUcontext* /*context*/) {
+  Machine::device = devices_below.at(--pushed_contexts);
+  return CUDA_SUCCESS;
+}
+
 void* driver_function(std::string_view name) {
+  if (name == "cuDeviceGet") return reinterpret_cast<void*>(get_device);
+  if (name == "cuDevicePrimaryCtxRetain") return reinterpret_cast<void*>(retain_context);
+  if (name == "cuCtxPushCurrent") return reinterpret_cast<void*>(push_context);
+  if (name == "cuCtxPopCurrent") return reinterpret_cast<void*>(pop_context);
   if (name == "cuStreamWaitValue64") return reinterpret_cast<void*>(wait_value);
   if (name == "cuStreamWriteValue64") return reinterpret_cast<void*>(write_value);
   return name == "cuGetErrorString" ? reinterpret_cast<void*>(explain) : nullptr;
@@ -187,7 +214,7 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** function,
 #endif
                                              unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*status*/) {
-  SIMULATE({ *function = driver_function(name); });
+  SIMULATE_ALWAYS({ *function = driver_function(name); });
 }
 
 }  // extern "C"

@@ -97,10 +97,10 @@ RefusedWindows::~RefusedWindows() { windows_are_refused = false; }
 CudaAwareness::CudaAwareness(void* (*reach)(const void*)) { to_device = reach; }
 CudaAwareness::~CudaAwareness() { to_device = nullptr; }
 
+bool CudaAwareness::is_on() { return to_device != nullptr; }
+
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
-
-int MPIX_Query_cuda_support() { return to_device != nullptr ? 1 : 0; }
 
 int MPI_Win_allocate_shared(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base,
                             MPI_Win* win) {

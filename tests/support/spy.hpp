@@ -39,13 +39,15 @@ struct RefusedWindows {
   ~RefusedWindows();
 };
 
-/// MPI claims to be CUDA-aware only while one of these lives. Sends and receives then go through
+/// While one lives, sends and receives go through
 /// `reach`, which turns a device pointer into one that MPI can use.
 struct CudaAwareness {
   explicit CudaAwareness(void* (*reach)(const void*));
   CudaAwareness(const CudaAwareness&) = delete;
   CudaAwareness& operator=(const CudaAwareness&) = delete;
   ~CudaAwareness();
+
+  [[nodiscard]] static bool is_on();
 };
 
 }  // namespace transom::test::spy

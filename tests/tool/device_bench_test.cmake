@@ -14,7 +14,7 @@ elseif(NOT code EQUAL 0)
 endif()
 
 file(READ "${WORK}/device.json" json)
-string(JSON device GET "${json}" device)
+string(JSON device GET "${json}" device name)
 string(FIND "${text}" "${device}" named_at)
 string(JSON cases LENGTH "${json}" cases)
 if(named_at EQUAL -1 OR NOT cases EQUAL 6)

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 namespace transom {
@@ -29,7 +30,7 @@ class Pool {
     const DeviceScope scope(device_);
     require_no_capture(stream, pooling);
     const std::scoped_lock lock(mutex_);
-    if (spare_.empty()) spare_.push_back({{}, make_event(), nullptr});
+    if (spare_.empty()) spare_.push_back({{}, make_event()});
 
     std::optional<Slabs::Piece> piece = take_cooling(bytes, alignment, stream);
     if (!piece) piece = slabs_.take(bytes, alignment);
@@ -40,6 +41,7 @@ class Pool {
     if (!piece) piece = take_from_new_slab(bytes, alignment);
 
     spare_.front().piece = *piece;
+    spare_.front().taker = std::this_thread::get_id();
     live_.emplace(piece->address, spare_.begin());
     in_use_.splice(in_use_.end(), spare_, spare_.begin());
     return to_pointer(piece->address);
@@ -51,7 +53,10 @@ class Pool {
       require_no_capture(stream, "dropping a pool's buffer");
       const std::scoped_lock lock(mutex_);
       const auto block = live_.extract(address_of(memory)).mapped();
-      TRANSOM_CUDA(cudaEventRecord, block->cool.get(), stream);
+      // Another thread's default stream cannot be named, but the legacy stream follows it.
+      const bool is_anothers =
+          stream == cudaStreamPerThread && block->taker != std::this_thread::get_id();
+      TRANSOM_CUDA(cudaEventRecord, block->cool.get(), is_anothers ? cudaStreamLegacy : stream);
       block->stream = stream;
       cooling_.splice(cooling_.end(), in_use_, block);
     } catch (const Error& error) {
@@ -75,7 +80,8 @@ class Pool {
   struct Block {
     Slabs::Piece piece;
     Event cool;
-    cudaStream_t stream;
+    cudaStream_t stream = nullptr;
+    std::thread::id taker{};
   };
 
   /// Only from the same stream, as another's would tie the two together. It waits all the same: the

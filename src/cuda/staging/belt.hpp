@@ -6,9 +6,11 @@
 #include <mpi.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <span>
 
 namespace transom::detail::gpu {
@@ -47,6 +49,9 @@ class Belt {
   /// Returns whether anything started or finished.
   bool advance();
 
+  /// For one thread to call after each `advance`.
+  void fail_if_still_for(std::chrono::milliseconds timeout);
+
   [[nodiscard]] std::uint64_t pushed() const noexcept { return pushed_; }
   [[nodiscard]] std::uint64_t started() const noexcept { return started_; }
   [[nodiscard]] std::uint64_t finished() const noexcept { return finished_; }
@@ -73,6 +78,9 @@ class Belt {
   std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
   Bytes discarded_;
+
+  std::optional<std::uint64_t> last_seen_;  // how far it had come at `still_since_`
+  std::chrono::steady_clock::time_point still_since_;
 };
 
 }  // namespace transom::detail::gpu

@@ -12,7 +12,7 @@ Depot::Depot(Site& place, const DeviceWindowAreaOptions& options)
   if (options.ordering != Ordering::gates) return;
   site.team.together([&] {
     gates.emplace();
-    proxy.emplace();
+    proxy.emplace(options.gate_timeout);
     may_shut_gates = true;
   });
 }

@@ -2,12 +2,12 @@
 
 #include "cuda/queue.hpp"
 #include "cuda/residence.hpp"
+#include "cuda/ring.hpp"
 #include "cuda/site.hpp"
 #include "cuda/staging/belt.hpp"
 #include "cuda/staging/gates.hpp"
 #include "cuda/staging/mail.hpp"
 #include "cuda/staging/proxy.hpp"
-#include "cuda/staging/ring.hpp"
 
 #include <transom/area/device_window_area.hpp>
 

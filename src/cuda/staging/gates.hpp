@@ -1,7 +1,9 @@
 #pragma once
 
-#include <cuda.h>
-#include <cudaTypedefs.h>
+#include "cuda/driver.hpp"
+
+#include <transom/layout/detail/region.hpp>
+
 #include <cuda_runtime_api.h>
 
 #include <atomic>
@@ -9,23 +11,25 @@
 
 namespace transom::detail::gpu {
 
-/// A stream's loads and stores of a word of pinned memory. They are the driver's, and are looked up
-/// when they are needed, so that nothing links to it.
+/// A stream's loads and stores of a word of pinned memory. All throw CudaError.
 class Gates {
  public:
-  /// Throws CudaError if the driver has none.
-  Gates();
-
   /// Holds the stream until the word is at least `value`.
-  void wait(cudaStream_t stream, std::atomic<std::uint64_t>& word, std::uint64_t value) const;
-  void write(cudaStream_t stream, std::atomic<std::uint64_t>& word, std::uint64_t value) const;
+  void wait(cudaStream_t stream, std::atomic<std::uint64_t>& word, std::uint64_t value) const {
+    check_driver(wait_(stream, address_of(&word), value, CU_STREAM_WAIT_VALUE_GEQ),
+                 "cuStreamWaitValue64");
+  }
+
+  void write(cudaStream_t stream, std::atomic<std::uint64_t>& word, std::uint64_t value) const {
+    check_driver(write_(stream, address_of(&word), value, CU_STREAM_WRITE_VALUE_DEFAULT),
+                 "cuStreamWriteValue64");
+  }
 
  private:
-  void check(CUresult code, const char* call) const;
+  using Function = PFN_cuStreamWaitValue64_v11070;
 
-  PFN_cuStreamWaitValue64_v11070 wait_;
-  PFN_cuStreamWriteValue64_v11070 write_;
-  PFN_cuGetErrorString_v6000 explain_;
+  Function wait_ = driver_function<Function>("cuStreamWaitValue64");
+  Function write_ = driver_function<Function>("cuStreamWriteValue64");
 };
 
 }  // namespace transom::detail::gpu

@@ -8,7 +8,8 @@
 
 namespace transom::detail::gpu {
 
-Proxy::Proxy() : thread_([this] { run(); }) {}
+Proxy::Proxy(std::optional<std::chrono::milliseconds> timeout)
+    : timeout_(timeout), thread_([this] { run(); }) {}
 
 void Proxy::add(Belt& belt) {
   const std::scoped_lock lock(mutex_);
@@ -40,6 +41,7 @@ void Proxy::run() {
       lock.unlock();
       for (Belt* belt : busy) {
         if (belt->advance()) backoff = {};
+        if (timeout_) belt->fail_if_still_for(*timeout_);
       }
     }
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace transom::detail::gpu {
 /// held across a CUDA call. It sleeps while all belts are idle.
 class Proxy {
  public:
-  Proxy();
+  explicit Proxy(std::optional<std::chrono::milliseconds> timeout);
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy() { stop(); }
@@ -31,6 +32,7 @@ class Proxy {
  private:
   void run();
 
+  std::optional<std::chrono::milliseconds> timeout_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::vector<Belt*> belts_;

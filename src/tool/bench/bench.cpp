@@ -65,10 +65,8 @@ class Run {
                         .ranks = team.size(),
                         .rounds = options.rounds,
                         .progress_thread = options.progress_thread,
-                        .crowded = crowded_,
-                        .device = options.is_on_device() ? prepare_devices(options) : "",
-                        .gates = options.gates,
-                        .cuda_aware = options.cuda_aware};
+                        .crowded = crowded_};
+    if (options.is_on_device()) results_.setting.device = prepare_devices(options);
   }
 
   /// A failure from here on may be one rank's alone, and so ends the job.

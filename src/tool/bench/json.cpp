@@ -77,10 +77,11 @@ Json to_json(const Results& results) {
                 {"crowded", setting.crowded}, {"progress_thread", setting.progress_thread},
                 {"cases", Json::array()}};
   for (const Row& row : results.rows) document["cases"].push_back(to_json(row, setting));
-  if (!setting.device.empty()) {
-    document["device"] = setting.device;
-    document["ordering"] = setting.gates ? "gates" : "events";
-    document["cuda_aware"] = setting.cuda_aware;
+  if (const auto& device = setting.device) {
+    document["device"] = {{"name", device->name},
+                          {"shared", device->is_shared},
+                          {"ordering", device->gates ? "gates" : "events"},
+                          {"device_pointers", device->device_pointers}};
   }
   if (results.footprint) document["memory"] = to_json(*results.footprint);
   return document;

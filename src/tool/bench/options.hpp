@@ -16,6 +16,7 @@ struct Options {
   std::string memory = "host";
   bool gates = false;
   bool cuda_aware = false;
+  bool device_pointers = false;
 
   [[nodiscard]] bool is_on_device() const { return memory == "device"; }
 };

@@ -84,8 +84,8 @@ std::size_t Plan::cases() const noexcept {
 
 Plan make_plan(const Options& options) {
   std::vector<Pattern> patterns = options.is_on_device() ? device_patterns() : all_patterns();
-  if ((options.gates || options.cuda_aware) && !options.is_on_device()) {
-    throw InvalidArgument("--gates and --cuda-aware need --memory device");
+  if ((options.gates || options.cuda_aware || options.device_pointers) && !options.is_on_device()) {
+    throw InvalidArgument("--gates, --cuda-aware and --device-pointers need --memory device");
   }
   check_names(options, patterns);
   const auto is_named = [&](std::string_view name) {

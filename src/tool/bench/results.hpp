@@ -53,6 +53,13 @@ struct Footprint {
   std::string skipped;
 };
 
+struct DeviceSetting {
+  std::string name;  ///< Of the first rank's GPU.
+  bool is_shared;    ///< Whether the last rank has the same one.
+  bool gates;
+  bool device_pointers;
+};
+
 /// Where the figures were measured.
 struct Setting {
   std::string mpi;
@@ -63,12 +70,10 @@ struct Setting {
   int rounds = 0;
   bool progress_thread = false;
   bool crowded = false;  ///< Whether some ranks share a core.
-  std::string device{};  ///< The first rank's GPU, if the memory is a device's.
-  bool gates = false;
-  bool cuda_aware = false;
+  std::optional<DeviceSetting> device{};
 
   [[nodiscard]] const Contenders& contenders() const {
-    return device.empty() ? host_contenders : device_contenders;
+    return device ? device_contenders : host_contenders;
   }
 };
 

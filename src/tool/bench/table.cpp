@@ -46,14 +46,14 @@ Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
     : out_(out),
       cases_(cases),
       default_route_(setting.route),
-      on_device_(!setting.device.empty()),
+      on_device_(setting.device.has_value()),
       rivals_(std::span(setting.contenders()).subspan(1)) {
   out_ << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
-       << (on_device_ ? "on " + setting.device : setting.kernels + " kernels")
+       << (on_device_ ? "on " + setting.device->name : setting.kernels + " kernels")
        << ".\nPairs are rank 0 on " << setting.hosts[0] << " and rank " << setting.ranks - 1
        << " on " << setting.hosts[1] << ". ";
   if (on_device_) {
-    out_ << "Transom orders by " << (setting.gates ? "gates" : "events")
+    out_ << "Transom orders by " << (setting.device->gates ? "gates" : "events")
          << ".\nEach figure is a median of turns taken in rotation. Each ratio is Transom's speed "
             "over the\ncolumn's. Two-sided synchronizes the stream, and goes by way of the host. "
             "The floor is\ncudaMemcpyAsync within a node, or the slower of the bus and the "

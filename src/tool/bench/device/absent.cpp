@@ -15,6 +15,6 @@ namespace {
 
 std::vector<Pattern> device_patterns() { refuse(); }
 
-std::string prepare_devices(const Options& /*options*/) { refuse(); }
+DeviceSetting prepare_devices(const Options& /*options*/) { refuse(); }
 
 }  // namespace transom::bench

@@ -4,8 +4,8 @@
 
 #include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
+#include "tool/bench/results.hpp"
 
-#include <string>
 #include <vector>
 
 namespace transom::bench {
@@ -13,8 +13,8 @@ namespace transom::bench {
 /// Throws InvalidArgument if the command was built without CUDA.
 [[nodiscard]] std::vector<Pattern> device_patterns();
 
-/// Collective over all ranks. Gives each its nearest GPU, and returns the name of this one's.
+/// Collective over all ranks. Gives each its nearest GPU.
 /// Throws on every rank if a device area cannot be had with these options.
-[[nodiscard]] std::string prepare_devices(const Options& options);
+[[nodiscard]] DeviceSetting prepare_devices(const Options& options);
 
 }  // namespace transom::bench

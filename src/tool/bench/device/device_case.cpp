@@ -2,12 +2,14 @@
 
 #include "tool/bench/device/device.hpp"
 
+#include <algorithm>
+
 namespace transom::bench {
 namespace {
 
 DeviceWindowAreaOptions area_options(const Options& options) {
   return {.ordering = options.gates ? Ordering::gates : Ordering::events,
-          .cuda_aware_mpi = options.cuda_aware};
+          .cuda_aware_mpi = options.device_pointers};
 }
 
 }  // namespace
@@ -16,14 +18,17 @@ std::vector<Pattern> device_patterns() {
   return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern()};
 }
 
-std::string prepare_devices(const Options& options) {
+DeviceSetting prepare_devices(const Options& options) {
   const int device = use_nearest_device(MPI_COMM_WORLD);
   WindowArea area(MPI_COMM_WORLD, {.progress_thread = false});
   const DeviceWindowArea trial(area, area_options(options));
   area.close();
   cudaDeviceProp properties{};
   TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
-  return properties.name;
+  cudaUUID_t of_last = properties.uuid;
+  MPI_Bcast(&of_last, sizeof of_last, MPI_BYTE, area.size() - 1, MPI_COMM_WORLD);
+  return {properties.name, std::ranges::equal(of_last.bytes, properties.uuid.bytes), options.gates,
+          options.device_pointers};
 }
 
 DeviceCase::DeviceCase(Stage& stage, std::size_t words)

@@ -8,7 +8,7 @@
 
 namespace transom::detail::gpu {
 
-/// Staging memory that numbered chunks take in turn. It only does the arithmetic: who takes a place
+/// Memory that numbered chunks take in turn. It only does the arithmetic: who takes a place
 /// must first wait for the chunk that had it before.
 class Ring {
  public:

@@ -1,0 +1,21 @@
+/// \file
+/// Functions of the driver. They are looked up when they are needed, so that nothing links to it.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+namespace transom::detail::gpu {
+
+/// Throws CudaError if the driver has none of that name.
+[[nodiscard]] void* driver_address(const char* name);
+
+template <class Function>
+[[nodiscard]] Function driver_function(const char* name) {
+  return reinterpret_cast<Function>(driver_address(name));
+}
+
+/// Throws CudaError unless `code` is success.
+void check_driver(CUresult code, const char* call);
+
+}  // namespace transom::detail::gpu
