@@ -95,7 +95,7 @@ class StreamEngine {
   /// enqueued them; if they are staged by events, until they have arrived.
   void wait(const Signal& signal, std::uint64_t count);
 
-  /// Does what `wait` does and returns true, if that needs no waiting for signals. Makes progress.
+  /// Does what `wait` does and returns true, if that would not hold the host. Makes progress.
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
 
   /// Makes the stream's later work follow every rank's earlier work and requests on its fencing

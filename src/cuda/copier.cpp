@@ -28,7 +28,7 @@ std::byte* Copier::Scratch::reserve(std::size_t bytes) {
 }
 
 Copier::~Copier() {
-  if (has_given_up_on_device()) static_cast<void>(new std::list(std::move(errands_)));
+  if (may_device_be_stuck()) static_cast<void>(new std::list(std::move(errands_)));
 }
 
 void Copier::copy(const CopyPlan& plan, const Residences& ends, cudaStream_t stream) {

@@ -31,7 +31,7 @@ class Copier {
   Copier(const Copier&) = delete;
   Copier& operator=(const Copier&) = delete;
 
-  /// The stream must be idle, unless the process has given up on its device.
+  /// The stream must be idle, unless the device may be stuck.
   ~Copier();
 
   /// The ends may overlap.

@@ -163,6 +163,11 @@ void DeviceState::settle_host_buffers() {
   works_->site.attempt([&] { works_->courier.settle(Courier::Scope::to_host_buffers); });
 }
 
+void DeviceState::prepare_for_reuse() {
+  works_->courier.serve(1);
+  if (works_->site.health.has_failed()) works_->queues.run_dry(Queues::Which::own);
+}
+
 void DeviceState::stop_threads() { works_->courier.do_without_proxy(); }
 
 void DeviceState::drain() {
@@ -172,6 +177,7 @@ void DeviceState::drain() {
     parts.courier.settle(Courier::Scope::all);
     parts.queues.await_all();
   });
+  if (!is_healthy) parts.queues.run_dry(Queues::Which::all);
   try {
     if (was_healthy && !is_healthy) parts.site.health.check();
   } catch (const Error& error) {

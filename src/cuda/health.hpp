@@ -5,6 +5,7 @@
 #include <transom/error.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -44,7 +45,20 @@ class Health {
     return cause_;
   }
 
+  /// This rank's GPU runs nothing any more, so its events will never happen.
+  void lose_context() noexcept { has_lost_context_ = true; }
+  [[nodiscard]] bool has_lost_context() const noexcept { return has_lost_context_; }
+
+  /// A neighbour has. Streams here get a moment to show that they do not wait for its events.
+  void lose_neighbour() noexcept {
+    auto never = Clock::time_point::max();
+    hope_until_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
+  }
+  [[nodiscard]] bool is_hopeless() const noexcept { return Clock::now() > hope_until_.load(); }
+
  private:
+  using Clock = std::chrono::steady_clock;
+
   void fail(std::string cause, bool is_own) {
     const std::scoped_lock lock(mutex_);
     if (failed_) return;
@@ -56,6 +70,8 @@ class Health {
   std::mutex mutex_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> is_told_ = false;
+  std::atomic<bool> has_lost_context_ = false;
+  std::atomic<Clock::time_point> hope_until_ = Clock::time_point::max();
   std::string cause_;  // neither changes once `failed_` is set
   bool is_own_ = false;
 };

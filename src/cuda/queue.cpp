@@ -6,6 +6,31 @@ void Queue::await(Ticket ticket) {
   site_.wait_until(Awaited::mpi, [&] { return timeline_.has_passed(ticket); });
 }
 
+void Queue::abandon_request() noexcept {
+  try {
+    const DeviceScope scope(site_.device);
+    end_request();
+  } catch (const CudaError&) {  // so nothing runs any more
+  }
+}
+
+bool Queue::run_dry() {
+  const Favour favour(*site_.service);
+  bool is_dry = false;
+  site_.team.wait_until(Awaited::mpi, [&] {
+    try {
+      const DeviceScope scope(site_.device);
+      is_dry = timeline_.has_passed(timeline_.latest());
+    } catch (const CudaError&) {
+      site_.health.lose_context();
+      site_.team.drive();
+      is_dry = true;
+    }
+    return is_dry || site_.health.is_hopeless();
+  });
+  return is_dry;
+}
+
 bool Queue::test(int /*rank*/, Ticket ticket) {
   return site_.guard([&] {
     site_.team.drive();
@@ -42,6 +67,7 @@ Queue& Queues::borrow(cudaStream_t stream) {
 
 void Queues::give_back(Queue& queue) {
   queue.timeline_.drop_pins();
+  queue.pins_.clear();
   const std::scoped_lock lock(mutex_);
   spare_.push_back(&queue);
 }
@@ -50,10 +76,18 @@ void Queues::await_all() {
   for (std::size_t i = 0; Queue* const queue = at(i); ++i) queue->await(queue->timeline_.latest());
 }
 
-void Queues::probe() {
+void Queues::run_dry(Which which) {
   for (std::size_t i = 0; Queue* const queue = at(i); ++i) {
-    static_cast<void>(queue->timeline_.has_passed(queue->timeline_.latest()));
+    if (which == Which::all || queue->own_stream_) static_cast<void>(queue->run_dry());
   }
+}
+
+bool Queues::are_idle() {
+  bool are_all = true;
+  for (std::size_t i = 0; Queue* const queue = at(i); ++i) {
+    are_all = queue->timeline_.has_passed(queue->timeline_.latest()) && are_all;
+  }
+  return are_all;
 }
 
 Queue& Queues::add() {

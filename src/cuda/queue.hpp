@@ -20,10 +20,24 @@ class Queue final : public Tracker {
   [[nodiscard]] Timeline& timeline() noexcept { return timeline_; }
 
   void copy(const CopyPlan& plan, const Residences& ends) { copier_.copy(plan, ends, stream_); }
-  Ticket mark(Pins&& pins = {}) { return timeline_.mark(stream_, std::move(pins)); }
+  Ticket mark() {
+    Pins none;
+    return timeline_.mark(stream_, none);
+  }
+
+  /// The pins are kept until the stream has passed the request's end.
+  void begin_request(Pins&& pins) { pins_.take_from(pins); }
+  Ticket end_request() { return timeline_.mark(stream_, pins_); }
+
+  /// Ends one that a failure has cut short, if CUDA still allows.
+  void abandon_request() noexcept;
 
   /// Holds the host until a ticket has passed.
   void await(Ticket ticket);
+
+  /// Once the area has failed, waits until none of its work can run any more. Returns false if it
+  /// may be waiting for a lost GPU instead.
+  [[nodiscard]] bool run_dry();
 
   bool test(int rank, Ticket ticket) override;
   void wait(int rank, Ticket ticket) override;
@@ -37,6 +51,7 @@ class Queue final : public Tracker {
   cudaStream_t stream_ = nullptr;
   Timeline timeline_;
   Copier copier_;
+  Pins pins_;
 };
 
 /// All queues of an area. They last as long as it does, so others may keep pointers to them, and an
@@ -55,8 +70,12 @@ class Queues {
   /// Holds the host until all have passed what they hold now.
   void await_all();
 
-  /// Throws if the GPU has failed under any unfinished request.
-  void probe();
+  /// As Queue's, for those on the library's streams, or for all.
+  enum class Which : bool { own, all };
+  void run_dry(Which which);
+
+  /// Whether all have passed their last marks. Throws if the GPU has failed under one.
+  [[nodiscard]] bool are_idle();
 
  private:
   [[nodiscard]] Queue& add();

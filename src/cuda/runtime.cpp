@@ -10,7 +10,7 @@
 namespace transom::detail::gpu {
 namespace {
 
-std::atomic<bool> given_up = false;
+std::atomic<int> doubts = 0;
 
 std::string describe(cudaError_t code, const char* call) {
   static_cast<void>(cudaGetLastError());
@@ -50,9 +50,11 @@ void warn_if_failed(cudaError_t code, const char* call) noexcept {
   if (!has_warned.exchange(true)) warn(text);
 }
 
-void give_up_on_device() noexcept { given_up = true; }
+void add_doubt() noexcept { ++doubts; }
 
-bool has_given_up_on_device() noexcept { return given_up; }
+void remove_doubt() noexcept { --doubts; }
+
+bool may_device_be_stuck() noexcept { return doubts != 0; }
 
 void Release::operator()(cudaEvent_t event) const noexcept {
   release_on(device, cudaEventDestroy, event, "cudaEventDestroy");
@@ -63,7 +65,7 @@ void Release::operator()(cudaStream_t stream) const noexcept {
 }
 
 void ReleaseMemory::operator()(std::byte* memory) const noexcept {
-  if (!given_up) release_on<void*>(device, free, memory, call);
+  if (doubts == 0) release_on<void*>(device, free, memory, call);
 }
 
 Memory own_memory(void* memory, cudaError_t (*free)(void*), const char* call) {

@@ -29,9 +29,10 @@ inline void check(cudaError_t code, const char* call) {
 void warn_if_failed(cudaError_t code, const char* call) noexcept;
 
 /// A stream may be waiting for an event of a rank that has lost its GPU. Whatever waits for the
-/// device would then hang, so from here on memory is left for the end of the process to free.
-void give_up_on_device() noexcept;
-[[nodiscard]] bool has_given_up_on_device() noexcept;
+/// device would then hang. So while the process has such doubts, it leaks what it would have freed.
+void add_doubt() noexcept;
+void remove_doubt() noexcept;
+[[nodiscard]] bool may_device_be_stuck() noexcept;
 
 /// Each gives back a handle of `device`, on whichever thread.
 struct Release {

@@ -46,6 +46,7 @@ StreamEngineState::~StreamEngineState() {
   } catch (const std::exception& error) {
     warn(error.what());
   }
+  if (works_.site.health.has_failed() && !queue_.run_dry()) return;  // and so keeps its buffers
   for (const auto& [rank, lane] : lanes_) works_.courier.dismiss(*lane);
   works_.queues.give_back(queue_);
 }
@@ -55,10 +56,17 @@ auto StreamEngineState::call(const char* operation, Body&& body) {
   const Trace trace(operation);
   static_cast<void>(area_->works(operation));
   check_caller(operation);
-  return works_.site.guard([&] {
-    require_no_capture(stream_, operation);
-    return body(Locator(operation, *host_, *area_, works_));
-  });
+  works_.site.health.check();
+  try {
+    return works_.site.guard([&] {
+      require_no_capture(stream_, operation);
+      return body(Locator(operation, *host_, *area_, works_));
+    });
+  } catch (const Error&) {
+    if (works_.site.health.has_failed())
+      queue_.abandon_request();  // after whatever it has enqueued
+    throw;
+  }
 }
 
 void StreamEngineState::check_caller(const char* operation) const {
@@ -86,38 +94,42 @@ Request StreamEngineState::submit(const Locator& locator, const char* operation,
   const End far = verb == Verb::get ? source : destination;
   const End near = opposite(far);
   require_local(operation, near == source ? "source" : "destination", sides[near].place);
-  Pins pins;  // device buffers need none: the area waits for the device before it reuses one
-  for (const Region& side : sides) {
-    locator.check(side);
-    if (!is_on_device(side.place)) pins.add(side.place.owner);
-  }
+  for (const Region& side : sides) locator.check(side);
   const int rank = sides[far].place.owner != nullptr ? sides[far].place.rank : host_->rank;
   const std::optional<FarBuffer> staged = locator.resolve(sides[far].place);
   if (staged || (signal != nullptr && signals_by_lane(rank))) works_.site.team.require_mpi(staging);
 
   const CopyPlan plan(operation, sides[destination], sides[source], staged ? far : destination);
   if (plan.bytes() == 0) {
-    if (signal != nullptr) this->signal(*signal, rank);
-    return {};
+    if (signal == nullptr) return {};
+    this->signal(*signal, rank);
+    return queue_.request(rank, queue_.mark());
   }
   Residences ends{};
   ends[near] = verb == Verb::put_value ? Residence::transient
                                        : locator.residence(sides[near].place, plan.bounds(near));
+  if (!staged) ends[far] = locator.residence(sides[far].place, plan.bounds(far));
+
+  // Device buffers need no keeping: the area waits for the device before it reuses one.
+  Pins pins;
+  for (const Region& side : sides) {
+    if (!is_on_device(side.place)) pins.add(side.place.owner);
+  }
+  queue_.begin_request(std::move(pins));
   if (staged && far == destination) {
     OutboundLane& way = lane(rank);
     const Ticket ticket = way.put(queue_, {plan, ends[near], *staged},
                                   signal != nullptr ? std::optional(signal->key) : std::nullopt);
-    if (works_.ordering == Ordering::gates || !pins.empty()) queue_.mark(std::move(pins));
+    queue_.end_request();
     return way.request(rank, ticket);
   }
   if (staged) {
     lane(rank).get(queue_, {plan, ends[near], *staged});
   } else {
-    ends[far] = locator.residence(sides[far].place, plan.bounds(far));
     queue_.copy(plan, ends);
   }
   if (signal != nullptr) this->signal(*signal, rank);
-  return queue_.request(rank, queue_.mark(std::move(pins)));
+  return queue_.request(rank, queue_.end_request());
 }
 
 void StreamEngineState::notify(int rank, const Signal& signal) {
@@ -167,7 +179,7 @@ bool StreamEngineState::test(const Signal& signal, std::uint64_t count) {
     works_.site.team.drive();
     works_.site.health.check();
     Handover::Wait wait{count};
-    return works_.handover.try_wait(queue_, tally, wait);
+    return works_.handover.try_wait(queue_, tally, wait) && have_puts_left();
   });
 }
 
@@ -185,7 +197,7 @@ void StreamEngineState::fence() {
     if (by_host) queue_.await(queue_.mark());
     if (works_.ordering == Ordering::events) land();
     for (const auto& [rank, lane] : lanes_) lane->flush_in_stream(queue_);
-    works_.courier.settle(Courier::Scope::of_dismissed_lanes);
+    works_.courier.settle(Courier::Scope::of_gone_engines);
   });
   const Favour favour(*site.service);
   meet_in_health(works_, Collective::stream_fence);
@@ -229,13 +241,15 @@ void StreamEngineState::synchronize() {
 }
 
 /// With gates, that is the proxy's job.
+bool StreamEngineState::have_puts_left() const {
+  return works_.ordering == Ordering::gates ||
+         std::ranges::all_of(lanes_, [](const auto& entry) { return entry.second->has_left(); });
+}
+
 void StreamEngineState::send_off() {
-  const auto have_left = [&] {
-    return works_.ordering == Ordering::gates ||
-           std::ranges::all_of(lanes_, [](const auto& entry) { return entry.second->has_left(); });
-  };
-  if (!have_left()) works_.site.team.require_mpi(staging);
-  works_.site.wait_until(Awaited::mpi, have_left);
+  if (have_puts_left()) return;
+  works_.site.team.require_mpi(staging);
+  works_.site.wait_until(Awaited::mpi, [this] { return have_puts_left(); });
 }
 
 void StreamEngineState::land() {

@@ -44,6 +44,7 @@ class StreamEngineState {
   void signal(const Tally& tally, int rank);
   [[nodiscard]] bool signals_by_lane(int rank);
   void await(Tally& tally, std::uint64_t count);
+  [[nodiscard]] bool have_puts_left() const;
   void send_off();
   void land();
   [[nodiscard]] OutboundLane& lane(int rank);

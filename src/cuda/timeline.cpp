@@ -6,7 +6,7 @@ Timeline::Timeline() {
   for (Point& one : ring_) one.event = make_event();
 }
 
-Ticket Timeline::mark(cudaStream_t stream, Pins&& pins) {
+Ticket Timeline::mark(cudaStream_t stream, Pins& pins) {
   const std::scoped_lock lock(mutex_);
   const bool has_room = end_ - oldest_ < ring_.size() || pass_oldest();
   Point& newest = point(has_room ? end_ : end_ - 1);

@@ -16,8 +16,8 @@ class Timeline {
  public:
   Timeline();
 
-  /// A ticket for all that is in the stream now. It keeps `pins` until that has passed.
-  Ticket mark(cudaStream_t stream, Pins&& pins = {});
+  /// A ticket for all that is in the stream now. It takes `pins` over, until that has passed.
+  Ticket mark(cudaStream_t stream, Pins& pins);
 
   [[nodiscard]] bool has_passed(Ticket ticket);
   [[nodiscard]] Ticket latest();
@@ -25,7 +25,7 @@ class Timeline {
   /// Makes another stream's later work follow a ticket.
   void lead(cudaStream_t follower, Ticket ticket);
 
-  /// For when the area has failed, and the stream may never pass.
+  /// For when nothing in the stream will touch them any more.
   void drop_pins();
 
  private:

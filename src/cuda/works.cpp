@@ -72,15 +72,15 @@ void Works::dismantle() {
   std::optional<DeviceScope> scope;
   try {
     scope.emplace(site.device);
-    if (!has_given_up_on_device()) check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    if (!may_device_be_stuck()) check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
   } catch (const CudaError& error) {
     if (!site.health.has_failed()) warn(error.what());
   }
   slabs.unmap();
   handover.disconnect();
-  // A rank that has given up on its device has not closed its mappings.
-  const auto have_given_up = site.team.gather_on_node(has_given_up_on_device() ? 1 : 0);
-  if (std::ranges::max(have_given_up) != 0) slabs.own().leak();
+  // A rank that may be stuck has not closed its mappings.
+  const auto may_be_stuck = site.team.gather_on_node(may_device_be_stuck() ? 1 : 0);
+  if (std::ranges::max(may_be_stuck) != 0) slabs.own().leak();
 }
 
 }  // namespace transom::detail::gpu

@@ -105,6 +105,9 @@ Ballot AreaState::convene(Collective collective, const Ballot& ballot) {
   const Opening outcome = parts.agreement.vote(collective, own);
   overrule(collective, outcome.barred);
   parts.synchronize();
+  if (!outcome.drops.words.empty()) {
+    for (const auto& attachment : attachments_) attachment->prepare_for_reuse();
+  }
   for (const std::size_t slot : ledger_.reclaim(outcome.drops, collective, parts.agreement)) {
     parts.pool.release(blocks_[slot]);
   }

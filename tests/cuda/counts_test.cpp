@@ -216,6 +216,22 @@ TEST_F(CudaCalls, ThatFailWhileAnAreaIsBuiltThrowOnAllRanksAndLeakNothing) {
   }
 }
 
+TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
+  DeviceWindowArea(area).close();
+  const std::size_t before = sim::leaks().size();
+  DeviceWindowArea second(area);
+  auto buffer = second.allocate<int>(2);
+  StreamEngine own(second, stream);
+  if (rank == last) {
+    sim::fail_call("cudaMemcpyAsync", cudaErrorInvalidValue);
+    EXPECT_ERROR(CudaError, own.put(buffer.on(next).slice(0, 1), buffer.view().slice(1, 1)),
+                 "cudaMemcpyAsync");
+  }
+  EXPECT_ERROR(Error, own.fence(), "cudaMemcpyAsync");
+  second.close();
+  EXPECT_EQ(sim::leaks().size(), before);
+}
+
 TEST_F(CudaCalls, ThatFailToPinAWindowLeaveItPageable) {
   WindowArea host(MPI_COMM_WORLD);
   DeviceWindowArea second(host);

@@ -136,6 +136,45 @@ TEST_F(Endings, AFaultSurfacesThoughItsRankNeverAsks) {
   end();
 }
 
+TEST_F(Endings, AFaultElsewhereLetsNoQueuedCopyIntoReusedMemory) {
+  Job& job = start();
+  job.engine.copy(job.on_host, job.source).wait();
+  Engine(job.area).fence();
+  expect_a_peers_fault();
+  if (rank == 0) {
+    launch_fill(job.stream.get(), job.source.data(), 50'000, 1, 100'000);
+    job.engine.copy(job.on_host, job.source);
+  }
+  barrier_in_plain_mpi();
+  if (is_last()) {
+    fault(job);
+    EXPECT_ERROR(CudaError, job.engine.synchronize(), "illegal memory access");
+  }
+  EXPECT_ERROR(Error, job.engine.wait(job.arrived, 1), "failed");
+  static_cast<void>(StreamEngine(std::move(job.engine)));
+  job.on_host = {};
+  const auto successor = job.area.allocate<int>(50'000);
+  static_cast<void>(cudaDeviceSynchronize());
+  EXPECT_TRUE(is_zeroed(successor));
+  end();
+}
+
+TEST_F(Endings, FaultsOnAllButOneRankHangNobody) {
+  Job& job = start();
+  step(job, 1);
+  job.engine.synchronize();
+  Engine(job.area).fence();
+  expect_a_peers_fault();
+  const auto work = [&] {
+    if (rank != 0) fault(job);
+    job.engine.notify(0, job.arrived);
+    job.engine.wait(job.arrived, 1 + static_cast<std::uint64_t>(size));
+    job.engine.synchronize();
+  };
+  EXPECT_ERROR(Error, work(), "failed");
+  end();
+}
+
 TEST_F(Endings, AGateOpensWhenItsTimeIsOut) {
   Job& job = start();
   {

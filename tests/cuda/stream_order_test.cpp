@@ -224,6 +224,40 @@ TEST_F(StreamOrder, OfEnginesThatHaveGoneIsKeptByTheNextFence) {
   expect_in_stream(inbox, previous);
 }
 
+TEST_F(StreamOrder, OfAnEngineThatHasGoneIsKeptThoughAnotherTakesItsPlace) {
+  auto source = gpu.allocate<int>(1000);
+  auto inbox = gpu.allocate<int>(1001);
+  const Stream other = make_stream();
+  fill(source, rank);
+  StreamEngine(gpu, stream).put(inbox.on(next).slice(0, 1000), source);
+  StreamEngine successor(gpu, other.get());
+  successor.put_value(inbox.on(next).slice(1000, 1), 0);
+  engine.fence();
+  expect_in_stream(std::span(inbox.data(), 1000), previous);
+}
+
+TEST_F(StreamOrder, HoldsForASignalledPutOfNothing) {
+  auto word = gpu.allocate<int>(1);
+  auto filled = PinnedArea().allocate<int>(1);
+  const Signal arrived = gpu.signal();
+  fill(filled, 7, 2000);
+  StreamEngine(gpu, stream).put(word.on(next).slice(0, 0), word.view().slice(0, 0), arrived);
+  EXPECT_EQ(filled.span()[0], 7);
+  engine.wait(arrived, 1);
+}
+
+TEST_F(StreamOrder, OfATestThatIsTrueHasSentOffThePuts) {
+  auto source = gpu.allocate<int>(10);
+  auto inbox = gpu.allocate<int>(10);
+  const Signal arrived = gpu.signal();
+  fill(source, rank, rank == 0 ? 5000 : 0);
+  engine.put(inbox.on(next), source, arrived);
+  while (!engine.test(arrived, rank == 0 ? 0 : 1)) std::this_thread::yield();
+  barrier_in_plain_mpi();
+  engine.wait(arrived, 1);
+  expect_in_stream(inbox, previous);
+}
+
 TEST_F(StreamOrder, HoldsForEnginesInSeveralThreads) {
   SKIP_UNLESS(all_direct || any_thread_may_enter_mpi());
   struct Kit {

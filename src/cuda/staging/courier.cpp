@@ -15,7 +15,7 @@ OutboundLane& Courier::hire(int rank) {
   std::uint32_t id = 0;
   for (auto next = outbound_.lower_bound({rank, 0});
        next != outbound_.end() && next->first.first == rank; ++next, ++id) {
-    if (!std::exchange(next->second->is_hired, true)) return *next->second;
+    if (next->second->try_hire()) return *next->second;
   }
   if (id == most_lanes_to_a_rank) {
     throw InvalidState(concat(id, " stream engines already stage to rank ", rank, ". Drop some"));
@@ -27,20 +27,15 @@ OutboundLane& Courier::hire(int rank) {
 
 void Courier::dismiss(OutboundLane& lane) {
   const std::scoped_lock lock(depot.mutex);
-  lane.is_hired = false;
+  lane.dismiss();
 }
 
 void Courier::settle(Scope scope) {
   std::vector<std::pair<OutboundLane*, Ticket>> awaited;
   {
     const std::scoped_lock lock(depot.mutex);
-    for (const auto& [key, lane] : outbound_) {
-      if (scope != Scope::of_dismissed_lanes || !lane->is_hired)
-        awaited.emplace_back(lane.get(), 0);
-    }
-  }
-  for (auto& [lane, ticket] : awaited) {
-    ticket = scope == Scope::to_host_buffers ? lane->latest_to_host() : lane->latest();
+    for (const auto& [key, lane] : outbound_)
+      awaited.emplace_back(lane.get(), lane->latest_of(scope));
   }
   depot.site.wait_until(Awaited::mpi, [&] {
     std::erase_if(awaited, [](const auto& one) { return one.first->has_landed(one.second); });
@@ -71,9 +66,11 @@ Served Courier::serve(unsigned /*polls*/) {
 }
 
 void Courier::take(int rank, const Note& note) {
-  if (note.kind == Note::failure) {
-    if (depot.site.team.neighbour_index(rank)) give_up_on_device();
-    return depot.site.health.fail_on(rank, note.cause.data());
+  if (note.kind == Note::failure) return depot.site.health.fail_on(rank, note.cause.data());
+  if (note.kind == Note::lost) {
+    depot.site.health.lose_neighbour();
+    if (!std::exchange(has_doubt_, true)) add_doubt();
+    return;
   }
   // Chunks and queries follow the flow that they are about, and the answers go against it.
   const bool is_answer = note.kind == Note::credit || note.kind == Note::receipt;
@@ -86,12 +83,11 @@ bool Courier::advance_lanes() {
   Site& site = depot.site;
   const bool has_failed = site.health.has_failed();
   // Other ranks may be waiting for this one's streams, while it waits for something else.
-  const bool probes = ++turns_ % 1024 == 0 && !has_failed;
-  if (!probes && are_lanes_idle()) return false;
+  if (++turns_ % 1024 == 0) probe();
+  if (are_lanes_idle()) return false;
 
   std::optional<DeviceScope> scope;
   if (!has_failed) scope.emplace(site.device);
-  if (probes) premises_.queues.probe();
   bool has_moved = false;
   for (auto& [key, lane] : outbound_)
     has_moved = (!lane->is_idle() && lane->advance()) || has_moved;
@@ -104,12 +100,32 @@ bool Courier::are_lanes_idle() const {
          std::ranges::all_of(inbound_, [](const auto& one) { return one.second.is_idle(); });
 }
 
+void Courier::probe() {
+  Health& health = depot.site.health;
+  try {
+    const DeviceScope scope(depot.site.device);
+    if (premises_.queues.are_idle() && health.has_failed() && std::exchange(has_doubt_, false)) {
+      remove_doubt();
+    }
+  } catch (const CudaError& error) {
+    health.fail_here(error.what());
+    health.lose_context();
+  }
+}
+
 void Courier::tell_of_failure() {
-  const auto cause = depot.site.health.take_news();
+  Health& health = depot.site.health;
+  const Team& team = depot.site.team;
+  const auto cause = health.take_news();
+  if (cause) probe();
+  if (health.has_lost_context() && !std::exchange(has_told_of_loss_, true)) {
+    for (const int rank : team.neighbours()) {
+      if (rank != team.rank()) depot.mail.send(rank, {Note::lost});
+    }
+  }
   if (!cause) return;
   Note note{Note::failure};
   cause->copy(note.cause.data(), note.cause.size() - 1);
-  const Team& team = depot.site.team;
   for (int rank = 0; rank < team.size(); ++rank) {
     if (rank != team.rank()) depot.mail.send(rank, note);
   }
@@ -117,12 +133,15 @@ void Courier::tell_of_failure() {
 
 void Courier::do_without_proxy() {
   if (!depot.proxy) return;
-  depot.site.attempt([this] {
-    depot.site.wait_until(Awaited::mpi, [this] {
-      const std::scoped_lock lock(depot.mutex);
-      depot.may_shut_gates = false;
-      return std::ranges::none_of(outbound_, [](const auto& one) { return one.second->has_shut_gate(); }) &&
-             std::ranges::none_of(inbound_, [](const auto& one) { return one.second.has_shut_gate(); });
+  {
+    const std::scoped_lock lock(depot.mutex);
+    depot.may_shut_gates = false;
+  }
+  const auto loads = depot.proxy->workload();
+  depot.site.attempt([&] {
+    depot.site.wait_until(Awaited::mpi, [&] {
+      return std::ranges::all_of(
+          loads, [](const auto& load) { return load.first->finished() >= load.second; });
     });
   });
   stop_proxy();
@@ -150,6 +169,7 @@ void Courier::finish() {
   const Favour favour(*this);
   team.wait_until(Awaited::mpi,
                   [&] { return locked([this] { return depot.mail.reap() && are_lanes_idle(); }); });
+  locked([this] { probe(); });
   stop_proxy();
 }
 

@@ -25,15 +25,15 @@ class Courier final : public Service {
   [[nodiscard]] OutboundLane& hire(int rank);
   void dismiss(OutboundLane& lane);
 
-  enum class Scope : std::uint8_t { all, to_host_buffers, of_dismissed_lanes };
+  using Scope = OutboundLane::Scope;
 
   /// Holds the host until those of the requests so far have landed.
   void settle(Scope scope);
 
   Served serve(unsigned polls) override;
 
-  /// Stops the proxy once all gates are open, and shuts no more: a thread that serves may wait for
-  /// the device, and so cannot be the one to open them.
+  /// Shuts no more gates, and stops the proxy once it has moved the chunks so far. A thread that
+  /// serves may wait for the device, and so cannot be the one that streams depend on.
   void do_without_proxy();
 
   /// Collective, once all ranks have settled or failed. Matches every message that is under way.
@@ -47,6 +47,7 @@ class Courier final : public Service {
   void take(int rank, const Note& note);
   [[nodiscard]] bool advance_lanes();
   [[nodiscard]] bool are_lanes_idle() const;
+  void probe();
   void tell_of_failure();
   void stop_proxy() noexcept;
 
@@ -54,6 +55,8 @@ class Courier final : public Service {
   std::map<Key, std::shared_ptr<OutboundLane>> outbound_;
   std::map<Key, InboundLane> inbound_;
   unsigned turns_ = 0;
+  bool has_told_of_loss_ = false;
+  bool has_doubt_ = false;  // which stays with the process if its streams never pass
 };
 
 }  // namespace transom::detail::gpu

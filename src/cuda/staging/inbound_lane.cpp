@@ -23,11 +23,11 @@ bool InboundLane::advance() {
   bool has_moved = in_.advance();
   if (!health.has_failed()) {
     if (queue_ == nullptr) queue_ = &premises_.queues.make();
-    while (Inlet::Chunk* const chunk = in_.front(*queue_)) {
-      if (!try_carry_out(chunk->task, chunk->memory.data())) break;
-      in_.pop(*queue_);
-      if (depot_.gates) queue_->mark();  // so that an error there is noticed
-      has_moved = true;
+    try {
+      has_moved = carry_out_all() || has_moved;
+    } catch (const Error&) {
+      queue_->abandon_request();
+      throw;
     }
     if (queried_ != 0 && in_.has_passed(queried_) && !health.has_failed()) {
       depot_.mail.send(rank_,
@@ -42,6 +42,16 @@ bool InboundLane::is_idle() const noexcept {
   return in_.is_idle() && out_.is_idle() && (!has_work || depot_.site.health.has_failed());
 }
 
+bool InboundLane::carry_out_all() {
+  bool has_moved = false;
+  for (; Inlet::Chunk* const chunk = in_.front(*queue_); has_moved = true) {
+    if (!try_carry_out(chunk->task, chunk->memory.data())) break;
+    in_.pop(*queue_);
+    if (depot_.gates) queue_->mark();  // by events, that has
+  }
+  return has_moved;
+}
+
 /// What has been done is struck from the task, so that it can be tried again.
 bool InboundLane::try_carry_out(Task& task, const std::byte* data) {
   if (task.action == Task::put) {
@@ -50,9 +60,12 @@ bool InboundLane::try_carry_out(Task& task, const std::byte* data) {
   } else if (task.action != Task::nothing && !try_reply(task)) {
     return false;
   }
-  task.action = Task::nothing;
-  return !task.signal ||
-         premises_.handover.try_signal(*queue_, signal(*task.signal), depot_.site.team.rank());
+  const bool has_copied = std::exchange(task.action, Task::nothing) != Task::nothing;
+  if (!task.signal ||
+      premises_.handover.try_signal(*queue_, signal(*task.signal), depot_.site.team.rank()))
+    return true;
+  if (has_copied) queue_->mark();
+  return false;
 }
 
 bool InboundLane::try_reply(const Task& task) {

@@ -26,7 +26,6 @@ class InboundLane {
   /// Returns whether anything moved.
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept;
-  [[nodiscard]] bool has_shut_gate() const noexcept { return out_.has_shut_gate() || in_.has_shut_gate(); }
 
  private:
   struct Located {
@@ -34,6 +33,7 @@ class InboundLane {
     Residence residence;
   };
 
+  bool carry_out_all();
   [[nodiscard]] bool try_carry_out(Task& task, const std::byte* data);
   [[nodiscard]] bool try_reply(const Task& task);
   [[nodiscard]] Located locate(const FarSide& side) const;

@@ -63,6 +63,7 @@ struct Note {
     credit,   ///< The chunks up to `number` have been enqueued at their destination.
     query,    ///< Asks for a receipt, once `number` chunks have landed.
     receipt,  ///< So many have.
+    lost,     ///< The sender's GPU runs nothing any more.
     failure   ///< The sender's area has failed, for `cause`.
   };
 

@@ -122,11 +122,6 @@ Ticket OutboundLane::latest() {
   return out_.sent();
 }
 
-Ticket OutboundLane::latest_to_host() {
-  const std::scoped_lock lock(depot_.mutex);
-  return to_host_;
-}
-
 bool OutboundLane::test(int /*rank*/, Ticket ticket) {
   return depot_.site.guard([&] {
     depot_.site.team.drive();
@@ -152,6 +147,17 @@ void OutboundLane::take(const Note& note) {
   if (note.kind == Note::chunk) in_.expect(note);
   if (note.kind == Note::credit) out_.take_credit(note.number);
   if (note.kind == Note::receipt) landed_ = std::max(landed_, note.number);
+}
+
+void OutboundLane::dismiss() noexcept {
+  is_hired_ = false;
+  inherited_ = out_.sent();
+}
+
+Ticket OutboundLane::latest_of(Scope scope) const noexcept {
+  return scope == Scope::all               ? out_.sent()
+         : scope == Scope::to_host_buffers ? to_host_
+                                           : inherited_;
 }
 
 bool OutboundLane::advance() {

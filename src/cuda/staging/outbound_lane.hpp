@@ -19,6 +19,8 @@ class OutboundLane final : public Tracker {
     FarBuffer far;
   };
 
+  enum class Scope : std::uint8_t { all, to_host_buffers, of_gone_engines };
+
   OutboundLane(Depot& depot, int rank, std::uint32_t id);
 
   // These lock the depot themselves, and may hold the host.
@@ -39,7 +41,6 @@ class OutboundLane final : public Tracker {
   /// Asks for a receipt if need be.
   [[nodiscard]] bool has_landed(Ticket ticket);
   [[nodiscard]] Ticket latest();
-  [[nodiscard]] Ticket latest_to_host();
 
   bool test(int rank, Ticket ticket) override;
   void wait(int rank, Ticket ticket) override;
@@ -50,9 +51,13 @@ class OutboundLane final : public Tracker {
   void take(const Note& note);
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
-  [[nodiscard]] bool has_shut_gate() const noexcept { return out_.has_shut_gate() || in_.has_shut_gate(); }
 
-  bool is_hired = true;
+  /// Gives it to an engine, unless one has it.
+  [[nodiscard]] bool try_hire() noexcept { return !std::exchange(is_hired_, true); }
+  void dismiss() noexcept;
+
+  /// The latest chunk of those in a scope.
+  [[nodiscard]] Ticket latest_of(Scope scope) const noexcept;
 
  private:
   template <class Fill>
@@ -79,6 +84,8 @@ class OutboundLane final : public Tracker {
   Ticket landed_ = 0;
   Ticket queried_ = 0;
   Ticket to_host_ = 0;
+  Ticket inherited_ = 0;
+  bool is_hired_ = true;
 };
 
 }  // namespace transom::detail::gpu

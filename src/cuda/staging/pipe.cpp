@@ -35,7 +35,6 @@ bool PipeEnd::advance() {
 bool PipeEnd::follow_mpi(Queue& queue, std::uint64_t number) {
   const bool is_done = belt_.finished() >= number;
   if (is_done || !depot_.may_shut_gates) return is_done;
-  gated_ = number;
   depot_.gates->wait(queue.stream(), belt_.counts().done, number);
   return true;
 }

@@ -34,7 +34,6 @@ class PipeEnd {
 
   [[nodiscard]] const Belt& belt() const noexcept { return belt_; }
   [[nodiscard]] bool is_idle() const noexcept { return belt_.is_idle() && marks_.empty(); }
-  [[nodiscard]] bool has_shut_gate() const noexcept { return belt_.finished() < gated_; }
 
  protected:
   PipeEnd(Depot& depot, const PipeName& name, Belt::Role role);
@@ -62,7 +61,6 @@ class PipeEnd {
 
   PipeName name_;
   std::deque<Mark> marks_;
-  std::uint64_t gated_ = 0;
 };
 
 class Outlet final : public PipeEnd {

@@ -24,6 +24,14 @@ void Proxy::wake() {
   woken_.notify_one();
 }
 
+std::vector<std::pair<const Belt*, std::uint64_t>> Proxy::workload() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::pair<const Belt*, std::uint64_t>> loads;
+  loads.reserve(belts_.size());
+  for (const Belt* belt : belts_) loads.emplace_back(belt, belt->pushed());
+  return loads;
+}
+
 void Proxy::stop() noexcept {
   stopping_ = true;
   wake();

@@ -26,6 +26,9 @@ class Proxy {
   /// A belt has been given a chunk.
   void wake();
 
+  /// Each belt, and how many chunks it has been given.
+  [[nodiscard]] std::vector<std::pair<const Belt*, std::uint64_t>> workload();
+
   void stop() noexcept;
   [[nodiscard]] bool is_running() const noexcept { return !stopping_; }
 

@@ -58,6 +58,8 @@ Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
             "over the\ncolumn's. Two-sided synchronizes the stream, and goes by way of the host. "
             "The floor is\ncudaMemcpyAsync within a node, or the slower of the bus and the "
             "network.\n";
+    if (setting.device->is_shared)
+      out_ << "The pair shares one GPU, so this measures its switching between processes too.\n";
   } else {
     out_ << "Transom's route between them is " << to_string(setting.route)
          << " (*).\nEach figure is a median of turns taken in rotation. Each ratio is that route's "
