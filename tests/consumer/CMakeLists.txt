@@ -17,3 +17,10 @@ target_link_libraries(with_mpi PRIVATE transom::mpi)
 
 add_executable(without_mpi without_mpi.cpp)
 target_link_libraries(without_mpi PRIVATE transom::core)
+
+if(TARGET transom::cuda)
+  add_executable(with_cuda with_cuda.cpp)
+  target_link_libraries(with_cuda PRIVATE transom::cuda)
+elseif(NEEDS_CUDA)
+  message(FATAL_ERROR "transom::cuda is missing")
+endif()

@@ -59,15 +59,19 @@ TEST_F(DeviceAreas, MayDropAndRegrowWhileCopiesAreQueued) {
 
 TEST_F(DeviceAreas, DoNotReuseAHostBufferUnderAQueuedCopy) {
   auto source = gpu.allocate<int>(1000);
-  auto dropped = area.allocate<int>(1000);
-  engine.put(dropped.on(next), source).wait();  // which pins its window
-  fill(source, 1, 2000);
-  engine.put(dropped.on(next), source);
-  dropped = {};
-  auto successor = area.allocate<int>(1000);
-  engine.fence();
-  engine.synchronize();
-  EXPECT_TRUE(is_zeroed(successor));
+  for (const bool has_left : {false, true}) {
+    auto dropped = area.allocate<int>(1000);
+    engine.put(dropped.on(next), source).wait();  // which pins its window
+    fill(source, 1, 2000);
+    const Request request = engine.put(dropped.on(next), source);
+    if (has_left) engine.synchronize();
+    dropped = {};
+    auto successor = area.allocate<int>(1000);
+    EXPECT_TRUE(!has_left || request.test());
+    engine.fence();
+    engine.synchronize();
+    EXPECT_TRUE(is_zeroed(successor));
+  }
 }
 
 TEST_F(DeviceAreas, FailToAllocateOnAllRanksAlike) {

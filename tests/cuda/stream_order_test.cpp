@@ -86,6 +86,22 @@ TEST_F(StreamOrder, HoldsAcrossFences) {
   }
 }
 
+// On 4 ranks a fence's own signals do not go this way, and so carry nothing along.
+TEST_F(StreamOrder, HoldsAcrossFencesForLargePutsAgainstTheRing) {
+  DeviceWindowArea roomy(area);  // whose chunks are too large for MPI to send unasked
+  StreamEngine own(roomy, stream);
+  auto source = roomy.allocate<int>(2'000'000);
+  auto inbox = roomy.allocate<int>(2'000'000);
+  for (int step = 0; step < 2; ++step) {
+    fill(source, step + rank);
+    own.put(inbox.on(previous), source);
+    own.fence();
+    expect_in_stream(std::span(inbox.data() + 1'990'000, 10'000), 1'990'000 + step + next);
+    own.fence();
+  }
+  roomy.close();
+}
+
 TEST_F(StreamOrder, HoldsForTwoStreamsThatExchangeInOppositeOrders) {
   const Stream second_stream = make_stream();
   StreamEngine second(gpu, second_stream.get());
@@ -168,11 +184,13 @@ TEST_F(StreamOrder, OfManySignalsNeedsNoWaiterOnTheNode) {
     engine.put(inbox.on(last).slice(i, 1), source, arrived);
   }
   barrier_in_plain_mpi();
-  if (rank != last) return;
-  engine.wait(arrived, 280);
-  expect_in_stream(std::span(inbox.data(), 280), 0);
-  engine.wait(arrived, 300);
-  expect_in_stream(inbox, 0);
+  for (const std::size_t count : {100U, 280U, 300U}) {
+    if (rank != last) break;
+    engine.wait(arrived, count);
+    expect_in_stream(std::span(inbox.data(), count), 0);
+    engine.synchronize();
+  }
+  barrier_in_plain_mpi();  // or the sender would hurry its stream along
 }
 
 TEST_F(StreamOrder, OfAPutThatHasLeftNeedsOnlyMpiOfItsOrigin) {
@@ -180,16 +198,18 @@ TEST_F(StreamOrder, OfAPutThatHasLeftNeedsOnlyMpiOfItsOrigin) {
   auto source = gpu.allocate<int>(10'000);
   auto inbox = gpu.allocate<int>(10'000);
   const Signal arrived = gpu.signal();
-  fill(source, 3, 500);
-  if (rank == 0) {
-    engine.put(inbox.on(last), source, arrived);
-    engine.synchronize();
-  } else if (rank == last) {
-    engine.wait(arrived, 1);
-    expect_in_stream(inbox, 3);
-    engine.synchronize();
+  for (int way = 0; way < 3; ++way) {
+    fill(source, way, 500);
+    if (rank == 0) {
+      engine.put(inbox.on(last), source, arrived);
+      way == 0 ? engine.progress() : way == 1 ? engine.wait(arrived, 0) : engine.synchronize();
+    } else if (rank == last) {
+      engine.wait(arrived, static_cast<std::uint64_t>(way) + 1);
+      expect_in_stream(inbox, way);
+      engine.synchronize();
+    }
+    barrier_in_plain_mpi();
   }
-  barrier_in_plain_mpi();
 }
 
 TEST_F(StreamOrder, OfRequestsIsSeenByTheHost) {
@@ -229,10 +249,11 @@ TEST_F(StreamOrder, OfAnEngineThatHasGoneIsKeptThoughAnotherTakesItsPlace) {
   auto inbox = gpu.allocate<int>(1001);
   const Stream other = make_stream();
   fill(source, rank);
-  StreamEngine(gpu, stream).put(inbox.on(next).slice(0, 1000), source);
+  const Request request = StreamEngine(gpu, stream).put(inbox.on(next).slice(0, 1000), source);
   StreamEngine successor(gpu, other.get());
   successor.put_value(inbox.on(next).slice(1000, 1), 0);
   engine.fence();
+  EXPECT_TRUE(request.test());
   expect_in_stream(std::span(inbox.data(), 1000), previous);
 }
 
