@@ -11,7 +11,8 @@ constexpr unsigned threads = 256;
 
 __global__ void compute(float* forces, unsigned step) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-  forces[i] = static_cast<float>(step * (1 + i / particles));
+  const unsigned owner = i / particles;
+  forces[i] = static_cast<float>(step * (1 + owner));
 }
 
 __global__ void apply(float* momenta, const float* forces) {
@@ -41,8 +42,9 @@ int main(int argc, char** argv) {
   for (unsigned step = 1; step <= steps; ++step) {
     if (produces) {
       compute<<<ranks * particles / threads, threads, 0, stream>>>(all_forces.data(), step);
-      dma.wait(applied, (step - 1) * ranks);  // or a put could overwrite forces that are in use
-      for (unsigned rank = 0; rank < ranks; ++rank) {
+      dma.wait(applied, std::uint64_t{ranks} *
+                            (step - 1));  // or a put could overwrite forces that are in use
+      for (std::size_t rank = 0; rank < ranks; ++rank) {
         dma.put(forces.on(static_cast<int>(rank)),
                 all_forces.view().slice(rank * particles, particles), arrived);
       }
@@ -55,8 +57,7 @@ int main(int argc, char** argv) {
   std::vector<float> result(particles);
   dma.copy(result, momenta);
   dma.synchronize();
-  const auto expected =
-      static_cast<float>(steps * (steps + 1) / 2) * static_cast<float>(1 + gpu.rank());
+  const auto expected = 0.5F * steps * (steps + 1) * static_cast<float>(1 + gpu.rank());
   const bool is_right = std::count(result.begin(), result.end(), expected) == particles;
   std::printf("rank %d: the momenta are %s\n", gpu.rank(), is_right ? "right" : "WRONG");
 

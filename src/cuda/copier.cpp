@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 namespace transom::detail::gpu {
 namespace {
@@ -28,7 +29,7 @@ std::byte* Copier::Scratch::reserve(std::size_t bytes) {
 }
 
 Copier::~Copier() {
-  if (may_device_be_stuck()) static_cast<void>(new std::list(std::move(errands_)));
+  if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(errands_)));
 }
 
 void Copier::copy(const CopyPlan& plan, const Residences& ends, cudaStream_t stream) {

@@ -46,8 +46,8 @@ TEST(LocalArea, NamesWhatItCannotDo) {
   EXPECT_ERROR(InvalidArgument, area.allocate<int>(SIZE_MAX), "-1 elements");
   EXPECT_ERROR(InvalidArgument, Area(nullptr), "null");
   const Area successor = std::move(area);
-  EXPECT_ERROR(InvalidState, area.allocate<int>(1),
-               "moved from");  // NOLINT(bugprone-use-after-move)
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  EXPECT_ERROR(InvalidState, area.allocate<int>(1), "moved from");
 }
 
 }  // namespace

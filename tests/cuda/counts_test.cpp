@@ -82,7 +82,7 @@ TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
 }
 
 TEST_F(CudaCalls, OfAFaceAreOneLaunchAtEachEnd) {
-  auto field = gpu.allocate<double>(34 * 34 * 34);
+  auto field = gpu.allocate<double>(std::size_t{34} * 34 * 34);
   const auto face = [](View<double> cube, std::size_t k) {
     return cube.shape(34, 34, 34).box({1, 1, k}, {32, 32, 1});
   };

@@ -8,19 +8,19 @@
 namespace transom::test {
 namespace {
 
+struct Job {
+  WindowArea area{MPI_COMM_WORLD};
+  DeviceWindowArea gpu{area, {.staging_bytes = std::size_t{128} << 10U}};
+  Stream stream = make_stream();
+  StreamEngine engine{gpu, stream.get()};
+  SharedBuffer<int> source = gpu.allocate<int>(50'000);
+  SharedBuffer<int> inbox = gpu.allocate<int>(50'000);
+  SharedBuffer<int> on_host = area.allocate<int>(50'000);
+  Signal arrived = gpu.signal();
+};
+
 class Endings : public ::testing::Test {
  protected:
-  struct Job {
-    WindowArea area{MPI_COMM_WORLD};
-    DeviceWindowArea gpu{area, {.staging_bytes = std::size_t{128} << 10U}};
-    Stream stream = make_stream();
-    StreamEngine engine{gpu, stream.get()};
-    SharedBuffer<int> source = gpu.allocate<int>(50'000);
-    SharedBuffer<int> inbox = gpu.allocate<int>(50'000);
-    SharedBuffer<int> on_host = area.allocate<int>(50'000);
-    Signal arrived = gpu.signal();
-  };
-
   Endings() {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, wants_gates() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,

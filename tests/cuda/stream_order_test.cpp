@@ -179,9 +179,18 @@ TEST_F(StreamOrder, OfManySignalsNeedsNoWaiterOnTheNode) {
   auto source = gpu.allocate<int>(1);
   auto inbox = gpu.allocate<int>(300);
   const Signal arrived = gpu.signal();
-  for (std::size_t i = 0; i < 300 && rank == 0; ++i) {
-    fill(source, static_cast<int>(i));
-    engine.put(inbox.on(last).slice(i, 1), source, arrived);
+  if (rank == 0) {
+    Hold hold;
+    hold.stop(stream);
+    const std::jthread releaser([&] {
+      dawdle();
+      hold.release();
+    });
+    for (std::size_t i = 0; i < 300; ++i) {
+      fill(source, static_cast<int>(i));
+      engine.put(inbox.on(last).slice(i, 1), source, arrived);
+      EXPECT_TRUE(i < 64 || hold.is_released()) << "an event was taken back before it happened";
+    }
   }
   barrier_in_plain_mpi();
   for (const std::size_t count : {100U, 280U, 300U}) {

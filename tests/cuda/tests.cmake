@@ -52,6 +52,7 @@ transom_add_test_program(cuda_sim_ending_tests cuda/endings_on_simulator.cpp)
 target_link_libraries(cuda_sim_ending_tests
   PRIVATE cuda_endings simulator on_simulator spy GTest::gtest_main)
 set_target_properties(cuda_sim_ending_tests PROPERTIES ENABLE_EXPORTS ON)
+transom_add_test_objects(with_cuda consumer/with_cuda.cpp) # so that it is checked like the rest
 transom_add_test_program(needs_gpu cuda/needs_gpu.cpp)
 target_link_libraries(needs_gpu PRIVATE CUDA::cudart)
 
@@ -138,6 +139,18 @@ if(TRANSOM_BUILD_EXAMPLES)
     transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
       UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:forces>")
   endforeach()
+
+  find_path(TRANSOM_NVTX nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  if(TRANSOM_NVTX)
+    add_library(profiler MODULE cuda/profiler.cpp)
+    transom_configure(profiler)
+    target_include_directories(profiler SYSTEM PRIVATE "${TRANSOM_NVTX}")
+    transom_add_mpi_test(cuda-sim.nvtx LABEL cuda-sim RANKS 1
+      ENVIRONMENT "NVTX_INJECTION64_PATH=$<TARGET_FILE:profiler>"
+      COMMAND "$<TARGET_FILE:forces_on_simulator>")
+    set_tests_properties(cuda-sim.nvtx PROPERTIES
+      PASS_REGULAR_EXPRESSION "range wait.range put.range notify")
+  endif()
 endif()
 
 if(TARGET transom_tool)

@@ -40,6 +40,7 @@ class Hold {
 
   void stop(cudaStream_t stream) { gates_.wait(stream, word(), 1); }
   void release() { word() = 1; }
+  [[nodiscard]] bool is_released() { return word() == 1; }
 
  private:
   std::atomic<std::uint64_t>& word() {

@@ -64,7 +64,7 @@ void Machine::inject(const char* name) {
   throw Failure{injected.extract(planned).mapped().first};
 }
 
-void Machine::report(const std::string& what) {
+void Machine::report(const std::string& what) const {
   if (watch != nullptr) {
     *watch += what + "\n";
     return;
@@ -73,7 +73,7 @@ void Machine::report(const std::string& what) {
   std::abort();
 }
 
-void Machine::forbid(const std::string& what, cudaError_t code) {
+void Machine::forbid(const std::string& what, cudaError_t code) const {
   report(what);
   throw Failure{code};
 }

@@ -71,7 +71,7 @@ class Machine {
                    Needs needs = Needs::context);
 
   /// Reports a broken rule, and ends the call.
-  [[noreturn]] void forbid(const std::string& what, cudaError_t code = cudaErrorInvalidValue);
+  [[noreturn]] void forbid(const std::string& what, cudaError_t code = cudaErrorInvalidValue) const;
 
   [[nodiscard]] CUstream_st& stream(cudaStream_t handle);
   [[nodiscard]] CUstream_st& new_stream(bool is_blocking);
@@ -121,7 +121,7 @@ class Machine {
   using Clock = std::chrono::steady_clock;
 
   Machine();
-  void report(const std::string& what);
+  void report(const std::string& what) const;
   void inject(const char* name);
   void spin_until(const std::function<bool()>& is_done);
   void work();

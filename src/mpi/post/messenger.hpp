@@ -71,9 +71,12 @@ class Messenger final : public Service {
 
   /// The unfinished batches to one rank, oldest first.
   struct Link {
+    // Not default member values, which Clang 14 does not see from within this class.
+    Link() : weight(0), unasked_weight(0) {}
+
     std::deque<Sent> sent;
-    std::size_t weight = 0;
-    std::size_t unasked_weight = 0;
+    std::size_t weight;
+    std::size_t unasked_weight;
   };
 
   struct Arrival {
