@@ -47,6 +47,7 @@ class Reporter final : public ::testing::EmptyTestEventListener {
     // This rank has left the test, and the others would wait for it.
     std::fprintf(stderr, "%s%sending the job in %s\n", failures_.c_str(), tag().c_str(),
                  name_.c_str());
+    usleep(200'000);  // or MPICH's launcher may end the job before it has passed that on
     MPI_Abort(MPI_COMM_WORLD, 1);
   }
 
