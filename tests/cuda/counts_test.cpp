@@ -222,6 +222,7 @@ TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
   DeviceWindowArea second(area);
   auto buffer = second.allocate<int>(2);
   StreamEngine own(second, stream);
+  barrier_in_plain_mpi();
   if (rank == last) {
     sim::fail_call("cudaMemcpyAsync", cudaErrorInvalidValue);
     EXPECT_ERROR(CudaError, own.put(buffer.on(next).slice(0, 1), buffer.view().slice(1, 1)),
