@@ -8,8 +8,9 @@ if(TRANSOM_SANITIZE MATCHES address)
   # The MPIs leak by themselves. The tests count windows and communicators instead.
   list(APPEND transom_test_environment ASAN_OPTIONS=detect_leaks=0)
 elseif(TRANSOM_SANITIZE MATCHES thread)
+  # A suppression needs the stack of the earlier access, which a short history forgets.
   list(APPEND transom_test_environment
-    "TSAN_OPTIONS=halt_on_error=1 suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
+    "TSAN_OPTIONS=halt_on_error=1 history_size=7 suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
 endif()
 
 execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version
