@@ -1,3 +1,10 @@
+add_executable(tiles tiles.cpp)
+transom_configure(tiles)
+target_link_libraries(tiles PRIVATE transom::core)
+if(NOT TRANSOM_WITH_MPI)
+  return()
+endif()
+
 foreach(example IN ITEMS first_program histogram pipeline transpose)
   add_executable(${example} ${example}.cpp)
   transom_configure(${example})

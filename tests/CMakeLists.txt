@@ -23,12 +23,33 @@ transom_add_test_program(core_tests
   core/copy_plan_test.cpp
   core/copy_test.cpp
   core/range_allocator_test.cpp
+  core/tiling_test.cpp
   core/view_test.cpp
   core/wide_kernels.cpp)
 target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main)
 set_source_files_properties(core/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME core COMMAND core_tests)
 set_tests_properties(core PROPERTIES LABELS core TIMEOUT 300)
+
+find_path(TRANSOM_CUDA_MDSPAN cccl/cuda/std/mdspan PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+if(TRANSOM_CUDA_MDSPAN) # for where the standard library has none
+  target_include_directories(core_tests SYSTEM PRIVATE "${TRANSOM_CUDA_MDSPAN}/cccl")
+  target_compile_definitions(core_tests PRIVATE TEST_CUDA_MDSPAN)
+endif()
+
+transom_add_test_program(local_tests
+  local/areas_test.cpp
+  local/local_engine_test.cpp
+  local/placement_test.cpp
+  local/pool_test.cpp)
+target_link_libraries(local_tests PRIVATE transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
+add_test(NAME local COMMAND local_tests)
+set_tests_properties(local PROPERTIES LABELS core TIMEOUT 300
+  ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
+if(TRANSOM_BUILD_EXAMPLES)
+  add_test(NAME example.tiles COMMAND tiles)
+  set_tests_properties(example.tiles PROPERTIES LABELS examples TIMEOUT 300)
+endif()
 
 if(TRANSOM_WITH_MPI)
   include(support/mpi_tests.cmake)

@@ -7,9 +7,31 @@
 
 #include <cstddef>
 #include <memory>
+#include <memory_resource>
+#include <string>
 #include <type_traits>
+#include <vector>
 
 namespace transom {
+
+namespace detail {
+class Books;
+}
+
+struct AreaStatistics {
+  std::size_t buffers = 0;       ///< That are alive.
+  std::size_t bytes_in_use = 0;  ///< In those, as they were asked for.
+  std::size_t allocations = 0;   ///< So far.
+
+  /// The most that `bytes_in_use` has been. If several threads allocate, the sum of their peaks.
+  std::size_t peak_bytes = 0;
+};
+
+struct LiveBuffer {
+  std::string name;
+  const void* address;
+  std::size_t bytes;
+};
 
 /// Memory that one process allocates alone. The kinds of local area differ only in their
 /// MemorySource, so code that takes an `Area&` works with all of them. Any thread may call it.
@@ -29,19 +51,32 @@ class Area {
   template <Element T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
-    return detail::Access::make<Buffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+    return detail::Access::make<Buffer<T>>(lend(count, sizeof(T), alignof(T), options));
   }
+
+  [[nodiscard]] AreaStatistics statistics() const;
+
+  /// For leak reports, by ascending address. What `resource()` has given out is named "pmr".
+  [[nodiscard]] std::vector<LiveBuffer> live_buffers() const;
+
+  /// For `std::pmr` containers. It is valid as long as the area is, or anything that it has given
+  /// out. It throws `std::bad_alloc`, and InvalidArgument if it is given back a pointer that is not
+  /// its own. Throws InvalidState if the memory is a device's.
+  [[nodiscard]] std::pmr::memory_resource* resource() const;
 
  protected:
   /// Throws InvalidState if the area was moved from.
   [[nodiscard]] MemorySource& source() const;
 
- private:
-  [[nodiscard]] detail::LocalBlock allocate(std::size_t count, std::size_t element_size,
-                                            std::size_t element_alignment,
-                                            const BufferOptions& options);
+  [[nodiscard]] detail::LocalBlock lend(std::size_t count, std::size_t element_size,
+                                        std::size_t element_alignment,
+                                        const BufferOptions& options);
 
-  std::shared_ptr<MemorySource> source_;
+ private:
+  friend detail::Access;
+  [[nodiscard]] const std::shared_ptr<detail::Books>& inside() const;
+
+  std::shared_ptr<detail::Books> books_;
 };
 
 }  // namespace transom

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <transom/area/detail/local_access.hpp>
-#include <transom/area/memory_source.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
 
@@ -13,18 +12,18 @@ namespace transom {
 
 namespace detail {
 
-/// Gives a block back to where it came from.
-struct GiveBack {
-  void operator()(std::byte* memory) noexcept {
-    std::exchange(source, nullptr)->release(memory, bytes, alignment);
-  }
-
-  std::shared_ptr<MemorySource> source;
+/// What an area has lent. The area's own record of it begins with this.
+struct Loan {
+  std::byte* memory = nullptr;
   std::size_t bytes = 0;
-  std::size_t alignment = 0;
+  bool on_device = false;
 };
 
-using LocalBlock = std::unique_ptr<std::byte, GiveBack>;
+struct GiveBack {
+  void operator()(Loan* loan) const noexcept;
+};
+
+using LocalBlock = std::unique_ptr<Loan, GiveBack>;
 
 }  // namespace detail
 
@@ -36,9 +35,7 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
   /// Holds nothing: `buffer = {}` drops a buffer early.
   Buffer() = default;
 
-  [[nodiscard]] std::size_t size() const noexcept {
-    return block_ ? block_.get_deleter().bytes / sizeof(T) : 0;
-  }
+  [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->bytes / sizeof(T) : 0; }
 
  private:
   friend detail::Access;
@@ -46,9 +43,9 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
   explicit Buffer(detail::LocalBlock block) noexcept : block_(std::move(block)) {}
 
   [[nodiscard]] View<T> own() const noexcept {
-    const auto& source = block_.get_deleter().source;
-    detail::Place place{detail::address_of(block_.get())};
-    if (source && source->is_on_device()) place.direct = &detail::device_memory;
+    if (!block_) return {};
+    detail::Place place{detail::address_of(block_->memory)};
+    if (block_->on_device) place.direct = &detail::device_memory;
     return detail::flat_view<T>(place, size());
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <transom/area/area.hpp>
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/detail/local_access.hpp>
@@ -98,12 +99,12 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
 
 /// The space that `WindowAreaOptions::heap_bytes` reserved on each rank, from which a rank
 /// allocates alone. No call communicates, and any thread may make them. It lives as long as its
-/// area.
-class Heap {
+/// area. As an `Area&` it gives plain Buffers, which have no handle.
+class Heap final : public Area {
  public:
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
-  ~Heap();
+  ~Heap() override = default;
 
   /// Allocates `count` zeroed elements, aligned to a page at most. Throws OutOfMemory if they do
   /// not fit: a heap never grows.
@@ -126,7 +127,7 @@ class Heap {
 
  private:
   friend detail::AreaState;
-  explicit Heap(std::unique_ptr<detail::HeapState> state) noexcept;
+  explicit Heap(const std::shared_ptr<detail::HeapState>& state);
 
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    std::size_t element_size,
@@ -135,7 +136,7 @@ class Heap {
   [[nodiscard]] detail::Place locate(const detail::HeapAddress& address,
                                      std::size_t element_size) const;
 
-  std::unique_ptr<detail::HeapState> state_;
+  detail::HeapState* state_;  // its source
 };
 
 }  // namespace transom

@@ -13,7 +13,8 @@ class MemorySource {
   MemorySource& operator=(const MemorySource&) = delete;
   virtual ~MemorySource() = default;
 
-  /// At least one byte, aligned to a power of two. Throws OutOfMemory if it cannot be had.
+  /// At least one byte, aligned to a power of two from 64 on. Throws OutOfMemory if it cannot be
+  /// had.
   [[nodiscard]] virtual std::byte* acquire(std::size_t bytes, std::size_t alignment) = 0;
 
   /// Takes back what `acquire` returned for the same arguments.

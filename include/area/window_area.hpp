@@ -2,6 +2,7 @@
 
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/heap.hpp>
+#include <transom/area/placement.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
 #include <transom/dma/signal.hpp>
@@ -29,6 +30,12 @@ struct WindowAreaOptions {
 
   /// What this rank reserves for `heap()`. Ranks may differ.
   std::size_t heap_bytes = 0;
+
+  /// Where this rank's share of each window goes. By default, where the rank first touches it.
+  std::optional<Placement> placement{};
+
+  /// MPI makes the windows, so they cannot have explicit huge pages.
+  Pages pages = Pages::ordinary;
 };
 
 /// What one rank holds of an area.

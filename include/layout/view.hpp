@@ -109,6 +109,27 @@ class View {
     return turned;
   }
 
+  /// The same elements with axis `order[i]` as axis `i`, as in `permute({2, 0, 1})`.
+  [[nodiscard]] View permute(const detail::PerAxis<N>& order) const {
+    detail::check_permutation(order.values);
+    View turned = *this;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      turned.extents_[axis] = extents_[order.values[axis]];
+      turned.strides_[axis] = strides_[order.values[axis]];
+    }
+    return turned;
+  }
+
+  /// Every `distance`-th entry of `axis`, from the first.
+  [[nodiscard]] View step(std::size_t distance, std::size_t axis = 0) const {
+    detail::check_positive("a step", distance);
+    detail::check_below("axis", axis, N);
+    View sparse = *this;
+    sparse.extents_[axis] = (extents_[axis] + distance - 1) / distance;
+    if (sparse.extents_[axis] > 1) sparse.strides_[axis] *= static_cast<std::ptrdiff_t>(distance);
+    return sparse;
+  }
+
   /// The entries of `axis` that `indices` lists, in that order, for the local side of a copy.
   /// `indices` is a contiguous range of 4- or 8-byte integers, and is not copied.
   template <detail::IndexRange R>

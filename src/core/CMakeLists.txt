@@ -1,13 +1,27 @@
 transom_add_library(core
   area.cpp
+  books.cpp
   copy.cpp
   copy_plan.cpp
+  host_area.cpp
   kernels/dispatch.cpp
   kernels/portable.cpp
+  local/binding.cpp
+  local/crew.cpp
+  local/local_engine.cpp
+  local/numa_area.cpp
+  local/replicas.cpp
+  local/topology.cpp
+  pages.cpp
+  pool_area.cpp
   range_allocator.cpp
+  request.cpp
   settings.cpp
+  slabs.cpp
   text.cpp
+  tracker.cpp
   view_checks.cpp)
+target_link_libraries(transom_core PRIVATE Hwloc::Hwloc Threads::Threads)
 
 # Only these two files may use the wider instructions; dispatch.cpp asks the processor first.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

@@ -1,4 +1,5 @@
 #include "core/arithmetic.hpp"
+#include "core/books.hpp"
 #include "core/buffer_checks.hpp"
 #include "core/text.hpp"
 
@@ -10,8 +11,6 @@
 
 namespace transom {
 namespace {
-
-constexpr std::size_t largest_alignment = 1024 * detail::mib;
 
 std::string note_of(const BufferOptions& options) {
   return options.name.empty() ? "" : detail::concat(" (buffer \"", options.name, "\")");
@@ -33,25 +32,36 @@ void detail::check_buffer(std::size_t count, std::size_t element_size,
   }
 }
 
-Area::Area(std::shared_ptr<MemorySource> source) : source_(std::move(source)) {
-  if (!source_) throw InvalidArgument("an area needs a memory source, but was given null");
+Area::Area(std::shared_ptr<MemorySource> source) {
+  if (!source) throw InvalidArgument("an area needs a memory source, but was given null");
+  books_ = detail::Books::open(std::move(source));
 }
 
-MemorySource& Area::source() const {
-  if (!source_) detail::throw_empty("area");
-  return *source_;
+AreaStatistics Area::statistics() const { return inside()->statistics(); }
+
+std::vector<LiveBuffer> Area::live_buffers() const { return inside()->live_buffers(); }
+
+std::pmr::memory_resource* Area::resource() const {
+  if (!source().is_on_device()) return books_.get();
+  throw InvalidState("device memory has no resource, as containers touch theirs from the host");
 }
 
-detail::LocalBlock Area::allocate(std::size_t count, std::size_t element_size,
-                                  std::size_t element_alignment, const BufferOptions& options) {
-  MemorySource& from = source();
+MemorySource& Area::source() const { return inside()->source(); }
+
+const std::shared_ptr<detail::Books>& Area::inside() const {
+  if (!books_) detail::throw_empty("area");
+  return books_;
+}
+
+detail::LocalBlock Area::lend(std::size_t count, std::size_t element_size,
+                              std::size_t element_alignment, const BufferOptions& options) {
+  detail::Books& books = *inside();
   detail::check_buffer(count, element_size, options);
   if (count == 0) return {};
-  const std::size_t bytes = count * element_size;
   const std::size_t alignment =
       std::max({options.alignment, element_alignment, detail::cache_line});
   try {
-    return {from.acquire(bytes, alignment), {source_, bytes, alignment}};
+    return books.lend(count * element_size, alignment, options.name);
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(detail::concat(detail::without_prefix(error.what()), note_of(options)));
   }

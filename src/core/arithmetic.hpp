@@ -10,6 +10,7 @@ namespace transom::detail {
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;
 inline constexpr std::size_t cache_line = 64;
+inline constexpr std::size_t largest_alignment = 1024 * mib;
 
 [[nodiscard]] constexpr std::size_t divide_up(std::size_t value, std::size_t unit) noexcept {
   return (value + unit - 1) / unit;

@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
+#include <transom/layout/detail/checks.hpp>
 #include <transom/layout/detail/copy_bytes.hpp>
 
 #include <new>
@@ -91,7 +92,7 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
        });
 }
 
-void copy_apart(const CopyPlan& plan, const Kernels& with) {
+void copy_in_steps(const CopyPlan& plan, const Kernels& with) {
   if (!plan.axes().empty()) {
     const auto& step = plan.axes().back().step;
     if (step[source].indices + step[destination].indices == 1) {
@@ -129,8 +130,20 @@ std::unique_ptr<std::byte[]> snapshot_source(const CopyPlan& plan, const Kernels
     throw OutOfMemory(concat("a copy whose source and destination overlap needs a temporary of ",
                              bytes_text(plan.bytes()), ". Split it, or keep the two apart"));
   }
-  copy_apart(plan.with_packed(destination, packed.get()), with);
+  copy_in_steps(plan.with_packed(destination, packed.get()), with);
   return packed;
+}
+
+void copy_apart(const CopyPlan& plan) {
+  plan.axes().empty() ? copy(plan) : copy_in_steps(plan, kernels());
+}
+
+void fill(const Region& region, std::uintptr_t value) {
+  require_on_host("pad", "room", region.place);
+  Region same = region;
+  same.place = {.address = value};
+  same.strides = {};
+  copy(CopyPlan("pad", region, same));
 }
 
 void copy(const CopyPlan& plan, const Kernels& with) {
@@ -139,9 +152,9 @@ void copy(const CopyPlan& plan, const Kernels& with) {
              to_pointer(plan.start(source).address()), plan.run(), with);
   } else if (may_overlap(plan)) {
     const auto packed = snapshot_source(plan, with);
-    copy_apart(plan.with_packed(source, packed.get()), with);
+    copy_in_steps(plan.with_packed(source, packed.get()), with);
   } else {
-    copy_apart(plan, with);
+    copy_in_steps(plan, with);
   }
 }
 

@@ -13,6 +13,9 @@ namespace transom::detail {
 /// throws OutOfMemory without it.
 void copy(const CopyPlan& plan, const Kernels& with = kernels());
 
+/// The same for ends that are known not to overlap. It does not throw.
+void copy_apart(const CopyPlan& plan);
+
 /// The source of `plan`, packed into memory of its own.
 [[nodiscard]] std::unique_ptr<std::byte[]> snapshot_source(const CopyPlan& plan,
                                                            const Kernels& with = kernels());

@@ -4,6 +4,8 @@
 #include <transom/error.hpp>
 #include <transom/layout/detail/checks.hpp>
 
+#include <algorithm>
+
 namespace transom::detail {
 namespace {
 
@@ -82,6 +84,33 @@ void require_local(const char* operation, const char* side, const Place& place) 
   throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
                                view_text(place.owner, place.rank), buffer_note(place.owner),
                                ". The destination comes first, as in memcpy"));
+}
+
+void require_on_host(const char* operation, const char* side, const Place& place) {
+  if (is_on_device(place)) {
+    throw InvalidArgument(concat(operation, " was given a view of device memory",
+                                 buffer_note(place.owner),
+                                 ", but this is a host engine. Use a StreamEngine"));
+  }
+  require_local(operation, side, place);
+}
+
+void check_positive(const char* what, std::size_t value) {
+  if (as_given(value) <= 0)
+    throw InvalidArgument(concat(what, " of ", as_given(value), " is not positive"));
+}
+
+void check_below(const char* what, std::size_t index, std::size_t count) {
+  if (index >= count)
+    throw InvalidArgument(concat("there is no ", what, " ", as_given(index), " among ", count));
+}
+
+void check_permutation(std::span<const std::size_t> order) {
+  for (const std::size_t axis : order) {
+    check_below("axis", axis, order.size());
+    if (std::ranges::count(order, axis) > 1)
+      throw InvalidArgument(concat("permute names axis ", axis, " twice"));
+  }
 }
 
 void throw_span_of_device(const Owner* owner) {

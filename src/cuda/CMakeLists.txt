@@ -19,7 +19,6 @@ transom_add_library(cuda
   residence.cpp
   runtime.cpp
   shared_slabs.cpp
-  slabs.cpp
   staging/belt.cpp
   staging/courier.cpp
   staging/depot.cpp

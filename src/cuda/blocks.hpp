@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/slabs.hpp"
+#include "core/slabs.hpp"
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/dma/request.hpp>

@@ -1,8 +1,8 @@
 #include "cuda/nearest_device.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/local/topology.hpp"
 #include "cuda/runtime.hpp"
-#include "mpi/placement.hpp"
 #include "mpi/team.hpp"
 
 #include <transom/area/nearest_device.hpp>

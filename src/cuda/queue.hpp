@@ -1,9 +1,9 @@
 #pragma once
 
+#include "core/tracker.hpp"
 #include "cuda/copier.hpp"
 #include "cuda/site.hpp"
 #include "cuda/timeline.hpp"
-#include "mpi/tracker.hpp"
 
 #include <memory>
 #include <mutex>

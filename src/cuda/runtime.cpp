@@ -1,5 +1,6 @@
 #include "cuda/runtime.hpp"
 
+#include "core/arithmetic.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
@@ -111,6 +112,11 @@ Memory allocate_managed(std::size_t bytes) {
   check_allocation(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), "cudaMallocManaged",
                    bytes, "managed memory");
   return own_memory(memory, cudaFree, "cudaFree");
+}
+
+Slabs device_slabs() {
+  const auto allocate = [](std::size_t bytes) -> Slabs::Memory { return allocate_device(bytes); };
+  return Slabs({allocate, 256, 2 * mib, 2 * mib});  // `cudaMalloc` promises no better alignment
 }
 
 bool has_happened(cudaEvent_t event) { return is_done(cudaEventQuery(event), "cudaEventQuery"); }

@@ -2,6 +2,7 @@
 /// Owners of the CUDA runtime's handles, and the check on its return codes.
 #pragma once
 
+#include "core/slabs.hpp"
 #include "cuda/device_scope.hpp"
 
 #include <transom/area/detail/stream.hpp>
@@ -66,6 +67,9 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Memory allocate_device(std::size_t bytes);
 [[nodiscard]] Memory allocate_pinned(std::size_t bytes);
 [[nodiscard]] Memory allocate_managed(std::size_t bytes);
+
+/// Of the current device, in multiples of 2 MiB, which CUDA IPC shares whole.
+[[nodiscard]] Slabs device_slabs();
 
 [[nodiscard]] bool has_happened(cudaEvent_t event);
 [[nodiscard]] bool is_idle(cudaStream_t stream);

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "core/slabs.hpp"
 #include "cuda/blocks.hpp"
-#include "cuda/slabs.hpp"
+#include "cuda/runtime.hpp"
 #include "mpi/team.hpp"
 
 #include <transom/error.hpp>
@@ -42,7 +43,7 @@ class SharedSlabs {
 
   const Team& team_;
   std::atomic<bool> maps_;
-  Slabs own_;
+  Slabs own_ = device_slabs();
   std::map<std::pair<std::size_t, Slabs::Id>, Memory> mappings_;  // by neighbour and slab
 };
 

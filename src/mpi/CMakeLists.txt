@@ -17,7 +17,6 @@ transom_add_library(mpi
   node_memory.cpp
   open_mpi_4.cpp
   options.cpp
-  placement.cpp
   post/applier.cpp
   post/batch.cpp
   post/messenger.cpp
@@ -25,7 +24,6 @@ transom_add_library(mpi
   progress.cpp
   progress_thread.cpp
   registry.cpp
-  request.cpp
   routes/batching_channel.cpp
   routes/catalogue.cpp
   routes/message/channel.cpp
@@ -37,7 +35,6 @@ transom_add_library(mpi
   routes/shared/transport.cpp
   segment.cpp
   team.cpp
-  tracker.cpp
   window.cpp
   window_area.cpp
   window_pool.cpp)

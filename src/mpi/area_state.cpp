@@ -36,7 +36,7 @@ std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptio
   registry.add(area);
   try {
     area->heap_.reset(
-        new Heap(std::make_unique<HeapState>(area, reserve_heap(area, agreed.heap_bytes))));
+        new Heap(std::make_shared<HeapState>(area, reserve_heap(area, agreed.heap_bytes))));
   } catch (const Error&) {  // which every rank has
     area->close();
     throw;

@@ -26,10 +26,7 @@ Remote part_with(const Place& counter) {
 }
 
 void require_host(const char* operation, const Place& place) {
-  if (!is_on_device(place)) return;
-  throw InvalidArgument(concat(operation, " was given a view of device memory",
-                               buffer_note(place.owner),
-                               ", but this is a host engine. Use a StreamEngine"));
+  if (is_on_device(place)) require_on_host(operation, "side", place);
 }
 
 void check_op(Scalar scalar, Op op) {
@@ -271,8 +268,7 @@ const std::shared_ptr<Channel>& EngineState::channel(Route route) {
 }
 
 void EngineState::require_here(const char* operation, const char* side, const Place& place) const {
-  require_host(operation, place);
-  require_local(operation, side, place);
+  require_on_host(operation, side, place);
   // That area could be closed under the request.
   if (place.owner != nullptr && place.owner->domain != area_.get()) {
     throw InvalidArgument(

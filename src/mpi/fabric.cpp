@@ -1,5 +1,7 @@
 #include "mpi/fabric.hpp"
 
+#include "core/local/binding.hpp"
+#include "core/pages.hpp"
 #include "core/text.hpp"
 #include "mpi/open_mpi_4.hpp"
 
@@ -12,11 +14,23 @@ Approach first_approach(const Team& team, std::optional<Route> requested) {
   return {team.spans_nodes() ? Route::rma : Route::shared, true};
 }
 
+/// Collective.
+WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& options) {
+  std::optional<Binding> binding;
+  team.together([&] {
+    if (options.placement) binding.emplace(Topology::shared(), *options.placement);
+  });
+  return [binding, pages = options.pages](std::span<std::byte> share) {
+    if (pages == Pages::transparent_huge) advise_huge_pages(share);
+    if (binding) binding->apply(share);
+  };
+}
+
 }  // namespace
 
 Fabric::Fabric(Team members, const WindowAreaOptions& options)
     : team(std::move(members)),
-      pool(team, agreement, first_approach(team, options.route)),
+      pool(team, agreement, first_approach(team, options.route), preparation(team, options)),
       options_(options),
       share_on_node_(options.route.value_or(Route::shared) == Route::shared) {
   for (std::size_t route = 0; route < route_count; ++route) {

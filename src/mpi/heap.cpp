@@ -16,19 +16,8 @@ namespace {
 
 /// To an engine, an allocation like any other. Its offset is in the same window as the reserve's.
 struct HeapBlock : Allocation {
-  HeapBlock() = default;
-  HeapBlock(const HeapBlock&) = delete;
-  HeapBlock& operator=(const HeapBlock&) = delete;
-  ~HeapBlock() {
-    if (heap == nullptr) return;
-    const std::scoped_lock lock(heap->mutex);
-    heap->free.release(offset, bytes);
-    heap->bytes_in_use -= bytes;
-  }
-
-  HeapState* heap = nullptr;
-  std::size_t offset = 0;  // in the reserve
-  std::size_t bytes = 0;
+  LocalBlock loan;
+  HeapAddress address;
 };
 
 const Allocation& reserve_of(const HeapState& heap) {
@@ -43,12 +32,42 @@ HeapState::HeapState(const std::shared_ptr<AreaState>& owner,
     : area(owner),
       reserve(std::move(bytes)),
       tag(static_cast<std::uint32_t>(owner->id()) | 1U),
+      start(reserve ? reserve->place(owner->rank).address : 0),
       free(reserve ? reserve->own.count : 0) {}
+
+std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
+  if (alignment > page_size()) {
+    throw InvalidArgument(concat("a heap aligns to a page at most, but was asked for ", alignment,
+                                 " bytes. Use WindowArea::allocate"));
+  }
+  const Allocation& all = reserve_of(*this);
+  static_cast<void>(all.place(all.head().rank));  // which throws once the area is closed
+  bytes = align_up(bytes, cache_line);
+  const std::scoped_lock lock(mutex);
+  const auto offset = free.find(bytes, alignment);
+  if (!offset) {
+    throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " from rank ", all.head().rank,
+                             "'s heap of ", bytes_text(all.own.count), ", of which ",
+                             bytes_text(bytes_in_use),
+                             " is in use. Raise WindowAreaOptions::heap_bytes"));
+  }
+  free.take(*offset, bytes);
+  if (bytes_in_use == 0) kept_area = area.lock();
+  bytes_in_use += bytes;
+  return to_pointer(start + *offset);
+}
+
+void HeapState::release(std::byte* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
+  std::shared_ptr<AreaState> last;  // dropped after the lock is
+  const std::scoped_lock lock(mutex);
+  bytes = align_up(bytes, cache_line);
+  free.release(address_of(memory) - start, bytes);
+  if ((bytes_in_use -= bytes) == 0) last = std::move(kept_area);
+}
 
 HeapAddress heap_address(const Allocation& block) {
   static_cast<void>(block.area->fabric("a handle"));
-  const auto& own = static_cast<const HeapBlock&>(block);
-  return {own.offset, own.own.count, own.head().rank, own.heap->tag};
+  return static_cast<const HeapBlock&>(block).address;
 }
 
 Place heap_place(const Allocation& block) { return block.place(block.head().rank); }
@@ -58,9 +77,7 @@ Place heap_place(const Allocation& block) { return block.place(block.head().rank
 using detail::bytes_text;
 using detail::concat;
 
-Heap::Heap(std::unique_ptr<detail::HeapState> state) noexcept : state_(std::move(state)) {}
-
-Heap::~Heap() = default;
+Heap::Heap(const std::shared_ptr<detail::HeapState>& state) : Area(state), state_(state.get()) {}
 
 std::size_t Heap::capacity() const noexcept {
   return state_->reserve ? state_->reserve->own.count : 0;
@@ -76,40 +93,21 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
                                                          std::size_t element_alignment,
                                                          const BufferOptions& options) {
   detail::check_buffer(count, element_size, options);
-  const std::size_t alignment =
-      std::max({options.alignment, element_alignment, detail::cache_line});
-  if (alignment > detail::page_size()) {
-    throw InvalidArgument(concat("a heap aligns to a page at most, but was asked for ", alignment,
-                                 " bytes. Use WindowArea::allocate"));
-  }
-  const detail::Allocation& reserve = detail::reserve_of(*state_);
-  const std::uintptr_t start = reserve.place(reserve.head().rank).address;
-
   auto block = std::make_shared<detail::HeapBlock>();
+  // Even an empty one takes room, so that its handle is its own.
+  block->loan = lend(std::max<std::size_t>(count * element_size, 1), 1, element_alignment, options);
+  std::memset(block->loan->memory, 0, count * element_size);
+
+  const detail::Allocation& reserve = *state_->reserve;
+  const std::size_t offset = detail::address_of(block->loan->memory) - state_->start;
   block->domain = reserve.domain;
   block->name = options.name;
   block->direct = reserve.direct;
   block->direct_bases = reserve.direct_bases;
   block->window = reserve.window;
   block->area = state_->area.lock();
-  block->bytes =
-      detail::align_up(std::max<std::size_t>(count * element_size, 1), detail::cache_line);
-  {
-    const std::scoped_lock lock(state_->mutex);
-    const auto offset = state_->free.find(block->bytes, alignment);
-    if (!offset) {
-      throw OutOfMemory(concat("cannot allocate ", bytes_text(block->bytes), " from rank ",
-                               reserve.head().rank, "'s heap of ", bytes_text(capacity()),
-                               ", of which ", bytes_text(state_->bytes_in_use), " is in use",
-                               buffer_note(block.get()), ". Raise WindowAreaOptions::heap_bytes"));
-    }
-    state_->free.take(*offset, block->bytes);
-    state_->bytes_in_use += block->bytes;
-    block->offset = *offset;
-    block->heap = state_.get();
-  }
-  block->own = {reserve.own.offset + block->offset, count};
-  std::memset(detail::to_pointer(start + block->offset), 0, count * element_size);
+  block->own = {reserve.own.offset + offset, count};
+  block->address = {offset, count, reserve.head().rank, state_->tag};
   return block;
 }
 

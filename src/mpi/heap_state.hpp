@@ -3,6 +3,7 @@
 #include "core/range_allocator.hpp"
 
 #include <transom/area/detail/allocation.hpp>
+#include <transom/area/memory_source.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -11,18 +12,23 @@
 namespace transom::detail {
 
 /// The inside of a Heap, which its area owns.
-class HeapState {
+class HeapState final : public MemorySource {
  public:
   /// `bytes` is a buffer of bytes that does not keep the area alive, or null if no rank has a heap.
   HeapState(const std::shared_ptr<AreaState>& owner, std::shared_ptr<const Allocation> bytes);
 
+  std::byte* acquire(std::size_t bytes, std::size_t alignment) override;
+  void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept override;
+
   const std::weak_ptr<AreaState> area;
   const std::shared_ptr<const Allocation> reserve;
   const std::uint32_t tag;
+  const std::uintptr_t start;
 
   std::mutex mutex;
   RangeAllocator free;
   std::size_t bytes_in_use = 0;
+  std::shared_ptr<AreaState> kept_area;  ///< While any are.
 };
 
 }  // namespace transom::detail

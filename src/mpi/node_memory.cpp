@@ -127,11 +127,6 @@ Room room_for_window(std::size_t ranks, const fs::path& root) {
   return tightest;
 }
 
-std::size_t page_size() noexcept {
-  static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
-
 std::string host_name() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";

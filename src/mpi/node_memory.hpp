@@ -3,6 +3,8 @@
 /// of SIGBUS.
 #pragma once
 
+#include "core/pages.hpp"
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -20,7 +22,6 @@ struct Room {
 /// files are found.
 [[nodiscard]] Room room_for_window(std::size_t ranks, const std::filesystem::path& root = "/");
 
-[[nodiscard]] std::size_t page_size() noexcept;
 [[nodiscard]] std::string host_name();
 
 /// Backs whole pages with memory now, on this thread's NUMA node, so that no later touch can fail

@@ -1,6 +1,7 @@
 #include "mpi/options.hpp"
 
 #include "core/kernels/kernels.hpp"
+#include "core/pages.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "mpi/ballot.hpp"
@@ -25,6 +26,12 @@ void complete(const Team& team, WindowAreaOptions& options) {
     throw InvalidArgument(
         "the shared route was asked for, but the ranks are on several nodes. Leave the route "
         "unset, or build the area on the ranks of one node");
+  }
+  check_pages(options.pages);
+  if (options.pages == Pages::explicit_huge) {
+    throw InvalidArgument(
+        "MPI makes a window's memory, and not of explicit huge pages. Take transparent ones, or "
+        "expose a HostArea's buffer");
   }
   if (options.progress_thread == true && !team.allows_any_thread()) {
     throw InvalidArgument(

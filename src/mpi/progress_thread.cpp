@@ -1,8 +1,8 @@
 #include "mpi/progress_thread.hpp"
 
+#include "core/local/topology.hpp"
 #include "core/text.hpp"
 #include "mpi/ballot.hpp"
-#include "mpi/placement.hpp"
 #include "mpi/progress.hpp"
 
 #include <chrono>

@@ -73,6 +73,7 @@ Segment::Segment(const Team& team, const SegmentSize& size) : bases_(team.neighb
   extents_ = team.gather_on_node(Extent{padding, bytes});
 
   team.together([&] {
+    if (size.prepare) size.prepare(own_);
     commit(own_);
     for (std::size_t i = 0; i < bases_.size(); ++i) {
       MPI_Aint share_size = 0;

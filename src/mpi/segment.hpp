@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -33,6 +34,9 @@ struct SegmentSize {
   /// Further blocks of `needed` bytes, or of a page, are added up to this if memory is plentiful.
   std::size_t wanted = 0;
   std::size_t alignment = 1;
+
+  /// If given, it is called with the share before that is touched, and may throw.
+  std::function<void(std::span<std::byte>)> prepare{};
 };
 
 /// Memory with a share for each rank of a node, all mapped into all of them: one

@@ -31,10 +31,13 @@ WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& app
                          std::span<std::byte> memory)
     : window(team, id, approach, memory) {}
 
-WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach)
-    : team_(team), agreement_(agreement), approach_(approach) {
-  approach_ = {add(approach, SegmentSize{.wanted = smallest_window}, Shape::even).window.route(),
-               false};
+WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach,
+                       Prepare prepare)
+    : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
+  approach_ = {
+      add(approach, SegmentSize{.wanted = smallest_window, .prepare = prepare_}, Shape::even)
+          .window.route(),
+      false};
 }
 
 WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
@@ -82,7 +85,7 @@ WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
 
 WindowPool::Entry& WindowPool::grow(const Need& need) {
   free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
-  const SegmentSize size{need.bytes, wanted_size(need), need.alignment};
+  const SegmentSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
   try {
     return add(approach_, size, need.shape);
   } catch (const OutOfMemory&) {

@@ -48,8 +48,10 @@ class WindowPool {
     std::size_t handles = 0;
   };
 
+  using Prepare = decltype(SegmentSize::prepare);
+
   /// Makes the first window. `team` and `agreement` must outlive the pool.
-  WindowPool(const Team& team, Agreement& agreement, const Approach& approach);
+  WindowPool(const Team& team, Agreement& agreement, const Approach& approach, Prepare prepare);
 
   /// The route that the first window took, as all later ones but the exposed do.
   [[nodiscard]] Route route() const noexcept { return approach_.route; }
@@ -97,6 +99,7 @@ class WindowPool {
   const Team& team_;
   Agreement& agreement_;
   Approach approach_;
+  Prepare prepare_;
   mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
   std::list<Entry> entries_;
   std::vector<const Window*> by_id_;

@@ -11,6 +11,9 @@ add_library(transom_tool_objects OBJECT
   bench/bench.cpp
   bench/footprint.cpp
   bench/json.cpp
+  bench/local/contest.cpp
+  bench/local/copies.cpp
+  bench/local/pool.cpp
   bench/patterns/allocate.cpp
   bench/patterns/atomics.cpp
   bench/patterns/bandwidth.cpp

@@ -1,5 +1,6 @@
 // The command line of `transom`.
 #include "tool/bench/bench.hpp"
+#include "tool/bench/local/contest.hpp"
 #include "tool/bench/plan.hpp"
 
 #include <transom/error.hpp>
@@ -49,6 +50,12 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
   bench.add_flag("--cuda-aware", options.cuda_aware,
                  "Add the rival that gives MPI device pointers");
   bench.add_flag("--device-pointers", options.device_pointers, "Have Transom do so too");
+  CLI::Option& local = *bench.add_flag("--local", options.local,
+                                       "Without MPI or a launcher: pool, transpose and box");
+  for (const char* other : {"--size", "--max-size", "--progress-thread", "--memory", "--gates",
+                            "--cuda-aware", "--device-pointers"}) {
+    local.excludes(other);
+  }
   bench.add_option("--json", options.json, "Also write the results to a file")->type_name("FILE");
 }
 
@@ -63,6 +70,10 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
+    if (options.local) {
+      if (is_first_process()) transom::bench::run_local(options);
+      return EXIT_SUCCESS;
+    }
     plan = transom::bench::make_plan(options);
   } catch (const CLI::ParseError& error) {
     // Were the others to fail too, the launcher might stop the first before it has spoken.

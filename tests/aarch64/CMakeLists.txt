@@ -1,4 +1,5 @@
 # Cross-builds transom::core and its tests with Debian's aarch64 compiler and GoogleTest sources.
+# Debian has no hwloc for that compiler, so src/core/local, which needs it, is left out.
 cmake_minimum_required(VERSION 3.20)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
@@ -6,12 +7,20 @@ set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 project(transom_on_aarch64 LANGUAGES CXX)
 
 find_package(Threads REQUIRED)
-set(TRANSOM_WITH_MPI OFF)
-add_subdirectory(../.. transom)
-target_compile_options(transom_core PRIVATE -O3)
+set(root "${CMAKE_CURRENT_SOURCE_DIR}/../..")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+file(CREATE_LINK "${root}/include" "${PROJECT_BINARY_DIR}/include/transom" SYMBOLIC)
+configure_file("${root}/cmake/version.hpp.in" generated/transom/version.hpp @ONLY)
+
+file(GLOB sources "${root}"/src/core/*.cpp)
+add_library(core ${sources} "${root}/src/core/kernels/dispatch.cpp" "${root}/src/core/kernels/portable.cpp")
+target_compile_features(core PUBLIC cxx_std_20)
+target_compile_options(core PRIVATE -O3 -Wall -Wextra -Werror)
+target_include_directories(core
+  PUBLIC "${root}/src" "${PROJECT_BINARY_DIR}/include" "${PROJECT_BINARY_DIR}/generated")
 
 set(gtest /usr/src/googletest/googletest)
 file(GLOB tests ../core/*.cpp)
 add_executable(core_tests ${tests} ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)
-target_include_directories(core_tests PRIVATE .. ../../src ${gtest} ${gtest}/include)
-target_link_libraries(core_tests PRIVATE transom::core Threads::Threads)
+target_include_directories(core_tests PRIVATE .. ${gtest} ${gtest}/include)
+target_link_libraries(core_tests PRIVATE core Threads::Threads)

@@ -1,6 +1,7 @@
+#include "core/local/topology.hpp"
 #include "cuda/nearest_device.hpp"
 #include "cuda/with_gpu.hpp"
-#include "mpi/placement.hpp"
+#include "support/area_suite.hpp"
 #include "support/random_views.hpp"
 
 #include <memory>
@@ -35,17 +36,24 @@ TEST_F(LocalAreas, GiveAlignedBuffersThatKernelsCanUse) {
   });
 }
 
-TEST_F(LocalAreas, RefuseWhatCannotBeHadAndStayUsable) {
-  for_each_area([&](Area&& local, bool on_device) {
-    EXPECT_ERROR(InvalidArgument, local.allocate<int>(1, {.alignment = 48}), "48");
-    if (on_device) {
-      EXPECT_ERROR(OutOfMemory, local.allocate<char>(std::size_t{1} << 44U, {.name = "huge"}),
-                   "is free", "huge");
-    }
-    EXPECT_EQ(local.allocate<int>(5).size(), 5U);
-  });
+TEST_F(LocalAreas, NameTheDeviceThatFallsShort) {
+  EXPECT_ERROR(OutOfMemory, DeviceArea().allocate<char>(std::size_t{1} << 44U), "on device",
+               "is free");
   EXPECT_ERROR(CudaError, DeviceArea(99), "no device 99");
 }
+
+std::shared_ptr<Area> make_pool_on_device() {
+  DeviceArea device;
+  return std::make_shared<PoolArea>(device);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    OfCuda, AnyArea,
+    ::testing::Values(AreaKind{"device", kind_of<DeviceArea>("").make, true},
+                      kind_of<PinnedArea>("pinned"), kind_of<ManagedArea>("managed"),
+                      AreaKind{"stream_pool", kind_of<DevicePoolArea>("", nullptr).make, true},
+                      AreaKind{"pool", make_pool_on_device, true}),
+    ::testing::PrintToStringParamName());
 
 TEST_F(LocalAreas, PoolReusesABlockOnItsStreamWithoutWaiting) {
   DevicePoolArea pool(stream);

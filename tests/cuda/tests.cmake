@@ -38,7 +38,7 @@ transom_add_test_objects(cuda_suite
   cuda/stream_copy_test.cpp
   cuda/stream_order_test.cpp)
 target_compile_definitions(cuda_suite PRIVATE
-  TWO_SOCKETS_XML="${CMAKE_CURRENT_LIST_DIR}/two_sockets.xml")
+  TWO_SOCKETS_XML="${CMAKE_CURRENT_SOURCE_DIR}/support/two_sockets.xml")
 transom_add_test_objects(cuda_endings cuda/endings_test.cpp)
 
 transom_add_test_program(cuda_tests)

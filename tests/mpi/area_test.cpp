@@ -1,5 +1,9 @@
 #include "support/world.hpp"
 
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <optional>
 #include <string>
 
@@ -229,6 +233,23 @@ TEST_F(Areas, AndTheirObjectsMayBeMoved) {
   EXPECT_ERROR(InvalidState, moved_engine.notify(0, Signal()), "signal holds nothing");
 }
 // NOLINTEND(bugprone-use-after-move)
+
+TEST_F(Areas, PlaceTheirWindowsAsAsked) {
+  const unsigned node = NumaArea().nodes().at(0);
+  WindowArea placed(MPI_COMM_WORLD,
+                    {.placement = Placement::interleave({node}), .pages = Pages::transparent_huge});
+  auto buffer = placed.allocate<int>(1'000'000);  // in a second window
+  int mode = -1;
+  EXPECT_EQ(syscall(SYS_get_mempolicy, &mode, nullptr, 0, buffer.data(), MPOL_F_ADDR), 0);
+  EXPECT_EQ(mode, MPOL_INTERLEAVE);
+  placed.close();
+  EXPECT_ERROR(
+      InvalidArgument,
+      WindowArea(MPI_COMM_WORLD, {.placement = Placement::bind({rank == last ? 9999 : node})}),
+      "9999");
+  EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {.pages = Pages::explicit_huge}),
+               "explicit huge pages");
+}
 
 }  // namespace
 }  // namespace transom::test

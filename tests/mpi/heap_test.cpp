@@ -1,3 +1,4 @@
+#include "support/area_suite.hpp"
 #include "support/world.hpp"
 
 #include <bit>
@@ -138,6 +139,14 @@ TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
   EXPECT_ERROR(InvalidState, buffer.data(), "close()");
   EXPECT_ERROR(InvalidState, closed.heap().allocate<int>(1), "close()");
 }
+
+std::shared_ptr<Area> make_heap() {
+  static const WindowArea area(MPI_COMM_WORLD, {.heap_bytes = 1U << 20U});
+  return {std::shared_ptr<int>(), &area.heap()};
+}
+
+INSTANTIATE_TEST_SUITE_P(OfAWindowArea, AnyArea, ::testing::Values(AreaKind{"heap", make_heap}),
+                         ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace transom::test

@@ -1,4 +1,4 @@
-#include "mpi/placement.hpp"
+#include "core/local/topology.hpp"
 #include "support/world.hpp"
 
 #include <filesystem>

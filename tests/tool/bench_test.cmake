@@ -60,6 +60,13 @@ foreach(contender IN ITEMS transom one_sided two_sided floor)
   expect_json(NUMBER TYPE "${json}" cases 1 ${contender} median)
 endforeach()
 
+expect(failure "no local pattern \"face\"" "${TOOL}" bench --local -p face)
+expect(failure "excludes" "${TOOL}" bench --local --size 8)
+expect(success "2 threads, 1000 live" "${TOOL}" bench --local --rounds 1 --json "${file}")
+file(READ "${file}" json)
+expect_json(8 LENGTH "${json}" local)
+expect_json(NUMBER TYPE "${json}" local 0 rivals malloc transom_speedup)
+
 # Every pattern runs, and so checks its own transfers.
 expect(success "rounds of allocate and drop" ${bench} --max-size 32k --rounds 1 --json "${file}")
 file(READ "${file}" json)

@@ -23,6 +23,18 @@ void check_selectable(const Region& region, std::size_t axis);
 /// Throws unless `place`, which is the named side of a copy, is on this rank.
 void require_local(const char* operation, const char* side, const Place& place);
 
+/// The same, and unless it is in host memory.
+void require_on_host(const char* operation, const char* side, const Place& place);
+
+/// These name `what` if they throw.
+void check_positive(const char* what, std::size_t value);
+void check_below(const char* what, std::size_t index, std::size_t count);
+
+void check_permutation(std::span<const std::size_t> order);
+
+/// Sets each element of a region to the one at `value`. Throws unless it is host memory, here.
+void fill(const Region& region, std::uintptr_t value);
+
 // These take scalars, so that a view in a hot loop can stay in registers.
 [[noreturn]] void throw_out_of_range(const char* operation, const Owner* owner, int rank,
                                      std::size_t axis, std::size_t extent, std::size_t start,

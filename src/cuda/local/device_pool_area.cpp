@@ -1,6 +1,6 @@
+#include "core/slabs.hpp"
 #include "core/text.hpp"
 #include "cuda/runtime.hpp"
-#include "cuda/slabs.hpp"
 
 #include <transom/area/device_pool_area.hpp>
 #include <transom/error.hpp>
@@ -38,7 +38,7 @@ class Pool {
       reclaim([](const Block& block) { return has_happened(block.cool.get()); });
       piece = slabs_.take(bytes, alignment);
     }
-    if (!piece) piece = take_from_new_slab(bytes, alignment);
+    if (!piece) piece = slabs_.take_growing(bytes, alignment, [this] { reclaim_all(); });
 
     spare_.front().piece = *piece;
     spare_.front().taker = std::this_thread::get_id();
@@ -105,18 +105,6 @@ class Pool {
     return std::nullopt;
   }
 
-  Slabs::Piece take_from_new_slab(std::size_t bytes, std::size_t alignment) {
-    try {
-      slabs_.grow(bytes, alignment);
-    } catch (const OutOfMemory&) {
-      reclaim_all();
-      if (const auto piece = slabs_.take(bytes, alignment)) return *piece;
-      slabs_.free_empty();
-      slabs_.grow(bytes, alignment);
-    }
-    return slabs_.take(bytes, alignment).value();
-  }
-
   template <class Predicate>
   void reclaim(Predicate is_cool) {
     for (auto next = cooling_.begin(); next != cooling_.end();) {
@@ -136,7 +124,7 @@ class Pool {
 
   int device_;
   std::mutex mutex_;
-  Slabs slabs_;
+  Slabs slabs_ = device_slabs();
   std::list<Block> in_use_;
   std::list<Block> cooling_;
   std::list<Block> spare_;  // for their events

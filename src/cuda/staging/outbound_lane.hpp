@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/tracker.hpp"
 #include "cuda/staging/pipe.hpp"
-#include "mpi/tracker.hpp"
 
 #include <deque>
 #include <optional>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/copy_plan.hpp"
+#include "core/tracker.hpp"
 #include "mpi/team.hpp"
-#include "mpi/tracker.hpp"
 #include "mpi/window_pool.hpp"
 
 #include <transom/area/detail/allocation.hpp>

@@ -1,5 +1,6 @@
 #include "tool/bench/json.hpp"
 
+#include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
@@ -87,6 +88,29 @@ Json to_json(const Results& results) {
   return document;
 }
 
+Json to_json(const LocalPattern& pattern, const Contest& contest) {
+  Json one{{"pattern", pattern.name}, {"case", contest.label}, {"unit", name_of(pattern.unit)}};
+  const Entry& own = contest.entries.front();
+  one["transom"] = to_json(own.score, pattern.unit);
+  for (const Entry& rival : std::span(contest.entries).subspan(1)) {
+    Json& cell = one["rivals"][rival.name] = to_json(rival.score, pattern.unit);
+    cell["transom_speedup"] = speedup(own.score, rival.score).value();
+  }
+  return one;
+}
+
+void write(const Json& document, const std::string& path) {
+  const std::string draft = draft_of(path);
+  std::ofstream file(draft);
+  file << document.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  file.close();
+  if (file && (draft == path || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+  const int code = errno;
+  std::error_code ignored;
+  if (draft != path) fs::remove(draft, ignored);
+  throw Error(cannot_write(path, code));
+}
+
 }  // namespace
 
 void check_writable(const std::string& path) {
@@ -101,16 +125,19 @@ void check_writable(const std::string& path) {
   fs::remove(draft, ignored);
 }
 
-void write_json(const Results& results, const std::string& path) {
-  const std::string draft = draft_of(path);
-  std::ofstream file(draft);
-  file << to_json(results).dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-  file.close();
-  if (file && (draft == path || std::rename(draft.c_str(), path.c_str()) == 0)) return;
-  const int code = errno;
-  std::error_code ignored;
-  if (draft != path) fs::remove(draft, ignored);
-  throw Error(cannot_write(path, code));
+void write_json(const Results& results, const std::string& path) { write(to_json(results), path); }
+
+void write_json(const std::vector<LocalPattern>& patterns, const std::string& path) {
+  Json document{{"format", "transom-bench"},
+                {"format_version", format_version},
+                {"transom", version},
+                {"kernels", detail::kernels().name},
+                {"cases", Json::array()}};
+  for (const LocalPattern& pattern : patterns) {
+    for (const Contest& contest : pattern.contests)
+      document["local"].push_back(to_json(pattern, contest));
+  }
+  write(document, path);
 }
 
 }  // namespace transom::bench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tool/bench/local/contest.hpp"
 #include "tool/bench/results.hpp"
 
 #include <string>
@@ -12,5 +13,6 @@ void check_writable(const std::string& path);
 /// Writes the format that docs/benchmark.md describes. A file that is already there is replaced
 /// only by a complete one. Throws Error.
 void write_json(const Results& results, const std::string& path);
+void write_json(const std::vector<LocalPattern>& patterns, const std::string& path);
 
 }  // namespace transom::bench

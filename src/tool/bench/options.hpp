@@ -14,6 +14,7 @@ struct Options {
   bool progress_thread = false;
   std::string json;
   std::string memory = "host";
+  bool local = false;
   bool gates = false;
   bool cuda_aware = false;
   bool device_pointers = false;

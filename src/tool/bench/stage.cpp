@@ -42,7 +42,7 @@ std::string try_window(MPI_Comm comm) {
 Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route)
     : options(given),
       comm(ranks),
-      area(ranks, {route, given.progress_thread}),
+      area(ranks, {.route = route, .progress_thread = given.progress_thread}),
       dma(area),
       rank(area.rank()),
       peer(area.size() - 1 - rank),

@@ -23,7 +23,13 @@ constexpr int size_width = 14;
 constexpr int value_width = 9;
 constexpr int ratio_width = 8;
 
-/// Three significant digits, without an exponent.
+std::string label(const Size& size) {
+  if (size.bytes == 0) return "-";
+  return bytes_text(size.bytes) + (size.skew != 0 ? concat(" +", size.skew) : "");
+}
+
+}  // namespace
+
 std::string figure(double value) {
   const int decimals = value >= 99.95     ? 0
                        : value >= 9.995   ? 1
@@ -34,13 +40,6 @@ std::string figure(double value) {
   text << std::fixed << std::setprecision(decimals) << value;
   return text.str();
 }
-
-std::string label(const Size& size) {
-  if (size.bytes == 0) return "-";
-  return bytes_text(size.bytes) + (size.skew != 0 ? concat(" +", size.skew) : "");
-}
-
-}  // namespace
 
 Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
     : out_(out),

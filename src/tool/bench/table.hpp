@@ -9,6 +9,9 @@
 
 namespace transom::bench {
 
+/// Three significant digits, without an exponent.
+[[nodiscard]] std::string figure(double value);
+
 /// Prints results as they come, each with its number, so that the table is also the progress bar.
 class Table {
  public:

@@ -1,20 +1,29 @@
 #pragma once
 
 #include "core/range_allocator.hpp"
-#include "cuda/runtime.hpp"
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 
-namespace transom::detail::gpu {
+namespace transom::detail {
 
-/// A few large `cudaMalloc` blocks of the current device, and the pieces carved from them. They are
-/// multiples of 2 MiB, which CUDA IPC shares whole. Not thread-safe.
+/// A few large blocks of any memory, and the pieces carved from them. Not thread-safe.
 class Slabs {
  public:
   using Id = std::uint64_t;  ///< Never 0, and never used again.
+  using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+  struct Supply {
+    std::function<Memory(std::size_t)> allocate;  ///< Throws OutOfMemory.
+    std::size_t granule;                          ///< What that aligns to, and pieces are made of.
+    std::size_t unit;                             ///< What slabs are made of,
+    std::size_t least_unit;                       ///< and where memory is short.
+    std::size_t limit = SIZE_MAX;
+  };
 
   struct Piece {
     Id slab = 0;
@@ -23,12 +32,18 @@ class Slabs {
     std::uintptr_t address = 0;
   };
 
+  explicit Slabs(Supply supply) : supply_(std::move(supply)) {}
+
   /// A piece, if a slab has room.
   [[nodiscard]] std::optional<Piece> take(std::size_t bytes, std::size_t alignment);
   void release(const Piece& piece);
 
   /// Adds a slab with room for such a piece, and for more if memory allows. Throws OutOfMemory.
   void grow(std::size_t bytes, std::size_t alignment);
+
+  /// Grows and takes. If there is no memory, it has `make_room` release pieces, and tries again.
+  [[nodiscard]] Piece take_growing(std::size_t bytes, std::size_t alignment,
+                                   const std::function<void()>& make_room);
 
   /// The first slab after `id` that holds no piece, or 0.
   [[nodiscard]] Id next_empty(Id id) const;
@@ -49,8 +64,11 @@ class Slabs {
     std::size_t pieces = 0;
   };
 
+  [[nodiscard]] std::size_t footprint(std::size_t bytes, std::size_t alignment) const noexcept;
+
+  Supply supply_;
   std::map<Id, Slab> slabs_;
   Id last_id_ = 0;
 };
 
-}  // namespace transom::detail::gpu
+}  // namespace transom::detail

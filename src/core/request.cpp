@@ -1,4 +1,4 @@
-#include "mpi/tracker.hpp"
+#include "core/tracker.hpp"
 
 #include <transom/dma/request.hpp>
 

@@ -1,23 +1,24 @@
-#include "mpi/placement.hpp"
+#include "core/local/topology.hpp"
 
+#include "core/pages.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
 
+#include <sched.h>
+
+#include <algorithm>
 #include <cerrno>
-#include <system_error>
+#include <functional>
+#include <mutex>
 
 namespace transom::detail {
-namespace {
 
 std::string failure_of(const char* call) {
-  return concat(call, " failed: ", std::generic_category().message(errno));
+  return concat(call, " failed: ", system_error_text(errno));
 }
 
-#define TRANSOM_HWLOC(function, ...) \
-  (function(__VA_ARGS__) == 0 ? void() : throw Error(failure_of(#function)))
-
-}  // namespace
+unsigned current_processor() noexcept { return static_cast<unsigned>(std::max(sched_getcpu(), 0)); }
 
 Processors::Processors() : bitmap_(hwloc_bitmap_alloc(), hwloc_bitmap_free) {
   if (!bitmap_) throw OutOfMemory(failure_of("hwloc_bitmap_alloc"));
@@ -31,6 +32,19 @@ Processors Processors::all() {
   Processors every;
   hwloc_bitmap_fill(every.get());
   return every;
+}
+
+Processors Processors::only(unsigned member) {
+  Processors one;
+  TRANSOM_HWLOC(hwloc_bitmap_only, one.get(), member);
+  return one;
+}
+
+std::vector<unsigned> Processors::members() const {
+  std::vector<unsigned> all;
+  for (int next = -1; (next = hwloc_bitmap_next(get(), next)) >= 0;)
+    all.push_back(static_cast<unsigned>(next));
+  return all;
 }
 
 std::array<std::uint64_t, Processors::words> Processors::to_words() const {
@@ -74,6 +88,51 @@ Processors Topology::binding() const {
   return bound;
 }
 
+Processors Topology::process_binding() const {
+  Processors bound;
+  TRANSOM_HWLOC(hwloc_get_cpubind, get(), bound.get(), HWLOC_CPUBIND_PROCESS);
+  return bound;
+}
+
+std::shared_ptr<const Topology> Topology::shared() {
+  static std::mutex mutex;
+  static std::weak_ptr<const Topology> loaded;
+  const std::scoped_lock lock(mutex);
+  auto topology = loaded.lock();
+  if (!topology) loaded = topology = std::make_shared<const Topology>();
+  return topology;
+}
+
+std::vector<hwloc_obj_t> Topology::all_of(hwloc_obj_type_t type) const {
+  std::vector<hwloc_obj_t> all;
+  for (hwloc_obj_t next = nullptr;
+       (next = hwloc_get_next_obj_by_type(get(), type, next)) != nullptr;)
+    all.push_back(next);
+  return all;
+}
+
+std::vector<unsigned> Topology::other_cores(const Processors& allowed, unsigned own) const {
+  const auto core_of = [](hwloc_obj_t unit) {
+    return unit->parent->type == HWLOC_OBJ_CORE ? unit->parent : unit;
+  };
+  hwloc_obj* const home = hwloc_get_pu_obj_by_os_index(get(), own);
+  std::vector<hwloc_obj_t> units;
+  for (hwloc_obj_t unit : all_of(HWLOC_OBJ_PU)) {
+    if (hwloc_bitmap_isset(allowed.get(), unit->os_index) == 0 ||
+        (home != nullptr && core_of(unit) == core_of(home)) ||
+        (!units.empty() && core_of(unit) == core_of(units.back()))) {
+      continue;
+    }
+    units.push_back(unit);
+  }
+  std::ranges::stable_sort(units, std::greater(), [&](hwloc_obj_t unit) {
+    return home != nullptr ? hwloc_get_common_ancestor_obj(get(), home, unit)->depth : 0;
+  });
+  std::vector<unsigned> numbers(units.size());
+  std::ranges::transform(units, numbers.begin(), &hwloc_obj::os_index);
+  return numbers;
+}
+
 std::optional<unsigned> Topology::place_helper(const Processors& own, const Processors& busy,
                                                std::size_t index) const {
   const hwloc_obj* const home = hwloc_get_obj_covering_cpuset(topology_.get(), own.get());
@@ -94,10 +153,9 @@ std::optional<unsigned> Topology::place_helper(const Processors& own, const Proc
 }
 
 void Topology::bind(hwloc_thread_t thread, unsigned processor) const {
-  const Processors only;
-  TRANSOM_HWLOC(hwloc_bitmap_only, only.get(), processor);
+  const Processors only = Processors::only(processor);
   if (hwloc_set_thread_cpubind(topology_.get(), thread, only.get(), 0) != 0) {
-    warn(concat("the progress thread is not bound to processor ", processor, ", as ",
+    warn(concat("a helper thread is not bound to processor ", processor, ", as ",
                 failure_of("hwloc_set_thread_cpubind")));
   }
 }

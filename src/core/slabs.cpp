@@ -1,6 +1,7 @@
-#include "cuda/slabs.hpp"
+#include "core/slabs.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/text.hpp"
 
 #include <transom/error.hpp>
 #include <transom/layout/detail/region.hpp>
@@ -8,23 +9,18 @@
 #include <algorithm>
 #include <array>
 
-namespace transom::detail::gpu {
-namespace {
+namespace transom::detail {
 
-constexpr std::size_t granule = 256;  // all that `cudaMalloc` promises to align to
-constexpr std::size_t slab_unit = 2 * mib;
-
-std::size_t footprint(std::size_t bytes, std::size_t alignment) {
+std::size_t Slabs::footprint(std::size_t bytes, std::size_t alignment) const noexcept {
+  const std::size_t granule = supply_.granule;
   return align_up(std::max<std::size_t>(bytes, 1), granule) + std::max(alignment, granule) -
          granule;
 }
 
-}  // namespace
-
 std::optional<Slabs::Piece> Slabs::take(std::size_t bytes, std::size_t alignment) {
   const std::size_t needed = footprint(bytes, alignment);
   for (auto& [id, slab] : slabs_) {
-    const auto offset = slab.free.find(needed, granule);
+    const auto offset = slab.free.find(needed, supply_.granule);
     if (!offset) continue;
     slab.free.take(*offset, needed);
     ++slab.pieces;
@@ -47,17 +43,37 @@ void Slabs::grow(std::size_t bytes, std::size_t alignment) {
   for (const auto& [id, slab] : slabs_) pieces += slab.pieces;
   const std::size_t as_many_again = checked_product(std::array{needed, pieces}).value_or(SIZE_MAX);
 
-  const auto add = [this](std::size_t size) {
-    size = align_up(size, slab_unit);
-    slabs_.emplace(++last_id_, Slab{allocate_device(size), size, RangeAllocator(size)});
+  const std::size_t room = supply_.limit - this->bytes();
+  if (needed > room) {
+    throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), ": the pool holds ",
+                             bytes_text(this->bytes()), ", and its limit is ",
+                             bytes_text(supply_.limit)));
+  }
+  const auto try_add = [&](std::size_t size) {
+    try {
+      slabs_.emplace(++last_id_, Slab{supply_.allocate(size), size, RangeAllocator(size)});
+      return true;
+    } catch (const OutOfMemory&) {
+      if (size <= align_up(needed, supply_.least_unit)) throw;
+      return false;
+    }
   };
   const std::size_t wanted = std::min(this->bytes() / 2, as_many_again) / needed * needed;
+  std::size_t size = std::min(align_up(std::max(needed, wanted), supply_.unit), room);
+  while (!try_add(size)) size = align_up(std::max(needed, size / 4), supply_.least_unit);
+}
+
+Slabs::Piece Slabs::take_growing(std::size_t bytes, std::size_t alignment,
+                                 const std::function<void()>& make_room) {
   try {
-    add(std::max(needed, wanted));
+    grow(bytes, alignment);
   } catch (const OutOfMemory&) {
-    if (wanted <= needed) throw;
-    add(needed);
+    make_room();
+    if (const auto piece = take(bytes, alignment)) return *piece;
+    free_empty();
+    grow(bytes, alignment);
   }
+  return take(bytes, alignment).value();
 }
 
 Slabs::Id Slabs::next_empty(Id id) const {
@@ -71,8 +87,7 @@ void Slabs::free_empty() {
 }
 
 void Slabs::leak() noexcept {
-  for (auto& [id, slab] : slabs_)
-    slab.memory.get_deleter().free = [](void*) { return cudaSuccess; };
+  for (auto& [id, slab] : slabs_) static_cast<void>(slab.memory.release());
   slabs_.clear();
 }
 
@@ -82,4 +97,4 @@ std::size_t Slabs::bytes() const noexcept {
   return total;
 }
 
-}  // namespace transom::detail::gpu
+}  // namespace transom::detail

@@ -2,6 +2,8 @@
 /// What lies near what in a node, by hwloc.
 #pragma once
 
+#include <transom/error.hpp>
+
 #include <hwloc.h>
 
 #include <array>
@@ -9,10 +11,23 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace transom::detail {
 
-/// A set of hardware threads, by the system's numbers.
+/// "hwloc_topology_load failed: " and what `errno` says.
+[[nodiscard]] std::string failure_of(const char* call);
+
+/// Calls an hwloc function, and throws Error with its name if it fails.
+#define TRANSOM_HWLOC(function, ...)   \
+  (function(__VA_ARGS__) == 0 ? void() \
+                              : throw ::transom::Error(::transom::detail::failure_of(#function)))
+
+/// Where the calling thread runs now.
+[[nodiscard]] unsigned current_processor() noexcept;
+
+/// A set of hardware threads, or of NUMA nodes, by the system's numbers.
 class Processors {
  public:
   /// How many words ranks exchange a set in.
@@ -21,7 +36,9 @@ class Processors {
   Processors();
   explicit Processors(const std::array<std::uint64_t, words>& bits);
   [[nodiscard]] static Processors all();
+  [[nodiscard]] static Processors only(unsigned member);
 
+  [[nodiscard]] std::vector<unsigned> members() const;
   [[nodiscard]] std::array<std::uint64_t, words> to_words() const;
   [[nodiscard]] hwloc_bitmap_t get() const noexcept { return bitmap_.get(); }
 
@@ -42,8 +59,18 @@ class Topology {
   /// `own`. 0 if the device is not known.
   [[nodiscard]] unsigned distance(const Processors& own, const char* bus_id) const;
 
-  /// Where the calling thread may run.
+  /// This machine's, loaded once for as long as anything holds it.
+  [[nodiscard]] static std::shared_ptr<const Topology> shared();
+
+  [[nodiscard]] hwloc_topology_t get() const noexcept { return topology_.get(); }
+  [[nodiscard]] std::vector<hwloc_obj_t> all_of(hwloc_obj_type_t type) const;
+
+  /// Where the calling thread may run, and where any thread of the process may.
   [[nodiscard]] Processors binding() const;
+  [[nodiscard]] Processors process_binding() const;
+
+  /// One `allowed` processor of each core but that of `own`, nearest first.
+  [[nodiscard]] std::vector<unsigned> other_cores(const Processors& allowed, unsigned own) const;
 
   /// The place for the helper of a rank that is bound to `own`: the nearest processor of its
   /// package that is not `busy`, with `index` spreading ranks over several. Failing that, the last

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <transom/area/buffer.hpp>
+#include <transom/area/placement.hpp>
+#include <transom/layout/view.hpp>
+
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace transom {
+
+namespace detail {
+
+/// Replicas, with their type erased.
+class ReplicaSet {
+ public:
+  ReplicaSet(const Region& source, std::size_t alignment, Pages pages);
+
+  void refresh(const Region& source);
+  [[nodiscard]] const std::byte* nearest() const noexcept;
+  [[nodiscard]] std::size_t count() const noexcept { return copies_.size(); }
+
+ private:
+  std::vector<Buffer<std::byte>> copies_;
+  std::vector<std::size_t> by_processor_;
+};
+
+}  // namespace detail
+
+/// A read-only copy of an array on each NUMA node that has processors of its own, so that every
+/// thread reads local memory. The source may go, or change: the copies change only on `refresh`.
+template <Element T>
+class Replicas {
+ public:
+  /// `source` is a buffer, a view or a contiguous range. Throws as NumaArea does.
+  template <class Source>
+  explicit Replicas(const Source& source, Pages pages = Pages::ordinary)
+      : size_(view(source).size()), set_(region_of(source), alignof(T), pages) {}
+
+  /// The copy nearest to where the calling thread runs now. It is cheap, but not free: keep the
+  /// span for a loop. Any thread may call it.
+  [[nodiscard]] std::span<const T> nearest() const& noexcept {
+    return {reinterpret_cast<const T*>(set_.nearest()), size_};
+  }
+  void nearest() const&& = delete;
+
+  /// Copies a source of the same size into all. No thread may be reading meanwhile.
+  template <class Source>
+  void refresh(const Source& source) {
+    set_.refresh(region_of(source));
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] std::size_t copies() const noexcept { return set_.count(); }
+
+ private:
+  template <class Source>
+  [[nodiscard]] static detail::Region region_of(const Source& source) {
+    static_assert(std::same_as<const typename decltype(view(source))::element_type, const T>,
+                  "the source must have the replicas' element type");
+    return detail::Access::region(view(source));
+  }
+
+  std::size_t size_;
+  detail::ReplicaSet set_;
+};
+
+template <class Source, class... Rest>
+Replicas(const Source& source, Rest...)
+    -> Replicas<std::remove_const_t<typename decltype(view(source))::element_type>>;
+
+}  // namespace transom

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <transom/dma/detail/sides.hpp>
+#include <transom/dma/request.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace transom {
+
+namespace detail {
+class Crew;
+}
+
+struct LocalEngineOptions {
+  /// By default one for each other core that the process may use: at least 1, and at most 4.
+  std::optional<std::size_t> workers{};
+};
+
+/// Copies within this process, in the background. Sides are as Engine's, in host memory on this
+/// rank.
+///
+/// Small copies, and those whose sides overlap, are done before the call returns. Large ones are
+/// split among worker threads, which hwloc places on cores of their own, and a wait lends a hand.
+/// Requests complete in any order, and their memory must outlive them.
+///
+/// An engine belongs to one thread at a time. Any thread may test or wait for its requests.
+class LocalEngine {
+ public:
+  /// Throws InvalidArgument unless there are 1 to 1,024 workers.
+  explicit LocalEngine(const LocalEngineOptions& options = {});
+
+  LocalEngine(LocalEngine&& other) noexcept = default;
+  LocalEngine& operator=(LocalEngine&& other) noexcept;
+  LocalEngine(const LocalEngine&) = delete;
+  LocalEngine& operator=(const LocalEngine&) = delete;
+
+  /// Completes all requests.
+  ~LocalEngine();
+
+  /// What does not fit throws InvalidArgument before any byte moves.
+  template <detail::WritableSide To, detail::SourceFor<To> From>
+  Request copy(To&& to, From&& from) {
+    return submit(detail::Access::region(detail::side(std::forward<To>(to))),
+                  detail::Access::region(detail::side(std::forward<From>(from))));
+  }
+
+  /// Returns once all this engine's requests are complete.
+  void flush();
+
+  [[nodiscard]] std::size_t workers() const;
+
+ private:
+  Request submit(const detail::Region& to, const detail::Region& from);
+  [[nodiscard]] detail::Crew& crew() const;
+
+  std::shared_ptr<detail::Crew> crew_;
+};
+
+}  // namespace transom

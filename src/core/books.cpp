@@ -1,0 +1,132 @@
+#include "core/books.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+namespace transom::detail {
+
+void GiveBack::operator()(Loan* loan) const noexcept { Books::take_back(*loan); }
+
+std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
+  return {new Books(std::move(source)), [](Books* books) { books->close(); }};
+}
+
+LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_view name) {
+  std::byte* const memory = source_->acquire(bytes, alignment);
+  try {
+    return LocalBlock(&enter({memory, bytes, on_device_}, alignment, name));
+  } catch (...) {
+    source_->release(memory, bytes, alignment);
+    throw;
+  }
+}
+
+Books::Entry& Books::enter(const Loan& loan, std::size_t alignment, std::string_view name) {
+  Shard& shard = shards_[own_shard()];
+  const std::scoped_lock lock(shard.lock);
+  if (shard.spare == nullptr) [[unlikely]] {
+    shard.spare = shard.entries.emplace_back(std::make_unique<Entry>()).get();
+    shard.spare->books = this;
+    shard.spare->shard = &shard;
+  }
+  Entry& entry = *shard.spare;
+  if (!name.empty() || !entry.name.empty()) entry.name = name;
+  shard.spare = entry.next_spare;
+  static_cast<Loan&>(entry) = loan;
+  entry.alignment = alignment;
+  entry.is_live = true;
+
+  AreaStatistics& figures = shard.statistics;
+  if (figures.buffers++ == 0 && shard.is_closed)
+    ++holds_;  // by a container that has outlived the area
+  ++figures.allocations;
+  figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += loan.bytes);
+  return entry;
+}
+
+/// The entry goes last, as it is what keeps the source alive.
+void Books::take_back(Loan& loan) noexcept {
+  auto& entry = static_cast<Entry&>(loan);
+  Books& books = *entry.books;
+  Shard& shard = *entry.shard;
+  books.source_->release(entry.memory, entry.bytes, entry.alignment);
+
+  std::unique_lock lock(shard.lock);
+  entry.is_live = false;
+  entry.next_spare = std::exchange(shard.spare, &entry);
+  shard.statistics.bytes_in_use -= entry.bytes;
+  const bool was_last = --shard.statistics.buffers == 0 && shard.is_closed;
+  lock.unlock();
+  if (was_last) books.let_go();
+}
+
+void Books::close() noexcept {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.lock);
+    shard.is_closed = true;
+    if (shard.statistics.buffers != 0) ++holds_;
+  }
+  let_go();
+}
+
+void Books::let_go() noexcept {
+  if (--holds_ == 0) delete this;
+}
+
+AreaStatistics Books::statistics() {
+  AreaStatistics sum;
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.lock);
+    sum.buffers += shard.statistics.buffers;
+    sum.bytes_in_use += shard.statistics.bytes_in_use;
+    sum.allocations += shard.statistics.allocations;
+    sum.peak_bytes += shard.statistics.peak_bytes;
+  }
+  return sum;
+}
+
+std::vector<LiveBuffer> Books::live_buffers() {
+  std::vector<LiveBuffer> live;
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.lock);
+    for (const auto& entry : shard.entries) {
+      if (entry->is_live) live.push_back({entry->name, entry->memory, entry->bytes});
+    }
+  }
+  std::ranges::sort(live, {}, &LiveBuffer::address);
+  return live;
+}
+
+void* Books::do_allocate(std::size_t bytes, std::size_t alignment) {
+  if (bytes > PTRDIFF_MAX || !std::has_single_bit(alignment) || alignment > largest_alignment) {
+    throw std::bad_alloc();
+  }
+  try {
+    LocalBlock block =
+        lend(std::max<std::size_t>(bytes, 1), std::max(alignment, cache_line), "pmr");
+    void* const memory = block->memory;
+    const std::scoped_lock lock(resource_mutex_);
+    by_resource_.emplace(memory, std::move(block));
+    return memory;
+  } catch (const Error&) {
+    throw std::bad_alloc();
+  }
+}
+
+void Books::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
+  std::unique_lock lock(resource_mutex_);
+  const auto block = by_resource_.extract(memory);
+  lock.unlock();  // as the books may go with it
+  if (block) return;
+  throw InvalidArgument(concat("an area's resource was given back ", bytes_text(bytes),
+                               " that it does not have out: a pointer of another area, or one "
+                               "that was freed before"));
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/shards.hpp"
+
+#include <transom/area/area.hpp>
+
+#include <memory_resource>
+#include <mutex>
+#include <unordered_map>
+
+namespace transom::detail {
+
+/// A local area's source, and its record of what it has lent. Any thread may call it.
+///
+/// A count of owners would be the one cache line that all threads fight over. So buffers hold none:
+/// the books go when their last handle has, and every shard is empty.
+class Books final : public std::pmr::memory_resource {
+ public:
+  [[nodiscard]] static std::shared_ptr<Books> open(std::shared_ptr<MemorySource> source);
+
+  /// At least one byte.
+  [[nodiscard]] LocalBlock lend(std::size_t bytes, std::size_t alignment, std::string_view name);
+  static void take_back(Loan& loan) noexcept;
+
+  [[nodiscard]] MemorySource& source() const noexcept { return *source_; }
+  [[nodiscard]] AreaStatistics statistics();
+  [[nodiscard]] std::vector<LiveBuffer> live_buffers();
+
+ private:
+  struct Shard;
+
+  struct Entry : Loan {
+    Books* books = nullptr;
+    Shard* shard = nullptr;
+    std::size_t alignment = 0;
+    std::string name;
+    bool is_live = false;
+    Entry* next_spare = nullptr;
+  };
+
+  struct alignas(128) Shard {
+    SpinLock lock;
+    bool is_closed = false;
+    Entry* spare = nullptr;
+    AreaStatistics statistics;
+    std::vector<std::unique_ptr<Entry>> entries;
+  };
+
+  explicit Books(std::shared_ptr<MemorySource> source)
+      : source_(std::move(source)), on_device_(source_->is_on_device()) {}
+
+  [[nodiscard]] Entry& enter(const Loan& loan, std::size_t alignment, std::string_view name);
+  void close() noexcept;
+  void let_go() noexcept;
+
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+  void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override;
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  std::shared_ptr<MemorySource> source_;
+  bool on_device_;
+  std::array<Shard, shard_count> shards_;
+  std::atomic<std::size_t> holds_ = 1;  // the handles, and then each closed shard that is not empty
+
+  std::mutex resource_mutex_;
+  std::unordered_map<void*, LocalBlock> by_resource_;
+};
+
+}  // namespace transom::detail

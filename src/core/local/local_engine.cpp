@@ -1,0 +1,72 @@
+#include "core/arithmetic.hpp"
+#include "core/copy.hpp"
+#include "core/local/crew.hpp"
+#include "core/local/topology.hpp"
+#include "core/text.hpp"
+
+#include <transom/dma/local_engine.hpp>
+#include <transom/error.hpp>
+
+#include <algorithm>
+
+namespace transom {
+namespace {
+
+/// Below this, waking a worker takes longer than the copy.
+constexpr std::size_t smallest_handed_over = 64 * detail::kib;
+
+std::size_t count_workers(const LocalEngineOptions& options) {
+  constexpr std::size_t most = 1024;
+  if (options.workers == 0U || options.workers > most) {
+    throw InvalidArgument(detail::concat("a local engine takes 1 to ", most, " workers, not ",
+                                         detail::as_given(*options.workers)));
+  }
+  const auto topology = detail::Topology::shared();
+  const std::size_t others =
+      topology->other_cores(topology->process_binding(), detail::current_processor()).size();
+  return options.workers.value_or(std::clamp<std::size_t>(others, 1, 4));
+}
+
+std::shared_ptr<const detail::Owner> owner_of(const detail::Region& side) {
+  return side.place.owner != nullptr ? side.place.owner->shared_from_this() : nullptr;
+}
+
+}  // namespace
+
+LocalEngine::LocalEngine(const LocalEngineOptions& options)
+    : crew_(std::make_shared<detail::Crew>(count_workers(options))) {
+  detail::Tracker::list(crew_);
+}
+
+LocalEngine& LocalEngine::operator=(LocalEngine&& other) noexcept {
+  LocalEngine old(std::move(other));
+  std::swap(crew_, old.crew_);
+  return *this;
+}
+
+LocalEngine::~LocalEngine() {
+  if (crew_) crew_->flush();
+}
+
+void LocalEngine::flush() { crew().flush(); }
+
+std::size_t LocalEngine::workers() const { return crew().size(); }
+
+Request LocalEngine::submit(const detail::Region& to, const detail::Region& from) {
+  detail::Crew& hands = crew();
+  detail::require_on_host("copy", "destination", to.place);
+  detail::require_on_host("copy", "source", from.place);
+  const detail::CopyPlan plan("copy", to, from);
+  if (plan.bytes() >= smallest_handed_over && !detail::may_overlap(plan)) {
+    return hands.request(0, hands.add(plan, {owner_of(to), owner_of(from)}));
+  }
+  detail::copy(plan);
+  return {};
+}
+
+detail::Crew& LocalEngine::crew() const {
+  if (!crew_) detail::throw_empty("engine");
+  return *crew_;
+}
+
+}  // namespace transom

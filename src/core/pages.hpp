@@ -1,0 +1,28 @@
+/// \file
+/// Memory straight from the system.
+#pragma once
+
+#include <transom/area/placement.hpp>
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace transom::detail {
+
+[[nodiscard]] std::size_t page_size() noexcept;
+
+/// What `errno` says.
+[[nodiscard]] std::string system_error_text(int code);
+
+/// Throws InvalidArgument if it is none of the enumerators.
+void check_pages(Pages pages);
+
+/// Untouched memory in whole pages of that kind. Throws OutOfMemory.
+[[nodiscard]] std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages pages);
+void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept;
+
+/// Throws Error if the system has no transparent huge pages.
+void advise_huge_pages(std::span<std::byte> memory);
+
+}  // namespace transom::detail

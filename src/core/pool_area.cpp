@@ -1,0 +1,160 @@
+#include "core/arithmetic.hpp"
+#include "core/books.hpp"
+#include "core/shards.hpp"
+#include "core/slabs.hpp"
+
+#include <transom/area/pool_area.hpp>
+#include <transom/error.hpp>
+
+#include <bit>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace transom {
+namespace detail {
+namespace {
+
+constexpr std::size_t largest_classed = mib;
+
+struct SizeClass {
+  std::size_t index;
+  std::size_t bytes;
+};
+
+/// Four to each doubling, in whole cache lines.
+constexpr SizeClass class_of(std::size_t bytes) noexcept {
+  const std::size_t last_line = (bytes - 1) / cache_line;
+  const std::size_t shift = std::bit_width(last_line | 4U) - 3;
+  const std::size_t step = last_line >> shift;
+  return {4 * shift + step, ((step + 1) << shift) * cache_line};
+}
+
+constexpr bool is_classed(std::size_t bytes, std::size_t alignment) noexcept {
+  return bytes <= largest_classed && alignment <= cache_line;
+}
+
+Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t limit) {
+  const auto allocate = [upstream](std::size_t bytes) {
+    std::shared_ptr<Loan> block = upstream->lend(bytes, cache_line, "a pool's block");
+    return Slabs::Memory(block->memory, [block](std::byte*) {});
+  };
+  return {allocate, cache_line, 2 * mib, cache_line, limit};
+}
+
+/// Each thread keeps the small blocks that it has dropped, by class. Only when it has none does it
+/// take the lock of the slabs.
+class Pool final : public MemorySource {
+ public:
+  Pool(const std::shared_ptr<Books>& upstream, std::size_t limit)
+      : on_device_(upstream->source().is_on_device()), slabs_(supply_from(upstream, limit)) {}
+
+  std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
+    if (!is_classed(bytes, alignment)) return carve(bytes, alignment);
+    const SizeClass size = class_of(bytes);
+    Cache& cache = caches_[own_shard()];
+    std::unique_lock lock(cache.lock);
+    std::vector<std::byte*>& blocks = cache.by_class[size.index];
+    if (blocks.empty()) [[unlikely]] {
+      lock.unlock();
+      return carve(size.bytes, alignment);
+    }
+    cache.bytes -= size.bytes;
+    std::byte* const block = blocks.back();
+    blocks.pop_back();
+    return block;
+  }
+
+  void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept override {
+    if (is_classed(bytes, alignment) && try_keep(memory, class_of(bytes))) return;
+    const std::scoped_lock lock(mutex_);
+    join(memory);
+  }
+
+  [[nodiscard]] bool is_on_device() const noexcept override { return on_device_; }
+
+  std::size_t bytes_reserved() {
+    const std::scoped_lock lock(mutex_);
+    return slabs_.bytes();
+  }
+
+  void trim() {
+    const std::scoped_lock lock(mutex_);
+    empty_caches();
+    slabs_.free_empty();
+  }
+
+ private:
+  struct alignas(128) Cache {
+    SpinLock lock;
+    std::size_t bytes = 0;
+    std::array<std::vector<std::byte*>, class_of(largest_classed).index + 1> by_class;
+  };
+
+  bool try_keep(std::byte* memory, const SizeClass& size) noexcept {
+    Cache& cache = caches_[own_shard()];
+    const std::scoped_lock lock(cache.lock);
+    try {
+      cache.by_class[size.index].push_back(memory);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    cache.bytes += size.bytes;
+    return true;
+  }
+
+  [[gnu::noinline]] std::byte* carve(std::size_t bytes, std::size_t alignment) {
+    const std::scoped_lock lock(mutex_);
+    auto piece = slabs_.take(bytes, alignment);
+    if (!piece && cached_bytes() > slabs_.bytes() / 2) {
+      empty_caches();
+      piece = slabs_.take(bytes, alignment);
+    }
+    if (!piece) piece = slabs_.take_growing(bytes, alignment, [this] { empty_caches(); });
+    pieces_.emplace(piece->address, *piece);
+    return to_pointer(piece->address);
+  }
+
+  void join(std::byte* memory) { slabs_.release(pieces_.extract(address_of(memory)).mapped()); }
+
+  std::size_t cached_bytes() {
+    std::size_t bytes = 0;
+    for (Cache& cache : caches_) {
+      const std::scoped_lock lock(cache.lock);
+      bytes += cache.bytes;
+    }
+    return bytes;
+  }
+
+  void empty_caches() {
+    for (Cache& cache : caches_) {
+      const std::scoped_lock lock(cache.lock);
+      for (auto& blocks : cache.by_class) {
+        for (std::byte* block : blocks) join(block);
+        blocks.clear();
+      }
+      cache.bytes = 0;
+    }
+  }
+
+  bool on_device_;
+  std::array<Cache, shard_count> caches_;
+  std::mutex mutex_;
+  Slabs slabs_;
+  std::unordered_map<std::uintptr_t, Slabs::Piece> pieces_;  // in use, or in a cache
+};
+
+}  // namespace
+}  // namespace detail
+
+std::shared_ptr<MemorySource> PoolArea::over(Area& upstream, const PoolAreaOptions& options) {
+  return std::make_shared<detail::Pool>(detail::Access::inside(upstream), options.limit);
+}
+
+std::size_t PoolArea::bytes_reserved() const {
+  return static_cast<detail::Pool&>(source()).bytes_reserved();
+}
+
+void PoolArea::trim() { static_cast<detail::Pool&>(source()).trim(); }
+
+}  // namespace transom

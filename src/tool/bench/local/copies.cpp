@@ -1,0 +1,104 @@
+#include "core/text.hpp"
+#include "tool/bench/local/contest.hpp"
+#include "tool/bench/payload.hpp"
+
+#include <transom/core.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+namespace transom::bench {
+namespace {
+
+/// Two arrays, and an engine.
+struct Bench {
+  explicit Bench(std::size_t words) : from(words), to(words) {
+    Word seed = 0;
+    for (Word& word : from.span()) word = scramble(seed++);
+  }
+
+  /// Times `copy`, and then checks each word with `is_right(i)`.
+  template <class Copy, class Check>
+  Seconds time(std::size_t words, Copy copy, Check is_right) {
+    std::ranges::fill(to.span(), 0);
+    const Seconds taken = timed(copy);
+    for (std::size_t i = 0; i < words; ++i) Payload::expect(is_right(i));
+    return taken / static_cast<double>(words * sizeof(Word));
+  }
+
+  Words from;
+  Words to;
+  LocalEngine dma;
+};
+
+std::vector<Entry> transposes(std::size_t edge) {
+  const auto bench = std::make_shared<Bench>(edge * edge);
+  Word* const to = bench->to.span().data();
+  const Word* const from = bench->from.span().data();
+  const auto turn = [=](auto copy) {
+    return [=] {
+      return bench->time(edge * edge, copy, [=](std::size_t i) {
+        return to[i] == scramble(i % edge * edge + i / edge);
+      });
+    };
+  };
+  const auto by_engine = [=] {
+    bench->dma
+        .copy(view(to, edge * edge).shape(edge, edge),
+              view(from, edge * edge).shape(edge, edge).transpose())
+        .wait();
+  };
+  const auto by_loops = [=] {
+    for (std::size_t i = 0; i < edge; ++i) {
+      for (std::size_t j = 0; j < edge; ++j) to[i * edge + j] = from[j * edge + i];
+    }
+  };
+  return {{"Transom", turn(by_engine)}, {"two loops", turn(by_loops)}};
+}
+
+/// 16 MiB, from rows that have a cache line between them, to rows likewise.
+std::vector<Entry> boxes(std::size_t row_bytes) {
+  const std::size_t row = row_bytes / sizeof(Word);
+  const std::size_t pitch = row + 8;
+  const std::size_t rows = (std::size_t{16} << 20U) / row_bytes;
+  const auto bench = std::make_shared<Bench>(rows * pitch);
+  Word* const to = bench->to.span().data();
+  const Word* const from = bench->from.span().data();
+  const auto by_engine = [=] {
+    const auto copy = [&] {
+      bench->dma.copy(view(to, {rows, row}, {pitch, 1}), view(from, {rows, row}, {pitch, 1}))
+          .wait();
+    };
+    return bench->time(rows * row, copy, [=](std::size_t i) {
+      return to[i / row * pitch + i % row] == scramble(i / row * pitch + i % row);
+    });
+  };
+  const auto by_memcpy = [=] {
+    const auto copy = [&] { std::memcpy(to, from, rows * row_bytes); };
+    return bench->time(rows * row, copy, [=](std::size_t i) { return to[i] == scramble(i); });
+  };
+  return {{"Transom", by_engine}, {"memcpy", by_memcpy}};
+}
+
+}  // namespace
+
+LocalPattern transpose_pattern() {
+  return {"transpose",
+          "a square of doubles, by a LocalEngine",
+          Unit::gigabytes_per_second,
+          {{"4096x4096", [] { return transposes(4096); }}}};
+}
+
+LocalPattern box_pattern() {
+  LocalPattern pattern{"box",
+                       "16 MiB in rows with gaps, by a LocalEngine, against as many adjacent bytes",
+                       Unit::gigabytes_per_second,
+                       {}};
+  for (const std::size_t bytes : {256U, 1024U, 16384U}) {
+    pattern.contests.push_back(
+        {"rows of " + detail::bytes_text(bytes), [bytes] { return boxes(bytes); }});
+  }
+  return pattern;
+}
+
+}  // namespace transom::bench
