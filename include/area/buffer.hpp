@@ -17,7 +17,14 @@ struct Loan {
   std::byte* memory = nullptr;
   std::size_t bytes = 0;
   bool on_device = false;
+  const bool* is_valid = nullptr;  ///< See MemorySource::validity.
 };
+
+[[noreturn]] void throw_closed_source();
+
+inline void require_valid(const bool* is_valid) {
+  if (is_valid != nullptr && !*is_valid) throw_closed_source();
+}
 
 struct GiveBack {
   void operator()(Loan* loan) const noexcept;
@@ -42,8 +49,9 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
   friend detail::LocalAccess<Buffer, T>;
   explicit Buffer(detail::LocalBlock block) noexcept : block_(std::move(block)) {}
 
-  [[nodiscard]] View<T> own() const noexcept {
+  [[nodiscard]] View<T> own() const {
     if (!block_) return {};
+    detail::require_valid(block_->is_valid);
     detail::Place place{detail::address_of(block_->memory)};
     if (block_->on_device) place.direct = &detail::device_memory;
     return detail::flat_view<T>(place, size());

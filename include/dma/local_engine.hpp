@@ -22,7 +22,8 @@ struct LocalEngineOptions {
 /// Copies within this process, in the background. Sides are as Engine's, in host memory on this
 /// rank.
 ///
-/// Small copies, and those whose sides overlap, are done before the call returns. Large ones are
+/// Small copies, those whose sides overlap, and those that name a WindowArea's buffer and not its
+/// `span()`, are done before the call returns. The others are
 /// split among worker threads, which hwloc places on cores of their own, and a wait lends a hand.
 /// Requests complete in any order, and their memory must outlive them.
 ///

@@ -13,6 +13,10 @@ namespace transom::detail {
 
 void GiveBack::operator()(Loan* loan) const noexcept { Books::take_back(*loan); }
 
+void throw_closed_source() {
+  throw InvalidState("a buffer needs an area that close() or MPI_Finalize has already freed");
+}
+
 std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
   return {new Books(std::move(source)), [](Books* books) { books->close(); }};
 }
@@ -20,7 +24,7 @@ std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
 LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_view name) {
   std::byte* const memory = source_->acquire(bytes, alignment);
   try {
-    return LocalBlock(&enter({memory, bytes, on_device_}, alignment, name));
+    return LocalBlock(&enter({memory, bytes, on_device_, is_valid_}, alignment, name));
   } catch (...) {
     source_->release(memory, bytes, alignment);
     throw;

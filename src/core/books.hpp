@@ -47,7 +47,9 @@ class Books final : public std::pmr::memory_resource {
   };
 
   explicit Books(std::shared_ptr<MemorySource> source)
-      : source_(std::move(source)), on_device_(source_->is_on_device()) {}
+      : source_(std::move(source)),
+        on_device_(source_->is_on_device()),
+        is_valid_(source_->validity().get()) {}
 
   [[nodiscard]] Entry& enter(const Loan& loan, std::size_t alignment, std::string_view name);
   void close() noexcept;
@@ -61,6 +63,7 @@ class Books final : public std::pmr::memory_resource {
 
   std::shared_ptr<MemorySource> source_;
   bool on_device_;
+  const bool* is_valid_;
   std::array<Shard, shard_count> shards_;
   std::atomic<std::size_t> holds_ = 1;  // the handles, and then each closed shard that is not empty
 

@@ -74,7 +74,7 @@ class FromFile final : public MemorySource {
     const std::scoped_lock lock(mutex_);
     const std::size_t offset = align_up(end_, std::max(alignment, 4 * kib));
     const std::size_t lead = offset % page_size();
-    const std::span room = map_pages(lead + bytes, alignment, Pages::ordinary);
+    const std::span room = reserve_pages(lead + bytes, alignment);
     try {
       reserve(offset, bytes);
       // NOLINTNEXTLINE(performance-no-int-to-ptr)

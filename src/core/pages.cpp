@@ -34,6 +34,28 @@ std::size_t size_of_page(Pages pages) {
                                          : transparent;
 }
 
+std::span<std::byte> map_aligned(std::size_t bytes, std::size_t alignment, Pages pages,
+                                 int access) {
+  const bool is_reserved = pages == Pages::explicit_huge;
+  const std::size_t page = size_of_page(pages);
+  bytes = align_up(bytes, page);
+  alignment = std::max(alignment, page);
+  const std::size_t mapped = bytes + alignment - (is_reserved ? page : page_size());
+  void* const start = mmap(nullptr, mapped, access,
+                           MAP_PRIVATE | MAP_ANONYMOUS | (is_reserved ? MAP_HUGETLB : 0), -1, 0);
+  if (start == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
+    throw OutOfMemory(
+        concat("cannot map ", bytes_text(bytes), is_reserved ? " of huge pages: " : ": ",
+               system_error_text(errno),
+               is_reserved ? ". Raise vm.nr_hugepages, or take transparent ones" : ""));
+  }
+  const std::span memory(to_pointer(align_up(address_of(start), alignment)), bytes);
+  const std::size_t before = address_of(memory.data()) - address_of(start);
+  if (before > 0) munmap(start, before);
+  if (mapped > before + bytes) munmap(memory.data() + bytes, mapped - before - bytes);
+  return memory;
+}
+
 }  // namespace
 
 std::size_t page_size() noexcept {
@@ -48,24 +70,12 @@ void check_pages(Pages pages) {
   throw InvalidArgument(concat("there is no kind of page number ", static_cast<int>(pages)));
 }
 
+std::span<std::byte> reserve_pages(std::size_t bytes, std::size_t alignment) {
+  return map_aligned(bytes, alignment, Pages::ordinary, PROT_NONE);
+}
+
 std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages pages) {
-  const bool is_reserved = pages == Pages::explicit_huge;
-  const std::size_t page = size_of_page(pages);
-  bytes = align_up(bytes, page);
-  alignment = std::max(alignment, page);
-  const std::size_t mapped = bytes + alignment - (is_reserved ? page : page_size());
-  void* const start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | (is_reserved ? MAP_HUGETLB : 0), -1, 0);
-  if (start == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
-    throw OutOfMemory(
-        concat("cannot map ", bytes_text(bytes), is_reserved ? " of huge pages: " : ": ",
-               system_error_text(errno),
-               is_reserved ? ". Raise vm.nr_hugepages, or take transparent ones" : ""));
-  }
-  const std::span memory(to_pointer(align_up(address_of(start), alignment)), bytes);
-  const std::size_t before = address_of(memory.data()) - address_of(start);
-  if (before > 0) munmap(start, before);
-  if (mapped > before + bytes) munmap(memory.data() + bytes, mapped - before - bytes);
+  const std::span memory = map_aligned(bytes, alignment, pages, PROT_READ | PROT_WRITE);
   try {
     if (pages == Pages::transparent_huge) advise_huge_pages(memory);
   } catch (const Error&) {

@@ -20,6 +20,10 @@ void check_pages(Pages pages);
 
 /// Untouched memory in whole pages of that kind. Throws OutOfMemory.
 [[nodiscard]] std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages pages);
+
+/// The same for addresses alone, which count against no memory, to map something else over.
+[[nodiscard]] std::span<std::byte> reserve_pages(std::size_t bytes, std::size_t alignment);
+
 void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept;
 
 /// Throws Error if the system has no transparent huge pages.

@@ -2,6 +2,7 @@
 #include "core/books.hpp"
 #include "core/shards.hpp"
 #include "core/slabs.hpp"
+#include "core/text.hpp"
 
 #include <transom/area/pool_area.hpp>
 #include <transom/error.hpp>
@@ -47,9 +48,12 @@ Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t li
 class Pool final : public MemorySource {
  public:
   Pool(const std::shared_ptr<Books>& upstream, std::size_t limit)
-      : on_device_(upstream->source().is_on_device()), slabs_(supply_from(upstream, limit)) {}
+      : on_device_(upstream->source().is_on_device()),
+        validity_(upstream->source().validity()),
+        slabs_(supply_from(upstream, limit)) {}
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
+    require_valid(validity_.get());
     if (!is_classed(bytes, alignment)) return carve(bytes, alignment);
     const SizeClass size = class_of(bytes);
     Cache& cache = caches_[own_shard()];
@@ -57,7 +61,7 @@ class Pool final : public MemorySource {
     std::vector<std::byte*>& blocks = cache.by_class[size.index];
     if (blocks.empty()) [[unlikely]] {
       lock.unlock();
-      return carve(size.bytes, alignment);
+      return carve_for(bytes, size);
     }
     cache.bytes -= size.bytes;
     std::byte* const block = blocks.back();
@@ -72,6 +76,8 @@ class Pool final : public MemorySource {
   }
 
   [[nodiscard]] bool is_on_device() const noexcept override { return on_device_; }
+
+  [[nodiscard]] std::shared_ptr<const bool> validity() const override { return validity_; }
 
   std::size_t bytes_reserved() {
     const std::scoped_lock lock(mutex_);
@@ -103,6 +109,15 @@ class Pool final : public MemorySource {
     return true;
   }
 
+  [[gnu::noinline]] std::byte* carve_for(std::size_t bytes, const SizeClass& size) {
+    try {
+      return carve(size.bytes, cache_line);
+    } catch (const OutOfMemory& error) {
+      throw OutOfMemory(concat(without_prefix(error.what()), ". The request was for ", bytes,
+                               " bytes, which the pool rounds up"));
+    }
+  }
+
   [[gnu::noinline]] std::byte* carve(std::size_t bytes, std::size_t alignment) {
     const std::scoped_lock lock(mutex_);
     auto piece = slabs_.take(bytes, alignment);
@@ -110,6 +125,7 @@ class Pool final : public MemorySource {
       empty_caches();
       piece = slabs_.take(bytes, alignment);
     }
+    if (!piece) slabs_.free_empty();  // which are too small, or sizes that rise would leave many
     if (!piece) piece = slabs_.take_growing(bytes, alignment, [this] { empty_caches(); });
     pieces_.emplace(piece->address, *piece);
     return to_pointer(piece->address);
@@ -138,6 +154,7 @@ class Pool final : public MemorySource {
   }
 
   bool on_device_;
+  std::shared_ptr<const bool> validity_;
   std::array<Cache, shard_count> caches_;
   std::mutex mutex_;
   Slabs slabs_;

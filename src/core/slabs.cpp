@@ -46,7 +46,7 @@ void Slabs::grow(std::size_t bytes, std::size_t alignment) {
   const std::size_t room = supply_.limit - this->bytes();
   if (needed > room) {
     throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), ": the pool holds ",
-                             bytes_text(this->bytes()), ", and its limit is ",
+                             bytes_text(this->bytes()), ", and its PoolAreaOptions::limit is ",
                              bytes_text(supply_.limit)));
   }
   const auto try_add = [&](std::size_t size) {

@@ -40,6 +40,8 @@ std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
     throw InvalidArgument(concat("a heap aligns to a page at most, but was asked for ", alignment,
                                  " bytes. Use WindowArea::allocate"));
   }
+  std::shared_ptr<AreaState> owner = area.lock();
+  if (!owner) throw_closed_source();  // a container has outlived it
   const Allocation& all = reserve_of(*this);
   static_cast<void>(all.place(all.head().rank));  // which throws once the area is closed
   bytes = align_up(bytes, cache_line);
@@ -52,7 +54,7 @@ std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
                              " is in use. Raise WindowAreaOptions::heap_bytes"));
   }
   free.take(*offset, bytes);
-  if (bytes_in_use == 0) kept_area = area.lock();
+  if (bytes_in_use == 0) kept_area = std::move(owner);
   bytes_in_use += bytes;
   return to_pointer(start + *offset);
 }
@@ -63,6 +65,11 @@ void HeapState::release(std::byte* memory, std::size_t bytes, std::size_t /*alig
   bytes = align_up(bytes, cache_line);
   free.release(address_of(memory) - start, bytes);
   if ((bytes_in_use -= bytes) == 0) last = std::move(kept_area);
+}
+
+std::shared_ptr<const bool> HeapState::validity() const {
+  const std::shared_ptr<AreaState> owner = area.lock();
+  return {owner, &owner->open};
 }
 
 HeapAddress heap_address(const Allocation& block) {

@@ -19,6 +19,7 @@ class HeapState final : public MemorySource {
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override;
   void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept override;
+  [[nodiscard]] std::shared_ptr<const bool> validity() const override;
 
   const std::weak_ptr<AreaState> area;
   const std::shared_ptr<const Allocation> reserve;

@@ -111,8 +111,8 @@ TEST(HostAreas, NameAFileThatTheyCannotUse) {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   const auto first = area.allocate<char>(100);
-  const auto outcome = throws<OutOfMemory>([&] { return area.allocate<char>(20'000); },
-                                           {"transom area", "too large"});
+  const auto outcome = throws<OutOfMemory>(
+      [&] { return area.allocate<char>(std::size_t{1} << 42U); }, {"transom area", "too large"});
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(outcome);

@@ -83,6 +83,14 @@ TEST(Pools, KeepToTheirLimitAndNameIt) {
   EXPECT_EQ(host.statistics().allocations, 1U);
 }
 
+TEST(Pools, DoNotPileUpBlocksAsSizesRise) {
+  Area upstream(std::make_shared<Unreachable>());
+  PoolArea pool(upstream);
+  for (std::size_t size = 2; size <= 200; size += 2)
+    static_cast<void>(pool.allocate<char>(size * one_mib));
+  EXPECT_EQ(pool.bytes_reserved(), 200 * one_mib);
+}
+
 TEST(Pools, TakeWhatASmallUpstreamHas) {
   HostArea host;
   PoolArea small(host, {.limit = 300'000});

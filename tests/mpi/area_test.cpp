@@ -234,6 +234,16 @@ TEST_F(Areas, AndTheirObjectsMayBeMoved) {
 }
 // NOLINTEND(bugprone-use-after-move)
 
+TEST_F(Areas, MayCloseUnderALocalEngine) {
+  WindowArea doomed(MPI_COMM_WORLD);
+  auto buffer = doomed.allocate<int>(1'000'000);
+  std::vector<int> values(buffer.size(), 1);
+  LocalEngine local;
+  local.copy(values, buffer);
+  EXPECT_EQ(values.back(), 0);
+  doomed.close();
+}
+
 TEST_F(Areas, PlaceTheirWindowsAsAsked) {
   const unsigned node = NumaArea().nodes().at(0);
   WindowArea placed(MPI_COMM_WORLD,

@@ -140,6 +140,19 @@ TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
   EXPECT_ERROR(InvalidState, closed.heap().allocate<int>(1), "close()");
 }
 
+TEST(PoolOverAHeap, KeepsItsAreaAndKnowsWhenThatIsClosed) {
+  PoolArea orphan(WindowArea(MPI_COMM_WORLD, {.heap_bytes = 100'000}).heap());
+  WindowArea area(MPI_COMM_WORLD, {.heap_bytes = 100'000});  // which frees what all have let go of
+  EXPECT_EQ(orphan.allocate<int>(10).span().size(), 10U);
+
+  PoolArea pool(area.heap());
+  auto kept = pool.allocate<int>(10);
+  static_cast<void>(pool.allocate<int>(10));
+  area.close();
+  EXPECT_ERROR(InvalidState, pool.allocate<int>(10), "close()");
+  EXPECT_ERROR(InvalidState, kept.span(), "close()");
+}
+
 std::shared_ptr<Area> make_heap() {
   static const WindowArea area(MPI_COMM_WORLD, {.heap_bytes = 1U << 20U});
   return {std::shared_ptr<int>(), &area.heap()};

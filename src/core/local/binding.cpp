@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <string_view>
 
@@ -93,7 +94,13 @@ std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& pl
 Binding::Binding(std::shared_ptr<const Topology> topology, const Placement& placement)
     : topology_(std::move(topology)),
       policy_(placement.policy),
-      nodes_(choose_nodes(*topology_, placement, current_processor())) {}
+      nodes_(choose_nodes(*topology_, placement, current_processor())) {
+  static std::atomic<bool> has_warned = false;
+  if (hwloc_topology_is_thissystem(topology_->get()) != 0 || has_warned.exchange(true)) return;
+  warn(
+      "memory is NOT being bound, as hwloc has been given a topology that may be another "
+      "machine's. If it is this one's, set HWLOC_THISSYSTEM=1");
+}
 
 void Binding::apply(std::span<std::byte> memory) const {
   if (memory.empty()) return;

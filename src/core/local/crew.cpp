@@ -29,16 +29,16 @@ Crew::Crew(std::size_t workers) {
   }
 }
 
-Ticket Crew::add(const CopyPlan& plan, Owners owners) {
+Ticket Crew::add(const CopyPlan& plan) {
   // One share more than there are workers, for the thread that waits.
   const std::size_t limit = std::max(smallest_piece, divide_up(plan.bytes(), size() + 1));
   Lock lock(mutex_);
   help_until(lock, [this] { return jobs_.size() < most_jobs; });
   const Ticket ticket = first_job_ + jobs_.size();
-  Job& job = jobs_.emplace_back(Job{0, std::move(owners)});
+  std::size_t& pieces_left = jobs_.emplace_back(0);
   plan.for_each_piece(limit, [&](const CopyPlan& piece) {
     pieces_.push_back({piece, ticket});
-    ++job.pieces_left;
+    ++pieces_left;
   });
   lock.unlock();
   has_pieces_.notify_all();
@@ -83,15 +83,13 @@ void Crew::run_one(Lock& lock) {
   lock.unlock();
   copy_apart(piece.plan);
   lock.lock();
-  Job& job = jobs_[piece.ticket - first_job_];
-  if (--job.pieces_left != 0) return;
-  job.owners = {};
-  for (; !jobs_.empty() && jobs_.front().pieces_left == 0; ++first_job_) jobs_.pop_front();
+  if (--jobs_[piece.ticket - first_job_] != 0) return;
+  for (; !jobs_.empty() && jobs_.front() == 0; ++first_job_) jobs_.pop_front();
   has_finished_.notify_all();
 }
 
 bool Crew::is_complete(Ticket ticket) const {
-  return ticket < first_job_ || jobs_[ticket - first_job_].pieces_left == 0;
+  return ticket < first_job_ || jobs_[ticket - first_job_] == 0;
 }
 
 /// It takes no piece of a request after `latest`, which would keep it from its own work.

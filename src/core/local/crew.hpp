@@ -3,10 +3,8 @@
 #include "core/copy_plan.hpp"
 #include "core/tracker.hpp"
 
-#include <array>
 #include <condition_variable>
 #include <deque>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -16,16 +14,13 @@ namespace transom::detail {
 /// The threads of a LocalEngine, and the pieces of copies that wait for them.
 class Crew final : public Tracker {
  public:
-  /// What a request keeps alive.
-  using Owners = std::array<std::shared_ptr<const Owner>, 2>;
-
   explicit Crew(std::size_t workers);
   ~Crew() override { stop(); }
 
   [[nodiscard]] std::size_t size() const noexcept { return threads_.size(); }
 
   /// Its ends must not overlap. Blocks while too much is waiting.
-  [[nodiscard]] Ticket add(const CopyPlan& plan, Owners owners);
+  [[nodiscard]] Ticket add(const CopyPlan& plan);
   void flush();
 
   bool test(int rank, Ticket ticket) override;
@@ -33,11 +28,6 @@ class Crew final : public Tracker {
   void wait_source(int rank, Ticket ticket) override { wait(rank, ticket); }
 
  private:
-  struct Job {
-    std::size_t pieces_left;
-    Owners owners;
-  };
-
   struct Piece {
     CopyPlan plan;
     Ticket ticket;
@@ -57,7 +47,7 @@ class Crew final : public Tracker {
   std::condition_variable has_pieces_;
   std::condition_variable has_finished_;
   std::deque<Piece> pieces_;
-  std::deque<Job> jobs_;  // from the oldest that is unfinished
+  std::deque<std::size_t> jobs_;  // the pieces left of each, from the oldest that is unfinished
   Ticket first_job_ = 1;
   bool stopping_ = false;
   std::vector<std::thread> threads_;

@@ -27,10 +27,6 @@ std::size_t count_workers(const LocalEngineOptions& options) {
   return options.workers.value_or(std::clamp<std::size_t>(others, 1, 4));
 }
 
-std::shared_ptr<const detail::Owner> owner_of(const detail::Region& side) {
-  return side.place.owner != nullptr ? side.place.owner->shared_from_this() : nullptr;
-}
-
 }  // namespace
 
 LocalEngine::LocalEngine(const LocalEngineOptions& options)
@@ -57,8 +53,10 @@ Request LocalEngine::submit(const detail::Region& to, const detail::Region& from
   detail::require_on_host("copy", "destination", to.place);
   detail::require_on_host("copy", "source", from.place);
   const detail::CopyPlan plan("copy", to, from);
-  if (plan.bytes() >= smallest_handed_over && !detail::may_overlap(plan)) {
-    return hands.request(0, hands.add(plan, {owner_of(to), owner_of(from)}));
+  // A window's area could be closed under a worker.
+  const bool names_window = to.place.owner != nullptr || from.place.owner != nullptr;
+  if (plan.bytes() >= smallest_handed_over && !names_window && !detail::may_overlap(plan)) {
+    return hands.request(0, hands.add(plan));
   }
   detail::copy(plan);
   return {};

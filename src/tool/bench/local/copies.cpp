@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 namespace transom::bench {
 namespace {
@@ -24,6 +25,20 @@ struct Bench {
     const Seconds taken = timed(copy);
     for (std::size_t i = 0; i < words; ++i) Payload::expect(is_right(i));
     return taken / static_cast<double>(words * sizeof(Word));
+  }
+
+  /// Calls `work(first, end)` with shares of `count`, on as many threads as the engine copies with.
+  template <class Work>
+  void on_as_many_threads(std::size_t count, Work work) const {
+    const std::size_t threads = dma.workers() + 1;
+    std::vector<std::jthread> others;
+    for (std::size_t i = 1; i < threads; ++i)
+      others.emplace_back(work, count * i / threads, count * (i + 1) / threads);
+    work(0, count / threads);
+  }
+
+  [[nodiscard]] std::string threads() const {
+    return detail::concat("on ", dma.workers() + 1, " threads");
   }
 
   Words from;
@@ -48,12 +63,14 @@ std::vector<Entry> transposes(std::size_t edge) {
               view(from, edge * edge).shape(edge, edge).transpose())
         .wait();
   };
-  const auto by_loops = [=] {
-    for (std::size_t i = 0; i < edge; ++i) {
+  const auto loops = [=](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) {
       for (std::size_t j = 0; j < edge; ++j) to[i * edge + j] = from[j * edge + i];
     }
   };
-  return {{"Transom", turn(by_engine)}, {"two loops", turn(by_loops)}};
+  return {{"Transom", turn(by_engine)},
+          {"two loops", turn([=] { loops(0, edge); })},
+          {bench->threads(), turn([=] { bench->on_as_many_threads(edge, loops); })}};
 }
 
 /// 16 MiB, from rows that have a cache line between them, to rows likewise.
@@ -73,11 +90,17 @@ std::vector<Entry> boxes(std::size_t row_bytes) {
       return to[i / row * pitch + i % row] == scramble(i / row * pitch + i % row);
     });
   };
-  const auto by_memcpy = [=] {
-    const auto copy = [&] { std::memcpy(to, from, rows * row_bytes); };
-    return bench->time(rows * row, copy, [=](std::size_t i) { return to[i] == scramble(i); });
+  const auto copy_rows = [=](std::size_t first, std::size_t end) {
+    std::memcpy(to + first * row, from + first * row, (end - first) * row_bytes);
   };
-  return {{"Transom", by_engine}, {"memcpy", by_memcpy}};
+  const auto turn = [=](auto copy) {
+    return [=] {
+      return bench->time(rows * row, copy, [=](std::size_t i) { return to[i] == scramble(i); });
+    };
+  };
+  return {{"Transom", by_engine},
+          {"memcpy", turn([=] { copy_rows(0, rows); })},
+          {bench->threads(), turn([=] { bench->on_as_many_threads(rows, copy_rows); })}};
 }
 
 }  // namespace
