@@ -21,19 +21,41 @@ std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
   return {new Books(std::move(source)), [](Books* books) { books->close(); }};
 }
 
+Books::Books(std::shared_ptr<MemorySource> source)
+    : source_(std::move(source)),
+      cache_(dynamic_cast<CachingSource*>(source_.get())),
+      on_device_(source_->is_on_device()),
+      is_valid_(source_->validity().get()) {
+  for (std::size_t i = 0; i < shard_count; ++i) {
+    shards_[i].index = i;
+    if (cache_ != nullptr) shards_[i].lock = &cache_->lock_of(i);
+  }
+}
+
 LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_view name) {
-  std::byte* const memory = source_->acquire(bytes, alignment);
+  Shard& shard = shards_[own_shard()];
+  std::unique_lock lock(*shard.lock, std::defer_lock);
+  std::byte* memory = nullptr;
+  if (cache_ != nullptr) {
+    require_valid(is_valid_);
+    lock.lock();
+    if ((memory = cache_->try_reuse(shard.index, bytes, alignment)) == nullptr) lock.unlock();
+  }
+  if (memory == nullptr) {
+    memory = source_->acquire(bytes, alignment);
+    lock.lock();
+  }
   try {
-    return LocalBlock(&enter({memory, bytes, on_device_, is_valid_}, alignment, name));
+    return LocalBlock(&enter(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
   } catch (...) {
+    lock.unlock();
     source_->release(memory, bytes, alignment);
     throw;
   }
 }
 
-Books::Entry& Books::enter(const Loan& loan, std::size_t alignment, std::string_view name) {
-  Shard& shard = shards_[own_shard()];
-  const std::scoped_lock lock(shard.lock);
+Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment,
+                           std::string_view name) {
   if (shard.spare == nullptr) [[unlikely]] {
     shard.spare = shard.entries.emplace_back(std::make_unique<Entry>()).get();
     shard.spare->books = this;
@@ -59,9 +81,16 @@ void Books::take_back(Loan& loan) noexcept {
   auto& entry = static_cast<Entry&>(loan);
   Books& books = *entry.books;
   Shard& shard = *entry.shard;
-  books.source_->release(entry.memory, entry.bytes, entry.alignment);
-
-  std::unique_lock lock(shard.lock);
+  std::unique_lock lock(*shard.lock, std::defer_lock);
+  if (books.cache_ != nullptr) {
+    lock.lock();
+    if (!books.cache_->try_keep(shard.index, entry.memory, entry.bytes, entry.alignment))
+      lock.unlock();
+  }
+  if (!lock) {
+    books.source_->release(entry.memory, entry.bytes, entry.alignment);
+    lock.lock();
+  }
   entry.is_live = false;
   entry.next_spare = std::exchange(shard.spare, &entry);
   shard.statistics.bytes_in_use -= entry.bytes;
@@ -72,7 +101,7 @@ void Books::take_back(Loan& loan) noexcept {
 
 void Books::close() noexcept {
   for (Shard& shard : shards_) {
-    const std::scoped_lock lock(shard.lock);
+    const std::scoped_lock lock(*shard.lock);
     shard.is_closed = true;
     if (shard.statistics.buffers != 0) ++holds_;
   }
@@ -86,7 +115,7 @@ void Books::let_go() noexcept {
 AreaStatistics Books::statistics() {
   AreaStatistics sum;
   for (Shard& shard : shards_) {
-    const std::scoped_lock lock(shard.lock);
+    const std::scoped_lock lock(*shard.lock);
     sum.buffers += shard.statistics.buffers;
     sum.bytes_in_use += shard.statistics.bytes_in_use;
     sum.allocations += shard.statistics.allocations;
@@ -98,7 +127,7 @@ AreaStatistics Books::statistics() {
 std::vector<LiveBuffer> Books::live_buffers() {
   std::vector<LiveBuffer> live;
   for (Shard& shard : shards_) {
-    const std::scoped_lock lock(shard.lock);
+    const std::scoped_lock lock(*shard.lock);
     for (const auto& entry : shard.entries) {
       if (entry->is_live) live.push_back({entry->name, entry->memory, entry->bytes});
     }

@@ -10,6 +10,19 @@
 
 namespace transom::detail {
 
+/// A source that keeps dropped blocks by shard. The books share its locks, so that taking or
+/// dropping such a block costs one lock in all, and call `acquire` and `release` for the rest.
+class CachingSource : public MemorySource {
+ public:
+  [[nodiscard]] virtual SpinLock& lock_of(std::size_t shard) noexcept = 0;
+
+  /// These need that lock.
+  [[nodiscard]] virtual std::byte* try_reuse(std::size_t shard, std::size_t bytes,
+                                             std::size_t alignment) noexcept = 0;
+  [[nodiscard]] virtual bool try_keep(std::size_t shard, std::byte* memory, std::size_t bytes,
+                                      std::size_t alignment) noexcept = 0;
+};
+
 /// A local area's source, and its record of what it has lent. Any thread may call it.
 ///
 /// A count of owners would be the one cache line that all threads fight over. So buffers hold none:
@@ -39,19 +52,20 @@ class Books final : public std::pmr::memory_resource {
   };
 
   struct alignas(128) Shard {
-    SpinLock lock;
+    SpinLock own_lock;
+    SpinLock* lock = &own_lock;
+    std::size_t index = 0;
     bool is_closed = false;
     Entry* spare = nullptr;
     AreaStatistics statistics;
     std::vector<std::unique_ptr<Entry>> entries;
   };
 
-  explicit Books(std::shared_ptr<MemorySource> source)
-      : source_(std::move(source)),
-        on_device_(source_->is_on_device()),
-        is_valid_(source_->validity().get()) {}
+  explicit Books(std::shared_ptr<MemorySource> source);
 
-  [[nodiscard]] Entry& enter(const Loan& loan, std::size_t alignment, std::string_view name);
+  /// Needs the shard's lock.
+  [[nodiscard]] Entry& enter(Shard& shard, const Loan& loan, std::size_t alignment,
+                             std::string_view name);
   void close() noexcept;
   void let_go() noexcept;
 
@@ -62,6 +76,7 @@ class Books final : public std::pmr::memory_resource {
   }
 
   std::shared_ptr<MemorySource> source_;
+  CachingSource* cache_;  // the source, if it is one
   bool on_device_;
   const bool* is_valid_;
   std::array<Shard, shard_count> shards_;

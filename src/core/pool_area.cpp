@@ -7,6 +7,7 @@
 #include <transom/area/pool_area.hpp>
 #include <transom/error.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
 #include <unordered_map>
@@ -17,6 +18,9 @@ namespace detail {
 namespace {
 
 constexpr std::size_t largest_classed = mib;
+
+/// A few blocks of each class add up to this, and joining them would only have them carved again.
+constexpr std::size_t least_worth_joining = 48 * mib;
 
 struct SizeClass {
   std::size_t index;
@@ -43,34 +47,54 @@ Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t li
   return {allocate, cache_line, 2 * mib, cache_line, limit};
 }
 
-/// Each thread keeps the small blocks that it has dropped, by class. Only when it has none does it
+/// Each thread keeps the small blocks that it has had, by class. Only when it has none does it
 /// take the lock of the slabs.
-class Pool final : public MemorySource {
+class Pool final : public CachingSource {
  public:
   Pool(const std::shared_ptr<Books>& upstream, std::size_t limit)
       : on_device_(upstream->source().is_on_device()),
         validity_(upstream->source().validity()),
         slabs_(supply_from(upstream, limit)) {}
 
-  std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
-    require_valid(validity_.get());
-    if (!is_classed(bytes, alignment)) return carve(bytes, alignment);
+  SpinLock& lock_of(std::size_t shard) noexcept override { return caches_[shard].lock; }
+
+  std::byte* try_reuse(std::size_t shard, std::size_t bytes,
+                       std::size_t alignment) noexcept override {
+    if (!is_classed(bytes, alignment)) return nullptr;
     const SizeClass size = class_of(bytes);
-    Cache& cache = caches_[own_shard()];
-    std::unique_lock lock(cache.lock);
-    std::vector<std::byte*>& blocks = cache.by_class[size.index];
-    if (blocks.empty()) [[unlikely]] {
-      lock.unlock();
-      return carve_for(bytes, size);
-    }
-    cache.bytes -= size.bytes;
+    std::vector<std::byte*>& blocks = caches_[shard].by_class[size.index];
+    if (blocks.empty()) return nullptr;
+    caches_[shard].bytes -= size.bytes;
     std::byte* const block = blocks.back();
     blocks.pop_back();
     return block;
   }
 
-  void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept override {
-    if (is_classed(bytes, alignment) && try_keep(memory, class_of(bytes))) return;
+  bool try_keep(std::size_t shard, std::byte* memory, std::size_t bytes,
+                std::size_t alignment) noexcept override {
+    if (!is_classed(bytes, alignment)) return false;
+    const SizeClass size = class_of(bytes);
+    try {
+      caches_[shard].by_class[size.index].push_back(memory);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    caches_[shard].bytes += size.bytes;
+    return true;
+  }
+
+  std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
+    if (!is_classed(bytes, alignment)) return carve(bytes, alignment);
+    try {
+      return carve(class_of(bytes).bytes, alignment);
+    } catch (const OutOfMemory& error) {
+      throw OutOfMemory(concat(without_prefix(error.what()), ". The request was for ", bytes,
+                               " bytes, which the pool rounds up"));
+    }
+  }
+
+  void release(std::byte* memory, std::size_t /*bytes*/,
+               std::size_t /*alignment*/) noexcept override {
     const std::scoped_lock lock(mutex_);
     join(memory);
   }
@@ -97,31 +121,10 @@ class Pool final : public MemorySource {
     std::array<std::vector<std::byte*>, class_of(largest_classed).index + 1> by_class;
   };
 
-  bool try_keep(std::byte* memory, const SizeClass& size) noexcept {
-    Cache& cache = caches_[own_shard()];
-    const std::scoped_lock lock(cache.lock);
-    try {
-      cache.by_class[size.index].push_back(memory);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
-    cache.bytes += size.bytes;
-    return true;
-  }
-
-  [[gnu::noinline]] std::byte* carve_for(std::size_t bytes, const SizeClass& size) {
-    try {
-      return carve(size.bytes, cache_line);
-    } catch (const OutOfMemory& error) {
-      throw OutOfMemory(concat(without_prefix(error.what()), ". The request was for ", bytes,
-                               " bytes, which the pool rounds up"));
-    }
-  }
-
-  [[gnu::noinline]] std::byte* carve(std::size_t bytes, std::size_t alignment) {
+  std::byte* carve(std::size_t bytes, std::size_t alignment) {
     const std::scoped_lock lock(mutex_);
     auto piece = slabs_.take(bytes, alignment);
-    if (!piece && cached_bytes() > slabs_.bytes() / 2) {
+    if (!piece && cached_bytes() > std::max(slabs_.bytes() / 2, least_worth_joining)) {
       empty_caches();
       piece = slabs_.take(bytes, alignment);
     }
