@@ -143,7 +143,7 @@ TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
 TEST(PoolOverAHeap, KeepsItsAreaAndKnowsWhenThatIsClosed) {
   PoolArea orphan(WindowArea(MPI_COMM_WORLD, {.heap_bytes = 100'000}).heap());
   WindowArea area(MPI_COMM_WORLD, {.heap_bytes = 100'000});  // which frees what all have let go of
-  EXPECT_EQ(orphan.allocate<int>(10).span().size(), 10U);
+  EXPECT_EQ(orphan.allocate<int>(10).size(), 10U);
 
   PoolArea pool(area.heap());
   auto kept = pool.allocate<int>(10);

@@ -73,16 +73,18 @@ struct Deallocate {
   std::size_t bytes = 0;
 };
 
+auto by_pool_over(Area& upstream) {
+  return [pool = std::make_shared<PoolArea>(upstream)](std::size_t bytes) {
+    return pool->allocate<std::byte>(bytes);
+  };
+}
+
 Contest pool_contest(std::size_t threads, std::size_t live) {
   return {detail::concat(threads, threads == 1 ? " thread, " : " threads, ", live, " live"), [=] {
             HostArea host;
-            const auto pool = std::make_shared<PoolArea>(host);
             // It pools every size, as by default it would hand the larger ones on to malloc.
             const auto standard = std::make_shared<std::pmr::synchronized_pool_resource>(
                 std::pmr::pool_options{0, std::size_t{1} << 20U});
-            const auto by_pool = [pool](std::size_t bytes) {
-              return pool->allocate<std::byte>(bytes);
-            };
             const auto by_malloc = [](std::size_t bytes) {
               std::unique_ptr<void, Free> block(std::malloc(bytes));
               if (!block) throw OutOfMemory("malloc has failed");
@@ -92,9 +94,10 @@ Contest pool_contest(std::size_t threads, std::size_t live) {
               return std::unique_ptr<void, Deallocate>(standard->allocate(bytes),
                                                        {standard.get(), bytes});
             };
-            return std::vector{entry_for("Transom", threads, live, by_pool),
+            return std::vector{entry_for("Transom", threads, live, by_pool_over(host)),
                                entry_for("malloc", threads, live, by_malloc),
-                               entry_for("pmr pool", threads, live, by_standard)};
+                               entry_for("pmr pool", threads, live, by_standard),
+                               entry_for("10x as many", threads, 10 * live, by_pool_over(host))};
           }};
 }
 
