@@ -112,7 +112,7 @@ TEST(HostAreas, NameAFileThatTheyCannotUse) {
   setrlimit(RLIMIT_FSIZE, &small);
   const auto first = area.allocate<char>(100);
   const auto outcome = throws<OutOfMemory>(
-      [&] { return area.allocate<char>(std::size_t{1} << 42U); }, {"transom area", "too large"});
+      [&] { return area.allocate<char>(std::size_t{1} << 36U); }, {"transom area", "too large"});
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(outcome);
