@@ -12,7 +12,7 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
 file(CREATE_LINK "${root}/include" "${PROJECT_BINARY_DIR}/include/transom" SYMBOLIC)
 configure_file("${root}/cmake/version.hpp.in" generated/transom/version.hpp @ONLY)
 
-file(GLOB sources "${root}"/src/core/*.cpp)
+file(GLOB sources "${root}/src/core/*.cpp")
 add_library(core ${sources} "${root}/src/core/kernels/dispatch.cpp" "${root}/src/core/kernels/portable.cpp")
 target_compile_features(core PUBLIC cxx_std_20)
 target_compile_options(core PRIVATE -O3 -Wall -Wextra -Werror)
