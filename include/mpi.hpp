@@ -8,6 +8,7 @@
 #include <transom/area/window_area.hpp>
 #include <transom/core.hpp>
 #include <transom/dma/engine.hpp>
+#include <transom/dma/halo.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
 #include <transom/dma/signal.hpp>

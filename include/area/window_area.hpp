@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -69,6 +70,10 @@ class WindowArea {
   /// This process's rank in the communicator, and the number of ranks.
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
+
+  /// The ranks on this node, ascending and with this one: those whose parts `span(rank)` gives.
+  /// Valid until the area is closed.
+  [[nodiscard]] std::span<const int> node_ranks() const;
 
   /// Allocates `count` zeroed elements on this rank, ready for puts. Other ranks may ask for other
   /// counts, or none. Collective; calls MPI only across nodes, or when the area has to grow.

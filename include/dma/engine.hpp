@@ -114,6 +114,13 @@ class Engine {
     return combine(detail::Access::region(sums), detail::Access::region(values), scalar, op);
   }
 
+  /// Combines its own copy of `value` into `to`, which has one element.
+  template <detail::WritableSide To>
+  Request accumulate_value(To&& to, const detail::SideElement<To>& value,
+                           Op op) requires Accumulable<detail::SideElement<To>> {
+    return accumulate(std::forward<To>(to), one(value), op);  // no route keeps such a source
+  }
+
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
   template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
   T fetch_add(To&& target, std::type_identity_t<T> value) {
@@ -130,7 +137,10 @@ class Engine {
   }
 
  private:
+  friend detail::Access;
   using Verb = detail::Verb;
+
+  [[nodiscard]] const detail::EngineState& inside() const { return state("a halo"); }
 
   template <class T>
   [[nodiscard]] static View<const T> one(const T& value) noexcept {
@@ -215,10 +225,10 @@ class Engine {
   [[nodiscard]] detail::EngineState& state(const char* operation) const;
 
   /// Calls `issue` with the state, and keeps `lane_` and `only_direct_` true to it.
-  template <class Issue>
-  auto with_state(const char* operation, Issue issue);
+  template <class Describe, class Issue>
+  auto with_state(const char* operation, Describe describe, Issue issue);
 
-  const detail::Domain* domain_;
+  const detail::Domain* domain_;  // one that no view has, if the inline paths are shut
   detail::Lane* lane_ = nullptr;
   bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
   std::unique_ptr<detail::EngineState> state_;

@@ -112,7 +112,10 @@ class StreamEngine {
   void synchronize();
 
  private:
+  friend detail::Access;
   using Verb = detail::Verb;
+
+  [[nodiscard]] const detail::gpu::StreamEngineState& inside() const { return state(); }
 
   template <class Side>
   [[nodiscard]] static detail::Region erase(Side&& given) {

@@ -134,11 +134,9 @@ class View {
   /// `indices` is a contiguous range of 4- or 8-byte integers, and is not copied.
   template <detail::IndexRange R>
   [[nodiscard]] Selection<T> select(R&& indices, std::size_t axis = 0) const {
-    using Index = detail::RangeElement<R>;
     detail::Region picked = region();
     detail::check_selectable(picked, axis);
-    picked.indices = {reinterpret_cast<const std::byte*>(std::ranges::data(indices)), sizeof(Index),
-                      std::is_signed_v<Index>};
+    picked.indices = detail::index_list(indices);
     picked.selected_axis = axis;
     picked.selected_bound = picked.extents[axis];
     picked.extents[axis] = static_cast<std::size_t>(std::ranges::size(indices));

@@ -19,6 +19,8 @@ transom_add_library(core
   settings.cpp
   slabs.cpp
   text.cpp
+  trace.cpp
+  trace_file.cpp
   tracker.cpp
   view_checks.cpp)
 target_link_libraries(transom_core PRIVATE Hwloc::Hwloc Threads::Threads)

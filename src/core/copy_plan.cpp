@@ -48,13 +48,6 @@ void check_shapes(const char* operation, const Region& to, const Region& from) {
   }
 }
 
-std::int64_t index_at(const IndexList& list, std::size_t position) {
-  const CopyPlan::Cursor first{.indices = list, .pitch = 1};
-  const std::uint64_t bits = first.moved({0, 1}, position).address();
-  const bool extend_sign = list.is_signed && list.width == sizeof(std::int32_t);
-  return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
-}
-
 void check_indices(const char* operation, const Region& region, const Bounds& written) {
   if (!region.indices) return;
   const std::size_t count = region.extents[region.selected_axis];
@@ -76,6 +69,23 @@ void check_indices(const char* operation, const Region& region, const Bounds& wr
                                buffer_note(region.place.owner)));
 }
 
+/// Whether one step of `outer` is all the steps of `inner`, at both ends.
+bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
+  return std::ranges::all_of(std::array{destination, source}, [&](End end) {
+    return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
+           outer.step[end].indices == inner.step[end].indices * inner.extent;
+  });
+}
+
+}  // namespace
+
+std::int64_t index_at(const IndexList& list, std::size_t position) {
+  const CopyPlan::Cursor first{.indices = list, .pitch = 1};
+  const std::uint64_t bits = first.moved({0, 1}, position).address();
+  const bool extend_sign = list.is_signed && list.width == sizeof(std::int32_t);
+  return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
+}
+
 Bounds bounds_of(const Region& region) {
   Bounds bounds{region.place.address, region.place.address + region.element_size};
   for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
@@ -86,16 +96,6 @@ Bounds bounds_of(const Region& region) {
   }
   return bounds;
 }
-
-/// Whether one step of `outer` is all the steps of `inner`, at both ends.
-bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
-  return std::ranges::all_of(std::array{destination, source}, [&](End end) {
-    return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
-           outer.step[end].indices == inner.step[end].indices * inner.extent;
-  });
-}
-
-}  // namespace
 
 CopyPlan::CopyPlan(const char* operation, const Region& to, const Region& from, End leading)
     : element_size_(to.element_size) {

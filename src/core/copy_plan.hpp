@@ -66,16 +66,21 @@ class CopyPlan {
         run_(bytes),
         element_size_(element_size) {}
 
-  /// Plans a copy whose axes are known, without indices, and whose ends begin at their low bounds.
-  CopyPlan(const std::array<Bounds, 2>& bounds, std::span<const Axis> axes,
-           std::size_t run) noexcept
-      : start_{Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
-        bounds_(bounds),
-        dimensions_(axes.size()),
-        run_(run),
-        element_size_(1) {
+  /// Plans a copy whose axes are known, and need no checks.
+  CopyPlan(const std::array<Cursor, 2>& start, const std::array<Bounds, 2>& bounds,
+           std::span<const Axis> axes, std::size_t run) noexcept
+      : start_(start), bounds_(bounds), dimensions_(axes.size()), run_(run), element_size_(1) {
     std::ranges::copy(axes, axes_.begin());
   }
+
+  /// The same without indices, if the ends begin at their low bounds.
+  CopyPlan(const std::array<Bounds, 2>& bounds, std::span<const Axis> axes,
+           std::size_t run) noexcept
+      : CopyPlan({Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
+                 bounds, axes, run) {}
+
+  /// Joins the axes that continue each other, which those two leave as they are.
+  void merge_axes() noexcept;
 
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
   [[nodiscard]] std::size_t run() const noexcept { return run_; }
@@ -109,7 +114,6 @@ class CopyPlan {
   [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
   void lay_out(End end, const Region& region) noexcept;
   void sort_axes(End leading) noexcept;
-  void merge_axes() noexcept;
 
   std::array<Cursor, 2> start_;
   std::array<Bounds, 2> bounds_;
@@ -118,6 +122,11 @@ class CopyPlan {
   std::size_t run_ = 0;
   std::size_t element_size_;
 };
+
+/// Of a region that is not empty.
+[[nodiscard]] CopyPlan::Bounds bounds_of(const Region& region);
+
+[[nodiscard]] std::int64_t index_at(const IndexList& list, std::size_t position);
 
 inline std::size_t CopyPlan::bytes() const noexcept {
   std::size_t total = run_;

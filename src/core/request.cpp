@@ -1,3 +1,4 @@
+#include "core/trace.hpp"
 #include "core/tracker.hpp"
 
 #include <transom/dma/request.hpp>
@@ -20,6 +21,7 @@ bool Request::test() const {
 
 void Request::wait() const {
   if (const auto tracker = detail::Tracker::find(tracker_)) {
+    const detail::trace::Span span("wait for a request");
     tracker->wait(rank_, ticket_);
     tracker->report_refusal();
   }
@@ -28,6 +30,7 @@ void Request::wait() const {
 
 void Request::wait_source() const {
   if (const auto tracker = detail::Tracker::find(tracker_)) {
+    const detail::trace::Span span("wait for a source");
     tracker->wait_source(rank_, ticket_);
     tracker->report_refusal();
   }

@@ -11,14 +11,20 @@
 
 namespace transom::detail {
 
-std::optional<std::size_t> read_choice(const char* name,
-                                       std::span<const std::string_view> choices) {
+std::optional<std::string> read_text(const char* name) {
   const char* const given = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): never written
   std::string value = given != nullptr ? given : "";
   constexpr const char* spaces = " \t\r\n";
   value.erase(0, value.find_first_not_of(spaces));
   value.erase(value.find_last_not_of(spaces) + 1);
-  if (value.empty()) return std::nullopt;
+  return value.empty() ? std::nullopt : std::optional(value);
+}
+
+std::optional<std::size_t> read_choice(const char* name,
+                                       std::span<const std::string_view> choices) {
+  const auto given = read_text(name);
+  if (!given) return std::nullopt;
+  std::string value = *given;
   std::ranges::transform(value, value.begin(),
                          [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
 
@@ -27,7 +33,7 @@ std::optional<std::size_t> read_choice(const char* name,
     if (choices[i] == value) return i;
     valid += concat(i == 0 ? "" : ", ", choices[i]);
   }
-  throw InvalidArgument(concat(name, " is \"", given, "\". Set it to one of: ", valid));
+  throw InvalidArgument(concat(name, " is \"", *given, "\". Set it to one of: ", valid));
 }
 
 }  // namespace transom::detail

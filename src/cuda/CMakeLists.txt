@@ -30,6 +30,7 @@ transom_add_library(cuda
   staging/proxy.cpp
   stream_engine.cpp
   stream_engine_state.cpp
+  stream_halo.cpp
   timeline.cpp
   works.cpp)
 target_link_libraries(transom_cuda

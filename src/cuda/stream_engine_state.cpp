@@ -33,8 +33,17 @@ StreamEngineState::StreamEngineState(std::shared_ptr<AreaState> host,
   ++host_->engines();
 }
 
+StreamEngineState::StreamEngineState(const StreamEngineState& model, Companion /*kind*/)
+    : host_(model.host_),
+      area_(model.area_),
+      works_(model.works_),
+      stream_(model.stream_),
+      is_counted_(false),
+      thread_(model.thread_),
+      queue_(borrow_queue(works_, stream_)) {}
+
 StreamEngineState::~StreamEngineState() {
-  --host_->engines();
+  if (is_counted_) --host_->engines();
   if (!area_->open) return;
   try {
     if (!works_.site.health.has_failed()) {
@@ -86,6 +95,23 @@ Request StreamEngineState::copy(const char* operation, Verb verb, const Region& 
   return call(operation, [&](const Locator& locator) {
     return submit(locator, operation, verb, {to, from},
                   signal != nullptr ? &locator.tally(*signal) : nullptr);
+  });
+}
+
+Residence StreamEngineState::locate(const char* operation, const Region& region) {
+  return call(operation, [&](const Locator& locator) {
+    locator.check(region);
+    return region.size() == 0 ? Residence::device
+                              : locator.residence(region.place, bounds_of(region));
+  });
+}
+
+void StreamEngineState::enqueue(const char* operation, Pins&& pins,
+                                const std::function<void(Queue&)>& copies) {
+  call(operation, [&](const Locator& /*locator*/) {
+    queue_.begin_request(std::move(pins));
+    copies(queue_);
+    queue_.end_request();
   });
 }
 

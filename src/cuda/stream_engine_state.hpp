@@ -5,6 +5,7 @@
 
 #include <transom/dma/detail/commands.hpp>
 
+#include <functional>
 #include <memory>
 #include <thread>
 #include <unordered_map>
@@ -17,11 +18,25 @@ class StreamEngineState {
  public:
   StreamEngineState(std::shared_ptr<AreaState> host, std::shared_ptr<DeviceState> area,
                     cudaStream_t stream);
+
+  /// Another on the same stream, for the library. No thread of the application's can send a signal
+  /// with it, so the area does not count it.
+  struct Companion {};
+  StreamEngineState(const StreamEngineState& model, Companion);
+
   StreamEngineState(const StreamEngineState&) = delete;
   StreamEngineState& operator=(const StreamEngineState&) = delete;
   ~StreamEngineState();
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
+  [[nodiscard]] const std::shared_ptr<AreaState>& host() const noexcept { return host_; }
+  [[nodiscard]] const std::shared_ptr<DeviceState>& area() const noexcept { return area_; }
+
+  /// Throws unless the engine is usable here and now, and can reach that local region.
+  [[nodiscard]] Residence locate(const char* operation, const Region& region);
+
+  /// Has `copies` enqueue copies that its caller has checked, as one request.
+  void enqueue(const char* operation, Pins&& pins, const std::function<void(Queue&)>& copies);
 
   Request copy(const char* operation, Verb verb, const Region& to, const Region& from,
                const Signal* signal);
@@ -53,6 +68,7 @@ class StreamEngineState {
   std::shared_ptr<DeviceState> area_;
   Works& works_;
   cudaStream_t stream_;
+  bool is_counted_ = true;
   std::thread::id thread_ = std::this_thread::get_id();
   Queue& queue_;
   std::unordered_map<int, OutboundLane*> lanes_;

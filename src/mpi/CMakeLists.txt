@@ -11,6 +11,17 @@ transom_add_library(mpi
   engine_state.cpp
   fabric.cpp
   farewell.cpp
+  halo/cable.cpp
+  halo/fields.cpp
+  halo/grid_checks.cpp
+  halo/grid_plan.cpp
+  halo/halo.cpp
+  halo/halo_state.cpp
+  halo/mesh_plan.cpp
+  halo/moves.cpp
+  halo/neighbours.cpp
+  halo/packing.cpp
+  halo/switchboard.cpp
   handles.cpp
   heap.cpp
   ledger.cpp

@@ -42,6 +42,9 @@ const char* name_of(Collective collective) {
                              "fence",
                              "trim",
                              "close",
+                             "Halo for a grid",
+                             "Halo for a mesh",
+                             "Halo",
                              "DeviceWindowArea",
                              "a device allocate",
                              "a device signal",
@@ -75,6 +78,11 @@ bool Agreement::try_leave() {
   board(team_.own_index()).leaving.store(true, std::memory_order_release);
   if (stage_ == Stage::idle) begin(Collective::leave, Merge::max, {});
   return advance() && entered_by(collectives().least()) == Collective::leave;
+}
+
+bool Agreement::is_leaving(int rank) const noexcept {
+  const auto neighbour = team_.neighbour_index(rank);
+  return neighbour && board(*neighbour).leaving.load(std::memory_order_acquire);
 }
 
 bool Agreement::is_deserted() const noexcept {

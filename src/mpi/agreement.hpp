@@ -22,6 +22,9 @@ enum class Collective : std::uint8_t {
   fence,
   trim,
   close,
+  grid_halo,
+  mesh_halo,
+  halo_buffers,
   device_area,
   device_allocate,
   device_signals,
@@ -66,6 +69,9 @@ class Agreement {
 
   /// Takes a step towards leaving, without blocking. True once every rank is leaving.
   [[nodiscard]] bool try_leave();
+
+  /// Whether a rank of this node is leaving.
+  [[nodiscard]] bool is_leaving(int rank) const noexcept;
 
   /// Whether all other ranks are known to be leaving. Always false across nodes.
   [[nodiscard]] bool is_deserted() const noexcept;

@@ -3,6 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/buffer_checks.hpp"
 #include "core/text.hpp"
+#include "core/trace.hpp"
 #include "mpi/node_memory.hpp"
 
 #include <transom/error.hpp>
@@ -108,6 +109,7 @@ std::vector<Part> gather_parts(Fabric& fabric, Collective collective, const Part
 }
 
 std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, const Order& order) {
+  const trace::Span span(name_of(order.collective));
   Fabric& fabric = area->fabric(name_of(order.collective));
   const Terms outcome = agree_on(*area, order);
   const std::size_t bytes = order.count * order.element_size;

@@ -1,6 +1,7 @@
 #include "mpi/area_state.hpp"
 
 #include "core/text.hpp"
+#include "core/trace.hpp"
 #include "mpi/allocate.hpp"
 #include "mpi/heap_state.hpp"
 #include "mpi/options.hpp"
@@ -109,12 +110,14 @@ void AreaState::stop_threads() {
 }
 
 void AreaState::trim() {
+  const trace::Span span("trim");
   convene(Collective::trim, Spread());
   fabric_->pool.trim();
 }
 
 void AreaState::close() {
   if (!open) return;
+  const trace::Span span("close");
   const Objection own = objection_to(Collective::close);
   if (!own) drain();
   overrule(Collective::close, fabric_->agreement.vote(Collective::close, own));
@@ -130,6 +133,7 @@ void AreaState::drain() {
 
 void AreaState::tear_down(const char* reason) {
   for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);
+  fabric_->switchboard.finish();
   fabric_->messenger.finish();
   open = false;
   nearby_.count = alone_.count = 0;

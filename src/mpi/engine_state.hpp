@@ -22,6 +22,8 @@ class EngineState {
 
   void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
 
+  [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
+
   /// Whether it has only ever used the shared route.
   [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
 

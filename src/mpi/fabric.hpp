@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/agreement.hpp"
+#include "mpi/halo/switchboard.hpp"
 #include "mpi/post/messenger.hpp"
 #include "mpi/progress_thread.hpp"
 #include "mpi/routes/roster.hpp"
@@ -67,6 +68,7 @@ class Fabric {
   WindowPool pool;
   Messenger messenger{team, pool};
   Roster roster;
+  halo::Switchboard switchboard{team};
 
  private:
   void each_transport(void (Transport::*step)());

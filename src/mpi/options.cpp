@@ -4,6 +4,7 @@
 #include "core/pages.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "core/trace.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/routes/transport.hpp"
 
@@ -20,6 +21,9 @@ std::optional<bool> requested_progress_thread() {
 
 void complete(const Team& team, WindowAreaOptions& options) {
   static_cast<void>(kernels());
+  int world_rank = 0;
+  TRANSOM_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &world_rank);
+  trace::start(world_rank);
   options.route = requested_route(options.route);
   if (!options.progress_thread) options.progress_thread = requested_progress_thread();
   if (options.route == Route::shared && team.spans_nodes()) {

@@ -1,6 +1,7 @@
 #include "mpi/registry.hpp"
 
 #include "core/text.hpp"
+#include "core/trace.hpp"
 #include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
@@ -118,6 +119,7 @@ void Registry::stop_threads() {
 }
 
 void Registry::finalize() {
+  trace::flush();
   stop_threads();
   Areas areas;
   {
@@ -129,6 +131,7 @@ void Registry::finalize() {
   for (const auto& [id, area] : areas) {
     staying.push_back(&area->fabric(freeing));
     staying.back()->team.adopt_thread();
+    staying.back()->switchboard.disconnect_all();
     area->drain();
   }
   // All at once: a rank that is still at work may be waiting in a collective of any of them.

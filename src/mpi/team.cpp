@@ -177,11 +177,7 @@ void Team::share(const std::exception_ptr& failure) const {
   if (failing.empty()) return;
   const auto failed = static_cast<int>(failing.least());
 
-  Parcel parcel = failed == rank_ ? pack(failure) : Parcel{};
-  MPI_Request request = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Ibcast, &parcel, sizeof parcel, MPI_BYTE, failed, comm(), &request);
-  wait(request);
-  raise(parcel, failed);
+  raise(broadcast(failed == rank_ ? pack(failure) : Parcel{}, failed), failed);
 }
 
 }  // namespace transom::detail

@@ -22,7 +22,7 @@
 namespace transom::detail {
 
 /// The tags of the library's messages on its own communicators.
-enum Tag : int { never_sent_tag, agreement_tag, batch_tag, bulk_put_tag, bulk_get_tag };
+enum Tag : int { never_sent_tag, agreement_tag, batch_tag, bulk_put_tag, bulk_get_tag, plan_tag };
 
 /// What will end a wait.
 enum class Awaited : std::uint8_t { memory, mpi, batch };
@@ -109,6 +109,15 @@ class Team {
     std::vector<T> all(neighbours_.size());
     gather_on_node(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
     return all;
+  }
+
+  /// What `root` gave.
+  template <class T>
+  [[nodiscard]] T broadcast(T value, int root) const {
+    MPI_Request request = MPI_REQUEST_NULL;
+    TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), &request);
+    wait(request);
+    return value;
   }
 
   /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.

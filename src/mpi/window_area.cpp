@@ -16,6 +16,10 @@ int WindowArea::rank() const { return inside()->rank; }
 
 int WindowArea::size() const { return inside()->size; }
 
+std::span<const int> WindowArea::node_ranks() const {
+  return inside()->fabric("node_ranks").team.neighbours();
+}
+
 Heap& WindowArea::heap() const { return inside()->heap(); }
 
 Signal WindowArea::signal() { return signals(1)[0]; }

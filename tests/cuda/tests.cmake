@@ -36,6 +36,7 @@ transom_add_test_objects(cuda_suite
   cuda/device_area_test.cpp
   cuda/local_areas_test.cpp
   cuda/stream_copy_test.cpp
+  cuda/stream_halo_test.cpp
   cuda/stream_order_test.cpp)
 target_compile_definitions(cuda_suite PRIVATE
   TWO_SOCKETS_XML="${CMAKE_CURRENT_SOURCE_DIR}/support/two_sockets.xml")
@@ -129,15 +130,17 @@ transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEV
   COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})
 
 if(TRANSOM_BUILD_EXAMPLES)
-  transom_simulate_kernels(simulated_forces "${PROJECT_SOURCE_DIR}/examples/forces.cu")
-  transom_add_test_program(forces_on_simulator "${simulated_forces}")
-  target_link_libraries(forces_on_simulator PRIVATE simulator)
-  foreach(ranks IN ITEMS 1 3 2,1)
-    string(REPLACE "," "+" name forces.${ranks})
-    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
-      COMMAND "$<TARGET_FILE:forces_on_simulator>")
-    transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
-      UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:forces>")
+  foreach(example IN ITEMS forces heat_on_gpu)
+    transom_simulate_kernels(simulated_${example} "${PROJECT_SOURCE_DIR}/examples/${example}.cu")
+    transom_add_test_program(${example}_on_simulator "${simulated_${example}}")
+    target_link_libraries(${example}_on_simulator PRIVATE simulator)
+    foreach(ranks IN ITEMS 1 2 3 4 2,1)
+      string(REPLACE "," "+" name ${example}.${ranks})
+      transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
+        COMMAND "$<TARGET_FILE:${example}_on_simulator>")
+      transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
+        UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:${example}>")
+    endforeach()
   endforeach()
 
   find_path(TRANSOM_NVTX nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)

@@ -101,6 +101,22 @@ TEST_F(Finalize, ByOneRankFailsTheOthersCollectives) {
   end();
 }
 
+TEST_F(Finalize, ByOneRankFailsItsNeighboursExchanges) {
+  start();
+  const WindowArea area(MPI_COMM_WORLD);
+  const Grid<2> grid{{1, size}, {30'000, 1}, {0, 1}, {false, true}};
+  std::vector<double> u(grid.cells());
+  Halo halo(Engine(area), grid);
+  Halo unfinished(Engine(area), grid);
+  halo.exchange(u);
+  if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, halo.exchange(u), "cannot complete", "MPI_Finalize");
+    unfinished.start(u);
+  }
+  end();
+  EXPECT_ERROR(InvalidState, unfinished.finish(), "MPI_Finalize");
+}
+
 TEST_F(Finalize, ByAllOthersFailsAWait) {
   start();
   WindowArea area(MPI_COMM_WORLD);

@@ -17,13 +17,15 @@ transom_add_test_program(mpi_tests
   mpi/atomics_test.cpp
   mpi/copy_test.cpp
   mpi/expose_test.cpp
+  mpi/halo_test.cpp
   mpi/heap_test.cpp
   mpi/node_memory_test.cpp
   mpi/progress_test.cpp
   mpi/signal_test.cpp
   mpi/threads_test.cpp
   mpi/traffic_test.cpp
-  support/harness_test.cpp)
+  support/harness_test.cpp
+  support/heap_count.cpp)
 target_link_libraries(mpi_tests PRIVATE mpi_main spy Hwloc::Hwloc Threads::Threads)
 set(suite "$<TARGET_FILE:mpi_tests>")
 set(disabled "${suite}" --gtest_also_run_disabled_tests)
@@ -36,7 +38,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/finalize_test
 
 set(threaded "${suite}" --thread-level=multiple)
 set(with_threads --gtest_filter=Threads.*:Progress.*)
-set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Heaps.*:Threads.*)
+set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
 set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
 
 function(transom_add_endings name label ranks)

@@ -154,6 +154,10 @@ int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* made) {
   return communicator_made(PMPI_Comm_dup(comm, made), made);
 }
 
+int MPI_Comm_idup(MPI_Comm comm, MPI_Comm* made, MPI_Request* request) {
+  return communicator_made(PMPI_Comm_idup(comm, made, request), made);
+}
+
 int MPI_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm* made) {
   return communicator_made(PMPI_Comm_split(comm, colour, key, made), made);
 }

@@ -2,6 +2,7 @@
 /// Parameter types that let callers write `{i, j, k}` with integers of any type.
 #pragma once
 
+#include <transom/layout/detail/region.hpp>
 #include <transom/layout/element.hpp>
 
 #include <array>
@@ -52,6 +53,13 @@ concept LastingRange = std::ranges::contiguous_range<R> && std::ranges::sized_ra
 template <class R>
 concept IndexRange = LastingRange<R> && std::integral<RangeElement<R>> &&
     (sizeof(RangeElement<R>) == 4 || sizeof(RangeElement<R>) == 8);
+
+template <IndexRange R>
+[[nodiscard]] IndexList index_list(R&& indices) noexcept {
+  using Index = RangeElement<R>;
+  return {reinterpret_cast<const std::byte*>(std::ranges::data(indices)), sizeof(Index),
+          std::is_signed_v<Index>};
+}
 
 /// `From` is `To`, or `To` without its const.
 template <class From, class To>

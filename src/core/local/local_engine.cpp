@@ -3,6 +3,7 @@
 #include "core/local/crew.hpp"
 #include "core/local/topology.hpp"
 #include "core/text.hpp"
+#include "core/trace.hpp"
 
 #include <transom/dma/local_engine.hpp>
 #include <transom/error.hpp>
@@ -31,6 +32,7 @@ std::size_t count_workers(const LocalEngineOptions& options) {
 
 LocalEngine::LocalEngine(const LocalEngineOptions& options)
     : crew_(std::make_shared<detail::Crew>(count_workers(options))) {
+  detail::trace::start();
   detail::Tracker::list(crew_);
 }
 
@@ -44,11 +46,15 @@ LocalEngine::~LocalEngine() {
   if (crew_) crew_->flush();
 }
 
-void LocalEngine::flush() { crew().flush(); }
+void LocalEngine::flush() {
+  const detail::trace::Span span("flush");
+  crew().flush();
+}
 
 std::size_t LocalEngine::workers() const { return crew().size(); }
 
 Request LocalEngine::submit(const detail::Region& to, const detail::Region& from) {
+  const detail::trace::Span span("copy", [&] { return detail::trace::copy_of(to); });
   detail::Crew& hands = crew();
   detail::require_on_host("copy", "destination", to.place);
   detail::require_on_host("copy", "source", from.place);

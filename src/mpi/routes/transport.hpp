@@ -47,6 +47,8 @@ class Channel : public Tracker {
   /// Each keeps the buffers that it needs alive until it is complete.
   virtual Ticket put(const Transfer& transfer) = 0;
   virtual Ticket get(const Transfer& transfer) = 0;
+
+  /// It has read its source when it returns.
   virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the

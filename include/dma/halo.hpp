@@ -1,0 +1,133 @@
+#pragma once
+
+#include <transom/dma/detail/decomposition.hpp>
+#include <transom/layout/grid.hpp>
+#include <transom/layout/mesh.hpp>
+#include <transom/layout/view.hpp>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace transom {
+
+class Engine;
+class HaloField;
+class StreamEngine;
+
+namespace detail {
+
+class HaloState;
+
+template <class R>
+using ViewedElement = typename decltype(view(std::declval<R>()))::element_type;
+
+/// A writable view, buffer or contiguous range: no owning temporary, and no list of fields.
+template <class R>
+concept FieldArray =
+    !std::is_const_v<ViewedElement<R>> && !std::same_as<ViewedElement<R>, HaloField>;
+
+}  // namespace detail
+
+/// A field with its type erased, for exchanges whose number of fields is known only at run time.
+/// It owns nothing.
+class HaloField {
+ public:
+  template <detail::FieldArray R>
+  HaloField(R&& array) noexcept : region_(detail::Access::region(view(std::forward<R>(array)))) {}
+
+ private:
+  friend detail::Access;
+  [[nodiscard]] const detail::Region& inside() const noexcept { return region_; }
+
+  detail::Region region_;
+};
+
+struct HaloOptions {
+  /// The bytes of one cell, over all fields of an exchange, to reserve buffers for. A wider
+  /// exchange still works, in several rounds. By default 32, and up to 1024 for a small halo. The
+  /// largest that any rank asks for holds.
+  std::optional<std::size_t> cell_bytes{};
+};
+
+/// A plan for filling ghost cells from the ranks that own them.
+///
+/// A field is any array of this rank's: a buffer, a range or a view. It is flat, with one element
+/// for each cell; or it is a view with the grid's extents, or the mesh's count, and any strides.
+/// One more axis at the end gives each cell several levels. Each exchange may name other arrays, of
+/// other types, but all ranks give the same types and levels in the same order.
+///
+/// Building one and exchanging are collective, but an exchange waits only for its neighbours. A
+/// halo belongs to one thread at a time. It keeps the engine's area alive, and not the engine.
+class Halo {
+ public:
+  /// Exchanges host memory. Throws InvalidArgument on every rank, naming a rank and an axis, if the
+  /// grid does not fit the area, another rank's grid, or its own width.
+  template <std::size_t N>
+  Halo(const Engine& engine, const Grid<N>& grid, const HaloOptions& options = {})
+      : Halo(engine, detail::erase(grid), options) {}
+
+  /// The ranks find each other's cells through a directory that is spread over them all. Throws
+  /// InvalidArgument on every rank, naming the index, if a ghost has no owner or a cell has two.
+  Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options = {});
+
+  /// Exchanges any memory, in the order of the engine's stream. Needs `transom::cuda`.
+  template <std::size_t N>
+  Halo(const StreamEngine& engine, const Grid<N>& grid, const HaloOptions& options = {})
+      : Halo(engine, detail::erase(grid), options) {}
+
+  Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options = {});
+
+  Halo(Halo&& other) noexcept;
+  Halo& operator=(Halo&& other) noexcept;
+  Halo(const Halo&) = delete;
+  Halo& operator=(const Halo&) = delete;
+
+  /// Not collective. A neighbour that goes on to another exchange gets a PeerError.
+  ~Halo();
+
+  /// `start`, and then `finish`.
+  template <detail::FieldArray... Fields>
+  void exchange(Fields&&... fields) {
+    start(std::forward<Fields>(fields)...);
+    finish();
+  }
+
+  void exchange(std::span<const HaloField> fields) {
+    start(fields);
+    finish();
+  }
+
+  /// Sends the fields' outer cells on their way. Until `finish`, those cells must not change, and
+  /// the ghosts must not be used. A field that does not fit throws InvalidArgument before anything
+  /// is sent, and the call may be made again.
+  template <detail::FieldArray... Fields>
+  void start(Fields&&... fields) {
+    static_assert(sizeof...(Fields) > 0, "an exchange needs a field");
+    const std::array all{HaloField(std::forward<Fields>(fields))...};
+    start(std::span<const HaloField>(all));
+  }
+
+  void start(std::span<const HaloField> fields);
+
+  /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour
+  /// gave other kinds of fields, and PeerError if one has left; the halo is then of no more use.
+  void finish();
+
+  /// What the buffers have room for; see HaloOptions.
+  [[nodiscard]] std::size_t cell_bytes() const;
+
+ private:
+  Halo(const Engine& engine, const detail::Decomposition& grid, const HaloOptions& options);
+  Halo(const StreamEngine& engine, const detail::Decomposition& grid, const HaloOptions& options);
+  [[nodiscard]] detail::HaloState& state() const;
+
+  std::unique_ptr<detail::HaloState> state_;
+};
+
+}  // namespace transom

@@ -1,0 +1,207 @@
+// A halo on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
+// one signalled put takes each neighbour its part, and one kernel for each field scatters the
+// inbox.
+#include "core/arithmetic.hpp"
+#include "cuda/stream_engine_state.hpp"
+#include "mpi/halo/halo_state.hpp"
+#include "mpi/halo/moves.hpp"
+
+#include <transom/dma/halo.hpp>
+#include <transom/dma/stream_engine.hpp>
+
+#include <functional>
+
+namespace transom {
+namespace detail::halo {
+namespace {
+
+/// A grid's blocks as a list of cells, in the order of a mesh's.
+std::vector<std::uint64_t> list_cells(const Schedule& schedule, Way way) {
+  if (schedule.blocks[way].empty()) return schedule.lists[way];
+  Cell shape{1, 1, 1, 1};
+  for (std::size_t i = 0; i < schedule.shape.size(); ++i)
+    shape[schedule.position(i)] = schedule.shape[i];
+
+  std::vector<std::uint64_t> list(schedule.cells(way));
+  for (const Block& block : schedule.blocks[way]) {
+    std::uint64_t* next = &list[schedule.links[block.link].first[way] + block.first];
+    const auto descend = [&](const auto& self, std::size_t axis, std::uint64_t outer) -> void {
+      if (axis == shape.size()) return void(*next++ = outer);
+      for (std::size_t i = 0; i < block.extent[axis]; ++i) {
+        self(self, axis + 1, outer * shape[axis] + block.start[axis] + i);
+      }
+    };
+    descend(descend, 0, 0);
+  }
+  return list;
+}
+
+/// Whether a cell's number times one stride says where it is.
+bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
+  for (std::size_t i = 0; i < schedule.shape.size(); ++i) {
+    const std::size_t at = schedule.position(i);
+    const bool is_slowest = at == most_grid_axes - schedule.shape.size();
+    const std::ptrdiff_t all_of_it =
+        field.strides[at] * static_cast<std::ptrdiff_t>(schedule.shape[i]);
+    if (!is_slowest && field.strides[at - 1] != all_of_it) return false;
+  }
+  return true;
+}
+
+/// A message holds cell after cell, each with all its fields.
+class StreamHalo final : public HaloState {
+ public:
+  StreamHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options)
+      : HaloState(model.host(), std::move(schedule), options, Carrier::device),
+        engine_(model, gpu::StreamEngineState::Companion{}),
+        outbox_(allocate<std::byte>(schedule_.cells(outward) * room_)),
+        inbox_(allocate<std::byte>(2 * schedule_.cells(inward) * room_)),
+        device_lists_(allocate<std::uint64_t>(schedule_.cells(outward) + schedule_.cells(inward))) {
+    const Team& team = area_->fabric("a halo").team;
+    const auto signals = Access::make<Signals>(
+        engine_.area()->signals(area_, team.vote(Spread(schedule_.links.size())).most()));
+    std::vector<Address> own;
+    for (const Link& link : schedule_.links) own.push_back({link.first[inward], own.size()});
+    const std::vector<Address> theirs = swap_over(team, schedule_.links, own);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      peers_.push_back({theirs[i].first_cell, signals[theirs[i].signal], signals[i]});
+    }
+    residences_.reserve(Fields::usually_enough);
+    team.together([&] {
+      for (const Way way : {outward, inward}) {
+        lists_[way] = list_cells(schedule_, way);
+        put(device_list(way), view(lists_[way]), nullptr);
+      }
+    });
+  }
+
+ private:
+  /// Where a neighbour's messages arrive.
+  struct Address {
+    std::size_t first_cell;
+    std::size_t signal;
+  };
+
+  struct Peer {
+    std::size_t first_cell;
+    Signal theirs;
+    Signal own;
+  };
+
+  template <class T>
+  [[nodiscard]] SharedBuffer<T> allocate(std::size_t count) {
+    return Access::make<SharedBuffer<T>>(engine_.area()->allocate(
+        area_, {Collective::device_allocate, count, sizeof(T), alignof(T), {.name = "halo"}}));
+  }
+
+  void check_access() override {
+    residences_.clear();
+    for (const Field& field : fields_.all()) {
+      residences_.push_back(engine_.locate(exchanging, field.region));
+    }
+  }
+
+  void send() override { send(fields_.slice(0, room_)); }
+
+  void receive() override {
+    for (std::size_t round = 0; round < fields_.rounds(room_); ++round) {
+      const Slice slice = fields_.slice(round, room_);
+      if (round > 0) send(slice);
+      neighbours_.receive(Neighbours::all);
+      for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
+      move(inward, slice, half_of(inbox_.view()));
+    }
+  }
+
+  void send(const Slice& slice) {
+    ++rounds_;
+    neighbours_.listen(fields_.signature(), 0);
+    neighbours_.send(Neighbours::all);
+    move(outward, slice, outbox_.view());
+    for (std::size_t i = 0; i < peers_.size(); ++i) {
+      const Link& link = schedule_.links[i];
+      const std::size_t bytes = link.cells[outward] * slice.bytes;
+      put(half_of(inbox_.on(link.rank)).slice(peers_[i].first_cell * slice.bytes, bytes),
+          outbox_.view().slice(link.first[outward] * slice.bytes, bytes), &peers_[i].theirs);
+    }
+  }
+
+  /// As on the host, a rank's stream can be only one round ahead of a neighbour's.
+  [[nodiscard]] View<std::byte> half_of(const View<std::byte>& inbox) const {
+    return inbox.slice(rounds_ % 2 * inbox.size() / 2, inbox.size() / 2);
+  }
+
+  template <class T>
+  void put(const View<T>& to, const View<T>& from, const Signal* signal) {
+    engine_.copy(exchanging, Verb::put, Access::region(to), Access::region(from), signal);
+  }
+
+  [[nodiscard]] View<std::uint64_t> device_list(Way way) {
+    return device_lists_.view().slice(way == inward ? schedule_.cells(outward) : 0,
+                                      schedule_.cells(way));
+  }
+
+  void move(Way way, const Slice& slice, const View<std::byte>& box) {
+    if (lists_[way].empty()) return;
+    const auto enqueue = [&](gpu::Queue& queue) {
+      fields_.for_each_strip(slice, [&](const Strip& strip) {
+        move(queue, way, strip, address_of(box.data()) + strip.offset, slice.bytes);
+      });
+    };
+    Pins pins;
+    for (const Field& field : fields_.all()) {
+      if (!is_on_device(field.region.place)) pins.add(field.region.place.owner);
+    }
+    engine_.enqueue(exchanging, std::move(pins), std::cref(enqueue));
+  }
+
+  void move(gpu::Queue& queue, Way way, const Strip& strip, std::uintptr_t messages,
+            std::size_t pitch) {
+    const gpu::Residence residence =
+        residences_[static_cast<std::size_t>(&strip.field - fields_.all().data())];
+    const gpu::Residences where = ends(way, residence, gpu::Residence::device);
+    if (is_evenly_spaced(schedule_, strip.field)) {
+      const bool is_for_host = residence == gpu::Residence::pageable;
+      const std::uint64_t* list = is_for_host ? lists_[way].data() : device_list(way).data();
+      return queue.copy(plan_list(way, strip, {list, lists_[way].size()}, messages, pitch), where);
+    }
+    for (const Block& block : schedule_.blocks[way]) {
+      const std::size_t first = schedule_.links[block.link].first[way] + block.first;
+      const Lattice packed = packed_at(messages + first * pitch, block.extent, pitch);
+      queue.copy(plan_box(ends(way, Lattice{strip.at(block.start), strip.field.strides}, packed),
+                          block.extent, strip.bytes),
+                 where);
+    }
+  }
+
+  static constexpr const char* exchanging = "a halo exchange";
+
+  std::array<std::vector<std::uint64_t>, 2> lists_;  // which outlive the engine's copies
+  gpu::StreamEngineState engine_;
+  SharedBuffer<std::byte> outbox_;
+  SharedBuffer<std::byte> inbox_;
+  SharedBuffer<std::uint64_t> device_lists_;
+  std::vector<Peer> peers_;
+  std::vector<gpu::Residence> residences_;
+  std::uint64_t rounds_ = 0;
+};
+
+template <class Layout>
+std::unique_ptr<HaloState> build(const StreamEngine& engine, const HaloOptions& options,
+                                 const Layout& layout) {
+  const gpu::StreamEngineState& model = Access::inside(engine);
+  static_cast<void>(model.area()->works("a halo"));
+  return std::make_unique<StreamHalo>(model, plan(*model.host(), Carrier::device, layout), options);
+}
+
+}  // namespace
+}  // namespace detail::halo
+
+Halo::Halo(const StreamEngine& engine, const detail::Decomposition& grid,
+           const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, grid)) {}
+
+Halo::Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, mesh)) {}
+
+}  // namespace transom

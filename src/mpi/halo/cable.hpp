@@ -1,0 +1,73 @@
+#pragma once
+
+#include "mpi/handles.hpp"
+#include "mpi/post/bytes.hpp"
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail::halo {
+
+/// Two-sided messages with one neighbour: in each exchange, one each way.
+///
+/// Receives are posted beforehand, for a size that the neighbour may not agree with. Open MPI
+/// writes past a receive that is too small, so a piece's tag says how much room it needs.
+class Cable {
+ public:
+  /// It uses this many tags.
+  static constexpr int tags = 32;
+
+  Cable(MPI_Comm comm, int rank, int first_tag) noexcept
+      : comm_(comm), rank_(rank), first_tag_(first_tag) {}
+
+  /// Makes room for messages of these sizes.
+  void reserve(std::size_t outgoing, std::size_t incoming);
+
+  /// An exchange is `listen`, filling `outgoing()`, `send`, and polling until it `is_complete`.
+  void listen(std::size_t outgoing, std::size_t incoming);
+  void send();
+
+  [[nodiscard]] std::byte* outgoing() const noexcept { return outgoing_.data(); }
+  [[nodiscard]] std::byte* incoming() const noexcept { return incoming_.data(); }
+
+  /// Whether the first piece has come, whatever the size of the whole.
+  [[nodiscard]] bool has_heard();
+  [[nodiscard]] bool is_complete();
+
+  /// Whether the neighbour has hung up before it completed this exchange.
+  [[nodiscard]] bool is_lost();
+
+  /// Hangs up, and takes in whatever is still on its way. True once nothing is, either way.
+  [[nodiscard]] bool wind_down();
+
+ private:
+  struct Tally {
+    std::uint64_t pieces_sent = 0;
+    std::uint64_t exchanges = 0;  // that are complete
+  };
+
+  [[nodiscard]] bool have_all_arrived();
+  [[nodiscard]] bool has_arrived(MPI_Request& request);
+  [[nodiscard]] const std::optional<Tally>& farewell();
+  void discard_strays();
+
+  MPI_Comm comm_;
+  int rank_;
+  int first_tag_;
+  Bytes outgoing_;
+  Bytes incoming_;
+  std::size_t outgoing_bytes_ = 0;
+  std::vector<MPI_Request> sends_;
+  std::vector<MPI_Request> receives_;
+  std::uint64_t pieces_received_ = 0;
+  Tally own_;
+  std::optional<Tally> theirs_;
+  bool is_open_ = false;  // an exchange
+  bool has_hung_up_ = false;
+  std::list<Bytes> strays_;
+};
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,138 @@
+// Each index has a home rank, by a hash. Owners register their cells there, and others ask there
+// for their ghosts. No rank ever holds more than its share of the mesh.
+#include "core/copy_plan.hpp"
+#include "core/text.hpp"
+#include "mpi/halo/schedule.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <map>
+#include <numeric>
+
+namespace transom::detail::halo {
+namespace {
+
+/// What the ranks tell each other of one cell. Each step fills in more.
+struct Entry {
+  std::int64_t index = 0;
+  std::uint64_t owned_at = 0;  // in the owner's fields
+  std::uint64_t ghost_at = 0;  // in the reader's
+  int owner = 0;
+  int reader = 0;
+};
+
+/// Runs of indices share a home, so that a rank with compact cells talks to few others.
+int home_of(std::int64_t index, int ranks) {
+  const std::uint64_t mixed = (static_cast<std::uint64_t>(index) >> 8U) * 0x9e3779b97f4a7c15U;
+  return static_cast<int>((mixed >> 32U) * static_cast<std::uint64_t>(ranks) >> 32U);
+}
+
+/// Collective. Takes each entry to the rank that `address(entry)` names, and returns those for this
+/// rank, by sender and then in their order.
+template <class Address>
+std::vector<Entry> deliver(const Team& team, const std::vector<Entry>& entries, Address address) {
+  const auto ranks = static_cast<std::size_t>(team.size());
+  std::array<std::vector<int>, 2> counts{std::vector<int>(ranks), std::vector<int>(ranks)};
+  std::array<std::vector<int>, 2> starts = counts;
+  for (const Entry& entry : entries) ++counts[outward][static_cast<std::size_t>(address(entry))];
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ialltoall, counts[outward].data(), 1, MPI_INT, counts[inward].data(), 1, MPI_INT,
+              team.comm(), &request);
+  Team::wait(request);
+
+  std::vector<Entry> sorted;
+  std::vector<Entry> arrived;
+  Datatype type;
+  team.together([&] {
+    const std::size_t total = std::reduce(counts[inward].begin(), counts[inward].end(), 0UL);
+    if (std::max(total, entries.size()) > std::numeric_limits<int>::max()) {
+      throw InvalidArgument("the mesh has more than 2^31 cells for one rank. Use more ranks");
+    }
+    for (const Way way : {outward, inward}) {
+      std::exclusive_scan(counts[way].begin(), counts[way].end(), starts[way].begin(), 0);
+    }
+    sorted.resize(entries.size());
+    arrived.resize(total);
+    std::vector<int> next = starts[outward];
+    for (const Entry& entry : entries) {
+      sorted[static_cast<std::size_t>(next[static_cast<std::size_t>(address(entry))]++)] = entry;
+    }
+    TRANSOM_MPI(MPI_Type_contiguous, sizeof(Entry), MPI_BYTE, type.out());
+    TRANSOM_MPI(MPI_Type_commit, type.out());
+  });
+  TRANSOM_MPI(MPI_Ialltoallv, sorted.data(), counts[outward].data(), starts[outward].data(),
+              type.get(), arrived.data(), counts[inward].data(), starts[inward].data(), type.get(),
+              team.comm(), &request);
+  Team::wait(request);
+  return arrived;
+}
+
+/// At the home: gives each ghost its owner.
+void look_up(std::vector<Entry> owned, std::vector<Entry>& ghosts) {
+  std::ranges::stable_sort(owned, {}, &Entry::index);
+  if (const auto twice = std::ranges::adjacent_find(owned, {}, &Entry::index);
+      twice != owned.end()) {
+    throw InvalidArgument(concat("index ", twice->index, " of the mesh is owned by rank ",
+                                 twice[0].owner, " (entry ", twice[0].owned_at, ") and by rank ",
+                                 twice[1].owner, " (entry ", twice[1].owned_at, ")"));
+  }
+  for (Entry& ghost : ghosts) {
+    const auto found = std::ranges::lower_bound(owned, ghost.index, {}, &Entry::index);
+    if (found == owned.end() || found->index != ghost.index) {
+      throw InvalidArgument(concat("rank ", ghost.reader, " has index ", ghost.index,
+                                   " as a ghost, but no rank owns it"));
+    }
+    ghost.owner = found->owner;
+    ghost.owned_at = found->owned_at;
+  }
+}
+
+/// Collective. This rank's ghosts, each with its owner.
+std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
+  std::vector<Entry> owned;
+  std::vector<Entry> ghosts;
+  team.together([&] {
+    for (std::size_t i = 0; i < mesh.owned.size(); ++i) {
+      owned.push_back(
+          {.index = index_at(Access::inside(mesh.owned), i), .owned_at = i, .owner = team.rank()});
+    }
+    for (std::size_t i = 0; i < mesh.ghosts.size(); ++i) {
+      ghosts.push_back({.index = index_at(Access::inside(mesh.ghosts), i),
+                        .ghost_at = mesh.owned.size() + i,
+                        .reader = team.rank()});
+    }
+  });
+  const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
+  owned = deliver(team, owned, home);
+  ghosts = deliver(team, ghosts, home);
+  team.together([&] { look_up(std::move(owned), ghosts); });
+  return deliver(team, ghosts, std::mem_fn(&Entry::reader));
+}
+
+}  // namespace
+
+Schedule plan(const Team& team, const Mesh& mesh) {
+  std::vector<Entry> ghosts = find_owners(team, mesh);
+  std::ranges::sort(ghosts, {},
+                    [](const Entry& ghost) { return std::pair(ghost.owner, ghost.ghost_at); });
+
+  Schedule schedule;
+  schedule.shape = {mesh.owned.size() + mesh.ghosts.size()};
+  std::map<int, std::array<std::size_t, 2>> cells;
+  for (const Entry& ghost : ghosts) {
+    ++cells[ghost.owner][inward];
+    schedule.lists[inward].push_back(ghost.ghost_at);
+  }
+  for (const Entry& wanted : deliver(team, ghosts, std::mem_fn(&Entry::owner))) {
+    ++cells[wanted.reader][outward];
+    schedule.lists[outward].push_back(wanted.owned_at);
+  }
+  for (const auto& [rank, counts] : cells) schedule.links.push_back({rank, counts});
+  schedule.line_up_links();
+  return schedule;
+}
+
+}  // namespace transom::detail::halo

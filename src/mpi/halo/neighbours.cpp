@@ -1,0 +1,170 @@
+#include "mpi/halo/neighbours.hpp"
+
+#include "core/text.hpp"
+#include "mpi/allocate.hpp"
+
+#include <transom/error.hpp>
+
+namespace transom::detail::halo {
+
+Neighbours::Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
+                       std::size_t room)
+    : area_(*area), fabric_(area->fabric("a halo")), messages_(links.size()) {
+  std::vector<int> far;
+  for (const Link& link : links) {
+    contacts_.push_back({link});
+    if (fabric_.route(link.rank) != Route::shared) far.push_back(link.rank);
+  }
+  has_cables_ = !far.empty();
+  try {
+    if (fabric_.pool.route() != Route::shared) {
+      const std::vector<Cable*> cables = fabric_.switchboard.connect(far);
+      for (std::size_t i = 0; i < far.size(); ++i) {
+        std::ranges::find(contacts_, far[i], [](const Contact& one) {
+          return one.link.rank;
+        })->cable = cables[i];
+      }
+    }
+    fabric_.team.together([&] {
+      for (const Contact& contact : contacts_) {
+        if (contact.cable == nullptr) continue;
+        contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room,
+                               sizeof(Signature) + contact.link.cells[inward] * room);
+      }
+    });
+    open_mailboxes(area, links, room);
+  } catch (...) {
+    hang_up();
+    throw;
+  }
+}
+
+void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
+                                std::size_t room) {
+  const auto size_of_one = [&](const Contact& contact, Way way) {
+    return sizeof(Letterhead) + align_up(contact.link.cells[way] * room, alignof(Letterhead));
+  };
+  std::vector<std::size_t> own;
+  std::size_t bytes = 0;
+  for (const Contact& contact : contacts_) {
+    own.push_back(bytes);
+    if (contact.is(by_mailbox)) bytes += 2 * size_of_one(contact, inward);
+  }
+  memory_ =
+      allocate(area, {Collective::halo_buffers, bytes, 1, alignof(Letterhead), {.name = "halo"}});
+  const std::vector<std::size_t> theirs = swap_over(fabric_.team, links, own);
+
+  for (std::size_t i = 0; i < contacts_.size(); ++i) {
+    Contact& contact = contacts_[i];
+    if (!contact.is(by_mailbox)) continue;
+    for (const Way way : {outward, inward}) {
+      const std::uintptr_t first = way == inward
+                                       ? memory_->place(area_.rank).address + own[i]
+                                       : memory_->place(contact.link.rank).address + theirs[i];
+      contact.mailboxes[way] = {to_pointer<Letterhead>(first),
+                                to_pointer<Letterhead>(first + size_of_one(contact, way))};
+    }
+  }
+}
+
+void Neighbours::require_access() const {
+  if (has_cables_) fabric_.team.require_mpi("a halo exchange off the shared route");
+}
+
+void Neighbours::listen(const Signature& signature, std::size_t cell_bytes) {
+  signature_ = signature;
+  for (const Contact& contact : contacts_) {
+    if (contact.cable == nullptr) continue;
+    contact.cable->listen(sizeof(Signature) + contact.link.cells[outward] * cell_bytes,
+                          sizeof(Signature) + contact.link.cells[inward] * cell_bytes);
+  }
+}
+
+std::span<std::byte* const> Neighbours::messages(Way way, Which which) noexcept {
+  const std::uint64_t round = way == outward ? rounds_begun_ + 1 : rounds_begun_;
+  std::ranges::transform(contacts_, messages_.begin(), [&](const Contact& contact) -> std::byte* {
+    if (!contact.is(which)) return nullptr;
+    if (const Cable* const cable = contact.cable) {
+      return (way == outward ? cable->outgoing() : cable->incoming()) + sizeof(Signature);
+    }
+    return reinterpret_cast<std::byte*>(contact.mailboxes[way][round % 2] + 1);
+  });
+  return messages_;
+}
+
+void Neighbours::send(Which which) {
+  ++rounds_begun_;
+  for (const Contact& contact : contacts_) {
+    if (!contact.is(by_mailbox)) continue;
+    Letterhead& head = *contact.mailboxes[outward][rounds_begun_ % 2];
+    head.signature = signature_;
+    head.round.store(rounds_begun_, std::memory_order_release);
+  }
+  for (const Contact& contact : contacts_) {
+    if (contact.cable == nullptr || !contact.is(which)) continue;
+    std::memcpy(contact.cable->outgoing(), &signature_, sizeof signature_);
+    contact.cable->send();
+  }
+}
+
+void Neighbours::receive(Which which) {
+  unsigned turns = 0;
+  for (const Contact& contact : contacts_) {
+    if (!contact.is(which)) continue;
+    fabric_.team.wait_until(Awaited::memory, [&] {
+      // What it sent before it left is seen only by looking afterwards.
+      const bool has_left = ++turns % 256 == 0 && is_lost(contact);
+      if (has_arrived(contact)) return true;
+      if (!has_left) return false;
+      throw PeerError(concat("a halo exchange cannot complete: rank ", contact.link.rank,
+                             " has dropped its halo, failed in it, or entered MPI_Finalize"));
+    });
+  }
+}
+
+bool Neighbours::has_arrived(const Contact& contact) const {
+  if (contact.cable == nullptr) {
+    const Letterhead& head = *contact.mailboxes[inward][rounds_begun_ % 2];
+    if (head.round.load(std::memory_order_acquire) != rounds_begun_) return false;
+    compare(head.signature, contact.link.rank);
+    return true;
+  }
+  if (!contact.cable->has_heard()) return false;
+  Signature theirs;
+  std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
+  compare(theirs, contact.link.rank);
+  return contact.cable->is_complete();
+}
+
+bool Neighbours::is_lost(const Contact& contact) const {
+  if (contact.cable != nullptr) return contact.cable->is_lost();
+  return contact.mailboxes[inward][0]->has_hung_up.load(std::memory_order_acquire) ||
+         fabric_.agreement.is_leaving(contact.link.rank);
+}
+
+void Neighbours::compare(const Signature& theirs, int rank) const {
+  if (theirs == signature_) return;
+  const auto text = [](const Signature& one) {
+    return concat(one.fields, one.fields == 1 ? " field" : " fields", " with ", one.cell_bytes,
+                  " bytes a cell");
+  };
+  throw InvalidArgument(concat("rank ", area_.rank, " exchanges ", text(signature_), ", but rank ",
+                               rank, " ", text(theirs),
+                               ". All ranks must give the same types, in the same order"));
+}
+
+void Neighbours::hang_up() noexcept {
+  for (const Contact& contact : std::exchange(contacts_, {})) {
+    if (!area_.open) return;
+    try {
+      if (contact.cable != nullptr) fabric_.switchboard.disconnect(*contact.cable);
+    } catch (const std::exception& error) {
+      warn(error.what());
+    }
+    if (Letterhead* const head = contact.mailboxes[outward][0]) {
+      head->has_hung_up.store(true, std::memory_order_release);
+    }
+  }
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,115 @@
+#include "mpi/halo/packing.hpp"
+
+#include "core/copy.hpp"
+#include "mpi/halo/moves.hpp"
+
+#include <cstring>
+
+namespace transom::detail::halo {
+namespace {
+
+/// The ends of the copy of one box.
+using Move = std::array<Lattice, 2>;
+
+template <std::size_t Run>
+void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
+  const Strides to = one[destination].strides;
+  const Strides from = one[source].strides;
+  const std::uintptr_t to_twin = other[destination].address - one[destination].address;
+  const std::uintptr_t from_twin = other[source].address - one[source].address;
+  const std::size_t rows = extent[2];
+  for (std::size_t i = 0; i < extent[0]; ++i) {
+    for (std::size_t j = 0; j < extent[1]; ++j) {
+      std::uintptr_t write = advance(advance(one[destination].address, i, to[0]), j, to[1]);
+      std::uintptr_t read = advance(advance(one[source].address, i, from[0]), j, from[1]);
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < rows; ++k) {
+        std::memcpy(to_pointer(write), to_pointer(read), Run);
+        std::memcpy(to_pointer(write + to_twin), to_pointer(read + from_twin), Run);
+        write = advance(write, 1, to[2]);
+        read = advance(read, 1, from[2]);
+      }
+    }
+  }
+}
+
+/// Two boxes of the same extents and strides. If they are the two ends of the same short rows, one
+/// pass does both: the end of a row shares a cache line with the beginning of the next.
+void copy_twins(const Move& one, const Move& other, const Cell& extent, std::size_t bytes) {
+  const auto is_dense = [&](const Lattice& lattice) {
+    return static_cast<std::size_t>(lattice.strides.back()) == bytes;
+  };
+  if (extent.back() == 1 || std::ranges::all_of(one, is_dense)) {
+    switch (extent.back() * bytes) {
+      case 4: return copy_twin_rows<4>(one, other, extent);
+      case 8: return copy_twin_rows<8>(one, other, extent);
+      case 16: return copy_twin_rows<16>(one, other, extent);
+      case 24: return copy_twin_rows<24>(one, other, extent);
+      case 32: return copy_twin_rows<32>(one, other, extent);
+      default: break;
+    }
+  }
+  copy_apart(plan_box(one, extent, bytes));
+  copy_apart(plan_box(other, extent, bytes));
+}
+
+std::uintptr_t place_in(std::byte* message, const Strip& strip, std::size_t cells,
+                        std::size_t cell) {
+  const Slice& field = strip.of_field;
+  return address_of(message) + cells * field.first + cell * field.bytes + strip.offset -
+         field.first;
+}
+
+void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
+                     std::span<std::byte* const> messages) {
+  const auto move_of = [&](const Block& block) {
+    const std::uintptr_t packed =
+        place_in(messages[block.link], strip, schedule.links[block.link].cells[way], block.first);
+    return ends<Lattice>(way, {strip.at(block.start), strip.field.strides},
+                         packed_at(packed, block.extent, strip.of_field.bytes));
+  };
+  const std::vector<Block>& blocks = schedule.blocks[way];
+  for (auto block = blocks.begin(); block != blocks.end(); ++block) {
+    if (messages[block->link] == nullptr) continue;
+    const auto next = block + 1;
+    if (next != blocks.end() && next->extent == block->extent && messages[next->link] != nullptr) {
+      copy_twins(move_of(*block), move_of(*next), block->extent, strip.bytes);
+      block = next;
+    } else {
+      copy_apart(plan_box(move_of(*block), block->extent, strip.bytes));
+    }
+  }
+}
+
+void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
+                    std::span<std::byte* const> messages) {
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    const Link& link = schedule.links[i];
+    if (messages[i] == nullptr || link.cells[way] == 0) continue;
+    copy_apart(plan_list(way, strip,
+                         std::span(schedule.lists[way]).subspan(link.first[way], link.cells[way]),
+                         place_in(messages[i], strip, link.cells[way], 0), strip.of_field.bytes));
+  }
+}
+
+}  // namespace
+
+void transfer(const Schedule& schedule, Way way, const Fields& fields, const Slice& slice,
+              std::span<std::byte* const> messages) {
+  const auto copy = schedule.lists[way].empty() ? transfer_blocks : transfer_lists;
+  fields.for_each_strip(slice, [&](const Strip& strip) { copy(schedule, way, strip, messages); });
+}
+
+void wrap(const Schedule& schedule, const Fields& fields) {
+  fields.for_each_strip(fields.whole(), [&](const Strip& strip) {
+    for (const Wrap& one : schedule.wraps) {
+      const auto side = [&](std::size_t which) {
+        return Move{Lattice{strip.at(one.to[which]), strip.field.strides},
+                    Lattice{strip.at(one.from[which]), strip.field.strides}};
+      };
+      copy_twins(side(0), side(1), one.extent, strip.bytes);
+    }
+  });
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,65 @@
+#include "mpi/halo/switchboard.hpp"
+
+#include <algorithm>
+
+namespace transom::detail::halo {
+namespace {
+
+int largest_tag() {
+  int* value = nullptr;
+  int found = 0;
+  TRANSOM_MPI(MPI_Comm_get_attr, MPI_COMM_WORLD, MPI_TAG_UB, &value, &found);
+  constexpr int guaranteed = 32767;
+  return found != 0 ? *value : guaranteed;
+}
+
+}  // namespace
+
+std::vector<Cable*> Switchboard::connect(std::span<const int> ranks) {
+  if (comms_.empty() || next_tag_ + Cable::tags > largest_tag()) {
+    Comm comm;
+    MPI_Request request = MPI_REQUEST_NULL;
+    TRANSOM_MPI(MPI_Comm_idup, team_.comm(), comm.out(), &request);
+    Team::wait(request);
+    TRANSOM_MPI(MPI_Comm_set_errhandler, comm.get(), MPI_ERRORS_RETURN);
+    comms_.push_back(std::move(comm));
+    next_tag_ = 0;
+  }
+  const auto tag = static_cast<int>(std::exchange(next_tag_, next_tag_ + Cable::tags));
+  sweep();
+
+  const std::scoped_lock lock(mutex_);
+  std::vector<Cable*> made;
+  for (const int rank : ranks)
+    made.push_back(&connected_.emplace_back(comms_.back().get(), rank, tag));
+  return made;
+}
+
+void Switchboard::disconnect(Cable& cable) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(connected_, &cable, [](Cable& one) { return &one; });
+  if (found == connected_.end()) return;
+  leaving_.splice(leaving_.end(), connected_, found);
+  if (team_.may_enter_mpi() && cable.wind_down()) leaving_.pop_back();
+}
+
+void Switchboard::disconnect_all() {
+  {
+    const std::scoped_lock lock(mutex_);
+    leaving_.splice(leaving_.end(), connected_);
+  }
+  sweep();
+}
+
+void Switchboard::finish() {
+  disconnect_all();
+  team_.wait_until(Awaited::mpi, [this] { return sweep(); });
+}
+
+bool Switchboard::sweep() {
+  const std::scoped_lock lock(mutex_);
+  leaving_.remove_if([](Cable& cable) { return cable.wind_down(); });
+  return leaving_.empty();
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "mpi/halo/cable.hpp"
+#include "mpi/team.hpp"
+
+#include <list>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace transom::detail::halo {
+
+/// Owns an area's cables, as one lasts until both its ends have hung up.
+class Switchboard {
+ public:
+  explicit Switchboard(const Team& team) noexcept : team_(team) {}
+
+  /// Collective. A new cable to each of `ranks`.
+  [[nodiscard]] std::vector<Cable*> connect(std::span<const int> ranks);
+
+  /// Any thread may give one back. The neighbour learns of it at once if that may enter MPI.
+  void disconnect(Cable& cable);
+
+  /// Gives them all back, as this rank is leaving.
+  void disconnect_all();
+
+  /// Waits until all have wound down. Every rank must be doing the same.
+  void finish();
+
+ private:
+  /// Returns whether none is left.
+  bool sweep();
+
+  const Team& team_;
+  std::vector<Comm> comms_;  // another whenever the tags run out
+  std::int64_t next_tag_ = 0;
+  std::mutex mutex_;
+  std::list<Cable> connected_;
+  std::list<Cable> leaving_;
+};
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,117 @@
+#include "cuda/with_gpu.hpp"
+#include "support/grids.hpp"
+
+namespace transom::test {
+namespace {
+
+class StreamHalos : public WithGpu {
+ protected:
+  /// Nothing synchronizes between the exchanges, and each result is copied away in the stream.
+  template <class Part>
+  void exchange_thrice(Halo& halo, const Part& part) {
+    constexpr std::size_t steps = 3;
+    const std::size_t cells = part.numbers(false).size();
+    auto u = gpu.allocate<double>(cells);
+    auto own = DeviceArea().allocate<std::uint8_t>(cells);
+    const auto bytes = device_view(own.data(), cells);
+    std::array<std::vector<double>, steps> doubles;
+    std::array<std::vector<std::uint8_t>, steps> chars;
+    for (std::size_t step = 0; step < steps; ++step) {
+      engine.copy(u, doubles[step] = field_of<double>(part, false, step));
+      engine.copy(bytes, chars[step] = field_of<std::uint8_t>(part, false, step));
+      halo.exchange(bytes, u);
+      engine.copy(doubles[step], u);
+      engine.copy(chars[step], bytes);
+    }
+    engine.synchronize();
+    for (std::size_t step = 0; step < steps; ++step) {
+      EXPECT_EQ(doubles[step], field_of<double>(part, true, step));
+      EXPECT_EQ(chars[step], field_of<std::uint8_t>(part, true, step));
+    }
+  }
+
+  template <std::size_t N>
+  void exchange_on_a_random_grid() {
+    const Block<N> block(next_seed(), rank, size, 3);
+    Halo halo(engine, block.grid);
+    exchange_thrice(halo, block);
+  }
+
+  /// Differs when the suite is repeated.
+  static unsigned next_seed() {
+    static unsigned seed = 0;
+    return seed++;
+  }
+
+  const Grid<1> ring{.ranks = {size}, .interior = {2}, .width = {1}, .periodic = {true}};
+};
+
+TEST_F(StreamHalos, FillTheGhostsOfRandomGrids) {
+  exchange_on_a_random_grid<1>();
+  exchange_on_a_random_grid<2>();
+  exchange_on_a_random_grid<3>();
+  exchange_on_a_random_grid<4>();
+}
+
+TEST_F(StreamHalos, FillTheGhostsOfARandomMesh) {
+  const Patch patch(next_seed(), rank, size, 60);
+  Halo halo(engine, Mesh{patch.owned, patch.ghosts});
+  exchange_thrice(halo, patch);
+}
+
+TEST_F(StreamHalos, TakeAnyMemoryLayoutAndNumberOfRounds) {
+  Block<2> block(next_seed(), rank, size);
+  block.grid.column_major = false;
+  const auto [rows, columns] = block.grid.extents();
+  auto pageable = field_of<float>(block, false, 1, 5);
+  auto for_pitched = field_of<int>(block, false, 2);
+  auto for_window = field_of<double>(block, false, 3);
+  auto storage = gpu.allocate<int>(rows * (columns + 3));
+  const auto pitched = storage.view().shape(rows, columns + 3).box({0, 0}, {rows, columns});
+  auto window = area.allocate<double>(for_window.size());
+  engine.copy(pitched, for_pitched);
+  engine.copy(window, for_window);
+
+  Halo halo(engine, block.grid, {.cell_bytes = 16});
+  halo.exchange(view(pageable).shape(rows, columns, 5), pitched, window);
+  engine.copy(for_pitched, pitched);
+  engine.synchronize();
+  EXPECT_EQ(pageable, field_of<float>(block, true, 1, 5));
+  EXPECT_EQ(for_pitched, field_of<int>(block, true, 2));
+  EXPECT_EQ(contents(window), field_of<double>(block, true, 3));
+}
+
+TEST_F(StreamHalos, FollowASlowKernelAndFreeTheirSourceInOrder) {
+  Halo halo(engine, ring);
+  auto u = gpu.allocate<int>(4);
+  auto seen = gpu.allocate<int>(4 * 5);
+  std::vector<int> expected;
+  for (int step = 0; step < 5; ++step) {
+    fill(u, 100 * rank + step, step == rank ? 2000 : 0);
+    halo.start(u);
+    halo.finish();
+    engine.copy(seen.view().slice(expected.size(), 4), u);
+    for (const int value : {100 * previous + 2, 100 * rank + 1, 100 * rank + 2, 100 * next + 1}) {
+      expected.push_back(value + step);
+    }
+  }
+  EXPECT_EQ(read(seen), expected);
+}
+
+TEST_F(StreamHalos, RefuseWhatDoesNotFit) {
+  Halo halo(engine, ring);
+  auto u = gpu.allocate<int>(4);
+  std::vector<int> on_host(4);
+  EXPECT_ERROR(InvalidArgument, halo.exchange(u.view().slice(0, 3)), "field 0", "has 3");
+  EXPECT_ERROR(InvalidArgument, halo.exchange(device_view(on_host.data(), 4)), "device memory");
+  EXPECT_ERROR(InvalidArgument, Halo(dma, ring).exchange(u), "device");
+  halo.exchange(u);
+  if (size != 2) return;
+  EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u) : halo.exchange(u, on_host), "1 field",
+               "2 fields");
+  EXPECT_ERROR(Error, rank == 0 ? Halo(dma, ring) : Halo(engine, ring), "rank 0", "rank 1",
+               "stream");
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,121 @@
+/// \file
+/// Random grids and meshes for the tests of halos, and what their fields must hold.
+#pragma once
+
+#include <transom/layout/grid.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <vector>
+
+namespace transom::test {
+
+/// One rank's block of a grid whose cells have global numbers.
+template <std::size_t N>
+struct Block {
+  /// The same seed gives all ranks blocks of the same grid.
+  Block(unsigned seed, int rank, int size, std::size_t largest = 4) {
+    std::mt19937 random(seed);
+    const auto below = [&](std::size_t bound) { return random() % bound; };
+    grid.ranks.fill(1);
+    for (int factor = 2, rest = size; rest > 1;) {
+      if (rest % factor != 0) {
+        ++factor;
+        continue;
+      }
+      grid.ranks.at(below(N)) *= factor;
+      rest /= factor;
+    }
+    grid.column_major = below(2) == 0;
+    grid.faces_only = below(4) == 0;
+    for (std::size_t axis = 0; axis < N; ++axis) {
+      grid.width[axis] = below(3) == 0 ? below(4) : 1;
+      grid.periodic[axis] = below(3) != 0;
+      for (int place = 0; place < grid.ranks[axis]; ++place) {
+        const std::size_t cells = grid.width[axis] + below(largest);
+        if (place == grid.coordinates(rank)[axis]) {
+          grid.interior[axis] = cells;
+          origin[axis] = global[axis];
+        }
+        global[axis] += cells;
+      }
+    }
+  }
+
+  /// The global number of each cell of a flat field; none for ghosts, or for those that an exchange
+  /// must not touch.
+  [[nodiscard]] std::vector<std::optional<std::size_t>> numbers(bool exchanged) const {
+    std::vector<std::optional<std::size_t>> all(grid.cells());
+    for (std::size_t flat = 0; flat < all.size(); ++flat) {
+      std::size_t rest = flat;
+      std::size_t number = 0;
+      std::size_t crossed = 0;
+      bool exists = true;
+      for (std::size_t step = 0; step < N; ++step) {
+        const std::size_t axis = grid.column_major ? step : N - 1 - step;
+        const std::size_t local = rest % grid.extents()[axis] - grid.width[axis];  // may wrap
+        rest /= grid.extents()[axis];
+        crossed += local >= grid.interior[axis] ? 1U : 0U;
+        exists = exists && (origin[axis] + local < global[axis] || grid.periodic[axis]);
+        number = number * global[axis] + (origin[axis] + local + global[axis]) % global[axis];
+      }
+      if (exists && crossed <= (!exchanged ? 0 : grid.faces_only ? 1 : N)) all[flat] = number;
+    }
+    return all;
+  }
+
+  Grid<N> grid;
+  std::array<std::size_t, N> origin{};
+  std::array<std::size_t, N> global{};
+};
+
+/// One rank's part of a mesh with sparse indices, some of them negative. The last of three or more
+/// ranks has nothing, and rank 0 reads nothing.
+struct Patch {
+  Patch(unsigned seed, int rank, int size, std::size_t cells = 300) {
+    std::mt19937 shared(seed);
+    std::mt19937 own(seed + static_cast<unsigned>(rank) + 1);
+    const int holders = size > 2 ? size - 1 : size;
+    const auto index = [](std::size_t cell) {
+      return (static_cast<std::int64_t>(cell) - 20) * 3'000'000'019;
+    };
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      if (static_cast<int>(shared() % static_cast<unsigned>(holders)) == rank) {
+        owned.push_back(index(cell));
+      }
+    }
+    std::ranges::shuffle(owned, own);
+    const bool reads = rank < holders && (rank != 0 || seed % 2 == 0);
+    for (std::size_t i = reads ? own() % cells : 0; i > 0; --i)
+      ghosts.push_back(index(own() % cells));
+  }
+
+  [[nodiscard]] std::vector<std::optional<std::size_t>> numbers(bool exchanged) const {
+    std::vector<std::optional<std::size_t>> all(owned.begin(), owned.end());
+    all.insert(all.end(), ghosts.begin(), ghosts.end());
+    if (!exchanged) std::fill(all.begin() + std::ssize(owned), all.end(), std::nullopt);
+    return all;
+  }
+
+  std::vector<std::int64_t> owned;
+  std::vector<std::int64_t> ghosts;
+};
+
+/// A field of a Block or a Patch, with a cell's levels adjacent, before or after an exchange.
+template <class T, class Part>
+std::vector<T> field_of(const Part& part, bool exchanged, std::size_t step,
+                        std::size_t levels = 1) {
+  std::vector<T> values;
+  for (const auto& number : part.numbers(exchanged)) {
+    for (std::size_t level = 0; level < levels; ++level) {
+      const std::size_t mixed = number ? 1 + ((*number * 131 + level) * 7 + step) % 1'000'003 : 0;
+      values.push_back(static_cast<T>(mixed));
+    }
+  }
+  return values;
+}
+
+}  // namespace transom::test
