@@ -5,17 +5,20 @@ if(NOT TRANSOM_WITH_MPI)
   return()
 endif()
 
-foreach(example IN ITEMS first_program histogram pipeline transpose)
+foreach(example IN ITEMS
+    conversion first_program heat node_table pipeline tasks transpose updates wavefront)
   add_executable(${example} ${example}.cpp)
   transom_configure(${example})
   target_link_libraries(${example} PRIVATE transom::mpi)
 endforeach()
 
 if(transom_has_cuda)
-  transom_compile_cuda(forces_object forces.cu STANDARD 20
-    INCLUDE_DIRECTORIES "${transom_build_include}" "${transom_generated_include}"
-    SYSTEM_INCLUDE_DIRECTORIES ${MPI_CXX_INCLUDE_DIRS} DEFINITIONS ${MPI_CXX_COMPILE_DEFINITIONS})
-  add_executable(forces "${forces_object}")
-  set_target_properties(forces PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(forces PRIVATE transom::cuda)
+  foreach(example IN ITEMS forces heat_on_gpu)
+    transom_compile_cuda(object ${example}.cu STANDARD 20
+      INCLUDE_DIRECTORIES "${transom_build_include}" "${transom_generated_include}"
+      SYSTEM_INCLUDE_DIRECTORIES ${MPI_CXX_INCLUDE_DIRS} DEFINITIONS ${MPI_CXX_COMPILE_DEFINITIONS})
+    add_executable(${example} "${object}")
+    set_target_properties(${example} PROPERTIES LINKER_LANGUAGE CXX)
+    target_link_libraries(${example} PRIVATE transom::cuda)
+  endforeach()
 endif()
