@@ -22,6 +22,7 @@ transom_add_test_program(core_tests
   core/area_test.cpp
   core/copy_plan_test.cpp
   core/copy_test.cpp
+  core/quantities_test.cpp
   core/range_allocator_test.cpp
   core/tiling_test.cpp
   core/view_test.cpp

@@ -123,6 +123,7 @@ class Halo {
   [[nodiscard]] std::size_t cell_bytes() const;
 
  private:
+  friend detail::Access;
   Halo(const Engine& engine, const detail::Decomposition& grid, const HaloOptions& options);
   Halo(const StreamEngine& engine, const detail::Decomposition& grid, const HaloOptions& options);
   [[nodiscard]] detail::HaloState& state() const;

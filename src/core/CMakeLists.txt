@@ -14,6 +14,7 @@ transom_add_library(core
   local/topology.cpp
   pages.cpp
   pool_area.cpp
+  quantities.cpp
   range_allocator.cpp
   request.cpp
   settings.cpp

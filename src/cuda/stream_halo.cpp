@@ -15,27 +15,6 @@ namespace transom {
 namespace detail::halo {
 namespace {
 
-/// A grid's blocks as a list of cells, in the order of a mesh's.
-std::vector<std::uint64_t> list_cells(const Schedule& schedule, Way way) {
-  if (schedule.blocks[way].empty()) return schedule.lists[way];
-  Cell shape{1, 1, 1, 1};
-  for (std::size_t i = 0; i < schedule.shape.size(); ++i)
-    shape[schedule.position(i)] = schedule.shape[i];
-
-  std::vector<std::uint64_t> list(schedule.cells(way));
-  for (const Block& block : schedule.blocks[way]) {
-    std::uint64_t* next = &list[schedule.links[block.link].first[way] + block.first];
-    const auto descend = [&](const auto& self, std::size_t axis, std::uint64_t outer) -> void {
-      if (axis == shape.size()) return void(*next++ = outer);
-      for (std::size_t i = 0; i < block.extent[axis]; ++i) {
-        self(self, axis + 1, outer * shape[axis] + block.start[axis] + i);
-      }
-    };
-    descend(descend, 0, 0);
-  }
-  return list;
-}
-
 /// Whether a cell's number times one stride says where it is.
 bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
   for (std::size_t i = 0; i < schedule.shape.size(); ++i) {
@@ -69,7 +48,7 @@ class StreamHalo final : public HaloState {
     residences_.reserve(Fields::usually_enough);
     team.together([&] {
       for (const Way way : {outward, inward}) {
-        lists_[way] = list_cells(schedule_, way);
+        lists_[way] = schedule_.list(way);
         put(device_list(way), view(lists_[way]), nullptr);
       }
     });

@@ -21,6 +21,7 @@ transom_add_library(mpi
   halo/moves.cpp
   halo/neighbours.cpp
   halo/packing.cpp
+  halo/schedule.cpp
   halo/switchboard.cpp
   handles.cpp
   heap.cpp

@@ -124,7 +124,13 @@ Request EngineState::accumulate(const Region& to, const Region& from, Scalar sca
 }
 
 Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
-  return accumulate(run.to, run.from, plan_of(run), scalar, op);
+  if (run.count != 1) return accumulate(run.to, run.from, plan_of(run), scalar, op);
+  require_here("accumulate", "source", run.from);
+  const Remote target = remote("accumulate", run.to);
+  check_op(scalar, op);
+  const auto& way = channel(atomics_route(run.to, target));
+  return way->request(target.rank, way->accumulate_one(target, run.to.address,
+                                                       to_pointer(run.from.address), scalar, op));
 }
 
 Request EngineState::accumulate(const Place& to, const Place& from, const CopyPlan& plan,

@@ -6,9 +6,23 @@ if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
   return()
 endif()
 
+add_library(transom_report STATIC
+  report/compare.cpp
+  report/csv.cpp
+  report/document.cpp
+  report/html.cpp
+  report/outputs.cpp
+  report/svg.cpp
+  report/verdict.cpp
+  report/wording.cpp)
+transom_configure(transom_report)
+target_include_directories(transom_report PUBLIC "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(transom_report PUBLIC transom::core nlohmann_json::nlohmann_json)
+
 # The tests link these again, with the simulator.
 add_library(transom_tool_objects OBJECT
   bench/bench.cpp
+  bench/census.cpp
   bench/footprint.cpp
   bench/json.cpp
   bench/local/contest.cpp
@@ -28,12 +42,19 @@ add_library(transom_tool_objects OBJECT
   bench/plan.cpp
   bench/runner.cpp
   bench/stage.cpp
+  bench/steps/halo.cpp
+  bench/steps/halo_problem.cpp
+  bench/steps/race.cpp
+  bench/steps/rivals.cpp
+  bench/steps/transpose.cpp
+  bench/steps/updates.cpp
+  bench/steps/workload.cpp
   bench/table.cpp
+  bench/venue.cpp
+  bench/watchdog.cpp
   main.cpp)
 transom_configure(transom_tool_objects)
-target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(transom_tool_objects
-  PUBLIC transom::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(transom_tool_objects PUBLIC transom::mpi transom_report CLI11::CLI11)
 
 add_executable(transom_tool)
 target_link_libraries(transom_tool PRIVATE transom_tool_objects)
@@ -42,6 +63,7 @@ if(transom_has_cuda)
     bench/device/bandwidth.cpp
     bench/device/device_case.cpp
     bench/device/face.cpp
+    bench/device/halo.cpp
     bench/device/ping_pong.cpp)
   target_link_libraries(transom_tool_objects PUBLIC transom::cuda)
   transom_compile_cuda(kernels bench/device/kernels.cu STANDARD 17

@@ -52,6 +52,11 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
 
   static_cast<void>(area.expose(pick<20>(values, std::vector<int>(4))));
 
+  // A halo's field that is const, or a temporary.
+  transom::Halo halo(dma, transom::Mesh());
+  halo.exchange(pick<21>(values, fixed));
+  halo.start(ints, pick<22>(values, std::vector<int>(4)));
+
   // Types that cannot be moved as bytes, or updated atomically.
   static_cast<void>(area.allocate<std::remove_reference_t<decltype(pick<14>(0, values))>>(1));
   dma.fetch_add(pick<15>(ints, shorts).on(0), 1);

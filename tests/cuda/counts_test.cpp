@@ -69,6 +69,18 @@ class CudaCalls : public WithGpu {
   std::uint64_t arrivals = 0;
 };
 
+TEST_F(CudaCalls, OfAHaloAreTwoLaunchesAFieldAndACopyANeighbour) {
+  SKIP_UNLESS(all_direct && size > 1);
+  const Grid<3> grid{{1, 1, size}, {4, 4, 4}, {1, 1, 1}, {false, false, true}};
+  Halo halo(engine, grid);
+  auto u = gpu.allocate<double>(grid.cells());
+  auto v = gpu.allocate<float>(grid.cells());
+  const Seen seen = once_warm([&] { halo.exchange(u, v); });
+  EXPECT_EQ(seen.launches, 4U);
+  EXPECT_EQ(seen.copies, size == 2 ? 1U : 2U);
+  EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+}
+
 TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
   SKIP_UNLESS(all_direct);
   auto source = gpu.allocate<int>(1000);

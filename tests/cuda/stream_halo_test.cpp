@@ -111,6 +111,7 @@ TEST_F(StreamHalos, RefuseWhatDoesNotFit) {
                "2 fields");
   EXPECT_ERROR(Error, rank == 0 ? Halo(dma, ring) : Halo(engine, ring), "rank 0", "rank 1",
                "stream");
+  engine.synchronize();  // the exchange that failed has still queued work on its fields
 }
 
 }  // namespace

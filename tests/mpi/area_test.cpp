@@ -220,6 +220,13 @@ TEST_F(Areas, StopBeforeMpiRunsOutOfWindows) {
 }
 
 // NOLINTBEGIN(bugprone-use-after-move)
+TEST_F(Areas, KnowTheRanksOfTheirNode) {
+  const std::span<const int> near = area.node_ranks();
+  EXPECT_EQ(std::ssize(near), count_on_node());
+  EXPECT_EQ(near.front() == rank, is_first_on_node());
+  EXPECT_TRUE(std::ranges::is_sorted(near) && std::ranges::binary_search(near, rank));
+}
+
 TEST_F(Areas, AndTheirObjectsMayBeMoved) {
   auto buffer = area.allocate<int>(1);
   auto moved_buffer = std::move(buffer);

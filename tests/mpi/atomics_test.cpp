@@ -17,7 +17,9 @@ class Atomics : public WithArea {
     const std::vector<T> own(40, value(rank));
     dma.accumulate(buffer.on(0).slice(0, 40), own, op);
     dma.accumulate(buffer.on(0).slice(40, 1), view(own).slice(0, 1), op).wait();
-    dma.accumulate(buffer.on(0).slice(41, 1), view(own).slice(0, 1), op);
+    T passing = value(rank);
+    dma.accumulate_value(buffer.on(0).slice(41, 1), passing, op);
+    passing = initial;
     dma.fence();
     for (int other = 0; rank == 0 && other < size; ++other)
       initial = combine(initial, value(other));

@@ -1,11 +1,25 @@
 if(TARGET transom_tool)
+  transom_add_test_program(report_tests tool/report_test.cpp)
+  target_link_libraries(report_tests PRIVATE transom_report GTest::gtest_main)
+  target_compile_definitions(report_tests PRIVATE STORED_RUN="${CMAKE_CURRENT_LIST_DIR}/format_1.json")
+  add_test(NAME tool.report COMMAND report_tests)
+  set_tests_properties(tool.report PROPERTIES LABELS tool TIMEOUT 300)
+
+  add_library(stuck_mpi MODULE tool/stuck_mpi.cpp)
+  transom_configure(stuck_mpi)
+  target_link_libraries(stuck_mpi PRIVATE MPI::MPI_CXX)
   transom_launcher(launcher 2)
   list(JOIN launcher "$<SEMICOLON>" launcher)
   transom_add_mpi_test(tool LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/tool"
-    -P "${CMAKE_CURRENT_LIST_DIR}/bench_test.cmake")
+    "-DSTUCK_MPI=$<TARGET_FILE:stuck_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/bench_test.cmake")
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3
-    COMMAND "$<TARGET_FILE:transom_tool>" bench --pattern fetch-add,fence --rounds 1)
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,transpose,updates,fetch-add,fence
+      --max-size 16k --rounds 1)
+  transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1)
+  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|on rank" PASS_REGULAR_EXPRESSION
+    "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
 endif()
 
 if(TRANSOM_BUILD_EXAMPLES)
@@ -13,6 +27,11 @@ if(TRANSOM_BUILD_EXAMPLES)
     COMMAND "$<TARGET_FILE:first_program>")
   set_tests_properties(example.first_program PROPERTIES
     PASS_REGULAR_EXPRESSION "rank 0 got 2" FAIL_REGULAR_EXPRESSION "transom:|rank 1 got [^0]")
+  transom_launcher(launcher 2)
+  list(JOIN launcher "$<SEMICOLON>" launcher)
+  transom_add_mpi_test(trace LABEL examples COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
+    "-DPROGRAM=$<TARGET_FILE:first_program>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/trace"
+    -P "${CMAKE_CURRENT_LIST_DIR}/trace_test.cmake")
   foreach(example IN ITEMS conversion heat node_table pipeline tasks transpose updates wavefront)
     foreach(ranks IN ITEMS 1 2 3 4 2,1)
       string(REPLACE "," "+" name example.${example}.${ranks})

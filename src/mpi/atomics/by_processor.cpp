@@ -1,6 +1,7 @@
 #include "mpi/atomics/by_processor.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <functional>
 #include <type_traits>
 
@@ -9,35 +10,38 @@ namespace {
 
 constexpr auto relaxed = std::memory_order_relaxed;  // a flush, signal or fence orders them
 
-template <class T, class Combine>
-void combine_each(const CopyPlan& plan, Combine combine) {
-  static_assert(std::atomic_ref<T>::is_always_lock_free, "processes share these atomics");
-  for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
-    combine(std::atomic_ref(*to_pointer<T>(element)), value);
-  });
-}
-
-template <class T, class Beats>
-void keep_best(const CopyPlan& plan, Beats beats) {
-  combine_each<T>(plan, [beats](std::atomic_ref<T> element, T value) {
-    T held = element.load(relaxed);
-    while (beats(value, held) && !element.compare_exchange_weak(held, value, relaxed)) {
-    }
-  });
-}
-
-template <class T>
-void accumulate_as(const CopyPlan& plan, Op op) {
+/// Calls `visit` with a T, and with the function that combines a value into an element.
+template <class T, class Visit>
+void combine_as(Op op, Visit visit) {
   using Ref = std::atomic_ref<T>;
-  if (op == Op::sum) combine_each<T>(plan, [](Ref to, T value) { to.fetch_add(value, relaxed); });
-  if (op == Op::min) keep_best<T>(plan, std::less<>());
-  if (op == Op::max) keep_best<T>(plan, std::greater<>());
+  static_assert(Ref::is_always_lock_free, "processes share these atomics");
+  const auto keep_best = [](auto beats) {
+    return [beats](Ref element, T value) {
+      T held = element.load(relaxed);
+      while (beats(value, held) && !element.compare_exchange_weak(held, value, relaxed)) {
+      }
+    };
+  };
+  const auto with = [&](auto combine) { visit(T(), combine); };
+  if (op == Op::sum) with([](Ref to, T value) { to.fetch_add(value, relaxed); });
+  if (op == Op::min) with(keep_best(std::less<>()));
+  if (op == Op::max) with(keep_best(std::greater<>()));
   if constexpr (std::is_integral_v<T>) {
-    if (op == Op::bit_and)
-      combine_each<T>(plan, [](Ref to, T bits) { to.fetch_and(bits, relaxed); });
-    if (op == Op::bit_or) combine_each<T>(plan, [](Ref to, T bits) { to.fetch_or(bits, relaxed); });
-    if (op == Op::bit_xor)
-      combine_each<T>(plan, [](Ref to, T bits) { to.fetch_xor(bits, relaxed); });
+    if (op == Op::bit_and) with([](Ref to, T bits) { to.fetch_and(bits, relaxed); });
+    if (op == Op::bit_or) with([](Ref to, T bits) { to.fetch_or(bits, relaxed); });
+    if (op == Op::bit_xor) with([](Ref to, T bits) { to.fetch_xor(bits, relaxed); });
+  }
+}
+
+template <class Visit>
+void combine_as(Scalar scalar, Op op, Visit visit) {
+  switch (scalar) {
+    case Scalar::int32: return combine_as<std::int32_t>(op, visit);
+    case Scalar::uint32: return combine_as<std::uint32_t>(op, visit);
+    case Scalar::int64: return combine_as<std::int64_t>(op, visit);
+    case Scalar::uint64: return combine_as<std::uint64_t>(op, visit);
+    case Scalar::float32: return combine_as<float>(op, visit);
+    case Scalar::float64: return combine_as<double>(op, visit);
   }
 }
 
@@ -53,14 +57,19 @@ Bits update_as(std::uintptr_t address, const Update& how) {
 }  // namespace
 
 void accumulate_by_processor(const CopyPlan& plan, Scalar scalar, Op op) {
-  switch (scalar) {
-    case Scalar::int32: return accumulate_as<std::int32_t>(plan, op);
-    case Scalar::uint32: return accumulate_as<std::uint32_t>(plan, op);
-    case Scalar::int64: return accumulate_as<std::int64_t>(plan, op);
-    case Scalar::uint64: return accumulate_as<std::uint64_t>(plan, op);
-    case Scalar::float32: return accumulate_as<float>(plan, op);
-    case Scalar::float64: return accumulate_as<double>(plan, op);
-  }
+  combine_as(scalar, op, [&]<class T>(T, auto combine) {
+    for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
+      combine(std::atomic_ref(*to_pointer<T>(element)), value);
+    });
+  });
+}
+
+void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, Scalar scalar,
+                             Op op) {
+  combine_as(scalar, op, [=]<class T>(T value, auto combine) {
+    std::memcpy(&value, operand, sizeof value);
+    combine(std::atomic_ref(*to_pointer<T>(element)), value);
+  });
 }
 
 std::uint64_t update_by_processor(std::uintptr_t element, const Update& how) {

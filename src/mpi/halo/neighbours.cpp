@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "mpi/allocate.hpp"
+#include "mpi/node_memory.hpp"
 
 #include <transom/error.hpp>
 
@@ -25,17 +26,31 @@ Neighbours::Neighbours(const std::shared_ptr<AreaState>& area, std::span<const L
         })->cable = cables[i];
       }
     }
-    fabric_.team.together([&] {
-      for (const Contact& contact : contacts_) {
-        if (contact.cable == nullptr) continue;
-        contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room,
-                               sizeof(Signature) + contact.link.cells[inward] * room);
-      }
-    });
+    fabric_.team.together([&] { reserve_cables(room); });
     open_mailboxes(area, links, room);
   } catch (...) {
     hang_up();
     throw;
+  }
+}
+
+void Neighbours::reserve_cables(std::size_t room) {
+  std::size_t bytes = 0;
+  for (const Contact& contact : contacts_) {
+    if (contact.cable == nullptr) continue;
+    bytes += (contact.link.cells[outward] + contact.link.cells[inward]) * room;
+  }
+  if (bytes == 0) return;
+  // The heap may grant what the system cannot back, and the job then dies in an exchange.
+  if (const Room left = room_for_window(1); bytes > left.bytes) {
+    throw OutOfMemory(concat("cannot reserve ", bytes_text(bytes),
+                             " for a halo's messages on host ", host_name(), ": ", left.limit,
+                             ". Lower HaloOptions::cell_bytes"));
+  }
+  for (const Contact& contact : contacts_) {
+    if (contact.cable == nullptr) continue;
+    contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room,
+                           sizeof(Signature) + contact.link.cells[inward] * room);
   }
 }
 

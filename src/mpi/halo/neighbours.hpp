@@ -61,6 +61,7 @@ class Neighbours {
     }
   };
 
+  void reserve_cables(std::size_t room);
   void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
                       std::size_t room);
   [[nodiscard]] bool has_arrived(const Contact& contact) const;

@@ -11,24 +11,62 @@ namespace {
 /// The ends of the copy of one box.
 using Move = std::array<Lattice, 2>;
 
+/// One line of short runs, in each of two boxes.
+struct TwinLines {
+  std::array<std::uintptr_t, 2> to;
+  std::array<std::uintptr_t, 2> from;
+  std::ptrdiff_t to_step;
+  std::ptrdiff_t from_step;
+};
+
+// Stores that alternate between cache lines take twice as long, so both of these write in the
+// order of addresses.
+
+/// For ghosts: one run of each box in turn.
+template <std::size_t Run>
+[[gnu::always_inline]] inline void copy_interleaved(const TwinLines& lines, std::size_t count) {
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < count; ++k) {
+    for (const std::size_t box : {0U, 1U}) {
+      std::memcpy(to_pointer(advance(lines.to[box], k, lines.to_step)),
+                  to_pointer(advance(lines.from[box], k, lines.from_step)), Run);
+    }
+  }
+}
+
+/// For messages: a stretch of one box, and then of the other, which is in cache.
+template <std::size_t Run>
+[[gnu::always_inline]] inline void copy_by_stretches(const TwinLines& lines, std::size_t count) {
+  constexpr std::size_t stretch = 128;
+  for (std::size_t first = 0; first < count; first += stretch) {
+    const std::size_t end = std::min(first + stretch, count);
+    for (const std::size_t box : {0U, 1U}) {
+#pragma GCC unroll 4
+      for (std::size_t k = first; k < end; ++k) {
+        std::memcpy(to_pointer(lines.to[box] + k * Run),
+                    to_pointer(advance(lines.from[box], k, lines.from_step)), Run);
+      }
+    }
+  }
+}
+
 template <std::size_t Run>
 void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
-  const Strides to = one[destination].strides;
-  const Strides from = one[source].strides;
-  const std::uintptr_t to_twin = other[destination].address - one[destination].address;
-  const std::uintptr_t from_twin = other[source].address - one[source].address;
+  const bool is_ascending = one[destination].address < other[destination].address;
+  const Move low = is_ascending ? one : other;
+  const Move high = is_ascending ? other : one;
   const std::size_t rows = extent[2];
   for (std::size_t i = 0; i < extent[0]; ++i) {
     for (std::size_t j = 0; j < extent[1]; ++j) {
-      std::uintptr_t write = advance(advance(one[destination].address, i, to[0]), j, to[1]);
-      std::uintptr_t read = advance(advance(one[source].address, i, from[0]), j, from[1]);
-#pragma GCC unroll 4
-      for (std::size_t k = 0; k < rows; ++k) {
-        std::memcpy(to_pointer(write), to_pointer(read), Run);
-        std::memcpy(to_pointer(write + to_twin), to_pointer(read + from_twin), Run);
-        write = advance(write, 1, to[2]);
-        read = advance(read, 1, from[2]);
-      }
+      const auto row = [&](const Lattice& box) {
+        return advance(advance(box.address, i, box.strides[0]), j, box.strides[1]);
+      };
+      const TwinLines lines{{row(low[destination]), row(high[destination])},
+                            {row(low[source]), row(high[source])},
+                            low[destination].strides[2],
+                            low[source].strides[2]};
+      lines.to_step == Run ? copy_by_stretches<Run>(lines, rows)
+                           : copy_interleaved<Run>(lines, rows);
     }
   }
 }

@@ -64,14 +64,11 @@ struct Schedule {
     return links.empty() ? 0 : links.back().first[way] + links.back().cells[way];
   }
 
+  /// The cells of all links, as a mesh lists them.
+  [[nodiscard]] std::vector<std::uint64_t> list(Way way) const;
+
   /// Sets the `first` of each link.
-  void line_up_links() noexcept {
-    std::array<std::size_t, 2> next{};
-    for (Link& link : links) {
-      link.first = next;
-      for (const Way way : {outward, inward}) next[way] += link.cells[way];
-    }
-  }
+  void line_up_links() noexcept;
 };
 
 /// What becomes of a periodic axis with one rank.

@@ -87,8 +87,10 @@ void Applier::carry_out(const wire::Command& command, const Window& window) {
     case Kind::get: return copy(command.plan(window.base(), answer_.extend(record.bytes)));
     case Kind::accumulate:
       if (window.atomics_route() != Route::rma) {
-        return accumulate_by_processor(command.plan(window.base(), command.data),
-                                       command.operation.scalar, command.operation.op);
+        const auto [scalar, op, compares, unused] = command.operation;
+        return record.bytes == size_of(scalar)
+                   ? accumulate_by_processor(address, command.data, scalar, op)
+                   : accumulate_by_processor(command.plan(window.base(), command.data), scalar, op);
       }
       // Only MPI's atomics are atomic with the other ranks'.
       if (unflushed_ != window.handle()) complete_atomics();

@@ -89,8 +89,15 @@ void Batch::get(const FarEnd& far, const CopyPlan& plan) {
 void Batch::accumulate(const FarEnd& far, const CopyPlan& plan, Scalar scalar, Op op) {
   const wire::Operation how{scalar, op, 0, {}};
   begin(Kind::accumulate, far, plan, &how);
-  while (message.size() % 8 != 0) message.append(std::byte{0});
-  pack(plan, message.extend(plan.bytes()));
+  pack(plan, room_for_operands(plan.bytes()));
+}
+
+void Batch::accumulate(const FarEnd& far, std::uintptr_t element, const std::byte* operand,
+                       Scalar scalar, Op op) {
+  open_at_ = 0;
+  message.append(record_of(Kind::accumulate, far, element, size_of(scalar)));
+  message.append(wire::Operation{scalar, op, 0, {}});
+  move_elements<1>(room_for_operands(size_of(scalar)), operand, size_of(scalar));
 }
 
 void Batch::update(const FarEnd& far, std::uintptr_t element, const Update& how,
@@ -151,6 +158,11 @@ std::byte* Batch::room_for_put(const FarEnd& far, std::uintptr_t address, std::s
   }
   open_end_ = record.offset + bytes;
   return lengthen(bytes);
+}
+
+std::byte* Batch::room_for_operands(std::size_t bytes) {
+  while (message.size() % 8 != 0) message.append(std::byte{0});
+  return message.extend(bytes);
 }
 
 std::byte* Batch::lengthen(std::size_t bytes) {

@@ -53,6 +53,8 @@ class Batch {
   void put(const FarEnd& far, std::uintptr_t address, std::span<const std::byte> data);
   void get(const FarEnd& far, const CopyPlan& plan);
   void accumulate(const FarEnd& far, const CopyPlan& plan, Scalar scalar, Op op);
+  void accumulate(const FarEnd& far, std::uintptr_t element, const std::byte* operand,
+                  Scalar scalar, Op op);
   void update(const FarEnd& far, std::uintptr_t element, const Update& how, std::uint64_t& held);
   void signal(const FarEnd& far, std::uintptr_t counter);
   void put_and_signal(const FarEnd& far, std::uintptr_t address, std::span<const std::byte> data,
@@ -89,6 +91,7 @@ class Batch {
   void begin(wire::Kind kind, const FarEnd& far, const CopyPlan& plan, const wire::Operation* how);
   [[nodiscard]] std::byte* room_for_put(const FarEnd& far, std::uintptr_t address,
                                         std::size_t bytes);
+  [[nodiscard]] std::byte* room_for_operands(std::size_t bytes);
   void open(const wire::Record& record);
   [[nodiscard]] std::byte* lengthen(std::size_t bytes);
   void expect(const CopyPlan& plan);

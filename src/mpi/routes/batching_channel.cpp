@@ -80,6 +80,15 @@ Ticket BatchingChannel::accumulate(const Transfer& transfer, Scalar scalar, Op o
   return make_ticket(stage(transfer, add), false);
 }
 
+Ticket BatchingChannel::accumulate_one(const Remote& remote, std::uintptr_t element,
+                                       const std::byte* operand, Scalar scalar, Op op) {
+  Batch& batch = batch_with_room(remote);
+  const std::size_t before = batch.message.size();
+  batch.accumulate(far_end(remote), element, operand, scalar, op);
+  weight_ += batch.message.size() - before;
+  return make_ticket(batch.id, false);
+}
+
 void BatchingChannel::push() {
   if (!has_open_batches() || !team_.may_enter_mpi()) return;
   take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch)); });

@@ -32,6 +32,8 @@ class BatchingChannel : public Channel {
                    std::span<const std::byte> data) final;
   Ticket get(const Transfer& transfer) final;
   Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) final;
+  Ticket accumulate_one(const Remote& remote, std::uintptr_t element, const std::byte* operand,
+                        Scalar scalar, Op op) final;
   [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
   void push() final;
   void report_refusal() final { refusal_->report(); }

@@ -51,6 +51,10 @@ class Channel : public Tracker {
   /// It has read its source when it returns.
   virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
 
+  /// The same for one element, without a plan.
+  virtual Ticket accumulate_one(const Remote& remote, std::uintptr_t element,
+                                const std::byte* operand, Scalar scalar, Op op) = 0;
+
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
   /// million, so a route may want to do without the plan.
   virtual Ticket put_small(const Remote& remote, std::uintptr_t address,

@@ -2,39 +2,22 @@
 
 #include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
-#include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
 #include "tool/bench/json.hpp"
 #include "tool/bench/runner.hpp"
+#include "tool/bench/steps/halo_problem.hpp"
+#include "tool/bench/steps/race.hpp"
 #include "tool/bench/table.hpp"
 
-#include <sched.h>
+#include <nlohmann/json.hpp>
 
 #include <cstdlib>
 #include <iostream>
 
 namespace transom::bench {
 namespace {
-
-/// Whether the ranks of some node may run on fewer processors than there are ranks.
-bool is_crowded(const detail::Team& team) {
-  cpu_set_t allowed{};
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    std::memset(&allowed, 0xff, sizeof allowed);
-  MPI_Allreduce(MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, team.node());
-  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, team.comm());
-  return crowded != 0;
-}
-
-std::string host_of(const detail::Team& team, int rank) {
-  std::array<char, 256> name{};
-  detail::host_name().copy(name.data(), name.size() - 1);
-  MPI_Bcast(name.data(), name.size(), MPI_CHAR, rank, team.comm());
-  return name.data();
-}
 
 /// A barrier that leaves the cores to the ranks that are still measuring.
 void rest_until_all_arrive(MPI_Comm comm) {
@@ -45,70 +28,155 @@ void rest_until_all_arrive(MPI_Comm comm) {
   }
 }
 
-/// The runners of a run, and its results so far.
+/// Which ranks measure together. Rank 0 is in every group, and so has all results.
+struct Casting {
+  /// Collective.
+  explicit Casting(const detail::Team& team) {
+    const bool is_near = team.neighbours().front() == 0;
+    struct Ballot {
+      std::uint64_t last_near;
+      std::uint64_t last_far;
+      std::uint64_t most_on_a_node;
+    };
+    const auto rank = static_cast<std::uint64_t>(team.rank());
+    const Ballot found =
+        team.vote(Ballot{is_near ? rank : 0, is_near ? 0 : rank, team.neighbours().size()});
+    for (const std::uint64_t partner : {found.last_near, found.last_far}) {
+      if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
+    }
+    crowds.push_back(true);
+    if (found.last_far == 0 || found.most_on_a_node == 1) return;
+    if (found.last_near != 0) crowds.push_back(is_near);
+    crowds.push_back(team.own_index() == 0);
+  }
+
+  // For each group, whether this rank is in it.
+  std::vector<bool> pairs;   ///< Within a node, and across nodes.
+  std::vector<bool> crowds;  ///< All ranks; then those of one node, and one of each node.
+};
+
+/// Collective. Throws on every rank if a device was asked for, and cannot be had.
+Setting survey(const detail::Team& team, const Options& options) {
+  Setting setting{.mpi = mpi_name(),
+                  .kernels = detail::kernels().name,
+                  .nodes = take_census(team),
+                  .ranks = team.size(),
+                  .progress_thread = options.progress_thread,
+                  .crowded = is_crowded(team),
+                  .compute = options.compute};
+  if (options.is_on_device()) setting.device = prepare_devices(options);
+  return setting;
+}
+
 class Run {
  public:
   /// Throws on every rank if the run cannot start.
-  Run(const detail::Team& team, const Options& options)
-      : team_(team), crowded_(is_crowded(team)), everyone_(MPI_COMM_WORLD, crowded_, options) {
-    const int last = team.size() - 1;
-    const bool in_pair = team.rank() == 0 || team.rank() == last;
-    MPI_Comm_split(MPI_COMM_WORLD, in_pair ? 0 : MPI_UNDEFINED, 0, pair_comm_.out());
-    team.together([&] {
-      if (in_pair)
-        pair_.emplace(pair_comm_.get(), is_crowded(detail::Team(pair_comm_.get())), options);
-    });
-    results_.setting = {.mpi = mpi_name(),
-                        .kernels = detail::kernels().name,
-                        .route = everyone_.default_route(),
-                        .hosts = {host_of(team, 0), host_of(team, last)},
-                        .ranks = team.size(),
-                        .rounds = options.rounds,
-                        .progress_thread = options.progress_thread,
-                        .crowded = crowded_};
-    if (options.is_on_device()) results_.setting.device = prepare_devices(options);
+  Run(const detail::Team& team, const Plan& plan, const Options& options)
+      : team_(team),
+        plan_(plan),
+        options_(options),
+        casting_(team),
+        results_{.setting = survey(team, options)},
+        table_(team.rank() == 0 ? std::cout : silence_, results_.setting,
+               plan.cases(casting_.pairs.size(), casting_.crowds.size())),
+        watchdog_(options.time_limit, team.rank() == 0 ? hang_reporter() : nullptr),
+        pairs_(open_venues(casting_.pairs)),
+        crowds_(team.size() == 2 ? pairs_ : open_venues(casting_.crowds)) {
+    const auto lock = watchdog_.hold();
+    results_.setting.route = crowds_.front()->group().route;
+    table_.introduce();
   }
 
-  /// A failure from here on may be one rank's alone, and so ends the job.
-  const Results& perform(const Plan& plan) {
+  /// A failure while measuring may be one rank's alone, and so ends the job.
+  void perform() {
     try {
-      measure(plan);
+      measure();
     } catch (const std::exception& error) {
       detail::warn(detail::concat(error.what(), " (on rank ", team_.rank(), ")"));
       MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
-    return results_;
+    const auto lock = watchdog_.hold();
+    if (team_.rank() == 0) conclude();
   }
 
  private:
-  void measure(const Plan& plan) {
-    std::ostream silence(nullptr);
-    Table table(team_.rank() == 0 ? std::cout : silence, results_.setting, plan.cases());
-    for (const Pattern& pattern : plan.patterns) {
-      if (pattern.all_ranks || pair_) {
-        Runner& runner = pattern.all_ranks ? everyone_ : *pair_;
-        for (const Size& size : pattern.sizes) {
-          table.add(
-              results_.rows.emplace_back(runner.measure(pattern, size, results_.setting.rounds)));
-        }
-      }
+  /// Null for the groups that this rank is not in.
+  using Venues = std::vector<std::shared_ptr<Venue>>;
+
+  Venues open_venues(const std::vector<bool>& groups) {
+    Venues venues;
+    for (const bool is_member : groups) {
+      detail::Comm comm;
+      MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
+      auto& venue = venues.emplace_back();
+      team_.together([&] {
+        if (is_member) venue = std::make_shared<Venue>(std::move(comm), options_, watchdog_);
+      });
+    }
+    return venues;
+  }
+
+  template <class Measure>
+  void in_each(std::span<const std::shared_ptr<Venue>> venues, Measure measure) {
+    for (const auto& venue : venues) {
+      if (venue) measure(*venue);
       rest_until_all_arrive(team_.comm());
     }
-    if (plan.footprint) table.add(results_.footprint.emplace(measure_footprint(MPI_COMM_WORLD)));
-    table.finish();
+  }
+
+  template <class Result>
+  void record(std::vector<Result>& all, Result result) {
+    const auto lock = watchdog_.hold();
+    table_.add(all.emplace_back(std::move(result)));
+  }
+
+  void measure() {
+    for (const StepPattern& pattern : plan_.steps) {
+      in_each(crowds_, [&](Venue& venue) {
+        for (const StepCase& size : pattern.cases)
+          record(results_.steps, race(venue, pattern, size));
+      });
+    }
+    for (const Pattern& pattern : plan_.patterns) {
+      in_each(pattern.all_ranks ? std::span(crowds_).first(1) : std::span(pairs_),
+              [&](Venue& venue) {
+                for (const Size& size : pattern.sizes)
+                  record(results_.rows, compete(venue, pattern, size));
+              });
+    }
+    if (!plan_.footprint) return;
+    watchdog_.begin(std::string(footprint_name));
+    const Footprint footprint = measure_footprint(MPI_COMM_WORLD);
+    const auto lock = watchdog_.hold();
+    table_.add(results_.footprint.emplace(footprint));
+  }
+
+  std::function<void(const std::string&)> hang_reporter() {
+    return [this](const std::string& what) {
+      results_.hang = what;
+      conclude();
+    };
+  }
+
+  void conclude() {
+    table_.finish();
+    publish(to_json(results_), options_.outputs);
   }
 
   const detail::Team& team_;
-  bool crowded_;
-  Runner everyone_;
-  detail::Comm pair_comm_;
-  std::optional<Runner> pair_;
+  const Plan& plan_;
+  const Options& options_;
+  Casting casting_;
   Results results_;
+  std::ostream silence_{nullptr};
+  Table table_;
+  Watchdog watchdog_;
+  Venues pairs_;
+  Venues crowds_;
 };
 
 int run_with_mpi(const Plan& plan, const Options& options) {
   const detail::Team team(MPI_COMM_WORLD);
-  const bool writes_json = team.rank() == 0 && !options.json.empty();
   try {
     if (team.size() < 2) {
       throw InvalidArgument(
@@ -116,12 +184,11 @@ int run_with_mpi(const Plan& plan, const Options& options) {
           "with the launcher of " +
           mpi_name());
     }
+    check_split(options, team.size());
     team.together([&] {
-      if (writes_json) check_writable(options.json);
+      if (team.rank() == 0) options.outputs.check();
     });
-    Run run(team, options);
-    const Results& results = run.perform(plan);
-    if (writes_json) write_json(results, options.json);
+    Run(team, plan, options).perform();
     return EXIT_SUCCESS;
   } catch (const Error& error) {
     if (team.rank() == 0) std::cerr << error.what() << '\n';
@@ -132,6 +199,7 @@ int run_with_mpi(const Plan& plan, const Options& options) {
 }  // namespace
 
 int run(const Plan& plan, const Options& options) {
+  // The watchdog's thread never enters MPI. A higher level would have the rivals take locks.
   int provided = 0;
   MPI_Init_thread(
       nullptr, nullptr,

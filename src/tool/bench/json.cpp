@@ -1,54 +1,48 @@
 #include "tool/bench/json.hpp"
 
 #include "core/kernels/kernels.hpp"
-#include "core/text.hpp"
 
-#include <transom/error.hpp>
 #include <transom/version.hpp>
 
 #include <nlohmann/json.hpp>
-#include <unistd.h>
-
-#include <cerrno>
-#include <filesystem>
-#include <fstream>
-#include <system_error>
 
 namespace transom::bench {
 namespace {
 
-namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
-using detail::concat;
+using report::Json;
 
-constexpr int format_version = 1;
-
-std::string cannot_write(const std::string& path, int code) {
-  return concat("cannot write \"", path, "\": ", std::generic_category().message(code));
-}
-
-/// Where the text goes before it is renamed to `path`. A link, a device or a pipe is written to.
-std::string draft_of(const std::string& path) {
-  std::error_code ignored;
-  const fs::file_status status = fs::symlink_status(path, ignored);
-  return fs::exists(status) && !fs::is_regular_file(status) ? path : concat(path, ".", getpid());
+Json begin_document() {
+  return {{"format", report::format_name},
+          {"format_version", report::format_version},
+          {"transom", version},
+          {"kernels", detail::kernels().name},
+          {"patterns", Json::object()},
+          {"cases", Json::array()}};
 }
 
 Json to_json(const Score& score, Unit unit) {
   if (score.seconds.empty()) return {{"skipped", score.skipped}};
-  return {{"median", in_unit(unit, score.median())},
-          {"best", in_unit(unit, score.seconds.front())},
-          {"worst", in_unit(unit, score.seconds.back())},
-          {"turns", score.seconds.size()}};
+  const auto at = [&](double share) { return in_unit(unit, quantile(score.seconds, share)); };
+  return {{"median", at(0.5)},          {"best", at(0)},  {"better_quartile", at(0.25)},
+          {"worse_quartile", at(0.75)}, {"worst", at(1)}, {"turns", score.seconds.size()}};
+}
+
+Json begin_case(std::string_view pattern, const std::string& label, std::size_t bytes, Unit unit,
+                const Group& group) {
+  return {{"pattern", pattern},
+          {"case", label},
+          {"bytes", bytes},
+          {"unit", name_of(unit)},
+          {"ranks", group.ranks},
+          {"nodes", group.nodes},
+          {"route", to_string(group.route)}};
 }
 
 Json to_json(const Row& row, const Setting& setting) {
   constexpr std::array keys{"transom", "one_sided", "two_sided", "floor", "cuda_aware"};
   const Unit unit = row.pattern->unit;
-  Json entry{{"pattern", row.pattern->name},
-             {"bytes", row.size.bytes},
-             {"skew", row.size.skew},
-             {"unit", name_of(unit)}};
+  Json entry = begin_case(row.pattern->name, label(row.size), row.size.bytes, unit, row.group);
+  entry["skew"] = row.size.skew;
   for (const Contender contender : setting.contenders()) {
     Json& cell = entry[keys.at(static_cast<std::size_t>(contender))] =
         to_json(row.of(contender), unit);
@@ -60,6 +54,27 @@ Json to_json(const Row& row, const Setting& setting) {
   return entry;
 }
 
+Json to_json(const StepRow& row) {
+  constexpr Unit unit = Unit::microseconds;
+  Json step = begin_case(row.pattern->name, row.label.size, row.bytes, unit, row.group);
+  if (!row.label.detail.empty()) step["detail"] = row.label.detail;
+  for (const StepEntry& entry : row.entries) {
+    Json& cell = step["contenders"][entry.name] = to_json(entry.score, unit);
+    cell["family"] = name_of(entry.family);
+    if (entry.score.seconds.empty()) continue;
+    cell["p99"] = in_unit(unit, entry.p99);
+    cell["overlap"] = entry.overlap;
+  }
+  return step;
+}
+
+Json to_json(const Node& node) {
+  Json ranks = Json::array();
+  for (const Node::Rank& rank : node.ranks)
+    ranks.push_back({{"rank", rank.number}, {"processors", rank.processors}});
+  return {{"host", node.host}, {"ranks", ranks}};
+}
+
 Json to_json(const Footprint& footprint) {
   if (!footprint.skipped.empty()) return {{"skipped", footprint.skipped}};
   return {{"idle_bytes", footprint.idle_bytes},
@@ -67,25 +82,6 @@ Json to_json(const Footprint& footprint) {
           {"windows", footprint.windows},
           {"rounds", footprint.rounds},
           {"resident_growth_bytes", footprint.resident_growth}};
-}
-
-Json to_json(const Results& results) {
-  const Setting& setting = results.setting;
-  Json document{{"format", "transom-bench"},  {"format_version", format_version},
-                {"transom", version},         {"mpi", setting.mpi},
-                {"kernels", setting.kernels}, {"route", to_string(setting.route)},
-                {"hosts", setting.hosts},     {"ranks", setting.ranks},
-                {"crowded", setting.crowded}, {"progress_thread", setting.progress_thread},
-                {"cases", Json::array()}};
-  for (const Row& row : results.rows) document["cases"].push_back(to_json(row, setting));
-  if (const auto& device = setting.device) {
-    document["device"] = {{"name", device->name},
-                          {"shared", device->is_shared},
-                          {"ordering", device->gates ? "gates" : "events"},
-                          {"device_pointers", device->device_pointers}};
-  }
-  if (results.footprint) document["memory"] = to_json(*results.footprint);
-  return document;
 }
 
 Json to_json(const LocalPattern& pattern, const Contest& contest) {
@@ -99,45 +95,48 @@ Json to_json(const LocalPattern& pattern, const Contest& contest) {
   return one;
 }
 
-void write(const Json& document, const std::string& path) {
-  const std::string draft = draft_of(path);
-  std::ofstream file(draft);
-  file << document.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-  file.close();
-  if (file && (draft == path || std::rename(draft.c_str(), path.c_str()) == 0)) return;
-  const int code = errno;
-  std::error_code ignored;
-  if (draft != path) fs::remove(draft, ignored);
-  throw Error(cannot_write(path, code));
-}
-
 }  // namespace
 
-void check_writable(const std::string& path) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) throw InvalidArgument(cannot_write(path, EISDIR));
-  if (fs::exists(path, ignored) && access(path.c_str(), W_OK) != 0) {
-    throw InvalidArgument(cannot_write(path, errno));
+Json to_json(const Results& results) {
+  const Setting& setting = results.setting;
+  Json document = begin_document();
+  document.update({{"mpi", setting.mpi},
+                   {"route", to_string(setting.route)},
+                   {"ranks", setting.ranks},
+                   {"crowded", setting.crowded},
+                   {"progress_thread", setting.progress_thread}});
+  for (const Node& node : setting.nodes) {
+    document["hosts"].push_back(node.host);
+    document["binding"].push_back(to_json(node));
   }
-  const std::string draft = draft_of(path);
-  if (draft == path) return;
-  if (!std::ofstream(draft)) throw InvalidArgument(cannot_write(path, errno));
-  fs::remove(draft, ignored);
+  if (setting.compute) document["compute_us"] = Seconds(*setting.compute).count() * 1e6;
+  if (const auto& device = setting.device) {
+    document["device"] = {{"name", device->name},
+                          {"shared", device->is_shared},
+                          {"ordering", device->gates ? "gates" : "events"},
+                          {"device_pointers", device->device_pointers}};
+  }
+  for (const StepRow& row : results.steps) {
+    document["patterns"][std::string(row.pattern->name)] = row.pattern->description;
+    document["steps"].push_back(to_json(row));
+  }
+  for (const Row& row : results.rows) {
+    document["patterns"][std::string(row.pattern->name)] = row.pattern->description;
+    document["cases"].push_back(to_json(row, setting));
+  }
+  if (results.footprint) document["memory"] = to_json(*results.footprint);
+  if (!results.hang.empty()) document["hang"] = results.hang;
+  return document;
 }
 
-void write_json(const Results& results, const std::string& path) { write(to_json(results), path); }
-
-void write_json(const std::vector<LocalPattern>& patterns, const std::string& path) {
-  Json document{{"format", "transom-bench"},
-                {"format_version", format_version},
-                {"transom", version},
-                {"kernels", detail::kernels().name},
-                {"cases", Json::array()}};
+Json to_json(const std::vector<LocalPattern>& patterns) {
+  Json document = begin_document();
   for (const LocalPattern& pattern : patterns) {
+    document["patterns"][std::string(pattern.name)] = pattern.description;
     for (const Contest& contest : pattern.contests)
       document["local"].push_back(to_json(pattern, contest));
   }
-  write(document, path);
+  return document;
 }
 
 }  // namespace transom::bench

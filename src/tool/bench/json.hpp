@@ -1,18 +1,14 @@
+/// \file
+/// Results in the format that docs/benchmark.md describes.
 #pragma once
 
 #include "tool/bench/local/contest.hpp"
 #include "tool/bench/results.hpp"
-
-#include <string>
+#include "tool/report/document.hpp"
 
 namespace transom::bench {
 
-/// Throws InvalidArgument, saying why, unless `path` can be written. Changes no file.
-void check_writable(const std::string& path);
-
-/// Writes the format that docs/benchmark.md describes. A file that is already there is replaced
-/// only by a complete one. Throws Error.
-void write_json(const Results& results, const std::string& path);
-void write_json(const std::vector<LocalPattern>& patterns, const std::string& path);
+[[nodiscard]] report::Json to_json(const Results& results);
+[[nodiscard]] report::Json to_json(const std::vector<LocalPattern>& patterns);
 
 }  // namespace transom::bench

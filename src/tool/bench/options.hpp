@@ -1,25 +1,45 @@
 #pragma once
 
+#include "tool/report/outputs.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace transom::bench {
 
-/// The flags of `transom bench`, as they were typed.
+/// The flags of `transom bench`.
 struct Options {
   std::vector<std::string> patterns;
+  std::vector<std::string> skipped;
   std::vector<std::string> sizes;
   std::string max_size;
   int rounds = 9;
+  std::chrono::nanoseconds time_limit = std::chrono::minutes(2);
   bool progress_thread = false;
-  std::string json;
+  report::Outputs outputs;
   std::string memory = "host";
   bool local = false;
   bool gates = false;
   bool cuda_aware = false;
   bool device_pointers = false;
 
+  // The user's own case.
+  bool has_own_halo = false;
+  std::vector<std::string> grids;
+  std::string split;
+  std::size_t width = 1;
+  std::size_t fields = 1;
+  std::optional<std::chrono::nanoseconds> compute;
+
   [[nodiscard]] bool is_on_device() const { return memory == "device"; }
+
+  /// Why a contender is not to run; empty if it is.
+  [[nodiscard]] std::string objection_to(std::string_view contender) const {
+    return std::ranges::count(skipped, contender) > 0 ? "left out by --skip" : "";
+  }
 };
 
 }  // namespace transom::bench

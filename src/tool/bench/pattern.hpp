@@ -74,7 +74,7 @@ struct Pattern {
   Unit unit;
   std::vector<Size> sizes;
   bool any_size = true;     ///< Whether it can run at other sizes too.
-  bool all_ranks = false;   ///< Otherwise it runs between the first rank and the last.
+  bool all_ranks = false;   ///< Otherwise it runs between pairs.
   bool every_route = true;  ///< Otherwise it runs only by the default one.
   bool once_a_turn =
       false;  ///< A repeat is so long that it needs no warming up, and gets few turns.

@@ -1,6 +1,7 @@
 #include "tool/bench/plan.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
@@ -8,8 +9,6 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 
 namespace transom::bench {
 namespace {
@@ -26,26 +25,16 @@ std::vector<Pattern> all_patterns() {
           allocate_pattern()};
 }
 
-/// Reads "8", "64k", "64 KiB" or "1M". Every prefix is a power of 1024.
+std::vector<StepPattern> all_steps(const Options& options, const std::vector<std::size_t>& sizes) {
+  if (options.is_on_device()) return {halo_step(options)};
+  return {halo_step(options), transpose_step(sizes), updates_step(sizes)};
+}
+
 std::size_t parse_size(std::string_view flag, const std::string& given) {
-  std::string text;
-  for (const char c : given) {
-    if (c != ' ') text += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  std::array<std::size_t, 2> factors{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), factors[0]);
-  const std::string_view suffix(end);
-  if (suffix.empty() || suffix == "b") factors[1] = 1;
-  std::size_t scale = 1;
-  for (const std::string prefix : {"k", "m", "g"}) {
-    scale *= 1024;
-    if (suffix == prefix || suffix == prefix + "b" || suffix == prefix + "ib") factors[1] = scale;
-  }
-  const auto bytes = detail::checked_product(factors);
-  if (error != std::errc() || !bytes || *bytes == 0) {
-    throw InvalidArgument(concat(flag, " \"", given,
-                                 "\" is not a size. Write a whole number above ",
-                                 "0, with or without a unit: 8, 64k, 1MiB"));
+  const auto bytes = detail::parse_size(given);
+  if (!bytes || *bytes == 0) {
+    throw InvalidArgument(concat(flag, " \"", given, "\" is not a size. Write a number of bytes ",
+                                 "above 0, with or without a unit: 8, 64k, 1.5MiB"));
   }
   return *bytes;
 }
@@ -62,9 +51,10 @@ std::vector<Size> chosen_sizes(const Pattern& pattern, const std::vector<std::si
   return sizes;
 }
 
-void check_names(const Options& options, const std::vector<Pattern>& patterns) {
+void check_names(const Options& options, const Plan& all) {
   std::vector<std::string_view> names;
-  std::ranges::transform(patterns, std::back_inserter(names), &Pattern::name);
+  std::ranges::transform(all.steps, std::back_inserter(names), &StepPattern::name);
+  std::ranges::transform(all.patterns, std::back_inserter(names), &Pattern::name);
   if (!options.is_on_device()) names.emplace_back(footprint_name);
   for (const std::string& name : options.patterns) {
     if (std::ranges::count(names, name) > 0) continue;
@@ -76,22 +66,18 @@ void check_names(const Options& options, const std::vector<Pattern>& patterns) {
 
 }  // namespace
 
-std::size_t Plan::cases() const noexcept {
+std::size_t Plan::cases(std::size_t pairs, std::size_t crowds) const noexcept {
   std::size_t count = footprint ? 1 : 0;
-  for (const Pattern& pattern : patterns) count += pattern.sizes.size();
+  for (const StepPattern& pattern : steps) count += pattern.cases.size() * crowds;
+  for (const Pattern& pattern : patterns)
+    count += pattern.sizes.size() * (pattern.all_ranks ? 1 : pairs);
   return count;
 }
 
 Plan make_plan(const Options& options) {
-  std::vector<Pattern> patterns = options.is_on_device() ? device_patterns() : all_patterns();
   if ((options.gates || options.cuda_aware || options.device_pointers) && !options.is_on_device()) {
     throw InvalidArgument("--gates, --cuda-aware and --device-pointers need --memory device");
   }
-  check_names(options, patterns);
-  const auto is_named = [&](std::string_view name) {
-    return std::ranges::count(options.patterns, name) > 0;
-  };
-
   std::vector<std::size_t> sizes;
   for (const std::string& text : options.sizes) {
     sizes.push_back(parse_size("--size", text));
@@ -100,19 +86,35 @@ Plan make_plan(const Options& options) {
                                    detail::bytes_text(largest_size)));
     }
   }
+  std::ranges::sort(sizes);
+  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
   const std::size_t most =
-      options.max_size.empty() ? largest_size : parse_size("--max-size", options.max_size);
+      options.max_size.empty() ? SIZE_MAX : parse_size("--max-size", options.max_size);
 
-  Plan plan;
-  plan.footprint = !options.is_on_device() &&
-                   (is_named(footprint_name) || (options.patterns.empty() && sizes.empty()));
-  for (Pattern& pattern : patterns) {
-    if (!options.patterns.empty() && !is_named(pattern.name)) continue;
-    pattern.sizes = chosen_sizes(pattern, sizes);
-    std::erase_if(pattern.sizes, [&](const Size& size) { return size.bytes > most; });
-    if (!pattern.sizes.empty()) plan.patterns.push_back(std::move(pattern));
+  Plan plan{all_steps(options, sizes), options.is_on_device() ? device_patterns() : all_patterns()};
+  check_names(options, plan);
+  // Without names, the other flags say what is wanted.
+  const auto is_wanted = [&](std::string_view name, bool by_default) {
+    if (options.has_own_halo && name == "halo") return true;
+    if (options.patterns.empty()) return by_default && !options.has_own_halo;
+    return std::ranges::count(options.patterns, name) > 0;
+  };
+  plan.footprint =
+      !options.is_on_device() && is_wanted(footprint_name, sizes.empty() && !options.compute);
+  for (StepPattern& pattern : plan.steps) {
+    std::erase_if(pattern.cases, [&](const StepCase& size) {
+      return size.bytes > most || !is_wanted(pattern.name, sizes.empty() || pattern.name != "halo");
+    });
   }
-  if (plan.cases() == 0) {
+  for (Pattern& pattern : plan.patterns) {
+    pattern.sizes = chosen_sizes(pattern, sizes);
+    std::erase_if(pattern.sizes, [&](const Size& size) {
+      return size.bytes > most || !is_wanted(pattern.name, !options.compute);
+    });
+  }
+  std::erase_if(plan.steps, [](const StepPattern& pattern) { return pattern.cases.empty(); });
+  std::erase_if(plan.patterns, [](const Pattern& pattern) { return pattern.sizes.empty(); });
+  if (plan.cases(1, 1) == 0) {
     throw InvalidArgument("none of the chosen patterns runs at the chosen sizes. Drop a filter");
   }
   return plan;
@@ -123,6 +125,7 @@ std::string describe_patterns() {
   const auto add = [&](std::string_view name, std::string_view description) {
     text += concat("  ", name, std::string(18 - name.size(), ' '), description, "\n");
   };
+  for (const StepPattern& pattern : all_steps({}, {})) add(pattern.name, pattern.description);
   for (const Pattern& pattern : all_patterns()) add(pattern.name, pattern.description);
   add(footprint_name, footprint_description);
   return text;

@@ -2,6 +2,7 @@
 
 #include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
+#include "tool/bench/steps/workload.hpp"
 
 #include <string>
 #include <vector>
@@ -10,10 +11,12 @@ namespace transom::bench {
 
 /// What a run measures.
 struct Plan {
+  std::vector<StepPattern> steps;
   std::vector<Pattern> patterns;  ///< Each with the sizes to run.
   bool footprint = false;
 
-  [[nodiscard]] std::size_t cases() const noexcept;
+  /// On that many pairs, and other groups of ranks.
+  [[nodiscard]] std::size_t cases(std::size_t pairs, std::size_t crowds) const noexcept;
 };
 
 /// Throws InvalidArgument if a filter is malformed, or leaves nothing.

@@ -1,31 +1,56 @@
 #pragma once
 
+#include "core/text.hpp"
+#include "tool/bench/census.hpp"
 #include "tool/bench/pattern.hpp"
+#include "tool/bench/steps/workload.hpp"
 
 #include <transom/area/route.hpp>
 
 #include <array>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace transom::bench {
 
+/// Of ascending values, between the two nearest.
+[[nodiscard]] inline double quantile(const std::vector<double>& values, double share) {
+  const double place = share * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(values.at(below), values.at(std::min(below + 1, values.size() - 1)),
+                   place - static_cast<double>(below));
+}
+
 /// One contender's turns at a case.
 struct Score {
   std::vector<double> seconds;  ///< For each unit of the pattern, ascending; empty if skipped.
   std::string skipped;          ///< Why.
 
-  [[nodiscard]] double median() const {
-    return (seconds.at((seconds.size() - 1) / 2) + seconds.at(seconds.size() / 2)) / 2;
-  }
+  [[nodiscard]] double median() const { return quantile(seconds, 0.5); }
 };
 
 inline constexpr std::array routes{Route::shared, Route::rma, Route::message};
 
+/// The ranks that ran a case.
+struct Group {
+  int ranks = 0;
+  int nodes = 0;
+  Route route = Route::shared;  ///< By default, between the farthest of them.
+
+  bool operator==(const Group&) const = default;
+};
+
+[[nodiscard]] inline std::string label(const Size& size) {
+  if (size.bytes == 0) return "-";
+  return detail::bytes_text(size.bytes) + (size.skew != 0 ? detail::concat(" +", size.skew) : "");
+}
+
 struct Row {
   const Pattern* pattern;
   Size size;
+  Group group;
   std::array<Score, contender_count> scores;  ///< Transom's is by the default route.
   std::array<Score, routes.size()> by_route;
 
@@ -35,6 +60,23 @@ struct Row {
   [[nodiscard]] const Score& of(Route route) const {
     return by_route.at(static_cast<std::size_t>(route));
   }
+};
+
+/// One method at a whole step. Each figure is the slowest rank's.
+struct StepEntry {
+  std::string name;
+  report::Family family;
+  Score score{};  ///< The median step of each turn.
+  double p99 = 0;
+  double overlap = 0;  ///< From 0 to 1.
+};
+
+struct StepRow {
+  const StepPattern* pattern;
+  StepCase::Label label;
+  std::size_t bytes;
+  Group group;
+  std::vector<StepEntry> entries{};
 };
 
 /// One contender's speed over another's, if both ran.
@@ -64,12 +106,12 @@ struct DeviceSetting {
 struct Setting {
   std::string mpi;
   std::string kernels;
-  Route route = Route::shared;       ///< Between the first rank and the last.
-  std::array<std::string, 2> hosts;  ///< Theirs.
+  Route route = Route::shared;  ///< By default, between the farthest ranks.
+  std::vector<Node> nodes;
   int ranks = 0;
-  int rounds = 0;
   bool progress_thread = false;
   bool crowded = false;  ///< Whether some ranks share a core.
+  std::optional<std::chrono::nanoseconds> compute{};
   std::optional<DeviceSetting> device{};
 
   [[nodiscard]] const Contenders& contenders() const {
@@ -79,8 +121,10 @@ struct Setting {
 
 struct Results {
   Setting setting;
-  std::vector<Row> rows;
-  std::optional<Footprint> footprint;
+  std::vector<StepRow> steps{};
+  std::vector<Row> rows{};
+  std::optional<Footprint> footprint{};
+  std::string hang{};
 };
 
 [[nodiscard]] constexpr std::string_view name_of(Unit unit) {

@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/open_mpi_4.hpp"
+#include "mpi/team.hpp"
 
 #include <algorithm>
 #include <sstream>
@@ -63,6 +64,13 @@ std::string Stage::obstacle(Contender contender) const {
   return contender == Contender::one_sided ? window_failure_ : std::string();
 }
 
+double Stage::most(double own) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm, &request);
+  detail::Team::wait(request);
+  return own;
+}
+
 void Stage::meet(Contender contender) {
   if (contender != Contender::transom || area.route(peer) != Route::message) {
     MPI_Barrier(comm);
@@ -78,13 +86,14 @@ void Stage::bare_barrier() {
   for (Word* flag : flags_) await(*flag, barriers_);
 }
 
-PlainWindow::PlainWindow(const Stage& stage, std::size_t words) : peer_(stage.peer) {
+PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
+    : starts_(static_cast<std::size_t>(stage.area.size())), peer_(stage.peer) {
   if (!stage.obstacle(Contender::one_sided).empty()) return;
   const std::size_t page = detail::page_size();
   const std::size_t bytes = detail::align_up(words * sizeof(Word), page) + page;
 
   // MPI would grant a window that there is no room for, and then hang or crash.
-  const std::size_t sharers = stage.is_one_node() ? static_cast<std::size_t>(stage.area.size()) : 1;
+  const std::size_t sharers = stage.area.node_ranks().size();
   const detail::Room room = detail::room_for_window(sharers);
   int fits = bytes * sharers <= room.bytes ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, stage.comm);
@@ -95,11 +104,12 @@ PlainWindow::PlainWindow(const Stage& stage, std::size_t words) : peer_(stage.pe
   const std::uintptr_t first = detail::align_up(detail::address_of(base), page);
   words_ = {detail::to_pointer<Word>(first), words};
   std::ranges::fill(words_, 0);
-  epoch_ = detail::lock_all(get());
-  sync();
+  if (sync == Sync::lock_all) {
+    epoch_ = detail::lock_all(get());
+    this->sync();
+  }
   auto start = static_cast<MPI_Aint>(first - detail::address_of(base));
-  MPI_Sendrecv(&start, 1, MPI_AINT, peer_, 0, &peer_start_, 1, MPI_AINT, peer_, 0, stage.comm,
-               MPI_STATUS_IGNORE);
+  MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, stage.comm);
 }
 
 std::string mpi_name() {

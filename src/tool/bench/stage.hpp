@@ -28,6 +28,16 @@ class Stage {
   [[nodiscard]] bool is_first() const noexcept { return rank == 0; }
   [[nodiscard]] bool is_one_node() const noexcept { return one_node_; }
 
+  [[nodiscard]] bool is_crowded() const noexcept { return crowded_; }
+
+  /// Neither is `MPI_Barrier` or `MPI_Allreduce`, which may spin on a core that a rank needs to get
+  /// here. They serve Transom's areas.
+  void gather() const { static_cast<void>(most(0.0)); }
+  [[nodiscard]] double most(double own) const;
+  [[nodiscard]] std::size_t most(std::size_t own) const {
+    return static_cast<std::size_t>(most(static_cast<double>(own)));
+  }
+
   /// Why a contender cannot run any case here; empty if it can.
   [[nodiscard]] std::string obstacle(Contender contender) const;
 
@@ -64,18 +74,29 @@ class Stage {
   std::string window_failure_;
 };
 
-/// A zeroed window from `MPI_Win_allocate`, used from a page boundary, in a lock-all epoch.
+/// A zeroed window from `MPI_Win_allocate`, used from a page boundary.
 /// Collective. It holds nothing if the stage cannot run one-sided MPI.
 class PlainWindow {
  public:
-  PlainWindow(const Stage& stage, std::size_t words);
+  enum class Sync : bool { lock_all, fence };
+
+  PlainWindow(const Stage& stage, std::size_t words, Sync sync = Sync::lock_all);
 
   [[nodiscard]] MPI_Win get() const noexcept { return win_.get(); }
   [[nodiscard]] std::span<Word> words() const noexcept { return words_; }
 
-  /// The displacement of one of the peer's words.
-  [[nodiscard]] MPI_Aint at(std::size_t word) const noexcept {
-    return peer_start_ + static_cast<MPI_Aint>(word * sizeof(Word));
+  /// The displacement of one of a rank's words, or of the peer's.
+  [[nodiscard]] MPI_Aint at(int rank, std::size_t word) const noexcept {
+    return starts_[static_cast<std::size_t>(rank)] + static_cast<MPI_Aint>(word * sizeof(Word));
+  }
+  [[nodiscard]] MPI_Aint at(std::size_t word) const noexcept { return at(peer_, word); }
+
+  /// Waits, inside MPI, until one of this rank's words has reached `value`.
+  void await(const Stage& stage, std::size_t word, Word value) const {
+    const std::atomic_ref flag(words_[word]);
+    for (int found = 0; flag.load(std::memory_order_acquire) < value; sync()) {
+      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, stage.comm, &found, MPI_STATUS_IGNORE);
+    }
   }
 
   void put(std::span<const Word> data, std::size_t word) const {
@@ -90,7 +111,7 @@ class PlainWindow {
   detail::Win win_;
   detail::Epoch epoch_;
   std::span<Word> words_;
-  MPI_Aint peer_start_ = 0;
+  std::vector<MPI_Aint> starts_;
   int peer_;
 };
 

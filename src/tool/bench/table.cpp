@@ -3,6 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "tool/bench/footprint.hpp"
+#include "tool/report/wording.hpp"
 
 #include <transom/version.hpp>
 
@@ -16,83 +17,99 @@ namespace {
 
 using detail::bytes_text;
 using detail::concat;
+using report::figure;
 using std::setw;
 
-constexpr int count_width = 5;
+constexpr int count_width = 7;
 constexpr int size_width = 14;
 constexpr int value_width = 9;
 constexpr int ratio_width = 8;
 
-std::string label(const Size& size) {
-  if (size.bytes == 0) return "-";
-  return bytes_text(size.bytes) + (size.skew != 0 ? concat(" +", size.skew) : "");
-}
-
 }  // namespace
-
-std::string figure(double value) {
-  const int decimals = value >= 99.95     ? 0
-                       : value >= 9.995   ? 1
-                       : value >= 0.9995  ? 2
-                       : value >= 0.09995 ? 3
-                                          : 4;
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(decimals) << value;
-  return text.str();
-}
 
 Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
     : out_(out),
       cases_(cases),
-      default_route_(setting.route),
+      setting_(setting),
       on_device_(setting.device.has_value()),
-      rivals_(std::span(setting.contenders()).subspan(1)) {
-  out_ << "Transom " << version << " on " << setting.mpi << ", " << setting.ranks << " ranks, "
-       << (on_device_ ? "on " + setting.device->name : setting.kernels + " kernels")
-       << ".\nPairs are rank 0 on " << setting.hosts[0] << " and rank " << setting.ranks - 1
-       << " on " << setting.hosts[1] << ". ";
+      rivals_(std::span(setting.contenders()).subspan(1)) {}
+
+void Table::introduce() {
+  out_ << "Transom " << version << " on " << setting_.mpi << ", "
+       << report::group_text(setting_.ranks, static_cast<int>(setting_.nodes.size())) << ", "
+       << (on_device_ ? "on " + setting_.device->name : setting_.kernels + " kernels")
+       << ".\nEach figure is a median of turns taken in rotation. Each ratio is the speed of "
+          "Transom's\ndefault route (*) over that contender's: above 1x, Transom wins. ";
   if (on_device_) {
-    out_ << "Transom orders by " << (setting.device->gates ? "gates" : "events")
-         << ".\nEach figure is a median of turns taken in rotation. Each ratio is Transom's speed "
-            "over the\ncolumn's. Two-sided synchronizes the stream, and goes by way of the host. "
-            "The floor is\ncudaMemcpyAsync within a node, or the slower of the bus and the "
-            "network.\n";
-    if (setting.device->is_shared)
-      out_ << "The pair shares one GPU, so this measures its switching between processes too.\n";
+    out_ << "It orders by " << (setting_.device->gates ? "gates" : "events")
+         << ".\nRivals synchronize the stream, and go by way of the host. The floor is "
+            "cudaMemcpyAsync within\na node, or the slower of the bus and the network.\n";
+    if (setting_.device->is_shared)
+      out_ << "Ranks share one GPU, so this measures its switching between processes too.\n";
   } else {
-    out_ << "Transom's route between them is " << to_string(setting.route)
-         << " (*).\nEach figure is a median of turns taken in rotation. Each ratio is that route's "
-            "speed over\nthe column's: above 1x, Transom wins. The floor is bare loads and "
-            "stores.\n";
+    out_ << "The floor is bare loads\nand stores.\n";
   }
-  if (setting.progress_thread)
+  if (setting_.compute) {
+    out_ << "Each whole step includes " << figure(Seconds(*setting_.compute).count() * 1e6)
+         << " us of computation.\n";
+  }
+  if (setting_.progress_thread)
     out_ << "The progress thread runs, and drives the rivals' MPI too.\n";
-  if (setting.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
+  if (setting_.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
+  out_.flush();
+}
+
+void Table::add(const StepRow& row) {
+  heading(row.pattern->name, row.pattern->description, row.group);
+  begin_row();
+  const std::string title =
+      concat("  ", row.label.size, row.label.detail.empty() ? "" : ", ", row.label.detail);
+  constexpr int name_width = 28;
+  out_ << std::left << setw(name_width) << title << std::right;
+  for (const char* column : {"us", "ratio", "p99", "spread", "overlap"})
+    out_ << setw(value_width) << column;
+  out_ << '\n';
+
+  const auto own = std::ranges::find(row.entries, report::Family::transom, &StepEntry::family);
+  const auto percent = [](double share) { return concat(std::lround(100 * share), "%"); };
+  for (const StepEntry& entry : row.entries) {
+    const Score& score = entry.score;
+    out_ << setw(count_width + name_width) << report::title_of(entry.name, entry.family)
+         << setw(value_width);
+    if (score.seconds.empty()) {
+      out_ << note(score.skipped) << '\n';
+      continue;
+    }
+    const auto ratio = &entry == &*own ? std::nullopt : speedup(own->score, score);
+    const double spread =
+        (quantile(score.seconds, 0.75) - quantile(score.seconds, 0.25)) / score.median();
+    out_ << figure(score.median() * 1e6) << setw(value_width) << (ratio ? figure(*ratio) + "x" : "")
+         << setw(value_width) << figure(entry.p99 * 1e6) << setw(value_width) << percent(spread)
+         << setw(value_width) << percent(entry.overlap) << '\n';
+  }
   out_.flush();
 }
 
 void Table::add(const Row& row) {
-  if (row.pattern != pattern_) {
-    pattern_ = row.pattern;
-    heading(pattern_->name, pattern_->description);
-    out_ << setw(count_width + size_width) << name_of(pattern_->unit);
+  const Unit unit = row.pattern->unit;
+  if (heading(row.pattern->name, row.pattern->description, row.group)) {
+    out_ << setw(count_width + size_width) << name_of(unit);
     for (const Route route : routes) {
-      const bool is_default = route == default_route_;
-      if (!on_device_) out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
-      if (on_device_ && is_default) out_ << setw(value_width) << name_of(Contender::transom);
+      const bool is_default = route == row.group.route;
+      if (!on_device_ || is_default)
+        out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
     }
     for (const Contender rival : rivals_) out_ << setw(value_width + ratio_width) << name_of(rival);
     out_ << '\n';
   }
   const auto cell = [&](const Score& score) {
-    return score.seconds.empty() ? note(score.skipped)
-                                 : figure(in_unit(pattern_->unit, score.median()));
+    return score.seconds.empty() ? note(score.skipped) : figure(in_unit(unit, score.median()));
   };
   begin_row();
   std::ostringstream line;
   line << setw(size_width) << label(row.size);
   for (const Route route : routes) {
-    if (!on_device_ || route == default_route_) line << setw(value_width) << cell(row.of(route));
+    if (!on_device_ || route == row.group.route) line << setw(value_width) << cell(row.of(route));
   }
   for (const Contender rival : rivals_) {
     const auto ratio = speedup(row.of(Contender::transom), row.of(rival));
@@ -128,6 +145,12 @@ void Table::finish() {
 
 void Table::heading(std::string_view name, std::string_view description) {
   out_ << '\n' << name << ": " << description << '\n';
+}
+
+bool Table::heading(std::string_view name, std::string_view description, const Group& group) {
+  if (std::exchange(section_, {name, group}) == std::pair(name, group)) return false;
+  heading(concat(name, ", ", report::group_text(group.ranks, group.nodes)), description);
+  return true;
 }
 
 void Table::begin_row() { out_ << setw(count_width) << concat(++printed_, "/", cases_); }

@@ -9,14 +9,13 @@
 
 namespace transom::bench {
 
-/// Three significant digits, without an exponent.
-[[nodiscard]] std::string figure(double value);
-
 /// Prints results as they come, each with its number, so that the table is also the progress bar.
 class Table {
  public:
   Table(std::ostream& out, const Setting& setting, std::size_t cases);
 
+  void introduce();
+  void add(const StepRow& row);
   void add(const Row& row);
   void add(const Footprint& footprint);
 
@@ -25,16 +24,18 @@ class Table {
 
  private:
   void heading(std::string_view name, std::string_view description);
+  /// Prints one, and returns true, unless the row before was of the same pattern and ranks.
+  bool heading(std::string_view name, std::string_view description, const Group& group);
   void begin_row();
   [[nodiscard]] std::string note(const std::string& reason);
 
   std::ostream& out_;
   std::size_t cases_;
-  Route default_route_;
+  const Setting& setting_;
   bool on_device_;
   std::span<const Contender> rivals_;
   std::size_t printed_ = 0;
-  const Pattern* pattern_ = nullptr;
+  std::pair<std::string_view, Group> section_;
   std::vector<std::string> notes_;
 };
 

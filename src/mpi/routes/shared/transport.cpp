@@ -20,6 +20,12 @@ class Channel final : public detail::Channel {
     return 0;
   }
 
+  Ticket accumulate_one(const Remote& /*remote*/, std::uintptr_t element, const std::byte* operand,
+                        Scalar scalar, Op op) override {
+    accumulate_by_processor(element, operand, scalar, op);
+    return 0;
+  }
+
   std::uint64_t update(const Remote& /*remote*/, std::uintptr_t element,
                        const Update& how) override {
     return update_by_processor(element, how);

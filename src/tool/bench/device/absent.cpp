@@ -15,6 +15,10 @@ namespace {
 
 std::vector<Pattern> device_patterns() { refuse(); }
 
+std::unique_ptr<Workload> make_device_halo(Stage& /*stage*/, const HaloShape& /*shape*/) {
+  refuse();
+}
+
 DeviceSetting prepare_devices(const Options& /*options*/) { refuse(); }
 
 }  // namespace transom::bench

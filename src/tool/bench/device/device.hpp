@@ -5,6 +5,7 @@
 #include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
 #include "tool/bench/results.hpp"
+#include "tool/bench/steps/halo_problem.hpp"
 
 #include <vector>
 
@@ -12,6 +13,8 @@ namespace transom::bench {
 
 /// Throws InvalidArgument if the command was built without CUDA.
 [[nodiscard]] std::vector<Pattern> device_patterns();
+
+[[nodiscard]] std::unique_ptr<Workload> make_device_halo(Stage& stage, const HaloShape& shape);
 
 /// Collective over all ranks. Gives each its nearest GPU.
 /// Throws on every rank if a device area cannot be had with these options.

@@ -5,14 +5,11 @@
 #include <algorithm>
 
 namespace transom::bench {
-namespace {
 
 DeviceWindowAreaOptions area_options(const Options& options) {
   return {.ordering = options.gates ? Ordering::gates : Ordering::events,
           .cuda_aware_mpi = options.device_pointers};
 }
-
-}  // namespace
 
 std::vector<Pattern> device_patterns() {
   return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern()};
@@ -41,7 +38,7 @@ DeviceCase::DeviceCase(Stage& stage, std::size_t words)
 std::string DeviceCase::obstacle(Contender contender) const {
   if (contender == Contender::floor) return "only bandwidth has a floor on a device";
   const bool is_barred = contender == Contender::cuda_aware && !stage_.options.cuda_aware;
-  return is_barred ? "an MPI that is not CUDA-aware would crash; ask with --cuda-aware" : "";
+  return is_barred ? without_cuda_aware : "";
 }
 
 void DeviceCase::send(Contender contender, const Word* from) {

@@ -9,6 +9,11 @@
 
 namespace transom::bench {
 
+inline constexpr const char* without_cuda_aware =
+    "an MPI that is not CUDA-aware would crash; ask with --cuda-aware";
+
+[[nodiscard]] DeviceWindowAreaOptions area_options(const Options& options);
+
 /// What the device patterns have in common: an area, a stream, and the rivals' way to send.
 /// Building and destroying one are collective.
 class DeviceCase : public Case {

@@ -24,7 +24,39 @@ __global__ void square_copy(std::uint64_t* to, Square written, const std::uint64
       from[row * read.row_stride + column * read.column_stride];
 }
 
+__global__ void gather(std::uint64_t* to, const std::uint64_t* from, const std::uint64_t* list,
+                       std::size_t count) {
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) to[i] = from[list[i]];
+}
+
+__global__ void scatter(std::uint64_t* to, const std::uint64_t* from, const std::uint64_t* list,
+                        std::size_t count) {
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < count) to[list[i]] = from[i];
+}
+
+__global__ void computation(std::uint64_t* word, std::size_t amount) {
+  std::uint64_t value = *word | 1U;
+  for (std::size_t i = 0; i < amount; ++i) value = value * value + 2;
+  if (value == 0) *word = 0;  // it stays odd
+}
+
 }  // namespace
+
+void launch_gather(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                   const std::uint64_t* list, std::size_t count) {
+  gather<<<blocks_for(count), threads, 0, stream>>>(to, from, list, count);
+}
+
+void launch_scatter(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                    const std::uint64_t* list, std::size_t count) {
+  scatter<<<blocks_for(count), threads, 0, stream>>>(to, from, list, count);
+}
+
+void launch_computation(cudaStream_t stream, std::uint64_t* word, std::size_t amount) {
+  computation<<<1, 1, 0, stream>>>(word, amount);
+}
 
 void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
                    std::size_t count) {

@@ -13,6 +13,15 @@ namespace transom::bench {
 void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
                    std::size_t count);
 
+/// `to[i] = from[list[i]]`, and `to[list[i]] = from[i]`.
+void launch_gather(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                   const std::uint64_t* list, std::size_t count);
+void launch_scatter(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                    const std::uint64_t* list, std::size_t count);
+
+/// One thread multiplies `amount` times. It leaves `word` as it is.
+void launch_computation(cudaStream_t stream, std::uint64_t* word, std::size_t amount);
+
 /// A square of `edge` by `edge` words.
 struct Square {
   std::size_t row_stride;

@@ -3,10 +3,12 @@
 #include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
 #include "tool/bench/json.hpp"
-#include "tool/bench/table.hpp"
+#include "tool/report/wording.hpp"
 
 #include <transom/error.hpp>
 #include <transom/version.hpp>
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <iomanip>
@@ -47,6 +49,7 @@ void hold(Contest& contest, int rounds) {
 }
 
 void print(const LocalPattern& pattern, const Contest& contest) {
+  using report::figure;
   using std::setw;
   const Entry& own = contest.entries.front();
   if (&contest == &pattern.contests.front()) {
@@ -70,7 +73,7 @@ void print(const LocalPattern& pattern, const Contest& contest) {
 
 void run_local(const Options& options) {
   std::vector<LocalPattern> patterns = chosen_patterns(options);
-  if (!options.json.empty()) check_writable(options.json);
+  options.outputs.check();
   std::cout << "Transom " << version << " in one process, " << detail::kernels().name
             << " kernels.\nEach figure is a median of turns taken in rotation. Each ratio is "
                "Transom's speed over the column's.\n";
@@ -80,7 +83,7 @@ void run_local(const Options& options) {
       print(pattern, contest);
     }
   }
-  if (!options.json.empty()) write_json(patterns, options.json);
+  publish(to_json(patterns), options.outputs);
 }
 
 }  // namespace transom::bench

@@ -83,7 +83,6 @@ class PingPong final : public Case {
 
   /// Data, flush, flag, flush: the portable way to tell a target that a put has landed.
   Seconds by_one_sided(std::size_t repeats) {
-    const std::atomic_ref flag(window_.words()[flag_word_]);
     return play(
         repeats, plain_flags_, window_.words().first(words_),
         [&](std::span<const Word> message, Word number) {
@@ -93,11 +92,7 @@ class PingPong final : public Case {
                          MPI_UINT64_T, MPI_REPLACE, window_.get());
           window_.flush();
         },
-        [&](Word number) {
-          for (int found = 0; flag.load(std::memory_order_acquire) < number; window_.sync()) {
-            MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, stage_.comm, &found, MPI_STATUS_IGNORE);
-          }
-        });
+        [&](Word number) { window_.await(stage_, flag_word_, number); });
   }
 
   Seconds by_two_sided(std::size_t repeats) {

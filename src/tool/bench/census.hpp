@@ -1,0 +1,28 @@
+/// \file
+/// Where the ranks run.
+#pragma once
+
+#include "mpi/team.hpp"
+
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+struct Node {
+  struct Rank {
+    int number;
+    std::string processors;  ///< That it may run on, as in "0-3,8".
+  };
+
+  std::string host;
+  std::vector<Rank> ranks;
+};
+
+/// Collective. The nodes in the order of their first ranks, on rank 0; nothing on the others.
+[[nodiscard]] std::vector<Node> take_census(const detail::Team& team);
+
+/// Collective. Whether the ranks of some node may run on fewer processors than there are ranks.
+[[nodiscard]] bool is_crowded(const detail::Team& team);
+
+}  // namespace transom::bench

@@ -1,0 +1,235 @@
+#include "mpi/halo/grid_checks.hpp"
+#include "tool/bench/payload.hpp"
+#include "tool/bench/steps/halo_problem.hpp"
+#include "tool/bench/steps/rivals.hpp"
+
+#include <algorithm>
+
+namespace transom::bench {
+namespace {
+
+using detail::halo::Block;
+using detail::halo::Cell;
+using detail::halo::Way;
+
+/// A box within a row-major array.
+struct Box {
+  Word* array;
+  const Cell& shape;
+  Cell start{};
+
+  [[nodiscard]] Word* row(std::size_t i, std::size_t j) const {
+    return array + (((start[0] + i) * shape[1] + start[1] + j) * shape[2] + start[2]) * shape[3] +
+           start[3];
+  }
+};
+
+/// The loops of a hand-written exchange: lone cells one by one, and rows by `memcpy`.
+void copy_box(const Box& to, const Box& from, const Cell& extent) {
+  const std::size_t rows = extent[2];
+  const std::size_t run = extent[3];
+  const std::size_t to_pitch = to.shape[3];
+  const std::size_t from_pitch = from.shape[3];
+  for (std::size_t i = 0; i < extent[0]; ++i) {
+    for (std::size_t j = 0; j < extent[1]; ++j) {
+      Word* const written = to.row(i, j);
+      const Word* const read = from.row(i, j);
+      if (run <= 4) {
+        for (std::size_t l = 0; l < run; ++l) {
+#pragma GCC unroll 4
+          for (std::size_t k = 0; k < rows; ++k)
+            written[k * to_pitch + l] = read[k * from_pitch + l];
+        }
+      } else if (run == to_pitch && run == from_pitch) {
+        std::copy_n(read, rows * run, written);
+      } else {
+        for (std::size_t k = 0; k < rows; ++k)
+          std::copy_n(read + k * from_pitch, run, written + k * to_pitch);
+      }
+    }
+  }
+}
+
+std::size_t cells_in(const Cell& extent) { return extent[0] * extent[1] * extent[2] * extent[3]; }
+
+class HostHalo final : public Workload {
+ public:
+  HostHalo(Stage& stage, const HaloShape& shape)
+      : stage_(stage),
+        problem_(stage, shape, detail::halo::OwnNeighbour::wrap),
+        data_(problem_.fields * problem_.cells) {
+    traffic_ = problem_.traffic();
+  }
+
+  std::unique_ptr<Method> by_transom(Stage& stage) override {
+    return std::make_unique<ByTransom>(*this, stage);
+  }
+
+  std::vector<Candidate> special_rivals() override {
+    return {
+        {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }}};
+  }
+
+  void prepare(Word seed) override { problem_.fill(data_.span(), seed); }
+  bool is_right(Word seed, std::size_t /*steps*/) override {
+    return problem_.has_right_ghosts(data_.span(), seed);
+  }
+
+  void pack(std::span<Word> outbox) override {
+    each_block(detail::halo::outward, outbox.data(),
+               [](const Box& cells, const Box& packed) { copy_box(packed, cells, packed.shape); });
+  }
+
+  void unpack(std::span<Word> inbox) override {
+    each_block(detail::halo::inward, inbox.data(),
+               [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
+    for (std::size_t field = 0; field < problem_.fields; ++field) {
+      for (const detail::halo::Wrap& wrap : problem_.schedule.wraps) {
+        for (const std::size_t side : {0U, 1U})
+          copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
+      }
+    }
+  }
+
+ private:
+  class ByTransom final : public InPlace {
+   public:
+    ByTransom(HostHalo& work, Stage& stage)
+        : InPlace(work), halo_(work.problem_.make_halo(stage.dma)) {
+      for (std::size_t field = 0; field < work.problem_.fields; ++field) {
+        fields_.emplace_back(
+            work.data_.span().subspan(field * work.problem_.cells, work.problem_.cells));
+      }
+    }
+
+    void start() override { halo_.start(fields_); }
+    void finish() override { halo_.finish(); }
+
+   private:
+    Halo halo_;
+    std::vector<HaloField> fields_;
+  };
+
+  /// The textbook's way: two messages along one axis after the other, each with the ghosts that
+  /// have come so far. It needs no messages for corners, and leaves nothing to overlap.
+  class ByAxis final : public InPlace {
+   public:
+    explicit ByAxis(HostHalo& work) : InPlace(work), halo_(work) {
+      const HaloProblem& problem = work.problem_;
+      Cell start{};
+      Cell extent{1, 1, 1, 1};
+      for (std::size_t i = 0; i < problem.grid.dimensions; ++i) {
+        start[problem.schedule.position(i)] = problem.grid.axes[i].width;
+        extent[problem.schedule.position(i)] = problem.grid.axes[i].interior;
+      }
+      for (std::size_t i = problem.grid.dimensions; i-- > 0;) {
+        const std::size_t at = problem.schedule.position(i);
+        sweeps_.push_back(std::make_unique<Sweep>(work, i, start, extent));
+        start[at] = 0;
+        extent[at] = problem.extents[at];
+      }
+    }
+
+    void start() override {
+      for (const auto& sweep : sweeps_) sweep->run(halo_);
+    }
+    void finish() override {}
+
+   private:
+    struct Sweep {
+      Sweep(const HostHalo& work, std::size_t axis, const Cell& start, const Cell& across)
+          : from{start, start}, to{start, start}, extent(across) {
+        const HaloProblem& problem = work.problem_;
+        const auto [ranks, interior, width, periodic] = problem.grid.axes[axis];
+        const std::size_t at = problem.schedule.position(axis);
+        extent[at] = width;
+        to[0][at] = width + interior;
+        from[1][at] = interior;
+        to[1][at] = 0;
+        for (const int side : {-1, 1}) {
+          detail::halo::Direction direction{};
+          direction[axis] = side;
+          peers[side > 0] =
+              detail::halo::neighbour(problem.grid, work.stage_.rank, direction).value();
+        }
+        is_local = ranks == 1;
+        buffers.resize(is_local ? 0 : 4 * problem.fields * cells_in(extent));
+      }
+
+      void run(HostHalo& work) {
+        const std::size_t fields = work.problem_.fields;
+        const std::size_t cells = cells_in(extent);
+        const auto packed = [&](std::size_t which, std::size_t field) {
+          return Box{buffers.data() + (which * fields + field) * cells, extent};
+        };
+        const auto each_field = [&](auto copy) {
+          for (std::size_t field = 0; field < fields; ++field) copy(field);
+        };
+        const auto count = static_cast<int>(fields * cells);
+        std::array<MPI_Request, 4> requests{};
+        for (const std::size_t side : {0U, 1U}) {
+          if (is_local) {
+            each_field([&](std::size_t f) {
+              copy_box(work.box(f, to[side]), work.box(f, from[side]), extent);
+            });
+          } else {
+            MPI_Irecv(packed(2 + side, 0).array, count, MPI_UINT64_T, peers[1 - side], 0,
+                      work.stage_.comm, &requests[side]);
+          }
+        }
+        if (is_local) return;
+        for (const std::size_t side : {0U, 1U}) {
+          each_field(
+              [&](std::size_t f) { copy_box(packed(side, f), work.box(f, from[side]), extent); });
+          MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.stage_.comm,
+                    &requests[2 + side]);
+        }
+        std::array<MPI_Status, 4> statuses{};
+        MPI_Waitall(4, requests.data(), statuses.data());
+        for (const std::size_t side : {0U, 1U}) {
+          each_field(
+              [&](std::size_t f) { copy_box(work.box(f, to[side]), packed(2 + side, f), extent); });
+        }
+      }
+
+      // By the side that cells are sent to.
+      std::array<Cell, 2> from;
+      std::array<Cell, 2> to;
+      std::array<int, 2> peers{};
+      Cell extent;
+      bool is_local;
+      std::vector<Word> buffers;
+    };
+
+    HostHalo& halo_;
+    std::vector<std::unique_ptr<Sweep>> sweeps_;
+  };
+
+  [[nodiscard]] Box box(std::size_t field, const Cell& start) const {
+    return {data_.span().data() + field * problem_.cells, problem_.extents, start};
+  }
+
+  template <class Copy>
+  void each_block(Way way, Word* messages, Copy copy) {
+    for (std::size_t field = 0; field < problem_.fields; ++field) {
+      for (const Block& block : problem_.schedule.blocks[way]) {
+        const detail::halo::Link& link = problem_.schedule.links[block.link];
+        const std::size_t first =
+            link.first[way] * problem_.fields + link.cells[way] * field + block.first;
+        copy(box(field, block.start), Box{messages + first, block.extent});
+      }
+    }
+  }
+
+  Stage& stage_;
+  HaloProblem problem_;
+  Words data_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape) {
+  return std::make_unique<HostHalo>(stage, shape);
+}
+
+}  // namespace transom::bench

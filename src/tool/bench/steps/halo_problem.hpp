@@ -1,0 +1,61 @@
+#pragma once
+
+#include "mpi/halo/schedule.hpp"
+#include "tool/bench/options.hpp"
+#include "tool/bench/steps/workload.hpp"
+
+namespace transom::bench {
+
+/// The halo that the flags describe.
+struct HaloShape {
+  std::vector<std::size_t> interior;
+  std::vector<std::size_t> split;  ///< Ranks along each axis; empty to have them chosen.
+  std::size_t width;
+  std::size_t fields;
+};
+
+/// Throws InvalidArgument if the flags are malformed, or do not fit each other.
+[[nodiscard]] StepPattern halo_step(const Options& options);
+
+/// Throws InvalidArgument if `--split` is for another number of ranks.
+void check_split(const Options& options, int ranks);
+
+/// A periodic row-major grid of words on some ranks, and what its fields must hold.
+class HaloProblem {
+ public:
+  /// Collective.
+  HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::OwnNeighbour own);
+
+  template <class AnyEngine>
+  [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
+    return detail::Access::make<Halo>(engine, grid,
+                                      HaloOptions{.cell_bytes = fields * sizeof(Word)});
+  }
+
+  /// Of all fields, one after the other. Only the cells that are sent and the ghosts are touched.
+  void fill(std::span<Word> all, Word seed) const;
+  [[nodiscard]] bool has_right_ghosts(std::span<const Word> all, Word seed) const;
+
+  /// A message for each link, which holds field after field.
+  [[nodiscard]] Traffic traffic() const;
+
+  detail::Decomposition grid;
+  detail::halo::Schedule schedule;  ///< The rivals pack the same boxes as Transom.
+  detail::halo::Cell extents{1, 1, 1, 1};
+  std::size_t fields;
+  std::size_t cells = 1;
+
+ private:
+  /// A cell near the border, and its number in the whole grid.
+  struct Mark {
+    std::size_t cell;
+    Word number;
+    bool is_ghost;
+  };
+
+  std::vector<Mark> marks_;
+};
+
+[[nodiscard]] std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape);
+
+}  // namespace transom::bench

@@ -1,0 +1,156 @@
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "tool/bench/payload.hpp"
+#include "tool/bench/steps/workload.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace transom::bench {
+namespace {
+
+std::size_t rows_for(std::size_t bytes, int ranks) {
+  const double rows = std::sqrt(static_cast<double>(bytes / sizeof(Word)) / ranks);
+  return std::max<std::size_t>(static_cast<std::size_t>(std::lround(rows)), 1);
+}
+
+/// A square matrix whose rows are spread over the ranks.
+class Transpose final : public Workload {
+ public:
+  Transpose(const Stage& stage, std::size_t bytes)
+      : rank_(stage.rank),
+        rows_(rows_for(bytes, stage.area.size())),
+        edge_(rows_ * static_cast<std::size_t>(stage.area.size())),
+        matrix_(rows_ * edge_),
+        result_(rows_ * edge_) {
+    for (int distance = 1; distance < stage.area.size(); ++distance) {
+      traffic_.peers.push_back((rank_ + distance) % stage.area.size());
+      traffic_.out.add(rows_ * rows_);
+      traffic_.in.add(rows_ * rows_);
+    }
+  }
+
+  std::unique_ptr<Method> by_transom(Stage& stage) override {
+    return std::make_unique<ByTransom>(*this, stage);
+  }
+
+  void prepare(Word seed) override {
+    Word number = column_of(rank_) * edge_;
+    for (Word& cell : matrix_.span()) cell = number++ + seed;
+  }
+
+  bool is_right(Word seed, std::size_t /*steps*/) override { return holds(result_.span(), seed); }
+
+  void pack(std::span<Word> outbox) override {
+    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
+      turn(&outbox[i * rows_ * rows_], rows_, traffic_.peers[i]);
+    }
+  }
+
+  void keep() override { turn(&result_.span()[column_of(rank_)], edge_, rank_); }
+
+  void unpack(std::span<Word> inbox) override {
+    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
+      Word* const block = &result_.span()[column_of(traffic_.peers[i])];
+      for (std::size_t row = 0; row < rows_; ++row) {
+        std::copy_n(&inbox[(i * rows_ + row) * rows_], rows_, block + row * edge_);
+      }
+    }
+  }
+
+ private:
+  /// Steps alternate between two results, so that one fence a step is enough.
+  class ByTransom final : public Method {
+   public:
+    ByTransom(Transpose& work, Stage& stage)
+        : work_(work),
+          dma_(stage.dma),
+          results_{stage.area.allocate<Word>(work.matrix_.span().size()),
+                   stage.area.allocate<Word>(work.matrix_.span().size())} {}
+
+    void prepare(Word seed) override { work_.prepare(seed); }
+
+    void start() override {
+      ++steps_;
+      for (const int peer : work_.traffic_.peers) put_to(peer);
+      put_to(work_.rank_);
+    }
+
+    void finish() override { dma_.fence(); }
+
+    bool is_right(Word seed, std::size_t /*steps*/) override {
+      return work_.holds(results_[steps_ % 2].span(), seed);
+    }
+
+   private:
+    void put_to(int peer) {
+      const auto block = [&](const View<Word>& rows, int rank) {
+        return rows.shape(work_.rows_, work_.edge_)
+            .box({0, work_.column_of(rank)}, {work_.rows_, work_.rows_});
+      };
+      dma_.put(block(results_[steps_ % 2].on(peer), work_.rank_),
+               block(work_.matrix_.span(), peer).transpose());
+    }
+
+    Transpose& work_;
+    Engine& dma_;
+    std::array<SharedBuffer<Word>, 2> results_;
+    std::size_t steps_ = 0;
+  };
+
+  [[nodiscard]] std::size_t column_of(int rank) const {
+    return static_cast<std::size_t>(rank) * rows_;
+  }
+
+  /// The block for `peer`, transposed in tiles that fit the cache.
+  void turn(Word* to, std::size_t pitch, int peer) const {
+    constexpr std::size_t tile = 8;
+    const Word* const from = &matrix_.span()[column_of(peer)];
+    const std::size_t rows = rows_;
+    const std::size_t edge = edge_;
+    for (std::size_t i0 = 0; i0 < rows; i0 += tile) {
+      for (std::size_t j0 = 0; j0 < rows; j0 += tile) {
+        for (std::size_t i = i0; i < std::min(i0 + tile, rows); ++i) {
+          for (std::size_t j = j0; j < std::min(j0 + tile, rows); ++j)
+            to[i * pitch + j] = from[j * edge + i];
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] bool holds(std::span<const Word> result, Word seed) const {
+    for (std::size_t i = 0; i < rows_; ++i) {
+      for (std::size_t j = 0; j < edge_; ++j) {
+        if (result[i * edge_ + j] != j * edge_ + column_of(rank_) + i + seed) return false;
+      }
+    }
+    return true;
+  }
+
+  int rank_;
+  std::size_t rows_;
+  std::size_t edge_;
+  Words matrix_;
+  Words result_;
+};
+
+}  // namespace
+
+StepPattern transpose_step(const std::vector<std::size_t>& sizes) {
+  using detail::kib;
+  StepPattern pattern{
+      "transpose", "a square matrix of 8-byte cells, whose rows are spread over the ranks", {}};
+  for (const std::size_t bytes :
+       sizes.empty() ? std::vector{16 * kib, 256 * kib, 4096 * kib} : sizes) {
+    const auto label = [bytes](int ranks) {
+      const std::size_t edge = rows_for(bytes, ranks) * static_cast<std::size_t>(ranks);
+      return StepCase::Label{detail::concat(edge, "x", edge)};
+    };
+    pattern.cases.push_back({bytes, label, [bytes](Stage& stage) {
+                               return std::make_unique<Transpose>(stage, bytes);
+                             }});
+  }
+  return pattern;
+}
+
+}  // namespace transom::bench

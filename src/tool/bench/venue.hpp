@@ -1,0 +1,45 @@
+#pragma once
+
+#include "tool/bench/results.hpp"
+#include "tool/bench/stage.hpp"
+#include "tool/bench/watchdog.hpp"
+
+#include <functional>
+#include <memory>
+
+namespace transom::bench {
+
+/// A group of ranks that measures. It has a stage for the default route and the rivals, and one for
+/// each other route that can be had. All its calls are collective.
+class Venue {
+ public:
+  Venue(detail::Comm ranks, const Options& options, Watchdog& watchdog);
+
+  [[nodiscard]] const Group& group() const noexcept { return group_; }
+  [[nodiscard]] const Options& options() const noexcept { return main_.options; }
+  [[nodiscard]] Watchdog& watchdog() const noexcept { return watchdog_; }
+  [[nodiscard]] Stage& main() noexcept { return main_; }
+
+  /// Null if there is an obstacle.
+  [[nodiscard]] Stage* stage(Route route) noexcept;
+  [[nodiscard]] const std::string& obstacle(Route route) const;
+
+  /// These surround a case. The second throws OutOfMemory unless a few arrays of that size fit.
+  void begin(std::string_view pattern, std::string_view size);
+  void require_room(std::size_t bytes) const;
+  void trim();
+
+  /// Runs a contender's turn once all ranks are here. If that throws, the job ends.
+  void take_turn(std::string_view contender, const std::function<void()>& turn);
+
+ private:
+  detail::Comm comm_;
+  Watchdog& watchdog_;
+  Group group_;
+  Stage main_;
+  std::array<std::unique_ptr<Stage>, routes.size()> others_;
+  std::array<std::string, routes.size()> obstacles_;
+  std::string case_;
+};
+
+}  // namespace transom::bench

@@ -1,0 +1,56 @@
+#include "tool/bench/watchdog.hpp"
+
+#include "core/text.hpp"
+#include "tool/report/wording.hpp"
+
+#include <cstdlib>
+
+namespace transom::bench {
+
+Watchdog::Watchdog(std::chrono::nanoseconds limit, std::function<void(const std::string&)> report)
+    : limit_(limit), report_(std::move(report)) {
+  if (report_) thread_ = std::thread([this] { watch(); });
+}
+
+Watchdog::~Watchdog() {
+  if (!thread_.joinable()) return;
+  {
+    const auto lock = hold();
+    is_stopping_ = true;
+  }
+  stopped_.notify_one();
+  thread_.join();
+}
+
+void Watchdog::begin(std::string work) {
+  const auto lock = hold();
+  work_ = std::move(work);
+  contender_.clear();
+  deadline_ = Clock::now() + limit_;
+}
+
+void Watchdog::blame(std::string_view contender) {
+  const auto lock = hold();
+  contender_ = contender;
+}
+
+void Watchdog::watch() {
+  auto lock = hold();
+  while (Clock::now() < deadline_) {
+    if (stopped_.wait_until(lock, Clock::time_point(deadline_), [this] { return is_stopping_; }))
+      return;
+  }
+  const std::string seconds = report::figure(std::chrono::duration<double>(limit_).count());
+  const std::string who = contender_.empty() ? "" : detail::concat(", in a turn of ", contender_);
+  const std::string remedy =
+      contender_.empty() ? "" : detail::concat("--skip ", contender_, " leaves it out, and ");
+  try {
+    report_(detail::concat(work_, " did not end within ", seconds, " s", who,
+                           ", so the run stopped there. ", remedy, "--time-limit allows more"));
+  } catch (const std::exception& error) {
+    detail::warn(error.what());
+  }
+  std::_Exit(exit_code);
+}
+
+}  // namespace transom::bench

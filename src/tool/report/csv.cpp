@@ -1,0 +1,54 @@
+#include "tool/report/formats.hpp"
+
+#include <sstream>
+
+namespace transom::report {
+namespace {
+
+/// A spreadsheet would run a text that begins like a formula, so that gets an apostrophe.
+std::string cell(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(' ');
+  const bool is_formula = first != std::string_view::npos && text != "-" &&
+                          std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  std::string quoted = is_formula ? "\"'" : "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+}  // namespace
+
+std::string to_csv(const Report& report) {
+  std::ostringstream out;
+  out << "pattern,ranks,nodes,case,bytes,contender,family,unit,median,better_quartile,"
+         "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts\r\n";
+  const auto end_line = [&](const std::string& note) {
+    out << cell(note) << ',' << cell(report.fact("MPI")) << ',' << cell(report.fact("Hosts"))
+        << "\r\n";
+  };
+  for (const Series& series : report.series) {
+    for (const Case& one : series.cases) {
+      for (const Entry& entry : one.entries) {
+        out << cell(series.pattern) << ',' << series.ranks << ',' << series.nodes << ','
+            << cell(one.label) << ',' << one.bytes << ',' << cell(entry.name) << ','
+            << cell(name_of(entry.family)) << ',' << cell(series.unit) << ',';
+        if (const auto& f = entry.figures) {
+          for (const double value :
+               {f->median, f->better_quartile, f->worse_quartile, f->best, f->worst})
+            out << value << ',';
+          out << f->turns << ',';
+          for (const auto& value : {f->p99, f->overlap}) (value ? out << *value : out) << ',';
+        } else {
+          out << ",,,,,,,,";
+        }
+        end_line(entry.skipped);
+      }
+    }
+  }
+  if (!report.hang.empty()) {
+    out << cell("hang") << ",,,,,,,,,,,,,,,,";
+    end_line(report.hang);
+  }
+  return out.str();
+}
+
+}  // namespace transom::report

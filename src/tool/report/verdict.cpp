@@ -1,0 +1,141 @@
+#include "tool/report/verdict.hpp"
+
+#include "core/text.hpp"
+#include "tool/report/wording.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <span>
+#include <sstream>
+
+namespace transom::report {
+namespace {
+
+using detail::concat;
+
+/// What one case shows.
+struct Finding {
+  const Case* where;
+  std::string claim;  // neighbouring cases with the same one make one sentence
+  double ratio = 0;   // 0 if there is none to give
+  std::string against{};
+};
+
+const Entry* fastest(const Series& series, const Case& one, Family family) {
+  const Entry* best = nullptr;
+  for (const Entry& entry : one.entries) {
+    if (entry.family != family || !entry.figures) continue;
+    if (best == nullptr || speedup(series, *entry.figures, *best->figures) > 1) best = &entry;
+  }
+  return best;
+}
+
+/// The incumbent is the best two-sided way, or else the best there is. Transom as it comes is the
+/// challenger, unless another route or plain one-sided MPI is clearly better, and wins.
+Finding judge(const Series& series, const Case& one) {
+  const auto beats = [&](const Entry* entry, const Entry* other) {
+    return entry != nullptr &&
+           (other == nullptr || is_clearly_faster(series, *entry->figures, *other->figures));
+  };
+  const Entry* incumbent = nullptr;
+  for (const Family family : {Family::two_sided, Family::one_sided, Family::baseline}) {
+    if (incumbent == nullptr) incumbent = fastest(series, one, family);
+  }
+  const Entry* challenger = fastest(series, one, Family::transom);
+  if (incumbent == nullptr || challenger == nullptr) return {&one, "nothing to compare"};
+  for (const Family family : {Family::other_route, Family::one_sided}) {
+    const Entry* const other = fastest(series, one, family);
+    if (beats(other, challenger) && beats(other, incumbent)) challenger = other;
+  }
+
+  const double ratio = speedup(series, *challenger->figures, *incumbent->figures);
+  if (beats(challenger, incumbent)) {
+    const std::string who = challenger->family == Family::transom ? "Transom"
+                            : challenger->family == Family::one_sided
+                                ? "plain one-sided MPI"
+                                : concat("Transom with TRANSOM_ROUTE=", challenger->name);
+    return {&one, who + " wins", ratio,
+            incumbent->family == Family::two_sided ? " over the best two-sided way"
+                                                   : concat(" over ", incumbent->name)};
+  }
+  if (!beats(incumbent, challenger)) return {&one, "no clear difference"};
+  const std::string claim = incumbent->family == Family::two_sided ? "keep two-sided, which wins"
+                                                                   : incumbent->name + " wins";
+  return {&one, claim, 1 / ratio, " over Transom"};
+}
+
+std::string span_text(const Series& series, std::span<const Finding> run) {
+  const std::string& first = run.front().where->label;
+  const std::string& last = run.back().where->label;
+  const bool from_first = run.front().where == &series.cases.front();
+  const bool to_last = run.back().where == &series.cases.back();
+  if (run.size() == 1) return first == "-" ? "" : concat("at ", first, ": ");
+  if (series.ranks == 0)
+    return from_first && to_last ? "in every case: "
+                                 : concat("from \"", first, "\" to \"", last, "\": ");
+  if (from_first && to_last) return concat("at every size, ", first, " to ", last, ": ");
+  return from_first ? concat("up to ", last, ": ")
+         : to_last  ? concat("from ", first, " up: ")
+                    : concat("from ", first, " to ", last, ": ");
+}
+
+std::string sentence(const Series& series, std::span<const Finding> run) {
+  std::string text = span_text(series, run) + run.front().claim;
+  if (run.front().ratio > 0) {
+    const auto [least, most] = std::ranges::minmax(run, {}, &Finding::ratio);
+    const std::string low = figure(least.ratio);
+    const std::string high = figure(most.ratio);
+    text +=
+        concat(" by ", low, "x", low == high ? "" : concat(" to ", high, "x"), run.front().against);
+  }
+  text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
+  return text + ".";
+}
+
+void print_wrapped(std::ostream& out, const std::string& text) {
+  constexpr std::size_t columns = 96;
+  std::istringstream words(text);
+  std::string line;
+  for (std::string word; words >> word; line += concat(" ", word)) {
+    if (!line.empty() && line.size() + word.size() >= columns)
+      out << "   " << std::exchange(line, {}) << '\n';
+  }
+  out << "   " << line << '\n';
+}
+
+}  // namespace
+
+double speedup(const Series& series, const Figures& one, const Figures& other) {
+  return series.cost(other.median) / series.cost(one.median);
+}
+
+bool is_clearly_faster(const Series& series, const Figures& one, const Figures& other) {
+  return speedup(series, one, other) >= 1.1 &&
+         series.cost(one.worse_quartile) < series.cost(other.better_quartile);
+}
+
+std::string verdict(const Series& series) {
+  std::vector<Finding> findings;
+  for (const Case& one : series.cases) findings.push_back(judge(series, one));
+  std::string text;
+  for (auto first = findings.begin(); first != findings.end();) {
+    const auto end = std::find_if(first, findings.end(), [&](const Finding& next) {
+      return next.claim != first->claim || next.against != first->against;
+    });
+    text += concat(text.empty() ? "" : " ", sentence(series, {first, end}));
+    first = end;
+  }
+  return text;
+}
+
+void print_verdicts(std::ostream& out, const Report& report) {
+  if (!report.series.empty()) out << "\nVerdicts:\n";
+  for (const Series& series : report.series) {
+    out << "  " << title_of(series) << '\n';
+    print_wrapped(out, verdict(series));
+  }
+  if (!report.hang.empty()) out << "\nHUNG: " << report.hang << ".\n";
+  out.flush();
+}
+
+}  // namespace transom::report

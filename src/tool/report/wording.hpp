@@ -1,0 +1,23 @@
+/// \file
+/// How figures and names read, in every format.
+#pragma once
+
+#include "tool/report/report.hpp"
+
+#include <string>
+
+namespace transom::report {
+
+/// Three significant digits, without an exponent.
+[[nodiscard]] std::string figure(double value);
+
+/// "4 ranks on 2 nodes".
+[[nodiscard]] std::string group_text(int ranks, int nodes);
+
+/// "halo, 4 ranks on 2 nodes".
+[[nodiscard]] std::string title_of(const Series& series);
+
+/// "Transom shared*", or a rival's own name.
+[[nodiscard]] std::string title_of(const std::string& contender, Family family);
+
+}  // namespace transom::report

@@ -1,0 +1,26 @@
+# For tests that are scripts. Each gets an empty folder, WORK.
+cmake_policy(VERSION 3.20)
+
+# Runs a command, which must succeed or fail as said, and print `expected` exactly once.
+function(expect outcome expected)
+  execute_process(COMMAND ${ARGN} RESULT_VARIABLE code OUTPUT_VARIABLE text ERROR_VARIABLE text)
+  string(REGEX MATCHALL "${expected}" found "${text}")
+  list(LENGTH found count)
+  set(got failure)
+  if(code EQUAL 0)
+    set(got success)
+  endif()
+  if(NOT got STREQUAL outcome OR NOT count EQUAL 1)
+    message(FATAL_ERROR "${ARGN}: expected ${outcome} and one \"${expected}\", not ${code}:\n${text}")
+  endif()
+endfunction()
+
+function(expect_json expected)
+  string(JSON found ${ARGN})
+  if(NOT found STREQUAL expected)
+    message(FATAL_ERROR "The JSON has ${found} where ${expected} belongs:\n${json}")
+  endif()
+endfunction()
+
+file(REMOVE_RECURSE "${WORK}")
+file(MAKE_DIRECTORY "${WORK}")
