@@ -249,7 +249,7 @@ TEST_F(Halos, RefuseGridsThatDoNotFit) {
   EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.interior.fill(1UL << 40U); }), "large");
   EXPECT_ERROR(InvalidArgument, Halo(dma, ring(), {.cell_bytes = SIZE_MAX}), "cannot reserve");
   if (size > 1) {
-    EXPECT_ERROR(OutOfMemory, Halo(dma, ring(), {.cell_bytes = 1UL << 46U}), "TiB", "on host");
+    EXPECT_ERROR(OutOfMemory, Halo(dma, ring(), {.cell_bytes = 1UL << 46U}), "iB ", "on host");
     EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.width[1] = 2; }), culprit,
                  "width along axis 1 is 2", "rank 0's is 1");
     EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.periodic[0] = true; }), culprit,

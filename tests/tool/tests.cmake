@@ -18,7 +18,7 @@ if(TARGET transom_tool)
       --max-size 16k --rounds 1)
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1)
-  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|on rank" PASS_REGULAR_EXPRESSION
+  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:" PASS_REGULAR_EXPRESSION
     "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
 endif()
 

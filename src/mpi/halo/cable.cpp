@@ -48,6 +48,8 @@ void Cable::reserve(std::size_t outgoing, std::size_t incoming) {
   constexpr std::size_t most_pieces = largest_fragmented / fragment_bytes + 2;
   sends_.reserve(most_pieces);
   receives_.reserve(most_pieces);
+  all_.reserve(2 * most_pieces);
+  statuses_.reserve(2 * most_pieces);
 }
 
 void Cable::listen(std::size_t outgoing, std::size_t incoming) {
@@ -72,8 +74,18 @@ void Cable::send() {
 
 bool Cable::has_heard() { return has_arrived(receives_.front()); }
 
+/// One test for all, as each test costs a poll of the network.
 bool Cable::is_complete() {
-  if (!have_all_arrived() || !std::ranges::all_of(sends_, detail::is_complete)) return false;
+  all_.assign(receives_.begin(), receives_.end());
+  all_.insert(all_.end(), sends_.begin(), sends_.end());
+  statuses_.resize(all_.size());
+  int done = 0;
+  TRANSOM_MPI(MPI_Testall, static_cast<int>(all_.size()), all_.data(), &done, statuses_.data());
+  if (done == 0) return false;
+  for (MPI_Request& request : receives_) {
+    if (std::exchange(request, MPI_REQUEST_NULL) != MPI_REQUEST_NULL) ++pieces_received_;
+  }
+  sends_.clear();
   own_.exchanges += std::exchange(is_open_, false) ? 1U : 0U;
   return true;
 }

@@ -62,6 +62,8 @@ class Cable {
   std::size_t outgoing_bytes_ = 0;
   std::vector<MPI_Request> sends_;
   std::vector<MPI_Request> receives_;
+  std::vector<MPI_Request> all_;  // copies of both, for one test
+  std::vector<MPI_Status> statuses_;
   std::uint64_t pieces_received_ = 0;
   Tally own_;
   std::optional<Tally> theirs_;

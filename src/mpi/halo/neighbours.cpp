@@ -128,8 +128,11 @@ void Neighbours::receive(Which which) {
     if (!contact.is(which)) continue;
     fabric_.team.wait_until(Awaited::memory, [&] {
       // What it sent before it left is seen only by looking afterwards.
-      const bool has_left = ++turns % 256 == 0 && is_lost(contact);
+      const bool is_late = ++turns % 256 == 0;
+      const bool has_left = is_late && is_lost(contact);
       if (has_arrived(contact)) return true;
+      // A message of another size never completes.
+      if (is_late && contact.cable != nullptr && contact.cable->has_heard()) compare(contact);
       if (!has_left) return false;
       throw PeerError(concat("a halo exchange cannot complete: rank ", contact.link.rank,
                              " has dropped its halo, failed in it, or entered MPI_Finalize"));
@@ -138,17 +141,12 @@ void Neighbours::receive(Which which) {
 }
 
 bool Neighbours::has_arrived(const Contact& contact) const {
-  if (contact.cable == nullptr) {
-    const Letterhead& head = *contact.mailboxes[inward][rounds_begun_ % 2];
-    if (head.round.load(std::memory_order_acquire) != rounds_begun_) return false;
-    compare(head.signature, contact.link.rank);
-    return true;
-  }
-  if (!contact.cable->has_heard()) return false;
-  Signature theirs;
-  std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
-  compare(theirs, contact.link.rank);
-  return contact.cable->is_complete();
+  const bool is_here = contact.cable != nullptr
+                           ? contact.cable->is_complete()
+                           : contact.mailboxes[inward][rounds_begun_ % 2]->round.load(
+                                 std::memory_order_acquire) == rounds_begun_;
+  if (is_here) compare(contact);
+  return is_here;
 }
 
 bool Neighbours::is_lost(const Contact& contact) const {
@@ -157,14 +155,20 @@ bool Neighbours::is_lost(const Contact& contact) const {
          fabric_.agreement.is_leaving(contact.link.rank);
 }
 
-void Neighbours::compare(const Signature& theirs, int rank) const {
+void Neighbours::compare(const Contact& contact) const {
+  Signature theirs;
+  if (contact.cable != nullptr) {
+    std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
+  } else {
+    theirs = contact.mailboxes[inward][rounds_begun_ % 2]->signature;
+  }
   if (theirs == signature_) return;
   const auto text = [](const Signature& one) {
     return concat(one.fields, one.fields == 1 ? " field" : " fields", " with ", one.cell_bytes,
                   " bytes a cell");
   };
   throw InvalidArgument(concat("rank ", area_.rank, " exchanges ", text(signature_), ", but rank ",
-                               rank, " ", text(theirs),
+                               contact.link.rank, " ", text(theirs),
                                ". All ranks must give the same types, in the same order"));
 }
 

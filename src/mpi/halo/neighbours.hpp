@@ -66,7 +66,7 @@ class Neighbours {
                       std::size_t room);
   [[nodiscard]] bool has_arrived(const Contact& contact) const;
   [[nodiscard]] bool is_lost(const Contact& contact) const;
-  void compare(const Signature& theirs, int rank) const;
+  void compare(const Contact& contact) const;
 
   const AreaState& area_;
   Fabric& fabric_;

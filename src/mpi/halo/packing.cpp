@@ -1,6 +1,8 @@
 #include "mpi/halo/packing.hpp"
 
 #include "core/copy.hpp"
+#include "core/kernels/kernels.hpp"
+#include "core/text.hpp"
 #include "mpi/halo/moves.hpp"
 
 #include <cstring>
@@ -10,6 +12,11 @@ namespace {
 
 /// The ends of the copy of one box.
 using Move = std::array<Lattice, 2>;
+
+bool has_dense_rows(const Move& move, std::size_t bytes) {
+  return move[destination].strides.back() == as_given(bytes) &&
+         move[source].strides.back() == as_given(bytes);
+}
 
 /// One line of short runs, in each of two boxes.
 struct TwinLines {
@@ -71,13 +78,26 @@ void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
   }
 }
 
+/// Rows of adjacent cells need no plan, which would cost a small halo as much as the copy.
+void copy_box(const Move& move, const Cell& extent, std::size_t bytes) {
+  if (!has_dense_rows(move, bytes)) return copy_apart(plan_box(move, extent, bytes));
+  const auto& [to, from] = move;
+  Plane plane{{extent[1], to.strides[1], from.strides[1]},
+              {extent[2], to.strides[2], from.strides[2]},
+              extent[3] * bytes};
+  if (plane.inner.to == as_given(plane.run) && plane.inner.from == plane.inner.to) {
+    plane.run *= std::exchange(plane.inner.count, 1);
+  }
+  for (std::size_t i = 0; i < extent[0]; ++i) {
+    kernels().strided(to_pointer(advance(to.address, i, to.strides[0])),
+                      to_pointer(advance(from.address, i, from.strides[0])), plane);
+  }
+}
+
 /// Two boxes of the same extents and strides. If they are the two ends of the same short rows, one
 /// pass does both: the end of a row shares a cache line with the beginning of the next.
 void copy_twins(const Move& one, const Move& other, const Cell& extent, std::size_t bytes) {
-  const auto is_dense = [&](const Lattice& lattice) {
-    return static_cast<std::size_t>(lattice.strides.back()) == bytes;
-  };
-  if (extent.back() == 1 || std::ranges::all_of(one, is_dense)) {
+  if (extent.back() == 1 || has_dense_rows(one, bytes)) {
     switch (extent.back() * bytes) {
       case 4: return copy_twin_rows<4>(one, other, extent);
       case 8: return copy_twin_rows<8>(one, other, extent);
@@ -87,8 +107,8 @@ void copy_twins(const Move& one, const Move& other, const Cell& extent, std::siz
       default: break;
     }
   }
-  copy_apart(plan_box(one, extent, bytes));
-  copy_apart(plan_box(other, extent, bytes));
+  copy_box(one, extent, bytes);
+  copy_box(other, extent, bytes);
 }
 
 std::uintptr_t place_in(std::byte* message, const Strip& strip, std::size_t cells,
@@ -114,7 +134,7 @@ void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
       copy_twins(move_of(*block), move_of(*next), block->extent, strip.bytes);
       block = next;
     } else {
-      copy_apart(plan_box(move_of(*block), block->extent, strip.bytes));
+      copy_box(move_of(*block), block->extent, strip.bytes);
     }
   }
 }
