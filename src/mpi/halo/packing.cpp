@@ -48,17 +48,20 @@ template <std::size_t Run>
   for (std::size_t first = 0; first < count; first += stretch) {
     const std::size_t end = std::min(first + stretch, count);
     for (const std::size_t box : {0U, 1U}) {
+      std::uintptr_t read = advance(lines.from[box], first, lines.from_step);
+      const std::uintptr_t last = lines.to[box] + end * Run;
 #pragma GCC unroll 4
-      for (std::size_t k = first; k < end; ++k) {
-        std::memcpy(to_pointer(lines.to[box] + k * Run),
-                    to_pointer(advance(lines.from[box], k, lines.from_step)), Run);
+      for (std::uintptr_t write = lines.to[box] + first * Run; write != last; write += Run) {
+        std::memcpy(to_pointer(write), to_pointer(read), Run);
+        read = advance(read, 1, lines.from_step);
       }
     }
   }
 }
 
+/// Inlined, its loops would run out of registers.
 template <std::size_t Run>
-void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
+[[gnu::noinline]] void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
   const bool is_ascending = one[destination].address < other[destination].address;
   const Move low = is_ascending ? one : other;
   const Move high = is_ascending ? other : one;
