@@ -1,5 +1,6 @@
 // Every rank adds to random words of a table that is spread over all. No rank knows what is coming
-// to it, so there is nothing to receive: the engine batches the updates, and one fence ends them.
+// to it, so there is nothing to receive, and one fence ends a round. That is the short way, not the
+// fast one: each update is an atomic. docs/performance.md compares it with sorting by owner.
 #include <transom/mpi.hpp>
 
 #include <algorithm>

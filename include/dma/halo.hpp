@@ -50,7 +50,7 @@ class HaloField {
 
 struct HaloOptions {
   /// The bytes of one cell, over all fields of an exchange, to reserve buffers for. A wider
-  /// exchange still works, in several rounds. By default 32, and up to 1024 for a small halo. The
+  /// exchange works, but more slowly. By default 64, and up to 1024 for a small halo. The
   /// largest that any rank asks for holds.
   std::optional<std::size_t> cell_bytes{};
 };
@@ -116,7 +116,7 @@ class Halo {
   void start(std::span<const HaloField> fields);
 
   /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour
-  /// gave other kinds of fields, and PeerError if one has left; the halo is then of no more use.
+  /// gave fields of other sizes, and PeerError if one has left; the halo is then of no more use.
   void finish();
 
   /// What the buffers have room for; see HaloOptions.

@@ -17,7 +17,7 @@ extern std::atomic<bool> is_on;
 /// InvalidArgument if the file cannot be written.
 void start(std::optional<int> world_rank = {});
 
-/// Writes what has been recorded. That also happens every second, and at exit.
+/// Writes what has been recorded. That also happens when a call ends a second later, and at exit.
 void flush() noexcept;
 
 /// What a call is about.

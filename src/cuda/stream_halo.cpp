@@ -74,6 +74,7 @@ class StreamHalo final : public HaloState {
   }
 
   void check_access() override {
+    neighbours_.require_access(0);
     residences_.clear();
     for (const Field& field : fields_.all()) {
       residences_.push_back(engine_.locate(exchanging, field.region));
@@ -86,7 +87,7 @@ class StreamHalo final : public HaloState {
     for (std::size_t round = 0; round < fields_.rounds(room_); ++round) {
       const Slice slice = fields_.slice(round, room_);
       if (round > 0) send(slice);
-      neighbours_.receive(Neighbours::all);
+      neighbours_.receive();
       for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
       move(inward, slice, half_of(inbox_.view()));
     }
@@ -95,7 +96,7 @@ class StreamHalo final : public HaloState {
   void send(const Slice& slice) {
     ++rounds_;
     neighbours_.listen(fields_.signature(), 0);
-    neighbours_.send(Neighbours::all);
+    neighbours_.send();
     move(outward, slice, outbox_.view());
     for (std::size_t i = 0; i < peers_.size(); ++i) {
       const Link& link = schedule_.links[i];

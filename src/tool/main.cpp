@@ -87,7 +87,7 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
   add_time(bench, "--time-limit", options.time_limit,
-           "After this a case counts as hung; by default 2min", std::chrono::seconds(1));
+           "After this a turn counts as hung; by default 2min", std::chrono::seconds(1));
   bench.add_option("--skip", options.skipped, "Leave out these contenders")
       ->delimiter(',')
       ->transform(CLI::IsMember({"shared", "rma", "message", "one-sided", "two-sided", "floor",

@@ -84,7 +84,7 @@ TEST_F(StreamHalos, TakeAnyMemoryLayoutAndNumberOfRounds) {
 TEST_F(StreamHalos, FollowASlowKernelAndFreeTheirSourceInOrder) {
   Halo halo(engine, ring);
   auto u = gpu.allocate<int>(4);
-  auto seen = gpu.allocate<int>(4 * 5);
+  auto seen = gpu.allocate<int>(5 * u.size());
   std::vector<int> expected;
   for (int step = 0; step < 5; ++step) {
     fill(u, 100 * rank + step, step == rank ? 2000 : 0);

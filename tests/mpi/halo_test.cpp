@@ -99,7 +99,7 @@ TEST_F(Halos, TakeNarrowIndices) {
   EXPECT_EQ(u, (std::vector{owned[0], owned[1], -10 * next - 1, 10 * previous}));
 }
 
-TEST_F(Halos, TakeLevelsInEitherOrderAndInSeveralRounds) {
+TEST_F(Halos, TakeLevelsInEitherOrderAndBeyondTheirRoom) {
   const Patch patch(2, rank, size);
   const std::size_t cells = patch.owned.size() + patch.ghosts.size();
   constexpr std::size_t levels = 7;
@@ -165,6 +165,20 @@ TEST_F(Halos, ChangeGhostsOnlyBetweenStartAndFinish) {
   dma.fence();  // other collectives may come between the two
   halo.finish();
   EXPECT_EQ(u, (std::array{previous, rank, rank, next}));
+}
+
+TEST_F(Halos, NeedOnlyTheirNeighboursStartHoweverWide) {
+  const Grid<1> grid{.ranks = {size}, .interior = {1}, .width = {1}, .periodic = {true}};
+  for (const std::size_t levels : {2U, 9U, 50'000U}) {
+    std::array halos{Halo(dma, grid, {.cell_bytes = 16}), Halo(dma, grid, {.cell_bytes = 16})};
+    std::array fields{std::vector(3 * levels, rank), std::vector(3 * levels, -rank)};
+    for (const std::size_t i : {0U, 1U}) halos[i].start(view(fields[i]).shape(3, levels));
+    halos[me % 2].finish();
+    dma.fence();
+    halos[1 - me % 2].finish();
+    EXPECT_EQ(fields[0].front(), previous);
+    EXPECT_EQ(fields[1].back(), -next);
+  }
 }
 
 TEST_F(Halos, FollowEachOtherWhileRanksDrift) {
@@ -300,11 +314,11 @@ TEST_F(Halos, RefuseFieldsThatDoNotFitAndCarryOn) {
 TEST_F(Halos, FindOutThatNeighboursGaveOtherFields) {
   SKIP_UNLESS(size == 2);
   for (const std::size_t rows : {3U, 3000U, 50'000U}) {
-    Halo halo(dma, ring(rows));
+    Halo halo(dma, ring(rows), {.cell_bytes = rows == 3 ? 32U : 16U});
     std::vector<int> u(rows * 4, 5);
     std::vector<double> v(rows * 4);
-    EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u) : halo.exchange(u, v), "rank 0",
-                 "rank 1", "1 field with 4 bytes", "2 fields with 12 bytes");
+    EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u) : halo.exchange(u, v, v), "rank 0",
+                 "rank 1", "1 field with 4 bytes", "3 fields with 20 bytes");
     EXPECT_EQ(u, std::vector<int>(rows * 4, 5));
     EXPECT_ERROR(InvalidState, halo.exchange(u), "Build a new halo");
   }

@@ -21,6 +21,7 @@ expect(failure "no GPU to use|was built without"
 expect(failure "cannot write .*missing" ${bench} --json "${WORK}/missing/results.json")
 
 expect(failure "\"8x\" is not 1 to 4 numbers" ${bench} --grid 8x)
+expect(failure "with --grid" ${bench} -p halo -s 64k)
 expect(failure "--width 9 is beyond" ${bench} --grid 8^3 --width 9)
 expect(failure "does not make the job's 2 ranks" ${bench} --split 2x2x1)
 expect(failure "\"5\" is not a time" ${bench} --compute 5)
@@ -74,7 +75,8 @@ set(stuck ${LAUNCH} env "LD_PRELOAD=${STUCK_MPI}" "${TOOL}" bench -p updates -s 
 expect(failure "HUNG: updates [^\n]*turn of neighbourhood" ${stuck} --time-limit 4 --json "${file}")
 file(READ "${file}" json)
 expect_json(STRING TYPE "${json}" hang)
-expect(success "left out by --skip" ${stuck} --skip neighbourhood)
+expect(success "left out by --skip" ${stuck} --skip two-sided)
+expect(success "Verdicts" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
 
 expect(failure "no local pattern \"face\"" "${TOOL}" bench --local -p face)
 expect(failure "excludes" "${TOOL}" bench --local --size 8)

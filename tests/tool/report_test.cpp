@@ -64,6 +64,20 @@ TEST(Verdicts, NameABetterRouteOrPlainOneSidedMpi) {
   EXPECT_TRUE(has(verdict(series), "At 16 B: plain one-sided MPI wins by 5.00x"));
 }
 
+TEST(Verdicts, NameAWinnerWhereTheDefaultRouteIsNone) {
+  Series series = duel({9.2, 1});
+  series.cases[0].entries.push_back(entry("put+fence", Family::one_sided, 8.5));
+  series.cases[1].entries[0] = entry("rma", Family::other_route, 40);
+  EXPECT_TRUE(has(verdict(series), "At 8 B: plain one-sided MPI wins by 1.18x"));
+  EXPECT_TRUE(has(verdict(series), "At 16 B: keep two-sided, which wins by 4.00x"));
+}
+
+TEST(Verdicts, NeedThreeTurns) {
+  Series series = duel({1});
+  series.cases[0].entries[0].figures->turns = 2;
+  EXPECT_EQ(verdict(series), "At 8 B: too few turns to tell.");
+}
+
 TEST(Verdicts, NeedTwoSides) {
   Series series = duel({1});
   series.cases[0].entries[0].figures.reset();

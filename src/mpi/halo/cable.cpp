@@ -131,7 +131,7 @@ const std::optional<Cable::Tally>& Cable::farewell() {
   TRANSOM_MPI(MPI_Improbe, rank_, first_tag_ + farewell_tag, comm_, &found, &message,
               MPI_STATUS_IGNORE);
   if (found != 0) {
-    TRANSOM_MPI(MPI_Mrecv, &theirs_.emplace(), sizeof(Tally), MPI_BYTE, &message,
+    TRANSOM_MPI(MPI_Mrecv, &theirs_.emplace(Tally{}), sizeof(Tally), MPI_BYTE, &message,
                 MPI_STATUS_IGNORE);
   }
   return theirs_;

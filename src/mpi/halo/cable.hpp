@@ -45,8 +45,8 @@ class Cable {
 
  private:
   struct Tally {
-    std::uint64_t pieces_sent = 0;
-    std::uint64_t exchanges = 0;  // that are complete
+    std::uint64_t pieces_sent;
+    std::uint64_t exchanges;  // that are complete
   };
 
   [[nodiscard]] bool have_all_arrived();
@@ -65,7 +65,7 @@ class Cable {
   std::vector<MPI_Request> all_;  // copies of both, for one test
   std::vector<MPI_Status> statuses_;
   std::uint64_t pieces_received_ = 0;
-  Tally own_;
+  Tally own_{};
   std::optional<Tally> theirs_;
   bool is_open_ = false;  // an exchange
   bool has_hung_up_ = false;

@@ -21,35 +21,19 @@ class HostHalo final : public HaloState {
         require_on_host("a halo exchange", "field", field.region.place);
       }
     }
+    neighbours_.require_access(fields_.whole().bytes);
   }
 
   void send() override {
     neighbours_.listen(fields_.signature(), fields_.whole().bytes);
-    move_first_round(outward);
-    neighbours_.send(Neighbours::all);
+    transfer(schedule_, outward, fields_, neighbours_.messages(outward));
+    neighbours_.send();
   }
 
   void receive() override {
-    neighbours_.receive(Neighbours::all);
-    move_first_round(inward);
-    for (std::size_t round = 1; round < fields_.rounds(room_); ++round) {
-      const Slice slice = fields_.slice(round, room_);
-      move(outward, slice, Neighbours::by_mailbox);
-      neighbours_.send(Neighbours::by_mailbox);
-      neighbours_.receive(Neighbours::by_mailbox);
-      move(inward, slice, Neighbours::by_mailbox);
-    }
+    neighbours_.receive();
+    transfer(schedule_, inward, fields_, neighbours_.messages(inward));
     wrap(schedule_, fields_);
-  }
-
-  void move_first_round(Way way) {
-    if (fields_.whole().bytes <= room_) return move(way, fields_.whole(), Neighbours::all);
-    move(way, fields_.whole(), Neighbours::by_cable);
-    move(way, fields_.slice(0, room_), Neighbours::by_mailbox);
-  }
-
-  void move(Way way, const Slice& slice, Neighbours::Which which) {
-    transfer(schedule_, way, fields_, slice, neighbours_.messages(way, which));
   }
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t widest_word = 16;
 
-/// Collective. A small halo is bound by latency, so more rounds would cost it most, and room least.
+/// Collective. A small halo is bound by latency, so too little room would cost it most.
 std::size_t agree_on_room(const Team& team, const halo::Schedule& schedule,
                           const HaloOptions& options) {
   const std::size_t cells = std::max(schedule.cells(halo::outward), schedule.cells(halo::inward));
@@ -29,7 +29,7 @@ std::size_t agree_on_room(const Team& team, const halo::Schedule& schedule,
     std::uint64_t cells;
   };
   const Needs most = team.vote(Needs{options.cell_bytes.value_or(0), cells});
-  const std::size_t fitting = std::clamp<std::size_t>(256 * kib / (most.cells + 1), 32, 1024);
+  const std::size_t fitting = std::clamp<std::size_t>(2 * mib / (most.cells + 1), 64, 1024);
   return align_up(most.asked != 0 ? most.asked : fitting, widest_word);
 }
 
@@ -80,7 +80,7 @@ void HaloState::finish() {
 
 void HaloState::require(Phase phase, const char* operation) const {
   static_cast<void>(area_->fabric("a halo exchange"));
-  if (phase_ == phase) return neighbours_.require_access();
+  if (phase_ == phase) return;
   constexpr std::array reasons{"no exchange has been started",
                                "the exchange before has not been finished",
                                "an exchange has failed halfway. Build a new halo"};

@@ -10,37 +10,33 @@ namespace transom::detail::halo {
 
 Neighbours::Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
                        std::size_t room)
-    : area_(*area), fabric_(area->fabric("a halo")), messages_(links.size()) {
-  std::vector<int> far;
+    : area_(*area), fabric_(area->fabric("a halo")), room_(room), messages_(links.size()) {
   for (const Link& link : links) {
-    contacts_.push_back({link});
-    if (fabric_.route(link.rank) != Route::shared) far.push_back(link.rank);
+    contacts_.push_back({link, fabric_.route(link.rank) == Route::shared});
   }
-  has_cables_ = !far.empty();
   try {
-    if (fabric_.pool.route() != Route::shared) {
-      const std::vector<Cable*> cables = fabric_.switchboard.connect(far);
-      for (std::size_t i = 0; i < far.size(); ++i) {
-        std::ranges::find(contacts_, far[i], [](const Contact& one) {
-          return one.link.rank;
-        })->cable = cables[i];
-      }
-    }
-    fabric_.team.together([&] { reserve_cables(room); });
-    open_mailboxes(area, links, room);
+    connect_cables();
+    fabric_.team.together([&] { reserve_cables(); });
+    open_mailboxes(area, links);
   } catch (...) {
     hang_up();
     throw;
   }
 }
 
-void Neighbours::reserve_cables(std::size_t room) {
+void Neighbours::connect_cables() {
+  std::vector<int> ranks;
+  for (const Contact& contact : contacts_) ranks.push_back(contact.link.rank);
+  const std::vector<Cable*> cables = fabric_.switchboard.connect(ranks);
+  for (std::size_t i = 0; i < cables.size(); ++i) contacts_[i].cable = cables[i];
+}
+
+void Neighbours::reserve_cables() {
   std::size_t bytes = 0;
   for (const Contact& contact : contacts_) {
-    if (contact.cable == nullptr) continue;
-    bytes += (contact.link.cells[outward] + contact.link.cells[inward]) * room;
+    if (!contact.is_near)
+      bytes += (contact.link.cells[outward] + contact.link.cells[inward]) * room_;
   }
-  if (bytes == 0) return;
   // The heap may grant what the system cannot back, and the job then dies in an exchange.
   if (const Room left = room_for_window(1); bytes > left.bytes) {
     throw OutOfMemory(concat("cannot reserve ", bytes_text(bytes),
@@ -48,22 +44,22 @@ void Neighbours::reserve_cables(std::size_t room) {
                              ". Lower HaloOptions::cell_bytes"));
   }
   for (const Contact& contact : contacts_) {
-    if (contact.cable == nullptr) continue;
-    contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room,
-                           sizeof(Signature) + contact.link.cells[inward] * room);
+    if (contact.is_near) continue;
+    contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room_,
+                           sizeof(Signature) + contact.link.cells[inward] * room_);
   }
 }
 
-void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
-                                std::size_t room) {
+void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area,
+                                std::span<const Link> links) {
   const auto size_of_one = [&](const Contact& contact, Way way) {
-    return sizeof(Letterhead) + align_up(contact.link.cells[way] * room, alignof(Letterhead));
+    return sizeof(Letterhead) + align_up(contact.link.cells[way] * room_, alignof(Letterhead));
   };
   std::vector<std::size_t> own;
   std::size_t bytes = 0;
   for (const Contact& contact : contacts_) {
     own.push_back(bytes);
-    if (contact.is(by_mailbox)) bytes += 2 * size_of_one(contact, inward);
+    if (contact.is_near) bytes += 2 * size_of_one(contact, inward);
   }
   memory_ =
       allocate(area, {Collective::halo_buffers, bytes, 1, alignof(Letterhead), {.name = "halo"}});
@@ -71,7 +67,7 @@ void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area, std::spa
 
   for (std::size_t i = 0; i < contacts_.size(); ++i) {
     Contact& contact = contacts_[i];
-    if (!contact.is(by_mailbox)) continue;
+    if (!contact.is_near) continue;
     for (const Way way : {outward, inward}) {
       const std::uintptr_t first = way == inward
                                        ? memory_->place(area_.rank).address + own[i]
@@ -82,57 +78,59 @@ void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area, std::spa
   }
 }
 
-void Neighbours::require_access() const {
-  if (has_cables_) fabric_.team.require_mpi("a halo exchange off the shared route");
+void Neighbours::require_access(std::size_t cell_bytes) const {
+  if (fabric_.team.may_enter_mpi()) return;
+  if (cell_bytes > room_) fabric_.team.require_mpi("an exchange beyond HaloOptions::cell_bytes");
+  if (!std::ranges::all_of(contacts_, &Contact::is_near)) {
+    fabric_.team.require_mpi("a halo exchange off the shared route");
+  }
 }
 
 void Neighbours::listen(const Signature& signature, std::size_t cell_bytes) {
+  ++rounds_begun_;
   signature_ = signature;
+  is_wide_ = cell_bytes > room_;
   for (const Contact& contact : contacts_) {
-    if (contact.cable == nullptr) continue;
+    if (!uses_cable(contact)) continue;
     contact.cable->listen(sizeof(Signature) + contact.link.cells[outward] * cell_bytes,
                           sizeof(Signature) + contact.link.cells[inward] * cell_bytes);
   }
 }
 
-std::span<std::byte* const> Neighbours::messages(Way way, Which which) noexcept {
-  const std::uint64_t round = way == outward ? rounds_begun_ + 1 : rounds_begun_;
-  std::ranges::transform(contacts_, messages_.begin(), [&](const Contact& contact) -> std::byte* {
-    if (!contact.is(which)) return nullptr;
-    if (const Cable* const cable = contact.cable) {
-      return (way == outward ? cable->outgoing() : cable->incoming()) + sizeof(Signature);
-    }
-    return reinterpret_cast<std::byte*>(contact.mailboxes[way][round % 2] + 1);
+std::span<std::byte* const> Neighbours::messages(Way way) noexcept {
+  std::ranges::transform(contacts_, messages_.begin(), [&](const Contact& contact) {
+    if (!uses_cable(contact)) return reinterpret_cast<std::byte*>(&mailbox(contact, way) + 1);
+    return (way == outward ? contact.cable->outgoing() : contact.cable->incoming()) +
+           sizeof(Signature);
   });
   return messages_;
 }
 
-void Neighbours::send(Which which) {
-  ++rounds_begun_;
+/// A near neighbour always gets the signature by mailbox, as it may not expect a cable.
+void Neighbours::send() {
   for (const Contact& contact : contacts_) {
-    if (!contact.is(by_mailbox)) continue;
-    Letterhead& head = *contact.mailboxes[outward][rounds_begun_ % 2];
+    if (!contact.is_near) continue;
+    Letterhead& head = mailbox(contact, outward);
     head.signature = signature_;
     head.round.store(rounds_begun_, std::memory_order_release);
   }
   for (const Contact& contact : contacts_) {
-    if (contact.cable == nullptr || !contact.is(which)) continue;
+    if (!uses_cable(contact)) continue;
     std::memcpy(contact.cable->outgoing(), &signature_, sizeof signature_);
     contact.cable->send();
   }
 }
 
-void Neighbours::receive(Which which) {
+void Neighbours::receive() {
   unsigned turns = 0;
   for (const Contact& contact : contacts_) {
-    if (!contact.is(which)) continue;
     fabric_.team.wait_until(Awaited::memory, [&] {
       // What it sent before it left is seen only by looking afterwards.
       const bool is_late = ++turns % 256 == 0;
       const bool has_left = is_late && is_lost(contact);
       if (has_arrived(contact)) return true;
       // A message of another size never completes.
-      if (is_late && contact.cable != nullptr && contact.cable->has_heard()) compare(contact);
+      if (is_late && !contact.is_near && contact.cable->has_heard()) compare(contact);
       if (!has_left) return false;
       throw PeerError(concat("a halo exchange cannot complete: rank ", contact.link.rank,
                              " has dropped its halo, failed in it, or entered MPI_Finalize"));
@@ -141,26 +139,30 @@ void Neighbours::receive(Which which) {
 }
 
 bool Neighbours::has_arrived(const Contact& contact) const {
-  const bool is_here = contact.cable != nullptr
-                           ? contact.cable->is_complete()
-                           : contact.mailboxes[inward][rounds_begun_ % 2]->round.load(
-                                 std::memory_order_acquire) == rounds_begun_;
-  if (is_here) compare(contact);
-  return is_here;
+  const bool is_announced =
+      contact.is_near
+          ? mailbox(contact, inward).round.load(std::memory_order_acquire) == rounds_begun_
+          : contact.cable->is_complete();
+  if (!is_announced) return false;
+  compare(contact);
+  return !contact.is_near || !is_wide_ || contact.cable->is_complete();
 }
 
 bool Neighbours::is_lost(const Contact& contact) const {
-  if (contact.cable != nullptr) return contact.cable->is_lost();
+  if (!contact.is_near) return contact.cable->is_lost();
+  if (mailbox(contact, inward).round.load(std::memory_order_acquire) == rounds_begun_) {
+    return is_wide_ && contact.cable->is_lost();
+  }
   return contact.mailboxes[inward][0]->has_hung_up.load(std::memory_order_acquire) ||
          fabric_.agreement.is_leaving(contact.link.rank);
 }
 
 void Neighbours::compare(const Contact& contact) const {
   Signature theirs;
-  if (contact.cable != nullptr) {
-    std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
+  if (contact.is_near) {
+    theirs = mailbox(contact, inward).signature;
   } else {
-    theirs = contact.mailboxes[inward][rounds_begun_ % 2]->signature;
+    std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
   }
   if (theirs == signature_) return;
   const auto text = [](const Signature& one) {

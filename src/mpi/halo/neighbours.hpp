@@ -13,33 +13,31 @@
 namespace transom::detail::halo {
 
 /// The messages of a halo on the host. On the shared route one is written straight into the
-/// neighbour's mailbox. Any other goes by a Cable, as both ends are known to be in the library.
+/// neighbour's mailbox, if it fits. Any other goes by a Cable, as both ends are known to be in the
+/// library.
 ///
 /// A link has two mailboxes each way, used in turn. Nobody has to say that one is free: a rank can
 /// be only one round ahead of a neighbour, as it needs that one's message.
 class Neighbours {
  public:
-  /// A cable's message has all of a cell, and a mailbox's only as much as it has room for.
-  enum Which : std::uint8_t { by_mailbox = 1, by_cable = 2, all = by_mailbox | by_cable };
-
   /// Collective.
   Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links, std::size_t room);
   Neighbours(const Neighbours&) = delete;
   Neighbours& operator=(const Neighbours&) = delete;
   ~Neighbours() { hang_up(); }
 
-  /// Throws InvalidState if it has cables, and this thread may not enter MPI.
-  void require_access() const;
+  /// Throws InvalidState if such an exchange needs cables, and this thread may not enter MPI.
+  void require_access(std::size_t cell_bytes) const;
 
   /// Begins an exchange.
   void listen(const Signature& signature, std::size_t cell_bytes);
 
-  /// Where this round's message of each link is; null for the other links.
-  [[nodiscard]] std::span<std::byte* const> messages(Way way, Which which) noexcept;
+  /// Where this round's message of each link is.
+  [[nodiscard]] std::span<std::byte* const> messages(Way way) noexcept;
 
   /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
-  void send(Which which);
-  void receive(Which which);
+  void send();
+  void receive();
 
   /// Tells the neighbours that no more will come.
   void hang_up() noexcept;
@@ -53,29 +51,33 @@ class Neighbours {
 
   struct Contact {
     const Link& link;
+    bool is_near;
     Cable* cable = nullptr;
     std::array<std::array<Letterhead*, 2>, 2> mailboxes{};  // by Way, and by the round's parity
-
-    [[nodiscard]] bool is(Which which) const noexcept {
-      return (which & (cable != nullptr ? by_cable : by_mailbox)) != 0;
-    }
   };
 
-  void reserve_cables(std::size_t room);
-  void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links,
-                      std::size_t room);
+  [[nodiscard]] bool uses_cable(const Contact& contact) const noexcept {
+    return !contact.is_near || is_wide_;
+  }
+  void connect_cables();
+  void reserve_cables();
+  void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
   [[nodiscard]] bool has_arrived(const Contact& contact) const;
   [[nodiscard]] bool is_lost(const Contact& contact) const;
+  [[nodiscard]] Letterhead& mailbox(const Contact& contact, Way way) const noexcept {
+    return *contact.mailboxes[way][rounds_begun_ % 2];
+  }
   void compare(const Contact& contact) const;
 
   const AreaState& area_;
   Fabric& fabric_;
+  std::size_t room_;
   std::shared_ptr<Allocation> memory_;
   std::vector<Contact> contacts_;
   std::vector<std::byte*> messages_;
   Signature signature_;
   std::uint64_t rounds_begun_ = 0;
-  bool has_cables_ = false;
+  bool is_wide_ = false;  // whether this round's cells are too large for a mailbox
 };
 
 /// Gives a value to the rank of each link, and returns those that they give. Collective.

@@ -131,9 +131,8 @@ void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
   };
   const std::vector<Block>& blocks = schedule.blocks[way];
   for (auto block = blocks.begin(); block != blocks.end(); ++block) {
-    if (messages[block->link] == nullptr) continue;
     const auto next = block + 1;
-    if (next != blocks.end() && next->extent == block->extent && messages[next->link] != nullptr) {
+    if (next != blocks.end() && next->extent == block->extent) {
       copy_twins(move_of(*block), move_of(*next), block->extent, strip.bytes);
       block = next;
     } else {
@@ -146,7 +145,7 @@ void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
                     std::span<std::byte* const> messages) {
   for (std::size_t i = 0; i < messages.size(); ++i) {
     const Link& link = schedule.links[i];
-    if (messages[i] == nullptr || link.cells[way] == 0) continue;
+    if (link.cells[way] == 0) continue;
     copy_apart(plan_list(way, strip,
                          std::span(schedule.lists[way]).subspan(link.first[way], link.cells[way]),
                          place_in(messages[i], strip, link.cells[way], 0), strip.of_field.bytes));
@@ -155,10 +154,11 @@ void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
 
 }  // namespace
 
-void transfer(const Schedule& schedule, Way way, const Fields& fields, const Slice& slice,
+void transfer(const Schedule& schedule, Way way, const Fields& fields,
               std::span<std::byte* const> messages) {
   const auto copy = schedule.lists[way].empty() ? transfer_blocks : transfer_lists;
-  fields.for_each_strip(slice, [&](const Strip& strip) { copy(schedule, way, strip, messages); });
+  fields.for_each_strip(fields.whole(),
+                        [&](const Strip& strip) { copy(schedule, way, strip, messages); });
 }
 
 void wrap(const Schedule& schedule, const Fields& fields) {

@@ -6,9 +6,8 @@
 
 namespace transom::detail::halo {
 
-/// Copies a slice of the fields' cells into or out of the message of each link, if that is not
-/// null.
-void transfer(const Schedule& schedule, Way way, const Fields& fields, const Slice& slice,
+/// Copies the fields' cells into or out of the message of each link.
+void transfer(const Schedule& schedule, Way way, const Fields& fields,
               std::span<std::byte* const> messages);
 
 void wrap(const Schedule& schedule, const Fields& fields);

@@ -93,6 +93,9 @@ Plan make_plan(const Options& options) {
 
   Plan plan{all_steps(options, sizes), options.is_on_device() ? device_patterns() : all_patterns()};
   check_names(options, plan);
+  if (!sizes.empty() && options.grids.empty() && std::ranges::count(options.patterns, "halo") > 0) {
+    throw InvalidArgument("--size does not apply to the halo. Give its size with --grid");
+  }
   // Without names, the other flags say what is wanted.
   const auto is_wanted = [&](std::string_view name, bool by_default) {
     if (options.has_own_halo && name == "halo") return true;

@@ -49,7 +49,7 @@ void calibrate(Entrant& entrant) {
 
 void rotate_through(const Pattern& pattern, std::vector<Entrant> entrants, int rounds) {
   if (pattern.once_a_turn) {
-    rounds = std::max(rounds / 8, 1);
+    rounds = std::max(rounds / 8, std::min(rounds, 3));
   } else {
     Seconds round_length{};
     for (Entrant& entrant : entrants) {

@@ -32,6 +32,7 @@ void Watchdog::begin(std::string work) {
 void Watchdog::blame(std::string_view contender) {
   const auto lock = hold();
   contender_ = contender;
+  deadline_ = Clock::now() + limit_;
 }
 
 void Watchdog::watch() {
@@ -45,7 +46,7 @@ void Watchdog::watch() {
   const std::string remedy =
       contender_.empty() ? "" : detail::concat("--skip ", contender_, " leaves it out, and ");
   try {
-    report_(detail::concat(work_, " did not end within ", seconds, " s", who,
+    report_(detail::concat(work_, " was stuck for ", seconds, " s", who,
                            ", so the run stopped there. ", remedy, "--time-limit allows more"));
   } catch (const std::exception& error) {
     detail::warn(error.what());

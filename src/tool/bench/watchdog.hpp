@@ -21,10 +21,8 @@ class Watchdog {
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
-  /// Starts the clock again.
+  /// Both start the clock again.
   void begin(std::string work);
-
-  /// Who is taking a turn at it; empty if nobody in particular.
   void blame(std::string_view contender);
 
   /// While it is held, nothing is reported.

@@ -13,6 +13,8 @@ namespace {
 
 using detail::concat;
 
+constexpr std::size_t fewest_turns = 3;
+
 /// What one case shows.
 struct Finding {
   const Case* where;
@@ -31,7 +33,8 @@ const Entry* fastest(const Series& series, const Case& one, Family family) {
 }
 
 /// The incumbent is the best two-sided way, or else the best there is. Transom as it comes is the
-/// challenger, unless another route or plain one-sided MPI is clearly better, and wins.
+/// challenger, unless another route or plain one-sided MPI wins where it does not, or clearly
+/// beats it too.
 Finding judge(const Series& series, const Case& one) {
   const auto beats = [&](const Entry* entry, const Entry* other) {
     return entry != nullptr &&
@@ -42,10 +45,17 @@ Finding judge(const Series& series, const Case& one) {
     if (incumbent == nullptr) incumbent = fastest(series, one, family);
   }
   const Entry* challenger = fastest(series, one, Family::transom);
-  if (incumbent == nullptr || challenger == nullptr) return {&one, "nothing to compare"};
+  if (challenger == nullptr) challenger = fastest(series, one, Family::other_route);
+  if (incumbent == nullptr) return {&one, "nothing to compare"};
   for (const Family family : {Family::other_route, Family::one_sided}) {
     const Entry* const other = fastest(series, one, family);
-    if (beats(other, challenger) && beats(other, incumbent)) challenger = other;
+    if (beats(other, incumbent) && (beats(other, challenger) || !beats(challenger, incumbent))) {
+      challenger = other;
+    }
+  }
+  if (challenger == nullptr) return {&one, "nothing to compare"};
+  if (std::min(challenger->figures->turns, incumbent->figures->turns) < fewest_turns) {
+    return {&one, "too few turns to tell"};
   }
 
   const double ratio = speedup(series, *challenger->figures, *incumbent->figures);
@@ -110,7 +120,7 @@ double speedup(const Series& series, const Figures& one, const Figures& other) {
 }
 
 bool is_clearly_faster(const Series& series, const Figures& one, const Figures& other) {
-  return speedup(series, one, other) >= 1.1 &&
+  return std::min(one.turns, other.turns) >= fewest_turns && speedup(series, one, other) >= 1.1 &&
          series.cost(one.worse_quartile) < series.cost(other.better_quartile);
 }
 
@@ -122,7 +132,8 @@ std::string verdict(const Series& series) {
     const auto end = std::find_if(first, findings.end(), [&](const Finding& next) {
       return next.claim != first->claim || next.against != first->against;
     });
-    text += concat(text.empty() ? "" : " ", sentence(series, {first, end}));
+    text += concat(text.empty() ? "" : " ",
+                   sentence(series, {&*first, static_cast<std::size_t>(end - first)}));
     first = end;
   }
   return text;

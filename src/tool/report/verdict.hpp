@@ -9,7 +9,8 @@ namespace transom::report {
 /// How many times as fast one is as the other.
 [[nodiscard]] double speedup(const Series& series, const Figures& one, const Figures& other);
 
-/// Whether that is 10% or more, and the middle halves of their turns lie apart.
+/// Whether that is 10% or more, over three turns or more, and the middle halves of their turns lie
+/// apart.
 [[nodiscard]] bool is_clearly_faster(const Series& series, const Figures& one,
                                      const Figures& other);
 

@@ -90,9 +90,9 @@ StepPattern halo_step(const Options& options) {
     pattern.cases.push_back(halo_case(shape, options.is_on_device()));
   }
   for (const std::size_t edge : {8U, 16U, 32U, 64U, 128U}) {
-    if (!options.grids.empty() || (edge < shape.width && edge != 128)) continue;
     const std::size_t axes = shape.split.empty() ? 3 : shape.split.size();
     shape.interior.assign(axes, axes == 4 ? edge / 4 : edge);
+    if (!options.grids.empty() || (shape.interior[0] < shape.width && edge != 128)) continue;
     pattern.cases.push_back(halo_case(shape, options.is_on_device()));
   }
   std::ranges::stable_sort(pattern.cases, {}, &StepCase::bytes);

@@ -28,8 +28,7 @@ class HaloProblem {
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
-    return detail::Access::make<Halo>(engine, grid,
-                                      HaloOptions{.cell_bytes = fields * sizeof(Word)});
+    return detail::Access::make<Halo>(engine, grid, HaloOptions{});
   }
 
   /// Of all fields, one after the other. Only the cells that are sent and the ghosts are touched.

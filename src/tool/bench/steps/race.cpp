@@ -5,6 +5,7 @@
 #include "tool/bench/steps/rivals.hpp"
 
 #include <algorithm>
+#include <climits>
 
 namespace transom::bench {
 namespace {
@@ -39,8 +40,8 @@ class Racer {
     const std::vector<double> bare = take_turn(steps_in(bare_), 0);
     const std::size_t steps = steps_in((asked ? 1 : 2) * (bare_ + wanted));
     const std::vector<double> both = take_turn(steps, amount);
-    const double alone =
-        slowest_median(time_steps(std::min<std::size_t>(steps, 9), [&] { work_.compute(amount); }));
+    const double alone = slowest_median(
+        time_steps(std::min<std::size_t>(steps / 3, 9), [&] { work_.compute(amount); }));
 
     const std::vector<double>& shown = asked ? both : bare;
     entry_.score.seconds.push_back(slowest_median(shown));
@@ -49,7 +50,10 @@ class Racer {
     overlaps_.push_back((moving + alone - slowest_median(both)) / std::min(moving, alone));
   }
 
+  /// Freeing a method is collective, and may hang too.
   void conclude() {
+    venue_.watchdog().blame(entry_.name);
+    method_.reset();
     std::ranges::sort(entry_.score.seconds);
     entry_.p99 = venue_.main().most(quantile_of(samples_, 0.99));
     entry_.overlap = std::clamp(quantile_of(overlaps_, 0.5), 0.0, 1.0);
@@ -132,6 +136,12 @@ std::vector<Candidate> candidates(Venue& venue, Workload& work) {
   return all;
 }
 
+std::string objection_to(report::Family family, const Options& options) {
+  return family == report::Family::two_sided   ? options.objection_to("two-sided")
+         : family == report::Family::one_sided ? options.objection_to("one-sided")
+                                               : "";
+}
+
 void run_all(Venue& venue, Workload& work, std::vector<StepEntry>& entries) {
   const std::vector<Candidate> all = candidates(venue, work);
   std::vector<Racer> racers;
@@ -140,6 +150,8 @@ void run_all(Venue& venue, Workload& work, std::vector<StepEntry>& entries) {
     StepEntry& entry = entries.emplace_back(StepEntry{one.name, one.family});
     entry.score.skipped =
         one.obstacle.empty() ? venue.options().objection_to(one.name) : one.obstacle;
+    if (entry.score.skipped.empty())
+      entry.score.skipped = objection_to(one.family, venue.options());
     if (!entry.score.skipped.empty()) continue;
     try {
       venue.watchdog().blame(one.name);
@@ -151,12 +163,13 @@ void run_all(Venue& venue, Workload& work, std::vector<StepEntry>& entries) {
   const double pace = seconds_per_amount(work);
   const auto& compute = venue.options().compute;
   const auto asked = compute ? std::optional(Seconds(*compute).count()) : std::nullopt;
-  const auto rounds = static_cast<std::size_t>(venue.options().rounds);
+  const bool is_slow = asked.value_or(0) > 5 * turn_seconds;
+  const auto rounds =
+      static_cast<std::size_t>(std::min(venue.options().rounds, is_slow ? 5 : INT_MAX));
   for (std::size_t turn = 0; turn < rounds * racers.size(); ++turn) {
     racers[(turn + turn / racers.size()) % racers.size()].run_round(asked, pace);
   }
   for (Racer& racer : racers) racer.conclude();
-  while (!racers.empty()) racers.pop_back();
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace transom::bench {
 namespace {
 
 std::size_t rows_for(std::size_t bytes, int ranks) {
-  const double rows = std::sqrt(static_cast<double>(bytes / sizeof(Word)) / ranks);
+  const double rows = std::sqrt(static_cast<double>(bytes) / sizeof(Word) / ranks);
   return std::max<std::size_t>(static_cast<std::size_t>(std::lround(rows)), 1);
 }
 
