@@ -22,7 +22,8 @@ class DeviceHalo final : public Workload {
         data_(gpu_.allocate<Word>(on_host_.size())) {
     const detail::halo::Schedule& schedule = problem_.schedule;
     std::vector<detail::halo::Link> links = schedule.links;
-    std::ranges::stable_partition(links, [&](const auto& link) { return link.rank != stage.rank; });
+    std::stable_partition(links.begin(), links.end(),
+                          [&](const auto& link) { return link.rank != stage.rank; });
     for (const Way way : {outward, inward}) {
       const std::vector<std::uint64_t> cells = schedule.list(way);
       std::vector<Word> list;
