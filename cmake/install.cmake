@@ -25,7 +25,7 @@ configure_package_config_file(cmake/transom-config.cmake.in package/transom-conf
   INSTALL_DESTINATION "${transom_package_dir}")
 write_basic_package_version_file(package/transom-config-version.cmake
   COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/FindHwloc.cmake
+install(FILES cmake/FindHwloc.cmake cmake/mpi-family.cmake
               "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
               "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"
   DESTINATION "${transom_package_dir}")

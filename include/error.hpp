@@ -36,6 +36,19 @@ class PeerError : public Error {
   using Error::Error;
 };
 
+/// A wait has lasted longer than `TRANSOM_TIMEOUT` or the area's options allow. What it waited for
+/// may still happen, so the memory of unfinished requests must last until the engine is gone.
+class Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The checked mode has found a fault in the program.
+class CheckError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// An MPI call failed. `what()` names the call and quotes MPI's own explanation.
 class MpiError : public Error {
  public:

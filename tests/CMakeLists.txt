@@ -24,6 +24,7 @@ transom_add_test_program(core_tests
   core/copy_test.cpp
   core/quantities_test.cpp
   core/range_allocator_test.cpp
+  core/settings_test.cpp
   core/tiling_test.cpp
   core/view_test.cpp
   core/wide_kernels.cpp)
@@ -60,4 +61,7 @@ if(TRANSOM_WITH_MPI)
     include(cuda/tests.cmake)
   endif()
   include(tool/tests.cmake)
+  foreach(suite IN ITEMS checker random faults fuzz)
+    include(${suite}/tests.cmake)
+  endforeach()
 endif()

@@ -3,6 +3,7 @@
 #include <transom/area/area.hpp>
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/detail/allocation.hpp>
+#include <transom/area/detail/call_site.hpp>
 #include <transom/area/detail/local_access.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
@@ -109,9 +110,11 @@ class Heap final : public Area {
   /// Allocates `count` zeroed elements, aligned to a page at most. Throws OutOfMemory if they do
   /// not fit: a heap never grows.
   template <Element T>
-  [[nodiscard]] HeapBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
+  [[nodiscard]] HeapBuffer<T> allocate(std::size_t count, const BufferOptions& options = {},
+                                       detail::CallSite where = detail::CallSite::here()) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
-    return detail::Access::make<HeapBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+    return detail::Access::make<HeapBuffer<T>>(
+        allocate(count, sizeof(T), alignof(T), options, where));
   }
 
   /// A view of the buffer that `handle` names, on whichever rank. Throws InvalidArgument if the
@@ -132,7 +135,8 @@ class Heap final : public Area {
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    std::size_t element_size,
                                                                    std::size_t element_alignment,
-                                                                   const BufferOptions& options);
+                                                                   const BufferOptions& options,
+                                                                   detail::CallSite where);
   [[nodiscard]] detail::Place locate(const detail::HeapAddress& address,
                                      std::size_t element_size) const;
 

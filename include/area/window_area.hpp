@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/buffer_options.hpp>
+#include <transom/area/detail/call_site.hpp>
 #include <transom/area/heap.hpp>
 #include <transom/area/placement.hpp>
 #include <transom/area/route.hpp>
@@ -10,6 +11,7 @@
 
 #include <mpi.h>
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -37,6 +39,14 @@ struct WindowAreaOptions {
 
   /// MPI makes the windows, so they cannot have explicit huge pages.
   Pages pages = Pages::ordinary;
+
+  /// After this long a wait throws Timeout; 0 is never. If not given, `TRANSOM_TIMEOUT` decides,
+  /// and by default a wait only says, after a minute, what it is for. Ranks may differ.
+  std::optional<std::chrono::nanoseconds> timeout{};
+
+  /// Whether engines look for faults in the program, and throw CheckError. If not given,
+  /// `TRANSOM_CHECK` decides. All ranks must choose alike.
+  std::optional<bool> check{};
 };
 
 /// What one rank holds of an area.
@@ -56,6 +66,8 @@ struct WindowAreaStatistics {
 /// are freed by `close()`; or, once every rank has let go of everything, by the next area built on
 /// the same ranks; or inside `MPI_Finalize`.
 class WindowArea {
+  using CallSite = detail::CallSite;
+
  public:
   /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows.
   /// Throws on every rank if the options disagree, or the route or the memory cannot be had.
@@ -80,9 +92,11 @@ class WindowArea {
   /// If any rank's request is invalid or does not fit, every rank throws InvalidArgument or
   /// OutOfMemory, and the area stays usable.
   template <Element T>
-  [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
+  [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {},
+                                         CallSite where = CallSite::here()) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
-    return detail::Access::make<SharedBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+    return detail::Access::make<SharedBuffer<T>>(
+        allocate(count, sizeof(T), alignof(T), options, where));
   }
 
   /// Makes memory of the application's a buffer that other ranks can reach. It takes a contiguous
@@ -91,9 +105,10 @@ class WindowArea {
   /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must last
   /// until every rank's requests on it are complete, and may be exposed only once at a time.
   template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
-  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, std::string_view name = {}) {
+  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, std::string_view name = {},
+                                       CallSite where = CallSite::here()) {
     return detail::Access::make<SharedBuffer<T>>(
-        expose_region(detail::Access::region(view(std::forward<Memory>(memory))), name));
+        expose_region(detail::Access::region(view(std::forward<Memory>(memory))), name, where));
   }
 
   /// Where this rank allocates alone. Does not communicate.
@@ -125,9 +140,10 @@ class WindowArea {
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    std::size_t element_size,
                                                                    std::size_t element_alignment,
-                                                                   const BufferOptions& options);
+                                                                   const BufferOptions& options,
+                                                                   CallSite where);
   [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_region(
-      const detail::Region& memory, std::string_view name);
+      const detail::Region& memory, std::string_view name, CallSite where);
 
   std::shared_ptr<detail::AreaState> state_;
 };

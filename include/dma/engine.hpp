@@ -31,8 +31,11 @@ class EngineState;
 /// Requests complete in any order. The application's own memory must outlive the requests on it;
 /// buffers need not. Memory stays bounded, so any request may block as a wait does.
 ///
-/// An engine belongs to one thread at a time; engines in several threads may share an area.
+/// An engine belongs to one thread at a time; engines in several threads may share an area. Leave
+/// each `where` to its default: the checked mode names a call by it.
 class Engine {
+  using CallSite = detail::CallSite;
+
  public:
   /// Not collective, and cheap. The engine keeps `area` alive.
   explicit Engine(const WindowArea& area);
@@ -48,42 +51,44 @@ class Engine {
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  [[gnu::always_inline]] Request put(To&& to, From&& from) {
+  [[gnu::always_inline]] Request put(To&& to, From&& from, CallSite where = CallSite::here()) {
     return copy<Verb::put>(detail::side(std::forward<To>(to)),
-                           detail::side(std::forward<From>(from)));
+                           detail::side(std::forward<From>(from)), where);
   }
 
   /// A put, and then a `notify` of the rank that `to` is on.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  Request put(To&& to, From&& from, const Signal& arrived) {
+  Request put(To&& to, From&& from, const Signal& arrived, CallSite where = CallSite::here()) {
     return copy_and_notify<Verb::put>(detail::side(std::forward<To>(to)),
-                                      detail::side(std::forward<From>(from)), arrived);
+                                      detail::side(std::forward<From>(from)), arrived, where);
   }
 
   /// Puts its own copy of `value` into `to`, which has one element.
   template <detail::WritableSide To>
-  [[gnu::always_inline]] Request put_value(To&& to, const detail::SideElement<To>& value) {
-    return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value));
+  [[gnu::always_inline]] Request put_value(To&& to, const detail::SideElement<To>& value,
+                                           CallSite where = CallSite::here()) {
+    return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value), where);
   }
 
   template <detail::WritableSide To>
-  Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived) {
-    return copy_and_notify<Verb::put_value>(detail::side(std::forward<To>(to)), one(value),
-                                            arrived);
+  Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived,
+                    CallSite where = CallSite::here()) {
+    return copy_and_notify<Verb::put_value>(detail::side(std::forward<To>(to)), one(value), arrived,
+                                            where);
   }
 
   /// Copies `from`, which is on any rank, into `to`, which is here.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  [[gnu::always_inline]] Request get(To&& to, From&& from) {
+  [[gnu::always_inline]] Request get(To&& to, From&& from, CallSite where = CallSite::here()) {
     return copy<Verb::get>(detail::side(std::forward<To>(to)),
-                           detail::side(std::forward<From>(from)));
+                           detail::side(std::forward<From>(from)), where);
   }
 
   /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
   void notify(int rank, const Signal& signal);
 
   /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
-  /// On one node, throws PeerError once every rank that could send it is in `MPI_Finalize`.
+  /// Throws PeerError once some rank is in `MPI_Finalize` and no rank is left to send it.
   void wait(const Signal& signal, std::uint64_t count);
 
   /// Whether `wait(signal, count)` would return at once. Makes progress.
@@ -106,34 +111,34 @@ class Engine {
   /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
   /// atomic with all other atomics, but not with puts or stores.
   template <detail::WritableSide To, detail::SourceFor<To> From>
-  Request accumulate(To&& to, From&& from, Op op) requires Accumulable<detail::SideElement<To>> {
-    const auto sums = detail::side(std::forward<To>(to));
-    const auto values = detail::side(std::forward<From>(from));
-    constexpr detail::Scalar scalar = detail::scalar_of<detail::SideElement<To>>();
-    if (const auto run = detail::as_run(sums, values)) return combine(*run, scalar, op);
-    return combine(detail::Access::region(sums), detail::Access::region(values), scalar, op);
+  Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) requires
+      Accumulable<detail::SideElement<To>> {
+    return combine({"accumulate", where}, detail::side(std::forward<To>(to)),
+                   detail::side(std::forward<From>(from)), op);
   }
 
   /// Combines its own copy of `value` into `to`, which has one element.
   template <detail::WritableSide To>
-  Request accumulate_value(To&& to, const detail::SideElement<To>& value,
-                           Op op) requires Accumulable<detail::SideElement<To>> {
-    return accumulate(std::forward<To>(to), one(value), op);  // no route keeps such a source
+  Request accumulate_value(To&& to, const detail::SideElement<To>& value, Op op,
+                           CallSite where = CallSite::here()) requires
+      Accumulable<detail::SideElement<To>> {
+    return combine({"accumulate_value", where, true}, detail::side(std::forward<To>(to)),
+                   one(value), op);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
   template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
-  T fetch_add(To&& target, std::type_identity_t<T> value) {
-    return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt);
+  T fetch_add(To&& target, std::type_identity_t<T> value, CallSite where = CallSite::here()) {
+    return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt, where);
   }
 
   /// Atomically stores `desired` if the one element of `target` holds `expected`, and returns what
   /// it held. Blocks.
   template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
-  T compare_exchange(To&& target, std::type_identity_t<T> expected,
-                     std::type_identity_t<T> desired) {
+  T compare_exchange(To&& target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
+                     CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), desired,
-                     static_cast<std::uint64_t>(expected));
+                     static_cast<std::uint64_t>(expected), where);
   }
 
  private:
@@ -181,52 +186,60 @@ class Engine {
   }
 
   template <Verb V, class To, class From>
-  [[gnu::always_inline]] Request copy(const To& to, const From& from) {
+  [[gnu::always_inline]] Request copy(const To& to, const From& from, CallSite where) {
     if (copy_directly<V>(to, from)) return {};
     if (V != Verb::get && joins_lane(to, from)) {
       return detail::Access::make<Request>(lane_->channel, lane_->rank, lane_->ticket);
     }
-    return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr);
+    return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr, where);
   }
 
   template <Verb V, class To, class From>
-  Request copy_and_notify(const To& to, const From& from, const Signal& signal) {
+  Request copy_and_notify(const To& to, const From& from, const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
     if (only_direct_ && ref.counters && ref.counters->domain == domain_ &&
         copy_directly<V>(to, from)) {
       detail::increment(ref.place(detail::Access::inside(to).rank).address);
       return {};
     }
-    return copy_by_route(V, detail::spill(to), detail::spill(from), &signal);
+    return copy_by_route(V, detail::spill(to), detail::spill(from), &signal, where);
   }
 
   template <class To, class From>
   [[gnu::noinline]] Request copy_by_route(Verb verb, const To& to, const From& from,
-                                          const Signal* signal) {
-    if (const auto run = detail::as_run(to, from)) return submit(verb, *run, signal);
-    return submit(verb, detail::Access::region(to), detail::Access::region(from), signal);
+                                          const Signal* signal, CallSite where) {
+    if (const auto run = detail::as_run(to, from)) return submit(verb, *run, signal, where);
+    return submit(verb, detail::Access::region(to), detail::Access::region(from), signal, where);
+  }
+
+  template <class To, class From>
+  Request combine(const detail::Call& call, const To& to, const From& from, Op op) {
+    constexpr detail::Scalar scalar = detail::scalar_of<typename To::element_type>();
+    if (const auto run = detail::as_run(to, from)) return combine(call, *run, scalar, op);
+    return combine(call, detail::Access::region(to), detail::Access::region(from), scalar, op);
   }
 
   template <class T, std::size_t N>
-  T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected) {
-    return static_cast<T>(
-        fetch_and_update(detail::Access::inside(target), target.size(),
-                         {detail::scalar_of<T>(), static_cast<std::uint64_t>(operand), expected}));
+  T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected,
+           CallSite where) {
+    return static_cast<T>(fetch_and_update(
+        detail::Access::inside(target), target.size(),
+        {detail::scalar_of<T>(), static_cast<std::uint64_t>(operand), expected}, where));
   }
 
   Request submit(Verb verb, const detail::Region& to, const detail::Region& from,
-                 const Signal* signal);
-  Request submit(Verb verb, const detail::Run& run, const Signal* signal);
-  Request combine(const detail::Region& to, const detail::Region& from, detail::Scalar scalar,
-                  Op op);
-  Request combine(const detail::Run& run, detail::Scalar scalar, Op op);
+                 const Signal* signal, CallSite where);
+  Request submit(Verb verb, const detail::Run& run, const Signal* signal, CallSite where);
+  Request combine(const detail::Call& call, const detail::Region& to, const detail::Region& from,
+                  detail::Scalar scalar, Op op);
+  Request combine(const detail::Call& call, const detail::Run& run, detail::Scalar scalar, Op op);
   std::uint64_t fetch_and_update(const detail::Place& target, std::size_t count,
-                                 const detail::Update& how);
+                                 const detail::Update& how, CallSite where);
   [[nodiscard]] detail::EngineState& state(const char* operation) const;
 
   /// Calls `issue` with the state, and keeps `lane_` and `only_direct_` true to it.
   template <class Describe, class Issue>
-  auto with_state(const char* operation, Describe describe, Issue issue);
+  auto with_state(const detail::Call& call, Describe describe, Issue issue);
 
   const detail::Domain* domain_;  // one that no view has, if the inline paths are shut
   detail::Lane* lane_ = nullptr;

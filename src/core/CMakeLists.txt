@@ -6,6 +6,7 @@ transom_add_library(core
   host_area.cpp
   kernels/dispatch.cpp
   kernels/portable.cpp
+  launcher.cpp
   local/binding.cpp
   local/crew.cpp
   local/local_engine.cpp

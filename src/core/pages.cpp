@@ -34,6 +34,10 @@ std::size_t size_of_page(Pages pages) {
                                          : transparent;
 }
 
+void give_back(void* start, std::size_t bytes) noexcept {
+  if (bytes > 0 && munmap(start, bytes) != 0) warn("munmap failed: " + system_error_text(errno));
+}
+
 std::span<std::byte> map_aligned(std::size_t bytes, std::size_t alignment, Pages pages,
                                  int access) {
   const bool is_reserved = pages == Pages::explicit_huge;
@@ -51,8 +55,8 @@ std::span<std::byte> map_aligned(std::size_t bytes, std::size_t alignment, Pages
   }
   const std::span memory(to_pointer(align_up(address_of(start), alignment)), bytes);
   const std::size_t before = address_of(memory.data()) - address_of(start);
-  if (before > 0) munmap(start, before);
-  if (mapped > before + bytes) munmap(memory.data() + bytes, mapped - before - bytes);
+  give_back(start, before);
+  give_back(memory.data() + bytes, mapped - before - bytes);
   return memory;
 }
 
@@ -86,9 +90,7 @@ std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages p
 }
 
 void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept {
-  if (munmap(memory, align_up(bytes, size_of_page(pages))) != 0) {
-    warn("munmap failed: " + system_error_text(errno));
-  }
+  give_back(memory, align_up(bytes, size_of_page(pages)));
 }
 
 void advise_huge_pages(std::span<std::byte> memory) {

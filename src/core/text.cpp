@@ -16,6 +16,17 @@ std::string bytes_text(std::size_t bytes) {
   return concat(tenths / 10, ".", tenths % 10, " ", units[unit]);
 }
 
+std::string duration_text(std::chrono::nanoseconds time) {
+  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(time).count();
+  if (milliseconds % 60'000 == 0) return concat(milliseconds / 60'000, " min");
+  if (milliseconds % 1000 == 0) return concat(milliseconds / 1000, " s");
+  return concat(milliseconds, " ms");
+}
+
+std::string describe_signals(std::uint64_t wanted, std::uint64_t had) {
+  return concat("a signal from any rank to reach ", wanted, ", of which it has had ", had);
+}
+
 std::string extents_text(std::span<const std::size_t> extents) {
   std::string text;
   for (const std::size_t extent : extents) {

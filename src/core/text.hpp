@@ -4,7 +4,9 @@
 
 #include <transom/layout/detail/region.hpp>
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +36,20 @@ template <class... Parts>
 
 /// "96 MiB", "1.5 KiB", "8 B".
 [[nodiscard]] std::string bytes_text(std::size_t bytes);
+
+/// "2 min", "90 s", "200 ms".
+[[nodiscard]] std::string duration_text(std::chrono::nanoseconds time);
+
+/// "a, b, c".
+template <class Range>
+[[nodiscard]] std::string join(const Range& items) {
+  std::string text;
+  for (const auto& item : items) text += concat(text.empty() ? "" : ", ", item);
+  return text;
+}
+
+/// What a wait for a signal is for.
+[[nodiscard]] std::string describe_signals(std::uint64_t wanted, std::uint64_t had);
 
 /// "4x5x6".
 [[nodiscard]] std::string extents_text(std::span<const std::size_t> extents);

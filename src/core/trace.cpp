@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <exception>
 #include <mutex>
 #include <utility>
 
@@ -75,14 +76,15 @@ class Recorder {
                       R"(,"args":{"name":"rank )", *world_rank, R"("}})");
   }
 
-  void record(const char* name, const Subject& subject, std::int64_t start, std::int64_t end) {
+  void record(std::string_view name, const Subject& subject, std::int64_t start, std::int64_t end) {
     const std::scoped_lock lock(mutex_);
     thread_local const int thread = threads_++;
     // A viewer tells threads apart by their number alone.
-    events_ += concat(",\n", R"({"ph":"X","name":")", name, R"(","pid":)", process_, R"(,"tid":)",
-                      thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U),
-                      R"(,"ts":)", as_microseconds(start - zero_), R"(,"dur":)",
-                      as_microseconds(end - start), R"(,"args":{)", arguments_of(subject), "}}");
+    events_ +=
+        concat(",\n", R"({"ph":"X","name":)", quoted(name), R"(,"pid":)", process_, R"(,"tid":)",
+               thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U), R"(,"ts":)",
+               as_microseconds(start - zero_), R"(,"dur":)", as_microseconds(end - start),
+               R"(,"args":{)", arguments_of(subject), "}}");
     constexpr std::int64_t second = 1'000'000'000;
     if (events_.size() > mib || end - written_at_ > second) write();
   }
@@ -126,11 +128,20 @@ void flush() noexcept {
   or_give_up([](Recorder& recorder) { recorder.flush(); });
 }
 
+void mark(std::string_view name) noexcept {
+  if (!is_on) return;
+  or_give_up([name, now = steady_time()](Recorder& recorder) {
+    recorder.record(name, {}, now, now);
+    recorder.flush();
+  });
+}
+
 void Span::begin(const char* name, const Subject& subject) noexcept {
   open_ = {name, subject, steady_time()};
 }
 
 void Span::end() noexcept {
+  if (std::uncaught_exceptions() > 0) open_->subject.buffer = nullptr;  // it may be gone
   or_give_up([this, now = steady_time()](Recorder& recorder) {
     recorder.record(open_->name, open_->subject, open_->start, now);
   });

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 namespace transom::detail::trace {
 
@@ -19,6 +20,9 @@ void start(std::optional<int> world_rank = {});
 
 /// Writes what has been recorded. That also happens when a call ends a second later, and at exit.
 void flush() noexcept;
+
+/// Records an instant, and writes at once: the call in progress may never end.
+void mark(std::string_view name) noexcept;
 
 /// What a call is about.
 struct Subject {

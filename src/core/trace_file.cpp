@@ -12,6 +12,7 @@
 #include <charconv>
 #include <chrono>
 #include <system_error>
+#include <utility>
 
 namespace transom::detail::trace {
 namespace {
@@ -31,15 +32,12 @@ std::int64_t system_time() noexcept {
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   require(descriptor_ >= 0);
-  try {
-    join();
-  } catch (...) {
-    close(descriptor_);
-    throw;
-  }
+  join();
 }
 
-File::~File() { close(descriptor_); }
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 void File::join() {
   require(lock(F_SETLKW, F_WRLCK, pen));
@@ -91,11 +89,13 @@ bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
   return true;
 }
 
-void File::require(bool succeeded) const {
+/// It closes the file, as other ranks may be waiting for its lock.
+void File::require(bool succeeded) {
   if (succeeded) return;
+  const std::string cause = std::generic_category().message(errno);
+  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
   throw InvalidArgument(concat("TRANSOM_TRACE names \"", path_, "\", which cannot be written: ",
-                               std::generic_category().message(errno),
-                               ". It takes a plain file, on a file system with locks"));
+                               cause, ". It takes a plain file, on a file system with locks"));
 }
 
 }  // namespace transom::detail::trace

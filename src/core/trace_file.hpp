@@ -28,7 +28,7 @@ class File {
   void join();
   [[nodiscard]] bool lock(int command, short type, int byte) const noexcept;
   [[nodiscard]] bool write_at(std::int64_t offset, std::string_view text) const noexcept;
-  void require(bool succeeded) const;
+  void require(bool succeeded);
 
   std::string path_;
   int descriptor_;

@@ -24,7 +24,8 @@ void meet_in_health(Works& works, Collective collective) {
   if (!works.fabric.agreement.vote(collective,
                                    Objection(site.health.has_failed(), site.team.rank())))
     return;
-  site.wait_until(Awaited::mpi, [] { return false; });  // until word of the cause comes
+  site.wait_until(
+      Awaited::mpi, [] { return false; }, "word of why the device area has failed");
 }
 
 std::shared_ptr<DeviceState> DeviceState::build(const std::shared_ptr<AreaState>& host,
@@ -162,6 +163,8 @@ std::shared_ptr<DeviceAllocation> DeviceState::claim(const std::shared_ptr<AreaS
 void DeviceState::settle_host_buffers() {
   works_->site.attempt([&] { works_->courier.settle(Courier::Scope::to_host_buffers); });
 }
+
+bool DeviceState::is_settled() { return works_->courier.is_settled(); }
 
 void DeviceState::prepare_for_reuse() {
   works_->courier.serve(1);

@@ -54,6 +54,7 @@ class DeviceState final : public AreaHead,
   void trim(AreaState& host);
 
   void settle_host_buffers() override;
+  bool is_settled() override;
   void prepare_for_reuse() override;
   void stop_threads() override;
   void drain() override;

@@ -3,7 +3,8 @@
 #include "core/arithmetic.hpp"
 #include "core/local/topology.hpp"
 #include "cuda/runtime.hpp"
-#include "mpi/team.hpp"
+#include "mpi/options.hpp"
+#include "mpi/registry.hpp"
 
 #include <transom/area/nearest_device.hpp>
 
@@ -69,7 +70,7 @@ std::uint64_t identity_of(int device) {
 
 int use_nearest_device(MPI_Comm comm) {
   using namespace detail::gpu;
-  const detail::Team team(comm);
+  const detail::Team team = detail::Registry::instance().assemble(comm, detail::timeout_in({}));
   Sight own;
   team.together([&] { own = look_around(); });
   std::vector<std::vector<Candidate>> ranks;

@@ -17,8 +17,6 @@
 namespace transom::detail::gpu {
 namespace {
 
-constexpr std::array<std::string_view, 2> orderings{"events", "gates"};
-
 /// Nothing if this MPI does not say.
 std::optional<bool> is_mpi_cuda_aware() {
   constexpr std::array<std::string_view, 2> off_or_on{"0", "1"};
@@ -28,10 +26,7 @@ std::optional<bool> is_mpi_cuda_aware() {
 }
 
 void complete(DeviceWindowAreaOptions& options) {
-  if (!options.ordering) {
-    options.ordering =
-        static_cast<Ordering>(read_choice("TRANSOM_ORDERING", orderings).value_or(0));
-  }
+  if (!options.ordering) options.ordering = are_gates_set() ? Ordering::gates : Ordering::events;
   if (options.ordering > Ordering::gates) {
     throw InvalidArgument(
         concat("there is no ordering number ", static_cast<int>(*options.ordering)));

@@ -3,7 +3,8 @@
 namespace transom::detail::gpu {
 
 void Queue::await(Ticket ticket) {
-  site_.wait_until(Awaited::mpi, [&] { return timeline_.has_passed(ticket); });
+  site_.wait_until(
+      Awaited::mpi, [&] { return timeline_.has_passed(ticket); }, own_stream);
 }
 
 void Queue::abandon_request() noexcept {
@@ -17,7 +18,7 @@ void Queue::abandon_request() noexcept {
 bool Queue::run_dry() {
   const Favour favour(*site_.service);
   bool is_dry = false;
-  site_.team.wait_until(Awaited::mpi, [&] {
+  site_.team.wait_to_the_end(own_stream, [&] {
     try {
       const DeviceScope scope(site_.device);
       is_dry = timeline_.has_passed(timeline_.latest());

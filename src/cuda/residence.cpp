@@ -28,12 +28,13 @@ struct PinnedShares final : Window::Annex {
 
 /// A failure is no error: the system may limit pinned memory, or the application have pinned part.
 PinnedShares::Share pin(std::span<std::byte> share) {
+  Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
   if (cudaHostRegister(share.data(), share.size(),
                        cudaHostRegisterPortable | cudaHostRegisterMapped) != cudaSuccess) {
     static_cast<void>(cudaGetLastError());
     return {Memory(), Residence::pageable};
   }
-  Memory registration = own_memory(share.data(), cudaHostUnregister, "cudaHostUnregister");
+  registration.reset(share.data());
   return {std::move(registration), examine_byte(address_of(share.data())).residence};
 }
 

@@ -30,7 +30,8 @@ void release_on(int device, cudaError_t (*release)(Handle), Handle handle,
   try {
     const DeviceScope scope(device);
     warn_if_failed(release(handle), call);
-  } catch (const CudaError&) {  // the runtime has gone, and the handle with it
+  } catch (const CudaError&) {
+    static_cast<void>(release(handle));  // unless the runtime has gone, and the handle with it
   }
 }
 
@@ -69,23 +70,26 @@ void ReleaseMemory::operator()(std::byte* memory) const noexcept {
   if (doubts == 0) release_on<void*>(device, free, memory, call);
 }
 
-Memory own_memory(void* memory, cudaError_t (*free)(void*), const char* call) {
-  return {static_cast<std::byte*>(memory), {free, call, current_device()}};
+Memory memory_owner(cudaError_t (*free)(void*), const char* call) {
+  return {nullptr, {free, call, current_device()}};
 }
 
 Event make_event(unsigned flags) {
+  const Release release{current_device()};
   cudaEvent_t event = nullptr;
   TRANSOM_CUDA(cudaEventCreateWithFlags, &event, flags | cudaEventDisableTiming);
-  return {event, {current_device()}};
+  return {event, release};
 }
 
 Stream make_stream() {
+  const Release release{current_device()};
   cudaStream_t stream = nullptr;
   TRANSOM_CUDA(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
-  return {stream, {current_device()}};
+  return {stream, release};
 }
 
 Memory allocate_device(std::size_t bytes) {
+  Memory owner = memory_owner(cudaFree, "cudaFree");
   void* memory = nullptr;
   const cudaError_t code = cudaMalloc(&memory, bytes);
   if (code == cudaErrorMemoryAllocation) {
@@ -97,21 +101,26 @@ Memory allocate_device(std::size_t bytes) {
                              ": ", bytes_text(free), " of its ", bytes_text(total), " is free"));
   }
   check(code, "cudaMalloc");
-  return own_memory(memory, cudaFree, "cudaFree");
+  owner.reset(static_cast<std::byte*>(memory));
+  return owner;
 }
 
 Memory allocate_pinned(std::size_t bytes) {
+  Memory owner = memory_owner(cudaFreeHost, "cudaFreeHost");
   void* memory = nullptr;
   check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
                    "cudaHostAlloc", bytes, "pinned memory");
-  return own_memory(memory, cudaFreeHost, "cudaFreeHost");
+  owner.reset(static_cast<std::byte*>(memory));
+  return owner;
 }
 
 Memory allocate_managed(std::size_t bytes) {
+  Memory owner = memory_owner(cudaFree, "cudaFree");
   void* memory = nullptr;
   check_allocation(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), "cudaMallocManaged",
                    bytes, "managed memory");
-  return own_memory(memory, cudaFree, "cudaFree");
+  owner.reset(static_cast<std::byte*>(memory));
+  return owner;
 }
 
 Slabs device_slabs() {

@@ -60,8 +60,9 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Event make_event(unsigned flags = 0);
 [[nodiscard]] Stream make_stream();
 
-/// Takes over memory of the current device, or its mapping or registration.
-[[nodiscard]] Memory own_memory(void* memory, cudaError_t (*free)(void*), const char* call);
+/// An empty owner for memory of the current device, or its mapping or registration. Make it first,
+/// as that may fail.
+[[nodiscard]] Memory memory_owner(cudaError_t (*free)(void*), const char* call);
 
 /// These throw OutOfMemory, or CudaError.
 [[nodiscard]] Memory allocate_device(std::size_t bytes);

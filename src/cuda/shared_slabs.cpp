@@ -16,10 +16,22 @@ struct Whereabouts {
   cudaIpcMemHandle_t handle{};
 };
 
+/// The slab's owner is about to free it, which is allowed only if this worked or the GPU is lost.
+cudaError_t unmap(void* base) {
+  const cudaError_t code = cudaIpcCloseMemHandle(base);
+  if (code == cudaSuccess) return code;
+  const cudaError_t state = cudaStreamQuery(cudaStreamLegacy);
+  if (state != cudaSuccess && state != cudaErrorNotReady) return code;
+  end_job("another rank's device memory stays mapped",
+          concat("cudaIpcCloseMemHandle failed: ", cudaGetErrorString(code)));
+}
+
 Memory open(const cudaIpcMemHandle_t& handle) {
+  Memory mapping = memory_owner(unmap, "cudaIpcCloseMemHandle");
   void* base = nullptr;
   TRANSOM_CUDA(cudaIpcOpenMemHandle, &base, handle, cudaIpcMemLazyEnablePeerAccess);
-  return own_memory(base, cudaIpcCloseMemHandle, "cudaIpcCloseMemHandle");
+  mapping.reset(static_cast<std::byte*>(base));
+  return mapping;
 }
 
 }  // namespace

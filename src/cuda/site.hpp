@@ -10,6 +10,10 @@
 
 namespace transom::detail::gpu {
 
+inline constexpr const char* own_stream = "its stream";
+inline constexpr const char* staged_requests =
+    "its staged requests, which need its stream, and their targets to serve";
+
 /// What all parts of a device area share: its ranks, its GPU, and the way to wait and to fail.
 struct Site {
   /// Runs the body of a call. An error that can leave a request half done fails the area, and the
@@ -49,14 +53,16 @@ struct Site {
   }
 
   /// As Team's, but it throws once the area has failed.
-  template <class Done>
-  void wait_until(Awaited awaited, Done&& done) const {
+  template <class Done, class What, class Besides = decltype(nothing_more)>
+  void wait_until(Awaited awaited, Done&& done, const What& what,
+                  const Besides& besides = {}) const {
     const Favour favour(*service);
-    team.wait_until(awaited, [&] {
+    const auto is_over = [&] {
       const bool is_done = done();
       health.check();  // afterwards, as a failure opens every gate
       return is_done;
-    });
+    };
+    team.wait_until(awaited, is_over, what, besides);
   }
 
   const Team& team;

@@ -2,7 +2,6 @@
 
 #include "core/text.hpp"
 #include "cuda/trace.hpp"
-#include "mpi/vigil.hpp"
 
 #include <transom/error.hpp>
 
@@ -170,8 +169,9 @@ void StreamEngineState::notify(int rank, const Signal& signal) {
 
 void StreamEngineState::signal(const Tally& tally, int rank) {
   if (signals_by_lane(rank)) return lane(rank).notify(queue_, tally.key);
-  works_.site.wait_until(Awaited::memory,
-                         [&] { return works_.handover.try_signal(queue_, tally, rank); });
+  works_.site.wait_until(
+      Awaited::memory, [&] { return works_.handover.try_signal(queue_, tally, rank); },
+      [&] { return concat("rank ", rank, " to wait for earlier signals"); });
 }
 
 /// A signal must not overtake what is still in a lane.
@@ -190,13 +190,13 @@ void StreamEngineState::wait(const Signal& signal, std::uint64_t count) {
 
 void StreamEngineState::await(Tally& tally, std::uint64_t count) {
   Handover::Wait wait{count};
-  Vigil vigil(*host_, count);
+  Agreement::Vigil vigil;
+  const auto what = [&] { return describe_signals(count, wait.had); };
   const bool needs_mpi = !works_.hands_over_to_all() || !lanes_.empty();
-  works_.site.wait_until(needs_mpi ? Awaited::mpi : Awaited::memory, [&] {
-    if (works_.handover.try_wait(queue_, tally, wait)) return true;
-    vigil.keep(wait.had);
-    return false;
-  });
+  works_.site.wait_until(
+      needs_mpi ? Awaited::mpi : Awaited::memory,
+      [&] { return works_.handover.try_wait(queue_, tally, wait); }, what,
+      [&] { works_.fabric.agreement.keep_vigil(vigil, wait.had, what); });
 }
 
 bool StreamEngineState::test(const Signal& signal, std::uint64_t count) {
@@ -260,7 +260,7 @@ void StreamEngineState::synchronize() {
     works_.site.team.drive();
     works_.site.wait_until(
         lanes_.empty() && works_.hands_over_to_all() ? Awaited::memory : Awaited::mpi,
-        [&] { return is_idle(stream_); });
+        [&] { return is_idle(stream_); }, own_stream);
     queue_.await(queue_.timeline().latest());  // which lets go of the buffers
     send_off();
   });
@@ -275,16 +275,20 @@ bool StreamEngineState::have_puts_left() const {
 void StreamEngineState::send_off() {
   if (have_puts_left()) return;
   works_.site.team.require_mpi(staging);
-  works_.site.wait_until(Awaited::mpi, [this] { return have_puts_left(); });
+  works_.site.wait_until(
+      Awaited::mpi, [this] { return have_puts_left(); }, staged_requests);
 }
 
 void StreamEngineState::land() {
-  works_.site.wait_until(Awaited::mpi, [&] {
-    // All are asked before any is waited for.
-    return std::ranges::count_if(lanes_, [](const auto& entry) {
-             return !entry.second->has_landed(entry.second->latest());
-           }) == 0;
-  });
+  works_.site.wait_until(
+      Awaited::mpi,
+      [&] {
+        // All are asked before any is waited for.
+        return std::ranges::count_if(lanes_, [](const auto& entry) {
+                 return !entry.second->has_landed(entry.second->latest());
+               }) == 0;
+      },
+      staged_requests);
 }
 
 OutboundLane& StreamEngineState::lane(int rank) {

@@ -6,10 +6,16 @@ transom_add_library(mpi
   atomics/by_mpi.cpp
   atomics/by_processor.cpp
   backoff.cpp
+  check/atlas.cpp
+  check/checker.cpp
+  check/claim_table.cpp
+  check/inspector.cpp
+  check/job.cpp
   datatypes.cpp
   engine.cpp
   engine_state.cpp
   fabric.cpp
+  failure.cpp
   farewell.cpp
   halo/cable.cpp
   halo/fields.cpp
@@ -25,10 +31,12 @@ transom_add_library(mpi
   halo/switchboard.cpp
   handles.cpp
   heap.cpp
+  installation.cpp
   ledger.cpp
   node_memory.cpp
   open_mpi_4.cpp
   options.cpp
+  patience.cpp
   post/applier.cpp
   post/batch.cpp
   post/messenger.cpp
@@ -36,6 +44,8 @@ transom_add_library(mpi
   progress.cpp
   progress_thread.cpp
   registry.cpp
+  roll_call.cpp
+  rounds.cpp
   routes/batching_channel.cpp
   routes/catalogue.cpp
   routes/message/channel.cpp

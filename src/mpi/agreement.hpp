@@ -1,6 +1,8 @@
 #pragma once
 
 #include "mpi/ballot.hpp"
+#include "mpi/roll_call.hpp"
+#include "mpi/rounds.hpp"
 #include "mpi/segment.hpp"
 #include "mpi/team.hpp"
 
@@ -8,8 +10,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <functional>
 #include <span>
+#include <string>
 #include <type_traits>
 
 namespace transom::detail {
@@ -37,12 +40,7 @@ enum class Collective : std::uint8_t {
 /// The call that the application made.
 [[nodiscard]] const char* name_of(Collective collective);
 
-/// How the ranks of an area meet and decide, with no MPI collective.
-///
-/// In a round every rank gives a few words and learns their maxima. The words spread through shared
-/// memory within each node, by messages among the nodes' first ranks, and back through shared
-/// memory: O(log ranks) steps in all. A round also orders memory, as a barrier with release and
-/// acquire does.
+/// How the ranks of an area meet and decide, by Rounds, and so with no MPI collective.
 ///
 /// Each rank says which collective it is in, so one that is in another is found out. A finalizing
 /// rank needs nothing to be cancelled: it joins round after round as `leave`, until all do.
@@ -52,13 +50,14 @@ class Agreement {
   explicit Agreement(const Team& team);
 
   /// A round without words. Like `vote`, it throws PeerError if some rank is in another collective.
+  /// After a Timeout the ranks are out of step, and only leaving is left.
   void meet(Collective collective) { decide(collective, Merge::max, {}); }
 
   /// Returns the outcome of a ballot; see ballot.hpp.
   template <class Ballot>
   [[nodiscard]] Ballot vote(Collective collective, Ballot ballot) {
     static_assert(std::has_unique_object_representations_v<Ballot> &&
-                  sizeof(Ballot) <= sizeof(Words) - sizeof(Consensus));
+                  sizeof(Ballot) <= sizeof(Rounds::Words) - sizeof(Consensus));
     decide(collective, Merge::max, std::as_writable_bytes(std::span(&ballot, 1)));
     return ballot;
   }
@@ -73,63 +72,72 @@ class Agreement {
   /// Whether a rank of this node is leaving.
   [[nodiscard]] bool is_leaving(int rank) const noexcept;
 
-  /// Whether all other ranks are known to be leaving. Always false across nodes.
-  [[nodiscard]] bool is_deserted() const noexcept;
+  /// Who has yet to join the round in progress, as the end of a sentence about it.
+  [[nodiscard]] std::string describe_absence() const;
+
+  /// What one wait remembers of the two roll calls: this area's own, and the joint one of all areas
+  /// on the same ranks, which the first of them holds.
+  struct Vigil {
+    RollCall::Vigil own;
+    RollCall::Vigil joint;
+  };
+
+  /// For each slow turn of any wait for another rank; see RollCall. Once the wait is hopeless it
+  /// throws PeerError, which names what it was for as Patience does.
+  void keep_vigil(Vigil& vigil, std::uint64_t progress, const std::function<std::string()>& what);
+
+  /// What the area adds to those. Without one, no wait is ever hopeless.
+  class Witness {
+   public:
+    [[nodiscard]] virtual RollCall::Outlook outlook() = 0;
+    [[nodiscard]] virtual std::optional<int> attend_jointly(RollCall::Vigil& vigil,
+                                                            std::uint64_t progress) = 0;
+
+   protected:
+    ~Witness() = default;
+  };
+  void set_witness(Witness& witness) noexcept { witness_ = &witness; }
+  [[nodiscard]] RollCall& joint_roll_call() noexcept { return joint_roll_call_; }
+
+  /// Collective, before the area is freed.
+  void finish() {
+    roll_call_.finish();
+    joint_roll_call_.finish();
+  }
 
   /// The shared memory that it holds on this rank, in one window.
   [[nodiscard]] std::size_t bytes() const noexcept { return segment_.own().size(); }
 
  private:
   enum class Merge : std::uint8_t { max, bit_or };
-  enum class Stage : std::uint8_t { idle, node, network, release };
-
-  /// A Consensus on the collective, and then the ballot.
-  using Words = std::array<std::uint64_t, 31>;
-
-  /// What one rank shows to its node in one step. Rounds alternate between two sets of these, as no
-  /// rank can be two rounds ahead of another.
-  struct alignas(128) Post {
-    std::atomic<std::uint64_t> round;
-    Words words;
-  };
 
   /// One rank's share of the segment.
   struct Board {
-    static constexpr std::size_t node_steps = 6;
     alignas(128) std::atomic<bool> leaving;
-    std::array<std::array<Post, node_steps>, 2> steps;
-    std::array<Post, 2> outcome;
+    Rounds::Board collectives;
+    Rounds::Board roll_call;
+    Rounds::Board joint_roll_call;
   };
 
+  [[nodiscard]] Rounds rounds_on(Rounds::Board Board::*part, Tag tag) const;
   void decide(Collective collective, Merge merge, std::span<std::byte> ballot);
   void begin(Collective collective, Merge merge, std::span<const std::byte> ballot);
-  [[nodiscard]] bool advance();
-  [[nodiscard]] bool advance_on_node() noexcept;
-  [[nodiscard]] bool advance_among_leaders();
-  void finish_round();
-  void publish(Post& post) const noexcept;
-  [[nodiscard]] bool absorb(const Post& post) noexcept;
-  void absorb(const Words& other) noexcept;
+  [[noreturn]] void refuse(Collective collective) const;
+  [[noreturn]] void throw_mismatch(Collective own);
   [[nodiscard]] Board& board(std::size_t neighbour) const noexcept;
   [[nodiscard]] Consensus collectives() const noexcept;
 
+  static constexpr int nobody = -1;
+
   const Team& team_;
   Segment segment_;
-  int leader_rank_ = 0;
-  int leader_count_ = 0;
-
-  // The round in progress.
-  std::uint64_t round_ = 0;
-  Stage stage_ = Stage::idle;
-  Merge merge_ = Merge::max;
-  std::size_t word_count_ = 0;
-  Words words_{};
-  std::size_t step_ = 0;
-  std::size_t stride_ = 0;    // how far away this step's first peer is
-  std::size_t distance_ = 0;  // and the next one to hear from
-  Words sent_{};
-  Words received_{};
-  std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  Rounds rounds_;  // of a Consensus on the collective, and then the ballot
+  Collective latest_ = Collective::leave;
+  RollCall roll_call_;
+  RollCall joint_roll_call_;
+  Vigil while_leaving_;
+  Witness* witness_ = nullptr;
+  std::atomic<int> leaver_ = nobody;  // the first that was seen
 };
 
 }  // namespace transom::detail

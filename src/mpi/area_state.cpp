@@ -9,6 +9,7 @@
 
 #include <transom/error.hpp>
 
+#include <algorithm>
 #include <random>
 
 namespace transom::detail {
@@ -20,7 +21,7 @@ std::uint64_t agree_on_id(const Team& team) {
     std::random_device entropy;
     id[0] = std::uniform_int_distribution<std::uint64_t>()(entropy);
   });
-  Team::reduce(team.comm(), id, MPI_BXOR);
+  team.reduce(team.comm(), id, MPI_BXOR);
   return id[0];
 }
 
@@ -28,16 +29,20 @@ std::uint64_t agree_on_id(const Team& team) {
 
 std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptions& options) {
   Registry& registry = Registry::instance();
-  registry.watch_for_finalize();
-  Team team(comm);
+  Team team = registry.assemble(comm, timeout_in(options));
   const WindowAreaOptions agreed = agree_on_options(team, options);
   const std::uint64_t id = agree_on_id(team);
   registry.free_abandoned(team);
   auto area = std::make_shared<AreaState>(std::move(team), agreed, id);
   registry.add(area);
   try {
-    area->heap_.reset(
-        new Heap(std::make_shared<HeapState>(area, reserve_heap(area, agreed.heap_bytes))));
+    const auto reserve = reserve_heap(area, agreed.heap_bytes);
+    area->heap_.reset(new Heap(std::make_shared<HeapState>(area, reserve)));
+    if (*agreed.check) area->checker_ = std::make_unique<checking::Checker>(*area->fabric_);
+    if (area->checker_ && reserve) {
+      static_cast<void>(
+          area->checker_->atlas.add(reserve, 1, checking::Atlas::Kind::heap_reserve, {}));
+    }
   } catch (const Error&) {  // which every rank has
     area->close();
     throw;
@@ -46,7 +51,9 @@ std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptio
 }
 
 AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t id)
-    : id_(id), fabric_(std::make_unique<Fabric>(std::move(team), options)) {
+    : id_(id),
+      kin_(Registry::instance().find_kin(team.comm()).value_or(id)),
+      fabric_(std::make_unique<Fabric>(std::move(team), options)) {
   rank = fabric_->team.rank();
   size = fabric_->team.size();
   const auto is_direct = [&](int peer) {
@@ -58,6 +65,49 @@ AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t 
   while (is_direct(last + 1)) ++last;
   nearby_ = {static_cast<unsigned>(first), static_cast<unsigned>(last - first + 1)};
   alone_ = {static_cast<unsigned>(rank), 1};
+  fabric_->agreement.set_witness(*this);
+}
+
+RollCall::Outlook AreaState::outlook() {
+  using Outlook = RollCall::Outlook;
+  const std::unique_lock lock(for_vigils_, std::try_to_lock);
+  if (lock && !open) return Outlook::silent;
+  if (!lock || (engines_ > 1 && !fabric_->team.has_one_thread())) return Outlook::has_other_threads;
+  const bool is_settled =
+      fabric_->messenger.is_settled() &&
+      std::ranges::all_of(attachments_, [](const auto& one) { return one->is_settled(); });
+  return is_settled ? Outlook::silent : Outlook::still_sending;
+}
+
+std::optional<int> AreaState::attend_jointly(RollCall::Vigil& vigil, std::uint64_t progress) {
+  const auto all = Registry::instance().of_kin(kin_);
+  if (all.size() < 2) return std::nullopt;
+  AreaState& first = *all.front();
+  const std::unique_lock lock(first.for_vigils_, std::try_to_lock);
+  if (!lock || !first.open) return std::nullopt;
+  return first.fabric_->agreement.joint_roll_call().attend(vigil, progress, [&] {
+    auto busiest = RollCall::Outlook::silent;
+    std::size_t engines = 0;
+    for (const auto& area : all) {
+      busiest = std::max(busiest, area->outlook());
+      engines += area->engines_;
+    }
+    return engines > 1 && !fabric_->team.has_one_thread() ? RollCall::Outlook::has_other_threads
+                                                          : busiest;
+  });
+}
+
+int AreaState::compare(MPI_Comm comm) {
+  const std::unique_lock lock(for_vigils_, std::try_to_lock);
+  int likeness = MPI_UNEQUAL;
+  if (lock && open) TRANSOM_MPI(MPI_Comm_compare, fabric_->team.comm(), comm, &likeness);
+  return likeness;
+}
+
+void AreaState::keep_vigil(Agreement::Vigil& vigil) {
+  const std::unique_lock lock(for_vigils_, std::try_to_lock);
+  if (!lock || !open) return;
+  fabric_->agreement.keep_vigil(vigil, 0, [] { return "the other ranks to build an area"; });
 }
 
 WindowAreaStatistics AreaState::statistics() const {
@@ -78,18 +128,21 @@ std::size_t AreaState::enter(const WindowPool::Block& block, std::size_t bytes) 
 }
 
 void AreaState::settle(const Ledger::Drops& drops) {
+  if (checker_) checker_->complete_orphans();
   fabric_->settle();
   if (drops.words.empty()) return;
   for (const auto& attachment : attachments_) attachment->settle_host_buffers();
 }
 
 void AreaState::attach(std::shared_ptr<Attachment> attachment) {
+  const std::scoped_lock lock(for_vigils_);
   attachments_.push_back(std::move(attachment));
 }
 
 void AreaState::detach(Attachment& attachment, Collective collective, const char* reason) {
   if (fabric(name_of(collective)).team.may_enter_mpi()) attachment.drain();
   convene(collective, Spread());
+  const std::scoped_lock lock(for_vigils_);
   attachment.tear_down(reason);
   std::erase_if(attachments_, [&](const auto& one) { return one.get() == &attachment; });
 }
@@ -117,27 +170,35 @@ void AreaState::trim() {
 
 void AreaState::close() {
   if (!open) return;
+  require_working_mpi();
   const trace::Span span("close");
   const Objection own = objection_to(Collective::close);
   if (!own) drain();
   overrule(Collective::close, fabric_->agreement.vote(Collective::close, own));
+  if (checker_) std::ranges::for_each(checker_->atlas.list_alive(), warn);
   tear_down("close()");
   Registry::instance().remove(*this);
 }
 
 void AreaState::drain() {
+  if (checker_) checker_->complete_all();
   for (const auto& attachment : attachments_) attachment->drain();
   fabric_->roster.flush_all();
   fabric_->settle();
 }
 
 void AreaState::tear_down(const char* reason) {
-  for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);
-  fabric_->switchboard.finish();
-  fabric_->messenger.finish();
+  const std::scoped_lock lock(for_vigils_);
+  or_end_job("an area was left half freed", [&] {
+    for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);
+    fabric_->switchboard.finish();
+    fabric_->agreement.finish();
+    fabric_->messenger.finish();
+  });
   open = false;
   nearby_.count = alone_.count = 0;
   closed_by_ = reason;
+  checker_.reset();
   fabric_.reset();
 }
 

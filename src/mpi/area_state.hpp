@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/attachment.hpp"
+#include "mpi/check/checker.hpp"
 #include "mpi/fabric.hpp"
 #include "mpi/ledger.hpp"
 
@@ -9,6 +10,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -16,7 +18,7 @@ namespace transom::detail {
 
 /// What a WindowArea, its buffers and its engines share. Only `close` and `tear_down` free what
 /// needs MPI; the rest is safe to keep, and to destroy, at any time.
-class AreaState : public AreaHead {
+class AreaState final : public AreaHead, private Agreement::Witness {
  public:
   /// Collective. Builds an area, after freeing those on the same ranks that all have let go of.
   [[nodiscard]] static std::shared_ptr<AreaState> build(MPI_Comm comm,
@@ -27,15 +29,20 @@ class AreaState : public AreaHead {
   /// The same on all its ranks, and different from every other area's.
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
 
-  /// Throws InvalidState, naming `operation`, once the area is closed.
+  /// Throws InvalidState, naming `operation`, once the area is closed; and MpiError once MPI has
+  /// failed.
   [[nodiscard]] Fabric& fabric(const char* operation) const {
     if (!open) throw_closed(operation);
+    require_working_mpi();
     return *fabric_;
   }
 
   /// The ranks that reach an allocated buffer directly, and an exposed one.
   [[nodiscard]] const DirectRanks& nearby() const noexcept { return nearby_; }
   [[nodiscard]] const DirectRanks& alone() const noexcept { return alone_; }
+
+  /// Null outside the checked mode, and once the area is closed.
+  [[nodiscard]] checking::Checker* checker() const noexcept { return checker_.get(); }
 
   [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
   [[nodiscard]] Ledger& ledger() noexcept { return ledger_; }
@@ -63,6 +70,13 @@ class AreaState : public AreaHead {
   /// For `MPI_Finalize`, which serves by itself.
   void stop_threads();
 
+  /// What `MPI_Comm_compare` says, if it is open. Any thread that may enter MPI may ask.
+  [[nodiscard]] int compare(MPI_Comm comm);
+  /// The same for this process's areas whose ranks are the same, in the same order.
+  [[nodiscard]] std::uint64_t kin() const noexcept { return kin_; }
+  /// For a slow turn of the building of another area on the same ranks; see Agreement.
+  void keep_vigil(Agreement::Vigil& vigil);
+
   void trim();
   void close();
 
@@ -76,11 +90,17 @@ class AreaState : public AreaHead {
   [[noreturn]] void throw_closed(const char* operation) const;
   [[noreturn]] void throw_no_rank(const char* operation, int peer, const Owner* buffer) const;
   [[nodiscard]] Objection objection_to(Collective collective) const;
+  [[nodiscard]] RollCall::Outlook outlook() override;
+  [[nodiscard]] std::optional<int> attend_jointly(RollCall::Vigil& vigil,
+                                                  std::uint64_t progress) override;
   void settle(const Ledger::Drops& drops);
   static void overrule(Collective collective, const Objection& barred);
 
   std::uint64_t id_;
+  std::uint64_t kin_;
   std::unique_ptr<Fabric> fabric_;
+  std::unique_ptr<checking::Checker> checker_;
+  std::recursive_mutex for_vigils_;  // which other threads keep while parts come and go
   DirectRanks nearby_;
   DirectRanks alone_;
   Ledger ledger_;

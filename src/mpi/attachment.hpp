@@ -14,6 +14,9 @@ class Attachment {
   /// Lands its requests on the area's buffers, before this rank tells others of dropped ones.
   virtual void settle_host_buffers() = 0;
 
+  /// Whether all its requests have landed. It asks, and does not wait.
+  [[nodiscard]] virtual bool is_settled() = 0;
+
   /// Blocks are about to be reused. If others could not settle, it ends their requests here.
   virtual void prepare_for_reuse() = 0;
 

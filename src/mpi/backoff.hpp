@@ -24,6 +24,8 @@ class Backoff {
     if (++turns_ % 4 == 0 || yielding_) yield_if_due();
   }
 
+  [[nodiscard]] bool is_yielding() const noexcept { return yielding_; }
+
   /// Whether another thread has been waiting for this one's core lately.
   [[nodiscard]] static bool is_core_contested() noexcept;
 

@@ -1,4 +1,5 @@
 #include "core/trace.hpp"
+#include "mpi/check/inspector.hpp"
 #include "mpi/engine_state.hpp"
 
 #include <transom/dma/engine.hpp>
@@ -11,15 +12,29 @@ namespace {
 /// No view matches it. A moved-from engine has it, and so has one whose every call is to be seen.
 constexpr detail::Domain no_domain{.open = false};
 
+const detail::Domain* inline_domain(const detail::AreaState& area) {
+  return detail::trace::is_on || area.checker() != nullptr ? &no_domain : &area;
+}
+
+/// Calls `body` with the engine, or in the checked mode with what stands in front of it.
+template <class Body>
+auto dispatch(detail::EngineState& engine, const detail::Call& call, Body body) {
+  if (detail::checking::Inspector* const inspector = engine.inspector()) [[unlikely]] {
+    return inspector->attend(call, [&] { return body(*inspector); });
+  }
+  return body(engine);
+}
+
 }  // namespace
 
+using detail::Call;
 using detail::Region;
 using detail::trace::copy_of;
 using detail::trace::Span;
 using detail::trace::Subject;
 
 Engine::Engine(const WindowArea& area)
-    : domain_(detail::trace::is_on ? &no_domain : detail::Access::inside(area).get()),
+    : domain_(inline_domain(*detail::Access::inside(area))),
       state_(std::make_unique<detail::EngineState>(detail::Access::inside(area))) {}
 
 Engine::Engine(Engine&& other) noexcept
@@ -40,76 +55,85 @@ Engine::~Engine() = default;
 
 void Engine::notify(int rank, const Signal& signal) {
   const Span span("notify", [&] { return Subject{.peer = rank}; });
-  state("notify").notify(rank, signal);
+  dispatch(state("notify"), {"notify"}, [&](auto& engine) { engine.notify(rank, signal); });
 }
 
 void Engine::wait(const Signal& signal, std::uint64_t count) {
   const Span span("wait", [&] { return Subject{.count = count}; });
-  state("wait").wait(signal, count);
+  dispatch(state("wait"), {"wait"}, [&](auto& engine) { engine.wait(signal, count); });
 }
 
 bool Engine::test(const Signal& signal, std::uint64_t count) {
-  return state("test").test(signal, count);
+  return dispatch(state("test"), {"test"},
+                  [&](auto& engine) { return engine.test(signal, count); });
 }
 
 void Engine::flush() {
   const Span span("flush");
-  state("flush").flush();
+  dispatch(state("flush"), {"flush"}, [](auto& engine) { engine.flush(); });
 }
 
 void Engine::fence() {
   const Span span("fence");
-  state("fence").fence();
+  dispatch(state("fence"), {"fence"}, [](auto& engine) { engine.fence(); });
 }
 
-void Engine::progress() { state("progress").progress(); }
+void Engine::progress() {
+  dispatch(state("progress"), {"progress"}, [](auto& engine) { engine.progress(); });
+}
 
 MPI_Status Engine::wait(MPI_Request& request) {
   const Span span("wait for MPI");
-  return state("wait").wait(request);
+  return dispatch(state("wait"), {"wait"}, [&](auto& engine) { return engine.wait(request); });
 }
 
 template <class Describe, class Issue>
-auto Engine::with_state(const char* operation, Describe describe, Issue issue) {
-  const Span span(operation, describe);
-  detail::EngineState& engine = state(operation);
+auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
+  const Span span(call.operation, describe);
+  detail::EngineState& engine = state(call.operation);
+  if (domain_ == &no_domain) [[unlikely]] {
+    return dispatch(engine, call, issue);
+  }
   only_direct_ = false;  // in case it throws halfway
   Request request = issue(engine);
-  if (domain_ != &no_domain) lane_ = engine.lane();
+  lane_ = engine.lane();
   only_direct_ = engine.is_only_direct();
   return request;
 }
 
-Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal) {
+Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal,
+                       CallSite where) {
   return with_state(
-      name_of(verb), [&] { return copy_of(verb == Verb::get ? from : to); },
+      {name_of(verb), where}, [&] { return copy_of(verb == Verb::get ? from : to); },
       [&](auto& engine) { return engine.copy(verb, to, from, signal); });
 }
 
-Request Engine::submit(Verb verb, const detail::Run& run, const Signal* signal) {
+Request Engine::submit(Verb verb, const detail::Run& run, const Signal* signal, CallSite where) {
   return with_state(
-      name_of(verb),
+      {name_of(verb), where},
       [&] { return copy_of(verb == Verb::get ? run.from : run.to, run.count * run.element_size); },
       [&](auto& engine) { return engine.copy(verb, run, signal); });
 }
 
-Request Engine::combine(const Region& to, const Region& from, detail::Scalar scalar, Op op) {
+Request Engine::combine(const Call& call, const Region& to, const Region& from,
+                        detail::Scalar scalar, Op op) {
   return with_state(
-      "accumulate", [&] { return copy_of(to); },
+      call, [&] { return copy_of(to); },
       [&](auto& engine) { return engine.accumulate(to, from, scalar, op); });
 }
 
-Request Engine::combine(const detail::Run& run, detail::Scalar scalar, Op op) {
+Request Engine::combine(const Call& call, const detail::Run& run, detail::Scalar scalar, Op op) {
   return with_state(
-      "accumulate", [&] { return copy_of(run.to, run.count * run.element_size); },
+      call, [&] { return copy_of(run.to, run.count * run.element_size); },
       [&](auto& engine) { return engine.accumulate(run, scalar, op); });
 }
 
 std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t count,
-                                       const detail::Update& how) {
-  const Span span(how.expected ? "compare_exchange" : "fetch_add",
-                  [&] { return copy_of(target, size_of(how.scalar)); });
-  return state("an atomic").update(target, count, how);
+                                       const detail::Update& how, CallSite where) {
+  const char* const operation = how.expected ? "compare_exchange" : "fetch_add";
+  const Span span(operation, [&] { return copy_of(target, size_of(how.scalar)); });
+  return dispatch(state("an atomic"), {operation, where},
+                  [&](auto& engine) { return engine.update(target, count, how); });
 }
 
 detail::EngineState& Engine::state(const char* operation) const {

@@ -2,7 +2,7 @@
 
 #include "core/copy.hpp"
 #include "core/text.hpp"
-#include "mpi/vigil.hpp"
+#include "mpi/check/inspector.hpp"
 
 #include <transom/error.hpp>
 
@@ -12,10 +12,6 @@ namespace transom::detail {
 namespace {
 
 constexpr std::size_t small_put_bytes = 256;
-
-CopyPlan plan_of(const Run& run) {
-  return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
-}
 
 Route copy_route(const Place& place, const Remote& remote) {
   return place.direct != nullptr ? Route::shared : remote.buffer.window->route();
@@ -40,30 +36,44 @@ void check_op(Scalar scalar, Op op) {
 
 }  // namespace
 
+CopyPlan plan_copy(Verb verb, const Region& to, const Region& from) {
+  const bool reads_far = verb == Verb::get && !from.place.local && from.place.direct == nullptr;
+  return {name_of(verb), to, from, reads_far ? source : destination};
+}
+
+CopyPlan plan_accumulate(const Region& to, const Region& from) {
+  if (to.indices) throw InvalidArgument("accumulate cannot scatter: only its source may select");
+  return {"accumulate", to, from};
+}
+
 EngineState::EngineState(std::shared_ptr<AreaState> area)
     : area_(std::move(area)), fabric_(area_->fabric("an engine")) {
+  if (checking::Checker* const checker = area_->checker()) inspector_ = checker->inspect(*this);
   ++area_->engines();
 }
 
 EngineState::~EngineState() {
-  for (const auto& channel : channels_) {
-    if (!channel || channel->is_idle()) continue;
-    try {
-      fabric_.team.require_mpi("destroying an engine with unfinished requests");
-      channel->retire();
-      if (!channel->is_idle()) fabric_.roster.keep_retired(channel);
-    } catch (const std::exception& error) {
-      warn(concat(error.what(), ". The engine's requests go on until its area is closed"));
-      fabric_.roster.adopt(channel);
+  or_end_job("an engine's requests may still touch memory that is being freed", [&] {
+    if (inspector_ && inspector_->retire()) area_->checker()->adopt(inspector_);
+    for (const auto& channel : channels_) {
+      if (channel && !channel->is_idle()) retire(channel);
     }
-  }
+  });
   --area_->engines();
 }
 
+void EngineState::retire(const std::shared_ptr<Channel>& channel) {
+  if (!fabric_.team.may_enter_mpi()) {
+    warn(concat("destroying an engine with unfinished requests needs MPI, but ", thread_rule,
+                ". The engine's requests go on until its area is closed"));
+    return fabric_.roster.adopt(channel);
+  }
+  channel->retire();
+  if (!channel->is_idle()) fabric_.roster.keep_retired(channel);
+}
+
 Request EngineState::copy(Verb verb, const Region& to, const Region& from, const Signal* signal) {
-  const bool reads_far = verb == Verb::get && !from.place.local && from.place.direct == nullptr;
-  return copy(verb, to.place, from.place,
-              CopyPlan(name_of(verb), to, from, reads_far ? source : destination), signal);
+  return copy(verb, to.place, from.place, plan_copy(verb, to, from), signal);
 }
 
 Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
@@ -119,8 +129,7 @@ Request EngineState::copy(Verb verb, const Place& to, const Place& from, const C
 }
 
 Request EngineState::accumulate(const Region& to, const Region& from, Scalar scalar, Op op) {
-  if (to.indices) throw InvalidArgument("accumulate cannot scatter: only its source may select");
-  return accumulate(to.place, from.place, CopyPlan("accumulate", to, from), scalar, op);
+  return accumulate(to.place, from.place, plan_accumulate(to, from), scalar, op);
 }
 
 Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
@@ -193,12 +202,12 @@ void EngineState::flush_others(const Channel& way, int rank) {
 
 void EngineState::wait(const Signal& signal, std::uint64_t count) {
   const Place own = counter("wait", signal, area_->rank);
-  Vigil vigil(*area_, count);
-  fabric_.team.wait_until(fabric_.bearer_of_signals(), [&] {
-    const std::uint64_t had = value_of(own.address);
-    if (had < count) vigil.keep(had);
-    return had >= count;
-  });
+  std::uint64_t had = 0;
+  Agreement::Vigil vigil;
+  const auto what = [&] { return describe_signals(count, had); };
+  fabric_.team.wait_until(
+      fabric_.bearer_of_signals(), [&] { return (had = value_of(own.address)) >= count; }, what,
+      [&] { fabric_.agreement.keep_vigil(vigil, had, what); });
   fabric_.synchronize();
 }
 
@@ -251,7 +260,14 @@ void EngineState::progress() {
 MPI_Status EngineState::wait(MPI_Request& request) {
   fabric_.team.require_mpi("a wait for an MPI request");
   progress();
-  const MPI_Status status = Team::wait(request);
+  MPI_Status status{};
+  const auto is_done = [&] {
+    const Recoverable recoverable;  // the request is the application's
+    int done = 0;
+    TRANSOM_MPI(MPI_Test, &request, &done, &status);
+    return done != 0;
+  };
+  poll_until(fabric_.team.waiter(), is_done, "the application's MPI request");
   fabric_.synchronize();
   return status;
 }

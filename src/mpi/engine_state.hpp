@@ -11,6 +11,13 @@
 
 namespace transom::detail {
 
+/// The plans of requests. They throw InvalidArgument for sides that do not match.
+[[nodiscard]] CopyPlan plan_copy(Verb verb, const Region& to, const Region& from);
+[[nodiscard]] CopyPlan plan_accumulate(const Region& to, const Region& from);
+[[nodiscard]] inline CopyPlan plan_of(const Run& run) noexcept {
+  return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
+}
+
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
 /// route. All but the destructor and `require_open` need the area to be open.
 class EngineState {
@@ -43,13 +50,17 @@ class EngineState {
   void progress();
   MPI_Status wait(MPI_Request& request);
 
- private:
+  /// Null outside the checked mode. The rest is for it, too.
+  [[nodiscard]] checking::Inspector* inspector() const noexcept { return inspector_.get(); }
   Request copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
                const Signal* signal);
   Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
                      Op op);
-  [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
+
+ private:
+  void retire(const std::shared_ptr<Channel>& channel);
+  [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   void require_here(const char* operation, const char* side, const Place& place) const;
   [[nodiscard]] const std::shared_ptr<Channel>& channel(Route route);
   [[nodiscard]] Route atomics_route(const Place& place, const Remote& remote) const;
@@ -61,6 +72,7 @@ class EngineState {
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;
   std::array<std::shared_ptr<Channel>, route_count> channels_;  // each opened when first needed
+  std::shared_ptr<checking::Inspector> inspector_;
   Lane* lane_ = nullptr;
   bool only_direct_ = true;
 

@@ -17,13 +17,14 @@ void Farewell::prepare(const Team& team, std::uint64_t area_id) {
   if (everyone_ && area_id_ < area_id) return;
   everyone_ = std::move(everyone);
   area_id_ = area_id;
+  waiter_ = team.waiter();
 }
 
 void Farewell::bid() {
   if (!everyone_) return;
   MPI_Request all_here = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &all_here);
-  Team::wait(all_here);
+  complete(all_here, waiter_, "the other ranks to leave MPI_Finalize");
   everyone_ = {};
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }

@@ -22,6 +22,7 @@ class Farewell {
 
  private:
   std::mutex mutex_;
+  Waiter waiter_;
   Comm everyone_;
   std::uint64_t area_id_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/text.hpp"
 #include "mpi/backoff.hpp"
 #include "mpi/post/pending.hpp"
 #include "mpi/team.hpp"
@@ -19,8 +20,8 @@ class Probe {
   }
 
   /// Must be called before it is destroyed or moved.
-  void finish() {
-    if (request_ != MPI_REQUEST_NULL) Team::wait(request_);
+  void finish(const Team& team) noexcept {
+    if (request_ != MPI_REQUEST_NULL) complete(request_, team.waiter(), "a one-sided request");
   }
 
  private:
@@ -30,13 +31,24 @@ class Probe {
 
 /// Before a flush, inside which nobody is served. It serves now and then, so that a loop of
 /// requests cannot starve another rank. And as a flush spins, and would keep a target that shares
-/// this core from answering, it there waits for a probe of `probed`, if that is given.
+/// this core from answering, it there waits for a probe of `probed`, if that is given. So it does
+/// under a timeout, which cannot end a flush.
 inline void prepare_to_flush(const Team& team, int rank, MPI_Win probed) {
   thread_local unsigned flushes = 0;
   if (++flushes % 64 == 0) team.drive();
-  if (probed == MPI_WIN_NULL || !Backoff::is_core_contested()) return;
-  Probe probe;
-  team.wait_until(Awaited::mpi, [&] { return probe.is_answered(rank, probed); });
+  if (probed == MPI_WIN_NULL || !(Backoff::is_core_contested() || team.waiter().timeout)) return;
+  auto probe = std::make_unique<Probe>();
+  try {
+    team.wait_until(
+        Awaited::mpi, [&] { return probe->is_answered(rank, probed); },
+        [&] {
+          return concat("rank ", rank,
+                        " to answer one-sided requests, for which it may have to enter MPI");
+        });
+  } catch (...) {
+    static_cast<void>(probe.release());  // MPI may still write to it
+    throw;
+  }
 }
 
 }  // namespace transom::detail

@@ -2,10 +2,6 @@
 
 #include "core/text.hpp"
 
-#include <transom/error.hpp>
-
-#include <array>
-
 namespace transom::detail {
 namespace {
 
@@ -15,17 +11,6 @@ void warn_if_failed(int code, const char* call) noexcept {
 
 }  // namespace
 
-std::string describe_failure(int code, const char* call) {
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  if (MPI_Error_string(code, text.data(), &length) != MPI_SUCCESS) {
-    return concat(call, " failed with code ", code);
-  }
-  return concat(call, " failed: ", text.data());
-}
-
-void throw_mpi_error(int code, const char* call) { throw MpiError(describe_failure(code, call)); }
-
 void CommKind::free(MPI_Comm& comm) noexcept {
   warn_if_failed(MPI_Comm_free(&comm), "MPI_Comm_free");
 }
@@ -34,10 +19,20 @@ void DatatypeKind::free(MPI_Datatype& type) noexcept {
   warn_if_failed(MPI_Type_free(&type), "MPI_Type_free");
 }
 
-void WinKind::free(MPI_Win& win) noexcept { warn_if_failed(MPI_Win_free(&win), "MPI_Win_free"); }
+void GroupKind::free(MPI_Group& group) noexcept {
+  warn_if_failed(MPI_Group_free(&group), "MPI_Group_free");
+}
+
+void WinKind::free(MPI_Win& win) noexcept {
+  or_end_job("a window cannot be freed by one rank alone", [&] {
+    require_working_mpi();
+    TRANSOM_MPI(MPI_Win_free, &win);
+  });
+}
 
 void EpochKind::free(MPI_Win& win) noexcept {
-  warn_if_failed(MPI_Win_unlock_all(win), "MPI_Win_unlock_all");
+  or_end_job("a window's requests cannot be completed",
+             [&] { TRANSOM_MPI(MPI_Win_unlock_all, win); });
 }
 
 Epoch lock_all(MPI_Win win) {

@@ -2,17 +2,13 @@
 /// Owners of MPI's handles, and the check on its return codes.
 #pragma once
 
+#include "mpi/failure.hpp"
+
 #include <mpi.h>
 
-#include <string>
 #include <utility>
 
 namespace transom::detail {
-
-/// "MPI_Put failed: " and MPI's own explanation.
-[[nodiscard]] std::string describe_failure(int code, const char* call);
-
-[[noreturn]] void throw_mpi_error(int code, const char* call);
 
 /// Throws MpiError unless `code` is success.
 inline void check(int code, const char* call) {
@@ -23,6 +19,13 @@ inline void check(int code, const char* call) {
 
 /// Calls an MPI function, and throws MpiError with its name if it fails.
 #define TRANSOM_MPI(function, ...) ::transom::detail::check(function(__VA_ARGS__), #function)
+
+/// Whether a request is complete. One that is null costs no call.
+[[nodiscard]] inline bool is_complete(MPI_Request& request) {
+  int done = 1;
+  if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+  return done != 0;
+}
 
 /// Owns one handle. `Kind` gives its type, its null value and how it is freed.
 template <class Kind>
@@ -64,6 +67,11 @@ struct DatatypeKind {
   static void free(MPI_Datatype& type) noexcept;
 };
 
+struct GroupKind {
+  static MPI_Group null() noexcept { return MPI_GROUP_NULL; }
+  static void free(MPI_Group& group) noexcept;
+};
+
 struct WinKind {
   static MPI_Win null() noexcept { return MPI_WIN_NULL; }
   static void free(MPI_Win& win) noexcept;
@@ -77,6 +85,7 @@ struct EpochKind {
 
 using Comm = Handle<CommKind>;
 using Datatype = Handle<DatatypeKind>;
+using Group = Handle<GroupKind>;
 using Epoch = Handle<EpochKind>;
 
 /// Freeing one is collective. So a Win belongs only to objects that all ranks destroy together.

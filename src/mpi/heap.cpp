@@ -98,7 +98,8 @@ std::size_t Heap::bytes_in_use() const {
 std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
                                                          std::size_t element_size,
                                                          std::size_t element_alignment,
-                                                         const BufferOptions& options) {
+                                                         const BufferOptions& options,
+                                                         detail::CallSite where) {
   detail::check_buffer(count, element_size, options);
   auto block = std::make_shared<detail::HeapBlock>();
   // Even an empty one takes room, so that its handle is its own.
@@ -115,6 +116,10 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   block->area = state_->area.lock();
   block->own = {reserve.own.offset + offset, count};
   block->address = {offset, count, reserve.head().rank, state_->tag};
+  if (auto* const checker = block->area->checker()) {
+    return checker->atlas.add(block, element_size, detail::checking::Atlas::Kind::of_this_rank,
+                              where);
+  }
   return block;
 }
 

@@ -5,6 +5,7 @@
 
 #include <transom/error.hpp>
 
+#include <mpi.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -37,11 +38,7 @@ std::optional<std::size_t> read_number(const fs::path& file, std::string_view ke
 
 std::optional<Room> room_in_shm(std::size_t ranks, const fs::path& root) {
   if (ranks == 1) return std::nullopt;  // MPI gives a lone rank private memory
-  fs::path directory = "/dev/shm";
-#ifdef OPEN_MPI
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is never written
-  if (const char* moved = std::getenv("OMPI_MCA_osc_sm_backing_directory")) directory = moved;
-#endif
+  const fs::path directory = shm_directory();
   std::error_code error;
   const fs::space_info space = fs::space(root / directory.relative_path(), error);
   if (error || space.capacity == 0) return std::nullopt;  // a capacity of 0 is no limit
@@ -101,6 +98,14 @@ std::optional<Room> room_in_address_space(const fs::path& root) {
 }
 
 }  // namespace
+
+fs::path shm_directory() {
+#ifdef OPEN_MPI
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the environment is never written
+  if (const char* moved = std::getenv("OMPI_MCA_osc_sm_backing_directory")) return moved;
+#endif
+  return "/dev/shm";
+}
 
 Room room_for_window(std::size_t ranks, const fs::path& root) {
   Room tightest{std::size_t{1} << 46U, "no address space is that large"};

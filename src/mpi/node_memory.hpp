@@ -12,6 +12,9 @@
 
 namespace transom::detail {
 
+/// Where MPI keeps the memory of shared windows.
+[[nodiscard]] std::filesystem::path shm_directory();
+
 /// The tightest of the limits on new shared memory.
 struct Room {
   std::size_t bytes;

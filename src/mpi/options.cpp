@@ -13,19 +13,18 @@
 namespace transom::detail {
 namespace {
 
-std::optional<bool> requested_progress_thread() {
-  constexpr std::array<std::string_view, 3> choices{"auto", "on", "off"};
-  const std::size_t index = read_choice("TRANSOM_PROGRESS_THREAD", choices).value_or(0);
-  return index == 0 ? std::nullopt : std::optional(index == 1);
-}
-
-void complete(const Team& team, WindowAreaOptions& options) {
+void fill_in(const Team& team, WindowAreaOptions& options) {
   static_cast<void>(kernels());
   int world_rank = 0;
   TRANSOM_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &world_rank);
   trace::start(world_rank);
   options.route = requested_route(options.route);
-  if (!options.progress_thread) options.progress_thread = requested_progress_thread();
+  if (!options.progress_thread) options.progress_thread = read_switch("TRANSOM_PROGRESS_THREAD");
+  if (!options.check) options.check = read_switch("TRANSOM_CHECK").value_or(false);
+  if (!options.timeout) static_cast<void>(read_limit("TRANSOM_TIMEOUT"));
+  if (options.timeout && options.timeout->count() < 0) {
+    throw InvalidArgument("WindowAreaOptions::timeout is negative. Give 0 for no limit");
+  }
   if (options.route == Route::shared && team.spans_nodes()) {
     throw InvalidArgument(
         "the shared route was asked for, but the ranks are on several nodes. Leave the route "
@@ -46,17 +45,32 @@ void complete(const Team& team, WindowAreaOptions& options) {
 
 }  // namespace
 
+std::optional<std::chrono::nanoseconds> timeout_in(const WindowAreaOptions& options) {
+  if (options.timeout) return options.timeout->count() > 0 ? options.timeout : std::nullopt;
+  try {
+    return read_limit("TRANSOM_TIMEOUT");
+  } catch (const InvalidArgument&) {
+    return std::nullopt;
+  }
+}
+
 WindowAreaOptions agree_on_options(const Team& team, WindowAreaOptions options) {
-  team.together([&] { complete(team, options); });
-  const Consensus choice = team.vote(
-      Consensus(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0, team.rank()));
-  if (choice.unanimous()) return options;
-  const auto says = [](const Consensus::Voice& voice) {
-    return concat("rank ", voice.rank, " asks for the route ",
-                  voice.value == 0 ? "auto" : to_string(static_cast<Route>(voice.value - 1)));
-  };
-  throw InvalidArgument(concat(says(choice.least()), ", but ", says(choice.most()),
-                               ". Give all ranks the same options and TRANSOM_ROUTE"));
+  team.together([&] { fill_in(team, options); });
+  const auto [route, check] = team.vote(std::array{
+      Consensus(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0, team.rank()),
+      Consensus(*options.check ? 1 : 0, team.rank())});
+  if (!route.unanimous()) {
+    const auto says = [](const Consensus::Voice& voice) {
+      return concat("rank ", voice.rank, " asks for the route ",
+                    voice.value == 0 ? "auto" : to_string(static_cast<Route>(voice.value - 1)));
+    };
+    throw InvalidArgument(concat(says(route.least()), ", but ", says(route.most()),
+                                 ". Give all ranks the same options and TRANSOM_ROUTE"));
+  }
+  if (check.unanimous()) return options;
+  throw InvalidArgument(concat("rank ", check.most().rank, " asks for the checked mode, but rank ",
+                               check.least().rank,
+                               " does not. Give all ranks the same options and TRANSOM_CHECK"));
 }
 
 }  // namespace transom::detail

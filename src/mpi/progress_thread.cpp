@@ -1,7 +1,6 @@
 #include "mpi/progress_thread.hpp"
 
 #include "core/local/topology.hpp"
-#include "core/text.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/progress.hpp"
 
@@ -37,7 +36,7 @@ std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool wan
   std::optional<Topology> topology;
   std::array<std::uint64_t, Processors::words> taken{};
   team.together([&] { taken = topology.emplace().binding().to_words(); });
-  Team::reduce(team.node(), taken, MPI_BOR);
+  team.reduce(team.node(), taken, MPI_BOR);
 
   std::shared_ptr<ProgressThread> thread;
   team.together([&] {
@@ -72,8 +71,7 @@ void ProgressThread::run() const {
       }
     }
   } catch (const std::exception& error) {
-    warn(concat("ending the job, as the progress thread failed: ", error.what()));
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    end_job("the progress thread failed", error.what());
   }
 }
 

@@ -1,7 +1,9 @@
 #include "mpi/registry.hpp"
 
+#include "core/launcher.hpp"
 #include "core/text.hpp"
 #include "core/trace.hpp"
+#include "mpi/installation.hpp"
 #include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
@@ -14,12 +16,7 @@ namespace transom::detail {
 namespace {
 
 constexpr const char* freeing = "freeing an area";
-
-bool have_same_ranks(const Team& one, const Team& other) {
-  int result = MPI_UNEQUAL;
-  TRANSOM_MPI(MPI_Comm_compare, one.comm(), other.comm(), &result);
-  return result != MPI_UNEQUAL;
-}
+constexpr const char* unwatched = "the other ranks cannot be told that this one has no area";
 
 }  // namespace
 
@@ -31,29 +28,38 @@ Registry& Registry::instance() {
 void Registry::watch_for_finalize() {
   int initialized = 0;
   int finalized = 0;
-  TRANSOM_MPI(MPI_Initialized, &initialized);
-  TRANSOM_MPI(MPI_Finalized, &finalized);
+  or_end_job(unwatched, [&] {
+    TRANSOM_MPI(MPI_Initialized, &initialized);
+    TRANSOM_MPI(MPI_Finalized, &finalized);
+  });
   const std::scoped_lock lock(mutex_);
   if (initialized == 0) throw InvalidState("an area cannot be built before MPI_Init");
   if (finalized != 0 || finalized_)
     throw InvalidState("an area cannot be built after MPI_Finalize");
   if (watching_) return;
+  require_own_mpi_family();
 
   // MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while all of MPI still works.
   const auto on_delete = [](MPI_Comm, int, void*, void*) noexcept {
-    try {
-      instance().finalize();
-    } catch (const std::exception& error) {
-      warn(concat("ending the job, as the areas could not be freed: ", error.what()));
-      MPI_Abort(MPI_COMM_WORLD, 1);
-    }
+    or_end_job("the areas could not be freed", [] { instance().finalize(); });
     return MPI_SUCCESS;
   };
-  int key = MPI_KEYVAL_INVALID;
-  TRANSOM_MPI(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr);
-  TRANSOM_MPI(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
-  TRANSOM_MPI(MPI_Comm_free_keyval, &key);
+  or_end_job(unwatched, [&] {
+    int key = MPI_KEYVAL_INVALID;
+    TRANSOM_MPI(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr);
+    TRANSOM_MPI(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
+    TRANSOM_MPI(MPI_Comm_free_keyval, &key);
+    if (const auto mismatch = launcher_mismatch(); mismatch && is_first_process()) warn(*mismatch);
+  });
   watching_ = true;
+}
+
+Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
+  watch_for_finalize();
+  Agreement::Vigil vigil;
+  return Team(comm, timeout, [&] {
+    if (const auto older = find_alike(comm)) older->keep_vigil(vigil);
+  });
 }
 
 void Registry::add(const std::shared_ptr<AreaState>& area) {
@@ -69,6 +75,31 @@ void Registry::remove(const AreaState& area) {
   areas_.erase(area.id());
 }
 
+std::shared_ptr<AreaState> Registry::find_alike(MPI_Comm comm) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) {
+    if (area->compare(comm) != MPI_UNEQUAL) return area;
+  }
+  return nullptr;
+}
+
+std::optional<std::uint64_t> Registry::find_kin(MPI_Comm comm) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) {
+    if (area->compare(comm) == MPI_CONGRUENT) return area->kin();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::shared_ptr<AreaState>> Registry::of_kin(std::uint64_t kin) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<AreaState>> found;
+  for (const auto& [id, area] : areas_) {
+    if (area->kin() == kin) found.push_back(area);
+  }
+  return found;
+}
+
 /// They leave the registry while their fate is decided, so that no other thread finds them.
 Registry::Areas Registry::take_abandoned(const Team& team) {
   Areas taken;
@@ -77,7 +108,7 @@ Registry::Areas Registry::take_abandoned(const Team& team) {
     const auto entry = next++;
     if (entry->second.use_count() > 1) continue;
     const auto area = entry->second;  // a copy acquires what the last other owner released
-    if (have_same_ranks(area->fabric(freeing).team, team)) taken.insert(areas_.extract(entry));
+    if (area->compare(team.comm()) != MPI_UNEQUAL) taken.insert(areas_.extract(entry));
   }
   return taken;
 }
@@ -120,6 +151,7 @@ void Registry::stop_threads() {
 
 void Registry::finalize() {
   trace::flush();
+  require_working_mpi();
   stop_threads();
   Areas areas;
   {
@@ -135,9 +167,15 @@ void Registry::finalize() {
     area->drain();
   }
   // All at once: a rank that is still at work may be waiting in a collective of any of them.
-  for (Backoff backoff; !staying.empty(); backoff.pause_after_mpi()) {
-    staying.front()->team.drive();
-    std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
+  while (!staying.empty()) {
+    const Fabric& first = *staying.front();
+    const auto has_left = [&] {
+      first.team.drive();
+      std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
+      return staying.empty() || staying.front() != &first;
+    };
+    poll_until(first.team.waiter(), has_left,
+               [&] { return concat("MPI_Finalize", first.agreement.describe_absence()); });
   }
   for (const auto& [id, area] : areas) area->tear_down("MPI_Finalize");
   farewell_.bid();

@@ -8,6 +8,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <vector>
 
 namespace transom::detail {
 
@@ -18,12 +20,17 @@ class Registry {
   /// Never destroyed: a process that exits without `MPI_Finalize` must not wait for the others.
   [[nodiscard]] static Registry& instance();
 
-  /// Has `MPI_Finalize` free the areas that are left. Throws InvalidState if MPI is not running.
-  void watch_for_finalize();
+  /// Collective. Throws InvalidState if MPI is not running, and PeerError if an older area on the
+  /// same ranks shows that one of them will never come.
+  [[nodiscard]] Team assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
 
   /// Collective over the area.
   void add(const std::shared_ptr<AreaState>& area);
   void remove(const AreaState& area);
+
+  /// See `AreaState::kin`. All ranks find the areas in the same order.
+  [[nodiscard]] std::optional<std::uint64_t> find_kin(MPI_Comm comm);
+  [[nodiscard]] std::vector<std::shared_ptr<AreaState>> of_kin(std::uint64_t kin);
 
   /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
   void free_abandoned(const Team& team);
@@ -36,6 +43,11 @@ class Registry {
   using Areas = std::map<std::uint64_t, std::shared_ptr<AreaState>>;
 
   Registry() = default;
+
+  /// Has `MPI_Finalize` free the areas that are left.
+  void watch_for_finalize();
+  /// An area with the ranks of `comm`, or null. All ranks find the same.
+  [[nodiscard]] std::shared_ptr<AreaState> find_alike(MPI_Comm comm);
   [[nodiscard]] Areas take_abandoned(const Team& team);
   void finalize();
 

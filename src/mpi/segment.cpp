@@ -22,7 +22,7 @@ std::size_t grant(const Team& team, const SegmentSize& size, std::size_t alignme
 
   // In pages, so that the sums cannot overflow.
   std::array<std::uint64_t, 2> on_node{(needed + alignment) / page, extra / page};
-  Team::reduce(team.node(), on_node, MPI_SUM);
+  team.reduce(team.node(), on_node, MPI_SUM);
   const std::uint64_t pages_needed = on_node[0];
   const std::uint64_t pages_extra = on_node[1];
 
@@ -38,7 +38,7 @@ std::size_t grant(const Team& team, const SegmentSize& size, std::size_t alignme
     const std::uint64_t pages_spare = (room.bytes / page - pages_needed) / 2;
     if (pages_spare < pages_extra) fraction[0] = whole * pages_spare / pages_extra;
   });
-  Team::reduce(team.comm(), fraction, MPI_MIN);
+  team.reduce(team.comm(), fraction, MPI_MIN);
   const std::size_t block = align_up(needed, alignment);
   return needed + extra / block * fraction[0] / whole * block;
 }

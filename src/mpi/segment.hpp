@@ -81,10 +81,9 @@ template <class Create>
 [[nodiscard]] Win make_window(const Team& team, MPI_Comm comm, const char* call, Create&& create) {
   MPI_Win raw = MPI_WIN_NULL;
   const int code = create(&raw);
-  std::array<std::uint64_t, 1> failed{code != MPI_SUCCESS};
-  Team::reduce(comm, failed, MPI_MAX);
   Win win;
-  if (failed[0] == 0) *win.out() = raw;  // one that only some ranks have can never be freed
+  // One that only some ranks have can never be freed.
+  if (!team.has_any_failed(comm, code, call)) *win.out() = raw;
   team.together([&] {
     check(code, call);
     TRANSOM_MPI(MPI_Win_set_errhandler, raw, MPI_ERRORS_RETURN);

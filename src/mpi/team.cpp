@@ -73,38 +73,52 @@ void check_usable(MPI_Comm comm) {
 
 }  // namespace
 
-Team::Team(MPI_Comm comm) {
+void complete(MPI_Request& request, const Waiter& waiter, const char* what) noexcept {
+  or_end_job(uncancellable, [&] {
+    poll_until(
+        waiter, [&] { return is_complete(request); }, what);
+  });
+}
+
+Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
+           const std::function<void()>& besides)
+    : waiter_{.timeout = timeout} {
   check_usable(comm);
+  TRANSOM_MPI(MPI_Comm_rank, comm, &waiter_.rank);
   int level = 0;
   TRANSOM_MPI(MPI_Query_thread, &level);
   any_thread_ = level == MPI_THREAD_MULTIPLE;
+  one_thread_ = level == MPI_THREAD_SINGLE;
 
   // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
   MPI_Request arrived = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, comm, &arrived);
-  wait(arrived);
+  try {
+    poll_until(
+        waiter_, [&] { return is_complete(arrived); }, "the other ranks to build an area", besides);
+  } catch (const Timeout& error) {
+    end_job(uncancellable, error.what());
+  }
   TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
   TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
-  TRANSOM_MPI(MPI_Comm_rank, comm_.get(), &rank_);
   TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
   find_neighbours();
 }
 
 void Team::find_neighbours() {
-  TRANSOM_MPI(MPI_Comm_split_type, comm(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, node_.out());
+  TRANSOM_MPI(MPI_Comm_split_type, comm(), MPI_COMM_TYPE_SHARED, rank(), MPI_INFO_NULL,
+              node_.out());
   int count = 0;
   TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
   neighbours_.resize(static_cast<std::size_t>(count));
-  MPI_Request gathered = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Iallgather, &rank_, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node_.get(),
-              &gathered);
-  wait(gathered);
-  own_index_ = neighbour_index(rank_).value_or(0);
+  neighbours_ = gather_on_node(rank());
+  own_index_ = neighbour_index(rank()).value_or(0);
 
   if (count == size_) {
     node_ = {};
   } else {
-    TRANSOM_MPI(MPI_Comm_split, comm(), own_index_ == 0 ? 0 : MPI_UNDEFINED, rank_, leaders_.out());
+    TRANSOM_MPI(MPI_Comm_split, comm(), own_index_ == 0 ? 0 : MPI_UNDEFINED, rank(),
+                leaders_.out());
   }
 }
 
@@ -112,6 +126,16 @@ std::optional<std::size_t> Team::neighbour_index(int rank) const noexcept {
   const auto found = std::ranges::lower_bound(neighbours_, rank);
   if (found == neighbours_.end() || *found != rank) return std::nullopt;
   return static_cast<std::size_t>(found - neighbours_.begin());
+}
+
+int Team::rank_of_leader(int leader) const {
+  Group of_leaders;
+  Group of_all;
+  TRANSOM_MPI(MPI_Comm_group, leaders(), of_leaders.out());
+  TRANSOM_MPI(MPI_Comm_group, comm(), of_all.out());
+  int rank = 0;
+  TRANSOM_MPI(MPI_Group_translate_ranks, of_leaders.get(), 1, &leader, of_all.get(), &rank);
+  return rank;
 }
 
 bool Team::spans_job() const {
@@ -137,47 +161,68 @@ void Team::drive_own(Awaited awaited) const {
   own->serve(awaited == Awaited::batch ? 8 : 1);
 }
 
-MPI_Status Team::wait(MPI_Request& request) {
-  MPI_Status status{};
-  for (Backoff backoff;; backoff.pause_after_mpi()) {
-    int done = 0;
-    TRANSOM_MPI(MPI_Test, &request, &done, &status);
-    if (done != 0) return status;
-    serve_all();
-  }
+void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const {
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+                MPI_UINT64_T, op, comm, request);
+  });
 }
 
-void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
-              MPI_UINT64_T, op, comm, &request);
-  wait(request);
+/// By messages, as another collective would be taken for a part of the unfinished one.
+bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::seconds(20);
+  const auto give_up_if_due = [&] {
+    if (code == MPI_SUCCESS || Clock::now() < deadline) return;
+    end_job("the other ranks stay inside a call that has failed here",
+            describe_failure(code, call));
+  };
+  return or_end_job(uncancellable, [&] {
+    int own = 0;
+    int count = 0;
+    TRANSOM_MPI(MPI_Comm_rank, comm, &own);
+    TRANSOM_MPI(MPI_Comm_size, comm, &count);
+    int failed = code != MPI_SUCCESS ? 1 : 0;
+    for (int stride = 1; stride < count; stride *= 2) {
+      int heard = 0;
+      std::array<MPI_Request, 2> both{};
+      TRANSOM_MPI(MPI_Irecv, &heard, 1, MPI_INT, (own + count - stride) % count, outcome_tag, comm,
+                  both.data());
+      TRANSOM_MPI(MPI_Isend, &failed, 1, MPI_INT, (own + stride) % count, outcome_tag, comm,
+                  &both[1]);
+      poll_until(
+          waiter_, [&] { return std::ranges::all_of(both, is_complete); },
+          "the other ranks to make a window", give_up_if_due);
+      failed |= heard;
+    }
+    return failed != 0;
+  });
 }
 
 void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
   // As signed numbers in the same order: MPICH 4.0 compares unsigned ones wrongly.
   for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
-  MPI_Request request = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
-              MPI_INT64_T, MPI_MAX, comm(), &request);
-  wait(request);
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+                MPI_INT64_T, MPI_MAX, comm(), request);
+  });
   for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
 }
 
 void Team::gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const {
   const auto bytes = static_cast<int>(own.size());
-  MPI_Request request = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
-              &request);
-  wait(request);
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
+                request);
+  });
 }
 
 void Team::share(const std::exception_ptr& failure) const {
-  const Spread failing = vote(failure ? Spread(static_cast<std::uint64_t>(rank_)) : Spread());
+  const Spread failing = vote(failure ? Spread(static_cast<std::uint64_t>(rank())) : Spread());
   if (failing.empty()) return;
   const auto failed = static_cast<int>(failing.least());
 
-  raise(broadcast(failed == rank_ ? pack(failure) : Parcel{}, failed), failed);
+  raise(broadcast(failed == rank() ? pack(failure) : Parcel{}, failed), failed);
 }
 
 }  // namespace transom::detail

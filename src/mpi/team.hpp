@@ -2,6 +2,7 @@
 
 #include "mpi/backoff.hpp"
 #include "mpi/handles.hpp"
+#include "mpi/patience.hpp"
 #include "mpi/progress.hpp"
 
 #include <mpi.h>
@@ -12,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,10 +24,41 @@
 namespace transom::detail {
 
 /// The tags of the library's messages on its own communicators.
-enum Tag : int { never_sent_tag, agreement_tag, batch_tag, bulk_put_tag, bulk_get_tag, plan_tag };
+enum Tag : int {
+  never_sent_tag,
+  agreement_tag,
+  roll_call_tag,
+  joint_roll_call_tag,
+  outcome_tag,
+  batch_tag,
+  bulk_put_tag,
+  bulk_get_tag,
+  plan_tag
+};
 
 /// What will end a wait.
 enum class Awaited : std::uint8_t { memory, mpi, batch };
+
+inline constexpr const char* uncancellable = "MPI cannot cancel what was under way";
+
+/// What a wait does besides, in each turn that yields the core, unless it says otherwise.
+inline constexpr auto nothing_more = [] {};
+
+/// Waits for `done`, which drives MPI itself, serving all areas and yielding the core. Throws as
+/// Patience does.
+template <class Done, class What, class Besides = decltype(nothing_more)>
+void poll_until(const Waiter& waiter, Done&& done, const What& what, const Besides& besides = {}) {
+  Patience patience(waiter);
+  for (Backoff backoff; !done(); backoff.pause_after_mpi()) {
+    serve_all();
+    if (!backoff.is_yielding()) continue;
+    patience.spend(what);
+    besides();
+  }
+}
+
+/// `MPI_Wait`, by `poll_until`. MPI's collectives cannot be cancelled, so a failure ends the job.
+void complete(MPI_Request& request, const Waiter& waiter, const char* what) noexcept;
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
 ///
@@ -33,11 +66,13 @@ enum class Awaited : std::uint8_t { memory, mpi, batch };
 /// an Agreement has shown that every rank is taking part.
 class Team {
  public:
-  /// Collective.
-  explicit Team(MPI_Comm comm);
+  /// Collective. `besides` may throw, to end the wait for ranks that will never come.
+  explicit Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout = {},
+                const std::function<void()>& besides = nothing_more);
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
-  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int rank() const noexcept { return waiter_.rank; }
+  [[nodiscard]] const Waiter& waiter() const noexcept { return waiter_; }
   [[nodiscard]] int size() const noexcept { return size_; }
 
   [[nodiscard]] bool spans_nodes() const noexcept { return static_cast<bool>(node_); }
@@ -51,10 +86,14 @@ class Team {
   /// The first rank of each node. Null on the others, and if there is only one node.
   [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
 
+  /// The rank of one of them.
+  [[nodiscard]] int rank_of_leader(int leader) const;
+
   /// Whether these are all the ranks of `MPI_COMM_WORLD`.
   [[nodiscard]] bool spans_job() const;
 
   [[nodiscard]] bool allows_any_thread() const noexcept { return any_thread_; }
+  [[nodiscard]] bool has_one_thread() const noexcept { return one_thread_; }
   [[nodiscard]] bool may_enter_mpi() const noexcept {
     return any_thread_ ||
            std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
@@ -76,10 +115,16 @@ class Team {
   void drive_own(Awaited awaited) const;
   void set_service(Service& service) noexcept { state_->service = &service; }
 
-  /// Waits, driving and yielding the core.
-  template <class Done>
-  void wait_until(Awaited awaited, Done&& done) const {
+  /// Waits, driving and yielding the core. Throws as Patience does, to which `what` goes.
+  template <class Done, class What, class Besides = decltype(nothing_more)>
+  void wait_until(Awaited awaited, Done&& done, const What& what,
+                  const Besides& besides = {}) const {
+    Patience patience(waiter_);
     for (Backoff backoff; !done();) {
+      if (backoff.is_yielding()) [[unlikely]] {
+        patience.spend(what);
+        besides();
+      }
       if (awaited != Awaited::memory) {
         backoff.pause_after_mpi();
         drive_own(awaited);
@@ -89,11 +134,26 @@ class Team {
     }
   }
 
-  /// `MPI_Wait`, serving all areas and yielding the core.
-  static MPI_Status wait(MPI_Request& request);
+  /// The same where MPI still holds memory of the caller's, so that a failure ends the job.
+  template <class Done>
+  void wait_to_the_end(const char* what, Done&& done) const noexcept {
+    or_end_job(uncancellable, [&] { wait_until(Awaited::mpi, done, what); });
+  }
+
+  /// Has `start` begin a collective of MPI's, and waits for it. A failure ends the job.
+  template <class Start>
+  void collectively(Start start) const noexcept {
+    MPI_Request request = MPI_REQUEST_NULL;
+    or_end_job(uncancellable, [&] { start(&request); });
+    complete(request, waiter_, "the other ranks in a collective of MPI's");
+  }
 
   /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
-  static void reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op);
+  void reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const;
+
+  /// After a blocking collective over `comm` has returned `code`. If that failed here and the other
+  /// ranks stay inside it, it ends the job.
+  [[nodiscard]] bool has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept;
 
   /// The outcome of a ballot; see ballot.hpp.
   template <class Ballot>
@@ -114,9 +174,9 @@ class Team {
   /// What `root` gave.
   template <class T>
   [[nodiscard]] T broadcast(T value, int root) const {
-    MPI_Request request = MPI_REQUEST_NULL;
-    TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), &request);
-    wait(request);
+    collectively([&](MPI_Request* request) {
+      TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), request);
+    });
     return value;
   }
 
@@ -125,6 +185,7 @@ class Team {
   void together(Step&& step) const {
     std::exception_ptr failure;
     try {
+      const Recoverable recoverable;
       step();
     } catch (...) {
       failure = std::current_exception();
@@ -144,7 +205,7 @@ class Team {
   Comm comm_;
   Comm node_;
   Comm leaders_;
-  int rank_ = 0;
+  Waiter waiter_;
   int size_ = 0;
   std::vector<int> neighbours_;
   std::size_t own_index_ = 0;
@@ -155,6 +216,7 @@ class Team {
   };
   std::unique_ptr<State> state_ = std::make_unique<State>();
   bool any_thread_ = false;
+  bool one_thread_ = false;  // as the program has promised MPI
 };
 
 /// The end of every message about a thread that may not enter MPI.

@@ -7,6 +7,21 @@
 
 namespace transom {
 
+namespace {
+
+/// Tells the checked mode of a buffer.
+std::shared_ptr<const detail::Allocation> charted(std::shared_ptr<const detail::Allocation> buffer,
+                                                  std::size_t element_size,
+                                                  detail::CallSite where) {
+  if (auto* const checker = buffer->area->checker()) {
+    return checker->atlas.add(buffer, element_size, detail::checking::Atlas::Kind::of_all_ranks,
+                              where);
+  }
+  return buffer;
+}
+
+}  // namespace
+
 using detail::Collective;
 
 WindowArea::WindowArea(MPI_Comm comm, const WindowAreaOptions& options)
@@ -50,14 +65,17 @@ const std::shared_ptr<detail::AreaState>& WindowArea::inside() const {
 std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count,
                                                                std::size_t element_size,
                                                                std::size_t element_alignment,
-                                                               const BufferOptions& options) {
-  return detail::allocate(inside(),
-                          {Collective::allocate, count, element_size, element_alignment, options});
+                                                               const BufferOptions& options,
+                                                               CallSite where) {
+  return charted(detail::allocate(inside(), {Collective::allocate, count, element_size,
+                                             element_alignment, options}),
+                 element_size, where);
 }
 
 std::shared_ptr<const detail::Allocation> WindowArea::expose_region(const detail::Region& memory,
-                                                                    std::string_view name) {
-  return detail::expose(inside(), memory, name);
+                                                                    std::string_view name,
+                                                                    CallSite where) {
+  return charted(detail::expose(inside(), memory, name), memory.element_size, where);
 }
 
 Signal Signals::operator[](std::size_t index) const {

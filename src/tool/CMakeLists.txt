@@ -22,7 +22,6 @@ target_link_libraries(transom_report PUBLIC transom::core nlohmann_json::nlohman
 # The tests link these again, with the simulator.
 add_library(transom_tool_objects OBJECT
   bench/bench.cpp
-  bench/census.cpp
   bench/footprint.cpp
   bench/json.cpp
   bench/local/contest.cpp
@@ -51,8 +50,14 @@ add_library(transom_tool_objects OBJECT
   bench/steps/workload.cpp
   bench/table.cpp
   bench/venue.cpp
-  bench/watchdog.cpp
-  main.cpp)
+  census.cpp
+  doctor/diagnosis.cpp
+  doctor/doctor.cpp
+  doctor/hosts.cpp
+  doctor/print.cpp
+  doctor/trials.cpp
+  main.cpp
+  watchdog.cpp)
 transom_configure(transom_tool_objects)
 target_link_libraries(transom_tool_objects PUBLIC transom::mpi transom_report CLI11::CLI11)
 
@@ -64,13 +69,14 @@ if(transom_has_cuda)
     bench/device/device_case.cpp
     bench/device/face.cpp
     bench/device/halo.cpp
-    bench/device/ping_pong.cpp)
+    bench/device/ping_pong.cpp
+    doctor/device.cpp)
   target_link_libraries(transom_tool_objects PUBLIC transom::cuda)
   transom_compile_cuda(kernels bench/device/kernels.cu STANDARD 17
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
   target_sources(transom_tool PRIVATE "${kernels}")
 else()
-  target_sources(transom_tool_objects PRIVATE bench/device/absent.cpp)
+  target_sources(transom_tool_objects PRIVATE bench/device/absent.cpp doctor/no_device.cpp)
 endif()
 file(RELATIVE_PATH transom_bin_to_lib
   "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

@@ -1,8 +1,10 @@
 // The command line of `transom`.
+#include "core/launcher.hpp"
 #include "core/quantities.hpp"
 #include "tool/bench/bench.hpp"
 #include "tool/bench/local/contest.hpp"
 #include "tool/bench/plan.hpp"
+#include "tool/doctor/doctor.hpp"
 #include "tool/report/document.hpp"
 #include "tool/report/formats.hpp"
 
@@ -21,14 +23,7 @@ namespace {
 
 constexpr int usage_error = 2;
 
-/// Help and usage errors come before MPI starts, so the launcher has to say who speaks.
-bool is_first_process() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
-    if (const char* rank = std::getenv(name)) return std::string_view(rank) == "0";
-  }
-  return true;
-}
+using transom::detail::is_first_process;
 
 /// A number without a unit is in seconds, if `bare_unit` says so, and otherwise refused.
 template <class Time>
@@ -118,6 +113,21 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
   add_formats(bench, options.outputs);
 }
 
+void add_doctor(CLI::App& app, transom::doctor::Options& options) {
+  CLI::App& doctor = *app.add_subcommand(
+      "doctor", "Check that Transom works under this launcher, and say what would mend it.");
+  doctor.footer("Run it as you run your program: mpiexec -n 2 transom doctor");
+  doctor
+      .add_option("--thread-level", options.thread_level, "The one that your program asks MPI for")
+      ->transform(CLI::IsMember(transom::doctor::thread_levels, CLI::ignore_case));
+  add_time(doctor, "--time-limit", options.time_limit,
+           "After this a step counts as hung; by default 1min", std::chrono::seconds(1));
+  doctor.add_option("--json", options.json, "Print JSON in place of the text, or write it to FILE")
+      ->expected(0, 1)
+      ->default_str("-")
+      ->type_name("[FILE]");
+}
+
 void add_readers(CLI::App& app, std::array<std::string, 2>& files,
                  transom::report::Outputs& outputs) {
   using namespace transom::report;
@@ -147,6 +157,8 @@ int run(int argc, char** argv) {
   app.fallthrough()->require_subcommand(0, 1);
   transom::bench::Options options;
   add_bench(app, options);
+  transom::doctor::Options doctor;
+  add_doctor(app, doctor);
   std::array<std::string, 2> files;
   add_readers(app, files, options.outputs);
 
@@ -154,6 +166,7 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
+    if (app.got_subcommand("doctor")) return transom::doctor::run(doctor);
     if (!app.got_subcommand("bench")) return EXIT_SUCCESS;
     if (options.local) {
       if (is_first_process()) transom::bench::run_local(options);

@@ -89,6 +89,31 @@ TEST_F(Endings, AnEarlyLeaverServesAndFailsTheOthersFence) {
   end();
 }
 
+TEST_F(Endings, AnEarlyLeaverFailsTheOthersWaits) {
+  Job& job = start();
+  step(job, 1);
+  job.engine.synchronize();
+  if (!is_last()) {
+    EXPECT_ERROR(PeerError, job.engine.wait(job.arrived, 2), "waits in vain", last_rank());
+  }
+  end();
+}
+
+TEST_F(Endings, ATimeoutFailsTheDeviceArea) {
+  use_nearest_device(MPI_COMM_WORLD);
+  const WindowArea area(MPI_COMM_WORLD, {.timeout = std::chrono::seconds(is_last() ? 3 : 0)});
+  DeviceWindowArea gpu(area);
+  const Signal never = gpu.signal();
+  StreamEngine engine(gpu, nullptr);
+  expect_a_peers_fault();
+  if (is_last()) {
+    EXPECT_ERROR(Timeout, engine.wait(never, 1), "has waited 3 s for a signal");
+  } else {
+    EXPECT_ERROR(PeerError, engine.wait(never, 1), "failed on " + last_rank(), "has waited");
+  }
+  end();
+}
+
 TEST_F(Endings, AFaultInMidStreamSurfacesOnEveryRank) {
   Job& job = start();
   const auto work = [&] {

@@ -171,5 +171,13 @@ if(TARGET transom_tool)
     transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpu>"
       COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_tool>" ${script})
     set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+
+    string(REPLACE bench doctor name ${name})
+    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
+      COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
+    transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks} UNDER "$<TARGET_FILE:needs_gpu>"
+      COMMAND "$<TARGET_FILE:transom_tool>" doctor)
+    set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES PASS_REGULAR_EXPRESSION
+      "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
   endforeach()
 endif()

@@ -69,6 +69,12 @@ TEST_F(Areas, RefuseBadSettingsOnEveryRank) {
   }
 }
 
+TEST_F(Areas, RefuseACheckedModeOnSomeRanksOnly) {
+  SKIP_UNLESS(size > 1);
+  EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {.check = rank == last}),
+               "rank " + std::to_string(last) + " asks for the checked mode", "rank 0 does not");
+}
+
 // Open MPI 4.1 refuses MPI_Win_create on one rank.
 TEST_F(Areas, WorkOnOneRank) {
   WindowArea alone(MPI_COMM_SELF);

@@ -123,7 +123,7 @@ TEST_F(Finalize, ByAllOthersFailsAWait) {
   const Signal signal = area.signal();
   Engine dma(area);
   if (rank == 0) {
-    dawdle();
+    std::this_thread::sleep_for(std::chrono::milliseconds(600));  // so that they have long left
     const auto sent = static_cast<std::uint64_t>(size - 1);
     dma.wait(signal, sent);
     EXPECT_ERROR(PeerError, dma.wait(signal, sent + 1), "has had " + std::to_string(sent),
@@ -131,6 +131,85 @@ TEST_F(Finalize, ByAllOthersFailsAWait) {
   } else {
     dma.notify(0, signal);
   }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsARingOfWaits) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  for (std::uint64_t step = 1; step <= 3; ++step) {
+    dma.notify(next(), signal);
+    dma.wait(signal, step);
+  }
+  if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, dma.wait(signal, 4), "waits in vain", "has had 3", last_rank());
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsAWaitAndTheFenceBehindIt) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  if (rank == 0) {
+    EXPECT_ERROR(PeerError, dma.wait(signal, 1), last_rank(), "MPI_Finalize");
+  } else if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, dma.fence(), "fence", "MPI_Finalize");
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsWaitsOnDifferentAreas) {
+  start();
+  WindowArea one(MPI_COMM_WORLD);
+  const WindowArea another(MPI_COMM_WORLD);
+  const Signal signal = one.signal();
+  if (rank == 0) {
+    EXPECT_ERROR(PeerError, Engine(one).wait(signal, 1), last_rank(), "MPI_Finalize");
+  } else if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, Engine(another).fence(), "fence", "MPI_Finalize");
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankSparesAWaitThatAnotherWillEnd) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  dma.fence();
+  if (rank == 1) {
+    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(1200);
+    while (std::chrono::steady_clock::now() < until) dma.progress();
+    dma.notify(0, signal);
+  }
+  if (rank == 0) dma.wait(signal, 1);
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsTheBuildingOfAnotherArea) {
+  start();
+  const WindowArea area(MPI_COMM_WORLD);
+  if (rank != size - 1) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(600));  // so that it has long left
+    EXPECT_ERROR(PeerError, WindowArea(MPI_COMM_WORLD), "to build an area", last_rank());
+  }
+  end();
+}
+
+TEST_F(Finalize, FollowsAFenceThatTimedOut) {
+  start();
+  WindowArea area(MPI_COMM_WORLD, {.timeout = std::chrono::seconds(rank == 0 ? 2 : 0)});
+  Engine dma(area);
+  if (rank == 0) {
+    EXPECT_ERROR(Timeout, dma.fence(), "rank 0 has waited 2 s for fence",
+                 area.node_ranks().size() == 3 ? "ranks 1, 2 have not entered" : "rank 1 has not");
+    EXPECT_ERROR(InvalidState, dma.fence(), "an earlier fence was given up");
+  }
+  barrier_in_plain_mpi();
   end();
 }
 

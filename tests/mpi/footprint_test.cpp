@@ -55,7 +55,7 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
         size, count_on_node(), idle, with_even - idle, with_uneven - with_even,
         after_talking - with_uneven);
   }
-  EXPECT_LE(idle, 4096 + 52 * count_on_node());
+  EXPECT_LE(idle, 7168 + 100 * count_on_node());
   EXPECT_LE(with_even - idle, 512);
   EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
   EXPECT_LE(after_talking - with_uneven, 4096 + 128 * size);

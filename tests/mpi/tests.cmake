@@ -23,6 +23,7 @@ transom_add_test_program(mpi_tests
   mpi/progress_test.cpp
   mpi/signal_test.cpp
   mpi/threads_test.cpp
+  mpi/timeout_test.cpp
   mpi/traffic_test.cpp
   support/harness_test.cpp
   support/heap_count.cpp)
@@ -36,6 +37,11 @@ file(STRINGS mpi/finalize_test.cpp endings REGEX "^TEST_F")
 list(TRANSFORM endings REPLACE ".*, (.*)\\).*" "\\1")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/finalize_test.cpp)
 
+transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_test.cpp)
+target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
+add_test(NAME protocols COMMAND protocol_tests)
+set_tests_properties(protocols PROPERTIES LABELS shared RESOURCE_LOCK cores TIMEOUT 300)
+
 set(threaded "${suite}" --thread-level=multiple)
 set(with_threads --gtest_filter=Threads.*:Progress.*)
 set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
@@ -43,10 +49,8 @@ set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
 
 function(transom_add_endings name label ranks)
   foreach(ending IN LISTS endings)
-    if(NOT (ranks MATCHES "," AND ending MATCHES "FailsAWait"))
-      transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks}
-        ENVIRONMENT ${ARGN} COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
-    endif()
+    transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks}
+      ENVIRONMENT ${ARGN} COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
   endforeach()
 endfunction()
 

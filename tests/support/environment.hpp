@@ -26,11 +26,13 @@ class ScopedVariable {
 
 inline bool is_set(const char* name) { return std::getenv(name) != nullptr; }
 
-/// The seed of the random tests: `TEST_SEED`, or 1.
-inline unsigned seed() {
-  const char* given = std::getenv("TEST_SEED");
-  return given != nullptr ? static_cast<unsigned>(std::stoul(given)) : 1;
+inline unsigned long number_in(const char* name, unsigned long otherwise) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? std::stoul(given) : otherwise;
 }
+
+/// The seed of the random tests.
+inline unsigned seed() { return static_cast<unsigned>(number_in("TEST_SEED", 1)); }
 
 // NOLINTEND(concurrency-mt-unsafe)
 

@@ -28,14 +28,19 @@ function(transom_launcher out ranks)
 endfunction()
 
 # transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>...] [FAILS_WITH <regex>]
-#                      [ENVIRONMENT <NAME=value>...] COMMAND <program> <argument>...)
+#                      [LONG] [ENVIRONMENT <NAME=value>...] COMMAND <program> <argument>...)
+# A LONG test runs only under `ctest -C long`.
 function(transom_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;RANKS;FAILS_WITH" "UNDER;ENVIRONMENT;COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG" "LABEL;RANKS;FAILS_WITH" "UNDER;ENVIRONMENT;COMMAND")
   set(launcher)
   if(arg_RANKS)
     transom_launcher(launcher ${arg_RANKS})
   endif()
-  if(arg_FAILS_WITH)
+  set(seconds 300)
+  if(arg_LONG)
+    add_test(NAME ${name} CONFIGURATIONS long COMMAND ${arg_UNDER} ${launcher} ${arg_COMMAND})
+    set(seconds 7200)
+  elseif(arg_FAILS_WITH)
     add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=${launcher};${arg_COMMAND}"
       "-DEXPECTED=${arg_FAILS_WITH}" -P "${transom_support}/expect_failure.cmake")
   else()
@@ -46,5 +51,5 @@ function(transom_add_mpi_test name)
     ENVIRONMENT "${transom_test_environment};${arg_ENVIRONMENT}"
     RESOURCE_LOCK cores
     SKIP_RETURN_CODE 77
-    TIMEOUT 300)
+    TIMEOUT ${seconds})
 endfunction()

@@ -4,7 +4,8 @@ cmake_policy(VERSION 3.20)
 # Runs a command, which must succeed or fail as said, and print `expected` exactly once.
 function(expect outcome expected)
   execute_process(COMMAND ${ARGN} RESULT_VARIABLE code OUTPUT_VARIABLE text ERROR_VARIABLE text)
-  string(REGEX MATCHALL "${expected}" found "${text}")
+  string(REPLACE ";" "," unsplit "${text}") # a semicolon would make two matches of one
+  string(REGEX MATCHALL "${expected}" found "${unsplit}")
   list(LENGTH found count)
   set(got failure)
   if(code EQUAL 0)

@@ -13,6 +13,20 @@ if(TARGET transom_tool)
   transom_add_mpi_test(tool LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/tool"
     "-DSTUCK_MPI=$<TARGET_FILE:stuck_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/bench_test.cmake")
+  add_library(faulty_mpi MODULE tool/faulty_mpi.cpp)
+  transom_configure(faulty_mpi)
+  target_include_directories(faulty_mpi PRIVATE .)
+  target_link_libraries(faulty_mpi PRIVATE MPI::MPI_CXX)
+  transom_add_mpi_test(doctor LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
+    "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/doctor"
+    "-DFAULTY_MPI=$<TARGET_FILE:faulty_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/doctor_test.cmake")
+  transom_add_mpi_test(doctor.2+2 LABEL tool RANKS 2,2 COMMAND "$<TARGET_FILE:transom_tool>" doctor)
+  set_tests_properties(doctor.2+2 PROPERTIES PASS_REGULAR_EXPRESSION
+    "Host host1.*Host host2.*Between nodes +(rma|message), as MPI.*auto +verified.*Nothing failed")
+  transom_add_mpi_test(doctor.small_shm LABEL tool RANKS 2 UNDER "${transom_support}/small-shm"
+    COMMAND "$<TARGET_FILE:transom_tool>" doctor)
+  set_tests_properties(doctor.small_shm PROPERTIES PASS_REGULAR_EXPRESSION
+    "little room for buffers.*raise --shm-size")
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,transpose,updates,fetch-add,fence
       --max-size 16k --rounds 1)
@@ -32,7 +46,8 @@ if(TRANSOM_BUILD_EXAMPLES)
   transom_add_mpi_test(trace LABEL examples COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
     "-DPROGRAM=$<TARGET_FILE:first_program>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/trace"
     -P "${CMAKE_CURRENT_LIST_DIR}/trace_test.cmake")
-  foreach(example IN ITEMS conversion heat node_table pipeline tasks transpose updates wavefront)
+  set(transom_host_examples conversion heat node_table pipeline tasks transpose updates wavefront)
+  foreach(example IN LISTS transom_host_examples)
     foreach(ranks IN ITEMS 1 2 3 4 2,1)
       string(REPLACE "," "+" name example.${example}.${ranks})
       transom_add_mpi_test(${name} LABEL examples RANKS ${ranks} COMMAND "$<TARGET_FILE:${example}>")

@@ -2,6 +2,7 @@
 /// What an engine's templates tell its compiled part.
 #pragma once
 
+#include <transom/area/detail/call_site.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/layout/detail/region.hpp>
 
@@ -18,6 +19,13 @@ enum class Verb : std::uint8_t { put, put_value, get };
 [[nodiscard]] constexpr const char* name_of(Verb verb) noexcept {
   return verb == Verb::put ? "put" : verb == Verb::get ? "get" : "put_value";
 }
+
+/// A call of the application's.
+struct Call {
+  const char* operation;
+  CallSite where{};
+  bool keeps_copy = false;  ///< Whether its source is gone when it returns.
+};
 
 /// A copy that is contiguous at both ends.
 struct Run {

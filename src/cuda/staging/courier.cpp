@@ -37,10 +37,25 @@ void Courier::settle(Scope scope) {
     for (const auto& [key, lane] : outbound_)
       awaited.emplace_back(lane.get(), lane->latest_of(scope));
   }
-  depot.site.wait_until(Awaited::mpi, [&] {
-    std::erase_if(awaited, [](const auto& one) { return one.first->has_landed(one.second); });
-    return awaited.empty();
-  });
+  depot.site.wait_until(
+      Awaited::mpi,
+      [&] {
+        std::erase_if(awaited, [](const auto& one) { return one.first->has_landed(one.second); });
+        return awaited.empty();
+      },
+      staged_requests);
+}
+
+bool Courier::is_settled() {
+  std::vector<OutboundLane*> lanes;
+  {
+    const std::scoped_lock lock(depot.mutex);
+    for (const auto& [key, lane] : outbound_) lanes.push_back(lane.get());
+  }
+  return lanes.empty() ||
+         (depot.site.team.may_enter_mpi() && std::ranges::all_of(lanes, [](OutboundLane* lane) {
+            return lane->has_landed(lane->latest());
+          }));
 }
 
 /// It throws nothing but MpiError, as it runs inside other areas' calls.
@@ -139,10 +154,13 @@ void Courier::do_without_proxy() {
   }
   const auto loads = depot.proxy->workload();
   depot.site.attempt([&] {
-    depot.site.wait_until(Awaited::mpi, [&] {
-      return std::ranges::all_of(
-          loads, [](const auto& load) { return load.first->finished() >= load.second; });
-    });
+    depot.site.wait_until(
+        Awaited::mpi,
+        [&] {
+          return std::ranges::all_of(
+              loads, [](const auto& load) { return load.first->finished() >= load.second; });
+        },
+        staged_requests);
   });
   stop_proxy();
 }
@@ -164,11 +182,12 @@ void Courier::finish() {
   for (std::array<std::uint64_t, 1> under_way{1}; under_way[0] != 0;) {
     serve(1);
     under_way[0] = locked([this] { return depot.mail.balance(); });
-    Team::reduce(team.comm(), under_way, MPI_SUM);
+    team.reduce(team.comm(), under_way, MPI_SUM);
   }
   const Favour favour(*this);
-  team.wait_until(Awaited::mpi,
-                  [&] { return locked([this] { return depot.mail.reap() && are_lanes_idle(); }); });
+  team.wait_to_the_end("the last staged messages to leave", [&] {
+    return locked([this] { return depot.mail.reap() && are_lanes_idle(); });
+  });
   locked([this] { probe(); });
   stop_proxy();
 }

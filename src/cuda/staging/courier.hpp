@@ -30,6 +30,9 @@ class Courier final : public Service {
   /// Holds the host until those of the requests so far have landed.
   void settle(Scope scope);
 
+  /// Whether all have. It asks for receipts if not.
+  [[nodiscard]] bool is_settled();
+
   Served serve(unsigned polls) override;
 
   /// Shuts no more gates, and stops the proxy once it has moved the chunks so far. A thread that

@@ -1,5 +1,7 @@
 #include "cuda/staging/outbound_lane.hpp"
 
+#include "core/text.hpp"
+
 namespace transom::detail::gpu {
 namespace {
 
@@ -18,12 +20,19 @@ OutboundLane::OutboundLane(Depot& depot, int rank, std::uint32_t id)
 
 template <class Done>
 void OutboundLane::wait_until(Done&& done) {
-  depot_.site.wait_until(Awaited::mpi, [&] {
-    const std::scoped_lock lock(depot_.mutex);
-    advance();
-    depot_.site.health.check();
-    return done();
-  });
+  depot_.site.wait_until(
+      Awaited::mpi,
+      [&] {
+        const std::scoped_lock lock(depot_.mutex);
+        advance();
+        depot_.site.health.check();
+        return done();
+      },
+      [&] { return describe_wait(); });
+}
+
+std::string OutboundLane::describe_wait() const {
+  return concat("its stream, or for rank ", rank_, " to serve its staged requests");
 }
 
 template <class Fill>
@@ -133,7 +142,10 @@ bool OutboundLane::test(int /*rank*/, Ticket ticket) {
 
 void OutboundLane::wait(int /*rank*/, Ticket ticket) {
   Site& site = depot_.site;
-  site.guard([&] { site.wait_until(Awaited::mpi, [&] { return has_landed(ticket); }); });
+  site.guard([&] {
+    site.wait_until(
+        Awaited::mpi, [&] { return has_landed(ticket); }, [&] { return describe_wait(); });
+  });
 }
 
 void OutboundLane::wait_source(int /*rank*/, Ticket ticket) {

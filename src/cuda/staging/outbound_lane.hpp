@@ -62,6 +62,7 @@ class OutboundLane final : public Tracker {
  private:
   template <class Fill>
   Ticket send(Queue& queue, const Outlet::Size& size, const Task& task, Fill&& fill);
+  [[nodiscard]] std::string describe_wait() const;
   void collect(Queue& queue);
   void await_replies(Queue& queue);
 

@@ -85,8 +85,10 @@ void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar,
 std::uint64_t update_by_mpi(const Team& team, const Share& target, std::uintptr_t element,
                             const Update& how) {
   const auto flush = [&] {
-    prepare_to_flush(team, target.rank, target.window.handle());
-    TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+    or_end_job(uncancellable, [&] {
+      prepare_to_flush(team, target.rank, target.window.handle());
+      TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+    });
   };
   return size_of(how.scalar) == sizeof(std::uint32_t)
              ? update_as<std::uint32_t>(target, element, how, flush)

@@ -77,7 +77,7 @@ void check_faces(const Team& team, const Decomposition& grid) {
     transfers.send(std::as_bytes(std::span(&grid, 1)), team, above.value_or(MPI_PROC_NULL),
                    plan_tag);
   }
-  team.wait_until(Awaited::mpi, [&] { return transfers.are_complete(); });
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   team.together([&] {
     for (std::size_t across = 0; across < grid.dimensions; ++across) {
       for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {

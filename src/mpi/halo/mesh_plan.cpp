@@ -2,15 +2,14 @@
 // for their ghosts. No rank ever holds more than its share of the mesh.
 #include "core/copy_plan.hpp"
 #include "core/text.hpp"
+#include "mpi/all_to_all.hpp"
 #include "mpi/halo/schedule.hpp"
 
 #include <transom/error.hpp>
 
 #include <algorithm>
 #include <functional>
-#include <limits>
 #include <map>
-#include <numeric>
 
 namespace transom::detail::halo {
 namespace {
@@ -28,46 +27,6 @@ struct Entry {
 int home_of(std::int64_t index, int ranks) {
   const std::uint64_t mixed = (static_cast<std::uint64_t>(index) >> 8U) * 0x9e3779b97f4a7c15U;
   return static_cast<int>((mixed >> 32U) * static_cast<std::uint64_t>(ranks) >> 32U);
-}
-
-/// Collective. Takes each entry to the rank that `address(entry)` names, and returns those for this
-/// rank, by sender and then in their order.
-template <class Address>
-std::vector<Entry> deliver(const Team& team, const std::vector<Entry>& entries, Address address) {
-  const auto ranks = static_cast<std::size_t>(team.size());
-  std::array<std::vector<int>, 2> counts{std::vector<int>(ranks), std::vector<int>(ranks)};
-  std::array<std::vector<int>, 2> starts = counts;
-  for (const Entry& entry : entries) ++counts[outward][static_cast<std::size_t>(address(entry))];
-  MPI_Request request = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Ialltoall, counts[outward].data(), 1, MPI_INT, counts[inward].data(), 1, MPI_INT,
-              team.comm(), &request);
-  Team::wait(request);
-
-  std::vector<Entry> sorted;
-  std::vector<Entry> arrived;
-  Datatype type;
-  team.together([&] {
-    const std::size_t total = std::reduce(counts[inward].begin(), counts[inward].end(), 0UL);
-    if (std::max(total, entries.size()) > std::numeric_limits<int>::max()) {
-      throw InvalidArgument("the mesh has more than 2^31 cells for one rank. Use more ranks");
-    }
-    for (const Way way : {outward, inward}) {
-      std::exclusive_scan(counts[way].begin(), counts[way].end(), starts[way].begin(), 0);
-    }
-    sorted.resize(entries.size());
-    arrived.resize(total);
-    std::vector<int> next = starts[outward];
-    for (const Entry& entry : entries) {
-      sorted[static_cast<std::size_t>(next[static_cast<std::size_t>(address(entry))]++)] = entry;
-    }
-    TRANSOM_MPI(MPI_Type_contiguous, sizeof(Entry), MPI_BYTE, type.out());
-    TRANSOM_MPI(MPI_Type_commit, type.out());
-  });
-  TRANSOM_MPI(MPI_Ialltoallv, sorted.data(), counts[outward].data(), starts[outward].data(),
-              type.get(), arrived.data(), counts[inward].data(), starts[inward].data(), type.get(),
-              team.comm(), &request);
-  Team::wait(request);
-  return arrived;
 }
 
 /// At the home: gives each ghost its owner.
@@ -106,10 +65,10 @@ std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
     }
   });
   const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
-  owned = deliver(team, owned, home);
-  ghosts = deliver(team, ghosts, home);
+  owned = all_to_all(team, owned, home);
+  ghosts = all_to_all(team, ghosts, home);
   team.together([&] { look_up(std::move(owned), ghosts); });
-  return deliver(team, ghosts, std::mem_fn(&Entry::reader));
+  return all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
 }
 
 }  // namespace
@@ -126,7 +85,7 @@ Schedule plan(const Team& team, const Mesh& mesh) {
     ++cells[ghost.owner][inward];
     schedule.lists[inward].push_back(ghost.ghost_at);
   }
-  for (const Entry& wanted : deliver(team, ghosts, std::mem_fn(&Entry::owner))) {
+  for (const Entry& wanted : all_to_all(team, ghosts, std::mem_fn(&Entry::owner))) {
     ++cells[wanted.reader][outward];
     schedule.lists[outward].push_back(wanted.owned_at);
   }

@@ -124,35 +124,41 @@ void Neighbours::send() {
 void Neighbours::receive() {
   unsigned turns = 0;
   for (const Contact& contact : contacts_) {
-    fabric_.team.wait_until(Awaited::memory, [&] {
+    const auto is_here = [&] {
       // What it sent before it left is seen only by looking afterwards.
-      const bool is_late = ++turns % 256 == 0;
-      const bool has_left = is_late && is_lost(contact);
+      const bool has_left = ++turns % 256 == 0 && is_lost(contact);
       if (has_arrived(contact)) return true;
-      // A message of another size never completes.
-      if (is_late && !contact.is_near && contact.cable->has_heard()) compare(contact);
       if (!has_left) return false;
+      if (has_begun(contact)) compare(contact);  // which may be why it left
       throw PeerError(concat("a halo exchange cannot complete: rank ", contact.link.rank,
                              " has dropped its halo, failed in it, or entered MPI_Finalize"));
+    };
+    const auto what = [&] {
+      return concat("rank ", contact.link.rank, "'s cells in a halo exchange, having had those of ",
+                    &contact - contacts_.data(), " of its ", contacts_.size(), " neighbours");
+    };
+    Agreement::Vigil vigil;
+    fabric_.team.wait_until(Awaited::memory, is_here, what, [&] {
+      // A message of another size never completes.
+      has_begun(contact) ? compare(contact) : fabric_.agreement.keep_vigil(vigil, 0, what);
     });
   }
 }
 
+bool Neighbours::has_begun(const Contact& contact) const {
+  if (!contact.is_near) return contact.cable->has_heard();
+  return mailbox(contact, inward).round.load(std::memory_order_acquire) == rounds_begun_;
+}
+
 bool Neighbours::has_arrived(const Contact& contact) const {
-  const bool is_announced =
-      contact.is_near
-          ? mailbox(contact, inward).round.load(std::memory_order_acquire) == rounds_begun_
-          : contact.cable->is_complete();
-  if (!is_announced) return false;
+  if (!(contact.is_near ? has_begun(contact) : contact.cable->is_complete())) return false;
   compare(contact);
   return !contact.is_near || !is_wide_ || contact.cable->is_complete();
 }
 
 bool Neighbours::is_lost(const Contact& contact) const {
   if (!contact.is_near) return contact.cable->is_lost();
-  if (mailbox(contact, inward).round.load(std::memory_order_acquire) == rounds_begun_) {
-    return is_wide_ && contact.cable->is_lost();
-  }
+  if (has_begun(contact)) return is_wide_ && contact.cable->is_lost();
   return contact.mailboxes[inward][0]->has_hung_up.load(std::memory_order_acquire) ||
          fabric_.agreement.is_leaving(contact.link.rank);
 }

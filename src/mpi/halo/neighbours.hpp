@@ -62,6 +62,7 @@ class Neighbours {
   void connect_cables();
   void reserve_cables();
   void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
+  [[nodiscard]] bool has_begun(const Contact& contact) const;
   [[nodiscard]] bool has_arrived(const Contact& contact) const;
   [[nodiscard]] bool is_lost(const Contact& contact) const;
   [[nodiscard]] Letterhead& mailbox(const Contact& contact, Way way) const noexcept {
@@ -91,7 +92,7 @@ template <class T>
                       plan_tag);
     transfers.send(std::as_bytes(std::span(&given[i], 1)), team, links[i].rank, plan_tag);
   }
-  team.wait_until(Awaited::mpi, [&] { return transfers.are_complete(); });
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   return taken;
 }
 

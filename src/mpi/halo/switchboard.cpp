@@ -18,9 +18,9 @@ int largest_tag() {
 std::vector<Cable*> Switchboard::connect(std::span<const int> ranks) {
   if (comms_.empty() || next_tag_ + Cable::tags > largest_tag()) {
     Comm comm;
-    MPI_Request request = MPI_REQUEST_NULL;
-    TRANSOM_MPI(MPI_Comm_idup, team_.comm(), comm.out(), &request);
-    Team::wait(request);
+    team_.collectively([&](MPI_Request* request) {
+      TRANSOM_MPI(MPI_Comm_idup, team_.comm(), comm.out(), request);
+    });
     TRANSOM_MPI(MPI_Comm_set_errhandler, comm.get(), MPI_ERRORS_RETURN);
     comms_.push_back(std::move(comm));
     next_tag_ = 0;
@@ -53,7 +53,7 @@ void Switchboard::disconnect_all() {
 
 void Switchboard::finish() {
   disconnect_all();
-  team_.wait_until(Awaited::mpi, [this] { return sweep(); });
+  team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
 }
 
 bool Switchboard::sweep() {

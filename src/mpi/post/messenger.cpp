@@ -1,6 +1,7 @@
 #include "mpi/post/messenger.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/text.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -35,13 +36,16 @@ bool Messenger::send(int rank, Batch&& batch, bool prompt) {
 
 void Messenger::await_room(int rank) {
   bool is_swamped = false;
-  team_.wait_until(Awaited::mpi, [&] {
-    const std::scoped_lock lock(mutex_);
-    retire_answered(rank);
-    is_swamped = weight_ > total_limit;
-    const Link* const link = links_.find(rank);
-    return is_swamped || link == nullptr || link->weight <= link_limit;
-  });
+  team_.wait_until(
+      Awaited::mpi,
+      [&] {
+        const std::scoped_lock lock(mutex_);
+        retire_answered(rank);
+        is_swamped = weight_ > total_limit;
+        const Link* const link = links_.find(rank);
+        return is_swamped || link == nullptr || link->weight <= link_limit;
+      },
+      [&] { return describe_wait(rank); });
   if (is_swamped) settle();
 }
 
@@ -97,7 +101,9 @@ bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
 }
 
 void Messenger::await(Stage stage, int rank, std::uint64_t batch_id) {
-  team_.wait_until(Awaited::mpi, [&] { return has_reached(stage, rank, batch_id); });
+  team_.wait_until(
+      Awaited::mpi, [&] { return has_reached(stage, rank, batch_id); },
+      [&] { return describe_wait(rank); });
 }
 
 void Messenger::settle() {
@@ -112,8 +118,25 @@ void Messenger::settle() {
   for (const auto& [rank, batch_id] : latest) await(Stage::complete, rank, batch_id);
 }
 
+bool Messenger::is_settled() {
+  const std::scoped_lock lock(mutex_);
+  if (links_.empty()) return true;
+  if (!team_.may_enter_mpi()) return false;
+  links_.for_each([&](int rank, Link& link) { ask(rank, link); });
+  retire_answered(links_.any_rank());
+  return links_.empty();
+}
+
+std::string Messenger::describe_wait(int rank) {
+  const std::scoped_lock lock(mutex_);
+  const Link* const link = links_.find(rank);
+  return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
+                link != nullptr ? link->sent.size() : 0,
+                " batches. A rank serves only in a Transom call, or by the progress thread");
+}
+
 void Messenger::finish() {
-  team_.wait_until(Awaited::mpi, [this] {
+  team_.wait_to_the_end("the last answers to leave", [this] {
     const std::scoped_lock lock(mutex_);
     return outgoing_.reap();
   });
@@ -133,6 +156,7 @@ void Messenger::retire_answered(int rank) {
 
 Served Messenger::serve(unsigned polls) {
   if (!team_.may_enter_mpi()) return Served::not_here;
+  require_working_mpi();  // an answer might be for memory that has gone
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Served::nothing;
   outgoing_.reap();

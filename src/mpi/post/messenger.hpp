@@ -41,6 +41,9 @@ class Messenger final : public Service {
   /// Completes all batches that have been sent.
   void settle();
 
+  /// Whether they are complete. It asks for answers if not.
+  [[nodiscard]] bool is_settled();
+
   /// Orders this thread's loads and stores with those of any thread that serves.
   void synchronize() { const std::scoped_lock lock(mutex_); }
 
@@ -94,6 +97,7 @@ class Messenger final : public Service {
   };
 
   void post(int rank, Link& link, Batch&& batch, bool asks);
+  [[nodiscard]] std::string describe_wait(int rank);
   void ask(int rank, Link& link);
   void retire_answered(int rank);
   [[nodiscard]] bool receive(unsigned polls);

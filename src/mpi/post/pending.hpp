@@ -13,13 +13,6 @@
 
 namespace transom::detail {
 
-/// Whether a request is complete. One that is null costs no call.
-[[nodiscard]] inline bool is_complete(MPI_Request& request) {
-  int done = 1;
-  if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
-  return done != 0;
-}
-
 /// Sends and receives of memory that something else keeps alive.
 class Transfers {
  public:

@@ -36,7 +36,10 @@ class BatchingChannel : public Channel {
                         Scalar scalar, Op op) final;
   [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
   void push() final;
-  void report_refusal() final { refusal_->report(); }
+  void report_refusal() final {
+    require_working_mpi();
+    refusal_->report();
+  }
 
  protected:
   struct Limits {

@@ -2,6 +2,7 @@
 
 #include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
+#include "mpi/installation.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
@@ -57,12 +58,12 @@ struct Casting {
 
 /// Collective. Throws on every rank if a device was asked for, and cannot be had.
 Setting survey(const detail::Team& team, const Options& options) {
-  Setting setting{.mpi = mpi_name(),
+  Setting setting{.mpi = detail::mpi_name(),
                   .kernels = detail::kernels().name,
-                  .nodes = take_census(team),
+                  .nodes = tool::take_census(team),
                   .ranks = team.size(),
                   .progress_thread = options.progress_thread,
-                  .crowded = is_crowded(team),
+                  .crowded = tool::is_crowded(team),
                   .compute = options.compute};
   if (options.is_on_device()) setting.device = prepare_devices(options);
   return setting;
@@ -151,9 +152,12 @@ class Run {
     table_.add(results_.footprint.emplace(footprint));
   }
 
-  std::function<void(const std::string&)> hang_reporter() {
-    return [this](const std::string& what) {
-      results_.hang = what;
+  tool::Watchdog::Report hang_reporter() {
+    return [this](const std::string& what, const std::string& contender) {
+      results_.hang = detail::concat(
+          what, ", so the run stopped there. ",
+          contender.empty() ? "" : detail::concat("--skip ", contender, " leaves it out, and "),
+          "--time-limit allows more");
       conclude();
     };
   }
@@ -170,7 +174,7 @@ class Run {
   Results results_;
   std::ostream silence_{nullptr};
   Table table_;
-  Watchdog watchdog_;
+  tool::Watchdog watchdog_;
   Venues pairs_;
   Venues crowds_;
 };
@@ -182,7 +186,7 @@ int run_with_mpi(const Plan& plan, const Options& options) {
       throw InvalidArgument(
           "bench needs two ranks or more, but has one. Start it as \"mpiexec -n 2 transom bench\", "
           "with the launcher of " +
-          mpi_name());
+          detail::mpi_name());
     }
     check_split(options, team.size());
     team.together([&] {

@@ -68,9 +68,9 @@ Json to_json(const StepRow& row) {
   return step;
 }
 
-Json to_json(const Node& node) {
+Json to_json(const tool::Node& node) {
   Json ranks = Json::array();
-  for (const Node::Rank& rank : node.ranks)
+  for (const tool::Node::Rank& rank : node.ranks)
     ranks.push_back({{"rank", rank.number}, {"processors", rank.processors}});
   return {{"host", node.host}, {"ranks", ranks}};
 }
@@ -105,7 +105,7 @@ Json to_json(const Results& results) {
                    {"ranks", setting.ranks},
                    {"crowded", setting.crowded},
                    {"progress_thread", setting.progress_thread}});
-  for (const Node& node : setting.nodes) {
+  for (const tool::Node& node : setting.nodes) {
     document["hosts"].push_back(node.host);
     document["binding"].push_back(to_json(node));
   }

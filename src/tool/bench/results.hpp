@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/text.hpp"
-#include "tool/bench/census.hpp"
 #include "tool/bench/pattern.hpp"
 #include "tool/bench/steps/workload.hpp"
+#include "tool/census.hpp"
 
 #include <transom/area/route.hpp>
 
@@ -107,7 +107,7 @@ struct Setting {
   std::string mpi;
   std::string kernels;
   Route route = Route::shared;  ///< By default, between the farthest ranks.
-  std::vector<Node> nodes;
+  std::vector<tool::Node> nodes;
   int ranks = 0;
   bool progress_thread = false;
   bool crowded = false;  ///< Whether some ranks share a core.

@@ -7,7 +7,6 @@
 #include "mpi/team.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 namespace transom::bench {
 namespace {
@@ -67,7 +66,7 @@ std::string Stage::obstacle(Contender contender) const {
 double Stage::most(double own) const {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm, &request);
-  detail::Team::wait(request);
+  detail::complete(request, {rank}, "the other ranks of the benchmark");
   return own;
 }
 
@@ -110,20 +109,6 @@ PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
   }
   auto start = static_cast<MPI_Aint>(first - detail::address_of(base));
   MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, stage.comm);
-}
-
-std::string mpi_name() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string_view all(text.data());
-  std::istringstream line(std::string(all.substr(0, all.find_first_of(",\n"))));
-  std::string name;
-  for (std::string word; line >> word;) {
-    if (word.size() > 1 && word[0] == 'v' && word[1] >= '0' && word[1] <= '9') word.erase(0, 1);
-    if (word != "Version:") name += detail::concat(name.empty() ? "" : " ", word);
-  }
-  return name;
 }
 
 }  // namespace transom::bench

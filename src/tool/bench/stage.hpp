@@ -125,7 +125,4 @@ inline void receive(const Stage& stage, std::span<Word> data) {
            MPI_STATUS_IGNORE);
 }
 
-/// The first line of `MPI_Get_library_version`, shortened to a name and a version.
-[[nodiscard]] std::string mpi_name();
-
 }  // namespace transom::bench

@@ -3,15 +3,15 @@
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
-#include "tool/bench/census.hpp"
+#include "tool/census.hpp"
 #include "tool/report/wording.hpp"
 
 namespace transom::bench {
 
-Venue::Venue(detail::Comm ranks, const Options& options, Watchdog& watchdog)
+Venue::Venue(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog)
     : comm_(std::move(ranks)),
       watchdog_(watchdog),
-      main_(comm_.get(), is_crowded(detail::Team(comm_.get())), options, std::nullopt) {
+      main_(comm_.get(), tool::is_crowded(detail::Team(comm_.get())), options, std::nullopt) {
   const std::span<const int> node = main_.area.node_ranks();
   group_ = {.ranks = main_.area.size(),
             .nodes = node.front() == main_.rank ? 1 : 0,

@@ -2,7 +2,7 @@
 
 #include "tool/bench/results.hpp"
 #include "tool/bench/stage.hpp"
-#include "tool/bench/watchdog.hpp"
+#include "tool/watchdog.hpp"
 
 #include <functional>
 #include <memory>
@@ -13,11 +13,11 @@ namespace transom::bench {
 /// each other route that can be had. All its calls are collective.
 class Venue {
  public:
-  Venue(detail::Comm ranks, const Options& options, Watchdog& watchdog);
+  Venue(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog);
 
   [[nodiscard]] const Group& group() const noexcept { return group_; }
   [[nodiscard]] const Options& options() const noexcept { return main_.options; }
-  [[nodiscard]] Watchdog& watchdog() const noexcept { return watchdog_; }
+  [[nodiscard]] tool::Watchdog& watchdog() const noexcept { return watchdog_; }
   [[nodiscard]] Stage& main() noexcept { return main_; }
 
   /// Null if there is an obstacle.
@@ -34,7 +34,7 @@ class Venue {
 
  private:
   detail::Comm comm_;
-  Watchdog& watchdog_;
+  tool::Watchdog& watchdog_;
   Group group_;
   Stage main_;
   std::array<std::unique_ptr<Stage>, routes.size()> others_;

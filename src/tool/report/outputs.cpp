@@ -46,6 +46,8 @@ void check_writable(const std::string& path) {
   fs::remove(draft, ignored);
 }
 
+}  // namespace
+
 void write(const std::string& text, const std::string& path) {
   const std::string draft = draft_of(path);
   std::ofstream file(draft, std::ios::binary);
@@ -57,8 +59,6 @@ void write(const std::string& text, const std::string& path) {
   if (draft != path) fs::remove(draft, ignored);
   throw Error(cannot_write(path, code));
 }
-
-}  // namespace
 
 void Outputs::check(const std::string& input) const {
   std::set<fs::path> seen;

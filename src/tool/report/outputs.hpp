@@ -17,8 +17,10 @@ struct Outputs {
   void check(const std::string& input = {}) const;
 };
 
-/// Prints the verdicts, and writes the files. One that is already there is replaced only by a
-/// complete one. Throws Error.
+/// A file that is already there is replaced only by a complete one. Throws Error.
+void write(const std::string& text, const std::string& path);
+
+/// Prints the verdicts, and writes the files.
 void publish(const nlohmann::ordered_json& document, const Outputs& outputs);
 
 }  // namespace transom::report

@@ -44,7 +44,9 @@ void Channel::notify(const Remote& remote, std::uintptr_t counter) {
 Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t address,
                                      std::span<const std::byte> data, const Remote& signal,
                                      std::uintptr_t counter) {
-  if (open_batch(remote.rank) != nullptr || flights_.contains(remote.rank)) {
+  // After a timeout, `data` would be gone.
+  if (open_batch(remote.rank) != nullptr || flights_.contains(remote.rank) ||
+      team_.waiter().timeout) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
   team_.require_mpi(signalling);
@@ -61,7 +63,7 @@ Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t addres
 /// Flushed, as MPI could otherwise hold it back until this rank's next flush.
 void Channel::raise(const Remote& signal, std::uintptr_t counter) {
   const Share target{*signal.buffer.window, signal.rank};
-  const std::uint64_t one = 1;
+  static constexpr std::uint64_t one = 1;
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
               target.at(counter - signal.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
@@ -99,11 +101,13 @@ void Channel::flush() {
 void Channel::flush_for_fence() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  take_all([this](int rank, Batch&& batch) {
-    if (!messenger_.send(rank, std::move(batch), true)) messenger_.await_room(rank);
+  or_fail_for_good([this] {  // as it keeps no record of these batches
+    take_all([this](int rank, Batch&& batch) {
+      if (!messenger_.send(rank, std::move(batch), true)) messenger_.await_room(rank);
+    });
+    land_all();
+    messenger_.settle();
   });
-  land_all();
-  messenger_.settle();
 }
 
 void Channel::retire() {
@@ -127,9 +131,11 @@ std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chun
 }
 
 void Channel::dispatch(int rank, Batch&& batch) {
-  Flight& flight = flight_to(rank, batch.id);
-  weight_ += batch.weight();
-  weight_ += call_weight * flight.replay(std::move(batch), transport_->pool);
+  or_fail_for_good([&] {
+    Flight& flight = flight_to(rank, batch.id);
+    weight_ += batch.weight();
+    weight_ += call_weight * flight.replay(std::move(batch), transport_->pool);
+  });
 }
 
 Flight& Channel::flight_to(int rank, std::uint64_t batch_id) {

@@ -146,7 +146,8 @@ void Flight::flush() {
 }
 
 void Flight::complete_locally() {
-  prepare_to_flush(team_, rank_, MPI_WIN_NULL);
+  const auto probed = team_.waiter().timeout ? probed_.lock() : nullptr;
+  prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
   flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");
   deliver();
 }
@@ -163,7 +164,7 @@ void Flight::land() {
 }
 
 void Flight::deliver() {
-  if (probe) std::exchange(probe, nullptr)->finish();
+  if (probe) std::exchange(probe, nullptr)->finish(team_);
   for (const Staged& staged : staged_) staged.batch.deliver(staged.answer.data());
   staged_.clear();
 }

@@ -25,7 +25,7 @@ void Transport::settle() {
   std::unique_lock lock(mutex_);
   const auto probes = std::exchange(probes_, {});
   lock.unlock();
-  for (const auto& probe : probes) probe->finish();
+  for (const auto& probe : probes) probe->finish(team);
 }
 
 void Transport::adopt(std::unique_ptr<Probe> probe) {

@@ -84,8 +84,10 @@ class DeviceHalo final : public Workload {
 
   std::shared_ptr<void> adopt(std::span<Word> buffer) override {
     if (buffer.empty()) return {};
+    auto registration = detail::gpu::memory_owner(cudaHostUnregister, "cudaHostUnregister");
     TRANSOM_CUDA(cudaHostRegister, buffer.data(), buffer.size_bytes(), cudaHostRegisterDefault);
-    return detail::gpu::own_memory(buffer.data(), cudaHostUnregister, "cudaHostUnregister");
+    registration.reset(std::as_writable_bytes(buffer).data());
+    return registration;
   }
 
   void compute(std::size_t amount) override {

@@ -1,4 +1,5 @@
 #include "core/arithmetic.hpp"
+#include "mpi/installation.hpp"
 #include "tool/bench/payload.hpp"
 
 #include <algorithm>
@@ -60,7 +61,7 @@ class Counting final : public Atomic {
 
   [[nodiscard]] std::string obstacle(Contender contender) const override {
     if (!adds && contender == Contender::one_sided && stage_.is_one_node() &&
-        mpi_name().starts_with("Open MPI 4")) {
+        detail::mpi_name().starts_with("Open MPI 4")) {
       return "on one node, Open MPI 4 crashes in a 64-bit MPI_Compare_and_swap";
     }
     return {};

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace transom::bench {
+namespace transom::tool {
 
 struct Node {
   struct Rank {
@@ -17,6 +17,7 @@ struct Node {
 
   std::string host;
   std::vector<Rank> ranks;
+  std::size_t processors = 0;  ///< That any of them may run on.
 };
 
 /// Collective. The nodes in the order of their first ranks, on rank 0; nothing on the others.
@@ -25,4 +26,4 @@ struct Node {
 /// Collective. Whether the ranks of some node may run on fewer processors than there are ranks.
 [[nodiscard]] bool is_crowded(const detail::Team& team);
 
-}  // namespace transom::bench
+}  // namespace transom::tool

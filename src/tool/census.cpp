@@ -1,4 +1,4 @@
-#include "tool/bench/census.hpp"
+#include "tool/census.hpp"
 
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <map>
 
-namespace transom::bench {
+namespace transom::tool {
 namespace {
 
 cpu_set_t allowed_processors() {
@@ -46,10 +46,15 @@ std::vector<Node> take_census(const detail::Team& team) {
               team.comm());
 
   std::vector<Node> nodes;
+  std::vector<cpu_set_t> used;
   std::map<int, std::size_t> places;
   for (int rank = 0; const Return& one : all) {
     const auto [place, is_new] = places.try_emplace(one.first_on_node, nodes.size());
     if (is_new) nodes.push_back({one.host.data(), {}});
+    used.resize(nodes.size());
+    cpu_set_t& on_node = used[place->second];
+    CPU_OR(&on_node, &on_node, &one.processors);
+    nodes[place->second].processors = static_cast<std::size_t>(CPU_COUNT(&on_node));
     nodes[place->second].ranks.push_back({rank++, list_of(one.processors)});
   }
   return nodes;
@@ -64,4 +69,4 @@ bool is_crowded(const detail::Team& team) {
   return crowded != 0;
 }
 
-}  // namespace transom::bench
+}  // namespace transom::tool

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-namespace transom::bench {
+namespace transom::tool {
 
 /// Makes a result of a case that does not end. Nothing can bring a rank back from an MPI call, so
 /// its thread has the results so far reported, and then ends the process, and with it the job.
@@ -15,8 +15,11 @@ class Watchdog {
  public:
   static constexpr int exit_code = 3;
 
-  /// Watches only if it has a `report`, which is told what hung.
-  Watchdog(std::chrono::nanoseconds limit, std::function<void(const std::string&)> report);
+  /// Is told what hung, in a sentence, and who was blamed.
+  using Report = std::function<void(const std::string& what, const std::string& contender)>;
+
+  /// Watches only if it has a `report`.
+  Watchdog(std::chrono::nanoseconds limit, Report report);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
@@ -34,7 +37,7 @@ class Watchdog {
   void watch();
 
   std::chrono::nanoseconds limit_;
-  std::function<void(const std::string&)> report_;
+  Report report_;
   std::mutex mutex_;
   std::condition_variable stopped_;
   bool is_stopping_ = false;
@@ -44,4 +47,4 @@ class Watchdog {
   std::thread thread_;
 };
 
-}  // namespace transom::bench
+}  // namespace transom::tool

@@ -1,13 +1,13 @@
-#include "tool/bench/watchdog.hpp"
+#include "tool/watchdog.hpp"
 
 #include "core/text.hpp"
 #include "tool/report/wording.hpp"
 
 #include <cstdlib>
 
-namespace transom::bench {
+namespace transom::tool {
 
-Watchdog::Watchdog(std::chrono::nanoseconds limit, std::function<void(const std::string&)> report)
+Watchdog::Watchdog(std::chrono::nanoseconds limit, Report report)
     : limit_(limit), report_(std::move(report)) {
   if (report_) thread_ = std::thread([this] { watch(); });
 }
@@ -43,15 +43,12 @@ void Watchdog::watch() {
   }
   const std::string seconds = report::figure(std::chrono::duration<double>(limit_).count());
   const std::string who = contender_.empty() ? "" : detail::concat(", in a turn of ", contender_);
-  const std::string remedy =
-      contender_.empty() ? "" : detail::concat("--skip ", contender_, " leaves it out, and ");
   try {
-    report_(detail::concat(work_, " was stuck for ", seconds, " s", who,
-                           ", so the run stopped there. ", remedy, "--time-limit allows more"));
+    report_(detail::concat(work_, " was stuck for ", seconds, " s", who), contender_);
   } catch (const std::exception& error) {
     detail::warn(error.what());
   }
   std::_Exit(exit_code);
 }
 
-}  // namespace transom::bench
+}  // namespace transom::tool

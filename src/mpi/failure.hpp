@@ -1,0 +1,66 @@
+/// \file
+/// What follows when MPI fails on one rank alone. Its requests may be half made and the other ranks
+/// cannot be told, so all later calls throw too, and whatever would need the others ends the job.
+#pragma once
+
+#include <transom/error.hpp>
+
+#include <atomic>
+#include <exception>
+#include <string>
+#include <string_view>
+
+namespace transom::detail {
+
+/// "MPI_Put failed: " and MPI's own explanation.
+[[nodiscard]] std::string describe_failure(int code, const char* call);
+
+/// Throws MpiError, and remembers that unless a Recoverable lives.
+[[noreturn]] void throw_mpi_error(int code, const char* call);
+
+/// While one lives, this thread's MPI failures leave nothing half done.
+class Recoverable {
+ public:
+  Recoverable() noexcept;
+  Recoverable(const Recoverable&) = delete;
+  Recoverable& operator=(const Recoverable&) = delete;
+  ~Recoverable();
+};
+
+/// The first failure that was remembered, or null.
+extern std::atomic<const std::string*> mpi_failure;
+
+void remember_failure(std::string_view cause);
+[[noreturn]] void throw_earlier_failure();
+
+inline void require_working_mpi() {
+  if (mpi_failure.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
+    throw_earlier_failure();
+  }
+}
+
+/// Runs a step that a Timeout would leave half done, which then counts as a failure of MPI.
+template <class Step>
+void or_fail_for_good(Step&& step) {
+  try {
+    step();
+  } catch (const Timeout& error) {
+    remember_failure(error.what());
+    throw;
+  }
+}
+
+/// Prints "ending the job, as <why>: <cause>", and aborts all ranks.
+[[noreturn]] void end_job(std::string_view why, std::string_view cause) noexcept;
+
+/// Runs a step that can neither be left half done nor be undone.
+template <class Step>
+auto or_end_job(const char* why, Step&& step) noexcept {
+  try {
+    return step();
+  } catch (const std::exception& error) {
+    end_job(why, error.what());
+  }
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,51 @@
+#include "mpi/installation.hpp"
+
+#include "core/launcher.hpp"
+#include "core/text.hpp"
+#include "mpi/quirks.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <sstream>
+
+namespace transom::detail {
+
+std::string mpi_name() {
+  // MPICH's limit, whatever these headers say.
+  std::array<char, std::max(MPI_MAX_LIBRARY_VERSION_STRING, 8192)> text{};
+  int length = 0;
+  TRANSOM_MPI(MPI_Get_library_version, text.data(), &length);
+  const std::string_view all(text.data());
+  std::istringstream line(std::string(all.substr(0, all.find_first_of(",\n"))));
+  std::string name;
+  for (std::string word; line >> word;) {
+    if (word.size() > 1 && word[0] == 'v' && word[1] >= '0' && word[1] <= '9') word.erase(0, 1);
+    if (word != "Version:") name += concat(name.empty() ? "" : " ", word);
+  }
+  return name;
+}
+
+void require_own_mpi_family() {
+  const std::string running = or_end_job("MPI does not say what it is", mpi_name);
+  const auto mentions = [&](const char* name) { return running.find(name) != std::string::npos; };
+  const bool is_mpich = mentions("MPICH") || mentions("MVAPICH") || mentions("Intel(R) MPI");
+  const bool for_open_mpi = quirks::open_mpi_release != 0;
+  if (for_open_mpi ? !is_mpich : quirks::mpich_release == 0 || !mentions("Open MPI")) return;
+  throw InvalidState(concat("this library was compiled with the headers of ",
+                            for_open_mpi ? "Open MPI" : "MPICH", ", but the program runs with \"",
+                            running, "\". Build Transom and the program with the same MPI"));
+}
+
+std::optional<std::string> launcher_mismatch() {
+  const auto launch = find_launch();
+  if (!launch || launch->ranks < 2) return std::nullopt;
+  int size = 0;
+  TRANSOM_MPI(MPI_Comm_size, MPI_COMM_WORLD, &size);
+  if (size != 1) return std::nullopt;
+  return concat(launch->ranks, " processes were started by ", launch->launcher,
+                ", but each runs alone as rank 0 of 1. Use the launcher that belongs to \"",
+                mpi_name(), "\"");
+}
+
+}  // namespace transom::detail

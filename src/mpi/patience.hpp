@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <optional>
+#include <string>
+
+namespace transom::detail {
+
+/// Who waits, and for how long it may.
+struct Waiter {
+  int rank = 0;
+  std::optional<std::chrono::nanoseconds> timeout{};
+};
+
+/// Times one wait from when it begins to yield the core, so that a short one pays nothing.
+class Patience {
+ public:
+  /// After this a wait without a timeout says what it is for. Tests lower it.
+  static std::chrono::nanoseconds until_notice;
+
+  explicit Patience(const Waiter& waiter) noexcept : waiter_(waiter) {}
+
+  /// For each turn that yields. `what` completes "waiting for", and is a text or returns one.
+  /// Throws Timeout, or MpiError once MPI has failed.
+  template <class What>
+  void spend(const What& what) {
+    if (!is_due()) return;
+    if constexpr (std::invocable<What>) {
+      complain(what());
+    } else {
+      complain(what);
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] bool is_due();
+  void complain(const std::string& what);
+
+  const Waiter& waiter_;
+  Clock::time_point since_;
+  Clock::duration waited_{};
+  bool has_traced_ = false;
+  bool has_warned_ = false;
+};
+
+}  // namespace transom::detail

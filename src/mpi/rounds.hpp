@@ -1,0 +1,93 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// A sequence of rounds, in each of which every rank gives a few words and learns their maxima.
+/// Nothing in it blocks.
+///
+/// The words spread through shared memory within each node, by messages among the nodes' first
+/// ranks, and back through shared memory: O(log ranks) steps in all. A round also orders memory, as
+/// a barrier with release and acquire does.
+class Rounds {
+ public:
+  using Words = std::array<std::uint64_t, 31>;
+
+  /// What one rank shows to its node in one step.
+  struct alignas(128) Post {
+    std::atomic<std::uint64_t> round;
+    Words words;
+  };
+
+  /// One rank's shared memory, at first zeroed. Rounds alternate between two sets of posts, as no
+  /// rank can be two rounds ahead of another.
+  struct Board {
+    static constexpr std::size_t node_steps = 6;
+    std::array<std::array<Post, node_steps>, 2> steps;
+    std::array<Post, 2> outcome;
+  };
+
+  /// The first ranks of several nodes. All but those have no `leaders`.
+  struct Network {
+    MPI_Comm leaders;
+    int tag;
+  };
+
+  /// `boards` are those of this node's ranks.
+  Rounds(std::vector<Board*> boards, std::size_t own, const std::optional<Network>& network);
+
+  /// Words from `first_united` on are merged by OR. The round before must be over.
+  void begin(std::span<const std::uint64_t> words, std::size_t first_united = SIZE_MAX) noexcept;
+
+  /// Returns whether the round is over.
+  [[nodiscard]] bool advance();
+
+  [[nodiscard]] bool is_over() const noexcept { return stage_ == Stage::over; }
+  [[nodiscard]] std::uint64_t begun() const noexcept { return round_; }
+  [[nodiscard]] const Words& outcome() const noexcept { return words_; }
+
+  /// The boards of this node on which this round has not begun.
+  [[nodiscard]] std::vector<std::size_t> absent() const;
+
+  /// The rank among the leaders whose message is due, if one is.
+  [[nodiscard]] std::optional<int> awaited_leader() const noexcept;
+
+ private:
+  enum class Stage : std::uint8_t { over, node, network, release };
+
+  [[nodiscard]] bool advance_on_node() noexcept;
+  [[nodiscard]] bool advance_among_leaders();
+  void publish(Post& post) const noexcept;
+  [[nodiscard]] bool absorb(const Post& post) noexcept;
+  void absorb(const Words& other) noexcept;
+
+  std::vector<Board*> boards_;
+  std::size_t own_;
+  std::optional<Network> network_;
+  int leader_rank_ = 0;
+  int leader_count_ = 0;
+
+  // The round in progress.
+  std::uint64_t round_ = 0;
+  Stage stage_ = Stage::over;
+  std::size_t first_united_ = 0;
+  std::size_t word_count_ = 0;
+  Words words_{};
+  std::size_t step_ = 0;
+  std::size_t stride_ = 0;    // how far away this step's first peer is
+  std::size_t distance_ = 0;  // and the next one to hear from
+  Words sent_{};
+  Words received_{};
+  std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+};
+
+}  // namespace transom::detail

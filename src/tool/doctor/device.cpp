@@ -1,0 +1,75 @@
+#include "tool/doctor/device.hpp"
+
+#include "cuda/runtime.hpp"
+#include "tool/doctor/pattern.hpp"
+
+#include <transom/cuda.hpp>
+
+namespace transom::doctor {
+namespace {
+
+/// Between a device buffer on another rank, and memory of `LocalArea` here.
+template <class LocalArea>
+void exercise_with(WindowArea& area) {
+  using Word = Pattern::Word;
+  Pattern pattern(area.rank());
+  DeviceWindowArea gpu(area);
+  auto inbox = gpu.allocate<Word>(Pattern::words);
+  const Signal arrived = gpu.signal();
+  std::uint64_t signals = 0;
+  auto local = LocalArea().template allocate<Word>(Pattern::words);
+  std::vector<Word> on_host;
+  const detail::gpu::Stream stream = detail::gpu::make_stream();
+  StreamEngine dma(gpu, stream.get());
+  const auto prepare = [&] {
+    pattern.next_round();
+    on_host = pattern.of(area.rank());
+    dma.copy(local, on_host).wait();
+  };
+  const auto compare = [&](const auto& memory, int sender, const char* how) {
+    std::ranges::fill(on_host, 0);
+    dma.copy(on_host, memory).wait();
+    pattern.compare(on_host, sender, how);
+  };
+
+  for (const Shift& shift : shifts(area.rank(), area.size())) {
+    const auto verify = [&](const char* how) { compare(inbox, shift.from, how); };
+    put_every_way(dma, inbox.on(shift.to), local.view(), prepare, verify);
+    prepare();
+    dma.put(inbox.on(shift.to), local, arrived);
+    dma.wait(arrived, ++signals);
+    verify("a signalled put");
+    dma.fence();
+    dma.copy(local, inbox);
+    dma.get(local, inbox.on(shift.to));
+    compare(local, area.rank(), "a get");
+    dma.fence();
+  }
+  gpu.close();
+  pattern.throw_if_wrong();
+}
+
+}  // namespace
+
+std::vector<std::string> list_gpus() {
+  std::vector<std::string> names;
+  for (int device = 0; device < detail::gpu::device_count(); ++device) {
+    cudaDeviceProp properties{};
+    TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
+    names.emplace_back(properties.name);
+  }
+  return names;
+}
+
+std::vector<Exercise> device_exercises() {
+  try {
+    use_nearest_device(MPI_COMM_WORLD);
+  } catch (const CudaError&) {
+    return {};
+  }
+  return {{"device", exercise_with<DeviceArea>},
+          {"pinned", exercise_with<PinnedArea>},
+          {"managed", exercise_with<ManagedArea>}};
+}
+
+}  // namespace transom::doctor

@@ -1,0 +1,15 @@
+/// \file
+/// What the doctor needs CUDA for. Without it, no_device.cpp stands in for device.cpp.
+#pragma once
+
+#include "tool/doctor/trials.hpp"
+
+namespace transom::doctor {
+
+/// The names of those that this rank sees. Throws CudaError if there are none.
+[[nodiscard]] std::vector<std::string> list_gpus();
+
+/// Collective. Gives each rank its nearest GPU; if some rank has none, there is nothing to try.
+[[nodiscard]] std::vector<Exercise> device_exercises();
+
+}  // namespace transom::doctor

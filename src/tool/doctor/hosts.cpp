@@ -1,0 +1,55 @@
+#include "tool/doctor/hosts.hpp"
+
+#include "core/local/topology.hpp"
+#include "core/text.hpp"
+#include "mpi/all_to_all.hpp"
+#include "mpi/node_memory.hpp"
+#include "tool/doctor/device.hpp"
+
+#include <sstream>
+
+namespace transom::doctor {
+namespace {
+
+Equipment look_around(const detail::Team& team) {
+  Equipment found;
+  std::error_code error;
+  const auto space = std::filesystem::space(detail::shm_directory(), error);
+  found.shm_free_bytes = error ? 0 : space.available;
+  const detail::Room room = detail::room_for_window(team.neighbours().size());
+  found.window_room_bytes = room.bytes;
+  found.window_limit = room.limit;
+  const auto topology = detail::Topology::shared();
+  for (const hwloc_obj* node : topology->all_of(HWLOC_OBJ_NUMANODE)) {
+    found.numa_nodes.push_back({node->os_index, node->attr->numanode.local_memory});
+  }
+  try {
+    found.gpus = list_gpus();
+  } catch (const CudaError& absent) {
+    found.why_no_gpu = detail::without_prefix(absent.what());
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<Host> survey_hosts(const detail::Team& team) {
+  std::string own;
+  team.together([&] {
+    if (team.own_index() != 0) return;
+    own = nlohmann::json(look_around(team))
+              .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  });
+  const auto all =
+      detail::all_to_all(team, std::vector(own.begin(), own.end()), [](char) { return 0; });
+  std::istringstream documents(std::string(all.begin(), all.end()));
+  std::vector<Host> hosts;
+  for (tool::Node& node : tool::take_census(team)) {
+    nlohmann::json equipment;
+    documents >> equipment;
+    hosts.push_back({std::move(node), equipment.get<Equipment>()});
+  }
+  return hosts;
+}
+
+}  // namespace transom::doctor

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tool/doctor/findings.hpp"
+
+namespace transom::doctor {
+
+/// Collective. The hosts on rank 0, and nothing on the others.
+[[nodiscard]] std::vector<Host> survey_hosts(const detail::Team& team);
+
+}  // namespace transom::doctor

@@ -1,0 +1,11 @@
+#include "tool/doctor/device.hpp"
+
+namespace transom::doctor {
+
+std::vector<std::string> list_gpus() {
+  throw CudaError("this transom was built without CUDA. Configure it with -DTRANSOM_WITH_CUDA=ON");
+}
+
+std::vector<Exercise> device_exercises() { return {}; }
+
+}  // namespace transom::doctor

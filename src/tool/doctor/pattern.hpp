@@ -1,0 +1,100 @@
+#pragma once
+
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
+#include <transom/layout/view.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace transom::doctor {
+
+/// Words that tell their rank, their round and their place, and the first that came wrong.
+class Pattern {
+ public:
+  using Word = std::uint64_t;
+
+  /// Of a square that is larger than any route's batches and fragments.
+  static constexpr std::size_t side = 160;
+  static constexpr std::size_t words = side * side;
+
+  explicit Pattern(int rank) noexcept : rank_(rank) {}
+
+  void next_round() noexcept { ++round_; }
+
+  [[nodiscard]] std::vector<Word> of(int rank) const {
+    std::vector<Word> made(words);
+    Word next = (static_cast<Word>(rank) << 40U) + (round_ << 24U);
+    std::ranges::generate(made, [&] { return ++next * 0x9e3779b97f4a7c15U; });
+    return made;
+  }
+
+  /// It does not throw, so that the ranks stay in step.
+  void compare(std::span<const Word> found, int sender, const char* how) {
+    const std::vector<Word> expected = of(sender);
+    const auto wrong = std::ranges::mismatch(found, expected).in1;
+    if (wrong == found.end() || !mistake_.empty()) return;
+    mistake_ = detail::concat(how, " left a wrong word at byte ", (wrong - found.begin()) * 8,
+                              " of rank ", sender, "'s pattern on rank ", rank_);
+  }
+
+  void throw_if_wrong() const {
+    if (!mistake_.empty()) throw Error(mistake_);
+  }
+
+ private:
+  int rank_;
+  Word round_ = 0;
+  std::string mistake_;
+};
+
+/// A rank sends to `to` and hears from `from`.
+struct Shift {
+  int to;
+  int from;
+};
+
+/// To the next rank, which is mostly on this node, and halfway round, which is mostly not.
+[[nodiscard]] inline std::vector<Shift> shifts(int rank, int size) {
+  const auto by = [&](int step) {
+    return Shift{(rank + step) % size, (rank + size - step) % size};
+  };
+  return size < 4 ? std::vector{by(1)} : std::vector{by(1), by(size / 2)};
+}
+
+/// Sends `source` to `there` in each of the ways that take different paths, and after each calls
+/// `verify` with what that way was. `prepare` refills the source.
+template <class AnyEngine, class Prepare, class Verify>
+void put_every_way(AnyEngine& dma, View<Pattern::Word> there, View<const Pattern::Word> source,
+                   Prepare prepare, Verify verify) {
+  const auto square = [](auto flat) { return flat.shape(Pattern::side, Pattern::side); };
+  const auto attempt = [&](const char* how, auto put) {
+    prepare();
+    put();
+    dma.fence();
+    verify(how);
+    dma.fence();
+  };
+  attempt("one put", [&] { dma.put(there, source); });
+  attempt("puts of rows", [&] {
+    for (std::size_t row = Pattern::words; row > 0;) {
+      row -= Pattern::side;
+      dma.put(there.slice(row, Pattern::side), source.slice(row, Pattern::side));
+    }
+  });
+  attempt("strided puts", [&] {
+    for (const std::size_t half : {std::size_t{0}, Pattern::side / 2}) {
+      const auto part = [&](auto flat) {
+        return square(flat).box({0, half}, {Pattern::side, Pattern::side / 2});
+      };
+      dma.put(part(there), part(source));
+    }
+    dma.flush();
+  });
+}
+
+}  // namespace transom::doctor

@@ -1,0 +1,146 @@
+// Memory that changes or goes too early, and engines in the wrong hands.
+
+#include "checker/program.hpp"
+
+namespace transom::test {
+namespace {
+
+TEST_P(Program, ChangesASourceBeforeItsFlush) {
+  const std::string put = "rank 0's put at lifetimes_test.cpp:" + std::to_string(__LINE__ + 2);
+  on(0, [&] {
+    const Request sent = engine.put(cells(2), ones);
+    if (!faulty) sent.wait_source();
+    ones[3] = 2;
+    engine.flush();
+  });
+  expect_report({"the source of " + put,
+                 "changed on its way to bytes 0 to 15 of rank 2's part of buffer \"table\""});
+}
+
+TEST_P(Program, ReusesOneStagingBufferInALoop) {
+  on(0, [&] {
+    for (const int peer : {1, 2}) {
+      std::ranges::fill(ones, peer);
+      engine.put(cells(peer), ones);
+      if (!faulty) engine.flush();
+    }
+  });
+  expect_report({"changed on its way to bytes 0 to 15 of rank 1's"});
+}
+
+TEST_P(Program, ChangesAColumnThatIsOnItsWay) {
+  on(0, [&] {
+    engine.put(cells(2), cells(0, 0, 16).shape(4, 4).box({0, 1}, {4, 1}));
+    table.span()[faulty ? 9 : 10] = 1;
+  });
+  expect_report(
+      {"the source of rank 0's put", "bytes 4 to 55 of rank 0's part of buffer \"table\""});
+}
+
+TEST_P(Program, ClearsWhatItIsAccumulating) {
+  on(0, [&] {
+    const Request added = engine.accumulate(cells(2), ones, Op::sum);
+    if (!faulty) added.wait_source();
+    ones[0] = 0;
+  });
+  expect_report({"the source of rank 0's accumulate"});
+}
+
+TEST_P(Program, OnOneNodeTakesASignalForAFreeSource) {
+  on(0, [&] {
+    const Request sent = engine.put(cells(2), ones, arrived);
+    engine.put(cells(1), got, arrived);
+    if (!faulty) sent.wait_source();
+    ones[0] = 2;
+    engine.flush();
+  });
+  expect_report({"the source of rank 0's put"});
+}
+
+TEST_P(Program, ClearsADestinationAfterItsGet) {
+  on(0, [&] {
+    if (!faulty) std::ranges::fill(got, 0);
+    engine.get(got, cells(2));
+    if (faulty) std::ranges::fill(got, 0);
+  });
+  expect_report({"the destination of rank 0's get", "was written before"});
+}
+
+TEST_P(Program, PutsThroughAViewOfADroppedBuffer) {
+  auto inbox = checked.allocate<int>(8, {.name = "inbox"});
+  const auto stale = inbox.on(2).slice(4, 4);
+  if (faulty) inbox = {};
+  on(0, [&] { engine.put(stale, ones); });
+  expect_report({"rank 0's put at lifetimes_test.cpp:",
+                 "bytes 16 to 31 of rank 2's part of buffer \"inbox\"", "dropped"});
+}
+
+TEST_P(Program, KeepsAViewAcrossAReallocation) {
+  const std::string made = "the buffer from lifetimes_test.cpp:" + std::to_string(__LINE__ + 1);
+  auto field = checked.allocate<int>(4);
+  auto kept = field.on(2);
+  field = {};
+  field = checked.allocate<int>(4);
+  if (!faulty) kept = field.on(2);
+  on(0, [&] { engine.get(got, kept); });
+  expect_report({"rank 0's get", made, "dropped"});
+}
+
+TEST_P(Program, PutsFromADroppedHeapBuffer) {
+  on(0, [&] {
+    auto block = checked.heap().allocate<int>(4, {.name = "block"});
+    const auto source = block.view();
+    if (faulty) block = {};
+    engine.put(cells(2), source).wait();
+  });
+  expect_report({"buffer \"block\"", "dropped"});
+}
+
+TEST_P(Program, CountsInADroppedBuffer) {
+  auto counter = checked.allocate<int>(1, {.name = "counter"});
+  const auto first = counter.on(2);
+  on(0, [&] { engine.accumulate_value(first, 1, Op::sum); });  // which keeps the block
+  if (faulty) counter = {};
+  on(0, [&] { engine.fetch_add(first, 1); });
+  expect_report({"fetch_add", "buffer \"counter\"", "dropped"});
+}
+
+TEST_P(Program, SharesAnEngineBetweenThreads) {
+  std::atomic<bool> is_caught = false;
+  const auto use = [&](auto call) {
+    bool has_returned = false;
+    attempt([&] { has_returned = (call(), true); });
+    if (!has_returned) is_caught = true;
+  };
+  on(0, [&] {
+    const std::jthread helper([&] {
+      do {
+        dawdle();
+        use([&] { (faulty ? engine : other).put_value(cells(0, 0, 1), 1).wait(); });
+      } while (faulty && !is_caught);
+      other.notify(0, arrived);
+    });
+    use([&] { engine.wait(arrived, 1); });
+  });
+  expect_report({"uses an engine while another thread is in rank 0's"});
+}
+
+TEST_P(Program, ClosesOverALiveBuffer) {
+  WindowArea brief(MPI_COMM_WORLD, {.progress_thread = false, .check = true});
+  const std::string made = "lifetimes_test.cpp:" + std::to_string(__LINE__ + 1);
+  auto field = brief.allocate<double>(100, {.name = "field"});
+  if (!faulty) field = {};
+  brief.close();
+  expect_report({"buffer \"field\", 800 bytes", made, "still alive at close()"});
+}
+
+TEST_P(Program, ClosesOverALiveHeapBuffer) {
+  WindowArea brief(MPI_COMM_WORLD, {.progress_thread = false, .heap_bytes = 4096, .check = true});
+  auto node = brief.heap().allocate<int>(1, {.name = "node"});
+  if (!faulty || rank != 1) node = {};
+  brief.close();
+  expect_report({"buffer \"node\"", "rank 1's allocation", "still alive at close()"});
+}
+
+}  // namespace
+}  // namespace transom::test

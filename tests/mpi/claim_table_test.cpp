@@ -1,0 +1,46 @@
+#include "mpi/check/claim_table.hpp"
+
+#include "support/environment.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <vector>
+
+namespace transom::detail::checking {
+namespace {
+
+TEST(ClaimTables, FindWhatAPlainListFinds) {
+  std::vector<std::uint64_t> memory(16'000);
+  ClaimTable& table = ClaimTable::create(std::as_writable_bytes(std::span(memory)));
+  std::map<ClaimTable::Id, Claim> list;
+  std::mt19937 random(test::seed());
+  std::array<int, 3> outcomes{};  // free, in conflict, full
+
+  for (int step = 0; step < 20'000; ++step) {
+    const Claim wanted{{static_cast<int>(random() % 2), 0, random() % 2000},
+                       1 + random() % 40,
+                       static_cast<Use>(random() % 3),
+                       {}};
+    const bool conflicts = std::ranges::any_of(list, [&](const auto& entry) {
+      const Claim& held = entry.second;
+      return held.first < wanted.end() && wanted.first < held.end() &&
+             (held.use != wanted.use || held.use == Use::writes);
+    });
+    ASSERT_EQ(table.find_conflict(wanted, true) != nullptr, conflicts) << step;
+    const ClaimTable::Id id = table.add(wanted);
+    ++outcomes.at(id == 0 ? 2 : conflicts ? 1 : 0);
+    ASSERT_TRUE(id == 0 || list.emplace(id, wanted).second);
+    for (std::size_t drops = random() % 256 == 0 ? list.size() / 2 : 0; drops > 0; --drops) {
+      const auto doomed = std::next(list.begin(), static_cast<long>(random() % list.size()));
+      table.remove(doomed->first);
+      list.erase(doomed);
+    }
+  }
+  EXPECT_GT(std::ranges::min(outcomes), 0);
+}
+
+}  // namespace
+}  // namespace transom::detail::checking

@@ -1,0 +1,93 @@
+// The protocols of one node, with threads for ranks, so that ThreadSanitizer sees both sides. All
+// data here is plain: only the protocol orders it.
+
+#include "mpi/rounds.hpp"
+
+#include <transom/dma/detail/counter.hpp>
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+namespace transom::detail {
+namespace {
+
+class Protocols : public ::testing::TestWithParam<std::size_t> {
+ protected:
+  /// Runs `body(rank, rounds)` for each rank.
+  template <class Body>
+  void run(Body body) {
+    std::vector<Rounds::Board> boards(ranks);
+    std::vector<Rounds::Board*> shared;
+    shared.reserve(ranks);
+    for (Rounds::Board& board : boards) shared.push_back(&board);
+    std::vector<std::jthread> threads;
+    threads.reserve(ranks);
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      threads.emplace_back([&, rank] {
+        Rounds rounds(shared, rank, std::nullopt);
+        body(rank, rounds);
+      });
+    }
+  }
+
+  static void meet(Rounds& rounds, std::span<const std::uint64_t> words = {},
+                   std::size_t first_united = SIZE_MAX) {
+    rounds.begin(words, first_united);
+    while (!rounds.advance()) std::this_thread::yield();
+  }
+
+  const std::size_t ranks = GetParam();
+  const std::uint64_t steps = 2000 / ranks;
+};
+
+// One step of the dissemination, two, and three.
+INSTANTIATE_TEST_SUITE_P(, Protocols, ::testing::Values(1, 2, 3, 8, 9, 65));
+
+TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
+  std::vector<std::uint64_t> inboxes(ranks * ranks);
+  run([&](std::size_t rank, Rounds& rounds) {
+    for (std::uint64_t step = 1; step <= steps; ++step) {
+      for (std::size_t to = 0; to < ranks; ++to) inboxes[to * ranks + rank] = step;
+      meet(rounds);
+      const auto own = std::span(inboxes).subspan(rank * ranks, ranks);
+      EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(own, step)), ranks);
+      meet(rounds);
+    }
+  });
+}
+
+TEST_P(Protocols, OfAgreementGiveAllTheSameOutcome) {
+  run([&](std::size_t rank, Rounds& rounds) {
+    for (std::uint64_t step = 1; step <= steps; ++step) {
+      const std::uint64_t turn = (rank + step) % ranks;
+      meet(rounds, std::array{turn * step, std::uint64_t{1} << (turn % 64)}, 1);
+      EXPECT_EQ(rounds.outcome()[0], (ranks - 1) * step);
+      EXPECT_EQ(rounds.outcome()[1], ranks < 64 ? (std::uint64_t{1} << ranks) - 1 : UINT64_MAX);
+    }
+  });
+}
+
+TEST_P(Protocols, OfASignalHandDataOverAndBack) {
+  std::vector<std::uint64_t> slots(ranks);
+  std::vector<Counter> emptied(ranks);
+  Counter filled{};
+  const auto wait = [](Counter& counter, std::uint64_t count) {
+    while (value_of(address_of(&counter)) < count) std::this_thread::yield();
+  };
+  run([&](std::size_t rank, Rounds& /*rounds*/) {
+    for (std::uint64_t step = 1; step <= steps; ++step) {
+      slots[rank] = step;
+      increment(address_of(&filled));
+      if (rank == 0) {
+        wait(filled, step * ranks);
+        EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(slots, step)), ranks);
+        for (Counter& counter : emptied) increment(address_of(&counter));
+      }
+      wait(emptied[rank], step);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace transom::detail

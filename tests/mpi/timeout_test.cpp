@@ -1,0 +1,111 @@
+#include "mpi/area_state.hpp"
+#include "support/world.hpp"
+
+namespace transom::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Timeouts : public WithArea {
+ protected:
+  /// An area whose first rank gives up soon, once it has been built at leisure.
+  struct Impatient {
+    explicit Impatient(std::optional<Route> route = {})
+        : area(MPI_COMM_WORLD, {.route = route, .progress_thread = false, .timeout = 1h}) {}
+    ~Impatient() {
+      limit(1h);
+      area.close();
+    }
+
+    void limit(std::chrono::nanoseconds time) const {
+      const detail::Team& team = detail::Access::inside(area)->fabric("a test").team;
+      const_cast<detail::Waiter&>(team.waiter()).timeout = time;
+    }
+
+    WindowArea area;
+  };
+};
+
+TEST_F(Timeouts, EndAWaitForASignalWhichMayBeTriedAgain) {
+  Impatient own;
+  const Signal signal = own.area.signal();
+  Engine engine(own.area);
+  engine.notify(rank, signal);
+  own.limit(50ms);
+  EXPECT_ERROR(Timeout, engine.wait(signal, 2),
+               "rank " + std::to_string(rank) + " has waited 50 ms", "to reach 2", "has had 1",
+               "TRANSOM_TIMEOUT");
+  own.limit(1h);
+  engine.fence();
+  engine.notify(next, signal);
+  engine.wait(signal, 2);
+}
+
+TEST_F(Timeouts, NameATargetThatDoesNotServe) {
+  SKIP_UNLESS(size > 1 && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
+  Impatient own(Route::message);
+  const auto word = own.area.allocate<int>(1);
+  Engine engine(own.area);
+  barrier_in_plain_mpi();
+  if (rank == 0) {
+    own.limit(50ms);
+    engine.put_value(word.on(last), 5);
+    EXPECT_ERROR(Timeout, engine.flush(), "rank " + std::to_string(last) + " to serve",
+                 "yet to answer");
+    own.limit(1h);
+  }
+  barrier_in_plain_mpi();
+  engine.fence();
+  EXPECT_EQ(word.span()[0], rank == last ? 5 : 0);
+}
+
+TEST_F(Timeouts, NameTheNeighbourThatAHaloWaitsFor) {
+  SKIP_UNLESS(size > 1);
+  Impatient own;
+  const Grid<1> grid{{size}, {4}, {1}, {false}};
+  std::vector<int> u(grid.cells(), rank);
+  Halo halo(Engine(own.area), grid);
+  if (rank == 0) {
+    own.limit(50ms);
+    EXPECT_ERROR(Timeout, halo.exchange(u), "rank 1's cells", "0 of its 1 neighbours");
+  }
+  barrier();
+}
+
+TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
+  const auto limit_of = [](const WindowAreaOptions& options) {
+    WindowArea made(MPI_COMM_WORLD, options);
+    const auto limit = detail::Access::inside(made)->fabric("a test").team.waiter().timeout;
+    made.close();
+    return limit;
+  };
+  {
+    const ScopedVariable setting("TRANSOM_TIMEOUT", " 2 MIN ");
+    EXPECT_EQ(limit_of({}), 2min);
+    EXPECT_EQ(limit_of({.timeout = 0s}), std::nullopt);
+  }
+  const ScopedVariable setting("TRANSOM_TIMEOUT", rank == last ? "soon" : "");
+  EXPECT_ERROR(InvalidArgument, limit_of({}), "TRANSOM_TIMEOUT is \"soon\"", "ms, s, min or h");
+  EXPECT_ERROR(InvalidArgument, limit_of({.timeout = -1s}), "negative");
+}
+
+TEST_F(Timeouts, ThatAreNotSetLeaveOneNotice) {
+  const Signal signal = area.signal();
+  const auto usual = std::exchange(detail::Patience::until_notice, 20ms);
+  ::testing::internal::CaptureStderr();
+  {
+    const std::jthread late([&] {
+      std::this_thread::sleep_for(500ms);
+      Engine(area).notify(rank, signal);
+    });
+    dma.wait(signal, 1);
+  }
+  const std::string said = ::testing::internal::GetCapturedStderr();
+  detail::Patience::until_notice = usual;
+  EXPECT_EQ(usual, 1min);
+  EXPECT_NE(said.find("has waited 20 ms for a signal"), std::string::npos) << said;
+  EXPECT_EQ(said.find("has waited"), said.rfind("has waited")) << said;
+}
+
+}  // namespace
+}  // namespace transom::test

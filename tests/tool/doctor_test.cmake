@@ -1,0 +1,38 @@
+# Takes LAUNCH (for two ranks), TOOL, FAULTY_MPI and WORK.
+cmake_minimum_required(VERSION 3.20)
+include("${CMAKE_CURRENT_LIST_DIR}/../support/script.cmake")
+set(doctor "${TOOL}" doctor)
+
+execute_process(COMMAND ${LAUNCH} ${doctor} --thread-level Funneled --json OUTPUT_VARIABLE json
+  COMMAND_ERROR_IS_FATAL ANY)
+expect_json(ON GET "${json}" healthy)
+expect_json(funneled GET "${json}" thread_level)
+expect_json(2 LENGTH "${json}" hosts 0 ranks)
+expect_json(NUMBER TYPE "${json}" hosts 0 numa_nodes 0 bytes)
+expect_json(shared GET "${json}" on_node route)
+expect_json(NULL TYPE "${json}" between_nodes)
+expect_json(ON GET "${json}" busy_target put_completes)
+
+foreach(route IN ITEMS shared rma message)
+  string(APPEND verified " +${route} +verified: allocated, heap, exposed[^\n]*\n")
+endforeach()
+expect(success "${verified}" ${LAUNCH} ${doctor} --json "${WORK}/a report.json")
+file(READ "${WORK}/a report.json" json)
+expect_json(transom-doctor GET "${json}" format)
+expect(failure "cannot write" ${LAUNCH} ${doctor} --json "${WORK}/absent/report.json")
+
+expect(success "waits until its target.*\n  Set TRANSOM_PROGRESS_THREAD=on" ${LAUNCH} env TRANSOM_ROUTE=message ${doctor})
+expect(success "multiple.*TRANSOM_ROUTE asks for it.*rank 1 completes" ${LAUNCH}
+  env TRANSOM_ROUTE=message TRANSOM_PROGRESS_THREAD=on ${doctor})
+expect(success "transom: TRANSOM_RUOTE is no setting" ${LAUNCH} env TRANSOM_RUOTE=rma ${doctor})
+expect(success "Nothing failed" ${LAUNCH} env TRANSOM_TIMEOUT=300ms ${doctor})
+expect(success "Warning: there is one rank" ${doctor})
+foreach(setting IN ITEMS CHECK KERNELS ORDERING PROGRESS_THREAD ROUTE TIMEOUT)
+  expect(failure "FAILURE: [^\n]*TRANSOM_${setting} is \"maybe\".\n  Set it to" ${LAUNCH}
+    env TRANSOM_${setting}=maybe ${doctor})
+endforeach()
+
+set(faulty ${LAUNCH} env "LD_PRELOAD=${FAULTY_MPI}" ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
+expect(failure "FAILURE: copies of allocated memory by rma [^\n]*wrong word[^\n]*\n  Set TRANSOM_ROUTE=message"
+  ${faulty} ${doctor})
+expect(failure "FAILURE: copying exposed memory by shared was stuck" ${faulty} TEST_HANG=1 ${doctor} --time-limit 3)
