@@ -37,6 +37,9 @@ inline constexpr std::size_t eager_bytes = mpich_release != 0 ? 15 * kib : 63 * 
 /// until a flush; Open MPI 5 over TCP sends each by itself, and keeps 50 KiB.
 inline constexpr std::size_t most_runs = open_mpi_release >= 5 ? 32 : 4096;
 
+/// Whether `MPI_Win_flush_local` can overlook earlier calls when the last was a small put.
+inline constexpr bool local_flush_may_skip = mpich_release != 0;
+
 /// Whether `MPI_Finalize` can hang across nodes.
 inline constexpr bool finalize_may_hang = mpich_release == 4;
 

@@ -196,7 +196,8 @@ TEST_P(Program, ReadsASumThatIsStillGrowing) {
 TEST_P(Program, PutsIntoTheSourceOfItsTargetsPut) {
   on(1, [&] { engine.put(cells(2), cells(1)); });
   on(0, [&] { engine.put(cells(1, faulty ? 0 : 4), ones); });
-  expect_report({"rank 0's put", "rank 1's put", "of rank 1's part"});
+  // From another node it may land first, and is then found as a change of that source.
+  expect_report({one_node ? "rank 0's put" : "", "rank 1's put", "of rank 1's part"});
 }
 
 TEST_P(Program, SignalsOnAnotherEngine) {

@@ -73,6 +73,22 @@ TEST_F(Copies, FreeTheirSourceOnRequest) {
   }
 }
 
+TEST_F(Copies, HaveBroughtTheirDataThoughASmallPutFollowed) {
+  auto buffer = area.allocate<int>(200'001);
+  std::iota(buffer.span().begin(), buffer.span().end(), rank);
+  dma.fence();
+  for (const std::size_t count : {1U, 200'000U}) {
+    std::vector<int> got(count);
+    {
+      Engine brief(area);
+      brief.get(got, buffer.on(next).slice(0, count));
+      brief.put_value(buffer.on(next).slice(200'000, 1), 0);
+    }
+    EXPECT_TRUE(got == counting(count, next));
+    dma.fence();
+  }
+}
+
 TEST_F(Copies, HaveLandedAfterWaitTestOrFlush) {
   auto buffer = area.allocate<int>(50'000);
   for (int way = 0; way < 3; ++way) {

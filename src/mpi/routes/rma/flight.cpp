@@ -32,6 +32,7 @@ void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk
   make_room(1);
   const auto bytes = static_cast<int>(local.memory.size());
   const MPI_Aint at = Share{window, rank_}.at(offset);
+  may_linger_ = may_linger_ || local.incoming || local.memory.size() > kib;
   if (local.incoming) {
     TRANSOM_MPI(MPI_Get, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
                 window.handle());
@@ -94,6 +95,7 @@ void Flight::issue(const Window& window, const wire::Command& command, Staged& s
     const auto bytes = static_cast<int>(piece.bytes());
     const MPI_Aint at = target.at(piece.start(far).origin);
     if (far == source) {
+      may_linger_ = true;
       TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
                   window.handle());
     } else {
@@ -143,9 +145,11 @@ void Flight::flush() {
   const auto probed = probed_.lock();
   prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
   flush_each(MPI_Win_flush, "MPI_Win_flush");
+  may_linger_ = false;
 }
 
 void Flight::complete_locally() {
+  if (quirks::local_flush_may_skip && may_linger_) return land();
   const auto probed = team_.waiter().timeout ? probed_.lock() : nullptr;
   prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
   flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");

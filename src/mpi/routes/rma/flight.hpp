@@ -73,6 +73,7 @@ class Flight {
   Window::Lease probed_;  // never an exposed one, whose memory may be gone by then
   std::list<Staged> staged_;
   std::size_t unflushed_runs_ = 0;
+  bool may_linger_ = false;  // a get, or a put that MPI would not copy at once
 };
 
 }  // namespace transom::detail::rma
