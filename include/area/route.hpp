@@ -5,11 +5,14 @@
 
 namespace transom {
 
-/// How one rank reaches another's memory.
+/// How one rank reaches another's memory. The last two exist only if the library was built with
+/// them, and only by request.
 enum class Route : std::uint8_t {
   shared,   ///< Loads and stores, on the same node.
   rma,      ///< `MPI_Put` and `MPI_Get`, in one lock-all epoch.
   message,  ///< Batches of requests in two-sided messages, which the target carries out.
+  gasnet,   ///< GASNet-EX's puts, gets and active messages, on memory of its segment.
+  nccl,     ///< NCCL for the fences and halos of stream engines. The host takes its usual routes.
 };
 
 /// The route's name, as `TRANSOM_ROUTE` spells it.

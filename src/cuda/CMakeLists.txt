@@ -28,11 +28,20 @@ transom_add_library(cuda
   staging/outbound_lane.cpp
   staging/pipe.cpp
   staging/proxy.cpp
+  stream_channel.cpp
   stream_engine.cpp
   stream_engine_state.cpp
   stream_halo.cpp
+  stream_route.cpp
   timeline.cpp
   works.cpp)
 target_link_libraries(transom_cuda
   PUBLIC transom::mpi CUDA::cudart
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
+
+if(transom_has_nccl)
+  target_sources(transom_cuda PRIVATE nccl/convoy.cpp nccl/ferry.cpp nccl/library.cpp)
+  target_include_directories(transom_cuda SYSTEM PRIVATE "${TRANSOM_NCCL_INCLUDE_DIR}")
+  target_compile_definitions(transom_cuda PRIVATE
+    TRANSOM_HAS_NCCL TRANSOM_NCCL_LIBRARY="${TRANSOM_NCCL_LIBRARY}")
+endif()

@@ -176,10 +176,7 @@ void DeviceState::stop_threads() { works_->courier.do_without_proxy(); }
 void DeviceState::drain() {
   Works& parts = *works_;
   const bool was_healthy = !parts.site.health.has_failed();
-  const bool is_healthy = parts.site.attempt([&] {
-    parts.courier.settle(Courier::Scope::all);
-    parts.queues.await_all();
-  });
+  const bool is_healthy = parts.site.attempt([&] { parts.drain(); });
   if (!is_healthy) parts.queues.run_dry(Queues::Which::all);
   try {
     if (was_healthy && !is_healthy) parts.site.health.check();

@@ -39,7 +39,7 @@ Residence Locator::residence(const Place& place, const CopyPlan::Bounds& bounds)
   if (place.owner != nullptr) {
     if (place.owner->domain == &area_) return Residence::device;
     const Window& window = *static_cast<const Allocation&>(*place.owner).window;
-    if (window.segment() != nullptr) {
+    if (window.shares() != nullptr) {
       return pin_share(window, works_.site.team.neighbour_index(place.rank).value());
     }
   }

@@ -63,24 +63,29 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
   const auto refuse = [](const std::string& why) {
     throw InvalidArgument(concat("gates were asked for, but ", why, ". Order by events"));
   };
-  std::uint64_t own = 0;
   team.together([&] {
     if (!team.allows_any_thread()) refuse("they need MPI_THREAD_MULTIPLE");
     if (options.cuda_aware_mpi || is_mpi_cuda_aware() == true) {
       refuse("a CUDA-aware MPI could call CUDA from the thread that opens them, and hang");
     }
-    own = identity_of(device);
   });
-  const auto all = team.gather_on_node(own);
-  team.together([&] {
-    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
-      if (all[i] == own)
-        refuse(concat("this rank shares its GPU with rank ", team.neighbours()[i]));
-    }
-  });
+  require_own_gpus(team, device, refuse);
 }
 
 }  // namespace
+
+void require_own_gpus(const Team& team, int device,
+                      const std::function<void(const std::string&)>& refuse) {
+  std::uint64_t own = 0;
+  team.together([&] { own = identity_of(device); });
+  const auto all = team.gather_on_node(own);
+  team.together([&] {
+    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
+      if (all[i] != own) continue;
+      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.neighbours()[i]));
+    }
+  });
+}
 
 DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                          DeviceWindowAreaOptions options) {

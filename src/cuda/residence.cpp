@@ -55,7 +55,7 @@ Residence pin_share(const Window& window, std::size_t neighbour) {
   auto& shares = static_cast<PinnedShares&>(*window.annex()).by_neighbour;
   auto known = shares.find(neighbour);
   if (known == shares.end()) {
-    known = shares.emplace(neighbour, pin(window.segment()->share(neighbour))).first;
+    known = shares.emplace(neighbour, pin(window.shares()->share(neighbour))).first;
   }
   return known->second.residence;
 }

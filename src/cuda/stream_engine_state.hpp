@@ -8,12 +8,10 @@
 #include <functional>
 #include <memory>
 #include <thread>
-#include <unordered_map>
 
 namespace transom::detail::gpu {
 
-/// The compiled part of a StreamEngine. A request whose far side this process can address goes into
-/// the stream as it is, and any other through the engine's lane to that rank.
+/// The compiled part of a StreamEngine: it checks each request, and hands it to its channel.
 class StreamEngineState {
  public:
   StreamEngineState(std::shared_ptr<AreaState> host, std::shared_ptr<DeviceState> area,
@@ -35,7 +33,7 @@ class StreamEngineState {
   /// Throws unless the engine is usable here and now, and can reach that local region.
   [[nodiscard]] Residence locate(const char* operation, const Region& region);
 
-  /// Has `copies` enqueue copies that its caller has checked, as one request.
+  /// Has `copies` enqueue work that its caller has checked, as one request.
   void enqueue(const char* operation, Pins&& pins, const std::function<void(Queue&)>& copies);
 
   Request copy(const char* operation, Verb verb, const Region& to, const Region& from,
@@ -56,13 +54,6 @@ class StreamEngineState {
 
   Request submit(const Locator& locator, const char* operation, Verb verb,
                  std::array<Region, 2> sides, const Tally* signal);
-  void signal(const Tally& tally, int rank);
-  [[nodiscard]] bool signals_by_lane(int rank);
-  void await(Tally& tally, std::uint64_t count);
-  [[nodiscard]] bool have_puts_left() const;
-  void send_off();
-  void land();
-  [[nodiscard]] OutboundLane& lane(int rank);
 
   std::shared_ptr<AreaState> host_;
   std::shared_ptr<DeviceState> area_;
@@ -71,7 +62,7 @@ class StreamEngineState {
   bool is_counted_ = true;
   std::thread::id thread_ = std::this_thread::get_id();
   Queue& queue_;
-  std::unordered_map<int, OutboundLane*> lanes_;
+  StreamChannel& channel_;
 };
 
 }  // namespace transom::detail::gpu

@@ -1,6 +1,5 @@
 // A halo on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
-// one signalled put takes each neighbour its part, and one kernel for each field scatters the
-// inbox.
+// each neighbour's part travels in one piece, and one kernel for each field scatters the inbox.
 #include "core/arithmetic.hpp"
 #include "cuda/stream_engine_state.hpp"
 #include "mpi/halo/halo_state.hpp"
@@ -28,25 +27,17 @@ bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
 }
 
 /// A message holds cell after cell, each with all its fields.
-class StreamHalo final : public HaloState {
- public:
-  StreamHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options)
+class StreamHalo : public HaloState {
+ protected:
+  StreamHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options,
+             std::size_t inboxes)
       : HaloState(model.host(), std::move(schedule), options, Carrier::device),
         engine_(model, gpu::StreamEngineState::Companion{}),
         outbox_(allocate<std::byte>(schedule_.cells(outward) * room_)),
-        inbox_(allocate<std::byte>(2 * schedule_.cells(inward) * room_)),
+        inbox_(allocate<std::byte>(inboxes * schedule_.cells(inward) * room_)),
         device_lists_(allocate<std::uint64_t>(schedule_.cells(outward) + schedule_.cells(inward))) {
-    const Team& team = area_->fabric("a halo").team;
-    const auto signals = Access::make<Signals>(
-        engine_.area()->signals(area_, team.vote(Spread(schedule_.links.size())).most()));
-    std::vector<Address> own;
-    for (const Link& link : schedule_.links) own.push_back({link.first[inward], own.size()});
-    const std::vector<Address> theirs = swap_over(team, schedule_.links, own);
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      peers_.push_back({theirs[i].first_cell, signals[theirs[i].signal], signals[i]});
-    }
     residences_.reserve(Fields::usually_enough);
-    team.together([&] {
+    area_->fabric("a halo").team.together([&] {
       for (const Way way : {outward, inward}) {
         lists_[way] = schedule_.list(way);
         put(device_list(way), view(lists_[way]), nullptr);
@@ -54,19 +45,34 @@ class StreamHalo final : public HaloState {
     });
   }
 
+  /// A round. The first begins to move what is in the outbox, and the second returns where the
+  /// stream will find the neighbours' cells.
+  virtual void ship(std::size_t cell_bytes) = 0;
+  [[nodiscard]] virtual View<std::byte> collect(std::size_t cell_bytes) = 0;
+
+  void greet_neighbours() {
+    neighbours_.listen(fields_.signature(), 0);
+    neighbours_.send();
+  }
+
+  [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Link& link,
+                                               Way way, std::size_t cell_bytes) {
+    return box.slice(link.first[way] * cell_bytes, link.cells[way] * cell_bytes);
+  }
+
+  template <class T>
+  void put(const View<T>& to, const View<T>& from, const Signal* signal) {
+    engine_.copy(exchanging, Verb::put, Access::region(to), Access::region(from), signal);
+  }
+
+  static constexpr const char* exchanging = "a halo exchange";
+
+  std::array<std::vector<std::uint64_t>, 2> lists_;  // which outlive the engine's copies
+  gpu::StreamEngineState engine_;
+  SharedBuffer<std::byte> outbox_;
+  SharedBuffer<std::byte> inbox_;
+
  private:
-  /// Where a neighbour's messages arrive.
-  struct Address {
-    std::size_t first_cell;
-    std::size_t signal;
-  };
-
-  struct Peer {
-    std::size_t first_cell;
-    Signal theirs;
-    Signal own;
-  };
-
   template <class T>
   [[nodiscard]] SharedBuffer<T> allocate(std::size_t count) {
     return Access::make<SharedBuffer<T>>(engine_.area()->allocate(
@@ -87,33 +93,13 @@ class StreamHalo final : public HaloState {
     for (std::size_t round = 0; round < fields_.rounds(room_); ++round) {
       const Slice slice = fields_.slice(round, room_);
       if (round > 0) send(slice);
-      neighbours_.receive();
-      for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
-      move(inward, slice, half_of(inbox_.view()));
+      move(inward, slice, collect(slice.bytes));
     }
   }
 
   void send(const Slice& slice) {
-    ++rounds_;
-    neighbours_.listen(fields_.signature(), 0);
-    neighbours_.send();
     move(outward, slice, outbox_.view());
-    for (std::size_t i = 0; i < peers_.size(); ++i) {
-      const Link& link = schedule_.links[i];
-      const std::size_t bytes = link.cells[outward] * slice.bytes;
-      put(half_of(inbox_.on(link.rank)).slice(peers_[i].first_cell * slice.bytes, bytes),
-          outbox_.view().slice(link.first[outward] * slice.bytes, bytes), &peers_[i].theirs);
-    }
-  }
-
-  /// As on the host, a rank's stream can be only one round ahead of a neighbour's.
-  [[nodiscard]] View<std::byte> half_of(const View<std::byte>& inbox) const {
-    return inbox.slice(rounds_ % 2 * inbox.size() / 2, inbox.size() / 2);
-  }
-
-  template <class T>
-  void put(const View<T>& to, const View<T>& from, const Signal* signal) {
-    engine_.copy(exchanging, Verb::put, Access::region(to), Access::region(from), signal);
+    ship(slice.bytes);
   }
 
   [[nodiscard]] View<std::uint64_t> device_list(Way way) {
@@ -154,24 +140,117 @@ class StreamHalo final : public HaloState {
     }
   }
 
-  static constexpr const char* exchanging = "a halo exchange";
-
-  std::array<std::vector<std::uint64_t>, 2> lists_;  // which outlive the engine's copies
-  gpu::StreamEngineState engine_;
-  SharedBuffer<std::byte> outbox_;
-  SharedBuffer<std::byte> inbox_;
   SharedBuffer<std::uint64_t> device_lists_;
-  std::vector<Peer> peers_;
   std::vector<gpu::Residence> residences_;
+};
+
+/// By one signalled put to each neighbour.
+class SignalledHalo final : public StreamHalo {
+ public:
+  SignalledHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options)
+      : StreamHalo(model, std::move(schedule), options, 2) {
+    const Team& team = area_->fabric("a halo").team;
+    const auto signals = Access::make<Signals>(
+        engine_.area()->signals(area_, team.vote(Spread(schedule_.links.size())).most()));
+    std::vector<Address> own;
+    for (const Link& link : schedule_.links) own.push_back({link.first[inward], own.size()});
+    const std::vector<Address> theirs = swap_over(team, schedule_.links, own);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      peers_.push_back({theirs[i].first_cell, signals[theirs[i].signal], signals[i]});
+    }
+  }
+
+ private:
+  /// Where a neighbour's messages arrive.
+  struct Address {
+    std::size_t first_cell;
+    std::size_t signal;
+  };
+
+  struct Peer {
+    std::size_t first_cell;
+    Signal theirs;
+    Signal own;
+  };
+
+  void ship(std::size_t cell_bytes) override {
+    ++rounds_;
+    greet_neighbours();
+    for (std::size_t i = 0; i < peers_.size(); ++i) {
+      const Link& link = schedule_.links[i];
+      const View<std::byte> cells = part_of(outbox_.view(), link, outward, cell_bytes);
+      put(half_of(inbox_.on(link.rank)).slice(peers_[i].first_cell * cell_bytes, cells.size()),
+          cells, &peers_[i].theirs);
+    }
+  }
+
+  View<std::byte> collect(std::size_t /*cell_bytes*/) override {
+    neighbours_.receive();
+    for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
+    return half_of(inbox_.view());
+  }
+
+  /// As on the host, a rank's stream can be only one round ahead of a neighbour's.
+  [[nodiscard]] View<std::byte> half_of(const View<std::byte>& inbox) const {
+    return inbox.slice(rounds_ % 2 * inbox.size() / 2, inbox.size() / 2);
+  }
+
+  std::vector<Peer> peers_;
   std::uint64_t rounds_ = 0;
+};
+
+/// By one exchange of a stream route's messages. It is all in `finish`, as a stream does nothing
+/// else during one, and as the greeting shows only then that the neighbours' next is the same.
+class RoutedHalo final : public StreamHalo {
+ public:
+  RoutedHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options,
+             gpu::StreamRoute& route)
+      : StreamHalo(model, std::move(schedule), options, 1), route_(route) {
+    messages_.sends.reserve(schedule_.links.size());
+    messages_.receives.reserve(schedule_.links.size());
+  }
+
+ private:
+  void ship(std::size_t cell_bytes) override {
+    messages_.clear();
+    for (const Link& link : schedule_.links) {
+      if (link.rank == area_->rank) {
+        put(part_of(inbox_.view(), link, inward, cell_bytes),
+            part_of(outbox_.view(), link, outward, cell_bytes), nullptr);
+        continue;
+      }
+      for (const Way way : {outward, inward}) {
+        const auto cells =
+            part_of((way == outward ? outbox_ : inbox_).view(), link, way, cell_bytes);
+        if (cells.size() == 0) continue;
+        (way == outward ? messages_.sends : messages_.receives)
+            .push_back({link.rank, {cells.data(), cells.size()}});
+      }
+    }
+  }
+
+  View<std::byte> collect(std::size_t /*cell_bytes*/) override {
+    route_.take_turn(exchanging, [this] {
+      greet_neighbours();
+      neighbours_.receive();
+      engine_.enqueue(exchanging, {},
+                      [this](gpu::Queue& queue) { route_.exchange(queue, messages_); });
+    });
+    return inbox_.view();
+  }
+
+  gpu::StreamRoute& route_;
+  gpu::StreamRoute::Messages messages_;
 };
 
 template <class Layout>
 std::unique_ptr<HaloState> build(const StreamEngine& engine, const HaloOptions& options,
                                  const Layout& layout) {
   const gpu::StreamEngineState& model = Access::inside(engine);
-  static_cast<void>(model.area()->works("a halo"));
-  return std::make_unique<StreamHalo>(model, plan(*model.host(), Carrier::device, layout), options);
+  gpu::StreamRoute* const route = model.area()->works("a halo").route();
+  Schedule schedule = plan(*model.host(), Carrier::device, layout);
+  if (route == nullptr) return std::make_unique<SignalledHalo>(model, std::move(schedule), options);
+  return std::make_unique<RoutedHalo>(model, std::move(schedule), options, *route);
 }
 
 }  // namespace

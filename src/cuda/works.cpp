@@ -12,8 +12,8 @@ constexpr const char* making = "DeviceWindowArea";
 
 /// A forced route is a wish to go through MPI, for device memory too.
 bool may_map(const Fabric& fabric) {
-  const bool is_forced = std::ranges::any_of(
-      fabric.team.neighbours(), [&](int rank) { return fabric.route(rank) != Route::shared; });
+  const bool is_forced = std::ranges::any_of(fabric.team.neighbours(),
+                                             [&](int rank) { return !fabric.is_direct(rank); });
   return !fabric.team.vote(Objection(is_forced, fabric.team.rank()));
 }
 
@@ -38,7 +38,13 @@ Works::Works(const std::shared_ptr<AreaState>& host, int device,
     own_queue_ = &queues.make();
     if (ordering == Ordering::gates) courier.depot.try_gates(*own_queue_);
   });
-  connect();
+  route_ = make_stream_route(*this, options);
+  try {
+    connect();
+  } catch (const Error&) {  // which every rank has
+    if (route_) route_->dismantle();
+    throw;
+  }
   enrolment_.emplace(courier);
 }
 
@@ -51,6 +57,25 @@ void Works::connect() {
     handover.disconnect();
     slabs.stop_mapping(error);
   }
+}
+
+StreamChannel& Works::channel_for(Queue& queue) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<StreamChannel>& channel = channels_[&queue];
+  if (!channel) {
+    channel = route_ ? route_->open_channel(queue) : std::make_shared<StreamChannel>(*this, queue);
+  }
+  return *channel;
+}
+
+void Works::drain() {
+  courier.settle(Courier::Scope::all);
+  queues.await_all();
+  if (!route_) return;
+  // Only now, as another thread's default stream is not this one's.
+  for (const auto& [queue, channel] : channels_) channel->push();
+  courier.settle(Courier::Scope::all);
+  queues.await_all();
 }
 
 void Works::settle() {
@@ -68,6 +93,7 @@ void Works::zero(const Block& block) {
 
 void Works::dismantle() {
   courier.finish();
+  if (route_) route_->dismantle();
   enrolment_.reset();
   std::optional<DeviceScope> scope;
   try {

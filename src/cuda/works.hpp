@@ -6,9 +6,12 @@
 #include "cuda/shared_slabs.hpp"
 #include "cuda/site.hpp"
 #include "cuda/staging/courier.hpp"
+#include "cuda/stream_route.hpp"
 #include "mpi/area_state.hpp"
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 namespace transom::detail::gpu {
@@ -31,6 +34,15 @@ class Works {
   [[nodiscard]] bool hands_over_to_all() const noexcept {
     return site.team.size() == 1 || (is_connected_ && !site.team.spans_nodes());
   }
+
+  /// Null unless the host area asks for one.
+  [[nodiscard]] StreamRoute* route() const noexcept { return route_.get(); }
+
+  /// Of a queue that an engine has borrowed.
+  [[nodiscard]] StreamChannel& channel_for(Queue& queue);
+
+  /// Holds the host until all engines' requests are complete. None of them may be in use.
+  void drain();
 
   /// Holds the host until the area's requests so far are complete, and the device is idle.
   void settle();
@@ -57,6 +69,9 @@ class Works {
   Queue* own_queue_ = nullptr;
   bool is_connected_ = false;
   std::optional<Enrolment> enrolment_;
+  std::unique_ptr<StreamRoute> route_;
+  std::mutex mutex_;
+  std::map<const Queue*, std::shared_ptr<StreamChannel>> channels_;
 };
 
 }  // namespace transom::detail::gpu

@@ -47,8 +47,8 @@ transom_add_library(mpi
   roll_call.cpp
   rounds.cpp
   routes/batching_channel.cpp
+  routes/carried_channel.cpp
   routes/catalogue.cpp
-  routes/message/channel.cpp
   routes/message/transport.cpp
   routes/rma/channel.cpp
   routes/rma/flight.cpp
@@ -56,6 +56,7 @@ transom_add_library(mpi
   routes/roster.cpp
   routes/shared/transport.cpp
   segment.cpp
+  shares.cpp
   team.cpp
   window.cpp
   window_area.cpp
@@ -63,3 +64,8 @@ transom_add_library(mpi
 target_link_libraries(transom_mpi
   PUBLIC transom::core MPI::MPI_CXX
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
+
+if(transom_has_nccl)
+  target_compile_definitions(transom_mpi PRIVATE TRANSOM_HAS_NCCL)
+endif()
+add_subdirectory(routes/gasnet)

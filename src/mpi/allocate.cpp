@@ -85,7 +85,7 @@ std::shared_ptr<Allocation> claim(const std::shared_ptr<AreaState>& area, const 
   made->own = {block.offset, order.count};
   made->area = area;
   made->slot =
-      area->enter(block, made->window->segment() != nullptr ? order.count * order.element_size : 0);
+      area->enter(block, made->window->shares() != nullptr ? order.count * order.element_size : 0);
   return made;
 }
 
@@ -117,8 +117,8 @@ std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, con
                     fabric.pool.take(order.collective, bytes, outcome.bytes, outcome.alignment));
   made->direct = &area->nearby();
   made->direct_bases =
-      &made->window->segment()->bases()[fabric.team.own_index() + made->direct->first -
-                                        static_cast<std::size_t>(area->rank)];
+      &made->window->shares()->bases()[fabric.team.own_index() + made->direct->first -
+                                       static_cast<std::size_t>(area->rank)];
 
   std::memset(made->window->own().data() + made->own.offset, 0, bytes);
   fabric.synchronize();

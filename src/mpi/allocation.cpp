@@ -22,8 +22,8 @@ std::uintptr_t Allocation::direct_base(int rank) const {
   if (domain->on_device) return 0;
   if (rank == area->rank) return window->base();
   const auto neighbour = fabric.team.neighbour_index(rank);
-  if (!neighbour || window->segment() == nullptr || fabric.route(rank) != Route::shared) return 0;
-  return window->segment()->bases()[*neighbour];
+  if (!neighbour || window->shares() == nullptr || !fabric.is_direct(rank)) return 0;
+  return window->shares()->bases()[*neighbour];
 }
 
 std::uintptr_t Allocation::mapped(int rank) const {
@@ -32,14 +32,15 @@ std::uintptr_t Allocation::mapped(int rank) const {
   if (domain->on_device) throw_span_of_device(this);
   if (rank == area->rank) return window->base() + own.offset;
   const auto neighbour = fabric.team.neighbour_index(rank);
-  if (!neighbour || window->segment() == nullptr) {
-    throw InvalidArgument(concat("span names rank ", rank,
-                                 neighbour ? ", whose exposed memory is not mapped by rank "
-                                           : ", which is not on the node of rank ",
-                                 area->rank, buffer_note(this), ". Use on(", rank,
-                                 ") and an engine"));
+  const Shares* const shares = window->shares();
+  if (!neighbour || shares == nullptr || shares->bases()[*neighbour] == 0) {
+    const char* const why = !neighbour          ? ", which is not on the node of rank "
+                            : shares == nullptr ? ", whose exposed memory is not mapped by rank "
+                                                : ", whose memory its route does not map for rank ";
+    throw InvalidArgument(concat("span names rank ", rank, why, area->rank, buffer_note(this),
+                                 ". Use on(", rank, ") and an engine"));
   }
-  return window->segment()->bases()[*neighbour] + part(rank).offset;
+  return shares->bases()[*neighbour] + part(rank).offset;
 }
 
 MPI_Win Allocation::native_window() const {

@@ -57,7 +57,7 @@ AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t 
   rank = fabric_->team.rank();
   size = fabric_->team.size();
   const auto is_direct = [&](int peer) {
-    return peer >= 0 && peer < size && fabric_->route(peer) == Route::shared;
+    return peer >= 0 && peer < size && fabric_->is_direct(peer);
   };
   int first = rank;
   int last = rank;
@@ -74,7 +74,7 @@ RollCall::Outlook AreaState::outlook() {
   if (lock && !open) return Outlook::silent;
   if (!lock || (engines_ > 1 && !fabric_->team.has_one_thread())) return Outlook::has_other_threads;
   const bool is_settled =
-      fabric_->messenger.is_settled() &&
+      fabric_->is_settled() &&
       std::ranges::all_of(attachments_, [](const auto& one) { return one->is_settled(); });
   return is_settled ? Outlook::silent : Outlook::still_sending;
 }

@@ -137,7 +137,7 @@ Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
   require_here("accumulate", "source", run.from);
   const Remote target = remote("accumulate", run.to);
   check_op(scalar, op);
-  const auto& way = channel(atomics_route(run.to, target));
+  const auto& way = channel(fabric_.atomics_route(*target.buffer.window, run.to));
   return way->request(target.rank, way->accumulate_one(target, run.to.address,
                                                        to_pointer(run.from.address), scalar, op));
 }
@@ -150,7 +150,7 @@ Request EngineState::accumulate(const Place& to, const Place& from, const CopyPl
   if (plan.bytes() == 0) return {};
 
   const auto issue = [&](const Transfer& transfer) {
-    const auto& way = channel(atomics_route(to, target));
+    const auto& way = channel(fabric_.atomics_route(*target.buffer.window, to));
     return way->request(target.rank, way->accumulate(transfer, scalar, op));
   };
   if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.owner});
@@ -166,7 +166,7 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
                                  view_text(target.owner, target.rank), " of ", count,
                                  buffer_note(target.owner), ". Use slice(index, 1)"));
   }
-  const Route route = atomics_route(target, part);
+  const Route route = fabric_.atomics_route(*part.buffer.window, target);
   const auto& way = channel(route);
   const std::uint64_t held = way->update(part, target.address, how);
   way->report_refusal();
@@ -272,14 +272,6 @@ MPI_Status EngineState::wait(MPI_Request& request) {
   return status;
 }
 
-Route EngineState::atomics_route(const Place& place, const Remote& remote) const {
-  const Window& window = *remote.buffer.window;
-  if (window.atomics_route() == Route::rma) return Route::rma;
-  if (place.direct != nullptr) return Route::shared;
-  if (window.route() == Route::rma) fabric_.warn_of_fallback(Fabric::Fallback::atomics);
-  return Route::message;
-}
-
 const std::shared_ptr<Channel>& EngineState::channel(Route route) {
   auto& channel = channels_[static_cast<std::size_t>(route)];
   if (!channel) [[unlikely]] {
@@ -311,7 +303,7 @@ Remote EngineState::remote(const char* operation, const Place& place) const {
                                  " of another area. Use an engine of that area"));
   }
   const auto& buffer = static_cast<const Allocation&>(*place.owner);
-  const bool needs_base = place.direct != nullptr && buffer.window->atomics_route() == Route::rma;
+  const bool needs_base = place.direct != nullptr && buffer.window->has_mpi_atomics();
   return {buffer, place.rank, needs_base ? buffer.direct_base(place.rank) : 0};
 }
 

@@ -63,7 +63,6 @@ class EngineState {
   [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   void require_here(const char* operation, const char* side, const Place& place) const;
   [[nodiscard]] const std::shared_ptr<Channel>& channel(Route route);
-  [[nodiscard]] Route atomics_route(const Place& place, const Remote& remote) const;
   void pace_update(std::uintptr_t element, std::uint64_t held);
   void notify(const Place& counter);
   void flush_others(const Channel& way, int rank);
@@ -71,7 +70,7 @@ class EngineState {
 
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;
-  std::array<std::shared_ptr<Channel>, route_count> channels_;  // each opened when first needed
+  std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
   std::shared_ptr<checking::Inspector> inspector_;
   Lane* lane_ = nullptr;
   bool only_direct_ = true;

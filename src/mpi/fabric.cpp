@@ -8,9 +8,13 @@
 namespace transom::detail {
 namespace {
 
-Approach first_approach(const Team& team, std::optional<Route> requested) {
+std::optional<Route> forced_route(const WindowAreaOptions& options) {
+  return options.route && is_host_route(*options.route) ? options.route : std::nullopt;
+}
+
+Approach first_approach(const Team& team, std::optional<Route> forced) {
   if (team.size() == 1) return {Route::shared, false};
-  if (requested) return {*requested, false};
+  if (forced) return {*forced, false, supplier_of(*forced)};
   return {team.spans_nodes() ? Route::rma : Route::shared, true};
 }
 
@@ -30,35 +34,53 @@ WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& optio
 
 Fabric::Fabric(Team members, const WindowAreaOptions& options)
     : team(std::move(members)),
-      pool(team, agreement, first_approach(team, options.route), preparation(team, options)),
+      pool(team, agreement, first_approach(team, forced_route(options)),
+           preparation(team, options)),
       options_(options),
-      share_on_node_(options.route.value_or(Route::shared) == Route::shared) {
-  for (std::size_t route = 0; route < route_count; ++route) {
-    transports_.at(route) = make_transport(static_cast<Route>(route), {team, pool, messenger});
+      share_on_node_(forced_route(options).value_or(Route::shared) == Route::shared) {
+  for (const Route route : {Route::shared, Route::rma, Route::message, pool.route()}) {
+    auto& transport = transports_.at(static_cast<std::size_t>(route));
+    if (!transport) transport = make_transport(route, {team, pool, messenger});
+  }
+  if (supplier_of(pool.route()) != nullptr) {
+    const auto bases = pool.window(0)->shares()->bases();
+    for (std::size_t i = 0; i < bases.size(); ++i) {
+      if (bases[i] != 0) mapped_by_route_.push_back(team.neighbours()[i]);
+    }
   }
   engage(*pool.window(0));
 }
 
 Approach Fabric::approach_to_exposed() const noexcept {
   if (team.size() == 1) return {Route::shared, false};
-  return {pool.route() == Route::message ? Route::message : Route::rma, share_on_node_};
+  const bool has_windows = pool.route() == Route::shared || pool.route() == Route::rma;
+  return {has_windows ? Route::rma : Route::message, share_on_node_};
+}
+
+Route Fabric::atomics_route(const Window& window, const Place& target) const {
+  if (target.direct != nullptr && !window.has_mpi_atomics()) return Route::shared;
+  if (window.atomics_route() != window.route()) warn_of_fallback(Fallback::atomics);
+  return window.atomics_route();
 }
 
 void Fabric::engage(const Window& window) {
-  const bool fell_back =
-      window.atomics_route() == Route::message && options_.route != Route::message;
+  const bool fell_back = window.has_fallen_back();
   const bool wants_thread =
       options_.progress_thread.value_or(fell_back && team.allows_any_thread());
-  if (!enrolment_ && (uses_mpi() || wants_thread)) {
-    enrolment_.emplace(messenger);
-    team.set_service(messenger);
-  }
+  if (enrolments_.empty() && (uses_mpi() || wants_thread)) enrol();
   if (auto thread = ProgressThread::share(team, wants_thread && !progress_thread_)) {
     progress_thread_ = std::move(thread);
   }
   if (fell_back && window.route() == Route::message && team.rank() == 0) {
     warn_of_fallback(Fallback::copies);
   }
+}
+
+void Fabric::enrol() {
+  enrolments_.emplace_back(messenger);
+  Service* const own = transports_.at(static_cast<std::size_t>(pool.route()))->service();
+  if (own != nullptr) enrolments_.emplace_back(*own);
+  team.set_service(own != nullptr ? *own : messenger);
 }
 
 void Fabric::warn_of_fallback(Fallback what) const {
@@ -90,8 +112,15 @@ void Fabric::settle() {
   each_transport(&Transport::settle);  // for what they left behind
 }
 
+bool Fabric::is_settled() {
+  return messenger.is_settled() &&
+         transports_.at(static_cast<std::size_t>(pool.route()))->is_settled();
+}
+
 void Fabric::each_transport(void (Transport::*step)()) {
-  for (const auto& transport : transports_) ((*transport).*step)();
+  for (const auto& transport : transports_) {
+    if (transport) ((*transport).*step)();
+  }
 }
 
 }  // namespace transom::detail

@@ -4,16 +4,19 @@
 #include "mpi/halo/switchboard.hpp"
 #include "mpi/post/messenger.hpp"
 #include "mpi/progress_thread.hpp"
+#include "mpi/routes/catalogue.hpp"
 #include "mpi/routes/roster.hpp"
-#include "mpi/routes/transport.hpp"
 #include "mpi/team.hpp"
 #include "mpi/window_pool.hpp"
 
 #include <transom/area/window_area.hpp>
 
+#include <algorithm>
 #include <array>
+#include <list>
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace transom::detail {
 
@@ -29,6 +32,16 @@ class Fabric {
     return is_near || rank == team.rank() ? Route::shared : pool.route();
   }
 
+  /// Whether loads and stores are the way there. A route that supplies the memory may map it, too.
+  [[nodiscard]] bool is_direct(int rank) const noexcept {
+    return route(rank) == Route::shared || std::ranges::binary_search(mapped_by_route_, rank);
+  }
+
+  /// The route of an atomic on a window. It warns of a fall-back.
+  [[nodiscard]] Route atomics_route(const Window& window, const Place& target) const;
+
+  [[nodiscard]] std::optional<Route> requested_route() const noexcept { return options_.route; }
+
   [[nodiscard]] Awaited bearer_of_signals() const noexcept {
     if (pool.route() == Route::shared) return Awaited::memory;
     const bool is_sole = !share_on_node_ || team.neighbours().size() == 1;
@@ -43,12 +56,6 @@ class Fabric {
 
   void release_progress_thread() noexcept { progress_thread_.reset(); }
 
-  /// What travels as messages, though that was not asked for.
-  enum class Fallback : std::uint8_t { copies, atomics };
-
-  /// Warns, once for each kind, unless a progress thread runs or the application has declined one.
-  void warn_of_fallback(Fallback what) const;
-
   /// Whether anything takes another route than `shared`.
   [[nodiscard]] bool uses_mpi() const noexcept {
     return team.spans_nodes() || !pool.is_all_shared();
@@ -59,6 +66,7 @@ class Fabric {
 
   /// As Transport's, for all routes.
   void settle();
+  [[nodiscard]] bool is_settled();
   void synchronize() {
     if (uses_mpi()) each_transport(&Transport::synchronize);
   }
@@ -71,12 +79,19 @@ class Fabric {
   halo::Switchboard switchboard{team};
 
  private:
+  /// What travels as messages, though that was not asked for.
+  enum class Fallback : std::uint8_t { copies, atomics };
+
+  /// Warns, once for each kind, unless a progress thread runs or the application has declined one.
+  void warn_of_fallback(Fallback what) const;
+  void enrol();
   void each_transport(void (Transport::*step)());
 
   WindowAreaOptions options_;
   bool share_on_node_;
-  std::array<std::shared_ptr<Transport>, route_count> transports_;
-  std::optional<Enrolment> enrolment_;
+  std::vector<int> mapped_by_route_;
+  std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
+  std::list<Enrolment> enrolments_;
   std::shared_ptr<ProgressThread> progress_thread_;
 };
 

@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "core/trace.hpp"
 #include "mpi/ballot.hpp"
-#include "mpi/routes/transport.hpp"
+#include "mpi/routes/catalogue.hpp"
 
 #include <transom/error.hpp>
 

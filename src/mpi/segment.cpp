@@ -14,35 +14,6 @@ namespace {
 
 std::atomic<std::size_t> permits_taken = 0;
 
-/// What this rank's share will be: all that is wanted, or less where memory is short on any node.
-std::size_t grant(const Team& team, const SegmentSize& size, std::size_t alignment) {
-  const std::size_t page = page_size();
-  const std::size_t needed = align_up(std::max(size.needed, page), page);
-  const std::size_t extra = std::max(size.wanted, needed) - needed;
-
-  // In pages, so that the sums cannot overflow.
-  std::array<std::uint64_t, 2> on_node{(needed + alignment) / page, extra / page};
-  team.reduce(team.node(), on_node, MPI_SUM);
-  const std::uint64_t pages_needed = on_node[0];
-  const std::uint64_t pages_extra = on_node[1];
-
-  constexpr std::uint64_t whole = 1U << 16U;
-  std::array<std::uint64_t, 1> fraction{whole};
-  team.together([&] {
-    const Room room = room_for_window(team.neighbours().size());
-    if (pages_needed > room.bytes / page) {
-      throw OutOfMemory(concat("cannot allocate ",
-                               bytes_text(std::min(pages_needed, SIZE_MAX / page) * page),
-                               " on host ", host_name(), ": ", room.limit));
-    }
-    const std::uint64_t pages_spare = (room.bytes / page - pages_needed) / 2;
-    if (pages_spare < pages_extra) fraction[0] = whole * pages_spare / pages_extra;
-  });
-  team.reduce(team.comm(), fraction, MPI_MIN);
-  const std::size_t block = align_up(needed, alignment);
-  return needed + extra / block * fraction[0] / whole * block;
-}
-
 }  // namespace
 
 WindowPermit::WindowPermit() {
@@ -55,13 +26,13 @@ WindowPermit::WindowPermit() {
 
 WindowPermit::~WindowPermit() { --permits_taken; }
 
-Segment::Segment(const Team& team, const SegmentSize& size) : bases_(team.neighbours().size()) {
+Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
   team.together([&] { permit_.emplace(); });
 
   // MPI aligns a base to 8 bytes at best, so there is slack to align it here. All sizes are whole
   // pages: with others, MPICH 4.0 sends puts to the wrong address.
   const std::size_t alignment = std::max(size.alignment, page_size());
-  const std::size_t bytes = grant(team, size, alignment);
+  const std::size_t bytes = grant(team, size);
   std::byte* base = nullptr;
   win_ = make_window(team, team.node(), "MPI_Win_allocate_shared", [&](MPI_Win* win) {
     return MPI_Win_allocate_shared(static_cast<MPI_Aint>(bytes + alignment), 1, MPI_INFO_NULL,

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "mpi/handles.hpp"
-#include "mpi/team.hpp"
+#include "mpi/shares.hpp"
 
 #include <transom/layout/detail/region.hpp>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,31 +27,14 @@ class WindowPermit {
   ~WindowPermit();
 };
 
-/// The size of one rank's share of a new segment.
-struct SegmentSize {
-  std::size_t needed = 0;
-  /// Further blocks of `needed` bytes, or of a page, are added up to this if memory is plentiful.
-  std::size_t wanted = 0;
-  std::size_t alignment = 1;
-
-  /// If given, it is called with the share before that is touched, and may throw.
-  std::function<void(std::span<std::byte>)> prepare{};
-};
-
-/// Memory with a share for each rank of a node, all mapped into all of them: one
-/// `MPI_Win_allocate_shared`. Building and destroying one are collective over the whole team.
-class Segment {
+/// Shares that all ranks of a node map: one `MPI_Win_allocate_shared`. Building and destroying one
+/// are collective over the whole team.
+class Segment final : public Shares {
  public:
-  /// Throws OutOfMemory on every rank if any node has no room for what is needed. Ranks that ask
-  /// alike get alike. The contents are unspecified.
-  Segment(const Team& team, const SegmentSize& size);
+  /// Throws as `grant` does.
+  Segment(const Team& team, const ShareSize& size);
 
-  [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
-
-  /// Where the share of each of the team's `neighbours()` begins in this process.
-  [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
-
-  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept {
+  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override {
     return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
   }
 
@@ -70,8 +52,6 @@ class Segment {
 
   std::optional<WindowPermit> permit_;
   Win win_;
-  std::span<std::byte> own_;
-  std::vector<std::uintptr_t> bases_;
   std::vector<Extent> extents_;
 };
 

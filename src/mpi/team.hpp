@@ -33,7 +33,8 @@ enum Tag : int {
   batch_tag,
   bulk_put_tag,
   bulk_get_tag,
-  plan_tag
+  plan_tag,
+  letter_tag
 };
 
 /// What will end a wait.

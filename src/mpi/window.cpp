@@ -30,14 +30,16 @@ std::span<std::byte> nowhere() {
 
 }  // namespace
 
-Window::Window(const Team& team, std::uint16_t id, const Approach& approach,
-               const SegmentSize& size)
-    : id_(id),
-      route_(approach.route),
-      atomics_route_(route_),
-      segment_(std::in_place, team, size),
-      own_(segment_->own()),
-      base_(address_of(own_.data())) {
+Window::Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size)
+    : id_(id), approached_(approach.route) {
+  if (approach.supplier != nullptr) {
+    supplied_ = approach.supplier(team, size);
+  } else {
+    segment_.emplace(team, size);
+  }
+  own_ = shares()->own();
+  base_ = address_of(own_.data());
+  if (supplied_) return;
   if (!team.spans_nodes()) {
     team.together([&] { epoch_ = lock_all(segment_->window()); });
   } else if (route_ == Route::rma) {
@@ -48,8 +50,7 @@ Window::Window(const Team& team, std::uint16_t id, const Approach& approach,
 Window::Window(const Team& team, std::uint16_t id, const Approach& approach,
                std::span<std::byte> exposed)
     : id_(id),
-      route_(approach.route),
-      atomics_route_(route_),
+      approached_(approach.route),
       own_(exposed.empty() ? nowhere() : exposed),
       base_(address_of(own_.data()) / page_size() * page_size()) {
   if (route_ != Route::rma) return;

@@ -18,14 +18,15 @@ namespace transom::detail {
 /// How a new window is to be reached by the ranks that do not map it.
 struct Approach {
   Route route;
-  bool may_fall_back;  ///< To messages, if MPI cannot make a window for `rma`.
+  bool may_fall_back;           ///< To messages, if MPI cannot make a window for `rma`.
+  Supplier supplier = nullptr;  ///< Without one, MPI makes the memory.
 };
 
-/// Memory on every rank of a team, and the way to it. It is a segment that buffers are carved from,
+/// Memory on every rank of a team, and the way to it. It is shares that buffers are carved from,
 /// or the application's own. Building and destroying one are collective.
 class Window {
  public:
-  Window(const Team& team, std::uint16_t id, const Approach& approach, const SegmentSize& size);
+  Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size);
   Window(const Team& team, std::uint16_t id, const Approach& approach,
          std::span<std::byte> exposed);
 
@@ -39,9 +40,13 @@ class Window {
   /// The route of copies to ranks that are not reached directly; `shared` if there are none.
   [[nodiscard]] Route route() const noexcept { return route_; }
 
-  /// `rma` if all ranks must use MPI's atomics. Otherwise they are the processor's, and this is how
-  /// they get to a rank that is not reached directly.
+  /// The route of atomics to those ranks. They are the target's processor's, unless they are MPI's,
+  /// which all ranks must then use.
   [[nodiscard]] Route atomics_route() const noexcept { return atomics_route_; }
+  [[nodiscard]] bool has_mpi_atomics() const noexcept { return atomics_route_ == Route::rma; }
+
+  /// Whether copies or atomics go by messages, though `rma` was the approach.
+  [[nodiscard]] bool has_fallen_back() const noexcept { return approached_ != atomics_route_; }
 
   /// This rank's memory, and the address of its offset 0, which may lie before that.
   [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
@@ -53,7 +58,9 @@ class Window {
   }
 
   /// Null for exposed memory, which no other rank maps.
-  [[nodiscard]] const Segment* segment() const noexcept { return segment_ ? &*segment_ : nullptr; }
+  [[nodiscard]] const Shares* shares() const noexcept {
+    return segment_ ? &*segment_ : supplied_.get();
+  }
 
   /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
   [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
@@ -88,9 +95,11 @@ class Window {
   void create(const Team& team, const Approach& approach, std::size_t bytes);
 
   std::uint16_t id_;
-  Route route_;
-  Route atomics_route_;
+  Route approached_;
+  Route route_ = approached_;
+  Route atomics_route_ = approached_;
   std::optional<Segment> segment_;
+  std::unique_ptr<Shares> supplied_;
   std::span<std::byte> own_;
   std::uintptr_t base_ = 0;
   std::optional<WindowPermit> permit_;

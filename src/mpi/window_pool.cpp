@@ -21,7 +21,7 @@ bool is_nearly_even(const Spread& bytes) {
 }  // namespace
 
 WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
-                         const SegmentSize& size, Shape kind)
+                         const ShareSize& size, Shape kind)
     : window(team, id, approach, size),
       free(window.own().size()),
       shape(kind),
@@ -34,10 +34,9 @@ WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& app
 WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach,
                        Prepare prepare)
     : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
-  approach_ = {
-      add(approach, SegmentSize{.wanted = smallest_window, .prepare = prepare_}, Shape::even)
-          .window.route(),
-      false};
+  const ShareSize first{.wanted = smallest_window, .prepare = prepare_};
+  approach_.route = add(approach, first, Shape::even).window.route();
+  approach_.may_fall_back = false;
 }
 
 WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
@@ -85,7 +84,7 @@ WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
 
 WindowPool::Entry& WindowPool::grow(const Need& need) {
   free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
-  const SegmentSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
+  const ShareSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
   try {
     return add(approach_, size, need.shape);
   } catch (const OutOfMemory&) {
@@ -154,7 +153,7 @@ const Window* WindowPool::window(std::uint16_t id) const {
 WindowPool::Totals WindowPool::totals() const {
   Totals totals;
   for_each_window([&](const Window& window) {
-    if (window.segment() != nullptr) totals.bytes += window.own().size();
+    if (window.shares() != nullptr) totals.bytes += window.own().size();
     totals.handles += window.handle_count();
   });
   return totals;

@@ -25,7 +25,7 @@ class WindowPool {
   enum class Shape : std::uint8_t { even, lopsided, exposed };
 
   struct Entry {
-    Entry(const Team& team, std::uint16_t id, const Approach& approach, const SegmentSize& size,
+    Entry(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size,
           Shape kind);
     Entry(const Team& team, std::uint16_t id, const Approach& approach,
           std::span<std::byte> memory);
@@ -48,7 +48,7 @@ class WindowPool {
     std::size_t handles = 0;
   };
 
-  using Prepare = decltype(SegmentSize::prepare);
+  using Prepare = decltype(ShareSize::prepare);
 
   /// Makes the first window. `team` and `agreement` must outlive the pool.
   WindowPool(const Team& team, Agreement& agreement, const Approach& approach, Prepare prepare);

@@ -85,15 +85,17 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
            "After this a turn counts as hung; by default 2min", std::chrono::seconds(1));
   bench.add_option("--skip", options.skipped, "Leave out these contenders")
       ->delimiter(',')
-      ->transform(CLI::IsMember({"shared", "rma", "message", "one-sided", "two-sided", "floor",
-                                 "CUDA-aware", "Isend/Irecv", "persistent", "neighbourhood",
-                                 "by-axis", "put+fence", "put+lock-all"},
+      ->transform(CLI::IsMember({"shared", "rma", "message", "gasnet", "nccl", "one-sided",
+                                 "two-sided", "floor", "CUDA-aware", "Isend/Irecv", "persistent",
+                                 "neighbourhood", "by-axis", "put+fence", "put+lock-all"},
                                 CLI::ignore_case)
                       .description(""))
       ->type_name("NAME,...");
   bench.add_flag("--progress-thread", options.progress_thread,
                  "Start MPI with MPI_THREAD_MULTIPLE, and run the progress thread");
-  bench.add_option("--memory", options.memory, "On a device: halo, ping-pong, bandwidth and face")
+  bench
+      .add_option("--memory", options.memory,
+                  "On a device: halo, ping-pong, bandwidth, face and fence")
       ->transform(CLI::IsMember({"host", "device"}, CLI::ignore_case))
       ->capture_default_str();
   bench.add_flag("--gates", options.gates, "Order staged device copies by gates, not by events");

@@ -91,11 +91,11 @@ foreach(ranks IN ITEMS 1 2 3 4 1,1 2,1 2,2)
     string(TOLOWER ${ordering}.${name} job)
     set(how ${ordering} RANKS ${ranks} PROGRAM tests SEED ${seed})
     if(ranks MATCHES "^(1|2|1,1)$")
-      transom_add_cuda_test(${job} ${how} FILTER -Simulator.*:*DISABLED* REPEAT 6)
+      transom_add_cuda_test(${job} ${how} FILTER -*Simulator.*:Nccl.*:*DISABLED* REPEAT 6)
     else()
       transom_add_cuda_test(${job}.order ${how} FILTER StreamOrder.*-*DISABLED* REPEAT 6)
       if(NOT transom_launcher_version MATCHES HYDRA) # which spins in its collectives
-        transom_add_cuda_test(${job} ${how} FILTER -Simulator.*:StreamOrder.* REPEAT 1)
+        transom_add_cuda_test(${job} ${how} FILTER -*Simulator.*:Nccl.*:StreamOrder.* REPEAT 1)
       endif()
     endif()
     math(EXPR seed "${seed} + 7")
@@ -165,7 +165,7 @@ if(TARGET transom_tool)
     transom_launcher(launcher ${ranks})
     list(JOIN launcher "$<SEMICOLON>" launcher)
     set(script "-DLAUNCH=${launcher}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}"
-      -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
+      -DHAS_NCCL=${transom_has_nccl}      -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
     transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim
       COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" ${script})
     transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpu>"

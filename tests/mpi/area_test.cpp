@@ -1,3 +1,4 @@
+#include "mpi/routes/catalogue.hpp"
 #include "support/world.hpp"
 
 #include <linux/mempolicy.h>
@@ -49,6 +50,19 @@ TEST_F(Areas, TakeTheRouteFromOptionsBeforeTheEnvironment) {
   EXPECT_EQ(by_setting.route(rank), Route::shared);
   EXPECT_EQ(WindowArea(MPI_COMM_WORLD, {.route = Route::shared}).route(next), Route::shared);
   EXPECT_EQ(to_string(Route::rma), "rma");
+}
+
+TEST_F(Areas, RefuseARouteThatWasNotBuiltAndListThoseThatWere) {
+  const std::vector<Route> built = detail::built_routes();
+  SKIP_UNLESS(built.size() < detail::route_count);
+  for (const Route route : {Route::gasnet, Route::nccl}) {
+    if (std::ranges::count(built, route) != 0) continue;
+    const std::string name(to_string(route));
+    const ScopedVariable setting("TRANSOM_ROUTE", name.c_str());
+    EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD), "the " + name + " route",
+                 "has only: shared, rma, message");
+    EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {route}), "Build Transom with");
+  }
 }
 
 TEST_F(Areas, RefuseBadSettingsOnEveryRank) {

@@ -43,11 +43,14 @@ void fail_call(std::string_view function, cudaError_t error, std::size_t skipped
   Locked()->injected[std::string(function)] = {error, skipped};
 }
 
+void break_nccl_network(bool is_broken) { Locked()->breaks_nccl = is_broken; }
+
 std::vector<std::string> leaks() {
   constexpr std::array kinds{"device memory", "an IPC mapping", "managed memory", "pinned memory",
                              "a registration"};
   const Locked machine;
   std::vector<std::string> left(machine->events.size(), "an event");
+  left.insert(left.end(), machine->communicators, "a communicator");
   for (const CUstream_st& stream : machine->streams) {
     if (!stream.is_destroyed && !stream.is_default) left.emplace_back("a stream");
   }

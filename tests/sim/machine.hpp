@@ -70,7 +70,8 @@ class Machine {
   cudaError_t call(const char* name, const std::function<void(Machine&)>& body,
                    Needs needs = Needs::context);
 
-  /// Reports a broken rule, and ends the call.
+  /// Both report a broken rule. The second also ends the call.
+  void report(const std::string& what) const;
   [[noreturn]] void forbid(const std::string& what, cudaError_t code = cudaErrorInvalidValue) const;
 
   [[nodiscard]] CUstream_st& stream(cudaStream_t handle);
@@ -112,6 +113,8 @@ class Machine {
   std::set<std::pair<int, const void*>> loaded_kernels;  ///< With their devices.
   std::string* watch = nullptr;
   bool forgives_leaks = false;
+  std::size_t communicators = 0;  ///< NCCL's.
+  bool breaks_nccl = false;
 
   static thread_local int device;
   static thread_local cudaError_t last_error;
@@ -121,7 +124,6 @@ class Machine {
   using Clock = std::chrono::steady_clock;
 
   Machine();
-  void report(const std::string& what) const;
   void inject(const char* name);
   void spin_until(const std::function<bool()>& is_done);
   void work();

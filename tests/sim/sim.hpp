@@ -1,6 +1,7 @@
 /// \file
-/// A CPU stand-in for the calls of the CUDA runtime that Transom and its tests use. It is stricter
-/// than a GPU, and shows logic: never speed, or memory ordering. This is how tests steer it.
+/// A CPU stand-in for the calls of the CUDA runtime and of NCCL that Transom and its tests use. It
+/// is stricter than a GPU, and shows logic: never speed, or memory ordering. This is how tests
+/// steer it.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -41,6 +42,9 @@ void configure(const Settings& settings);
 
 /// Makes a later call of `function` fail, after `skipped` more have succeeded.
 void fail_call(std::string_view function, cudaError_t error, std::size_t skipped = 0);
+
+/// While it is broken, a group that runs gets stuck, and its communicator reports an error.
+void break_nccl_network(bool is_broken);
 
 /// What has been created and not destroyed.
 [[nodiscard]] std::vector<std::string> leaks();

@@ -2,6 +2,7 @@
 /// What the tests under MPI have in common.
 #pragma once
 
+#include "support/environment.hpp"
 #include "support/matchers.hpp"
 #include "support/spy.hpp"
 
@@ -92,7 +93,10 @@ class WithArea : public ::testing::Test {
   const int last = size - 1;
   const bool one_node = count_on_node() == size;
   const bool all_shared = one_node && area.route(next) == Route::shared;
-  const bool may_need_serving = sum_over_ranks(area.route(next) == Route::message ? 1 : 0) != 0;
+  const bool by_gasnet = area.route(next) == Route::gasnet;
+  const bool maps_neighbours = !by_gasnet || !is_set("GASNET_SUPERNODE_MAXSIZE");
+  const bool may_need_serving =
+      by_gasnet || sum_over_ranks(area.route(next) == Route::message ? 1 : 0) != 0;
 
  private:
   void serve_until_all_arrive() {

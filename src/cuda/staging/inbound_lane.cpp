@@ -1,7 +1,5 @@
 #include "cuda/staging/inbound_lane.hpp"
 
-#include "core/text.hpp"
-
 namespace transom::detail::gpu {
 
 InboundLane::InboundLane(Depot& depot, const Premises& premises, int rank, std::uint32_t id)
@@ -80,29 +78,22 @@ bool InboundLane::try_reply(const Task& task) {
 InboundLane::Located InboundLane::locate(const FarSide& side) const {
   if (side.buffer.space == FarBuffer::device_block) {
     const Block* const block = premises_.blocks.find(side.buffer.id);
-    if (block == nullptr || side.offset > block->bytes ||
-        side.reach() > block->bytes - side.offset) {
-      refuse("device memory");
-    }
+    if (!side.lies_in(block)) throw_gone(rank_, "device memory");
     return {block->piece.address, Residence::device};
   }
   const Window* const window = premises_.windows.window(static_cast<std::uint16_t>(side.buffer.id));
-  if (window == nullptr || !window->holds(side.offset, side.reach())) refuse("host memory");
+  if (window == nullptr || !window->holds(side.offset, side.reach()))
+    throw_gone(rank_, "host memory");
   const std::uintptr_t first = window->base() + side.offset;
-  return {window->base(), window->segment() != nullptr
+  return {window->base(), window->shares() != nullptr
                               ? pin_share(*window, depot_.site.team.own_index())
                               : examine({first, first + side.reach()}).residence};
 }
 
 const Tally& InboundLane::signal(const SignalKey& key) const {
   const Block* const block = premises_.blocks.find(key.slot);
-  if (block == nullptr || key.index >= block->tallies.size()) refuse("a signal");
+  if (block == nullptr || key.index >= block->tallies.size()) throw_gone(rank_, "a signal");
   return block->tallies[key.index];
-}
-
-void InboundLane::refuse(const char* what) const {
-  throw Error(concat("a request of rank ", rank_, " names ", what,
-                     " that is gone. Was a view used after its buffer was dropped?"));
 }
 
 }  // namespace transom::detail::gpu

@@ -38,7 +38,6 @@ class InboundLane {
   [[nodiscard]] bool try_reply(const Task& task);
   [[nodiscard]] Located locate(const FarSide& side) const;
   [[nodiscard]] const Tally& signal(const SignalKey& key) const;
-  [[noreturn]] void refuse(const char* what) const;
 
   Depot& depot_;
   Premises premises_;

@@ -1,6 +1,9 @@
 #include "cuda/staging/notes.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/text.hpp"
+
+#include <transom/error.hpp>
 
 namespace transom::detail::gpu {
 
@@ -30,6 +33,11 @@ std::size_t FarSide::reach() const noexcept {
 CopyPlan FarSide::plan(End far, std::uintptr_t base, const std::byte* packed) const noexcept {
   return wire::packed_plan(far, {base + offset, base + offset + reach()},
                            std::span(dimensions).first(dimension_count), run, packed);
+}
+
+void throw_gone(int origin, const char* what) {
+  throw Error(concat("a request of rank ", origin, " names ", what,
+                     " that is gone. Was a view used after its buffer was dropped?"));
 }
 
 }  // namespace transom::detail::gpu

@@ -30,6 +30,10 @@ struct FarSide {
   /// How many bytes, from `offset`, it stays within.
   [[nodiscard]] std::size_t reach() const noexcept;
 
+  [[nodiscard]] bool lies_in(const Block* block) const noexcept {
+    return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
+  }
+
   /// The copy between `packed` and the buffer, whose offset 0 is at `base`.
   [[nodiscard]] CopyPlan plan(End far, std::uintptr_t base, const std::byte* packed) const noexcept;
 
@@ -39,6 +43,9 @@ struct FarSide {
   std::uint64_t run;
   std::array<wire::Dimension, max_dimensions> dimensions;
 };
+
+/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
+[[noreturn]] void throw_gone(int origin, const char* what);
 
 /// What a target does when a chunk has come.
 struct Task {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_orphans = 256;
 
 /// The first rank of a node holds the table.
-SegmentSize table_size(const Team& team) {
+ShareSize table_size(const Team& team) {
   if (team.own_index() != 0) return {};
   return {.needed = mib, .wanted = 16 * mib * team.neighbours().size()};
 }

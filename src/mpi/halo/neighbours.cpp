@@ -12,7 +12,7 @@ Neighbours::Neighbours(const std::shared_ptr<AreaState>& area, std::span<const L
                        std::size_t room)
     : area_(*area), fabric_(area->fabric("a halo")), room_(room), messages_(links.size()) {
   for (const Link& link : links) {
-    contacts_.push_back({link, fabric_.route(link.rank) == Route::shared});
+    contacts_.push_back({link, fabric_.is_direct(link.rank)});
   }
   try {
     connect_cables();

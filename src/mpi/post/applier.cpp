@@ -1,7 +1,6 @@
 #include "mpi/post/applier.hpp"
 
 #include "core/copy.hpp"
-#include "core/text.hpp"
 #include "mpi/atomics/by_mpi.hpp"
 #include "mpi/atomics/by_processor.hpp"
 
@@ -86,7 +85,7 @@ void Applier::carry_out(const wire::Command& command, const Window& window) {
     case Kind::scatter: return scatter(command, window);
     case Kind::get: return copy(command.plan(window.base(), answer_.extend(record.bytes)));
     case Kind::accumulate:
-      if (window.atomics_route() != Route::rma) {
+      if (!window.has_mpi_atomics()) {
         const auto [scalar, op, compares, unused] = command.operation;
         return record.bytes == size_of(scalar)
                    ? accumulate_by_processor(address, command.data, scalar, op)
@@ -110,20 +109,16 @@ void Applier::scatter(const wire::Command& command, const Window& window) {
   const std::uintptr_t base = window.base();
   const std::size_t bytes = command.run;
   command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
-    if (!window.holds(offset, bytes)) return note_refusal(window.id(), offset, bytes);
-    move_elements<1>(to_pointer(base + offset), data, bytes);
+    if (window.holds(offset, bytes))
+      return move_elements<1>(to_pointer(base + offset), data, bytes);
+    refusal_ = wire::describe_stray(window.id(), offset, bytes);
   });
-}
-
-void Applier::note_refusal(std::uint16_t window, std::size_t offset, std::size_t bytes) {
-  refusal_ = concat("a request for ", bytes, " bytes at offset ", offset,
-                    ", which are not in window ", window);
 }
 
 /// The origin has already started a bulk message, which has to be matched all the same.
 void Applier::refuse(const wire::Command& command) {
   const wire::Record& record = command.record;
-  note_refusal(record.window, record.offset, command.reach);
+  refusal_ = wire::describe_stray(record.window, record.offset, command.reach);
   if (record.kind == Kind::bulk_get) bulks_.send({}, team_, origin_, bulk_get_tag);
   if (record.kind == Kind::bulk_put) {
     bulks_.receive({discarded_.emplace_back().extend(record.bytes), record.bytes}, team_, origin_,

@@ -35,7 +35,6 @@ class Applier {
   void answer(std::uint64_t batch_id, Outgoing& outgoing);
   void carry_out(const wire::Command& command, const Window& window);
   void scatter(const wire::Command& command, const Window& window);
-  void note_refusal(std::uint16_t window, std::size_t offset, std::size_t bytes);
   void refuse(const wire::Command& command);
   [[nodiscard]] const Window* window_for(const wire::Command& command);
   void complete_atomics();

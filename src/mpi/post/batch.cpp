@@ -111,6 +111,7 @@ void Batch::update(const FarEnd& far, std::uintptr_t element, const Update& how,
 
 void Batch::signal(const FarEnd& far, std::uintptr_t counter) {
   open_at_ = 0;
+  has_signal = true;
   message.append(record_of(Kind::signal, far, counter, sizeof(std::uint64_t)));
 }
 

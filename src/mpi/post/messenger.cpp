@@ -1,23 +1,9 @@
 #include "mpi/post/messenger.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
-
 #include <algorithm>
 #include <functional>
 
 namespace transom::detail {
-namespace {
-
-/// Flow control: the most that may be unanswered by one rank, and by all. Half of the first is when
-/// an answer is asked for, so a steady stream never stops.
-constexpr std::size_t link_limit = 2 * mib;
-constexpr std::size_t total_limit = 16 * mib;
-
-/// What MPI may keep for a message besides its bytes.
-constexpr std::size_t message_weight = 4 * kib;
-
-}  // namespace
 
 Batch Messenger::open_batch(std::shared_ptr<Refusal> sender) {
   const std::scoped_lock lock(mutex_);
@@ -51,8 +37,9 @@ void Messenger::await_room(int rank) {
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
 void Messenger::post(int rank, Link& link, Batch&& batch, bool asks) {
-  const std::size_t weight = batch.weight() + message_weight * (1 + batch.bulks.size());
+  const std::size_t weight = weight_on_the_way(batch);
   link.unasked_weight += weight;
+  // Asking at half the limit keeps a steady stream from ever stopping.
   asks = asks || batch.answer_bytes > 0 || !batch.local_buffers.empty() ||
          link.unasked_weight >= link_limit / 2;
   if (asks) link.unasked_weight = 0;
@@ -130,9 +117,7 @@ bool Messenger::is_settled() {
 std::string Messenger::describe_wait(int rank) {
   const std::scoped_lock lock(mutex_);
   const Link* const link = links_.find(rank);
-  return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
-                link != nullptr ? link->sent.size() : 0,
-                " batches. A rank serves only in a Transom call, or by the progress thread");
+  return describe_backlog(rank, link != nullptr ? link->sent.size() : 0);
 }
 
 void Messenger::finish() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mpi/post/applier.hpp"
-#include "mpi/post/batch.hpp"
+#include "mpi/post/batch_carrier.hpp"
 #include "mpi/post/pending.hpp"
 #include "mpi/post/rank_map.hpp"
 #include "mpi/progress.hpp"
@@ -18,25 +18,18 @@ namespace transom::detail {
 ///
 /// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target answers
 /// only when asked to, and an answer covers all earlier batches.
-class Messenger final : public Service {
+class Messenger final : public BatchCarrier, public Service {
  public:
-  /// How far a batch has come.
-  enum class Stage : std::uint8_t { local_end_free, complete };
-
   Messenger(const Team& team, const WindowPool& pool) : team_(team), pool_(pool) {}
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
-  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender);
+  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender) override;
+  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
+  void await_room(int rank) override;
 
-  /// With `prompt`, it asks for an answer at once. If it returns false, too much is unanswered, and
-  /// `await_room` must follow.
-  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt);
-  void await_room(int rank);
-
-  /// Whether a batch that was sent, and its sender's before it, have come that far. It asks for an
-  /// answer if need be.
-  [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id);
-  void await(Stage stage, int rank, std::uint64_t batch_id);
+  /// It asks for an answer if need be.
+  [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
+  void await(Stage stage, int rank, std::uint64_t batch_id) override;
 
   /// Completes all batches that have been sent.
   void settle();

@@ -1,6 +1,7 @@
 #include "mpi/post/wire.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/text.hpp"
 
 #include <cstring>
 
@@ -38,6 +39,11 @@ CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds, std::span<const Di
   ends[far] = bounds;
   ends[opposite(far)] = {address_of(packed), address_of(packed) + inner_bytes};
   return {ends, std::span(axes).first(dimensions.size()), run};
+}
+
+std::string describe_stray(std::uint16_t window, std::size_t offset, std::size_t bytes) {
+  return concat("a request for ", bytes, " bytes at offset ", offset, ", which are not in window ",
+                window);
 }
 
 CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexcept {

@@ -16,6 +16,7 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <string>
 
 namespace transom::detail::wire {
 
@@ -68,6 +69,10 @@ struct Dimension {
 [[nodiscard]] CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds,
                                    std::span<const Dimension> dimensions, std::size_t run,
                                    const std::byte* packed) noexcept;
+
+/// What a refusal says of a request that lies outside its window.
+[[nodiscard]] std::string describe_stray(std::uint16_t window, std::size_t offset,
+                                         std::size_t bytes);
 
 inline constexpr std::size_t largest_scattered = 64;
 

@@ -14,7 +14,6 @@ constexpr std::size_t batch_weight = 512;
 constexpr const char* requesting = "a request to another rank";
 
 /// A strided piece fits a fragment, so that its target can unpack it while the next one travels.
-constexpr std::size_t largest_piece = 128 * kib;
 constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
 
 }  // namespace
@@ -105,8 +104,8 @@ std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  transfer.plan.for_each_piece(transfer.plan.axes().empty() ? largest_piece : largest_strided_piece,
-                               add_piece);
+  const std::size_t most = transfer.plan.axes().empty() ? SIZE_MAX : largest_strided_piece;
+  transfer.plan.for_each_piece(std::min(most, limits_.largest_piece), add_piece);
   return batch_id;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "core/arithmetic.hpp"
-#include "mpi/post/messenger.hpp"
+#include "mpi/post/batch_carrier.hpp"
 #include "mpi/post/rank_map.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/routes/transport.hpp"
 
 #include <optional>
@@ -27,6 +28,13 @@ inline std::size_t largest_call = 1024 * mib;
 /// when a batch leaves, and how; and moves the long runs, which are never staged.
 class BatchingChannel : public Channel {
  public:
+  struct Limits {
+    std::size_t long_run;                   ///< From this size a run is not staged.
+    std::size_t long_signalled_run;         ///< The same for a put that is one run, with a signal.
+    std::size_t full_batch;                 ///< From this weight a batch leaves.
+    std::size_t largest_piece = 128 * kib;  ///< Of a request, in one record.
+  };
+
   Ticket put(const Transfer& transfer) final;
   Ticket put_small(const Remote& remote, std::uintptr_t address,
                    std::span<const std::byte> data) final;
@@ -42,20 +50,14 @@ class BatchingChannel : public Channel {
   }
 
  protected:
-  struct Limits {
-    std::size_t long_run;            ///< From this size a run is not staged.
-    std::size_t long_signalled_run;  ///< The same for a put that is one run, with a signal.
-    std::size_t full_batch;          ///< From this weight a batch leaves.
-  };
-
   /// A run, or `largest_call` bytes of one.
   struct Chunk {
     std::uintptr_t far_address;
     Batch::Bulk local;
   };
 
-  BatchingChannel(const Team& team, Messenger& messenger, const Limits& limits)
-      : team_(team), messenger_(messenger), limits_(limits) {}
+  BatchingChannel(const Team& team, BatchCarrier& carrier, const Limits& limits)
+      : team_(team), carrier_(carrier), limits_(limits) {}
 
   /// Starts a chunk of a transfer, and returns the id of a batch that it is complete with.
   virtual std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) = 0;
@@ -67,7 +69,7 @@ class BatchingChannel : public Channel {
   virtual void dispatch(int rank, Batch&& batch) = 0;
 
   /// A batch of this channel's that is not among the open ones.
-  [[nodiscard]] Batch begin_batch() { return messenger_.open_batch(refusal_); }
+  [[nodiscard]] Batch begin_batch() { return carrier_.open_batch(refusal_); }
 
   /// The open batch to a rank, which is begun if there is none.
   Batch& batch_to(const Remote& remote, const char* operation);
@@ -88,7 +90,7 @@ class BatchingChannel : public Channel {
 
   // These two are gone once the area is closed. Nothing is unfinished then, so nothing uses them.
   const Team& team_;
-  Messenger& messenger_;
+  BatchCarrier& carrier_;
 
  private:
   template <class Add>

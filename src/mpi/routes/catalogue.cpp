@@ -1,48 +1,94 @@
 // The one file that knows every route.
+#include "mpi/routes/catalogue.hpp"
+
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "mpi/routes/gasnet/plot.hpp"
+#include "mpi/routes/gasnet/transport.hpp"
 #include "mpi/routes/message/transport.hpp"
 #include "mpi/routes/rma/transport.hpp"
 #include "mpi/routes/shared/transport.hpp"
-#include "mpi/routes/transport.hpp"
 
 #include <transom/error.hpp>
 
 #include <array>
 
 namespace transom {
+namespace detail {
 namespace {
 
-/// "auto", and then the routes in the order of their values.
-constexpr std::array<std::string_view, detail::route_count + 1> settings{"auto", "shared", "rma",
-                                                                         "message"};
+struct Listing {
+  std::string_view name;
+  std::shared_ptr<Transport> (*make)(const Means&) = nullptr;
+  Supplier supplier = nullptr;
+  const char* lack = nullptr;  // what it would take to build it
+};
 
-}  // namespace
-
-std::string_view to_string(Route route) noexcept {
-  const std::size_t index = static_cast<std::size_t>(route) + 1;
-  return index < settings.size() ? settings[index] : "unknown";
+template <class Kind>
+std::shared_ptr<Transport> make_one(const Means& means) {
+  return std::make_shared<Kind>(means);
 }
 
-namespace detail {
+/// In the order of their values.
+constexpr std::array<Listing, route_count> listings{{
+    {"shared", make_one<shared::Transport>},
+    {"rma", make_one<rma::Transport>},
+    {"message", make_one<message::Transport>},
+#ifdef TRANSOM_HAS_GASNET
+    {"gasnet", make_one<gasnet::Transport>, gasnet::Plot::supply},
+#else
+    {.name = "gasnet", .lack = "-DTRANSOM_WITH_GASNET=ON"},
+#endif
+#ifdef TRANSOM_HAS_NCCL
+    {"nccl"},
+#else
+    {.name = "nccl", .lack = "CUDA, and NCCL 2.18 or later"},
+#endif
+}};
 
-std::shared_ptr<Transport> make_transport(Route route, const Means& means) {
-  switch (route) {
-    case Route::rma: return std::make_shared<rma::Transport>(means);
-    case Route::message: return std::make_shared<message::Transport>(means);
-    case Route::shared: break;
-  }
-  return std::make_shared<shared::Transport>();
-}
+const Listing& listing_of(Route route) { return listings.at(static_cast<std::size_t>(route)); }
 
-std::optional<Route> requested_route(std::optional<Route> option) {
-  if (option && to_string(*option) == "unknown") {
-    throw InvalidArgument(concat("there is no route number ", static_cast<int>(*option)));
-  }
-  if (option) return option;
-  const std::size_t index = read_choice("TRANSOM_ROUTE", settings).value_or(0);
+std::optional<Route> route_in_environment() {
+  std::vector<std::string_view> names{"auto"};
+  for (const Listing& listing : listings) names.push_back(listing.name);
+  const std::size_t index = read_choice("TRANSOM_ROUTE", names).value_or(0);
   return index == 0 ? std::nullopt : std::optional(static_cast<Route>(index - 1));
 }
 
+}  // namespace
+
+std::vector<Route> built_routes() {
+  std::vector<Route> built;
+  for (std::size_t i = 0; i < route_count; ++i) {
+    if (listings.at(i).lack == nullptr) built.push_back(static_cast<Route>(i));
+  }
+  return built;
+}
+
+std::optional<Route> requested_route(std::optional<Route> option) {
+  if (option && static_cast<std::size_t>(*option) >= route_count) {
+    throw InvalidArgument(concat("there is no route number ", static_cast<int>(*option)));
+  }
+  const std::optional<Route> route = option ? option : route_in_environment();
+  if (!route || listing_of(*route).lack == nullptr) return route;
+  std::vector<std::string_view> names;
+  for (const Route built : built_routes()) names.push_back(to_string(built));
+  throw InvalidArgument(concat("the ", to_string(*route), " route was asked for, but this build ",
+                               "has only: ", join(names), ". Build Transom with ",
+                               listing_of(*route).lack));
+}
+
+std::shared_ptr<Transport> make_transport(Route route, const Means& means) {
+  return listing_of(route).make(means);
+}
+
+Supplier supplier_of(Route route) noexcept { return listing_of(route).supplier; }
+
 }  // namespace detail
+
+std::string_view to_string(Route route) noexcept {
+  const auto index = static_cast<std::size_t>(route);
+  return index < detail::route_count ? detail::listings[index].name : "unknown";
+}
+
 }  // namespace transom

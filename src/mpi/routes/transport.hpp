@@ -16,13 +16,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 namespace transom::detail {
 
 class Messenger;
-
-inline constexpr std::size_t route_count = 3;
 
 /// One rank's part of a buffer.
 struct Remote {
@@ -115,6 +112,12 @@ class Transport {
 
   /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   virtual void synchronize() = 0;
+
+  /// What must be polled for it, if the area's Messenger does not do.
+  [[nodiscard]] virtual Service* service() noexcept { return nullptr; }
+
+  /// Whether all that this service has sent has landed. It does not wait.
+  [[nodiscard]] virtual bool is_settled() { return true; }
 };
 
 /// What a transport works with. All of it lasts until the area is closed.
@@ -123,10 +126,5 @@ struct Means {
   const WindowPool& pool;
   Messenger& messenger;
 };
-
-[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Means& means);
-
-/// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto".
-[[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);
 
 }  // namespace transom::detail

@@ -81,8 +81,8 @@ class Run {
         table_(team.rank() == 0 ? std::cout : silence_, results_.setting,
                plan.cases(casting_.pairs.size(), casting_.crowds.size())),
         watchdog_(options.time_limit, team.rank() == 0 ? hang_reporter() : nullptr),
-        pairs_(open_venues(casting_.pairs)),
-        crowds_(team.size() == 2 ? pairs_ : open_venues(casting_.crowds)) {
+        crowds_(open_venues(casting_.crowds)),
+        pairs_(team.size() == 2 ? crowds_ : open_venues(casting_.pairs)) {
     const auto lock = watchdog_.hold();
     results_.setting.route = crowds_.front()->group().route;
     table_.introduce();
@@ -175,8 +175,8 @@ class Run {
   std::ostream silence_{nullptr};
   Table table_;
   tool::Watchdog watchdog_;
+  Venues crowds_;  // first, as GASNet must start on all ranks
   Venues pairs_;
-  Venues crowds_;
 };
 
 int run_with_mpi(const Plan& plan, const Options& options) {

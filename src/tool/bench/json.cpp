@@ -49,7 +49,7 @@ Json to_json(const Row& row, const Setting& setting) {
     const auto ratio = speedup(row.of(Contender::transom), row.of(contender));
     if (ratio && contender != Contender::transom) cell["transom_speedup"] = *ratio;
   }
-  for (const Route route : routes)
+  for (const Route route : row.group.routes)
     entry["routes"][std::string(to_string(route))] = to_json(row.of(route), unit);
   return entry;
 }

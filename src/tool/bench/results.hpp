@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/text.hpp"
+#include "mpi/routes/catalogue.hpp"
 #include "tool/bench/pattern.hpp"
 #include "tool/bench/steps/workload.hpp"
 #include "tool/census.hpp"
@@ -31,13 +32,12 @@ struct Score {
   [[nodiscard]] double median() const { return quantile(seconds, 0.5); }
 };
 
-inline constexpr std::array routes{Route::shared, Route::rma, Route::message};
-
 /// The ranks that ran a case.
 struct Group {
   int ranks = 0;
   int nodes = 0;
   Route route = Route::shared;  ///< By default, between the farthest of them.
+  std::vector<Route> routes{};  ///< That one, and those that it is compared with; ascending.
 
   bool operator==(const Group&) const = default;
 };
@@ -52,7 +52,7 @@ struct Row {
   Size size;
   Group group;
   std::array<Score, contender_count> scores;  ///< Transom's is by the default route.
-  std::array<Score, routes.size()> by_route;
+  std::array<Score, detail::route_count> by_route;
 
   [[nodiscard]] const Score& of(Contender contender) const {
     return scores.at(static_cast<std::size_t>(contender));

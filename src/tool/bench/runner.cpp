@@ -110,7 +110,7 @@ Row compete(Venue& venue, const Pattern& pattern, const Size& size) {
         contender == Contender::transom ? to_string(row.group.route) : name_of(contender);
     setups[0].enter(contender, name, row.scores.at(static_cast<std::size_t>(contender)), entrants);
   }
-  for (const Route route : routes) {
+  for (const Route route : row.group.routes) {
     Score& score = row.by_route.at(static_cast<std::size_t>(route));
     Stage* const stage = venue.stage(route);
     if (stage != nullptr && stage != &venue.main() && pattern.every_route) {

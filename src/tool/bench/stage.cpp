@@ -71,7 +71,8 @@ double Stage::most(double own) const {
 }
 
 void Stage::meet(Contender contender) {
-  if (contender != Contender::transom || area.route(peer) != Route::message) {
+  const bool must_serve = area.route(peer) == Route::message || area.route(peer) == Route::gasnet;
+  if (contender != Contender::transom || !must_serve) {
     MPI_Barrier(comm);
     return;
   }

@@ -94,10 +94,9 @@ void Table::add(const Row& row) {
   const Unit unit = row.pattern->unit;
   if (heading(row.pattern->name, row.pattern->description, row.group)) {
     out_ << setw(count_width + size_width) << name_of(unit);
-    for (const Route route : routes) {
+    for (const Route route : row.group.routes) {
       const bool is_default = route == row.group.route;
-      if (!on_device_ || is_default)
-        out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
+      out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
     }
     for (const Contender rival : rivals_) out_ << setw(value_width + ratio_width) << name_of(rival);
     out_ << '\n';
@@ -108,8 +107,8 @@ void Table::add(const Row& row) {
   begin_row();
   std::ostringstream line;
   line << setw(size_width) << label(row.size);
-  for (const Route route : routes) {
-    if (!on_device_ || route == row.group.route) line << setw(value_width) << cell(row.of(route));
+  for (const Route route : row.group.routes) {
+    line << setw(value_width) << cell(row.of(route));
   }
   for (const Contender rival : rivals_) {
     const auto ratio = speedup(row.of(Contender::transom), row.of(rival));

@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
+#include "tool/bench/device/device.hpp"
 #include "tool/census.hpp"
 #include "tool/report/wording.hpp"
 
@@ -20,15 +21,19 @@ Venue::Venue(detail::Comm ranks, const Options& options, tool::Watchdog& watchdo
   for (int peer = 0; peer < group_.ranks; ++peer)
     group_.route = std::max(group_.route, main_.area.route(peer));
 
-  for (const Route route : routes) {
+  for (const Route route : detail::built_routes()) {
+    if (route != group_.route && detail::is_host_route(route) == options.is_on_device()) continue;
+    group_.routes.push_back(route);
+    if (route == group_.route) continue;
     const auto index = static_cast<std::size_t>(route);
-    if (route == group_.route || options.is_on_device()) continue;
     obstacles_.at(index) = route == Route::shared && !main_.is_one_node()
                                ? main_.obstacle(Contender::floor)
                                : options.objection_to(to_string(route));
     if (!obstacles_.at(index).empty()) continue;
     try {
-      others_.at(index) = std::make_unique<Stage>(main_.comm, main_.is_crowded(), options, route);
+      auto stage = std::make_unique<Stage>(main_.comm, main_.is_crowded(), options, route);
+      if (options.is_on_device()) try_device_area(stage->area, options);
+      others_.at(index) = std::move(stage);
     } catch (const Error& error) {
       obstacles_.at(index) = detail::without_prefix(error.what());
     }
@@ -61,7 +66,7 @@ void Venue::require_room(std::size_t bytes) const {
 
 void Venue::trim() {
   watchdog_.blame({});
-  for (const Route route : routes) {
+  for (const Route route : group_.routes) {
     if (Stage* const one = stage(route)) one->area.trim();
   }
 }

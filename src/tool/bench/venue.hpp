@@ -37,8 +37,8 @@ class Venue {
   tool::Watchdog& watchdog_;
   Group group_;
   Stage main_;
-  std::array<std::unique_ptr<Stage>, routes.size()> others_;
-  std::array<std::string, routes.size()> obstacles_;
+  std::array<std::unique_ptr<Stage>, detail::route_count> others_;
+  std::array<std::string, detail::route_count> obstacles_;
   std::string case_;
 };
 

@@ -5,7 +5,7 @@
 #include "core/text.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/installation.hpp"
-#include "mpi/routes/transport.hpp"
+#include "mpi/routes/catalogue.hpp"
 #include "tool/doctor/device.hpp"
 #include "tool/doctor/diagnosis.hpp"
 #include "tool/doctor/hosts.hpp"
@@ -114,8 +114,9 @@ class Examination {
 
   void try_routes() {
     std::vector<Exercise> exercises = host_exercises();
-    attempt("choosing GPUs",
-            [&] { std::ranges::move(device_exercises(), std::back_inserter(exercises)); });
+    std::vector<Exercise> on_device;
+    attempt("choosing GPUs", [&] { on_device = device_exercises(); });
+    std::ranges::copy(on_device, std::back_inserter(exercises));
     // Across nodes, only `auto` has the shared route.
     if (!team_.spans_nodes()) {
       try_route(Route::shared, exercises);
@@ -123,7 +124,14 @@ class Examination {
       try_route(std::nullopt, exercises);
     }
     if (team_.size() == 1) return;
-    for (const Route route : {Route::rma, Route::message}) try_route(route, exercises);
+    for (const Route route : detail::built_routes()) {
+      if (route == Route::shared) continue;
+      if (detail::is_host_route(route)) {
+        try_route(route, exercises);
+      } else if (!on_device.empty()) {
+        try_route(route, on_device);
+      }
+    }
   }
 
   void try_route(std::optional<Route> route, const std::vector<Exercise>& exercises) {
@@ -137,9 +145,9 @@ class Examination {
         team_.together([&] { exercise.run(*area); });
       } catch (const Error& error) {
         trial.reason = detail::without_prefix(error.what());
-        const bool lacks_window =
-            trial.reason.find("the rma route needs a window") != std::string::npos;
-        trial.result = lacks_window ? Trial::Result::unavailable : Trial::Result::failed;
+        const bool lacks_means =
+            trial.reason.find(concat("the ", name, " route needs")) != std::string::npos;
+        trial.result = lacks_means ? Trial::Result::unavailable : Trial::Result::failed;
       }
       note([&] { findings_.copies.push_back(trial); });
     }

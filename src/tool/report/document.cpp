@@ -67,7 +67,7 @@ std::vector<Entry> entries_of_step(const Json& step, const Json& /*document*/) {
 std::vector<Entry> entries_of_case(const Json& one, const Json& document) {
   const std::string route = text_at(one, "route", text_at(document, "route"));
   std::vector<Entry> entries{read_entry(route, Family::transom, one.at("transom"))};
-  if (one.contains("routes") && !document.contains("device")) {
+  if (one.contains("routes")) {
     for (const auto& [name, cell] : one["routes"].items()) {
       if (name != route) entries.push_back(read_entry(name, Family::other_route, cell));
     }

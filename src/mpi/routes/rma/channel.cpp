@@ -103,10 +103,11 @@ void Channel::flush_for_fence() {
   team_.require_mpi(completing);
   or_fail_for_good([this] {  // as it keeps no record of these batches
     take_all([this](int rank, Batch&& batch) {
-      if (!messenger_.send(rank, std::move(batch), true)) messenger_.await_room(rank);
+      if (!transport_->messenger.send(rank, std::move(batch), true))
+        transport_->messenger.await_room(rank);
     });
     land_all();
-    messenger_.settle();
+    transport_->messenger.settle();
   });
 }
 
@@ -121,7 +122,7 @@ void Channel::retire() {
 
 std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
   const Remote& remote = transfer.remote;
-  const std::uint64_t id = messenger_.next_batch_id();
+  const std::uint64_t id = transport_->messenger.next_batch_id();
   Flight& flight = flight_to(remote.rank, id);
   flight.buffers.add(&remote.buffer);
   flight.buffers.add(transfer.local_owner);

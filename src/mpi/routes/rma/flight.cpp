@@ -133,7 +133,7 @@ void Flight::make_room(std::size_t runs) {
 
 void Flight::touch(const Window& window) {
   const Window::Lease lease = window.lease();
-  if (window.segment() != nullptr) probed_ = lease;
+  if (window.shares() != nullptr) probed_ = lease;
   const auto is_same = [&](const Window::Lease& known) {
     return !known.owner_before(lease) && !lease.owner_before(known);
   };

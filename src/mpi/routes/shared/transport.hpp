@@ -8,6 +8,8 @@ namespace transom::detail::shared {
 /// its call returns, so nothing is ever on its way, and MPI is never entered.
 class Transport final : public detail::Transport {
  public:
+  explicit Transport(const Means& /*means*/) {}
+
   [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
   void settle() override {}
   void synchronize() override {}

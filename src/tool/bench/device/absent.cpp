@@ -19,6 +19,8 @@ std::unique_ptr<Workload> make_device_halo(Stage& /*stage*/, const HaloShape& /*
   refuse();
 }
 
+void try_device_area(const WindowArea& /*area*/, const Options& /*options*/) { refuse(); }
+
 DeviceSetting prepare_devices(const Options& /*options*/) { refuse(); }
 
 }  // namespace transom::bench

@@ -7,6 +7,8 @@
 #include "tool/bench/results.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 
+#include <transom/area/window_area.hpp>
+
 #include <vector>
 
 namespace transom::bench {
@@ -15,6 +17,9 @@ namespace transom::bench {
 [[nodiscard]] std::vector<Pattern> device_patterns();
 
 [[nodiscard]] std::unique_ptr<Workload> make_device_halo(Stage& stage, const HaloShape& shape);
+
+/// Collective. Throws on every rank if no device area can be had on it with these options.
+void try_device_area(const WindowArea& area, const Options& options);
 
 /// Collective over all ranks. Gives each its nearest GPU.
 /// Throws on every rank if a device area cannot be had with these options.

@@ -12,13 +12,18 @@ DeviceWindowAreaOptions area_options(const Options& options) {
 }
 
 std::vector<Pattern> device_patterns() {
-  return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern()};
+  return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern(),
+          device_fence_pattern()};
+}
+
+void try_device_area(const WindowArea& area, const Options& options) {
+  DeviceWindowArea(area, area_options(options)).close();
 }
 
 DeviceSetting prepare_devices(const Options& options) {
   const int device = use_nearest_device(MPI_COMM_WORLD);
   WindowArea area(MPI_COMM_WORLD, {.progress_thread = false});
-  const DeviceWindowArea trial(area, area_options(options));
+  try_device_area(area, options);
   area.close();
   cudaDeviceProp properties{};
   TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);

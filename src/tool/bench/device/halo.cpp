@@ -44,8 +44,8 @@ class DeviceHalo final : public Workload {
 
   ~DeviceHalo() override { gpu_.close(); }
 
-  std::unique_ptr<Method> by_transom(Stage& /*stage*/) override {
-    return std::make_unique<ByTransom>(*this);
+  std::unique_ptr<Method> by_transom(Stage& stage) override {
+    return std::make_unique<ByTransom>(*this, stage);
   }
 
   std::vector<Candidate> special_rivals() override {
@@ -98,13 +98,18 @@ class DeviceHalo final : public Workload {
  private:
   class ByTransom final : public InPlace {
    public:
-    explicit ByTransom(DeviceHalo& work)
-        : InPlace(work), dma_(work.dma_), halo_(work.problem_.make_halo(work.dma_)) {
+    ByTransom(DeviceHalo& work, Stage& stage)
+        : InPlace(work),
+          gpu_(stage.area, area_options(stage.options)),
+          dma_(gpu_, work.stream()),
+          halo_(work.problem_.make_halo(dma_)) {
+      const std::size_t cells = work.problem_.cells;
       for (std::size_t field = 0; field < work.problem_.fields; ++field) {
-        fields_.emplace_back(
-            work.data_.view().slice(field * work.problem_.cells, work.problem_.cells));
+        fields_.emplace_back(device_view(work.data_.data() + field * cells, cells));
       }
     }
+
+    ~ByTransom() override { gpu_.close(); }
 
     void start() override { halo_.start(fields_); }
     void finish() override {
@@ -113,7 +118,8 @@ class DeviceHalo final : public Workload {
     }
 
    private:
-    StreamEngine& dma_;
+    DeviceWindowArea gpu_;
+    StreamEngine dma_;
     Halo halo_;
     std::vector<HaloField> fields_;
   };

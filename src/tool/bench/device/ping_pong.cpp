@@ -5,7 +5,10 @@
 namespace transom::bench {
 namespace {
 
+enum class HandOver : bool { signal, fence };
+
 /// Each hand-over adds 1 to every word, so the last one shows whether any was late or lost.
+template <HandOver By>
 class DevicePingPong final : public DeviceCase {
  public:
   DevicePingPong(Stage& stage, const Size& size)
@@ -21,8 +24,7 @@ class DevicePingPong final : public DeviceCase {
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
         if (serves) pass(contender);
-        contender == Contender::transom ? dma_.wait(arrived_, ++signals_)
-                                        : receive(contender, inbox_.data());
+        take(contender);
         launch_answer(stream(), outbox_.data(), inbox_.data(), words_);
         if (!serves) pass(contender);
       }
@@ -36,7 +38,17 @@ class DevicePingPong final : public DeviceCase {
  private:
   void pass(Contender contender) {
     if (contender != Contender::transom) return send(contender, outbox_.data());
-    dma_.put(inbox_.on(stage_.peer), outbox_, arrived_);
+    if constexpr (By == HandOver::signal) {
+      dma_.put(inbox_.on(stage_.peer), outbox_, arrived_);
+    } else {
+      dma_.put(inbox_.on(stage_.peer), outbox_);
+      dma_.fence();
+    }
+  }
+
+  void take(Contender contender) {
+    if (contender != Contender::transom) return receive(contender, inbox_.data());
+    By == HandOver::signal ? dma_.wait(arrived_, ++signals_) : dma_.fence();
   }
 
   SharedBuffer<Word> inbox_;
@@ -54,7 +66,15 @@ Pattern device_ping_pong_pattern() {
           .unit = Unit::microseconds,
           .sizes = {{8}, {64 * detail::kib}, {detail::mib}},
           .every_route = false,
-          .set_up = set_up<DevicePingPong>};
+          .set_up = set_up<DevicePingPong<HandOver::signal>>};
+}
+
+Pattern device_fence_pattern() {
+  return {.name = "fence",
+          .description = "a ping-pong between kernels, by a put and a fence each way",
+          .unit = Unit::microseconds,
+          .sizes = {{8}, {detail::mib}},
+          .set_up = set_up<DevicePingPong<HandOver::fence>>};
 }
 
 }  // namespace transom::bench

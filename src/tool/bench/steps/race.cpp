@@ -123,9 +123,8 @@ double seconds_per_amount(Workload& work) {
 
 std::vector<Candidate> candidates(Venue& venue, Workload& work) {
   std::vector<Candidate> all;
-  for (const Route route : routes) {
+  for (const Route route : venue.group().routes) {
     Stage* const stage = venue.stage(route);
-    if (venue.options().is_on_device() && stage == nullptr) continue;
     all.push_back(
         {std::string(to_string(route)),
          route == venue.group().route ? report::Family::transom : report::Family::other_route,

@@ -4,13 +4,14 @@
 
 #include <unordered_map>
 
-namespace transom::detail::message {
+namespace transom::detail {
 
-/// A batch leaves when it is full, with a signal, or when something waits for it. A long run
-/// follows its batch as a message of its own.
-class Channel final : public BatchingChannel {
+/// A channel that leaves all moving to a BatchCarrier. A batch leaves when it is full, with a
+/// signal or a long run, or when something waits for it.
+class CarriedChannel final : public BatchingChannel {
  public:
-  Channel(const Team& team, Messenger& messenger);
+  CarriedChannel(const Team& team, BatchCarrier& carrier, const Limits& limits)
+      : BatchingChannel(team, carrier, limits) {}
 
   std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) override;
   void notify(const Remote& remote, std::uintptr_t counter) override;
@@ -26,7 +27,7 @@ class Channel final : public BatchingChannel {
   [[nodiscard]] bool is_idle() const override { return !has_open_batches() && latest_.empty(); }
 
  private:
-  using Stage = Messenger::Stage;
+  using Stage = BatchCarrier::Stage;
 
   std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
   void end_in_place(const Transfer& transfer) override;
@@ -34,8 +35,7 @@ class Channel final : public BatchingChannel {
   void send(int rank, Batch&& batch, bool prompt);
   [[nodiscard]] bool start(int rank, Ticket ticket, bool prompt);
 
-  std::unordered_map<int, std::uint64_t>
-      latest_;  // the last batch to each rank, until it is flushed
+  std::unordered_map<int, std::uint64_t> latest_;  // the last batch to each rank, until flushed
 };
 
-}  // namespace transom::detail::message
+}  // namespace transom::detail

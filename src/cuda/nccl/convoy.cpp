@@ -1,0 +1,188 @@
+#include "cuda/nccl/convoy.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "cuda/device_state.hpp"
+
+#include <algorithm>
+
+namespace transom::detail::gpu::nccl {
+namespace {
+
+/// So that kernels can use their widest words.
+constexpr std::size_t packing_alignment = 16;
+
+constexpr Residences on_device{Residence::device, Residence::device};
+
+std::size_t padded(std::size_t bytes) { return align_up(bytes, packing_alignment); }
+
+}  // namespace
+
+std::byte* Convoy::Box::take(std::size_t bytes, Queue& queue) {
+  if (bytes > capacity_ - used_) {
+    queue.await(queue.mark());  // as allocating would, but serving, and noticing a failure
+    const std::size_t capacity = std::max({bytes, 2 * capacity_, 64 * kib});
+    blocks_.push_back(allocate_device(capacity));
+    capacity_ = capacity;
+    used_ = 0;
+  }
+  return blocks_.back().get() + std::exchange(used_, used_ + bytes);
+}
+
+Request Convoy::copy(const Copy& copy, Pins&& pins) {
+  if (may_hold(copy)) return hold(copy, std::move(pins));
+  if (copy.signal != nullptr) release(copy.rank);
+  return StreamChannel::copy(copy, std::move(pins));
+}
+
+bool Convoy::may_hold(const Copy& copy) const {
+  return copy.far == destination && copy.signal == nullptr &&
+         copy.rank != works_.site.team.rank() && copy.buffer->domain->on_device &&
+         copy.ends[source] == Residence::device && !copy.plan.start(destination).indices &&
+         weight_ + sizeof(Held) + padded(copy.plan.bytes()) <= most_held_;
+}
+
+Request Convoy::hold(const Copy& copy, Pins&& pins) {
+  const auto& buffer = static_cast<const DeviceAllocation&>(*copy.buffer);
+  FarSide side = FarSide::of({FarBuffer::device_block, buffer.block_slot}, copy.plan, destination);
+  if (!copy.staged) {
+    side.offset -= buffer.block->mapped[works_.site.team.neighbour_index(copy.rank).value()];
+  }
+  const std::size_t bytes = padded(copy.plan.bytes());
+  const std::byte* const room = outbox_.take(bytes, queue_);
+  queue_.begin_request(std::move(pins));
+  queue_.copy(copy.plan.with_packed(destination, room), on_device);
+  const Ticket ticket = queue_.end_request();
+
+  far_buffers_.add(&buffer);
+  weight_ += sizeof(Held) + bytes;
+  held_[copy.rank].push_back({copy.plan.with_packed(source, room), copy.staged, side, ticket});
+  return request(copy.rank, ticket);
+}
+
+void Convoy::push() {
+  if (works_.site.health.has_failed()) return;
+  while (!held_.empty()) release(held_.begin()->first);
+}
+
+void Convoy::signal(const Tally& tally, int rank) {
+  release(rank);
+  StreamChannel::signal(tally, rank);
+}
+
+void Convoy::release(int rank) {
+  const auto found = held_.find(rank);
+  if (found == held_.end()) return;
+  const auto is_staged = [](const Held& put) { return put.staged.has_value(); };
+  if (std::ranges::any_of(found->second, is_staged)) works_.site.team.require_mpi(staging);
+  // The staged ones last, as they follow the stream, and so one request covers all.
+  std::vector<Held> puts = std::move(held_.extract(found).mapped());
+  std::stable_partition(puts.begin(), puts.end(), std::not_fn(is_staged));
+  Request& latest = latest_[rank];
+  if (!is_staged(puts.back()) && signals_by_lane(rank)) latest.wait();
+  for (const Held& put : puts) {
+    latest = StreamChannel::copy({put.plan, destination, rank, nullptr, put.staged, on_device}, {});
+  }
+  forget_if_empty();
+}
+
+/// Later work on the stream follows all that reads the outbox.
+void Convoy::forget_if_empty() {
+  if (!held_.empty()) return;
+  outbox_.clear();
+  far_buffers_.clear();
+  weight_ = 0;
+}
+
+/// Its engine has pushed, unless it went on the wrong thread or the area has failed.
+void Convoy::dismiss() {
+  if (!held_.empty()) {
+    works_.site.health.fail_here(
+        concat("a stream engine went with puts that need MPI, but ", thread_rule));
+  }
+  held_.clear();
+  forget_if_empty();
+  StreamChannel::dismiss();
+}
+
+Request Convoy::completion_of(int rank, Ticket ticket) {
+  works_.site.guard([&] {
+    const auto found = held_.find(rank);
+    if (found != held_.end() && found->second.front().ticket <= ticket) release(rank);
+  });
+  return latest_.at(rank);
+}
+
+bool Convoy::test(int rank, Ticket ticket) { return completion_of(rank, ticket).test(); }
+
+void Convoy::wait(int rank, Ticket ticket) { completion_of(rank, ticket).wait(); }
+
+void Convoy::fence() {
+  Site& site = works_.site;
+  site.team.require_mpi("a stream fence on the nccl route");
+  ferry_.take_turn("a stream fence", [&] {
+    meet_for_fence(Meeting::at_once);
+    messages_.clear();
+    const Letters<Item> arrivals = swap_letters(site.team, list_sends());
+    site.guard([&] {
+      ship(arrivals);
+      ferry_.enqueue_barrier(queue_);  // after which all ranks have unpacked
+      const Ticket end = queue_.mark();
+      for (const auto& [rank, puts] : std::exchange(held_, {}))
+        latest_[rank] = queue_.request(rank, end);
+      forget_if_empty();
+    });
+  });
+}
+
+Letters<Convoy::Item> Convoy::list_sends() {
+  Letters<Item> manifests;
+  for (const auto& [rank, puts] : held_) {
+    const std::byte* end = nullptr;
+    for (const Held& put : puts) {
+      std::byte* const packed = to_pointer(put.plan.start(source).origin);
+      const bool continues = end != nullptr && padded(address_of(end)) == address_of(packed) &&
+                             !outbox_.begins_block(packed);
+      if (!continues) messages_.sends.push_back({rank, {packed, 0}});
+      end = packed + put.side.bytes();
+      std::span<std::byte>& message = messages_.sends.back().memory;
+      message = {message.data(), static_cast<std::size_t>(end - message.data())};
+      manifests[rank].push_back({put.side, continues});
+    }
+  }
+  return manifests;
+}
+
+/// A message that is one run of its buffer is received in place, and any other in the inbox.
+void Convoy::ship(const Letters<Item>& arrivals) {
+  inbox_.clear();
+  std::vector<CopyPlan> unpackings;
+  for (const auto& [rank, items] : arrivals) {
+    const auto base_of = [&, origin = rank](const Item& item) {
+      const Block* const block = works_.blocks.find(item.side.buffer.id);
+      if (!item.side.lies_in(block)) throw_gone(origin, "device memory");
+      return block->piece.address;
+    };
+    for (auto first = items.begin(); first != items.end();) {
+      const auto last = std::find_if_not(first + 1, items.end(), std::mem_fn(&Item::continues));
+      const std::span<const Item> joined(std::exchange(first, last), last);
+      if (const FarSide& side = joined[0].side; joined.size() == 1 && side.dimension_count == 0) {
+        messages_.receives.push_back(
+            {rank, {to_pointer(base_of(joined[0]) + side.offset), side.run}});
+        continue;
+      }
+      std::size_t bytes = 0;
+      for (const Item& item : joined) bytes = padded(bytes) + item.side.bytes();
+      std::byte* packed = inbox_.take(padded(bytes), queue_);
+      messages_.receives.push_back({rank, {packed, bytes}});
+      for (const Item& item : joined) {
+        unpackings.push_back(item.side.plan(destination, base_of(item), packed));
+        packed += padded(item.side.bytes());
+      }
+    }
+  }
+  ferry_.exchange(queue_, messages_);
+  for (const CopyPlan& plan : unpackings) queue_.copy(plan, on_device);
+}
+
+}  // namespace transom::detail::gpu::nccl

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "core/tracker.hpp"
+#include "cuda/nccl/ferry.hpp"
+#include "cuda/stream_channel.hpp"
+#include "mpi/letters.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+namespace transom::detail::gpu::nccl {
+
+/// A channel whose puts from device to device wait for the next fence, at which both ends are known
+/// to call NCCL. Each is packed into an outbox at once, so its source is free in stream order as
+/// ever. Whatever else needs one to be complete first sends it on from there, the usual way.
+///
+/// The ticket of such a put is the queue's, of its packing.
+class Convoy final : public StreamChannel, public Tracker {
+ public:
+  Convoy(Works& works, Queue& queue, Ferry& ferry, std::size_t most_held)
+      : StreamChannel(works, queue), ferry_(ferry), most_held_(most_held) {}
+
+  Request copy(const Copy& copy, Pins&& pins) override;
+  void push() override;
+  void signal(const Tally& tally, int rank) override;
+  void fence() override;
+  void dismiss() override;
+
+  bool test(int rank, Ticket ticket) override;
+  void wait(int rank, Ticket ticket) override;
+  void wait_source(int rank, Ticket ticket) override { queue_.wait(rank, ticket); }
+
+ private:
+  struct Held {
+    CopyPlan plan;  // from the outbox
+    std::optional<FarBuffer> staged;
+    FarSide side;
+    Ticket ticket;
+  };
+
+  /// What a target is told of a put. Those that follow each other in the outbox are one message.
+  struct Item {
+    FarSide side;
+    bool continues;
+  };
+
+  /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
+  /// use it.
+  class Box {
+   public:
+    [[nodiscard]] std::byte* take(std::size_t bytes, Queue& queue);
+    void clear() noexcept { used_ = 0; }
+    [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
+      return std::ranges::find(blocks_, place, [](const Memory& block) { return block.get(); }) !=
+             blocks_.end();
+    }
+
+   private:
+    std::vector<Memory> blocks_;
+    std::size_t capacity_ = 0;  // of the last
+    std::size_t used_ = 0;
+  };
+
+  [[nodiscard]] bool may_hold(const Copy& copy) const;
+  Request hold(const Copy& copy, Pins&& pins);
+  void release(int rank);
+  void forget_if_empty();
+  [[nodiscard]] Request completion_of(int rank, Ticket ticket);
+  [[nodiscard]] Letters<Item> list_sends();
+  void ship(const Letters<Item>& arrivals);
+
+  Ferry& ferry_;
+  std::size_t most_held_;
+  Box outbox_;
+  Box inbox_;
+  std::map<int, std::vector<Held>> held_;
+  std::size_t weight_ = 0;
+  Pins far_buffers_;
+  std::map<int, Request> latest_;  // what completes all puts to a rank that are no longer held
+  StreamRoute::Messages messages_;
+};
+
+}  // namespace transom::detail::gpu::nccl

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nccl.h>
+
+namespace transom::detail::gpu::nccl {
+
+/// The functions of NCCL that the route calls. Nothing links to it, as loading it costs hundreds of
+/// megabytes.
+struct Library {
+  /// The one that the program has, or else the one that the loader finds, or else the one that
+  /// Transom was built with. Throws CudaError if there is none of 2.18 or later.
+  [[nodiscard]] static const Library& load();
+
+  /// Throws CudaError, with NCCL's explanation, unless `result` is success or progress.
+  void check(ncclResult_t result, const char* call) const;
+
+  decltype(&ncclGetErrorString) explain;
+  decltype(&ncclGetLastError) last_error;
+  decltype(&ncclGetUniqueId) get_unique_id;
+  decltype(&ncclCommInitRankConfig) init_rank;
+  decltype(&ncclCommGetAsyncError) get_async_error;
+  decltype(&ncclCommFinalize) finalize;
+  decltype(&ncclCommDestroy) destroy;
+  decltype(&ncclCommAbort) abort;
+  decltype(&ncclGroupStart) group_start;
+  decltype(&ncclGroupEnd) group_end;
+  decltype(&ncclSend) send;
+  decltype(&ncclRecv) receive;
+};
+
+}  // namespace transom::detail::gpu::nccl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "mpi/team.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+namespace transom::detail {
+
+/// Entries for some ranks, or from some.
+template <class Entry>
+using Letters = std::map<int, std::vector<Entry>>;
+
+/// Collective, with a meeting of all ranks between one call and the next. Unlike `all_to_all` it
+/// costs nothing for ranks that are not addressed: a rank joins a barrier once its own letters have
+/// been taken, and takes others' until that ends. A failure ends the job.
+template <class Entry>
+[[nodiscard]] Letters<Entry> swap_letters(const Team& team, const Letters<Entry>& own) noexcept {
+  Letters<Entry> taken;
+  const auto take_one = [&] {
+    int found = 0;
+    int bytes = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, letter_tag, team.comm(), &found, &message, &status);
+    if (found == 0) return;
+    TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
+    std::vector<Entry>& entries = taken[status.MPI_SOURCE];
+    entries.resize(static_cast<std::size_t>(bytes) / sizeof(Entry));
+    TRANSOM_MPI(MPI_Mrecv, entries.data(), bytes, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+  };
+  const auto take_until = [&](std::span<MPI_Request> requests) {
+    team.wait_to_the_end("the other ranks to say what they send", [&] {
+      take_one();
+      return std::ranges::all_of(requests, is_complete);
+    });
+  };
+  or_end_job(uncancellable, [&] {
+    std::vector<MPI_Request> sends;
+    for (const auto& [rank, entries] : own) {
+      TRANSOM_MPI(MPI_Issend, entries.data(), static_cast<int>(entries.size() * sizeof(Entry)),
+                  MPI_BYTE, rank, letter_tag, team.comm(), &sends.emplace_back(MPI_REQUEST_NULL));
+    }
+    take_until(sends);
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    TRANSOM_MPI(MPI_Ibarrier, team.comm(), &barrier);
+    take_until({&barrier, 1});
+  });
+  return taken;
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,14 @@
+/// \file
+/// GASNet-EX itself, for conduit.cpp and for the benchmark that has it as a rival.
+#pragma once
+
+#include <gasnetex.h>
+// After gasnetex.h.
+#include <gasnet_vis.h>
+
+namespace transom::detail::gasnet::conduit {
+
+/// All processes, once the conduit has started.
+extern gex_TM_t job;
+
+}  // namespace transom::detail::gasnet::conduit

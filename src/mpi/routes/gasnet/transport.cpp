@@ -1,0 +1,135 @@
+#include "mpi/routes/gasnet/transport.hpp"
+
+#include "mpi/routes/carried_channel.hpp"
+
+#include <algorithm>
+
+namespace transom::detail::gasnet {
+
+std::shared_ptr<detail::Channel> Transport::open_channel() {
+  // A record must fit a parcel with its layout, and with a signal behind it.
+  constexpr std::size_t room_for_headers = 256;
+  const std::size_t piece = std::min(conduit::largest_parcel() - room_for_headers, 32 * kib);
+  return std::make_shared<CarriedChannel>(team_, static_cast<BatchCarrier&>(*this),
+                                          CarriedChannel::Limits{.long_run = 2 * kib,
+                                                                 .long_signalled_run = piece + 1,
+                                                                 .full_batch = 28 * kib,
+                                                                 .largest_piece = piece});
+}
+
+Batch Transport::open_batch(std::shared_ptr<Refusal> sender) {
+  const std::scoped_lock lock(mutex_);
+  spare_.truncate(0);
+  Batch batch(++last_id_, std::move(spare_));
+  batch.sender = std::move(sender);
+  return batch;
+}
+
+bool Transport::send(int rank, Batch&& batch, bool /*prompt*/) {
+  const std::scoped_lock lock(mutex_);
+  Link* const known = links_.find(rank);
+  Link& link = known != nullptr ? *known : links_.add(rank);
+  const Flight& flight = link.flights.emplace_back(std::move(batch), rank, pool_);
+  link.weight += weight_on_the_way(flight.batch);
+  weight_ += weight_on_the_way(flight.batch);
+  link.withheld += flight.withholds() ? 1U : 0U;
+  const Link* const left = advance(rank);
+  return weight_ <= total_limit &&
+         (left == nullptr || (left->withheld == 0 && left->weight <= link_limit));
+}
+
+/// It also waits for signals to leave, as this rank may never call again.
+void Transport::await_room(int rank) {
+  bool is_swamped = false;
+  std::uint64_t latest = 0;
+  team_.wait_until(
+      Awaited::mpi,
+      [&] {
+        const std::scoped_lock lock(mutex_);
+        if (latest == 0) latest = last_id_;
+        const Link* const link = advance(rank);
+        is_swamped = weight_ > total_limit;
+        const auto is_due = [&](const Flight& one) {
+          return one.withholds() && one.batch.id <= latest;
+        };
+        return is_swamped || link == nullptr ||
+               (link->weight <= link_limit && std::ranges::none_of(link->flights, is_due));
+      },
+      [&] { return describe_wait(rank); });
+  if (is_swamped) settle();
+}
+
+bool Transport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
+  const std::scoped_lock lock(mutex_);
+  Link* const link = advance(rank);
+  if (link == nullptr) return true;
+  std::list<Flight>& flights = link->flights;
+  const auto own =
+      std::ranges::find(flights, batch_id, [](const Flight& one) { return one.batch.id; });
+  if (own == flights.end()) return true;
+  return stage == Stage::local_end_free &&
+         std::all_of(flights.begin(), std::next(own), [&](Flight& one) {
+           return one.batch.sender != own->batch.sender || one.is_local_end_free();
+         });
+}
+
+void Transport::await(Stage stage, int rank, std::uint64_t batch_id) {
+  team_.wait_until(
+      Awaited::mpi, [&] { return has_reached(stage, rank, batch_id); },
+      [&] { return describe_wait(rank); });
+}
+
+void Transport::settle() {
+  std::vector<std::pair<int, std::uint64_t>> latest;
+  {
+    const std::scoped_lock lock(mutex_);
+    links_.for_each(
+        [&](int rank, Link& link) { latest.emplace_back(rank, link.flights.back().batch.id); });
+  }
+  for (const auto& [rank, batch_id] : latest) await(Stage::complete, rank, batch_id);
+}
+
+bool Transport::is_settled() {
+  const std::scoped_lock lock(mutex_);
+  if (team_.may_enter_mpi()) links_.erase_if([this](int, Link& link) { return advance(link); });
+  return links_.empty();
+}
+
+Served Transport::serve(unsigned /*polls*/) {
+  if (!team_.may_enter_mpi()) return Served::not_here;
+  require_working_mpi();
+  return conduit::poll() ? Served::something : Served::nothing;
+}
+
+/// Returns the link, unless nothing is left of it.
+Transport::Link* Transport::advance(int rank) {
+  Link* const link = links_.find(rank);
+  if (link == nullptr || !advance(*link)) return link;
+  links_.erase(rank);
+  return nullptr;
+}
+
+/// Returns whether nothing is left.
+bool Transport::advance(Link& link) {
+  while (!link.flights.empty() && link.flights.front().has_landed()) {
+    Flight& oldest = link.flights.front();
+    if (oldest.withholds()) {
+      oldest.release();
+      --link.withheld;
+      continue;
+    }
+    link.weight -= weight_on_the_way(oldest.batch);
+    weight_ -= weight_on_the_way(oldest.batch);
+    spare_ = std::move(oldest.batch.message);
+    link.flights.pop_front();
+  }
+  return link.flights.empty();
+}
+
+std::string Transport::describe_wait(int rank) {
+  const std::scoped_lock lock(mutex_);
+  const Link* const link = links_.find(rank);
+  return describe_backlog(rank, link != nullptr ? link->flights.size() : 0);
+}
+
+}  // namespace transom::detail::gasnet
