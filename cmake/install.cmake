@@ -1,9 +1,11 @@
-# The headers, and the package that find_package(transom) reads.
+# The headers, the manual, and the package that find_package(transom) reads.
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ "${transom_generated_include}/transom/"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/transom")
-install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}"
+  FILES_MATCHING REGEX "\\.(md|svg|cpp|cu)$")
 
 # A generic name such as mpicxx may later lead to another MPI, so the package records the link that
 # still names this one: on Debian, mpicxx.openmpi.
@@ -29,3 +31,8 @@ install(FILES cmake/FindHwloc.cmake cmake/mpi-family.cmake
               "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
               "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"
   DESTINATION "${transom_package_dir}")
+
+include(cmake/pkg-config.cmake)
+if(transom_is_top_level)
+  include(cmake/packages.cmake)
+endif()

@@ -8,6 +8,7 @@ namespace transom {
 /// The base of everything Transom throws. `what()` begins with "transom: ".
 class Error : public std::runtime_error {
  public:
+  /// `message` comes without that prefix.
   explicit Error(const std::string& message) : std::runtime_error("transom: " + message) {}
 };
 

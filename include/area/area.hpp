@@ -18,6 +18,7 @@ namespace detail {
 class Books;
 }
 
+/// What a local area has given out.
 struct AreaStatistics {
   std::size_t buffers = 0;       ///< That are alive.
   std::size_t bytes_in_use = 0;  ///< In those, as they were asked for.
@@ -27,10 +28,11 @@ struct AreaStatistics {
   std::size_t peak_bytes = 0;
 };
 
+/// One that has not been dropped.
 struct LiveBuffer {
-  std::string name;
-  const void* address;
-  std::size_t bytes;
+  std::string name;     ///< From its BufferOptions.
+  const void* address;  ///< Of its first element.
+  std::size_t bytes;    ///< As it was asked for.
 };
 
 /// Memory that one process allocates alone. The kinds of local area differ only in their
@@ -54,6 +56,7 @@ class Area {
     return detail::Access::make<Buffer<T>>(lend(count, sizeof(T), alignof(T), options));
   }
 
+  /// Over all threads, at this moment.
   [[nodiscard]] AreaStatistics statistics() const;
 
   /// For leak reports, by ascending address. What `resource()` has given out is named "pmr".
@@ -68,12 +71,13 @@ class Area {
   /// Throws InvalidState if the area was moved from.
   [[nodiscard]] MemorySource& source() const;
 
+ private:
+  friend detail::Access;
+  friend class Heap;
+
   [[nodiscard]] detail::LocalBlock lend(std::size_t count, std::size_t element_size,
                                         std::size_t element_alignment,
                                         const BufferOptions& options);
-
- private:
-  friend detail::Access;
   [[nodiscard]] const std::shared_ptr<detail::Books>& inside() const;
 
   std::shared_ptr<detail::Books> books_;

@@ -42,6 +42,7 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
   /// Holds nothing: `buffer = {}` drops a buffer early.
   Buffer() = default;
 
+  /// The number of elements.
   [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->bytes / sizeof(T) : 0; }
 
  private:

@@ -5,6 +5,7 @@
 
 namespace transom {
 
+/// What every area's `allocate` takes.
 struct BufferOptions {
   /// A power of two, up to 1 GiB. A buffer is never aligned to less than 64 bytes, or than its
   /// element type asks.

@@ -8,8 +8,10 @@ namespace transom {
 /// in a loop, use a DevicePoolArea.
 class DeviceArea final : public Area {
  public:
-  /// On the current device, or on that one. Throws CudaError if there is no such GPU.
+  /// On the current device. Throws CudaError if there is no GPU.
   DeviceArea();
+
+  /// On that one. Throws CudaError if there is no such GPU.
   explicit DeviceArea(int device);
 };
 

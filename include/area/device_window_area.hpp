@@ -24,7 +24,7 @@ enum class Ordering : std::uint8_t {
   gates    ///< The stream waits for a thread that calls MPI, and the host never waits for the GPU.
 };
 
-/// All ranks must choose alike.
+/// For building a DeviceWindowArea. All ranks must choose alike.
 struct DeviceWindowAreaOptions {
   /// If not given, `TRANSOM_ORDERING` decides, and by default it is by events. Gates need
   /// `MPI_THREAD_MULTIPLE`, a GPU for each rank, and an MPI that is not CUDA-aware.
@@ -52,7 +52,8 @@ struct DeviceWindowAreaStatistics {
 };
 
 /// GPU memory that all ranks of a WindowArea can reach with a StreamEngine, carved out of a few
-/// large blocks. Ranks on one node map each other's by CUDA IPC, and the rest stage through MPI.
+/// large blocks. Ranks on one node map each other's by CUDA IPC, and the rest stage through MPI. If
+/// the WindowArea asks for `Route::nccl`, fences and halos go by NCCL.
 ///
 /// Its collective calls count as the WindowArea's, and keep one order with them. As there, the
 /// destructor is not collective. It is freed by `close()`, with the WindowArea, or, once every rank
@@ -69,9 +70,16 @@ class DeviceWindowArea {
   DeviceWindowArea& operator=(const DeviceWindowArea&) = delete;
   ~DeviceWindowArea() = default;
 
+  /// The WindowArea's.
   [[nodiscard]] int rank() const;
+
+  /// The number of ranks.
   [[nodiscard]] int size() const;
+
+  /// CUDA's number for this rank's GPU.
   [[nodiscard]] int device() const;
+
+  /// What the options, or `TRANSOM_ORDERING`, came to.
   [[nodiscard]] Ordering ordering() const;
 
   /// As WindowArea's: collective, zeroed, and ready for puts. The buffer's `span()` throws. It may
@@ -84,6 +92,8 @@ class DeviceWindowArea {
 
   /// As WindowArea's, for stream engines only.
   [[nodiscard]] Signal signal();
+
+  /// `count` of those in one allocation.
   [[nodiscard]] Signals signals(std::size_t count);
 
   /// Whether copies go straight into the buffers that `rank` allocates from now on. Otherwise they

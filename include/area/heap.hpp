@@ -39,8 +39,13 @@ class HeapHandle {
   /// The null handle.
   HeapHandle() = default;
 
+  /// Whether it is not null.
   explicit operator bool() const noexcept { return address_.heap != 0; }
+
+  /// The rank that has the buffer.
   [[nodiscard]] int rank() const noexcept { return address_.rank; }
+
+  /// The number of its elements.
   [[nodiscard]] std::size_t size() const noexcept { return address_.count; }
 
   friend bool operator==(const HeapHandle&, const HeapHandle&) = default;
@@ -75,8 +80,10 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
   HeapBuffer& operator=(const HeapBuffer&) = delete;
   ~HeapBuffer() = default;
 
+  /// The number of elements.
   [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->own.count : 0; }
 
+  /// Null if it holds nothing.
   [[nodiscard]] HeapHandle<T> handle() const& {
     return block_ ? detail::Access::make<HeapHandle<T>>(detail::heap_address(*block_))
                   : HeapHandle<T>();
@@ -124,8 +131,10 @@ class Heap final : public Area {
     return detail::flat_view<T>(locate(detail::Access::inside(handle), sizeof(T)), handle.size());
   }
 
-  /// This rank's reserve, and how much of it is in buffers.
+  /// This rank's reserve, in bytes.
   [[nodiscard]] std::size_t capacity() const noexcept;
+
+  /// How much of that is taken, rounding included.
   [[nodiscard]] std::size_t bytes_in_use() const;
 
  private:

@@ -7,6 +7,7 @@
 
 namespace transom {
 
+/// For building a HostArea.
 struct HostAreaOptions {
   /// With huge pages, each buffer takes whole ones.
   Pages pages = Pages::ordinary;

@@ -6,6 +6,7 @@
 
 namespace transom {
 
+/// The size of the pages behind host memory.
 enum class Pages : std::uint8_t {
   ordinary,
   transparent_huge,  ///< The system is asked to use huge pages where it can.
@@ -18,6 +19,7 @@ enum class Merit : std::uint8_t { bandwidth, latency, capacity };
 /// Which NUMA nodes memory goes to. They have the system's numbers, as `numactl -H` shows them.
 /// "The calling thread" is the one that builds the area, where it runs at that moment.
 struct Placement {
+  /// One for each of the functions below, which are the way to make a Placement.
   enum class Policy : std::uint8_t { nearest, bind, interleave, prefer, best };
 
   /// On the calling thread's node.
@@ -40,9 +42,9 @@ struct Placement {
   /// it has any. Where hwloc has no figures, it goes by the kinds of memory.
   [[nodiscard]] static Placement best(Merit merit) { return {Policy::best, {}, merit}; }
 
-  Policy policy = Policy::nearest;
-  std::vector<unsigned> nodes{};
-  Merit merit = Merit::bandwidth;
+  Policy policy = Policy::nearest;  ///< Which function made it.
+  std::vector<unsigned> nodes{};    ///< Of `bind`, `interleave` and `prefer`.
+  Merit merit = Merit::bandwidth;   ///< Of `best`.
 };
 
 }  // namespace transom

@@ -8,6 +8,7 @@
 
 namespace transom {
 
+/// For building a PoolArea.
 struct PoolAreaOptions {
   /// The most that the pool takes from its upstream area, rounding included.
   std::size_t limit = SIZE_MAX;
@@ -22,6 +23,7 @@ struct PoolAreaOptions {
 /// block at once. See DevicePoolArea.
 class PoolArea final : public Area {
  public:
+  /// Takes nothing from `upstream` until the first buffer is asked for.
   template <std::derived_from<Area> Upstream>
   explicit PoolArea(Upstream& upstream, const PoolAreaOptions& options = {})
       : Area(over(upstream, options)) {}

@@ -52,7 +52,10 @@ class Replicas {
     set_.refresh(region_of(source));
   }
 
+  /// The number of elements in a copy.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// The number of copies.
   [[nodiscard]] std::size_t copies() const noexcept { return set_.count(); }
 
  private:
@@ -67,6 +70,7 @@ class Replicas {
   detail::ReplicaSet set_;
 };
 
+/// The element type is that of the source.
 template <class Source, class... Rest>
 Replicas(const Source& source, Rest...)
     -> Replicas<std::remove_const_t<typename decltype(view(source))::element_type>>;

@@ -55,7 +55,7 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   /// The window that holds this buffer, for plain MPI calls. Its ranks are the area's, its
   /// displacement unit is one byte, and it returns errors. The area keeps it in a lock-all epoch:
   /// complete your own calls with a flush, and never lock, fence or free it. Throws InvalidState
-  /// where the `message` route needed no window over all ranks.
+  /// where the route needed no window over all ranks.
   [[nodiscard]] MPI_Win window() const { return allocation().native_window(); }
 
   /// Where the part of `rank` begins in `window()`.

@@ -21,6 +21,7 @@
 
 namespace transom {
 
+/// For building a WindowArea. What is not given comes from the environment.
 struct WindowAreaOptions {
   /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default each
   /// peer gets the fastest route there is. All ranks must choose alike.
@@ -79,8 +80,10 @@ class WindowArea {
   WindowArea& operator=(const WindowArea&) = delete;
   ~WindowArea() = default;
 
-  /// This process's rank in the communicator, and the number of ranks.
+  /// This process's rank in the communicator.
   [[nodiscard]] int rank() const;
+
+  /// The number of ranks.
   [[nodiscard]] int size() const;
 
   /// The ranks on this node, ascending and with this one: those whose parts `span(rank)` gives.

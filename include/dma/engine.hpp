@@ -70,6 +70,7 @@ class Engine {
     return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value), where);
   }
 
+  /// The same, and then a `notify` of the rank that `to` is on.
   template <detail::WritableSide To>
   Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived,
                     CallSite where = CallSite::here()) {

@@ -38,6 +38,7 @@ concept FieldArray =
 /// It owns nothing.
 class HaloField {
  public:
+  /// Of whatever `Halo::start` takes.
   template <detail::FieldArray R>
   HaloField(R&& array) noexcept : region_(detail::Access::region(view(std::forward<R>(array)))) {}
 
@@ -48,6 +49,7 @@ class HaloField {
   detail::Region region_;
 };
 
+/// For building a Halo.
 struct HaloOptions {
   /// The bytes of one cell, over all fields of an exchange, to reserve buffers for. A wider
   /// exchange works, but more slowly. By default 64, and up to 1024 for a small halo. The
@@ -81,6 +83,7 @@ class Halo {
   Halo(const StreamEngine& engine, const Grid<N>& grid, const HaloOptions& options = {})
       : Halo(engine, detail::erase(grid), options) {}
 
+  /// The same for a mesh.
   Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options = {});
 
   Halo(Halo&& other) noexcept;
@@ -98,6 +101,7 @@ class Halo {
     finish();
   }
 
+  /// The same for a list of fields.
   void exchange(std::span<const HaloField> fields) {
     start(fields);
     finish();
@@ -113,6 +117,7 @@ class Halo {
     start(std::span<const HaloField>(all));
   }
 
+  /// The same for a list of fields, which is copied.
   void start(std::span<const HaloField> fields);
 
   /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour

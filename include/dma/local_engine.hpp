@@ -14,6 +14,7 @@ namespace detail {
 class Crew;
 }
 
+/// For building a LocalEngine.
 struct LocalEngineOptions {
   /// By default one for each other core that the process may use: at least 1, and at most 4.
   std::optional<std::size_t> workers{};
@@ -51,6 +52,7 @@ class LocalEngine {
   /// Returns once all this engine's requests are complete.
   void flush();
 
+  /// How many threads it has.
   [[nodiscard]] std::size_t workers() const;
 
  private:

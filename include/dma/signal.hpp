@@ -41,6 +41,7 @@ class Signals {
   Signals& operator=(const Signals&) = delete;
   ~Signals() = default;
 
+  /// The number of signals.
   [[nodiscard]] std::size_t size() const noexcept { return counters_ ? counters_->own.count : 0; }
 
   /// One of the signals, which may outlive this object. Throws InvalidArgument past the last.

@@ -28,7 +28,7 @@ class StreamEngineState;
 /// also be any memory of the application's: pageable, pinned, managed, or a `device_view`. The
 /// indices of a selection are in host memory.
 ///
-/// No call waits for the GPU on a direct route, except those that say so. docs/cuda.md tabulates
+/// No call waits for the GPU on a direct route, except those that say so. The manual tabulates
 /// what blocks where. After a CUDA error, calls throw CudaError here and PeerError on other ranks.
 ///
 /// An engine belongs to one thread at a time, whose current device must be the area's.
@@ -48,6 +48,7 @@ class StreamEngine {
   /// next fence on the device area completes them.
   ~StreamEngine();
 
+  /// The one that it was built with; for 0, the default stream that that stood for.
   [[nodiscard]] cudaStream_t stream() const;
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
@@ -69,6 +70,7 @@ class StreamEngine {
     return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), nullptr);
   }
 
+  /// The same, and then a `notify` of the rank that `to` is on.
   template <detail::WritableSide To>
   Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived) {
     return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), &arrived);

@@ -32,6 +32,7 @@ template <Element T, std::size_t N>
   return detail::on_device(view(data, extents, strides));
 }
 
+/// The same, with each in a `std::array`.
 template <Element T, std::integral I, std::integral J, std::size_t N>
 [[nodiscard]] View<T, N> device_view(T* data, const std::array<I, N>& extents,
                                      const std::array<J, N>& strides) {

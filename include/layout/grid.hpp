@@ -20,6 +20,7 @@ struct Grid {
   /// Layers of ghosts on either side: at most `interior`, and perhaps none.
   std::array<std::size_t, N> width{};
 
+  /// Whether an axis wraps around. Ghosts at other borders are left alone.
   std::array<bool, N> periodic{};
 
   /// Whether the first axis of a flat field is the fastest, as in Fortran.

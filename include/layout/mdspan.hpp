@@ -48,6 +48,8 @@ template <class Mdspan, Element T, std::size_t N>
 }
 
 #ifdef __cpp_lib_mdspan
+
+/// The same as a `std::mdspan`.
 template <Element T, std::size_t N>
 [[nodiscard]] auto to_mdspan(const View<T, N>& given) {
   return to_mdspan<std::mdspan<T, std::dextents<std::size_t, N>, std::layout_stride>>(given);

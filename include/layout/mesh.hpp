@@ -15,11 +15,13 @@ class GlobalIndices {
  public:
   GlobalIndices() = default;
 
+  /// The range is not copied, and must not be an owning temporary.
   template <detail::IndexRange R>
   GlobalIndices(R&& indices) noexcept
       : list_(detail::index_list(indices)),
         size_(static_cast<std::size_t>(std::ranges::size(indices))) {}
 
+  /// The number of indices.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:

@@ -15,7 +15,7 @@ namespace transom {
 template <Element T>
 class Selection {
  public:
-  using element_type = T;
+  using element_type = T;  ///< Const in a source that is read-only.
 
   /// The number of elements picked.
   [[nodiscard]] std::size_t size() const noexcept { return region_.size(); }

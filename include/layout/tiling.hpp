@@ -16,10 +16,12 @@ namespace transom {
 template <Element T, std::size_t N>
 class Tiling {
  public:
-  using Extents = std::array<std::size_t, N>;
+  using Extents = std::array<std::size_t, N>;  ///< One for each axis.
 
+  /// A forward iterator over the tiles, in the order of their numbers.
   class Iterator {
    public:
+    /// \cond
     using value_type = View<T, N>;
     using difference_type = std::ptrdiff_t;
     using iterator_concept = std::forward_iterator_tag;
@@ -31,6 +33,7 @@ class Tiling {
     Iterator& operator++() { return ++number_, *this; }
     Iterator operator++(int) { return {*tiling_, number_++}; }
     friend bool operator==(const Iterator&, const Iterator&) = default;
+    /// \endcond
 
    private:
     const Tiling* tiling_ = nullptr;
@@ -47,15 +50,16 @@ class Tiling {
     }
   }
 
-  /// How many tiles there are, in all and along each axis.
+  /// How many tiles there are.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  /// How many there are along each axis.
   [[nodiscard]] Extents counts() const noexcept { return counts_; }
 
   /// Of a tile that is not ragged.
   [[nodiscard]] Extents tile_extents() const noexcept { return tile_; }
 
-  /// A tile by its place in the grid, as in `at({i, j})`, or by its number. Both throw
-  /// InvalidArgument if there is none.
+  /// A tile by its place in the grid, as in `at({i, j})`. Throws InvalidArgument if there is none.
   [[nodiscard]] View<T, N> at(const detail::PerAxis<N>& place) const {
     Extents start{};
     Extents extents{};
@@ -67,8 +71,10 @@ class Tiling {
     return whole_.box(start, extents);
   }
 
+  /// The same by its number.
   [[nodiscard]] View<T, N> operator[](std::size_t number) const { return at(place_of(number)); }
 
+  /// Where in the grid that number is.
   [[nodiscard]] Extents place_of(std::size_t number) const {
     detail::check_below("tile", number, size_);
     Extents place{};
@@ -93,7 +99,10 @@ class Tiling {
     return full.box(Extents{}, covered);
   }
 
+  /// The first tile. Iterators are valid as long as this object is.
   [[nodiscard]] Iterator begin() const { return {*this, 0}; }
+
+  /// Past the last.
   [[nodiscard]] Iterator end() const { return {*this, size_}; }
 
  private:

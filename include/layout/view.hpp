@@ -23,9 +23,9 @@ class View {
   static_assert(N >= 1 && N <= detail::max_dimensions, "a view has 1 to 8 dimensions");
 
  public:
-  using element_type = T;
-  using Extents = std::array<std::size_t, N>;
-  using Strides = std::array<std::ptrdiff_t, N>;
+  using element_type = T;                         ///< Const in a read-only view.
+  using Extents = std::array<std::size_t, N>;     ///< One for each axis.
+  using Strides = std::array<std::ptrdiff_t, N>;  ///< Likewise.
 
   /// An empty view.
   View() = default;
@@ -49,7 +49,10 @@ class View {
     return count;
   }
 
+  /// Whether it has none.
   [[nodiscard, gnu::always_inline]] bool empty() const noexcept { return size() == 0; }
+
+  /// The number of entries along each axis.
   [[nodiscard, gnu::always_inline]] Extents extents() const noexcept { return extents_; }
 
   /// The distance between neighbours along each axis, in elements.
@@ -85,6 +88,7 @@ class View {
     return reshape(detail::PerAxis<sizeof...(I)>(extents...).values);
   }
 
+  /// The same, with the extents in an array.
   template <std::integral I, std::size_t M>
   [[nodiscard]] View<T, M> shape(const std::array<I, M>& extents) const {
     return reshape(detail::PerAxis<M>(extents).values);
@@ -254,12 +258,14 @@ template <Element T, std::size_t N>
   return detail::strided_view(data, detail::PerAxis<N>(extents), detail::PerAxis<N>(strides));
 }
 
+/// The same, with the extents and strides in C arrays.
 template <Element T, detail::IntegerArray Extents, detail::IntegerArray Strides>
 [[nodiscard]] auto view(T* data, const Extents& extents, const Strides& strides) {
   return detail::strided_view<T, std::extent_v<Extents>>(data, std::to_array(extents),
                                                          std::to_array(strides));
 }
 
+/// The same, with each in a `std::array`.
 template <Element T, std::integral I, std::integral J, std::size_t N>
 [[nodiscard]] View<T, N> view(T* data, const std::array<I, N>& extents,
                               const std::array<J, N>& strides) {

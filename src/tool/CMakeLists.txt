@@ -87,4 +87,5 @@ set_target_properties(transom_tool PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON)
 if(TRANSOM_INSTALL)
   install(TARGETS transom_tool)
+  install(FILES "${PROJECT_SOURCE_DIR}/docs/transom.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 endif()

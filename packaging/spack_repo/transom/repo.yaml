@@ -1,0 +1,3 @@
+repo:
+  namespace: transom
+  api: v2.0

@@ -1,0 +1,18 @@
+# Fails unless PAGE names every flag of TOOL, and every setting of SETTINGS, and no others.
+file(READ "${PAGE}" page)
+string(REPLACE "\\-" "-" page "${page}")
+file(READ "${SETTINGS}" known)
+string(REGEX MATCH "setting_names{[^}]*" known "${known}")
+foreach(command IN ITEMS "" bench doctor report compare)
+  execute_process(COMMAND "${TOOL}" ${command} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+  string(APPEND known "${help}")
+endforeach()
+
+foreach(text IN ITEMS page known)
+  string(REGEX MATCHALL "--[a-z][a-z-]*|TRANSOM_[A-Z_]+" ${text} "${${text}}")
+  list(REMOVE_DUPLICATES ${text})
+  list(SORT ${text})
+endforeach()
+if(NOT page STREQUAL known)
+  message(FATAL_ERROR "The man page has\n${page}\nbut the command\n${known}")
+endif()
