@@ -74,7 +74,7 @@ void Copier::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
   by_device(plan.with_packed(source, temporary), stream);
 }
 
-void Copier::by_host(const CopyPlan& plan, Residence from, cudaStream_t stream) {
+void Copier::by_host(const CopyPlan& plan, Residence from, cudaStream_t stream, Cargo cargo) {
   if (errands_.empty() || !errands_.front().is_done) {
     errands_.emplace_back(health_, plan);
   } else {
@@ -83,6 +83,7 @@ void Copier::by_host(const CopyPlan& plan, Residence from, cudaStream_t stream) 
   Errand& errand = errands_.back();
   errand.is_done = false;
   errand.plan = plan;
+  errand.cargo = cargo;
   if (from == Residence::transient) {
     errand.kept_source.resize(plan.bytes());
     detail::copy(plan.with_packed(destination, errand.kept_source.data()));
@@ -93,7 +94,11 @@ void Copier::by_host(const CopyPlan& plan, Residence from, cudaStream_t stream) 
     Errand& own = *static_cast<Errand*>(given);
     try {
       // After a failure nobody waits for it, and its memory may be gone.
-      if (!own.health->has_failed()) detail::copy(own.plan);
+      if (!own.health->has_failed()) {
+        detail::copy(own.plan);
+      } else if (own.cargo == Cargo::indices) {  // which a queued kernel will still follow
+        std::memset(to_pointer(own.plan.start(destination).origin), 0, own.plan.bytes());
+      }
     } catch (const std::exception& error) {
       own.health->fail_here(error.what());
     }
@@ -126,7 +131,7 @@ const std::byte* Copier::reachable_list(const CopyPlan& plan, End end, cudaStrea
   if (const std::byte* kept = try_keep(first, bytes)) return kept;
 
   std::byte* const scratch = lists_[end].reserve(bytes);
-  by_host({address_of(scratch), first, bytes, 1}, Residence::pageable, stream);
+  by_host({address_of(scratch), first, bytes, 1}, Residence::pageable, stream, Cargo::indices);
   return scratch;
 }
 

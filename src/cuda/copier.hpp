@@ -38,6 +38,8 @@ class Copier {
   void copy(const CopyPlan& plan, const Residences& ends, cudaStream_t stream);
 
  private:
+  enum class Cargo : bool { data, indices };
+
   /// A copy for a callback to make.
   struct Errand {
     Errand(std::shared_ptr<Health> of, const CopyPlan& first)
@@ -45,6 +47,7 @@ class Copier {
 
     std::shared_ptr<Health> health;
     CopyPlan plan;
+    Cargo cargo = Cargo::data;
     std::vector<std::byte> kept_source;
     std::atomic<bool> is_done = false;
   };
@@ -62,7 +65,8 @@ class Copier {
     std::size_t bytes_ = 0;
   };
 
-  void by_host(const CopyPlan& plan, Residence from, cudaStream_t stream);
+  void by_host(const CopyPlan& plan, Residence from, cudaStream_t stream,
+               Cargo cargo = Cargo::data);
   void by_device(const CopyPlan& plan, cudaStream_t stream);
   void by_kernel(const CopyPlan& plan, cudaStream_t stream);
   void by_temporary(const CopyPlan& plan, cudaStream_t stream);

@@ -39,6 +39,8 @@ class Health {
     throw PeerError(cause_);
   }
 
+  [[nodiscard]] bool has_news() const noexcept { return failed_ && is_own_ && !is_told_; }
+
   /// The cause of this rank's own failure, once, for telling the others.
   [[nodiscard]] std::optional<std::string> take_news() {
     if (!failed_ || !is_own_ || is_told_.exchange(true)) return std::nullopt;

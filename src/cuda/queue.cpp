@@ -7,6 +7,17 @@ void Queue::await(Ticket ticket) {
       Awaited::mpi, [&] { return timeline_.has_passed(ticket); }, own_stream);
 }
 
+void Queue::aside(const std::function<void()>& work) {
+  if (!side_stream_) side_stream_ = make_stream();
+  timeline_.lead(side_stream_.get(), timeline_.latest());
+  const auto restore = [usual = std::exchange(stream_, side_stream_.get())](Queue* queue) {
+    queue->stream_ = usual;
+    queue->aside_ = queue->timeline_.latest();
+  };
+  const std::unique_ptr<Queue, decltype(restore)> detour(this, restore);
+  work();
+}
+
 void Queue::abandon_request() noexcept {
   try {
     const DeviceScope scope(site_.device);

@@ -5,6 +5,7 @@
 #include "cuda/site.hpp"
 #include "cuda/timeline.hpp"
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -32,6 +33,15 @@ class Queue final : public Tracker {
   /// Ends one that a failure has cut short, if CUDA still allows.
   void abandon_request() noexcept;
 
+  /// Has `work` enqueue on a stream of the library's, after all that is in this one. That is for
+  /// outside an engine's calls, when its stream may be gone, or be another thread's.
+  void aside(const std::function<void()>& work);
+
+  /// Makes the stream's later work follow that.
+  void rejoin() {
+    if (aside_ != 0) timeline_.lead(stream_, std::exchange(aside_, 0));
+  }
+
   /// Holds the host until a ticket has passed.
   void await(Ticket ticket);
 
@@ -48,7 +58,9 @@ class Queue final : public Tracker {
 
   Site& site_;
   Stream own_stream_;
+  Stream side_stream_;
   cudaStream_t stream_ = nullptr;
+  Ticket aside_ = 0;
   Timeline timeline_;
   Copier copier_;
   Pins pins_;

@@ -75,6 +75,7 @@ void StreamChannel::fence() {
 void StreamChannel::meet_for_fence(Meeting when) {
   works_.site.attempt([&] {
     require_no_capture(queue_.stream(), "fence");
+    queue_.rejoin();
     if (when == Meeting::after_the_stream) queue_.await(queue_.mark());
     if (works_.ordering == Ordering::events) land();
     for (const auto& [rank, lane] : lanes_) lane->flush_in_stream(queue_);

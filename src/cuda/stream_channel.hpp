@@ -38,8 +38,10 @@ class StreamChannel {
   /// The pins are kept until the stream has passed it.
   virtual Request copy(const Copy& copy, Pins&& pins);
 
-  /// Starts the requests that are being held back for a fence.
+  /// Both start the requests that are being held back for a fence. The second is for outside the
+  /// engine's calls; see `Queue::aside`.
   virtual void push() {}
+  virtual void push_aside() {}
 
   /// After all earlier requests to that rank.
   virtual void signal(const Tally& tally, int rank);

@@ -46,7 +46,7 @@ StreamEngineState::~StreamEngineState() {
   try {
     if (!works_.site.health.has_failed()) {
       works_.site.guard([&] {
-        channel_.push();
+        channel_.push_aside();
         queue_.await(queue_.timeline().latest());
         if (works_.site.team.may_enter_mpi()) channel_.send_off();
       });
@@ -68,6 +68,7 @@ auto StreamEngineState::call(const char* operation, Body&& body) {
   try {
     return works_.site.guard([&] {
       require_no_capture(stream_, operation);
+      queue_.rejoin();
       return body(Locator(operation, *host_, *area_, works_));
     });
   } catch (const Error&) {

@@ -42,6 +42,7 @@ class StreamHalo : public HaloState {
         lists_[way] = schedule_.list(way);
         put(device_list(way), view(lists_[way]), nullptr);
       }
+      engine_.flush();  // a failure would skip those, but not the kernels that follow the lists
     });
   }
 
@@ -231,12 +232,25 @@ class RoutedHalo final : public StreamHalo {
 
   View<std::byte> collect(std::size_t /*cell_bytes*/) override {
     route_.take_turn(exchanging, [this] {
-      greet_neighbours();
-      neighbours_.receive();
+      meet_neighbours();
       engine_.enqueue(exchanging, {},
                       [this](gpu::Queue& queue) { route_.exchange(queue, messages_); });
     });
     return inbox_.view();
+  }
+
+  /// Those that have had the greeting count on the exchange, and only a failure frees their
+  /// streams.
+  void meet_neighbours() {
+    try {
+      greet_neighbours();
+      neighbours_.receive();
+    } catch (const std::exception& error) {
+      gpu::Site& site = engine_.area()->works(exchanging).site;
+      site.health.fail_here(error.what());
+      site.team.drive();
+      throw;
+    }
   }
 
   gpu::StreamRoute& route_;

@@ -69,11 +69,7 @@ StreamChannel& Works::channel_for(Queue& queue) {
 }
 
 void Works::drain() {
-  courier.settle(Courier::Scope::all);
-  queues.await_all();
-  if (!route_) return;
-  // Only now, as another thread's default stream is not this one's.
-  for (const auto& [queue, channel] : channels_) channel->push();
+  for (const auto& [queue, channel] : channels_) channel->push_aside();
   courier.settle(Courier::Scope::all);
   queues.await_all();
 }

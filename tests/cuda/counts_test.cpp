@@ -245,6 +245,29 @@ TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
   EXPECT_EQ(sim::leaks().size(), before);
 }
 
+TEST_F(CudaCalls, ThatFailLeaveNoQueuedKernelWithWildIndices) {
+  DeviceWindowArea doomed(area);
+  auto words = doomed.allocate<int>(80'001);
+  const std::vector<int> indices(80'000, 0);  // too many to be copied at once
+  StreamEngine own(doomed, stream);
+  const auto gather = [&](std::size_t count) {
+    own.copy(words.view().slice(1, count),
+             words.view().slice(0, 1).select(std::span(indices).first(count)));
+  };
+  gather(70'000);  // which leaves the rest of its scratch memory as it came
+  own.synchronize();
+  Hold hold;
+  hold.stop(stream);
+  gather(80'000);
+  dma.fence();
+  sim::fail_call("cudaMemcpyAsync", cudaErrorUnknown);
+  EXPECT_ERROR(Error, own.copy(words.view().slice(0, 1), words.view().slice(1, 1)), "failed");
+  sim::fail_call("cudaMemcpyAsync", cudaErrorUnknown, SIZE_MAX);  // if another rank was first
+  hold.release();
+  doomed.close();
+  EXPECT_EQ(cudaStreamSynchronize(stream), cudaSuccess);
+}
+
 TEST_F(CudaCalls, ThatFailToPinAWindowLeaveItPageable) {
   WindowArea host(MPI_COMM_WORLD);
   DeviceWindowArea second(host);

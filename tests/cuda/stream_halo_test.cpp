@@ -107,11 +107,19 @@ TEST_F(StreamHalos, RefuseWhatDoesNotFit) {
   EXPECT_ERROR(InvalidArgument, Halo(dma, ring).exchange(u), "device");
   halo.exchange(u);
   if (size != 2) return;
-  EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u) : halo.exchange(u, on_host), "1 field",
-               "2 fields");
   EXPECT_ERROR(Error, rank == 0 ? Halo(dma, ring) : Halo(engine, ring), "rank 0", "rank 1",
                "stream");
-  engine.synchronize();  // the exchange that failed has still queued work on its fields
+}
+
+TEST_F(StreamHalos, FindOutThatNeighboursGaveOtherFields) {
+  SKIP_UNLESS(size == 2);
+  DeviceWindowArea spare(area);  // which on the nccl route does not survive that
+  Halo halo(StreamEngine(spare, stream), ring);
+  auto u = spare.allocate<int>(4);
+  std::vector<int> on_host(4);
+  EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u) : halo.exchange(u, on_host), "1 field",
+               "2 fields");
+  spare.close();  // the exchange that failed has still queued work on its fields
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "faults/injector.hpp"
 #include "faults/tour.hpp"
+#include "mpi/routes/catalogue.hpp"
 #include "sim/sim.hpp"
 
 #include <transom/cuda.hpp>
@@ -45,6 +46,7 @@ void copy(std::optional<Route> route, Ordering ordering) {
   require_counting(got, peer);
   require_counting(on_host.span(), area.rank());
 
+  dma.put(inbox.on(peer).step(2), source.view().step(2));
   dma.fence();
   Halo halo(dma, Grid<1>{{2}, {cells - 2}, {1}, {true}});
   halo.exchange(source);
@@ -90,6 +92,15 @@ void tour_devices() {
   copy(Route::message, Ordering::events);
   faults::enter_phase("gates");
   copy(Route::message, Ordering::gates);
+  if (std::ranges::count(detail::built_routes(), Route::nccl) != 0) {
+    faults::enter_phase("nccl");
+    for (const char* name :
+         {"ncclGetUniqueId", "ncclCommInitRankConfig", "ncclCommGetAsyncError", "ncclGroupStart",
+          "ncclSend", "ncclRecv", "ncclGroupEnd", "ncclCommFinalize"}) {
+      if (faults::intercept(name, name)) sim::fail_call(name, cudaErrorUnknown);
+    }
+    copy(Route::nccl, Ordering::events);
+  }
   faults::enter_phase("device-areas");
   use_local_areas();
 }

@@ -12,7 +12,8 @@ transom_add_test_program(tour faults/host_tour.cpp faults/injector.cpp faults/ma
   "$<TARGET_OBJECTS:spy>")
 add_dependencies(tour transom_mpi)
 target_include_directories(tour PRIVATE "${transom_build_include}" "${transom_generated_include}")
-target_link_libraries(tour PRIVATE MPI::MPI_CXX Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tour PRIVATE
+  ${transom_gasnet_libraries} MPI::MPI_CXX Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 if(transom_has_cuda)
   transom_compile_cuda(copy_kernel ../src/cuda/kernel/strided_copy.cu STANDARD 17
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")

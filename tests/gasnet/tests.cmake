@@ -3,8 +3,8 @@
 transom_add_test_program(gasnet_tests gasnet/route_test.cpp)
 target_link_libraries(gasnet_tests PRIVATE mpi_main spy)
 
-set(mapped TRANSOM_ROUTE=gasnet)
-set(apart TRANSOM_ROUTE=gasnet GASNET_SUPERNODE_MAXSIZE=1)
+set(mapped TRANSOM_ROUTE=gasnet GASNET_HOST_DETECT=hostname) # test hosts share a host id
+set(apart ${mapped} GASNET_SUPERNODE_MAXSIZE=1)
 
 function(transom_add_gasnet_test name ranks settings)
   transom_add_mpi_test(gasnet.${name} LABEL gasnet RANKS ${ranks} ENVIRONMENT ${settings}
@@ -20,7 +20,9 @@ endforeach()
 transom_add_gasnet_test(own 3 "${apart};GASNET_MAX_SEGSIZE=64MB/P" "$<TARGET_FILE:gasnet_tests>")
 transom_add_gasnet_test(threads 2 "${apart}" ${threaded} ${with_threads})
 transom_add_gasnet_test(progress_thread 2 "${apart};TRANSOM_PROGRESS_THREAD=on" ${threaded} ${moving})
-transom_add_gasnet_test(checker 3 "${apart}" "$<TARGET_FILE:checker_tests>")
+transom_add_gasnet_test(checker 3 "${mapped}" "$<TARGET_FILE:checker_tests>")
+transom_add_gasnet_test(checker.hosts 1,1,1 "${mapped}" "$<TARGET_FILE:checker_tests>"
+  --gtest_filter=-*OnOneNode*)
 transom_add_endings(gasnet gasnet 3 ${apart})
 transom_add_random_programs(gasnet 3 ${apart})
 transom_add_random_programs(gasnet.hosts 2,1 ${mapped})

@@ -217,6 +217,7 @@ TEST_F(Allocation, RefusesRanksThatDisagree) {
 }
 
 TEST_F(Allocation, ReportsAFailureOfMpi) {
+  SKIP_UNLESS(!by_gasnet);
   spy::fail_next_window();
   EXPECT_ERROR(MpiError, area.allocate<char>(10), "MPI_Win_allocate_shared failed");
   auto buffer = area.allocate<char>(10);

@@ -143,8 +143,8 @@ TEST_F(Areas, LeaveTheApplicationsMessagesAlone) {
 TEST_F(Areas, LendTheirWindowsToPlainMpi) {
   const auto padding = area.allocate<char>(100);
   auto buffer = area.allocate<int>(2 + me * 100'000);
-  if (may_need_serving && !one_node) {
-    EXPECT_ERROR(InvalidState, buffer.window(), "message route");
+  if (by_gasnet || (may_need_serving && !one_node)) {
+    EXPECT_ERROR(InvalidState, buffer.window(), by_gasnet ? "gasnet route" : "message route");
     return;
   }
   MPI_Put(&rank, 1, MPI_INT, next, buffer.displacement(next) + 4, 1, MPI_INT, buffer.window());
@@ -155,6 +155,7 @@ TEST_F(Areas, LendTheirWindowsToPlainMpi) {
 }
 
 TEST_F(Areas, MapTheBuffersOfTheirNode) {
+  SKIP_UNLESS(maps_neighbours);
   auto buffer = area.allocate<int>(1 + me);
   buffer.span().back() = 100 + rank;
   dma.fence();

@@ -215,7 +215,7 @@ TEST_F(Halos, SendOneMessageANeighbourAndAllocateNothing) {
   const spy::Counts after = spy::counts();
   barrier();
 
-  const auto by_mpi = [&](int peer) { return area.route(peer) != Route::shared ? 1U : 0U; };
+  const auto by_mpi = [&](int peer) { return is_direct(peer) ? 0U : 1U; };
   EXPECT_EQ(after.messages - before.messages,
             10 * (by_mpi(next) + (size > 2 ? by_mpi(previous) : 0)));
   EXPECT_EQ(after.collectives, before.collectives);

@@ -44,7 +44,7 @@ TEST_F(Progress, ComesFromEveryBlockingCallOfAnyArea) {
                          while (rank == last && dma.fetch_add(flag.on(last), 0) == 0) {
                          }
                        });
-  if (size == 2 && !all_shared) {
+  if (size == 2 && !is_direct(next)) {
     expect_served_during([&] { flag.span()[0] = 5; },
                          [&] {
                            for (std::array<int, 1> seen{}; rank == last && seen[0] != 5;)

@@ -57,9 +57,11 @@ TEST_F(Threads, AreKeptOutOfMpiBelowThreadMultiple) {
   in_threads(1, [&](std::size_t) {
     Engine own(area);
     own.put_value(inbox.on(rank).slice(0, 1), 1).wait();
-    if (area.route(next) != Route::shared) {
+    if (!is_direct(next)) {
       EXPECT_ERROR(InvalidState, own.put_value(inbox.on(next).slice(1, 1), 1),
                    "MPI_THREAD_MULTIPLE");
+    }
+    if (area.route(next) != Route::shared) {
       EXPECT_ERROR(InvalidState, own.fence(), "MPI_THREAD_MULTIPLE");
     }
     if (all_shared) own.fence();

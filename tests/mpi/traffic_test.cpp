@@ -30,7 +30,9 @@ class Traffic : public WithArea {
   }
 
   const Route route = area.route(rank == 0 ? last : 0);
-  const bool is_far = sum_over_ranks(rank == 0 && route != Route::shared ? 1 : 0) == 1;
+  /// And reached by calls that the spy can tell apart, which GASNet's are not.
+  const bool is_far =
+      !by_gasnet && sum_over_ranks(rank == 0 && route != Route::shared ? 1 : 0) == 1;
   const std::size_t at_origin = rank == 0 ? 1 : 0;
   const std::size_t at_target = rank == last ? 1 : 0;
 };
@@ -108,6 +110,7 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
 
 // The formulas of docs/routes.md.
 TEST_F(Traffic, OfAFenceGrowsWithTheLogarithmOfTheNodes) {
+  SKIP_UNLESS(!by_gasnet);
   const bool leads = is_first_on_node();
   const auto nodes = static_cast<std::size_t>(sum_over_ranks(leads ? 1 : 0));
   const std::size_t steps = leads ? std::bit_width(nodes - 1) : 0;

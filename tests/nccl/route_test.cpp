@@ -107,6 +107,60 @@ TEST_F(Nccl, CompletesAHeldPutWithoutAFence) {
   }
 }
 
+TEST_F(Nccl, SendsAHeldPutOnWithoutItsEnginesStream) {
+  fill(source, rank);
+  engine.synchronize();
+  {
+    Stream brief = make_stream();
+    StreamEngine own(gpu, brief.get());
+    own.put(inbox.on(next).slice(0, 500), source.view().slice(0, 500));
+    TRANSOM_CUDA(cudaStreamSynchronize, brief.get());
+    brief.reset();
+  }
+  engine.fence();
+  SKIP_UNLESS(all_direct || any_thread_may_enter_mpi());
+  std::optional<StreamEngine> of_worker;
+  std::thread([&] {
+    TRANSOM_CUDA(cudaSetDevice, gpu.device());
+    of_worker.emplace(gpu, cudaStreamPerThread);
+    of_worker->put(inbox.on(next).slice(500, 500), source.view().slice(500, 500));
+  }).join();
+  of_worker.reset();
+  engine.fence();
+  expect_in_stream(inbox, previous);
+}
+
+TEST_F(Nccl, KeepsARequestCompleteThoughLaterPutsAreNot) {
+  const auto put_and_fence = [&] {
+    const Request put = engine.put(inbox.on(next), source);
+    engine.fence();
+    return put;
+  };
+  const Request early = put_and_fence();
+  engine.synchronize();
+  Hold hold;
+  hold.stop(stream);
+  const Request late = put_and_fence();
+  EXPECT_TRUE(early.test());
+  EXPECT_FALSE(late.test());
+  hold.release();
+  late.wait();
+}
+
+TEST_F(Nccl, FreesTheNeighboursOfAHaloThatFails) {
+  SKIP_UNLESS(size == 3);
+  DeviceWindowArea doomed(area);
+  StreamEngine own(doomed, stream);
+  std::optional<Halo> halo(std::in_place, own, Grid<1>{{3}, {4}, {1}, {false}});
+  auto u = doomed.allocate<int>(6);
+  if (rank == 2) halo.reset();
+  dma.fence();
+  if (rank < 2) {
+    EXPECT_ERROR(PeerError, (halo->exchange(u), own.synchronize()), "rank 2 has dropped its halo");
+  }
+  doomed.close();
+}
+
 TEST_F(Nccl, KeepsTheBufferOfAHeldPutFromBeingReused) {
   fill(source, 1);
   engine.put(inbox.on(next), source);
@@ -133,6 +187,12 @@ TEST_F(Nccl, RefusesTwoRanksOnOneGpuByName) {
   EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area), "nccl",
                "rank 0 shares its GPU with rank 1");
   TRANSOM_CUDA(cudaSetDevice, gpu.device());
+}
+
+TEST_F(Nccl, RefusesGatesByName) {
+  SKIP_UNLESS(any_thread_may_enter_mpi());
+  EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, {.ordering = Ordering::gates}), "nccl",
+               "gates");
 }
 
 TEST_F(Nccl, ThatFailsToStartOnOneRankThrowsOnAllAndLeaksNothing) {

@@ -10,11 +10,10 @@ function(transom_add_nccl_test name)
   set_property(TEST cuda.nccl.${name} APPEND PROPERTY SKIP_REGULAR_EXPRESSION "a GPU for each rank")
 endfunction()
 
-foreach(job IN ITEMS "1;1" "2;6" "3;1" "1,1;6" "2,2;1" "1,1;2;GATES")
+foreach(job IN ITEMS "1;1" "2;6" "3;1" "1,1;6" "2,2;1")
   list(POP_FRONT job ranks repeats)
   string(REPLACE "," "+" name ${ranks})
-  string(TOLOWER "${name}${job}" name)
-  transom_add_nccl_test(${name} ${job} RANKS ${ranks} PROGRAM tests REPEAT ${repeats} SEED ${seed}
+  transom_add_nccl_test(${name} RANKS ${ranks} PROGRAM tests REPEAT ${repeats} SEED ${seed}
     FILTER Stream*:Nccl.*-*DISABLED*)
   math(EXPR seed "${seed} + 7")
 endforeach()
@@ -23,6 +22,8 @@ foreach(ending IN ITEMS FinalizeCompletesAndFreesEverything AnEarlyLeaverServesA
   transom_add_nccl_test(${ending} RANKS 2,1 PROGRAM ending_tests FILTER *.${ending} REPEAT 1 SEED 1)
 endforeach()
 
+transom_add_mpi_test(cuda-sim.nccl.threads LABEL nccl RANKS 1,1 ENVIRONMENT TRANSOM_ROUTE=nccl
+  COMMAND "$<TARGET_FILE:cuda_sim_tests>" --thread-level=multiple --gtest_filter=Nccl.*:*Threads)
 transom_add_mpi_test(cuda-sim.nccl.planted_bugs LABEL nccl RANKS 2
   COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=NcclSimulator.*)
 if(TRANSOM_BUILD_EXAMPLES)

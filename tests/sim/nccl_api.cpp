@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
+#include <thread>
 
 /// A call that is in progress goes on when the communicator is asked about it.
 struct ncclComm {
@@ -34,6 +36,16 @@ struct Group {
 };
 
 thread_local Group group;
+
+/// As in NCCL before 2.26: the thread's next call must be on the one that was last in progress.
+thread_local const ncclComm* unreaped = nullptr;
+
+void reap(Machine& machine, const ncclComm* comm) {
+  const ncclComm* const last = std::exchange(unreaped, nullptr);
+  if (last != nullptr && last != comm && !last->is_gone && last->error == ncclSuccess) {
+    machine.forbid("a call while the thread's last one, on another communicator, was not reaped");
+  }
+}
 
 struct Meeting {
   pid_t process;
@@ -64,6 +76,7 @@ ncclComm& usable(Machine& machine, ncclComm_t comm) {
   if (comm->is_gone || comm->is_finalized) machine.forbid("a communicator was used after its end");
   if (comm->in_progress) machine.forbid("a communicator was used while a call was in progress");
   if (comm->error != ncclSuccess) throw Failure{cudaErrorUnknown};
+  reap(machine, comm);
   return *comm;
 }
 
@@ -108,6 +121,7 @@ bool advance_all(Machine& machine, ncclComm& comm, std::vector<Passage>& passage
 void launch_later(Machine& machine, Group ended) {
   if (ended.comm == nullptr) return;
   ncclComm* const comm = ended.comm;
+  unreaped = comm;
   comm->in_progress = [=, polls = machine.random() % 3](Machine& now) mutable {
     if (polls-- > 0) return false;
     const auto left = std::make_shared<std::vector<Passage>>(ended.passages);
@@ -145,6 +159,7 @@ ncclResult_t add_passage(const char* name, Passage passage, ncclDataType_t type,
     group.passages.push_back(passage);
     if (group.depth == 0) launch_later(machine, std::exchange(group, {}));
   });
+  if (result != ncclSuccess && handle->error != ncclSuccess) return handle->error;
   return group.depth == 0 ? as_progress(result) : result;
 }
 
@@ -187,6 +202,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
   return as_progress(nccl_call(__func__, [&](Machine& machine) {
     if (config->blocking != 0) machine.forbid("a communicator that blocks would serve nobody");
     if (std::cmp_greater(size, Harbour::most_ranks)) machine.forbid("too many ranks to simulate");
+    reap(machine, nullptr);
     machine.wait_for_device();
     Meeting meeting{};
     std::memcpy(&meeting, &id, sizeof meeting);
@@ -202,7 +218,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
     own.device = comm->device;
     own.has_joined = true;
     ++machine.communicators;
-    *made = comm;
+    unreaped = *made = comm;
   }));
 }
 
@@ -213,6 +229,12 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
     *state = comm->in_progress ? ncclInProgress : comm->error;
   };
   return nccl_call(__func__, ask, Machine::Needs::nothing);
+}
+
+ncclResult_t ncclCommCount(ncclComm_t comm, int* count) {
+  const ncclResult_t result = nccl_call(
+      __func__, [&](Machine& machine) { *count = static_cast<int>(usable(machine, comm).size); });
+  return comm->error != ncclSuccess ? comm->error : result;
 }
 
 ncclResult_t ncclGroupStart() {
@@ -258,9 +280,23 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   });
 }
 
+/// It waits for the other ranks of its host to abort, as NCCL's proxy thread may.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  return nccl_call(
-      __func__, [&](Machine& machine) { end(machine, *comm); }, Machine::Needs::nothing);
+  const auto members = members_of(*comm);
+  members[comm->rank].is_aborting = true;
+  const auto holds_it_up = [&](const Harbour::Member& one) {
+    return one.has_joined && one.host == members[comm->rank].host && !one.is_aborting;
+  };
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  while (std::ranges::any_of(members, holds_it_up) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+  const auto finish = [&](Machine& machine) {
+    if (std::ranges::any_of(members, holds_it_up))
+      machine.forbid("deadlock: only some ranks abort");
+    end(machine, *comm);
+  };
+  return nccl_call(__func__, finish, Machine::Needs::nothing);
 }
 
 }  // extern "C"

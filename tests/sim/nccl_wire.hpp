@@ -27,6 +27,7 @@ struct Harbour {
   struct Member {
     std::atomic<bool> has_joined;
     std::atomic<bool> is_finalizing;
+    std::atomic<bool> is_aborting;
     std::size_t host;
     int device;
   };

@@ -79,6 +79,12 @@ class WithArea : public ::testing::Test {
   /// A barrier that flushes nothing, and calls the library only where a target has to.
   void barrier() { may_need_serving ? serve_until_all_arrive() : barrier_in_plain_mpi(); }
 
+  /// Whether copies to a rank are loads and stores.
+  [[nodiscard]] bool is_direct(int peer) const {
+    return area.route(peer) == Route::shared ||
+           (by_gasnet && maps_neighbours && std::ranges::binary_search(area.node_ranks(), peer));
+  }
+
   static int count_on_node() { return place_on_node().second; }
   static bool is_first_on_node() { return place_on_node().first == 0; }
 

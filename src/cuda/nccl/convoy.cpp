@@ -65,6 +65,10 @@ void Convoy::push() {
   while (!held_.empty()) release(held_.begin()->first);
 }
 
+void Convoy::push_aside() {
+  if (!held_.empty()) queue_.aside([this] { push(); });
+}
+
 void Convoy::signal(const Tally& tally, int rank) {
   release(rank);
   StreamChannel::signal(tally, rank);
@@ -78,12 +82,25 @@ void Convoy::release(int rank) {
   // The staged ones last, as they follow the stream, and so one request covers all.
   std::vector<Held> puts = std::move(held_.extract(found).mapped());
   std::stable_partition(puts.begin(), puts.end(), std::not_fn(is_staged));
-  Request& latest = latest_[rank];
-  if (!is_staged(puts.back()) && signals_by_lane(rank)) latest.wait();
+  Request done;
   for (const Held& put : puts) {
-    latest = StreamChannel::copy({put.plan, destination, rank, nullptr, put.staged, on_device}, {});
+    done = StreamChannel::copy({put.plan, destination, rank, nullptr, put.staged, on_device}, {});
   }
+  record(rank, puts, done);
   forget_if_empty();
+}
+
+void Convoy::record(int rank, const std::vector<Held>& puts, const Request& done) {
+  std::unique_lock lock(mutex_);
+  departures_.push_back({rank, std::ranges::min(puts, {}, &Held::ticket).ticket,
+                         std::ranges::max(puts, {}, &Held::ticket).ticket, done});
+  if (departures_.size() <= most_departures_) return;
+  lock.unlock();  // as a test serves; and no other thread writes
+  std::vector<Departure> unfinished = departures_;
+  std::erase_if(unfinished, [](const Departure& one) { return one.done.test(); });
+  lock.lock();
+  departures_ = std::move(unfinished);
+  most_departures_ = 2 * departures_.size() + 64;
 }
 
 /// Later work on the stream follows all that reads the outbox.
@@ -103,14 +120,24 @@ void Convoy::dismiss() {
   held_.clear();
   forget_if_empty();
   StreamChannel::dismiss();
+  const std::scoped_lock lock(mutex_);
+  inherited_ = queue_.timeline().latest();
 }
 
 Request Convoy::completion_of(int rank, Ticket ticket) {
+  std::unique_lock lock(mutex_);
+  const bool is_engines_own = ticket > inherited_;
+  lock.unlock();
   works_.site.guard([&] {
-    const auto found = held_.find(rank);
-    if (found != held_.end() && found->second.front().ticket <= ticket) release(rank);
+    if (is_engines_own && held_.contains(rank) && held_.at(rank).front().ticket <= ticket) {
+      queue_.aside([&] { release(rank); });
+    }
   });
-  return latest_.at(rank);
+  lock.lock();
+  const auto departure = std::ranges::find_if(departures_, [&](const Departure& one) {
+    return one.rank == rank && one.first <= ticket && ticket <= one.last;
+  });
+  return departure != departures_.end() ? departure->done : Request();
 }
 
 bool Convoy::test(int rank, Ticket ticket) { return completion_of(rank, ticket).test(); }
@@ -129,7 +156,7 @@ void Convoy::fence() {
       ferry_.enqueue_barrier(queue_);  // after which all ranks have unpacked
       const Ticket end = queue_.mark();
       for (const auto& [rank, puts] : std::exchange(held_, {}))
-        latest_[rank] = queue_.request(rank, end);
+        record(rank, puts, queue_.request(rank, end));
       forget_if_empty();
     });
   });

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <vector>
 
 namespace transom::detail::gpu::nccl {
@@ -23,6 +24,7 @@ class Convoy final : public StreamChannel, public Tracker {
 
   Request copy(const Copy& copy, Pins&& pins) override;
   void push() override;
+  void push_aside() override;
   void signal(const Tally& tally, int rank) override;
   void fence() override;
   void dismiss() override;
@@ -45,6 +47,14 @@ class Convoy final : public StreamChannel, public Tracker {
     bool continues;
   };
 
+  /// What completes the puts to a rank that were held together.
+  struct Departure {
+    int rank;
+    Ticket first;
+    Ticket last;
+    Request done;
+  };
+
   /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
   /// use it.
   class Box {
@@ -65,6 +75,7 @@ class Convoy final : public StreamChannel, public Tracker {
   [[nodiscard]] bool may_hold(const Copy& copy) const;
   Request hold(const Copy& copy, Pins&& pins);
   void release(int rank);
+  void record(int rank, const std::vector<Held>& puts, const Request& done);
   void forget_if_empty();
   [[nodiscard]] Request completion_of(int rank, Ticket ticket);
   [[nodiscard]] Letters<Item> list_sends();
@@ -77,8 +88,12 @@ class Convoy final : public StreamChannel, public Tracker {
   std::map<int, std::vector<Held>> held_;
   std::size_t weight_ = 0;
   Pins far_buffers_;
-  std::map<int, Request> latest_;  // what completes all puts to a rank that are no longer held
   StreamRoute::Messages messages_;
+
+  std::mutex mutex_;  // for these, which requests of earlier engines read on any thread
+  std::vector<Departure> departures_;
+  std::size_t most_departures_ = 0;
+  Ticket inherited_ = 0;
 };
 
 }  // namespace transom::detail::gpu::nccl

@@ -20,6 +20,12 @@ Ferry::Ferry(Works& works, const DeviceWindowAreaOptions& options)
     : works_(works),
       site_(works.site),
       most_held_(std::min(rings_held * options.staging_bytes, 1024 * mib)) {
+  // A gate for a peer's later put could get ahead of this rank's group in one hardware queue.
+  if (options.ordering == Ordering::gates) {
+    throw InvalidArgument(
+        "the nccl route needs ordering by events, as gates could deadlock with it. Leave the "
+        "ordering unset");
+  }
   require_own_gpus(site_.team, site_.device, [](const std::string& why) {
     throw InvalidArgument(concat("the nccl route needs a GPU for each rank, but ", why,
                                  ". Start fewer ranks on a node, or leave the route unset"));
@@ -43,6 +49,7 @@ void Ferry::connect() {
   complete_together("ncclCommInitRankConfig", [&] {
     return nccl_->init_rank(&comm_, team.size(), id, team.rank(), &config);
   });
+  complete_together("ncclCommCount", [this] { return reap(); });
 }
 
 void Ferry::complete_together(const char* call, const std::function<ncclResult_t()>& start) {
@@ -126,7 +133,10 @@ void Ferry::enqueue_group(cudaStream_t stream, const Messages& messages) {
   // Until then the group may not be in the stream.
   const auto is_enqueued = [this] {
     const std::scoped_lock lock(mutex_);
-    return comm_ == nullptr || is_ready("ncclGroupEnd");
+    if (comm_ == nullptr) return true;
+    if (!is_ready("ncclGroupEnd")) return false;
+    nccl_->check(reap(), "ncclCommCount");
+    return true;
   };
   site_.wait_until(Awaited::mpi, is_enqueued, "NCCL to connect to the other ranks");
 }
@@ -138,6 +148,13 @@ bool Ferry::is_ready(const char* call) {
   return state == ncclSuccess;
 }
 
+/// Before 2.26, a call that was in progress stays with its thread until that thread's next call on
+/// the same communicator, and one on another would crash.
+ncclResult_t Ferry::reap() {
+  int ranks = 0;
+  return nccl_->count(comm_, &ranks);
+}
+
 Served Ferry::serve(unsigned /*polls*/) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || comm_ == nullptr) return Served::not_here;
@@ -146,7 +163,8 @@ Served Ferry::serve(unsigned /*polls*/) {
   } catch (const CudaError& error) {
     site_.health.fail_here(error.what());
   }
-  if (site_.health.has_failed()) abort();
+  // An abort may wait for the other ranks to abort too.
+  if (site_.health.has_failed() && works_.courier.has_spread_the_word()) abort();
   return Served::not_here;
 }
 

@@ -17,7 +17,8 @@ namespace transom::detail::gpu::nccl {
 /// reason it aborts the communicator, which frees the streams that wait in it.
 class Ferry final : public StreamRoute, private Service {
  public:
-  /// Throws on every rank if NCCL cannot be had on any, or two ranks share a GPU.
+  /// Throws on every rank if NCCL cannot be had on any, two ranks share a GPU, or gates are asked
+  /// for.
   Ferry(Works& works, const DeviceWindowAreaOptions& options);
 
   [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(Queue& queue) override;
@@ -38,6 +39,7 @@ class Ferry final : public StreamRoute, private Service {
 
   /// These need the lock.
   [[nodiscard]] bool is_ready(const char* call);
+  [[nodiscard]] ncclResult_t reap();
   void abort() noexcept;
 
   Works& works_;

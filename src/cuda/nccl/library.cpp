@@ -40,6 +40,7 @@ Library bind(void* opened) {
   find(library.get_unique_id, "ncclGetUniqueId");
   find(library.init_rank, "ncclCommInitRankConfig");
   find(library.get_async_error, "ncclCommGetAsyncError");
+  find(library.count, "ncclCommCount");
   find(library.finalize, "ncclCommFinalize");
   find(library.destroy, "ncclCommDestroy");
   find(library.abort, "ncclCommAbort");

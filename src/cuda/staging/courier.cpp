@@ -58,6 +58,12 @@ bool Courier::is_settled() {
           }));
 }
 
+bool Courier::has_spread_the_word() {
+  const std::unique_lock lock(depot.mutex, std::try_to_lock);
+  return lock && depot.site.team.may_enter_mpi() && !depot.site.health.has_news() &&
+         depot.mail.reap();
+}
+
 /// It throws nothing but MpiError, as it runs inside other areas' calls.
 Served Courier::serve(unsigned /*polls*/) {
   Site& site = depot.site;

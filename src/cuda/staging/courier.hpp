@@ -33,6 +33,9 @@ class Courier final : public Service {
   /// Whether all have. It asks for receipts if not.
   [[nodiscard]] bool is_settled();
 
+  /// Whether the other ranks will hear of a failure even if this one now blocks.
+  [[nodiscard]] bool has_spread_the_word();
+
   Served serve(unsigned polls) override;
 
   /// Shuts no more gates, and stops the proxy once it has moved the chunks so far. A thread that

@@ -51,7 +51,7 @@ Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<R
       crowded_(crowded),
       one_node_(spans_one_node(ranks)),
       window_failure_(has_rivals_ ? try_window(ranks) : "") {
-  for (int other = 0; one_node_ && other < area.size(); ++other) {
+  for (int other = 0; one_node_ && has_rivals_ && other < area.size(); ++other) {
     if (other != rank) flags_.push_back(arrivals_.span(other).data());
   }
 }

@@ -51,7 +51,7 @@ void start();
 /// These take a plan without indices, whose `far` end has the addresses of `process`.
 [[nodiscard]] Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far);
 
-/// Pieces of one size, by their addresses at each end.
+/// Pieces of one size, by their addresses at each end. The lists must outlive the event.
 [[nodiscard]] Event put_scattered(std::uint32_t process, std::span<std::byte* const> to,
                                   std::span<std::byte* const> from, std::size_t bytes);
 

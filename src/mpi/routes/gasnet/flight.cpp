@@ -97,8 +97,8 @@ void Flight::start(const wire::Command& command, const Address& base) {
 }
 
 void Flight::scatter(const wire::Command& command) {
-  std::vector<std::byte*> to;
-  std::vector<std::byte*> from;
+  std::vector<std::byte*>& to = lists_.emplace_back();
+  std::vector<std::byte*>& from = lists_.emplace_back();
   command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
     if (const auto base = locate(command.record.window, offset, command.run)) {
       to.push_back(to_pointer(base->address + offset));

@@ -4,6 +4,7 @@
 #include "mpi/routes/gasnet/conduit.hpp"
 #include "mpi/window_pool.hpp"
 
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -45,6 +46,7 @@ class Flight {
   std::size_t next_bulk_ = 0;
   std::vector<Event> sources_;  // of the puts that read the application's memory
   std::vector<Event> others_;
+  std::list<std::vector<std::byte*>> lists_;  // which GASNet may read until a scatter is complete
   Receipt receipt_;
   std::span<const std::byte> withheld_;
   Bytes answer_;

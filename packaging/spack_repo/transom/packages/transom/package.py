@@ -39,7 +39,10 @@ class Transom(CMakePackage, CudaPackage):
     depends_on("nccl@2.18:", when="+nccl")
     depends_on("pkgconfig", type="build", when="+gasnet")
     for conduit in ("mpi", "ibv", "ofi", "ucx"):
-        depends_on(f"gasnet@2021.3: conduits={conduit}", when=f"+gasnet conduit={conduit}")
+        depends_on(
+            f"gasnet@2021.3: +pic +mpi_compat conduits={conduit}",
+            when=f"+gasnet conduit={conduit}",
+        )
 
     def cmake_args(self):
         spec = self.spec
