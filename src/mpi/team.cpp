@@ -170,10 +170,9 @@ void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) cons
 
 /// By messages, as another collective would be taken for a part of the unfinished one.
 bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept {
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::seconds(20);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
   const auto give_up_if_due = [&] {
-    if (code == MPI_SUCCESS || Clock::now() < deadline) return;
+    if (code == MPI_SUCCESS || std::chrono::steady_clock::now() < deadline) return;
     end_job("the other ranks stay inside a call that has failed here",
             describe_failure(code, call));
   };

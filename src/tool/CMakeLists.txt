@@ -56,6 +56,7 @@ add_library(transom_tool_objects OBJECT
   doctor/hosts.cpp
   doctor/print.cpp
   doctor/trials.cpp
+  job.cpp
   main.cpp
   watchdog.cpp)
 transom_configure(transom_tool_objects)

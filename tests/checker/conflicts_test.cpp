@@ -257,7 +257,7 @@ TEST_P(Program, RacesOnExposedMemory) {
   std::vector<int> own(8);
   const auto exposed = checked.expose(own, "own array");
   for (const int writer : {0, 1}) {
-    const auto first = static_cast<std::size_t>(writer * (faulty ? 3 : 4));
+    const std::size_t first = static_cast<std::size_t>(writer) * (faulty ? 3 : 4);
     on(writer, [&] { engine.put(exposed.on(2).slice(first, 4), ones); });
   }
   expect_report({"bytes 12 to 15 of rank 2's part of buffer \"own array\""});

@@ -17,6 +17,69 @@ TEST_P(Program, ChangesASourceBeforeItsFlush) {
                  "changed on its way to bytes 0 to 15 of rank 2's part of buffer \"table\""});
 }
 
+TEST_P(Program, TakesProgressForAFlush) {
+  on(0, [&] {
+    engine.put(cells(2), ones);
+    faulty ? engine.progress() : engine.flush();
+    ones[0] = 2;
+  });
+  expect_report({"the source of rank 0's put"});
+}
+
+TEST_P(Program, WaitsForASourceAfterChangingIt) {
+  on(0, [&] {
+    const Request sent = engine.put(cells(2), ones);
+    engine.progress();
+    if (faulty) ones[0] = 2;
+    sent.wait_source();
+    ones[0] = 3;
+  });
+  expect_report({"the source of rank 0's put"});
+}
+
+/// The twin's source is gone before its engine is called again, and its pages with it.
+TEST_P(Program, OnOneNodeReusesASourceBeforeItsTargetHasWaited) {
+  auto source = HostArea().allocate<int>(4);
+  on(0, [&] {
+    engine.put(cells(2), source.span(), arrived);
+    if (faulty) source.span()[0] = 1;
+    if (faulty) engine.flush();
+  });
+  on(2, [&] { engine.wait(arrived, 1); });
+  source = {};
+  expect_report({"the source of rank 0's put"});
+}
+
+/// The heap holds four such blocks.
+TEST_P(Program, RecyclesHeapBlocksWithoutAFlush) {
+  on(0, [&] {
+    for (std::size_t turn = 0; turn < 16; ++turn) {
+      const auto block = checked.heap().allocate<int>(256);
+      const Request sent = engine.put(cells(2, 4 * turn), block.view().slice(0, 4));
+      if (faulty) ++block.span()[0];
+      sent.wait_source();
+    }
+  });
+  expect_report({"the source of rank 0's put"});
+}
+
+TEST_P(Program, KeepsAViewOfABufferThatHadLivedLong) {
+  WindowArea brief(MPI_COMM_WORLD, {.progress_thread = false, .heap_bytes = 4096, .check = true});
+  const auto churn = [&](int allocations) {
+    while (allocations-- > 0) static_cast<void>(brief.heap().allocate<int>(1));
+  };
+  on(0, [&] {
+    auto block = brief.heap().allocate<int>(4, {.name = "block"});
+    const auto source = block.view();
+    churn(16'000);
+    if (faulty) block = {};
+    churn(8'000);
+    Engine(brief).get(got, source).wait();
+  });
+  brief.close();
+  expect_report({"buffer \"block\"", "dropped"});
+}
+
 TEST_P(Program, ReusesOneStagingBufferInALoop) {
   on(0, [&] {
     for (const int peer : {1, 2}) {

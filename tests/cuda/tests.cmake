@@ -165,7 +165,7 @@ if(TARGET transom_tool)
     transom_launcher(launcher ${ranks})
     list(JOIN launcher "$<SEMICOLON>" launcher)
     set(script "-DLAUNCH=${launcher}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}"
-      -DHAS_NCCL=${transom_has_nccl}      -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
+      -DHAS_NCCL=${transom_has_nccl} -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
     transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim
       COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" ${script})
     transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpu>"
@@ -180,4 +180,10 @@ if(TARGET transom_tool)
     set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES PASS_REGULAR_EXPRESSION
       "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
   endforeach()
+  if(transom_has_nccl)
+    transom_add_mpi_test(nccl.doctor LABEL nccl RANKS 2 ENVIRONMENT TRANSOM_ROUTE=nccl TRANSOM_ORDERING=gates
+      COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
+    set_tests_properties(nccl.doctor PROPERTIES PASS_REGULAR_EXPRESSION
+      "shared, as the ranks can map.*FAILURE: copies of device memory by nccl[^\n]*ordering by events")
+  endif()
 endif()

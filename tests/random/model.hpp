@@ -14,7 +14,7 @@ namespace transom::test {
 using Word = std::int64_t;
 using Positions = std::vector<std::size_t>;
 
-inline Word combined(Op op, Word held, Word given) {
+inline Word result_of(Op op, Word held, Word given) {
   switch (op) {
     case Op::sum: return held + given;
     case Op::min: return std::min(held, given);

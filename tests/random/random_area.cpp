@@ -159,7 +159,7 @@ void RandomArea::accumulate(const Access& access, Op op) {
   const std::vector<Word> values = draw_values(access.positions.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     Word& held = part(access).values[access.positions[i]];
-    held = combined(op, held, values[i]);
+    held = result_of(op, held, values[i]);
   }
   const RandomBox local = draw_local_box(access);
   const std::size_t how = below(16);

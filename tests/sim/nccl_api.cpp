@@ -118,7 +118,7 @@ bool advance_all(Machine& machine, ncclComm& comm, std::vector<Passage>& passage
 }
 
 /// Nothing is in the stream until the communicator has been asked a few times.
-void launch_later(Machine& machine, Group ended) {
+void launch_later(Machine& machine, const Group& ended) {
   if (ended.comm == nullptr) return;
   ncclComm* const comm = ended.comm;
   unreaped = comm;

@@ -36,3 +36,4 @@ set(faulty ${LAUNCH} env "LD_PRELOAD=${FAULTY_MPI}" ASAN_OPTIONS=verify_asan_lin
 expect(failure "FAILURE: copies of allocated memory by rma [^\n]*wrong word[^\n]*\n  Set TRANSOM_ROUTE=message"
   ${faulty} ${doctor})
 expect(failure "FAILURE: copying exposed memory by shared was stuck" ${faulty} TEST_HANG=1 ${doctor} --time-limit 3)
+expect(failure "the first message between ranks was stuck" ${faulty} TEST_DEAF=1 ${doctor} --time-limit 1)

@@ -19,14 +19,15 @@ void* open_library() {
     if (void* const library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
     if (problem.empty()) problem = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
   }
-  throw CudaError(
-      concat("the nccl route cannot load NCCL: ", problem, ". Add its folder to LD_LIBRARY_PATH"));
+  throw CudaError(concat("the nccl route needs NCCL, but cannot load it: ", problem,
+                         ". Add its folder to LD_LIBRARY_PATH"));
 }
 
 Library bind(void* opened) {
   const auto find = [opened]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(opened, name));
-    if (function == nullptr) throw CudaError(concat("this NCCL lacks ", name, ". Update it"));
+    if (function == nullptr)
+      throw CudaError(concat("the nccl route needs ", name, ", which this NCCL lacks. Update it"));
   };
   decltype(&ncclGetVersion) get_version = nullptr;
   find(get_version, "ncclGetVersion");

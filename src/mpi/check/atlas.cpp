@@ -47,9 +47,8 @@ std::shared_ptr<const Allocation> Atlas::add(const std::shared_ptr<const Allocat
 }
 
 void Atlas::forget_the_oldest() {
-  std::erase_if(records_, [&](const auto& entry) {
-    return entry.second.serial + memory_span < added_ && entry.second.buffer.expired();
-  });
+  std::erase_if(records_, [](const auto& entry) { return entry.second.was_dropped; });
+  for (auto& [owner, record] : records_) record.was_dropped = record.buffer.expired();
 }
 
 void Atlas::require_alive(const Author& author, const Place& place,

@@ -59,6 +59,7 @@ class Atlas {
     std::size_t element_size;
     std::vector<Part> parts;
     std::vector<std::uintptr_t> bases;  // of the node's ranks
+    bool was_dropped = false;           // when the oldest were last forgotten
   };
 
   [[nodiscard]] Spot spot_of(const Record& record, const Place& place,

@@ -126,7 +126,7 @@ void Inspector::notify(int rank, const Signal& signal) {
   Lane& lane = lanes_[rank];
   Signalled sent{0, rank, std::exchange(lane.last_signalled, last_ticket_), last_ticket_};
   for_each_job(sent, [&](Job& job) {
-    job.issue(fault_, true);
+    job.issue_for_signal(fault_);
     weight_ += job.bytes_held();
   });
   if (checker_.fabric.team.neighbour_index(rank)) {
@@ -158,9 +158,11 @@ void Inspector::review_signalled() {
 
 /// Until the target has seen it, the application cannot have learned that the sources are free.
 void Inspector::inspect(const Signalled& signalled) {
+  const auto is_seen = [&] { return checker_.table()->is_seen(signalled.flag); };
+  if (is_seen()) return;  // they may be gone
   Job::Fault found;
   for_each_job(signalled, [&](const Job& job) { job.inspect_near_end(found); });
-  if (found && !fault_ && !checker_.table()->is_seen(signalled.flag)) fault_ = found;
+  if (found && !fault_ && !is_seen()) fault_ = found;
 }
 
 void Inspector::inspect_signalled(std::optional<Ticket> only) {

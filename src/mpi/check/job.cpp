@@ -33,8 +33,7 @@ void for_each_run(const CopyPlan& whole, End end, Visit visit) {
 
 Job::Job(Checker& checker, EngineState& engine, const Author& author, const Order& order)
     : checker_(checker), engine_(engine), author_(author), order_(order) {
-  pins_.add(order.to.owner);
-  pins_.add(order.from.owner);
+  for (const End end : {destination, source}) pins_[end].add(place(end).owner);
   if (order.verb == Verb::put_value) held_ = snapshot_source(order.plan);
   claims_ =
       checker.grant({claims_of(destination), held_ ? std::vector<Claim>() : claims_of(source)});
@@ -55,7 +54,7 @@ Job::~Job() {
 }
 
 void Job::issue(Fault& fault, bool early) {
-  if (is_issued_) return;
+  if (is_issued_) return inspect_issued_source(fault);
   const CopyPlan& plan = order_.plan;
   if (is_get() && early) {
     held_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());
@@ -71,6 +70,15 @@ void Job::issue(Fault& fault, bool early) {
   if (order_.to.local && may_overlap(plan)) digest_.reset();  // it has changed its own source
 }
 
+void Job::issue_for_signal(Fault& fault) {
+  issue(fault, true);
+  is_signalled_ = true;
+}
+
+void Job::inspect_issued_source(Fault& fault) const {
+  if (!is_get() && !is_signalled_) inspect_near_end(fault);
+}
+
 Request Job::submit() {
   const auto& [verb, to, from, plan, arithmetic] = order_;
   const Place here = held_ ? Place{address_of(held_.get())} : place(near());
@@ -82,6 +90,7 @@ Request Job::submit() {
 
 void Job::free_near_end(Fault& fault) {
   if (is_issued_) {
+    inspect_issued_source(fault);
     issued_.wait_source();
   } else if (!held_) {
     inspect_near_end(fault);
@@ -89,6 +98,7 @@ void Job::free_near_end(Fault& fault) {
   }
   digest_.reset();
   checker_.release(claims_[source]);
+  pins_[source].clear();
 }
 
 void Job::deliver(Fault& fault) {
@@ -119,6 +129,7 @@ void Job::release_signalled() {
   if (is_get()) return;
   checker_.release(claims_[destination]);
   digest_.reset();
+  unpin();
 }
 
 void Job::collect_far_claims(const Checker::Locked& table, std::vector<Claim>& claims) const {

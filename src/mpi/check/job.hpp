@@ -41,6 +41,8 @@ class Job {
 
   /// Gives it to the engine. If that is `early`, a get's data is kept from its destination.
   void issue(Fault& fault, bool early);
+  /// The target may then tell the application that the source is free, unseen by this job.
+  void issue_for_signal(Fault& fault);
   [[nodiscard]] const Request& issued() const noexcept { return issued_; }
 
   /// Ends the watch of a source, and frees that.
@@ -56,7 +58,7 @@ class Job {
   void release_signalled();
 
   void collect_far_claims(const Checker::Locked& table, std::vector<Claim>& claims) const;
-  void unpin() noexcept { pins_.clear(); }
+  void unpin() noexcept { pins_ = {}; }
 
   [[nodiscard]] bool is_get() const noexcept { return order_.verb == Verb::get; }
   [[nodiscard]] std::size_t bytes_held() const noexcept { return held_ ? order_.plan.bytes() : 0; }
@@ -68,6 +70,7 @@ class Job {
   [[nodiscard]] const Place& place(End end) const noexcept {
     return end == source ? order_.from : order_.to;
   }
+  void inspect_issued_source(Fault& fault) const;
   [[nodiscard]] Request submit();
   [[nodiscard]] std::vector<Claim> claims_of(End end) const;
   [[nodiscard]] std::uint64_t digest() const;
@@ -77,11 +80,12 @@ class Job {
   EngineState& engine_;  // until it has been issued
   Author author_;
   Order order_;
-  Pins pins_;
-  std::array<Checker::Ids, 2> claims_;   // by End
+  std::array<Pins, 2> pins_;             // by End
+  std::array<Checker::Ids, 2> claims_;   // likewise
   std::optional<std::uint64_t> digest_;  // of the near end, while that is watched
   std::unique_ptr<std::byte[]> held_;    // stands in for the near end, packed
   bool is_issued_ = false;
+  bool is_signalled_ = false;
   Request issued_;
 };
 

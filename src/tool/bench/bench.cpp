@@ -11,10 +11,10 @@
 #include "tool/bench/steps/halo_problem.hpp"
 #include "tool/bench/steps/race.hpp"
 #include "tool/bench/table.hpp"
+#include "tool/job.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include <cstdlib>
 #include <iostream>
 
 namespace transom::bench {
@@ -179,8 +179,7 @@ class Run {
   Venues pairs_;
 };
 
-int run_with_mpi(const Plan& plan, const Options& options) {
-  const detail::Team team(MPI_COMM_WORLD);
+bool try_run(const detail::Team& team, const Plan& plan, const Options& options) {
   try {
     if (team.size() < 2) {
       throw InvalidArgument(
@@ -193,10 +192,10 @@ int run_with_mpi(const Plan& plan, const Options& options) {
       if (team.rank() == 0) options.outputs.check();
     });
     Run(team, plan, options).perform();
-    return EXIT_SUCCESS;
+    return true;
   } catch (const Error& error) {
     if (team.rank() == 0) std::cerr << error.what() << '\n';
-    return EXIT_FAILURE;
+    return false;
   }
 }
 
@@ -204,14 +203,10 @@ int run_with_mpi(const Plan& plan, const Options& options) {
 
 int run(const Plan& plan, const Options& options) {
   // The watchdog's thread never enters MPI. A higher level would have the rivals take locks.
-  int provided = 0;
-  MPI_Init_thread(
-      nullptr, nullptr,
-      options.progress_thread || options.gates ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-      &provided);
-  const int status = run_with_mpi(plan, options);
-  MPI_Finalize();
-  return status;
+  const int level =
+      options.progress_thread || options.gates ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+  return tool::run_job(level, options.time_limit,
+                       [&](const detail::Team& team) { return try_run(team, plan, options); });
 }
 
 }  // namespace transom::bench

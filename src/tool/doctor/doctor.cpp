@@ -9,6 +9,7 @@
 #include "tool/doctor/device.hpp"
 #include "tool/doctor/diagnosis.hpp"
 #include "tool/doctor/hosts.hpp"
+#include "tool/job.hpp"
 #include "tool/report/outputs.hpp"
 #include "tool/watchdog.hpp"
 
@@ -35,12 +36,20 @@ int wanted_level(const Options& options) {
   }
 }
 
+std::string provided_level() {
+  int level = 0;
+  TRANSOM_MPI(MPI_Query_thread, &level);
+  return thread_levels.at(
+      static_cast<std::size_t>(std::ranges::find(mpi_levels, level) - mpi_levels.begin()));
+}
+
 /// All its steps are collective.
 class Examination {
  public:
-  Examination(const Options& options, const std::string& thread_level)
+  Examination(const detail::Team& team, const Options& options)
       : options_(options),
-        findings_{detail::mpi_name(), thread_level, team_.size()},
+        team_(team),
+        findings_{detail::mpi_name(), provided_level(), team_.size()},
         watchdog_(options.time_limit, speaks_ ? hang_reporter() : nullptr) {
     for (const std::string_view name : detail::setting_names) {
       if (const auto value = detail::read_text(name.data()))
@@ -78,9 +87,8 @@ class Examination {
   /// What a program gets that gives no options.
   void try_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
-    std::optional<Route> asked;
     team_.together([&] {
-      asked = detail::requested_route({});
+      asked_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
       static_cast<void>(detail::read_limit("TRANSOM_TIMEOUT"));
@@ -92,7 +100,7 @@ class Examination {
     const auto choice = [&](int rank) {
       const Route route = area.route(rank);
       return RouteChoice{std::string(to_string(route)),
-                         asked                    ? "TRANSOM_ROUTE asks for it"
+                         asked_ == route          ? "TRANSOM_ROUTE asks for it"
                          : route == Route::shared ? "the ranks can map each other's memory"
                          : route == Route::rma    ? "MPI makes windows between nodes"
                                                   : "MPI cannot make a window between nodes"};
@@ -120,7 +128,7 @@ class Examination {
     // Across nodes, only `auto` has the shared route.
     if (!team_.spans_nodes()) {
       try_route(Route::shared, exercises);
-    } else if (!detail::requested_route({})) {
+    } else if (!asked_ || !detail::is_host_route(*asked_)) {
       try_route(std::nullopt, exercises);
     }
     if (team_.size() == 1) return;
@@ -147,7 +155,8 @@ class Examination {
         trial.reason = detail::without_prefix(error.what());
         const bool lacks_means =
             trial.reason.find(concat("the ", name, " route needs")) != std::string::npos;
-        trial.result = lacks_means ? Trial::Result::unavailable : Trial::Result::failed;
+        trial.result =
+            lacks_means && route != asked_ ? Trial::Result::unavailable : Trial::Result::failed;
       }
       note([&] { findings_.copies.push_back(trial); });
     }
@@ -184,9 +193,10 @@ class Examination {
   }
 
   const Options& options_;
-  const detail::Team team_{MPI_COMM_WORLD};
+  const detail::Team& team_;
   /// Under the wrong launcher every process is rank 0.
   const bool speaks_ = team_.rank() == 0 && (team_.size() > 1 || detail::is_first_process());
+  std::optional<Route> asked_;  // by TRANSOM_ROUTE
   Findings findings_;
   tool::Watchdog watchdog_;
 };
@@ -194,19 +204,9 @@ class Examination {
 }  // namespace
 
 int run(const Options& options) {
-  int level = 0;
-  MPI_Init_thread(nullptr, nullptr, wanted_level(options), &level);
-  bool is_healthy = false;
-  try {
-    detail::require_own_mpi_family();
-    const auto index =
-        static_cast<std::size_t>(std::ranges::find(mpi_levels, level) - mpi_levels.begin());
-    is_healthy = Examination(options, thread_levels.at(index)).perform();
-  } catch (const Error& error) {
-    std::cerr << error.what() << '\n';
-  }
-  MPI_Finalize();
-  return is_healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+  return tool::run_job(wanted_level(options), options.time_limit, [&](const detail::Team& team) {
+    return Examination(team, options).perform();
+  });
 }
 
 }  // namespace transom::doctor

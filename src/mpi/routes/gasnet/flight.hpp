@@ -16,7 +16,7 @@ namespace transom::detail::gasnet {
 class Flight {
  public:
   /// Starts all that is not withheld.
-  Flight(Batch&& batch, int rank, const WindowPool& pool);
+  Flight(Batch&& sent, int rank, const WindowPool& pool);
   Flight(const Flight&) = delete;
   Flight& operator=(const Flight&) = delete;
   ~Flight() = default;
