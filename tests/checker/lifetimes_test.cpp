@@ -54,7 +54,7 @@ TEST_P(Program, OnOneNodeReusesASourceBeforeItsTargetHasWaited) {
 TEST_P(Program, RecyclesHeapBlocksWithoutAFlush) {
   on(0, [&] {
     for (std::size_t turn = 0; turn < 16; ++turn) {
-      const auto block = checked.heap().allocate<int>(256);
+      auto block = checked.heap().allocate<int>(256);
       const Request sent = engine.put(cells(2, 4 * turn), block.view().slice(0, 4));
       if (faulty) ++block.span()[0];
       sent.wait_source();

@@ -181,6 +181,9 @@ if(TARGET transom_tool)
       "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
   endforeach()
   if(transom_has_nccl)
+    # Both ranks fail at once, and race each other to the abort.
+    transom_add_mpi_test(nccl.aborts LABEL nccl RANKS 2 ENVIRONMENT TRANSOM_ROUTE=nccl
+      COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=*GaveOtherFields --gtest_repeat=200)
     transom_add_mpi_test(nccl.doctor LABEL nccl RANKS 2 ENVIRONMENT TRANSOM_ROUTE=nccl TRANSOM_ORDERING=gates
       COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
     set_tests_properties(nccl.doctor PROPERTIES PASS_REGULAR_EXPRESSION

@@ -182,8 +182,11 @@ void Ferry::abort() noexcept {
 }
 
 void Ferry::dismantle() {
+  // It still serves, as a rank that is aborting comes to the vote only once this one aborts too.
+  const Objection has_failed =
+      site_.team.vote(Objection(site_.health.has_failed(), site_.team.rank()));
   enrolment_.reset();
-  if (site_.team.vote(Objection(site_.health.has_failed(), site_.team.rank()))) return abort();
+  if (has_failed) return abort();
   try {
     complete_together("ncclCommFinalize", [this] { return nccl_->finalize(comm_); });
     const DeviceScope scope(site_.device);

@@ -8,6 +8,9 @@ namespace {
 /// MPI promises tags up to 32,767.
 constexpr std::uint32_t most_lanes_to_a_rank = 16000;
 
+/// MPI may not complete a send, though it has arrived, while its receiver blocks elsewhere.
+constexpr auto time_for_a_note = std::chrono::seconds(1);
+
 }  // namespace
 
 OutboundLane& Courier::hire(int rank) {
@@ -60,8 +63,8 @@ bool Courier::is_settled() {
 
 bool Courier::has_spread_the_word() {
   const std::unique_lock lock(depot.mutex, std::try_to_lock);
-  return lock && depot.site.team.may_enter_mpi() && !depot.site.health.has_news() &&
-         depot.mail.reap();
+  return lock && depot.site.team.may_enter_mpi() && !depot.site.health.has_news() && word_is_out_ &&
+         (std::chrono::steady_clock::now() >= *word_is_out_ || depot.mail.reap());
 }
 
 /// It throws nothing but MpiError, as it runs inside other areas' calls.
@@ -87,7 +90,10 @@ Served Courier::serve(unsigned /*polls*/) {
 }
 
 void Courier::take(int rank, const Note& note) {
-  if (note.kind == Note::failure) return depot.site.health.fail_on(rank, note.cause.data());
+  if (note.kind == Note::failure) {
+    word_is_out_ = std::chrono::steady_clock::now();  // its sender tells all
+    return depot.site.health.fail_on(rank, note.cause.data());
+  }
   if (note.kind == Note::lost) {
     depot.site.health.lose_neighbour();
     if (!std::exchange(has_doubt_, true)) add_doubt();
@@ -144,7 +150,8 @@ void Courier::tell_of_failure() {
       if (rank != team.rank()) depot.mail.send(rank, {Note::lost});
     }
   }
-  if (!cause) return;
+  if (!cause || depot.mail.is_sealed()) return;
+  if (!word_is_out_) word_is_out_ = std::chrono::steady_clock::now() + time_for_a_note;
   Note note{Note::failure};
   cause->copy(note.cause.data(), note.cause.size() - 1);
   for (int rank = 0; rank < team.size(); ++rank) {

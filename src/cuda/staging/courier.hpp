@@ -5,8 +5,10 @@
 #include "cuda/staging/outbound_lane.hpp"
 #include "mpi/progress.hpp"
 
+#include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -61,6 +63,7 @@ class Courier final : public Service {
   std::map<Key, std::shared_ptr<OutboundLane>> outbound_;
   std::map<Key, InboundLane> inbound_;
   unsigned turns_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> word_is_out_;  // of a failure, at the latest
   bool has_told_of_loss_ = false;
   bool has_doubt_ = false;  // which stays with the process if its streams never pass
 };

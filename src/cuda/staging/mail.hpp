@@ -29,6 +29,7 @@ class Mail {
 
   /// From here on it drops what it is given to send, so that ranks can count what is under way.
   void seal() noexcept { is_sealed_ = true; }
+  [[nodiscard]] bool is_sealed() const noexcept { return is_sealed_; }
 
   /// Notes sent less notes received, modulo 2^64.
   [[nodiscard]] std::uint64_t balance() const noexcept { return balance_; }
