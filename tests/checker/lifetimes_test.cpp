@@ -39,9 +39,9 @@ TEST_P(Program, WaitsForASourceAfterChangingIt) {
 
 /// The twin's source is gone before its engine is called again, and its pages with it.
 TEST_P(Program, OnOneNodeReusesASourceBeforeItsTargetHasWaited) {
-  auto source = HostArea().allocate<int>(4);
+  auto source = HostArea().allocate<int>(std::size_t{1} << 24U);
   on(0, [&] {
-    engine.put(cells(2), source.span(), arrived);
+    engine.put(cells(2), source.span().first(4), arrived);
     if (faulty) source.span()[0] = 1;
     if (faulty) engine.flush();
   });

@@ -75,6 +75,7 @@ TEST_F(Nccl, LeavesAllElseToTheUsualRoutes) {
   EXPECT_EQ(sends, 0U);
   expect_in_stream(large_inbox, previous);
   EXPECT_NE(area.route(next), Route::nccl);
+  engine.synchronize();  // as the stream reads `values`
 }
 
 TEST_F(Nccl, CompletesAHeldPutWithoutAFence) {
