@@ -10,6 +10,9 @@ namespace {
 
 constexpr auto patience = std::chrono::microseconds(200);
 
+/// A rank that waits long may be serving others, whose requests would each wait for a yield to end.
+constexpr auto between_yields = std::chrono::microseconds(20);
+
 /// The scheduler ignores some yields, so it takes this many in a row to show that a core is free.
 constexpr int yields_until_free = 8;
 
@@ -32,10 +35,12 @@ void yield_and_observe() {
 bool Backoff::is_core_contested() noexcept { return doubt > 0; }
 
 void Backoff::yield_if_due() noexcept {
-  if (!yielding_ && !is_core_contested()) {
+  if (!is_core_contested()) {
     const auto now = std::chrono::steady_clock::now();
     if (deadline_ == decltype(deadline_)()) deadline_ = now + patience;
+    yielding_ = false;
     if (now < deadline_) return;
+    deadline_ = now + between_yields;
   }
   yielding_ = true;
   yield_and_observe();

@@ -4,8 +4,8 @@
 
 namespace transom::detail {
 
-/// Paces a wait: it spins briefly, and then yields the core at every turn. A yield costs
-/// microseconds even if nothing else runs, so the spin is shortened only where something does.
+/// Paces a wait: it spins briefly, and then yields the core now and again. A yield costs
+/// microseconds even if nothing else runs, so it comes at every turn only where something does.
 class Backoff {
  public:
   /// Lets a moment pass. Returns whether it is also time to drive MPI, which costs too much to do
@@ -24,6 +24,7 @@ class Backoff {
     if (++turns_ % 4 == 0 || yielding_) yield_if_due();
   }
 
+  /// Whether the last turn yielded.
   [[nodiscard]] bool is_yielding() const noexcept { return yielding_; }
 
   /// Whether another thread has been waiting for this one's core lately.

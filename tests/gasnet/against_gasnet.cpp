@@ -78,8 +78,9 @@ class Contest {
   double take_turn(const Work& work, const Step& step, std::size_t steps, Server server) {
     std::ranges::fill(source_, ++stamp_);
     dma_.fence();
+    if (area_.rank() != 0) steps = 0;
     double seconds = -MPI_Wtime();
-    for (std::size_t i = 0; area_.rank() == 0 && i < steps; ++i) step();
+    for (std::size_t i = 0; i < steps; ++i) step();
     seconds += MPI_Wtime();
 
     if (server == Server::transom) {
