@@ -1,6 +1,7 @@
 #include "random/random_area.hpp"
 #include "support/world.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -28,6 +29,7 @@ class RandomPrograms : public ::testing::Test {
   }
 
   static std::size_t resident_kib() {
+    malloc_trim(0);  // the free pages that malloc keeps come and go by megabytes
     std::size_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
     return pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) / 1024;
@@ -52,7 +54,7 @@ TEST_F(RandomPrograms, DISABLED_SoakInFlatMemory) {
       run(2000);
       kib = std::min(kib, resident_kib());
     }
-    std::printf("%zu KiB resident after %zu operations\n", kib, operations);
+    std::printf("%zu KiB resident in process %d after %zu operations\n", kib, getpid(), operations);
   }
   EXPECT_LE(least.back(), least[1] + 1024);
 }
