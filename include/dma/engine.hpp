@@ -89,8 +89,7 @@ class Engine {
   void notify(int rank, const Signal& signal);
 
   /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
-  /// Throws PeerError once some rank is in `MPI_Finalize` and no rank is left to send it. A rank
-  /// with several engines may always send, unless MPI's level is `MPI_THREAD_SINGLE`.
+  /// Throws PeerError once some rank is in `MPI_Finalize` and no rank is left to send it.
   void wait(const Signal& signal, std::uint64_t count);
 
   /// Whether `wait(signal, count)` would return at once. Makes progress.

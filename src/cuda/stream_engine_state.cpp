@@ -27,7 +27,7 @@ StreamEngineState::StreamEngineState(std::shared_ptr<AreaState> host,
       stream_(stream),
       queue_(borrow_queue(works_, stream)),
       channel_(works_.channel_for(queue_)) {
-  ++host_->engines();
+  seat_.emplace(host_->drivers());
 }
 
 StreamEngineState::StreamEngineState(const StreamEngineState& model, Companion /*kind*/)
@@ -35,13 +35,11 @@ StreamEngineState::StreamEngineState(const StreamEngineState& model, Companion /
       area_(model.area_),
       works_(model.works_),
       stream_(model.stream_),
-      is_counted_(false),
       thread_(model.thread_),
       queue_(borrow_queue(works_, stream_)),
       channel_(works_.channel_for(queue_)) {}
 
 StreamEngineState::~StreamEngineState() {
-  if (is_counted_) --host_->engines();
   if (!area_->open) return;
   try {
     if (!works_.site.health.has_failed()) {
@@ -62,8 +60,7 @@ StreamEngineState::~StreamEngineState() {
 template <class Body>
 auto StreamEngineState::call(const char* operation, Body&& body) {
   const Trace trace(operation);
-  static_cast<void>(area_->works(operation));
-  check_caller(operation);
+  admit_caller(operation);
   works_.site.health.check();
   try {
     return works_.site.guard([&] {
@@ -78,7 +75,9 @@ auto StreamEngineState::call(const char* operation, Body&& body) {
   }
 }
 
-void StreamEngineState::check_caller(const char* operation) const {
+void StreamEngineState::admit_caller(const char* operation) {
+  static_cast<void>(area_->works(operation));
+  if (seat_) seat_->take();
   int current = 0;  // if CUDA has failed, the call finds that out in a way that tells the others
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,
@@ -175,8 +174,7 @@ bool StreamEngineState::test(const Signal& signal, std::uint64_t count) {
 
 void StreamEngineState::fence() {
   const Trace trace("fence");
-  static_cast<void>(area_->works("fence"));
-  check_caller("fence");
+  admit_caller("fence");
   channel_.fence();
 }
 

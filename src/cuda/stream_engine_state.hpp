@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <thread>
 
 namespace transom::detail::gpu {
@@ -18,7 +19,7 @@ class StreamEngineState {
                     cudaStream_t stream);
 
   /// Another on the same stream, for the library. No thread of the application's can send a signal
-  /// with it, so the area does not count it.
+  /// with it, so it has no seat.
   struct Companion {};
   StreamEngineState(const StreamEngineState& model, Companion);
 
@@ -50,7 +51,7 @@ class StreamEngineState {
   /// Runs the body of a call, with a Locator, once the engine is known to be usable here and now.
   template <class Body>
   auto call(const char* operation, Body&& body);
-  void check_caller(const char* operation) const;
+  void admit_caller(const char* operation);
 
   Request submit(const Locator& locator, const char* operation, Verb verb,
                  std::array<Region, 2> sides, const Tally* signal);
@@ -59,7 +60,7 @@ class StreamEngineState {
   std::shared_ptr<DeviceState> area_;
   Works& works_;
   cudaStream_t stream_;
-  bool is_counted_ = true;
+  std::optional<Drivers::Seat> seat_;
   std::thread::id thread_ = std::this_thread::get_id();
   Queue& queue_;
   StreamChannel& channel_;

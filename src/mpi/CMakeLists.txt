@@ -12,6 +12,7 @@ transom_add_library(mpi
   check/inspector.cpp
   check/job.cpp
   datatypes.cpp
+  drivers.cpp
   engine.cpp
   engine_state.cpp
   fabric.cpp
@@ -58,6 +59,7 @@ transom_add_library(mpi
   segment.cpp
   shares.cpp
   team.cpp
+  threads.cpp
   window.cpp
   window_area.cpp
   window_pool.cpp)

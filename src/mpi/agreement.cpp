@@ -70,9 +70,11 @@ bool Agreement::try_leave() {
   board(team_.own_index()).leaving.store(true, std::memory_order_release);
   if (rounds_.is_over()) begin(Collective::leave, Merge::max, {});
   if (rounds_.advance()) return entered_by(collectives().least()) == Collective::leave;
-  const auto leaving = [] { return RollCall::Outlook::leaving; };
-  static_cast<void>(roll_call_.attend(while_leaving_.own, 0, leaving));
-  static_cast<void>(joint_roll_call_.attend(while_leaving_.joint, 0, leaving));
+  if (!while_leaving_.turn(0)) return false;
+  const auto leaving = [](auto /*stuck*/) { return RollCall::Outlook::leaving; };
+  for (RollCall* call : {&roll_call_, &joint_roll_call_}) {
+    static_cast<void>(call->attend(while_leaving_, leaving));
+  }
   return false;
 }
 
@@ -100,9 +102,9 @@ std::string Agreement::describe_absence() const {
 
 void Agreement::keep_vigil(Vigil& vigil, std::uint64_t progress,
                            const std::function<std::string()>& what) {
-  if (witness_ == nullptr) return;
-  auto leaver = roll_call_.attend(vigil.own, progress, [this] { return witness_->outlook(); });
-  if (!leaver && vigil.own.is_long()) leaver = witness_->attend_jointly(vigil.joint, progress);
+  if (witness_ == nullptr || !vigil.turn(progress)) return;
+  auto leaver = roll_call_.attend(vigil, [this](auto stuck) { return witness_->outlook(stuck); });
+  if (!leaver) leaver = witness_->attend_jointly(vigil);
   if (!leaver) return;
   int none = nobody;
   leaver_.compare_exchange_strong(none, *leaver);

@@ -75,23 +75,18 @@ class Agreement {
   /// Who has yet to join the round in progress, as the end of a sentence about it.
   [[nodiscard]] std::string describe_absence() const;
 
-  /// What one wait remembers of the two roll calls: this area's own, and the joint one of all areas
-  /// on the same ranks, which the first of them holds.
-  struct Vigil {
-    RollCall::Vigil own;
-    RollCall::Vigil joint;
-  };
+  using Vigil = RollCall::Vigil;
 
-  /// For each slow turn of any wait for another rank; see RollCall. Once the wait is hopeless it
-  /// throws PeerError, which names what it was for as Patience does.
+  /// For each slow turn of any wait for another rank. It attends this area's RollCall, and the
+  /// joint one of all areas on the same ranks, which the first of them holds. Once the wait is
+  /// hopeless it throws PeerError, which names what it was for as Patience does.
   void keep_vigil(Vigil& vigil, std::uint64_t progress, const std::function<std::string()>& what);
 
   /// What the area adds to those. Without one, no wait is ever hopeless.
   class Witness {
    public:
-    [[nodiscard]] virtual RollCall::Outlook outlook() = 0;
-    [[nodiscard]] virtual std::optional<int> attend_jointly(RollCall::Vigil& vigil,
-                                                            std::uint64_t progress) = 0;
+    [[nodiscard]] virtual RollCall::Outlook outlook(std::span<const ThreadId> stuck) = 0;
+    [[nodiscard]] virtual std::optional<int> attend_jointly(const Vigil& vigil) = 0;
 
    protected:
     ~Witness() = default;

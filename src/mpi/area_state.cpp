@@ -68,33 +68,40 @@ AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t 
   fabric_->agreement.set_witness(*this);
 }
 
-RollCall::Outlook AreaState::outlook() {
+template <class Areas>
+RollCall::Outlook AreaState::outlook_of(const Areas& areas, std::span<const ThreadId> stuck) const {
   using Outlook = RollCall::Outlook;
-  const std::unique_lock lock(for_vigils_, std::try_to_lock);
-  if (lock && !open) return Outlook::silent;
-  if (!lock || (engines_ > 1 && !fabric_->team.has_one_thread())) return Outlook::has_other_threads;
-  const bool is_settled =
-      fabric_->is_settled() &&
-      std::ranges::all_of(attachments_, [](const auto& one) { return one->is_settled(); });
-  return is_settled ? Outlook::silent : Outlook::still_sending;
+  std::vector<ThreadId> drivers;
+  for (const auto& area : areas) area->drivers_.list_into(drivers);
+  if (!fabric_->team.has_one_thread() && may_others_drive(drivers, stuck)) {
+    return Outlook::has_other_threads;
+  }
+  Outlook busiest = Outlook::silent;
+  for (const auto& area : areas) {
+    const std::unique_lock lock(area->for_vigils_, std::try_to_lock);
+    if (!lock) return Outlook::has_other_threads;
+    if (area->open && !area->is_settled()) busiest = Outlook::still_sending;
+  }
+  return busiest;
 }
 
-std::optional<int> AreaState::attend_jointly(RollCall::Vigil& vigil, std::uint64_t progress) {
+bool AreaState::is_settled() {
+  return fabric_->is_settled() &&
+         std::ranges::all_of(attachments_, [](const auto& one) { return one->is_settled(); });
+}
+
+RollCall::Outlook AreaState::outlook(std::span<const ThreadId> stuck) {
+  return outlook_of(std::array{this}, stuck);
+}
+
+std::optional<int> AreaState::attend_jointly(const RollCall::Vigil& vigil) {
   const auto all = Registry::instance().of_kin(kin_);
   if (all.size() < 2) return std::nullopt;
   AreaState& first = *all.front();
   const std::unique_lock lock(first.for_vigils_, std::try_to_lock);
   if (!lock || !first.open) return std::nullopt;
-  return first.fabric_->agreement.joint_roll_call().attend(vigil, progress, [&] {
-    auto busiest = RollCall::Outlook::silent;
-    std::size_t engines = 0;
-    for (const auto& area : all) {
-      busiest = std::max(busiest, area->outlook());
-      engines += area->engines_;
-    }
-    return engines > 1 && !fabric_->team.has_one_thread() ? RollCall::Outlook::has_other_threads
-                                                          : busiest;
-  });
+  return first.fabric_->agreement.joint_roll_call().attend(
+      vigil, [&](auto stuck) { return outlook_of(all, stuck); });
 }
 
 int AreaState::compare(MPI_Comm comm) {

@@ -2,13 +2,13 @@
 
 #include "mpi/attachment.hpp"
 #include "mpi/check/checker.hpp"
+#include "mpi/drivers.hpp"
 #include "mpi/fabric.hpp"
 #include "mpi/ledger.hpp"
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/window_area.hpp>
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -46,7 +46,7 @@ class AreaState final : public AreaHead, private Agreement::Witness {
 
   [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
   [[nodiscard]] Ledger& ledger() noexcept { return ledger_; }
-  [[nodiscard]] std::atomic<std::size_t>& engines() noexcept { return engines_; }
+  [[nodiscard]] Drivers& drivers() noexcept { return drivers_; }
   [[nodiscard]] WindowAreaStatistics statistics() const;
 
   /// Throws InvalidArgument, naming `operation`, if there is no such rank.
@@ -90,9 +90,12 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   [[noreturn]] void throw_closed(const char* operation) const;
   [[noreturn]] void throw_no_rank(const char* operation, int peer, const Owner* buffer) const;
   [[nodiscard]] Objection objection_to(Collective collective) const;
-  [[nodiscard]] RollCall::Outlook outlook() override;
-  [[nodiscard]] std::optional<int> attend_jointly(RollCall::Vigil& vigil,
-                                                  std::uint64_t progress) override;
+  [[nodiscard]] RollCall::Outlook outlook(std::span<const ThreadId> stuck) override;
+  [[nodiscard]] std::optional<int> attend_jointly(const RollCall::Vigil& vigil) override;
+  template <class Areas>
+  [[nodiscard]] RollCall::Outlook outlook_of(const Areas& areas,
+                                             std::span<const ThreadId> stuck) const;
+  [[nodiscard]] bool is_settled();
   void settle(const Ledger::Drops& drops);
   static void overrule(Collective collective, const Objection& barred);
 
@@ -107,7 +110,7 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   std::vector<WindowPool::Block> blocks_;  // by slot
   std::vector<std::shared_ptr<Attachment>> attachments_;
   std::unique_ptr<Heap> heap_;
-  std::atomic<std::size_t> engines_ = 0;
+  Drivers drivers_;
   const char* closed_by_ = nullptr;
 };
 

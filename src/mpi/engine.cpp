@@ -138,7 +138,7 @@ std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t 
 
 detail::EngineState& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
-  state_->require_open(operation);
+  state_->enter(operation);
   return *state_;
 }
 

@@ -49,7 +49,6 @@ CopyPlan plan_accumulate(const Region& to, const Region& from) {
 EngineState::EngineState(std::shared_ptr<AreaState> area)
     : area_(std::move(area)), fabric_(area_->fabric("an engine")) {
   if (checking::Checker* const checker = area_->checker()) inspector_ = checker->inspect(*this);
-  ++area_->engines();
 }
 
 EngineState::~EngineState() {
@@ -59,7 +58,6 @@ EngineState::~EngineState() {
       if (channel && !channel->is_idle()) retire(channel);
     }
   });
-  --area_->engines();
 }
 
 void EngineState::retire(const std::shared_ptr<Channel>& channel) {

@@ -19,7 +19,7 @@ namespace transom::detail {
 }
 
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
-/// route. All but the destructor and `require_open` need the area to be open.
+/// route. All but the destructor and `enter` need the area to be open.
 class EngineState {
  public:
   explicit EngineState(std::shared_ptr<AreaState> area);
@@ -27,7 +27,11 @@ class EngineState {
   EngineState& operator=(const EngineState&) = delete;
   ~EngineState();
 
-  void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
+  /// Begins each call.
+  void enter(const char* operation) {
+    static_cast<void>(area_->fabric(operation));
+    seat_.take();
+  }
 
   [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
 
@@ -70,6 +74,7 @@ class EngineState {
 
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;
+  Drivers::Seat seat_{area_->drivers()};
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
   std::shared_ptr<checking::Inspector> inspector_;
   Lane* lane_ = nullptr;

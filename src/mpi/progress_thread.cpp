@@ -3,6 +3,7 @@
 #include "core/local/topology.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/progress.hpp"
+#include "mpi/threads.hpp"
 
 #include <chrono>
 #include <mutex>
@@ -59,6 +60,7 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::run() const {
+  become_library_thread("serve");
   try {
     Clock::time_point last_traffic;
     for (Clock::duration nap = shortest_nap; !stopping_;) {

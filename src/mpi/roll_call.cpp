@@ -2,13 +2,16 @@
 
 #include "mpi/ballot.hpp"
 
+#include <utility>
+#include <vector>
+
 namespace transom::detail {
 namespace {
 
-constexpr auto between_answers = std::chrono::milliseconds(50);
+constexpr auto between_rounds = std::chrono::milliseconds(50);
 
 /// Another thread of a rank could still send a signal, so it gets time to build an engine.
-constexpr auto grace = std::chrono::milliseconds(450);
+constexpr auto grace = std::chrono::milliseconds(400);
 
 struct Answer {
   Objection may_signal;
@@ -20,53 +23,60 @@ using AnswerWords = std::array<std::uint64_t, sizeof(Answer) / sizeof(std::uint6
 
 }  // namespace
 
-std::optional<int> RollCall::attend(Vigil& vigil, std::uint64_t progress,
-                                    const std::function<Outlook()>& outlook) {
-  const auto now = Clock::now();
-  if (vigil.since_ == Clock::time_point() || vigil.progress_ != progress) {
-    vigil = {};
-    vigil.since_ = now;
-    vigil.progress_ = progress;
-  }
-  // Not in the turn that finds it, so that the wait looks once more at what the leaver sent.
-  if (vigil.leaver_) return vigil.leaver_;
-  if (now - vigil.since_ < between_answers) return std::nullopt;
-  vigil.is_long_ = true;
-  if (team_.spans_nodes() && !team_.may_enter_mpi()) return std::nullopt;
+bool RollCall::Vigil::turn(std::uint64_t progress) noexcept {
+  looked_after_ = std::exchange(now_, Clock::now());
+  if (std::exchange(progress_, progress) != progress || since_ == Clock::time_point())
+    since_ = now_;
+  return now_ - since_ >= grace;
+}
+
+std::optional<int> RollCall::attend(const Vigil& vigil, const Inquiry& inquire) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return std::nullopt;
+  if (verdict_ && vigil.since_ <= verdict_->for_waits_since) return verdict_->leaver;
+  if (vigil.looked_after_ < ended_) return std::nullopt;
+  present_[this_thread_id()] = vigil;
+  if (team_.spans_nodes() && !team_.may_enter_mpi()) return std::nullopt;
   if (!rounds_.is_over()) {
-    if (rounds_.advance()) vigil.leaver_ = verdict(vigil);
-  } else if (now >= next_answer_) {
-    answer(vigil, outlook(), now);
+    if (rounds_.advance()) hear_outcome();
+  } else if (vigil.now_ - ended_ >= between_rounds) {
+    answer(inquire);
   }
   return std::nullopt;
 }
 
-void RollCall::answer(Vigil& vigil, Outlook outlook, Clock::time_point now) {
-  const bool is_leaving = outlook == Outlook::leaving;
-  const bool is_silent = outlook == Outlook::silent;
-  vigil.is_resigned_ =
-      !is_leaving && outlook != Outlook::has_other_threads && now - vigil.since_ >= grace;
-  const bool is_stuck =
-      vigil.is_resigned_ && is_silent && vigil.was_silent_ && vigil.answered_ == rounds_.begun();
+void RollCall::answer(const Inquiry& inquire) {
+  std::vector<ThreadId> stuck;
+  Clock::time_point stuck_since;
+  for (const auto& [thread, vigil] : present_) {
+    stuck.push_back(thread);
+    stuck_since = std::max(stuck_since, vigil.since_);
+  }
+  const Outlook before = std::exchange(outlook_, inquire(stuck));
+  const bool is_leaving = outlook_ == Outlook::leaving;
+  const bool is_done = outlook_ == before &&
+                       (is_leaving || (outlook_ == Outlook::silent && stuck_since <= answered_));
+  // What the last rank at work is still sending cannot end its own waits.
+  if (left_alone_by_ && outlook_ <= Outlook::still_sending)
+    verdict_ = {*left_alone_by_, stuck_since};
+
   const Spread own(static_cast<std::uint64_t>(team_.rank()));
-  rounds_.begin(std::bit_cast<AnswerWords>(Answer{{!is_leaving && !is_stuck, team_.rank()},
-                                                  is_leaving ? own : Spread(),
-                                                  is_leaving ? Spread() : own}));
-  vigil.was_silent_ = is_silent;
-  vigil.answered_ = rounds_.begun();
-  next_answer_ = now + between_answers;
+  rounds_.begin(std::bit_cast<AnswerWords>(
+      Answer{{!is_done, team_.rank()}, is_leaving ? own : Spread(), is_leaving ? Spread() : own}));
+  answered_ = Clock::now();
+  stuck_since_ = stuck_since;
 }
 
-/// What the last rank at work is still sending cannot end its own wait.
-std::optional<int> RollCall::verdict(const Vigil& vigil) const {
+void RollCall::hear_outcome() {
+  ended_ = Clock::now();
+  present_.clear();
   AnswerWords words{};
   std::copy_n(rounds_.outcome().begin(), words.size(), words.begin());
   const auto all = std::bit_cast<Answer>(words);
-  const bool is_hopeless = vigil.answered_ == rounds_.begun() && vigil.is_resigned_ &&
-                           !all.leavers.empty() && (!all.may_signal || all.stayers.unanimous());
-  return is_hopeless ? std::optional(static_cast<int>(all.leavers.least())) : std::nullopt;
+  if (all.leavers.empty() || outlook_ == Outlook::leaving) return;
+  const auto leaver = static_cast<int>(all.leavers.least());
+  if (!all.may_signal) verdict_ = {leaver, stuck_since_};
+  if (all.stayers.unanimous()) left_alone_by_ = leaver;
 }
 
 void RollCall::finish() {

@@ -2,21 +2,24 @@
 
 #include "mpi/rounds.hpp"
 #include "mpi/team.hpp"
+#include "mpi/threads.hpp"
 
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 
 namespace transom::detail {
 
 /// Finds out that waits are hopeless: some rank is in `MPI_Finalize`, and all others are stuck.
 ///
-/// Only ranks that have waited for a while answer, so a round ends only if all are waiting, and it
-/// costs a job at work nothing. An answer may be stale by then. So a rank says that it is stuck
-/// only if it has been in one wait, with nothing come and nothing on its way out, since its answer
-/// before. Any thread may call it.
+/// Only ranks that have waited long answer, so a round ends only if all are waiting, and it costs a
+/// job at work nothing. An answer may be stale by then. So a rank says that it will signal no more
+/// only if it was silent at its answer before, and its threads have been in the same waits since,
+/// and have looked in vain after that round. Any thread may call it.
 class RollCall {
  public:
   using Clock = std::chrono::steady_clock;
@@ -29,41 +32,53 @@ class RollCall {
     leaving  ///< Silent, and in `MPI_Finalize`.
   };
 
+  /// Finds the outlook, given the threads that are stuck.
+  using Inquiry = std::function<Outlook(std::span<const ThreadId>)>;
+
   /// What one wait remembers.
   class Vigil {
    public:
-    /// Whether it is old enough to answer.
-    [[nodiscard]] bool is_long() const noexcept { return is_long_; }
+    /// For each slow turn of a wait that has just looked, and has come as far as `progress`.
+    /// Returns whether it has stood still for long enough to attend.
+    [[nodiscard]] bool turn(std::uint64_t progress) noexcept;
 
    private:
     friend RollCall;
-    Clock::time_point since_;
     std::uint64_t progress_ = 0;
-    std::uint64_t answered_ = 0;  // the round
-    bool is_long_ = false;
-    bool was_silent_ = false;
-    bool is_resigned_ = false;
-    std::optional<int> leaver_;
+    Clock::time_point since_;
+    Clock::time_point looked_after_;
+    Clock::time_point now_;
   };
 
   RollCall(const Team& team, Rounds rounds) : team_(team), rounds_(std::move(rounds)) {}
 
-  /// For each slow turn of a wait, which has come as far as `progress`. If it is hopeless, returns
-  /// a rank that has left.
-  [[nodiscard]] std::optional<int> attend(Vigil& vigil, std::uint64_t progress,
-                                          const std::function<Outlook()>& outlook);
+  /// If the wait is hopeless, returns a rank that has left. All this rank's stuck waits learn that.
+  [[nodiscard]] std::optional<int> attend(const Vigil& vigil, const Inquiry& inquire);
 
   /// Collective. Leaves no message unmatched.
   void finish();
 
  private:
-  void answer(Vigil& vigil, Outlook outlook, Clock::time_point now);
-  [[nodiscard]] std::optional<int> verdict(const Vigil& vigil) const;
+  struct Verdict {
+    int leaver;
+    Clock::time_point for_waits_since;  // or longer
+  };
+
+  void answer(const Inquiry& inquire);
+  void hear_outcome();
 
   const Team& team_;
   std::mutex mutex_;
   Rounds rounds_;
-  Clock::time_point next_answer_;
+  std::map<ThreadId, Vigil> present_;  // since the latest round ended
+  Clock::time_point ended_;
+  std::optional<int> left_alone_by_;
+  std::optional<Verdict> verdict_;
+
+  // The latest answer.
+  Clock::time_point answered_;
+  Clock::time_point stuck_since_;
+  Outlook outlook_ = Outlook::has_other_threads;
 };
 
 }  // namespace transom::detail

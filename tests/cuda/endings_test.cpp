@@ -91,6 +91,7 @@ TEST_F(Endings, AnEarlyLeaverServesAndFailsTheOthersFence) {
 
 TEST_F(Endings, AnEarlyLeaverFailsTheOthersWaits) {
   Job& job = start();
+  const Engine on_the_host(job.area);
   step(job, 1);
   job.engine.synchronize();
   if (!is_last()) {

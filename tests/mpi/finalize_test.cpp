@@ -7,10 +7,18 @@
 namespace transom::test {
 namespace {
 
+using namespace std::chrono_literals;
+
+template <class Step>
+void repeat_for(std::chrono::milliseconds time, Step step) {
+  const auto until = std::chrono::steady_clock::now() + time;
+  while (std::chrono::steady_clock::now() < until) step();
+}
+
 class Finalize : public ::testing::Test {
  protected:
-  void start() {
-    MPI_Init(nullptr, nullptr);
+  void start(int level = MPI_THREAD_SINGLE) {
+    MPI_Init_thread(nullptr, nullptr, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
   }
@@ -123,7 +131,7 @@ TEST_F(Finalize, ByAllOthersFailsAWait) {
   const Signal signal = area.signal();
   Engine dma(area);
   if (rank == 0) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(600));  // so that they have long left
+    std::this_thread::sleep_for(600ms);  // so that they have long left
     const auto sent = static_cast<std::uint64_t>(size - 1);
     dma.wait(signal, sent);
     EXPECT_ERROR(PeerError, dma.wait(signal, sent + 1), "has had " + std::to_string(sent),
@@ -182,11 +190,72 @@ TEST_F(Finalize, ByOneRankSparesAWaitThatAnotherWillEnd) {
   Engine dma(area);
   dma.fence();
   if (rank == 1) {
-    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(1200);
-    while (std::chrono::steady_clock::now() < until) dma.progress();
+    repeat_for(1200ms, [&] { dma.progress(); });
     dma.notify(0, signal);
   }
   if (rank == 0) dma.wait(signal, 1);
+  end();
+}
+
+TEST_F(Finalize, ByOneRankSparesAChainThatItsLastSignalStarts) {
+  start();
+  WindowArea area(MPI_COMM_WORLD, {.timeout = rank == 2 ? 2s : 0s});
+  const Signal signal = area.signal();
+  Engine dma(area);
+  if (rank == 2) {  // from which the others have answers that it is stuck
+    EXPECT_ERROR(Timeout, dma.wait(signal, 1), "a signal");
+    repeat_for(300ms, [&] { dma.progress(); });
+  } else {
+    dma.wait(signal, 1);
+  }
+  if (rank == 1) repeat_for(1s, [&] { dma.progress(); });
+  if (rank != 0) dma.notify(rank - 1, signal);
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsAThreadWithManyEngines) {
+  start(MPI_THREAD_MULTIPLE);
+  WindowArea area(MPI_COMM_WORLD, {.progress_thread = true});
+  const Signal signal = area.signal();
+  Engine dma(area);
+  Engine spare(area);
+  std::jthread([&] { spare.flush(); }).join();
+  const Engine unused(area);
+  if (rank != size - 1) EXPECT_ERROR(PeerError, dma.wait(signal, 1), "in vain", last_rank());
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsTheWaitsOfAllThreads) {
+  start(MPI_THREAD_MULTIPLE);
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  if (rank != size - 1) {
+    Engine own(area);
+    Engine handed_on(area);
+    const auto wait = [&](Engine* dma) {
+      EXPECT_ERROR(PeerError, dma->wait(signal, 1), "in vain", last_rank());
+    };
+    const std::jthread worker(wait, &handed_on);
+    wait(&own);
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankSparesWaitsThatThreadsWillEnd) {
+  start(MPI_THREAD_MULTIPLE);
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  if (rank == 0) {
+    Engine dma(area);
+    Engine handed_on(area);
+    const std::jthread worker([&] {
+      repeat_for(1200ms, [] {});
+      handed_on.notify(0, signal);
+      std::this_thread::sleep_for(1s);
+      handed_on.notify(0, signal);
+    });
+    dma.wait(signal, 2);
+  }
   end();
 }
 
@@ -194,7 +263,7 @@ TEST_F(Finalize, ByOneRankFailsTheBuildingOfAnotherArea) {
   start();
   const WindowArea area(MPI_COMM_WORLD);
   if (rank != size - 1) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(600));  // so that it has long left
+    std::this_thread::sleep_for(600ms);  // so that it has long left
     EXPECT_ERROR(PeerError, WindowArea(MPI_COMM_WORLD), "to build an area", last_rank());
   }
   end();

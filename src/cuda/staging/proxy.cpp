@@ -1,7 +1,8 @@
 #include "cuda/staging/proxy.hpp"
 
-#include "core/text.hpp"
 #include "mpi/backoff.hpp"
+#include "mpi/failure.hpp"
+#include "mpi/threads.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -39,6 +40,7 @@ void Proxy::stop() noexcept {
 }
 
 void Proxy::run() {
+  become_library_thread("gates");
   try {
     std::vector<Belt*> busy;
     for (Backoff backoff; !stopping_; backoff.pause_after_mpi()) {
@@ -53,8 +55,7 @@ void Proxy::run() {
       }
     }
   } catch (const std::exception& error) {
-    warn(concat("ending the job, as the thread that opens gates failed: ", error.what()));
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    end_job("the thread that opens gates failed", error.what());
   }
 }
 
