@@ -40,6 +40,7 @@ transom_add_library(mpi
   patience.cpp
   post/applier.cpp
   post/batch.cpp
+  post/batch_carrier.cpp
   post/messenger.cpp
   post/wire.cpp
   progress.cpp
@@ -60,6 +61,7 @@ transom_add_library(mpi
   shares.cpp
   team.cpp
   threads.cpp
+  wait.cpp
   window.cpp
   window_area.cpp
   window_pool.cpp)

@@ -73,13 +73,6 @@ void check_usable(MPI_Comm comm) {
 
 }  // namespace
 
-void complete(MPI_Request& request, const Waiter& waiter, const char* what) noexcept {
-  or_end_job(uncancellable, [&] {
-    poll_until(
-        waiter, [&] { return is_complete(request); }, what);
-  });
-}
-
 Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
            const std::function<void()>& besides)
     : waiter_{.timeout = timeout} {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "mpi/backoff.hpp"
 #include "mpi/handles.hpp"
-#include "mpi/patience.hpp"
-#include "mpi/progress.hpp"
+#include "mpi/wait.hpp"
 
 #include <mpi.h>
 
@@ -39,27 +37,6 @@ enum Tag : int {
 
 /// What will end a wait.
 enum class Awaited : std::uint8_t { memory, mpi, batch };
-
-inline constexpr const char* uncancellable = "MPI cannot cancel what was under way";
-
-/// What a wait does besides, in each turn that yields the core, unless it says otherwise.
-inline constexpr auto nothing_more = [] {};
-
-/// Waits for `done`, which drives MPI itself, serving all areas and yielding the core. Throws as
-/// Patience does.
-template <class Done, class What, class Besides = decltype(nothing_more)>
-void poll_until(const Waiter& waiter, Done&& done, const What& what, const Besides& besides = {}) {
-  Patience patience(waiter);
-  for (Backoff backoff; !done(); backoff.pause_after_mpi()) {
-    serve_all();
-    if (!backoff.is_yielding()) continue;
-    patience.spend(what);
-    besides();
-  }
-}
-
-/// `MPI_Wait`, by `poll_until`. MPI's collectives cannot be cancelled, so a failure ends the job.
-void complete(MPI_Request& request, const Waiter& waiter, const char* what) noexcept;
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
 ///
@@ -120,19 +97,14 @@ class Team {
   template <class Done, class What, class Besides = decltype(nothing_more)>
   void wait_until(Awaited awaited, Done&& done, const What& what,
                   const Besides& besides = {}) const {
-    Patience patience(waiter_);
-    for (Backoff backoff; !done();) {
-      if (backoff.is_yielding()) [[unlikely]] {
-        patience.spend(what);
-        besides();
-      }
+    wait_in_turns(waiter_, done, what, besides, [&](Backoff& backoff) {
       if (awaited != Awaited::memory) {
         backoff.pause_after_mpi();
         drive_own(awaited);
       } else if (backoff.pause()) {
         drive();
       }
-    }
+    });
   }
 
   /// The same where MPI still holds memory of the caller's, so that a failure ends the job.

@@ -2,9 +2,13 @@
 
 #include "core/arithmetic.hpp"
 #include "mpi/post/batch.hpp"
+#include "mpi/team.hpp"
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace transom::detail {
 
@@ -14,7 +18,6 @@ class BatchCarrier {
   /// How far a batch has come.
   enum class Stage : std::uint8_t { local_end_free, complete };
 
-  BatchCarrier() = default;
   BatchCarrier(const BatchCarrier&) = delete;
   BatchCarrier& operator=(const BatchCarrier&) = delete;
 
@@ -27,10 +30,26 @@ class BatchCarrier {
 
   /// Whether a batch that was sent, and its sender's before it, have come that far.
   [[nodiscard]] virtual bool has_reached(Stage stage, int rank, std::uint64_t batch_id) = 0;
-  virtual void await(Stage stage, int rank, std::uint64_t batch_id) = 0;
+  void await(Stage stage, int rank, std::uint64_t batch_id);
+
+  /// Completes all batches that have been sent.
+  void complete_all();
 
  protected:
+  using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
+
+  explicit BatchCarrier(const Team& team) noexcept : team_(team) {}
   ~BatchCarrier() = default;
+
+  /// The newest unfinished batch to each rank. Somebody is about to wait for them.
+  [[nodiscard]] virtual BatchesByRank hasten_all() = 0;
+  [[nodiscard]] virtual std::size_t count_unfinished(int rank) = 0;
+
+  /// Waits for something that `rank` brings about by serving.
+  template <class Done>
+  void await_service(int rank, Done is_done) {
+    team_.wait_until(Awaited::mpi, is_done, [&] { return describe_backlog(rank); });
+  }
 
   /// Flow control: the most that may be on its way to one rank, and to all.
   static constexpr std::size_t link_limit = 2 * mib;
@@ -41,10 +60,10 @@ class BatchCarrier {
     return batch.weight() + 4 * kib * (1 + batch.bulks.size());
   }
 
-  [[nodiscard]] static std::string describe_backlog(int rank, std::size_t batches) {
-    return concat("rank ", rank, " to serve its requests, of which it has yet to answer ", batches,
-                  " batches. A rank serves only in a Transom call, or by the progress thread");
-  }
+  const Team& team_;
+
+ private:
+  [[nodiscard]] std::string describe_backlog(int rank);
 };
 
 }  // namespace transom::detail

@@ -22,17 +22,14 @@ bool Messenger::send(int rank, Batch&& batch, bool prompt) {
 
 void Messenger::await_room(int rank) {
   bool is_swamped = false;
-  team_.wait_until(
-      Awaited::mpi,
-      [&] {
-        const std::scoped_lock lock(mutex_);
-        retire_answered(rank);
-        is_swamped = weight_ > total_limit;
-        const Link* const link = links_.find(rank);
-        return is_swamped || link == nullptr || link->weight <= link_limit;
-      },
-      [&] { return describe_wait(rank); });
-  if (is_swamped) settle();
+  await_service(rank, [&] {
+    const std::scoped_lock lock(mutex_);
+    retire_answered(rank);
+    is_swamped = weight_ > total_limit;
+    const Link* const link = links_.find(rank);
+    return is_swamped || link == nullptr || link->weight <= link_limit;
+  });
+  if (is_swamped) complete_all();
 }
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
@@ -87,22 +84,14 @@ bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   });
 }
 
-void Messenger::await(Stage stage, int rank, std::uint64_t batch_id) {
-  team_.wait_until(
-      Awaited::mpi, [&] { return has_reached(stage, rank, batch_id); },
-      [&] { return describe_wait(rank); });
-}
-
-void Messenger::settle() {
-  std::vector<std::pair<int, std::uint64_t>> latest;
-  {
-    const std::scoped_lock lock(mutex_);
-    links_.for_each([&](int rank, Link& link) {
-      ask(rank, link);
-      latest.emplace_back(rank, link.sent.back().id);
-    });
-  }
-  for (const auto& [rank, batch_id] : latest) await(Stage::complete, rank, batch_id);
+BatchCarrier::BatchesByRank Messenger::hasten_all() {
+  const std::scoped_lock lock(mutex_);
+  BatchesByRank newest;
+  links_.for_each([&](int rank, Link& link) {
+    ask(rank, link);
+    newest.emplace_back(rank, link.sent.back().id);
+  });
+  return newest;
 }
 
 bool Messenger::is_settled() {
@@ -114,10 +103,10 @@ bool Messenger::is_settled() {
   return links_.empty();
 }
 
-std::string Messenger::describe_wait(int rank) {
+std::size_t Messenger::count_unfinished(int rank) {
   const std::scoped_lock lock(mutex_);
   const Link* const link = links_.find(rank);
-  return describe_backlog(rank, link != nullptr ? link->sent.size() : 0);
+  return link != nullptr ? link->sent.size() : 0;
 }
 
 void Messenger::finish() {

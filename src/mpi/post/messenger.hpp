@@ -20,7 +20,7 @@ namespace transom::detail {
 /// only when asked to, and an answer covers all earlier batches.
 class Messenger final : public BatchCarrier, public Service {
  public:
-  Messenger(const Team& team, const WindowPool& pool) : team_(team), pool_(pool) {}
+  Messenger(const Team& team, const WindowPool& pool) : BatchCarrier(team), pool_(pool) {}
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
   [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender) override;
@@ -29,12 +29,8 @@ class Messenger final : public BatchCarrier, public Service {
 
   /// It asks for an answer if need be.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
-  void await(Stage stage, int rank, std::uint64_t batch_id) override;
 
-  /// Completes all batches that have been sent.
-  void settle();
-
-  /// Whether they are complete. It asks for answers if not.
+  /// Whether all batches that have been sent are complete. It asks for answers if not.
   [[nodiscard]] bool is_settled();
 
   /// Orders this thread's loads and stores with those of any thread that serves.
@@ -89,8 +85,9 @@ class Messenger final : public BatchCarrier, public Service {
     std::list<Arrival> arrivals;
   };
 
+  [[nodiscard]] BatchesByRank hasten_all() override;
+  [[nodiscard]] std::size_t count_unfinished(int rank) override;
   void post(int rank, Link& link, Batch&& batch, bool asks);
-  [[nodiscard]] std::string describe_wait(int rank);
   void ask(int rank, Link& link);
   void retire_answered(int rank);
   [[nodiscard]] bool receive(unsigned polls);
@@ -98,7 +95,6 @@ class Messenger final : public BatchCarrier, public Service {
   [[nodiscard]] bool advance(int rank, Origin& origin);
   void take_answer(int rank, const wire::Envelope& envelope, std::span<const std::byte> body);
 
-  const Team& team_;
   const WindowPool& pool_;
   std::mutex mutex_;
   std::atomic<std::uint64_t> last_id_ = 0;

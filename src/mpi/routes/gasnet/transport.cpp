@@ -42,21 +42,18 @@ bool Transport::send(int rank, Batch&& batch, bool /*prompt*/) {
 void Transport::await_room(int rank) {
   bool is_swamped = false;
   std::uint64_t latest = 0;
-  team_.wait_until(
-      Awaited::mpi,
-      [&] {
-        const std::scoped_lock lock(mutex_);
-        if (latest == 0) latest = last_id_;
-        const Link* const link = advance(rank);
-        is_swamped = weight_ > total_limit;
-        const auto is_due = [&](const Flight& one) {
-          return one.withholds() && one.batch.id <= latest;
-        };
-        return is_swamped || link == nullptr ||
-               (link->weight <= link_limit && std::ranges::none_of(link->flights, is_due));
-      },
-      [&] { return describe_wait(rank); });
-  if (is_swamped) settle();
+  await_service(rank, [&] {
+    const std::scoped_lock lock(mutex_);
+    if (latest == 0) latest = last_id_;
+    const Link* const link = advance(rank);
+    is_swamped = weight_ > total_limit;
+    const auto is_due = [&](const Flight& one) {
+      return one.withholds() && one.batch.id <= latest;
+    };
+    return is_swamped || link == nullptr ||
+           (link->weight <= link_limit && std::ranges::none_of(link->flights, is_due));
+  });
+  if (is_swamped) complete_all();
 }
 
 bool Transport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
@@ -73,20 +70,12 @@ bool Transport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
          });
 }
 
-void Transport::await(Stage stage, int rank, std::uint64_t batch_id) {
-  team_.wait_until(
-      Awaited::mpi, [&] { return has_reached(stage, rank, batch_id); },
-      [&] { return describe_wait(rank); });
-}
-
-void Transport::settle() {
-  std::vector<std::pair<int, std::uint64_t>> latest;
-  {
-    const std::scoped_lock lock(mutex_);
-    links_.for_each(
-        [&](int rank, Link& link) { latest.emplace_back(rank, link.flights.back().batch.id); });
-  }
-  for (const auto& [rank, batch_id] : latest) await(Stage::complete, rank, batch_id);
+BatchCarrier::BatchesByRank Transport::hasten_all() {
+  const std::scoped_lock lock(mutex_);
+  BatchesByRank newest;
+  links_.for_each(
+      [&](int rank, Link& link) { newest.emplace_back(rank, link.flights.back().batch.id); });
+  return newest;
 }
 
 bool Transport::is_settled() {
@@ -126,10 +115,10 @@ bool Transport::advance(Link& link) {
   return link.flights.empty();
 }
 
-std::string Transport::describe_wait(int rank) {
+std::size_t Transport::count_unfinished(int rank) {
   const std::scoped_lock lock(mutex_);
   const Link* const link = links_.find(rank);
-  return describe_backlog(rank, link != nullptr ? link->flights.size() : 0);
+  return link != nullptr ? link->flights.size() : 0;
 }
 
 }  // namespace transom::detail::gasnet

@@ -15,10 +15,10 @@ namespace transom::detail::gasnet {
 /// rank unless a batch to that rank is unfinished.
 class Transport final : public detail::Transport, private BatchCarrier, private Service {
  public:
-  explicit Transport(const Means& means) : team_(means.team), pool_(means.pool) {}
+  explicit Transport(const Means& means) : BatchCarrier(means.team), pool_(means.pool) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void settle() override;
+  void settle() override { complete_all(); }
   void synchronize() override { std::atomic_thread_fence(std::memory_order_seq_cst); }
   [[nodiscard]] Service* service() noexcept override { return this; }
   [[nodiscard]] bool is_settled() override;
@@ -38,16 +38,14 @@ class Transport final : public detail::Transport, private BatchCarrier, private 
   [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
   void await_room(int rank) override;
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
-  void await(Stage stage, int rank, std::uint64_t batch_id) override;
+  [[nodiscard]] BatchesByRank hasten_all() override;
+  [[nodiscard]] std::size_t count_unfinished(int rank) override;
   Served serve(unsigned polls) override;
 
   /// These need the lock. They release signals, and retire what is complete.
   [[nodiscard]] Link* advance(int rank);
   [[nodiscard]] bool advance(Link& link);
 
-  [[nodiscard]] std::string describe_wait(int rank);
-
-  const Team& team_;
   const WindowPool& pool_;
   std::mutex mutex_;
   std::uint64_t last_id_ = 0;

@@ -11,7 +11,7 @@ class Transport final : public detail::Transport {
   explicit Transport(const Means& means) : team_(means.team), messenger_(means.messenger) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void settle() override { messenger_.settle(); }
+  void settle() override { messenger_.complete_all(); }
   void synchronize() override { messenger_.synchronize(); }
 
  private:

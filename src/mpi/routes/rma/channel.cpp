@@ -107,7 +107,7 @@ void Channel::flush_for_fence() {
         transport_->messenger.await_room(rank);
     });
     land_all();
-    transport_->messenger.settle();
+    transport_->messenger.complete_all();
   });
 }
 
