@@ -38,6 +38,7 @@ transom_add_library(mpi
   open_mpi_4.cpp
   options.cpp
   patience.cpp
+  pins.cpp
   post/applier.cpp
   post/batch.cpp
   post/batch_carrier.cpp

@@ -2,7 +2,6 @@
 
 #include "core/text.hpp"
 #include "mpi/backoff.hpp"
-#include "mpi/post/pending.hpp"
 #include "mpi/team.hpp"
 
 namespace transom::detail {

@@ -2,8 +2,8 @@
 
 #include "core/tracker.hpp"
 #include "cuda/nccl/ferry.hpp"
+#include "cuda/nccl/letters.hpp"
 #include "cuda/stream_channel.hpp"
-#include "mpi/letters.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "cuda/staging/mail.hpp"
 
-#include "mpi/post/pending.hpp"
+#include "mpi/transfers.hpp"
 
 #include <type_traits>
 
@@ -26,14 +26,11 @@ void Mail::send(int rank, const Note& note) {
 }
 
 std::optional<int> Mail::receive(Note& note) {
-  int found = 0;
-  MPI_Message matched = MPI_MESSAGE_NULL;
-  MPI_Status status{};
-  TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, note_tag, comm(), &found, &matched, &status);
-  if (found == 0) return std::nullopt;
-  TRANSOM_MPI(MPI_Mrecv, &note, sizeof note, MPI_BYTE, &matched, MPI_STATUS_IGNORE);
+  auto matched = match(comm(), MPI_ANY_SOURCE, note_tag);
+  if (!matched) return std::nullopt;
+  matched->receive(reinterpret_cast<std::byte*>(&note));
   --balance_;
-  return status.MPI_SOURCE;
+  return matched->source;
 }
 
 bool Mail::reap() {

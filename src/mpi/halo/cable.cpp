@@ -1,7 +1,7 @@
 #include "mpi/halo/cable.hpp"
 
-#include "mpi/post/pending.hpp"
 #include "mpi/routes/batching_channel.hpp"
+#include "mpi/transfers.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -126,13 +126,8 @@ bool Cable::has_arrived(MPI_Request& request) {
 
 const std::optional<Cable::Tally>& Cable::farewell() {
   if (theirs_) return theirs_;
-  int found = 0;
-  MPI_Message message = MPI_MESSAGE_NULL;
-  TRANSOM_MPI(MPI_Improbe, rank_, first_tag_ + farewell_tag, comm_, &found, &message,
-              MPI_STATUS_IGNORE);
-  if (found != 0) {
-    TRANSOM_MPI(MPI_Mrecv, &theirs_.emplace(Tally{}), sizeof(Tally), MPI_BYTE, &message,
-                MPI_STATUS_IGNORE);
+  if (auto matched = match(comm_, rank_, first_tag_ + farewell_tag)) {
+    matched->receive(reinterpret_cast<std::byte*>(&theirs_.emplace(Tally{})));
   }
   return theirs_;
 }
@@ -140,15 +135,11 @@ const std::optional<Cable::Tally>& Cable::farewell() {
 /// Left unreceived, they could match on a later communicator that gets the same context.
 void Cable::discard_strays() {
   for (int tag = first_piece_tag; tag < tags; ++tag) {
-    int found = 0;
-    int bytes = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status{};
-    TRANSOM_MPI(MPI_Improbe, rank_, first_tag_ + tag, comm_, &found, &message, &status);
-    if (found == 0) continue;
-    TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-    TRANSOM_MPI(MPI_Imrecv, strays_.emplace_back().extend(static_cast<std::size_t>(bytes)), bytes,
-                MPI_BYTE, &message, &receives_.emplace_back(MPI_REQUEST_NULL));
+    auto stray = match(comm_, rank_, first_tag_ + tag);
+    if (!stray) continue;
+    TRANSOM_MPI(MPI_Imrecv, strays_.emplace_back().extend(stray->bytes),
+                static_cast<int>(stray->bytes), MPI_BYTE, &stray->message,
+                &receives_.emplace_back(MPI_REQUEST_NULL));
   }
 }
 

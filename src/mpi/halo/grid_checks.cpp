@@ -2,7 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
-#include "mpi/post/pending.hpp"
+#include "mpi/transfers.hpp"
 
 #include <transom/error.hpp>
 

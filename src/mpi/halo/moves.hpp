@@ -23,11 +23,6 @@ struct Lattice {
   return packed;
 }
 
-/// The end of a copy that a field is.
-[[nodiscard]] constexpr End field_end(Way way) noexcept {
-  return way == outward ? source : destination;
-}
-
 /// By End.
 template <class T>
 [[nodiscard]] std::array<T, 2> ends(Way way, const T& field, const T& message) noexcept {

@@ -3,7 +3,7 @@
 #include "mpi/area_state.hpp"
 #include "mpi/halo/cable.hpp"
 #include "mpi/halo/fields.hpp"
-#include "mpi/post/pending.hpp"
+#include "mpi/transfers.hpp"
 
 #include <atomic>
 #include <memory>

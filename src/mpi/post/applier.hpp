@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/post/pending.hpp"
+#include "mpi/post/outgoing.hpp"
 #include "mpi/post/wire.hpp"
 #include "mpi/window_pool.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/copy_plan.hpp"
+#include "mpi/pins.hpp"
 #include "mpi/post/bytes.hpp"
 #include "mpi/post/refusal.hpp"
 #include "mpi/post/wire.hpp"
@@ -11,23 +12,6 @@
 #include <vector>
 
 namespace transom::detail {
-
-/// Keeps buffers alive for the requests on them.
-class Pins {
- public:
-  void add(const Owner* owner) {
-    if (owner == nullptr || (!owners_.empty() && owners_.back().get() == owner)) return;
-    add_unless_recent(*owner);
-  }
-
-  void take_from(Pins& other);
-  [[nodiscard]] bool empty() const noexcept { return owners_.empty(); }
-  void clear() noexcept { owners_.clear(); }
-
- private:
-  void add_unless_recent(const Owner& owner);
-  std::vector<std::shared_ptr<const Owner>> owners_;
-};
 
 /// The far end of a request: a window, and what turns a plan's address into an offset in it.
 struct FarEnd {

@@ -142,19 +142,13 @@ Served Messenger::serve(unsigned polls) {
 /// A probe, and not a posted receive: a sender that leaves MPI halfway through a message must not
 /// hold up the other senders' messages.
 bool Messenger::receive(unsigned polls) {
-  int found = 0;
-  MPI_Message matched = MPI_MESSAGE_NULL;
-  MPI_Status status{};
-  for (; found == 0 && polls > 0; --polls) {
-    TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, batch_tag, team_.comm(), &found, &matched, &status);
-  }
-  if (found == 0) return false;
-  int bytes = 0;
-  TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  const int rank = status.MPI_SOURCE;
+  std::optional<Matched> matched;
+  for (; !matched && polls > 0; --polls) matched = match(team_.comm(), MPI_ANY_SOURCE, batch_tag);
+  if (!matched) return false;
+  const int rank = matched->source;
   Origin* const known = origins_.find(rank);
   Origin& origin = known != nullptr ? *known : origins_.add(rank, team_, pool_, rank);
-  const auto size = static_cast<std::size_t>(bytes);
+  const std::size_t size = matched->bytes;
   if (origin.arrivals.empty() || !origin.arrivals.back().continues) {
     if (spent_arrivals_.empty()) spent_arrivals_.emplace_back();
     origin.arrivals.splice(origin.arrivals.end(), spent_arrivals_);
@@ -165,7 +159,7 @@ bool Messenger::receive(unsigned polls) {
   }
   Arrival& arrival = origin.arrivals.back();
   arrival.continues = size == fragment_bytes;
-  arrival.fragments.receive({arrival.message.extend(size), size}, matched);
+  arrival.fragments.receive({arrival.message.extend(size), size}, *matched);
   return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "mpi/post/applier.hpp"
 #include "mpi/post/batch_carrier.hpp"
-#include "mpi/post/pending.hpp"
+#include "mpi/post/outgoing.hpp"
 #include "mpi/post/rank_map.hpp"
 #include "mpi/progress.hpp"
 

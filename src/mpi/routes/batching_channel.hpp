@@ -5,13 +5,11 @@
 #include "mpi/post/rank_map.hpp"
 #include "mpi/quirks.hpp"
 #include "mpi/routes/transport.hpp"
+#include "mpi/transfers.hpp"
 
 #include <optional>
 
 namespace transom::detail {
-
-/// The most bytes in one MPI call, as counts are `int` before MPI 4. Tests lower it.
-inline std::size_t largest_call = 1024 * mib;
 
 /// A ticket names a batch, and says whether its request has yet to touch the local end.
 [[nodiscard]] constexpr Ticket make_ticket(std::uint64_t batch_id, bool needs_local_end) noexcept {

@@ -1,56 +1,13 @@
 #pragma once
 
-#include "mpi/handles.hpp"
 #include "mpi/post/bytes.hpp"
-#include "mpi/quirks.hpp"
-#include "mpi/team.hpp"
-
-#include <mpi.h>
+#include "mpi/transfers.hpp"
 
 #include <list>
 #include <span>
 #include <vector>
 
 namespace transom::detail {
-
-/// Sends and receives of memory that something else keeps alive.
-class Transfers {
- public:
-  void send(std::span<const std::byte> data, const Team& team, int rank, Tag tag) {
-    TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
-                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
-  }
-
-  void receive(std::span<std::byte> data, const Team& team, int rank, Tag tag) {
-    TRANSOM_MPI(MPI_Irecv, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
-                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
-  }
-
-  void receive(std::span<std::byte> data, MPI_Message& matched) {
-    // A message this small has arrived whole once it matches, and a test would cost a poll.
-    constexpr int surely_here = 512;
-    const auto bytes = static_cast<int>(data.size());
-    if (bytes <= surely_here) {
-      TRANSOM_MPI(MPI_Mrecv, data.data(), bytes, MPI_BYTE, &matched, MPI_STATUS_IGNORE);
-    } else {
-      TRANSOM_MPI(MPI_Imrecv, data.data(), bytes, MPI_BYTE, &matched,
-                  &requests_.emplace_back(MPI_REQUEST_NULL));
-    }
-  }
-
-  [[nodiscard]] bool are_complete() {
-    while (!requests_.empty() && is_complete(requests_.back())) requests_.pop_back();
-    return requests_.empty();
-  }
-
- private:
-  std::vector<MPI_Request> requests_;
-};
-
-/// A message a little beyond the eager limit travels as a few fragments that are not: each of
-/// exactly this size has another after it.
-inline constexpr std::size_t fragment_bytes = quirks::eager_bytes;
-inline constexpr std::size_t largest_fragmented = 75 * kib - 1;
 
 /// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
 class Outgoing {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "mpi/team.hpp"
+#include "mpi/transfers.hpp"
 
 #include <algorithm>
 #include <map>
 #include <vector>
 
-namespace transom::detail {
+namespace transom::detail::gpu::nccl {
 
 /// Entries for some ranks, or from some.
 template <class Entry>
@@ -19,16 +19,11 @@ template <class Entry>
 [[nodiscard]] Letters<Entry> swap_letters(const Team& team, const Letters<Entry>& own) noexcept {
   Letters<Entry> taken;
   const auto take_one = [&] {
-    int found = 0;
-    int bytes = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status{};
-    TRANSOM_MPI(MPI_Improbe, MPI_ANY_SOURCE, letter_tag, team.comm(), &found, &message, &status);
-    if (found == 0) return;
-    TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-    std::vector<Entry>& entries = taken[status.MPI_SOURCE];
-    entries.resize(static_cast<std::size_t>(bytes) / sizeof(Entry));
-    TRANSOM_MPI(MPI_Mrecv, entries.data(), bytes, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+    auto letter = match(team.comm(), MPI_ANY_SOURCE, letter_tag);
+    if (!letter) return;
+    std::vector<Entry>& entries = taken[letter->source];
+    entries.resize(letter->bytes / sizeof(Entry));
+    letter->receive(reinterpret_cast<std::byte*>(entries.data()));
   };
   const auto take_until = [&](std::span<MPI_Request> requests) {
     team.wait_to_the_end("the other ranks to say what they send", [&] {
@@ -50,4 +45,4 @@ template <class Entry>
   return taken;
 }
 
-}  // namespace transom::detail
+}  // namespace transom::detail::gpu::nccl
