@@ -3,6 +3,7 @@ transom_add_library(core
   books.cpp
   copy.cpp
   copy_plan.cpp
+  files.cpp
   host_area.cpp
   kernels/dispatch.cpp
   kernels/portable.cpp

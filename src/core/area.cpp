@@ -10,24 +10,17 @@
 #include <bit>
 
 namespace transom {
-namespace {
-
-std::string note_of(const BufferOptions& options) {
-  return options.name.empty() ? "" : detail::concat(" (buffer \"", options.name, "\")");
-}
-
-}  // namespace
 
 void detail::check_buffer(std::size_t count, std::size_t element_size,
                           const BufferOptions& options) {
   if (!checked_product({&count, 1}, element_size)) {
     throw InvalidArgument(concat("cannot allocate ", as_given(count), " elements of ", element_size,
-                                 " bytes", note_of(options),
+                                 " bytes", buffer_note(options.name),
                                  ": the count is negative, or the size overflows"));
   }
   if (!std::has_single_bit(options.alignment) || options.alignment > largest_alignment) {
-    throw InvalidArgument(concat("an alignment of ", as_given(options.alignment), note_of(options),
-                                 " is not a power of two of at most ",
+    throw InvalidArgument(concat("an alignment of ", as_given(options.alignment),
+                                 buffer_note(options.name), " is not a power of two of at most ",
                                  bytes_text(largest_alignment)));
   }
 }
@@ -63,7 +56,8 @@ detail::LocalBlock Area::lend(std::size_t count, std::size_t element_size,
   try {
     return books.lend(count * element_size, alignment, options.name);
   } catch (const OutOfMemory& error) {
-    throw OutOfMemory(detail::concat(detail::without_prefix(error.what()), note_of(options)));
+    throw OutOfMemory(
+        detail::concat(detail::without_prefix(error.what()), detail::buffer_note(options.name)));
   }
 }
 

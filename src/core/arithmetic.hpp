@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -39,6 +41,15 @@ inline constexpr std::size_t largest_alignment = 1024 * mib;
   if (zero) return 0;
   if (overflow || unit > limit) return std::nullopt;
   return unit;
+}
+
+/// How much an allocator should add for a block of `bytes`, when it has `capacity` with `blocks` in
+/// it. Growing by half keeps the number of steps logarithmic. But a small block after a few huge
+/// ones must not cost half of those, so it is never more than the same number of blocks again.
+[[nodiscard]] constexpr std::size_t growth_for(std::size_t bytes, std::size_t capacity,
+                                               std::size_t blocks) noexcept {
+  const std::size_t as_many_again = checked_product(std::array{bytes, blocks}).value_or(SIZE_MAX);
+  return std::max(bytes, std::min(capacity / 2, as_many_again));
 }
 
 }  // namespace transom::detail

@@ -1,4 +1,5 @@
 #include "core/arithmetic.hpp"
+#include "core/files.hpp"
 #include "core/pages.hpp"
 #include "core/text.hpp"
 
@@ -58,17 +59,14 @@ class FromFile final : public MemorySource {
       : name_(concat("\"", path.string(), "\"")),
         file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
     const auto refuse = [&](const std::string& why) {
-      if (file_ >= 0) close(file_);
       throw InvalidArgument(concat("cannot map ", name_, ": ", why));
     };
     struct stat status {};
-    if (file_ < 0 || fstat(file_, &status) != 0) refuse(system_error_text(errno));
+    if (!file_ || fstat(file_.get(), &status) != 0) refuse(system_error_text(errno));
     if (!S_ISREG(status.st_mode)) refuse("it is not a regular file");
-    if (flock(file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
       refuse("another area has it open");
   }
-
-  ~FromFile() override { close(file_); }
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
     const std::scoped_lock lock(mutex_);
@@ -78,8 +76,8 @@ class FromFile final : public MemorySource {
     try {
       reserve(offset, bytes);
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      if (mmap(room.data(), room.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_,
-               static_cast<off_t>(offset - lead)) == MAP_FAILED) {
+      if (mmap(room.data(), room.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+               file_.get(), static_cast<off_t>(offset - lead)) == MAP_FAILED) {
         throw Error(concat("cannot map ", name_, ": ", system_error_text(errno)));
       }
     } catch (const Error&) {
@@ -101,16 +99,17 @@ class FromFile final : public MemorySource {
  private:
   /// Now, or a full disk would show as a SIGBUS at some later store.
   void reserve(std::size_t offset, std::size_t bytes) const {
-    const off_t length = lseek(file_, 0, SEEK_END);
-    const int code = posix_fallocate(file_, static_cast<off_t>(offset), static_cast<off_t>(bytes));
+    const off_t length = lseek(file_.get(), 0, SEEK_END);
+    const int code =
+        posix_fallocate(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(bytes));
     if (code == 0) return;
-    const bool is_restored = length >= 0 && ftruncate(file_, length) == 0;
+    const bool is_restored = length >= 0 && ftruncate(file_.get(), length) == 0;
     throw OutOfMemory(concat("cannot add ", bytes_text(bytes), " to ", name_, ": ",
                              system_error_text(code), is_restored ? "" : ". It may have grown"));
   }
 
   std::string name_;
-  int file_;
+  Descriptor file_;
   std::mutex mutex_;
   std::size_t end_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "core/pages.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
@@ -10,25 +11,15 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
-#include <system_error>
 
 namespace transom::detail {
 namespace {
 
-/// The number after `key` in a file of the system's, or after nothing; or `otherwise`.
-std::size_t read_number(const char* path, std::string_view key, std::size_t otherwise) {
-  std::ifstream file(path);
-  for (std::string word; word != key && file >> word;) {
-  }
-  std::size_t number = 0;
-  return file >> number ? number : otherwise;
-}
-
 std::size_t size_of_page(Pages pages) {
   static const std::size_t transparent =
-      read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "", 2 * mib);
-  static const std::size_t reserved = read_number("/proc/meminfo", "Hugepagesize:", 2048) * kib;
+      read_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size").value_or(2 * mib);
+  static const std::size_t reserved =
+      read_number("/proc/meminfo", "Hugepagesize:").value_or(2048) * kib;
   return pages == Pages::ordinary        ? page_size()
          : pages == Pages::explicit_huge ? reserved
                                          : transparent;
@@ -66,8 +57,6 @@ std::size_t page_size() noexcept {
   static const auto size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   return size;
 }
-
-std::string system_error_text(int code) { return std::generic_category().message(code); }
 
 void check_pages(Pages pages) {
   if (pages <= Pages::explicit_huge) return;

@@ -6,14 +6,10 @@
 
 #include <cstddef>
 #include <span>
-#include <string>
 
 namespace transom::detail {
 
 [[nodiscard]] std::size_t page_size() noexcept;
-
-/// What `errno` says.
-[[nodiscard]] std::string system_error_text(int code);
 
 /// Throws InvalidArgument if it is none of the enumerators.
 void check_pages(Pages pages);

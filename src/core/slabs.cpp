@@ -7,7 +7,6 @@
 #include <transom/layout/detail/region.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace transom::detail {
 
@@ -35,13 +34,10 @@ void Slabs::release(const Piece& piece) {
   --slab.pieces;
 }
 
-/// Growing by half keeps the number of slabs logarithmic. But a small piece after a few huge ones
-/// must not cost half of those, so it is never more than the same number of pieces again.
 void Slabs::grow(std::size_t bytes, std::size_t alignment) {
   const std::size_t needed = footprint(bytes, alignment);
   std::size_t pieces = 0;
   for (const auto& [id, slab] : slabs_) pieces += slab.pieces;
-  const std::size_t as_many_again = checked_product(std::array{needed, pieces}).value_or(SIZE_MAX);
 
   const std::size_t room = supply_.limit - this->bytes();
   if (needed > room) {
@@ -58,8 +54,8 @@ void Slabs::grow(std::size_t bytes, std::size_t alignment) {
       return false;
     }
   };
-  const std::size_t wanted = std::min(this->bytes() / 2, as_many_again) / needed * needed;
-  std::size_t size = std::min(align_up(std::max(needed, wanted), supply_.unit), room);
+  const std::size_t wanted = growth_for(needed, this->bytes(), pieces) / needed * needed;
+  std::size_t size = std::min(align_up(wanted, supply_.unit), room);
   while (!try_add(size)) size = align_up(std::max(needed, size / 4), supply_.least_unit);
 }
 

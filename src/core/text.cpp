@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <system_error>
 
 namespace transom::detail {
 
@@ -41,8 +42,18 @@ std::string view_text(const Owner* owner, int rank) {
   return owner != nullptr ? concat("rank ", rank, "'s view") : "a view";
 }
 
+std::string buffer_note(std::string_view name) {
+  return name.empty() ? "" : concat(" (buffer \"", name, "\")");
+}
+
 std::string buffer_note(const Owner* owner) {
-  return owner != nullptr && !owner->name.empty() ? concat(" (buffer \"", owner->name, "\")") : "";
+  return owner != nullptr ? buffer_note(owner->name) : "";
+}
+
+std::string system_error_text(int code) { return std::generic_category().message(code); }
+
+std::string_view base_name(std::string_view path) noexcept {
+  return path.substr(path.rfind('/') + 1);
 }
 
 std::string_view without_prefix(std::string_view message) noexcept {

@@ -59,7 +59,14 @@ template <class Range>
 [[nodiscard]] std::string view_text(const Owner* owner, int rank);
 
 /// ` (buffer "inbox")`, or nothing if it has no name.
+[[nodiscard]] std::string buffer_note(std::string_view name);
 [[nodiscard]] std::string buffer_note(const Owner* owner);
+
+/// What `errno` says.
+[[nodiscard]] std::string system_error_text(int code);
+
+/// What follows the last slash.
+[[nodiscard]] std::string_view base_name(std::string_view path) noexcept;
 
 /// An Error's message without its "transom: ".
 [[nodiscard]] std::string_view without_prefix(std::string_view message) noexcept;

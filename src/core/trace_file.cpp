@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
-#include <system_error>
 #include <utility>
 
 namespace transom::detail::trace {
@@ -31,24 +30,20 @@ std::int64_t system_time() noexcept {
 
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  require(descriptor_ >= 0);
+  require(static_cast<bool>(descriptor_));
   join();
-}
-
-File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void File::join() {
   require(lock(F_SETLKW, F_WRLCK, pen));
   if (lock(F_SETLK, F_WRLCK, presence)) {
     origin_ = system_time();
-    require(ftruncate(descriptor_, 0) == 0);
+    require(ftruncate(descriptor_.get(), 0) == 0);
     require(write_at(0, concat(opening, origin_, R"(","displayTimeUnit":"ns","traceEvents":[)",
                                R"({"ph":"M","name":"transom"})", closing)));
   } else {
     std::array<char, 20> digits{};
-    require(pread(descriptor_, digits.data(), digits.size(), opening.size()) >= 0);
+    require(pread(descriptor_.get(), digits.data(), digits.size(), opening.size()) >= 0);
     std::from_chars(digits.begin(), digits.end(), origin_);
   }
   require(lock(F_SETLK, F_RDLCK, presence) && lock(F_SETLK, F_UNLCK, pen));
@@ -56,10 +51,10 @@ void File::join() {
 
 void File::append(std::string events) {
   require(lock(F_SETLKW, F_WRLCK, pen));
-  const off_t end = lseek(descriptor_, -static_cast<off_t>(closing.size()), SEEK_END);
+  const off_t end = lseek(descriptor_.get(), -static_cast<off_t>(closing.size()), SEEK_END);
   const bool is_written = end >= 0 && write_at(end, events.append(closing));
   const int cause = errno;
-  if (!is_written && end >= 0 && ftruncate(descriptor_, end) == 0) {
+  if (!is_written && end >= 0 && ftruncate(descriptor_.get(), end) == 0) {
     static_cast<void>(write_at(end, closing));
   }
   require(lock(F_SETLK, F_UNLCK, pen));
@@ -72,7 +67,7 @@ bool File::lock(int command, short type, int byte) const noexcept {
   range.l_type = type;
   range.l_start = byte;
   range.l_len = 1;
-  while (fcntl(descriptor_, command, &range) != 0) {
+  while (fcntl(descriptor_.get(), command, &range) != 0) {
     if (errno != EINTR) return false;
   }
   return true;
@@ -80,7 +75,7 @@ bool File::lock(int command, short type, int byte) const noexcept {
 
 bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
   while (!text.empty()) {
-    const ssize_t written = pwrite(descriptor_, text.data(), text.size(), offset);
+    const ssize_t written = pwrite(descriptor_.get(), text.data(), text.size(), offset);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) return false;
     text.remove_prefix(static_cast<std::size_t>(written));
@@ -92,8 +87,8 @@ bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
 /// It closes the file, as other ranks may be waiting for its lock.
 void File::require(bool succeeded) {
   if (succeeded) return;
-  const std::string cause = std::generic_category().message(errno);
-  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  const std::string cause = system_error_text(errno);
+  descriptor_ = {};
   throw InvalidArgument(concat("TRANSOM_TRACE names \"", path_, "\", which cannot be written: ",
                                cause, ". It takes a plain file, on a file system with locks"));
 }

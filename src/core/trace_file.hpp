@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/files.hpp"
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,9 +16,6 @@ class File {
  public:
   /// Throws InvalidArgument.
   explicit File(std::string path);
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File();
 
   /// When the first process opened it, in nanoseconds of the system clock.
   [[nodiscard]] std::int64_t origin() const noexcept { return origin_; }
@@ -31,7 +30,7 @@ class File {
   void require(bool succeeded);
 
   std::string path_;
-  int descriptor_;
+  Descriptor descriptor_;
   std::int64_t origin_ = 0;
 };
 

@@ -2,11 +2,10 @@
 /// Owners of MPI's handles, and the check on its return codes.
 #pragma once
 
+#include "core/handle.hpp"
 #include "mpi/failure.hpp"
 
 #include <mpi.h>
-
-#include <utility>
 
 namespace transom::detail {
 
@@ -26,36 +25,6 @@ inline void check(int code, const char* call) {
   if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
   return done != 0;
 }
-
-/// Owns one handle. `Kind` gives its type, its null value and how it is freed.
-template <class Kind>
-class Handle {
- public:
-  using Raw = decltype(Kind::null());
-
-  Handle() = default;
-  Handle(Handle&& other) noexcept : raw_(other.release()) {}
-  Handle& operator=(Handle&& other) noexcept {
-    Handle old(std::move(other));
-    std::swap(raw_, old.raw_);
-    return *this;
-  }
-  ~Handle() {
-    if (*this) Kind::free(raw_);
-  }
-
-  explicit operator bool() const noexcept { return raw_ != Kind::null(); }
-  [[nodiscard]] Raw get() const noexcept { return raw_; }
-
-  /// Where an MPI call may store a new handle. This one must be empty.
-  [[nodiscard]] Raw* out() noexcept { return &raw_; }
-
-  /// Gives the handle up without freeing it.
-  Raw release() noexcept { return std::exchange(raw_, Kind::null()); }
-
- private:
-  Raw raw_ = Kind::null();
-};
 
 struct CommKind {
   static MPI_Comm null() noexcept { return MPI_COMM_NULL; }

@@ -1,6 +1,7 @@
 #include "mpi/node_memory.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
@@ -25,16 +26,6 @@ namespace {
 namespace fs = std::filesystem;
 
 std::size_t minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
-
-/// The number after `key` at the start of a line, or the first one if there is no key.
-std::optional<std::size_t> read_number(const fs::path& file, std::string_view key = {}) {
-  std::ifstream in(file);
-  for (std::string word; !key.empty() && in >> word && word != key;) {
-    in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
-  std::size_t number = 0;
-  return in >> number ? std::optional(number) : std::nullopt;
-}
 
 std::optional<Room> room_in_shm(std::size_t ranks, const fs::path& root) {
   if (ranks == 1) return std::nullopt;  // MPI gives a lone rank private memory

@@ -28,7 +28,7 @@ CreationTurn::CreationTurn(const Team& team) {
   std::minstd_rand jitter(static_cast<unsigned>(getpid()));
   for (int attempt = 0; attempt < 2000; ++attempt) {
     if (!team.vote(Objection(leads && !try_lock(), team.rank()))) return;
-    release();
+    lock_ = {};
     serve_all();
     if (leads) std::this_thread::sleep_for(std::chrono::microseconds(500 + jitter() % 4000));
   }
@@ -36,12 +36,8 @@ CreationTurn::CreationTurn(const Team& team) {
 
 /// False only if another holds the lock: where there is none to take, there is nothing to wait for.
 bool CreationTurn::try_lock() noexcept {
-  descriptor_ = open("/dev/shm", O_RDONLY | O_CLOEXEC);
-  return descriptor_ < 0 || flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
-void CreationTurn::release() noexcept {
-  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+  lock_ = Descriptor(open("/dev/shm", O_RDONLY | O_CLOEXEC));
+  return !lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 }  // namespace transom::detail::open_mpi_4

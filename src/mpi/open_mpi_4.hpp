@@ -2,6 +2,7 @@
 /// Ways around the faults of Open MPI 4's `MPI_Win_create`. With any other MPI they do nothing.
 #pragma once
 
+#include "core/files.hpp"
 #include "mpi/quirks.hpp"
 #include "mpi/team.hpp"
 
@@ -24,15 +25,11 @@ class CreationTurn {
  public:
   /// Collective. After some seconds it goes ahead without the lock, which any process could hold.
   explicit CreationTurn(const Team& team);
-  CreationTurn(const CreationTurn&) = delete;
-  CreationTurn& operator=(const CreationTurn&) = delete;
-  ~CreationTurn() { release(); }
 
  private:
   [[nodiscard]] bool try_lock() noexcept;
-  void release() noexcept;
 
-  int descriptor_ = -1;
+  Descriptor lock_;
 };
 
 }  // namespace transom::detail::open_mpi_4

@@ -93,8 +93,6 @@ WindowPool::Entry& WindowPool::grow(const Need& need) {
   }
 }
 
-/// Growing by half keeps the number of windows logarithmic. But a small block after a few huge ones
-/// must not cost half of those, so it is never more than the same number of blocks again.
 std::size_t WindowPool::wanted_size(const Need& need) const {
   std::size_t capacity = 0;
   std::size_t blocks = 0;
@@ -109,8 +107,7 @@ std::size_t WindowPool::wanted_size(const Need& need) const {
   constexpr std::size_t many_windows = 12;
   const std::size_t bytes =
       align_up(windows < many_windows ? need.bytes : need.most_bytes, need.alignment);
-  const std::size_t as_many_again = checked_product(std::array{bytes, blocks}).value_or(SIZE_MAX);
-  return std::max({smallest_window, bytes, std::min(capacity / 2, as_many_again)});
+  return std::max(smallest_window, growth_for(bytes, capacity, blocks));
 }
 
 template <class... Memory>

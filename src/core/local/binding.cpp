@@ -14,12 +14,6 @@ namespace {
 using Policy = Placement::Policy;
 using Nodes = std::vector<hwloc_obj_t>;
 
-std::string list_of(const std::vector<unsigned>& numbers) {
-  std::string text;
-  for (const unsigned number : numbers) text += concat(text.empty() ? "" : ", ", number);
-  return text;
-}
-
 bool is_fast_kind(const hwloc_obj* node) {
   const std::string_view kind = node->subtype != nullptr ? node->subtype : "";
   return kind == "HBM" || kind == "MCDRAM";
@@ -81,11 +75,11 @@ std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& pl
   std::ranges::sort(all);
   if (placement.nodes.empty() && placement.policy == Policy::interleave) return all;
   if (placement.nodes.empty())
-    throw InvalidArgument("a placement names no NUMA node. There are: " + list_of(all));
+    throw InvalidArgument("a placement names no NUMA node. There are: " + join(all));
   for (const unsigned node : placement.nodes) {
     if (std::ranges::count(all, node) > 0) continue;
     throw InvalidArgument(concat("there is no NUMA node ", node,
-                                 " that this process may use. There are: ", list_of(all)));
+                                 " that this process may use. There are: ", join(all)));
   }
   std::erase_if(all, [&](unsigned node) { return std::ranges::count(placement.nodes, node) == 0; });
   return all;
@@ -113,7 +107,7 @@ void Binding::apply(std::span<std::byte> memory) const {
   if (hwloc_set_area_membind(topology_->get(), memory.data(), memory.size(), set.get(), how,
                              flags) == 0)
     return;
-  throw Error(concat("the system forbids binding memory to NUMA node ", list_of(nodes_), ": ",
+  throw Error(concat("the system forbids binding memory to NUMA node ", join(nodes_), ": ",
                      system_error_text(errno), ". A container may need the capability SYS_NICE"));
 }
 

@@ -2,6 +2,8 @@
 /// What an unfinished request does to a run of bytes. Other processes read these.
 #pragma once
 
+#include "core/text.hpp"
+
 #include <transom/area/detail/call_site.hpp>
 
 #include <array>
@@ -35,7 +37,7 @@ struct Author {
       : rank(of_rank), engine(of_engine), line(where.line) {
     const std::string_view path = where.file;
     called.copy(operation.data(), operation.size() - 1);
-    path.substr(path.rfind('/') + 1).copy(file.data(), file.size() - 1);
+    base_name(path).copy(file.data(), file.size() - 1);
   }
 
   [[nodiscard]] bool shares_engine_with(const Author& other) const noexcept {

@@ -152,8 +152,7 @@ std::string read_file(const std::string& path) {
   std::error_code ignored;
   const int code = !file ? errno : std::filesystem::is_directory(path, ignored) ? EISDIR : 0;
   if (code != 0)
-    throw InvalidArgument(
-        concat("cannot read \"", path, "\": ", std::generic_category().message(code)));
+    throw InvalidArgument(concat("cannot read \"", path, "\": ", detail::system_error_text(code)));
   std::ostringstream text;
   text << file.rdbuf();
   return text.str();

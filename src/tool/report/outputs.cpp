@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 using detail::concat;
 
 std::string cannot_write(const std::string& path, int code) {
-  return concat("cannot write \"", path, "\": ", std::generic_category().message(code));
+  return concat("cannot write \"", path, "\": ", detail::system_error_text(code));
 }
 
 /// Where the text goes before it is renamed to `path`. A link, a device or a pipe is written to.
