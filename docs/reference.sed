@@ -5,4 +5,4 @@ s/^ *(virtual )?~[A-Za-z]+\(\)( override)? = default;$//
 s/^ *void .*&& = delete;$//
 
 # Doxygen cannot match inherited constructors with their comment.
-s/^ *using Error::Error;$//
+s/^ *using (Error::Error|InvalidArgument::InvalidArgument);$//

@@ -18,6 +18,12 @@ class InvalidArgument : public Error {
   using Error::Error;
 };
 
+/// The route that was asked for is not in this build, or cannot be had on these ranks. Another may.
+class RouteUnavailable : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
 /// The call cannot be made now: its object is closed or moved from, MPI is not running, or this
 /// thread may not enter MPI.
 class InvalidState : public Error {

@@ -26,7 +26,7 @@ void fill_in(const Team& team, WindowAreaOptions& options) {
     throw InvalidArgument("WindowAreaOptions::timeout is negative. Give 0 for no limit");
   }
   if (options.route == Route::shared && team.spans_nodes()) {
-    throw InvalidArgument(
+    throw RouteUnavailable(
         "the shared route was asked for, but the ranks are on several nodes. Leave the route "
         "unset, or build the area on the ranks of one node");
   }

@@ -16,7 +16,15 @@ namespace {
 
 /// An error on its way to the other ranks.
 struct Parcel {
-  enum Kind : std::uint8_t { other, invalid_argument, invalid_state, out_of_memory, mpi, cuda };
+  enum Kind : std::uint8_t {
+    other,
+    route,
+    invalid_argument,
+    invalid_state,
+    out_of_memory,
+    mpi,
+    cuda
+  };
   Kind kind = other;
   std::array<char, 1023> text{};
 };
@@ -29,6 +37,8 @@ Parcel pack(const std::exception_ptr& failure) {
   };
   try {
     std::rethrow_exception(failure);
+  } catch (const RouteUnavailable& error) {
+    return parcel(Parcel::route, error.what());
   } catch (const InvalidArgument& error) {
     return parcel(Parcel::invalid_argument, error.what());
   } catch (const InvalidState& error) {
@@ -49,6 +59,7 @@ Parcel pack(const std::exception_ptr& failure) {
 [[noreturn]] void raise(const Parcel& parcel, int rank) {
   const std::string message = concat("on rank ", rank, ": ", parcel.text.data());
   switch (parcel.kind) {
+    case Parcel::route: throw RouteUnavailable(message);
     case Parcel::invalid_argument: throw InvalidArgument(message);
     case Parcel::invalid_state: throw InvalidState(message);
     case Parcel::out_of_memory: throw OutOfMemory(message);

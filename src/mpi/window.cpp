@@ -82,9 +82,9 @@ void Window::create(const Team& team, const Approach& approach, std::size_t byte
     permit_.reset();
     route_ = atomics_route_ = Route::message;
     if (approach.may_fall_back) return;
-    throw MpiError(concat("the rma route needs a window, but ", without_prefix(error.what()),
-                          ". Leave the route unset to fall back to messages",
-                          open_mpi_4::window_advice));
+    throw RouteUnavailable(
+        concat("the rma route needs a window, but ", without_prefix(error.what()),
+               ". Leave the route unset to fall back to messages", open_mpi_4::window_advice));
   }
   if (open_mpi_4::has_unsafe_atomics(team, created_.get())) atomics_route_ = Route::message;
 }

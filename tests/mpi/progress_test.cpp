@@ -112,7 +112,7 @@ TEST_F(Progress, FallsBackToMessagesOnAllRanks) {
               rank == 0 && !any_thread_may_enter_mpi());
   } else {
     EXPECT_EQ(fallen.route(rank == 0 ? last : 0) != Route::rma, true);
-    EXPECT_ERROR(MpiError, WindowArea(MPI_COMM_WORLD, {.route = Route::rma}),
+    EXPECT_ERROR(RouteUnavailable, WindowArea(MPI_COMM_WORLD, {.route = Route::rma}),
                  "MPI_Win_create failed", "Leave the route unset");
   }
   EXPECT_ERROR(InvalidState, exposed.window(), "message route");

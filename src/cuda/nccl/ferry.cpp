@@ -22,13 +22,13 @@ Ferry::Ferry(Works& works, const DeviceWindowAreaOptions& options)
       most_held_(std::min(rings_held * options.staging_bytes, 1024 * mib)) {
   // A gate for a peer's later put could get ahead of this rank's group in one hardware queue.
   if (options.ordering == Ordering::gates) {
-    throw InvalidArgument(
+    throw RouteUnavailable(
         "the nccl route needs ordering by events, as gates could deadlock with it. Leave the "
         "ordering unset");
   }
   require_own_gpus(site_.team, site_.device, [](const std::string& why) {
-    throw InvalidArgument(concat("the nccl route needs a GPU for each rank, but ", why,
-                                 ". Start fewer ranks on a node, or leave the route unset"));
+    throw RouteUnavailable(concat("the nccl route needs a GPU for each rank, but ", why,
+                                  ". Start fewer ranks on a node, or leave the route unset"));
   });
   connect();
   enrolment_.emplace(static_cast<Service&>(*this));

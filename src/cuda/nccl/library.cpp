@@ -19,21 +19,22 @@ void* open_library() {
     if (void* const library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
     if (problem.empty()) problem = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
   }
-  throw CudaError(concat("the nccl route needs NCCL, but cannot load it: ", problem,
-                         ". Add its folder to LD_LIBRARY_PATH"));
+  throw RouteUnavailable(concat("the nccl route needs NCCL, but cannot load it: ", problem,
+                                ". Add its folder to LD_LIBRARY_PATH"));
 }
 
 Library bind(void* opened) {
   const auto find = [opened]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(opened, name));
     if (function == nullptr)
-      throw CudaError(concat("the nccl route needs ", name, ", which this NCCL lacks. Update it"));
+      throw RouteUnavailable(
+          concat("the nccl route needs ", name, ", which this NCCL lacks. Update it"));
   };
   decltype(&ncclGetVersion) get_version = nullptr;
   find(get_version, "ncclGetVersion");
   if (int version = 0; get_version(&version) != ncclSuccess || version < oldest_version) {
-    throw CudaError(concat("the nccl route needs NCCL 2.18 or later, but has loaded ",
-                           version / 10000, ".", version / 100 % 100));
+    throw RouteUnavailable(concat("the nccl route needs NCCL 2.18 or later, but has loaded ",
+                                  version / 10000, ".", version / 100 % 100));
   }
   Library library{};
   find(library.explain, "ncclGetErrorString");

@@ -8,7 +8,7 @@ namespace transom::detail::gpu::nccl {
 /// megabytes.
 struct Library {
   /// The one that the program has, or else the one that the loader finds, or else the one that
-  /// Transom was built with. Throws CudaError if there is none of 2.18 or later.
+  /// Transom was built with. Throws RouteUnavailable if there is none of 2.18 or later.
   [[nodiscard]] static const Library& load();
 
   /// Throws CudaError, with NCCL's explanation, unless `result` is success or progress.

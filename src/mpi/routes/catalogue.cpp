@@ -73,9 +73,9 @@ std::optional<Route> requested_route(std::optional<Route> option) {
   if (!route || listing_of(*route).lack == nullptr) return route;
   std::vector<std::string_view> names;
   for (const Route built : built_routes()) names.push_back(to_string(built));
-  throw InvalidArgument(concat("the ", to_string(*route), " route was asked for, but this build ",
-                               "has only: ", join(names), ". Build Transom with ",
-                               listing_of(*route).lack));
+  throw RouteUnavailable(concat("the ", to_string(*route), " route was asked for, but this build ",
+                                "has only: ", join(names), ". Build Transom with ",
+                                listing_of(*route).lack));
 }
 
 std::shared_ptr<Transport> make_transport(Route route, const Means& means) {

@@ -153,8 +153,7 @@ class Examination {
         team_.together([&] { exercise.run(*area); });
       } catch (const Error& error) {
         trial.reason = detail::without_prefix(error.what());
-        const bool lacks_means =
-            trial.reason.find(concat("the ", name, " route needs")) != std::string::npos;
+        const bool lacks_means = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;
         trial.result =
             lacks_means && route != asked_ ? Trial::Result::unavailable : Trial::Result::failed;
       }
