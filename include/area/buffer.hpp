@@ -17,7 +17,7 @@ struct Loan {
   std::byte* memory = nullptr;
   std::size_t bytes = 0;
   bool on_device = false;
-  const bool* is_valid = nullptr;  ///< See MemorySource::validity.
+  const bool* is_valid = nullptr;  ///< If given, false once the memory has vanished.
 };
 
 [[noreturn]] void throw_closed_source();
@@ -34,8 +34,12 @@ using LocalBlock = std::unique_ptr<Loan, GiveBack>;
 
 }  // namespace detail
 
-/// An array from a local Area, with `data()`, `span()` and `view()`. It keeps its area alive, and
-/// may be dropped on any thread. To an engine it is the application's own memory.
+/// An array from a local Area. It keeps its area alive, and may be dropped on any thread. To an
+/// engine it is the application's own memory.
+///
+/// Like every kind of buffer it has `data()`, its first element; `span()`, for loads and stores,
+/// which throws InvalidArgument if the memory is a device's; and `view()`, to which it also
+/// converts.
 template <Element T>
 class Buffer : public detail::LocalAccess<Buffer<T>, T> {
  public:

@@ -14,6 +14,7 @@ namespace transom {
 /// after that work. Neither waits for the GPU, unless the pool has to grow or is full.
 ///
 /// The stream must outlive the buffers. Work on other streams is the caller's to order with it.
+/// Leave each `NullStream` to its default: it tells what stream 0 means in the caller's file.
 class DevicePoolArea final : public Area {
  public:
   /// Throws CudaError if there is no GPU, and InvalidArgument if the stream is another device's.

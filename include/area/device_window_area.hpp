@@ -38,8 +38,8 @@ struct DeviceWindowAreaOptions {
   std::size_t staging_bytes = std::size_t{4} << 20U;
 
   /// With gates: if a staged chunk has not moved for this long, the area fails and all gates open.
-  /// It must exceed the longest that a stream or a peer lags. Ranks may differ.
-  std::optional<std::chrono::milliseconds> gate_timeout{};
+  /// It must exceed the longest that a stream or a peer lags; 0 is never. Ranks may differ.
+  std::chrono::nanoseconds gate_timeout{};
 };
 
 /// What one rank holds of a device area.

@@ -131,11 +131,11 @@ class Heap final : public Area {
     return detail::flat_view<T>(locate(detail::Access::inside(handle), sizeof(T)), handle.size());
   }
 
-  /// This rank's reserve, in bytes.
-  [[nodiscard]] std::size_t capacity() const noexcept;
+  /// This rank's reserve.
+  [[nodiscard]] std::size_t bytes_reserved() const noexcept;
 
-  /// How much of that is taken, rounding included.
-  [[nodiscard]] std::size_t bytes_in_use() const;
+  /// What is left of that. Each buffer takes a multiple of 64 bytes.
+  [[nodiscard]] std::size_t bytes_free() const;
 
  private:
   friend detail::AreaState;
@@ -149,7 +149,7 @@ class Heap final : public Area {
   [[nodiscard]] detail::Place locate(const detail::HeapAddress& address,
                                      std::size_t element_size) const;
 
-  detail::HeapState* state_;  // its source
+  std::shared_ptr<detail::HeapState> state_;  // its source
 };
 
 }  // namespace transom

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 
 namespace transom {
 
@@ -20,10 +19,6 @@ class MemorySource {
 
   /// Takes back what `acquire` returned for the same arguments.
   virtual void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept = 0;
-
-  /// If its memory can vanish under its buffers: a flag that is then false, and whose owners keep
-  /// the memory for as long as it need not.
-  [[nodiscard]] virtual std::shared_ptr<const bool> validity() const { return nullptr; }
 
   /// Whether the memory is out of reach of the host's loads and stores.
   [[nodiscard]] virtual bool is_on_device() const noexcept { return false; }

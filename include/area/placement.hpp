@@ -16,35 +16,57 @@ enum class Pages : std::uint8_t {
 /// What the best NUMA node is best at.
 enum class Merit : std::uint8_t { bandwidth, latency, capacity };
 
+namespace detail {
+
+struct Access;
+
+enum class Policy : std::uint8_t { nearest, bind, interleave, prefer, best };
+
+struct PlacementWish {
+  Policy policy = Policy::nearest;
+  std::vector<unsigned> nodes{};
+  Merit merit = Merit::bandwidth;
+};
+
+}  // namespace detail
+
 /// Which NUMA nodes memory goes to. They have the system's numbers, as `numactl -H` shows them.
 /// "The calling thread" is the one that builds the area, where it runs at that moment.
-struct Placement {
-  /// One for each of the functions below, which are the way to make a Placement.
-  enum class Policy : std::uint8_t { nearest, bind, interleave, prefer, best };
+class Placement {
+ public:
+  /// The same as `nearest()`.
+  Placement() = default;
 
   /// On the calling thread's node.
   [[nodiscard]] static Placement nearest() { return {}; }
 
   /// On these nodes, and no others.
   [[nodiscard]] static Placement bind(std::vector<unsigned> nodes) {
-    return {Policy::bind, std::move(nodes)};
+    return Placement({detail::Policy::bind, std::move(nodes)});
   }
 
   /// Page by page over these nodes, or over all.
   [[nodiscard]] static Placement interleave(std::vector<unsigned> nodes = {}) {
-    return {Policy::interleave, std::move(nodes)};
+    return Placement({detail::Policy::interleave, std::move(nodes)});
   }
 
   /// On this node while it has room, and then elsewhere.
-  [[nodiscard]] static Placement prefer(unsigned node) { return {Policy::prefer, {node}}; }
+  [[nodiscard]] static Placement prefer(unsigned node) {
+    return Placement({detail::Policy::prefer, {node}});
+  }
 
   /// On the best node near the calling thread; by bandwidth, that is its high-bandwidth memory if
   /// it has any. Where hwloc has no figures, it goes by the kinds of memory.
-  [[nodiscard]] static Placement best(Merit merit) { return {Policy::best, {}, merit}; }
+  [[nodiscard]] static Placement best(Merit merit) {
+    return Placement({detail::Policy::best, {}, merit});
+  }
 
-  Policy policy = Policy::nearest;  ///< Which function made it.
-  std::vector<unsigned> nodes{};    ///< Of `bind`, `interleave` and `prefer`.
-  Merit merit = Merit::bandwidth;   ///< Of `best`.
+ private:
+  friend detail::Access;
+  explicit Placement(detail::PlacementWish wish) noexcept : wish_(std::move(wish)) {}
+  [[nodiscard]] const detail::PlacementWish& inside() const noexcept { return wish_; }
+
+  detail::PlacementWish wish_;
 };
 
 }  // namespace transom

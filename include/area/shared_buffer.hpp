@@ -45,8 +45,8 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   }
 
   /// The part of a rank on this node, for plain loads and stores; order them with a fence or a
-  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed or a
-  /// device's.
+  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed, a
+  /// device's, or one that GASNet does not map.
   [[nodiscard]] std::span<T> span(int rank) const& {
     T* const first = detail::to_pointer<T>(allocation().mapped(rank));
     return {first, allocation_->part(rank).count};

@@ -50,6 +50,12 @@ struct WindowAreaOptions {
   std::optional<bool> check{};
 };
 
+/// For `WindowArea::expose`.
+struct ExposeOptions {
+  /// Shown in error messages. The buffer keeps its own copy.
+  std::string_view name{};
+};
+
 /// What one rank holds of an area.
 struct WindowAreaStatistics {
   std::size_t bytes_in_use = 0;    ///< In the buffers and signals that this rank has not dropped.
@@ -66,11 +72,14 @@ struct WindowAreaStatistics {
 /// The destructor is not collective, and buffers, signals and engines may outlive it. The windows
 /// are freed by `close()`; or, once every rank has let go of everything, by the next area built on
 /// the same ranks; or inside `MPI_Finalize`.
+///
+/// Leave each `where` to its default: the checked mode names a buffer by it.
 class WindowArea {
   using CallSite = detail::CallSite;
 
  public:
-  /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows.
+  /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows,
+  /// or three across nodes.
   /// Throws on every rank if the options disagree, or the route or the memory cannot be had.
   explicit WindowArea(MPI_Comm comm, const WindowAreaOptions& options = {});
 
@@ -108,10 +117,10 @@ class WindowArea {
   /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must last
   /// until every rank's requests on it are complete, and may be exposed only once at a time.
   template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
-  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, std::string_view name = {},
+  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
-    return detail::Access::make<SharedBuffer<T>>(
-        expose_region(detail::Access::region(view(std::forward<Memory>(memory))), name, where));
+    return detail::Access::make<SharedBuffer<T>>(expose_region(
+        detail::Access::region(view(std::forward<Memory>(memory))), options.name, where));
   }
 
   /// Where this rank allocates alone. Does not communicate.

@@ -113,29 +113,29 @@ class Engine {
   /// atomic with all other atomics, but not with puts or stores.
   template <detail::WritableSide To, detail::SourceFor<To> From>
   Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) requires
-      Accumulable<detail::SideElement<To>> {
+      detail::Accumulable<detail::SideElement<To>> {
     return combine({"accumulate", where}, detail::side(std::forward<To>(to)),
                    detail::side(std::forward<From>(from)), op);
   }
 
   /// Combines its own copy of `value` into `to`, which has one element.
   template <detail::WritableSide To>
-  Request accumulate_value(To&& to, const detail::SideElement<To>& value, Op op,
-                           CallSite where = CallSite::here()) requires
-      Accumulable<detail::SideElement<To>> {
+  Request accumulate_value(
+      To&& to, const detail::SideElement<To>& value, Op op,
+      CallSite where = CallSite::here()) requires detail::Accumulable<detail::SideElement<To>> {
     return combine({"accumulate_value", where, true}, detail::side(std::forward<To>(to)),
                    one(value), op);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
-  template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
+  template <detail::WritableSide To, detail::AtomicInteger T = detail::SideElement<To>>
   T fetch_add(To&& target, std::type_identity_t<T> value, CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt, where);
   }
 
   /// Atomically stores `desired` if the one element of `target` holds `expected`, and returns what
   /// it held. Blocks.
-  template <detail::WritableSide To, AtomicInteger T = detail::SideElement<To>>
+  template <detail::WritableSide To, detail::AtomicInteger T = detail::SideElement<To>>
   T compare_exchange(To&& target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
                      CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), desired,

@@ -10,6 +10,8 @@ namespace transom {
 /// integers only, and sums of integers wrap around.
 enum class Op : std::uint8_t { sum, min, max, bit_and, bit_or, bit_xor };
 
+namespace detail {
+
 /// What `fetch_add` and `compare_exchange` work on.
 template <class T>
 concept AtomicInteger =
@@ -19,4 +21,5 @@ concept AtomicInteger =
 template <class T>
 concept Accumulable = AtomicInteger<T> || std::same_as<T, float> || std::same_as<T, double>;
 
+}  // namespace detail
 }  // namespace transom

@@ -56,9 +56,6 @@ class Tiling {
   /// How many there are along each axis.
   [[nodiscard]] Extents counts() const noexcept { return counts_; }
 
-  /// Of a tile that is not ragged.
-  [[nodiscard]] Extents tile_extents() const noexcept { return tile_; }
-
   /// A tile by its place in the grid, as in `at({i, j})`. Throws InvalidArgument if there is none.
   [[nodiscard]] View<T, N> at(const detail::PerAxis<N>& place) const {
     Extents start{};

@@ -1,6 +1,7 @@
 #include "core/books.hpp"
 
 #include "core/arithmetic.hpp"
+#include "core/sources.hpp"
 #include "core/text.hpp"
 
 #include <transom/error.hpp>
@@ -25,7 +26,7 @@ Books::Books(std::shared_ptr<MemorySource> source)
     : source_(std::move(source)),
       cache_(dynamic_cast<CachingSource*>(source_.get())),
       on_device_(source_->is_on_device()),
-      is_valid_(source_->validity().get()) {
+      is_valid_(validity_of(*source_).get()) {
   for (std::size_t i = 0; i < shard_count; ++i) {
     shards_[i].index = i;
     if (cache_ != nullptr) shards_[i].lock = &cache_->lock_of(i);

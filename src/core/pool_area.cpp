@@ -2,6 +2,7 @@
 #include "core/books.hpp"
 #include "core/shards.hpp"
 #include "core/slabs.hpp"
+#include "core/sources.hpp"
 #include "core/text.hpp"
 
 #include <transom/area/pool_area.hpp>
@@ -49,11 +50,11 @@ Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t li
 
 /// Each thread keeps the small blocks that it has had, by class. Only when it has none does it
 /// take the lock of the slabs.
-class Pool final : public CachingSource {
+class Pool final : public CachingSource, public Perishable {
  public:
   Pool(const std::shared_ptr<Books>& upstream, std::size_t limit)
       : on_device_(upstream->source().is_on_device()),
-        validity_(upstream->source().validity()),
+        validity_(validity_of(upstream->source())),
         slabs_(supply_from(upstream, limit)) {}
 
   SpinLock& lock_of(std::size_t shard) noexcept override { return caches_[shard].lock; }
@@ -172,9 +173,9 @@ std::shared_ptr<MemorySource> PoolArea::over(Area& upstream, const PoolAreaOptio
 }
 
 std::size_t PoolArea::bytes_reserved() const {
-  return static_cast<detail::Pool&>(source()).bytes_reserved();
+  return detail::source_as<detail::Pool>(source()).bytes_reserved();
 }
 
-void PoolArea::trim() { static_cast<detail::Pool&>(source()).trim(); }
+void PoolArea::trim() { detail::source_as<detail::Pool>(source()).trim(); }
 
 }  // namespace transom

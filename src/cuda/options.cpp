@@ -36,9 +36,8 @@ void complete(DeviceWindowAreaOptions& options) {
     throw InvalidArgument(concat("staging_bytes of ", as_given(staging),
                                  " is not a power of two from 64 KiB to 1 GiB"));
   }
-  if (options.gate_timeout && options.gate_timeout->count() <= 0) {
-    throw InvalidArgument(concat("a gate_timeout of ", options.gate_timeout->count(),
-                                 " ms is not positive. Leave it unset for none"));
+  if (options.gate_timeout.count() < 0) {
+    throw InvalidArgument("gate_timeout is negative. Give 0 for no limit");
   }
   if (options.cuda_aware_mpi && is_mpi_cuda_aware() == false) {
     throw InvalidArgument(

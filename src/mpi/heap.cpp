@@ -84,15 +84,15 @@ Place heap_place(const Allocation& block) { return block.place(block.head().rank
 using detail::bytes_text;
 using detail::concat;
 
-Heap::Heap(const std::shared_ptr<detail::HeapState>& state) : Area(state), state_(state.get()) {}
+Heap::Heap(const std::shared_ptr<detail::HeapState>& state) : Area(state), state_(state) {}
 
-std::size_t Heap::capacity() const noexcept {
+std::size_t Heap::bytes_reserved() const noexcept {
   return state_->reserve ? state_->reserve->own.count : 0;
 }
 
-std::size_t Heap::bytes_in_use() const {
+std::size_t Heap::bytes_free() const {
   const std::scoped_lock lock(state_->mutex);
-  return state_->bytes_in_use;
+  return bytes_reserved() - state_->bytes_in_use;
 }
 
 std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/range_allocator.hpp"
+#include "core/sources.hpp"
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/memory_source.hpp>
@@ -12,7 +13,7 @@
 namespace transom::detail {
 
 /// The inside of a Heap, which its area owns.
-class HeapState final : public MemorySource {
+class HeapState final : public MemorySource, public Perishable {
  public:
   /// `bytes` is a buffer of bytes that does not keep the area alive, or null if no rank has a heap.
   HeapState(const std::shared_ptr<AreaState>& owner, std::shared_ptr<const Allocation> bytes);

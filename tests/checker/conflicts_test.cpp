@@ -255,7 +255,7 @@ TEST_P(Program, TakesAnEnginesEndForAFlush) {
 
 TEST_P(Program, RacesOnExposedMemory) {
   std::vector<int> own(8);
-  const auto exposed = checked.expose(own, "own array");
+  const auto exposed = checked.expose(own, {.name = "own array"});
   for (const int writer : {0, 1}) {
     const std::size_t first = static_cast<std::size_t>(writer) * (faulty ? 3 : 4);
     on(writer, [&] { engine.put(exposed.on(2).slice(first, 4), ones); });

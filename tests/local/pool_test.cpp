@@ -121,5 +121,13 @@ TEST(Pools, ServeThreadsThatDropEachOthersBuffers) {
   EXPECT_LE(pool.bytes_reserved(), 8 * one_mib);
 }
 
+TEST(Pools, SaySoWhenAssignedAnotherKindOfArea) {
+  HostArea host;
+  PoolArea pool(host);
+  static_cast<Area&>(pool) = HostArea();
+  EXPECT_EQ(pool.allocate<int>(3).size(), 3U);
+  EXPECT_ERROR(InvalidState, pool.trim(), "another kind");
+}
+
 }  // namespace
 }  // namespace transom::test

@@ -8,7 +8,7 @@ using Exposed = WithArea;
 TEST_F(Exposed, ArraysTakeEveryKindOfCopy) {
   std::vector<int> array(100'000 + me, -1);
   const auto inner = std::span(array).subspan(3, array.size() - 4);
-  auto exposed = area.expose(inner, "array");
+  auto exposed = area.expose(inner, {.name = "array"});
   const Signal arrived = area.signal();
   EXPECT_EQ(exposed.data(), inner.data());
   EXPECT_EQ(exposed.span(rank).data(), inner.data());

@@ -31,10 +31,10 @@ TEST_F(Heaps, AllocateWithoutCommunicating) {
     std::ranges::fill(buffer.span(), -1);
     if (round == 0) first = buffer.data();
     EXPECT_EQ(buffer.data(), first);
-    EXPECT_EQ(heap.bytes_in_use(), 64U + 448U);
+    EXPECT_EQ(heap.bytes_free(), heap.bytes_reserved() - 64U - 448U);
   }
-  EXPECT_EQ(heap.bytes_in_use(), 0U);
-  EXPECT_EQ(heap.capacity(), rank == 0 ? 1'000'000U : 8192U);
+  EXPECT_EQ(heap.bytes_free(), heap.bytes_reserved());
+  EXPECT_EQ(heap.bytes_reserved(), rank == 0 ? 1'000'000U : 8192U);
   EXPECT_EQ(spy::counts().collectives + spy::counts().messages + spy::counts().one_sided,
             before.collectives + before.messages + before.one_sided);
 }
@@ -102,7 +102,7 @@ TEST_F(Heaps, GetTheirSourcesBackWithoutAFlush) {
     if (rank == 0) engine.wait(read, turn);
   }
   engine.fence();
-  EXPECT_EQ(heap.bytes_in_use(), 0U);
+  EXPECT_EQ(heap.bytes_free(), heap.bytes_reserved());
 }
 
 TEST_F(Heaps, RefuseWhatDoesNotFit) {

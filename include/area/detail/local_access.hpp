@@ -13,13 +13,15 @@ class LocalAccess {
  public:
   using value_type = T;
 
+  /// The first element, which may be in a device's memory.
   [[nodiscard]] T* data() & { return whole().data(); }
   [[nodiscard]] const T* data() const& { return whole().data(); }
 
-  /// Throws InvalidArgument if the memory is a device's.
+  /// For loads and stores. Throws InvalidArgument if the memory is a device's.
   [[nodiscard]] std::span<T> span() & { return elements(); }
   [[nodiscard]] std::span<const T> span() const& { return elements(); }
 
+  /// As one side of a copy, or to slice.
   [[nodiscard]] View<T> view() & { return whole(); }
   [[nodiscard]] View<const T> view() const& { return whole(); }
   operator View<T>() & { return whole(); }

@@ -11,7 +11,6 @@
 namespace transom::detail {
 namespace {
 
-using Policy = Placement::Policy;
 using Nodes = std::vector<hwloc_obj_t>;
 
 bool is_fast_kind(const hwloc_obj* node) {
@@ -58,14 +57,13 @@ double merit_of(const Topology& topology, hwloc_obj_t node, Merit merit, unsigne
 
 std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& placement,
                                    unsigned processor) {
-  if (placement.policy > Policy::best || placement.merit > Merit::capacity) {
-    throw InvalidArgument("a placement has a policy or a merit that does not exist");
-  }
-  if (placement.policy == Policy::nearest)
-    return {nodes_near(topology, processor).front()->os_index};
-  if (placement.policy == Policy::best) {
+  const PlacementWish& wish = Access::inside(placement);
+  if (wish.merit > Merit::capacity)
+    throw InvalidArgument("a placement has a merit that does not exist");
+  if (wish.policy == Policy::nearest) return {nodes_near(topology, processor).front()->os_index};
+  if (wish.policy == Policy::best) {
     const auto merit = [&](hwloc_obj_t node) {
-      return merit_of(topology, node, placement.merit, processor);
+      return merit_of(topology, node, wish.merit, processor);
     };
     return {std::ranges::max(nodes_near(topology, processor), {}, merit)->os_index};
   }
@@ -73,21 +71,21 @@ std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& pl
   std::vector<unsigned> all;
   for (const hwloc_obj* node : topology.all_of(HWLOC_OBJ_NUMANODE)) all.push_back(node->os_index);
   std::ranges::sort(all);
-  if (placement.nodes.empty() && placement.policy == Policy::interleave) return all;
-  if (placement.nodes.empty())
+  if (wish.nodes.empty() && wish.policy == Policy::interleave) return all;
+  if (wish.nodes.empty())
     throw InvalidArgument("a placement names no NUMA node. There are: " + join(all));
-  for (const unsigned node : placement.nodes) {
+  for (const unsigned node : wish.nodes) {
     if (std::ranges::count(all, node) > 0) continue;
     throw InvalidArgument(concat("there is no NUMA node ", node,
                                  " that this process may use. There are: ", join(all)));
   }
-  std::erase_if(all, [&](unsigned node) { return std::ranges::count(placement.nodes, node) == 0; });
+  std::erase_if(all, [&](unsigned node) { return std::ranges::count(wish.nodes, node) == 0; });
   return all;
 }
 
 Binding::Binding(std::shared_ptr<const Topology> topology, const Placement& placement)
     : topology_(std::move(topology)),
-      policy_(placement.policy),
+      policy_(Access::inside(placement).policy),
       nodes_(choose_nodes(*topology_, placement, current_processor())) {
   static std::atomic<bool> has_warned = false;
   if (hwloc_topology_is_thissystem(topology_->get()) != 0 || has_warned.exchange(true)) return;

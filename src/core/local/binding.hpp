@@ -31,7 +31,7 @@ class Binding {
 
  private:
   std::shared_ptr<const Topology> topology_;
-  Placement::Policy policy_;
+  Policy policy_;
   std::vector<unsigned> nodes_;
 };
 

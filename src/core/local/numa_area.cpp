@@ -1,5 +1,6 @@
 #include "core/local/binding.hpp"
 #include "core/pages.hpp"
+#include "core/sources.hpp"
 
 #include <transom/area/numa_area.hpp>
 #include <transom/error.hpp>
@@ -50,7 +51,7 @@ NumaArea::NumaArea(const Placement& placement, Pages pages)
     : Area(std::make_shared<detail::FromNodes>(placement, pages)) {}
 
 std::vector<unsigned> NumaArea::nodes() const {
-  return static_cast<const detail::FromNodes&>(source()).binding.nodes();
+  return detail::source_as<detail::FromNodes>(source()).binding.nodes();
 }
 
 std::vector<unsigned> NumaArea::locate(std::span<const std::byte> memory) const {
@@ -58,7 +59,7 @@ std::vector<unsigned> NumaArea::locate(std::span<const std::byte> memory) const 
   if (std::ranges::count(live_buffers(), memory.data(), &LiveBuffer::address) == 0) {
     throw InvalidArgument("nodes_of was given a buffer of another area");
   }
-  return static_cast<const detail::FromNodes&>(source()).binding.locate(memory);
+  return detail::source_as<detail::FromNodes>(source()).binding.locate(memory);
 }
 
 }  // namespace transom

@@ -1,4 +1,5 @@
 #include "core/slabs.hpp"
+#include "core/sources.hpp"
 #include "core/text.hpp"
 #include "cuda/runtime.hpp"
 
@@ -60,6 +61,8 @@ class Pool {
       block->stream = stream;
       cooling_.splice(cooling_.end(), in_use_, block);
     } catch (const Error& error) {
+      int device = 0;
+      if (cudaGetDevice(&device) == cudaErrorCudartUnloading) return;  // the process is ending
       if (!has_warned_.exchange(true)) warn(concat(error.what(), ". Its block stays in use"));
     }
   }
@@ -156,8 +159,8 @@ class PoolOnStream final : public MemorySource {
   cudaStream_t stream_;
 };
 
-const std::shared_ptr<Pool>& pool_of(const MemorySource& source) {
-  return static_cast<const PoolOnStream&>(source).pool;
+const std::shared_ptr<Pool>& pool_of(MemorySource& source) {
+  return source_as<PoolOnStream>(source).pool;
 }
 
 }  // namespace

@@ -26,14 +26,14 @@ bool Belt::advance() {
   return started_ + finished_ != before;
 }
 
-void Belt::fail_if_still_for(std::chrono::milliseconds timeout) {
+void Belt::fail_if_still_for(std::chrono::nanoseconds timeout) {
   if (is_idle()) return last_seen_.reset();
   const auto now = std::chrono::steady_clock::now();
   if (std::exchange(last_seen_, finished_.load()) != finished_) still_since_ = now;
   if (now - still_since_ <= timeout) return;
   health_.fail_here(concat("a staged chunk ", role_ == Role::sends ? "to" : "from", " rank ",
-                           peer_.rank, " has not moved for the gate_timeout of ", timeout.count(),
-                           " ms"));
+                           peer_.rank, " has not moved for the gate_timeout of ",
+                           duration_text(timeout), ""));
 }
 
 bool Belt::try_start(Chunk& chunk) {

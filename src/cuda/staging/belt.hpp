@@ -50,7 +50,7 @@ class Belt {
   bool advance();
 
   /// For one thread to call after each `advance`.
-  void fail_if_still_for(std::chrono::milliseconds timeout);
+  void fail_if_still_for(std::chrono::nanoseconds timeout);
 
   [[nodiscard]] std::uint64_t pushed() const noexcept { return pushed_; }
   [[nodiscard]] std::uint64_t started() const noexcept { return started_; }

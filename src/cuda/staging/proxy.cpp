@@ -9,8 +9,7 @@
 
 namespace transom::detail::gpu {
 
-Proxy::Proxy(std::optional<std::chrono::milliseconds> timeout)
-    : timeout_(timeout), thread_([this] { run(); }) {}
+Proxy::Proxy(std::chrono::nanoseconds timeout) : timeout_(timeout), thread_([this] { run(); }) {}
 
 void Proxy::add(Belt& belt) {
   const std::scoped_lock lock(mutex_);
@@ -51,7 +50,7 @@ void Proxy::run() {
       lock.unlock();
       for (Belt* belt : busy) {
         if (belt->advance()) backoff = {};
-        if (timeout_) belt->fail_if_still_for(*timeout_);
+        if (timeout_.count() > 0) belt->fail_if_still_for(timeout_);
       }
     }
   } catch (const std::exception& error) {

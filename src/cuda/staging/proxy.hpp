@@ -15,7 +15,7 @@ namespace transom::detail::gpu {
 /// held across a CUDA call. It sleeps while all belts are idle.
 class Proxy {
  public:
-  explicit Proxy(std::optional<std::chrono::milliseconds> timeout);
+  explicit Proxy(std::chrono::nanoseconds timeout);
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy() { stop(); }
@@ -35,7 +35,7 @@ class Proxy {
  private:
   void run();
 
-  std::optional<std::chrono::milliseconds> timeout_;
+  std::chrono::nanoseconds timeout_;
   std::mutex mutex_;
   std::condition_variable woken_;
   std::vector<Belt*> belts_;

@@ -108,7 +108,7 @@ std::string to_json_text(const Findings& findings) {
     }
   }
   const Json document{{"format", "transom-doctor"},
-                      {"version", 1},
+                      {"format_version", 1},
                       {"transom", version},
                       {"healthy", findings.is_healthy()},
                       {"mpi", findings.mpi},
