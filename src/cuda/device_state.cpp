@@ -105,6 +105,7 @@ void DeviceState::trim(AreaState& host) {
 /// As the host area's. Work that is queued on a dropped block must end before others hear of it.
 void DeviceState::convene(AreaState& host, Collective collective) {
   Works& parts = *works_;
+  release_finished();
   const Ledger::Drops drops = ledger_.collect_drops();
   if (!drops.words.empty() && parts.site.team.may_enter_mpi()) {
     parts.site.attempt([&] { parts.settle(); });
@@ -158,6 +159,10 @@ std::shared_ptr<DeviceAllocation> DeviceState::claim(const std::shared_ptr<AreaS
   made->direct = &alone_;
   made->direct_bases = &made->block->piece.address;
   return made;
+}
+
+void DeviceState::release_finished() {
+  works_->site.attempt([&] { static_cast<void>(works_->queues.are_idle()); });
 }
 
 void DeviceState::settle_host_buffers() {

@@ -53,6 +53,7 @@ class DeviceState final : public AreaHead,
                                                     std::size_t count);
   void trim(AreaState& host);
 
+  void release_finished() override;
   void settle_host_buffers() override;
   bool is_settled() override;
   void prepare_for_reuse() override;

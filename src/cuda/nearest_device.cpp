@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/local/topology.hpp"
+#include "core/text.hpp"
 #include "cuda/runtime.hpp"
 #include "mpi/options.hpp"
 #include "mpi/registry.hpp"
@@ -18,6 +19,13 @@
 namespace transom {
 namespace detail::gpu {
 namespace {
+
+/// What tells a GPU from the others of its node, whatever its number in this process.
+std::uint64_t identity_of(int device) {
+  cudaDeviceProp properties{};
+  TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
+  return std::hash<std::string_view>()({properties.uuid.bytes, sizeof properties.uuid.bytes});
+}
 
 /// What a rank tells its node.
 struct Sight {
@@ -60,10 +68,17 @@ std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks
   return choices;
 }
 
-std::uint64_t identity_of(int device) {
-  cudaDeviceProp properties{};
-  TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
-  return std::hash<std::string_view>()({properties.uuid.bytes, sizeof properties.uuid.bytes});
+void require_own_gpus(const Team& team, int device,
+                      const std::function<void(const std::string&)>& refuse) {
+  std::uint64_t own = 0;
+  team.together([&] { own = identity_of(device); });
+  const auto all = team.gather_on_node(own);
+  team.together([&] {
+    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
+      if (all[i] != own) continue;
+      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.neighbours()[i]));
+    }
+  });
 }
 
 }  // namespace detail::gpu

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "mpi/team.hpp"
+
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace transom::detail::gpu {
@@ -17,7 +21,8 @@ struct Candidate {
 /// than their share, and among equals the least used.
 [[nodiscard]] std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks);
 
-/// What tells a GPU from the others of its node, whatever its number in this process.
-[[nodiscard]] std::uint64_t identity_of(int device);
+/// Collective. If two ranks are on one GPU, `refuse` must throw, and every rank then does.
+void require_own_gpus(const Team& team, int device,
+                      const std::function<void(const std::string& why)>& refuse);
 
 }  // namespace transom::detail::gpu

@@ -73,19 +73,6 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
 
 }  // namespace
 
-void require_own_gpus(const Team& team, int device,
-                      const std::function<void(const std::string&)>& refuse) {
-  std::uint64_t own = 0;
-  team.together([&] { own = identity_of(device); });
-  const auto all = team.gather_on_node(own);
-  team.together([&] {
-    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
-      if (all[i] != own) continue;
-      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.neighbours()[i]));
-    }
-  });
-}
-
 DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                          DeviceWindowAreaOptions options) {
   team.together([&] { complete(options); });

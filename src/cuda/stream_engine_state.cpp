@@ -51,6 +51,7 @@ StreamEngineState::~StreamEngineState() {
     }
   } catch (const std::exception& error) {
     warn(error.what());
+    works_.site.health.fail_here(error.what());  // its stream may still touch its buffers
   }
   if (works_.site.health.has_failed() && !queue_.run_dry()) return;  // and so keeps its buffers
   channel_.dismiss();

@@ -105,9 +105,9 @@ std::optional<int> AreaState::attend_jointly(const RollCall::Vigil& vigil) {
 }
 
 int AreaState::compare(MPI_Comm comm) {
-  const std::unique_lock lock(for_vigils_, std::try_to_lock);
+  const std::scoped_lock lock(for_comparing_);
   int likeness = MPI_UNEQUAL;
-  if (lock && open) TRANSOM_MPI(MPI_Comm_compare, fabric_->team.comm(), comm, &likeness);
+  if (is_comparable_) TRANSOM_MPI(MPI_Comm_compare, fabric_->team.comm(), comm, &likeness);
   return likeness;
 }
 
@@ -172,6 +172,7 @@ void AreaState::stop_threads() {
 void AreaState::trim() {
   const trace::Span span("trim");
   convene(Collective::trim, Spread());
+  fabric_->switchboard.sweep();
   fabric_->pool.trim();
 }
 
@@ -195,6 +196,10 @@ void AreaState::drain() {
 }
 
 void AreaState::tear_down(const char* reason) {
+  {
+    const std::scoped_lock lock(for_comparing_);
+    is_comparable_ = false;
+  }
   const std::scoped_lock lock(for_vigils_);
   or_end_job("an area was left half freed", [&] {
     for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);

@@ -104,6 +104,8 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   std::unique_ptr<Fabric> fabric_;
   std::unique_ptr<checking::Checker> checker_;
   std::recursive_mutex for_vigils_;  // which other threads keep while parts come and go
+  std::mutex for_comparing_;         // never held in a wait, so that all ranks find the same kin
+  bool is_comparable_ = true;
   DirectRanks nearby_;
   DirectRanks alone_;
   Ledger ledger_;
@@ -122,6 +124,7 @@ Ballot AreaState::convene(Collective collective, const Ballot& ballot) {
     Ballot rest;
   };
   Fabric& parts = fabric(name_of(collective));
+  for (const auto& attachment : attachments_) attachment->release_finished();
   // Puts left on their way to a block that is dropped here must land before it can be reused.
   const Opening own{objection_to(collective), ledger_.collect_drops(), ballot};
   if (!own.barred) settle(own.drops);

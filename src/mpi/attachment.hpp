@@ -11,6 +11,9 @@ class Attachment {
   Attachment& operator=(const Attachment&) = delete;
   virtual ~Attachment() = default;
 
+  /// Lets go of the buffers that only finished requests keep. It does not wait.
+  virtual void release_finished() = 0;
+
   /// Lands its requests on the area's buffers, before this rank tells others of dropped ones.
   virtual void settle_host_buffers() = 0;
 

@@ -36,6 +36,17 @@ TEST_F(DeviceAreas, CarveManyBuffersFromFewBlocks) {
   EXPECT_EQ(gpu.statistics().blocks, 1U);
 }
 
+TEST_F(DeviceAreas, LetGoOfAHostBufferOnceItsStreamIsDone) {
+  const auto from = gpu.allocate<int>(4);
+  const std::size_t before = area.statistics().bytes_in_use;
+  auto to = area.allocate<int>(4);
+  engine.get(to, from.on(rank));
+  to = {};
+  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  area.trim();
+  EXPECT_EQ(area.statistics().bytes_in_use, before);
+}
+
 TEST_F(DeviceAreas, MayDropAndRegrowWhileCopiesAreQueued) {
   std::size_t most_reserved = 0;
   for (int round = 0; round < 8; ++round) {

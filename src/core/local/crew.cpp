@@ -36,10 +36,16 @@ Ticket Crew::add(const CopyPlan& plan) {
   help_until(lock, [this] { return jobs_.size() < most_jobs; });
   const Ticket ticket = first_job_ + jobs_.size();
   std::size_t& pieces_left = jobs_.emplace_back(0);
-  plan.for_each_piece(limit, [&](const CopyPlan& piece) {
-    pieces_.push_back({piece, ticket});
-    ++pieces_left;
-  });
+  try {
+    plan.for_each_piece(limit, [&](const CopyPlan& piece) {
+      pieces_.push_back({piece, ticket});
+      ++pieces_left;
+    });
+  } catch (const std::bad_alloc&) {
+    for (; pieces_left > 0; --pieces_left) pieces_.pop_back();
+    jobs_.pop_back();
+    throw;
+  }
   lock.unlock();
   has_pieces_.notify_all();
   return ticket;

@@ -32,6 +32,7 @@ std::size_t count_workers(const LocalEngineOptions& options) {
 
 LocalEngine::LocalEngine(const LocalEngineOptions& options)
     : crew_(std::make_shared<detail::Crew>(count_workers(options))) {
+  static_cast<void>(detail::kernels());  // so that a bad setting throws here, and not in a worker
   detail::trace::start();
   detail::Tracker::list(crew_);
 }
@@ -61,7 +62,10 @@ Request LocalEngine::submit(const detail::Region& to, const detail::Region& from
   const detail::CopyPlan plan("copy", to, from);
   // A window's area could be closed under a worker.
   const bool names_window = to.place.owner != nullptr || from.place.owner != nullptr;
-  if (plan.bytes() >= smallest_handed_over && !names_window && !detail::may_overlap(plan)) {
+  // Two workers could each write a part of an element whose index is repeated.
+  const bool could_tear = to.indices && to.element_size > sizeof(std::uint64_t);
+  if (plan.bytes() >= smallest_handed_over && !names_window && !could_tear &&
+      !detail::may_overlap(plan)) {
     return hands.request(0, hands.add(plan));
   }
   detail::copy(plan);

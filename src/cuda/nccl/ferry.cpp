@@ -3,7 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "cuda/nccl/convoy.hpp"
-#include "cuda/options.hpp"
+#include "cuda/nearest_device.hpp"
 #include "cuda/works.hpp"
 
 #include <transom/error.hpp>

@@ -27,10 +27,10 @@ class Switchboard {
   /// Waits until all have wound down. Every rank must be doing the same.
   void finish();
 
- private:
-  /// Returns whether none is left.
+  /// Frees those that have wound down. Returns whether none is left to.
   bool sweep();
 
+ private:
   const Team& team_;
   std::vector<Comm> comms_;  // another whenever the tags run out
   std::int64_t next_tag_ = 0;

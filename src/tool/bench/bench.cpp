@@ -93,8 +93,7 @@ class Run {
     try {
       measure();
     } catch (const std::exception& error) {
-      detail::warn(detail::concat(error.what(), " (on rank ", team_.rank(), ")"));
-      MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+      detail::end_job(detail::concat("rank ", team_.rank(), " failed to measure"), error.what());
     }
     const auto lock = watchdog_.hold();
     if (team_.rank() == 0) conclude();

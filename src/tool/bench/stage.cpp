@@ -11,16 +11,6 @@
 namespace transom::bench {
 namespace {
 
-bool spans_one_node(MPI_Comm comm) {
-  detail::Comm node;
-  MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node.out());
-  int on_node = 0;
-  int in_all = 0;
-  MPI_Comm_size(node.get(), &on_node);
-  MPI_Comm_size(comm, &in_all);
-  return on_node == in_all;
-}
-
 /// Why MPI cannot make a window over `comm`; empty if it can.
 std::string try_window(MPI_Comm comm) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
@@ -49,8 +39,9 @@ Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<R
       arrivals_(area.allocate<Word>(1, {.alignment = 128})),
       has_rivals_(!route),
       crowded_(crowded),
-      one_node_(spans_one_node(ranks)),
-      window_failure_(has_rivals_ ? try_window(ranks) : "") {
+      one_node_(std::ssize(area.node_ranks()) == area.size()),
+      window_failure_(given.objection_to(name_of(Contender::one_sided))) {
+  if (has_rivals_ && window_failure_.empty()) window_failure_ = try_window(ranks);
   for (int other = 0; one_node_ && has_rivals_ && other < area.size(); ++other) {
     if (other != rank) flags_.push_back(arrivals_.span(other).data());
   }

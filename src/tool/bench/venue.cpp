@@ -1,6 +1,7 @@
 #include "tool/bench/venue.hpp"
 
 #include "core/text.hpp"
+#include "mpi/failure.hpp"
 #include "mpi/node_memory.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/device/device.hpp"
@@ -78,9 +79,8 @@ void Venue::take_turn(std::string_view contender, const std::function<void()>& t
     turn();
   } catch (const std::exception& error) {
     // The other ranks are inside a rival's MPI calls, where nothing else reaches them.
-    detail::warn(
-        detail::concat(error.what(), " (", case_, ", ", contender, ", on rank ", main_.rank, ")"));
-    MPI_Abort(main_.comm, 1);
+    detail::end_job(detail::concat(contender, " failed in ", case_, " on rank ", main_.rank),
+                    error.what());
   }
 }
 

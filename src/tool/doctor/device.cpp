@@ -62,11 +62,11 @@ std::vector<std::string> list_gpus() {
 }
 
 std::vector<Exercise> device_exercises() {
-  try {
-    use_nearest_device(MPI_COMM_WORLD);
-  } catch (const CudaError&) {
-    return {};
-  }
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) count = 0;
+  MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  if (count == 0) return {};
+  use_nearest_device(MPI_COMM_WORLD);
   return {{"device", exercise_with<DeviceArea>},
           {"pinned", exercise_with<PinnedArea>},
           {"managed", exercise_with<ManagedArea>}};

@@ -24,7 +24,8 @@ class Busy final : public Case {
     stage.dma.fence();
     // The first access to a rank may have to connect to it.
     for (const Contender contender : host_contenders) {
-      if (stage.obstacle(contender).empty()) once(contender, 0ms);
+      const bool is_skipped = !stage.options.objection_to(name_of(contender)).empty();
+      if (!is_skipped && stage.obstacle(contender).empty()) once(contender, 0ms);
     }
   }
 
