@@ -11,6 +11,7 @@
 
 #include <mpi.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -96,7 +97,10 @@ class Engine {
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
 
   /// Returns once all this engine's requests are complete.
-  void flush();
+  void flush() {
+    if (!only_direct_ || !domain_->open) return flush_routes();
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
 
   /// Flushes on every rank, and makes all earlier stores and puts visible to later loads and
   /// requests. A collective of the area; on one node it calls no MPI collective.
@@ -236,6 +240,7 @@ class Engine {
   Request combine(const detail::Call& call, const detail::Run& run, detail::Scalar scalar, Op op);
   std::uint64_t fetch_and_update(const detail::Place& target, std::size_t count,
                                  const detail::Update& how, CallSite where);
+  void flush_routes();
   [[nodiscard]] detail::EngineState& state(const char* operation) const;
 
   /// Calls `issue` with the state, and keeps `lane_` and `only_direct_` true to it.

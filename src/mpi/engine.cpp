@@ -53,9 +53,27 @@ Engine& Engine::operator=(Engine&& other) noexcept {
 
 Engine::~Engine() = default;
 
+template <class Describe, class Issue>
+auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
+  const Span span(call.operation, describe);
+  detail::EngineState& engine = state(call.operation);
+  if (domain_ == &no_domain) [[unlikely]] {
+    return dispatch(engine, call, issue);
+  }
+  only_direct_ = false;  // in case it throws halfway
+  const auto result = issue(engine);
+  lane_ = engine.lane();
+  only_direct_ = engine.is_only_direct();
+  return result;
+}
+
 void Engine::notify(int rank, const Signal& signal) {
-  const Span span("notify", [&] { return Subject{.peer = rank}; });
-  dispatch(state("notify"), {"notify"}, [&](auto& engine) { engine.notify(rank, signal); });
+  with_state(
+      {"notify"}, [&] { return Subject{.peer = rank}; },
+      [&](auto& engine) {
+        engine.notify(rank, signal);
+        return Request();
+      });
 }
 
 void Engine::wait(const Signal& signal, std::uint64_t count) {
@@ -68,7 +86,7 @@ bool Engine::test(const Signal& signal, std::uint64_t count) {
                   [&](auto& engine) { return engine.test(signal, count); });
 }
 
-void Engine::flush() {
+void Engine::flush_routes() {
   const Span span("flush");
   dispatch(state("flush"), {"flush"}, [](auto& engine) { engine.flush(); });
 }
@@ -85,20 +103,6 @@ void Engine::progress() {
 MPI_Status Engine::wait(MPI_Request& request) {
   const Span span("wait for MPI");
   return dispatch(state("wait"), {"wait"}, [&](auto& engine) { return engine.wait(request); });
-}
-
-template <class Describe, class Issue>
-auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
-  const Span span(call.operation, describe);
-  detail::EngineState& engine = state(call.operation);
-  if (domain_ == &no_domain) [[unlikely]] {
-    return dispatch(engine, call, issue);
-  }
-  only_direct_ = false;  // in case it throws halfway
-  Request request = issue(engine);
-  lane_ = engine.lane();
-  only_direct_ = engine.is_only_direct();
-  return request;
 }
 
 Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal,
@@ -131,9 +135,9 @@ Request Engine::combine(const Call& call, const detail::Run& run, detail::Scalar
 std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t count,
                                        const detail::Update& how, CallSite where) {
   const char* const operation = how.expected ? "compare_exchange" : "fetch_add";
-  const Span span(operation, [&] { return copy_of(target, size_of(how.scalar)); });
-  return dispatch(state("an atomic"), {operation, where},
-                  [&](auto& engine) { return engine.update(target, count, how); });
+  return with_state(
+      {operation, where}, [&] { return copy_of(target, size_of(how.scalar)); },
+      [&](auto& engine) { return engine.update(target, count, how); });
 }
 
 detail::EngineState& Engine::state(const char* operation) const {

@@ -14,8 +14,7 @@ Batch Messenger::open_batch(std::shared_ptr<Refusal> sender) {
 
 bool Messenger::send(int rank, Batch&& batch, bool prompt) {
   const std::scoped_lock lock(mutex_);
-  Link* const known = links_.find(rank);
-  Link& link = known != nullptr ? *known : links_.add(rank);
+  Link& link = links_.find_or_add(rank);
   post(rank, link, std::move(batch), prompt);
   return link.weight <= link_limit && weight_ <= total_limit;
 }
@@ -146,8 +145,7 @@ bool Messenger::receive(unsigned polls) {
   for (; !matched && polls > 0; --polls) matched = match(team_.comm(), MPI_ANY_SOURCE, batch_tag);
   if (!matched) return false;
   const int rank = matched->source;
-  Origin* const known = origins_.find(rank);
-  Origin& origin = known != nullptr ? *known : origins_.add(rank, team_, pool_, rank);
+  Origin& origin = origins_.find_or_add(rank, team_, pool_, rank);
   const std::size_t size = matched->bytes;
   if (origin.arrivals.empty() || !origin.arrivals.back().continues) {
     if (spent_arrivals_.empty()) spent_arrivals_.emplace_back();

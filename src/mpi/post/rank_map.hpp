@@ -29,6 +29,12 @@ class RankMap {
     return first_.emplace(std::forward<Args>(args)...);
   }
 
+  template <class... Args>
+  Value& find_or_add(int rank, Args&&... args) {
+    Value* const known = find(rank);
+    return known != nullptr ? *known : add(rank, std::forward<Args>(args)...);
+  }
+
   void erase(int rank) {
     if (first_ && rank == first_rank_) return first_.reset();
     others_.erase(rank);

@@ -52,7 +52,7 @@ bool CarriedChannel::test(int rank, Ticket ticket) {
 void CarriedChannel::wait(int rank, Ticket ticket) {
   if (!start(rank, ticket, true)) return;
   carrier_.await(Stage::complete, rank, batch_of(ticket));
-  if (latest_.at(rank) == batch_of(ticket)) latest_.erase(rank);
+  if (*latest_.find(rank) == batch_of(ticket)) latest_.erase(rank);
 }
 
 void CarriedChannel::wait_source(int rank, Ticket ticket) {
@@ -62,10 +62,10 @@ void CarriedChannel::wait_source(int rank, Ticket ticket) {
 }
 
 void CarriedChannel::flush(int rank) {
-  if (open_batch(rank) == nullptr && !latest_.contains(rank)) return;
+  if (open_batch(rank) == nullptr && latest_.find(rank) == nullptr) return;
   team_.require_mpi(completing);
   if (auto batch = take_batch(rank)) send(rank, std::move(*batch), true);
-  carrier_.await(Stage::complete, rank, latest_.at(rank));
+  carrier_.await(Stage::complete, rank, *latest_.find(rank));
   latest_.erase(rank);
 }
 
@@ -74,16 +74,17 @@ void CarriedChannel::flush() {
   team_.require_mpi(completing);
   // All ranks are asked before any is waited for.
   take_all([this](int rank, Batch&& batch) { send(rank, std::move(batch), true); });
-  std::erase_if(latest_, [this](const auto& entry) {
-    return carrier_.has_reached(Stage::complete, entry.first, entry.second);
+  latest_.erase_if([this](int rank, std::uint64_t batch_id) {
+    return carrier_.has_reached(Stage::complete, rank, batch_id);
   });
-  while (!latest_.empty()) flush(latest_.begin()->first);
+  while (!latest_.empty()) flush(latest_.any_rank());
 }
 
 void CarriedChannel::retire() {
   push();
-  for (const auto& [rank, batch_id] : latest_)
+  latest_.for_each([this](int rank, std::uint64_t batch_id) {
     carrier_.await(Stage::local_end_free, rank, batch_id);
+  });
 }
 
 std::uint64_t CarriedChannel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
@@ -106,7 +107,7 @@ void CarriedChannel::end_in_place(const Transfer& transfer) {
 void CarriedChannel::send(int rank, Batch&& batch, bool prompt) {
   const std::uint64_t id = batch.id;
   const bool has_room = carrier_.send(rank, std::move(batch), prompt);
-  latest_[rank] = id;
+  latest_.find_or_add(rank) = id;
   if (!has_room) carrier_.await_room(rank);
 }
 
@@ -114,7 +115,7 @@ void CarriedChannel::send(int rank, Batch&& batch, bool prompt) {
 bool CarriedChannel::start(int rank, Ticket ticket, bool prompt) {
   const Batch* const open = open_batch(rank);
   const bool is_here = open != nullptr && open->id == batch_of(ticket);
-  if (!is_here && !latest_.contains(rank)) return false;
+  if (!is_here && latest_.find(rank) == nullptr) return false;
   team_.require_mpi(completing);
   if (is_here) send(rank, *take_batch(rank), prompt);
   return true;

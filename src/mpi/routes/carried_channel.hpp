@@ -2,8 +2,6 @@
 
 #include "mpi/routes/batching_channel.hpp"
 
-#include <unordered_map>
-
 namespace transom::detail {
 
 /// A channel that leaves all moving to a BatchCarrier. A batch leaves when it is full, with a
@@ -35,7 +33,7 @@ class CarriedChannel final : public BatchingChannel {
   void send(int rank, Batch&& batch, bool prompt);
   [[nodiscard]] bool start(int rank, Ticket ticket, bool prompt);
 
-  std::unordered_map<int, std::uint64_t> latest_;  // the last batch to each rank, until flushed
+  RankMap<std::uint64_t> latest_;  // the last batch to each rank, until flushed
 };
 
 }  // namespace transom::detail

@@ -27,8 +27,7 @@ Batch Transport::open_batch(std::shared_ptr<Refusal> sender) {
 
 bool Transport::send(int rank, Batch&& batch, bool /*prompt*/) {
   const std::scoped_lock lock(mutex_);
-  Link* const known = links_.find(rank);
-  Link& link = known != nullptr ? *known : links_.add(rank);
+  Link& link = links_.find_or_add(rank);
   const Flight& flight = link.flights.emplace_back(std::move(batch), rank, pool_);
   link.weight += weight_on_the_way(flight.batch);
   weight_ += weight_on_the_way(flight.batch);
