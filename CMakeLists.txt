@@ -42,7 +42,7 @@ if(TRANSOM_WITH_MPI)
   endif()
 endif()
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
-find_package(Hwloc REQUIRED)
+find_package(Hwloc 2.3 REQUIRED)
 
 # The headers are written <transom/...> in the build tree too.
 set(transom_build_include "${PROJECT_BINARY_DIR}/include")

@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ "${transom_generated_include}/transom/"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/transom")
-install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES LICENSE README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}"
   FILES_MATCHING REGEX "\\.(md|svg|cpp|cu)$")
 
