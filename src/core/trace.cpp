@@ -28,7 +28,7 @@ std::string as_microseconds(std::int64_t nanoseconds) {
   return concat(nanoseconds < 0 ? "-" : "", size / 1000, ".", concat(1000 + size % 1000).substr(1));
 }
 
-std::string quoted(std::string_view text) {
+std::string json_string(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';
@@ -46,7 +46,7 @@ std::string arguments_of(const Subject& subject) {
   if (subject.bytes) add("bytes", *subject.bytes);
   if (subject.count) add("count", *subject.count);
   if (subject.buffer != nullptr && !subject.buffer->name.empty()) {
-    add("buffer", quoted(subject.buffer->name));
+    add("buffer", json_string(subject.buffer->name));
   }
   return text;
 }
@@ -81,10 +81,10 @@ class Recorder {
     thread_local const int thread = threads_++;
     // A viewer tells threads apart by their number alone.
     events_ +=
-        concat(",\n", R"({"ph":"X","name":)", quoted(name), R"(,"pid":)", process_, R"(,"tid":)",
-               thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U), R"(,"ts":)",
-               as_microseconds(start - zero_), R"(,"dur":)", as_microseconds(end - start),
-               R"(,"args":{)", arguments_of(subject), "}}");
+        concat(",\n", R"({"ph":"X","name":)", json_string(name), R"(,"pid":)", process_,
+               R"(,"tid":)", thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U),
+               R"(,"ts":)", as_microseconds(start - zero_), R"(,"dur":)",
+               as_microseconds(end - start), R"(,"args":{)", arguments_of(subject), "}}");
     constexpr std::int64_t second = 1'000'000'000;
     if (events_.size() > mib || end - written_at_ > second) write();
   }

@@ -221,7 +221,9 @@ TEST_F(Finalize, ByOneRankFailsAThreadWithManyEngines) {
   Engine spare(area);
   std::jthread([&] { spare.flush(); }).join();
   const Engine unused(area);
-  if (rank != size - 1) EXPECT_ERROR(PeerError, dma.wait(signal, 1), "in vain", last_rank());
+  if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, dma.wait(signal, 1), "in vain", last_rank());
+  }
   end();
 }
 
