@@ -47,6 +47,7 @@ Engine& Engine::operator=(Engine&& other) noexcept {
   domain_ = std::exchange(other.domain_, &no_domain);
   lane_ = std::exchange(other.lane_, nullptr);
   only_direct_ = other.only_direct_;
+  driver_ = {};
   state_ = std::move(other.state_);
   return *this;
 }
@@ -143,6 +144,7 @@ std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t 
 detail::EngineState& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
   state_->enter(operation);
+  driver_ = std::this_thread::get_id();
   return *state_;
 }
 

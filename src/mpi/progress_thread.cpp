@@ -60,8 +60,8 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::run() const {
-  become_library_thread("serve");
   try {
+    become_library_thread("serve");
     Clock::time_point last_traffic;
     for (Clock::duration nap = shortest_nap; !stopping_;) {
       if (poll_finds_traffic()) {

@@ -46,11 +46,13 @@ std::optional<int> RollCall::attend(const Vigil& vigil, const Inquiry& inquire) 
 }
 
 void RollCall::answer(const Inquiry& inquire) {
-  std::vector<ThreadId> stuck;
   Clock::time_point stuck_since;
+  for (const auto& [thread, vigil] : present_) stuck_since = std::max(stuck_since, vigil.since_);
+  // Until its own wait began, another thread may have ended the wait of one that has not looked
+  // since.
+  std::vector<ThreadId> stuck;
   for (const auto& [thread, vigil] : present_) {
-    stuck.push_back(thread);
-    stuck_since = std::max(stuck_since, vigil.since_);
+    if (vigil.looked_after_ >= stuck_since) stuck.push_back(thread);
   }
   const Outlook before = std::exchange(outlook_, inquire(stuck));
   const bool is_leaving = outlook_ == Outlook::leaving;

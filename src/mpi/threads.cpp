@@ -7,19 +7,56 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
+#include <set>
 #include <string>
 
 namespace transom::detail {
+namespace {
+
+/// Lists a thread as the library's until it ends.
+class Badge {
+ public:
+  Badge() {
+    const std::scoped_lock lock(all().mutex);
+    all().ids.insert(this_thread_id());
+  }
+  Badge(const Badge&) = delete;
+  Badge& operator=(const Badge&) = delete;
+  ~Badge() {
+    const std::scoped_lock lock(all().mutex);
+    all().ids.erase(this_thread_id());
+  }
+
+  [[nodiscard]] static bool is_worn_by(ThreadId id) {
+    const std::scoped_lock lock(all().mutex);
+    return all().ids.contains(id);
+  }
+
+ private:
+  struct Wearers {
+    std::mutex mutex;
+    std::set<ThreadId> ids;
+  };
+
+  /// Never destroyed, as a thread may outlast the statics.
+  static Wearers& all() {
+    static auto* const wearers = new Wearers;
+    return *wearers;
+  }
+};
+
+}  // namespace
 
 ThreadId this_thread_id() noexcept {
   thread_local const ThreadId id = gettid();
   return id;
 }
 
-void become_library_thread(const char* role) noexcept {
+void become_library_thread(const char* role) {
+  thread_local const Badge badge;
   std::array<char, 16> name{};  // all that Linux keeps
   std::snprintf(name.data(), name.size(), "transom-%s", role);
-  // Unnamed, it counts as the application's, which only makes the roll call more careful.
   static_cast<void>(pthread_setname_np(pthread_self(), name.data()));
 }
 
@@ -34,7 +71,7 @@ std::optional<std::vector<ListedThread>> list_threads() {
     const std::size_t name_end = line.rfind(") ");
     if (name_end == std::string::npos) continue;
     const ThreadId id = std::stoi(line);
-    if (id != getpid() && line.find("(transom-") != std::string::npos) continue;
+    if (Badge::is_worn_by(id)) continue;
     const char state = line[name_end + 2];
     threads.push_back({id, state == 'R' || state == 'D'});
   }

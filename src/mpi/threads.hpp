@@ -14,7 +14,7 @@ using ThreadId = pid_t;
 [[nodiscard]] ThreadId this_thread_id() noexcept;
 
 /// Names the calling thread "transom-<role>" for debuggers, and leaves it out of `list_threads`.
-void become_library_thread(const char* role) noexcept;
+void become_library_thread(const char* role);
 
 struct ListedThread {
   ThreadId id;

@@ -37,6 +37,7 @@ void copy(std::optional<Route> route, Ordering ordering) {
   dma.copy(source, own);
   dma.put(inbox.on(peer), source.view().select(order), arrived);
   dma.wait(arrived, 1);
+  StreamEngine(gpu, nullptr).wait(arrived, 1);
   dma.put(on_host.on(peer).shape(100, 100).transpose(), inbox.view().shape(100, 100).transpose());
   dma.put_value(source.on(area.rank()).slice(0, 1), area.rank());
   dma.copy(source.view().slice(1, 8), source.view().slice(1, 8));

@@ -219,7 +219,7 @@ TEST_F(Finalize, ByOneRankFailsAThreadWithManyEngines) {
   const Signal signal = area.signal();
   Engine dma(area);
   Engine spare(area);
-  std::jthread([&] { spare.flush(); }).join();
+  std::jthread([&] { spare.progress(); }).join();
   const Engine unused(area);
   if (rank != size - 1) {
     EXPECT_ERROR(PeerError, dma.wait(signal, 1), "in vain", last_rank());
@@ -247,16 +247,36 @@ TEST_F(Finalize, ByOneRankSparesWaitsThatThreadsWillEnd) {
   start(MPI_THREAD_MULTIPLE);
   WindowArea area(MPI_COMM_WORLD);
   const Signal signal = area.signal();
+  const auto word = area.allocate<int>(1);
   if (rank == 0) {
     Engine dma(area);
     Engine handed_on(area);
     const std::jthread worker([&] {
       repeat_for(1200ms, [] {});
-      handed_on.notify(0, signal);
+      handed_on.put_value(word.on(0), 1, signal);
       std::this_thread::sleep_for(1s);
       handed_on.notify(0, signal);
     });
     dma.wait(signal, 2);
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankSparesThreadsThatTakeTurns) {
+  start(MPI_THREAD_MULTIPLE);
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal turn = area.signal();
+  if (rank == 0) {
+    const auto play = [&](std::uint64_t first) {
+      Engine dma(area);
+      for (std::uint64_t count = first; count < 3; count += 2) {
+        dma.wait(turn, count);
+        if (count < 2) repeat_for(800ms, [] {});
+        dma.notify(0, turn);
+      }
+    };
+    const std::jthread other(play, 1);
+    play(0);
   }
   end();
 }

@@ -39,8 +39,8 @@ void Proxy::stop() noexcept {
 }
 
 void Proxy::run() {
-  become_library_thread("gates");
   try {
+    become_library_thread("gates");
     std::vector<Belt*> busy;
     for (Backoff backoff; !stopping_; backoff.pause_after_mpi()) {
       std::erase_if(busy, std::mem_fn(&Belt::is_idle));

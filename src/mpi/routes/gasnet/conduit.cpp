@@ -98,8 +98,9 @@ void start() {
   int ranks = 0;
   TRANSOM_MPI(MPI_Comm_size, MPI_COMM_WORLD, &ranks);
   if (gex_TM_QuerySize(job) != static_cast<gex_Rank_t>(ranks)) {
-    throw Error(concat("GASNet's " GASNET_CORE_NAME_STR " conduit sees ", gex_TM_QuerySize(job),
-                       " processes, but MPI ", ranks, ". Build with a conduit that MPI can start"));
+    throw RouteUnavailable(concat("GASNet's " GASNET_CORE_NAME_STR " conduit sees ",
+                                  gex_TM_QuerySize(job), " processes, but MPI ", ranks,
+                                  ". Build with a conduit that MPI can start"));
   }
   gex_Segment_t attached = GEX_SEGMENT_INVALID;
   check(gex_Segment_Attach(&attached, job, gasnet_getMaxGlobalSegmentSize()), "gex_Segment_Attach");

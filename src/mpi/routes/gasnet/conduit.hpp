@@ -35,7 +35,8 @@ struct Receipt {
 
 namespace conduit {
 
-/// Collective over the whole job, and only once. Throws Error if GASNet sees another job than MPI.
+/// Collective over the whole job, and only once. Throws RouteUnavailable if GASNet sees another job
+/// than MPI.
 void start();
 [[nodiscard]] bool has_started() noexcept;
 
