@@ -19,15 +19,6 @@ bool is_pageable(Residence residence) { return residence >= Residence::pageable;
 
 }  // namespace
 
-std::byte* Copier::Scratch::reserve(std::size_t bytes) {
-  if (bytes > bytes_) {
-    const std::size_t larger = align_up(std::max(bytes, bytes_ + bytes_ / 2), 64 * kib);
-    blocks_.push_back(allocate_(larger));
-    bytes_ = larger;
-  }
-  return blocks_.back().get();
-}
-
 Copier::~Copier() {
   if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(errands_)));
 }

@@ -5,6 +5,7 @@
 #include "cuda/residence.hpp"
 #include "cuda/ring.hpp"
 #include "cuda/runtime.hpp"
+#include "cuda/scratch.hpp"
 #include "cuda/timeline.hpp"
 
 #include <array>
@@ -52,19 +53,6 @@ class Copier {
     std::atomic<bool> is_done = false;
   };
 
-  /// Memory that each copy may use, as the stream runs one after the other. What it has outgrown
-  /// stays, as queued copies use it, and freeing would wait for the device.
-  class Scratch {
-   public:
-    explicit Scratch(Memory (*allocate)(std::size_t)) : allocate_(allocate) {}
-    [[nodiscard]] std::byte* reserve(std::size_t bytes);
-
-   private:
-    Memory (*allocate_)(std::size_t);
-    std::vector<Memory> blocks_;
-    std::size_t bytes_ = 0;
-  };
-
   void by_host(const CopyPlan& plan, Residence from, cudaStream_t stream,
                Cargo cargo = Cargo::data);
   void by_device(const CopyPlan& plan, cudaStream_t stream);
@@ -78,6 +66,7 @@ class Copier {
   std::shared_ptr<Health> health_;
   Timeline& timeline_;
   std::list<Errand> errands_;  // oldest first
+  // Each copy may use all of these, as the stream runs one after the other.
   Scratch bounced_{allocate_pinned};
   Scratch temporary_{allocate_device};
   std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};

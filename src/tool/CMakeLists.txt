@@ -42,6 +42,7 @@ add_library(transom_tool_objects OBJECT
   bench/runner.cpp
   bench/stage.cpp
   bench/steps/halo.cpp
+  bench/steps/halo_flags.cpp
   bench/steps/halo_problem.cpp
   bench/steps/race.cpp
   bench/steps/rivals.cpp

@@ -59,7 +59,12 @@ foreach(contender IN ITEMS shared rma message Isend/Irecv persistent neighbourho
   expect_json(NUMBER TYPE "${json}" steps 0 contenders ${contender} p99)
   expect_json(NUMBER TYPE "${json}" steps 0 contenders ${contender} overlap)
 endforeach()
-expect(success "0 faster, 0 slower, 9 with no clear" "${TOOL}" compare "${file}" "${file}")
+string(JSON gasnet ERROR_VARIABLE not_built TYPE "${json}" steps 0 contenders gasnet p99)
+set(compared 9)
+if(gasnet STREQUAL "NUMBER")
+  set(compared 10)
+endif()
+expect(success "0 faster, 0 slower, ${compared} with no clear" "${TOOL}" compare "${file}" "${file}")
 expect(success "halo, 2 ranks on one node" "${TOOL}" report "${file}" --csv "${WORK}/again.csv"
   --html "${WORK}/again.html")
 foreach(format IN ITEMS csv html)

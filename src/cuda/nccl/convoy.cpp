@@ -19,14 +19,14 @@ std::size_t padded(std::size_t bytes) { return align_up(bytes, packing_alignment
 }  // namespace
 
 std::byte* Convoy::Box::take(std::size_t bytes, Queue& queue) {
-  if (bytes > capacity_ - used_) {
+  std::size_t needed = used_ + bytes;
+  if (needed > room_.capacity()) {
     queue.await(queue.mark());  // as allocating would, but serving, and noticing a failure
-    const std::size_t capacity = std::max({bytes, 2 * capacity_, 64 * kib});
-    blocks_.push_back(allocate_device(capacity));
-    capacity_ = capacity;
+    needed = std::max(bytes, 2 * room_.capacity());
     used_ = 0;
   }
-  return blocks_.back().get() + std::exchange(used_, used_ + bytes);
+  std::byte* const block = room_.reserve(needed);
+  return block + std::exchange(used_, used_ + bytes);
 }
 
 Request Convoy::copy(const Copy& copy, Pins&& pins) {

@@ -3,6 +3,7 @@
 #include "core/tracker.hpp"
 #include "cuda/nccl/ferry.hpp"
 #include "cuda/nccl/letters.hpp"
+#include "cuda/scratch.hpp"
 #include "cuda/stream_channel.hpp"
 
 #include <algorithm>
@@ -62,13 +63,11 @@ class Convoy final : public StreamChannel, public Tracker {
     [[nodiscard]] std::byte* take(std::size_t bytes, Queue& queue);
     void clear() noexcept { used_ = 0; }
     [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
-      return std::ranges::find(blocks_, place, [](const Memory& block) { return block.get(); }) !=
-             blocks_.end();
+      return room_.begins_block(place);
     }
 
    private:
-    std::vector<Memory> blocks_;
-    std::size_t capacity_ = 0;  // of the last
+    Scratch room_{allocate_device};
     std::size_t used_ = 0;
   };
 

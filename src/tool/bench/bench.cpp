@@ -8,7 +8,7 @@
 #include "tool/bench/footprint.hpp"
 #include "tool/bench/json.hpp"
 #include "tool/bench/runner.hpp"
-#include "tool/bench/steps/halo_problem.hpp"
+#include "tool/bench/steps/halo_flags.hpp"
 #include "tool/bench/steps/race.hpp"
 #include "tool/bench/table.hpp"
 #include "tool/job.hpp"

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
+#include "tool/bench/steps/halo_flags.hpp"
 
 #include <transom/error.hpp>
 

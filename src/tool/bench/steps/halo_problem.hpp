@@ -1,7 +1,6 @@
 #pragma once
 
 #include "mpi/halo/schedule.hpp"
-#include "tool/bench/options.hpp"
 #include "tool/bench/steps/workload.hpp"
 
 namespace transom::bench {
@@ -14,11 +13,8 @@ struct HaloShape {
   std::size_t fields;
 };
 
-/// Throws InvalidArgument if the flags are malformed, or do not fit each other.
-[[nodiscard]] StepPattern halo_step(const Options& options);
-
-/// Throws InvalidArgument if `--split` is for another number of ranks.
-void check_split(const Options& options, int ranks);
+/// The fastest axis gets the most ranks, unless the shape says otherwise.
+[[nodiscard]] detail::Decomposition grid_for(const HaloShape& shape, int ranks);
 
 /// A periodic row-major grid of words on some ranks, and what its fields must hold.
 class HaloProblem {
