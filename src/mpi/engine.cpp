@@ -143,8 +143,9 @@ std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t 
 
 detail::EngineState& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
-  state_->enter(operation);
-  driver_ = std::this_thread::get_id();
+  state_->require_open(operation);
+  const std::thread::id caller = std::this_thread::get_id();
+  if (std::exchange(driver_, caller) != caller) state_->take_seat();
   return *state_;
 }
 

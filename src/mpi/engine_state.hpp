@@ -19,7 +19,7 @@ namespace transom::detail {
 }
 
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
-/// route. All but the destructor and `enter` need the area to be open.
+/// route. All but the destructor and `require_open` need the area to be open.
 class EngineState {
  public:
   explicit EngineState(std::shared_ptr<AreaState> area);
@@ -27,11 +27,10 @@ class EngineState {
   EngineState& operator=(const EngineState&) = delete;
   ~EngineState();
 
-  /// Begins each call.
-  void enter(const char* operation) {
-    static_cast<void>(area_->fabric(operation));
-    seat_.take();
-  }
+  void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
+
+  /// The calling thread has the engine now.
+  void take_seat() noexcept { seat_.take(); }
 
   [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
 

@@ -16,7 +16,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
-#include <limits>
 #include <optional>
 #include <string_view>
 

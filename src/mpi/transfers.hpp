@@ -20,9 +20,11 @@ inline std::size_t largest_call = 1024 * mib;
 
 /// A message that a probe has found, and that must now be received.
 struct Matched {
-  /// Blocks until all its bytes are there.
-  void receive(std::byte* to) {
-    TRANSOM_MPI(MPI_Mrecv, to, static_cast<int>(bytes), MPI_BYTE, &message, MPI_STATUS_IGNORE);
+  /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
+  template <class T>
+  void receive(std::span<T> room) {
+    TRANSOM_MPI(MPI_Mrecv, room.data(), static_cast<int>(room.size_bytes()), MPI_BYTE, &message,
+                MPI_STATUS_IGNORE);
   }
 
   MPI_Message message;
@@ -59,7 +61,7 @@ class Transfers {
     // A message this small has arrived whole once it matches, and a test would cost a poll.
     constexpr int surely_here = 512;
     const auto bytes = static_cast<int>(data.size());
-    if (bytes <= surely_here) return matched.receive(data.data());
+    if (bytes <= surely_here) return matched.receive(data);
     TRANSOM_MPI(MPI_Imrecv, data.data(), bytes, MPI_BYTE, &matched.message,
                 &requests_.emplace_back(MPI_REQUEST_NULL));
   }

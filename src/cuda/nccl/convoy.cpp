@@ -19,14 +19,12 @@ std::size_t padded(std::size_t bytes) { return align_up(bytes, packing_alignment
 }  // namespace
 
 std::byte* Convoy::Box::take(std::size_t bytes, Queue& queue) {
-  std::size_t needed = used_ + bytes;
-  if (needed > room_.capacity()) {
+  if (bytes > room_.capacity() - used_) {
     queue.await(queue.mark());  // as allocating would, but serving, and noticing a failure
-    needed = std::max(bytes, 2 * room_.capacity());
+    static_cast<void>(room_.reserve(std::max(bytes, 2 * room_.capacity())));
     used_ = 0;
   }
-  std::byte* const block = room_.reserve(needed);
-  return block + std::exchange(used_, used_ + bytes);
+  return room_.reserve(bytes) + std::exchange(used_, used_ + bytes);
 }
 
 Request Convoy::copy(const Copy& copy, Pins&& pins) {

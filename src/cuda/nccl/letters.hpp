@@ -23,7 +23,7 @@ template <class Entry>
     if (!letter) return;
     std::vector<Entry>& entries = taken[letter->source];
     entries.resize(letter->bytes / sizeof(Entry));
-    letter->receive(reinterpret_cast<std::byte*>(entries.data()));
+    letter->receive(std::span(entries));
   };
   const auto take_until = [&](std::span<MPI_Request> requests) {
     team.wait_to_the_end("the other ranks to say what they send", [&] {

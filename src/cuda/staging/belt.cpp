@@ -33,7 +33,7 @@ void Belt::fail_if_still_for(std::chrono::nanoseconds timeout) {
   if (now - still_since_ <= timeout) return;
   health_.fail_here(concat("a staged chunk ", role_ == Role::sends ? "to" : "from", " rank ",
                            peer_.rank, " has not moved for the gate_timeout of ",
-                           duration_text(timeout), ""));
+                           duration_text(timeout)));
 }
 
 bool Belt::try_start(Chunk& chunk) {

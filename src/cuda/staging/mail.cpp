@@ -28,7 +28,7 @@ void Mail::send(int rank, const Note& note) {
 std::optional<int> Mail::receive(Note& note) {
   auto matched = match(comm(), MPI_ANY_SOURCE, note_tag);
   if (!matched) return std::nullopt;
-  matched->receive(reinterpret_cast<std::byte*>(&note));
+  matched->receive(std::span(&note, 1));
   --balance_;
   return matched->source;
 }

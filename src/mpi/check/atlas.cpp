@@ -19,8 +19,7 @@ constexpr std::uint64_t memory_span = 8192;
 std::string Atlas::Record::title() const {
   if (kind == Kind::heap_reserve) return "the heap";
   if (!name.empty()) return concat("buffer \"", name, "\"");
-  const std::string_view path = where.file;
-  return concat("the buffer from ", base_name(path), ":", where.line);
+  return concat("the buffer from ", base_name(where.file), ":", where.line);
 }
 
 std::string Atlas::Record::describe(const Spot& first, std::uint64_t bytes) const {

@@ -35,9 +35,8 @@ struct Author {
   Author() = default;
   Author(int of_rank, std::uint32_t of_engine, std::string_view called, const CallSite& where)
       : rank(of_rank), engine(of_engine), line(where.line) {
-    const std::string_view path = where.file;
     called.copy(operation.data(), operation.size() - 1);
-    base_name(path).copy(file.data(), file.size() - 1);
+    base_name(where.file).copy(file.data(), file.size() - 1);
   }
 
   [[nodiscard]] bool shares_engine_with(const Author& other) const noexcept {

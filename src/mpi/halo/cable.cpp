@@ -1,6 +1,5 @@
 #include "mpi/halo/cable.hpp"
 
-#include "mpi/routes/batching_channel.hpp"
 #include "mpi/transfers.hpp"
 
 #include <algorithm>
@@ -127,7 +126,7 @@ bool Cable::has_arrived(MPI_Request& request) {
 const std::optional<Cable::Tally>& Cable::farewell() {
   if (theirs_) return theirs_;
   if (auto matched = match(comm_, rank_, first_tag_ + farewell_tag)) {
-    matched->receive(reinterpret_cast<std::byte*>(&theirs_.emplace(Tally{})));
+    matched->receive(std::span(&theirs_.emplace(Tally{}), 1));
   }
   return theirs_;
 }
