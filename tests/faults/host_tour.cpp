@@ -1,3 +1,4 @@
+#include "core/local/binding.hpp"
 #include "faults/tour.hpp"
 
 #include <transom/core.hpp>
@@ -115,6 +116,9 @@ void tour_local_areas() {
     require_counting(buffer.span(), 0);
     if (area == &near) require(near.nodes_of(buffer) == near.nodes(), "misplaced pages");
   }
+  const detail::Topology two_nodes("package:1 [numa(memory=64GB)] [numa(memory=16GB)] pu:1");
+  require(choose_nodes(two_nodes, Placement::best(Merit::latency), 0) == std::vector{0U},
+          "memory without figures was preferred");
   const Replicas replicas(values);
   require_counting(replicas.nearest(), 0);
 }

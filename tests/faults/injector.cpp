@@ -1,9 +1,14 @@
 #include "faults/injector.hpp"
 
+#ifdef TEST_WITH_SIMULATOR
+#include "sim/sim.hpp"
+#endif
+
 #include <mpi.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <set>
@@ -18,10 +23,11 @@ namespace {
 struct State {
   std::mutex mutex;
   std::optional<int> rank;
-  std::string fault;
+  std::string faults;
+  std::size_t strikes = 0;
   const char* phase = "";
   std::set<std::pair<const void*, const char*>> reached;
-  std::string lines;
+  std::ofstream sites;
   std::map<std::string_view, std::size_t> calls;
 };
 
@@ -55,9 +61,13 @@ std::optional<Word> intercept(std::string_view function, const void* site) {
     std::ostringstream line;
     line << *all.rank << ' ' << function << ' ' << std::hex
          << static_cast<const char*>(site) - &__executable_start << ' ' << all.phase;
-    all.lines += line.str() + '\n';
-    if (line.str() == all.fault) {
-      std::fputs("the fault has struck\n", stderr);
+    all.sites << line.str() << std::endl;  // at once, as the job may be ended
+    if (all.faults.find(',' + line.str() + ',') != std::string::npos) {
+      std::fprintf(stderr, "struck: %s\n", line.str().c_str());
+#ifdef TEST_WITH_SIMULATOR
+      // After another failure this asks whether the GPU is lost, and the answer has to be true.
+      if (all.strikes++ > 0 && function == "cudaStreamQuery") sim::lose_context();
+#endif
       return failure_of(function);
     }
   }
@@ -65,10 +75,11 @@ std::optional<Word> intercept(std::string_view function, const void* site) {
   return std::nullopt;
 }
 
-void arm(int rank, std::string fault) {
+void arm(int rank, const std::string& faults) {
   const std::scoped_lock lock(state().mutex);
   state().rank = rank;
-  state().fault = std::move(fault);
+  state().faults = ',' + faults + ',';
+  state().sites.open("sites." + std::to_string(rank));
 }
 
 void enter_phase(const char* name) {
@@ -76,7 +87,6 @@ void enter_phase(const char* name) {
   state().phase = name;
 }
 
-std::string sites() { return state().lines; }
 std::size_t calls(std::string_view function) { return state().calls[function]; }
 
 }  // namespace transom::test::faults

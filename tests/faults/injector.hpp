@@ -12,16 +12,15 @@ namespace transom::test::faults {
 
 using Word = std::intptr_t;
 
-/// What the call is to return in place of being made, if it is the one to fail.
+/// What the call is to return in place of being made, if it is one that fails.
 [[nodiscard]] std::optional<Word> intercept(std::string_view function, const void* site);
 
-/// A line of `sites()` names the call that is to fail, once. Nothing is intercepted before.
-void arm(int rank, std::string fault);
+/// From now on the file `sites.RANK` gets a line "RANK FUNCTION ADDRESS PHASE" for each site that
+/// is reached. `faults` is such lines, with commas between, and each of those calls fails once.
+void arm(int rank, const std::string& faults);
 /// A site is tried again in each phase that reaches it.
 void enter_phase(const char* name);
 
-/// "RANK FUNCTION ADDRESS PHASE", for each that has been reached.
-[[nodiscard]] std::string sites();
 /// How often a function has been called, and not made to fail.
 [[nodiscard]] std::size_t calls(std::string_view function);
 

@@ -4,7 +4,6 @@
 #include "faults/tour.hpp"
 #include "support/spy.hpp"
 
-#include <fstream>
 #include <regex>
 #include <thread>
 
@@ -81,5 +80,4 @@ int main() {
   faults::enter_phase("finalize");
   MPI_Finalize();
   require_no_leaks(fault);
-  if (fault.empty()) std::ofstream("sites." + std::to_string(rank)) << faults::sites();
 }

@@ -43,6 +43,16 @@ void fail_call(std::string_view function, cudaError_t error, std::size_t skipped
   Locked()->injected[std::string(function)] = {error, skipped};
 }
 
+void lose_context() {
+  const Locked machine;
+  machine->lose_context();
+  for (const Region& region : machine->regions.all()) {
+    if (region.kind != Region::imported) continue;
+    --region.shared->importers;
+    machine->regions.remove(region.base);
+  }
+}
+
 void break_nccl_network(bool is_broken) { Locked()->breaks_nccl = is_broken; }
 
 std::vector<std::string> leaks() {

@@ -91,6 +91,7 @@ class Machine {
 
   void wait(const Point& point);
   void wait_for_device();
+  void lose_context() { sticky_ = cudaErrorIllegalAddress; }
 
   [[nodiscard]] Control::Export& new_export();
   void retire(Control::Export& shared);

@@ -43,6 +43,9 @@ void configure(const Settings& settings);
 /// Makes a later call of `function` fail, after `skipped` more have succeeded.
 void fail_call(std::string_view function, cudaError_t error, std::size_t skipped = 0);
 
+/// As after a kernel's fault: every call fails from now on, and no other's memory stays mapped.
+void lose_context();
+
 /// While it is broken, a group that runs gets stuck, and its communicator reports an error.
 void break_nccl_network(bool is_broken);
 
