@@ -20,7 +20,8 @@ namespace {
 
 constexpr std::size_t largest_classed = mib;
 
-/// A few blocks of each class add up to this, and joining them would only have them carved again.
+/// A few blocks of each class add up to this in one thread's cache, and joining them would only
+/// have them carved again.
 constexpr std::size_t least_worth_joining = 48 * mib;
 
 struct SizeClass {
@@ -125,7 +126,7 @@ class Pool final : public CachingSource, public Perishable {
   std::byte* carve(std::size_t bytes, std::size_t alignment) {
     const std::scoped_lock lock(mutex_);
     auto piece = slabs_.take(bytes, alignment);
-    if (!piece && cached_bytes() > std::max(slabs_.bytes() / 2, least_worth_joining)) {
+    if (!piece && are_caches_worth_joining()) {
       empty_caches();
       piece = slabs_.take(bytes, alignment);
     }
@@ -137,13 +138,15 @@ class Pool final : public CachingSource, public Perishable {
 
   void join(std::byte* memory) { slabs_.release(pieces_.extract(address_of(memory)).mapped()); }
 
-  std::size_t cached_bytes() {
+  bool are_caches_worth_joining() {
     std::size_t bytes = 0;
+    std::size_t holders = 0;
     for (Cache& cache : caches_) {
       const std::scoped_lock lock(cache.lock);
       bytes += cache.bytes;
+      if (cache.bytes != 0) ++holders;
     }
-    return bytes;
+    return bytes > std::max(slabs_.bytes() / 2, holders * least_worth_joining);
   }
 
   void empty_caches() {

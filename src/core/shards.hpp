@@ -2,9 +2,11 @@
 /// State that is split by thread, so that threads which allocate at once share no cache line.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <mutex>
 #include <thread>
 
 namespace transom::detail {
@@ -23,12 +25,36 @@ class SpinLock {
 
 inline constexpr std::size_t shard_count = 32;
 
-/// Threads get them in turn.
+/// A thread's claim to the first of the shards that the fewest threads have. So a new thread takes
+/// over what an ended one has left there.
+class ShardClaim {
+ public:
+  ShardClaim() noexcept {
+    const std::scoped_lock lock(lock_);
+    index_ = static_cast<std::size_t>(std::ranges::min_element(claims_) - claims_.begin());
+    ++claims_[index_];
+  }
+  ShardClaim(const ShardClaim&) = delete;
+  ShardClaim& operator=(const ShardClaim&) = delete;
+  ~ShardClaim() {
+    const std::scoped_lock lock(lock_);
+    --claims_[index_];
+  }
+
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+
+ private:
+  static inline SpinLock lock_;
+  static inline std::array<std::size_t, shard_count> claims_{};
+  std::size_t index_ = 0;
+};
+
+/// The answer outlasts the claim, for the destructors of other thread-local objects.
 [[nodiscard]] inline std::size_t own_shard() noexcept {
-  static std::atomic<std::size_t> threads = 0;
   [[gnu::tls_model("initial-exec")]] thread_local std::size_t own = shard_count;
   if (own == shard_count) [[unlikely]] {
-    own = threads++ % shard_count;
+    thread_local const ShardClaim claim;
+    own = claim.index();
   }
   return own;
 }

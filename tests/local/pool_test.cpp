@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 namespace transom::test {
@@ -89,6 +90,42 @@ TEST(Pools, DoNotPileUpBlocksAsSizesRise) {
   for (std::size_t size = 2; size <= 200; size += 2)
     static_cast<void>(pool.allocate<char>(size * one_mib));
   EXPECT_EQ(pool.bytes_reserved(), 200 * one_mib);
+}
+
+/// Leaves that many blocks of 1 MiB in the calling thread's cache, and says where they are.
+std::set<std::uintptr_t> use_blocks(PoolArea& pool, std::size_t count) {
+  std::vector<Buffer<char>> buffers(count);
+  std::set<std::uintptr_t> places;
+  for (auto& buffer : buffers) {
+    buffer = pool.allocate<char>(one_mib);
+    places.insert(detail::address_of(buffer.data()));
+  }
+  return places;
+}
+
+TEST(Pools, LetEachThreadKeepItsShareWhenTheyGrow) {
+  Area upstream(std::make_shared<Unreachable>());
+  PoolArea pool(upstream);
+  const auto own = use_blocks(pool, 40);
+  std::jthread([&] { use_blocks(pool, 40); }).join();
+  const auto large = pool.allocate<char>(200 * one_mib);
+  EXPECT_EQ(use_blocks(pool, 40), own);
+}
+
+TEST(Pools, JoinWhatAThreadKeepsBeyondItsShareBeforeTheyGrow) {
+  Area upstream(std::make_shared<Unreachable>());
+  PoolArea pool(upstream);
+  use_blocks(pool, 100);
+  const auto large = pool.allocate<char>(200 * one_mib);
+  EXPECT_EQ(pool.bytes_reserved(), 200 * one_mib);
+}
+
+TEST(Pools, HandWhatAnEndedThreadKeptToTheNext) {
+  Area upstream(std::make_shared<Unreachable>());
+  PoolArea pool(upstream);
+  std::array<std::set<std::uintptr_t>, 2> places;
+  for (auto& used : places) std::jthread([&] { used = use_blocks(pool, 8); }).join();
+  EXPECT_EQ(places[0], places[1]);
 }
 
 TEST(Pools, TakeWhatASmallUpstreamHas) {
