@@ -89,6 +89,8 @@ expect(success "2 threads, 1000 live" "${TOOL}" bench --local --rounds 1 --json 
 file(READ "${file}" json)
 expect_json(8 LENGTH "${json}" local)
 expect_json(NUMBER TYPE "${json}" local 0 rivals malloc transom_speedup)
+expect_json(baseline GET "${json}" local 0 rivals malloc family)
+expect_json(variant GET "${json}" local 0 rivals "10x as many" family)
 
 # Every pattern runs, and so checks its own transfers.
 expect(success "rounds of allocate and drop" ${bench} --max-size 32k --rounds 1 --json "${file}")

@@ -151,6 +151,15 @@ TEST_F(StoredRuns, OfFormatOneOpenWhole) {
   EXPECT_EQ(verdict(report.series[1]), "At 8 B: keep two-sided, which wins by 1.20x over Transom.");
 }
 
+TEST_F(StoredRuns, AreNotJudgedAgainstAVariantOfTransom) {
+  Json run = stored;
+  run["local"] = Json::parse(R"([{"pattern": "pool", "unit": "ns", "ranks": 0,
+    "transom": {"median": 10, "best": 10, "worst": 10, "turns": 5},
+    "rivals": {"malloc": {"median": 30, "best": 30, "worst": 30, "turns": 5},
+               "lighter": {"median": 5, "best": 5, "worst": 5, "turns": 5, "family": "variant"}}}])");
+  EXPECT_EQ(verdict(interpret(run).series.back()), "Transom wins by 3.00x over malloc.");
+}
+
 TEST_F(StoredRuns, OpenAsEditorsSaveThem) {
   EXPECT_EQ(load_text("\xef\xbb\xbf" + stored.dump() + "\r\n"), stored);
 }

@@ -90,6 +90,7 @@ Json to_json(const LocalPattern& pattern, const Contest& contest) {
   one["transom"] = to_json(own.score, pattern.unit);
   for (const Entry& rival : std::span(contest.entries).subspan(1)) {
     Json& cell = one["rivals"][rival.name] = to_json(rival.score, pattern.unit);
+    cell["family"] = name_of(rival.family);
     cell["transom_speedup"] = speedup(own.score, rival.score).value();
   }
   return one;

@@ -52,15 +52,16 @@ Entry read_entry(const std::string& name, Family family, const Json& cell) {
   return entry;
 }
 
+Family family_of(const Json& cell) {
+  const auto* const known = std::ranges::find(family_names, text_at(cell, "family"));
+  return known == family_names.end() ? Family::baseline
+                                     : static_cast<Family>(known - family_names.begin());
+}
+
 std::vector<Entry> entries_of_step(const Json& step, const Json& /*document*/) {
   std::vector<Entry> entries;
-  for (const auto& [name, cell] : step.at("contenders").items()) {
-    const auto* const known = std::ranges::find(family_names, text_at(cell, "family"));
-    const auto family = known == family_names.end()
-                            ? Family::baseline
-                            : static_cast<Family>(known - family_names.begin());
-    entries.push_back(read_entry(name, family, cell));
-  }
+  for (const auto& [name, cell] : step.at("contenders").items())
+    entries.push_back(read_entry(name, family_of(cell), cell));
   return entries;
 }
 
@@ -85,7 +86,7 @@ std::vector<Entry> entries_of_case(const Json& one, const Json& document) {
 std::vector<Entry> entries_of_local(const Json& one, const Json& /*document*/) {
   std::vector<Entry> entries{read_entry("Transom", Family::transom, one.at("transom"))};
   for (const auto& [name, cell] : one.at("rivals").items())
-    entries.push_back(read_entry(name, Family::baseline, cell));
+    entries.push_back(read_entry(name, family_of(cell), cell));
   return entries;
 }
 

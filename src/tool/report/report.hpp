@@ -19,11 +19,12 @@ enum class Family : std::uint8_t {
   other_route,
   two_sided,
   one_sided,
-  baseline  ///< Not MPI at all.
+  baseline,  ///< Not MPI at all.
+  variant    ///< Transom at other work. It is shown, but is no rival.
 };
 
-inline constexpr std::array<std::string_view, 5> family_names{"transom", "other_route", "two_sided",
-                                                              "one_sided", "baseline"};
+inline constexpr std::array<std::string_view, 6> family_names{
+    "transom", "other_route", "two_sided", "one_sided", "baseline", "variant"};
 
 [[nodiscard]] constexpr std::string_view name_of(Family family) {
   return family_names.at(static_cast<std::size_t>(family));

@@ -17,7 +17,7 @@ constexpr double bottom = 320;
 /// Colours that stay apart for the colour-blind. The dashes tell the families apart.
 constexpr std::array colours{"#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00",
                              "#cc79a7", "#000000", "#7f7f7f", "#8c510a"};
-constexpr std::array dashes{"none", "none", "7 3", "2 3", "9 3 2 3"};
+constexpr std::array dashes{"none", "none", "7 3", "2 3", "9 3 2 3", "none"};
 
 class Plot {
  public:

@@ -5,6 +5,7 @@
 #include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
 #include "tool/bench/results.hpp"
+#include "tool/report/report.hpp"
 
 #include <functional>
 #include <string>
@@ -17,6 +18,7 @@ struct Entry {
 
   /// Takes a turn, checks its work, and returns the time for each of the pattern's units.
   std::function<Seconds()> take_turn;
+  report::Family family = report::Family::baseline;  ///< Of a rival.
   Score score{};
 };
 

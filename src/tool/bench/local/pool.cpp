@@ -94,10 +94,11 @@ Contest pool_contest(std::size_t threads, std::size_t live) {
               return std::unique_ptr<void, Deallocate>(standard->allocate(bytes),
                                                        {standard.get(), bytes});
             };
+            Entry crowded = entry_for("10x as many", threads, 10 * live, by_pool_over(host));
+            crowded.family = report::Family::variant;
             return std::vector{entry_for("Transom", threads, live, by_pool_over(host)),
                                entry_for("malloc", threads, live, by_malloc),
-                               entry_for("pmr pool", threads, live, by_standard),
-                               entry_for("10x as many", threads, 10 * live, by_pool_over(host))};
+                               entry_for("pmr pool", threads, live, by_standard), crowded};
           }};
 }
 
