@@ -28,6 +28,7 @@ Books::Books(std::shared_ptr<MemorySource> source)
       on_device_(source_->is_on_device()),
       is_valid_(validity_of(*source_).get()) {
   for (std::size_t i = 0; i < shard_count; ++i) {
+    shards_[i].books = this;
     shards_[i].index = i;
     if (cache_ != nullptr) shards_[i].lock = &cache_->lock_of(i);
   }
@@ -55,18 +56,27 @@ LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_vie
   }
 }
 
+void Books::add_page(Shard& shard) {
+  for (Entry& entry : shard.pages.emplace_back(std::make_unique<Page>())->entries) {
+    entry.shard = &shard;
+    entry.next_spare = std::exchange(shard.spare, &entry);
+  }
+}
+
 Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment,
                            std::string_view name) {
   if (shard.spare == nullptr) [[unlikely]] {
-    shard.spare = shard.entries.emplace_back(std::make_unique<Entry>()).get();
-    shard.spare->books = this;
-    shard.spare->shard = &shard;
+    add_page(shard);
   }
   Entry& entry = *shard.spare;
-  if (!name.empty() || !entry.name.empty()) entry.name = name;
+  if (entry.name) {
+    *entry.name = name;
+  } else if (!name.empty()) {
+    entry.name = std::make_unique<std::string>(name);
+  }
   shard.spare = entry.next_spare;
   static_cast<Loan&>(entry) = loan;
-  entry.alignment = alignment;
+  entry.alignment = static_cast<std::uint32_t>(alignment);
   entry.is_live = true;
 
   AreaStatistics& figures = shard.statistics;
@@ -80,8 +90,8 @@ Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment
 /// The entry goes last, as it is what keeps the source alive.
 void Books::take_back(Loan& loan) noexcept {
   auto& entry = static_cast<Entry&>(loan);
-  Books& books = *entry.books;
   Shard& shard = *entry.shard;
+  Books& books = *shard.books;
   std::unique_lock lock(*shard.lock, std::defer_lock);
   if (books.cache_ != nullptr) {
     lock.lock();
@@ -129,8 +139,11 @@ std::vector<LiveBuffer> Books::live_buffers() {
   std::vector<LiveBuffer> live;
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(*shard.lock);
-    for (const auto& entry : shard.entries) {
-      if (entry->is_live) live.push_back({entry->name, entry->memory, entry->bytes});
+    for (const auto& page : shard.pages) {
+      for (const Entry& entry : page->entries) {
+        if (!entry.is_live) continue;
+        live.push_back({entry.name ? *entry.name : "", entry.memory, entry.bytes});
+      }
     }
   }
   std::ranges::sort(live, {}, &LiveBuffer::address);

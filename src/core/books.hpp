@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/arithmetic.hpp"
 #include "core/shards.hpp"
 
 #include <transom/area/area.hpp>
@@ -42,28 +43,35 @@ class Books final : public std::pmr::memory_resource {
  private:
   struct Shard;
 
-  struct Entry : Loan {
-    Books* books = nullptr;
+  struct alignas(cache_line) Entry : Loan {
     Shard* shard = nullptr;
-    std::size_t alignment = 0;
-    std::string name;
-    bool is_live = false;
     Entry* next_spare = nullptr;
+    std::unique_ptr<std::string> name;  // if it has ever had one
+    std::uint32_t alignment = 0;
+    bool is_live = false;
+  };
+  static_assert(sizeof(Entry) == cache_line && largest_alignment <= UINT32_MAX);
+
+  /// Packed, the entries of many live buffers take few cache lines and few pages.
+  struct alignas(128) Page {
+    std::array<Entry, 32> entries;
   };
 
   struct alignas(128) Shard {
     SpinLock own_lock;
     SpinLock* lock = &own_lock;
+    Books* books = nullptr;
     std::size_t index = 0;
     bool is_closed = false;
     Entry* spare = nullptr;
     AreaStatistics statistics;
-    std::vector<std::unique_ptr<Entry>> entries;
+    std::vector<std::unique_ptr<Page>> pages;
   };
 
   explicit Books(std::shared_ptr<MemorySource> source);
 
-  /// Needs the shard's lock.
+  /// These need the shard's lock.
+  static void add_page(Shard& shard);
   [[nodiscard]] Entry& enter(Shard& shard, const Loan& loan, std::size_t alignment,
                              std::string_view name);
   void close() noexcept;
