@@ -43,7 +43,8 @@ transom_add_test_program(local_tests
   local/areas_test.cpp
   local/local_engine_test.cpp
   local/placement_test.cpp
-  local/pool_test.cpp)
+  local/pool_test.cpp
+  support/heap_count.cpp)
 target_link_libraries(local_tests PRIVATE transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
 add_test(NAME local COMMAND local_tests)
 set_tests_properties(local PROPERTIES LABELS core TIMEOUT 300

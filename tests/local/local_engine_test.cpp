@@ -1,3 +1,4 @@
+#include "support/heap_count.hpp"
 #include "support/matchers.hpp"
 #include "support/random_views.hpp"
 
@@ -61,6 +62,46 @@ TEST(LocalEngines, CompleteManyRequestsBeforeTheyGo) {
   }
   EXPECT_TRUE(last.test());
   for (std::size_t at = count - 1; at < to.size(); at += count) ASSERT_EQ(to[at], count);
+}
+
+TEST(LocalEngines, ScatterWideElementsAtOnceSoThatNoneIsTorn) {
+  using Wide = std::array<int, 16>;
+  std::vector<Wide> from(200'000);
+  for (int number = 0; Wide & element : from) element.fill(++number);
+  const std::vector<int> all_to_one(from.size(), 0);
+  std::vector<Wide> to(1);
+  LocalEngine engine({.workers = 3});
+  ASSERT_TRUE(engine.copy(view(to).select(all_to_one), from).test());
+  EXPECT_EQ(to[0], from.at(static_cast<std::size_t>(to[0][0] - 1)));
+}
+
+TEST(LocalEngines, DoNothingOfACopyThatTheHeapCannotHold) {
+  const auto from = numbered(1'000'000, 1);
+  const std::vector<int> untouched(from.size());
+  auto to = untouched;
+  LocalEngine engine({.workers = 7});
+  std::size_t calls = 0;
+  for (;; ++calls) {
+    try {
+      const HeapLimit limit(calls);
+      engine.copy(to, from);
+      break;
+    } catch (const std::bad_alloc&) {
+      engine.flush();
+      ASSERT_TRUE(to == untouched) << calls;
+    }
+  }
+  engine.flush();
+  EXPECT_TRUE(to == from);
+  EXPECT_GT(calls, 1U);
+}
+
+TEST(LocalEngines, RefuseUnknownKernelsBeforeAWorkerNeedsThem) {
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";  // a new process, as each chooses once
+  const ScopedVariable setting("TRANSOM_KERNELS", "mmx");
+  const auto build = [] { return LocalEngine(); };
+  EXPECT_EXIT(std::_Exit(throws<InvalidArgument>(build, {"TRANSOM_KERNELS", "mmx"}) ? 0 : 1),
+              testing::ExitedWithCode(0), "");
 }
 
 TEST(LocalEngines, NameWhatTheyRefuse) {

@@ -1,17 +1,21 @@
 #include "support/heap_count.hpp"
 
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
 namespace {
 thread_local std::size_t allocations = 0;
-}
+thread_local std::size_t limit = SIZE_MAX;
+}  // namespace
 
 std::size_t transom::test::heap_count() noexcept { return allocations; }
 
+transom::test::HeapLimit::HeapLimit(std::size_t calls) noexcept { limit = allocations + calls; }
+transom::test::HeapLimit::~HeapLimit() { limit = SIZE_MAX; }
+
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(bytes);
+  return ++allocations > limit ? nullptr : std::malloc(bytes);
 }
 
 void* operator new(std::size_t bytes) {

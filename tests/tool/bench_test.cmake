@@ -81,6 +81,8 @@ expect(failure "HUNG: updates [^\n]*turn of neighbourhood" ${stuck} --time-limit
 file(READ "${file}" json)
 expect_json(STRING TYPE "${json}" hang)
 expect(success "left out by --skip" ${stuck} --skip two-sided)
+expect(success "left out by --skip" ${LAUNCH} env "LD_PRELOAD=${STUCK_MPI}" TEST_NO_WINDOW=1 "${TOOL}"
+  bench -p ping-pong,updates -s 8 --rounds 1 --time-limit 20 --skip one-sided,neighbourhood)
 expect(success "Verdicts" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
 
 expect(failure "no local pattern \"face\"" "${TOOL}" bench --local -p face)

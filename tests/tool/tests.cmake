@@ -7,6 +7,7 @@ if(TARGET transom_tool)
 
   add_library(stuck_mpi MODULE tool/stuck_mpi.cpp)
   transom_configure(stuck_mpi)
+  target_include_directories(stuck_mpi PRIVATE .)
   target_link_libraries(stuck_mpi PRIVATE MPI::MPI_CXX)
   transom_launcher(launcher 2)
   list(JOIN launcher "$<SEMICOLON>" launcher)
