@@ -4,13 +4,17 @@ set(transom_test_environment
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+# Some tests capture stderr, where a sanitizer's report would be lost with the process.
+set(transom_reports log_path=stdout)
 if(TRANSOM_SANITIZE MATCHES address)
   # The MPIs leak by themselves. The tests count windows and communicators instead.
-  list(APPEND transom_test_environment ASAN_OPTIONS=detect_leaks=0)
+  list(APPEND transom_test_environment
+    "ASAN_OPTIONS=${transom_reports} detect_leaks=0" UBSAN_OPTIONS=${transom_reports})
 elseif(TRANSOM_SANITIZE MATCHES thread)
   # A suppression needs the stack of the earlier access, which a short history forgets.
   list(APPEND transom_test_environment
-    "TSAN_OPTIONS=halt_on_error=1 history_size=7 suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
+    "TSAN_OPTIONS=${transom_reports} halt_on_error=1 history_size=7 \
+suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
 endif()
 
 execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version
