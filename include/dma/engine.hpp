@@ -203,8 +203,8 @@ class Engine {
   template <Verb V, class To, class From>
   Request copy_and_notify(const To& to, const From& from, const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
-    if (only_direct_ && driver_ == std::this_thread::get_id() && ref.counters &&
-        ref.counters->domain == domain_ && copy_directly<V>(to, from)) {
+    if (only_direct_ && driver_.load(std::memory_order_relaxed) == std::this_thread::get_id() &&
+        ref.counters && ref.counters->domain == domain_ && copy_directly<V>(to, from)) {
       detail::increment(ref.place(detail::Access::inside(to).rank).address);
       return {};
     }
@@ -251,7 +251,9 @@ class Engine {
   const detail::Domain* domain_;  // one that no view has, if the inline paths are shut
   detail::Lane* lane_ = nullptr;
   bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
-  mutable std::thread::id driver_;  // whom the state has last seen, as it must know who may signal
+  /// Whom the state has last seen, as it must know who may signal. Atomic, since threads that
+  /// wrongly share the engine pass here before the checked mode stops them.
+  mutable std::atomic<std::thread::id> driver_;
   std::unique_ptr<detail::EngineState> state_;
 };
 

@@ -47,7 +47,7 @@ Engine& Engine::operator=(Engine&& other) noexcept {
   domain_ = std::exchange(other.domain_, &no_domain);
   lane_ = std::exchange(other.lane_, nullptr);
   only_direct_ = other.only_direct_;
-  driver_ = {};
+  driver_.store({}, std::memory_order_relaxed);
   state_ = std::move(other.state_);
   return *this;
 }
@@ -145,7 +145,10 @@ detail::EngineState& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
   state_->require_open(operation);
   const std::thread::id caller = std::this_thread::get_id();
-  if (std::exchange(driver_, caller) != caller) state_->take_seat();
+  if (driver_.load(std::memory_order_relaxed) != caller) {
+    driver_.store(caller, std::memory_order_relaxed);
+    state_->take_seat();
+  }
   return *state_;
 }
 
