@@ -50,7 +50,8 @@ std::shared_ptr<Area> make_pool_on_device() {
 INSTANTIATE_TEST_SUITE_P(
     OfCuda, AnyArea,
     ::testing::Values(AreaKind{"device", kind_of<DeviceArea>("").make, true},
-                      kind_of<PinnedArea>("pinned"), kind_of<ManagedArea>("managed"),
+                      kind_of<PinnedArea>("pinned"),
+                      AreaKind{"managed", kind_of<ManagedArea>("").make, false, true},
                       AreaKind{"stream_pool", kind_of<DevicePoolArea>("", nullptr).make, true},
                       AreaKind{"pool", make_pool_on_device, true}),
     ::testing::PrintToStringParamName());

@@ -17,6 +17,8 @@ struct AreaKind {
   const char* name;
   std::function<std::shared_ptr<Area>()> make;
   bool on_device = false;
+  /// Managed memory is granted beyond what there is, and a request for far more can hang a GPU.
+  bool overcommits = false;
 
   friend std::ostream& operator<<(std::ostream& out, const AreaKind& kind) {
     return out << kind.name;
@@ -30,6 +32,8 @@ AreaKind kind_of(const char* name, Args... args) {
 
 class AnyArea : public ::testing::TestWithParam<AreaKind> {
  protected:
+  static constexpr std::size_t too_much = std::size_t{1} << 60U;
+
   std::shared_ptr<Area> area = GetParam().make();
   const bool on_device = GetParam().on_device;
 };
@@ -79,7 +83,9 @@ TEST_P(AnyArea, KeepsStatisticsAndNames) {
 TEST_P(AnyArea, NamesBadInputAndStaysUsable) {
   EXPECT_ERROR(InvalidArgument, area->allocate<int>(1, {.alignment = 48}), "48", "power of two");
   EXPECT_ERROR(InvalidArgument, area->allocate<int>(SIZE_MAX), "-1 elements");
-  EXPECT_ERROR(OutOfMemory, area->allocate<char>(std::size_t{1} << 60U, {.name = "huge"}), "huge");
+  if (!GetParam().overcommits) {
+    EXPECT_ERROR(OutOfMemory, area->allocate<char>(too_much, {.name = "huge"}), "huge");
+  }
   EXPECT_EQ(area->allocate<int>(5).size(), 5U);
   EXPECT_EQ(area->statistics().buffers, 0U);
 }
@@ -92,7 +98,9 @@ TEST_P(AnyArea, ServesContainersWhereTheHostCanReachIt) {
   std::pmr::memory_resource* const resource = area->resource();
   std::pmr::vector<int> numbers(1000, 7, resource);
   EXPECT_EQ(area->live_buffers().at(0).address, numbers.data());
-  EXPECT_THROW(static_cast<void>(resource->allocate(std::size_t{1} << 60U)), std::bad_alloc);
+  if (!GetParam().overcommits) {
+    EXPECT_THROW(static_cast<void>(resource->allocate(too_much)), std::bad_alloc);
+  }
   int foreign = 0;
   EXPECT_ERROR(InvalidArgument, resource->deallocate(&foreign, 4), "another area");
   area.reset();
