@@ -4,6 +4,7 @@
 #include <transom/area/shared_buffer.hpp>
 #include <transom/area/window_area.hpp>
 #include <transom/dma/signal.hpp>
+#include <transom/layout/detail/element_type.hpp>
 
 #include <chrono>
 #include <cstddef>
@@ -87,7 +88,8 @@ class DeviceWindowArea {
   template <Element T>
   [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
-    return detail::Access::make<SharedBuffer<T>>(allocate(count, sizeof(T), alignof(T), options));
+    return detail::Access::make<SharedBuffer<T>>(
+        allocate(count, detail::element_type_of<T>, options));
   }
 
   /// As WindowArea's, for stream engines only.
@@ -119,8 +121,7 @@ class DeviceWindowArea {
 
   [[nodiscard]] const Parts& inside() const;
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
-                                                                   std::size_t element_size,
-                                                                   std::size_t element_alignment,
+                                                                   const detail::ElementType& type,
                                                                    const BufferOptions& options);
 
   Parts parts_;

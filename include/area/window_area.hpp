@@ -7,6 +7,7 @@
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
 #include <transom/dma/signal.hpp>
+#include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/element.hpp>
 
 #include <mpi.h>
@@ -101,14 +102,14 @@ class WindowArea {
 
   /// Allocates `count` zeroed elements on this rank, ready for puts. Other ranks may ask for other
   /// counts, or none. Collective; calls MPI only across nodes, or when the area has to grow.
-  /// If any rank's request is invalid or does not fit, every rank throws InvalidArgument or
-  /// OutOfMemory, and the area stays usable.
+  /// If the ranks' types differ, or any request is invalid or does not fit, every rank throws
+  /// InvalidArgument or OutOfMemory, and the area stays usable.
   template <Element T>
   [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {},
                                          CallSite where = CallSite::here()) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
     return detail::Access::make<SharedBuffer<T>>(
-        allocate(count, sizeof(T), alignof(T), options, where));
+        allocate(count, detail::element_type_of<T>, options, where));
   }
 
   /// Makes memory of the application's a buffer that other ranks can reach. It takes a contiguous
@@ -119,8 +120,9 @@ class WindowArea {
   template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
   [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
-    return detail::Access::make<SharedBuffer<T>>(expose_region(
-        detail::Access::region(view(std::forward<Memory>(memory))), options.name, where));
+    return detail::Access::make<SharedBuffer<T>>(
+        expose_region(detail::Access::region(view(std::forward<Memory>(memory))),
+                      detail::element_type_of<T>, options.name, where));
   }
 
   /// Where this rank allocates alone. Does not communicate.
@@ -150,12 +152,12 @@ class WindowArea {
   friend detail::Access;
   [[nodiscard]] const std::shared_ptr<detail::AreaState>& inside() const;
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
-                                                                   std::size_t element_size,
-                                                                   std::size_t element_alignment,
+                                                                   const detail::ElementType& type,
                                                                    const BufferOptions& options,
                                                                    CallSite where);
   [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_region(
-      const detail::Region& memory, std::string_view name, CallSite where);
+      const detail::Region& memory, const detail::ElementType& type, std::string_view name,
+      CallSite where);
 
   std::shared_ptr<detail::AreaState> state_;
 };

@@ -45,12 +45,10 @@ const DeviceWindowArea::Parts& DeviceWindowArea::inside() const {
   return parts_;
 }
 
-std::shared_ptr<const detail::Allocation> DeviceWindowArea::allocate(std::size_t count,
-                                                                     std::size_t element_size,
-                                                                     std::size_t element_alignment,
-                                                                     const BufferOptions& options) {
+std::shared_ptr<const detail::Allocation> DeviceWindowArea::allocate(
+    std::size_t count, const detail::ElementType& type, const BufferOptions& options) {
   return inside().state->allocate(
-      parts_.host, {Collective::device_allocate, count, element_size, element_alignment, options});
+      parts_.host, {Collective::device_allocate, count, type.size, type.alignment, options, &type});
 }
 
 }  // namespace transom

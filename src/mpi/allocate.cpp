@@ -18,7 +18,7 @@ namespace {
 struct Ballot {
   Objection invalid;
   Spread bytes;
-  Consensus element_size;
+  Consensus element_type;
   std::uint64_t alignment;
 };
 
@@ -39,14 +39,22 @@ void check_exposable(const Region& memory) {
   }
 }
 
-void check_agreement(const Order& order, const Ballot& outcome) {
-  if (!outcome.element_size.unanimous()) {
-    const auto [small, small_rank] = outcome.element_size.least();
-    const auto [large, large_rank] = outcome.element_size.most();
-    throw InvalidArgument(concat("rank ", small_rank, " allocates elements of ", small,
-                                 " bytes, but rank ", large_rank, " of ", large,
-                                 ". All ranks must allocate the same type"));
-  }
+/// Collective.
+[[noreturn]] void throw_types_differ(const Team& team, const Order& order, const Consensus& types) {
+  const auto [first, second] = std::minmax({types.least().rank, types.most().rank});
+  const auto type_on = [&](int rank) {
+    const ElementType type = team.broadcast(*order.type, rank);
+    return concat(type.size, type.size == 1 ? " byte (" : " bytes (", type.name.text(), ")");
+  };
+  const std::string firsts = type_on(first);
+  const char* const verb = order.collective == Collective::expose ? "expose" : "allocate";
+  throw InvalidArgument(concat("rank ", first, " ", verb, "s elements of ", firsts, ", but rank ",
+                               second, " of ", type_on(second), ". All ranks must ", verb,
+                               " the same type"));
+}
+
+void check_agreement(const Team& team, const Order& order, const Ballot& outcome) {
+  if (!outcome.element_type.unanimous()) throw_types_differ(team, order, outcome.element_type);
   if (order.collective == Collective::signals && !outcome.bytes.unanimous()) {
     throw InvalidArgument(concat("ranks asked for as few as ",
                                  outcome.bytes.least() / sizeof(Counter),
@@ -65,14 +73,14 @@ Ballot open_order(AreaState& area, const Order& order, Check check) {
     fault = std::current_exception();
   }
   const Ballot outcome = area.convene(
-      order.collective,
-      Ballot{
-          .invalid = {fault != nullptr, area.rank},
-          .bytes = Spread(order.count * order.element_size),
-          .element_size = {static_cast<std::uint32_t>(order.element_size), area.rank},
-          .alignment = std::max({order.options.alignment, order.element_alignment, cache_line})});
-  if (outcome.invalid) area.fabric(name_of(order.collective)).team.share(fault);
-  check_agreement(order, outcome);
+      order.collective, Ballot{.invalid = {fault != nullptr, area.rank},
+                               .bytes = Spread(order.count * order.element_size),
+                               .element_type = {order.type->id(), area.rank},
+                               .alignment = std::max({order.options.alignment,
+                                                      order.element_alignment, cache_line})});
+  const Team& team = area.fabric(name_of(order.collective)).team;
+  if (outcome.invalid) team.share(fault);
+  check_agreement(team, order, outcome);
   return outcome;
 }
 
@@ -131,8 +139,9 @@ std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, con
 }
 
 std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const Region& memory,
-                                   std::string_view name) {
-  const Order order{Collective::expose, memory.size(), memory.element_size, 1, {.name = name}};
+                                   const ElementType& type, std::string_view name) {
+  const Order order{Collective::expose, memory.size(), memory.element_size, 1,
+                    {.name = name},     &type};
   Fabric& fabric = area->fabric(name_of(order.collective));
   open_order(*area, order, [&] { check_exposable(memory); });
   const std::span bytes(to_pointer(memory.place.address), order.count * order.element_size);

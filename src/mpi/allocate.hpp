@@ -3,6 +3,7 @@
 #include "mpi/area_state.hpp"
 
 #include <transom/area/buffer_options.hpp>
+#include <transom/layout/detail/element_type.hpp>
 
 #include <memory>
 
@@ -15,6 +16,7 @@ struct Order {
   std::size_t element_size;
   std::size_t element_alignment;
   BufferOptions options;
+  const ElementType* type = &element_type_of<std::byte>;  ///< As for the library's own buffers.
 };
 
 /// What all ranks have asked for together.
@@ -41,7 +43,8 @@ struct Terms {
 
 /// Collective.
 [[nodiscard]] std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area,
-                                                 const Region& memory, std::string_view name);
+                                                 const Region& memory, const ElementType& type,
+                                                 std::string_view name);
 
 /// Collective. A buffer of bytes for the area itself to own, or null if no rank wants any.
 [[nodiscard]] std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,

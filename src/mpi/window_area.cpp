@@ -63,19 +63,19 @@ const std::shared_ptr<detail::AreaState>& WindowArea::inside() const {
 }
 
 std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count,
-                                                               std::size_t element_size,
-                                                               std::size_t element_alignment,
+                                                               const detail::ElementType& type,
                                                                const BufferOptions& options,
                                                                CallSite where) {
-  return charted(detail::allocate(inside(), {Collective::allocate, count, element_size,
-                                             element_alignment, options}),
-                 element_size, where);
+  return charted(detail::allocate(inside(), {Collective::allocate, count, type.size, type.alignment,
+                                             options, &type}),
+                 type.size, where);
 }
 
 std::shared_ptr<const detail::Allocation> WindowArea::expose_region(const detail::Region& memory,
+                                                                    const detail::ElementType& type,
                                                                     std::string_view name,
                                                                     CallSite where) {
-  return charted(detail::expose(inside(), memory, name), memory.element_size, where);
+  return charted(detail::expose(inside(), memory, type, name), memory.element_size, where);
 }
 
 Signal Signals::operator[](std::size_t index) const {

@@ -2,6 +2,7 @@
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 
+#include <complex>
 #include <cstdint>
 
 namespace transom::test {
@@ -214,6 +215,48 @@ TEST_F(Allocation, RefusesRanksThatDisagree) {
                "called fence while rank 0 called trim");
   auto buffer = area.allocate<char>(10);
   expect_reachable(buffer);
+}
+
+struct Position {
+  float x, y;
+};
+
+struct Span {
+  int first, last;
+};
+
+TEST_F(Allocation, NamesBothTypesWhereRanksDisagree) {
+  SKIP_UNLESS(size > 1);
+  const auto allocate = [&]<class Most, class Last>(Most, Last) {
+    return rank != last ? area.allocate<Most>(2).size() : area.allocate<Last>(2).size();
+  };
+  EXPECT_ERROR(InvalidArgument, allocate(0, 0.0F), "(int32_t), but rank " + std::to_string(last),
+               "(float)");
+  EXPECT_ERROR(InvalidArgument, allocate(0, 0U), "(int32_t)", "(uint32_t)");
+  EXPECT_ERROR(InvalidArgument, allocate(Position{}, Span{}), "(Position)", "(Span)");
+  EXPECT_ERROR(InvalidArgument, allocate(std::complex<float>(), 0.0), "(std::complex<float>)",
+               "(double)");
+  EXPECT_ERROR(InvalidArgument, allocate(std::array<int, 3>(), std::array<float, 3>()),
+               "(std::array<int32_t, 3>)", "(std::array<float, 3>)");
+  std::vector<int> ints(2);
+  std::vector<float> floats(2);
+  EXPECT_ERROR(InvalidArgument,
+               rank != last ? area.expose(ints).size() : area.expose(floats).size(), "exposes",
+               "(int32_t)", "(float)");
+  auto buffer = area.allocate<char>(10);
+  expect_reachable(buffer);
+}
+
+TEST_F(Allocation, TakesIntegersOfOneSignAndWidthAsOneType) {
+  const auto pass_on = [&]<class T>(T value) {
+    auto buffer = area.allocate<std::array<T, 1>>(1);
+    const std::array<std::array<T, 1>, 1> own{{{value}}};
+    dma.put(buffer.on(next), own);
+    dma.fence();
+    EXPECT_EQ(buffer.span()[0][0], previous);
+    EXPECT_EQ(area.allocate<T>(3).size(), 3U);
+  };
+  rank == 0 ? pass_on(static_cast<long>(rank)) : pass_on(static_cast<long long>(rank));
 }
 
 TEST_F(Allocation, ReportsAFailureOfMpi) {
