@@ -41,6 +41,7 @@ endif()
 
 transom_add_test_program(local_tests
   local/areas_test.cpp
+  local/file_area_test.cpp
   local/local_engine_test.cpp
   local/placement_test.cpp
   local/pool_test.cpp

@@ -12,16 +12,23 @@ struct HostAreaOptions {
   /// With huge pages, each buffer takes whole ones.
   Pages pages = Pages::ordinary;
 
-  /// If given, buffers are mappings of this file, which is created or lengthened as needed, and
-  /// never cut. They follow each other in the order of their allocation, so a later run that
-  /// allocates alike finds what this one wrote. What is new is zeroed.
+  /// If given, buffers are mappings of this file, which is created or lengthened as needed. A
+  /// later run that allocates the same sizes in the same order finds what this one wrote. The file
+  /// records the sizes, and `allocate` throws InvalidArgument for another one. What is new is
+  /// zeroed, and costs two writes that wait for the disk.
   std::filesystem::path file{};
+
+  /// Takes the file as the buffers' bytes and nothing else, whatever it begins with, as when other
+  /// programs read it. It then records no sizes, so most mismatches go unnoticed. An existing file
+  /// without a header is recognized without this.
+  bool headerless = false;
 };
 
 /// The host's memory, wherever the system puts it.
 class HostArea final : public Area {
  public:
-  /// Throws InvalidArgument if the file cannot be used, or is to have huge pages.
+  /// Throws InvalidArgument if the file cannot be opened, was cut, is damaged, has an unknown
+  /// format, or is to have huge pages. The file is then unchanged.
   explicit HostArea(const HostAreaOptions& options = {});
 };
 

@@ -1,8 +1,10 @@
 transom_add_library(core
   area.cpp
+  area_file.cpp
   books.cpp
   copy.cpp
   copy_plan.cpp
+  file_layout.cpp
   files.cpp
   host_area.cpp
   kernels/dispatch.cpp

@@ -1,27 +1,16 @@
 #include "core/pages.hpp"
+#include "local/scratch.hpp"
 #include "support/area_suite.hpp"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <csignal>
-#include <filesystem>
 #include <fstream>
 
 namespace transom::test {
 namespace {
 
-namespace fs = std::filesystem;
-
-/// A path in the temporary folder, which is removed afterwards.
-struct Scratch {
-  Scratch() = default;
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { fs::remove(path); }
-
-  fs::path path = fs::temp_directory_path() / ("transom area " + std::to_string(getpid()));
-};
+std::shared_ptr<Area> make_file_area() {
+  const Scratch file;
+  return std::make_shared<HostArea>(HostAreaOptions{.file = file.path});
+}
 
 std::shared_ptr<Area> make_pool_of_pool() {
   NumaArea near;
@@ -33,12 +22,7 @@ INSTANTIATE_TEST_SUITE_P(
     OnTheHost, AnyArea,
     ::testing::Values(kind_of<HostArea>("host"),
                       kind_of<HostArea>("huge", HostAreaOptions{Pages::transparent_huge}),
-                      AreaKind{"file",
-                               [] {
-                                 return std::make_shared<HostArea>(
-                                     HostAreaOptions{.file = Scratch().path});
-                               }},
-                      kind_of<NumaArea>("numa"),
+                      AreaKind{"file", make_file_area}, kind_of<NumaArea>("numa"),
                       kind_of<NumaArea>("interleaved", Placement::interleave()),
                       AreaKind{"pool", make_pool_of_pool}),
     ::testing::PrintToStringParamName());
@@ -70,53 +54,6 @@ TEST(HostAreas, AskForHugePages) {
   } catch (const OutOfMemory&) {
     GTEST_SKIP() << "the system has reserved no huge pages";
   }
-}
-
-// This is the stored format, which later releases must keep.
-TEST(HostAreas, LayBuffersOutInAFileAndFindThemAgain) {
-  const Scratch file;
-  const auto for_each_buffer = [&](auto visit) {
-    HostArea area({.file = file.path});
-    visit(area.allocate<char>(3), 'a');
-    visit(area.allocate<char>(5000), 'b');
-    visit(area.allocate<char>(1, {.alignment = 65536}), 'c');
-  };
-  for_each_buffer([](Buffer<char> buffer, char letter) {
-    EXPECT_EQ(std::ranges::count(buffer.span(), 0), buffer.size());
-    std::ranges::fill(buffer.span(), letter);
-  });
-  std::string expected(65537, '\0');
-  expected.replace(0, 3, 3, 'a').replace(4096, 5000, 5000, 'b').back() = 'c';
-  std::ifstream stored(file.path);
-  EXPECT_TRUE(std::string(std::istreambuf_iterator(stored), {}) == expected);
-
-  EXPECT_EQ(HostArea({.file = file.path}).allocate<char>(1).size(), 1U);  // which cuts nothing off
-  for_each_buffer([](const Buffer<char>& buffer, char letter) {
-    EXPECT_EQ(std::ranges::count(buffer.span(), letter), buffer.size());
-  });
-}
-
-TEST(HostAreas, NameAFileThatTheyCannotUse) {
-  const Scratch file;
-  EXPECT_ERROR(InvalidArgument, HostArea({.file = file.path / "below"}), "below", "No such file");
-  EXPECT_ERROR(InvalidArgument, HostArea({.file = "/dev/null"}), "not a regular file");
-  EXPECT_ERROR(InvalidArgument, HostArea({Pages::transparent_huge, file.path}), "huge pages");
-  HostArea area({.file = file.path});
-  EXPECT_ERROR(InvalidArgument, HostArea({.file = file.path}), "another area");
-
-  // A limit on the size of files stands in for a full disk.
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit small{10'000, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  const auto first = area.allocate<char>(100);
-  const auto outcome = throws<OutOfMemory>(
-      [&] { return area.allocate<char>(std::size_t{1} << 36U); }, {"transom area", "too large"});
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_TRUE(outcome);
-  EXPECT_EQ(fs::file_size(file.path), 100U);
 }
 
 }  // namespace
