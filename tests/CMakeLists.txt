@@ -58,6 +58,15 @@ endif()
 if(TRANSOM_WITH_MPI)
   include(support/mpi_tests.cmake)
   include(mpi/tests.cmake)
+  find_package(OpenMP QUIET COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    transom_add_test_program(openmp_tests local/openmp_test.cpp)
+    target_link_libraries(openmp_tests PRIVATE mpi_main spy Hwloc::Hwloc OpenMP::OpenMP_CXX)
+    transom_add_mpi_test(openmp LABEL shared RANKS 1
+      ENVIRONMENT OMP_PROC_BIND=true OMPI_MCA_hwloc_base_binding_policy=none
+        PRTE_MCA_hwloc_default_binding_policy=none
+      COMMAND "$<TARGET_FILE:openmp_tests>" --thread-level=multiple)
+  endif()
   include(compile/tests.cmake)
   if(transom_has_cuda)
     include(cuda/tests.cmake)

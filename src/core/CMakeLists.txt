@@ -14,6 +14,7 @@ transom_add_library(core
   local/crew.cpp
   local/local_engine.cpp
   local/numa_area.cpp
+  local/occupancy.cpp
   local/replicas.cpp
   local/topology.cpp
   pages.cpp
@@ -28,7 +29,7 @@ transom_add_library(core
   trace_file.cpp
   tracker.cpp
   view_checks.cpp)
-target_link_libraries(transom_core PRIVATE Hwloc::Hwloc Threads::Threads)
+target_link_libraries(transom_core PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 
 # Only these two files may use the wider instructions; dispatch.cpp asks the processor first.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

@@ -1,5 +1,6 @@
 #include "mpi/progress_thread.hpp"
 
+#include "core/local/occupancy.hpp"
 #include "core/local/topology.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/progress.hpp"
@@ -35,8 +36,12 @@ std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool wan
 
   if (!team.vote(Objection(want, team.rank()))) return nullptr;
   std::optional<Topology> topology;
+  std::optional<Occupancy> own;
   std::array<std::uint64_t, Processors::words> taken{};
-  team.together([&] { taken = topology.emplace().binding().to_words(); });
+  team.together([&] {
+    own = Occupancy::of_process(topology.emplace());
+    taken = own->claimed(*topology).to_words();
+  });
   team.reduce(team.node(), taken, MPI_BOR);
 
   std::shared_ptr<ProgressThread> thread;
@@ -45,9 +50,9 @@ std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool wan
     if (!want || (thread = running.lock())) return;
     // Ranks outside the team may be bound anywhere, so then no processor is known to be idle.
     const Processors busy = team.spans_job() ? Processors(taken) : Processors::all();
-    const auto processor = topology->place_helper(topology->binding(), busy, team.own_index());
+    const Processors binding = own->helper_binding(*topology, busy, team.own_index());
     running = thread = std::make_shared<ProgressThread>();
-    if (processor) topology->bind(thread->thread_.native_handle(), *processor);
+    topology->bind(thread->thread_.native_handle(), binding);
   });
   return thread;
 }

@@ -1,4 +1,5 @@
 #include "core/local/binding.hpp"
+#include "core/local/occupancy.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/core.hpp>
@@ -68,6 +69,85 @@ TEST(Placements, OfWorkersTakeTheOtherCoresNearestFirst) {
   const Topology topology(two_sockets);
   EXPECT_EQ(topology.other_cores(detail::Processors::all(), 5), (Nodes{6, 0, 2}));
   EXPECT_EQ(topology.other_cores(detail::Processors({0b0011'1010}), 4), (Nodes{1, 3}));
+}
+
+/// Where the helper of a process on `own` is bound, if others on its node have claimed `others`.
+Nodes helper_of(std::uint64_t own, bool has_workers, std::uint64_t others = 0) {
+  const Topology topology("package:2 core:4 pu:2");
+  const detail::Occupancy occupancy{detail::Processors({own}), has_workers};
+  detail::Processors busy({others});
+  busy.add(occupancy.claimed(topology).get());
+  return occupancy.helper_binding(topology, busy, 0).members();
+}
+
+TEST(Placements, OfAHelperKeepOffTheCoresOfWorkers) {
+  EXPECT_EQ(helper_of(0b1111, true), Nodes{4});
+  EXPECT_EQ(helper_of(0b0101, true), Nodes{4});
+  EXPECT_EQ(helper_of(0b0101, true, 0b11'0000), Nodes{6});
+  EXPECT_EQ(helper_of(0b0101, true, 0xf0), (Nodes{0, 2}));
+  EXPECT_EQ(helper_of(0b0011, true, 0xfc), (Nodes{0, 1}));
+  EXPECT_EQ(helper_of(0xffff, true).size(), 16U);
+}
+
+TEST(Placements, OfAHelperMayShareTheCoreOfARankWithoutWorkers) {
+  EXPECT_EQ(helper_of(0b0001, false), Nodes{1});
+  EXPECT_EQ(helper_of(0b0011, false, 0xfc), Nodes{1});
+}
+
+/// Each test runs in a new process, which is bound to one processor as it loads the library.
+class Occupancies : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (allowed.size() < 2) GTEST_SKIP() << "needs two processors";
+    ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
+    topology.bind(pthread_self(), allowed[0]);
+  }
+  void TearDown() override { topology.bind(pthread_self(), usual); }
+
+  [[noreturn]] void exit_with_count() const {
+    const auto occupancy = detail::Occupancy::of_process(topology);
+    const std::size_t count = occupancy.processors.members().size();
+    std::cerr << (count == allowed.size() ? "all" : std::to_string(count))
+              << (occupancy.has_workers ? " with workers" : " alone");
+    _exit(0);
+  }
+
+  const Topology topology;
+  const detail::Processors usual = topology.binding();
+  const Nodes allowed = [this] {
+    detail::Processors all;
+    all.add(hwloc_topology_get_topology_cpuset(topology.get()));
+    return all.members();
+  }();
+};
+
+TEST_F(Occupancies, AreTheBindingOfAProcessWithOneThread) {
+  const ScopedVariable unbound("OMP_PROC_BIND", "FALSE");
+  const ScopedVariable no_places("OMP_PLACES", "");
+  const ScopedVariable no_list("GOMP_CPU_AFFINITY", "");
+  const ScopedVariable no_policy("KMP_AFFINITY", "");
+  EXPECT_EXIT(exit_with_count(), ::testing::ExitedWithCode(0), "1 alone");
+}
+
+TEST_F(Occupancies, AreTheWholeMachineIfOpenMpBindsAndCannotBeAsked) {
+  for (const auto& [name, value] : {std::pair{"OMP_PROC_BIND", "true"},
+                                    {"OMP_PLACES", "cores"},
+                                    {"GOMP_CPU_AFFINITY", "0-1"},
+                                    {"KMP_AFFINITY", "compact"}}) {
+    const ScopedVariable binding(name, value);
+    EXPECT_EXIT(exit_with_count(), ::testing::ExitedWithCode(0), "all with workers") << name;
+  }
+}
+
+TEST(Placements, CountWhatTheProcessHadBeforeItsThreadWasNarrowed) {
+  const Topology topology;
+  const detail::Processors usual = topology.binding();
+  if (usual.members().size() < 2) GTEST_SKIP() << "needs two processors";
+  topology.bind(pthread_self(), usual.members()[0]);
+  const auto occupancy = detail::Occupancy::of_process(topology);
+  topology.bind(pthread_self(), usual);
+  EXPECT_EQ(occupancy.processors.members(), usual.members());
+  EXPECT_TRUE(occupancy.has_workers);
 }
 
 TEST(NumaAreas, BindOnThisMachine) {

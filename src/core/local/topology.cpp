@@ -40,6 +40,10 @@ Processors Processors::only(unsigned member) {
   return one;
 }
 
+void Processors::add(hwloc_const_bitmap_t others) {
+  TRANSOM_HWLOC(hwloc_bitmap_or, bitmap_.get(), bitmap_.get(), others);
+}
+
 std::vector<unsigned> Processors::members() const {
   std::vector<unsigned> all;
   for (int next = -1; (next = hwloc_bitmap_next(get(), next)) >= 0;)
@@ -153,11 +157,15 @@ std::optional<unsigned> Topology::place_helper(const Processors& own, const Proc
 }
 
 void Topology::bind(hwloc_thread_t thread, unsigned processor) const {
-  const Processors only = Processors::only(processor);
-  if (hwloc_set_thread_cpubind(topology_.get(), thread, only.get(), 0) != 0) {
-    warn(concat("a helper thread is not bound to processor ", processor, ", as ",
-                failure_of("hwloc_set_thread_cpubind")));
-  }
+  bind(thread, Processors::only(processor));
+}
+
+void Topology::bind(hwloc_thread_t thread, const Processors& processors) const {
+  if (hwloc_set_thread_cpubind(topology_.get(), thread, processors.get(), 0) == 0) return;
+  const std::string failure = failure_of("hwloc_set_thread_cpubind");
+  const std::vector<unsigned> numbers = processors.members();
+  warn(concat("a helper thread is not bound to processor", numbers.size() == 1 ? " " : "s ",
+              join(numbers), ", as ", failure));
 }
 
 }  // namespace transom::detail

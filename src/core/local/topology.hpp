@@ -38,6 +38,8 @@ class Processors {
   [[nodiscard]] static Processors all();
   [[nodiscard]] static Processors only(unsigned member);
 
+  void add(hwloc_const_bitmap_t others);
+
   [[nodiscard]] std::vector<unsigned> members() const;
   [[nodiscard]] std::array<std::uint64_t, words> to_words() const;
   [[nodiscard]] hwloc_bitmap_t get() const noexcept { return bitmap_.get(); }
@@ -80,6 +82,7 @@ class Topology {
 
   /// Warns if the system forbids it.
   void bind(hwloc_thread_t thread, unsigned processor) const;
+  void bind(hwloc_thread_t thread, const Processors& processors) const;
 
  private:
   using Handle = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
