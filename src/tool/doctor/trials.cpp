@@ -1,7 +1,9 @@
 #include "tool/doctor/trials.hpp"
 
+#include "tool/doctor/atomics.hpp"
 #include "tool/doctor/pattern.hpp"
 
+#include <memory>
 #include <thread>
 
 namespace transom::doctor {
@@ -9,10 +11,48 @@ namespace {
 
 using Word = Pattern::Word;
 
-/// `inbox(rank)` gives each rank's memory, of which `own` is this one's.
-void exercise(WindowArea& area, std::span<const Word> own,
-              const std::function<View<Word>(int)>& inbox) {
-  Pattern pattern(area.rank());
+/// Each kind of memory has a `use<T>(area, count, trial)`, which calls `trial(own, inbox)` with
+/// this rank's `count` elements, and with a function that gives any rank's.
+struct AllocatedMemory {
+  template <class T, class Trial>
+  void use(WindowArea& area, std::size_t count, Trial trial) {
+    auto buffer = area.allocate<T>(count);
+    trial(buffer.span(), [&](int rank) { return buffer.on(rank); });
+  }
+};
+
+struct HeapMemory {
+  template <class T, class Trial>
+  void use(WindowArea& area, std::size_t count, Trial trial) {
+    auto block = area.heap().allocate<T>(count);
+    auto handles = area.allocate<HeapHandle<T>>(1);
+    handles.span()[0] = block.handle();
+    Engine dma(area);
+    dma.fence();
+    trial(block.span(), [&](int rank) {
+      HeapHandle<T> handle;
+      dma.get(view(&handle, 1), handles.on(rank)).wait();
+      return area.heap().view(handle);
+    });
+  }
+};
+
+class ExposedMemory {
+ public:
+  template <class T, class Trial>
+  void use(WindowArea& area, std::size_t count, Trial trial) {
+    const auto array = std::make_shared<std::vector<T>>(count);
+    arrays_.push_back(array);
+    auto buffer = area.expose(*array);
+    trial(buffer.span(), [&](int rank) { return buffer.on(rank); });
+  }
+
+ private:
+  std::vector<std::shared_ptr<void>> arrays_;  // which peers may reach until the area is closed
+};
+
+void try_copies(WindowArea& area, Pattern& pattern, std::span<const Word> own,
+                const std::function<View<Word>(int)>& inbox) {
   std::vector<Word> local(Pattern::words);
   const Signal arrived = area.signal();
   std::uint64_t signals = 0;
@@ -36,33 +76,32 @@ void exercise(WindowArea& area, std::span<const Word> own,
     std::ranges::fill(local, 0);
     dma.get(local, there).wait();
     pattern.compare(local, area.rank(), "a get");
-
-    // Each undoes the one before.
-    const Word first = dma.fetch_add(there.slice(0, 1), 1);
-    dma.accumulate_value(there.slice(0, 1), 2, Op::sum).wait();
-    dma.compare_exchange(there.slice(0, 1), first + 3, first);
-    dma.fence();
-    verify("atomics");
     dma.fence();
   }
-  pattern.throw_if_wrong();
 }
 
-void exercise_buffer(WindowArea& area, const SharedBuffer<Word>& buffer) {
-  exercise(area, buffer.span(), [&](int rank) { return buffer.on(rank); });
+template <class... Types, class Memory>
+void try_atomics(WindowArea& area, Memory& memory, WrongAtomics& wrong) {
+  const auto on_type = [&]<class T>(std::span<T> own, const auto& inbox) {
+    AtomicsTrial<T> trial(area, wrong);
+    for (const Shift& shift : shifts(area.rank(), area.size())) trial.run(own, inbox(shift.to));
+  };
+  (memory.template use<Types>(area, AtomicsTrial<Types>::elements, on_type), ...);
 }
 
-void exercise_heap(WindowArea& area) {
-  const auto block = area.heap().allocate<Word>(Pattern::words);
-  auto handles = area.allocate<HeapHandle<Word>>(1);
-  handles.span()[0] = block.handle();
-  Engine dma(area);
-  dma.fence();
-  exercise(area, block.span(), [&](int rank) {
-    HeapHandle<Word> handle;
-    dma.get(view(&handle, 1), handles.on(rank)).wait();
-    return area.heap().view(handle);
-  });
+template <class Memory>
+Exercise exercise_of(const char* name) {
+  return {name, [memory = Memory()](WindowArea& area) mutable {
+            Pattern pattern(area.rank());
+            memory.template use<Word>(area, Pattern::words, [&](auto own, const auto& inbox) {
+              try_copies(area, pattern, own, inbox);
+            });
+            WrongAtomics wrong;
+            try_atomics<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, float, double>(
+                area, memory, wrong);
+            pattern.throw_if_wrong();
+            wrong.throw_if_any();
+          }};
 }
 
 }  // namespace
@@ -76,12 +115,8 @@ WindowAreaOptions trial_options(std::optional<Route> route) {
 }
 
 std::vector<Exercise> host_exercises() {
-  return {{"allocated",
-           [](WindowArea& area) { exercise_buffer(area, area.allocate<Word>(Pattern::words)); }},
-          {"heap", exercise_heap},
-          {"exposed", [memory = std::vector<Word>(Pattern::words)](WindowArea& area) mutable {
-             exercise_buffer(area, area.expose(memory));
-           }}};
+  return {exercise_of<AllocatedMemory>("allocated"), exercise_of<HeapMemory>("heap"),
+          exercise_of<ExposedMemory>("exposed")};
 }
 
 BusyTarget try_busy_target(WindowArea& area, int target) {

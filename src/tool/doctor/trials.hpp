@@ -10,7 +10,8 @@
 
 namespace transom::doctor {
 
-/// Patterned copies with one kind of memory. It throws Error on a rank that got wrong data.
+/// Patterned copies with one kind of memory, and on the host every atomic operation. It throws
+/// Error on a rank that got wrong data.
 struct Exercise {
   std::string memory;
   std::function<void(WindowArea&)> run;

@@ -1,0 +1,203 @@
+/// \file
+/// The doctor's trial of every atomic operation.
+#pragma once
+
+#include "core/text.hpp"
+
+#include <transom/mpi.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace transom::doctor {
+
+/// The operations that gave a wrong value. Noting one does not throw, so that ranks stay in step.
+class WrongAtomics {
+ public:
+  void note(const std::string& operation, const std::string& type, const std::string& example) {
+    if (!noted_.emplace(operation, type).second) return;
+    if (first_.empty()) {
+      first_ = detail::concat(operation, " on ", type, " is wrong: ", example);
+    } else {
+      std::string& list = others_[type];
+      list += detail::concat(list.empty() ? "" : "/", operation);
+    }
+  }
+
+  /// It names them all, by type, so that the message is short enough to pass between ranks.
+  void throw_if_any() const {
+    if (first_.empty()) return;
+    std::vector<std::string> others;
+    others.reserve(others_.size());
+    for (const auto& [type, list] : others_) others.push_back(detail::concat(list, " on ", type));
+    throw Error(
+        detail::concat(first_, others.empty() ? "" : "; also wrong: ", detail::join(others)));
+  }
+
+ private:
+  std::set<std::pair<std::string, std::string>> noted_;
+  std::string first_;
+  std::map<std::string, std::string> others_;
+};
+
+/// Tries every operation that `T` takes, each on elements of its own. The origin checks what is
+/// fetched, and the target what is left in its memory.
+template <detail::Accumulable T>
+class AtomicsTrial {
+  static constexpr bool is_integer = std::is_integral_v<T>;
+  static constexpr std::array<std::pair<Op, const char*>, 6> ops{{{Op::sum, "sum"},
+                                                                  {Op::min, "min"},
+                                                                  {Op::max, "max"},
+                                                                  {Op::bit_and, "bit_and"},
+                                                                  {Op::bit_or, "bit_or"},
+                                                                  {Op::bit_xor, "bit_xor"}}};
+
+  /// An MPI may treat one element, a few, and more than 32 each in another way.
+  static constexpr std::size_t few = 8;
+  static constexpr std::size_t many = 5 * few;
+  static constexpr std::size_t per_op = few + few + many;
+  static constexpr std::size_t per_fetch = few;
+
+ public:
+  /// How many each rank must have.
+  static constexpr std::size_t elements = ops.size() * per_op + 3 * per_fetch;
+
+  AtomicsTrial(WindowArea& area, WrongAtomics& wrong) : dma_(area), wrong_(wrong) {
+    for (std::size_t i = 0; i < elements; ++i) operands_[i] = sample(i).operand;
+  }
+
+  /// Collective. It works on `there`, while another rank does the same to `own`.
+  void run(std::span<T> own, View<T> there) {
+    for (std::size_t i = 0; i < elements; ++i) own[i] = sample(i).held;
+    dma_.fence();
+    accumulate(there);
+    if constexpr (is_integer) fetch(there);
+    dma_.fence();
+    verify(own);
+    dma_.fence();
+  }
+
+ private:
+  static constexpr std::size_t op_count = is_integer ? ops.size() : 3;
+  static constexpr std::size_t additions = ops.size() * per_op;
+  static constexpr std::size_t hits = additions + per_fetch;
+  static constexpr std::size_t misses = hits + per_fetch;
+
+  struct Sample {
+    T held;
+    T operand;
+  };
+
+  /// Each operation changes some, and so would a wrong sign, width, carry or precision.
+  static Sample sample(std::size_t index) {
+    using Limits = std::numeric_limits<T>;
+    std::array<Sample, few / 2> samples{};
+    if constexpr (is_integer) {
+      constexpr T half = T{1} << (4 * sizeof(T));
+      samples = {{{0xff00, 0xff0},
+                  {static_cast<T>(-3), 5},
+                  {6 * half - 1, 3 * half + 1},
+                  {Limits::max(), Limits::max() - 8}}};
+    } else {
+      samples = {{{1.5, 2.25}, {-3.5, 2}, {-1, -2}, {1, Limits::epsilon()}}};
+    }
+    const Sample chosen = samples.at(index % samples.size());
+    return index % few < samples.size() ? chosen : Sample{chosen.operand, chosen.held};
+  }
+
+  static T combined(Sample values, Op op) {
+    const auto [held, operand] = values;
+    if (op == Op::min) return std::min(held, operand);
+    if (op == Op::max) return std::max(held, operand);
+    if constexpr (is_integer) {
+      using Bits = std::make_unsigned_t<T>;
+      if (op == Op::bit_and) return held & operand;
+      if (op == Op::bit_or) return held | operand;
+      if (op == Op::bit_xor) return held ^ operand;
+      return static_cast<T>(static_cast<Bits>(held) + static_cast<Bits>(operand));
+    } else {
+      return held + operand;
+    }
+  }
+
+  void accumulate(View<T> there) {
+    for (std::size_t i = 0; i < op_count; ++i) {
+      const Op op = ops.at(i).first;
+      const auto at_once = [&](std::size_t start, std::size_t count) {
+        dma_.accumulate(there.slice(start, count), view(operands_).slice(start, count), op);
+      };
+      // Backwards, so that they cannot be joined into one.
+      for (std::size_t at = i * per_op + few; at-- > i * per_op;)
+        dma_.accumulate_value(there.slice(at, 1), operands_[at], op);
+      at_once(i * per_op + few + few, many);
+      at_once(i * per_op + few, few);
+    }
+  }
+
+  void fetch(View<T> there) {
+    for (std::size_t i = 0; i < per_fetch; ++i) {
+      const auto [held, operand] = sample(i);
+      const T near_miss = held ^ static_cast<T>(T{1} << (i % 2 == 0 ? 0 : 8 * sizeof(T) - 1));
+      const auto check = [&](const char* call, T fetched) {
+        compare(call, i, "returned", fetched, sample(i).held);
+      };
+      check("fetch_add", dma_.fetch_add(there.slice(additions + i, 1), operand));
+      check("compare_exchange", dma_.compare_exchange(there.slice(hits + i, 1), held, operand));
+      check("compare_exchange",
+            dma_.compare_exchange(there.slice(misses + i, 1), near_miss, operand));
+    }
+  }
+
+  void verify(std::span<const T> own) {
+    const auto check = [&](const char* call, std::size_t at, T right) {
+      compare(call, at, "left", own[at], right);
+    };
+    for (std::size_t i = 0; i < op_count; ++i) {
+      for (std::size_t at = i * per_op; at < (i + 1) * per_op; ++at)
+        check(ops.at(i).second, at, combined(sample(at), ops.at(i).first));
+    }
+    for (std::size_t i = 0; is_integer && i < per_fetch; ++i) {
+      check("fetch_add", additions + i, combined(sample(i), Op::sum));
+      check("compare_exchange", hits + i, sample(i).operand);
+      check("compare_exchange", misses + i, sample(i).held);
+    }
+  }
+
+  void compare(const char* call, std::size_t index, const char* verb, T found, T right) {
+    if (found == right) return;
+    const Sample values = sample(index);
+    wrong_.note(call, type_name(),
+                detail::concat(text_of(values.operand), " into ", text_of(values.held), " ", verb,
+                               " ", text_of(found), ", not ", text_of(right)));
+  }
+
+  static std::string type_name() {
+    if (!is_integer) return sizeof(T) == sizeof(float) ? "float" : "double";
+    return detail::concat(std::is_signed_v<T> ? "int" : "uint", 8 * sizeof(T));
+  }
+
+  static std::string text_of(T value) {
+    std::array<char, 32> room{};
+    if constexpr (std::is_unsigned_v<T>) {
+      return "0x" +
+             std::string(room.data(), std::to_chars(room.begin(), room.end(), value, 16).ptr);
+    } else {
+      return {room.data(), std::to_chars(room.begin(), room.end(), value).ptr};
+    }
+  }
+
+  std::array<T, elements> operands_{};  // before the engine, whose requests may point here
+  Engine dma_;
+  WrongAtomics& wrong_;
+};
+
+}  // namespace transom::doctor
