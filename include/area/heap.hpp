@@ -20,7 +20,11 @@ namespace detail {
 class HeapState;
 
 struct HeapAddress {
-  std::uint64_t offset = 0;
+  static constexpr unsigned serial_bits = 18;
+
+  std::uint64_t offset : 64 - serial_bits = 0;
+  std::uint64_t serial : serial_bits =
+                             0;  ///< Tells the buffers that have been at that offset apart.
   std::uint64_t count = 0;
   std::int32_t rank = 0;
   std::uint32_t heap = 0;  ///< Tells the heaps of different areas apart. 0 in a null handle.

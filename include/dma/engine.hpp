@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/window_area.hpp>
+#include <transom/dma/detail/chores.hpp>
 #include <transom/dma/detail/commands.hpp>
 #include <transom/dma/detail/lane.hpp>
 #include <transom/dma/detail/sides.hpp>
@@ -15,7 +16,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <thread>
 
 namespace transom {
 
@@ -31,7 +31,9 @@ class EngineState;
 /// byte moves.
 ///
 /// Requests complete in any order. The application's own memory must outlive the requests on it;
-/// buffers need not. Memory stays bounded, so any request may block as a wait does.
+/// buffers need not. Memory stays bounded, so any request may block as a wait does. A call that
+/// throws has first finished with that memory, unless it throws Timeout or MpiError. Against other
+/// exceptions, declare an engine after the memory, so that its destructor runs first.
 ///
 /// An engine belongs to one thread at a time; engines in several threads may share an area. Leave
 /// each `where` to its default: the checked mode names a call by it.
@@ -91,7 +93,7 @@ class Engine {
   void notify(int rank, const Signal& signal);
 
   /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
-  /// Throws PeerError once some rank is in `MPI_Finalize` and no rank is left to send it.
+  /// Throws PeerError once it is certain that no rank will send it.
   void wait(const Signal& signal, std::uint64_t count);
 
   /// Whether `wait(signal, count)` would return at once. Makes progress.
@@ -100,18 +102,20 @@ class Engine {
   /// Returns once all this engine's requests are complete.
   void flush() {
     if (!only_direct_ || !domain_->open) return flush_routes();
+    detail::make_progress();
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
-  /// Flushes on every rank, and makes all earlier stores and puts visible to later loads and
-  /// requests. A collective of the area; on one node it calls no MPI collective.
+  /// Completes the earlier requests of every engine of the area, on every rank, and makes all
+  /// earlier stores and puts visible to later loads and requests. A collective of the area; on one
+  /// node it calls no MPI collective.
   void fence();
 
   /// Sends off this engine's batched requests, and serves peers once. For loops that compute or
   /// poll for long.
   void progress();
 
-  /// `MPI_Wait`, but serving peers meanwhile, and yielding the core.
+  /// `MPI_Wait`, but sending off batched requests first, and yielding the core.
   MPI_Status wait(MPI_Request& request);
 
   /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
@@ -203,9 +207,10 @@ class Engine {
   template <Verb V, class To, class From>
   Request copy_and_notify(const To& to, const From& from, const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
-    if (only_direct_ && driver_.load(std::memory_order_relaxed) == std::this_thread::get_id() &&
-        ref.counters && ref.counters->domain == domain_ && copy_directly<V>(to, from)) {
+    if (only_direct_ && ref.counters && ref.counters->domain == domain_ &&
+        copy_directly<V>(to, from)) {
       detail::increment(ref.place(detail::Access::inside(to).rank).address);
+      detail::make_progress();
       return {};
     }
     return copy_by_route(V, detail::spill(to), detail::spill(from), &signal, where);
@@ -251,9 +256,6 @@ class Engine {
   const detail::Domain* domain_;  // one that no view has, if the inline paths are shut
   detail::Lane* lane_ = nullptr;
   bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
-  /// Whom the state has last seen, as it must know who may signal. Atomic, since threads that
-  /// wrongly share the engine pass here before the checked mode stops them.
-  mutable std::atomic<std::thread::id> driver_;
   std::unique_ptr<detail::EngineState> state_;
 };
 

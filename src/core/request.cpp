@@ -1,17 +1,23 @@
 #include "core/trace.hpp"
 #include "core/tracker.hpp"
 
+#include <transom/dma/detail/chores.hpp>
 #include <transom/dma/request.hpp>
 
 #include <atomic>
+#include <mutex>
 
 namespace transom {
+
+std::atomic<void (*)()> detail::chores = nullptr;
 
 // A copy by loads and stores has no tracker. It is complete once the stores have left the core,
 // which the fences here wait for.
 
 bool Request::test() const {
+  detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
+    const std::scoped_lock lock(*tracker);
     if (!tracker->test(rank_, ticket_)) return false;
     tracker->report_refusal();
   }
@@ -20,8 +26,10 @@ bool Request::test() const {
 }
 
 void Request::wait() const {
+  detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a request");
+    const std::scoped_lock lock(*tracker);
     tracker->wait(rank_, ticket_);
     tracker->report_refusal();
   }
@@ -29,8 +37,10 @@ void Request::wait() const {
 }
 
 void Request::wait_source() const {
+  detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a source");
+    const std::scoped_lock lock(*tracker);
     tracker->wait_source(rank_, ticket_);
     tracker->report_refusal();
   }

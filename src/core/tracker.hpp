@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/shards.hpp"
+
 #include <transom/dma/request.hpp>
 
 #include <cstdint>
@@ -36,8 +38,22 @@ class Tracker {
   /// Throws Error, once, if a target is known to have refused one of its requests.
   virtual void report_refusal() {}
 
+  /// Whoever calls a tracker holds its lock. That does nothing unless other threads than its
+  /// engine's may complete its requests.
+  void lock() noexcept {
+    if (is_shared_) lock_.lock();
+  }
+  void unlock() noexcept {
+    if (is_shared_) lock_.unlock();
+  }
+
+ protected:
+  void share_among_threads() noexcept { is_shared_ = true; }
+
  private:
   std::uint64_t serial_;
+  bool is_shared_ = false;
+  SpinLock lock_;
 };
 
 }  // namespace transom::detail

@@ -176,6 +176,16 @@ void DeviceState::prepare_for_reuse() {
   if (works_->site.health.has_failed()) works_->queues.run_dry(Queues::Which::own);
 }
 
+void DeviceState::leave_exposed_memory() {
+  Depot& depot = works_->courier.depot;
+  std::unique_lock lock(depot.mutex);
+  if (!depot.has_served_exposed_memory) return;
+  lock.unlock();
+  const auto await = [&] { works_->queues.await(Queues::Which::own); };
+  if (!works_->site.health.has_failed() && works_->site.attempt(await)) return;
+  works_->queues.run_dry(Queues::Which::own);
+}
+
 void DeviceState::stop_threads() { works_->courier.do_without_proxy(); }
 
 void DeviceState::drain() {

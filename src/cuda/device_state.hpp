@@ -57,6 +57,7 @@ class DeviceState final : public AreaHead,
   void settle_host_buffers() override;
   bool is_settled() override;
   void prepare_for_reuse() override;
+  void leave_exposed_memory() override;
   void stop_threads() override;
   void drain() override;
   void tear_down(const char* reason) override;

@@ -84,8 +84,10 @@ void Queues::give_back(Queue& queue) {
   spare_.push_back(&queue);
 }
 
-void Queues::await_all() {
-  for (std::size_t i = 0; Queue* const queue = at(i); ++i) queue->await(queue->timeline_.latest());
+void Queues::await(Which which) {
+  for (std::size_t i = 0; Queue* const queue = at(i); ++i) {
+    if (which == Which::all || queue->own_stream_) queue->await(queue->timeline_.latest());
+  }
 }
 
 void Queues::run_dry(Which which) {

@@ -79,11 +79,13 @@ class Queues {
   [[nodiscard]] Queue& borrow(cudaStream_t stream);
   void give_back(Queue& queue);
 
-  /// Holds the host until all have passed what they hold now.
-  void await_all();
-
-  /// As Queue's, for those on the library's streams, or for all.
+  /// Those on the library's streams, or all.
   enum class Which : bool { own, all };
+
+  /// Holds the host until they have passed what they hold now.
+  void await(Which which);
+
+  /// As Queue's.
   void run_dry(Which which);
 
   /// Whether all have passed their last marks. Throws if the GPU has failed under one.

@@ -43,7 +43,7 @@ bool StreamChannel::signals_by_lane(int rank) {
 
 void StreamChannel::await(Tally& tally, std::uint64_t count) {
   Handover::Wait wait{count};
-  Agreement::Vigil vigil;
+  Agreement::Vigil vigil({Wait::signal});
   const auto what = [&] { return describe_signals(count, wait.had); };
   works_.site.wait_until(
       awaited(), [&] { return works_.handover.try_wait(queue_, tally, wait); }, what,

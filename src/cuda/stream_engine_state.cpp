@@ -26,9 +26,7 @@ StreamEngineState::StreamEngineState(std::shared_ptr<AreaState> host,
       works_(area_->works(building)),
       stream_(stream),
       queue_(borrow_queue(works_, stream)),
-      channel_(works_.channel_for(queue_)) {
-  seat_.emplace(host_->drivers());
-}
+      channel_(works_.channel_for(queue_)) {}
 
 StreamEngineState::StreamEngineState(const StreamEngineState& model, Companion /*kind*/)
     : host_(model.host_),
@@ -78,7 +76,6 @@ auto StreamEngineState::call(const char* operation, Body&& body) {
 
 void StreamEngineState::admit_caller(const char* operation) {
   static_cast<void>(area_->works(operation));
-  if (seat_) seat_->take();
   int current = 0;  // if CUDA has failed, the call finds that out in a way that tells the others
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,

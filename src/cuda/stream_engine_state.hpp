@@ -60,7 +60,6 @@ class StreamEngineState {
   std::shared_ptr<DeviceState> area_;
   Works& works_;
   cudaStream_t stream_;
-  std::optional<Drivers::Seat> seat_;
   std::thread::id thread_ = std::this_thread::get_id();
   Queue& queue_;
   StreamChannel& channel_;

@@ -71,12 +71,13 @@ StreamChannel& Works::channel_for(Queue& queue) {
 void Works::drain() {
   for (const auto& [queue, channel] : channels_) channel->push_aside();
   courier.settle(Courier::Scope::all);
-  queues.await_all();
+  queues.await(Queues::Which::all);
 }
 
 void Works::settle() {
   courier.settle(Courier::Scope::all);
-  queues.await_all();  // which, unlike the next call, notices if another rank has failed
+  queues.await(
+      Queues::Which::all);  // which, unlike the next call, notices if another rank has failed
   check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
 }
 

@@ -1,4 +1,5 @@
 transom_add_library(mpi
+  abandonment.cpp
   agreement.cpp
   allocate.cpp
   allocation.cpp
@@ -9,10 +10,11 @@ transom_add_library(mpi
   check/atlas.cpp
   check/checker.cpp
   check/claim_table.cpp
+  check/heap_stamps.cpp
   check/inspector.cpp
   check/job.cpp
   datatypes.cpp
-  drivers.cpp
+  dynamic_window.cpp
   engine.cpp
   engine_state.cpp
   fabric.cpp
@@ -32,11 +34,14 @@ transom_add_library(mpi
   halo/switchboard.cpp
   handles.cpp
   heap.cpp
+  helper_threads.cpp
   installation.cpp
   ledger.cpp
+  mpi_call.cpp
   node_memory.cpp
   open_mpi_4.cpp
   options.cpp
+  own_pages.cpp
   patience.cpp
   pins.cpp
   post/applier.cpp
@@ -45,7 +50,9 @@ transom_add_library(mpi
   post/messenger.cpp
   post/wire.cpp
   progress.cpp
+  progress_hook.cpp
   progress_thread.cpp
+  quirks.cpp
   registry.cpp
   roll_call.cpp
   rounds.cpp

@@ -18,6 +18,25 @@ Collective entered_by(const Consensus::Voice& voice) {
   return static_cast<Collective>(voice.value);
 }
 
+/// As `own` sees it.
+std::string describe(const RollCall::Verdict::Stuck& stuck, const Wait& own) {
+  const Wait& wait = stuck.wait;
+  constexpr std::array purposes{"a signal", "a halo exchange", "the building of an area"};
+  return concat("rank ", stuck.rank, " waits for ",
+                wait.kind == Wait::collective ? name_of(static_cast<Collective>(wait.which))
+                                              : purposes.at(wait.kind),
+                wait.area != own.area && wait.kind != Wait::new_area ? " on another area" : "");
+}
+
+std::string describe_deadlock(const RollCall::Verdict& verdict, const Wait& own) {
+  const auto& [one, another] = verdict.stuck;
+  return concat("this is a deadlock, in which ", describe(one, own),
+                one.rank == another.rank && one.wait == another.wait
+                    ? ""
+                    : concat(", ", describe(another, own)),
+                ", and no rank is at work any more");
+}
+
 }  // namespace
 
 const char* name_of(Collective collective) {
@@ -83,6 +102,21 @@ bool Agreement::is_leaving(int rank) const noexcept {
   return neighbour && board(*neighbour).leaving.load(std::memory_order_acquire);
 }
 
+bool Agreement::let_go() noexcept {
+  board(team_.own_index()).has_let_go = true;
+  for (std::size_t i = 0; i < team_.neighbours().size(); ++i) {
+    if (!board(i).has_let_go) return false;
+  }
+  return true;
+}
+
+bool Agreement::is_first_to_speak(std::chrono::nanoseconds quiet) noexcept {
+  const auto now = std::chrono::steady_clock::now();
+  auto last = board(0).last_notice.load();
+  return (last == decltype(last)() || now - last >= quiet) &&
+         board(0).last_notice.compare_exchange_strong(last, now);
+}
+
 std::string Agreement::describe_absence() const {
   std::vector<int> absent;
   for (const std::size_t neighbour : rounds_.absent())
@@ -103,11 +137,16 @@ std::string Agreement::describe_absence() const {
 void Agreement::keep_vigil(Vigil& vigil, std::uint64_t progress,
                            const std::function<std::string()>& what) {
   if (witness_ == nullptr || !vigil.turn(progress)) return;
-  auto leaver = roll_call_.attend(vigil, [this](auto stuck) { return witness_->outlook(stuck); });
-  if (!leaver) leaver = witness_->attend_jointly(vigil);
-  if (!leaver) return;
+  vigil.wait.area = static_cast<std::uint16_t>(witness_->id());
+  auto verdict = roll_call_.attend(vigil, [this](auto stuck) { return witness_->outlook(stuck); });
+  if (!verdict) verdict = witness_->attend_jointly(vigil);
+  if (!verdict) return;
+  if (!verdict->leaver) {
+    throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": ",
+                           describe_deadlock(*verdict, vigil.wait)));
+  }
   int none = nobody;
-  leaver_.compare_exchange_strong(none, *leaver);
+  leaver_.compare_exchange_strong(none, *verdict->leaver);
   throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": rank ",
                          leaver_.load(),
                          " has entered MPI_Finalize, and no rank is at work any more"));
@@ -116,7 +155,7 @@ void Agreement::keep_vigil(Vigil& vigil, std::uint64_t progress,
 void Agreement::decide(Collective collective, Merge merge, std::span<std::byte> ballot) {
   if (leaver_.load(std::memory_order_relaxed) != nobody || !rounds_.is_over()) refuse(collective);
   begin(collective, merge, ballot);
-  Vigil vigil;
+  Vigil vigil({Wait::collective, static_cast<std::uint8_t>(collective)});
   team_.wait_until(
       team_.spans_nodes() ? Awaited::mpi : Awaited::memory, [this] { return rounds_.advance(); },
       [&] { return concat(name_of(collective), describe_absence()); },

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -72,6 +73,12 @@ class Agreement {
   /// Whether a rank of this node is leaving.
   [[nodiscard]] bool is_leaving(int rank) const noexcept;
 
+  /// Says to its node that this rank has let go of the area. Returns whether all there have.
+  [[nodiscard]] bool let_go() noexcept;
+
+  /// Whether no rank of this node has been told so within `quiet`.
+  [[nodiscard]] bool is_first_to_speak(std::chrono::nanoseconds quiet) noexcept;
+
   /// Who has yet to join the round in progress, as the end of a sentence about it.
   [[nodiscard]] std::string describe_absence() const;
 
@@ -86,7 +93,8 @@ class Agreement {
   class Witness {
    public:
     [[nodiscard]] virtual RollCall::Outlook outlook(std::span<const ThreadId> stuck) = 0;
-    [[nodiscard]] virtual std::optional<int> attend_jointly(const Vigil& vigil) = 0;
+    [[nodiscard]] virtual std::optional<RollCall::Verdict> attend_jointly(const Vigil& vigil) = 0;
+    [[nodiscard]] virtual std::uint64_t id() const noexcept = 0;
 
    protected:
     ~Witness() = default;
@@ -109,6 +117,8 @@ class Agreement {
   /// One rank's share of the segment.
   struct Board {
     alignas(128) std::atomic<bool> leaving;
+    std::atomic<bool> has_let_go;
+    std::atomic<std::chrono::steady_clock::time_point> last_notice;  // of the node, on its first
     Rounds::Board collectives;
     Rounds::Board roll_call;
     Rounds::Board joint_roll_call;
@@ -130,7 +140,7 @@ class Agreement {
   Collective latest_ = Collective::leave;
   RollCall roll_call_;
   RollCall joint_roll_call_;
-  Vigil while_leaving_;
+  Vigil while_leaving_{{Wait::collective, static_cast<std::uint8_t>(Collective::leave)}};
   Witness* witness_ = nullptr;
   std::atomic<int> leaver_ = nobody;  // the first that was seen
 };

@@ -92,6 +92,8 @@ std::shared_ptr<Allocation> claim(const std::shared_ptr<AreaState>& area, const 
   made->window = &block.entry->window;
   made->own = {block.offset, order.count};
   made->area = area;
+  made->own_base = made->window->base();
+  if (const Shares* const shares = made->window->shares()) made->keeper = shares->keeper();
   made->slot =
       area->enter(block, made->window->shares() != nullptr ? order.count * order.element_size : 0);
   return made;
@@ -145,11 +147,10 @@ std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const
   Fabric& fabric = area->fabric(name_of(order.collective));
   open_order(*area, order, [&] { check_exposable(memory); });
   const std::span bytes(to_pointer(memory.place.address), order.count * order.element_size);
-  auto made = claim(area, order, fabric.pool.expose(bytes, fabric.approach_to_exposed()));
+  auto made = claim(area, order, fabric.expose(bytes));
   made->direct = &area->alone();
   made->direct_bases = &made->window->base();
 
-  fabric.engage(*made->window);
   fabric.synchronize();
   made->parts = gather_parts(fabric, order.collective, made->own);
   return made;
@@ -166,10 +167,7 @@ std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,
                                          std::size_t bytes) {
   if (area->fabric("a heap").agreement.vote(Collective::allocate, Spread(bytes)).most() == 0)
     return nullptr;
-  auto reserve =
-      allocate_within(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
-  reserve->slot.reset();  // it is never dropped
-  return reserve;
+  return allocate_within(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
 }
 
 }  // namespace transom::detail

@@ -9,6 +9,11 @@ namespace {
 
 constexpr const char* using_buffer = "a buffer";
 
+bool outlives_area(const Allocation& buffer, int rank) {
+  const AreaState& area = *buffer.area;
+  return !area.open && rank == area.rank && buffer.own_base != 0 && area.has_own_memory();
+}
+
 }  // namespace
 
 Allocation::~Allocation() {
@@ -16,6 +21,7 @@ Allocation::~Allocation() {
 }
 
 std::uintptr_t Allocation::direct_base(int rank) const {
+  if (outlives_area(*this, rank)) return own_base;
   const Fabric& fabric = area->fabric(using_buffer);
   if (!domain->open) throw InvalidState("a buffer needs a device area that is already closed");
   area->check_rank("on", rank, this);
@@ -27,6 +33,7 @@ std::uintptr_t Allocation::direct_base(int rank) const {
 }
 
 std::uintptr_t Allocation::mapped(int rank) const {
+  if (outlives_area(*this, rank)) return own_base + own.offset;
   const Fabric& fabric = area->fabric(using_buffer);
   area->check_rank("span", rank, this);
   if (domain->on_device) throw_span_of_device(this);
@@ -47,6 +54,10 @@ MPI_Win Allocation::native_window() const {
   static_cast<void>(area->fabric(using_buffer));
   if (domain->on_device) {
     throw InvalidState(concat("device memory is in no MPI window", buffer_note(this)));
+  }
+  if (window->shares() == nullptr) {
+    throw InvalidState(concat("exposed memory has no MPI window of its own", buffer_note(this),
+                              ". Make one over the array with MPI_Win_create"));
   }
   if (window->handle() == MPI_WIN_NULL) {
     throw InvalidState(concat("no MPI window spans all ranks of this buffer", buffer_note(this),

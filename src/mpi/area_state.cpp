@@ -33,15 +33,22 @@ std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptio
   const WindowAreaOptions agreed = agree_on_options(team, options);
   const std::uint64_t id = agree_on_id(team);
   registry.free_abandoned(team);
-  auto area = std::make_shared<AreaState>(std::move(team), agreed, id);
-  registry.add(area);
+  auto owned = std::make_shared<AreaState>(std::move(team), agreed, id);
+  registry.add(owned);
+  std::shared_ptr<AreaState> area(owned.get(), [owned](AreaState* /*same*/) mutable {
+    std::exchange(owned, nullptr)->abandonment_.announce();
+  });
   try {
     const auto reserve = reserve_heap(area, agreed.heap_bytes);
-    area->heap_.reset(new Heap(std::make_shared<HeapState>(area, reserve)));
+    if (reserve) area->heap_slot_ = std::exchange(reserve->slot, std::nullopt);  // never dropped
+    const auto heap = std::make_shared<HeapState>(area, reserve);
+    area->heap_.reset(new Heap(heap));
     if (*agreed.check) area->checker_ = std::make_unique<checking::Checker>(*area->fabric_);
     if (area->checker_ && reserve) {
       static_cast<void>(
           area->checker_->atlas.add(reserve, 1, checking::Atlas::Kind::heap_reserve, {}));
+      heap->stamps = area->checker_->stamps =
+          std::make_shared<checking::HeapStamps>(area, *reserve);
     }
   } catch (const Error&) {  // which every rank has
     area->close();
@@ -53,7 +60,9 @@ std::shared_ptr<AreaState> AreaState::build(MPI_Comm comm, const WindowAreaOptio
 AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t id)
     : id_(id),
       kin_(Registry::instance().find_kin(team.comm()).value_or(id)),
-      fabric_(std::make_unique<Fabric>(std::move(team), options)) {
+      fabric_(std::make_unique<Fabric>(std::move(team), options)),
+      abandonment_(fabric_->team, fabric_->agreement,
+                   [this](std::size_t neighbour) { discard_unused(neighbour); }) {
   rank = fabric_->team.rank();
   size = fabric_->team.size();
   const auto is_direct = [&](int peer) {
@@ -71,11 +80,7 @@ AreaState::AreaState(Team team, const WindowAreaOptions& options, std::uint64_t 
 template <class Areas>
 RollCall::Outlook AreaState::outlook_of(const Areas& areas, std::span<const ThreadId> stuck) const {
   using Outlook = RollCall::Outlook;
-  std::vector<ThreadId> drivers;
-  for (const auto& area : areas) area->drivers_.list_into(drivers);
-  if (!fabric_->team.has_one_thread() && may_others_drive(drivers, stuck)) {
-    return Outlook::has_other_threads;
-  }
+  if (has_other_threads(stuck)) return Outlook::has_other_threads;
   Outlook busiest = Outlook::silent;
   for (const auto& area : areas) {
     const std::unique_lock lock(area->for_vigils_, std::try_to_lock);
@@ -94,7 +99,7 @@ RollCall::Outlook AreaState::outlook(std::span<const ThreadId> stuck) {
   return outlook_of(std::array{this}, stuck);
 }
 
-std::optional<int> AreaState::attend_jointly(const RollCall::Vigil& vigil) {
+std::optional<RollCall::Verdict> AreaState::attend_jointly(const RollCall::Vigil& vigil) {
   const auto all = Registry::instance().of_kin(kin_);
   if (all.size() < 2) return std::nullopt;
   AreaState& first = *all.front();
@@ -106,9 +111,7 @@ std::optional<int> AreaState::attend_jointly(const RollCall::Vigil& vigil) {
 
 int AreaState::compare(MPI_Comm comm) {
   const std::scoped_lock lock(for_comparing_);
-  int likeness = MPI_UNEQUAL;
-  if (is_comparable_) TRANSOM_MPI(MPI_Comm_compare, fabric_->team.comm(), comm, &likeness);
-  return likeness;
+  return is_comparable_ ? fabric_->team.compare(comm) : MPI_UNEQUAL;
 }
 
 void AreaState::keep_vigil(Agreement::Vigil& vigil) {
@@ -124,7 +127,7 @@ WindowAreaStatistics AreaState::statistics() const {
   return {.bytes_in_use = usage.bytes,
           .peak_bytes = usage.peak,
           .bytes_reserved = totals.bytes + fabric_->agreement.bytes(),
-          .windows = totals.handles + 1};
+          .windows = totals.handles + (fabric_->dynamic_window ? 2 : 1)};
 }
 
 std::size_t AreaState::enter(const WindowPool::Block& block, std::size_t bytes) {
@@ -132,6 +135,25 @@ std::size_t AreaState::enter(const WindowPool::Block& block, std::size_t bytes) 
   blocks_.resize(std::max(blocks_.size(), slot + 1));
   blocks_[slot] = block;
   return slot;
+}
+
+void AreaState::discard_unused(std::size_t neighbour) const {
+  const bool is_heap_used = heap_ && heap_->bytes_free() != heap_->bytes_reserved();
+  std::vector<WindowPool::Block> kept;
+  for (const std::size_t slot : ledger_.held()) {
+    if (slot != heap_slot_ || is_heap_used) kept.push_back(blocks_[slot]);
+  }
+  fabric_->pool.discard_all_but(kept, neighbour);
+}
+
+void AreaState::revoke(const Allocation& exposed) noexcept {
+  const std::scoped_lock lock(for_vigils_);
+  if (!open) return;
+  or_end_job("requests may still touch an exposed array that is being dropped", [&] {
+    if (checker_) checker_->give_back(exposed.window->own());
+    fabric_->revoke(*exposed.window);
+    for (const auto& attachment : attachments_) attachment->leave_exposed_memory();
+  });
 }
 
 void AreaState::settle(const Ledger::Drops& drops) {
@@ -191,7 +213,7 @@ void AreaState::close() {
 void AreaState::drain() {
   if (checker_) checker_->complete_all();
   for (const auto& attachment : attachments_) attachment->drain();
-  fabric_->roster.flush_all();
+  fabric_->roster.complete_all(&Channel::flush);
   fabric_->settle();
 }
 
@@ -202,10 +224,16 @@ void AreaState::tear_down(const char* reason) {
   }
   const std::scoped_lock lock(for_vigils_);
   or_end_job("an area was left half freed", [&] {
+    abandonment_.finish();
     for (const auto& attachment : std::exchange(attachments_, {})) attachment->tear_down(reason);
     fabric_->switchboard.finish();
+    fabric_->messenger.fall_silent();
     fabric_->agreement.finish();
     fabric_->messenger.finish();
+    discard_unused(fabric_->team.own_index());
+  });
+  fabric_->pool.for_each_window([this](const Window& window) {
+    if (window.shares() != nullptr && !window.shares()->keeper()) has_own_memory_ = false;
   });
   open = false;
   nearby_.count = alone_.count = 0;

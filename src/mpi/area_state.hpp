@@ -1,8 +1,8 @@
 #pragma once
 
+#include "mpi/abandonment.hpp"
 #include "mpi/attachment.hpp"
 #include "mpi/check/checker.hpp"
-#include "mpi/drivers.hpp"
 #include "mpi/fabric.hpp"
 #include "mpi/ledger.hpp"
 
@@ -21,13 +21,14 @@ namespace transom::detail {
 class AreaState final : public AreaHead, private Agreement::Witness {
  public:
   /// Collective. Builds an area, after freeing those on the same ranks that all have let go of.
+  /// This rank lets go of it with the last copy of the result; the Registry still has it then.
   [[nodiscard]] static std::shared_ptr<AreaState> build(MPI_Comm comm,
                                                         const WindowAreaOptions& options);
 
   AreaState(Team team, const WindowAreaOptions& options, std::uint64_t id);
 
   /// The same on all its ranks, and different from every other area's.
-  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  [[nodiscard]] std::uint64_t id() const noexcept override { return id_; }
 
   /// Throws InvalidState, naming `operation`, once the area is closed; and MpiError once MPI has
   /// failed.
@@ -45,8 +46,11 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   [[nodiscard]] checking::Checker* checker() const noexcept { return checker_.get(); }
 
   [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
+
+  /// True until the area is closed, and then if this rank's parts of its buffers are still there.
+  [[nodiscard]] const bool& has_own_memory() const noexcept { return has_own_memory_; }
+
   [[nodiscard]] Ledger& ledger() noexcept { return ledger_; }
-  [[nodiscard]] Drivers& drivers() noexcept { return drivers_; }
   [[nodiscard]] WindowAreaStatistics statistics() const;
 
   /// Throws InvalidArgument, naming `operation`, if there is no such rank.
@@ -62,6 +66,9 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   /// Returns the slot of a new block, of which this rank uses `bytes`.
   [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
 
+  /// The application has dropped an exposed buffer. Returns once nothing touches its array.
+  void revoke(const Allocation& exposed) noexcept;
+
   /// All three are collective. An attachment is abandoned once only the area owns it, on all ranks.
   void attach(std::shared_ptr<Attachment> attachment);
   void detach(Attachment& attachment, Collective collective, const char* reason);
@@ -70,7 +77,7 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   /// For `MPI_Finalize`, which serves by itself.
   void stop_threads();
 
-  /// What `MPI_Comm_compare` says, if it is open. Any thread that may enter MPI may ask.
+  /// What `Team::compare` says, if it is open. Any thread that may enter MPI may ask.
   [[nodiscard]] int compare(MPI_Comm comm);
   /// The same for this process's areas whose ranks are the same, in the same order.
   [[nodiscard]] std::uint64_t kin() const noexcept { return kin_; }
@@ -91,11 +98,13 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   [[noreturn]] void throw_no_rank(const char* operation, int peer, const Owner* buffer) const;
   [[nodiscard]] Objection objection_to(Collective collective) const;
   [[nodiscard]] RollCall::Outlook outlook(std::span<const ThreadId> stuck) override;
-  [[nodiscard]] std::optional<int> attend_jointly(const RollCall::Vigil& vigil) override;
+  [[nodiscard]] std::optional<RollCall::Verdict> attend_jointly(
+      const RollCall::Vigil& vigil) override;
   template <class Areas>
   [[nodiscard]] RollCall::Outlook outlook_of(const Areas& areas,
                                              std::span<const ThreadId> stuck) const;
   [[nodiscard]] bool is_settled();
+  void discard_unused(std::size_t neighbour) const;
   void settle(const Ledger::Drops& drops);
   static void overrule(Collective collective, const Objection& barred);
 
@@ -112,7 +121,9 @@ class AreaState final : public AreaHead, private Agreement::Witness {
   std::vector<WindowPool::Block> blocks_;  // by slot
   std::vector<std::shared_ptr<Attachment>> attachments_;
   std::unique_ptr<Heap> heap_;
-  Drivers drivers_;
+  std::optional<std::size_t> heap_slot_;
+  bool has_own_memory_ = true;
+  Abandonment abandonment_;
   const char* closed_by_ = nullptr;
 };
 

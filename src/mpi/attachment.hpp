@@ -23,6 +23,9 @@ class Attachment {
   /// Blocks are about to be reused. If others could not settle, it ends their requests here.
   virtual void prepare_for_reuse() = 0;
 
+  /// An exposed array has been revoked. Returns once other ranks' requests have finished with it.
+  virtual void leave_exposed_memory() = 0;
+
   /// Stops its threads from entering MPI, as `MPI_Finalize` has begun.
   virtual void stop_threads() = 0;
 

@@ -16,13 +16,24 @@ const detail::Domain* inline_domain(const detail::AreaState& area) {
   return detail::trace::is_on || area.checker() != nullptr ? &no_domain : &area;
 }
 
+/// An error that the application may catch can unwind through the memory of unfinished requests.
+template <class Body>
+auto guarded(detail::EngineState& engine, Body body) {
+  try {
+    return body(engine);
+  } catch (const Error& error) {
+    if (detail::leaves_requests_sound(error)) engine.give_back_memory();
+    throw;
+  }
+}
+
 /// Calls `body` with the engine, or in the checked mode with what stands in front of it.
 template <class Body>
 auto dispatch(detail::EngineState& engine, const detail::Call& call, Body body) {
   if (detail::checking::Inspector* const inspector = engine.inspector()) [[unlikely]] {
     return inspector->attend(call, [&] { return body(*inspector); });
   }
-  return body(engine);
+  return guarded(engine, body);
 }
 
 }  // namespace
@@ -47,7 +58,6 @@ Engine& Engine::operator=(Engine&& other) noexcept {
   domain_ = std::exchange(other.domain_, &no_domain);
   lane_ = std::exchange(other.lane_, nullptr);
   only_direct_ = other.only_direct_;
-  driver_.store({}, std::memory_order_relaxed);
   state_ = std::move(other.state_);
   return *this;
 }
@@ -62,7 +72,7 @@ auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
     return dispatch(engine, call, issue);
   }
   only_direct_ = false;  // in case it throws halfway
-  const auto result = issue(engine);
+  const auto result = guarded(engine, issue);
   lane_ = engine.lane();
   only_direct_ = engine.is_only_direct();
   return result;
@@ -103,7 +113,10 @@ void Engine::progress() {
 
 MPI_Status Engine::wait(MPI_Request& request) {
   const Span span("wait for MPI");
-  return dispatch(state("wait"), {"wait"}, [&](auto& engine) { return engine.wait(request); });
+  return dispatch(state("wait"), {"wait"}, [&](auto& engine) {
+    engine.progress();
+    return engine.wait(request);
+  });
 }
 
 Request Engine::submit(Verb verb, const Region& to, const Region& from, const Signal* signal,
@@ -144,11 +157,7 @@ std::uint64_t Engine::fetch_and_update(const detail::Place& target, std::size_t 
 detail::EngineState& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
   state_->require_open(operation);
-  const std::thread::id caller = std::this_thread::get_id();
-  if (driver_.load(std::memory_order_relaxed) != caller) {
-    driver_.store(caller, std::memory_order_relaxed);
-    state_->take_seat();
-  }
+  detail::make_progress();
   return *state_;
 }
 

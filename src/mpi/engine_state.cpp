@@ -12,9 +12,15 @@ namespace transom::detail {
 namespace {
 
 constexpr std::size_t small_put_bytes = 256;
+constexpr const char* signalling = "a signal off the shared route";
 
 Route copy_route(const Place& place, const Remote& remote) {
   return place.direct != nullptr ? Route::shared : remote.buffer.window->route();
+}
+
+/// A signal is an atomic addition, and avoids MPI's where those are unsafe.
+Route signal_route(const Place& counter, const Remote& remote) {
+  return counter.direct != nullptr ? Route::shared : remote.buffer.window->atomics_route();
 }
 
 Remote part_with(const Place& counter) {
@@ -46,6 +52,22 @@ CopyPlan plan_accumulate(const Region& to, const Region& from) {
   return {"accumulate", to, from};
 }
 
+template <class Visit>
+auto EngineState::on(Route route, Visit visit) {
+  Channel& way = channel(route);
+  const std::scoped_lock lock(way);
+  return visit(way);
+}
+
+template <class Visit>
+void EngineState::on_each(Visit visit) {
+  for (const auto& way : channels_) {
+    if (!way) continue;
+    const std::scoped_lock lock(*way);
+    visit(*way);
+  }
+}
+
 EngineState::EngineState(std::shared_ptr<AreaState> area)
     : area_(std::move(area)), fabric_(area_->fabric("an engine")) {
   if (checking::Checker* const checker = area_->checker()) inspector_ = checker->inspect(*this);
@@ -55,19 +77,28 @@ EngineState::~EngineState() {
   or_end_job("an engine's requests may still touch memory that is being freed", [&] {
     if (inspector_ && inspector_->retire()) area_->checker()->adopt(inspector_);
     for (const auto& channel : channels_) {
-      if (channel && !channel->is_idle()) retire(channel);
+      if (channel) retire(channel);
     }
   });
 }
 
 void EngineState::retire(const std::shared_ptr<Channel>& channel) {
+  const std::scoped_lock lock(*channel);
+  if (channel->is_idle()) return;
   if (!fabric_.team.may_enter_mpi()) {
-    warn(concat("destroying an engine with unfinished requests needs MPI, but ", thread_rule,
-                ". The engine's requests go on until its area is closed"));
+    if (channel->has_borrowed()) {
+      warn(concat("destroying an engine with unfinished requests needs MPI, but ", thread_rule,
+                  ". The engine's requests go on until the next fence"));
+    }
     return fabric_.roster.adopt(channel);
   }
   channel->retire();
   if (!channel->is_idle()) fabric_.roster.keep_retired(channel);
+}
+
+void EngineState::give_back_memory() {
+  if (!area_->open || !fabric_.team.may_enter_mpi()) return;
+  on_each([](Channel& way) { way.give_back(all_memory); });
 }
 
 Request EngineState::copy(Verb verb, const Region& to, const Region& from, const Signal* signal) {
@@ -83,21 +114,26 @@ Request EngineState::copy(Verb verb, const Run& run, const Signal* signal) {
   }
   require_here(name_of(verb), "source", run.from);
   const Remote target = remote(name_of(verb), run.to);
-  const auto& way = channel(target.buffer.window->route());
+  const Route route = target.buffer.window->route();
   const std::span data(to_pointer(run.from.address), bytes);
   if (signal == nullptr) {
-    lane_ = way->lane();
-    return way->request(target.rank, way->put_small(target, run.to.address, data));
+    return on(route, [&](Channel& way) {
+      lane_ = way.lane();
+      return way.request(target.rank, way.put_small(target, run.to.address, data));
+    });
   }
 
   const Place to_notify = counter(name_of(verb), *signal, target.rank);
   const Remote counters = part_with(to_notify);
-  if (copy_route(to_notify, counters) != target.buffer.window->route()) {
+  if (signal_route(to_notify, counters) != route) {
     return copy(verb, run.to, run.from, plan_of(run), signal);
   }
-  flush_others(*way, target.rank);
-  return way->request(target.rank, way->put_small_and_notify(target, run.to.address, data, counters,
+  fabric_.team.require_mpi(signalling);
+  prepare_signal(route, target.rank);
+  return on(route, [&](Channel& way) {
+    return way.request(target.rank, way.put_small_and_notify(target, run.to.address, data, counters,
                                                              to_notify.address));
+  });
 }
 
 Request EngineState::copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
@@ -119,8 +155,11 @@ Request EngineState::copy(Verb verb, const Place& to, const Place& from, const C
   } else if (plan.bytes() > 0) {
     const bool borrowed = verb == Verb::put_value;
     const Transfer transfer{plan, *target, here.owner, borrowed, signal != nullptr && !borrowed};
-    const auto& way = channel(copy_route(there, *target));
-    made = way->request(rank, is_get ? way->get(transfer) : way->put(transfer));
+    const Route route = copy_route(there, *target);
+    if (signal != nullptr && route != Route::shared) fabric_.team.require_mpi(signalling);
+    made = on(route, [&](Channel& way) {
+      return way.request(rank, is_get ? way.get(transfer) : way.put(transfer));
+    });
   }
   if (signal != nullptr) notify(to_notify);
   return made;
@@ -135,9 +174,10 @@ Request EngineState::accumulate(const Run& run, Scalar scalar, Op op) {
   require_here("accumulate", "source", run.from);
   const Remote target = remote("accumulate", run.to);
   check_op(scalar, op);
-  const auto& way = channel(fabric_.atomics_route(*target.buffer.window, run.to));
-  return way->request(target.rank, way->accumulate_one(target, run.to.address,
+  return on(Fabric::atomics_route(*target.buffer.window, run.to), [&](Channel& way) {
+    return way.request(target.rank, way.accumulate_one(target, run.to.address,
                                                        to_pointer(run.from.address), scalar, op));
+  });
 }
 
 Request EngineState::accumulate(const Place& to, const Place& from, const CopyPlan& plan,
@@ -148,8 +188,9 @@ Request EngineState::accumulate(const Place& to, const Place& from, const CopyPl
   if (plan.bytes() == 0) return {};
 
   const auto issue = [&](const Transfer& transfer) {
-    const auto& way = channel(fabric_.atomics_route(*target.buffer.window, to));
-    return way->request(target.rank, way->accumulate(transfer, scalar, op));
+    return on(Fabric::atomics_route(*target.buffer.window, to), [&](Channel& way) {
+      return way.request(target.rank, way.accumulate(transfer, scalar, op));
+    });
   };
   if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.owner});
   const auto values = snapshot_source(plan);
@@ -164,10 +205,12 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
                                  view_text(target.owner, target.rank), " of ", count,
                                  buffer_note(target.owner), ". Use slice(index, 1)"));
   }
-  const Route route = fabric_.atomics_route(*part.buffer.window, target);
-  const auto& way = channel(route);
-  const std::uint64_t held = way->update(part, target.address, how);
-  way->report_refusal();
+  const std::uint64_t held =
+      on(Fabric::atomics_route(*part.buffer.window, target), [&](Channel& way) {
+        const std::uint64_t result = way.update(part, target.address, how);
+        way.report_refusal();
+        return result;
+      });
   pace_update(target.address, held);
   return held;
 }
@@ -187,21 +230,23 @@ void EngineState::notify(int rank, const Signal& signal) {
 
 void EngineState::notify(const Place& counter) {
   const Remote target = part_with(counter);
-  Channel& way = *channel(copy_route(counter, target));
-  flush_others(way, counter.rank);
-  way.notify(target, counter.address);
+  const Route route = signal_route(counter, target);
+  prepare_signal(route, counter.rank);
+  on(route, [&](Channel& way) { way.notify(target, counter.address); });
 }
 
-void EngineState::flush_others(const Channel& way, int rank) {
-  for (const auto& other : channels_) {
-    if (other && other.get() != &way) other->flush(rank);
-  }
+/// A signal follows the requests of its own route by itself.
+void EngineState::prepare_signal(Route route, int rank) {
+  const Channel* const own = &channel(route);
+  on_each([&](Channel& other) {
+    if (&other != own) other.flush(rank);
+  });
 }
 
 void EngineState::wait(const Signal& signal, std::uint64_t count) {
   const Place own = counter("wait", signal, area_->rank);
   std::uint64_t had = 0;
-  Agreement::Vigil vigil;
+  Agreement::Vigil vigil({Wait::signal});
   const auto what = [&] { return describe_signals(count, had); };
   fabric_.team.wait_until(
       fabric_.bearer_of_signals(), [&] { return (had = value_of(own.address)) >= count; }, what,
@@ -220,44 +265,42 @@ bool EngineState::test(const Signal& signal, std::uint64_t count) {
 }
 
 void EngineState::flush() {
-  for (const auto& channel : channels_) {
-    if (channel) channel->flush();
-  }
+  on_each([](Channel& way) { way.flush(); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  report_refusals();
+  on_each([](Channel& way) { way.report_refusal(); });
 }
 
-void EngineState::fence() {
+/// It reports only after the meeting, so that the other ranks are not left waiting.
+void EngineState::fence() { report_refusals(complete_and_meet()); }
+
+Roster::Channels EngineState::complete_and_meet() {
+  Roster::Channels completed;
   if (fabric_.uses_mpi()) {
     fabric_.team.require_mpi("a fence off the shared route");
-    for (const auto& channel : channels_) {
-      if (channel) channel->flush_for_fence();
-    }
+    if (!only_direct_) on_each([](Channel& way) { way.flush_for_fence(); });
+    completed = fabric_.roster.complete_all(&Channel::flush_for_fence);
     fabric_.settle();
   }
   fabric_.synchronize();
   fabric_.agreement.meet(Collective::fence);
   fabric_.synchronize();
-  report_refusals();  // only now, so that the other ranks are not left waiting
+  return completed;
 }
 
-void EngineState::report_refusals() {
-  if (only_direct_) return;
-  for (const auto& channel : channels_) {
-    if (channel) channel->report_refusal();
+void EngineState::report_refusals(const Roster::Channels& channels) {
+  for (const auto& way : channels) {
+    const std::scoped_lock lock(*way);
+    way->report_refusal();
   }
 }
 
 void EngineState::progress() {
-  for (const auto& channel : channels_) {
-    if (channel) channel->push();
-  }
+  on_each([](Channel& way) { way.push(); });
   fabric_.team.drive();
 }
 
 MPI_Status EngineState::wait(MPI_Request& request) {
   fabric_.team.require_mpi("a wait for an MPI request");
-  progress();
   MPI_Status status{};
   const auto is_done = [&] {
     const Recoverable recoverable;  // the request is the application's
@@ -270,13 +313,13 @@ MPI_Status EngineState::wait(MPI_Request& request) {
   return status;
 }
 
-const std::shared_ptr<Channel>& EngineState::channel(Route route) {
+Channel& EngineState::channel(Route route) {
   auto& channel = channels_[static_cast<std::size_t>(route)];
   if (!channel) [[unlikely]] {
     channel = fabric_.open_channel(route);
     only_direct_ = only_direct_ && route == Route::shared;
   }
-  return channel;
+  return *channel;
 }
 
 void EngineState::require_here(const char* operation, const char* side, const Place& place) const {

@@ -29,9 +29,6 @@ class EngineState {
 
   void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
 
-  /// The calling thread has the engine now.
-  void take_seat() noexcept { seat_.take(); }
-
   [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
 
   /// Whether it has only ever used the shared route.
@@ -53,27 +50,37 @@ class EngineState {
   void progress();
   MPI_Status wait(MPI_Request& request);
 
+  /// Returns once no request touches the application's memory, as far as this thread can see to it.
+  void give_back_memory();
+
   /// Null outside the checked mode. The rest is for it, too.
   [[nodiscard]] checking::Inspector* inspector() const noexcept { return inspector_.get(); }
   Request copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
                const Signal* signal);
   Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
                      Op op);
+  [[nodiscard]] Roster::Channels complete_and_meet();
+  static void report_refusals(const Roster::Channels& channels);
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
 
  private:
   void retire(const std::shared_ptr<Channel>& channel);
   [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
   void require_here(const char* operation, const char* side, const Place& place) const;
-  [[nodiscard]] const std::shared_ptr<Channel>& channel(Route route);
+  [[nodiscard]] Channel& channel(Route route);
+
+  /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
+  template <class Visit>
+  auto on(Route route, Visit visit);
+  template <class Visit>
+  void on_each(Visit visit);
+
   void pace_update(std::uintptr_t element, std::uint64_t held);
   void notify(const Place& counter);
-  void flush_others(const Channel& way, int rank);
-  void report_refusals();
+  void prepare_signal(Route route, int rank);
 
   std::shared_ptr<AreaState> area_;
   Fabric& fabric_;
-  Drivers::Seat seat_{area_->drivers()};
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
   std::shared_ptr<checking::Inspector> inspector_;
   Lane* lane_ = nullptr;

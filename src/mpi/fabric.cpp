@@ -3,7 +3,7 @@
 #include "core/local/binding.hpp"
 #include "core/pages.hpp"
 #include "core/text.hpp"
-#include "mpi/open_mpi_4.hpp"
+#include "mpi/progress_hook.hpp"
 
 namespace transom::detail {
 namespace {
@@ -30,6 +30,24 @@ WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& optio
   };
 }
 
+/// Collective.
+bool have_all_a_hook(const Team& team) {
+  bool has_one = false;
+  team.together([&] { has_one = progress_hook::is_available(); });
+  return !team.vote(Objection(!has_one, team.rank()));
+}
+
+void warn_of_messages() {
+  static std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  warn(
+      "this MPI has neither usable windows here nor a progress hook, so requests travel as "
+      "messages, which a rank serves only while it is in a Transom call. If a rank may block in "
+      "plain MPI while others access it, wait with Engine::wait(MPI_Request&), or ask "
+      "MPI_Init_thread for MPI_THREAD_MULTIPLE to get a progress thread. "
+      "TRANSOM_PROGRESS_THREAD=off silences this");
+}
+
 }  // namespace
 
 Fabric::Fabric(Team members, const WindowAreaOptions& options)
@@ -48,31 +66,59 @@ Fabric::Fabric(Team members, const WindowAreaOptions& options)
       if (bases[i] != 0) mapped_by_route_.push_back(team.neighbours()[i]);
     }
   }
-  engage(*pool.window(0));
+  engage(uses_mpi(), pool.window(0)->has_fallen_back());
+  team.set_announcer(*this);
 }
 
-Approach Fabric::approach_to_exposed() const noexcept {
-  if (team.size() == 1) return {Route::shared, false};
+WindowPool::Block Fabric::expose(std::span<std::byte> array) {
+  if (!route_to_exposed_) route_to_exposed_ = choose_route_to_exposed();
+  return pool.expose({array, *route_to_exposed_, dynamic_window ? &*dynamic_window : nullptr});
+}
+
+/// Messages are safe and quick, as the owner applies them. One-sided calls are for where only
+/// Transom's own calls would serve messages.
+Route Fabric::choose_route_to_exposed() {
+  if (team.size() == 1) return Route::shared;
   const bool has_windows = pool.route() == Route::shared || pool.route() == Route::rma;
-  return {has_windows ? Route::rma : Route::message, share_on_node_};
+  bool has_fallen_back = false;
+  if (has_windows && !have_all_a_hook(team)) {
+    try {
+      dynamic_window.emplace(team);
+    } catch (const MpiError& error) {  // which every rank has
+      if (!share_on_node_) throw_no_window(error);
+      has_fallen_back = true;
+    }
+  }
+  engage(true, has_fallen_back);
+  return dynamic_window ? Route::rma : Route::message;
 }
 
-Route Fabric::atomics_route(const Window& window, const Place& target) const {
-  if (target.direct != nullptr && !window.has_mpi_atomics()) return Route::shared;
-  if (window.atomics_route() != window.route()) warn_of_fallback(Fallback::atomics);
-  return window.atomics_route();
+void Fabric::revoke(const Window& window) {
+  window.revoke();
+  const DynamicWindow* const dynamic = window.dynamic();
+  team.wait_to_the_end("other ranks' requests on an exposed array that is being dropped", [&] {
+    return !messenger.is_at_work_on(window) &&
+           (dynamic == nullptr || !dynamic->is_in_use(window.id()));
+  });
+  if (!team.may_enter_mpi()) return;
+  const std::uintptr_t first = address_of(window.own().data());
+  for (const auto& channel : roster.channels()) {
+    const std::scoped_lock lock(*channel);
+    channel->give_back({first, first + window.own().size()});
+  }
+  window.detach();
 }
 
-void Fabric::engage(const Window& window) {
-  const bool fell_back = window.has_fallen_back();
+void Fabric::engage(bool needs_mpi, bool has_fallen_back) {
   const bool wants_thread =
-      options_.progress_thread.value_or(fell_back && team.allows_any_thread());
-  if (enrolments_.empty() && (uses_mpi() || wants_thread)) enrol();
+      options_.progress_thread.value_or(has_fallen_back && team.allows_any_thread());
+  if (enrolments_.empty() && (needs_mpi || wants_thread)) enrol();
   if (auto thread = ProgressThread::share(team, wants_thread && !progress_thread_)) {
     progress_thread_ = std::move(thread);
   }
-  if (fell_back && window.route() == Route::message && team.rank() == 0) {
-    warn_of_fallback(Fallback::copies);
+  if (has_fallen_back && !have_all_a_hook(team) && team.rank() == 0 && !options_.progress_thread &&
+      !wants_thread) {
+    warn_of_messages();
   }
 }
 
@@ -83,24 +129,17 @@ void Fabric::enrol() {
   team.set_service(own != nullptr ? *own : messenger);
 }
 
-void Fabric::warn_of_fallback(Fallback what) const {
-  static std::array<std::atomic<bool>, 2> warned{};
-  if (options_.progress_thread || team.allows_any_thread()) return;
-  if (warned.at(static_cast<std::size_t>(what)).exchange(true)) return;
-  const char* const why = what == Fallback::copies
-                              ? "MPI cannot make a window here, so copies"
-                              : "this MPI's atomics are unsafe here, so atomics";
-  warn(concat(
-      why,
-      " travel as messages, which a rank serves only while it is in a Transom call. If a rank "
-      "may block in plain MPI while others access it, wait with Engine::wait(MPI_Request&), or ask "
-      "MPI_Init_thread for MPI_THREAD_MULTIPLE to get a progress thread",
-      open_mpi_4::window_advice, ". TRANSOM_PROGRESS_THREAD=off silences this"));
+bool Fabric::may_speak(std::chrono::nanoseconds quiet) {
+  if (messenger.has_heard_notice_within(quiet) || !agreement.is_first_to_speak(quiet)) return false;
+  if (team.spans_nodes() && team.may_enter_mpi()) messenger.spread_notice();
+  return true;
 }
 
 std::shared_ptr<Channel> Fabric::open_channel(Route route) {
   if (route != Route::shared && team.may_enter_mpi() && roster.has_many_retired()) settle();
-  return roster.add(transports_.at(static_cast<std::size_t>(route))->open_channel());
+  auto channel = transports_.at(static_cast<std::size_t>(route))->open_channel();
+  if (route != Route::shared) roster.add(channel);
+  return channel;
 }
 
 void Fabric::settle() {
@@ -112,7 +151,12 @@ void Fabric::settle() {
   each_transport(&Transport::settle);  // for what they left behind
 }
 
+/// Nothing acknowledges a halo's messages, but the answer to a later batch shows that they are in.
 bool Fabric::is_settled() {
+  if (team.spans_nodes()) {
+    if (!team.may_enter_mpi()) return false;
+    for (const int rank : switchboard.take_addressed()) messenger.ping(rank);
+  }
   return messenger.is_settled() &&
          transports_.at(static_cast<std::size_t>(pool.route()))->is_settled();
 }

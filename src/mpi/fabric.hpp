@@ -22,7 +22,7 @@ namespace transom::detail {
 
 /// The parts of an area that need MPI, in the order of their making. Building and destroying them
 /// are collective.
-class Fabric {
+class Fabric final : private Announcer {
  public:
   Fabric(Team members, const WindowAreaOptions& options);
 
@@ -37,8 +37,11 @@ class Fabric {
     return route(rank) == Route::shared || std::ranges::binary_search(mapped_by_route_, rank);
   }
 
-  /// The route of an atomic on a window. It warns of a fall-back.
-  [[nodiscard]] Route atomics_route(const Window& window, const Place& target) const;
+  /// The route of an atomic on a window.
+  [[nodiscard]] static Route atomics_route(const Window& window, const Place& target) noexcept {
+    const bool is_direct = target.direct != nullptr && !window.has_mpi_atomics();
+    return is_direct ? Route::shared : window.atomics_route();
+  }
 
   [[nodiscard]] std::optional<Route> requested_route() const noexcept { return options_.route; }
 
@@ -48,11 +51,11 @@ class Fabric {
     return pool.route() == Route::message && is_sole ? Awaited::batch : Awaited::mpi;
   }
 
-  /// How exposed memory, which no other rank maps, is to be reached.
-  [[nodiscard]] Approach approach_to_exposed() const noexcept;
+  /// Collective. No other rank maps such an array, and none costs a window of its own.
+  [[nodiscard]] WindowPool::Block expose(std::span<std::byte> array);
 
-  /// Collective. Sees to it that other ranks are served as a new window needs.
-  void engage(const Window& window);
+  /// Returns once no request touches an exposed array any more, or ever will.
+  void revoke(const Window& window);
 
   void release_progress_thread() noexcept { progress_thread_.reset(); }
 
@@ -73,22 +76,30 @@ class Fabric {
 
   Team team;
   Agreement agreement{team};
+  std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
   WindowPool pool;
   Messenger messenger{team, pool};
   Roster roster;
   halo::Switchboard switchboard{team};
 
  private:
-  /// What travels as messages, though that was not asked for.
-  enum class Fallback : std::uint8_t { copies, atomics };
+  [[nodiscard]] double lateness() const noexcept override {
+    return 1.0 * team.rank() / team.size();
+  }
+  [[nodiscard]] bool may_speak(std::chrono::nanoseconds quiet) override;
 
-  /// Warns, once for each kind, unless a progress thread runs or the application has declined one.
-  void warn_of_fallback(Fallback what) const;
+  /// Collective, as is the next.
+  [[nodiscard]] Route choose_route_to_exposed();
+
+  /// Sees to it that other ranks are served. If their requests have had to become messages, that
+  /// may take the progress thread.
+  void engage(bool needs_mpi, bool has_fallen_back);
   void enrol();
   void each_transport(void (Transport::*step)());
 
   WindowAreaOptions options_;
   bool share_on_node_;
+  std::optional<Route> route_to_exposed_;
   std::vector<int> mapped_by_route_;
   std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
   std::list<Enrolment> enrolments_;

@@ -50,6 +50,11 @@ void or_fail_for_good(Step&& step) {
   }
 }
 
+/// Whether an engine can still wait for its requests after that error.
+[[nodiscard]] inline bool leaves_requests_sound(const Error& error) noexcept {
+  return dynamic_cast<const Timeout*>(&error) == nullptr && mpi_failure == nullptr;
+}
+
 /// Prints "ending the job, as <why>: <cause>", and aborts all ranks.
 [[noreturn]] void end_job(std::string_view why, std::string_view cause) noexcept;
 

@@ -8,7 +8,9 @@
 namespace transom::detail {
 
 void Farewell::prepare(const Team& team, std::uint64_t area_id) {
-  if (!quirks::finalize_may_hang || !team.spans_nodes() || !team.spans_job()) return;
+  if (!quirks::Library::running().may_hang_in_finalize() || !team.spans_nodes() ||
+      !team.spans_job())
+    return;
 
   Comm everyone;
   TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());
@@ -17,7 +19,7 @@ void Farewell::prepare(const Team& team, std::uint64_t area_id) {
   if (everyone_ && area_id_ < area_id) return;
   everyone_ = std::move(everyone);
   area_id_ = area_id;
-  waiter_ = team.waiter();
+  waiter_ = {.rank = team.rank(), .timeout = team.waiter().timeout};
 }
 
 void Farewell::bid() {

@@ -10,7 +10,8 @@ namespace transom::detail {
 
 /// Works around a hang in `MPI_Finalize` of MPICH 4 across nodes, which plain MPI programs have
 /// too: a rank that closes its connections early leaves another polling for ever. It stays away if
-/// all ranks meet and then keep out of MPI for a moment. With any other MPI this does nothing.
+/// all ranks meet and then keep out of MPI for a moment. With an MPI that is known not to
+/// need it, this does nothing.
 class Farewell {
  public:
   /// Collective over a new area's team. Only one that spans the whole job shows that every rank

@@ -12,14 +12,17 @@ void warn_if_failed(int code, const char* call) noexcept {
 }  // namespace
 
 void CommKind::free(MPI_Comm& comm) noexcept {
+  const MpiCall call;
   warn_if_failed(MPI_Comm_free(&comm), "MPI_Comm_free");
 }
 
 void DatatypeKind::free(MPI_Datatype& type) noexcept {
+  const MpiCall call;
   warn_if_failed(MPI_Type_free(&type), "MPI_Type_free");
 }
 
 void GroupKind::free(MPI_Group& group) noexcept {
+  const MpiCall call;
   warn_if_failed(MPI_Group_free(&group), "MPI_Group_free");
 }
 
@@ -33,6 +36,15 @@ void WinKind::free(MPI_Win& win) noexcept {
 void EpochKind::free(MPI_Win& win) noexcept {
   or_end_job("a window's requests cannot be completed",
              [&] { TRANSOM_MPI(MPI_Win_unlock_all, win); });
+}
+
+void require_unified_model(MPI_Win win) {
+  int* model = nullptr;
+  int found = 0;
+  TRANSOM_MPI(MPI_Win_get_attr, win, MPI_WIN_MODEL, &model, &found);
+  if (found != 0 && *model != MPI_WIN_UNIFIED) {
+    throw MpiError("this MPI keeps separate copies of a window's memory (MPI_WIN_SEPARATE)");
+  }
 }
 
 Epoch lock_all(MPI_Win win) {

@@ -4,6 +4,7 @@
 
 #include "core/handle.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/mpi_call.hpp"
 
 #include <mpi.h>
 
@@ -17,7 +18,8 @@ inline void check(int code, const char* call) {
 }
 
 /// Calls an MPI function, and throws MpiError with its name if it fails.
-#define TRANSOM_MPI(function, ...) ::transom::detail::check(function(__VA_ARGS__), #function)
+#define TRANSOM_MPI(function, ...) \
+  ::transom::detail::check((::transom::detail::MpiCall(), function(__VA_ARGS__)), #function)
 
 /// Whether a request is complete. One that is null costs no call.
 [[nodiscard]] inline bool is_complete(MPI_Request& request) {
@@ -62,5 +64,8 @@ using Win = Handle<WinKind>;
 
 /// Starts a lock-all epoch, which must end before the window is freed.
 [[nodiscard]] Epoch lock_all(MPI_Win win);
+
+/// Buffers are read and written in place while MPI accesses them, which only one model allows.
+void require_unified_model(MPI_Win win);
 
 }  // namespace transom::detail

@@ -16,8 +16,16 @@ namespace {
 
 /// To an engine, an allocation like any other. Its offset is in the same window as the reserve's.
 struct HeapBlock : Allocation {
+  HeapBlock() = default;
+  HeapBlock(const HeapBlock&) = delete;
+  HeapBlock& operator=(const HeapBlock&) = delete;
+  ~HeapBlock() {
+    if (stamps) stamps->erase(address);
+  }
+
   LocalBlock loan;
   HeapAddress address;
+  std::shared_ptr<checking::HeapStamps> stamps;
 };
 
 const Allocation& reserve_of(const HeapState& heap) {
@@ -43,7 +51,7 @@ std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
   std::shared_ptr<AreaState> owner = area.lock();
   if (!owner) throw_closed_source();  // a container has outlived it
   const Allocation& all = reserve_of(*this);
-  static_cast<void>(all.place(all.head().rank));  // which throws once the area is closed
+  static_cast<void>(owner->fabric("a heap's allocate"));
   bytes = align_up(bytes, cache_line);
   const std::scoped_lock lock(mutex);
   const auto offset = free.find(bytes, alignment);
@@ -69,7 +77,7 @@ void HeapState::release(std::byte* memory, std::size_t bytes, std::size_t /*alig
 
 std::shared_ptr<const bool> HeapState::validity() const {
   const std::shared_ptr<AreaState> owner = area.lock();
-  return {owner, &owner->open};
+  return {owner, &owner->has_own_memory()};
 }
 
 HeapAddress heap_address(const Allocation& block) {
@@ -115,7 +123,13 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   block->window = reserve.window;
   block->area = state_->area.lock();
   block->own = {reserve.own.offset + offset, count};
-  block->address = {offset, count, reserve.head().rank, state_->tag};
+  block->own_base = reserve.own_base;
+  constexpr unsigned serial_bits = detail::HeapAddress::serial_bits;
+  constexpr std::uint64_t most_serials = (1U << serial_bits) - 1;
+  block->address = {offset & (UINT64_MAX >> serial_bits),
+                    (1 + state_->buffers_made++ % most_serials) & most_serials, count,
+                    reserve.head().rank, state_->tag};
+  if ((block->stamps = state_->stamps)) block->stamps->stamp(block->address);
   if (auto* const checker = block->area->checker()) {
     return checker->atlas.add(block, element_size, detail::checking::Atlas::Kind::of_this_rank,
                               where);
@@ -134,9 +148,10 @@ detail::Place Heap::locate(const detail::HeapAddress& address, std::size_t eleme
   if (address.offset > room || address.count > (room - address.offset) / element_size ||
       address.offset % detail::cache_line != 0) {
     throw InvalidArgument(concat("a handle names ", address.count, " elements at offset ",
-                                 address.offset, ", which are not in rank ", address.rank,
-                                 "'s heap of ", bytes_text(room)));
+                                 std::uint64_t{address.offset}, ", which are not in rank ",
+                                 address.rank, "'s heap of ", bytes_text(room)));
   }
+  if (state_->stamps) state_->stamps->note_view(address, element_size);
   place.address += address.offset;
   return place;
 }

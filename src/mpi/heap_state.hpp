@@ -2,10 +2,12 @@
 
 #include "core/range_allocator.hpp"
 #include "core/sources.hpp"
+#include "mpi/check/heap_stamps.hpp"
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/memory_source.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -26,6 +28,9 @@ class HeapState final : public MemorySource, public Perishable {
   const std::shared_ptr<const Allocation> reserve;
   const std::uint32_t tag;
   const std::uintptr_t start;
+
+  std::shared_ptr<checking::HeapStamps> stamps;  ///< In the checked mode.
+  std::atomic<std::uint64_t> buffers_made = 0;
 
   std::mutex mutex;
   RangeAllocator free;

@@ -2,6 +2,7 @@
 
 #include "core/launcher.hpp"
 #include "core/text.hpp"
+#include "mpi/handles.hpp"
 #include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
@@ -30,8 +31,10 @@ void require_own_mpi_family() {
   const std::string running = or_end_job("MPI does not say what it is", mpi_name);
   const auto mentions = [&](const char* name) { return running.find(name) != std::string::npos; };
   const bool is_mpich = mentions("MPICH") || mentions("MVAPICH") || mentions("Intel(R) MPI");
-  const bool for_open_mpi = quirks::open_mpi_release != 0;
-  if (for_open_mpi ? !is_mpich : quirks::mpich_release == 0 || !mentions("Open MPI")) return;
+  using quirks::Family;
+  const bool for_open_mpi = quirks::family_of_headers == Family::open_mpi;
+  const bool for_mpich = quirks::family_of_headers == Family::mpich;
+  if (for_open_mpi ? !is_mpich : !for_mpich || !mentions("Open MPI")) return;
   throw InvalidState(concat("this library was compiled with the headers of ",
                             for_open_mpi ? "Open MPI" : "MPICH", ", but the program runs with \"",
                             running, "\". Build Transom and the program with the same MPI"));

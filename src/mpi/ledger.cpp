@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace transom::detail {
 namespace {
@@ -32,7 +33,12 @@ std::size_t Ledger::enter(std::size_t bytes) {
 void Ledger::drop(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
   newly_dropped_.push_back(slot);
-  usage_.bytes -= used_bytes_[slot];
+  usage_.bytes -= *std::exchange(used_bytes_[slot], std::nullopt);
+}
+
+void Ledger::exempt(std::size_t slot) noexcept {
+  const std::scoped_lock lock(mutex_);
+  usage_.peak = usage_.bytes -= *std::exchange(used_bytes_[slot], 0);
 }
 
 Ledger::Drops Ledger::collect_drops() {
@@ -70,6 +76,15 @@ void Ledger::release(std::size_t word, std::uint64_t bits) {
   for (; bits != 0; bits &= bits - 1) {
     free_slots_.push_back(word * word_bits + static_cast<std::size_t>(std::countr_zero(bits)));
   }
+}
+
+std::vector<std::size_t> Ledger::held() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::size_t> slots;
+  for (std::size_t slot = 0; slot < used_bytes_.size(); ++slot) {
+    if (used_bytes_[slot]) slots.push_back(slot);
+  }
+  return slots;
 }
 
 Ledger::Usage Ledger::usage() const {

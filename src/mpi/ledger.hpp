@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,7 +15,7 @@ namespace transom::detail {
 /// Which blocks are live, and which this rank has dropped. A block has the same slot on all ranks,
 /// so that a few words of bits can tell which ones they have all dropped.
 ///
-/// `drop` and `usage` may be called from any thread; the rest belongs to collectives.
+/// `drop`, `usage` and `held` may be called from any thread; the rest belongs to collectives.
 class Ledger {
  public:
   /// This rank's news, for the ballot of a collective.
@@ -33,6 +34,9 @@ class Ledger {
 
   void drop(std::size_t slot) noexcept;
 
+  /// For a block that is the library's own, and never dropped: leaves it out of the usage.
+  void exempt(std::size_t slot) noexcept;
+
   /// Later drops wait for the next collective.
   [[nodiscard]] Drops collect_drops();
 
@@ -42,6 +46,9 @@ class Ledger {
                                                      Agreement& agreement);
 
   [[nodiscard]] Usage usage() const;
+
+  /// The slots that this rank has not dropped.
+  [[nodiscard]] std::vector<std::size_t> held() const;
 
  private:
   void release(std::size_t word, std::uint64_t bits);
@@ -53,7 +60,7 @@ class Ledger {
 
   mutable std::mutex mutex_;
   std::vector<std::size_t> newly_dropped_;  // with room for every slot, so that drop cannot fail
-  std::vector<std::size_t> used_bytes_;     // by slot
+  std::vector<std::optional<std::size_t>> used_bytes_;  // by slot, until it is dropped
   Usage usage_;
 };
 

@@ -14,16 +14,8 @@
 
 namespace transom::detail::open_mpi_4 {
 
-bool has_unsafe_atomics(const Team& team, MPI_Win win) {
-  if (!is_in_use) return false;
-  bool is_known_safe = false;
-  team.together([&] { is_known_safe = quirks::is_by_component(win, "pt2pt"); });
-  return static_cast<bool>(
-      team.vote(Objection(!is_known_safe && team.neighbours().size() > 1, team.rank())));
-}
-
 CreationTurn::CreationTurn(const Team& team) {
-  if (!is_in_use) return;
+  if (!is_in_use()) return;
   const bool leads = team.own_index() == 0 && team.neighbours().size() > 1;
   std::minstd_rand jitter(static_cast<unsigned>(getpid()));
   for (int attempt = 0; attempt < 2000; ++attempt) {

@@ -6,18 +6,17 @@
 #include "mpi/quirks.hpp"
 #include "mpi/team.hpp"
 
-#include <mpi.h>
-
 namespace transom::detail::open_mpi_4 {
 
-inline constexpr bool is_in_use = quirks::open_mpi_release != 0 && quirks::open_mpi_release < 5;
+[[nodiscard]] inline bool is_in_use() {
+  return quirks::Library::running().is(quirks::Family::open_mpi, 4);
+}
 
-inline constexpr const char* window_advice =
-    is_in_use ? ", or pass --mca osc sm,pt2pt and stay below MPI_THREAD_MULTIPLE" : "";
-
-/// Collective. Whether two ranks of a node reach each other through the `rdma` component, which
-/// crashes in a 64-bit compare-and-swap.
-[[nodiscard]] bool has_unsafe_atomics(const Team& team, MPI_Win win);
+/// How to get a window where MPI has made none, as the end of a sentence.
+[[nodiscard]] inline const char* window_advice() {
+  return is_in_use() ? ", or pass --mca osc sm,ucx on an RDMA network, and sm,pt2pt on another"
+                     : "";
+}
 
 /// Sibling communicators that create windows on one node at the same time get the same file name.
 /// So a team first locks `/dev/shm` on all its nodes, advisorily, or on none of them.

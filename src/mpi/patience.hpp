@@ -7,10 +7,24 @@
 
 namespace transom::detail {
 
+/// Sees to it that one rank speaks for all that wait long.
+class Announcer {
+ public:
+  /// Between 0 and 1: how much later than the first rank this one asks.
+  [[nodiscard]] virtual double lateness() const noexcept = 0;
+
+  /// True unless another rank has spoken within `quiet`. The others then hear that this one has.
+  [[nodiscard]] virtual bool may_speak(std::chrono::nanoseconds quiet) = 0;
+
+ protected:
+  ~Announcer() = default;
+};
+
 /// Who waits, and for how long it may.
 struct Waiter {
   int rank = 0;
   std::optional<std::chrono::nanoseconds> timeout{};
+  Announcer* announcer = nullptr;
 };
 
 /// Times one wait from when it begins to yield the core, so that a short one pays nothing.
@@ -37,6 +51,7 @@ class Patience {
   using Clock = std::chrono::steady_clock;
 
   [[nodiscard]] bool is_due();
+  [[nodiscard]] std::chrono::nanoseconds limit() const noexcept;
   void complain(const std::string& what);
 
   const Waiter& waiter_;

@@ -1,5 +1,5 @@
 /// \file
-/// What every blocking call of the library keeps going, whichever area it belongs to.
+/// What every call of the library keeps going, whichever area it belongs to.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,20 @@ class Service {
   ~Service() = default;
 };
 
-/// Has `serve_all` serve a service for as long as this lives.
+/// While one lives, calls that need not wait do the process's chores: see `make_progress`.
+class Chore {
+ public:
+  Chore();
+  Chore(const Chore&) = delete;
+  Chore& operator=(const Chore&) = delete;
+  ~Chore();
+};
+
+/// Lets such calls enter MPI on this thread, which has built an area; or on all.
+void allow_chores(bool on_any_thread) noexcept;
+[[nodiscard]] bool may_do_chores() noexcept;
+
+/// Has `serve_all`, and with it the progress hook, serve a service for as long as this lives.
 class Enrolment {
  public:
   explicit Enrolment(Service& service);
@@ -39,6 +52,7 @@ class Enrolment {
 
  private:
   Service& service_;
+  Chore chore_;
 };
 
 /// While one lives, this thread's waits poll `service` at every turn, in place of their area's.

@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "core/trace.hpp"
 #include "mpi/installation.hpp"
-#include "mpi/quirks.hpp"
+#include "mpi/progress_hook.hpp"
 
 #include <transom/error.hpp>
 
@@ -33,7 +33,11 @@ void Registry::watch_for_finalize() {
     TRANSOM_MPI(MPI_Finalized, &finalized);
   });
   const std::scoped_lock lock(mutex_);
-  if (initialized == 0) throw InvalidState("an area cannot be built before MPI_Init");
+  if (initialized == 0) {
+    throw InvalidState(
+        "an area cannot be built before MPI_Init, which it needs even on the "
+        "communicator of a session");
+  }
   if (finalized != 0 || finalized_)
     throw InvalidState("an area cannot be built after MPI_Finalize");
   if (watching_) return;
@@ -56,7 +60,7 @@ void Registry::watch_for_finalize() {
 
 Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
   watch_for_finalize();
-  Agreement::Vigil vigil;
+  Agreement::Vigil vigil({Wait::new_area});
   return Team(comm, timeout, [&] {
     if (const auto older = find_alike(comm)) older->keep_vigil(vigil);
   });
@@ -86,7 +90,7 @@ std::shared_ptr<AreaState> Registry::find_alike(MPI_Comm comm) {
 std::optional<std::uint64_t> Registry::find_kin(MPI_Comm comm) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
-    if (area->compare(comm) == MPI_CONGRUENT) return area->kin();
+    if (area->compare(comm) == MPI_IDENT) return area->kin();
   }
   return std::nullopt;
 }
@@ -153,6 +157,7 @@ void Registry::finalize() {
   trace::flush();
   require_working_mpi();
   stop_threads();
+  progress_hook::remove();
   Areas areas;
   {
     const std::scoped_lock lock(mutex_);
@@ -183,7 +188,7 @@ void Registry::finalize() {
 
 }  // namespace transom::detail
 
-#ifdef TRANSOM_MPICH_BEFORE_5
+#ifdef MPICH_NUMVERSION
 /// MPICH 4 switches its locks off before it deletes any attribute, and then fails on one that the
 /// progress thread held at that moment. This stops the thread first, and hands over to whatever
 /// would have been called without it, such as a profiler.

@@ -2,6 +2,8 @@
 
 #include "mpi/ballot.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -10,14 +12,26 @@ namespace {
 
 constexpr auto between_rounds = std::chrono::milliseconds(50);
 
-/// Another thread of a rank could still send a signal, so it gets time to build an engine.
+/// Shorter waits are common, and should not pay for a round.
 constexpr auto grace = std::chrono::milliseconds(400);
 
 struct Answer {
   Objection may_signal;
   Spread leavers;
   Spread stayers;
+  Objection times_out;  // and may then go on to end the others' waits
+  Spread waits;         // each with its rank
 };
+
+std::uint64_t encode(const Wait& wait, int rank) {
+  return std::uint64_t{std::bit_cast<std::uint32_t>(wait)} << 32U |
+         static_cast<std::uint32_t>(rank);
+}
+
+RollCall::Verdict::Stuck decode(std::uint64_t word) {
+  return {static_cast<int>(word & UINT32_MAX),
+          std::bit_cast<Wait>(static_cast<std::uint32_t>(word >> 32U))};
+}
 
 using AnswerWords = std::array<std::uint64_t, sizeof(Answer) / sizeof(std::uint64_t)>;
 
@@ -30,12 +44,12 @@ bool RollCall::Vigil::turn(std::uint64_t progress) noexcept {
   return now_ - since_ >= grace;
 }
 
-std::optional<int> RollCall::attend(const Vigil& vigil, const Inquiry& inquire) {
+std::optional<RollCall::Verdict> RollCall::attend(const Vigil& vigil, const Inquiry& inquire) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return std::nullopt;
-  if (verdict_ && vigil.since_ <= verdict_->for_waits_since) return verdict_->leaver;
+  if (verdict_ && vigil.since_ <= verdict_for_) return verdict_;
   if (vigil.looked_after_ < ended_) return std::nullopt;
-  present_[this_thread_id()] = vigil;
+  present_.insert_or_assign(this_thread_id(), vigil);
   if (team_.spans_nodes() && !team_.may_enter_mpi()) return std::nullopt;
   if (!rounds_.is_over()) {
     if (rounds_.advance()) hear_outcome();
@@ -51,20 +65,29 @@ void RollCall::answer(const Inquiry& inquire) {
   // Until its own wait began, another thread may have ended the wait of one that has not looked
   // since.
   std::vector<ThreadId> stuck;
+  Spread waits;
   for (const auto& [thread, vigil] : present_) {
     if (vigil.looked_after_ >= stuck_since) stuck.push_back(thread);
+    const std::uint64_t own = encode(vigil.wait, team_.rank());
+    waits = {std::min(waits.least(), own), std::max(waits.most(), own)};
   }
   const Outlook before = std::exchange(outlook_, inquire(stuck));
   const bool is_leaving = outlook_ == Outlook::leaving;
   const bool is_done = outlook_ == before &&
                        (is_leaving || (outlook_ == Outlook::silent && stuck_since <= answered_));
   // What the last rank at work is still sending cannot end its own waits.
-  if (left_alone_by_ && outlook_ <= Outlook::still_sending)
-    verdict_ = {*left_alone_by_, stuck_since};
+  if (left_alone_by_ && outlook_ <= Outlook::still_sending) {
+    verdict_ = Verdict{left_alone_by_};
+    verdict_for_ = stuck_since;
+  }
 
   const Spread own(static_cast<std::uint64_t>(team_.rank()));
-  rounds_.begin(std::bit_cast<AnswerWords>(
-      Answer{{!is_done, team_.rank()}, is_leaving ? own : Spread(), is_leaving ? Spread() : own}));
+  rounds_.begin(
+      std::bit_cast<AnswerWords>(Answer{{!is_done, team_.rank()},
+                                        is_leaving ? own : Spread(),
+                                        is_leaving ? Spread() : own,
+                                        {team_.waiter().timeout.has_value(), team_.rank()},
+                                        waits}));
   answered_ = Clock::now();
   stuck_since_ = stuck_since;
 }
@@ -75,10 +98,18 @@ void RollCall::hear_outcome() {
   AnswerWords words{};
   std::copy_n(rounds_.outcome().begin(), words.size(), words.begin());
   const auto all = std::bit_cast<Answer>(words);
-  if (all.leavers.empty() || outlook_ == Outlook::leaving) return;
-  const auto leaver = static_cast<int>(all.leavers.least());
-  if (!all.may_signal) verdict_ = {leaver, stuck_since_};
-  if (all.stayers.unanimous()) left_alone_by_ = leaver;
+  if (outlook_ == Outlook::leaving) return;
+  Verdict verdict{.stuck = {decode(all.waits.least()), decode(all.waits.most())}};
+  if (all.leavers.empty()) {
+    const Wait& first = verdict.stuck[0].wait;
+    if (all.times_out || (first == verdict.stuck[1].wait && first.kind >= Wait::new_area)) return;
+  } else {
+    verdict.leaver = static_cast<int>(all.leavers.least());
+    if (all.stayers.unanimous()) left_alone_by_ = verdict.leaver;
+  }
+  if (all.may_signal) return;
+  verdict_ = verdict;
+  verdict_for_ = stuck_since_;
 }
 
 void RollCall::finish() {

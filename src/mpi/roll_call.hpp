@@ -4,6 +4,7 @@
 #include "mpi/team.hpp"
 #include "mpi/threads.hpp"
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -14,7 +15,19 @@
 
 namespace transom::detail {
 
-/// Finds out that waits are hopeless: some rank is in `MPI_Finalize`, and all others are stuck.
+/// What a rank can be stuck in.
+struct Wait {
+  /// The last two end once all ranks are in the same one.
+  enum Kind : std::uint8_t { signal, exchange, new_area, collective };
+
+  Kind kind;
+  std::uint8_t which = 0;  ///< Of the collectives.
+  std::uint16_t area = 0;  ///< A part of its id.
+
+  friend bool operator==(const Wait&, const Wait&) = default;
+};
+
+/// Finds out that waits are hopeless: every rank is stuck, or in `MPI_Finalize`.
 ///
 /// Only ranks that have waited long answer, so a round ends only if all are waiting, and it costs a
 /// job at work nothing. An answer may be stale by then. So a rank says that it will signal no more
@@ -35,12 +48,26 @@ class RollCall {
   /// Finds the outlook, given the threads that are stuck.
   using Inquiry = std::function<Outlook(std::span<const ThreadId>)>;
 
+  /// Why waits are hopeless.
+  struct Verdict {
+    struct Stuck {
+      int rank;
+      Wait wait;
+    };
+    std::optional<int> leaver{};
+    std::array<Stuck, 2> stuck{};  ///< If none has left: two ranks whose waits differ, if any do.
+  };
+
   /// What one wait remembers.
   class Vigil {
    public:
+    explicit Vigil(Wait kind) noexcept : wait(kind) {}
+
     /// For each slow turn of a wait that has just looked, and has come as far as `progress`.
     /// Returns whether it has stood still for long enough to attend.
     [[nodiscard]] bool turn(std::uint64_t progress) noexcept;
+
+    Wait wait;
 
    private:
     friend RollCall;
@@ -52,18 +79,13 @@ class RollCall {
 
   RollCall(const Team& team, Rounds rounds) : team_(team), rounds_(std::move(rounds)) {}
 
-  /// If the wait is hopeless, returns a rank that has left. All this rank's stuck waits learn that.
-  [[nodiscard]] std::optional<int> attend(const Vigil& vigil, const Inquiry& inquire);
+  /// Says why if the wait is hopeless. All this rank's stuck waits learn that.
+  [[nodiscard]] std::optional<Verdict> attend(const Vigil& vigil, const Inquiry& inquire);
 
   /// Collective. Leaves no message unmatched.
   void finish();
 
  private:
-  struct Verdict {
-    int leaver;
-    Clock::time_point for_waits_since;  // or longer
-  };
-
   void answer(const Inquiry& inquire);
   void hear_outcome();
 
@@ -74,6 +96,7 @@ class RollCall {
   Clock::time_point ended_;
   std::optional<int> left_alone_by_;
   std::optional<Verdict> verdict_;
+  Clock::time_point verdict_for_;  // waits since then, or longer
 
   // The latest answer.
   Clock::time_point answered_;

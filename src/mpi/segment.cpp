@@ -3,6 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "mpi/node_memory.hpp"
+#include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
 
@@ -13,6 +14,10 @@ namespace transom::detail {
 namespace {
 
 std::atomic<std::size_t> permits_taken = 0;
+
+bool is_alone_on_node(const Team& team) {
+  return team.spans_nodes() && team.neighbours().size() == 1;
+}
 
 }  // namespace
 
@@ -33,17 +38,26 @@ Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
   // pages: with others, MPICH 4.0 sends puts to the wrong address.
   const std::size_t alignment = std::max(size.alignment, page_size());
   const std::size_t bytes = grant(team, size);
+  // A rank that is alone on one of several nodes has no use for the memory of this window.
+  const std::size_t from_mpi = is_alone_on_node(team) ? 0 : bytes;
   std::byte* base = nullptr;
-  win_ = make_window(team, team.node(), "MPI_Win_allocate_shared", [&](MPI_Win* win) {
-    return MPI_Win_allocate_shared(static_cast<MPI_Aint>(bytes + alignment), 1, MPI_INFO_NULL,
-                                   team.node(), &base, win);
-  });
+  try {
+    win_ = make_window(team, team.node(), "MPI_Win_allocate_shared", [&](MPI_Win* win) {
+      return MPI_Win_allocate_shared(static_cast<MPI_Aint>(from_mpi + alignment), 1, MPI_INFO_NULL,
+                                     team.node(), &base, win);
+    });
+  } catch (const MpiError& error) {  // which every rank has
+    if (quirks::Library::running().family != quirks::Family::open_mpi) throw;
+    throw MpiError(concat(without_prefix(error.what()),
+                          ". Open MPI needs its sm component for that: if --mca osc or "
+                          "OMPI_MCA_osc is set, add sm to it, as in --mca osc sm,ucx"));
+  }
 
   const std::size_t padding = align_up(address_of(base), alignment) - address_of(base);
-  own_ = {base + padding, bytes};
   extents_ = team.gather_on_node(Extent{padding, bytes});
 
   team.together([&] {
+    make_own(team, {base + padding, from_mpi}, alignment);
     if (size.prepare) size.prepare(own_);
     commit(own_);
     for (std::size_t i = 0; i < bases_.size(); ++i) {
@@ -54,7 +68,16 @@ Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
                   &share);
       bases_[i] = address_of(share) + extents_[i].padding;
     }
+    bases_[team.own_index()] = address_of(own_.data());
   });
+}
+
+void Segment::make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment) {
+  if (team.size() == 1) overlay_.emplace(by_mpi);  // MPI gives one rank private memory
+  const auto pages = is_alone_on_node(team) ? OwnPages::allocate(extents_[0].bytes, alignment)
+                                            : OwnPages::mirror(by_mpi, alignment);
+  own_ = pages ? pages->memory() : by_mpi;
+  keeper_ = pages;
 }
 
 }  // namespace transom::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/handles.hpp"
+#include "mpi/own_pages.hpp"
 #include "mpi/shares.hpp"
 
 #include <transom/layout/detail/region.hpp>
@@ -38,6 +39,8 @@ class Segment final : public Shares {
     return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
   }
 
+  void discard(std::span<std::byte> range) const noexcept override { discard_pages(range); }
+
   /// The window over the node, and where a neighbour's share begins in it.
   [[nodiscard]] MPI_Win window() const noexcept { return win_.get(); }
   [[nodiscard]] std::size_t displacement(std::size_t neighbour) const noexcept {
@@ -50,8 +53,11 @@ class Segment final : public Shares {
     std::size_t bytes;
   };
 
+  void make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment);
+
   std::optional<WindowPermit> permit_;
   Win win_;
+  std::optional<SharedOverlay> overlay_;
   std::vector<Extent> extents_;
 };
 
@@ -60,7 +66,7 @@ class Segment final : public Shares {
 template <class Create>
 [[nodiscard]] Win make_window(const Team& team, MPI_Comm comm, const char* call, Create&& create) {
   MPI_Win raw = MPI_WIN_NULL;
-  const int code = create(&raw);
+  const int code = (MpiCall(), create(&raw));
   Win win;
   // One that only some ranks have can never be freed.
   if (!team.has_any_failed(comm, code, call)) *win.out() = raw;

@@ -42,6 +42,12 @@ class Shares {
   /// mapped.
   [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
 
+  /// What keeps `own()` at its address after these shares have gone. Null if nothing can.
+  [[nodiscard]] const std::shared_ptr<const void>& keeper() const noexcept { return keeper_; }
+
+  /// Gives a range of a share, which nobody will read again, back to the system if it can.
+  virtual void discard(std::span<std::byte> /*range*/) const noexcept {}
+
   /// Of a neighbour that is mapped.
   [[nodiscard]] virtual std::span<std::byte> share(std::size_t neighbour) const noexcept = 0;
 
@@ -49,6 +55,7 @@ class Shares {
   explicit Shares(const Team& team) : bases_(team.neighbours().size()) {}
 
   std::span<std::byte> own_;
+  std::shared_ptr<const void> keeper_;
   std::vector<std::uintptr_t> bases_;
 };
 

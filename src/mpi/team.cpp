@@ -89,10 +89,9 @@ Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
     : waiter_{.timeout = timeout} {
   check_usable(comm);
   TRANSOM_MPI(MPI_Comm_rank, comm, &waiter_.rank);
-  int level = 0;
-  TRANSOM_MPI(MPI_Query_thread, &level);
-  any_thread_ = level == MPI_THREAD_MULTIPLE;
-  one_thread_ = level == MPI_THREAD_SINGLE;
+  TRANSOM_MPI(MPI_Query_thread, &level_);
+  if (level_ == MPI_THREAD_SERIALIZED) MpiCall::serialize_all();
+  allow_chores(allows_any_thread());
 
   // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
   MPI_Request arrived = MPI_REQUEST_NULL;
@@ -142,17 +141,26 @@ int Team::rank_of_leader(int leader) const {
   return rank;
 }
 
-bool Team::spans_job() const {
+int Team::compare(MPI_Comm other) const {
+  Group own;
+  Group theirs;
+  TRANSOM_MPI(MPI_Comm_group, comm(), own.out());
+  TRANSOM_MPI(MPI_Comm_group, other, theirs.out());
   int likeness = MPI_UNEQUAL;
-  TRANSOM_MPI(MPI_Comm_compare, comm(), MPI_COMM_WORLD, &likeness);
-  return likeness != MPI_UNEQUAL;
+  TRANSOM_MPI(MPI_Group_compare, own.get(), theirs.get(), &likeness);
+  return likeness;
 }
 
 void Team::throw_barred(const char* operation) {
   throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
 }
 
+/// An area that needs no MPI keeps other threads out of it, where they would have to take turns.
 void Team::drive() const {
+  if (level_ != MPI_THREAD_SERIALIZED || is_builder() || state_->service != nullptr) drive_all();
+}
+
+void Team::drive_all() const {
   if (serve_all() != Served::not_here || !may_enter_mpi()) return;
   int found = 0;
   TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
@@ -161,7 +169,7 @@ void Team::drive() const {
 void Team::drive_own(Awaited awaited) const {
   thread_local unsigned turns = 0;
   Service* const own = Favour::current() != nullptr ? Favour::current() : state_->service.load();
-  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive();
+  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive_all();
   own->serve(awaited == Awaited::batch ? 8 : 1);
 }
 

@@ -3,6 +3,8 @@
 #include "mpi/handles.hpp"
 #include "mpi/wait.hpp"
 
+#include <transom/dma/detail/chores.hpp>
+
 #include <mpi.h>
 
 #include <array>
@@ -67,14 +69,20 @@ class Team {
   /// The rank of one of them.
   [[nodiscard]] int rank_of_leader(int leader) const;
 
-  /// Whether these are all the ranks of `MPI_COMM_WORLD`.
-  [[nodiscard]] bool spans_job() const;
+  /// What `MPI_Group_compare` says of these ranks and those of `other`. Open MPI 5 cannot compare
+  /// the communicators if only one is of a session.
+  [[nodiscard]] int compare(MPI_Comm other) const;
 
-  [[nodiscard]] bool allows_any_thread() const noexcept { return any_thread_; }
-  [[nodiscard]] bool has_one_thread() const noexcept { return one_thread_; }
+  /// Whether these are all the ranks of `MPI_COMM_WORLD`.
+  [[nodiscard]] bool spans_job() const { return compare(MPI_COMM_WORLD) != MPI_UNEQUAL; }
+
+  /// Whether threads may be in MPI at the same time.
+  [[nodiscard]] bool allows_any_thread() const noexcept { return level_ == MPI_THREAD_MULTIPLE; }
+
+  /// For a call that needs MPI. At `MPI_THREAD_SERIALIZED` the application counts it as an MPI
+  /// call.
   [[nodiscard]] bool may_enter_mpi() const noexcept {
-    return any_thread_ ||
-           std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
+    return level_ >= MPI_THREAD_SERIALIZED || is_builder();
   }
 
   /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
@@ -91,12 +99,14 @@ class Team {
   /// `drive` for a wait that this area's traffic will end. Serving an area costs a poll of the
   /// network, so the others get only every few turns.
   void drive_own(Awaited awaited) const;
+  void set_announcer(Announcer& announcer) noexcept { waiter_.announcer = &announcer; }
   void set_service(Service& service) noexcept { state_->service = &service; }
 
   /// Waits, driving and yielding the core. Throws as Patience does, to which `what` goes.
   template <class Done, class What, class Besides = decltype(nothing_more)>
   void wait_until(Awaited awaited, Done&& done, const What& what,
                   const Besides& besides = {}) const {
+    make_progress();
     wait_in_turns(waiter_, done, what, besides, [&](Backoff& backoff) {
       if (awaited != Awaited::memory) {
         backoff.pause_after_mpi();
@@ -171,6 +181,10 @@ class Team {
 
  private:
   [[noreturn]] static void throw_barred(const char* operation);
+  [[nodiscard]] bool is_builder() const noexcept {
+    return std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
+  }
+  void drive_all() const;
   void find_neighbours();
   void gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const;
   void reduce_to_largest(std::span<std::uint64_t> words) const;
@@ -188,13 +202,12 @@ class Team {
     std::atomic<Service*> service = nullptr;
   };
   std::unique_ptr<State> state_ = std::make_unique<State>();
-  bool any_thread_ = false;
-  bool one_thread_ = false;  // as the program has promised MPI
+  int level_ = MPI_THREAD_SINGLE;
 };
 
 /// The end of every message about a thread that may not enter MPI.
 inline constexpr const char* thread_rule =
-    "below MPI_THREAD_MULTIPLE only the thread that built the area may enter MPI. Make the call "
-    "from that thread, or ask MPI_Init_thread for MPI_THREAD_MULTIPLE";
+    "below MPI_THREAD_SERIALIZED only the thread that built the area may enter MPI. Make the call "
+    "from that thread, or ask MPI_Init_thread for MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE";
 
 }  // namespace transom::detail

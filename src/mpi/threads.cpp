@@ -1,12 +1,20 @@
 #include "mpi/threads.hpp"
 
+#include "core/text.hpp"
+#include "mpi/helper_threads.hpp"
+
+#include <transom/error.hpp>
+
+#include <linux/membarrier.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <mutex>
 #include <set>
 #include <string>
@@ -60,22 +68,31 @@ void become_library_thread(const char* role) {
   static_cast<void>(pthread_setname_np(pthread_self(), name.data()));
 }
 
-std::optional<std::vector<ListedThread>> list_threads() {
+bool has_process_barrier() noexcept {
+  static const long offered = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0);
+  return offered > 0 && (offered & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
+}
+
+void process_barrier() {
+  // Registering takes milliseconds, which a process that never needs this should not pay.
+  static const long registered =
+      syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+  if (registered != 0 || syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
+    throw Error("membarrier failed: " + system_error_text(errno));
+  }
+}
+
+bool has_other_threads(std::span<const ThreadId> known) {
   namespace fs = std::filesystem;
-  std::vector<ListedThread> threads;
   std::error_code failure;
   for (fs::directory_iterator task("/proc/self/task", failure); task != fs::directory_iterator();
        task.increment(failure)) {
-    std::string line;  // "ID (NAME) STATE ...", unless it has just ended
-    std::getline(std::ifstream(task->path() / "stat"), line);
-    const std::size_t name_end = line.rfind(") ");
-    if (name_end == std::string::npos) continue;
-    const ThreadId id = std::stoi(line);
-    if (Badge::is_worn_by(id)) continue;
-    const char state = line[name_end + 2];
-    threads.push_back({id, state == 'R' || state == 'D'});
+    const ThreadId id = std::stoi(task->path().filename());
+    if (std::ranges::count(known, id) == 0 && !Badge::is_worn_by(id) && !is_idle_helper(id)) {
+      return true;
+    }
   }
-  return failure || threads.empty() ? std::nullopt : std::optional(threads);
+  return static_cast<bool>(failure);
 }
 
 }  // namespace transom::detail

@@ -4,8 +4,7 @@
 
 #include <sys/types.h>
 
-#include <optional>
-#include <vector>
+#include <span>
 
 namespace transom::detail {
 
@@ -13,15 +12,16 @@ using ThreadId = pid_t;
 
 [[nodiscard]] ThreadId this_thread_id() noexcept;
 
-/// Names the calling thread "transom-<role>" for debuggers, and leaves it out of `list_threads`.
+/// Names the calling thread "transom-<role>" for debuggers, and marks it as not the application's.
 void become_library_thread(const char* role);
 
-struct ListedThread {
-  ThreadId id;
-  bool is_running;  ///< Or ready to, or waiting for a disk.
-};
+/// Has every thread of the process pass a memory barrier, so that they need none of their own. It
+/// may be called only if the system has that.
+[[nodiscard]] bool has_process_barrier() noexcept;
+void process_barrier();
 
-/// Nothing if the system does not say.
-[[nodiscard]] std::optional<std::vector<ListedThread>> list_threads();
+/// Whether the application may have threads besides these. The library's own do not count, nor do
+/// sleeping ones that MPI, its network libraries or CUDA have started. In doubt it is true.
+[[nodiscard]] bool has_other_threads(std::span<const ThreadId> known);
 
 }  // namespace transom::detail

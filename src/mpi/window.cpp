@@ -1,31 +1,23 @@
 #include "mpi/window.hpp"
 
-#include "core/arithmetic.hpp"
 #include "core/text.hpp"
-#include "mpi/node_memory.hpp"
+#include "mpi/ballot.hpp"
 #include "mpi/open_mpi_4.hpp"
 
 #include <transom/error.hpp>
 
+#include <array>
 #include <thread>
 
 namespace transom::detail {
 namespace {
 
-/// Buffers are read and written in place while MPI accesses them, which only one model allows.
-void require_unified_model(MPI_Win win) {
-  int* model = nullptr;
-  int found = 0;
-  TRANSOM_MPI(MPI_Win_get_attr, win, MPI_WIN_MODEL, &model, &found);
-  if (found != 0 && *model != MPI_WIN_UNIFIED) {
-    throw MpiError("this MPI keeps separate copies of a window's memory (MPI_WIN_SEPARATE)");
-  }
-}
-
-/// Stands in for memory of no size, as several MPIs fail on an empty window.
-std::span<std::byte> nowhere() {
-  static auto* const page = new std::byte[2 * page_size()];
-  return {to_pointer(align_up(address_of(page), page_size())), 0};
+quirks::WindowFaults faults_of(const Team& team, MPI_Win win) {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length);
+  return {quirks::Library::running(),
+          {name.data(), team.neighbours().size() > 1, team.allows_any_thread()}};
 }
 
 }  // namespace
@@ -41,40 +33,65 @@ Window::Window(const Team& team, std::uint16_t id, const Approach& approach, con
   base_ = address_of(own_.data());
   if (supplied_) return;
   if (!team.spans_nodes()) {
-    team.together([&] { epoch_ = lock_all(segment_->window()); });
+    team.together([&] {
+      epoch_ = lock_all(segment_->window());
+      faults_ = faults_of(team, handle());
+    });
   } else if (route_ == Route::rma) {
-    create(team, approach, own_.size());
+    create(team, approach);
   }
 }
 
-Window::Window(const Team& team, std::uint16_t id, const Approach& approach,
-               std::span<std::byte> exposed)
+Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
     : id_(id),
-      approached_(approach.route),
-      own_(exposed.empty() ? nowhere() : exposed),
-      base_(address_of(own_.data()) / page_size() * page_size()) {
-  if (route_ != Route::rma) return;
-  // Whole pages, which are mapped if any of their bytes is.
-  const std::uintptr_t end = address_of(own_.data()) + std::max<std::size_t>(own_.size(), 1);
-  create(team, approach, align_up(end, page_size()) - base_);
+      approached_(exposure.route),
+      own_(exposure.array),
+      base_(address_of(own_.data()) / alignof(std::max_align_t) * alignof(std::max_align_t)),
+      dynamic_(exposure.dynamic) {
+  if (own_.data() == nullptr) {  // a base of 0 would say that this rank cannot reach it
+    base_ = address_of(this);
+    own_ = {to_pointer(base_), 0};
+  }
+  if (dynamic_ == nullptr) return;
+  try {
+    team.together([&] {
+      faults_ = faults_of(team, handle());
+      dynamic_->attach(id, own_);
+      is_attached_ = true;
+    });
+  } catch (const Error&) {
+    detach();
+    throw;
+  }
+  bases_by_rank_ = gather_addresses(team, base_);
 }
 
 Window::~Window() {
   const Lease last = std::exchange(leased_, nullptr);
   while (!last.expired()) std::this_thread::yield();
+  or_end_job("a window cannot be freed", [this] { detach(); });
 }
 
-void Window::create(const Team& team, const Approach& approach, std::size_t bytes) {
+void Window::revoke() const noexcept {
+  is_revoked_ = true;
+  if (dynamic_ != nullptr) dynamic_->revoke(id_);
+}
+
+void Window::detach() const {
+  if (std::exchange(is_attached_, false)) dynamic_->detach(own_);
+}
+
+void Window::create(const Team& team, const Approach& approach) {
   team.together([&] { permit_.emplace(); });
   try {
     const open_mpi_4::CreationTurn turn(team);
     created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
-      return MPI_Win_create(to_pointer(base_), static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL,
-                            team.comm(), win);
+      return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
     });
     team.together([&] {
       require_unified_model(created_.get());
       epoch_ = lock_all(created_.get());
+      faults_ = faults_of(team, handle());
     });
   } catch (const MpiError& error) {  // which every rank has
     epoch_ = {};
@@ -82,11 +99,16 @@ void Window::create(const Team& team, const Approach& approach, std::size_t byte
     permit_.reset();
     route_ = atomics_route_ = Route::message;
     if (approach.may_fall_back) return;
-    throw RouteUnavailable(
-        concat("the rma route needs a window, but ", without_prefix(error.what()),
-               ". Leave the route unset to fall back to messages", open_mpi_4::window_advice));
+    throw_no_window(error);
   }
-  if (open_mpi_4::has_unsafe_atomics(team, created_.get())) atomics_route_ = Route::message;
+  if (team.vote(Objection(faults_.has_unsafe_atomics, team.rank())))
+    atomics_route_ = Route::message;
+}
+
+void throw_no_window(const Error& why) {
+  throw RouteUnavailable(concat("the rma route needs a window, but ", without_prefix(why.what()),
+                                ". Leave the route unset to fall back to messages",
+                                open_mpi_4::window_advice()));
 }
 
 }  // namespace transom::detail

@@ -1,17 +1,21 @@
 #pragma once
 
+#include "mpi/dynamic_window.hpp"
 #include "mpi/handles.hpp"
+#include "mpi/quirks.hpp"
 #include "mpi/segment.hpp"
 #include "mpi/team.hpp"
 
 #include <transom/area/route.hpp>
 #include <transom/layout/detail/region.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace transom::detail {
 
@@ -22,13 +26,22 @@ struct Approach {
   Supplier supplier = nullptr;  ///< Without one, MPI makes the memory.
 };
 
+/// An array of the application's, and how other ranks are to reach it.
+struct Exposure {
+  std::span<std::byte> array;
+  Route route;
+  DynamicWindow* dynamic;  ///< For `rma`.
+};
+
+/// Throws RouteUnavailable, for `rma` where MPI has made no window.
+[[noreturn]] void throw_no_window(const Error& why);
+
 /// Memory on every rank of a team, and the way to it. It is shares that buffers are carved from,
 /// or the application's own. Building and destroying one are collective.
 class Window {
  public:
   Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size);
-  Window(const Team& team, std::uint16_t id, const Approach& approach,
-         std::span<std::byte> exposed);
+  Window(const Team& team, std::uint16_t id, const Exposure& exposure);
 
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
@@ -54,8 +67,19 @@ class Window {
 
   [[nodiscard]] bool holds(std::size_t offset, std::size_t bytes) const noexcept {
     const std::size_t start = offset - (address_of(own_.data()) - base_);
-    return start <= own_.size() && bytes <= own_.size() - start;
+    return start <= own_.size() && bytes <= own_.size() - start && !is_revoked();
   }
+
+  /// For exposed memory that this rank has dropped. It then holds nothing, but requests that have
+  /// begun may still be at work on it. After those, MPI should be told.
+  void revoke() const noexcept;
+  [[nodiscard]] bool is_revoked() const noexcept {
+    return is_revoked_.load(std::memory_order_relaxed);
+  }
+  void detach() const;
+
+  /// Null unless this is exposed memory on `rma`, which an origin must enter first.
+  [[nodiscard]] DynamicWindow* dynamic() const noexcept { return dynamic_; }
 
   /// Null for exposed memory, which no other rank maps.
   [[nodiscard]] const Shares* shares() const noexcept {
@@ -63,7 +87,13 @@ class Window {
   }
 
   /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
-  [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
+  [[nodiscard]] MPI_Win handle() const noexcept {
+    return dynamic_ != nullptr ? dynamic_->handle() : epoch_.get();
+  }
+  [[nodiscard]] const quirks::WindowFaults& faults() const noexcept { return faults_; }
+  [[nodiscard]] Probed probed(int rank) const noexcept {
+    return dynamic_ != nullptr ? dynamic_->probed(rank) : Probed{rank, handle()};
+  }
 
   /// For one who holds none of its buffers: another thread's collective may free the window, but
   /// waits while a lease is locked. All calls on it have been flushed before one expires.
@@ -72,6 +102,7 @@ class Window {
 
   /// Where a rank's offset 0 is in `handle()`.
   [[nodiscard]] std::size_t displacement(int rank) const noexcept {
+    if (dynamic_ != nullptr) return bases_by_rank_[static_cast<std::size_t>(rank)];
     return created_ ? 0 : segment_->displacement(static_cast<std::size_t>(rank));
   }
 
@@ -92,7 +123,7 @@ class Window {
   [[nodiscard]] std::unique_ptr<Annex>& annex() const noexcept { return annex_; }
 
  private:
-  void create(const Team& team, const Approach& approach, std::size_t bytes);
+  void create(const Team& team, const Approach& approach);
 
   std::uint16_t id_;
   Route approached_;
@@ -105,6 +136,11 @@ class Window {
   std::optional<WindowPermit> permit_;
   Win created_;
   Epoch epoch_;
+  quirks::WindowFaults faults_;
+  DynamicWindow* dynamic_ = nullptr;
+  std::vector<std::uint64_t> bases_by_rank_;  // in that
+  mutable bool is_attached_ = false;
+  mutable std::atomic<bool> is_revoked_ = false;
   std::shared_ptr<const Epoch> leased_{&epoch_, [](const Epoch*) {}};
   mutable std::unique_ptr<Annex> annex_;
 };

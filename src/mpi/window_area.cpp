@@ -20,6 +20,20 @@ std::shared_ptr<const detail::Allocation> charted(std::shared_ptr<const detail::
   return buffer;
 }
 
+/// The application's hold on an exposed buffer. Requests may keep the buffer for longer, but the
+/// array may be freed as soon as this is gone.
+class ExposedHold {
+ public:
+  explicit ExposedHold(std::shared_ptr<const detail::Allocation> buffer) noexcept
+      : buffer_(std::move(buffer)) {}
+  ExposedHold(const ExposedHold&) = delete;
+  ExposedHold& operator=(const ExposedHold&) = delete;
+  ~ExposedHold() { buffer_->area->revoke(*buffer_); }
+
+ private:
+  std::shared_ptr<const detail::Allocation> buffer_;
+};
+
 }  // namespace
 
 using detail::Collective;
@@ -75,7 +89,9 @@ std::shared_ptr<const detail::Allocation> WindowArea::expose_region(const detail
                                                                     const detail::ElementType& type,
                                                                     std::string_view name,
                                                                     CallSite where) {
-  return charted(detail::expose(inside(), memory, type, name), memory.element_size, where);
+  const auto buffer =
+      charted(detail::expose(inside(), memory, type, name), memory.element_size, where);
+  return {std::make_shared<ExposedHold>(buffer), buffer.get()};
 }
 
 Signal Signals::operator[](std::size_t index) const {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 
 namespace transom::detail {
 namespace {
@@ -27,15 +28,14 @@ WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& app
       shape(kind),
       alignment(std::max(size.alignment, page_size())) {}
 
-WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
-                         std::span<std::byte> memory)
-    : window(team, id, approach, memory) {}
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Exposure& exposure)
+    : window(team, id, exposure) {}
 
 WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach,
                        Prepare prepare)
     : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
   const ShareSize first{.wanted = smallest_window, .prepare = prepare_};
-  approach_.route = add(approach, first, Shape::even).window.route();
+  approach_.route = add(first, Shape::even).window.route();
   approach_.may_fall_back = false;
 }
 
@@ -53,17 +53,25 @@ WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
   return block;
 }
 
-WindowPool::Block WindowPool::expose(std::span<std::byte> memory, const Approach& approach) {
-  Entry& entry = add(approach, memory);
-  entry.blocks = 1;
+WindowPool::Block WindowPool::expose(const Exposure& exposure) {
+  auto made = std::make_unique<Entry>(team_, next_id(), exposure);
+  Entry& entry = *made;
+  const std::scoped_lock lock(mutex_);
+  exposed_.emplace(entry.window.id(), std::move(made));
+  list(entry.window);
   return {&entry, address_of(entry.window.own().data()) - entry.window.base(), 0};
 }
 
 void WindowPool::release(const Block& block) {
-  block.entry->free.release(block.offset, block.bytes);
-  --block.entry->blocks;
-  if (block.entry->shape != Shape::exposed) return;
-  free_empty_windows([](const Entry& entry) { return entry.shape == Shape::exposed; });
+  if (block.entry->shape != Shape::exposed) {
+    block.entry->free.release(block.offset, block.bytes);
+    --block.entry->blocks;
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  unlist(block.entry->window);
+  const auto doomed = exposed_.extract(block.entry->window.id());
+  lock.unlock();  // as it may enter MPI as it goes
 }
 
 /// The first window in which the block fits on every rank. In even ones, all ranks see the same.
@@ -86,10 +94,10 @@ WindowPool::Entry& WindowPool::grow(const Need& need) {
   free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
   const ShareSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
   try {
-    return add(approach_, size, need.shape);
+    return add(size, need.shape);
   } catch (const OutOfMemory&) {
     if (!trim()) throw;
-    return add(approach_, size, need.shape);
+    return add(size, need.shape);
   }
 }
 
@@ -110,18 +118,31 @@ std::size_t WindowPool::wanted_size(const Need& need) const {
   return std::max(smallest_window, growth_for(bytes, capacity, blocks));
 }
 
-template <class... Memory>
-WindowPool::Entry& WindowPool::add(const Approach& approach, const Memory&... memory) {
-  const auto id = static_cast<std::size_t>(std::ranges::find(by_id_, nullptr) - by_id_.begin());
-  if (id > UINT16_MAX) throw OutOfMemory("an area holds at most 65,536 exposed arrays. Drop some");
+WindowPool::Entry& WindowPool::add(const ShareSize& size, Shape shape) {
   std::list<Entry> made;
-  Entry& entry = made.emplace_back(team_, static_cast<std::uint16_t>(id), approach, memory...);
+  Entry& entry = made.emplace_back(team_, next_id(), approach_, size, shape);
   const std::scoped_lock lock(mutex_);
   entries_.splice(entries_.end(), made);
-  by_id_.resize(std::max(by_id_.size(), id + 1));
-  by_id_[id] = &entry.window;
-  if (entry.window.route() != Route::shared) ++not_shared_;
+  list(entry.window);
   return entry;
+}
+
+std::uint16_t WindowPool::next_id() const {
+  if (!free_ids_.empty()) return free_ids_.back();
+  if (by_id_.size() <= UINT16_MAX) return static_cast<std::uint16_t>(by_id_.size());
+  throw OutOfMemory("an area holds at most 65,536 exposed arrays and windows. Drop some");
+}
+
+void WindowPool::list(const Window& window) {
+  free_ids_.empty() ? by_id_.push_back(nullptr) : free_ids_.pop_back();
+  by_id_[window.id()] = &window;
+  if (window.route() != Route::shared) ++not_shared_;
+}
+
+void WindowPool::unlist(const Window& window) {
+  by_id_[window.id()] = nullptr;
+  free_ids_.push_back(window.id());
+  if (window.route() != Route::shared) --not_shared_;
 }
 
 template <class Predicate>
@@ -131,8 +152,7 @@ bool WindowPool::free_empty_windows(Predicate&& chosen) {
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
     if (entry->blocks != 0 || !chosen(*entry)) continue;
-    by_id_[entry->window.id()] = nullptr;
-    if (entry->window.route() != Route::shared) --not_shared_;
+    unlist(entry->window);
     doomed.splice(doomed.end(), entries_, entry);
   }
   return !doomed.empty();
@@ -140,6 +160,28 @@ bool WindowPool::free_empty_windows(Predicate&& chosen) {
 
 bool WindowPool::trim() {
   return free_empty_windows([](const Entry&) { return true; });
+}
+
+void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighbour) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries_) {
+    std::map<std::size_t, std::size_t> ranges;
+    for (const Block& block : kept) {
+      if (block.entry == &entry && block.bytes != 0) ranges.emplace(block.offset, block.bytes);
+    }
+    const bool has_kept = std::ranges::count(kept, &entry, &Block::entry) != 0;
+    if (has_kept && entry.shape == Shape::lopsided && neighbour != team_.own_index()) {
+      continue;  // its offsets are not this rank's
+    }
+    const Shares& shares = *entry.window.shares();
+    const std::span share = shares.share(neighbour);
+    ranges.emplace(share.size(), 0);
+    std::size_t first = 0;
+    for (const auto& [offset, bytes] : ranges) {
+      shares.discard(share.subspan(first, offset - first));
+      first = offset + bytes;
+    }
+  }
 }
 
 const Window* WindowPool::window(std::uint16_t id) const {

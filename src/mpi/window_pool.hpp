@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -27,8 +29,7 @@ class WindowPool {
   struct Entry {
     Entry(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size,
           Shape kind);
-    Entry(const Team& team, std::uint16_t id, const Approach& approach,
-          std::span<std::byte> memory);
+    Entry(const Team& team, std::uint16_t id, const Exposure& exposure);
 
     Window window;
     RangeAllocator free{0};
@@ -61,13 +62,16 @@ class WindowPool {
   [[nodiscard]] Block take(Collective collective, std::size_t bytes, const Spread& all_bytes,
                            std::size_t alignment);
 
-  [[nodiscard]] Block expose(std::span<std::byte> memory, const Approach& approach);
+  [[nodiscard]] Block expose(const Exposure& exposure);
 
-  /// The window of an exposed block goes with it, which is collective.
+  /// The window of an exposed block goes with it.
   void release(const Block& block);
 
   /// Frees the windows that hold no block. Returns whether there were any.
   bool trim();
+
+  /// Gives a neighbour's memory back to the system, but for the blocks that are `kept`.
+  void discard_all_but(std::span<const Block> kept, std::size_t neighbour) const;
 
   /// These may be called from any thread.
   [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
@@ -78,6 +82,7 @@ class WindowPool {
   void for_each_window(Visit&& visit) const {
     const std::scoped_lock lock(mutex_);
     for (const Entry& entry : entries_) visit(entry.window);
+    for (const auto& [id, entry] : exposed_) visit(entry->window);
   }
 
  private:
@@ -91,8 +96,12 @@ class WindowPool {
   [[nodiscard]] Block find(Collective collective, const Need& need);
   [[nodiscard]] Entry& grow(const Need& need);
   [[nodiscard]] std::size_t wanted_size(const Need& need) const;
-  template <class... Memory>
-  Entry& add(const Approach& approach, const Memory&... memory);
+  Entry& add(const ShareSize& size, Shape shape);
+  [[nodiscard]] std::uint16_t next_id() const;
+
+  /// These need the lock.
+  void list(const Window& window);
+  void unlist(const Window& window);
   template <class Predicate>
   bool free_empty_windows(Predicate&& chosen);
 
@@ -102,7 +111,9 @@ class WindowPool {
   Prepare prepare_;
   mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
   std::list<Entry> entries_;
+  std::map<std::uint16_t, std::unique_ptr<Entry>> exposed_;
   std::vector<const Window*> by_id_;
+  std::vector<std::uint16_t> free_ids_;
   std::atomic<std::size_t> not_shared_ = 0;  // windows with another route
 };
 

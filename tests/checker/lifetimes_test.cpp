@@ -50,6 +50,41 @@ TEST_P(Program, OnOneNodeReusesASourceBeforeItsTargetHasWaited) {
   expect_report({"the source of rank 0's put"});
 }
 
+TEST_P(Program, PutsThroughTheHandleOfAReusedHeapBuffer) {
+  auto block = checked.heap().allocate<int>(4);
+  const auto handles = checked.allocate<HeapHandle<int>>(1);
+  HeapHandle<int> handle = block.handle();
+  const auto publish = [&] {
+    if (rank == 2) engine.put_value(handles.on(0), handle);
+    fence();
+  };
+  publish();
+  block = {};
+  block = checked.heap().allocate<int>(4);
+  if (!faulty) handle = block.handle();
+  publish();
+  const std::string put = "rank 0's put at lifetimes_test.cpp:" + std::to_string(__LINE__ + 1);
+  on(0, [&] {
+    engine.put(checked.heap().view(handles.span()[0]).slice(1, 2), view(ones).slice(0, 2));
+  });
+  fence();
+  EXPECT_EQ(block.span()[1], rank == 2 && !faulty ? 1 : 0);
+  expect_report({put, "stale handle", "16 bytes that rank 2 has dropped", "reused"});
+}
+
+TEST_P(Program, ChangesASourceBeforeAnotherEnginesFence) {
+  on(0, [&] {
+    other.put(cells(2), ones);
+    other.get(got, cells(1));
+    if (faulty) ones[0] = 2;
+  });
+  fence();
+  EXPECT_EQ(table.span()[3], rank == 2 ? 1 : 0);
+  EXPECT_EQ(got[3], rank == 0 ? 0 : 7);
+  ones[0] = 3;
+  expect_report({"the source of rank 0's put"});
+}
+
 /// The heap holds four such blocks.
 TEST_P(Program, RecyclesHeapBlocksWithoutAFlush) {
   on(0, [&] {

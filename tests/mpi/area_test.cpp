@@ -2,6 +2,7 @@
 #include "support/world.hpp"
 
 #include <linux/mempolicy.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +20,15 @@ class Areas : public WithArea {
   static std::size_t windows_at_rest() {
     WindowArea(MPI_COMM_WORLD).close();
     return windows();
+  }
+
+  /// Of whole pages; none where they are not mapped.
+  static std::size_t resident_bytes(void* first, std::size_t bytes) {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    std::vector<unsigned char> pages(bytes / page);
+    if (mincore(first, bytes, pages.data()) != 0) return 0;
+    return page * static_cast<std::size_t>(
+                      std::ranges::count_if(pages, [](auto one) { return one % 2 != 0; }));
   }
 
   static void expect_ring_works(WindowArea& ring) {
@@ -217,15 +227,65 @@ TEST_F(Areas, CloseAtOnceAndThenThrow) {
   EXPECT_TRUE(unfinished.test());
   EXPECT_EQ(got, std::vector<int>(4, next + 1));
   EXPECT_ERROR(InvalidState, closing.allocate<int>(1), "allocate", "close()");
-  EXPECT_ERROR(InvalidState, buffer.data(), "close()");
-  EXPECT_ERROR(InvalidState, buffer.on(next), "close()");
-  EXPECT_ERROR(InvalidState, buffer.span(rank), "close()");
+  EXPECT_EQ(contents(buffer), std::vector<int>(4, rank + 1));
+  EXPECT_EQ(buffer.span(rank).data(), buffer.data());
+  if (size > 1) {
+    EXPECT_ERROR(InvalidState, buffer.on(next), "close()");
+    EXPECT_ERROR(InvalidState, buffer.span(next), "close()");
+  }
   EXPECT_ERROR(InvalidState, buffer.window(), "close()");
   EXPECT_ERROR(InvalidState, engine.put(stale, got), "put", "close()");
   EXPECT_ERROR(InvalidState, engine.put(stale, got, signal), "put", "close()");
   EXPECT_ERROR(InvalidState, engine.wait(signal, 0), "close()");
   EXPECT_ERROR(InvalidState, engine.fence(), "close()");
   EXPECT_ERROR(InvalidState, Engine(closing), "close()");
+}
+
+TEST_F(Areas, GiveTheirMemoryBackOnceAllHaveLetGo) {
+  SKIP_UNLESS(!by_gasnet);
+  constexpr std::size_t bytes = 8U << 20U;
+  std::optional<WindowArea> doomed(std::in_place, MPI_COMM_WORLD,
+                                   WindowAreaOptions{.heap_bytes = bytes});
+  auto buffer = doomed->allocate<char>(bytes);
+  std::ranges::fill(buffer.span(), 1);
+  const std::array<void*, 2> places{buffer.data(), doomed->heap().resource()->allocate(1)};
+  doomed->heap().resource()->deallocate(places[1], 1);
+  const auto resident = [&] {
+    return resident_bytes(places[0], bytes) + resident_bytes(places[1], bytes);
+  };
+  Engine(*doomed).fence();
+
+  if (rank != last) buffer = {};
+  doomed.reset();
+  dma.fence();
+  EXPECT_EQ(resident(), 2 * bytes);
+  if (rank == last) {
+    EXPECT_EQ(std::ranges::count(buffer.span(), 1), bytes);
+  }
+  barrier_in_plain_mpi();
+  buffer = {};
+  for (int i = 0; i < (one_node ? 1 : 5); ++i) barrier_in_plain_mpi();  // which carry the news
+  dawdle();
+  if (!one_node) dma.progress();
+  EXPECT_EQ(resident(), 0U);
+}
+
+TEST_F(Areas, KeepNothingButTheirLiveBuffersWhenClosed) {
+  SKIP_UNLESS(!by_gasnet);
+  constexpr std::size_t bytes = 512U << 10U;
+  WindowArea closing(MPI_COMM_WORLD);
+  auto dropped = closing.allocate<char>(bytes);
+  auto kept = closing.allocate<char>(bytes);
+  void* const gone = dropped.data();
+  char* const there = kept.data();
+  std::ranges::fill(kept.span(), 3);
+  dropped = {};
+  closing.close();
+  EXPECT_EQ(resident_bytes(gone, bytes), 0U);
+  EXPECT_EQ(kept.data(), there);
+  EXPECT_EQ(std::count(there, there + bytes, 3), bytes);
+  kept = {};
+  EXPECT_EQ(resident_bytes(there, bytes), 0U);
 }
 
 TEST_F(Areas, StopBeforeMpiRunsOutOfWindows) {

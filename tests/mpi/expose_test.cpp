@@ -58,20 +58,109 @@ TEST_F(Exposed, MemoryMayBeConstOrEmpty) {
   EXPECT_EQ(got, (std::array{15.0, 16.0}));
 }
 
-TEST_F(Exposed, WindowsGoOnceAllRanksHaveDroppedThem) {
-  std::vector<char> memory(10);
-  area.trim();
-  const std::size_t before = spy::counts().windows_live;
-  for (int round = 0; round < 3; ++round) {
-    const auto exposed = area.expose(memory);
-    EXPECT_LE(spy::counts().windows_live, before + 1);
-    EXPECT_EQ(area.statistics().bytes_in_use, 0U);
-  }
-  area.trim();
-  EXPECT_EQ(spy::counts().windows_live, before);
+TEST_F(Exposed, ArraysCostNoWindowEach) {
+  const std::size_t count = size <= 2 ? 10'000 : 100;  // more ranks than cores are slow to meet
+  std::vector<int> memory(count);
+  std::vector<SharedBuffer<int>> buffers;
+  const std::size_t before = spy::counts().windows_made;
+  for (int& word : memory) buffers.push_back(area.expose(std::span(&word, 1)));
+  EXPECT_LE(spy::counts().windows_made, before + 1);
+  EXPECT_EQ(area.statistics().bytes_in_use, 0U);
+  for (std::size_t i = 0; i < count; ++i) dma.put_value(buffers[i].on(next), static_cast<int>(i));
+  dma.fence();
+  EXPECT_TRUE(memory == counting(count, 0));
+  EXPECT_ERROR(InvalidState, buffers[0].window(), "MPI_Win_create");
 }
 
-// Without care, siblings collide on a file name in Open MPI 4.1.
+TEST_F(Exposed, ArraysMayComeAndGoInEveryStep) {
+  for (int step = 0; step < (size <= 2 ? 1000 : 30); ++step) {
+    std::vector<int> array(10);
+    const auto exposed = area.expose(array);
+    const auto sent = counting(10, step);
+    dma.put(exposed.on(next), sent);
+    dma.fence();
+    ASSERT_EQ(array, sent);
+  }
+}
+
+TEST_F(Exposed, ArraysAreLeftAloneOnceDroppedAndLateRequestsFail) {
+  SKIP_UNLESS(size > 1);
+  constexpr std::size_t length = 30'000;
+  std::vector<int> array(length, -1);
+  auto exposed = area.expose(array);
+  const auto kept = area.allocate<int>(2);
+  kept.span(rank)[0] = 7;
+  dma.fence();
+  if (rank == 0) {
+    dma.put_value(exposed.on(last).slice(0, 1), 3);  // a request that holds on to the buffer
+    exposed = {};
+  }
+  barrier();
+  if (rank == last) {
+    std::vector<int> local(length, 5);
+    const auto word = exposed.on(0).slice(1, 1);
+    const auto expect_late = [](auto request) {
+      EXPECT_ERROR(Error, request(), "rank 0 refused", "exposed array that it has dropped");
+    };
+    expect_late([&] { dma.put_value(word, 1).wait(); });
+    expect_late([&] { dma.put(exposed.on(0), local).wait(); });
+    expect_late([&] { dma.put(exposed.on(0).step(2), view(local).slice(0, length / 2)).wait(); });
+    expect_late([&] { dma.get(local, exposed.on(0)).wait(); });
+    expect_late([&] { dma.accumulate_value(word, 1, Op::sum).wait(); });
+    expect_late([&] { dma.fetch_add(word, 1); });
+    expect_late([&] {
+      dma.get(view(local).slice(0, 1), word);
+      dma.get(view(local).slice(1, 1), kept.on(0).slice(0, 1));
+      dma.flush();
+    });
+    EXPECT_EQ(local[1], 7);
+    EXPECT_EQ(std::ranges::count(local, 5), length - 1);
+    dma.put_value(word, 1);
+    expect_late([&] { dma.fence(); });
+  } else {
+    dma.fence();
+  }
+  EXPECT_EQ(array[0], rank == last ? 3 : -1);
+  EXPECT_EQ(std::count(array.begin() + 1, array.end(), -1), length - 1);
+}
+
+TEST_F(Exposed, ArraysAreLeftAloneWhenDroppedUnderFire) {
+  SKIP_UNLESS(size > 1);
+  const std::vector<int> ones(200'000, 1);
+  for (int round = 0; round < 5; ++round) {
+    std::vector<int> array(ones.size());
+    auto exposed = area.expose(array);
+    const Signal started = area.signal();
+    if (rank == last) {
+      dma.put(exposed.on(0), ones, started);
+      const auto keep_putting = [&] {
+        for (;;) dma.put(exposed.on(0), ones).wait();
+      };
+      EXPECT_ERROR(Error, keep_putting(), "has dropped");
+    } else if (rank == 0) {
+      dma.wait(started, 1);
+      for (int turn = 0; turn < 3 * round; ++turn) dma.progress();
+      exposed = {};
+      std::ranges::fill(array, 2);
+    }
+    dma.fence();
+    EXPECT_EQ(std::ranges::count(array, rank == 0 ? 2 : 0), std::ssize(array));
+  }
+}
+
+TEST_F(Exposed, ArraysAreLeftAloneByTheirOwnRanksRequestsOnceDropped) {
+  const auto table = area.allocate<int>(10);
+  std::ranges::fill(table.span(rank), 7);
+  std::vector<int> array(10);
+  auto exposed = area.expose(array);
+  dma.get(exposed, table.on(next));
+  exposed = {};
+  EXPECT_EQ(array, std::vector(10, 7));
+  std::ranges::fill(array, -1);
+  dma.fence();
+  EXPECT_EQ(array, std::vector(10, -1));
+}
+
 TEST_F(Exposed, ArraysWorkOnSiblingCommunicators) {
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);

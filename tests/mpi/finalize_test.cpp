@@ -1,6 +1,10 @@
 // Each of these starts and ends MPI itself, and so is a job of its own.
 #include "support/world.hpp"
 
+#include <poll.h>
+
+#include <future>
+#include <list>
 #include <optional>
 #include <stdexcept>
 
@@ -57,10 +61,59 @@ TEST_F(Finalize, IsOutlivedByEverything) {
   EXPECT_EQ(got, std::vector(4, next() + 1));
   EXPECT_TRUE(unfinished.test());
   EXPECT_EQ(area.rank(), rank);
-  EXPECT_ERROR(InvalidState, buffer.span(), "MPI_Finalize");
+  EXPECT_EQ(buffer.span().back(), rank + 1);
+  EXPECT_ERROR(InvalidState, buffer.on(next()), "MPI_Finalize");
   EXPECT_ERROR(InvalidState, dma.notify(0, signal), "MPI_Finalize");
   EXPECT_ERROR(InvalidState, WindowArea(MPI_COMM_WORLD), "after MPI_Finalize");
   area.close();
+}
+
+TEST_F(Finalize, LeavesEachRankItsOwnMemory) {
+  start();
+  WindowArea all(MPI_COMM_WORLD, {.heap_bytes = 100'000});
+  WindowArea alone(MPI_COMM_SELF, {.heap_bytes = 100'000});
+  std::vector<std::pmr::list<int>> lists;
+  std::vector<SharedBuffer<int>> buffers;
+  std::vector<std::span<int>> spans;
+  for (WindowArea* area : {&all, &alone}) {
+    lists.emplace_back(100, 7, area->heap().resource());
+    spans.push_back(buffers.emplace_back(area->allocate<int>(1'000'000)).span());
+    std::ranges::fill(spans.back(), rank);
+  }
+  end();
+  for (const auto& list : lists) EXPECT_EQ(std::ranges::count(list, 7), 100);
+  for (const std::span<int> span : spans) {
+    for (int& value : span) ++value;
+    EXPECT_EQ(std::ranges::count(span, rank + 1), 1'000'000);
+  }
+}
+
+TEST_F(Finalize, FreesAreasOfASessionAndOfTheWorld) {
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+  start();
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  std::vector<WindowArea> areas;
+  for (MPI_Comm one : {MPI_COMM_WORLD, comm, MPI_COMM_WORLD, comm}) {
+    WindowArea& area = areas.emplace_back(one);
+    const auto inbox = area.allocate<int>(1);
+    Engine dma(area);
+    dma.put_value(inbox.on(next()), rank + 1);
+    dma.fence();
+    EXPECT_EQ(inbox.span()[0], (rank + size - 1) % size + 1);
+    if (areas.size() == 2) areas.clear();
+  }
+  PMPI_Comm_free(&comm);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&session);
+  end();
+#else
+  GTEST_SKIP() << "needs sessions";
+#endif
 }
 
 TEST_F(Finalize, FreesAreasOnOverlappingGroups) {
@@ -259,6 +312,80 @@ TEST_F(Finalize, ByOneRankSparesWaitsThatThreadsWillEnd) {
     });
     dma.wait(signal, 2);
   }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankSparesAWaitThatALoaderThreadWillEnd) {
+  start();
+  std::promise<const WindowArea*> built;
+  Signal loaded;
+  std::jthread loader([&] {  // older than the area, and asleep just as MPI's own threads are
+    const WindowArea& area = *built.get_future().get();
+    if (rank != 1) return;
+    pollfd nothing{-1, 0, 0};
+    poll(&nothing, 1, 1500);
+    Engine(area).notify(1, loaded);
+  });
+  WindowArea area(MPI_COMM_WORLD);
+  loaded = area.signal();
+  built.set_value(&area);
+  if (rank != 1) loader.join();
+  if (rank != size - 1) Engine(area).wait(loaded, 1);
+  if (rank == 1) {
+    loader.join();
+    Engine(area).notify(0, loaded);
+  }
+  end();
+}
+
+TEST_F(Finalize, FollowsADeadlockOfAFenceAndAWait) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  const auto stuck = [&] { rank == 0 ? dma.wait(signal, 1) : dma.fence(); };
+  EXPECT_ERROR(PeerError, stuck(), "deadlock", "rank 0 waits for a signal",
+               last_rank() + " waits for fence");
+  barrier_in_plain_mpi();
+  end();
+}
+
+TEST_F(Finalize, FollowsADeadlockOfAFenceAndAnExchange) {
+  start();
+  const WindowArea area(MPI_COMM_WORLD);
+  Engine dma(area);
+  const Grid<1> grid{{size}, {4}, {1}, {true}};
+  std::vector<int> u(grid.cells());
+  Halo halo(dma, grid);
+  halo.exchange(u);
+  const auto stuck = [&] { rank == 0 ? halo.exchange(u) : dma.fence(); };
+  EXPECT_ERROR(PeerError, stuck(), "deadlock", "rank 0 waits for a halo exchange",
+               last_rank() + " waits for fence");
+  barrier_in_plain_mpi();
+  end();
+}
+
+TEST_F(Finalize, FollowsADeadlockOfFencesOnDifferentAreas) {
+  start();
+  const WindowArea one(MPI_COMM_WORLD);
+  const WindowArea another(MPI_COMM_WORLD);
+  EXPECT_ERROR(PeerError, Engine(rank == 0 ? one : another).fence(), "deadlock",
+               "waits for fence on another area");
+  barrier_in_plain_mpi();
+  end();
+}
+
+TEST_F(Finalize, FollowsALongWaitThatIsNoDeadlock) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  if (rank == 0) dma.wait(signal, 1);
+  if (rank == size - 1) {
+    std::this_thread::sleep_for(1200ms);
+    dma.notify(0, signal);
+  }
+  dma.fence();
   end();
 }
 

@@ -136,11 +136,11 @@ TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
   buffer = closed.heap().allocate<int>(1);
   closed.close();
   EXPECT_EQ(spy::counts().windows_live, before);
-  EXPECT_ERROR(InvalidState, buffer.data(), "close()");
+  EXPECT_EQ(++buffer.span()[0], 1);
   EXPECT_ERROR(InvalidState, closed.heap().allocate<int>(1), "close()");
 }
 
-TEST(PoolOverAHeap, KeepsItsAreaAndKnowsWhenThatIsClosed) {
+TEST(PoolOverAHeap, KeepsItsAreaAndItsBuffersOutliveThat) {
   PoolArea orphan(WindowArea(MPI_COMM_WORLD, {.heap_bytes = 100'000}).heap());
   WindowArea area(MPI_COMM_WORLD, {.heap_bytes = 100'000});  // which frees what all have let go of
   EXPECT_EQ(orphan.allocate<int>(10).size(), 10U);
@@ -148,9 +148,10 @@ TEST(PoolOverAHeap, KeepsItsAreaAndKnowsWhenThatIsClosed) {
   PoolArea pool(area.heap());
   auto kept = pool.allocate<int>(10);
   static_cast<void>(pool.allocate<int>(10));
+  kept.span()[9] = 5;
   area.close();
-  EXPECT_ERROR(InvalidState, pool.allocate<int>(10), "close()");
-  EXPECT_ERROR(InvalidState, kept.span(), "close()");
+  EXPECT_ERROR(InvalidState, pool.allocate<int>(20'000), "close()");
+  EXPECT_EQ(kept.span()[9], 5);
 }
 
 std::shared_ptr<Area> make_heap() {

@@ -59,6 +59,104 @@ TEST_F(Progress, ComesFromEveryBlockingCallOfAnyArea) {
   });
 }
 
+TEST_F(Progress, ComesFromAnyMpiCallAtTheTarget) {
+  SKIP_UNLESS(size > 1 && is_any_mpi_call_enough);
+  constexpr std::size_t length = 40'000;
+  std::vector<std::int64_t> array(length);
+  const auto allocated = area.allocate<std::int64_t>(length);
+  const auto exposed = area.expose(array);
+  const Signal arrived = area.signal();
+  std::int64_t round = 0;
+  const auto access = [&](const SharedBuffer<std::int64_t>& buffer) {
+    const auto sent = counting(length, round);
+    std::vector<std::int64_t> got(length);
+    const auto word = buffer.on(last).slice(0, 1);
+    dma.put(buffer.on(last), sent);
+    dma.flush();
+    dma.get(got, buffer.on(last)).wait();
+    EXPECT_TRUE(got == sent);
+    dma.accumulate_value(word, 2, Op::sum).wait();
+    EXPECT_EQ(dma.fetch_add(word, 3), round + 2);
+    EXPECT_EQ(dma.compare_exchange(word, round + 5, 0), round + 5);
+    dma.put_value(word, -round, arrived).wait();
+  };
+  const auto expect_served_in = [&](auto plain_mpi) {
+    ++round;
+    if (rank == 0) {
+      dawdle();
+      for (const auto* buffer : {&allocated, &exposed}) access(*buffer);
+    }
+    plain_mpi();
+    if (rank != last) return;
+    dma.wait(arrived, static_cast<std::uint64_t>(2 * round));
+    EXPECT_EQ((std::array{allocated.span()[0], array[0]}), (std::array{-round, -round}));
+  };
+  int word = 0;
+  expect_served_in([] { PMPI_Barrier(MPI_COMM_WORLD); });
+  barrier();
+  expect_served_in(
+      [&] { PMPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); });
+  barrier();
+  expect_served_in([&] {
+    if (rank == 0) MPI_Send(&word, 1, MPI_INT, last, 1, MPI_COMM_WORLD);
+    if (rank == last) MPI_Recv(&word, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  });
+  dma.fence();
+}
+
+TEST_F(Progress, LetsASolverReduceInPlainMpiAfterEachStep) {
+  SKIP_UNLESS(is_any_mpi_call_enough);
+  const auto inbox = area.allocate<int>(1);
+  const Signal arrived = area.signal();
+  for (int step = 1; step <= 20; ++step) {
+    dma.put_value(inbox.on(next), step, arrived);
+    dma.wait(arrived, static_cast<std::uint64_t>(step));
+    dma.flush();
+    EXPECT_EQ(sum_over_ranks(inbox.span()[0]), step * size);
+  }
+}
+
+TEST_F(Progress, GivesAPeerItsTurnAtALockThatItsOwnerKeepsTaking) {
+  SKIP_UNLESS(size > 1);
+  constexpr int turns = 20;
+  const auto words = area.allocate<int>(2);
+  const auto lock = words.on(0).slice(0, 1);
+  const auto count = words.on(0).slice(1, 1);
+  for (std::array<int, 1> seen{}; (rank == 0 || rank == last) && seen[0] < turns;) {
+    while (dma.compare_exchange(lock, 0, rank + 1) != 0) {
+    }
+    dma.get(seen, count).wait();
+    if (rank == last) dma.put_value(count, ++seen[0]).wait();
+    EXPECT_EQ(dma.compare_exchange(lock, rank + 1, 0), rank + 1);
+  }
+  dma.fence();
+  EXPECT_EQ(words.span()[1], rank == 0 ? turns : 0);
+}
+
+TEST_F(Progress, ComesFromALoopOfCallsThatNeverWait) {
+  SKIP_UNLESS(size > 1 && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
+  const auto words = area.allocate<int>(2);
+  const Signal own = area.signal();
+  const auto spare = words.on(rank).slice(1, 1);
+  std::array<int, 1> got{};
+  int round = 0;
+  const auto expect_served_by = [&](auto call) {
+    ++round;
+    if (rank == last) dma.put_value(words.on(0).slice(0, 1), round).wait();
+    while (rank == 0 && std::atomic_ref(words.span(0)[0]).load() != round) call();
+    dma.fence();
+  };
+  expect_served_by([&] { dma.get(got, spare).wait(); });
+  expect_served_by([&] { static_cast<void>(dma.get(got, spare).test()); });
+  expect_served_by([&] { dma.put(spare, got).wait_source(); });
+  expect_served_by([&] { dma.flush(); });
+  expect_served_by([&] { dma.wait(own, 0); });
+  expect_served_by([&] { static_cast<void>(dma.test(own, 0)); });
+  expect_served_by([&] { dma.put(spare, got, own); });
+  expect_served_by([&] { dma.notify(rank, own); });
+  EXPECT_EQ(words.span()[0], rank == 0 ? round : 0);
+}
+
 TEST_F(Progress, ThreadNeedsThreadMultiple) {
   SKIP_UNLESS(!any_thread_may_enter_mpi());
   EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {.progress_thread = rank == last}),
@@ -106,20 +204,19 @@ TEST_F(Progress, FallsBackToMessagesOnAllRanks) {
   std::array<int, 1> word{};
   const auto exposed = fallen.expose(word);
   const std::string said = ::testing::internal::GetCapturedStderr();
-  EXPECT_EQ(said.find("travel as messages"), said.rfind("travel as messages"));
-  if (one_node) {
-    EXPECT_EQ(said.find("travel as messages") != std::string::npos,
-              rank == 0 && !any_thread_may_enter_mpi());
-  } else {
+  const bool has_hook = detail::progress_hook::is_available();
+  const std::int64_t warnings =
+      sum_over_ranks(said.find("travel as messages") != std::string::npos ? 1 : 0);
+  EXPECT_EQ(warnings, has_hook || any_thread_may_enter_mpi() ? 0 : 1) << said;
+  if (!one_node) {
     EXPECT_EQ(fallen.route(rank == 0 ? last : 0) != Route::rma, true);
     EXPECT_ERROR(RouteUnavailable, WindowArea(MPI_COMM_WORLD, {.route = Route::rma}),
                  "MPI_Win_create failed", "Leave the route unset");
   }
-  EXPECT_ERROR(InvalidState, exposed.window(), "message route");
 
   Engine engine(fallen);
   const Request request = engine.put_value(exposed.on(next), rank + 1);
-  if (any_thread_may_enter_mpi()) {  // then a thread has started, and plain MPI will do
+  if (has_hook || any_thread_may_enter_mpi()) {  // with which a thread has started
     request.wait();
     barrier_in_plain_mpi();
   }

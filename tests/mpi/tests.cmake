@@ -5,7 +5,7 @@ target_link_libraries(spy PUBLIC transom::mpi)
 
 add_library(mpi_main OBJECT support/mpi_main.cpp)
 transom_configure(mpi_main)
-target_include_directories(mpi_main PRIVATE .)
+target_include_directories(mpi_main PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
 target_link_libraries(mpi_main PUBLIC transom::mpi GTest::gtest)
 
 transom_add_test_program(footprint_tests mpi/footprint_test.cpp)
@@ -16,6 +16,7 @@ transom_add_test_program(mpi_tests
   mpi/area_test.cpp
   mpi/atomics_test.cpp
   mpi/copy_test.cpp
+  mpi/engines_test.cpp
   mpi/expose_test.cpp
   mpi/halo_test.cpp
   mpi/heap_test.cpp
@@ -37,13 +38,14 @@ file(STRINGS mpi/finalize_test.cpp endings REGEX "^TEST_F")
 list(TRANSFORM endings REPLACE ".*, (.*)\\).*" "\\1")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/finalize_test.cpp)
 
-transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_test.cpp)
+transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_test.cpp
+  mpi/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RESOURCE_LOCK cores TIMEOUT 300)
 
 set(threaded "${suite}" --thread-level=multiple)
-set(with_threads --gtest_filter=Threads.*:Progress.*)
+set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*)
 set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
 set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
 
@@ -65,7 +67,7 @@ foreach(route IN ITEMS shared rma message)
 endforeach()
 foreach(level IN ITEMS single serialized)
   transom_add_mpi_test(message.${level} LABEL message RANKS 2 ENVIRONMENT TRANSOM_ROUTE=message
-    COMMAND "${suite}" --thread-level=${level} --gtest_filter=Signals.*:Progress.*)
+    COMMAND "${suite}" --thread-level=${level} --gtest_filter=Signals.*:Progress.*:Threads.*:Engines.*)
 endforeach()
 foreach(route IN ITEMS rma message)
   transom_add_mpi_test(${route}.progress_thread LABEL ${route} RANKS 2
@@ -96,6 +98,8 @@ set(across LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto)
 transom_add_mpi_test(hosts.1+1 ${across} RANKS 1,1 COMMAND "${suite}")
 transom_add_mpi_test(hosts.2+2 ${across} RANKS 2,2 COMMAND "${suite}")
 transom_add_mpi_test(hosts.threads ${across} RANKS 1,1 COMMAND ${threaded} ${with_threads})
+transom_add_mpi_test(hosts.serialized ${across} RANKS 1,1
+  COMMAND "${suite}" --thread-level=serialized --gtest_filter=Threads.*:Engines.*)
 transom_add_mpi_test(hosts.1+2+1 ${across} RANKS 1,2,1 COMMAND "${suite}" ${counting})
 transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} TEST_DELAY=1
   COMMAND "${suite}" ${moving})

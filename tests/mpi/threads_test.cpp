@@ -15,7 +15,7 @@ class Threads : public WithArea {
 };
 
 TEST_F(Threads, ShareAnAreaWithAnEngineEach) {
-  SKIP_UNLESS(all_shared || any_thread_may_enter_mpi());
+  SKIP_UNLESS(all_shared || threads_may_take_turns_in_mpi());
   constexpr std::size_t count = 3;
   constexpr std::size_t laps = 50;
   auto inbox = area.allocate<std::size_t>(count * laps);
@@ -50,16 +50,36 @@ TEST_F(Threads, DropBuffersWhileAnotherAllocates) {
   EXPECT_EQ(area.statistics().bytes_in_use, 0U);
 }
 
-TEST_F(Threads, AreKeptOutOfMpiBelowThreadMultiple) {
-  SKIP_UNLESS(!any_thread_may_enter_mpi());
+TEST_F(Threads, TakeTurnsAtEveryCallFromThreadSerialized) {
+  SKIP_UNLESS(threads_may_take_turns_in_mpi());
+  const Grid<1> grid{{size}, {4}, {1}, {true}};
+  Halo halo(dma, grid);
+  const Signal arrived = area.signal();
+  for (int step = 1; step <= 3; ++step) {
+    in_threads(1, [&](std::size_t) {
+      std::vector<int> u(grid.cells(), 10 * step + rank);
+      halo.exchange(u);
+      EXPECT_EQ((std::array{u.front(), u.back()}),
+                (std::array{10 * step + previous, 10 * step + next}));
+      const auto inbox = area.allocate<int>(1);
+      dma.put_value(inbox.on(next), step, arrived);
+      dma.wait(arrived, static_cast<std::uint64_t>(step));
+      EXPECT_EQ(inbox.span()[0], step);
+      dma.fence();
+    });
+  }
+}
+
+TEST_F(Threads, AreKeptOutOfMpiBelowThreadSerialized) {
+  SKIP_UNLESS(!threads_may_take_turns_in_mpi());
   auto inbox = area.allocate<int>(2);
   barrier();
   in_threads(1, [&](std::size_t) {
     Engine own(area);
     own.put_value(inbox.on(rank).slice(0, 1), 1).wait();
     if (!is_direct(next)) {
-      EXPECT_ERROR(InvalidState, own.put_value(inbox.on(next).slice(1, 1), 1),
-                   "MPI_THREAD_MULTIPLE");
+      std::array<int, 1> got{};
+      EXPECT_ERROR(InvalidState, own.get(got, inbox.on(next).slice(1, 1)), "MPI_THREAD_SERIALIZED");
     }
     if (area.route(next) != Route::shared) {
       EXPECT_ERROR(InvalidState, own.fence(), "MPI_THREAD_MULTIPLE");

@@ -1,6 +1,10 @@
 #include "mpi/area_state.hpp"
 #include "support/world.hpp"
 
+#include <filesystem>
+#include <fstream>
+#include <random>
+
 namespace transom::test {
 namespace {
 
@@ -47,7 +51,9 @@ TEST_F(Timeouts, NameATargetThatDoesNotServe) {
   const auto word = own.area.allocate<int>(1);
   Engine engine(own.area);
   barrier_in_plain_mpi();
+  if (rank == last) std::this_thread::sleep_for(1s);
   if (rank == 0) {
+    std::this_thread::sleep_for(200ms);
     own.limit(50ms);
     engine.put_value(word.on(last), 5);
     EXPECT_ERROR(Timeout, engine.flush(), "rank " + std::to_string(last) + " to serve",
@@ -57,6 +63,36 @@ TEST_F(Timeouts, NameATargetThatDoesNotServe) {
   barrier_in_plain_mpi();
   engine.fence();
   EXPECT_EQ(word.span()[0], rank == last ? 5 : 0);
+}
+
+TEST_F(Timeouts, EndEveryKindOfRequestToARankThatIsAway) {
+  SKIP_UNLESS(!one_node && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
+  Impatient own;
+  const auto words = own.area.allocate<int>(2);
+  const Signal arrived = own.area.signal();
+  const auto gate =
+      std::filesystem::temp_directory_path() /
+      ("transom-away." + std::to_string(sum_over_ranks(rank == 0 ? std::random_device()() : 0)));
+  Engine engine(own.area);
+  // The last rank stays out of MPI until the file is there, so a call that blocks is a hang.
+  const auto expect_timeout = [&](auto request) {
+    engine.fence();
+    barrier_in_plain_mpi();
+    if (rank == last) {
+      while (!std::filesystem::remove(gate)) std::this_thread::sleep_for(5ms);
+    } else if (rank == 0) {
+      std::this_thread::sleep_for(300ms);
+      own.limit(50ms);
+      EXPECT_ERROR(Timeout, (request(), engine.flush()), "rank " + std::to_string(last));
+      own.limit(1h);
+      std::ofstream{gate};
+    }
+  };
+  expect_timeout([&] { engine.notify(last, arrived); });
+  expect_timeout([&] { engine.put_value(words.on(last).slice(0, 1), 5, arrived); });
+  expect_timeout([&] { engine.accumulate_value(words.on(last).slice(1, 1), 6, Op::sum); });
+  engine.fence();
+  EXPECT_EQ(contents(words), (rank == last ? std::vector{5, 6} : std::vector{0, 0}));
 }
 
 TEST_F(Timeouts, NameTheNeighbourThatAHaloWaitsFor) {
@@ -89,21 +125,24 @@ TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
   EXPECT_ERROR(InvalidArgument, limit_of({.timeout = -1s}), "negative");
 }
 
-TEST_F(Timeouts, ThatAreNotSetLeaveOneNotice) {
-  const Signal signal = area.signal();
-  const auto usual = std::exchange(detail::Patience::until_notice, 20ms);
+TEST_F(Timeouts, ThatAreNotSetLeaveOneNoticeInTheWholeJob) {
+  WindowArea fresh(MPI_COMM_WORLD, {.progress_thread = false});
+  const Signal signal = fresh.signal();
+  const auto usual = std::exchange(detail::Patience::until_notice, 1s);
   ::testing::internal::CaptureStderr();
   {
     const std::jthread late([&] {
-      std::this_thread::sleep_for(500ms);
-      Engine(area).notify(rank, signal);
+      std::this_thread::sleep_for(1500ms);
+      Engine(fresh).notify(rank, signal);
     });
-    dma.wait(signal, 1);
+    Engine(fresh).wait(signal, 1);
   }
   const std::string said = ::testing::internal::GetCapturedStderr();
   detail::Patience::until_notice = usual;
+  fresh.close();
   EXPECT_EQ(usual, 1min);
-  EXPECT_NE(said.find("has waited 20 ms for a signal"), std::string::npos) << said;
+  const bool has_spoken = said.find("has waited 1 s for a signal") != std::string::npos;
+  EXPECT_EQ(sum_over_ranks(has_spoken ? 1 : 0), 1) << said;
   EXPECT_EQ(said.find("has waited"), said.rfind("has waited")) << said;
 }
 

@@ -185,7 +185,7 @@ TEST_F(Traffic, ThatLiesOutsideAWindowIsRefusedByItsTarget) {
   EXPECT_EQ(std::ranges::count(local, 'x'), 100'001);
 }
 
-TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineAndNoOther) {
+TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineOrAFence) {
   SKIP_UNLESS(area.route(next) == Route::message && one_node);
   std::vector<char> memory(300'000);
   const auto exposed = area.expose(std::span(memory).first(100'000));
@@ -195,9 +195,11 @@ TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineAndNoOther) {
   culprit.put_value(outside, 'x');
   culprit.progress();
   dma.put_value(exposed.on(next).slice(5, 1), 'y').wait();
-  dma.fence();
+  dma.flush();
   EXPECT_ERROR(Error, culprit.flush(), "refused a request for 1 bytes");
   culprit.flush();
+  Engine(area).put_value(outside, 'x');
+  EXPECT_ERROR(Error, dma.fence(), "refused a request for 1 bytes");
 
   // The fence is complete on all ranks before it throws on one.
   if (rank == 0) {
@@ -224,13 +226,13 @@ TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
 }
 
 TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
-  std::array<int, 1> memory{};
-  auto exposed = area.expose(memory);
-  const Request request = Engine(area).put_value(exposed.on(next), rank + 1);
+  auto buffer = area.allocate<int>(1'000'000);
+  const Request request = Engine(area).put_value(buffer.on(next).slice(0, 1), rank + 1);
   static_cast<void>(request.test());
-  exposed = {};
+  buffer = {};
+  const std::size_t before = area.statistics().windows;
   area.trim();
-  EXPECT_EQ(memory[0], previous + 1);
+  EXPECT_LT(area.statistics().windows, before);
   EXPECT_TRUE(request.test());
 }
 

@@ -1,5 +1,7 @@
 #include "random/random_area.hpp"
 
+#include "support/world.hpp"
+
 #include <gtest/gtest.h>
 
 #include <numeric>
@@ -18,7 +20,10 @@ std::size_t room_for(const Triple& extents) {
 
 }  // namespace
 
-RandomArea::RandomArea(Random& random) : random_(random) {
+RandomArea::RandomArea(Random& random)
+    : random_(random),
+      is_any_mpi_call_enough_(detail::progress_hook::is_available() ||
+                              area_.route((area_.rank() + 1) % area_.size()) <= Route::rma) {
   for (std::size_t i = 0; i < engines_a_rank; ++i) engines_.push_back({Engine(area_)});
   allocate();
 }
@@ -45,8 +50,12 @@ bool RandomArea::step() {
     return perform(draw_access(true, is_small ? Touch::combined : Touch::written),
                    [&](const Access& one) { update(one, !is_small); });
   }
-  if (choice < 194) {
+  if (choice < 188) {
     flush(below(flushes_.size()));
+  } else if (choice < 192) {
+    fail(below(flushes_.size()));
+  } else if (choice < 194) {
+    reduce_in_plain_mpi();
   } else if (choice < 197) {
     fence();
   } else {
@@ -63,7 +72,7 @@ void RandomArea::allocate() {
     array.parts.emplace_back(even != 0 ? even : below(8) == 0 ? 0 : below(most));
   }
   const std::size_t count = array.parts[rank_].values.size();
-  array.is_exposed = below(16) == 0;
+  array.is_exposed = below(6) == 0;
   if (array.is_exposed) {
     array.exposed.resize(count);
     array.buffer = area_.expose(array.exposed);
@@ -72,10 +81,10 @@ void RandomArea::allocate() {
   }
 }
 
-/// Requests on the buffer may still be on their way.
+/// Requests on the buffer may still be on their way, which an exposed one has to outlast.
 void RandomArea::drop() {
   const auto doomed = std::next(arrays_.begin(), static_cast<long>(below(arrays_.size())));
-  if ((random_() >> rank_ % 32) % 2 == 0) doomed->buffer = {};
+  if ((random_() >> rank_ % 32) % 2 == 0 && !doomed->is_exposed) doomed->buffer = {};
   dropped_.splice(dropped_.end(), arrays_, doomed);
 }
 
@@ -87,12 +96,30 @@ void RandomArea::flush(std::size_t engine) {
   std::ranges::for_each(std::exchange(mine->ends, {}), compare);
 }
 
+/// Other ranks may be waiting for their requests to this one meanwhile.
+void RandomArea::reduce_in_plain_mpi() {
+  const auto ranks = static_cast<std::int64_t>(ranks_);
+  if (is_any_mpi_call_enough_) {
+    ASSERT_EQ(sum_over_ranks(1), ranks);
+  }
+}
+
+/// After the error, the memory of the engine's requests is the program's again.
+void RandomArea::fail(std::size_t engine) {
+  OwnEngine* const mine = own(engine);
+  if (mine == nullptr) return;
+  ASSERT_THROW(mine->dma.notify(area_.size(), from_engine_[engine]), InvalidArgument);
+  for (LocalEnd& end : mine->ends) {
+    compare(end);
+    std::ranges::fill(end.memory, untouched);
+    end.expected = end.memory;
+  }
+}
+
 void RandomArea::fence() {
   const std::size_t fencing = below(engines_a_rank);
-  const bool others_go = below(4) == 0;
   for (std::size_t i = 0; i < engines_a_rank; ++i) {
-    if (i == fencing) continue;
-    others_go ? void(engines_[i].dma = Engine(area_)) : engines_[i].dma.flush();
+    if (below(4) == 0) engines_[i].dma = Engine(area_);
   }
   engines_[fencing].dma.fence();
   for (OwnEngine& engine : engines_) std::ranges::for_each(std::exchange(engine.ends, {}), compare);
@@ -102,13 +129,8 @@ void RandomArea::fence() {
   }
   engines_[fencing].dma.fence();
 
-  // Exposed memory keeps its window until the next collective that reclaims.
-  for (Array& array : dropped_) array.buffer = {};
-  if (std::ranges::any_of(dropped_, [](const Array& array) { return array.is_exposed; }) ||
-      below(64) == 0) {
-    area_.trim();
-  }
   dropped_.clear();
+  if (below(64) == 0) area_.trim();
 }
 
 void RandomArea::put(const Access& access) {

@@ -24,7 +24,7 @@ class RandomArea {
   void close() { area_.close(); }
 
  private:
-  static constexpr std::size_t engines_a_rank = 2;
+  static constexpr std::size_t engines_a_rank = 3;
 
   struct Array {
     bool is_exposed = false;
@@ -55,6 +55,8 @@ class RandomArea {
   void allocate();
   void drop();
   void flush(std::size_t engine);
+  void reduce_in_plain_mpi();
+  void fail(std::size_t engine);
   void put(const Access& access);
   void get(const Access& access);
   void accumulate(const Access& access, Op op);
@@ -78,6 +80,7 @@ class RandomArea {
   WindowArea area_{MPI_COMM_WORLD};
   const std::size_t rank_ = static_cast<std::size_t>(area_.rank());
   const std::size_t ranks_ = static_cast<std::size_t>(area_.size());
+  const bool is_any_mpi_call_enough_;
   Signals from_engine_ = area_.signals(ranks_ * engines_a_rank);
   std::vector<std::uint64_t> signals_had_ = std::vector<std::uint64_t>(from_engine_.size());
   std::vector<std::uint64_t> flushes_ = signals_had_;

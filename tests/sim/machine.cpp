@@ -1,5 +1,7 @@
 #include "sim/machine.hpp"
 
+#include "mpi/threads.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,7 +32,10 @@ Machine& Machine::instance() {
 Machine::Machine() : control_file_(make_file(sizeof(Control))) {
   control = reinterpret_cast<Control*>(map_file(control_file_, sizeof(Control)));
   control->process = getpid();
-  std::thread([this] { work(); }).detach();
+  std::thread([this] {
+    detail::become_library_thread("device");  // as CUDA's own threads are not the application's
+    work();
+  }).detach();
 }
 
 cudaError_t Machine::call(const char* name, const std::function<void(Machine&)>& body,

@@ -114,6 +114,11 @@ int MPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm 
   return window_made(PMPI_Win_create(base, size, unit, info, comm, win), win, size);
 }
 
+int MPI_Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* win) {
+  if (windows_are_refused) return MPI_ERR_WIN;
+  return window_made(PMPI_Win_create_dynamic(info, comm, win), win, sysconf(_SC_PAGESIZE));
+}
+
 int MPI_Win_free(MPI_Win* win) {
   record([&](State& state) {
     const auto known = state.locked.find(*win);

@@ -2,6 +2,7 @@
 /// What the tests under MPI have in common.
 #pragma once
 
+#include "mpi/progress_hook.hpp"
 #include "support/environment.hpp"
 #include "support/matchers.hpp"
 #include "support/spy.hpp"
@@ -25,7 +26,7 @@ inline void finish(MPI_Request& request) {
   }
 }
 
-/// A barrier in which the library serves nobody.
+/// A barrier that makes no call of the library's.
 inline void barrier_in_plain_mpi() {
   MPI_Request request = MPI_REQUEST_NULL;
   PMPI_Ibarrier(MPI_COMM_WORLD, &request);
@@ -43,6 +44,13 @@ inline bool any_thread_may_enter_mpi() {
   int level = 0;
   MPI_Query_thread(&level);
   return level == MPI_THREAD_MULTIPLE;
+}
+
+/// Whether threads other than the main one may, one at a time.
+inline bool threads_may_take_turns_in_mpi() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return level >= MPI_THREAD_SERIALIZED;
 }
 
 /// Lets the other ranks get ahead.
@@ -77,7 +85,7 @@ class WithArea : public ::testing::Test {
   ~WithArea() override { serve_until_all_arrive(); }
 
   /// A barrier that flushes nothing, and calls the library only where a target has to.
-  void barrier() { may_need_serving ? serve_until_all_arrive() : barrier_in_plain_mpi(); }
+  void barrier() { is_any_mpi_call_enough ? barrier_in_plain_mpi() : serve_until_all_arrive(); }
 
   /// Whether copies to a rank are loads and stores.
   [[nodiscard]] bool is_direct(int peer) const {
@@ -103,6 +111,7 @@ class WithArea : public ::testing::Test {
   const bool maps_neighbours = !by_gasnet || !is_set("GASNET_SUPERNODE_MAXSIZE");
   const bool may_need_serving =
       by_gasnet || sum_over_ranks(area.route(next) == Route::message ? 1 : 0) != 0;
+  const bool is_any_mpi_call_enough = !may_need_serving || detail::progress_hook::is_available();
 
  private:
   void serve_until_all_arrive() {

@@ -50,12 +50,14 @@ struct Allocation : Owner {
     return parts.empty() ? own : parts[static_cast<std::size_t>(rank)];
   }
 
-  /// Where the part of `rank` is. Throws if there is no such rank, or the area is closed.
+  /// Where the part of `rank` is. Throws if there is no such rank, or if it is another's and the
+  /// area is closed.
   [[nodiscard]] Place place(int rank) const {
     const unsigned nearby = static_cast<unsigned>(rank) - direct->first;
     if (nearby >= direct->count) [[unlikely]] {
       const std::uintptr_t base = direct_base(rank);
-      return {base + part(rank).offset, this, base != 0 ? domain : nullptr, rank, false};
+      return {base + part(rank).offset, this, base != 0 ? domain : nullptr, rank,
+              base != 0 && rank == head().rank};
     }
     return {direct_bases[nearby] + part(rank).offset, this, domain, rank, rank == head().rank};
   }
@@ -76,6 +78,10 @@ struct Allocation : Owner {
   const Window* window = nullptr;   ///< Valid while the area is open; null on a device.
   std::optional<std::size_t> slot;  ///< The block's number in the area's ledger, if it has one.
   std::shared_ptr<AreaState> area;
+
+  /// This rank's base in the window, and what keeps that memory once the area is closed.
+  std::uintptr_t own_base = 0;
+  std::shared_ptr<const void> keeper;
 };
 
 }  // namespace transom::detail

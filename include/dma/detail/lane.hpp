@@ -3,33 +3,42 @@
 #include <transom/dma/request.hpp>
 #include <transom/layout/detail/region.hpp>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 namespace transom::detail {
 
 /// Room that a channel has set aside for further puts like the last: of the same size, to the same
 /// buffer and rank, and not adjacent. The engine fills it inline, with a 4-byte address and the
 /// data of each. The channel closes it, by clearing `buffer`, before it does anything else.
+///
+/// Another thread's fence may close it too. That thread pays for the order between its store to
+/// `buffer` and its load of `is_appending`, by a barrier on all the process's threads.
 struct Lane {
   template <std::size_t Bytes>
   [[nodiscard, gnu::always_inline]] bool append(const Place& to, const std::byte* data) noexcept {
     constexpr std::size_t entry = sizeof(std::uint32_t) + Bytes;
     const auto address = static_cast<std::uint32_t>(to.address);
-    std::byte* const room = next;
-    if (to.owner != buffer || to.rank != rank || Bytes != bytes || room == end ||
-        to.address == last_end || to.address != address || buffer == nullptr) {
-      return false;
+    is_appending.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const Owner* const open = buffer.load(std::memory_order_relaxed);
+    const bool fits = to.owner == open && open != nullptr && to.rank == rank && Bytes == bytes &&
+                      next != end && to.address != last_end && to.address == address;
+    if (fits) [[likely]] {
+      std::byte* const room = std::exchange(next, next + entry);
+      last_end = to.address + Bytes;
+      std::memcpy(room, &address, sizeof address);
+      std::memcpy(room + sizeof address, data, Bytes);
     }
-    next = room + entry;
-    last_end = to.address + Bytes;
-    std::memcpy(room, &address, sizeof address);
-    std::memcpy(room + sizeof address, data, Bytes);
-    return true;
+    is_appending.store(false, std::memory_order_release);
+    return fits;
   }
 
-  const Owner* buffer = nullptr;
+  std::atomic<const Owner*> buffer = nullptr;
+  std::atomic<bool> is_appending = false;
   int rank = 0;
   std::size_t bytes = 0;
   std::byte* next = nullptr;

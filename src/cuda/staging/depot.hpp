@@ -41,6 +41,7 @@ class Depot {
   std::optional<Gates> gates;
   std::optional<Proxy> proxy;
   bool may_shut_gates = false;  ///< Only while the proxy is there to open them.
+  bool has_served_exposed_memory = false;
 
  private:
   [[nodiscard]] std::byte* take(std::size_t bytes, Residence where);

@@ -84,6 +84,7 @@ InboundLane::Located InboundLane::locate(const FarSide& side) const {
   const Window* const window = premises_.windows.window(static_cast<std::uint16_t>(side.buffer.id));
   if (window == nullptr || !window->holds(side.offset, side.reach()))
     throw_gone(rank_, "host memory");
+  if (window->shares() == nullptr) depot_.has_served_exposed_memory = true;
   const std::uintptr_t first = window->base() + side.offset;
   return {window->base(), window->shares() != nullptr
                               ? pin_share(*window, depot_.site.team.own_index())

@@ -2,7 +2,6 @@
 
 #include "mpi/datatypes.hpp"
 #include "mpi/flush.hpp"
-#include "mpi/quirks.hpp"
 
 #include <limits>
 #include <utility>
@@ -63,12 +62,8 @@ void accumulate_at_once(const Share& target, const CopyPlan& plan, Scalar scalar
 
 }  // namespace
 
-/// Open MPI 5's `rdma` component has two ways with integers. That for up to 32 at a time compares
-/// unsigned ones as signed, and drops bitwise operations on 8 bytes. The other is not atomic with
-/// its compare-and-swap.
 void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
-  const bool is_faulty = quirks::open_mpi_release >= 5 && scalar < Scalar::float32 &&
-                         quirks::is_by_component(target.window.handle(), "rdma");
+  const bool is_faulty = target.window.faults().botches_integers && scalar < Scalar::float32;
   const bool is_unsigned = scalar == Scalar::uint32 || scalar == Scalar::uint64;
   const bool needs_swaps = op == Op::min || op == Op::max
                                ? is_unsigned && (is_faulty || !mpi_compares_unsigned())
@@ -86,7 +81,7 @@ std::uint64_t update_by_mpi(const Team& team, const Share& target, std::uintptr_
                             const Update& how) {
   const auto flush = [&] {
     or_end_job(uncancellable, [&] {
-      prepare_to_flush(team, target.rank, target.window.handle());
+      prepare_to_flush(team, target.window.probed(target.rank));
       TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
     });
   };

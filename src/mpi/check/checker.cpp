@@ -104,6 +104,11 @@ void Checker::adopt(std::shared_ptr<Inspector> orphan) {
   complete_orphans();
 }
 
+void Checker::keep_orphan(std::shared_ptr<Inspector> orphan) {
+  const std::scoped_lock lock(mutex_);
+  orphans_.push_back(std::move(orphan));
+}
+
 std::vector<std::shared_ptr<Inspector>> Checker::take_orphans() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(orphans_, {});
@@ -113,13 +118,22 @@ void Checker::complete_orphans() {
   for (const auto& orphan : take_orphans()) orphan->complete_for_area();
 }
 
-void Checker::complete_all() {
-  std::unique_lock lock(mutex_);
-  const std::vector<std::weak_ptr<Inspector>> all = inspectors_;
-  lock.unlock();
-  for (const auto& known : all) {
-    if (const auto inspector = known.lock()) inspector->complete_for_area();
+std::vector<std::shared_ptr<Inspector>> Checker::inspectors() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Inspector>> alive;
+  for (const auto& known : inspectors_) {
+    if (auto inspector = known.lock()) alive.push_back(std::move(inspector));
   }
+  return alive;
+}
+
+void Checker::give_back(std::span<const std::byte> memory) {
+  const std::uintptr_t first = address_of(memory.data());
+  for (const auto& inspector : inspectors()) inspector->give_back({first, first + memory.size()});
+}
+
+void Checker::complete_all() {
+  for (const auto& inspector : inspectors()) inspector->complete_for_area();
   complete_orphans();
 }
 

@@ -2,6 +2,7 @@
 
 #include "mpi/check/atlas.hpp"
 #include "mpi/check/claim_table.hpp"
+#include "mpi/check/heap_stamps.hpp"
 #include "mpi/fabric.hpp"
 
 #include <atomic>
@@ -42,8 +43,15 @@ class Checker {
 
   [[nodiscard]] std::shared_ptr<Inspector> inspect(EngineState& engine);
 
+  /// Those of this rank's engines, and of the ones that have left puts on their way.
+  [[nodiscard]] std::vector<std::shared_ptr<Inspector>> inspectors();
+
+  /// Returns once no request that is held back will touch that memory.
+  void give_back(std::span<const std::byte> memory);
+
   /// Keeps the inspector of an engine that has gone, until its puts are known to have landed.
   void adopt(std::shared_ptr<Inspector> orphan);
+  void keep_orphan(std::shared_ptr<Inspector> orphan);  ///< Without completing any.
   [[nodiscard]] std::vector<std::shared_ptr<Inspector>> take_orphans();
 
   /// Completes the requests of the engines that have gone, or of all. None may be in use.
@@ -52,6 +60,7 @@ class Checker {
 
   Fabric& fabric;
   Atlas atlas;
+  std::shared_ptr<HeapStamps> stamps;  ///< If there is a heap.
 
  private:
   [[nodiscard]] std::string describe_conflict(const Claim& later, const Claim& earlier) const;

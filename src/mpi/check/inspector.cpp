@@ -31,7 +31,30 @@ void Inspector::for_each_job(const Signalled& signalled, Visit visit) {
   for (auto job = jobs.upper_bound(signalled.after); job != end; ++job) visit(job->second);
 }
 
-std::unique_lock<std::mutex> Inspector::enter(const Call& call) {
+template <class Step>
+auto Inspector::without_lock(Step step) {
+  struct Relock {
+    std::mutex& mutex;
+    ~Relock() { mutex.lock(); }
+  };
+  jobs_mutex_.unlock();
+  const Relock relock{jobs_mutex_};
+  return step();
+}
+
+/// A wait that ends by telling of a refusal has done its work, and may be repeated.
+template <class Step>
+void Inspector::keeping_refusals(Step step) {
+  for (;;) {
+    try {
+      return step();
+    } catch (const Refused& refusal) {
+      if (!fault_) fault_ = without_prefix(refusal.what());
+    }
+  }
+}
+
+Inspector::Turn Inspector::enter(const Call& call) {
   const Author author(rank_, number_, call.operation, call.where);
   std::unique_lock turn(in_use_, std::defer_lock);
   if (is_retired_) turn.lock();  // its requests and the area's fences may come from any thread
@@ -44,8 +67,9 @@ std::unique_lock<std::mutex> Inspector::enter(const Call& call) {
     call_ = author;
   }
   keeps_copy_ = call.keeps_copy;
+  std::unique_lock jobs(jobs_mutex_);
   review_signalled();
-  return turn;
+  return {std::move(turn), std::move(jobs)};
 }
 
 void Inspector::report() {
@@ -59,6 +83,20 @@ void Inspector::require_alive(const Region& region) const {
 
 void Inspector::require_alive(const Place& place, std::size_t bytes) const {
   checker_.atlas.require_alive(call_, place, {place.address, place.address + bytes});
+}
+
+/// Costs a round trip for a view that was taken from another rank's handle.
+void Inspector::require_current(const Place& place) {
+  const auto expected = checker_.stamps ? checker_.stamps->expectation_of(place) : std::nullopt;
+  if (!expected || (place.direct == nullptr && !checker_.fabric.team.may_enter_mpi())) return;
+  const Place here{address_of(&stamp_)};
+  const CopyPlan plan(here.address, expected->place.address, sizeof stamp_, sizeof stamp_);
+  or_fail_for_good([&] { engine_->copy(Verb::get, here, expected->place, plan, nullptr).wait(); });
+  if (stamp_ == expected->stamp) return;
+  throw CheckError(concat(call_.text(), " uses a stale handle, of a heap buffer of ",
+                          expected->bytes, " bytes that rank ", place.rank, " has dropped",
+                          stamp_ != 0 ? ", and whose memory it has reused" : "",
+                          ". Keep a heap buffer until all ranks' requests on it are complete"));
 }
 
 Request Inspector::copy(Verb verb, const Region& to, const Region& from, const Signal* signal) {
@@ -97,9 +135,14 @@ Request Inspector::admit(const Job::Order& order, const Signal* signal) {
 
   Ticket ticket = 0;
   if (order.plan.bytes() > 0) {
-    if (!far.local && far.direct == nullptr)
-      checker_.fabric.team.require_mpi("a request to another rank");
-    if (weight_ > most_weight) complete_all();
+    const Team& team = checker_.fabric.team;
+    const bool needs_mpi = !far.local && far.direct == nullptr;
+    if (needs_mpi && (order.verb == Verb::get || signal != nullptr)) {
+      team.require_mpi("a get or a signal off the shared route");
+    }
+    for (const Place* side : {&order.to, &order.from}) require_current(*side);
+    if (weight_ > most_weight && (team.may_enter_mpi() || !checker_.fabric.uses_mpi()))
+      complete_all();
     ticket = ++last_ticket_;
     const Job& job =
         lanes_[rank].jobs.try_emplace(ticket, checker_, *engine_, call_, order).first->second;
@@ -113,6 +156,7 @@ std::uint64_t Inspector::update(const Place& target, std::size_t count, const Up
   const std::size_t bytes = size_of(how.scalar);
   require_alive(target, count * bytes);
   if (count == 1 && target.owner != nullptr && target.owner->domain == engine_->area().get()) {
+    require_current(target);
     const Claim claim{checker_.atlas.spot_of(target, target.address), bytes, Use::updates, call_};
     auto granted = checker_.grant({std::vector{claim}, {}});
     checker_.release(granted.front());
@@ -184,7 +228,7 @@ void Inspector::see(const Signal& signal, std::uint64_t count) {
 
 void Inspector::wait(const Signal& signal, std::uint64_t count) {
   report();  // the wait might never end for it
-  engine_->wait(signal, count);
+  without_lock([&] { engine_->wait(signal, count); });
   see(signal, count);
 }
 
@@ -199,40 +243,55 @@ void Inspector::flush() {
   complete_all();
 }
 
-/// No rank may go on until all have withdrawn the claims that the fence has ended.
 void Inspector::fence() {
-  Fabric& fabric = checker_.fabric;
-  inspect_signalled();
+  Job::Fault fault;
   const auto orphans = checker_.take_orphans();
   try {
-    for_each_job([&](Job& job) { job.issue(fault_, false); });
-    engine_->fence();
+    without_lock([&] { fence_all(fault); });
   } catch (...) {
-    for (const auto& orphan : orphans) checker_.adopt(orphan);
+    for (const auto& orphan : orphans) checker_.keep_orphan(orphan);
+    if (!fault_) fault_ = fault;
     throw;
   }
-  if (fabric.team.spans_nodes()) {
-    std::vector<Claim> claims;
-    collect_far_claims(claims);
-    for (const auto& orphan : orphans) {
-      const std::scoped_lock turn(orphan->in_use_);
-      orphan->collect_far_claims(claims);
-    }
-    const auto conflict = checker_.compare_across_nodes(claims);
-    if (!fault_) fault_ = conflict;
-    fabric.agreement.meet(Collective::fence);
-  }
-  forget_all();
-  for (const auto& orphan : orphans) orphan->complete_for_area();
-  fabric.synchronize();
-  fabric.agreement.meet(Collective::fence);
+  if (!fault_) fault_ = fault;
 }
 
-void Inspector::collect_far_claims(std::vector<Claim>& claims) {
+/// No rank may go on until all have withdrawn the claims that the fence has ended.
+void Inspector::fence_all(Job::Fault& fault) {
+  Fabric& fabric = checker_.fabric;
+  if (fabric.uses_mpi()) fabric.team.require_mpi("a fence off the shared route");
+  std::vector<std::pair<std::shared_ptr<Inspector>, Ticket>> issued;
+  for (const auto& one : checker_.inspectors()) {
+    const std::scoped_lock lock(one->jobs_mutex_);
+    one->inspect_signalled();
+    one->for_each_job([&](Job& job) { job.issue(fault, false); });
+    issued.emplace_back(one, one->last_ticket_);
+  }
+  const Roster::Channels completed = engine_->complete_and_meet();
+  if (fabric.team.spans_nodes()) {
+    std::vector<Claim> claims;
+    for (const auto& [one, last] : issued) one->collect_far_claims(last, claims);
+    const auto conflict = checker_.compare_across_nodes(claims);
+    if (!fault) fault = conflict;
+    fabric.agreement.meet(Collective::fence);
+  }
+  for (const auto& [one, last] : issued) {
+    const std::scoped_lock lock(one->jobs_mutex_);
+    one->forget_through(last, fault);
+  }
+  fabric.synchronize();
+  fabric.agreement.meet(Collective::fence);
+  EngineState::report_refusals(completed);
+}
+
+void Inspector::collect_far_claims(Ticket last, std::vector<Claim>& claims) {
+  const std::scoped_lock lock(jobs_mutex_);
   const Checker::Locked table = checker_.table();
   for (const auto& [rank, lane] : lanes_) {
     if (checker_.fabric.team.neighbour_index(rank)) continue;
-    for (const auto& [ticket, job] : lane.jobs) job.collect_far_claims(table, claims);
+    for (const auto& [ticket, job] : lane.jobs) {
+      if (ticket <= last) job.collect_far_claims(table, claims);
+    }
   }
 }
 
@@ -252,8 +311,7 @@ void Inspector::push() {
 }
 
 MPI_Status Inspector::wait(MPI_Request& request) {
-  push();
-  return engine_->wait(request);
+  return without_lock([&] { return engine_->wait(request); });
 }
 
 Job* Inspector::find(int rank, Ticket ticket) {
@@ -308,31 +366,42 @@ void Inspector::complete_all() {
   } else {
     for_each_job([](const Job& job) { job.issued().wait(); });
   }
-  forget_all();
+  forget_through(last_ticket_, fault_);
 }
 
-void Inspector::forget_all() {
-  for_each_job([&](Job& job) { job.deliver(fault_); });
-  for (const Signalled& one : std::exchange(signalled_, {})) end(one);
-  lanes_.clear();
-  is_latest_signal_new_ = false;
-  weight_ = 0;
+/// The jobs up to that ticket must be complete.
+void Inspector::forget_through(Ticket last, Job::Fault& fault) {
+  for (; !signalled_.empty() && signalled_.front().last <= last; signalled_.pop_front()) {
+    end(signalled_.front());
+  }
+  is_latest_signal_new_ = is_latest_signal_new_ && !signalled_.empty();
+  for (auto next = lanes_.begin(); next != lanes_.end();) {
+    auto& jobs = next->second.jobs;
+    for (; !jobs.empty() && jobs.begin()->first <= last; jobs.erase(jobs.begin())) {
+      jobs.begin()->second.deliver(fault);
+    }
+    next = jobs.empty() ? lanes_.erase(next) : std::next(next);
+  }
+  if (lanes_.empty()) weight_ = 0;
 }
 
-void Inspector::free_near_ends() {
+void Inspector::free_near_ends(const CopyPlan::Bounds& memory) {
   for (auto& [rank, lane] : lanes_) {
     for (auto next = lane.jobs.begin(); next != lane.jobs.end();) {
       auto& [ticket, job] = *next++;
-      job.is_get() || rank == rank_ ? complete(rank, ticket) : job.free_near_end(fault_);
+      if (!job.touches(memory)) continue;
+      keeping_refusals([this, peer = rank, number = ticket, &job = job] {
+        job.is_get() || peer == rank_ ? complete(peer, number) : job.free_near_end(fault_);
+      });
     }
   }
 }
 
 bool Inspector::retire() {
-  const std::unique_lock turn = enter({"destructor"});
+  const Turn turn = enter({"destructor"});
   is_retired_ = true;
   inspect_signalled();
-  free_near_ends();
+  free_near_ends(all_memory);
   bool has_puts_left = false;
   for_each_job([&](Job& job) {
     job.issue(fault_, false);
@@ -341,15 +410,20 @@ bool Inspector::retire() {
   });
   for (Signalled& one : signalled_) one.counter.clear();  // the area completes it before any reuse
   engine_ = nullptr;
-  if (!has_puts_left) forget_all();
+  if (!has_puts_left) forget_through(last_ticket_, fault_);
   if (fault_) warn(*std::exchange(fault_, {}));
   return has_puts_left;
 }
 
 void Inspector::complete_for_area() {
-  const std::scoped_lock turn(in_use_);
-  complete_all();
+  const std::scoped_lock lock(jobs_mutex_);
+  keeping_refusals([this] { complete_all(); });
   if (fault_) warn(*std::exchange(fault_, {}));
+}
+
+void Inspector::give_back(const CopyPlan::Bounds& memory) {
+  const std::scoped_lock lock(jobs_mutex_);
+  if (engine_ != nullptr) free_near_ends(memory);
 }
 
 }  // namespace transom::detail::checking

@@ -15,6 +15,9 @@ namespace transom::detail::checking {
 
 /// Stands in front of an EngineState in the checked mode, and takes the same calls. It holds each
 /// request back as a Job, and throws CheckError for the faults that it finds.
+///
+/// Another engine's fence completes its jobs, on any thread. So they have a lock, which no call
+/// keeps while it waits for other ranks to do more than serve.
 class Inspector final : public Tracker {
  public:
   Inspector(Checker& checker, EngineState& engine, std::uint32_t number)
@@ -23,7 +26,7 @@ class Inspector final : public Tracker {
   /// Runs `body`, which makes one of the calls below for the application.
   template <class Body>
   auto attend(const Call& call, Body body) {
-    const std::unique_lock turn = enter(call);
+    const Turn turn = enter(call);
     require_working_mpi();
     try {
       if constexpr (std::is_void_v<decltype(body())>) {
@@ -34,8 +37,9 @@ class Inspector final : public Tracker {
         report();
         return result;
       }
-    } catch (const CheckError&) {
-      free_near_ends();  // as unwinding may take them before it takes the engine
+    } catch (const Error& error) {
+      // Unwinding may take them before it takes the engine.
+      if (leaves_requests_sound(error)) free_near_ends(all_memory);
       throw;
     }
   }
@@ -61,6 +65,9 @@ class Inspector final : public Tracker {
   [[nodiscard]] bool retire();
   void complete_for_area();
 
+  /// As Channel's.
+  void give_back(const CopyPlan::Bounds& memory);
+
  private:
   /// The requests to one rank.
   struct Lane {
@@ -77,7 +84,18 @@ class Inspector final : public Tracker {
     Pins counter{};  // so that no other signal takes its place
   };
 
-  [[nodiscard]] std::unique_lock<std::mutex> enter(const Call& call);
+  struct Turn {
+    std::unique_lock<std::mutex> of_engine;
+    std::unique_lock<std::mutex> of_jobs;
+  };
+
+  [[nodiscard]] Turn enter(const Call& call);
+  template <class Step>
+  auto without_lock(Step step);
+  template <class Step>
+  void keeping_refusals(Step step);
+  void require_current(const Place& place);
+  void fence_all(Job::Fault& fault);
   void report();
   void require_alive(const Region& region) const;
   void require_alive(const Place& place, std::size_t bytes) const;
@@ -85,15 +103,15 @@ class Inspector final : public Tracker {
   [[nodiscard]] Job* find(int rank, Ticket ticket);
   void complete(int rank, Ticket ticket);
   void complete_all();
-  void forget_all();
+  void forget_through(Ticket last, Job::Fault& fault);
   void push();
-  void free_near_ends();
+  void free_near_ends(const CopyPlan::Bounds& memory);
   void review_signalled();
   void inspect(const Signalled& signalled);
   void inspect_signalled(std::optional<Ticket> only = {});
   void end(const Signalled& signalled);
   void see(const Signal& signal, std::uint64_t count);
-  void collect_far_claims(std::vector<Claim>& claims);
+  void collect_far_claims(Ticket last, std::vector<Claim>& claims);
 
   template <class Visit>
   void for_each_job(Visit visit);
@@ -106,6 +124,7 @@ class Inspector final : public Tracker {
   std::uint32_t number_;
 
   std::mutex in_use_;
+  std::mutex jobs_mutex_;
   std::mutex call_mutex_;  // as a second thread reports what the first is doing
   Author call_;
   bool keeps_copy_ = false;
@@ -119,6 +138,7 @@ class Inspector final : public Tracker {
   bool is_latest_signal_new_ = false;
   std::uint64_t signals_ = 0;
   Job::Fault fault_;
+  HeapStamps::Stamp stamp_ = 0;  // where another rank's is read to
 };
 
 }  // namespace transom::detail::checking

@@ -61,6 +61,12 @@ class Job {
   void unpin() noexcept { pins_ = {}; }
 
   [[nodiscard]] bool is_get() const noexcept { return order_.verb == Verb::get; }
+  [[nodiscard]] bool touches(const CopyPlan::Bounds& own) const noexcept {
+    const auto at = [&](End end) {
+      return place(end).local && order_.plan.bounds(end).overlaps(own);
+    };
+    return at(source) || at(destination);
+  }
   [[nodiscard]] std::size_t bytes_held() const noexcept { return held_ ? order_.plan.bytes() : 0; }
 
   bool was_tested = false;

@@ -64,6 +64,7 @@ void Cable::listen(std::size_t outgoing, std::size_t incoming) {
 }
 
 void Cable::send() {
+  has_sent = true;
   for_each_piece(outgoing_bytes_, [this](const Piece& piece) {
     TRANSOM_MPI(MPI_Isend, outgoing_.data() + piece.offset, static_cast<int>(piece.bytes), MPI_BYTE,
                 rank_, first_tag_ + piece.tag, comm_, &sends_.emplace_back(MPI_REQUEST_NULL));

@@ -43,6 +43,10 @@ class Cable {
   /// Hangs up, and takes in whatever is still on its way. True once nothing is, either way.
   [[nodiscard]] bool wind_down();
 
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+  bool has_sent = false;  ///< Since somebody last cleared it.
+
  private:
   struct Tally {
     std::uint64_t pieces_sent;

@@ -137,7 +137,7 @@ void Neighbours::receive() {
       return concat("rank ", contact.link.rank, "'s cells in a halo exchange, having had those of ",
                     &contact - contacts_.data(), " of its ", contacts_.size(), " neighbours");
     };
-    Agreement::Vigil vigil;
+    Agreement::Vigil vigil({Wait::exchange});
     fabric_.team.wait_until(Awaited::memory, is_here, what, [&] {
       // A message of another size never completes.
       has_begun(contact) ? compare(contact) : fabric_.agreement.keep_vigil(vigil, 0, what);

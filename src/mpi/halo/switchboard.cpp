@@ -56,6 +56,17 @@ void Switchboard::finish() {
   team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
 }
 
+std::vector<int> Switchboard::take_addressed() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<int> ranks;
+  for (std::list<Cable>* cables : {&connected_, &leaving_}) {
+    for (Cable& cable : *cables) {
+      if (std::exchange(cable.has_sent, false)) ranks.push_back(cable.rank());
+    }
+  }
+  return ranks;
+}
+
 bool Switchboard::sweep() {
   const std::scoped_lock lock(mutex_);
   leaving_.remove_if([](Cable& cable) { return cable.wind_down(); });

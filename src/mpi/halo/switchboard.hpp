@@ -27,6 +27,9 @@ class Switchboard {
   /// Waits until all have wound down. Every rank must be doing the same.
   void finish();
 
+  /// The ranks that cables have sent to since the last call. No exchange may be starting.
+  [[nodiscard]] std::vector<int> take_addressed();
+
   /// Frees those that have wound down. Returns whether none is left to.
   bool sweep();
 

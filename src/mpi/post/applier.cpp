@@ -3,6 +3,7 @@
 #include "core/copy.hpp"
 #include "mpi/atomics/by_mpi.hpp"
 #include "mpi/atomics/by_processor.hpp"
+#include "mpi/progress_hook.hpp"
 
 #include <transom/dma/detail/counter.hpp>
 #include <transom/layout/detail/copy_bytes.hpp>
@@ -12,7 +13,7 @@ namespace transom::detail {
 using wire::Kind;
 
 bool Applier::apply(const wire::Envelope& envelope, const Progress& arrived, Outgoing& outgoing) {
-  const bool is_asked = envelope.kind == wire::Envelope::batch_to_answer;
+  const bool is_asked = envelope.kind != wire::Envelope::batch;
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;
@@ -21,42 +22,58 @@ bool Applier::apply(const wire::Envelope& envelope, const Progress& arrived, Out
     if (is_asked) answer_.append(envelope);
   }
 
-  wire::Command command;
-  for (wire::Reader reader(arrived.records.subspan(applied_)); !reader.at_end();
-       applied_ = arrived.records.size() - reader.bytes_left()) {
-    if (reader.peek() == Kind::signal) {
-      if (!bulks_.are_complete()) return false;
-      complete_atomics();
-    }
-    if (!reader.read(command)) {
-      if (!arrived.is_whole) return false;
-      refusal_ = "a malformed request";
-    } else if (const Window* window = window_for(command)) {
-      carry_out(command, *window);
-    } else {
-      refuse(command);
-    }
-  }
-  if (!arrived.is_whole) return false;
+  const bool is_through = apply_records(arrived);
   complete_atomics();
+  if (!is_through) return false;
 
   if (is_asked || !refusal_.empty()) {
-    if (!bulks_.are_complete()) return false;
+    if (!are_bulks_complete()) return false;
     answer(envelope.batch_id, outgoing);
   }
   started_ = false;
   return true;
 }
 
+bool Applier::apply_records(const Progress& arrived) {
+  wire::Command command;
+  for (wire::Reader reader(arrived.records.subspan(applied_)); !reader.at_end();
+       applied_ = arrived.records.size() - reader.bytes_left()) {
+    if (reader.peek() == Kind::signal) {
+      if (!are_bulks_complete()) return false;
+      complete_atomics();
+    }
+    if (!reader.read(command)) {
+      if (!arrived.is_whole) return false;
+      refusal_ = "a malformed request";
+    } else if (const Window* window = window_for(command)) {
+      // MPI's atomics need a flush. They come as messages only at a fence, which this rank has yet
+      // to enter.
+      if (command.record.kind == Kind::accumulate && window->has_mpi_atomics() &&
+          progress_hook::is_running()) {
+        return false;
+      }
+      carry_out(command, *window);
+    } else {
+      refuse(command);
+    }
+  }
+  return arrived.is_whole;
+}
+
+bool Applier::are_bulks_complete() {
+  for (auto next = bulks_.begin(); next != bulks_.end();) {
+    next = next->second.are_complete() ? bulks_.erase(next) : std::next(next);
+  }
+  return strays_.are_complete() && bulks_.empty();
+}
+
 void Applier::answer(std::uint64_t batch_id, Outgoing& outgoing) {
   const wire::Envelope reply{refusal_.empty() ? wire::Envelope::answer : wire::Envelope::refusal,
                              static_cast<std::uint32_t>(refusal_.size()), batch_id};
-  if (!refusal_.empty()) {
-    answer_.truncate(0);
-    answer_.append(reply);
-    std::memcpy(answer_.extend(refusal_.size()), refusal_.data(), refusal_.size());
-  }
+  if (answer_.size() == 0) answer_.append(reply);  // as none was asked for
   std::memcpy(answer_.data(), &reply, sizeof reply);
+  for (const std::uint64_t hole : std::exchange(holes_, {})) answer_.append(hole);
+  std::memcpy(answer_.extend(refusal_.size()), refusal_.data(), refusal_.size());
   outgoing.send(std::move(answer_), team_, origin_);
   refusal_.clear();
   discarded_.clear();
@@ -99,9 +116,11 @@ void Applier::carry_out(const wire::Command& command, const Window& window) {
     case Kind::update: return answer_.append(update_by_processor(address, command.update()));
     case Kind::signal: return increment(address);
     case Kind::bulk_put:
-      return bulks_.receive({to_pointer(address), record.bytes}, team_, origin_, bulk_put_tag);
+      return bulks_[record.window].receive({to_pointer(address), record.bytes}, team_, origin_,
+                                           bulk_put_tag);
     case Kind::bulk_get:
-      return bulks_.send({to_pointer(address), record.bytes}, team_, origin_, bulk_get_tag);
+      return bulks_[record.window].send({to_pointer(address), record.bytes}, team_, origin_,
+                                        bulk_get_tag);
   }
 }
 
@@ -111,18 +130,30 @@ void Applier::scatter(const wire::Command& command, const Window& window) {
   command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
     if (window.holds(offset, bytes))
       return move_elements<1>(to_pointer(base + offset), data, bytes);
-    refusal_ = wire::describe_stray(window.id(), offset, bytes);
+    note_stray(window.id(), offset, bytes);
   });
 }
 
-/// The origin has already started a bulk message, which has to be matched all the same.
+void Applier::note_stray(std::uint16_t window, std::size_t offset, std::size_t bytes) {
+  refusal_ = window_ != nullptr && window_->is_revoked()
+                 ? wire::describe_late(bytes)
+                 : wire::describe_stray(window, offset, bytes);
+}
+
+/// The origin has already started a bulk message, which has to be matched all the same. And the
+/// answer keeps its layout, so that the batch's other gets have their data.
 void Applier::refuse(const wire::Command& command) {
   const wire::Record& record = command.record;
-  refusal_ = wire::describe_stray(record.window, record.offset, command.reach);
-  if (record.kind == Kind::bulk_get) bulks_.send({}, team_, origin_, bulk_get_tag);
+  note_stray(record.window, record.offset, command.reach);
+  if (record.kind == Kind::get || record.kind == Kind::update) {
+    const std::size_t bytes = record.kind == Kind::get ? record.bytes : sizeof(std::uint64_t);
+    holes_.push_back(answer_.size() - sizeof(wire::Envelope));
+    std::memset(answer_.extend(bytes), 0, bytes);
+  }
+  if (record.kind == Kind::bulk_get) strays_.send({}, team_, origin_, bulk_get_tag);
   if (record.kind == Kind::bulk_put) {
-    bulks_.receive({discarded_.emplace_back().extend(record.bytes), record.bytes}, team_, origin_,
-                   bulk_put_tag);
+    strays_.receive({discarded_.emplace_back().extend(record.bytes), record.bytes}, team_, origin_,
+                    bulk_put_tag);
   }
 }
 

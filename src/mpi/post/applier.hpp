@@ -4,6 +4,7 @@
 #include "mpi/post/wire.hpp"
 #include "mpi/window_pool.hpp"
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,10 @@ class Applier {
                            Outgoing& outgoing);
 
   /// Whether it holds nothing that a later batch needs.
-  [[nodiscard]] bool is_idle() { return bulks_.are_complete(); }
+  [[nodiscard]] bool is_idle() { return are_bulks_complete(); }
+
+  /// Whether MPI was still moving data in or out of a window, when it was last asked.
+  [[nodiscard]] bool is_moving(const Window& window) const { return bulks_.contains(window.id()); }
 
  private:
   void answer(std::uint64_t batch_id, Outgoing& outgoing);
@@ -38,6 +42,9 @@ class Applier {
   void refuse(const wire::Command& command);
   [[nodiscard]] const Window* window_for(const wire::Command& command);
   void complete_atomics();
+  [[nodiscard]] bool apply_records(const Progress& arrived);
+  [[nodiscard]] bool are_bulks_complete();
+  void note_stray(std::uint16_t window, std::size_t offset, std::size_t bytes);
 
   const Team& team_;
   const WindowPool& pool_;
@@ -50,8 +57,10 @@ class Applier {
   const Window* window_ = nullptr;  // of its latest request
   MPI_Win unflushed_ = MPI_WIN_NULL;
 
-  Transfers bulks_;
-  std::vector<Bytes> discarded_;  // room for the data of bulk puts that were refused
+  std::map<std::uint16_t, Transfers> bulks_;  // by window
+  Transfers strays_;                          // bulk messages that were refused
+  std::vector<Bytes> discarded_;              // room for their data
+  std::vector<std::uint64_t> holes_;          // in the answer
   std::string refusal_;
 };
 

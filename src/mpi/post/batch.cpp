@@ -118,10 +118,11 @@ void Batch::bulk(const FarEnd& far, std::uintptr_t address, const Bulk& local) {
   bulks.push_back(local);
 }
 
-void Batch::deliver(const std::byte* answer) const {
+void Batch::deliver(const std::byte* answer, std::span<const std::uint64_t> holes) const {
+  std::uint64_t offset = 0;
   for (const CopyPlan& plan : deliveries) {
-    copy(plan.with_packed(source, answer));
-    answer += plan.bytes();
+    if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, answer + offset));
+    offset += plan.bytes();
   }
 }
 

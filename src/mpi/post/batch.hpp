@@ -59,8 +59,9 @@ class Batch {
     return message.span().subspan(sizeof(wire::Envelope));
   }
 
-  /// Copies the data of an answer, `answer_bytes` of it, to where it was asked for.
-  void deliver(const std::byte* answer) const;
+  /// Copies the data of an answer, `answer_bytes` of it, to where it was asked for. What begins at
+  /// one of the `holes`, which ascend, was refused.
+  void deliver(const std::byte* answer, std::span<const std::uint64_t> holes) const;
 
   std::uint64_t id;
   std::shared_ptr<Refusal> sender;  ///< Also tells the channels that share a messenger apart.

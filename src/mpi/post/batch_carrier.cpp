@@ -1,6 +1,7 @@
 #include "mpi/post/batch_carrier.hpp"
 
 #include "core/text.hpp"
+#include "mpi/progress_hook.hpp"
 
 namespace transom::detail {
 
@@ -14,8 +15,9 @@ void BatchCarrier::complete_all() {
 
 std::string BatchCarrier::describe_backlog(int rank) {
   return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
-                count_unfinished(rank),
-                " batches. A rank serves only in a Transom call, or by the progress thread");
+                count_unfinished(rank), " batches. A rank serves only in a call of ",
+                progress_hook::is_available() ? "MPI's or Transom's" : "Transom's",
+                ", or by the progress thread");
 }
 
 }  // namespace transom::detail

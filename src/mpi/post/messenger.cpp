@@ -15,7 +15,8 @@ Batch Messenger::open_batch(std::shared_ptr<Refusal> sender) {
 bool Messenger::send(int rank, Batch&& batch, bool prompt) {
   const std::scoped_lock lock(mutex_);
   Link& link = links_.find_or_add(rank);
-  post(rank, link, std::move(batch), prompt);
+  post(rank, link, std::move(batch),
+       prompt ? wire::Envelope::batch_to_answer : wire::Envelope::batch);
   return link.weight <= link_limit && weight_ <= total_limit;
 }
 
@@ -32,18 +33,18 @@ void Messenger::await_room(int rank) {
 }
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
-void Messenger::post(int rank, Link& link, Batch&& batch, bool asks) {
+void Messenger::post(int rank, Link& link, Batch&& batch, wire::Envelope::Kind kind) {
   const std::size_t weight = weight_on_the_way(batch);
   link.unasked_weight += weight;
   // Asking at half the limit keeps a steady stream from ever stopping.
-  asks = asks || batch.answer_bytes > 0 || !batch.local_buffers.empty() ||
-         link.unasked_weight >= link_limit / 2;
+  const bool asks = kind != wire::Envelope::batch || batch.answer_bytes > 0 ||
+                    !batch.local_buffers.empty() || link.unasked_weight >= link_limit / 2;
   if (asks) link.unasked_weight = 0;
   link.weight += weight;
   weight_ += weight;
 
-  const wire::Envelope envelope{asks ? wire::Envelope::batch_to_answer : wire::Envelope::batch, 0,
-                                batch.id};
+  if (asks && kind == wire::Envelope::batch) kind = wire::Envelope::batch_to_answer;
+  const wire::Envelope envelope{kind, 0, batch.id};
   std::memcpy(batch.message.data(), &envelope, sizeof envelope);
   outgoing_.send(std::move(batch.message), team_, rank);
   Sent& sent = link.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, asks});
@@ -57,8 +58,55 @@ void Messenger::post(int rank, Link& link, Batch&& batch, bool asks) {
   }
 }
 
+void Messenger::post_empty(int rank, wire::Envelope::Kind kind) {
+  post(rank, links_.find_or_add(rank), {++last_id_, outgoing_.spare()}, kind);
+}
+
 void Messenger::ask(int rank, Link& link) {
-  if (!link.sent.back().asks) post(rank, link, {++last_id_, outgoing_.spare()}, true);
+  if (!link.sent.back().asks) post_empty(rank, wire::Envelope::batch_to_answer);
+}
+
+void Messenger::ping(int rank) {
+  const std::scoped_lock lock(mutex_);
+  post_empty(rank, wire::Envelope::batch_to_answer);
+}
+
+void Messenger::spread_notice() {
+  const std::scoped_lock lock(mutex_);
+  pass_notice_on();
+}
+
+void Messenger::pass_notice_on() {
+  if (is_silent_ || has_heard_notice_within(Patience::until_notice / 2)) return;
+  last_notice_ = std::chrono::steady_clock::now();
+  for (std::int64_t stride = 1; stride < team_.size(); stride *= 2) {
+    post_empty(static_cast<int>((team_.rank() + stride) % team_.size()), wire::Envelope::notice);
+  }
+}
+
+bool Messenger::has_heard_notice_within(std::chrono::nanoseconds time) const noexcept {
+  const auto last = last_notice_.load();
+  return last != decltype(last)() && std::chrono::steady_clock::now() - last < time;
+}
+
+void Messenger::fall_silent() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_silent_ = true;
+  }
+  complete_all();
+}
+
+bool Messenger::is_at_work_on(const Window& window) {
+  const std::scoped_lock lock(mutex_);
+  bool is_moving = false;
+  origins_.for_each([&](int /*rank*/, Origin& origin) {
+    if (origin.applier.is_moving(window) && team_.may_enter_mpi()) {
+      static_cast<void>(origin.applier.is_idle());
+    }
+    is_moving = is_moving || origin.applier.is_moving(window);
+  });
+  return is_moving;
 }
 
 bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
@@ -181,6 +229,7 @@ bool Messenger::take(int rank, Origin& origin, Arrival& arrival) {
   if (arrival.landed < sizeof envelope) return is_whole;
   std::memcpy(&envelope, arrival.message.data(), sizeof envelope);
   const auto body = arrival.message.span().first(arrival.landed).subspan(sizeof envelope);
+  if (envelope.kind == wire::Envelope::notice) pass_notice_on();
   if (envelope.kind < wire::Envelope::answer) {
     return origin.applier.apply(envelope, {body, is_whole}, outgoing_);
   }
@@ -196,10 +245,16 @@ void Messenger::take_answer(int rank, const wire::Envelope& envelope,
     sent.answered = true;
     if (sent.id != envelope.batch_id) continue;
     const std::size_t expected = sent.local ? sent.local->batch.answer_bytes : 0;
-    if (envelope.kind == wire::Envelope::answer && body.size() == expected) {
-      if (sent.local) sent.local->batch.deliver(body.data());
-    } else if (sent.sender) {
-      const auto text = body.last(std::min<std::size_t>(envelope.text_bytes, body.size()));
+    const auto text = body.last(std::min<std::size_t>(envelope.text_bytes, body.size()));
+    const bool has_data = body.size() - text.size() >= expected;
+    if (has_data && sent.local) {
+      std::vector<std::uint64_t> holes((body.size() - text.size() - expected) /
+                                       sizeof(std::uint64_t));
+      const auto room = std::as_writable_bytes(std::span(holes));
+      std::ranges::copy(body.subspan(expected, room.size()), room.begin());
+      sent.local->batch.deliver(body.data(), holes);
+    }
+    if (sent.sender && (envelope.kind != wire::Envelope::answer || !has_data)) {
       sent.sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});
     }
     break;

@@ -7,6 +7,7 @@
 #include "mpi/progress.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <deque>
 #include <list>
 #include <mutex>
@@ -32,6 +33,19 @@ class Messenger final : public BatchCarrier, public Service {
 
   /// Whether all batches that have been sent are complete. It asks for answers if not.
   [[nodiscard]] bool is_settled();
+
+  /// Sends an empty batch, whose answer shows that the way to `rank` is clear.
+  void ping(int rank);
+
+  /// Tells all ranks, each through a few others, that one has told of its long wait.
+  void spread_notice();
+  [[nodiscard]] bool has_heard_notice_within(std::chrono::nanoseconds time) const noexcept;
+
+  /// Completes those two kinds of batch, and passes on no more.
+  void fall_silent();
+
+  /// For a window that is revoked: whether a request that came before is still at work on it.
+  [[nodiscard]] bool is_at_work_on(const Window& window);
 
   /// Orders this thread's loads and stores with those of any thread that serves.
   void synchronize() { const std::scoped_lock lock(mutex_); }
@@ -87,7 +101,9 @@ class Messenger final : public BatchCarrier, public Service {
 
   [[nodiscard]] BatchesByRank hasten_all() override;
   [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  void post(int rank, Link& link, Batch&& batch, bool asks);
+  void post(int rank, Link& link, Batch&& batch, wire::Envelope::Kind kind);
+  void post_empty(int rank, wire::Envelope::Kind kind);
+  void pass_notice_on();
   void ask(int rank, Link& link);
   void retire_answered(int rank);
   [[nodiscard]] bool receive(unsigned polls);
@@ -103,6 +119,8 @@ class Messenger final : public BatchCarrier, public Service {
   std::size_t weight_ = 0;  // of all links
   RankMap<Origin> origins_;
   std::list<Arrival> spent_arrivals_;  // one at most
+  std::atomic<std::chrono::steady_clock::time_point> last_notice_;
+  bool is_silent_ = false;
 };
 
 }  // namespace transom::detail

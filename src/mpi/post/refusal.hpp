@@ -12,6 +12,12 @@
 
 namespace transom::detail {
 
+/// What an engine then throws.
+class Refused final : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Why a target refused one of an engine's requests, on its way from the thread that served the
 /// answer to the engine. If the engine has gone without hearing of it, it becomes a warning.
 class Refusal {
@@ -26,17 +32,18 @@ class Refusal {
   void note(int rank, std::string_view what) {
     const std::scoped_lock lock(mutex_);
     if (is_news_) return;
-    text_ =
-        concat("rank ", rank, " refused ", what, ". Was a view used after its buffer was dropped?");
+    text_ = concat("rank ", rank, " refused ", what);
     is_news_ = true;
   }
 
-  /// Throws Error for the first refusal since it last did.
+  [[nodiscard]] bool is_news() const noexcept { return is_news_; }
+
+  /// Throws for the first refusal since it last did.
   void report() {
     if (!is_news_) return;
     const std::scoped_lock lock(mutex_);
     is_news_ = false;
-    throw Error(text_);
+    throw Refused(text_);
   }
 
  private:

@@ -41,9 +41,15 @@ CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds, std::span<const Di
   return {ends, std::span(axes).first(dimensions.size()), run};
 }
 
+std::string describe_late(std::size_t bytes) {
+  return concat(
+      "a request for ", bytes, " bytes of an exposed array that it has dropped. Complete ",
+      "all ranks' requests on an exposed buffer, as by a fence, before any rank drops it");
+}
+
 std::string describe_stray(std::uint16_t window, std::size_t offset, std::size_t bytes) {
   return concat("a request for ", bytes, " bytes at offset ", offset, ", which are not in window ",
-                window);
+                window, ". Was a view used after its buffer was dropped?");
 }
 
 CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexcept {

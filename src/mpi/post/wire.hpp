@@ -24,8 +24,10 @@ struct Envelope {
   enum Kind : std::uint32_t {
     batch,
     batch_to_answer,
+    notice,  ///< An empty batch to answer, which says that some rank has told of its long wait.
     answer,  ///< To that batch and all before it. The data of its gets and updates follows.
-    refusal  ///< An answer that holds `text_bytes` on why a request was not carried out.
+    refusal  ///< An answer whose data is followed by the 8-byte offset of each hole in that,
+             ///< and by `text_bytes` on why a request was not carried out.
   };
   Kind kind;
   std::uint32_t text_bytes;
@@ -73,6 +75,9 @@ struct Dimension {
 /// What a refusal says of a request that lies outside its window.
 [[nodiscard]] std::string describe_stray(std::uint16_t window, std::size_t offset,
                                          std::size_t bytes);
+
+/// The same for one whose window is revoked.
+[[nodiscard]] std::string describe_late(std::size_t bytes);
 
 inline constexpr std::size_t largest_scattered = 64;
 

@@ -1,6 +1,9 @@
 #include "mpi/routes/batching_channel.hpp"
 
+#include "mpi/threads.hpp"
+
 #include <algorithm>
+#include <thread>
 
 namespace transom::detail {
 namespace {
@@ -11,7 +14,8 @@ constexpr std::size_t most_staged = 4 * mib;
 /// What an open batch costs before it holds anything.
 constexpr std::size_t batch_weight = 512;
 
-constexpr const char* requesting = "a request to another rank";
+/// Of a thread that may not send it. It has to fit one message.
+constexpr std::size_t largest_held_batch = 1024 * mib;
 
 /// A strided piece fits a fragment, so that its target can unpack it while the next one travels.
 constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
@@ -22,17 +26,20 @@ constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
 Batch& BatchingChannel::batch_with_room(const Remote& remote) {
   close_lane();
   if (weight_ >= most_staged) push();
-  Batch& batch = batch_to(remote, requesting);
+  Batch& batch = open_batch_to(remote);
   if (batch.weight() < limits_.full_batch) return batch;
+  if (!team_.may_enter_mpi() && batch.weight() < largest_held_batch) return batch;
+  team_.require_mpi("putting more than 1 GiB to one rank between fences");
   dispatch(remote.rank, *take_batch(remote.rank));
-  return batch_to(remote, requesting);
+  return open_batch_to(remote);
 }
 
 Ticket BatchingChannel::put(const Transfer& transfer) {
   const CopyPlan& plan = transfer.plan;
   const bool is_lone =
       transfer.signal_follows && plan.axes().empty() && open_batch(transfer.remote.rank) == nullptr;
-  if (plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run)) {
+  if (plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run) &&
+      team_.may_enter_mpi()) {
     const Ticket ticket = in_place(transfer, source);
     if (transfer.borrowed) wait_source(transfer.remote.rank, ticket);
     return ticket;
@@ -50,21 +57,57 @@ Ticket BatchingChannel::put_small(const Remote& remote, std::uintptr_t address,
   batch.put(far_end(remote), address, data);
   weight_ += batch.message.size() - before;
   const Ticket ticket = make_ticket(batch.id, false);
-  if (const auto room = batch.room_to_scatter(); !room.empty() && remote.base == 0) {
-    lane_ = {
-        &remote.buffer,        remote.rank, data.size(), room.data(), room.data() + room.size(),
-        address + data.size(), ticket,      serial()};
+  if (const auto room = batch.room_to_scatter();
+      !room.empty() && remote.base == 0 && has_process_barrier()) {
+    lane_.rank = remote.rank;
+    lane_.bytes = data.size();
+    lane_.next = room.data();
+    lane_.end = room.data() + room.size();
+    lane_.last_end = address + data.size();
+    lane_.ticket = ticket;
+    lane_.channel = serial();
+    lane_.buffer.store(&remote.buffer, std::memory_order_relaxed);
   }
   return ticket;
 }
 
 void BatchingChannel::close_lane() {
-  if (std::exchange(lane_.buffer, nullptr) != nullptr)
-    weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+  if (lane_.buffer.load(std::memory_order_relaxed) == nullptr) return;
+  lane_.buffer.store(nullptr, std::memory_order_relaxed);
+  weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+}
+
+void BatchingChannel::interrupt() {
+  if (lane_.buffer.exchange(nullptr) == nullptr) return;
+  process_barrier();
+  while (lane_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
+  weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+}
+
+/// The error may unwind through the memory of this channel's other requests.
+void BatchingChannel::report_refusal() {
+  require_working_mpi();
+  if (!refusal_->is_news()) return;
+  if (!is_idle() && team_.may_enter_mpi()) give_back(all_memory);
+  refusal_->report();
+}
+
+void BatchingChannel::borrow(const CopyPlan::Bounds& memory) {
+  if (!has_borrowed()) borrowed_ = memory;
+  borrowed_ = {std::min(borrowed_.low, memory.low), std::max(borrowed_.high, memory.high)};
+}
+
+void BatchingChannel::give_back(const CopyPlan::Bounds& memory) {
+  if (!has_borrowed() || !borrowed_.overlaps(memory)) return;
+  interrupt();
+  retire();
+  borrowed_ = {};
 }
 
 Ticket BatchingChannel::get(const Transfer& transfer) {
+  team_.require_mpi("a get off the shared route");
   if (transfer.plan.run() >= limits_.long_run) return in_place(transfer, destination);
+  borrow(transfer.plan.bounds(destination));
   const auto add = [&](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
     batch.local_buffers.add(transfer.local_owner);
     batch.get(far, piece);
@@ -110,8 +153,8 @@ std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
 }
 
 Ticket BatchingChannel::in_place(const Transfer& transfer, End local) {
-  team_.require_mpi(requesting);
   const CopyPlan& plan = transfer.plan;
+  borrow(plan.bounds(local));
   std::uint64_t batch_id = 0;
   walk(plan.axes(), plan.start(destination), plan.start(source),
        [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
@@ -129,6 +172,10 @@ Ticket BatchingChannel::in_place(const Transfer& transfer, End local) {
 
 Batch& BatchingChannel::batch_to(const Remote& remote, const char* operation) {
   team_.require_mpi(operation);
+  return open_batch_to(remote);
+}
+
+Batch& BatchingChannel::open_batch_to(const Remote& remote) {
   close_lane();
   if (remote.rank != latest_rank_) {
     latest_ = open_.find(remote.rank);

@@ -24,6 +24,9 @@ namespace transom::detail {
 
 /// A channel that gathers small and strided requests into a batch for each rank. The route decides
 /// when a batch leaves, and how; and moves the long runs, which are never staged.
+///
+/// A thread that may not enter MPI can still put and accumulate. All of that is staged, until a
+/// thread that may completes it.
 class BatchingChannel : public Channel {
  public:
   struct Limits {
@@ -42,10 +45,10 @@ class BatchingChannel : public Channel {
                         Scalar scalar, Op op) final;
   [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
   void push() final;
-  void report_refusal() final {
-    require_working_mpi();
-    refusal_->report();
-  }
+  void report_refusal() final;
+  void give_back(const CopyPlan::Bounds& memory) final;
+  [[nodiscard]] bool has_borrowed() const final { return borrowed_.high != 0 && !is_idle(); }
+  void interrupt() final;
 
  protected:
   /// A run, or `largest_call` bytes of one.
@@ -55,7 +58,9 @@ class BatchingChannel : public Channel {
   };
 
   BatchingChannel(const Team& team, BatchCarrier& carrier, const Limits& limits)
-      : team_(team), carrier_(carrier), limits_(limits) {}
+      : team_(team), carrier_(carrier), limits_(limits) {
+    share_among_threads();
+  }
 
   /// Starts a chunk of a transfer, and returns the id of a batch that it is complete with.
   virtual std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) = 0;
@@ -89,16 +94,19 @@ class BatchingChannel : public Channel {
   // These two are gone once the area is closed. Nothing is unfinished then, so nothing uses them.
   const Team& team_;
   BatchCarrier& carrier_;
+  std::shared_ptr<Refusal> refusal_ = std::make_shared<Refusal>();
 
  private:
   template <class Add>
   std::uint64_t stage(const Transfer& transfer, Add add);
   Batch& batch_with_room(const Remote& remote);
+  Batch& open_batch_to(const Remote& remote);
+  void borrow(const CopyPlan::Bounds& memory);
   void close_lane();
   Ticket in_place(const Transfer& transfer, End local);
 
   Limits limits_;
-  std::shared_ptr<Refusal> refusal_ = std::make_shared<Refusal>();
+  CopyPlan::Bounds borrowed_;  // around the local ends that are not copied, since it was last idle
   RankMap<Batch> open_;
   std::size_t weight_ = 0;  // of them all
   int latest_rank_ = -1;

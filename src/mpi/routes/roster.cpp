@@ -1,5 +1,6 @@
 #include "mpi/routes/roster.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace transom::detail {
@@ -9,12 +10,20 @@ constexpr std::size_t most_retired = 256;
 
 }  // namespace
 
-std::shared_ptr<Channel> Roster::add(std::shared_ptr<Channel> channel) {
+void Roster::add(const std::shared_ptr<Channel>& channel) {
   Tracker::list(channel);
   const std::scoped_lock lock(mutex_);
   std::erase_if(channels_, [](const auto& known) { return known.expired(); });
   channels_.push_back(channel);
-  return channel;
+}
+
+Roster::Channels Roster::channels() const {
+  const std::scoped_lock lock(mutex_);
+  Channels alive;
+  for (const auto& known : channels_) {
+    if (auto channel = known.lock()) alive.push_back(std::move(channel));
+  }
+  return alive;
 }
 
 void Roster::adopt(std::shared_ptr<Channel> channel) {
@@ -37,12 +46,19 @@ Roster::Channels Roster::take_retired() {
   return std::exchange(retired_, {});
 }
 
-void Roster::flush_all() {
-  const std::scoped_lock lock(mutex_);
-  for (const auto& known : channels_) {
-    if (const auto channel = known.lock()) channel->flush();
+Roster::Channels Roster::complete_all(void (Channel::*flush)()) {
+  std::unique_lock lock(mutex_);
+  const Channels finished = adopted_;  // one that comes later may yet get more requests
+  lock.unlock();
+  Channels all = channels();
+  for (const auto& channel : all) {
+    const std::scoped_lock turn(*channel);
+    channel->interrupt();
+    ((*channel).*flush)();
   }
-  adopted_.clear();
+  lock.lock();
+  std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
+  return all;
 }
 
 }  // namespace transom::detail

@@ -8,13 +8,15 @@
 
 namespace transom::detail {
 
-/// The channels of an area. It keeps those that have outlived their engines until their requests
-/// are complete, so a Request need own nothing. Any thread may call it.
+/// The channels of an area, but for those of the shared route, which have nothing to complete. It
+/// keeps those that have outlived their engines until their requests are complete, so a Request
+/// need own nothing. Any thread may call it.
 class Roster {
  public:
   using Channels = std::vector<std::shared_ptr<Channel>>;
 
-  std::shared_ptr<Channel> add(std::shared_ptr<Channel> channel);
+  void add(const std::shared_ptr<Channel>& channel);
+  [[nodiscard]] Channels channels() const;
 
   /// Keeps a channel whose engine went on a thread that may not retire it.
   void adopt(std::shared_ptr<Channel> channel);
@@ -26,8 +28,8 @@ class Roster {
   /// The caller must hold them until it has settled the transports.
   [[nodiscard]] Channels take_retired();
 
-  /// None of the channels may be in use.
-  void flush_all();
+  /// Completes the requests of all, by `flush`, even of those that are in use. Returns them.
+  Channels complete_all(void (Channel::*flush)());
 
  private:
   mutable std::mutex mutex_;

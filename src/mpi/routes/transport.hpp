@@ -38,7 +38,7 @@ struct Transfer {
   bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
 };
 
-/// One engine's requests on one route.
+/// One engine's requests on one route. A fence on any thread completes them, under its lock.
 class Channel : public Tracker {
  public:
   /// Each keeps the buffers that it needs alive until it is complete.
@@ -92,9 +92,20 @@ class Channel : public Tracker {
   /// all buffers.
   virtual void retire() = 0;
 
+  /// Returns once no request touches those bytes of this rank's any more.
+  virtual void give_back(const CopyPlan::Bounds& /*memory*/) {}
+
+  /// Whether some request may still touch memory of this rank's.
+  [[nodiscard]] virtual bool has_borrowed() const { return false; }
+
+  /// Comes first for a thread that may not be its engine's.
+  virtual void interrupt() {}
+
   /// Whether it has nothing to complete, and so no need of MPI.
   [[nodiscard]] virtual bool is_idle() const = 0;
 };
+
+inline constexpr CopyPlan::Bounds all_memory{0, UINTPTR_MAX};
 
 /// One area's use of one route. Any thread may call it.
 class Transport {

@@ -22,7 +22,7 @@ std::string try_window(MPI_Comm comm) {
   MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, comm);
   if (failed != 0)
     return std::string("this MPI cannot make a window over these ranks") +
-           (detail::open_mpi_4::is_in_use ? "; try --mca osc sm,pt2pt" : "");
+           (detail::open_mpi_4::is_in_use() ? "; try --mca osc sm,pt2pt" : "");
   MPI_Win_free(&win);
   return {};
 }

@@ -94,6 +94,7 @@ void join() {
 }  // namespace
 
 void start() {
+  const MpiCall call;
   if (job == GEX_TM_INVALID) join();
   int ranks = 0;
   TRANSOM_MPI(MPI_Comm_size, MPI_COMM_WORLD, &ranks);
@@ -116,6 +117,7 @@ std::uint32_t own_process() noexcept { return gex_TM_QueryRank(job); }
 std::span<std::byte> own_segment() noexcept { return segment; }
 
 std::uintptr_t mapped(const Address& place) {
+  const MpiCall call;
   void* there = nullptr;
   void* here = nullptr;
   gex_Event_Wait(gex_EP_QueryBoundSegmentNB(job, place.process, &there, &here, nullptr, 0));
@@ -123,16 +125,19 @@ std::uintptr_t mapped(const Address& place) {
 }
 
 Event put(const Address& to, std::span<const std::byte> from) {
+  const MpiCall call;
   gex_Event_t source_free = GEX_EVENT_INVALID;  // a leaf, which `is_source_free` finds again
   return wrap(gex_RMA_PutNB(job, to.process, to_pointer(to.address),
                             const_cast<std::byte*>(from.data()), from.size(), &source_free, 0));
 }
 
 Event get(std::span<std::byte> to, const Address& from) {
+  const MpiCall call;
   return wrap(gex_RMA_GetNB(job, to.data(), from.process, to_pointer(from.address), to.size(), 0));
 }
 
 Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far) {
+  const MpiCall call;
   // GASNet counts its axes from the innermost.
   const std::size_t levels = plan.axes().size();
   std::array<std::size_t, max_dimensions> counts{};
@@ -154,6 +159,7 @@ Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far) {
 
 Event put_scattered(std::uint32_t process, std::span<std::byte* const> to,
                     std::span<std::byte* const> from, std::size_t bytes) {
+  const MpiCall call;
   return wrap(gex_VIS_IndexedPutNB(job, process, to.size(),
                                    reinterpret_cast<void* const*>(to.data()), bytes, from.size(),
                                    reinterpret_cast<void* const*>(from.data()), bytes, 0));
@@ -169,6 +175,7 @@ bool is_source_free(Event event) noexcept {
 }
 
 void send_parcel(std::uint32_t process, std::span<const std::byte> records, Receipt& receipt) {
+  const MpiCall call;
   const std::size_t skip = address_of(records.data()) % payload_alignment;
   const auto where = halves(address_of(&receipt));
   ++receipt.due;
@@ -180,6 +187,7 @@ void send_parcel(std::uint32_t process, std::span<const std::byte> records, Rece
 std::size_t largest_parcel() noexcept { return gex_AM_LUBRequestMedium() - payload_alignment; }
 
 bool poll() {
+  const MpiCall call;
   check(gasnet_AMPoll(), "gasnet_AMPoll");
   return has_had_parcel.load(std::memory_order_relaxed) && has_had_parcel.exchange(false);
 }

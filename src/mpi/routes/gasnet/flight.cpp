@@ -137,7 +137,7 @@ bool Flight::has_landed() {
   if (std::exchange(is_answer_due_, false)) {
     // An update is waited for, and so is the last of its batch.
     if (answer_.size() < batch.answer_bytes) answer_.append(receipt_.held.load());
-    batch.deliver(answer_.data());
+    batch.deliver(answer_.data(), {});
   }
   batch.local_buffers.clear();
   writes_here_ = false;

@@ -75,16 +75,23 @@ Plot::Plot(const Team& team, const ShareSize& size)
 
 /// If any rank has no room for all that is granted, all take only what they need.
 void Plot::stake(const ShareSize& size) {
-  own_ = claim_.emplace(grant(team_, size), size.alignment).memory();
+  claim(grant(team_, size), size.alignment);
   if (!team_.vote(Objection(own_.empty(), team_.rank()))) return;
   const std::size_t needed = align_up(std::max<std::size_t>(size.needed, 1), page_size());
-  own_ = claim_.emplace(needed, size.alignment).memory();
+  claim(needed, size.alignment);
   team_.together([&] {
     if (!own_.empty()) return;
     throw OutOfMemory(concat("cannot allocate ", bytes_text(needed), " in GASNet's segment of ",
                              bytes_text(conduit::own_segment().size()),
                              ", which all areas share. Raise GASNET_MAX_SEGSIZE, as in 8GB/P"));
   });
+}
+
+void Plot::claim(std::size_t bytes, std::size_t alignment) {
+  keeper_.reset();
+  const auto range = std::make_shared<Claim>(bytes, alignment);
+  own_ = range->memory();
+  keeper_ = range;
 }
 
 std::span<std::byte> Plot::share(std::size_t neighbour) const noexcept {

@@ -51,9 +51,9 @@ class Plot final : public Shares {
   };
 
   void stake(const ShareSize& size);
+  void claim(std::size_t bytes, std::size_t alignment);
 
   const Team& team_;
-  std::optional<Claim> claim_;
   std::vector<Extent> extents_;  // by rank
 };
 

@@ -32,7 +32,21 @@ Channel::~Channel() {
 
 std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, const Update& how) {
   team_.require_mpi("an atomic on the rma route");
-  return update_by_mpi(team_, {*remote.buffer.window, remote.rank}, element - remote.base, how);
+  const Window& window = *remote.buffer.window;
+  const auto update = [&] {
+    return update_by_mpi(team_, {window, remote.rank}, element - remote.base, how);
+  };
+  if (window.dynamic() == nullptr) return update();
+  std::uint64_t held = 0;
+  or_fail_for_good([&] {
+    if (window.dynamic()->enter(remote.rank, window.id())) {
+      held = update();
+    } else {
+      refusal_->note(remote.rank, wire::describe_late(size_of(how.scalar)));
+    }
+    window.dynamic()->leave(remote.rank, std::array{window.id()});
+  });
+  return held;
 }
 
 void Channel::notify(const Remote& remote, std::uintptr_t counter) {
@@ -46,7 +60,7 @@ Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t addres
                                      std::uintptr_t counter) {
   // After a timeout, `data` would be gone.
   if (open_batch(remote.rank) != nullptr || flights_.contains(remote.rank) ||
-      team_.waiter().timeout) {
+      team_.waiter().timeout || remote.buffer.window->dynamic() != nullptr) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
   team_.require_mpi(signalling);
@@ -54,7 +68,7 @@ Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t addres
   const auto bytes = static_cast<int>(data.size());
   TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),
               bytes, MPI_BYTE, target.window.handle());
-  prepare_to_flush(team_, target.rank, signal.buffer.window->handle());
+  prepare_to_flush(team_, target.window.probed(target.rank));
   TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
   raise(signal, counter);
   return 0;
@@ -67,7 +81,7 @@ void Channel::raise(const Remote& signal, std::uintptr_t counter) {
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
               target.at(counter - signal.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
-  prepare_to_flush(team_, target.rank, target.window.handle());
+  prepare_to_flush(team_, target.window.probed(target.rank));
   TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
 }
 
@@ -126,8 +140,12 @@ std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chun
   Flight& flight = flight_to(remote.rank, id);
   flight.buffers.add(&remote.buffer);
   flight.buffers.add(transfer.local_owner);
-  flight.move(*remote.buffer.window, chunk.far_address - remote.base, chunk.local);
   weight_ += call_weight;
+  const auto move = [&] {
+    flight.move(*remote.buffer.window, chunk.far_address - remote.base, chunk.local);
+    if (flight.must_land()) land(remote.rank);
+  };
+  remote.buffer.window->dynamic() != nullptr ? or_fail_for_good(move) : move();
   return id;
 }
 
@@ -136,13 +154,14 @@ void Channel::dispatch(int rank, Batch&& batch) {
     Flight& flight = flight_to(rank, batch.id);
     weight_ += batch.weight();
     weight_ += call_weight * flight.replay(std::move(batch), transport_->pool);
+    if (flight.must_land()) land(rank);
   });
 }
 
 Flight& Channel::flight_to(int rank, std::uint64_t batch_id) {
   if (weight_ >= most_in_flight) land_all();
   if (flights_.empty()) ++transport_->busy_channels;
-  Flight& flight = flights_.try_emplace(rank, team_, rank).first->second;
+  Flight& flight = flights_.try_emplace(rank, team_, rank, *refusal_).first->second;
   flight.first_batch = std::min(flight.first_batch, batch_id);
   flight.settles = transport_->settles;
   return flight;
@@ -159,7 +178,8 @@ Flight* Channel::start(int rank, Ticket ticket) {
   }
   team_.require_mpi(completing);
   if (open != nullptr) dispatch(rank, *take_batch(rank));
-  return &flights_.at(rank);
+  const auto left = flights_.find(rank);
+  return left != flights_.end() ? &left->second : nullptr;
 }
 
 void Channel::land(int rank) {

@@ -2,7 +2,6 @@
 
 #include "core/text.hpp"
 #include "mpi/datatypes.hpp"
-#include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
 
@@ -13,8 +12,6 @@ namespace {
 
 /// With fewer puts than this, a datatype costs more than it saves.
 constexpr std::size_t fewest_in_scatter = 4;
-
-using quirks::most_runs;
 
 }  // namespace
 
@@ -28,7 +25,7 @@ void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) 
 }
 
 void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local) {
-  touch(window);
+  if (!touch(window, local.memory.size())) return;
   make_room(1);
   const auto bytes = static_cast<int>(local.memory.size());
   const MPI_Aint at = Share{window, rank_}.at(offset);
@@ -61,9 +58,16 @@ std::size_t Flight::replay(Batch&& batch, const WindowPool& pool) {
     if (!is_sound || window == nullptr) {
       throw Error(concat("a request to rank ", rank_, " names memory that is gone"));
     }
-    touch(*window);
+    if (!touch(*window, record.bytes)) {
+      if (record.kind == wire::Kind::get) {
+        staged.holes.push_back(staged.answer.size());
+        staged.answer.extend(record.bytes);
+      }
+      continue;
+    }
     const auto add = [&](std::size_t offset, const std::byte* data) {
-      if (scatter.window != window || scatter.lengths.size() == most_runs) issue(scatter, staged);
+      if (scatter.window != window || scatter.lengths.size() == faults_.most_runs)
+        issue(scatter, staged);
       scatter.window = window;
       scatter.add(offset, {data, command.run});
     };
@@ -85,24 +89,25 @@ void Flight::issue(const Window& window, const wire::Command& command, Staged& s
   const End far = kind == wire::Kind::get ? source : destination;
   const std::byte* const packed =
       far == source ? staged.answer.extend(command.record.bytes) : command.data;
-  command.plan(0, packed).for_each_piece(most_runs * command.run, [&](const CopyPlan& piece) {
-    make_room(piece.bytes() / piece.run());
-    if (kind == wire::Kind::accumulate) {
-      return accumulate_by_mpi(target, piece, command.operation.scalar, command.operation.op);
-    }
-    const Typed there(piece, far, MPI_BYTE, 1);
-    std::byte* const here = to_pointer(piece.start(opposite(far)).origin);
-    const auto bytes = static_cast<int>(piece.bytes());
-    const MPI_Aint at = target.at(piece.start(far).origin);
-    if (far == source) {
-      may_linger_ = true;
-      TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
-                  window.handle());
-    } else {
-      TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
-                  window.handle());
-    }
-  });
+  command.plan(0, packed).for_each_piece(
+      faults_.most_runs * command.run, [&](const CopyPlan& piece) {
+        make_room(piece.bytes() / piece.run());
+        if (kind == wire::Kind::accumulate) {
+          return accumulate_by_mpi(target, piece, command.operation.scalar, command.operation.op);
+        }
+        const Typed there(piece, far, MPI_BYTE, 1);
+        std::byte* const here = to_pointer(piece.start(opposite(far)).origin);
+        const auto bytes = static_cast<int>(piece.bytes());
+        const MPI_Aint at = target.at(piece.start(far).origin);
+        if (far == source) {
+          may_linger_ = true;
+          TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
+                      window.handle());
+        } else {
+          TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
+                      window.handle());
+        }
+      });
 }
 
 void Flight::issue(Scatter& scatter, Staged& staged) {
@@ -127,49 +132,64 @@ void Flight::issue(Scatter& scatter, Staged& staged) {
 }
 
 void Flight::make_room(std::size_t runs) {
-  if (unflushed_runs_ + runs > 2 * most_runs) flush();
+  if (unflushed_runs_ + runs > 2 * faults_.most_runs) flush();
   unflushed_runs_ += runs;
 }
 
-void Flight::touch(const Window& window) {
-  const Window::Lease lease = window.lease();
-  if (window.shares() != nullptr) probed_ = lease;
+/// Returns false if the request must not be made.
+bool Flight::touch(const Window& window, std::size_t bytes) {
+  faults_ = window.faults();
+  if (window.dynamic() != nullptr) {
+    dynamic_ = window.dynamic();
+    if (std::ranges::count(entered_, window.id()) == 0) {
+      entered_.push_back(window.id());
+      if (!dynamic_->enter(rank_, window.id())) revoked_.push_back(window.id());
+    }
+    if (std::ranges::count(revoked_, window.id()) == 0) return true;
+    refusal_.note(rank_, wire::describe_late(bytes));
+    return false;
+  }
+  const Window::Lease lease = probed_ = window.lease();
   const auto is_same = [&](const Window::Lease& known) {
     return !known.owner_before(lease) && !lease.owner_before(known);
   };
   if (std::ranges::none_of(windows_, is_same)) windows_.push_back(lease);
+  return true;
 }
 
 void Flight::flush() {
   unflushed_runs_ = 0;
   const auto probed = probed_.lock();
-  prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
+  prepare_to_flush(team_, {rank_, probed ? probed->get() : MPI_WIN_NULL});
   flush_each(MPI_Win_flush, "MPI_Win_flush");
+  if (dynamic_ != nullptr) dynamic_->flush(rank_);
   may_linger_ = false;
 }
 
 void Flight::complete_locally() {
-  if (quirks::local_flush_may_skip && may_linger_) return land();
+  if (faults_.has_unsafe_local_flush && may_linger_) return land();
   const auto probed = team_.waiter().timeout ? probed_.lock() : nullptr;
-  prepare_to_flush(team_, rank_, probed ? probed->get() : MPI_WIN_NULL);
+  prepare_to_flush(team_, {rank_, probed ? probed->get() : MPI_WIN_NULL});
   flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");
   deliver();
 }
 
 void Flight::flush_each(int (*call)(int, MPI_Win), const char* name) {
   for (const Window::Lease& lease : windows_) {
-    if (const auto window = lease.lock()) check(call(rank_, window->get()), name);
+    if (const auto window = lease.lock()) check((MpiCall(), call(rank_, window->get())), name);
   }
 }
 
 void Flight::land() {
   flush();
+  if (dynamic_ != nullptr)
+    std::exchange(dynamic_, nullptr)->leave(rank_, std::exchange(entered_, {}));
   deliver();
 }
 
 void Flight::deliver() {
   if (probe) std::exchange(probe, nullptr)->finish(team_);
-  for (const Staged& staged : staged_) staged.batch.deliver(staged.answer.data());
+  for (const Staged& staged : staged_) staged.batch.deliver(staged.answer.data(), staged.holes);
   staged_.clear();
 }
 

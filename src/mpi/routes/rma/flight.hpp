@@ -14,7 +14,8 @@ namespace transom::detail::rma {
 /// `MPI_Rput` and strided `MPI_Rget`, which several MPIs get wrong.
 class Flight {
  public:
-  Flight(const Team& team, int rank) : team_(team), rank_(rank) {}
+  Flight(const Team& team, int rank, Refusal& refusal)
+      : team_(team), rank_(rank), refusal_(refusal) {}
 
   /// Puts or gets a run in place. `offset` is in the rank's share of the window.
   void move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local);
@@ -28,8 +29,11 @@ class Flight {
     const auto probed = probed_.lock();
     if (!probed) return true;
     if (!probe) probe = std::make_unique<Probe>();
-    return probe->is_answered(rank_, probed->get());
+    return probe->is_answered({rank_, probed->get()});
   }
+
+  /// Whether it has entered exposed arrays, and so must land before its caller returns.
+  [[nodiscard]] bool must_land() const noexcept { return dynamic_ != nullptr; }
 
   /// Frees the sources, and delivers the gets.
   void complete_locally();
@@ -47,6 +51,7 @@ class Flight {
     Batch batch;
     Bytes answer;
     std::list<Bytes> packed;
+    std::vector<std::uint64_t> holes{};  // in the answer
   };
 
   /// Contiguous puts to one window, on their way into one call.
@@ -61,7 +66,7 @@ class Flight {
 
   void issue(const Window& window, const wire::Command& command, Staged& staged);
   void issue(Scatter& scatter, Staged& staged);
-  void touch(const Window& window);
+  [[nodiscard]] bool touch(const Window& window, std::size_t bytes);
   void make_room(std::size_t runs);
   void flush();
   void flush_each(int (*call)(int, MPI_Win), const char* name);
@@ -69,8 +74,13 @@ class Flight {
 
   const Team& team_;
   int rank_;
+  Refusal& refusal_;
+  quirks::WindowFaults faults_;  // of its windows, which are alike
+  DynamicWindow* dynamic_ = nullptr;
+  std::vector<std::uint16_t> entered_;  // the exposed arrays in that,
+  std::vector<std::uint16_t> revoked_;  // and those of them that are gone
   std::vector<Window::Lease> windows_;
-  Window::Lease probed_;  // never an exposed one, whose memory may be gone by then
+  Window::Lease probed_;
   std::list<Staged> staged_;
   std::size_t unflushed_runs_ = 0;
   bool may_linger_ = false;  // a get, or a put that MPI would not copy at once

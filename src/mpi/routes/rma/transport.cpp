@@ -14,7 +14,8 @@ void Transport::settle() {
   if (loose_puts.exchange(false) || busy) {
     std::vector<Window::Lease> windows;  // a copy, as serving needs the pool while this blocks
     pool.for_each_window([&](const Window& window) {
-      if (window.route() == Route::rma) windows.push_back(window.lease());
+      if (window.route() == Route::rma && window.dynamic() == nullptr)
+        windows.push_back(window.lease());
     });
     for (const Window::Lease& lease : windows) {
       if (const auto window = lease.lock()) TRANSOM_MPI(MPI_Win_flush_all, window->get());

@@ -1,0 +1,102 @@
+#include "mpi/progress_hook.hpp"
+
+#include "mpi/handles.hpp"
+#include "mpi/progress.hpp"
+#include "mpi/quirks.hpp"
+
+#include <transom/error.hpp>
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <chrono>
+
+namespace transom::detail::progress_hook {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+/// Serving costs a poll of the network, which the application's own messages should hardly feel. So
+/// it comes at every turn only while there is traffic.
+constexpr Clock::duration between_polls = 30us;
+constexpr Clock::duration alert_for = 200us;
+
+/// An application that seldom enters MPI should get through what has piled up.
+constexpr int most_polls = 256;
+
+// The headers that the library was built with may be older than these calls.
+using OpalCallback = int (*)();
+using OpalRegister = int (*)(OpalCallback);
+using AsyncStart = int (*)(int (*poll)(void* thing), void* state, int stream);
+constexpr int null_stream = 0x3c000000;
+enum AsyncOutcome : int { pending, done };
+
+std::atomic<bool> is_installed = false;
+thread_local bool is_inside = false;
+
+template <class Function>
+Function find(const char* name) {
+  return reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
+}
+
+OpalRegister opal_register() { return find<OpalRegister>("opal_progress_register"); }
+
+/// At `MPI_THREAD_MULTIPLE`, MPICH 5.0 calls back under a lock that any MPI call takes again.
+AsyncStart async_start() {
+  const quirks::Library& library = quirks::Library::running();
+  if (library.family != quirks::Family::mpich || library.release < 5) return nullptr;
+  int level = 0;
+  TRANSOM_MPI(MPI_Query_thread, &level);
+  return level == MPI_THREAD_MULTIPLE ? nullptr : find<AsyncStart>("MPIX_Async_start");
+}
+
+/// Returns how many polls found something.
+int serve() noexcept {
+  thread_local Clock::time_point next_poll;
+  thread_local Clock::time_point alert_until;
+  if (service_count() == 0 || MpiCall::is_under_way() || is_inside || mpi_failure != nullptr) {
+    return 0;
+  }
+  const Clock::time_point now = Clock::now();
+  if (now < next_poll && now > alert_until) return 0;
+
+  is_inside = true;
+  int found = 0;
+  or_end_job("other ranks could not be served inside an MPI call", [&] {
+    while (found < most_polls && serve_all() == Served::something) ++found;
+  });
+  is_inside = false;
+  next_poll = Clock::now() + between_polls;
+  if (found != 0) alert_until = next_poll + alert_for;
+  return found;
+}
+
+int on_async_poll(void* /*thing*/) {
+  if (!is_installed) return done;
+  serve();
+  return pending;
+}
+
+}  // namespace
+
+bool is_available() { return opal_register() != nullptr || async_start() != nullptr; }
+
+void install() {
+  if (is_installed.exchange(true)) return;
+  const MpiCall call;
+  if (const OpalRegister add = opal_register()) {
+    if (add(serve) != 0) throw MpiError("opal_progress_register failed");
+  } else if (const AsyncStart start = async_start()) {
+    check(start(on_async_poll, nullptr, null_stream), "MPIX_Async_start");
+  }
+}
+
+void remove() noexcept {
+  if (!is_installed.exchange(false)) return;
+  if (const auto drop = find<OpalRegister>("opal_progress_unregister")) drop(serve);
+}
+
+bool is_running() noexcept { return is_inside; }
+
+}  // namespace transom::detail::progress_hook

@@ -1,0 +1,127 @@
+// Several engines on a rank, and what an error leaves of their requests.
+#include "support/world.hpp"
+
+#include <atomic>
+
+namespace transom::test {
+namespace {
+
+class Engines : public WithArea {
+ protected:
+  static constexpr std::size_t count = 4;
+  static constexpr std::size_t values_each = 100;
+
+  /// Not adjacent, so that they take the inline way into a batch.
+  void put_share(Engine& engine, std::size_t index) const {
+    for (std::size_t slot = index; slot < inbox.size(); slot += count) {
+      engine.put_value(inbox.on(next).slice(slot, 1), static_cast<int>(slot) + 1);
+    }
+  }
+
+  SharedBuffer<int> inbox = area.allocate<int>(count * values_each);
+};
+
+TEST_F(Engines, AreAllCompletedByOnesFence) {
+  const auto words = area.allocate<int>(3000);
+  std::ranges::fill(words.span(rank), rank + 1);
+  dma.fence();
+  std::vector<Engine> engines;
+  std::vector<int> got(words.size());
+  for (std::size_t i = 0; i < count; ++i) put_share(engines.emplace_back(area), i);
+  engines[0].get(view(got).slice(0, 10), words.on(next).slice(0, 10));
+  engines[1].get(view(got).slice(10, 2989), words.on(next).slice(10, 2989));
+  for (Engine& engine : engines) engine.accumulate_value(words.on(next).slice(2999, 1), 5, Op::sum);
+  dma.fence();
+  EXPECT_EQ(contents(inbox), counting(inbox.size(), 1));
+  EXPECT_EQ(std::ranges::count(got, next + 1), 2999);
+  EXPECT_EQ(words.span()[2999], rank + 21);
+}
+
+TEST_F(Engines, OfThreadsAreCompletedByALaterFenceAtAnyThreadLevel) {
+  const auto wide = area.allocate<int>(count * 50'000);
+  std::vector<Engine> kept;
+  while (kept.size() < count) kept.emplace_back(area);
+  std::vector<std::jthread> threads;
+  for (std::size_t i = 0; i < count; ++i) {
+    threads.emplace_back([&, i] {
+      put_share(kept[i], i);
+      const auto run = counting(50'000, static_cast<int>(i) * 50'000);
+      Engine(area).put(wide.on(next).slice(i * run.size(), run.size()), run);
+    });
+  }
+  threads.clear();
+  dma.fence();
+  EXPECT_EQ(contents(inbox), counting(inbox.size(), 1));
+  EXPECT_TRUE(contents(wide) == counting(wide.size(), 0));
+}
+
+TEST_F(Engines, ThatAreInUseLoseNothingToAFence) {
+  constexpr std::size_t total = 20'000;
+  const auto table = area.allocate<std::size_t>(2 * total);
+  const auto issued_by_previous = area.allocate<std::size_t>(2);
+  std::atomic<std::size_t> issued = 0;
+  const std::jthread worker([&] {
+    Engine own(area);
+    for (std::size_t i = 0; i < total; issued = ++i) {
+      own.put_value(table.on(next).slice(2 * i, 1), i + 1);
+      if (i % 512 == 0) std::this_thread::yield();
+    }
+  });
+  std::size_t missing = 0;
+  for (std::size_t lap = 0, is_over = 0; is_over == 0; ++lap) {
+    const std::size_t before = issued;
+    dma.put_value(issued_by_previous.on(next).slice(lap % 2, 1), before);
+    dma.fence();
+    const std::size_t due = issued_by_previous.span()[lap % 2];
+    for (std::size_t i = 0; i < due; ++i) missing += table.span()[2 * i] != i + 1 ? 1U : 0U;
+    MPI_Request request = MPI_REQUEST_NULL;
+    is_over = before == total ? 1 : 0;
+    PMPI_Iallreduce(MPI_IN_PLACE, &is_over, 1, MPI_UINT64_T, MPI_BAND, MPI_COMM_WORLD, &request);
+    dma.wait(request);
+  }
+  EXPECT_EQ(missing, 0U);
+}
+
+TEST_F(Engines, ThrowOnlyOnceTheyHaveFinishedWithTheApplicationsMemory) {
+  const auto table = area.allocate<int>(50'000);
+  std::ranges::fill(table.span(rank), 7);
+  dma.fence();
+  for (const std::size_t length : {std::size_t{10}, table.size()}) {
+    std::vector<int> got(length);
+    std::array<int, 2> too_few{};
+    dma.get(got, table.on(next).slice(0, length));
+    EXPECT_ERROR(InvalidArgument, dma.get(too_few, table.on(next).slice(0, 3)), "get");
+    EXPECT_EQ(got, std::vector(length, 7));
+    std::ranges::fill(got, -1);  // as its next owner might
+    dma.fence();
+    EXPECT_EQ(got, std::vector(length, -1));
+  }
+}
+
+// Open MPI 4's pt2pt component hangs in a local flush after such gets.
+TEST_F(Engines, FreeTheDestinationsOfLongGetsFromSeveralRanks) {
+  constexpr std::size_t length = 12'000;
+  const auto table = area.allocate<double>(length);
+  std::ranges::fill(table.span(rank), rank + 1);
+  dma.fence();
+  std::vector<double> got(2 * length);
+  const auto get_both = [&](Engine& engine) {
+    std::ranges::fill(got, 0);
+    const Request first = engine.get(view(got).slice(0, length), table.on(next));
+    return std::array{first, engine.get(view(got).slice(length, length), table.on(previous))};
+  };
+  const auto expect_both = [&] {
+    EXPECT_EQ(std::count(got.begin(), got.begin() + length, next + 1), length);
+    EXPECT_EQ(std::count(got.begin() + length, got.end(), previous + 1), length);
+  };
+  for (const Request& request : get_both(dma)) request.wait_source();
+  expect_both();
+  {
+    Engine brief(area);
+    get_both(brief);
+  }
+  expect_both();
+}
+
+}  // namespace
+}  // namespace transom::test
