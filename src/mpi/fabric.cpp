@@ -12,10 +12,20 @@ std::optional<Route> forced_route(const WindowAreaOptions& options) {
   return options.route && is_host_route(*options.route) ? options.route : std::nullopt;
 }
 
+/// Collective.
+bool have_all_a_hook(const Team& team) {
+  bool has_one = false;
+  team.together([&] { has_one = progress_hook::is_available(); });
+  return !team.vote(Objection(!has_one, team.rank()));
+}
+
+/// Collective.
 Approach first_approach(const Team& team, std::optional<Route> forced) {
   if (team.size() == 1) return {Route::shared, false};
   if (forced) return {*forced, false, supplier_of(*forced)};
-  return {team.spans_nodes() ? Route::rma : Route::shared, true};
+  if (!team.spans_nodes()) return {Route::shared, true};
+  const bool has_timeout{team.vote(Objection(team.waiter().timeout.has_value(), team.rank()))};
+  return {Route::rma, true, nullptr, has_timeout && have_all_a_hook(team)};
 }
 
 /// Collective.
@@ -28,13 +38,6 @@ WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& optio
     if (pages == Pages::transparent_huge) advise_huge_pages(share);
     if (binding) binding->apply(share);
   };
-}
-
-/// Collective.
-bool have_all_a_hook(const Team& team) {
-  bool has_one = false;
-  team.together([&] { has_one = progress_hook::is_available(); });
-  return !team.vote(Objection(!has_one, team.rank()));
 }
 
 void warn_of_messages() {

@@ -101,8 +101,11 @@ void Window::create(const Team& team, const Approach& approach) {
     if (approach.may_fall_back) return;
     throw_no_window(error);
   }
-  if (team.vote(Objection(faults_.has_unsafe_atomics, team.rank())))
-    atomics_route_ = Route::message;
+  const auto [unsafe, blocking] = team.vote(std::array{
+      Objection(faults_.has_unsafe_atomics, team.rank()),
+      Objection(faults_.has_blocking_calls && approach.avoids_blocking_calls, team.rank())});
+  if (unsafe) atomics_route_ = Route::message;
+  if (blocking) approached_ = route_ = atomics_route_ = Route::message;
 }
 
 void throw_no_window(const Error& why) {

@@ -35,7 +35,9 @@ WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& a
                        Prepare prepare)
     : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
   const ShareSize first{.wanted = smallest_window, .prepare = prepare_};
-  approach_.route = add(first, Shape::even).window.route();
+  const Window& window = add(first, Shape::even).window;
+  route_ = window.route();
+  if (window.handle() == MPI_WIN_NULL) approach_.route = route_;
   approach_.may_fall_back = false;
 }
 

@@ -55,7 +55,7 @@ class WindowPool {
   WindowPool(const Team& team, Agreement& agreement, const Approach& approach, Prepare prepare);
 
   /// The route that the first window took, as all later ones but the exposed do.
-  [[nodiscard]] Route route() const noexcept { return approach_.route; }
+  [[nodiscard]] Route route() const noexcept { return route_; }
 
   /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
   /// has to, and throws OutOfMemory on every rank if it cannot.
@@ -108,6 +108,7 @@ class WindowPool {
   const Team& team_;
   Agreement& agreement_;
   Approach approach_;
+  Route route_;
   Prepare prepare_;
   mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
   std::list<Entry> entries_;

@@ -56,12 +56,11 @@ TEST_P(Program, PollsForWhatItHasNotSentOff) {
   expect_wrong_value(!has_come);
 }
 
-TEST_P(Program, FencesOnlyOneOfItsEngines) {
+TEST_P(Program, FlushesOnlyOneOfItsEngines) {
   on(0, [&] {
     other.put(cells(2), ones);
-    if (!faulty) other.flush();
+    (faulty ? engine : other).flush();
   });
-  fence();
   expect_wrong_value(rank == 2 && table.span()[0] != 1);
 }
 

@@ -63,10 +63,9 @@ TEST_P(Program, PutsThroughTheHandleOfAReusedHeapBuffer) {
   block = checked.heap().allocate<int>(4);
   if (!faulty) handle = block.handle();
   publish();
+  const auto there = [&] { return checked.heap().view(handles.span()[0]).slice(1, 2); };
   const std::string put = "rank 0's put at lifetimes_test.cpp:" + std::to_string(__LINE__ + 1);
-  on(0, [&] {
-    engine.put(checked.heap().view(handles.span()[0]).slice(1, 2), view(ones).slice(0, 2));
-  });
+  on(0, [&] { engine.put(there(), view(ones).slice(0, 2)); });
   fence();
   EXPECT_EQ(block.span()[1], rank == 2 && !faulty ? 1 : 0);
   expect_report({put, "stale handle", "16 bytes that rank 2 has dropped", "reused"});

@@ -105,6 +105,18 @@ transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} 
   COMMAND "${suite}" ${moving})
 transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)
 
+# Open MPI's components for RDMA networks, which UCX runs over TCP here.
+if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\)")
+  set(by_ucx LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any
+    OMPI_MCA_pml_ucx_devices=any OMPI_MCA_osc=sm,ucx)
+  transom_add_mpi_test(hosts.ucx.1+1 ${by_ucx} RANKS 1,1 COMMAND "${suite}")
+  transom_add_mpi_test(hosts.ucx.2+1 ${by_ucx} RANKS 2,1 COMMAND "${suite}" --gtest_filter=Atomics.*)
+  transom_add_mpi_test(hosts.ucx.threads ${by_ucx} RANKS 1,1
+    COMMAND ${threaded} --gtest_filter=Atomics.*:Signals.*:Threads.*)
+  transom_add_mpi_test(shared.without_sm LABEL shared RANKS 2 ENVIRONMENT OMPI_MCA_osc=^sm
+    FAILS_WITH "add sm to it, as in --mca osc sm,ucx" COMMAND "${suite}" --gtest_filter=Fences.*)
+endif()
+
 # Message counts and memory, at sizes where a wrong formula shows.
 set(largest_job 4,4,4,4,4,4,4,4)
 if(transom_launcher_version MATCHES HYDRA)

@@ -67,6 +67,7 @@ TEST_F(Timeouts, NameATargetThatDoesNotServe) {
 
 TEST_F(Timeouts, EndEveryKindOfRequestToARankThatIsAway) {
   SKIP_UNLESS(!one_node && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
+  const ScopedVariable setting("TRANSOM_ROUTE", "auto");
   Impatient own;
   const auto words = own.area.allocate<int>(2);
   const Signal arrived = own.area.signal();
