@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/dma/detail/decomposition.hpp>
+#include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/grid.hpp>
 #include <transom/layout/mesh.hpp>
 #include <transom/layout/view.hpp>
@@ -32,6 +33,11 @@ template <class R>
 concept FieldArray =
     !std::is_const_v<ViewedElement<R>> && !std::same_as<ViewedElement<R>, HaloField>;
 
+struct TypedRegion {
+  Region region;
+  const ElementType* type;
+};
+
 }  // namespace detail
 
 /// A field with its type erased, for exchanges whose number of fields is known only at run time.
@@ -40,13 +46,15 @@ class HaloField {
  public:
   /// Of whatever `Halo::start` takes.
   template <detail::FieldArray R>
-  HaloField(R&& array) noexcept : region_(detail::Access::region(view(std::forward<R>(array)))) {}
+  HaloField(R&& array) noexcept
+      : array_{detail::Access::region(view(std::forward<R>(array))),
+               &detail::element_type_of<detail::ViewedElement<R>>} {}
 
  private:
   friend detail::Access;
-  [[nodiscard]] const detail::Region& inside() const noexcept { return region_; }
+  [[nodiscard]] const detail::TypedRegion& inside() const noexcept { return array_; }
 
-  detail::Region region_;
+  detail::TypedRegion array_;
 };
 
 /// For building a Halo.
@@ -121,7 +129,7 @@ class Halo {
   void start(std::span<const HaloField> fields);
 
   /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour
-  /// gave fields of other sizes, and PeerError if one has left; the halo is then of no more use.
+  /// gave other types or levels, and PeerError if one has left; the halo is then of no more use.
   void finish();
 
   /// What the buffers have room for; see HaloOptions.

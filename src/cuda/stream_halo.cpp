@@ -52,7 +52,7 @@ class StreamHalo : public HaloState {
   [[nodiscard]] virtual View<std::byte> collect(std::size_t cell_bytes) = 0;
 
   void greet_neighbours() {
-    neighbours_.listen(fields_.signature(), 0);
+    neighbours_.listen(fields_.header(), 0);
     neighbours_.send();
   }
 

@@ -122,5 +122,22 @@ TEST_F(StreamHalos, FindOutThatNeighboursGaveOtherFields) {
   spare.close();  // the exchange that failed has still queued work on its fields
 }
 
+TEST_F(StreamHalos, NameTheTypesOfNeighboursThatDiffer) {
+  SKIP_UNLESS(size == 2);
+  for (const bool is_first_exchange : {true, false}) {
+    DeviceWindowArea spare(area);
+    StreamEngine own(spare, stream);
+    Halo halo(own, ring);
+    auto u = spare.allocate<double>(4);
+    auto n = spare.allocate<std::int64_t>(4);
+    if (!is_first_exchange) halo.exchange(u, n);
+    own.synchronize();
+    barrier();
+    EXPECT_ERROR(InvalidArgument, rank == 0 ? halo.exchange(u, n) : halo.exchange(n, u),
+                 "(double, int64_t)", "(int64_t, double)");
+    spare.close();
+  }
+}
+
 }  // namespace
 }  // namespace transom::test

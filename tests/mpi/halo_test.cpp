@@ -146,7 +146,7 @@ TEST_F(Halos, TakePaddedArraysBuffersAndListsOfFields) {
 }
 
 TEST_F(Halos, CarryMessagesOfEverySizeClass) {
-  for (const std::size_t rows : {1918U, 1919U, 8062U, 8063U, 9597U, 9598U, 70'000U}) {
+  for (const std::size_t rows : {1906U, 1907U, 8050U, 8051U, 9585U, 9586U, 70'000U}) {
     Halo halo(dma, ring(rows));
     for (int step = 0; step < 3; ++step) expect_ring_to_work(halo, rows, step);
   }
@@ -322,6 +322,41 @@ TEST_F(Halos, FindOutThatNeighboursGaveOtherFields) {
     EXPECT_EQ(u, std::vector<int>(rows * 4, 5));
     EXPECT_ERROR(InvalidState, halo.exchange(u), "Build a new halo");
   }
+}
+
+TEST_F(Halos, NameTheTypesOfNeighboursThatDiffer) {
+  SKIP_UNLESS(size == 2);
+  std::vector<double> u(12, 0.5);
+  std::vector<std::int64_t> n(12, 7);
+  std::vector<std::array<float, 2>> pairs(12);
+  std::vector<float> levels(24);
+  const auto exchange = [&](const std::vector<HaloField>& first,
+                            const std::vector<HaloField>& second) {
+    Halo halo(dma, ring());
+    expect_ring_to_work(halo, 3);
+    halo.exchange(rank == 0 ? first : second);
+  };
+  EXPECT_ERROR(InvalidArgument, exchange({u, n}, {n, u}), "rank 0", "rank 1", "(double, int64_t)",
+               "(int64_t, double)");
+  EXPECT_ERROR(InvalidArgument, exchange({pairs}, {view(levels).shape(12, 2)}),
+               "(std::array<float, 2>)", "(2 levels of float)");
+  const std::vector<HaloField> many(100, u);
+  std::vector<HaloField> but_one = many;
+  but_one[90] = n;
+  EXPECT_ERROR(InvalidArgument, exchange(many, but_one), "(100 x double)",
+               "(90 x double, int64_t, 9 x double)");
+  EXPECT_EQ(u, std::vector(12, 0.5));
+  EXPECT_EQ(n, std::vector<std::int64_t>(12, 7));
+}
+
+TEST_F(Halos, TakeIntegersOfOneSignAndWidthAsOneType) {
+  Halo halo(dma, ring(1));
+  const auto exchange = [&]<class T>(T own) {
+    std::vector<T> u(4, own);
+    halo.exchange(u);
+    EXPECT_EQ(u, (std::vector<T>{previous, rank, rank, next}));
+  };
+  rank == 0 ? exchange(static_cast<long>(rank)) : exchange(static_cast<long long>(rank));
 }
 
 TEST_F(Halos, FailOnceANeighbourHasDroppedIts) {

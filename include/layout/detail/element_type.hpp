@@ -21,12 +21,13 @@ namespace transom::detail {
 class TypeName {
  public:
   [[nodiscard]] constexpr std::string_view text() const noexcept { return {text_.data(), size_}; }
+  [[nodiscard]] constexpr bool is_full() const noexcept { return size_ == text_.size(); }
   [[nodiscard]] constexpr std::uint32_t hash() const noexcept { return hash_; }
 
   constexpr TypeName& operator<<(std::string_view part) noexcept {
     for (const char letter : part) {
       hash_ = add_to_hash(hash_, static_cast<unsigned char>(letter));
-      if (size_ < text_.size()) text_[size_++] = letter;
+      if (!is_full()) text_[size_++] = letter;
     }
     return *this;
   }

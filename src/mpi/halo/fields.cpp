@@ -6,6 +6,28 @@
 #include <transom/error.hpp>
 
 namespace transom::detail::halo {
+namespace {
+
+std::size_t bytes_a_cell(const Field& field) noexcept { return field.levels * field.run; }
+
+/// "3 x double, 7 levels of float". It allocates nothing, as exchanges may alternate.
+TypeName list_types(std::span<const Field> fields) noexcept {
+  TypeName list;
+  for (auto field = fields.begin(); field != fields.end() && !list.is_full();) {
+    const auto next = std::find_if(field, fields.end(), [&](const Field& other) {
+      return other.type->id() != field->type->id() || bytes_a_cell(other) != bytes_a_cell(*field);
+    });
+    const std::size_t levels = bytes_a_cell(*field) / field->type->size;
+    if (field != fields.begin()) list << ", ";
+    if (next - field > 1) list << static_cast<std::size_t>(next - field) << " x ";
+    if (levels != 1) list << levels << " levels of ";
+    list << field->type->name.text();
+    field = next;
+  }
+  return list;
+}
+
+}  // namespace
 
 Fields::Fields(const Schedule& schedule, int rank, std::size_t alignment)
     : schedule_(schedule),
@@ -18,32 +40,33 @@ Fields::Fields(const Schedule& schedule, int rank, std::size_t alignment)
 void Fields::assign(std::span<const HaloField> given) {
   if (given.empty()) throw InvalidArgument("a halo exchange needs a field, but was given none");
   fields_.clear();
-  signature_ = {};
+  Signature signature;
   row_bytes_ = 0;
   std::size_t widest = 1;
   for (const HaloField& one : given) {
-    Field& field = fields_.emplace_back(describe(Access::inside(one)));
+    const auto& [region, type] = Access::inside(one);
+    Field& field = fields_.emplace_back(describe(region, type));
     const std::size_t bits = field.region.element_size | alignment_;
     const std::size_t alignment = bits & (0 - bits);
     widest = std::max(widest, alignment);
     field.offset = align_up(row_bytes_, alignment);
-    row_bytes_ = field.offset + field.levels * field.run;
+    row_bytes_ = field.offset + bytes_a_cell(field);
 
-    signature_.cell_bytes += field.levels * field.run;
-    ++signature_.fields;
-    for (const std::size_t part : {field.region.element_size, field.levels * field.run}) {
-      signature_.hash = (signature_.hash ^ static_cast<std::uint32_t>(part)) * 0x01000193U;
-    }
+    signature.cell_bytes += bytes_a_cell(field);
+    ++signature.fields;
+    signature.hash = add_to_hash(add_to_hash(signature.hash, type->id()),
+                                 static_cast<std::uint32_t>(bytes_a_cell(field)));
   }
   row_bytes_ = align_up(row_bytes_, widest);
+  if (signature != header_.signature) header_ = {signature, list_types(fields_)};
 }
 
-Field Fields::describe(const Region& region) const {
+Field Fields::describe(const Region& region, const ElementType* type) const {
   const std::span<const std::size_t> shape = schedule_.shape;
   const auto element = as_given(region.element_size);
   if (!region.place.local) refuse(region, concat("is rank ", region.place.rank, "'s memory"));
 
-  Field field{region, {}, region.element_size, 1, 0, 0};
+  Field field{region, type, {}, region.element_size, 1, 0, 0};
   std::size_t cell_axes = shape.size();
   if (std::ranges::equal(region.shape().first(std::min(region.dimensions, cell_axes)), shape)) {
     for (std::size_t i = 0; i < cell_axes; ++i) {

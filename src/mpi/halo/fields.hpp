@@ -16,6 +16,7 @@ using Strides = InMemoryOrder<std::ptrdiff_t>;  ///< In bytes.
 
 struct Field {
   Region region;
+  const ElementType* type;
   Strides strides;
   std::size_t run;     ///< Adjacent bytes of a cell.
   std::size_t levels;  ///< How many such runs a cell has,
@@ -59,6 +60,12 @@ struct Signature {
   bool operator==(const Signature&) const = default;
 };
 
+/// What each message begins with.
+struct Header {
+  Signature signature;
+  TypeName types;  ///< Of all fields, for the error if the signatures differ.
+};
+
 class Fields {
  public:
   /// More take memory from the heap, once.
@@ -71,7 +78,7 @@ class Fields {
   void assign(std::span<const HaloField> given);
 
   [[nodiscard]] std::span<const Field> all() const noexcept { return fields_; }
-  [[nodiscard]] const Signature& signature() const noexcept { return signature_; }
+  [[nodiscard]] const Header& header() const noexcept { return header_; }
   [[nodiscard]] Slice whole() const noexcept { return {0, row_bytes_}; }
 
   /// How many slices of `room` the row makes, and one of them.
@@ -98,7 +105,7 @@ class Fields {
   }
 
  private:
-  [[nodiscard]] Field describe(const Region& region) const;
+  [[nodiscard]] Field describe(const Region& region, const ElementType* type) const;
   [[noreturn]] void refuse(const Region& region, const std::string& why) const;
 
   const Schedule& schedule_;
@@ -106,7 +113,7 @@ class Fields {
   std::size_t alignment_;
   std::size_t cells_;
   std::vector<Field> fields_;
-  Signature signature_;
+  Header header_;
   std::size_t row_bytes_ = 0;
 };
 

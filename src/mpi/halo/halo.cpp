@@ -25,7 +25,7 @@ class HostHalo final : public HaloState {
   }
 
   void send() override {
-    neighbours_.listen(fields_.signature(), fields_.whole().bytes);
+    neighbours_.listen(fields_.header(), fields_.whole().bytes);
     transfer(schedule_, outward, fields_, neighbours_.messages(outward));
     neighbours_.send();
   }

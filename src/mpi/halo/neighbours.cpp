@@ -45,8 +45,8 @@ void Neighbours::reserve_cables() {
   }
   for (const Contact& contact : contacts_) {
     if (contact.is_near) continue;
-    contact.cable->reserve(sizeof(Signature) + contact.link.cells[outward] * room_,
-                           sizeof(Signature) + contact.link.cells[inward] * room_);
+    contact.cable->reserve(sizeof(Header) + contact.link.cells[outward] * room_,
+                           sizeof(Header) + contact.link.cells[inward] * room_);
   }
 }
 
@@ -86,14 +86,14 @@ void Neighbours::require_access(std::size_t cell_bytes) const {
   }
 }
 
-void Neighbours::listen(const Signature& signature, std::size_t cell_bytes) {
+void Neighbours::listen(const Header& header, std::size_t cell_bytes) {
   ++rounds_begun_;
-  signature_ = signature;
+  header_ = header;
   is_wide_ = cell_bytes > room_;
   for (const Contact& contact : contacts_) {
     if (!uses_cable(contact)) continue;
-    contact.cable->listen(sizeof(Signature) + contact.link.cells[outward] * cell_bytes,
-                          sizeof(Signature) + contact.link.cells[inward] * cell_bytes);
+    contact.cable->listen(sizeof(Header) + contact.link.cells[outward] * cell_bytes,
+                          sizeof(Header) + contact.link.cells[inward] * cell_bytes);
   }
 }
 
@@ -101,7 +101,7 @@ std::span<std::byte* const> Neighbours::messages(Way way) noexcept {
   std::ranges::transform(contacts_, messages_.begin(), [&](const Contact& contact) {
     if (!uses_cable(contact)) return reinterpret_cast<std::byte*>(&mailbox(contact, way) + 1);
     return (way == outward ? contact.cable->outgoing() : contact.cable->incoming()) +
-           sizeof(Signature);
+           sizeof(Header);
   });
   return messages_;
 }
@@ -111,12 +111,12 @@ void Neighbours::send() {
   for (const Contact& contact : contacts_) {
     if (!contact.is_near) continue;
     Letterhead& head = mailbox(contact, outward);
-    head.signature = signature_;
+    head.header = header_;
     head.round.store(rounds_begun_, std::memory_order_release);
   }
   for (const Contact& contact : contacts_) {
     if (!uses_cable(contact)) continue;
-    std::memcpy(contact.cable->outgoing(), &signature_, sizeof signature_);
+    std::memcpy(contact.cable->outgoing(), &header_, sizeof header_);
     contact.cable->send();
   }
 }
@@ -164,20 +164,22 @@ bool Neighbours::is_lost(const Contact& contact) const {
 }
 
 void Neighbours::compare(const Contact& contact) const {
-  Signature theirs;
-  if (contact.is_near) {
-    theirs = mailbox(contact, inward).signature;
-  } else {
-    std::memcpy(&theirs, contact.cable->incoming(), sizeof theirs);
-  }
-  if (theirs == signature_) return;
-  const auto text = [](const Signature& one) {
-    return concat(one.fields, one.fields == 1 ? " field" : " fields", " with ", one.cell_bytes,
-                  " bytes a cell");
+  Header theirs;
+  std::memcpy(&theirs,
+              contact.is_near ? static_cast<void*>(&mailbox(contact, inward).header)
+                              : contact.cable->incoming(),
+              sizeof theirs);
+  if (theirs.signature == header_.signature) return;
+  const auto text = [](const Header& one) {
+    const Signature& signature = one.signature;
+    return concat(signature.fields, signature.fields == 1 ? " field" : " fields", " with ",
+                  signature.cell_bytes, " bytes a cell (", one.types.text(),
+                  one.types.is_full() ? "...)" : ")");
   };
-  throw InvalidArgument(concat("rank ", area_.rank, " exchanges ", text(signature_), ", but rank ",
-                               contact.link.rank, " ", text(theirs),
-                               ". All ranks must give the same types, in the same order"));
+  throw InvalidArgument(
+      concat("rank ", area_.rank, " exchanges ", text(header_), ", but rank ", contact.link.rank,
+             " exchanges ", text(theirs),
+             ". All ranks must give the same types and levels, in the same order"));
 }
 
 void Neighbours::hang_up() noexcept {

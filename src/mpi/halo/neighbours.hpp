@@ -30,7 +30,7 @@ class Neighbours {
   void require_access(std::size_t cell_bytes) const;
 
   /// Begins an exchange.
-  void listen(const Signature& signature, std::size_t cell_bytes);
+  void listen(const Header& header, std::size_t cell_bytes);
 
   /// Where this round's message of each link is.
   [[nodiscard]] std::span<std::byte* const> messages(Way way) noexcept;
@@ -46,7 +46,7 @@ class Neighbours {
   struct alignas(128) Letterhead {
     std::atomic<std::uint64_t> round;
     std::atomic<bool> has_hung_up;
-    Signature signature;
+    Header header;
   };
 
   struct Contact {
@@ -76,7 +76,7 @@ class Neighbours {
   std::shared_ptr<Allocation> memory_;
   std::vector<Contact> contacts_;
   std::vector<std::byte*> messages_;
-  Signature signature_;
+  Header header_;
   std::uint64_t rounds_begun_ = 0;
   bool is_wide_ = false;  // whether this round's cells are too large for a mailbox
 };
