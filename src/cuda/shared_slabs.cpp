@@ -10,12 +10,6 @@
 namespace transom::detail::gpu {
 namespace {
 
-struct Whereabouts {
-  Slabs::Id slab = 0;
-  std::size_t offset = 0;
-  cudaIpcMemHandle_t handle{};
-};
-
 /// The slab's owner is about to free it, which is allowed only if this worked or the GPU is lost.
 cudaError_t unmap(void* base) {
   const cudaError_t code = cudaIpcCloseMemHandle(base);
@@ -37,6 +31,7 @@ Memory open(const cudaIpcMemHandle_t& handle) {
 }  // namespace
 
 Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
+  const std::scoped_lock lock(mutex_);
   Block block;
   block.piece = carve(bytes, alignment);
   block.bytes = bytes;
@@ -46,6 +41,38 @@ Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
     stop_mapping(error);
   }
   return block;
+}
+
+void SharedSlabs::release(const Block& block) {
+  const std::scoped_lock lock(mutex_);
+  if (block.piece.slab != 0) own_.release(block.piece);
+}
+
+void SharedSlabs::resize(Block& block, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  auto piece = bytes == 0 ? Slabs::Piece{} : own_.take(bytes, 1);
+  if (!piece) {
+    own_.grow(bytes, 1);
+    piece = own_.take(bytes, 1);
+  }
+  release(block);
+  block.piece = piece.value();
+  block.bytes = bytes;
+}
+
+SharedSlabs::Whereabouts SharedSlabs::locate(const Slabs::Piece& piece) {
+  const std::scoped_lock lock(mutex_);
+  std::byte* const base = own_.base(piece.slab);
+  Whereabouts own{piece.slab, piece.address - address_of(base)};
+  if (team_.neighbours().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
+  return own;
+}
+
+std::uintptr_t SharedSlabs::reach(std::size_t neighbour, const Whereabouts& piece) {
+  const std::scoped_lock lock(mutex_);
+  const std::pair key(neighbour, piece.slab);
+  if (!mappings_.contains(key)) mappings_.emplace(key, open(piece.handle));
+  return address_of(mappings_.at(key).get()) + piece.offset;
 }
 
 Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
@@ -66,19 +93,13 @@ Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
 }
 
 std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
-  std::byte* const base = own_.base(piece.slab);
-  Whereabouts own{piece.slab, piece.address - address_of(base)};
-  team_.together([&] {
-    if (team_.neighbours().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
-  });
+  Whereabouts own;
+  team_.together([&] { own = locate(piece); });
   const auto all = team_.gather_on_node(own);
   std::vector<std::uintptr_t> addresses(all.size(), piece.address);
   team_.together([&] {
     for (std::size_t i = 0; i < all.size(); ++i) {
-      if (i == team_.own_index()) continue;
-      const std::pair key(i, all[i].slab);
-      if (!mappings_.contains(key)) mappings_.emplace(key, open(all[i].handle));
-      addresses[i] = address_of(mappings_.at(key).get()) + all[i].offset;
+      if (i != team_.own_index()) addresses[i] = reach(i, all[i]);
     }
   });
   return addresses;
@@ -87,6 +108,7 @@ std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
 /// In each round a rank names one more slab. The last, in which none does, shows that all are
 /// closed.
 void SharedSlabs::trim(bool wants) {
+  const std::scoped_lock lock(mutex_);
   for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
        next = next != 0 ? own_.next_empty(next) : 0) {
     const auto doomed = team_.gather_on_node(next);
