@@ -59,9 +59,9 @@ class HaloField {
 
 /// For building a Halo.
 struct HaloOptions {
-  /// The bytes of one cell, over all fields of an exchange, to reserve buffers for. A wider
-  /// exchange works, but more slowly. By default 64, and up to 1024 for a small halo. The
-  /// largest that any rank asks for holds.
+  /// A halo sizes its buffers by its exchanges. This reserves them ahead instead, for cells of that
+  /// many bytes over all fields, so that a lack of memory shows as the halo is built, on every
+  /// rank. The largest that any rank asks for holds.
   std::optional<std::size_t> cell_bytes{};
 };
 
@@ -71,6 +71,9 @@ struct HaloOptions {
 /// for each cell; or it is a view with the grid's extents, or the mesh's count, and any strides.
 /// One more axis at the end gives each cell several levels. Each exchange may name other arrays, of
 /// other types, but all ranks give the same types and levels in the same order.
+///
+/// Its buffers grow in the first exchange, and in any that is wider than all before. Other
+/// exchanges allocate nothing.
 ///
 /// Building one and exchanging are collective, but an exchange waits only for its neighbours. A
 /// halo belongs to one thread at a time. It keeps the engine's area alive, and not the engine.
@@ -117,7 +120,8 @@ class Halo {
 
   /// Sends the fields' outer cells on their way. Until `finish`, those cells must not change, and
   /// the ghosts must not be used. A field that does not fit throws InvalidArgument before anything
-  /// is sent, and the call may be made again.
+  /// is sent, and the call may be made again. If the buffers cannot grow it throws OutOfMemory, and
+  /// the halo is of no more use. On a stream, an exchange in which they grow waits for the stream.
   template <detail::FieldArray... Fields>
   void start(Fields&&... fields) {
     static_assert(sizeof...(Fields) > 0, "an exchange needs a field");
@@ -132,7 +136,8 @@ class Halo {
   /// gave other types or levels, and PeerError if one has left; the halo is then of no more use.
   void finish();
 
-  /// What the buffers have room for; see HaloOptions.
+  /// The bytes a cell of the widest exchange so far, and at least what HaloOptions reserved, or 64
+  /// if it reserved nothing. It is no limit.
   [[nodiscard]] std::size_t cell_bytes() const;
 
  private:

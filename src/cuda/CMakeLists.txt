@@ -8,6 +8,7 @@ transom_add_library(cuda
   device_state.cpp
   device_window_area.cpp
   driver.cpp
+  halo_buffers.cpp
   handover.cpp
   kernel/launch.cpp
   local/device_pool_area.cpp

@@ -1,6 +1,7 @@
 // A halo on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
 // each neighbour's part travels in one piece, and one kernel for each field scatters the inbox.
 #include "core/arithmetic.hpp"
+#include "cuda/halo_buffers.hpp"
 #include "cuda/stream_engine_state.hpp"
 #include "mpi/halo/halo_state.hpp"
 #include "mpi/halo/moves.hpp"
@@ -8,6 +9,7 @@
 #include <transom/dma/halo.hpp>
 #include <transom/dma/stream_engine.hpp>
 
+#include <cstring>
 #include <functional>
 
 namespace transom {
@@ -26,16 +28,18 @@ bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
   return true;
 }
 
-/// A message holds cell after cell, each with all its fields.
+/// A message holds cell after cell, each with all its fields. The device's buffer holds the inboxes
+/// and then the outbox, and is replaced when an exchange is wider than any before.
 class StreamHalo : public HaloState {
  protected:
   StreamHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options,
              std::size_t inboxes)
       : HaloState(model.host(), std::move(schedule), options, Carrier::device),
+        inboxes_(inboxes),
+        room_(reserved_),
         engine_(model, gpu::StreamEngineState::Companion{}),
-        outbox_(allocate<std::byte>(schedule_.cells(outward) * room_)),
-        inbox_(allocate<std::byte>(inboxes * schedule_.cells(inward) * room_)),
-        device_lists_(allocate<std::uint64_t>(schedule_.cells(outward) + schedule_.cells(inward))) {
+        buffers_(area_, *engine_.area(), buffer_bytes()),
+        device_lists_(allocate_lists()) {
     residences_.reserve(Fields::usually_enough);
     area_->fabric("a halo").team.together([&] {
       for (const Way way : {outward, inward}) {
@@ -46,14 +50,29 @@ class StreamHalo : public HaloState {
     });
   }
 
-  /// A round. The first begins to move what is in the outbox, and the second returns where the
-  /// stream will find the neighbours' cells.
+  /// The first begins to move what is in the outbox, and the second returns where the stream will
+  /// find the neighbours' cells.
   virtual void ship(std::size_t cell_bytes) = 0;
   [[nodiscard]] virtual View<std::byte> collect(std::size_t cell_bytes) = 0;
 
+  /// Whether this exchange is the first in a new buffer.
+  [[nodiscard]] bool has_grown() const noexcept { return has_grown_; }
+
   void greet_neighbours() {
-    neighbours_.listen(fields_.header(), 0);
+    neighbours_.listen(fields_.header(), {});
     neighbours_.send();
+  }
+
+  /// One of the inboxes of a rank that has that many ghosts.
+  [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t cells, std::size_t which) const {
+    return buffers_.on(rank, which * box_bytes(cells), cells * room_);
+  }
+  [[nodiscard]] View<std::byte> inbox(std::size_t which) const {
+    return inbox_on(area_->rank, schedule_.cells(inward), which);
+  }
+  [[nodiscard]] View<std::byte> outbox() const {
+    return buffers_.on(area_->rank, inboxes_ * box_bytes(schedule_.cells(inward)),
+                       schedule_.cells(outward) * room_);
   }
 
   [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Link& link,
@@ -66,41 +85,71 @@ class StreamHalo : public HaloState {
     engine_.copy(exchanging, Verb::put, Access::region(to), Access::region(from), signal);
   }
 
+  /// Copies between the device and the host, and holds the host until the stream has done it.
+  void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
+    engine_.enqueue(exchanging, {}, [&](gpu::Queue& queue) {
+      queue.await(queue.mark());  // as CUDA would wait in the copy, where nobody is served
+      if (bytes == 0) return;
+      TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, queue.stream());
+      queue.await(queue.mark());
+    });
+  }
+
   static constexpr const char* exchanging = "a halo exchange";
 
-  std::array<std::vector<std::uint64_t>, 2> lists_;  // which outlive the engine's copies
+  const std::size_t inboxes_;
+  std::size_t room_;  // bytes a cell
+  // These two outlive the engine's copies.
+  std::array<std::vector<std::uint64_t>, 2> lists_;
+  std::vector<std::byte> on_host_;
   gpu::StreamEngineState engine_;
-  SharedBuffer<std::byte> outbox_;
-  SharedBuffer<std::byte> inbox_;
+  DeviceBuffers buffers_;
 
  private:
-  template <class T>
-  [[nodiscard]] SharedBuffer<T> allocate(std::size_t count) {
-    return Access::make<SharedBuffer<T>>(engine_.area()->allocate(
-        area_, {Collective::device_allocate, count, sizeof(T), alignof(T), {.name = "halo"}}));
+  [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
+    return Access::make<SharedBuffer<std::uint64_t>>(
+        engine_.area()->allocate(area_, {Collective::device_allocate,
+                                         schedule_.cells(outward) + schedule_.cells(inward),
+                                         sizeof(std::uint64_t),
+                                         alignof(std::uint64_t),
+                                         {.name = "halo"}}));
+  }
+
+  [[nodiscard]] std::size_t box_bytes(std::size_t cells) const noexcept {
+    return align_up(cells * room_, cache_line);
+  }
+  [[nodiscard]] std::size_t buffer_bytes() const noexcept {
+    return inboxes_ * box_bytes(schedule_.cells(inward)) + box_bytes(schedule_.cells(outward));
   }
 
   void check_access() override {
-    neighbours_.require_access(0);
+    neighbours_.require_access();
     residences_.clear();
     for (const Field& field : fields_.all()) {
       residences_.push_back(engine_.locate(exchanging, field.region));
     }
   }
 
-  void send() override { send(fields_.slice(0, room_)); }
-
-  void receive() override {
-    for (std::size_t round = 0; round < fields_.rounds(room_); ++round) {
-      const Slice slice = fields_.slice(round, room_);
-      if (round > 0) send(slice);
-      move(inward, slice, collect(slice.bytes));
-    }
+  void send() override {
+    has_grown_ = fields_.row_bytes() > room_ && !schedule_.links.empty();
+    if (has_grown_) grow();
+    move(outward, outbox());
+    ship(fields_.row_bytes());
   }
 
-  void send(const Slice& slice) {
-    move(outward, slice, outbox_.view());
-    ship(slice.bytes);
+  void receive() override {
+    move(inward, collect(fields_.row_bytes()));
+    if (has_grown_) buffers_.release_previous();
+  }
+
+  /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have landed
+  /// too.
+  void grow() {
+    if (room_ != 0) {
+      engine_.enqueue(exchanging, {}, [](gpu::Queue& queue) { queue.await(queue.mark()); });
+    }
+    room_ = fields_.row_bytes();
+    buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
   }
 
   [[nodiscard]] View<std::uint64_t> device_list(Way way) {
@@ -108,11 +157,11 @@ class StreamHalo : public HaloState {
                                       schedule_.cells(way));
   }
 
-  void move(Way way, const Slice& slice, const View<std::byte>& box) {
+  void move(Way way, const View<std::byte>& box) {
     if (lists_[way].empty()) return;
     const auto enqueue = [&](gpu::Queue& queue) {
-      fields_.for_each_strip(slice, [&](const Strip& strip) {
-        move(queue, way, strip, address_of(box.data()) + strip.offset, slice.bytes);
+      fields_.for_each_strip([&](const Strip& strip) {
+        move(queue, way, strip, address_of(box.data()) + strip.offset, fields_.row_bytes());
       });
     };
     Pins pins;
@@ -136,16 +185,19 @@ class StreamHalo : public HaloState {
       const std::size_t first = schedule_.links[block.link].first[way] + block.first;
       const Lattice packed = packed_at(messages + first * pitch, block.extent, pitch);
       queue.copy(plan_box(ends(way, Lattice{strip.at(block.start), strip.field.strides}, packed),
-                          block.extent, strip.bytes),
+                          block.extent, strip.field.run),
                  where);
     }
   }
 
   SharedBuffer<std::uint64_t> device_lists_;
   std::vector<gpu::Residence> residences_;
+  bool has_grown_ = false;
 };
 
-/// By one signalled put to each neighbour.
+/// By one signalled put to each neighbour. In the first exchange in a new buffer, nobody knows yet
+/// where to put, and asking would make `finish` wait for the neighbours' `finish`. So that one goes
+/// through the host, with the buffer's location in front of the cells.
 class SignalledHalo final : public StreamHalo {
  public:
   SignalledHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options)
@@ -154,10 +206,12 @@ class SignalledHalo final : public StreamHalo {
     const auto signals = Access::make<Signals>(
         engine_.area()->signals(area_, team.vote(Spread(schedule_.links.size())).most()));
     std::vector<Address> own;
-    for (const Link& link : schedule_.links) own.push_back({link.first[inward], own.size()});
+    for (const Link& link : schedule_.links)
+      own.push_back({link.first[inward], schedule_.cells(inward), own.size()});
     const std::vector<Address> theirs = swap_over(team, schedule_.links, own);
     for (std::size_t i = 0; i < own.size(); ++i) {
-      peers_.push_back({theirs[i].first_cell, signals[theirs[i].signal], signals[i]});
+      peers_.push_back(
+          {theirs[i].first_cell, theirs[i].all_cells, signals[theirs[i].signal], signals[i]});
     }
   }
 
@@ -165,35 +219,72 @@ class SignalledHalo final : public StreamHalo {
   /// Where a neighbour's messages arrive.
   struct Address {
     std::size_t first_cell;
+    std::size_t all_cells;
     std::size_t signal;
   };
 
   struct Peer {
     std::size_t first_cell;
+    std::size_t all_cells;
     Signal theirs;
     Signal own;
   };
 
+  using Location = DeviceBuffers::Location;
+
+  /// Two inboxes take turns, as a rank's stream can be only one round ahead of a neighbour's.
   void ship(std::size_t cell_bytes) override {
+    if (has_grown()) return ship_by_host(cell_bytes);
     ++rounds_;
     greet_neighbours();
     for (std::size_t i = 0; i < peers_.size(); ++i) {
       const Link& link = schedule_.links[i];
-      const View<std::byte> cells = part_of(outbox_.view(), link, outward, cell_bytes);
-      put(half_of(inbox_.on(link.rank)).slice(peers_[i].first_cell * cell_bytes, cells.size()),
-          cells, &peers_[i].theirs);
+      const View<std::byte> cells = part_of(outbox(), link, outward, cell_bytes);
+      const View<std::byte> theirs = inbox_on(link.rank, peers_[i].all_cells, rounds_ % 2);
+      put(theirs.slice(peers_[i].first_cell * cell_bytes, cells.size()), cells, &peers_[i].theirs);
     }
   }
 
-  View<std::byte> collect(std::size_t /*cell_bytes*/) override {
+  View<std::byte> collect(std::size_t cell_bytes) override {
     neighbours_.receive();
-    for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
-    return half_of(inbox_.view());
+    if (has_grown()) {
+      collect_by_host(cell_bytes);
+    } else {
+      for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
+    }
+    return inbox(rounds_ % 2);
   }
 
-  /// As on the host, a rank's stream can be only one round ahead of a neighbour's.
-  [[nodiscard]] View<std::byte> half_of(const View<std::byte>& inbox) const {
-    return inbox.slice(rounds_ % 2 * inbox.size() / 2, inbox.size() / 2);
+  void ship_by_host(std::size_t cell_bytes) {
+    const Location own = buffers_.location();
+    on_host_.resize(std::max(schedule_.cells(outward), schedule_.cells(inward)) * cell_bytes);
+    copy_now(on_host_.data(), outbox().data(), outbox().size());
+
+    neighbours_.listen(fields_.header(), {cell_bytes, sizeof own});
+    const std::span<std::byte* const> messages = neighbours_.messages(outward);
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      const View<std::byte> cells =
+          part_of(view(on_host_), schedule_.links[i], outward, cell_bytes);
+      std::memcpy(messages[i], &own, sizeof own);
+      std::copy_n(cells.data(), cells.size(), messages[i] + sizeof own);
+    }
+    neighbours_.send();
+  }
+
+  void collect_by_host(std::size_t cell_bytes) {
+    const std::span<std::byte* const> messages = neighbours_.messages(inward);
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      const View<std::byte> cells = part_of(view(on_host_), schedule_.links[i], inward, cell_bytes);
+      Location theirs;
+      std::memcpy(&theirs, messages[i], sizeof theirs);
+      buffers_.connect(schedule_.links[i].rank, theirs);
+      std::copy_n(messages[i] + sizeof theirs, cells.size(), cells.data());
+    }
+    neighbours_.release();
+
+    const View<std::byte> box = inbox(rounds_ % 2);
+    copy_now(box.data(), on_host_.data(), box.size());
+    on_host_ = std::vector<std::byte>();
   }
 
   std::vector<Peer> peers_;
@@ -216,13 +307,12 @@ class RoutedHalo final : public StreamHalo {
     messages_.clear();
     for (const Link& link : schedule_.links) {
       if (link.rank == area_->rank) {
-        put(part_of(inbox_.view(), link, inward, cell_bytes),
-            part_of(outbox_.view(), link, outward, cell_bytes), nullptr);
+        put(part_of(inbox(0), link, inward, cell_bytes),
+            part_of(outbox(), link, outward, cell_bytes), nullptr);
         continue;
       }
       for (const Way way : {outward, inward}) {
-        const auto cells =
-            part_of((way == outward ? outbox_ : inbox_).view(), link, way, cell_bytes);
+        const auto cells = part_of(way == outward ? outbox() : inbox(0), link, way, cell_bytes);
         if (cells.size() == 0) continue;
         (way == outward ? messages_.sends : messages_.receives)
             .push_back({link.rank, {cells.data(), cells.size()}});
@@ -236,7 +326,7 @@ class RoutedHalo final : public StreamHalo {
       engine_.enqueue(exchanging, {},
                       [this](gpu::Queue& queue) { route_.exchange(queue, messages_); });
     });
-    return inbox_.view();
+    return inbox(0);
   }
 
   /// Those that have had the greeting count on the exchange, and only a failure frees their

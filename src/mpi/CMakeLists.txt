@@ -26,11 +26,13 @@ transom_add_library(mpi
   halo/grid_plan.cpp
   halo/halo.cpp
   halo/halo_state.cpp
+  halo/mailbox.cpp
   halo/mesh_plan.cpp
   halo/moves.cpp
   halo/neighbours.cpp
   halo/packing.cpp
   halo/schedule.cpp
+  halo/shared_file.cpp
   halo/switchboard.cpp
   handles.cpp
   heap.cpp

@@ -81,6 +81,17 @@ TEST_F(CudaCalls, OfAHaloAreTwoLaunchesAFieldAndACopyANeighbour) {
   EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
 }
 
+TEST_F(CudaCalls, OfAHaloThatHasGrownAreThoseOfAnyOther) {
+  SKIP_UNLESS(all_direct && size > 1);
+  Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}});
+  auto u = gpu.allocate<double>(4000);
+  halo.exchange(u.view().slice(0, 4));
+  const Seen seen = once_warm([&] { halo.exchange(u.view().shape(4, 1000)); });
+  EXPECT_EQ(seen.launches, 2U);
+  EXPECT_EQ(seen.copies, size == 2 ? 1U : 2U);
+  EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+}
+
 TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
   SKIP_UNLESS(all_direct);
   auto source = gpu.allocate<int>(1000);

@@ -1,4 +1,5 @@
 #include "cuda/with_gpu.hpp"
+#include "mpi/area_state.hpp"
 #include "support/grids.hpp"
 
 namespace transom::test {
@@ -37,6 +38,18 @@ class StreamHalos : public WithGpu {
     exchange_thrice(halo, block);
   }
 
+  /// A field of `ring`, before or after an exchange.
+  [[nodiscard]] std::vector<int> ring_field(std::size_t levels, bool exchanged) const {
+    std::vector<int> values;
+    const int own = 2 * rank;
+    for (const int cell :
+         {exchanged ? 2 * previous + 1 : -1, own, own + 1, exchanged ? 2 * next : -1}) {
+      const auto part = counting(levels, cell * 1'000'000 + static_cast<int>(levels));
+      values.insert(values.end(), part.begin(), part.end());
+    }
+    return values;
+  }
+
   /// Differs when the suite is repeated.
   static unsigned next_seed() {
     static unsigned seed = 0;
@@ -59,7 +72,7 @@ TEST_F(StreamHalos, FillTheGhostsOfARandomMesh) {
   exchange_thrice(halo, patch);
 }
 
-TEST_F(StreamHalos, TakeAnyMemoryLayoutAndNumberOfRounds) {
+TEST_F(StreamHalos, TakeAnyMemoryLayoutAndWidth) {
   Block<2> block(next_seed(), rank, size);
   block.grid.column_major = false;
   const auto [rows, columns] = block.grid.extents();
@@ -96,6 +109,90 @@ TEST_F(StreamHalos, FollowASlowKernelAndFreeTheirSourceInOrder) {
     }
   }
   EXPECT_EQ(read(seen), expected);
+}
+
+TEST_F(StreamHalos, GrowBetweenExchangesThatAreStillQueued) {
+  const std::array<std::size_t, 9> widths{1, 1, 300, 1, 300, 301, 9000, 2, 9000};
+  std::vector<SharedBuffer<int>> fields;
+  fields.reserve(widths.size());
+  for (const std::size_t levels : widths) {
+    fields.push_back(gpu.allocate<int>(4 * levels));
+  }
+  for (const HaloOptions& options : {HaloOptions{}, HaloOptions{.cell_bytes = 16}}) {
+    Halo halo(engine, ring, options);
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      copy_now(fields[i].data(), ring_field(widths[i], false).data(), fields[i].size(), stream);
+    }
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      if (i == me) dawdle();
+      halo.exchange(fields[i].view().shape(4, widths[i]));
+    }
+    EXPECT_EQ(halo.cell_bytes(), 9000 * sizeof(int));
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      EXPECT_EQ(read(fields[i]), ring_field(widths[i], true));
+    }
+  }
+}
+
+TEST_F(StreamHalos, NeedOnlyTheirNeighboursStartAsTheyGrow) {
+  SKIP_UNLESS(detail::Access::inside(area)->fabric("a test").requested_route() != Route::nccl);
+  std::array halos{Halo(engine, ring), Halo(engine, ring)};
+  for (const std::size_t levels : {1U, 9000U}) {
+    std::array fields{ring_field(levels, false), ring_field(levels, false)};
+    if (rank == 0) barrier();
+    for (const std::size_t i : {me % 2, 1 - me % 2})
+      halos[i].start(view(fields[i]).shape(4, levels));
+    if (rank != 0) barrier();
+    halos[me % 2].finish();
+    dma.fence();
+    halos[1 - me % 2].finish();
+    engine.synchronize();
+    for (const auto& field : fields) EXPECT_EQ(field, ring_field(levels, true));
+  }
+}
+
+TEST_F(StreamHalos, TakeTheMemoryOfTheirWidestExchange) {
+  constexpr std::size_t mib = std::size_t{1} << 20U;
+  DeviceWindowArea spare(area);
+  StreamEngine own(spare, stream);
+  const Grid<3> grid{{size, 1, 1}, {32, 32, 32}, {1, 1, 1}, {true, true, true}};
+  auto u = spare.allocate<double>(grid.cells());
+  const std::size_t at_first = spare.statistics().bytes_reserved;
+  Halo small(own, grid);
+  small.exchange(u);
+  EXPECT_EQ(spare.statistics().bytes_reserved, at_first);
+
+  // Two cells go each way, and there are at most three boxes of them.
+  auto wide = spare.allocate<std::byte>(4 * mib);
+  spare.trim();
+  const std::size_t with_fields = spare.statistics().bytes_reserved;
+  std::optional<Halo> halo(std::in_place, own, ring);
+  for (const std::size_t bytes : {mib / 2, 3 * mib / 4, mib}) {
+    halo->exchange(wide.view().slice(0, 4 * bytes).shape(4, bytes));
+  }
+  own.synchronize();
+  spare.trim();
+  EXPECT_GE(spare.statistics().bytes_reserved - with_fields, 4 * mib);
+  EXPECT_LE(spare.statistics().bytes_reserved - with_fields, 8 * mib);
+  halo.reset();
+  spare.trim();
+  EXPECT_EQ(spare.statistics().bytes_reserved, with_fields);
+  spare.close();
+}
+
+TEST_F(StreamHalos, FindOutThatANeighbourHasGrownAlone) {
+  SKIP_UNLESS(size == 2);
+  DeviceWindowArea spare(area);
+  StreamEngine own(spare, stream);
+  Halo halo(own, ring);
+  auto u = spare.allocate<int>(400);
+  halo.exchange(u.view().slice(0, 4));
+  own.synchronize();
+  barrier();
+  const std::size_t levels = rank == 0 ? 1 : 100;
+  EXPECT_ERROR(InvalidArgument, halo.exchange(u.view().slice(0, 4 * levels).shape(4, levels)),
+               "(int32_t)", "(100 levels of int32_t)");
+  spare.close();
 }
 
 TEST_F(StreamHalos, RefuseWhatDoesNotFit) {

@@ -99,7 +99,7 @@ TEST_F(Halos, TakeNarrowIndices) {
   EXPECT_EQ(u, (std::vector{owned[0], owned[1], -10 * next - 1, 10 * previous}));
 }
 
-TEST_F(Halos, TakeLevelsInEitherOrderAndBeyondTheirRoom) {
+TEST_F(Halos, TakeLevelsInEitherOrderAndBeyondTheirReservation) {
   const Patch patch(2, rank, size);
   const std::size_t cells = patch.owned.size() + patch.ghosts.size();
   constexpr std::size_t levels = 7;
@@ -207,6 +207,7 @@ TEST_F(Halos, SendOneMessageANeighbourAndAllocateNothing) {
   Halo halo(dma, grid);
   std::vector<double> u(grid.cells());
   std::vector<char> mask(grid.cells());
+  halo.exchange(u, mask);
   barrier();
   const spy::Counts before = spy::counts();
   const std::size_t allocations = heap_count();

@@ -18,6 +18,7 @@ transom_add_test_program(mpi_tests
   mpi/copy_test.cpp
   mpi/engines_test.cpp
   mpi/expose_test.cpp
+  mpi/halo_memory_test.cpp
   mpi/halo_test.cpp
   mpi/heap_test.cpp
   mpi/node_memory_test.cpp

@@ -35,6 +35,7 @@ void for_each_piece(std::size_t total, Visit visit) {
 }
 
 void make_room(Bytes& buffer, std::size_t bytes) {
+  if (bytes > buffer.capacity()) buffer = {};  // which would otherwise double
   buffer.truncate(0);
   buffer.extend(bytes);
 }
@@ -49,6 +50,11 @@ void Cable::reserve(std::size_t outgoing, std::size_t incoming) {
   receives_.reserve(most_pieces);
   all_.reserve(2 * most_pieces);
   statuses_.reserve(2 * most_pieces);
+}
+
+void Cable::release() noexcept {
+  outgoing_ = {};
+  incoming_ = {};
 }
 
 void Cable::listen(std::size_t outgoing, std::size_t incoming) {

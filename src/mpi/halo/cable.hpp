@@ -23,8 +23,9 @@ class Cable {
   Cable(MPI_Comm comm, int rank, int first_tag) noexcept
       : comm_(comm), rank_(rank), first_tag_(first_tag) {}
 
-  /// Makes room for messages of these sizes.
+  /// Between exchanges: makes room for messages of these sizes, and frees that room.
   void reserve(std::size_t outgoing, std::size_t incoming);
+  void release() noexcept;
 
   /// An exchange is `listen`, filling `outgoing()`, `send`, and polling until it `is_complete`.
   void listen(std::size_t outgoing, std::size_t incoming);

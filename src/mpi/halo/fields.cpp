@@ -5,19 +5,19 @@
 
 #include <transom/error.hpp>
 
+#include <algorithm>
+
 namespace transom::detail::halo {
 namespace {
-
-std::size_t bytes_a_cell(const Field& field) noexcept { return field.levels * field.run; }
 
 /// "3 x double, 7 levels of float". It allocates nothing, as exchanges may alternate.
 TypeName list_types(std::span<const Field> fields) noexcept {
   TypeName list;
   for (auto field = fields.begin(); field != fields.end() && !list.is_full();) {
     const auto next = std::find_if(field, fields.end(), [&](const Field& other) {
-      return other.type->id() != field->type->id() || bytes_a_cell(other) != bytes_a_cell(*field);
+      return other.type->id() != field->type->id() || other.cell_bytes() != field->cell_bytes();
     });
-    const std::size_t levels = bytes_a_cell(*field) / field->type->size;
+    const std::size_t levels = field->cell_bytes() / field->type->size;
     if (field != fields.begin()) list << ", ";
     if (next - field > 1) list << static_cast<std::size_t>(next - field) << " x ";
     if (levels != 1) list << levels << " levels of ";
@@ -50,12 +50,12 @@ void Fields::assign(std::span<const HaloField> given) {
     const std::size_t alignment = bits & (0 - bits);
     widest = std::max(widest, alignment);
     field.offset = align_up(row_bytes_, alignment);
-    row_bytes_ = field.offset + bytes_a_cell(field);
+    row_bytes_ = field.offset + field.cell_bytes();
 
-    signature.cell_bytes += bytes_a_cell(field);
+    signature.cell_bytes += field.cell_bytes();
     ++signature.fields;
     signature.hash = add_to_hash(add_to_hash(signature.hash, type->id()),
-                                 static_cast<std::uint32_t>(bytes_a_cell(field)));
+                                 static_cast<std::uint32_t>(field.cell_bytes()));
   }
   row_bytes_ = align_up(row_bytes_, widest);
   if (signature != header_.signature) header_ = {signature, list_types(fields_)};

@@ -1,12 +1,11 @@
 /// \file
-/// The arrays of one exchange. One cell of them all is a row of bytes, which rounds may cut up.
+/// The arrays of one exchange. One cell of them all is a row of bytes.
 #pragma once
 
 #include "mpi/halo/schedule.hpp"
 
 #include <transom/dma/halo.hpp>
 
-#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -22,27 +21,15 @@ struct Field {
   std::size_t levels;  ///< How many such runs a cell has,
   std::ptrdiff_t level_stride;
   std::size_t offset;  ///< and where in the row they begin.
+
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return levels * run; }
 };
 
-/// A range of that row.
-struct Slice {
-  std::size_t first;
-  std::size_t bytes;
-
-  /// What it has of another, counted from its own beginning.
-  [[nodiscard]] Slice part_of(const Slice& other) const noexcept {
-    const std::size_t begin = std::clamp(other.first, first, first + bytes);
-    return {begin - first, std::clamp(other.first + other.bytes, begin, first + bytes) - begin};
-  }
-};
-
-/// The bytes of one run that lie in a slice, for all cells of a field.
+/// One run of all cells of a field.
 struct Strip {
   const Field& field;
   std::uintptr_t address;
-  std::size_t bytes;
-  std::size_t offset;  ///< In the slice,
-  Slice of_field;      ///< as are all the field's strips together.
+  std::size_t offset;  ///< In the row.
 
   [[nodiscard]] std::uintptr_t at(const Cell& cell) const noexcept {
     std::uintptr_t found = address;
@@ -79,27 +66,14 @@ class Fields {
 
   [[nodiscard]] std::span<const Field> all() const noexcept { return fields_; }
   [[nodiscard]] const Header& header() const noexcept { return header_; }
-  [[nodiscard]] Slice whole() const noexcept { return {0, row_bytes_}; }
-
-  /// How many slices of `room` the row makes, and one of them.
-  [[nodiscard]] std::size_t rounds(std::size_t room) const noexcept {
-    return std::max<std::size_t>((row_bytes_ + room - 1) / room, 1);
-  }
-  [[nodiscard]] Slice slice(std::size_t round, std::size_t room) const noexcept {
-    return {round * room, std::min(room, row_bytes_ - round * room)};
-  }
+  [[nodiscard]] std::size_t row_bytes() const noexcept { return row_bytes_; }
 
   template <class Visit>
-  void for_each_strip(const Slice& slice, Visit visit) const {
+  void for_each_strip(Visit visit) const {
     for (const Field& field : fields_) {
-      const Slice of_field = slice.part_of({field.offset, field.levels * field.run});
-      for (std::size_t level = 0; level < field.levels; ++level) {
-        const std::size_t begin = field.offset + level * field.run;
-        const Slice part = slice.part_of({begin, field.run});
-        if (part.bytes == 0) continue;
-        const std::uintptr_t run = advance(field.region.place.address, level, field.level_stride);
-        visit(Strip{field, run + (slice.first + part.first - begin), part.bytes, part.first,
-                    of_field});
+      for (std::size_t level = 0; level < field.levels && field.run != 0; ++level) {
+        visit(Strip{field, advance(field.region.place.address, level, field.level_stride),
+                    field.offset + level * field.run});
       }
     }
   }

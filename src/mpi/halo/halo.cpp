@@ -12,7 +12,9 @@ namespace {
 class HostHalo final : public HaloState {
  public:
   HostHalo(std::shared_ptr<AreaState> area, Schedule schedule, const HaloOptions& options)
-      : HaloState(std::move(area), std::move(schedule), options, Carrier::host) {}
+      : HaloState(std::move(area), std::move(schedule), options, Carrier::host) {
+    area_->fabric("a halo").team.together([&] { neighbours_.reserve({reserved_}); });
+  }
 
  private:
   void check_access() override {
@@ -21,11 +23,11 @@ class HostHalo final : public HaloState {
         require_on_host("a halo exchange", "field", field.region.place);
       }
     }
-    neighbours_.require_access(fields_.whole().bytes);
+    neighbours_.require_access();
   }
 
   void send() override {
-    neighbours_.listen(fields_.header(), fields_.whole().bytes);
+    neighbours_.listen(fields_.header(), {fields_.row_bytes()});
     transfer(schedule_, outward, fields_, neighbours_.messages(outward));
     neighbours_.send();
   }
@@ -61,7 +63,7 @@ void Halo::start(std::span<const HaloField> fields) { state().start(fields); }
 
 void Halo::finish() { state().finish(); }
 
-std::size_t Halo::cell_bytes() const { return state().room(); }
+std::size_t Halo::cell_bytes() const { return state().cell_bytes(); }
 
 detail::HaloState& Halo::state() const {
   if (!state_) detail::throw_empty("halo");

@@ -11,9 +11,12 @@ namespace {
 
 constexpr std::size_t widest_word = 16;
 
-/// Collective. A small halo is bound by latency, so too little room would cost it most.
-std::size_t agree_on_room(const Team& team, const halo::Schedule& schedule,
-                          const HaloOptions& options) {
+/// Programs divide `Halo::cell_bytes()` by an element's size, even before the first exchange.
+constexpr std::size_t default_cell_bytes = 64;
+
+/// Collective.
+std::size_t agree_on_reservation(const Team& team, const halo::Schedule& schedule,
+                                 const HaloOptions& options) {
   const std::size_t cells = std::max(schedule.cells(halo::outward), schedule.cells(halo::inward));
   team.together([&] {
     if (!options.cell_bytes) return;
@@ -24,13 +27,7 @@ std::size_t agree_on_room(const Team& team, const halo::Schedule& schedule,
           concat("a halo cannot reserve ", as_given(*options.cell_bytes), " bytes a cell"));
     }
   });
-  struct Needs {
-    std::uint64_t asked;
-    std::uint64_t cells;
-  };
-  const Needs most = team.vote(Needs{options.cell_bytes.value_or(0), cells});
-  const std::size_t fitting = std::clamp<std::size_t>(2 * mib / (most.cells + 1), 64, 1024);
-  return align_up(most.asked != 0 ? most.asked : fitting, widest_word);
+  return align_up(team.vote(Spread(options.cell_bytes.value_or(0))).most(), widest_word);
 }
 
 const Team& convene(AreaState& area, Collective collective, halo::Carrier carrier) {
@@ -59,9 +56,10 @@ HaloState::HaloState(std::shared_ptr<AreaState> area, halo::Schedule schedule,
                      const HaloOptions& options, halo::Carrier carrier)
     : area_(std::move(area)),
       schedule_(std::move(schedule)),
-      room_(agree_on_room(area_->fabric("a halo").team, schedule_, options)),
+      reserved_(agree_on_reservation(area_->fabric("a halo").team, schedule_, options)),
       fields_(schedule_, area_->rank, carrier == halo::Carrier::device ? widest_word : 1),
-      neighbours_(area_, schedule_.links, carrier == halo::Carrier::device ? 0 : room_) {}
+      neighbours_(area_, schedule_.links),
+      widest_(reserved_ != 0 ? reserved_ : default_cell_bytes) {}
 
 void HaloState::start(std::span<const HaloField> given) {
   const trace::Span span("halo start");
@@ -69,6 +67,7 @@ void HaloState::start(std::span<const HaloField> given) {
   fields_.assign(given);
   check_access();
   attempt(&HaloState::send, Phase::started);
+  widest_ = std::max(widest_, fields_.row_bytes());
 }
 
 void HaloState::finish() {

@@ -25,7 +25,8 @@ class HaloState {
   void start(std::span<const HaloField> given);
   void finish();
 
-  [[nodiscard]] std::size_t room() const noexcept { return room_; }
+  /// As Halo's.
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return widest_; }
 
  protected:
   /// Collective.
@@ -39,7 +40,8 @@ class HaloState {
 
   std::shared_ptr<AreaState> area_;
   const halo::Schedule schedule_;
-  const std::size_t room_;
+  const std::size_t
+      reserved_;  ///< Bytes a cell to make room for at once; 0 if none were asked for.
   halo::Fields fields_;
   halo::Neighbours neighbours_;
 
@@ -49,6 +51,7 @@ class HaloState {
   void require(Phase phase, const char* operation) const;
   void attempt(void (HaloState::*step)(), Phase next);
 
+  std::size_t widest_;
   Phase phase_ = Phase::idle;
 };
 

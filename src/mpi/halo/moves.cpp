@@ -32,8 +32,8 @@ CopyPlan plan_list(Way way, const Strip& strip, std::span<const std::uint64_t> l
   return {ends<CopyPlan::Cursor>(way, {strip.address, indices, strip.field.strides.back()},
                                  {message, {}, 0}),
           ends<CopyPlan::Bounds>(way, bounds_of(strip.field.region),
-                                 {message, message + (list.size() - 1) * pitch + strip.bytes}),
-          std::span(&axis, 1), strip.bytes};
+                                 {message, message + (list.size() - 1) * pitch + strip.field.run}),
+          std::span(&axis, 1), strip.field.run};
 }
 
 }  // namespace transom::detail::halo

@@ -3,34 +3,47 @@
 #include "mpi/area_state.hpp"
 #include "mpi/halo/cable.hpp"
 #include "mpi/halo/fields.hpp"
+#include "mpi/halo/mailbox.hpp"
 #include "mpi/transfers.hpp"
 
-#include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 namespace transom::detail::halo {
 
-/// The messages of a halo on the host. On the shared route one is written straight into the
-/// neighbour's mailbox, if it fits. Any other goes by a Cable, as both ends are known to be in the
-/// library.
-///
-/// A link has two mailboxes each way, used in turn. Nobody has to say that one is free: a rank can
-/// be only one round ahead of a neighbour, as it needs that one's message.
+/// The size of a link's message, without its Header.
+struct Payload {
+  std::size_t cell_bytes = 0;
+  std::size_t extra_bytes = 0;  ///< However many cells the link has.
+
+  [[nodiscard]] std::size_t bytes(const Link& link, Way way) const noexcept {
+    return extra_bytes + link.cells[way] * cell_bytes;
+  }
+};
+
+/// The messages of a halo on the host. They go through a Mailbox on the shared route, and by a
+/// Cable on any other. Both grow to the largest payload so far.
 class Neighbours {
  public:
   /// Collective.
-  Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links, std::size_t room);
+  Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
   Neighbours(const Neighbours&) = delete;
   Neighbours& operator=(const Neighbours&) = delete;
   ~Neighbours() { hang_up(); }
 
-  /// Throws InvalidState if such an exchange needs cables, and this thread may not enter MPI.
-  void require_access(std::size_t cell_bytes) const;
+  /// Throws InvalidState if an exchange needs cables, and this thread may not enter MPI.
+  void require_access() const;
 
-  /// Begins an exchange.
-  void listen(const Header& header, std::size_t cell_bytes);
+  /// Between exchanges: makes room for such messages, or throws OutOfMemory.
+  void reserve(const Payload& payload);
+
+  /// Frees that room. The neighbours must do so after the same exchange.
+  void release() noexcept;
+
+  /// Begins an exchange, and makes room for it. The header must last until that is over.
+  void listen(const Header& header, const Payload& payload);
 
   /// Where this round's message of each link is.
   [[nodiscard]] std::span<std::byte* const> messages(Way way) noexcept;
@@ -43,42 +56,29 @@ class Neighbours {
   void hang_up() noexcept;
 
  private:
-  struct alignas(128) Letterhead {
-    std::atomic<std::uint64_t> round;
-    std::atomic<bool> has_hung_up;
-    Header header;
-  };
-
+  /// Has a mailbox or a cable.
   struct Contact {
     const Link& link;
-    bool is_near;
+    std::optional<Mailbox> mailbox{};
     Cable* cable = nullptr;
-    std::array<std::array<Letterhead*, 2>, 2> mailboxes{};  // by Way, and by the round's parity
   };
 
-  [[nodiscard]] bool uses_cable(const Contact& contact) const noexcept {
-    return !contact.is_near || is_wide_;
-  }
-  void connect_cables();
-  void reserve_cables();
   void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
-  [[nodiscard]] bool has_begun(const Contact& contact) const;
+  void connect_cables();
+  void require_memory(const Payload& payload) const;
   [[nodiscard]] bool has_arrived(const Contact& contact) const;
   [[nodiscard]] bool is_lost(const Contact& contact) const;
-  [[nodiscard]] Letterhead& mailbox(const Contact& contact, Way way) const noexcept {
-    return *contact.mailboxes[way][rounds_begun_ % 2];
-  }
   void compare(const Contact& contact) const;
+  [[noreturn]] void throw_mismatch(int rank, const Header& theirs) const;
 
   const AreaState& area_;
   Fabric& fabric_;
-  std::size_t room_;
-  std::shared_ptr<Allocation> memory_;
+  std::shared_ptr<Allocation> slots_;
   std::vector<Contact> contacts_;
   std::vector<std::byte*> messages_;
-  Header header_;
-  std::uint64_t rounds_begun_ = 0;
-  bool is_wide_ = false;  // whether this round's cells are too large for a mailbox
+  bool has_cables_ = false;
+  Payload reserved_;
+  const Header* header_ = nullptr;  // this round's
 };
 
 /// Gives a value to the rank of each link, and returns those that they give. Collective.

@@ -116,9 +116,9 @@ void copy_twins(const Move& one, const Move& other, const Cell& extent, std::siz
 
 std::uintptr_t place_in(std::byte* message, const Strip& strip, std::size_t cells,
                         std::size_t cell) {
-  const Slice& field = strip.of_field;
-  return address_of(message) + cells * field.first + cell * field.bytes + strip.offset -
-         field.first;
+  const Field& field = strip.field;
+  return address_of(message) + cells * field.offset + cell * field.cell_bytes() + strip.offset -
+         field.offset;
 }
 
 void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
@@ -127,16 +127,16 @@ void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
     const std::uintptr_t packed =
         place_in(messages[block.link], strip, schedule.links[block.link].cells[way], block.first);
     return ends<Lattice>(way, {strip.at(block.start), strip.field.strides},
-                         packed_at(packed, block.extent, strip.of_field.bytes));
+                         packed_at(packed, block.extent, strip.field.cell_bytes()));
   };
   const std::vector<Block>& blocks = schedule.blocks[way];
   for (auto block = blocks.begin(); block != blocks.end(); ++block) {
     const auto next = block + 1;
     if (next != blocks.end() && next->extent == block->extent) {
-      copy_twins(move_of(*block), move_of(*next), block->extent, strip.bytes);
+      copy_twins(move_of(*block), move_of(*next), block->extent, strip.field.run);
       block = next;
     } else {
-      copy_box(move_of(*block), block->extent, strip.bytes);
+      copy_box(move_of(*block), block->extent, strip.field.run);
     }
   }
 }
@@ -146,9 +146,9 @@ void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
   for (std::size_t i = 0; i < messages.size(); ++i) {
     const Link& link = schedule.links[i];
     if (link.cells[way] == 0) continue;
-    copy_apart(plan_list(way, strip,
-                         std::span(schedule.lists[way]).subspan(link.first[way], link.cells[way]),
-                         place_in(messages[i], strip, link.cells[way], 0), strip.of_field.bytes));
+    copy_apart(plan_list(
+        way, strip, std::span(schedule.lists[way]).subspan(link.first[way], link.cells[way]),
+        place_in(messages[i], strip, link.cells[way], 0), strip.field.cell_bytes()));
   }
 }
 
@@ -157,18 +157,17 @@ void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
 void transfer(const Schedule& schedule, Way way, const Fields& fields,
               std::span<std::byte* const> messages) {
   const auto copy = schedule.lists[way].empty() ? transfer_blocks : transfer_lists;
-  fields.for_each_strip(fields.whole(),
-                        [&](const Strip& strip) { copy(schedule, way, strip, messages); });
+  fields.for_each_strip([&](const Strip& strip) { copy(schedule, way, strip, messages); });
 }
 
 void wrap(const Schedule& schedule, const Fields& fields) {
-  fields.for_each_strip(fields.whole(), [&](const Strip& strip) {
+  fields.for_each_strip([&](const Strip& strip) {
     for (const Wrap& one : schedule.wraps) {
       const auto side = [&](std::size_t which) {
         return Move{Lattice{strip.at(one.to[which]), strip.field.strides},
                     Lattice{strip.at(one.from[which]), strip.field.strides}};
       };
-      copy_twins(side(0), side(1), one.extent, strip.bytes);
+      copy_twins(side(0), side(1), one.extent, strip.field.run);
     }
   });
 }

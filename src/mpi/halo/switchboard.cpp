@@ -1,5 +1,8 @@
 #include "mpi/halo/switchboard.hpp"
 
+#include "core/text.hpp"
+#include "mpi/node_memory.hpp"
+
 #include <algorithm>
 
 namespace transom::detail::halo {
@@ -14,6 +17,21 @@ int largest_tag() {
 }
 
 }  // namespace
+
+std::shared_ptr<SharedFile> Switchboard::file() {
+  const int needs_new = all_files_.empty() || (file_ && file_->is_near_size_limit()) ? 1 : 0;
+  if (std::ranges::max(team_.gather_on_node(needs_new)) == 0) return file_;
+
+  file_ = SharedFile::open(team_, SharedFile::Kind::anonymous);
+  if (!file_) file_ = SharedFile::open(team_, SharedFile::Kind::named);
+  if (!file_ && team_.own_index() == 0) {
+    warn(concat("halos go by MPI's messages even within host ", host_name(),
+                ", as its ranks cannot share a file in ", shm_directory().string()));
+  }
+  std::erase_if(all_files_, [](const auto& one) { return one.expired(); });
+  all_files_.emplace_back(file_);
+  return file_;
+}
 
 std::vector<Cable*> Switchboard::connect(std::span<const int> ranks) {
   if (comms_.empty() || next_tag_ + Cable::tags > largest_tag()) {
@@ -54,6 +72,9 @@ void Switchboard::disconnect_all() {
 void Switchboard::finish() {
   disconnect_all();
   team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
+  for (const auto& one : all_files_) {
+    if (const auto held = one.lock()) held->free_all();
+  }
 }
 
 std::vector<int> Switchboard::take_addressed() {

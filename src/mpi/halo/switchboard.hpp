@@ -1,19 +1,25 @@
 #pragma once
 
 #include "mpi/halo/cable.hpp"
+#include "mpi/halo/shared_file.hpp"
 #include "mpi/team.hpp"
 
 #include <list>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
 namespace transom::detail::halo {
 
-/// Owns an area's cables, as one lasts until both its ends have hung up.
+/// Owns what outlasts an area's halos: their cables, as one lasts until both its ends have hung up,
+/// and the file for their mailboxes.
 class Switchboard {
  public:
   explicit Switchboard(const Team& team) noexcept : team_(team) {}
+
+  /// Collective. Null if this node's ranks cannot share one.
+  [[nodiscard]] std::shared_ptr<SharedFile> file();
 
   /// Collective. A new cable to each of `ranks`.
   [[nodiscard]] std::vector<Cable*> connect(std::span<const int> ranks);
@@ -24,7 +30,8 @@ class Switchboard {
   /// Gives them all back, as this rank is leaving.
   void disconnect_all();
 
-  /// Waits until all have wound down. Every rank must be doing the same.
+  /// Waits until all have wound down, and frees the mailboxes' memory. Every rank must be doing the
+  /// same.
   void finish();
 
   /// The ranks that cables have sent to since the last call. No exchange may be starting.
@@ -37,6 +44,8 @@ class Switchboard {
   const Team& team_;
   std::vector<Comm> comms_;  // another whenever the tags run out
   std::int64_t next_tag_ = 0;
+  std::shared_ptr<SharedFile> file_;
+  std::vector<std::weak_ptr<SharedFile>> all_files_;  // as halos keep the earlier ones
   std::mutex mutex_;
   std::list<Cable> connected_;
   std::list<Cable> leaving_;
