@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 namespace transom::detail::halo {
 
@@ -37,7 +38,8 @@ class Mailbox {
   void begin() noexcept { ++round_; }
   void send(const Header& header) noexcept {
     Slot& own = slot(outward);
-    if (own.header.signature != header.signature) own.header = header;
+    if (std::exchange(signatures_[round_ % 2], header.signature) != header.signature)
+      own.header = header;
     own.cells = extents_[outward];
     own.round.store(round_, std::memory_order_release);
   }
@@ -73,6 +75,7 @@ class Mailbox {
   std::array<SharedFile::Extent, 2> extents_{};
   std::array<SharedFile::Mapping, 2> mappings_;
   SharedFile::Extent outgrown_;  // which the neighbour may read until it sends its next message
+  std::array<Signature, 2> signatures_;  // of the outward slots, which are slow to read back
   std::uint64_t round_ = 0;
 };
 
