@@ -142,6 +142,14 @@ TEST_F(DeviceAreas, NameCollectivesThatDoNotMatch) {
   engine.fence();
 }
 
+TEST_F(DeviceAreas, NameBothTypesWhereRanksDisagree) {
+  SKIP_UNLESS(size > 1);
+  EXPECT_ERROR(InvalidArgument,
+               rank == 0 ? gpu.allocate<int>(2).size() : gpu.allocate<float>(2).size(), "(int32_t)",
+               "(float)");
+  EXPECT_EQ(read(gpu.allocate<int>(2)), std::vector(2, 0));
+}
+
 TEST_F(DeviceAreas, CompleteTheirRequestsWhenClosed) {
   DeviceWindowArea second(area);
   auto buffer = second.allocate<int>(1000);
