@@ -25,7 +25,7 @@ function(transom_add_pc name description)
   install(FILES "${PROJECT_BINARY_DIR}/package/transom-${name}.pc" DESTINATION "${transom_pc_folder}")
 endfunction()
 
-transom_add_pc(core "Views, local areas and local copies" OWN_LIBRARIES "${Hwloc_LIBRARY}" -pthread)
+transom_add_pc(core "Views, local areas and local copies" OWN_LIBRARIES "${Hwloc_LIBRARY}" -pthread -ldl)
 if(TRANSOM_WITH_MPI)
   list(TRANSFORM MPI_CXX_COMPILE_DEFINITIONS PREPEND -D OUTPUT_VARIABLE transom_mpi_definitions)
   transom_add_pc(mpi "${PROJECT_DESCRIPTION}" REQUIRES core

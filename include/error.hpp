@@ -37,7 +37,8 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
-/// Another rank entered a different collective, has left for `MPI_Finalize`, or has lost its GPU.
+/// Another rank entered a different collective, has left for `MPI_Finalize` or has lost its GPU;
+/// or the ranks are in a deadlock.
 class PeerError : public Error {
  public:
   using Error::Error;

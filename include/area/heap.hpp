@@ -36,7 +36,8 @@ struct HeapAddress {
 
 /// Names a HeapBuffer to any rank of its area. It is trivially copyable, so it can be put, sent, or
 /// kept in another buffer; all-zero bytes are the null handle. It owns nothing: the buffer's rank
-/// must keep the buffer until the others' requests on it are complete.
+/// must keep the buffer until the others' requests on it are complete. The checked mode names a
+/// request through a handle that is stale.
 template <class T>
 class HeapHandle {
  public:
@@ -71,8 +72,8 @@ namespace detail {
 }  // namespace detail
 
 /// An array on one rank, which the others reach through its handle. It keeps its area alive, and
-/// may be dropped on any thread; its memory is reused at once. Once the area is closed, all but
-/// `size()` throw InvalidState.
+/// may be dropped on any thread; its memory is reused at once. Once the area is closed its
+/// elements stay where they are, and `handle()` throws InvalidState.
 template <Element T>
 class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
  public:

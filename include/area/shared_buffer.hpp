@@ -18,7 +18,8 @@ namespace transom {
 ///
 /// It owns this rank's claim on the memory, and keeps its area alive. Dropping it is not
 /// collective, and may happen on any thread, even after `MPI_Finalize`; the memory is reused once
-/// every rank has dropped it. Once the area is closed, all but `size()` throw InvalidState.
+/// every rank has dropped it. Once the area is closed, this rank's part of host memory stays where
+/// it is, and calls that need more throw InvalidState.
 template <Element T>
 class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
  public:
@@ -55,7 +56,7 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   /// The window that holds this buffer, for plain MPI calls. Its ranks are the area's, its
   /// displacement unit is one byte, and it returns errors. The area keeps it in a lock-all epoch:
   /// complete your own calls with a flush, and never lock, fence or free it. Throws InvalidState
-  /// where the route needed no window over all ranks.
+  /// for exposed memory, and where the route needed no window over all ranks.
   [[nodiscard]] MPI_Win window() const { return allocation().native_window(); }
 
   /// Where the part of `rank` begins in `window()`.

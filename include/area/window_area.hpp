@@ -70,9 +70,9 @@ struct WindowAreaStatistics {
 /// A *collective* call is made by every rank, in the same order, by one thread at a time. If a
 /// rank makes another one, or has entered `MPI_Finalize`, it throws PeerError.
 ///
-/// The destructor is not collective, and buffers, signals and engines may outlive it. The windows
-/// are freed by `close()`; or, once every rank has let go of everything, by the next area built on
-/// the same ranks; or inside `MPI_Finalize`.
+/// The destructor is not collective, and buffers, signals and engines may outlive it. Once every
+/// rank has let go of them all, the memory goes back to the system. The windows are freed by
+/// `close()`, by the next area built on the same ranks after that, or inside `MPI_Finalize`.
 ///
 /// Leave each `where` to its default: the checked mode names a buffer by it.
 class WindowArea {
@@ -113,10 +113,11 @@ class WindowArea {
   }
 
   /// Makes memory of the application's a buffer that other ranks can reach. It takes a contiguous
-  /// range or view, whose size may differ by rank. Collective, and makes an MPI window each time.
+  /// range or view, whose size may differ by rank. Collective.
   ///
-  /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must last
-  /// until every rank's requests on it are complete, and may be exposed only once at a time.
+  /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must
+  /// outlive the buffer, and may be exposed only once at a time. Dropping the buffer waits for the
+  /// requests that are at work on the memory; any that come later fail at their origin.
   template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
   [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
@@ -145,7 +146,8 @@ class WindowArea {
   void trim();
 
   /// Completes all requests and frees every window now. Collective, optional, and harmless to
-  /// repeat. The area's objects then throw InvalidState when used, and its views are invalid.
+  /// repeat. This rank's parts of its buffers stay until they are dropped. Any other use of the
+  /// area's objects then throws InvalidState, and views of other ranks' parts are invalid.
   void close();
 
  private:

@@ -220,8 +220,15 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
 void EngineState::pace_update(std::uintptr_t element, std::uint64_t held) {
   const std::array<std::uint64_t, 2> outcome{element, held};
   const bool is_repeat = std::exchange(last_update_, outcome) == outcome;
+  if (is_repeat) push_before_waiting();
   if (!is_repeat) polling_ = {};
   if ((is_repeat && polling_.pause()) || ++updates_ % 1024 == 0) fabric_.team.drive();
+}
+
+/// The rank that is waited for may itself be looking for a request that is still in a batch. The
+/// checked mode holds requests back on purpose.
+void EngineState::push_before_waiting() {
+  if (inspector_ == nullptr && !only_direct_) on_each([](Channel& way) { way.push(); });
 }
 
 void EngineState::notify(int rank, const Signal& signal) {
@@ -248,6 +255,7 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
   std::uint64_t had = 0;
   Agreement::Vigil vigil({Wait::signal});
   const auto what = [&] { return describe_signals(count, had); };
+  if (value_of(own.address) < count) push_before_waiting();
   fabric_.team.wait_until(
       fabric_.bearer_of_signals(), [&] { return (had = value_of(own.address)) >= count; }, what,
       [&] { fabric_.agreement.keep_vigil(vigil, had, what); });
@@ -257,6 +265,7 @@ void EngineState::wait(const Signal& signal, std::uint64_t count) {
 bool EngineState::test(const Signal& signal, std::uint64_t count) {
   const Place own = counter("test", signal, area_->rank);
   if (value_of(own.address) < count) {
+    push_before_waiting();
     fabric_.team.drive();
     if (value_of(own.address) < count) return false;
   }

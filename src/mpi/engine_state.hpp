@@ -76,6 +76,7 @@ class EngineState {
   void on_each(Visit visit);
 
   void pace_update(std::uintptr_t element, std::uint64_t held);
+  void push_before_waiting();
   void notify(const Place& counter);
   void prepare_signal(Route route, int rank);
 

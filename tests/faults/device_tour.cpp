@@ -50,6 +50,7 @@ void copy(std::optional<Route> route, Ordering ordering) {
   dma.put(inbox.on(peer).step(2), source.view().step(2));
   dma.fence();
   Halo halo(dma, Grid<1>{{2}, {cells - 2}, {1}, {true}});
+  halo.exchange(source);  // which sizes the buffers
   halo.exchange(source);
   dma.copy(got, source);
   dma.flush();

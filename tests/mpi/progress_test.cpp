@@ -157,6 +157,21 @@ TEST_F(Progress, ComesFromALoopOfCallsThatNeverWait) {
   EXPECT_EQ(words.span()[0], rank == 0 ? round : 0);
 }
 
+TEST_F(Progress, SendsOffBatchedRequestsBeforeAWait) {
+  SKIP_UNLESS(size > 1 && area.route(next) != Route::rma && !by_gasnet);
+  const auto flag = area.allocate<int>(1);
+  const Signal seen = area.signal();
+  if (rank == 0) {
+    dma.accumulate_value(flag.on(last), 7, Op::sum);
+    dma.wait(seen, 1);
+  } else if (rank == last) {
+    while (dma.fetch_add(flag.on(last), 0) == 0) {
+    }
+    EXPECT_EQ(dma.fetch_add(flag.on(last), 0), 7);
+    dma.notify(0, seen);
+  }
+}
+
 TEST_F(Progress, ThreadNeedsThreadMultiple) {
   SKIP_UNLESS(!any_thread_may_enter_mpi());
   EXPECT_ERROR(InvalidArgument, WindowArea(MPI_COMM_WORLD, {.progress_thread = rank == last}),

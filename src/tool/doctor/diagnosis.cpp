@@ -3,6 +3,7 @@
 #include "core/arithmetic.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "mpi/progress_hook.hpp"
 
 #include <set>
 
@@ -93,11 +94,13 @@ void diagnose(Findings& findings) {
   }
   diagnose_hosts(findings);
   if (findings.busy_target && !findings.busy_target->put_completes) {
-    const bool fell_back = findings.between_nodes && findings.between_nodes->route == "message";
+    const bool needs_transom = findings.between_nodes &&
+                               findings.between_nodes->route == "message" &&
+                               !detail::progress_hook::is_available();
     add_warning(
         findings,
-        fell_back ? "a put waits until its target is in a Transom call"
-                  : "a put waits until its target makes a call",
+        needs_transom ? "a put waits until its target is in a Transom call"
+                      : "a put waits until its target makes a call",
         concat("Set TRANSOM_PROGRESS_THREAD=on and ask MPI for MPI_THREAD_MULTIPLE, or call "
                "Engine::progress() in long computations"));
   }

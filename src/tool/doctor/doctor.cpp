@@ -3,6 +3,7 @@
 #include "core/launcher.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
+#include "mpi/area_state.hpp"
 #include "mpi/ballot.hpp"
 #include "mpi/installation.hpp"
 #include "mpi/routes/catalogue.hpp"
@@ -91,7 +92,8 @@ class Examination {
       asked_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
-      static_cast<void>(detail::read_limit("TRANSOM_TIMEOUT"));
+      // A timeout can change the route, but here only the watchdog is to end a wait.
+      if (detail::read_limit("TRANSOM_TIMEOUT")) options.timeout = std::chrono::years(1);
       // The library's own warning would say what the diagnosis does.
       options.progress_thread = detail::read_switch("TRANSOM_PROGRESS_THREAD");
       if (!options.progress_thread && !team_.allows_any_thread()) options.progress_thread = false;
@@ -99,11 +101,15 @@ class Examination {
     WindowArea area(MPI_COMM_WORLD, options);
     const auto choice = [&](int rank) {
       const Route route = area.route(rank);
+      const bool has_window =
+          detail::Access::inside(area)->fabric("the doctor").pool.window(0)->handle() !=
+          MPI_WIN_NULL;
       return RouteChoice{std::string(to_string(route)),
                          asked_ == route          ? "TRANSOM_ROUTE asks for it"
                          : route == Route::shared ? "the ranks can map each other's memory"
                          : route == Route::rma    ? "MPI makes windows between nodes"
-                                                  : "MPI cannot make a window between nodes"};
+                         : has_window ? "TRANSOM_TIMEOUT could not end this MPI's one-sided calls"
+                                      : "MPI cannot make a window between nodes"};
     };
     const bool is_far = team_.neighbours().front() != 0;
     const auto far = static_cast<int>(
