@@ -24,8 +24,7 @@ Approach first_approach(const Team& team, std::optional<Route> forced) {
   if (team.size() == 1) return {Route::shared, false};
   if (forced) return {*forced, false, supplier_of(*forced)};
   if (!team.spans_nodes()) return {Route::shared, true};
-  const bool has_timeout{team.vote(Objection(team.waiter().timeout.has_value(), team.rank()))};
-  return {Route::rma, true, nullptr, has_timeout && have_all_a_hook(team)};
+  return {Route::rma, true, nullptr, have_all_a_hook(team)};
 }
 
 /// Collective.

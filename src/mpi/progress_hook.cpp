@@ -5,11 +5,17 @@
 #include "mpi/quirks.hpp"
 
 #include <transom/error.hpp>
+#include <transom/layout/detail/region.hpp>
 
 #include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <span>
 
 namespace transom::detail::progress_hook {
 namespace {
@@ -72,7 +78,28 @@ int serve() noexcept {
   return found;
 }
 
+/// MPICH's `MPI_Finalize` waits for all callbacks to end before it runs anything else of ours, and
+/// no call says that it has begun. So this looks for it among the callers.
+bool is_called_by_finalize() noexcept {
+  static const std::span<const char> code = [] {
+    Dl_info found{};
+    void* symbol = nullptr;
+    if (dladdr1(find<void*>("PMPI_Finalize"), &found, &symbol, RTLD_DL_SYMENT) == 0) {
+      return std::span<const char>();
+    }
+    return std::span(static_cast<const char*>(found.dli_saddr),
+                     static_cast<const ElfW(Sym)*>(symbol)->st_size);
+  }();
+  std::array<void*, 12> callers{};
+  backtrace(callers.data(), callers.size());
+  return std::ranges::any_of(callers, [](const void* caller) {
+    return address_of(caller) - address_of(code.data()) < code.size();
+  });
+}
+
 int on_async_poll(void* /*thing*/) {
+  static unsigned turns = 0;
+  if (++turns % 16384 == 0 && is_called_by_finalize()) is_installed = false;
   if (!is_installed) return done;
   serve();
   return pending;

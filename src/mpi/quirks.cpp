@@ -33,8 +33,9 @@ WindowFaults::WindowFaults(const Library& library, const Setting& setting) {
   const bool is_open_mpi = library.family == Family::open_mpi;
   const bool is_newer_open_mpi = is_open_mpi && library.release >= 5;
 
-  has_unsafe_atomics = is_newer_open_mpi ? is_by("ucx") && setting.is_thread_multiple
-                                         : is_open_mpi && is_by("rdma") && setting.shares_node;
+  is_unsafe_for_threads = is_newer_open_mpi && is_by("ucx") && setting.is_thread_multiple;
+  has_unsafe_atomics = is_unsafe_for_threads ||
+                       (is_open_mpi && !is_newer_open_mpi && is_by("rdma") && setting.shares_node);
   botches_integers = !library.is_known() || (is_newer_open_mpi && is_by("rdma"));
   has_unsafe_local_flush = !library.is_known() || !is_open_mpi || is_by("pt2pt");
   has_blocking_calls = is_open_mpi && (is_by("rdma") || is_by("ucx"));

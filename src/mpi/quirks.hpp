@@ -65,6 +65,9 @@ struct WindowFaults {
   WindowFaults() = default;
   WindowFaults(const Library& library, const Setting& setting);
 
+  /// Calls can crash if several threads make them.
+  bool is_unsafe_for_threads = false;
+
   /// Atomics can crash or hang.
   bool has_unsafe_atomics = false;
 

@@ -149,6 +149,7 @@ void Registry::free_abandoned(const Team& team) {
 }
 
 void Registry::stop_threads() {
+  progress_hook::remove();
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) area->stop_threads();
 }
@@ -157,7 +158,6 @@ void Registry::finalize() {
   trace::flush();
   require_working_mpi();
   stop_threads();
-  progress_hook::remove();
   Areas areas;
   {
     const std::scoped_lock lock(mutex_);

@@ -35,7 +35,7 @@ class Registry {
   /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
   void free_abandoned(const Team& team);
 
-  /// For `MPI_Finalize`, which serves by itself.
+  /// For `MPI_Finalize`, which serves by itself. The progress hook stops too.
   void stop_threads();
 
  private:

@@ -101,11 +101,14 @@ void Window::create(const Team& team, const Approach& approach) {
     if (approach.may_fall_back) return;
     throw_no_window(error);
   }
-  const auto [unsafe, blocking] = team.vote(std::array{
-      Objection(faults_.has_unsafe_atomics, team.rank()),
-      Objection(faults_.has_blocking_calls && approach.avoids_blocking_calls, team.rank())});
-  if (unsafe) atomics_route_ = Route::message;
-  if (blocking) approached_ = route_ = atomics_route_ = Route::message;
+  const bool prefers_messages =
+      approach.may_prefer_messages &&
+      (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.waiter().timeout));
+  const auto [for_atomics, for_all] =
+      team.vote(std::array{Objection(faults_.has_unsafe_atomics, team.rank()),
+                           Objection(prefers_messages, team.rank())});
+  if (for_atomics) atomics_route_ = Route::message;
+  if (for_all) approached_ = route_ = atomics_route_ = Route::message;
 }
 
 void throw_no_window(const Error& why) {

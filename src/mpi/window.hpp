@@ -25,9 +25,9 @@ struct Approach {
   bool may_fall_back;           ///< To messages, if MPI cannot make a window for `rma`.
   Supplier supplier = nullptr;  ///< Without one, MPI makes the memory.
 
-  /// Whether messages are to take the place of one-sided calls that no timeout could end. The
-  /// window is then only for the application's own calls.
-  bool avoids_blocking_calls = false;
+  /// Whether messages may take the place of one-sided calls that could crash, or outlast a timeout.
+  /// The window is then only for the application's own calls.
+  bool may_prefer_messages = false;
 };
 
 /// An array of the application's, and how other ranks are to reach it.

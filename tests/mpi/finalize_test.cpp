@@ -68,6 +68,14 @@ TEST_F(Finalize, IsOutlivedByEverything) {
   area.close();
 }
 
+// As Fortran's bindings and profilers call it.
+TEST_F(Finalize, WorksByItsProfilingName) {
+  start();
+  const WindowArea area(MPI_COMM_WORLD, {.route = Route::message});
+  PMPI_Finalize();
+  EXPECT_EQ(spy::counts().windows_live, 0U);
+}
+
 TEST_F(Finalize, LeavesEachRankItsOwnMemory) {
   start();
   WindowArea all(MPI_COMM_WORLD, {.heap_bytes = 100'000});

@@ -110,8 +110,12 @@ transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)
 if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\)")
   set(by_ucx LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any
     OMPI_MCA_pml_ucx_devices=any OMPI_MCA_osc=sm,ucx)
-  transom_add_mpi_test(hosts.ucx.1+1 ${by_ucx} RANKS 1,1 COMMAND "${suite}")
-  transom_add_mpi_test(hosts.ucx.2+1 ${by_ucx} RANKS 2,1 COMMAND "${suite}" --gtest_filter=Atomics.*)
+  # UCX fills pools of its own, of 30 MiB and more, which the test of memory would count.
+  transom_add_mpi_test(hosts.ucx.1+1 ${by_ucx} RANKS 1,1
+    COMMAND "${suite}" --gtest_filter=-Traffic.OfAMillion*)
+  if(transom_launcher_version MATCHES "\\) 4") # Open MPI 5 spins, and crawls on too few cores
+    transom_add_mpi_test(hosts.ucx.2+1 ${by_ucx} RANKS 2,1 COMMAND "${suite}" --gtest_filter=Atomics.*)
+  endif()
   transom_add_mpi_test(hosts.ucx.threads ${by_ucx} RANKS 1,1
     COMMAND ${threaded} --gtest_filter=Atomics.*:Signals.*:Threads.*)
   transom_add_mpi_test(shared.without_sm LABEL shared RANKS 2 ENVIRONMENT OMPI_MCA_osc=^sm

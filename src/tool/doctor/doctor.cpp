@@ -108,7 +108,7 @@ class Examination {
                          asked_ == route          ? "TRANSOM_ROUTE asks for it"
                          : route == Route::shared ? "the ranks can map each other's memory"
                          : route == Route::rma    ? "MPI makes windows between nodes"
-                         : has_window ? "TRANSOM_TIMEOUT could not end this MPI's one-sided calls"
+                         : has_window ? "its one-sided calls are unsafe with threads or a timeout"
                                       : "MPI cannot make a window between nodes"};
     };
     const bool is_far = team_.neighbours().front() != 0;
