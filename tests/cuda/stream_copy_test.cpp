@@ -106,6 +106,22 @@ class StreamCopies : public WithGpu {
   }
 };
 
+TEST_F(StreamCopies, AreServedInsidePlainMpi) {
+  SKIP_UNLESS(size > 1 && detail::progress_hook::is_available());
+  auto source = gpu.allocate<int>(50'000);
+  auto inbox = gpu.allocate<int>(source.size());
+  fill(source, 7);
+  engine.synchronize();
+  if (rank == 0) {
+    engine.put(inbox.on(last), source);
+    engine.flush();
+  }
+  barrier_in_plain_mpi();
+  if (rank == last) {
+    EXPECT_TRUE(read(inbox) == counting(inbox.size(), 7));
+  }
+}
+
 TEST_F(StreamCopies, WorkForEveryPairingOfMemories) { expect_all_pairings<int>(3); }
 
 TEST_F(StreamCopies, WorkForElementsOfEveryWidth) {

@@ -158,7 +158,8 @@ TEST_F(Progress, ComesFromALoopOfCallsThatNeverWait) {
 }
 
 TEST_F(Progress, SendsOffBatchedRequestsBeforeAWait) {
-  SKIP_UNLESS(size > 1 && area.route(next) != Route::rma && !by_gasnet);
+  SKIP_UNLESS(size > 1 && !by_gasnet &&
+              sum_over_ranks(area.route(next) == Route::rma ? 1 : 0) == 0);
   const auto flag = area.allocate<int>(1);
   const Signal seen = area.signal();
   if (rank == 0) {
