@@ -197,6 +197,7 @@ class Engine {
 
   template <Verb V, class To, class From>
   [[gnu::always_inline]] Request copy(const To& to, const From& from, CallSite where) {
+    if constexpr (V == Verb::get) detail::make_progress();  // it may be polling for a peer's put
     if (copy_directly<V>(to, from)) return {};
     if (V != Verb::get && joins_lane(to, from)) {
       return detail::Access::make<Request>(lane_->channel, lane_->rank, lane_->ticket);

@@ -17,8 +17,7 @@ std::atomic<void (*)()> detail::chores = nullptr;
 bool Request::test() const {
   detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
-    const std::scoped_lock lock(*tracker);
-    if (!tracker->test(rank_, ticket_)) return false;
+    if (const std::scoped_lock lock(*tracker); !tracker->test(rank_, ticket_)) return false;
     tracker->report_refusal();
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -29,8 +28,9 @@ void Request::wait() const {
   detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a request");
-    const std::scoped_lock lock(*tracker);
+    std::unique_lock lock(*tracker);
     tracker->wait(rank_, ticket_);
+    lock.unlock();
     tracker->report_refusal();
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -40,8 +40,9 @@ void Request::wait_source() const {
   detail::make_progress();
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a source");
-    const std::scoped_lock lock(*tracker);
+    std::unique_lock lock(*tracker);
     tracker->wait_source(rank_, ticket_);
+    lock.unlock();
     tracker->report_refusal();
   }
   std::atomic_thread_fence(std::memory_order_acquire);

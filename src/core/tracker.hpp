@@ -35,7 +35,8 @@ class Tracker {
   virtual void wait(int rank, Ticket ticket) = 0;
   virtual void wait_source(int rank, Ticket ticket) = 0;
 
-  /// Throws Error, once, if a target is known to have refused one of its requests.
+  /// Throws Error, once, if a target is known to have refused one of its requests. This alone is
+  /// called without the lock.
   virtual void report_refusal() {}
 
   /// Whoever calls a tracker holds its lock. That does nothing unless other threads than its

@@ -86,7 +86,7 @@ void EngineState::retire(const std::shared_ptr<Channel>& channel) {
   const std::scoped_lock lock(*channel);
   if (channel->is_idle()) return;
   if (!fabric_.team.may_enter_mpi()) {
-    if (channel->has_borrowed()) {
+    if (channel->has_borrowed(all_memory)) {
       warn(concat("destroying an engine with unfinished requests needs MPI, but ", thread_rule,
                   ". The engine's requests go on until the next fence"));
     }
@@ -205,12 +205,10 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
                                  view_text(target.owner, target.rank), " of ", count,
                                  buffer_note(target.owner), ". Use slice(index, 1)"));
   }
+  const Route route = Fabric::atomics_route(*part.buffer.window, target);
   const std::uint64_t held =
-      on(Fabric::atomics_route(*part.buffer.window, target), [&](Channel& way) {
-        const std::uint64_t result = way.update(part, target.address, how);
-        way.report_refusal();
-        return result;
-      });
+      on(route, [&](Channel& way) { return way.update(part, target.address, how); });
+  channel(route).report_refusal();
   pace_update(target.address, held);
   return held;
 }
@@ -276,31 +274,31 @@ bool EngineState::test(const Signal& signal, std::uint64_t count) {
 void EngineState::flush() {
   on_each([](Channel& way) { way.flush(); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  on_each([](Channel& way) { way.report_refusal(); });
+  for (const auto& way : channels_) {
+    if (way) way->report_refusal();
+  }
 }
 
 /// It reports only after the meeting, so that the other ranks are not left waiting.
-void EngineState::fence() { report_refusals(complete_and_meet()); }
+void EngineState::fence() {
+  complete_and_meet();
+  fabric_.roster.report_refusals();
+}
 
-Roster::Channels EngineState::complete_and_meet() {
-  Roster::Channels completed;
+void EngineState::complete_and_meet() {
   if (fabric_.uses_mpi()) {
     fabric_.team.require_mpi("a fence off the shared route");
     if (!only_direct_) on_each([](Channel& way) { way.flush_for_fence(); });
-    completed = fabric_.roster.complete_all(&Channel::flush_for_fence);
+    // Another thread may be about to wait for its requests, and cannot count on a fence at their
+    // target.
+    fabric_.roster.complete_all(fabric_.team.is_threaded()
+                                    ? static_cast<void (Channel::*)()>(&Channel::flush)
+                                    : &Channel::flush_for_fence);
     fabric_.settle();
   }
   fabric_.synchronize();
   fabric_.agreement.meet(Collective::fence);
   fabric_.synchronize();
-  return completed;
-}
-
-void EngineState::report_refusals(const Roster::Channels& channels) {
-  for (const auto& way : channels) {
-    const std::scoped_lock lock(*way);
-    way->report_refusal();
-  }
 }
 
 void EngineState::progress() {

@@ -59,8 +59,7 @@ class EngineState {
                const Signal* signal);
   Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
                      Op op);
-  [[nodiscard]] Roster::Channels complete_and_meet();
-  static void report_refusals(const Roster::Channels& channels);
+  void complete_and_meet();
   [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
 
  private:

@@ -8,6 +8,9 @@
 namespace transom::detail {
 namespace {
 
+/// How long a thread that may not enter MPI waits for the one that may, which could be joining it.
+constexpr auto time_for_another_thread = std::chrono::seconds(5);
+
 std::optional<Route> forced_route(const WindowAreaOptions& options) {
   return options.route && is_host_route(*options.route) ? options.route : std::nullopt;
 }
@@ -98,17 +101,24 @@ Route Fabric::choose_route_to_exposed() {
 void Fabric::revoke(const Window& window) {
   window.revoke();
   const DynamicWindow* const dynamic = window.dynamic();
+  const auto deadline = std::chrono::steady_clock::now() + time_for_another_thread;
   team.wait_to_the_end("other ranks' requests on an exposed array that is being dropped", [&] {
-    return !messenger.is_at_work_on(window) &&
-           (dynamic == nullptr || !dynamic->is_in_use(window.id()));
+    const bool is_in_use =
+        messenger.is_at_work_on(window) || (dynamic != nullptr && dynamic->is_in_use(window.id()));
+    if (is_in_use && std::chrono::steady_clock::now() > deadline) {
+      team.require_mpi("dropping an exposed buffer while another rank accesses it");
+    }
+    return !is_in_use;
   });
-  if (!team.may_enter_mpi()) return;
   const std::uintptr_t first = address_of(window.own().data());
-  for (const auto& channel : roster.channels()) {
-    const std::scoped_lock lock(*channel);
-    channel->give_back({first, first + window.own().size()});
+  const CopyPlan::Bounds array{first, first + window.own().size()};
+  if (team.may_enter_mpi()) {
+    roster.give_back(array);
+  } else if (roster.has_borrowed(array)) {
+    warn(concat("dropping an exposed buffer under this rank's own requests needs MPI, but ",
+                thread_rule, ". The requests go on until they are completed"));
   }
-  window.detach();
+  if (may_do_chores() && team.may_enter_mpi()) window.detach();  // or else a later collective does
 }
 
 void Fabric::engage(bool needs_mpi, bool has_fallen_back) {

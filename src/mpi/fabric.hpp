@@ -79,7 +79,8 @@ class Fabric final : private Announcer {
   std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
   WindowPool pool;
   Messenger messenger{team, pool};
-  Roster roster;
+  std::shared_ptr<Roster> shared_roster = std::make_shared<Roster>();
+  Roster& roster = *shared_roster;
   halo::Switchboard switchboard{team};
 
  private:

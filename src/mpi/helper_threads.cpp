@@ -21,8 +21,8 @@ namespace transom::detail {
 namespace {
 
 /// Every thread begins in these.
-constexpr std::array thread_runtimes{"libc.",   "libc-",   "libpthread", "ld-",
-                                     "libasan", "libtsan", "libclang_rt"};
+constexpr std::array c_libraries{"libc.", "libc-", "libpthread", "ld-"};
+constexpr std::array sanitizers{"libasan", "libtsan", "libclang_rt"};
 
 constexpr std::array helper_libraries{
     "libmpi.", "libmpi_", "libmpich", "libopen-", "mca_",      "libpmi",   "libpals",  "libucs.",
@@ -78,17 +78,20 @@ bool is_idle_helper(ThreadId thread) {
   const std::vector<std::uintptr_t> stack = read_stack(thread);
   if (stack.empty()) return false;
   const std::vector<Code> code = list_code();
+  bool is_sanitized = false;
   for (auto word = stack.rbegin(); word != stack.rend(); ++word) {
     if (*word == 0) continue;
     const auto owner =
         std::ranges::find_if(code, [&](const Code& one) { return *word - one.first < one.bytes; });
     if (owner == code.end()) continue;
     const auto is_named = [&](const char* prefix) { return owner->file.starts_with(prefix); };
-    if (std::ranges::none_of(thread_runtimes, is_named)) {
+    if (std::ranges::any_of(sanitizers, is_named)) {
+      is_sanitized = true;
+    } else if (std::ranges::none_of(c_libraries, is_named)) {
       return std::ranges::any_of(helper_libraries, is_named);
     }
   }
-  return true;  // a sanitizer's own
+  return is_sanitized;  // the C library's own threads run the application's timers
 }
 
 }  // namespace transom::detail

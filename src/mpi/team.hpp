@@ -79,11 +79,12 @@ class Team {
   /// Whether threads may be in MPI at the same time.
   [[nodiscard]] bool allows_any_thread() const noexcept { return level_ == MPI_THREAD_MULTIPLE; }
 
+  /// Whether other threads than the builder may be in calls that need MPI.
+  [[nodiscard]] bool is_threaded() const noexcept { return level_ >= MPI_THREAD_SERIALIZED; }
+
   /// For a call that needs MPI. At `MPI_THREAD_SERIALIZED` the application counts it as an MPI
   /// call.
-  [[nodiscard]] bool may_enter_mpi() const noexcept {
-    return level_ >= MPI_THREAD_SERIALIZED || is_builder();
-  }
+  [[nodiscard]] bool may_enter_mpi() const noexcept { return is_threaded() || is_builder(); }
 
   /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
   void require_mpi(const char* operation) const {

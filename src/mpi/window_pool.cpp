@@ -186,6 +186,11 @@ void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighb
   }
 }
 
+bool WindowPool::has_exposed() const {
+  const std::scoped_lock lock(mutex_);
+  return !exposed_.empty();
+}
+
 const Window* WindowPool::window(std::uint16_t id) const {
   const std::scoped_lock lock(mutex_);
   return id < by_id_.size() ? by_id_[id] : nullptr;

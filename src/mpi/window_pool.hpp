@@ -75,6 +75,7 @@ class WindowPool {
 
   /// These may be called from any thread.
   [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
+  [[nodiscard]] bool has_exposed() const;
   [[nodiscard]] const Window* window(std::uint16_t id) const;
   [[nodiscard]] Totals totals() const;
 

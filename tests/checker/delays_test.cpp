@@ -56,6 +56,14 @@ TEST_P(Program, PollsForWhatItHasNotSentOff) {
   expect_wrong_value(!has_come);
 }
 
+TEST_P(Program, ReadsAThreadsAccumulateBeforeTheFence) {
+  std::jthread([&] { Engine(checked).put_value(cells(next, 1, 1), 1); }).join();
+  std::jthread([&] { Engine(checked).accumulate_value(cells(rank, 0, 1), 2, Op::sum); }).join();
+  engine.accumulate_value(cells(rank, 0, 1), 3, Op::sum);
+  if (!faulty) fence();
+  expect_wrong_value(table.span()[0] != 5 || (!faulty && table.span()[1] != 1));
+}
+
 TEST_P(Program, FlushesOnlyOneOfItsEngines) {
   on(0, [&] {
     other.put(cells(2), ones);

@@ -82,6 +82,30 @@ TEST_F(Engines, ThatAreInUseLoseNothingToAFence) {
   EXPECT_EQ(missing, 0U);
 }
 
+TEST_F(Engines, ThatAreInUseNeedOnlyMpiAtTheirTargetDuringAFence) {
+  SKIP_UNLESS(size > 1 && any_thread_may_enter_mpi() && is_any_mpi_call_enough);
+  std::array<int, 1> word{};
+  const auto exposed = area.expose(word);
+  int done = 0;
+  std::jthread worker;
+  if (rank == 0) {
+    Engine own(area);
+    own.put_value(inbox.on(last).slice(0, 1), 1);
+    own.accumulate_value(inbox.on(last).slice(1, 1), 2, Op::sum);
+    dma.accumulate_value(inbox.on(last).slice(2, 1), 3, Op::sum);
+    worker = std::jthread([&, engine = std::move(own)]() mutable {
+      dawdle();
+      engine.put_value(exposed.on(last), 4);
+      engine.flush();
+      MPI_Send(&done, 1, MPI_INT, last, 2, MPI_COMM_WORLD);
+    });
+  }
+  if (rank == last) MPI_Recv(&done, 1, MPI_INT, 0, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  dma.fence();
+  const std::array had{inbox.span()[0], inbox.span()[1], inbox.span()[2], word[0]};
+  EXPECT_EQ(had, (rank == last ? std::array{1, 2, 3, 4} : std::array{0, 0, 0, 0}));
+}
+
 TEST_F(Engines, ThrowOnlyOnceTheyHaveFinishedWithTheApplicationsMemory) {
   const auto table = area.allocate<int>(50'000);
   std::ranges::fill(table.span(rank), 7);

@@ -115,7 +115,11 @@ TEST_F(Exposed, ArraysAreLeftAloneOnceDroppedAndLateRequestsFail) {
     });
     EXPECT_EQ(local[1], 7);
     EXPECT_EQ(std::ranges::count(local, 5), length - 1);
-    dma.put_value(word, 1);
+    std::array<int, 1> pending{};
+    dma.get(pending, kept.on(0).slice(0, 1));
+    expect_late([&] { dma.put_value(word, 1).wait(); });
+    EXPECT_EQ(pending[0], 7);
+    Engine(area).put_value(word, 1);
     expect_late([&] { dma.fence(); });
   } else {
     dma.fence();

@@ -146,8 +146,9 @@ TEST_F(Progress, ComesFromALoopOfCallsThatNeverWait) {
     while (rank == 0 && std::atomic_ref(words.span(0)[0]).load() != round) call();
     dma.fence();
   };
-  expect_served_by([&] { dma.get(got, spare).wait(); });
-  expect_served_by([&] { static_cast<void>(dma.get(got, spare).test()); });
+  expect_served_by([&] { dma.get(got, spare); });
+  expect_served_by([&] { dma.put(spare, got).wait(); });
+  expect_served_by([&] { static_cast<void>(dma.put(spare, got).test()); });
   expect_served_by([&] { dma.put(spare, got).wait_source(); });
   expect_served_by([&] { dma.flush(); });
   expect_served_by([&] { dma.wait(own, 0); });

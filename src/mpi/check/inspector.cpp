@@ -267,7 +267,7 @@ void Inspector::fence_all(Job::Fault& fault) {
     one->for_each_job([&](Job& job) { job.issue(fault, false); });
     issued.emplace_back(one, one->last_ticket_);
   }
-  const Roster::Channels completed = engine_->complete_and_meet();
+  engine_->complete_and_meet();
   if (fabric.team.spans_nodes()) {
     std::vector<Claim> claims;
     for (const auto& [one, last] : issued) one->collect_far_claims(last, claims);
@@ -281,7 +281,7 @@ void Inspector::fence_all(Job::Fault& fault) {
   }
   fabric.synchronize();
   fabric.agreement.meet(Collective::fence);
-  EngineState::report_refusals(completed);
+  fabric.roster.report_refusals();
 }
 
 void Inspector::collect_far_claims(Ticket last, std::vector<Claim>& claims) {
@@ -354,7 +354,7 @@ void Inspector::complete(int rank, Ticket ticket) {
   Job* const job = find(rank, ticket);
   if (job == nullptr) return;
   job->issue(fault_, false);
-  job->issued().wait();
+  keeping_refusals([job] { job->issued().wait(); });
   job->deliver(fault_);
   lanes_[rank].jobs.erase(ticket);
 }
@@ -362,9 +362,9 @@ void Inspector::complete(int rank, Ticket ticket) {
 void Inspector::complete_all() {
   for_each_job([&](Job& job) { job.issue(fault_, false); });
   if (engine_ != nullptr) {
-    engine_->flush();
+    keeping_refusals([this] { engine_->flush(); });
   } else {
-    for_each_job([](const Job& job) { job.issued().wait(); });
+    for_each_job([this](const Job& job) { keeping_refusals([&job] { job.issued().wait(); }); });
   }
   forget_through(last_ticket_, fault_);
 }
@@ -390,9 +390,14 @@ void Inspector::free_near_ends(const CopyPlan::Bounds& memory) {
     for (auto next = lane.jobs.begin(); next != lane.jobs.end();) {
       auto& [ticket, job] = *next++;
       if (!job.touches(memory)) continue;
-      keeping_refusals([this, peer = rank, number = ticket, &job = job] {
-        job.is_get() || peer == rank_ ? complete(peer, number) : job.free_near_end(fault_);
-      });
+      // A heap reuses its blocks at once, but only MPI may be able to complete an accumulate.
+      const bool ends_here =
+          rank == rank_ && (!job.is_accumulate() || checker_.fabric.team.may_enter_mpi());
+      if (job.is_get() || ends_here) {
+        complete(rank, ticket);
+      } else {
+        keeping_refusals([this, &put = job] { put.free_near_end(fault_); });
+      }
     }
   }
 }
@@ -417,7 +422,7 @@ bool Inspector::retire() {
 
 void Inspector::complete_for_area() {
   const std::scoped_lock lock(jobs_mutex_);
-  keeping_refusals([this] { complete_all(); });
+  complete_all();
   if (fault_) warn(*std::exchange(fault_, {}));
 }
 

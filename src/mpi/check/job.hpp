@@ -61,6 +61,7 @@ class Job {
   void unpin() noexcept { pins_ = {}; }
 
   [[nodiscard]] bool is_get() const noexcept { return order_.verb == Verb::get; }
+  [[nodiscard]] bool is_accumulate() const noexcept { return order_.arithmetic.has_value(); }
   [[nodiscard]] bool touches(const CopyPlan::Bounds& own) const noexcept {
     const auto at = [&](End end) {
       return place(end).local && order_.plan.bounds(end).overlaps(own);

@@ -151,6 +151,7 @@ std::byte* Batch::room_for_put(const FarEnd& far, std::uintptr_t address, std::s
 }
 
 std::byte* Batch::room_for_operands(std::size_t bytes) {
+  has_accumulate = true;
   while (message.size() % 8 != 0) message.append(std::byte{0});
   return message.extend(bytes);
 }

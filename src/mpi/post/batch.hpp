@@ -70,6 +70,7 @@ class Batch {
   std::vector<CopyPlan> deliveries;  ///< One for each get and update.
   std::size_t answer_bytes = 0;
   bool has_signal = false;
+  bool has_accumulate = false;
   Pins far_buffers;    ///< Needed until the batch has left.
   Pins local_buffers;  ///< Needed until it is complete here.
 

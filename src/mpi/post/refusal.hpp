@@ -5,6 +5,7 @@
 #include <transom/error.hpp>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -19,22 +20,18 @@ class Refused final : public Error {
 };
 
 /// Why a target refused one of an engine's requests, on its way from the thread that served the
-/// answer to the engine. If the engine has gone without hearing of it, it becomes a warning.
+/// answer to the engine. If the engine has gone without hearing of it, it passes to the heir,
+/// and without one it becomes a warning.
 class Refusal {
  public:
   Refusal() = default;
   Refusal(const Refusal&) = delete;
   Refusal& operator=(const Refusal&) = delete;
   ~Refusal() {
-    if (is_news_) warn(text_);
+    if (is_news_) heir ? heir->keep(std::move(text_)) : warn(text_);
   }
 
-  void note(int rank, std::string_view what) {
-    const std::scoped_lock lock(mutex_);
-    if (is_news_) return;
-    text_ = concat("rank ", rank, " refused ", what);
-    is_news_ = true;
-  }
+  void note(int rank, std::string_view what) { keep(concat("rank ", rank, " refused ", what)); }
 
   [[nodiscard]] bool is_news() const noexcept { return is_news_; }
 
@@ -42,11 +39,19 @@ class Refusal {
   void report() {
     if (!is_news_) return;
     const std::scoped_lock lock(mutex_);
-    is_news_ = false;
-    throw Refused(text_);
+    if (is_news_.exchange(false)) throw Refused(text_);
   }
 
+  std::shared_ptr<Refusal> heir;
+
  private:
+  void keep(std::string text) noexcept {
+    const std::scoped_lock lock(mutex_);
+    if (is_news_) return;
+    text_ = std::move(text);
+    is_news_ = true;
+  }
+
   std::mutex mutex_;
   std::atomic<bool> is_news_ = false;
   std::string text_;

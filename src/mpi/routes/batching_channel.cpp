@@ -1,5 +1,6 @@
 #include "mpi/routes/batching_channel.hpp"
 
+#include "mpi/routes/roster.hpp"
 #include "mpi/threads.hpp"
 
 #include <algorithm>
@@ -84,21 +85,27 @@ void BatchingChannel::interrupt() {
   weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
 }
 
-/// The error may unwind through the memory of this channel's other requests.
+void BatchingChannel::join(Roster& roster) {
+  roster_ = roster.weak_from_this();
+  refusal_->heir = roster.unheard;
+}
+
+/// The error may unwind through the memory of its engine's other requests, on any route.
 void BatchingChannel::report_refusal() {
   require_working_mpi();
   if (!refusal_->is_news()) return;
-  if (!is_idle() && team_.may_enter_mpi()) give_back(all_memory);
+  if (const auto roster = roster_.lock(); roster && team_.may_enter_mpi())
+    roster->give_back(all_memory);
   refusal_->report();
 }
 
 void BatchingChannel::borrow(const CopyPlan::Bounds& memory) {
-  if (!has_borrowed()) borrowed_ = memory;
+  if (!has_borrowed(all_memory)) borrowed_ = memory;
   borrowed_ = {std::min(borrowed_.low, memory.low), std::max(borrowed_.high, memory.high)};
 }
 
 void BatchingChannel::give_back(const CopyPlan::Bounds& memory) {
-  if (!has_borrowed() || !borrowed_.overlaps(memory)) return;
+  if (!has_borrowed(memory)) return;
   interrupt();
   retire();
   borrowed_ = {};

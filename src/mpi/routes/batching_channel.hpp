@@ -47,7 +47,10 @@ class BatchingChannel : public Channel {
   void push() final;
   void report_refusal() final;
   void give_back(const CopyPlan::Bounds& memory) final;
-  [[nodiscard]] bool has_borrowed() const final { return borrowed_.high != 0 && !is_idle(); }
+  [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const final {
+    return borrowed_.overlaps(memory) && !is_idle();
+  }
+  void join(Roster& roster) final;
   void interrupt() final;
 
  protected:
@@ -106,6 +109,7 @@ class BatchingChannel : public Channel {
   Ticket in_place(const Transfer& transfer, End local);
 
   Limits limits_;
+  std::weak_ptr<Roster> roster_;  // until the area is closed
   CopyPlan::Bounds borrowed_;  // around the local ends that are not copied, since it was last idle
   RankMap<Batch> open_;
   std::size_t weight_ = 0;  // of them all

@@ -12,9 +12,11 @@ constexpr std::size_t most_retired = 256;
 
 void Roster::add(const std::shared_ptr<Channel>& channel) {
   Tracker::list(channel);
+  channel->join(*this);
   const std::scoped_lock lock(mutex_);
   std::erase_if(channels_, [](const auto& known) { return known.expired(); });
   channels_.push_back(channel);
+  has_had_channels_ = true;
 }
 
 Roster::Channels Roster::channels() const {
@@ -46,19 +48,37 @@ Roster::Channels Roster::take_retired() {
   return std::exchange(retired_, {});
 }
 
-Roster::Channels Roster::complete_all(void (Channel::*flush)()) {
+void Roster::complete_all(void (Channel::*flush)()) {
   std::unique_lock lock(mutex_);
   const Channels finished = adopted_;  // one that comes later may yet get more requests
   lock.unlock();
-  Channels all = channels();
-  for (const auto& channel : all) {
+  for (const auto& channel : channels()) {
     const std::scoped_lock turn(*channel);
     channel->interrupt();
     ((*channel).*flush)();
   }
   lock.lock();
   std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
-  return all;
+}
+
+void Roster::give_back(const CopyPlan::Bounds& memory) const {
+  for (const auto& channel : channels()) {
+    const std::scoped_lock turn(*channel);
+    channel->give_back(memory);
+  }
+}
+
+bool Roster::has_borrowed(const CopyPlan::Bounds& memory) const {
+  return std::ranges::any_of(channels(), [&](const auto& channel) {
+    const std::scoped_lock turn(*channel);
+    return channel->has_borrowed(memory);
+  });
+}
+
+void Roster::report_refusals() const {
+  if (!has_had_channels_.load(std::memory_order_relaxed)) return;
+  for (const auto& channel : channels()) channel->report_refusal();
+  unheard->report();
 }
 
 }  // namespace transom::detail

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "mpi/post/refusal.hpp"
 #include "mpi/routes/transport.hpp"
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -11,7 +13,7 @@ namespace transom::detail {
 /// The channels of an area, but for those of the shared route, which have nothing to complete. It
 /// keeps those that have outlived their engines until their requests are complete, so a Request
 /// need own nothing. Any thread may call it.
-class Roster {
+class Roster : public std::enable_shared_from_this<Roster> {
  public:
   using Channels = std::vector<std::shared_ptr<Channel>>;
 
@@ -28,12 +30,22 @@ class Roster {
   /// The caller must hold them until it has settled the transports.
   [[nodiscard]] Channels take_retired();
 
-  /// Completes the requests of all, by `flush`, even of those that are in use. Returns them.
-  Channels complete_all(void (Channel::*flush)());
+  /// Completes the requests of all, by `flush`, even of those that are in use.
+  void complete_all(void (Channel::*flush)());
+
+  /// As Channel's, for all. The thread must be one that may enter MPI.
+  void give_back(const CopyPlan::Bounds& memory) const;
+
+  [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const;
+
+  /// Throws for a request of any channel's, even of one that has gone, that was refused.
+  void report_refusals() const;
+  const std::shared_ptr<Refusal> unheard = std::make_shared<Refusal>();
 
  private:
   mutable std::mutex mutex_;
   std::vector<std::weak_ptr<Channel>> channels_;
+  std::atomic<bool> has_had_channels_ = false;
   Channels adopted_;
   Channels retired_;
 };

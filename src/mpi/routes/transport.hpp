@@ -20,6 +20,7 @@
 namespace transom::detail {
 
 class Messenger;
+class Roster;
 
 /// One rank's part of a buffer.
 struct Remote {
@@ -95,8 +96,12 @@ class Channel : public Tracker {
   /// Returns once no request touches those bytes of this rank's any more.
   virtual void give_back(const CopyPlan::Bounds& /*memory*/) {}
 
-  /// Whether some request may still touch memory of this rank's.
-  [[nodiscard]] virtual bool has_borrowed() const { return false; }
+  /// Whether some request may still touch those.
+  [[nodiscard]] virtual bool has_borrowed(const CopyPlan::Bounds& /*memory*/) const {
+    return false;
+  }
+
+  virtual void join(Roster& /*roster*/) {}
 
   /// Comes first for a thread that may not be its engine's.
   virtual void interrupt() {}

@@ -117,6 +117,10 @@ void Channel::flush_for_fence() {
   team_.require_mpi(completing);
   or_fail_for_good([this] {  // as it keeps no record of these batches
     take_all([this](int rank, Batch&& batch) {
+      // Until the target fences, its accumulates would hold up other threads' messages behind it.
+      if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
+        return dispatch(rank, std::move(batch));
+      }
       if (!transport_->messenger.send(rank, std::move(batch), true))
         transport_->messenger.await_room(rank);
     });
