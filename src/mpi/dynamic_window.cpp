@@ -50,7 +50,7 @@ bool DynamicWindow::is_in_use(std::uint16_t id) const noexcept {
   return std::atomic_ref(own_guard(id).users).load() != 0;
 }
 
-void DynamicWindow::detach(std::span<std::byte> array) {
+void DynamicWindow::detach(std::span<std::byte> array) const {
   if (!array.empty()) TRANSOM_MPI(MPI_Win_detach, handle(), array.data());
 }
 

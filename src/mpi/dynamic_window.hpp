@@ -34,7 +34,7 @@ class DynamicWindow {
   void attach(std::uint16_t id, std::span<std::byte> array);
   void revoke(std::uint16_t id) noexcept;
   [[nodiscard]] bool is_in_use(std::uint16_t id) const noexcept;
-  void detach(std::span<std::byte> array);
+  void detach(std::span<std::byte> array) const;
 
   /// An origin's side. It leaves whatever `enter` has said, after a flush, and before it returns to
   /// the application, for which the owner must not have to wait.

@@ -75,14 +75,15 @@ std::vector<std::uintptr_t> read_stack(ThreadId thread) {
 }  // namespace
 
 bool is_idle_helper(ThreadId thread) {
-  const std::vector<std::uintptr_t> stack = read_stack(thread);
+  std::vector<std::uintptr_t> stack = read_stack(thread);
   if (stack.empty()) return false;
+  std::ranges::reverse(stack);
   const std::vector<Code> code = list_code();
   bool is_sanitized = false;
-  for (auto word = stack.rbegin(); word != stack.rend(); ++word) {
-    if (*word == 0) continue;
+  for (const std::uintptr_t word : stack) {
+    if (word == 0) continue;
     const auto owner =
-        std::ranges::find_if(code, [&](const Code& one) { return *word - one.first < one.bytes; });
+        std::ranges::find_if(code, [&](const Code& one) { return word - one.first < one.bytes; });
     if (owner == code.end()) continue;
     const auto is_named = [&](const char* prefix) { return owner->file.starts_with(prefix); };
     if (std::ranges::any_of(sanitizers, is_named)) {

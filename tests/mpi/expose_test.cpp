@@ -62,6 +62,7 @@ TEST_F(Exposed, ArraysCostNoWindowEach) {
   const std::size_t count = size <= 2 ? 10'000 : 100;  // more ranks than cores are slow to meet
   std::vector<int> memory(count);
   std::vector<SharedBuffer<int>> buffers;
+  buffers.reserve(count);
   const std::size_t before = spy::counts().windows_made;
   for (int& word : memory) buffers.push_back(area.expose(std::span(&word, 1)));
   EXPECT_LE(spy::counts().windows_made, before + 1);

@@ -97,7 +97,7 @@ void RandomArea::flush(std::size_t engine) {
 }
 
 /// Other ranks may be waiting for their requests to this one meanwhile.
-void RandomArea::reduce_in_plain_mpi() {
+void RandomArea::reduce_in_plain_mpi() const {
   const auto ranks = static_cast<std::int64_t>(ranks_);
   if (is_any_mpi_call_enough_) {
     ASSERT_EQ(sum_over_ranks(1), ranks);

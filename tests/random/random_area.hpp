@@ -55,7 +55,7 @@ class RandomArea {
   void allocate();
   void drop();
   void flush(std::size_t engine);
-  void reduce_in_plain_mpi();
+  void reduce_in_plain_mpi() const;
   void fail(std::size_t engine);
   void put(const Access& access);
   void get(const Access& access);
