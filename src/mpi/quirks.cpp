@@ -38,7 +38,7 @@ WindowFaults::WindowFaults(const Library& library, const Setting& setting) {
                        (is_open_mpi && !is_newer_open_mpi && is_by("rdma") && setting.shares_node);
   botches_integers = !library.is_known() || (is_newer_open_mpi && is_by("rdma"));
   has_unsafe_local_flush = !library.is_known() || !is_open_mpi || is_by("pt2pt");
-  has_blocking_calls = is_open_mpi && (is_by("rdma") || is_by("ucx"));
+  has_blocking_calls = is_open_mpi;
   if (is_newer_open_mpi) most_runs = 32;
 }
 

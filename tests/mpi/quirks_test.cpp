@@ -14,6 +14,8 @@ TEST(Quirks, FollowTheReleaseAndTheComponent) {
   EXPECT_FALSE(faults_of("Open MPI 4.1.4", "ucx window 3").has_unsafe_atomics);
   EXPECT_FALSE(faults_of("Open MPI 4.1.4", "rdma window 3").botches_integers);
   EXPECT_TRUE(faults_of("Open MPI 4.1.4", "pt2pt window 3").has_unsafe_local_flush);
+  EXPECT_TRUE(faults_of("Open MPI 4.1.4", "pt2pt window 3").has_blocking_calls);
+  EXPECT_FALSE(faults_of("MPICH 4.0.2", "").has_blocking_calls);
   EXPECT_TRUE(faults_of("Open MPI 5.0.11", "rdma window 3").botches_integers);
   EXPECT_FALSE(faults_of("Open MPI 5.0.11", "ucx window 3").has_unsafe_atomics);
   EXPECT_TRUE(faults_of("Open MPI 5.0.11", "ucx window 3", true).has_unsafe_atomics);
