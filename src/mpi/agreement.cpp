@@ -62,18 +62,19 @@ const char* name_of(Collective collective) {
 Agreement::Agreement(const Team& team)
     : team_(team),
       segment_(team, {.needed = sizeof(Board)}),
-      rounds_(rounds_on(&Board::collectives, agreement_tag)),
-      roll_call_(team, rounds_on(&Board::roll_call, roll_call_tag)),
-      joint_roll_call_(team, rounds_on(&Board::joint_roll_call, joint_roll_call_tag)) {
+      rounds_(rounds_on(&Board::collectives, agreement_tag, Rounds::Words().size())),
+      roll_call_(team, rounds_on(&Board::roll_call, roll_call_tag, RollCall::words)),
+      joint_roll_call_(team,
+                       rounds_on(&Board::joint_roll_call, joint_roll_call_tag, RollCall::words)) {
   team.together([&] { std::construct_at(&board(team.own_index())); });
 }
 
-Rounds Agreement::rounds_on(Rounds::Board Board::*part, Tag tag) const {
+Rounds Agreement::rounds_on(Rounds::Board Board::*part, Tag tag, std::size_t words) const {
   std::vector<Rounds::Board*> boards;
   for (std::size_t i = 0; i < team_.neighbours().size(); ++i) boards.push_back(&(board(i).*part));
-  return {
-      std::move(boards), team_.own_index(),
-      team_.spans_nodes() ? std::optional(Rounds::Network{team_.leaders(), tag}) : std::nullopt};
+  return {std::move(boards), team_.own_index(),
+          team_.spans_nodes() ? std::optional(Rounds::Network{team_.leaders(), tag, words})
+                              : std::nullopt};
 }
 
 void Agreement::unite(Collective collective, std::span<std::uint64_t> words) {

@@ -124,7 +124,7 @@ class Agreement {
     Rounds::Board joint_roll_call;
   };
 
-  [[nodiscard]] Rounds rounds_on(Rounds::Board Board::*part, Tag tag) const;
+  [[nodiscard]] Rounds rounds_on(Rounds::Board Board::*part, Tag tag, std::size_t words) const;
   void decide(Collective collective, Merge merge, std::span<std::byte> ballot);
   void begin(Collective collective, Merge merge, std::span<const std::byte> ballot);
   [[noreturn]] void refuse(Collective collective) const;

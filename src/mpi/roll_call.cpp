@@ -33,7 +33,7 @@ RollCall::Verdict::Stuck decode(std::uint64_t word) {
           std::bit_cast<Wait>(static_cast<std::uint32_t>(word >> 32U))};
 }
 
-using AnswerWords = std::array<std::uint64_t, sizeof(Answer) / sizeof(std::uint64_t)>;
+using AnswerWords = std::array<std::uint64_t, RollCall::words>;
 
 }  // namespace
 
@@ -95,9 +95,9 @@ void RollCall::answer(const Inquiry& inquire) {
 void RollCall::hear_outcome() {
   ended_ = Clock::now();
   present_.clear();
-  AnswerWords words{};
-  std::copy_n(rounds_.outcome().begin(), words.size(), words.begin());
-  const auto all = std::bit_cast<Answer>(words);
+  AnswerWords outcome{};
+  std::copy_n(rounds_.outcome().begin(), words, outcome.begin());
+  const auto all = std::bit_cast<Answer>(outcome);
   if (outlook_ == Outlook::leaving) return;
   Verdict verdict{.stuck = {decode(all.waits.least()), decode(all.waits.most())}};
   if (all.leavers.empty()) {

@@ -77,6 +77,9 @@ class RollCall {
     Clock::time_point now_;
   };
 
+  /// Of each round.
+  static constexpr std::size_t words = 8;
+
   RollCall(const Team& team, Rounds rounds) : team_(team), rounds_(std::move(rounds)) {}
 
   /// Says why if the wait is hopeless. All this rank's stuck waits learn that.

@@ -20,6 +20,8 @@ Rounds::Rounds(std::vector<Board*> boards, std::size_t own, const std::optional<
   if (!network || network->leaders == MPI_COMM_NULL) return;
   TRANSOM_MPI(MPI_Comm_rank, network->leaders, &leader_rank_);
   TRANSOM_MPI(MPI_Comm_size, network->leaders, &leader_count_);
+  sent_.resize(network->most_words);
+  received_.resize(network->most_words);
 }
 
 void Rounds::begin(std::span<const std::uint64_t> words, std::size_t first_united) noexcept {
@@ -80,7 +82,7 @@ bool Rounds::advance_on_node() noexcept {
 bool Rounds::advance_among_leaders() {
   for (; stride_ < static_cast<std::size_t>(leader_count_); stride_ *= 2) {
     if (requests_[0] == MPI_REQUEST_NULL) {
-      sent_ = words_;
+      std::copy_n(words_.begin(), word_count_, sent_.begin());
       TRANSOM_MPI(MPI_Irecv, received_.data(), static_cast<int>(received_.size()), MPI_UINT64_T,
                   *awaited_leader(), network_->tag, network_->leaders, requests_.data());
       TRANSOM_MPI(MPI_Isend, sent_.data(), static_cast<int>(word_count_), MPI_UINT64_T,
@@ -107,7 +109,7 @@ bool Rounds::absorb(const Post& post) noexcept {
   return true;
 }
 
-void Rounds::absorb(const Words& other) noexcept {
+void Rounds::absorb(std::span<const std::uint64_t> other) noexcept {
   for (std::size_t i = 0; i < word_count_; ++i) {
     words_[i] = i < first_united_ ? std::max(words_[i], other[i]) : words_[i] | other[i];
   }

@@ -40,6 +40,7 @@ class Rounds {
   struct Network {
     MPI_Comm leaders;
     int tag;
+    std::size_t most_words;  ///< Of any round.
   };
 
   /// `boards` are those of this node's ranks.
@@ -68,7 +69,7 @@ class Rounds {
   [[nodiscard]] bool advance_among_leaders();
   void publish(Post& post) const noexcept;
   [[nodiscard]] bool absorb(const Post& post) noexcept;
-  void absorb(const Words& other) noexcept;
+  void absorb(std::span<const std::uint64_t> other) noexcept;
 
   std::vector<Board*> boards_;
   std::size_t own_;
@@ -83,10 +84,10 @@ class Rounds {
   std::size_t word_count_ = 0;
   Words words_{};
   std::size_t step_ = 0;
-  std::size_t stride_ = 0;    // how far away this step's first peer is
-  std::size_t distance_ = 0;  // and the next one to hear from
-  Words sent_{};
-  Words received_{};
+  std::size_t stride_ = 0;           // how far away this step's first peer is
+  std::size_t distance_ = 0;         // and the next one to hear from
+  std::vector<std::uint64_t> sent_;  // these two on leaders only
+  std::vector<std::uint64_t> received_;
   std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 };
 
