@@ -35,7 +35,9 @@ endforeach()
 set(faulty ${LAUNCH} env "LD_PRELOAD=${FAULTY_MPI}" ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 expect(failure "FAILURE: copies of allocated memory by rma [^\n]*wrong word[^\n]*\n  Set TRANSOM_ROUTE=message"
   ${faulty} ${doctor})
-expect(failure "FAILURE: copying allocated memory by rma was stuck" ${faulty} TEST_HANG=1 ${doctor} --time-limit 3)
+# The first put is to exposed memory where the MPI has no progress hook, as that then takes a window.
+expect(failure "FAILURE: copying (allocated memory by rma|exposed memory by shared) was stuck"
+  ${faulty} TEST_HANG=1 ${doctor} --time-limit 3)
 expect(failure "the first message between ranks was stuck" ${faulty} TEST_DEAF=1 ${doctor} --time-limit 1)
 
 set(by_rma "FAILURE: copies of allocated memory by rma failed: [^\n]*")
