@@ -34,7 +34,11 @@ TEST_F(GasnetSegment, WhenFullIsAnErrorAndIsReusedOnceFree) {
   auto first = other.allocate<char>(over_half);
   EXPECT_ERROR(OutOfMemory, area.allocate<char>(rank == last ? over_half : 0),
                "GASNET_MAX_SEGSIZE");
+  first.span().back() = 'x';
   other.close();
+  EXPECT_ERROR(OutOfMemory, area.allocate<char>(over_half), "GASNET_MAX_SEGSIZE");
+  EXPECT_EQ(first.span().back(), 'x');
+  first = {};
   EXPECT_TRUE(is_zeroed(area.allocate<char>(over_half)));
 }
 

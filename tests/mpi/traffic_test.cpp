@@ -230,9 +230,9 @@ TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
   const Request request = Engine(area).put_value(buffer.on(next).slice(0, 1), rank + 1);
   static_cast<void>(request.test());
   buffer = {};
-  const std::size_t before = area.statistics().windows;
+  const std::size_t before = area.statistics().bytes_reserved;
   area.trim();
-  EXPECT_LT(area.statistics().windows, before);
+  EXPECT_LT(area.statistics().bytes_reserved, before);
   EXPECT_TRUE(request.test());
 }
 
