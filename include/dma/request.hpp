@@ -1,7 +1,9 @@
 #pragma once
 
+#include <transom/dma/detail/chores.hpp>
 #include <transom/layout/detail/region.hpp>
 
+#include <atomic>
 #include <cstdint>
 
 namespace transom {
@@ -23,19 +25,38 @@ class Request {
   Request() = default;
 
   /// Whether the request is complete, as after `wait()`. Makes progress on it.
-  [[nodiscard]] bool test() const;
+  [[nodiscard]] bool test() const {
+    detail::make_progress();
+    if (tracker_ != 0 && !test_tracked()) return false;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return true;
+  }
 
   /// Returns once a put's data is in the target's memory and its source is free, or a get's data
   /// is here.
-  void wait() const;
+  void wait() const {
+    detail::make_progress();
+    if (tracker_ != 0) wait_tracked();
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
 
   /// Returns once a put's source may be overwritten. For a get, the same as `wait()`.
-  void wait_source() const;
+  void wait_source() const {
+    detail::make_progress();
+    if (tracker_ != 0) wait_tracked_source();
+    std::atomic_thread_fence(std::memory_order_acquire);
+  }
 
  private:
   friend detail::Access;
   Request(std::uint64_t tracker, int rank, detail::Ticket ticket) noexcept
       : tracker_(tracker), ticket_(ticket), rank_(rank) {}
+
+  // A copy by loads and stores has no tracker. It is complete once the stores have left the core,
+  // which the fences above wait for.
+  [[nodiscard]] bool test_tracked() const;
+  void wait_tracked() const;
+  void wait_tracked_source() const;
 
   std::uint64_t tracker_ = 0;  // its serial number: a count of owners would double a put's cost
   detail::Ticket ticket_ = 0;

@@ -10,22 +10,17 @@
 namespace transom {
 
 std::atomic<void (*)()> detail::chores = nullptr;
+[[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_chores = 1;
 
-// A copy by loads and stores has no tracker. It is complete once the stores have left the core,
-// which the fences here wait for.
-
-bool Request::test() const {
-  detail::make_progress();
+bool Request::test_tracked() const {
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     if (const std::scoped_lock lock(*tracker); !tracker->test(rank_, ticket_)) return false;
     tracker->report_refusal();
   }
-  std::atomic_thread_fence(std::memory_order_seq_cst);
   return true;
 }
 
-void Request::wait() const {
-  detail::make_progress();
+void Request::wait_tracked() const {
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a request");
     std::unique_lock lock(*tracker);
@@ -33,11 +28,9 @@ void Request::wait() const {
     lock.unlock();
     tracker->report_refusal();
   }
-  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-void Request::wait_source() const {
-  detail::make_progress();
+void Request::wait_tracked_source() const {
   if (const auto tracker = detail::Tracker::find(tracker_)) {
     const detail::trace::Span span("wait for a source");
     std::unique_lock lock(*tracker);
@@ -45,7 +38,6 @@ void Request::wait_source() const {
     lock.unlock();
     tracker->report_refusal();
   }
-  std::atomic_thread_fence(std::memory_order_acquire);
 }
 
 }  // namespace transom

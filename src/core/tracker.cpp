@@ -34,7 +34,6 @@ void Tracker::list(const std::shared_ptr<Tracker>& tracker) {
 }
 
 std::shared_ptr<Tracker> Tracker::find(std::uint64_t serial) {
-  if (serial == 0) return nullptr;
   Directory& all = directory();
   const std::scoped_lock lock(all.mutex);
   const auto entry = all.by_serial.find(serial);

@@ -1,23 +1,18 @@
 #include "mpi/abandonment.hpp"
 
-#include <chrono>
+#include <transom/dma/detail/chores.hpp>
+
 #include <mutex>
 #include <vector>
 
 namespace transom::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// A rank may keep an area for long after the others, whose calls should not pay for that.
-constexpr Clock::duration between_polls = std::chrono::microseconds(100);
-
 struct Listing {
   std::mutex mutex;
   std::vector<Abandonment*> all;
   std::atomic<bool> has_news = false;  // that no poll has seen
   std::atomic<std::size_t> pending = 0;
-  std::atomic<Clock::time_point> next_poll;
 };
 
 /// Never destroyed, as an area may have static storage.
@@ -50,11 +45,7 @@ void Abandonment::pass_on_news() noexcept {
   }
 }
 
-void Abandonment::poll_if_due() {
-  Listing& known = listing();
-  if (known.pending.load(std::memory_order_relaxed) == 0) return;
-  if (Clock::now() >= known.next_poll.load()) poll_all();
-}
+bool Abandonment::is_any_pending() noexcept { return listing().pending != 0; }
 
 /// It never blocks on the lock, as the last hold on an area may end while a thread serves. Whoever
 /// has the lock looks again instead.
@@ -63,9 +54,8 @@ void Abandonment::poll_all() {
   do {
     const std::unique_lock lock(known.mutex, std::try_to_lock);
     if (!lock) return;
-    const bool was_news = known.has_news.exchange(false);
+    known.has_news = false;
     for (Abandonment* const one : known.all) one->advance();
-    known.next_poll = was_news ? Clock::time_point() : Clock::now() + between_polls;
   } while (known.has_news);
 }
 
@@ -80,6 +70,7 @@ void Abandonment::advance() {
   if (!pending_) {
     pending_.emplace();
     ++listing().pending;
+    calls_until_chores = 1;
   }
   if (!may_do_chores() || !team_.may_enter_mpi() || mpi_failure != nullptr) return;
   join_barrier();

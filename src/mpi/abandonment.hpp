@@ -30,12 +30,14 @@ class Abandonment {
   /// it.
   void finish();
 
-  /// Takes a step for all areas of the process.
-  static void poll_if_due();
+  /// Whether this rank has yet to hear from the others, for any area of the process.
+  [[nodiscard]] static bool is_any_pending() noexcept;
+
+  /// Takes a step for all of them.
+  static void poll_all();
 
  private:
   static void pass_on_news() noexcept;
-  static void poll_all();
   void advance();
   void join_barrier();
   void unlist() noexcept;

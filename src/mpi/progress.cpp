@@ -2,6 +2,7 @@
 
 #include "mpi/abandonment.hpp"
 #include "mpi/failure.hpp"
+#include "mpi/pacer.hpp"
 #include "mpi/progress_hook.hpp"
 
 #include <transom/dma/detail/chores.hpp>
@@ -10,7 +11,6 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
-#include <random>
 #include <shared_mutex>
 #include <utility>
 #include <vector>
@@ -42,42 +42,22 @@ Roll& roll() {
 
 thread_local Service* favoured = nullptr;
 
-/// Picks the calls that serve, among those that need not wait: about one in 50 µs, without reading
-/// the clock at the others. The gaps are random, as a fixed one could always end where the
-/// application holds a lock that a peer is asking for.
-class Pacer {
- public:
-  [[nodiscard]] bool is_due() noexcept { return --calls_left_ == 0; }
-
-  void restart() noexcept {
-    using namespace std::chrono_literals;
-    const auto now = std::chrono::steady_clock::now();
-    const auto elapsed = now - std::exchange(started_, now);
-    longest_gap_ = elapsed > 1ms    ? 2
-                   : elapsed > 50us ? std::max(longest_gap_ / 2, 2U)
-                                    : std::min(longest_gap_ * 2, 512U);
-    calls_left_ = 1 + static_cast<unsigned>(random_() % longest_gap_);
-  }
-
- private:
-  unsigned calls_left_ = 1;
-  unsigned longest_gap_ = 2;
-  std::chrono::steady_clock::time_point started_;
-  std::minstd_rand random_;
-};
-
 std::mutex chore_mutex;
 std::size_t chore_count = 0;
 std::atomic<bool> all_threads_do_chores = false;
 thread_local bool does_chores = false;
 
 void do_chores() {
-  if (!may_do_chores()) return;
-  Abandonment::poll_if_due();
   thread_local Pacer pacer;
-  if (!pacer.is_due()) return;
-  pacer.restart();
+  const bool is_due = pacer.is_due(calls_until_chores);
+  if (!may_do_chores()) return;
+  if (Abandonment::is_any_pending()) {
+    calls_until_chores = 1;  // the next call may be the only one for a long time
+    if (is_due) Abandonment::poll_all();
+  }
+  if (!is_due) return;
   for (int polls = 0; polls < 64 && serve_all() == Served::something;) ++polls;
+  pacer.rest_until(Pacer::Clock::now() + std::chrono::microseconds(50));
 }
 
 }  // namespace

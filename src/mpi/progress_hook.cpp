@@ -1,6 +1,7 @@
 #include "mpi/progress_hook.hpp"
 
 #include "mpi/handles.hpp"
+#include "mpi/pacer.hpp"
 #include "mpi/progress.hpp"
 #include "mpi/quirks.hpp"
 
@@ -15,12 +16,15 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstdint>
+#include <ctime>
 #include <span>
+#include <utility>
 
 namespace transom::detail::progress_hook {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = Pacer::Clock;
 using namespace std::chrono_literals;
 
 /// Serving costs a poll of the network, which the application's own messages should hardly feel. So
@@ -39,7 +43,10 @@ constexpr int null_stream = 0x3c000000;
 enum AsyncOutcome : int { pending, done };
 
 std::atomic<bool> is_installed = false;
+std::atomic<unsigned> recesses = 0;
 thread_local bool is_inside = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::uint32_t turns_left = 1;
+[[gnu::tls_model("initial-exec")]] constinit thread_local long last_tick = 0;
 
 template <class Function>
 Function find(const char* name) {
@@ -57,25 +64,43 @@ AsyncStart async_start() {
   return level == MPI_THREAD_MULTIPLE ? nullptr : find<AsyncStart>("MPIX_Async_start");
 }
 
-/// Returns how many polls found something.
-int serve() noexcept {
-  thread_local Clock::time_point next_poll;
-  thread_local Clock::time_point alert_until;
-  if (service_count() == 0 || MpiCall::is_under_way() || is_inside || mpi_failure != nullptr) {
-    return 0;
-  }
-  const Clock::time_point now = Clock::now();
-  if (now < next_poll && now > alert_until) return 0;
+/// The coarse clock ticks every few milliseconds, and is several times cheaper than the exact one.
+bool has_ticked() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::exchange(last_tick, now.tv_nsec) != now.tv_nsec;
+}
 
+/// Returns how many polls found something.
+[[gnu::noinline]] int serve() noexcept {
+  thread_local Pacer pacer;
+  thread_local Clock::time_point alert_until;
+  if (!pacer.is_due(turns_left) || is_inside || mpi_failure != nullptr) return 0;
   is_inside = true;
   int found = 0;
   or_end_job("other ranks could not be served inside an MPI call", [&] {
     while (found < most_polls && serve_all() == Served::something) ++found;
   });
   is_inside = false;
-  next_poll = Clock::now() + between_polls;
-  if (found != 0) alert_until = next_poll + alert_for;
+
+  const Clock::time_point now = Clock::now();
+  if (found != 0) alert_until = now + alert_for;
+  if (now < alert_until) {
+    turns_left = 1;
+  } else {
+    pacer.rest_until(now + between_polls);
+  }
   return found;
+}
+
+/// Every MPI call of the application's pays for this.
+int on_turn() noexcept {
+  if (MpiCall::is_under_way() || recesses.load(std::memory_order_relaxed) != 0 ||
+      service_count() == 0) {
+    return 0;
+  }
+  // After a tick, this may be the only turn for a long time.
+  return has_ticked() || --turns_left == 0 ? serve() : 0;
 }
 
 /// MPICH's `MPI_Finalize` waits for all callbacks to end before it runs anything else of ours, and
@@ -101,7 +126,7 @@ int on_async_poll(void* /*thing*/) {
   static unsigned turns = 0;
   if (++turns % 16384 == 0 && is_called_by_finalize()) is_installed = false;
   if (!is_installed) return done;
-  serve();
+  on_turn();
   return pending;
 }
 
@@ -113,7 +138,7 @@ void install() {
   if (is_installed.exchange(true)) return;
   const MpiCall call;
   if (const OpalRegister add = opal_register()) {
-    if (add(serve) != 0) throw MpiError("opal_progress_register failed");
+    if (add(on_turn) != 0) throw MpiError("opal_progress_register failed");
   } else if (const AsyncStart start = async_start()) {
     check(start(on_async_poll, nullptr, null_stream), "MPIX_Async_start");
   }
@@ -121,8 +146,12 @@ void install() {
 
 void remove() noexcept {
   if (!is_installed.exchange(false)) return;
-  if (const auto drop = find<OpalRegister>("opal_progress_unregister")) drop(serve);
+  if (const auto drop = find<OpalRegister>("opal_progress_unregister")) drop(on_turn);
 }
+
+Recess::Recess() noexcept { ++recesses; }
+
+Recess::~Recess() { --recesses; }
 
 bool is_running() noexcept { return is_inside; }
 

@@ -13,6 +13,15 @@ namespace transom::detail::progress_hook {
 void install();
 void remove() noexcept;
 
+/// While one lives it does nothing, so that plain MPI can be timed as it is without Transom.
+class Recess {
+ public:
+  Recess() noexcept;
+  Recess(const Recess&) = delete;
+  Recess& operator=(const Recess&) = delete;
+  ~Recess();
+};
+
 /// Whether this thread is inside it, where nothing may wait for MPI.
 [[nodiscard]] bool is_running() noexcept;
 

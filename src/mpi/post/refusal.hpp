@@ -35,6 +35,9 @@ class Refusal {
 
   [[nodiscard]] bool is_news() const noexcept { return is_news_; }
 
+  /// Whether the process has ever had one.
+  [[nodiscard]] static bool has_any_come() noexcept { return has_any_come_; }
+
   /// Throws for the first refusal since it last did.
   void report() {
     if (!is_news_) return;
@@ -49,8 +52,11 @@ class Refusal {
     const std::scoped_lock lock(mutex_);
     if (is_news_) return;
     text_ = std::move(text);
+    has_any_come_ = true;
     is_news_ = true;
   }
+
+  static inline std::atomic<bool> has_any_come_ = false;
 
   std::mutex mutex_;
   std::atomic<bool> is_news_ = false;

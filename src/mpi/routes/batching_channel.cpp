@@ -79,7 +79,8 @@ void BatchingChannel::close_lane() {
 }
 
 void BatchingChannel::interrupt() {
-  if (lane_.buffer.exchange(nullptr) == nullptr) return;
+  if (lane_.buffer.load(std::memory_order_relaxed) == nullptr) return;
+  lane_.buffer = nullptr;
   process_barrier();
   while (lane_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
   weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);

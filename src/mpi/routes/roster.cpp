@@ -16,11 +16,14 @@ void Roster::add(const std::shared_ptr<Channel>& channel) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(channels_, [](const auto& known) { return known.expired(); });
   channels_.push_back(channel);
-  has_had_channels_ = true;
 }
 
 Roster::Channels Roster::channels() const {
   const std::scoped_lock lock(mutex_);
+  return living();
+}
+
+Roster::Channels Roster::living() const {
   Channels alive;
   for (const auto& known : channels_) {
     if (auto channel = known.lock()) alive.push_back(std::move(channel));
@@ -51,12 +54,14 @@ Roster::Channels Roster::take_retired() {
 void Roster::complete_all(void (Channel::*flush)()) {
   std::unique_lock lock(mutex_);
   const Channels finished = adopted_;  // one that comes later may yet get more requests
+  const Channels all = living();
   lock.unlock();
-  for (const auto& channel : channels()) {
+  for (const auto& channel : all) {
     const std::scoped_lock turn(*channel);
     channel->interrupt();
     ((*channel).*flush)();
   }
+  if (finished.empty()) return;
   lock.lock();
   std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
 }
@@ -76,7 +81,7 @@ bool Roster::has_borrowed(const CopyPlan::Bounds& memory) const {
 }
 
 void Roster::report_refusals() const {
-  if (!has_had_channels_.load(std::memory_order_relaxed)) return;
+  if (!Refusal::has_any_come()) return;
   for (const auto& channel : channels()) channel->report_refusal();
   unheard->report();
 }

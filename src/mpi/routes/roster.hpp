@@ -3,7 +3,6 @@
 #include "mpi/post/refusal.hpp"
 #include "mpi/routes/transport.hpp"
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -43,9 +42,10 @@ class Roster : public std::enable_shared_from_this<Roster> {
   const std::shared_ptr<Refusal> unheard = std::make_shared<Refusal>();
 
  private:
+  [[nodiscard]] Channels living() const;  // under the lock
+
   mutable std::mutex mutex_;
   std::vector<std::weak_ptr<Channel>> channels_;
-  std::atomic<bool> has_had_channels_ = false;
   Channels adopted_;
   Channels retired_;
 };

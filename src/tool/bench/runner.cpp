@@ -26,7 +26,7 @@ struct Entrant {
 
 Seconds take_turn(Entrant& entrant) {
   Seconds counted{};
-  entrant.venue->take_turn(entrant.name, [&] {
+  entrant.venue->take_turn(entrant.name, entrant.contender != Contender::transom, [&] {
     entrant.turn = timed([&] { counted = entrant.work->run(entrant.contender, entrant.repeats); });
   });
   return counted;

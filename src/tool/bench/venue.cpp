@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "mpi/failure.hpp"
 #include "mpi/node_memory.hpp"
+#include "mpi/progress_hook.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/census.hpp"
@@ -72,8 +73,11 @@ void Venue::trim() {
   }
 }
 
-void Venue::take_turn(std::string_view contender, const std::function<void()>& turn) {
+void Venue::take_turn(std::string_view contender, bool is_rival,
+                      const std::function<void()>& turn) {
   main_.gather();
+  std::optional<detail::progress_hook::Recess> recess;
+  if (is_rival) recess.emplace();
   watchdog_.blame(contender);
   try {
     turn();

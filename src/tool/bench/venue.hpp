@@ -29,8 +29,9 @@ class Venue {
   void require_room(std::size_t bytes) const;
   void trim();
 
-  /// Runs a contender's turn once all ranks are here. If that throws, the job ends.
-  void take_turn(std::string_view contender, const std::function<void()>& turn);
+  /// Runs a contender's turn once all ranks are here. If that throws, the job ends. A rival's
+  /// MPI calls do not pay for Transom's progress hook.
+  void take_turn(std::string_view contender, bool is_rival, const std::function<void()>& turn);
 
  private:
   detail::Comm comm_;

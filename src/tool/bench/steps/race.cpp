@@ -86,7 +86,9 @@ class Racer {
     static Word turns = 0;
     const Word seed = venue_.main().most(++turns) << 40U;
     std::vector<double> seconds;
-    venue_.take_turn(entry_.name, [&] {
+    const bool is_rival =
+        entry_.family == report::Family::two_sided || entry_.family == report::Family::one_sided;
+    venue_.take_turn(entry_.name, is_rival, [&] {
       method_->prepare(seed);
       venue_.main().gather();
       seconds = time_steps(steps, [&] {

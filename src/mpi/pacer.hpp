@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <random>
+#include <utility>
+
+namespace transom::detail {
+
+/// Picks the calls that serve other ranks, among calls that may be nanoseconds or seconds apart.
+/// The clock costs more than many of those, so it is read only every few. The gaps are random, as a
+/// fixed one could always end where the application holds a lock that a peer is asking for.
+class Pacer {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Reads the clock. `calls_left` becomes the number of calls until that is next to be done.
+  [[nodiscard]] bool is_due(std::uint32_t& calls_left) noexcept {
+    using namespace std::chrono_literals;
+    const Clock::time_point now = Clock::now();
+    const Clock::duration elapsed = now - std::exchange(last_read_, now);
+    longest_gap_ = elapsed > 1ms    ? 2
+                   : elapsed > 10us ? std::max(longest_gap_ / 2, 2U)
+                                    : std::min(longest_gap_ * 2, 512U);
+    calls_left = 1 + static_cast<std::uint32_t>(random_() % longest_gap_);
+    return now >= due_;
+  }
+
+  void rest_until(Clock::time_point time) noexcept { due_ = time; }
+
+ private:
+  std::uint32_t longest_gap_ = 2;
+  std::minstd_rand random_;
+  Clock::time_point last_read_;
+  Clock::time_point due_;
+};
+
+}  // namespace transom::detail
