@@ -9,9 +9,10 @@
 namespace transom::detail {
 
 /// Works around a hang in `MPI_Finalize` of MPICH 4 across nodes, which plain MPI programs have
-/// too: a rank that closes its connections early leaves another polling for ever. It stays away if
-/// all ranks meet and then keep out of MPI for a moment. With an MPI that is known not to
-/// need it, this does nothing.
+/// too. Each rank flushes the connections that it has sent on, and then answers nobody, so a later
+/// flush polls for ever. That cannot happen if every rank has sent to every other, and none answers
+/// a flush before it has begun its own: so they meet, and then keep out of MPI for a moment. With
+/// an MPI that is known not to need it, this does nothing.
 class Farewell {
  public:
   /// Collective over a new area's team. Only one that spans the whole job shows that every rank

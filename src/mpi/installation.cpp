@@ -11,14 +11,21 @@
 #include <sstream>
 
 namespace transom::detail {
+namespace {
 
-std::string mpi_name() {
+std::string library_version() {
   // MPICH's limit, whatever these headers say.
   std::array<char, std::max(MPI_MAX_LIBRARY_VERSION_STRING, 8192)> text{};
   int length = 0;
   TRANSOM_MPI(MPI_Get_library_version, text.data(), &length);
-  const std::string_view all(text.data());
-  std::istringstream line(std::string(all.substr(0, all.find_first_of(",\n"))));
+  return text.data();
+}
+
+}  // namespace
+
+std::string mpi_name() {
+  const std::string all = library_version();
+  std::istringstream line(all.substr(0, all.find_first_of(",\n")));
   std::string name;
   for (std::string word; line >> word;) {
     if (word.size() > 1 && word[0] == 'v' && word[1] >= '0' && word[1] <= '9') word.erase(0, 1);
@@ -26,6 +33,8 @@ std::string mpi_name() {
   }
   return name;
 }
+
+bool is_mpich_over_ucx() { return library_version().find("ch4:ucx") != std::string::npos; }
 
 void require_own_mpi_family() {
   const std::string running = or_end_job("MPI does not say what it is", mpi_name);

@@ -7,6 +7,7 @@
 #include <list>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 
 namespace transom::test {
 namespace {
@@ -74,6 +75,27 @@ TEST_F(Finalize, WorksByItsProfilingName) {
   const WindowArea area(MPI_COMM_WORLD, {.route = Route::message});
   PMPI_Finalize();
   EXPECT_EQ(spy::counts().windows_live, 0U);
+}
+
+// Attributes are deleted in reverse order, so this one holds a rank up after Transom has finished.
+// With many ranks, some have never answered that rank, and so MPI sees no reason for them to stay.
+TEST_F(Finalize, WaitsForASlowRankThatHasSentToAll) {
+  start();
+  const auto dawdle = [](MPI_Comm, int, void*, void*) {
+    std::this_thread::sleep_for(400ms);
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, dawdle, &key, nullptr);
+  if (rank == 0) MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  MPI_Comm_free_keyval(&key);
+  const WindowArea area(MPI_COMM_WORLD, {.route = Route::message});
+  if (rank == 0) {
+    for (int peer = 1; peer < size; ++peer) MPI_Send(nullptr, 0, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+  } else {
+    MPI_Recv(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  end();
 }
 
 TEST_F(Finalize, LeavesEachRankItsOwnMemory) {

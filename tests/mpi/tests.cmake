@@ -105,6 +105,8 @@ transom_add_mpi_test(hosts.1+2+1 ${across} RANKS 1,2,1 COMMAND "${suite}" ${coun
 transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} TEST_DELAY=1
   COMMAND "${suite}" ${moving})
 transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)
+transom_add_mpi_test(hosts.finalize.2+2+2 ${across} RANKS 2,2,2
+  COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*SlowRank*)
 
 # Open MPI's components for RDMA networks, which UCX runs over TCP here.
 if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\)")
