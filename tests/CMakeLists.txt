@@ -39,14 +39,21 @@ if(TRANSOM_CUDA_MDSPAN) # for where the standard library has none
   target_compile_definitions(core_tests PRIVATE TEST_CUDA_MDSPAN)
 endif()
 
+add_library(heap_count OBJECT support/heap_count.cpp)
+transom_configure_test(heap_count)
+if(TRANSOM_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Only as the C driver does Clang leave out the sanitizer's operator new, which would clash.
+  target_link_libraries(heap_count INTERFACE --driver-mode=gcc stdc++ m)
+endif()
+
 transom_add_test_program(local_tests
   local/areas_test.cpp
   local/file_area_test.cpp
   local/local_engine_test.cpp
   local/placement_test.cpp
-  local/pool_test.cpp
-  support/heap_count.cpp)
-target_link_libraries(local_tests PRIVATE transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
+  local/pool_test.cpp)
+target_link_libraries(local_tests
+  PRIVATE heap_count transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
 add_test(NAME local COMMAND local_tests)
 set_tests_properties(local PROPERTIES LABELS core TIMEOUT 300
   ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")

@@ -61,6 +61,8 @@ add_library(transom_tool_objects OBJECT
   main.cpp
   watchdog.cpp)
 transom_configure(transom_tool_objects)
+# CLI11 takes a minute to optimize in full, and runs once.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 target_link_libraries(transom_tool_objects PUBLIC transom::mpi transom_report CLI11::CLI11)
 
 add_executable(transom_tool)

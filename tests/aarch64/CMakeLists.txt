@@ -14,6 +14,7 @@ configure_file("${root}/cmake/version.hpp.in" generated/transom/version.hpp @ONL
 
 file(GLOB sources "${root}/src/core/*.cpp")
 add_library(core ${sources} "${root}/src/core/kernels/dispatch.cpp" "${root}/src/core/kernels/portable.cpp")
+set_source_files_properties("${root}/src/core/kernels/portable.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(core PUBLIC cxx_std_20)
 target_compile_options(core PRIVATE -O3 -Wall -Wextra -Werror)
 target_include_directories(core
@@ -22,5 +23,7 @@ target_include_directories(core
 set(gtest /usr/src/googletest/googletest)
 file(GLOB tests ../core/*.cpp)
 add_executable(core_tests ${tests} ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)
+set_source_files_properties(../core/wide_kernels.cpp ${gtest}/src/gtest-all.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(core_tests PRIVATE .. ${gtest} ${gtest}/include)
 target_link_libraries(core_tests PRIVATE core Threads::Threads)

@@ -3,6 +3,7 @@
 #include "support/random_views.hpp"
 
 #include <cstring>
+#include <map>
 
 namespace transom::test {
 namespace {
@@ -17,12 +18,15 @@ class StreamCopies : public WithGpu {
 
   template <class T>
   static std::vector<T> pattern(std::size_t count, std::size_t seed) {
-    std::vector<T> values(count);
-    Random random(static_cast<unsigned>(seed));
-    for (std::byte& byte : std::as_writable_bytes(std::span(values))) {
-      byte = static_cast<std::byte>(random());
+    static std::map<std::pair<std::size_t, std::size_t>, std::vector<T>> made;
+    const auto [known, is_new] = made.try_emplace({count, seed}, count);
+    if (is_new) {
+      Random random(static_cast<unsigned>(seed));
+      for (std::byte& byte : std::as_writable_bytes(std::span(known->second))) {
+        byte = static_cast<std::byte>(random());
+      }
     }
-    return values;
+    return known->second;
   }
 
   /// One copy of a random layout each way, on all ranks alike, against plain loops.

@@ -26,6 +26,7 @@ transom_add_test_objects(simulator
 target_compile_options(simulator PRIVATE -O1)
 transom_simulate_kernels(simulated_kernels "${CMAKE_CURRENT_LIST_DIR}/kernels.cu")
 transom_add_test_objects(on_simulator sim/mpi_query.cpp sim/schedules.cpp "${simulated_kernels}")
+target_compile_options(on_simulator PRIVATE -O1)
 transom_compile_cuda(real_kernels cuda/kernels.cu STANDARD 17
   INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}")
 add_library(on_gpu STATIC "${real_kernels}")

@@ -5,6 +5,7 @@ foreach(target IN ITEMS settings wire)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     set(fuzz COMMAND "$<TARGET_FILE:fuzz_${target}>" -max_len=256 -use_value_profile=1 -timeout=60)
     transom_add_mpi_test(fuzz.${target} LABEL fuzz ${fuzz} -seed=1 -runs=200000)
+    set_tests_properties(fuzz.${target} PROPERTIES RUN_SERIAL OFF) # one process
     transom_add_mpi_test(long.fuzz.${target} LABEL long LONG ${fuzz} -max_total_time=300)
   else()
     add_library(fuzz_${target} OBJECT fuzz/${target}.cpp)

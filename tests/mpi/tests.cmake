@@ -2,6 +2,10 @@ add_library(spy OBJECT support/delay.cpp support/spy.cpp)
 transom_configure(spy)
 target_include_directories(spy PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
 target_link_libraries(spy PUBLIC transom::mpi)
+if(transom_launcher_version MATCHES HYDRA)
+  target_sources(spy PRIVATE support/yield_when_idle.cpp)
+  target_link_libraries(spy PUBLIC ${CMAKE_DL_LIBS})
+endif()
 
 add_library(mpi_main OBJECT support/mpi_main.cpp)
 transom_configure(mpi_main)
@@ -27,9 +31,8 @@ transom_add_test_program(mpi_tests
   mpi/threads_test.cpp
   mpi/timeout_test.cpp
   mpi/traffic_test.cpp
-  support/harness_test.cpp
-  support/heap_count.cpp)
-target_link_libraries(mpi_tests PRIVATE mpi_main spy Hwloc::Hwloc Threads::Threads)
+  support/harness_test.cpp)
+target_link_libraries(mpi_tests PRIVATE heap_count mpi_main spy Hwloc::Hwloc Threads::Threads)
 set(suite "$<TARGET_FILE:mpi_tests>")
 set(disabled "${suite}" --gtest_also_run_disabled_tests)
 
@@ -43,7 +46,7 @@ transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_te
   mpi/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
-set_tests_properties(protocols PROPERTIES LABELS shared RESOURCE_LOCK cores TIMEOUT 300)
+set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)
 
 set(threaded "${suite}" --thread-level=multiple)
 set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*)

@@ -1,7 +1,9 @@
-# Open MPI will not run as root, or with more ranks than cores, unless told to.
+# Open MPI will not run as root, or with more ranks than cores, unless told to. And it takes two
+# seconds to end a job that has failed.
 set(transom_test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_odls_base_sigkill_timeout=0
   OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 # Some tests capture stderr, where a sanitizer's report would be lost with the process.
@@ -11,7 +13,7 @@ if(TRANSOM_SANITIZE MATCHES address)
   list(APPEND transom_test_environment
     "ASAN_OPTIONS=${transom_reports} detect_leaks=0" UBSAN_OPTIONS=${transom_reports})
 elseif(TRANSOM_SANITIZE MATCHES thread)
-  # A suppression needs the stack of the earlier access, which a short history forgets.
+  # A report needs the stack of the earlier access, which a short history forgets.
   list(APPEND transom_test_environment
     "TSAN_OPTIONS=${transom_reports} halt_on_error=1 history_size=7 \
 suppressions=${CMAKE_CURRENT_LIST_DIR}/tsan.supp")
@@ -53,7 +55,7 @@ function(transom_add_mpi_test name)
   set_tests_properties(${name} PROPERTIES
     LABELS ${arg_LABEL}
     ENVIRONMENT "${transom_test_environment};${arg_ENVIRONMENT}"
-    RESOURCE_LOCK cores
+    RUN_SERIAL ON # ranks that share a core with a busy program crawl
     SKIP_RETURN_CODE 77
     TIMEOUT ${seconds})
 endfunction()
