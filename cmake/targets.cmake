@@ -1,5 +1,13 @@
 # What all of Transom's own targets have in common.
 
+# Clang would link a sanitizer into the program. MPI's threads then seem to start there, and pass
+# for the application's, so that no deadlock is certain.
+if(TRANSOM_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-runtime-dir
+    OUTPUT_VARIABLE transom_runtime_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(transom_shared_sanitizer -shared-libsan "LINKER:-rpath,${transom_runtime_dir}")
+endif()
+
 # Compiles a target with the project's warnings and sanitizers. None of it reaches users' targets,
 # except that a sanitized library needs its runtime at their link.
 function(transom_configure target)
@@ -15,7 +23,7 @@ function(transom_configure target)
     target_compile_options(${target} PRIVATE
       -fsanitize=${TRANSOM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1
       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
-    target_link_options(${target} PUBLIC -fsanitize=${TRANSOM_SANITIZE})
+    target_link_options(${target} PUBLIC -fsanitize=${TRANSOM_SANITIZE} ${transom_shared_sanitizer})
   endif()
 endfunction()
 
