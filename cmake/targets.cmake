@@ -1,8 +1,8 @@
 # What all of Transom's own targets have in common.
 
 # Clang would link a sanitizer into the program. MPI's threads then seem to start there, and pass
-# for the application's, so that no deadlock is certain.
-if(TRANSOM_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+# for the application's, so that no deadlock is certain. Clang 14's shared ThreadSanitizer crashes.
+if(TRANSOM_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-runtime-dir
     OUTPUT_VARIABLE transom_runtime_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(transom_shared_sanitizer -shared-libsan "LINKER:-rpath,${transom_runtime_dir}")

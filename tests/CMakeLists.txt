@@ -41,6 +41,10 @@ endif()
 
 add_library(heap_count OBJECT support/heap_count.cpp)
 transom_configure_test(heap_count)
+if(TRANSOM_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Only as the C driver does Clang leave out the sanitizer's operator new, which would clash.
+  target_link_libraries(heap_count INTERFACE --driver-mode=gcc stdc++ m)
+endif()
 
 transom_add_test_program(local_tests
   local/areas_test.cpp

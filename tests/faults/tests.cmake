@@ -11,6 +11,7 @@ add_custom_command(OUTPUT wrapped.o
 transom_add_test_program(tour faults/host_tour.cpp faults/injector.cpp faults/main.cpp wrapped.o
   "$<TARGET_OBJECTS:spy>")
 add_dependencies(tour transom_mpi)
+target_compile_options(tour PRIVATE -O1) # it runs hundreds of times
 target_include_directories(tour PRIVATE "${transom_build_include}" "${transom_generated_include}")
 target_link_libraries(tour PRIVATE
   ${transom_gasnet_libraries} MPI::MPI_CXX Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
