@@ -52,7 +52,8 @@ void do_chores() {
   const bool is_due = pacer.is_due(calls_until_chores);
   if (!may_do_chores()) return;
   if (Abandonment::is_any_pending()) {
-    calls_until_chores = 1;  // the next call may be the only one for a long time
+    // The next calls may be the only ones for a long time. The gap stays random; see Pacer.
+    calls_until_chores = 2 - calls_until_chores % 2;
     if (is_due) Abandonment::poll_all();
   }
   if (!is_due) return;

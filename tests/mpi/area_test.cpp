@@ -266,7 +266,7 @@ TEST_F(Areas, GiveTheirMemoryBackOnceAllHaveLetGo) {
   buffer = {};
   for (int i = 0; i < (one_node ? 1 : 5); ++i) barrier_in_plain_mpi();  // which carry the news
   dawdle();
-  if (!one_node) dma.progress();
+  for (int call = 0; !one_node && call < 2; ++call) dma.progress();
   EXPECT_EQ(resident(), 0U);
 }
 

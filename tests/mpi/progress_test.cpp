@@ -133,6 +133,26 @@ TEST_F(Progress, GivesAPeerItsTurnAtALockThatItsOwnerKeepsTaking) {
   EXPECT_EQ(words.span()[1], rank == 0 ? turns : 0);
 }
 
+TEST_F(Progress, GivesAPeerItsTurnAtALockWhileAnAreaIsHalfDropped) {
+  SKIP_UNLESS(size == 2 && !one_node);
+  std::optional<WindowArea> scratch(std::in_place, MPI_COMM_WORLD);
+  if (rank == 0) scratch.reset();
+  const auto words = area.allocate<int>(2);
+  const auto lock = words.on(0).slice(0, 1);
+  const auto turns = [&] { return std::atomic_ref(words.span()[1]).load(); };
+  constexpr int wanted = 20;
+  // The owner's only calls take and release the lock, and all of its time passes between the two.
+  for (int had = 0; had < wanted; had = rank == 0 ? turns() : had + 1) {
+    while (dma.compare_exchange(lock, 0, rank + 1) != 0) {
+    }
+    if (rank == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (rank == 1) dma.fetch_add(words.on(0).slice(1, 1), 1);
+    EXPECT_EQ(dma.compare_exchange(lock, rank + 1, 0), rank + 1);
+  }
+  dma.fence();
+  EXPECT_EQ(turns(), rank == 0 ? wanted : 0);
+}
+
 TEST_F(Progress, ComesFromALoopOfCallsThatNeverWait) {
   SKIP_UNLESS(size > 1 && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
   const auto words = area.allocate<int>(2);
