@@ -1,8 +1,10 @@
 # What all of Transom's own targets have in common.
 
 # Clang would link a sanitizer into the program. MPI's threads then seem to start there, and pass
-# for the application's, so that no deadlock is certain. Clang 14's shared ThreadSanitizer crashes.
-if(TRANSOM_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+# for the application's, so that no deadlock is certain. Clang 14's shared ThreadSanitizer crashes,
+# and its shared AddressSanitizer refuses to start behind the libstdc++ that libFuzzer links first.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
+   AND TRANSOM_SANITIZE MATCHES address AND NOT TRANSOM_SANITIZE MATCHES fuzzer)
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-runtime-dir
     OUTPUT_VARIABLE transom_runtime_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(transom_shared_sanitizer -shared-libsan "LINKER:-rpath,${transom_runtime_dir}")
