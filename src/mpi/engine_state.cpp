@@ -216,8 +216,9 @@ std::uint64_t EngineState::update(const Place& target, std::size_t count, const 
 /// An atomic on this node never waits, but a loop of them may be waiting for a rank that needs this
 /// one's MPI, or its core.
 void EngineState::pace_update(std::uintptr_t element, std::uint64_t held) {
-  const std::array<std::uint64_t, 2> outcome{element, held};
-  const bool is_repeat = std::exchange(last_update_, outcome) == outcome;
+  const bool is_repeat = element == last_element_ && held == last_held_;
+  last_element_ = element;
+  last_held_ = held;
   if (is_repeat) push_before_waiting();
   if (!is_repeat) polling_ = {};
   if ((is_repeat && polling_.pause()) || ++updates_ % 1024 == 0) fabric_.team.drive();

@@ -87,7 +87,8 @@ class EngineState {
   bool only_direct_ = true;
 
   // The latest atomic, to notice a loop that waits by repeating one.
-  std::array<std::uint64_t, 2> last_update_{};
+  std::uintptr_t last_element_ = 0;
+  std::uint64_t last_held_ = 0;
   unsigned updates_ = 0;
   Backoff polling_;
 };
