@@ -86,7 +86,8 @@ class EngineState {
   Lane* lane_ = nullptr;
   bool only_direct_ = true;
 
-  // The latest atomic, to notice a loop that waits by repeating one.
+  // The latest atomic, to notice a loop that waits by repeating one. As one array, its copy would
+  // slow each atomic.
   std::uintptr_t last_element_ = 0;
   std::uint64_t last_held_ = 0;
   unsigned updates_ = 0;
