@@ -18,6 +18,18 @@ function(transom_add_test_program name)
   transom_configure_test(${name})
 endfunction()
 
+# transom_test_names(<out> <source>...): the names of their TEST_Fs, in order.
+function(transom_test_names out)
+  set(names)
+  foreach(source IN LISTS ARGN)
+    file(STRINGS ${source} declarations REGEX "^TEST_F")
+    list(APPEND names ${declarations})
+  endforeach()
+  list(TRANSFORM names REPLACE ".*, (.*)\\).*" "\\1")
+  set(${out} ${names} PARENT_SCOPE)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+endfunction()
+
 transom_add_test_program(core_tests
   core/area_test.cpp
   core/copy_plan_test.cpp

@@ -2,6 +2,7 @@
 #include "cuda/endings.hpp"
 
 #include "cuda/with_gpu.hpp"
+#include "support/finalize.hpp"
 
 #include <optional>
 
@@ -19,27 +20,15 @@ struct Job {
   Signal arrived = gpu.signal();
 };
 
-class Endings : public ::testing::Test {
+class Endings : public Finalize {
  protected:
-  Endings() {
-    int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, wants_gates() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                    &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-  }
+  Endings() { start(wants_gates() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE); }
 
   static bool wants_gates() { return std::getenv("TRANSOM_ORDERING") != nullptr; }  // NOLINT
 
-  Job& start() {
+  Job& start_job() {
     use_nearest_device(MPI_COMM_WORLD);
     return job_.emplace();
-  }
-
-  static void end() {
-    MPI_Finalize();
-    const spy::Counts seen = spy::counts();
-    EXPECT_EQ(seen.windows_live + seen.communicators_live + seen.offences, 0U);
   }
 
   void step(Job& job, std::uint64_t number) const {
@@ -52,19 +41,14 @@ class Endings : public ::testing::Test {
     launch_fill(job.stream.get(), detail::to_pointer<int>(64), 1, 0, 500);
   }
 
-  [[nodiscard]] int next() const { return (rank + 1) % size; }
   [[nodiscard]] bool is_last() const { return rank == size - 1; }
-  [[nodiscard]] std::string last_rank() const { return "rank " + std::to_string(size - 1); }
-
-  int rank = 0;
-  int size = 0;
 
  private:
   std::optional<Job> job_;
 };
 
 TEST_F(Endings, FinalizeCompletesAndFreesEverything) {
-  Job& job = start();
+  Job& job = start_job();
   std::vector<int> got(50'000);
   launch_fill(job.stream.get(), job.source.data(), 50'000, rank, 500);
   step(job, 1);
@@ -78,7 +62,7 @@ TEST_F(Endings, FinalizeCompletesAndFreesEverything) {
 }
 
 TEST_F(Endings, AnEarlyLeaverServesAndFailsTheOthersFence) {
-  Job& job = start();
+  Job& job = start_job();
   if (!is_last()) {
     dawdle();
     std::vector<int> got(50'000, 1);
@@ -90,7 +74,7 @@ TEST_F(Endings, AnEarlyLeaverServesAndFailsTheOthersFence) {
 }
 
 TEST_F(Endings, AnEarlyLeaverFailsTheOthersWaits) {
-  Job& job = start();
+  Job& job = start_job();
   const Engine on_the_host(job.area);
   step(job, 1);
   job.engine.synchronize();
@@ -116,7 +100,7 @@ TEST_F(Endings, ATimeoutFailsTheDeviceArea) {
 }
 
 TEST_F(Endings, AFaultInMidStreamSurfacesOnEveryRank) {
-  Job& job = start();
+  Job& job = start_job();
   const auto work = [&] {
     for (std::uint64_t number = 1; number <= 20; ++number) {
       if (number == 4 && is_last()) fault(job);
@@ -138,7 +122,7 @@ TEST_F(Endings, AFaultInMidStreamSurfacesOnEveryRank) {
 }
 
 TEST_F(Endings, AFaultSurfacesThoughItsRankNeverAsks) {
-  Job& job = start();
+  Job& job = start_job();
   step(job, 1);
   job.engine.fence();
   job.engine.synchronize();
@@ -163,7 +147,7 @@ TEST_F(Endings, AFaultSurfacesThoughItsRankNeverAsks) {
 }
 
 TEST_F(Endings, AFaultElsewhereLetsNoQueuedCopyIntoReusedMemory) {
-  Job& job = start();
+  Job& job = start_job();
   job.engine.copy(job.on_host, job.source).wait();
   Engine(job.area).fence();
   expect_a_peers_fault();
@@ -186,7 +170,7 @@ TEST_F(Endings, AFaultElsewhereLetsNoQueuedCopyIntoReusedMemory) {
 }
 
 TEST_F(Endings, FaultsOnAllButOneRankHangNobody) {
-  Job& job = start();
+  Job& job = start_job();
   step(job, 1);
   job.engine.synchronize();
   Engine(job.area).fence();
@@ -202,7 +186,7 @@ TEST_F(Endings, FaultsOnAllButOneRankHangNobody) {
 }
 
 TEST_F(Endings, AGateOpensWhenItsTimeIsOut) {
-  Job& job = start();
+  Job& job = start_job();
   {
     DeviceWindowArea impatient(
         job.area, {.ordering = Ordering::gates, .gate_timeout = std::chrono::seconds(2)});

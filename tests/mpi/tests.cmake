@@ -39,12 +39,7 @@ set(disabled "${suite}" --gtest_also_run_disabled_tests)
 set(ending_sources mpi/deadlock_test.cpp mpi/finalize_test.cpp)
 transom_add_test_program(finalize_tests ${ending_sources})
 target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
-foreach(source IN LISTS ending_sources)
-  file(STRINGS ${source} declarations REGEX "^TEST_F")
-  list(APPEND endings ${declarations})
-endforeach()
-list(TRANSFORM endings REPLACE ".*, (.*)\\).*" "\\1")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ending_sources})
+transom_test_names(endings ${ending_sources})
 
 transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_test.cpp
   mpi/quirks_test.cpp)

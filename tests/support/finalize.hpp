@@ -21,6 +21,7 @@ class Finalize : public ::testing::Test {
     const spy::Counts seen = spy::counts();
     EXPECT_GT(seen.windows_made, 0U);
     EXPECT_EQ(seen.windows_freed, seen.windows_made);
+    EXPECT_EQ(seen.windows_live, 0U);
     EXPECT_EQ(seen.communicators_live, 0U);
     EXPECT_EQ(seen.offences, 0U);
   }
