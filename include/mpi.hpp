@@ -5,12 +5,12 @@
 #include <transom/area/heap.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
+#include <transom/area/signal.hpp>
 #include <transom/area/window_area.hpp>
 #include <transom/core.hpp>
 #include <transom/dma/engine.hpp>
 #include <transom/dma/halo.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
-#include <transom/dma/signal.hpp>
 
 #include <mpi.h>

@@ -2,8 +2,8 @@
 
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/shared_buffer.hpp>
+#include <transom/area/signal.hpp>
 #include <transom/area/window_area.hpp>
-#include <transom/dma/signal.hpp>
 #include <transom/layout/detail/element_type.hpp>
 
 #include <chrono>

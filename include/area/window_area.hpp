@@ -6,7 +6,7 @@
 #include <transom/area/placement.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
-#include <transom/dma/signal.hpp>
+#include <transom/area/signal.hpp>
 #include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/element.hpp>
 

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <transom/area/signal.hpp>
 #include <transom/area/window_area.hpp>
-#include <transom/dma/detail/chores.hpp>
-#include <transom/dma/detail/commands.hpp>
-#include <transom/dma/detail/lane.hpp>
-#include <transom/dma/detail/sides.hpp>
+#include <transom/dma/detail/operands.hpp>
+#include <transom/dma/detail/progress.hpp>
+#include <transom/dma/detail/put_cursor.hpp>
+#include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
-#include <transom/dma/signal.hpp>
 #include <transom/layout/detail/copy_bytes.hpp>
 
 #include <mpi.h>

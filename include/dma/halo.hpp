@@ -1,6 +1,6 @@
 #pragma once
 
-#include <transom/dma/detail/decomposition.hpp>
+#include <transom/dma/detail/grid_descriptor.hpp>
 #include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/grid.hpp>
 #include <transom/layout/mesh.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <transom/dma/detail/sides.hpp>
+#include <transom/dma/detail/operands.hpp>
 #include <transom/dma/request.hpp>
 
 #include <cstddef>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <transom/dma/detail/chores.hpp>
-#include <transom/layout/detail/region.hpp>
+#include <transom/dma/detail/progress.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 
 #include <atomic>
 #include <cstdint>

@@ -2,10 +2,10 @@
 
 #include <transom/area/detail/stream.hpp>
 #include <transom/area/device_window_area.hpp>
-#include <transom/dma/detail/commands.hpp>
-#include <transom/dma/detail/sides.hpp>
+#include <transom/area/signal.hpp>
+#include <transom/dma/detail/operands.hpp>
+#include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/request.hpp>
-#include <transom/dma/signal.hpp>
 #include <transom/layout/device_view.hpp>
 
 #include <cuda_runtime_api.h>

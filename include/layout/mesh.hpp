@@ -1,7 +1,7 @@
 #pragma once
 
 #include <transom/layout/detail/arguments.hpp>
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 
 #include <cstddef>
 #include <ranges>

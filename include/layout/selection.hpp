@@ -1,6 +1,6 @@
 #pragma once
 
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 #include <transom/layout/element.hpp>
 
 #include <cstddef>

@@ -2,7 +2,7 @@
 
 #include <transom/layout/detail/arguments.hpp>
 #include <transom/layout/detail/checks.hpp>
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/selection.hpp>
 

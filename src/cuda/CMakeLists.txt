@@ -1,47 +1,48 @@
-transom_compile_cuda(kernels kernel/strided_copy.cu STANDARD 17
+transom_compile_cuda(kernels stream/kernel/strided_copy.cu STANDARD 17
   INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
 
 transom_add_library(cuda
   "${kernels}"
-  copier.cpp
-  device_scope.cpp
-  device_state.cpp
-  device_window_area.cpp
-  driver.cpp
-  halo_buffers.cpp
-  handover.cpp
-  kernel/launch.cpp
-  local/device_pool_area.cpp
-  local/plain_areas.cpp
-  locator.cpp
-  nearest_device.cpp
-  options.cpp
-  queue.cpp
-  residence.cpp
-  runtime.cpp
-  shared_slabs.cpp
-  staging/belt.cpp
-  staging/courier.cpp
-  staging/depot.cpp
-  staging/inbound_lane.cpp
-  staging/mail.cpp
-  staging/notes.cpp
-  staging/outbound_lane.cpp
-  staging/pipe.cpp
-  staging/proxy.cpp
-  stream_channel.cpp
-  stream_engine.cpp
-  stream_engine_state.cpp
-  stream_halo.cpp
-  stream_route.cpp
-  timeline.cpp
-  works.cpp)
+  runtime/device_scope.cpp
+  runtime/driver.cpp
+  runtime/memory_type.cpp
+  runtime/nearest_device.cpp
+  runtime/runtime.cpp
+  stream/copy_enqueuer.cpp
+  stream/event_ring.cpp
+  stream/kernel/launch.cpp
+  stream/stream_context.cpp
+  memory/device_pool_area.cpp
+  memory/ipc_allocator.cpp
+  memory/plain_areas.cpp
+  transport/channel.cpp
+  transport/device_context.cpp
+  transport/ipc_event_signals.cpp
+  transport/staging/chunk_queue.cpp
+  transport/staging/control_channel.cpp
+  transport/staging/control_message.cpp
+  transport/staging/origin_endpoint.cpp
+  transport/staging/pipeline.cpp
+  transport/staging/proxy.cpp
+  transport/staging/staging_engine.cpp
+  transport/staging/staging_pool.cpp
+  transport/staging/target_endpoint.cpp
+  transport/transport.cpp
+  area/device_area_impl.cpp
+  area/device_window_area.cpp
+  area/options.cpp
+  engine/operand_resolver.cpp
+  engine/stream_engine.cpp
+  engine/stream_engine_impl.cpp
+  plan/halo_buffers.cpp
+  plan/stream_halo.cpp)
 target_link_libraries(transom_cuda
   PUBLIC transom::mpi CUDA::cudart
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 
 if(transom_has_nccl)
-  target_sources(transom_cuda PRIVATE nccl/convoy.cpp nccl/ferry.cpp nccl/library.cpp)
+  target_sources(transom_cuda PRIVATE
+    transport/nccl/channel.cpp transport/nccl/library.cpp transport/nccl/transport.cpp)
   target_include_directories(transom_cuda SYSTEM PRIVATE "${TRANSOM_NCCL_INCLUDE_DIR}")
   target_compile_definitions(transom_cuda PRIVATE
     TRANSOM_HAS_NCCL TRANSOM_NCCL_LIBRARY="${TRANSOM_NCCL_LIBRARY}")

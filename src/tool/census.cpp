@@ -1,7 +1,7 @@
 #include "tool/census.hpp"
 
-#include "core/text.hpp"
-#include "mpi/node_memory.hpp"
+#include "core/util/text.hpp"
+#include "mpi/runtime/node_memory.hpp"
 
 #include <sched.h>
 

@@ -2,7 +2,7 @@
 /// Where the ranks run.
 #pragma once
 
-#include "mpi/team.hpp"
+#include "mpi/comm/team.hpp"
 
 #include <string>
 #include <vector>

@@ -1,8 +1,8 @@
 #include "tool/job.hpp"
 
-#include "core/launcher.hpp"
-#include "core/text.hpp"
-#include "mpi/installation.hpp"
+#include "core/util/launcher.hpp"
+#include "core/util/text.hpp"
+#include "mpi/runtime/installation.hpp"
 #include "tool/watchdog.hpp"
 
 #include <transom/error.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/team.hpp"
+#include "mpi/comm/team.hpp"
 
 #include <chrono>
 #include <functional>

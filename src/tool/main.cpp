@@ -1,6 +1,6 @@
 // The command line of `transom`.
-#include "core/launcher.hpp"
-#include "core/quantities.hpp"
+#include "core/util/launcher.hpp"
+#include "core/util/quantities.hpp"
 #include "tool/bench/bench.hpp"
 #include "tool/bench/local/contest.hpp"
 #include "tool/bench/plan.hpp"

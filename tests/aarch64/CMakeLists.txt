@@ -1,5 +1,5 @@
 # Cross-builds transom::core and its tests with Debian's aarch64 compiler and GoogleTest sources.
-# Debian has no hwloc for that compiler, so src/core/local, which needs it, is left out.
+# Debian has no hwloc for that compiler, so src/core/numa, which needs it, is left out.
 cmake_minimum_required(VERSION 3.20)
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
@@ -12,9 +12,9 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
 file(CREATE_LINK "${root}/include" "${PROJECT_BINARY_DIR}/include/transom" SYMBOLIC)
 configure_file("${root}/cmake/version.hpp.in" generated/transom/version.hpp @ONLY)
 
-file(GLOB sources "${root}/src/core/*.cpp")
-add_library(core ${sources} "${root}/src/core/kernels/dispatch.cpp" "${root}/src/core/kernels/portable.cpp")
-set_source_files_properties("${root}/src/core/kernels/portable.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+file(GLOB sources "${root}/src/core/util/*.cpp" "${root}/src/core/copy/*.cpp" "${root}/src/core/memory/*.cpp")
+add_library(core ${sources} "${root}/src/core/copy/kernels/dispatch.cpp" "${root}/src/core/copy/kernels/portable.cpp")
+set_source_files_properties("${root}/src/core/copy/kernels/portable.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_features(core PUBLIC cxx_std_20)
 target_compile_options(core PRIVATE -O3 -Wall -Wextra -Werror)
 target_include_directories(core

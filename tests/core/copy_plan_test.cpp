@@ -1,6 +1,6 @@
-#include "core/copy_plan.hpp"
+#include "core/copy/copy_plan.hpp"
 
-#include "core/copy.hpp"
+#include "core/copy/copy.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/core.hpp>

@@ -1,4 +1,4 @@
-#include "core/copy.hpp"
+#include "core/copy/copy.hpp"
 
 #include "support/matchers.hpp"
 #include "support/random_views.hpp"

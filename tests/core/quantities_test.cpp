@@ -1,4 +1,4 @@
-#include "core/quantities.hpp"
+#include "core/util/quantities.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "core/range_allocator.hpp"
+#include "core/memory/range_allocator.hpp"
 
 #include "support/matchers.hpp"
 #include "support/random_views.hpp"

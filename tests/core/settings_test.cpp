@@ -1,4 +1,4 @@
-#include "core/settings.hpp"
+#include "core/util/settings.hpp"
 
 #include "support/matchers.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/copy.hpp"
+#include "core/copy/copy.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/layout/mdspan.hpp>

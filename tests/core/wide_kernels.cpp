@@ -1,6 +1,6 @@
 // The AVX-512 kernels' source at its own width, but for any processor: the compiler splits the
 // vectors. It tests their logic where the real ones cannot run.
-#include "core/kernels/kernel_set.hpp"
+#include "core/copy/kernels/kernel_set.hpp"
 
 namespace transom::test {
 

@@ -1,5 +1,5 @@
-#include "core/local/topology.hpp"
-#include "cuda/nearest_device.hpp"
+#include "core/numa/topology.hpp"
+#include "cuda/runtime/nearest_device.hpp"
 #include "cuda/with_gpu.hpp"
 #include "support/area_suite.hpp"
 #include "support/random_views.hpp"

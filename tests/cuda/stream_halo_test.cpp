@@ -1,5 +1,5 @@
 #include "cuda/with_gpu.hpp"
-#include "mpi/area_state.hpp"
+#include "mpi/area/area_impl.hpp"
 #include "support/grids.hpp"
 
 namespace transom::test {

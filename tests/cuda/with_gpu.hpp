@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cuda/kernels.hpp"
-#include "cuda/runtime.hpp"
-#include "cuda/staging/gates.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "cuda/transport/staging/stream_mem_ops.hpp"
 #include "support/world.hpp"
 
 #include <transom/cuda.hpp>

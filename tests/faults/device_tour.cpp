@@ -1,6 +1,6 @@
 #include "faults/injector.hpp"
 #include "faults/tour.hpp"
-#include "mpi/routes/catalogue.hpp"
+#include "mpi/transport/factory.hpp"
 #include "sim/sim.hpp"
 
 #include <transom/cuda.hpp>

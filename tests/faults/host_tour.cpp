@@ -1,4 +1,4 @@
-#include "core/local/binding.hpp"
+#include "core/numa/binding.hpp"
 #include "faults/tour.hpp"
 
 #include <transom/core.hpp>

@@ -1,9 +1,9 @@
 // The parsers of sizes, times and settings.
 
-#include "core/settings.hpp"
+#include "core/util/settings.hpp"
 
-#include "core/quantities.hpp"
-#include "core/text.hpp"
+#include "core/util/quantities.hpp"
+#include "core/util/text.hpp"
 
 #include <transom/error.hpp>
 

@@ -1,8 +1,8 @@
 // A target's side of the message route: it decodes a batch, and carries it out on a small window
 // that AddressSanitizer guards.
 
-#include "mpi/area_state.hpp"
-#include "mpi/post/applier.hpp"
+#include "mpi/area/area_impl.hpp"
+#include "mpi/transport/batch/executor.hpp"
 
 #include <transom/mpi.hpp>
 

@@ -1,8 +1,8 @@
 // A benchmark, and no test: puts by the gasnet route against GASNet's own, between the first and
 // the last rank, into the same memory. The two take turns, and the median turn is reported.
-#include "mpi/routes/gasnet/gasnet_ex.hpp"
-#include "mpi/routes/gasnet/plot.hpp"
-#include "mpi/window.hpp"
+#include "mpi/transport/gasnet/gasnet_ex.hpp"
+#include "mpi/transport/gasnet/segment.hpp"
+#include "mpi/window/window.hpp"
 
 #include <transom/mpi.hpp>
 

@@ -1,4 +1,4 @@
-#include "core/pages.hpp"
+#include "core/memory/pages.hpp"
 #include "local/scratch.hpp"
 #include "support/area_suite.hpp"
 

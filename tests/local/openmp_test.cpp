@@ -1,7 +1,7 @@
 // One rank that no launcher has bound, with OMP_PROC_BIND set. It has no parallel region, so the
 // workers do not exist yet.
 
-#include "core/local/topology.hpp"
+#include "core/numa/topology.hpp"
 
 #include <transom/mpi.hpp>
 

@@ -1,5 +1,5 @@
-#include "core/local/binding.hpp"
-#include "core/local/occupancy.hpp"
+#include "core/numa/binding.hpp"
+#include "core/numa/occupancy.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/core.hpp>

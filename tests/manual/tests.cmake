@@ -40,5 +40,5 @@ target_compile_definitions(manual PRIVATE $<$<BOOL:${transom_has_cuda}>:TEST_WIT
 if(TARGET transom_tool)
   transom_add_mpi_test(man_page LABEL tool COMMAND "${CMAKE_COMMAND}"
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DPAGE=${PROJECT_SOURCE_DIR}/docs/transom.1"
-    "-DSETTINGS=${PROJECT_SOURCE_DIR}/src/core/settings.hpp" -P "${CMAKE_CURRENT_LIST_DIR}/man_page.cmake")
+    "-DSETTINGS=${PROJECT_SOURCE_DIR}/src/core/util/settings.hpp" -P "${CMAKE_CURRENT_LIST_DIR}/man_page.cmake")
 endif()

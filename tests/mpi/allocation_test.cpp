@@ -1,4 +1,4 @@
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 

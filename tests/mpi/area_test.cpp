@@ -1,4 +1,4 @@
-#include "mpi/routes/catalogue.hpp"
+#include "mpi/transport/factory.hpp"
 #include "support/world.hpp"
 
 #include <linux/mempolicy.h>

@@ -1,5 +1,4 @@
-#include "mpi/check/claim_table.hpp"
-
+#include "mpi/area/check/access_table.hpp"
 #include "support/environment.hpp"
 
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
-#include "core/pages.hpp"
-#include "mpi/area_state.hpp"
-#include "mpi/halo/shared_file.hpp"
+#include "core/memory/pages.hpp"
+#include "mpi/area/area_impl.hpp"
+#include "mpi/plan/shared_file.hpp"
 #include "support/heap_count.hpp"
 #include "support/world.hpp"
 

@@ -1,6 +1,6 @@
-#include "mpi/node_memory.hpp"
+#include "mpi/runtime/node_memory.hpp"
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "support/world.hpp"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "core/local/topology.hpp"
+#include "core/numa/topology.hpp"
 #include "support/world.hpp"
 
 #include <filesystem>

@@ -1,9 +1,9 @@
 // The protocols of one node, with threads for ranks, so that ThreadSanitizer sees both sides. All
 // data here is plain: only the protocol orders it.
 
-#include "mpi/rounds.hpp"
+#include "mpi/sync/small_allreduce.hpp"
 
-#include <transom/dma/detail/counter.hpp>
+#include <transom/area/detail/signal_words.hpp>
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "mpi/quirks.hpp"
+#include "mpi/runtime/quirks.hpp"
 
 #include <gtest/gtest.h>
 

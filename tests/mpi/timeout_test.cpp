@@ -1,4 +1,4 @@
-#include "mpi/area_state.hpp"
+#include "mpi/area/area_impl.hpp"
 #include "support/world.hpp"
 
 #include <filesystem>

@@ -1,5 +1,5 @@
 // What the routes send, counted.
-#include "mpi/routes/batching_channel.hpp"
+#include "mpi/transport/batch/aggregating_channel.hpp"
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 

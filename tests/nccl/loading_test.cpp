@@ -1,5 +1,5 @@
 // With the real NCCL, which needs no GPU for this.
-#include "cuda/nccl/library.hpp"
+#include "cuda/transport/nccl/library.hpp"
 #include "support/matchers.hpp"
 
 #include <dlfcn.h>

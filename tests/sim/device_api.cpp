@@ -1,5 +1,5 @@
 // Devices, errors and kernels.
-#include "cuda/kernel/strided_copy.hpp"
+#include "cuda/stream/kernel/strided_copy.hpp"
 #include "sim/api.hpp"
 #include "sim/kernels.hpp"
 

@@ -1,6 +1,6 @@
 #include "sim/machine.hpp"
 
-#include "mpi/threads.hpp"
+#include "mpi/runtime/threads.hpp"
 
 #include <unistd.h>
 

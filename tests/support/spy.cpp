@@ -1,6 +1,6 @@
 #include "support/spy.hpp"
 
-#include "mpi/team.hpp"
+#include "mpi/comm/team.hpp"
 #include "support/delay.hpp"
 
 #include <mpi.h>

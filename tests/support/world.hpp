@@ -2,7 +2,7 @@
 /// What the tests under MPI have in common.
 #pragma once
 
-#include "mpi/progress_hook.hpp"
+#include "mpi/runtime/progress_hook.hpp"
 #include "support/environment.hpp"
 #include "support/matchers.hpp"
 #include "support/spy.hpp"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <transom/layout/detail/checks.hpp>
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 
 #include <mpi.h>
 

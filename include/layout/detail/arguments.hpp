@@ -2,7 +2,7 @@
 /// Parameter types that let callers write `{i, j, k}` with integers of any type.
 #pragma once
 
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 #include <transom/layout/element.hpp>
 
 #include <array>

@@ -2,7 +2,7 @@
 /// The compiled half of a view's checks.
 #pragma once
 
-#include <transom/layout/detail/region.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
 
 #include <cstddef>
 #include <span>

@@ -1,9 +1,9 @@
 #include "tool/bench/bench.hpp"
 
-#include "core/kernels/kernels.hpp"
-#include "core/text.hpp"
-#include "mpi/installation.hpp"
-#include "mpi/team.hpp"
+#include "core/copy/kernels/kernels.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/installation.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
 #include "tool/bench/json.hpp"

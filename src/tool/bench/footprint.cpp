@@ -1,6 +1,6 @@
 #include "tool/bench/footprint.hpp"
 
-#include "mpi/node_memory.hpp"
+#include "mpi/runtime/node_memory.hpp"
 
 #include <transom/mpi.hpp>
 

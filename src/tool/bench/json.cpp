@@ -1,6 +1,6 @@
 #include "tool/bench/json.hpp"
 
-#include "core/kernels/kernels.hpp"
+#include "core/copy/kernels/kernels.hpp"
 
 #include <transom/version.hpp>
 

@@ -1,6 +1,6 @@
 #include "tool/bench/payload.hpp"
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 
 #include <numeric>
 

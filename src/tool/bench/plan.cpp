@@ -1,8 +1,8 @@
 #include "tool/bench/plan.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/quantities.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/quantities.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/footprint.hpp"
 #include "tool/bench/steps/halo_flags.hpp"

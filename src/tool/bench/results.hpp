@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/text.hpp"
-#include "mpi/routes/catalogue.hpp"
+#include "core/util/text.hpp"
+#include "mpi/transport/factory.hpp"
 #include "tool/bench/pattern.hpp"
 #include "tool/bench/steps/workload.hpp"
 #include "tool/census.hpp"

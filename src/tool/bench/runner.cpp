@@ -1,6 +1,6 @@
 #include "tool/bench/runner.hpp"
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
 #include "tool/bench/stage.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
-#include "mpi/node_memory.hpp"
-#include "mpi/open_mpi_4.hpp"
-#include "mpi/team.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/node_memory.hpp"
+#include "mpi/window/open_mpi_4.hpp"
 
 #include <algorithm>
 

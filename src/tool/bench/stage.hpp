@@ -2,7 +2,7 @@
 /// What the patterns perform on: ranks, an area, and the rivals' own equipment.
 #pragma once
 
-#include "mpi/handles.hpp"
+#include "mpi/runtime/handles.hpp"
 #include "tool/bench/options.hpp"
 #include "tool/bench/pattern.hpp"
 

@@ -1,7 +1,7 @@
 #include "tool/bench/table.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/footprint.hpp"
 #include "tool/report/wording.hpp"
 

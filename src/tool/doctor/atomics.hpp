@@ -2,7 +2,7 @@
 /// The doctor's trial of every atomic operation.
 #pragma once
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 #include <transom/mpi.hpp>
 

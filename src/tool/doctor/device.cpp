@@ -1,6 +1,6 @@
 #include "tool/doctor/device.hpp"
 
-#include "cuda/runtime.hpp"
+#include "cuda/runtime/runtime.hpp"
 #include "tool/doctor/pattern.hpp"
 
 #include <transom/cuda.hpp>

@@ -1,9 +1,9 @@
 #include "tool/doctor/diagnosis.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/settings.hpp"
-#include "core/text.hpp"
-#include "mpi/progress_hook.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/settings.hpp"
+#include "core/util/text.hpp"
+#include "mpi/runtime/progress_hook.hpp"
 
 #include <set>
 

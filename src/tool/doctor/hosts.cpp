@@ -1,9 +1,9 @@
 #include "tool/doctor/hosts.hpp"
 
-#include "core/local/topology.hpp"
-#include "core/text.hpp"
-#include "mpi/all_to_all.hpp"
-#include "mpi/node_memory.hpp"
+#include "core/numa/topology.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/all_to_all.hpp"
+#include "mpi/runtime/node_memory.hpp"
 #include "tool/doctor/device.hpp"
 
 #include <sstream>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 #include <transom/error.hpp>
 #include <transom/layout/view.hpp>

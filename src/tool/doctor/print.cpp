@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/doctor/findings.hpp"
 #include "tool/report/wording.hpp"
 

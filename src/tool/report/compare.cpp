@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/report/formats.hpp"
 #include "tool/report/verdict.hpp"
 #include "tool/report/wording.hpp"

@@ -1,6 +1,6 @@
 #include "tool/report/document.hpp"
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/report/wording.hpp"
 
 #include <transom/error.hpp>

@@ -1,6 +1,6 @@
 #include "tool/report/outputs.hpp"
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/report/document.hpp"
 #include "tool/report/formats.hpp"
 #include "tool/report/verdict.hpp"

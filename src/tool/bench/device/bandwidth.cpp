@@ -1,5 +1,5 @@
-#include "core/arithmetic.hpp"
-#include "cuda/device_state.hpp"
+#include "core/util/arithmetic.hpp"
+#include "cuda/area/device_area_impl.hpp"
 #include "tool/bench/device/device_case.hpp"
 
 #include <algorithm>

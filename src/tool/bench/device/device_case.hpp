@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/runtime.hpp"
+#include "cuda/runtime/runtime.hpp"
 #include "tool/bench/payload.hpp"
 
 #include <transom/cuda.hpp>

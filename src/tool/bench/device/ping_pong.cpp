@@ -1,4 +1,4 @@
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/device/device_case.hpp"
 #include "tool/bench/device/kernels.hpp"
 

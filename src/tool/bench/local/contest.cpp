@@ -1,7 +1,7 @@
 #include "tool/bench/local/contest.hpp"
 
-#include "core/kernels/kernels.hpp"
-#include "core/text.hpp"
+#include "core/copy/kernels/kernels.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/json.hpp"
 #include "tool/report/wording.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/local/contest.hpp"
 #include "tool/bench/payload.hpp"
 

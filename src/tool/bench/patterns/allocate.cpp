@@ -1,4 +1,4 @@
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/payload.hpp"
 
 namespace transom::bench {

@@ -1,5 +1,5 @@
-#include "core/arithmetic.hpp"
-#include "mpi/installation.hpp"
+#include "core/util/arithmetic.hpp"
+#include "mpi/runtime/installation.hpp"
 #include "tool/bench/payload.hpp"
 
 #include <algorithm>

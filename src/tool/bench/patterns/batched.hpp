@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/payload.hpp"
 
 #include <algorithm>

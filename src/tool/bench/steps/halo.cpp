@@ -1,4 +1,4 @@
-#include "mpi/halo/grid_checks.hpp"
+#include "mpi/plan/grid_checks.hpp"
 #include "tool/bench/payload.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 #include "tool/bench/steps/rivals.hpp"

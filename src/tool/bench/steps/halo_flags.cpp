@@ -1,7 +1,7 @@
 #include "tool/bench/steps/halo_flags.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 

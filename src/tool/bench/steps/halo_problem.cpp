@@ -1,6 +1,6 @@
 #include "tool/bench/steps/halo_problem.hpp"
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/payload.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/halo/schedule.hpp"
+#include "mpi/plan/comm_graph.hpp"
 #include "tool/bench/steps/workload.hpp"
 
 namespace transom::bench {

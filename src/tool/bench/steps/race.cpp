@@ -1,6 +1,6 @@
 #include "tool/bench/steps/race.hpp"
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/payload.hpp"
 #include "tool/bench/steps/rivals.hpp"
 

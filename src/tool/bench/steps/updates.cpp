@@ -1,5 +1,5 @@
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/payload.hpp"
 #include "tool/bench/steps/rivals.hpp"
 

@@ -1,0 +1,187 @@
+#include "core/copy/copy_plan.hpp"
+
+#include "core/copy/kernels/kernels.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+namespace transom::detail {
+namespace {
+
+using Bounds = CopyPlan::Bounds;
+
+std::ptrdiff_t scaled(std::ptrdiff_t stride, std::size_t factor) {
+  return as_given(advance(0, factor, stride));
+}
+
+bool is_selected(const Region& region, std::size_t axis) {
+  return region.indices && axis == region.selected_axis;
+}
+
+/// Names the buffer at the far end.
+std::string context(const Region& to, const Region& from) {
+  return buffer_note(to.place.owner != nullptr && from.place.local ? to.place.owner
+                                                                   : from.place.owner);
+}
+
+void check_shapes(const char* operation, const Region& to, const Region& from) {
+  const auto refuse = [&](const char* why) {
+    const std::string of = from.place.local ? "" : concat(" from rank ", from.place.rank);
+    return InvalidArgument(concat(operation, " of ", extents_text(from), " elements", of,
+                                  " does not fit ", view_text(to.place.owner, to.place.rank),
+                                  " of ", extents_text(to), context(to, from), why));
+  };
+  for (const Region* region : {&to, &from}) {
+    if (region->indices && !checked_product(region->shape(), region->element_size)) {
+      throw refuse(": the size of the selection overflows");
+    }
+  }
+  if (to.size() != from.size()) throw refuse("");
+  if (to.dimensions > 1 && from.dimensions > 1 && !std::ranges::equal(to.shape(), from.shape())) {
+    throw refuse(": the extents must be the same, or one side flat");
+  }
+  for (std::size_t axis = 0; axis < to.dimensions; ++axis) {
+    if (to.strides[axis] == 0 && to.extents[axis] > 1 && to.size() != 0) {
+      throw refuse(": a destination cannot have a stride of 0");
+    }
+  }
+}
+
+void check_indices(const char* operation, const Region& region, const Bounds& written) {
+  if (!region.indices) return;
+  const std::size_t count = region.extents[region.selected_axis];
+  const std::uintptr_t list = address_of(region.indices.data);
+  if (written.overlaps({list, list + count * region.indices.width})) {
+    throw InvalidArgument(concat(operation, " would write over its own list of indices"));
+  }
+  // Read as unsigned, a negative 4-byte index is 2^31 or more.
+  const bool narrow = region.indices.is_signed && region.indices.width == sizeof(std::int32_t);
+  const std::size_t bound =
+      std::min(region.selected_bound, narrow ? std::size_t{1} << 31 : SIZE_MAX);
+  if (kernels().largest_index(region.indices.data, region.indices.width, count) < bound) return;
+
+  std::size_t position = 0;
+  while (static_cast<std::size_t>(index_at(region.indices, position)) < bound) ++position;
+  throw InvalidArgument(concat(operation, " selects index ", index_at(region.indices, position),
+                               " (entry ", position, " of the list), but axis ",
+                               region.selected_axis, " has ", region.selected_bound, " elements",
+                               buffer_note(region.place.owner)));
+}
+
+/// Whether one step of `outer` is all the steps of `inner`, at both ends.
+bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
+  return std::ranges::all_of(std::array{destination, source}, [&](End end) {
+    return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
+           outer.step[end].indices == inner.step[end].indices * inner.extent;
+  });
+}
+
+}  // namespace
+
+std::int64_t index_at(const IndexList& list, std::size_t position) {
+  const CopyPlan::Cursor first{.indices = list, .pitch = 1};
+  const std::uint64_t bits = first.moved({0, 1}, position).address();
+  const bool extend_sign = list.is_signed && list.width == sizeof(std::int32_t);
+  return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
+}
+
+Bounds bounds_of(const Region& region) {
+  Bounds bounds{region.place.address, region.place.address + region.element_size};
+  for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
+    const std::size_t extent =
+        is_selected(region, axis) ? region.selected_bound : region.extents[axis];
+    std::uintptr_t& edge = region.strides[axis] < 0 ? bounds.low : bounds.high;
+    edge = advance(edge, (extent - 1) * region.element_size, region.strides[axis]);
+  }
+  return bounds;
+}
+
+CopyPlan::CopyPlan(const char* operation, const Region& to, const Region& from, End leading)
+    : element_size_(to.element_size) {
+  check_shapes(operation, to, from);
+  if (to.size() == 0) return;
+  bounds_ = {bounds_of(to), bounds_of(from)};
+  const Bounds written = to.place.local ? bounds_[destination] : Bounds{};
+  check_indices(operation, to, written);
+  check_indices(operation, from, written);
+
+  const Region& shaped = to.dimensions >= from.dimensions ? to : from;
+  run_ = element_size_;
+  dimensions_ = shaped.dimensions;
+  for (std::size_t axis = 0; axis < dimensions_; ++axis) axes_[axis].extent = shaped.extents[axis];
+  lay_out(destination, to);
+  lay_out(source, from);
+  sort_axes(leading);
+  merge_axes();
+}
+
+void CopyPlan::lay_out(End end, const Region& region) noexcept {
+  start_[end] = {region.place.address, region.indices,
+                 scaled(region.strides[region.selected_axis], element_size_)};
+  const bool flat = region.dimensions < dimensions_;  // and so takes the other end's shape
+  std::size_t inner_elements = 1;
+  for (std::size_t axis = dimensions_; axis-- > 0;) {
+    const std::size_t own_axis = flat ? 0 : axis;
+    const std::size_t steps = flat ? inner_elements : 1;
+    axes_[axis].step[end] = is_selected(region, own_axis)
+                                ? Step{0, steps}
+                                : Step{scaled(region.strides[own_axis], steps * element_size_), 0};
+    inner_elements *= axes_[axis].extent;
+  }
+}
+
+void CopyPlan::sort_axes(End leading) noexcept {
+  const auto distance = [&](const Axis& axis) {
+    const Step& step = axis.step[leading];
+    return magnitude(step.bytes) + step.indices * magnitude(start_[leading].pitch);
+  };
+  for (std::size_t sorted = 1; sorted < dimensions_; ++sorted) {
+    for (std::size_t i = sorted; i > 0 && distance(axes_[i - 1]) < distance(axes_[i]); --i) {
+      std::swap(axes_[i - 1], axes_[i]);
+    }
+  }
+}
+
+void CopyPlan::merge_axes() noexcept {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < dimensions_; ++i) {
+    Axis axis = axes_[i];
+    if (axis.extent == 1) continue;
+    if (kept > 0 && continues(axes_[kept - 1], axis)) axis.extent *= axes_[--kept].extent;
+    axes_[kept++] = axis;
+  }
+  const Step byte{1, 0};
+  if (kept > 0 && continues(axes_[kept - 1], {run_, {byte, byte}})) run_ *= axes_[--kept].extent;
+  dimensions_ = kept;
+}
+
+CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept {
+  CopyPlan packed = *this;
+  std::size_t inner_bytes = run_;
+  for (std::size_t axis = dimensions_; axis-- > 0;) {
+    packed.axes_[axis].step[end] = {as_given(inner_bytes), 0};
+    inner_bytes *= axes_[axis].extent;
+  }
+  packed.start_[end] = {address_of(staging), {}, 0};
+  packed.bounds_[end] = {address_of(staging), address_of(staging) + inner_bytes};
+  packed.merge_axes();
+  return packed;
+}
+
+CopyPlan CopyPlan::outermost(std::size_t first, std::size_t count) const noexcept {
+  CopyPlan part = *this;
+  for (const End end : {destination, source}) {
+    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[end];
+    part.start_[end] = start_[end].moved(step, first);
+  }
+  if (dimensions_ == 0) {
+    part.run_ = count * element_size_;
+  } else {
+    part.axes_[0].extent = count;
+    part.merge_axes();
+  }
+  return part;
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,194 @@
+#pragma once
+
+#include <transom/layout/detail/view_descriptor.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace transom::detail {
+
+/// The two ends of a copy, as an index into its per-end arrays.
+enum End : std::uint8_t { destination, source };
+
+[[nodiscard]] constexpr End opposite(End end) noexcept {
+  return end == source ? destination : source;
+}
+
+/// A checked copy between two regions, reduced to as few loops as their strides allow:
+/// `axes()`, outermost first, around one run of bytes that is contiguous at both ends.
+class CopyPlan {
+ public:
+  /// How far one end moves with each step of an axis.
+  struct Step {
+    std::ptrdiff_t bytes;
+    std::size_t indices;  ///< Entries of that end's index list.
+  };
+
+  struct Axis {
+    std::size_t extent;
+    std::array<Step, 2> step;
+  };
+
+  /// Where one end stands.
+  struct Cursor {
+    std::uintptr_t origin = 0;
+    IndexList indices;
+    std::ptrdiff_t pitch = 0;  ///< Bytes for each unit of an index.
+
+    /// The address, with the current index applied.
+    [[nodiscard]] std::uintptr_t address() const noexcept;
+    [[nodiscard]] Cursor moved(const Step& step, std::size_t times) const noexcept;
+  };
+
+  /// The addresses that one end stays within: from `low`, up to but not including `high`.
+  struct Bounds {
+    std::uintptr_t low = 0;
+    std::uintptr_t high = 0;
+
+    [[nodiscard]] bool overlaps(const Bounds& other) const noexcept {
+      return low < other.high && other.low < high;
+    }
+  };
+
+  /// Plans the copy, with its loops in the memory order of the `leading` end. Throws
+  /// InvalidArgument, naming `operation`, if the shapes differ or an index is out of range.
+  CopyPlan(const char* operation, const Region& to, const Region& from, End leading = destination);
+
+  /// Plans a copy that is one run, and needs no checks.
+  CopyPlan(std::uintptr_t to, std::uintptr_t from, std::size_t bytes,
+           std::size_t element_size) noexcept
+      : start_{Cursor{to, {}, 0}, Cursor{from, {}, 0}},
+        bounds_{Bounds{to, to + bytes}, Bounds{from, from + bytes}},
+        run_(bytes),
+        element_size_(element_size) {}
+
+  /// Plans a copy whose axes are known, and need no checks.
+  CopyPlan(const std::array<Cursor, 2>& start, const std::array<Bounds, 2>& bounds,
+           std::span<const Axis> axes, std::size_t run) noexcept
+      : start_(start), bounds_(bounds), dimensions_(axes.size()), run_(run), element_size_(1) {
+    std::ranges::copy(axes, axes_.begin());
+  }
+
+  /// The same without indices, if the ends begin at their low bounds.
+  CopyPlan(const std::array<Bounds, 2>& bounds, std::span<const Axis> axes,
+           std::size_t run) noexcept
+      : CopyPlan({Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
+                 bounds, axes, run) {}
+
+  /// Joins the axes that continue each other, which those two leave as they are.
+  void merge_axes() noexcept;
+
+  [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
+  [[nodiscard]] std::size_t run() const noexcept { return run_; }
+  [[nodiscard]] std::size_t bytes() const noexcept;
+  [[nodiscard]] const Cursor& start(End end) const noexcept { return start_[end]; }
+  [[nodiscard]] const Bounds& bounds(End end) const noexcept { return bounds_[end]; }
+
+  /// Whether that end is `bytes()` adjacent bytes, in the order of the loops.
+  [[nodiscard]] bool is_packed(End end) const noexcept;
+
+  /// The same copy with one end replaced by `bytes()` adjacent bytes at `staging`.
+  [[nodiscard]] CopyPlan with_packed(End end, const std::byte* staging) const noexcept;
+
+  /// Calls `visit` with copies of at most `limit` bytes (or one element) that add up to this one.
+  template <class Visit>
+  void for_each_piece(std::size_t limit, Visit&& visit) const {
+    const std::size_t total = bytes();
+    if (total <= std::max(limit, element_size_)) {
+      if (total != 0) visit(*this);
+      return;
+    }
+    const std::size_t extent = dimensions_ == 0 ? run_ / element_size_ : axes_[0].extent;
+    const std::size_t stride = std::max<std::size_t>(limit / (total / extent), 1);
+    for (std::size_t first = 0; first < extent; first += stride) {
+      outermost(first, std::min(stride, extent - first)).for_each_piece(limit, visit);
+    }
+  }
+
+ private:
+  /// `count` steps of the outermost axis, or elements of the run if there is no axis.
+  [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
+  void lay_out(End end, const Region& region) noexcept;
+  void sort_axes(End leading) noexcept;
+
+  std::array<Cursor, 2> start_;
+  std::array<Bounds, 2> bounds_;
+  std::array<Axis, max_dimensions> axes_;  // only the first `dimensions_` are set
+  std::size_t dimensions_ = 0;
+  std::size_t run_ = 0;
+  std::size_t element_size_;
+};
+
+/// Of a region that is not empty.
+[[nodiscard]] CopyPlan::Bounds bounds_of(const Region& region);
+
+[[nodiscard]] std::int64_t index_at(const IndexList& list, std::size_t position);
+
+inline std::size_t CopyPlan::bytes() const noexcept {
+  std::size_t total = run_;
+  for (const Axis& axis : axes()) total *= axis.extent;
+  return total;
+}
+
+inline bool CopyPlan::is_packed(End end) const noexcept {
+  std::size_t inner_bytes = run_;
+  for (std::size_t axis = dimensions_; axis-- > 0;) {
+    if (axes_[axis].step[end].bytes != static_cast<std::ptrdiff_t>(inner_bytes)) return false;
+    inner_bytes *= axes_[axis].extent;
+  }
+  return true;
+}
+
+inline std::uintptr_t CopyPlan::Cursor::address() const noexcept {
+  if (!indices) return origin;
+  std::uint64_t wide = 0;
+  std::uint32_t narrow = 0;
+  if (indices.width == sizeof wide) {
+    std::memcpy(&wide, indices.data, sizeof wide);
+  } else {
+    std::memcpy(&narrow, indices.data, sizeof narrow);
+  }
+  return advance(origin, wide | narrow, pitch);
+}
+
+inline CopyPlan::Cursor CopyPlan::Cursor::moved(const Step& step,
+                                                std::size_t times) const noexcept {
+  Cursor next = *this;
+  next.origin = advance(origin, times, step.bytes);
+  next.indices.data += times * step.indices * indices.width;
+  return next;
+}
+
+/// Calls `visit(to, from)` with both cursors at every step of `axes`.
+template <class Visit>
+void walk(std::span<const CopyPlan::Axis> axes, const CopyPlan::Cursor& to,
+          const CopyPlan::Cursor& from, Visit&& visit) {
+  if (axes.empty()) return visit(to, from);
+  const CopyPlan::Axis& axis = axes.front();
+  for (std::size_t i = 0; i < axis.extent; ++i) {
+    walk(axes.subspan(1), to.moved(axis.step[destination], i), from.moved(axis.step[source], i),
+         visit);
+  }
+}
+
+/// Calls `visit` with the address of each element of the destination, and the value for it.
+template <class T, class Visit>
+void for_each_element(const CopyPlan& plan, Visit&& visit) {
+  const std::size_t run = plan.run();
+  walk(plan.axes(), plan.start(destination), plan.start(source),
+       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
+         const std::uintptr_t elements = to.address();
+         const std::uintptr_t values = from.address();
+         for (std::size_t at = 0; at < run; at += sizeof(T)) {
+           T value;
+           std::memcpy(&value, to_pointer(values + at), sizeof value);
+           visit(elements + at, value);
+         }
+       });
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,127 @@
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+#include <transom/layout/detail/checks.hpp>
+
+#include <algorithm>
+
+namespace transom::detail {
+namespace {
+
+/// Whether the distance from the lowest element to the highest is the size of a possible object.
+bool is_addressable(const Region& region) {
+  std::size_t reach = 0;
+  for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
+    const std::array factors{region.extents[axis] - 1, magnitude(region.strides[axis])};
+    const auto bytes = checked_product(factors, region.element_size);
+    if (!bytes || (reach += *bytes) > PTRDIFF_MAX) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool is_contiguous(const Region& region) {
+  std::size_t dense = 1;
+  for (std::size_t axis = region.dimensions; axis-- > 0;) {
+    const std::size_t extent = region.extents[axis];
+    if (extent != 1 && region.strides[axis] != as_given(dense)) return region.size() == 0;
+    dense *= extent;
+  }
+  return true;
+}
+
+void check_strides(const Region& region) {
+  const auto bytes = checked_product(region.shape(), region.element_size);
+  if (bytes == 0U) return;
+  const auto refuse = [&](const char* why) {
+    return InvalidArgument(concat("a view of ", extents_text(region), " elements ", why));
+  };
+  if (!bytes) throw refuse("has a negative extent, or a size that overflows");
+  if (!is_addressable(region)) throw refuse("has strides that overflow the address space");
+  if (region.place.address == 0) throw refuse("was given a null pointer");
+}
+
+void check_shape(const Region& region, std::span<const std::size_t> extents) {
+  const auto refuse = [&](const char* why) {
+    return InvalidArgument(concat("shape ", extents_text(extents), " does not fit ",
+                                  view_text(region.place.owner, region.place.rank), " of ",
+                                  extents_text(region), buffer_note(region.place.owner), why));
+  };
+  const auto count = checked_product(extents);
+  if (!count) throw refuse(": an extent is negative, or their product overflows");
+  if (*count < region.size()) throw refuse(": slice it first, to use only a part");
+  if (*count > region.size()) throw refuse(": it has too few elements");
+  if (region.dimensions > 1 && !is_contiguous(region)) {
+    throw refuse(": only a flat or contiguous view can change its shape");
+  }
+}
+
+void check_selectable(const Region& region, std::size_t axis) {
+  if (!region.place.local) throw_not_local("select", region.place.owner, region.place.rank);
+  if (axis >= region.dimensions) {
+    throw InvalidArgument(concat("select along axis ", as_given(axis), " of a view of ",
+                                 extents_text(region), ", whose last axis is ",
+                                 region.dimensions - 1));
+  }
+}
+
+void throw_out_of_range(const char* operation, const Owner* owner, int rank, std::size_t axis,
+                        std::size_t extent, std::size_t start, std::size_t count) {
+  throw InvalidArgument(concat(operation, " of ", as_given(count), " from ", as_given(start),
+                               " does not fit ", view_text(owner, rank), ", whose axis ", axis,
+                               " has ", extent, " elements", buffer_note(owner)));
+}
+
+void throw_not_local(const char* operation, const Owner* owner, int rank) {
+  throw InvalidArgument(concat(operation, " needs this rank's own memory, but was given ",
+                               view_text(owner, rank), buffer_note(owner)));
+}
+
+void require_local(const char* operation, const char* side, const Place& place) {
+  if (place.local) return;
+  throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
+                               view_text(place.owner, place.rank), buffer_note(place.owner),
+                               ". The destination comes first, as in memcpy"));
+}
+
+void require_on_host(const char* operation, const char* side, const Place& place) {
+  if (is_on_device(place)) {
+    throw InvalidArgument(concat(operation, " was given a view of device memory",
+                                 buffer_note(place.owner),
+                                 ", but this is a host engine. Use a StreamEngine"));
+  }
+  require_local(operation, side, place);
+}
+
+void check_positive(const char* what, std::size_t value) {
+  if (as_given(value) <= 0)
+    throw InvalidArgument(concat(what, " of ", as_given(value), " is not positive"));
+}
+
+void check_below(const char* what, std::size_t index, std::size_t count) {
+  if (index >= count)
+    throw InvalidArgument(concat("there is no ", what, " ", as_given(index), " among ", count));
+}
+
+void check_permutation(std::span<const std::size_t> order) {
+  for (const std::size_t axis : order) {
+    check_below("axis", axis, order.size());
+    if (std::ranges::count(order, axis) > 1)
+      throw InvalidArgument(concat("permute names axis ", axis, " twice"));
+  }
+}
+
+void throw_span_of_device(const Owner* owner) {
+  throw InvalidArgument(concat("span was asked of device memory", buffer_note(owner),
+                               ", which the host cannot read. Give data() to a kernel, or copy "
+                               "with a StreamEngine"));
+}
+
+void throw_empty(const char* what) {
+  throw InvalidState(
+      concat("this ", what, " holds nothing: it was moved from, dropped, or never assigned"));
+}
+
+}  // namespace transom::detail

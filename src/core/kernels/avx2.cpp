@@ -1,8 +1,0 @@
-// Compiled with -mavx2.
-#include "core/kernels/kernel_set.hpp"
-
-namespace transom::detail {
-
-constinit const Kernels avx2_kernels = kernel_set<32>("avx2");
-
-}  // namespace transom::detail

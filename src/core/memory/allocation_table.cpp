@@ -1,0 +1,179 @@
+#include "core/memory/allocation_table.hpp"
+
+#include "core/memory/sources.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+namespace transom::detail {
+
+void GiveBack::operator()(Loan* loan) const noexcept { Books::take_back(*loan); }
+
+void throw_closed_source() {
+  throw InvalidState("a buffer needs an area that close() or MPI_Finalize has already freed");
+}
+
+std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
+  return {new Books(std::move(source)), [](Books* books) { books->close(); }};
+}
+
+Books::Books(std::shared_ptr<MemorySource> source)
+    : source_(std::move(source)),
+      cache_(dynamic_cast<CachingSource*>(source_.get())),
+      on_device_(source_->is_on_device()),
+      is_valid_(validity_of(*source_).get()) {
+  for (std::size_t i = 0; i < shard_count; ++i) {
+    shards_[i].books = this;
+    shards_[i].index = i;
+    if (cache_ != nullptr) shards_[i].lock = &cache_->lock_of(i);
+  }
+}
+
+LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_view name) {
+  Shard& shard = shards_[own_shard()];
+  std::unique_lock lock(*shard.lock, std::defer_lock);
+  std::byte* memory = nullptr;
+  if (cache_ != nullptr) {
+    require_valid(is_valid_);
+    lock.lock();
+    if ((memory = cache_->try_reuse(shard.index, bytes, alignment)) == nullptr) lock.unlock();
+  }
+  if (memory == nullptr) {
+    memory = source_->acquire(bytes, alignment);
+    lock.lock();
+  }
+  try {
+    return LocalBlock(&enter(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
+  } catch (...) {
+    lock.unlock();
+    source_->release(memory, bytes, alignment);
+    throw;
+  }
+}
+
+void Books::add_page(Shard& shard) {
+  for (Entry& entry : shard.pages.emplace_back(std::make_unique<Page>())->entries) {
+    entry.shard = &shard;
+    entry.next_spare = std::exchange(shard.spare, &entry);
+  }
+}
+
+Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment,
+                           std::string_view name) {
+  if (shard.spare == nullptr) [[unlikely]] {
+    add_page(shard);
+  }
+  Entry& entry = *shard.spare;
+  if (entry.name) {
+    *entry.name = name;
+  } else if (!name.empty()) {
+    entry.name = std::make_unique<std::string>(name);
+  }
+  shard.spare = entry.next_spare;
+  static_cast<Loan&>(entry) = loan;
+  entry.alignment = static_cast<std::uint32_t>(alignment);
+  entry.is_live = true;
+
+  AreaStatistics& figures = shard.statistics;
+  if (figures.buffers++ == 0 && shard.is_closed)
+    ++holds_;  // by a container that has outlived the area
+  ++figures.allocations;
+  figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += loan.bytes);
+  return entry;
+}
+
+/// The entry goes last, as it is what keeps the source alive.
+void Books::take_back(Loan& loan) noexcept {
+  auto& entry = static_cast<Entry&>(loan);
+  Shard& shard = *entry.shard;
+  Books& books = *shard.books;
+  std::unique_lock lock(*shard.lock, std::defer_lock);
+  if (books.cache_ != nullptr) {
+    lock.lock();
+    if (!books.cache_->try_keep(shard.index, entry.memory, entry.bytes, entry.alignment))
+      lock.unlock();
+  }
+  if (!lock) {
+    books.source_->release(entry.memory, entry.bytes, entry.alignment);
+    lock.lock();
+  }
+  entry.is_live = false;
+  entry.next_spare = std::exchange(shard.spare, &entry);
+  shard.statistics.bytes_in_use -= entry.bytes;
+  const bool was_last = --shard.statistics.buffers == 0 && shard.is_closed;
+  lock.unlock();
+  if (was_last) books.let_go();
+}
+
+void Books::close() noexcept {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(*shard.lock);
+    shard.is_closed = true;
+    if (shard.statistics.buffers != 0) ++holds_;
+  }
+  let_go();
+}
+
+void Books::let_go() noexcept {
+  if (--holds_ == 0) delete this;
+}
+
+AreaStatistics Books::statistics() {
+  AreaStatistics sum;
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(*shard.lock);
+    sum.buffers += shard.statistics.buffers;
+    sum.bytes_in_use += shard.statistics.bytes_in_use;
+    sum.allocations += shard.statistics.allocations;
+    sum.peak_bytes += shard.statistics.peak_bytes;
+  }
+  return sum;
+}
+
+std::vector<LiveBuffer> Books::live_buffers() {
+  std::vector<LiveBuffer> live;
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(*shard.lock);
+    for (const auto& page : shard.pages) {
+      for (const Entry& entry : page->entries) {
+        if (!entry.is_live) continue;
+        live.push_back({entry.name ? *entry.name : "", entry.memory, entry.bytes});
+      }
+    }
+  }
+  std::ranges::sort(live, {}, &LiveBuffer::address);
+  return live;
+}
+
+void* Books::do_allocate(std::size_t bytes, std::size_t alignment) {
+  if (bytes > PTRDIFF_MAX || !std::has_single_bit(alignment) || alignment > largest_alignment) {
+    throw std::bad_alloc();
+  }
+  try {
+    LocalBlock block =
+        lend(std::max<std::size_t>(bytes, 1), std::max(alignment, cache_line), "pmr");
+    void* const memory = block->memory;
+    const std::scoped_lock lock(resource_mutex_);
+    by_resource_.emplace(memory, std::move(block));
+    return memory;
+  } catch (const Error&) {
+    throw std::bad_alloc();
+  }
+}
+
+void Books::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
+  std::unique_lock lock(resource_mutex_);
+  const auto block = by_resource_.extract(memory);
+  lock.unlock();  // as the books may go with it
+  if (block) return;
+  throw InvalidArgument(concat("an area's resource was given back ", bytes_text(bytes),
+                               " that it does not have out: a pointer of another area, or one "
+                               "that was freed before"));
+}
+
+}  // namespace transom::detail

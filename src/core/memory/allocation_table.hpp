@@ -1,0 +1,97 @@
+#pragma once
+
+#include "core/util/arithmetic.hpp"
+#include "core/util/shards.hpp"
+
+#include <transom/area/area.hpp>
+
+#include <memory_resource>
+#include <mutex>
+#include <unordered_map>
+
+namespace transom::detail {
+
+/// A source that keeps dropped blocks by shard. The books share its locks, so that taking or
+/// dropping such a block costs one lock in all, and call `acquire` and `release` for the rest.
+class CachingSource : public MemorySource {
+ public:
+  [[nodiscard]] virtual SpinLock& lock_of(std::size_t shard) noexcept = 0;
+
+  /// These need that lock.
+  [[nodiscard]] virtual std::byte* try_reuse(std::size_t shard, std::size_t bytes,
+                                             std::size_t alignment) noexcept = 0;
+  [[nodiscard]] virtual bool try_keep(std::size_t shard, std::byte* memory, std::size_t bytes,
+                                      std::size_t alignment) noexcept = 0;
+};
+
+/// A local area's source, and its record of what it has lent. Any thread may call it.
+///
+/// A count of owners would be the one cache line that all threads fight over. So buffers hold none:
+/// the books go when their last handle has, and every shard is empty.
+class Books final : public std::pmr::memory_resource {
+ public:
+  [[nodiscard]] static std::shared_ptr<Books> open(std::shared_ptr<MemorySource> source);
+
+  /// At least one byte.
+  [[nodiscard]] LocalBlock lend(std::size_t bytes, std::size_t alignment, std::string_view name);
+  static void take_back(Loan& loan) noexcept;
+
+  [[nodiscard]] MemorySource& source() const noexcept { return *source_; }
+  [[nodiscard]] AreaStatistics statistics();
+  [[nodiscard]] std::vector<LiveBuffer> live_buffers();
+
+ private:
+  struct Shard;
+
+  struct alignas(cache_line) Entry : Loan {
+    Shard* shard = nullptr;
+    Entry* next_spare = nullptr;
+    std::unique_ptr<std::string> name;  // if it has ever had one
+    std::uint32_t alignment = 0;
+    bool is_live = false;
+  };
+  static_assert(sizeof(Entry) == cache_line && largest_alignment <= UINT32_MAX);
+
+  /// Packed, the entries of many live buffers take few cache lines and few pages.
+  struct alignas(128) Page {
+    std::array<Entry, 32> entries;
+  };
+
+  struct alignas(128) Shard {
+    SpinLock own_lock;
+    SpinLock* lock = &own_lock;
+    Books* books = nullptr;
+    std::size_t index = 0;
+    bool is_closed = false;
+    Entry* spare = nullptr;
+    AreaStatistics statistics;
+    std::vector<std::unique_ptr<Page>> pages;
+  };
+
+  explicit Books(std::shared_ptr<MemorySource> source);
+
+  /// These need the shard's lock.
+  static void add_page(Shard& shard);
+  [[nodiscard]] Entry& enter(Shard& shard, const Loan& loan, std::size_t alignment,
+                             std::string_view name);
+  void close() noexcept;
+  void let_go() noexcept;
+
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+  void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override;
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+
+  std::shared_ptr<MemorySource> source_;
+  CachingSource* cache_;  // the source, if it is one
+  bool on_device_;
+  const bool* is_valid_;
+  std::array<Shard, shard_count> shards_;
+  std::atomic<std::size_t> holds_ = 1;  // the handles, and then each closed shard that is not empty
+
+  std::mutex resource_mutex_;
+  std::unordered_map<void*, LocalBlock> by_resource_;
+};
+
+}  // namespace transom::detail

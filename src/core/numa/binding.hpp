@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/numa/topology.hpp"
+
+#include <transom/area/placement.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// The nodes that a placement comes to for a thread on `processor`, ascending. Throws
+/// InvalidArgument if it names none, or one that does not exist.
+[[nodiscard]] std::vector<unsigned> choose_nodes(const Topology& topology,
+                                                 const Placement& placement, unsigned processor);
+
+/// A placement, decided for the calling thread. Any thread may use it.
+class Binding {
+ public:
+  Binding(std::shared_ptr<const Topology> topology, const Placement& placement);
+
+  [[nodiscard]] const std::vector<unsigned>& nodes() const noexcept { return nodes_; }
+
+  /// Of whole pages; those already touched are moved. Throws Error if the system forbids it.
+  void apply(std::span<std::byte> memory) const;
+
+  /// Where the pages that have been touched are.
+  [[nodiscard]] std::vector<unsigned> locate(std::span<const std::byte> memory) const;
+
+ private:
+  std::shared_ptr<const Topology> topology_;
+  Policy policy_;
+  std::vector<unsigned> nodes_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,109 @@
+#include "core/numa/copy_thread_pool.hpp"
+
+#include "core/copy/copy.hpp"
+#include "core/numa/topology.hpp"
+#include "core/util/arithmetic.hpp"
+
+#include <algorithm>
+
+namespace transom::detail {
+namespace {
+
+constexpr std::size_t smallest_piece = 256 * kib;
+constexpr std::size_t most_jobs = 1024;
+
+}  // namespace
+
+Crew::Crew(std::size_t workers) {
+  const auto topology = Topology::shared();
+  const std::vector<unsigned> places =
+      topology->other_cores(topology->process_binding(), current_processor());
+  try {
+    for (std::size_t i = 0; i < workers; ++i) {
+      threads_.emplace_back([this] { work(); });
+      if (i < places.size()) topology->bind(threads_.back().native_handle(), places[i]);
+    }
+  } catch (const std::exception& error) {
+    stop();
+    throw Error(std::string("cannot start a local engine's workers: ") + error.what());
+  }
+}
+
+Ticket Crew::add(const CopyPlan& plan) {
+  // One share more than there are workers, for the thread that waits.
+  const std::size_t limit = std::max(smallest_piece, divide_up(plan.bytes(), size() + 1));
+  Lock lock(mutex_);
+  help_until(lock, [this] { return jobs_.size() < most_jobs; });
+  const Ticket ticket = first_job_ + jobs_.size();
+  std::size_t& pieces_left = jobs_.emplace_back(0);
+  try {
+    plan.for_each_piece(limit, [&](const CopyPlan& piece) {
+      pieces_.push_back({piece, ticket});
+      ++pieces_left;
+    });
+  } catch (const std::bad_alloc&) {
+    for (; pieces_left > 0; --pieces_left) pieces_.pop_back();
+    jobs_.pop_back();
+    throw;
+  }
+  lock.unlock();
+  has_pieces_.notify_all();
+  return ticket;
+}
+
+void Crew::flush() {
+  Lock lock(mutex_);
+  help_until(lock, [this] { return jobs_.empty(); });
+}
+
+bool Crew::test(int /*rank*/, Ticket ticket) {
+  const Lock lock(mutex_);
+  return is_complete(ticket);
+}
+
+void Crew::wait(int /*rank*/, Ticket ticket) {
+  Lock lock(mutex_);
+  help_until(
+      lock, [&] { return is_complete(ticket); }, ticket);
+}
+
+void Crew::work() {
+  for (Lock lock(mutex_);; run_one(lock)) {
+    has_pieces_.wait(lock, [this] { return stopping_ || !pieces_.empty(); });
+    if (pieces_.empty()) return;
+  }
+}
+
+void Crew::stop() noexcept {
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+  }
+  has_pieces_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Crew::run_one(Lock& lock) {
+  const Piece piece = pieces_.front();
+  pieces_.pop_front();
+  lock.unlock();
+  copy_apart(piece.plan);
+  lock.lock();
+  if (--jobs_[piece.ticket - first_job_] != 0) return;
+  for (; !jobs_.empty() && jobs_.front() == 0; ++first_job_) jobs_.pop_front();
+  has_finished_.notify_all();
+}
+
+bool Crew::is_complete(Ticket ticket) const {
+  return ticket < first_job_ || jobs_[ticket - first_job_] == 0;
+}
+
+/// It takes no piece of a request after `latest`, which would keep it from its own work.
+template <class Done>
+void Crew::help_until(Lock& lock, Done is_done, Ticket latest) {
+  while (!is_done()) {
+    !pieces_.empty() && pieces_.front().ticket <= latest ? run_one(lock) : has_finished_.wait(lock);
+  }
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "core/util/completion_source.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace transom::detail {
+
+/// The threads of a LocalEngine, and the pieces of copies that wait for them.
+class Crew final : public Tracker {
+ public:
+  explicit Crew(std::size_t workers);
+  ~Crew() override { stop(); }
+
+  [[nodiscard]] std::size_t size() const noexcept { return threads_.size(); }
+
+  /// Its ends must not overlap. Blocks while too much is waiting.
+  [[nodiscard]] Ticket add(const CopyPlan& plan);
+  void flush();
+
+  bool test(int rank, Ticket ticket) override;
+  void wait(int rank, Ticket ticket) override;
+  void wait_source(int rank, Ticket ticket) override { wait(rank, ticket); }
+
+ private:
+  struct Piece {
+    CopyPlan plan;
+    Ticket ticket;
+  };
+
+  using Lock = std::unique_lock<std::mutex>;
+
+  void work();
+  void stop() noexcept;
+  void run_one(Lock& lock);
+  [[nodiscard]] bool is_complete(Ticket ticket) const;
+
+  template <class Done>
+  void help_until(Lock& lock, Done is_done, Ticket latest = UINT64_MAX);
+
+  std::mutex mutex_;
+  std::condition_variable has_pieces_;
+  std::condition_variable has_finished_;
+  std::deque<Piece> pieces_;
+  std::deque<std::size_t> jobs_;  // the pieces left of each, from the oldest that is unfinished
+  Ticket first_job_ = 1;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,47 @@
+#include "core/copy/copy.hpp"
+#include "core/numa/binding.hpp"
+#include "core/util/text.hpp"
+
+#include <transom/area/numa_area.hpp>
+#include <transom/area/replicas.hpp>
+
+#include <algorithm>
+
+namespace transom::detail {
+
+ReplicaSet::ReplicaSet(const Region& source, std::size_t alignment, Pages pages) {
+  const auto topology = Topology::shared();
+  std::vector<unsigned> nodes;
+  for (const hwloc_obj* processor : topology->all_of(HWLOC_OBJ_PU)) {
+    const unsigned node =
+        choose_nodes(*topology, Placement::nearest(), processor->os_index).front();
+    if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+    by_processor_.resize(std::max<std::size_t>(by_processor_.size(), processor->os_index + 1));
+    by_processor_[processor->os_index] =
+        static_cast<std::size_t>(std::ranges::find(nodes, node) - nodes.begin());
+  }
+  for (const unsigned node : nodes) {
+    copies_.push_back(
+        NumaArea(Placement::bind({node}), pages)
+            .allocate<std::byte>(source.size() * source.element_size, {alignment, "a replica"}));
+  }
+  refresh(source);
+}
+
+void ReplicaSet::refresh(const Region& source) {
+  require_on_host("refresh", "source", source.place);
+  for (Buffer<std::byte>& replica : copies_) {
+    Region flat = Access::region(replica.view());
+    flat.element_size = source.element_size;
+    flat.extents[0] /= source.element_size;
+    copy(CopyPlan("refresh", flat, source));
+  }
+}
+
+const std::byte* ReplicaSet::nearest() const noexcept {
+  const unsigned processor = current_processor();
+  if (copies_.empty()) return nullptr;
+  return copies_[processor < by_processor_.size() ? by_processor_[processor] : 0].data();
+}
+
+}  // namespace transom::detail

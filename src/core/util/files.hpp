@@ -1,0 +1,25 @@
+/// \file
+/// The system's files.
+#pragma once
+
+#include "core/util/handle.hpp"
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace transom::detail {
+
+struct DescriptorKind {
+  static int null() noexcept { return -1; }
+  static void free(int descriptor) noexcept;
+};
+
+using Descriptor = Handle<DescriptorKind>;
+
+/// The number after `key` at the start of a line, or the first one if there is no key.
+[[nodiscard]] std::optional<std::size_t> read_number(const std::filesystem::path& file,
+                                                     std::string_view key = {});
+
+}  // namespace transom::detail

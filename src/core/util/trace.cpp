@@ -1,0 +1,150 @@
+#include "core/util/trace.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "core/util/settings.hpp"
+#include "core/util/text.hpp"
+#include "core/util/trace_file.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+namespace transom::detail::trace {
+
+std::atomic<bool> is_on = false;
+
+namespace {
+
+std::int64_t steady_time() noexcept {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::string as_microseconds(std::int64_t nanoseconds) {
+  const std::size_t size = magnitude(nanoseconds);
+  return concat(nanoseconds < 0 ? "-" : "", size / 1000, ".", concat(1000 + size % 1000).substr(1));
+}
+
+std::string json_string(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') result += '\\';
+    result += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  }
+  return result + '"';
+}
+
+std::string arguments_of(const Subject& subject) {
+  std::string text;
+  const auto add = [&](const char* key, const auto& value) {
+    text += concat(text.empty() ? "\"" : ",\"", key, "\":", value);
+  };
+  if (subject.peer) add("peer", *subject.peer);
+  if (subject.bytes) add("bytes", *subject.bytes);
+  if (subject.count) add("count", *subject.count);
+  if (subject.buffer != nullptr && !subject.buffer->name.empty()) {
+    add("buffer", json_string(subject.buffer->name));
+  }
+  return text;
+}
+
+/// This process's part of the timeline.
+class Recorder {
+ public:
+  /// Never destroyed, as an engine may have static storage.
+  static Recorder& instance() {
+    static auto* const recorder = new Recorder;
+    return *recorder;
+  }
+
+  void start(std::optional<int> world_rank) {
+    const std::scoped_lock lock(mutex_);
+    if (!file_) {
+      const auto path = read_text("TRANSOM_TRACE");
+      if (!path) return;
+      file_.emplace(*path);
+      zero_ = steady_time() - (system_time() - file_->origin());
+      static_cast<void>(std::atexit(trace::flush));
+      is_on.store(true, std::memory_order_release);
+    }
+    if (!world_rank || std::exchange(has_rank_, true)) return;
+    process_ = *world_rank + 1;  // viewers take process 0 for the kernel
+    events_ += concat(",\n", R"({"ph":"M","name":"process_name","pid":)", process_,
+                      R"(,"args":{"name":"rank )", *world_rank, R"("}})");
+  }
+
+  void record(std::string_view name, const Subject& subject, std::int64_t start, std::int64_t end) {
+    const std::scoped_lock lock(mutex_);
+    thread_local const int thread = threads_++;
+    // A viewer tells threads apart by their number alone.
+    events_ +=
+        concat(",\n", R"({"ph":"X","name":)", json_string(name), R"(,"pid":)", process_,
+               R"(,"tid":)", thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U),
+               R"(,"ts":)", as_microseconds(start - zero_), R"(,"dur":)",
+               as_microseconds(end - start), R"(,"args":{)", arguments_of(subject), "}}");
+    constexpr std::int64_t second = 1'000'000'000;
+    if (events_.size() > mib || end - written_at_ > second) write();
+  }
+
+  void flush() {
+    const std::scoped_lock lock(mutex_);
+    write();
+  }
+
+ private:
+  void write() {
+    written_at_ = steady_time();
+    if (is_on && !events_.empty()) file_->append(std::exchange(events_, {}));
+  }
+
+  std::mutex mutex_;
+  std::optional<File> file_;
+  std::string events_;
+  std::int64_t zero_ = 0;
+  std::int64_t written_at_ = 0;
+  std::int64_t process_ = getpid();
+  int threads_ = 0;
+  bool has_rank_ = false;
+};
+
+/// A program must not fail for its trace.
+template <class Step>
+void or_give_up(Step step) noexcept {
+  try {
+    step(Recorder::instance());
+  } catch (const std::exception& error) {
+    if (is_on.exchange(false)) warn(concat(error.what(), ". The trace ends here"));
+  }
+}
+
+}  // namespace
+
+void start(std::optional<int> world_rank) { Recorder::instance().start(world_rank); }
+
+void flush() noexcept {
+  or_give_up([](Recorder& recorder) { recorder.flush(); });
+}
+
+void mark(std::string_view name) noexcept {
+  if (!is_on) return;
+  or_give_up([name, now = steady_time()](Recorder& recorder) {
+    recorder.record(name, {}, now, now);
+    recorder.flush();
+  });
+}
+
+void Span::begin(const char* name, const Subject& subject) noexcept {
+  open_ = {name, subject, steady_time()};
+}
+
+void Span::end() noexcept {
+  if (std::uncaught_exceptions() > 0) open_->subject.buffer = nullptr;  // it may be gone
+  or_give_up([this, now = steady_time()](Recorder& recorder) {
+    recorder.record(open_->name, open_->subject, open_->start, now);
+  });
+}
+
+}  // namespace transom::detail::trace

@@ -1,0 +1,85 @@
+/// \file
+/// The timeline that `TRANSOM_TRACE` asks for.
+#pragma once
+
+#include <transom/layout/detail/view_descriptor.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace transom::detail::trace {
+
+extern std::atomic<bool> is_on;
+
+/// Begins to record if the setting asks for it; later calls only give the process its rank. Throws
+/// InvalidArgument if the file cannot be written.
+void start(std::optional<int> world_rank = {});
+
+/// Writes what has been recorded. That also happens when a call ends a second later, and at exit.
+void flush() noexcept;
+
+/// Records an instant, and writes at once: the call in progress may never end.
+void mark(std::string_view name) noexcept;
+
+/// What a call is about.
+struct Subject {
+  std::optional<int> peer{};
+  std::optional<std::size_t> bytes{};
+  std::optional<std::uint64_t> count{};
+  const Owner* buffer = nullptr;
+};
+
+/// One call, from here to the end of the scope. While nothing records, it costs two branches.
+class Span {
+ public:
+  explicit Span(const char* name) noexcept {
+    if (is_on.load(std::memory_order_acquire)) [[unlikely]] {
+      begin(name, {});
+    }
+  }
+
+  /// `describe` returns a Subject, and is called only if need be.
+  template <class Describe>
+  Span(const char* name, Describe describe) noexcept {
+    if (is_on.load(std::memory_order_acquire)) [[unlikely]] {
+      begin(name, describe());
+    }
+  }
+
+  Span(const Span&) = delete;
+  Span& operator=(const Span&) = delete;
+
+  ~Span() {
+    if (open_) [[unlikely]] {
+      end();
+    }
+  }
+
+ private:
+  struct Open {
+    const char* name;
+    Subject subject;
+    std::int64_t start;
+  };
+
+  void begin(const char* name, const Subject& subject) noexcept;
+  void end() noexcept;
+
+  std::optional<Open> open_;
+};
+
+/// Of a copy whose far side is `far`.
+[[nodiscard]] inline Subject copy_of(const Place& far, std::size_t bytes) noexcept {
+  return {.peer = far.owner != nullptr ? std::optional(far.rank) : std::nullopt,
+          .bytes = bytes,
+          .buffer = far.owner};
+}
+
+[[nodiscard]] inline Subject copy_of(const Region& far) noexcept {
+  return copy_of(far.place, far.size() * far.element_size);
+}
+
+}  // namespace transom::detail::trace

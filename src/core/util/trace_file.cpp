@@ -1,0 +1,96 @@
+#include "core/util/trace_file.hpp"
+
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <utility>
+
+namespace transom::detail::trace {
+namespace {
+
+constexpr std::string_view opening = R"({"origin_ns":")";
+constexpr std::string_view closing = "\n]}\n";
+
+/// The bytes that are locked: by whoever writes, and by all who have the file open.
+enum LockedByte : int { pen, presence };
+
+}  // namespace
+
+std::int64_t system_time() noexcept {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+File::File(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  require(static_cast<bool>(descriptor_));
+  join();
+}
+
+void File::join() {
+  require(lock(F_SETLKW, F_WRLCK, pen));
+  if (lock(F_SETLK, F_WRLCK, presence)) {
+    origin_ = system_time();
+    require(ftruncate(descriptor_.get(), 0) == 0);
+    require(write_at(0, concat(opening, origin_, R"(","displayTimeUnit":"ns","traceEvents":[)",
+                               R"({"ph":"M","name":"transom"})", closing)));
+  } else {
+    std::array<char, 20> digits{};
+    require(pread(descriptor_.get(), digits.data(), digits.size(), opening.size()) >= 0);
+    std::from_chars(digits.begin(), digits.end(), origin_);
+  }
+  require(lock(F_SETLK, F_RDLCK, presence) && lock(F_SETLK, F_UNLCK, pen));
+}
+
+void File::append(std::string events) {
+  require(lock(F_SETLKW, F_WRLCK, pen));
+  const off_t end = lseek(descriptor_.get(), -static_cast<off_t>(closing.size()), SEEK_END);
+  const bool is_written = end >= 0 && write_at(end, events.append(closing));
+  const int cause = errno;
+  if (!is_written && end >= 0 && ftruncate(descriptor_.get(), end) == 0) {
+    static_cast<void>(write_at(end, closing));
+  }
+  require(lock(F_SETLK, F_UNLCK, pen));
+  errno = cause;
+  require(is_written);
+}
+
+bool File::lock(int command, short type, int byte) const noexcept {
+  struct flock range {};
+  range.l_type = type;
+  range.l_start = byte;
+  range.l_len = 1;
+  while (fcntl(descriptor_.get(), command, &range) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
+bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
+  while (!text.empty()) {
+    const ssize_t written = pwrite(descriptor_.get(), text.data(), text.size(), offset);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return false;
+    text.remove_prefix(static_cast<std::size_t>(written));
+    offset += written;
+  }
+  return true;
+}
+
+/// It closes the file, as other ranks may be waiting for its lock.
+void File::require(bool succeeded) {
+  if (succeeded) return;
+  const std::string cause = system_error_text(errno);
+  descriptor_ = {};
+  throw InvalidArgument(concat("TRANSOM_TRACE names \"", path_, "\", which cannot be written: ",
+                               cause, ". It takes a plain file, on a file system with locks"));
+}
+
+}  // namespace transom::detail::trace

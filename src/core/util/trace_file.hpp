@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/util/files.hpp"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace transom::detail::trace {
+
+/// A file of Chrome's trace events that all processes of a job add to, under a lock. It is valid
+/// JSON after every addition, so a job that is killed leaves one that opens.
+///
+/// A process that finds no other at the file empties it. No communication is needed for that.
+class File {
+ public:
+  /// Throws InvalidArgument.
+  explicit File(std::string path);
+
+  /// When the first process opened it, in nanoseconds of the system clock.
+  [[nodiscard]] std::int64_t origin() const noexcept { return origin_; }
+
+  /// Each event begins with a comma. Throws InvalidArgument, and leaves the file as it was.
+  void append(std::string events);
+
+ private:
+  void join();
+  [[nodiscard]] bool lock(int command, short type, int byte) const noexcept;
+  [[nodiscard]] bool write_at(std::int64_t offset, std::string_view text) const noexcept;
+  void require(bool succeeded);
+
+  std::string path_;
+  Descriptor descriptor_;
+  std::int64_t origin_ = 0;
+};
+
+[[nodiscard]] std::int64_t system_time() noexcept;
+
+}  // namespace transom::detail::trace

@@ -1,0 +1,54 @@
+#include "cuda/area/device_area_impl.hpp"
+
+#include <transom/area/device_window_area.hpp>
+
+namespace transom {
+
+using detail::Collective;
+
+DeviceWindowArea::DeviceWindowArea(const WindowArea& area, const DeviceWindowAreaOptions& options)
+    : parts_{detail::Access::inside(area),
+             detail::gpu::DeviceState::build(detail::Access::inside(area), options)} {}
+
+int DeviceWindowArea::rank() const { return inside().state->rank; }
+
+int DeviceWindowArea::size() const { return inside().state->size; }
+
+int DeviceWindowArea::device() const { return inside().state->device(); }
+
+Ordering DeviceWindowArea::ordering() const { return inside().state->works("ordering").ordering; }
+
+Signal DeviceWindowArea::signal() { return signals(1)[0]; }
+
+Signals DeviceWindowArea::signals(std::size_t count) {
+  return detail::Access::make<Signals>(inside().state->signals(parts_.host, count));
+}
+
+bool DeviceWindowArea::is_direct(int rank) const {
+  const detail::gpu::Works& works = inside().state->works("is_direct");
+  parts_.host->check_rank("is_direct", rank);
+  return rank == parts_.host->rank || (works.slabs.maps() && works.hands_over_to(rank));
+}
+
+DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {
+  return inside().state->statistics();
+}
+
+void DeviceWindowArea::trim() { inside().state->trim(*parts_.host); }
+
+void DeviceWindowArea::close() {
+  if (inside().state->open) parts_.host->detach(*parts_.state, Collective::device_close, "close()");
+}
+
+const DeviceWindowArea::Parts& DeviceWindowArea::inside() const {
+  if (!parts_.state) detail::throw_empty("device area");
+  return parts_;
+}
+
+std::shared_ptr<const detail::Allocation> DeviceWindowArea::allocate(
+    std::size_t count, const detail::ElementType& type, const BufferOptions& options) {
+  return inside().state->allocate(
+      parts_.host, {Collective::device_allocate, count, type.size, type.alignment, options, &type});
+}
+
+}  // namespace transom

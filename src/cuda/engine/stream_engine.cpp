@@ -1,0 +1,73 @@
+#include "core/util/trace.hpp"
+#include "cuda/engine/stream_engine_impl.hpp"
+
+#include <transom/dma/stream_engine.hpp>
+
+namespace transom {
+
+using detail::trace::copy_of;
+using detail::trace::Span;
+using detail::trace::Subject;
+
+StreamEngine::StreamEngine(const DeviceWindowArea& area, cudaStream_t stream,
+                           detail::NullStream null)
+    : state_(std::make_unique<detail::gpu::StreamEngineState>(
+          detail::Access::inside(area).host, detail::Access::inside(area).state,
+          detail::gpu::spelled_out(stream, null))) {}
+
+StreamEngine::StreamEngine(StreamEngine&& other) noexcept = default;
+StreamEngine& StreamEngine::operator=(StreamEngine&& other) noexcept = default;
+StreamEngine::~StreamEngine() = default;
+
+cudaStream_t StreamEngine::stream() const { return state().stream(); }
+
+void StreamEngine::notify(int rank, const Signal& signal) {
+  const Span span("stream notify", [&] { return Subject{.peer = rank}; });
+  state().notify(rank, signal);
+}
+
+void StreamEngine::wait(const Signal& signal, std::uint64_t count) {
+  const Span span("stream wait", [&] { return Subject{.count = count}; });
+  state().wait(signal, count);
+}
+
+bool StreamEngine::test(const Signal& signal, std::uint64_t count) {
+  return state().test(signal, count);
+}
+
+void StreamEngine::fence() {
+  const Span span("stream fence");
+  state().fence();
+}
+
+void StreamEngine::flush() {
+  const Span span("stream flush");
+  state().flush();
+}
+
+void StreamEngine::progress() { state().progress(); }
+
+void StreamEngine::synchronize() {
+  const Span span("stream synchronize");
+  state().synchronize();
+}
+
+Request StreamEngine::submit(Verb verb, const detail::Region& to, const detail::Region& from,
+                             const Signal* signal) {
+  const bool gets = verb == Verb::get;
+  const Span span(gets ? "stream get" : "stream put", [&] { return copy_of(gets ? from : to); });
+  return state().copy(name_of(verb), verb, to, from, signal);
+}
+
+Request StreamEngine::copy_here(const detail::Region& to, const detail::Region& from) {
+  const Span span("stream copy", [&] { return copy_of(to); });
+  detail::require_local("copy", "destination", to.place);
+  return state().copy("copy", Verb::put, to, from, nullptr);
+}
+
+detail::gpu::StreamEngineState& StreamEngine::state() const {
+  if (!state_) detail::throw_empty("engine");
+  return *state_;
+}
+
+}  // namespace transom

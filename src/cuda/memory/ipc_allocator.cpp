@@ -1,0 +1,128 @@
+#include "cuda/memory/ipc_allocator.hpp"
+
+#include "core/util/text.hpp"
+#include "mpi/comm/reductions.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+
+namespace transom::detail::gpu {
+namespace {
+
+/// The slab's owner is about to free it, which is allowed only if this worked or the GPU is lost.
+cudaError_t unmap(void* base) {
+  const cudaError_t code = cudaIpcCloseMemHandle(base);
+  if (code == cudaSuccess) return code;
+  const cudaError_t state = cudaStreamQuery(cudaStreamLegacy);
+  if (state != cudaSuccess && state != cudaErrorNotReady) return code;
+  end_job("another rank's device memory stays mapped",
+          concat("cudaIpcCloseMemHandle failed: ", cudaGetErrorString(code)));
+}
+
+Memory open(const cudaIpcMemHandle_t& handle) {
+  Memory mapping = memory_owner(unmap, "cudaIpcCloseMemHandle");
+  void* base = nullptr;
+  TRANSOM_CUDA(cudaIpcOpenMemHandle, &base, handle, cudaIpcMemLazyEnablePeerAccess);
+  mapping.reset(static_cast<std::byte*>(base));
+  return mapping;
+}
+
+}  // namespace
+
+Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
+  const std::scoped_lock lock(mutex_);
+  Block block;
+  block.piece = carve(bytes, alignment);
+  block.bytes = bytes;
+  try {
+    if (maps_) block.mapped = map(block.piece);
+  } catch (const CudaError& error) {  // which every rank has
+    stop_mapping(error);
+  }
+  return block;
+}
+
+void SharedSlabs::release(const Block& block) {
+  const std::scoped_lock lock(mutex_);
+  if (block.piece.slab != 0) own_.release(block.piece);
+}
+
+void SharedSlabs::resize(Block& block, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  auto piece = bytes == 0 ? Slabs::Piece{} : own_.take(bytes, 1);
+  if (!piece) {
+    own_.grow(bytes, 1);
+    piece = own_.take(bytes, 1);
+  }
+  release(block);
+  block.piece = piece.value();
+  block.bytes = bytes;
+}
+
+SharedSlabs::Whereabouts SharedSlabs::locate(const Slabs::Piece& piece) {
+  const std::scoped_lock lock(mutex_);
+  std::byte* const base = own_.base(piece.slab);
+  Whereabouts own{piece.slab, piece.address - address_of(base)};
+  if (team_.neighbours().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
+  return own;
+}
+
+std::uintptr_t SharedSlabs::reach(std::size_t neighbour, const Whereabouts& piece) {
+  const std::scoped_lock lock(mutex_);
+  const std::pair key(neighbour, piece.slab);
+  if (!mappings_.contains(key)) mappings_.emplace(key, open(piece.handle));
+  return address_of(mappings_.at(key).get()) + piece.offset;
+}
+
+Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
+  auto piece = own_.take(bytes, alignment);
+  if (!team_.vote(Objection(!piece, team_.rank()))) return *piece;
+  trim(!piece);
+  try {
+    team_.together([&] {
+      if (piece) return;
+      own_.grow(bytes, alignment);
+      piece = own_.take(bytes, alignment);
+    });
+  } catch (const Error&) {
+    if (piece) own_.release(*piece);
+    throw;
+  }
+  return piece.value();
+}
+
+std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
+  Whereabouts own;
+  team_.together([&] { own = locate(piece); });
+  const auto all = team_.gather_on_node(own);
+  std::vector<std::uintptr_t> addresses(all.size(), piece.address);
+  team_.together([&] {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (i != team_.own_index()) addresses[i] = reach(i, all[i]);
+    }
+  });
+  return addresses;
+}
+
+/// In each round a rank names one more slab. The last, in which none does, shows that all are
+/// closed.
+void SharedSlabs::trim(bool wants) {
+  const std::scoped_lock lock(mutex_);
+  for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
+       next = next != 0 ? own_.next_empty(next) : 0) {
+    const auto doomed = team_.gather_on_node(next);
+    if (std::ranges::max(doomed) == 0) break;
+    for (std::size_t i = 0; i < doomed.size(); ++i) mappings_.erase({i, doomed[i]});
+  }
+  if (wants) own_.free_empty();
+}
+
+void SharedSlabs::stop_mapping(const Error& why) {
+  maps_ = false;
+  if (team_.rank() != 0) return;
+  warn(concat("device buffers are staged through MPI even within a node, as CUDA IPC is not to be ",
+              "had: ", without_prefix(why.what())));
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cuda/area/device_area_impl.hpp"
+
+#include <transom/layout/view.hpp>
+
+#include <array>
+#include <memory>
+
+namespace transom::detail::halo {
+
+/// The device memory of a halo on a stream, which its neighbours put into, and which grows without
+/// a collective. It is two buffers of the area, used in turn, whose memory each rank replaces by
+/// itself: a neighbour that disagrees about the fields may still write to the previous one.
+class DeviceBuffers {
+ public:
+  /// What a rank of this node needs to reach the memory.
+  using Location = gpu::SharedSlabs::Whereabouts;
+
+  /// Collective. Neighbours can reach those first `bytes` at once.
+  DeviceBuffers(const std::shared_ptr<AreaState>& host, gpu::DeviceState& area, std::size_t bytes);
+
+  /// A range of a rank's current buffer.
+  [[nodiscard]] View<std::byte> on(int rank, std::size_t offset, std::size_t bytes) const;
+
+  /// Moves to a buffer of that size. All neighbours must do so before the same exchange.
+  void grow(std::size_t bytes);
+  [[nodiscard]] Location location() const;
+  void connect(int rank, const Location& theirs);
+
+  /// Gives the previous buffer back to the area. No stream or neighbour may use it any more.
+  void release_previous();
+
+ private:
+  [[nodiscard]] gpu::Works& works() const;
+  [[nodiscard]] static gpu::Block& block_of(const Allocation& buffer) noexcept;
+
+  gpu::DeviceState& area_;
+  std::shared_ptr<Allocation> current_;
+  std::shared_ptr<Allocation> previous_;
+};
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace transom::detail::gpu {
+
+/// There is no room for the temporary of a copy whose ends overlap. As nothing has been enqueued,
+/// it does not fail the area.
+class NoTemporary : public OutOfMemory {
+ public:
+  using OutOfMemory::OutOfMemory;
+};
+
+/// The first failure of a device area, which lasts: a request that stopped halfway cannot be taken
+/// back, and most CUDA errors end the context anyway. Any thread may call it. It never calls CUDA.
+class Health {
+ public:
+  [[nodiscard]] bool has_failed() const noexcept { return failed_; }
+
+  void fail_here(std::string_view cause) { fail(std::string(without_prefix(cause)), true); }
+
+  void fail_on(int rank, std::string_view cause) {
+    fail(concat("the device area has failed on rank ", rank, ": ", cause), false);
+  }
+
+  /// Throws CudaError for a failure of this rank, and PeerError for another's.
+  void check() const {
+    if (!failed_) return;
+    if (is_own_) throw CudaError("the device area has failed: " + cause_);
+    throw PeerError(cause_);
+  }
+
+  [[nodiscard]] bool has_news() const noexcept { return failed_ && is_own_ && !is_told_; }
+
+  /// The cause of this rank's own failure, once, for telling the others.
+  [[nodiscard]] std::optional<std::string> take_news() {
+    if (!failed_ || !is_own_ || is_told_.exchange(true)) return std::nullopt;
+    return cause_;
+  }
+
+  /// This rank's GPU runs nothing any more, so its events will never happen.
+  void lose_context() noexcept { has_lost_context_ = true; }
+  [[nodiscard]] bool has_lost_context() const noexcept { return has_lost_context_; }
+
+  /// A neighbour has. Streams here get a moment to show that they do not wait for its events.
+  void lose_neighbour() noexcept {
+    auto never = Clock::time_point::max();
+    hope_until_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
+  }
+  [[nodiscard]] bool is_hopeless() const noexcept { return Clock::now() > hope_until_.load(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void fail(std::string cause, bool is_own) {
+    const std::scoped_lock lock(mutex_);
+    if (failed_) return;
+    cause_ = std::move(cause);
+    is_own_ = is_own;
+    failed_ = true;
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> is_told_ = false;
+  std::atomic<bool> has_lost_context_ = false;
+  std::atomic<Clock::time_point> hope_until_ = Clock::time_point::max();
+  std::string cause_;  // neither changes once `failed_` is set
+  bool is_own_ = false;
+};
+
+}  // namespace transom::detail::gpu

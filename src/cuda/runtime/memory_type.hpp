@@ -1,0 +1,30 @@
+/// \file
+/// What kind of memory an end of a copy is in.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "mpi/window/window.hpp"
+
+#include <cstdint>
+
+namespace transom::detail::gpu {
+
+enum class Residence : std::uint8_t {
+  device,    ///< Or managed memory.
+  pinned,    ///< The device reaches it at the host's address.
+  pageable,  ///< Only the host reaches it.
+  transient  ///< Pageable, and gone when the call returns.
+};
+
+/// What CUDA knows of a range of the application's memory.
+struct Finding {
+  Residence residence;
+  int device = -1;  ///< Whose it is, if the host cannot read it.
+};
+
+[[nodiscard]] Finding examine(const CopyPlan::Bounds& range);
+
+/// Of a neighbour's share of a window, which is pinned when it is first asked about, if it can be.
+[[nodiscard]] Residence pin_share(const Window& window, std::size_t neighbour);
+
+}  // namespace transom::detail::gpu

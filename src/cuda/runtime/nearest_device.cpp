@@ -1,0 +1,100 @@
+#include "cuda/runtime/nearest_device.hpp"
+
+#include "core/numa/topology.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "mpi/area/options.hpp"
+#include "mpi/area/registry.hpp"
+
+#include <transom/area/nearest_device.hpp>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <map>
+#include <string_view>
+#include <tuple>
+
+namespace transom {
+namespace detail::gpu {
+namespace {
+
+/// What tells a GPU from the others of its node, whatever its number in this process.
+std::uint64_t identity_of(int device) {
+  cudaDeviceProp properties{};
+  TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
+  return std::hash<std::string_view>()({properties.uuid.bytes, sizeof properties.uuid.bytes});
+}
+
+/// What a rank tells its node.
+struct Sight {
+  std::array<Candidate, 64> candidates{};
+  std::size_t count = 0;
+};
+
+Sight look_around() {
+  Sight sight;
+  sight.count = std::min(static_cast<std::size_t>(device_count()), sight.candidates.size());
+  const Topology topology(Topology::WithDevices{});
+  const Processors own = topology.binding();
+  for (std::size_t i = 0; i < sight.count; ++i) {
+    const auto device = static_cast<int>(i);
+    std::array<char, 32> bus_id{};
+    TRANSOM_CUDA(cudaDeviceGetPCIBusId, bus_id.data(), bus_id.size(), device);
+    sight.candidates.at(i) = {identity_of(device), topology.distance(own, bus_id.data())};
+  }
+  return sight;
+}
+
+}  // namespace
+
+std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks) {
+  std::map<std::uint64_t, std::size_t> users;
+  for (const auto& candidates : ranks) {
+    for (const Candidate& candidate : candidates) users[candidate.identity] = 0;
+  }
+  const std::size_t share = divide_up(ranks.size(), users.size());
+
+  std::vector<std::size_t> choices;
+  for (const auto& candidates : ranks) {
+    const auto best = std::ranges::min_element(candidates, {}, [&](const Candidate& candidate) {
+      const std::size_t count = users[candidate.identity];
+      return std::tuple(count / share, candidate.distance, count);
+    });
+    ++users[best->identity];
+    choices.push_back(static_cast<std::size_t>(best - candidates.begin()));
+  }
+  return choices;
+}
+
+void require_own_gpus(const Team& team, int device,
+                      const std::function<void(const std::string&)>& refuse) {
+  std::uint64_t own = 0;
+  team.together([&] { own = identity_of(device); });
+  const auto all = team.gather_on_node(own);
+  team.together([&] {
+    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
+      if (all[i] != own) continue;
+      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.neighbours()[i]));
+    }
+  });
+}
+
+}  // namespace detail::gpu
+
+int use_nearest_device(MPI_Comm comm) {
+  using namespace detail::gpu;
+  const detail::Team team = detail::Registry::instance().assemble(comm, detail::timeout_in({}));
+  Sight own;
+  team.together([&] { own = look_around(); });
+  std::vector<std::vector<Candidate>> ranks;
+  for (const Sight& sight : team.gather_on_node(own)) {
+    ranks.emplace_back(sight.candidates.data(), sight.candidates.data() + sight.count);
+  }
+  const auto device = static_cast<int>(share_out(ranks)[team.own_index()]);
+  team.together([&] { TRANSOM_CUDA(cudaSetDevice, device); });
+  return device;
+}
+
+}  // namespace transom

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "core/util/arithmetic.hpp"
+
+#include <cstdint>
+#include <deque>
+#include <span>
+
+namespace transom::detail::gpu {
+
+/// Memory that numbered chunks take in turn. It only does the arithmetic: who takes a place
+/// must first wait for the chunk that had it before.
+class Ring {
+ public:
+  struct Place {
+    std::span<std::byte> memory;
+    std::uint64_t predecessor;  ///< The latest chunk that had any of it, or 0.
+  };
+
+  /// `bytes` is a power of two. `memory` is null if it could not be had.
+  Ring(std::byte* memory, std::size_t bytes) : memory_(memory), bytes_(bytes) {}
+  Ring() = default;
+
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+
+  /// How much of it has been used, over all its turns.
+  [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
+
+  /// Where a chunk of at most a quarter of the ring goes next.
+  [[nodiscard]] Place next(std::size_t bytes) const {
+    const std::uint64_t start = start_for(bytes);
+    Place place{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};
+    for (const Tenant& tenant : tenants_) {
+      if (!is_evicted(tenant, start + bytes)) break;
+      place.predecessor = tenant.number;
+    }
+    return place;
+  }
+
+  void take(std::size_t bytes, std::uint64_t number) {
+    const std::uint64_t start = start_for(bytes);
+    for (; !tenants_.empty() && is_evicted(tenants_.front(), start + bytes); tenants_.pop_front()) {
+      evicted_ = tenants_.front().number;
+    }
+    tenants_.push_back({start, number});
+    position_ = align_up(start + bytes, alignment);
+  }
+
+ private:
+  static constexpr std::size_t alignment = 256;
+
+  struct Tenant {
+    std::uint64_t start;
+    std::uint64_t number;
+  };
+
+  [[nodiscard]] std::uint64_t start_for(std::size_t bytes) const noexcept {
+    return position_ % bytes_ + bytes <= bytes_ ? position_ : align_up(position_, bytes_);
+  }
+
+  [[nodiscard]] bool is_evicted(const Tenant& tenant, std::uint64_t end) const noexcept {
+    return tenant.start + bytes_ < end;
+  }
+
+  std::byte* memory_ = nullptr;
+  std::size_t bytes_ = 0;
+  std::uint64_t position_ = 0;
+  std::deque<Tenant> tenants_;
+  std::uint64_t evicted_ = 0;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,89 @@
+/// \file
+/// Owners of the CUDA runtime's handles, and the check on its return codes.
+#pragma once
+
+#include "core/memory/slabs.hpp"
+#include "cuda/runtime/device_scope.hpp"
+
+#include <transom/area/detail/stream.hpp>
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace transom::detail::gpu {
+
+/// Throws CudaError, and leaves nothing behind for the application's `cudaGetLastError`.
+[[noreturn]] void throw_cuda_error(cudaError_t code, const char* call);
+
+inline void check(cudaError_t code, const char* call) {
+  if (code != cudaSuccess) [[unlikely]] {
+    throw_cuda_error(code, call);
+  }
+}
+
+/// Calls a CUDA function, and throws CudaError with its name if it fails.
+#define TRANSOM_CUDA(function, ...) ::transom::detail::gpu::check(function(__VA_ARGS__), #function)
+
+/// For where throwing is no option. It prints only the first failure, as one error fails all calls.
+void warn_if_failed(cudaError_t code, const char* call) noexcept;
+
+/// A stream may be waiting for an event of a rank that has lost its GPU. Whatever waits for the
+/// device would then hang. So while the process has such doubts, it leaks what it would have freed.
+void add_doubt() noexcept;
+void remove_doubt() noexcept;
+[[nodiscard]] bool may_device_be_stuck() noexcept;
+
+/// Each gives back a handle of `device`, on whichever thread.
+struct Release {
+  void operator()(cudaEvent_t event) const noexcept;
+  void operator()(cudaStream_t stream) const noexcept;
+
+  int device = 0;
+};
+
+/// Frees memory by a call that may wait for the device.
+struct ReleaseMemory {
+  void operator()(std::byte* memory) const noexcept;
+
+  cudaError_t (*free)(void*) = nullptr;
+  const char* call = nullptr;
+  int device = 0;
+};
+
+using Event = std::unique_ptr<CUevent_st, Release>;
+using Stream = std::unique_ptr<CUstream_st, Release>;
+using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
+
+/// These are of the current device. An event has no timing, and a stream no ties to the legacy one.
+[[nodiscard]] Event make_event(unsigned flags = 0);
+[[nodiscard]] Stream make_stream();
+
+/// An empty owner for memory of the current device, or its mapping or registration. Make it first,
+/// as that may fail.
+[[nodiscard]] Memory memory_owner(cudaError_t (*free)(void*), const char* call);
+
+/// These throw OutOfMemory, or CudaError.
+[[nodiscard]] Memory allocate_device(std::size_t bytes);
+[[nodiscard]] Memory allocate_pinned(std::size_t bytes);
+[[nodiscard]] Memory allocate_managed(std::size_t bytes);
+
+/// Of the current device, in multiples of 2 MiB, which CUDA IPC shares whole.
+[[nodiscard]] Slabs device_slabs();
+
+[[nodiscard]] bool has_happened(cudaEvent_t event);
+[[nodiscard]] bool is_idle(cudaStream_t stream);
+
+/// Throws CudaError, saying what to do, if there is no driver or no GPU.
+[[nodiscard]] int device_count();
+[[nodiscard]] int current_device();
+
+/// A stream as the library's own calls must name it.
+[[nodiscard]] cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept;
+
+/// These throw InvalidArgument or InvalidState, naming `operation`.
+void require_stream_of(int device, cudaStream_t stream, const char* operation);
+void require_no_capture(cudaStream_t stream, const char* operation);
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "cuda/runtime/runtime.hpp"
+#include "mpi/transport/batch/batch.hpp"
+
+#include <transom/dma/request.hpp>
+
+#include <array>
+#include <mutex>
+
+namespace transom::detail::gpu {
+
+/// Points in a stream, by a fixed ring of events. If the stream is a whole ring behind, the newest
+/// point moves on with each further mark, so marking never waits. Any thread may call it.
+class Timeline {
+ public:
+  Timeline();
+
+  /// A ticket for all that is in the stream now. It takes `pins` over, until that has passed.
+  Ticket mark(cudaStream_t stream, Pins& pins);
+
+  [[nodiscard]] bool has_passed(Ticket ticket);
+  [[nodiscard]] Ticket latest();
+
+  /// Makes another stream's later work follow a ticket.
+  void lead(cudaStream_t follower, Ticket ticket);
+
+  /// For when nothing in the stream will touch them any more.
+  void drop_pins();
+
+ private:
+  struct Point {
+    Event event;
+    Ticket ticket = 0;
+    Pins pins;
+  };
+
+  [[nodiscard]] Point& point(std::size_t number) { return ring_[number % ring_.size()]; }
+  [[nodiscard]] bool pass_oldest();
+
+  std::mutex mutex_;
+  std::array<Point, 32> ring_;
+  std::size_t oldest_ = 0;
+  std::size_t end_ = 0;
+  Ticket latest_ = 0;
+  Ticket passed_ = 0;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,73 @@
+#include "cuda/stream/kernel/launch.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "cuda/stream/kernel/strided_copy.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace transom::detail::gpu {
+namespace {
+
+constexpr unsigned block_threads = 256;
+constexpr std::size_t most_blocks = 4096;  // a few waves on the largest GPUs
+
+/// The widest word that every run is aligned to, and made of.
+std::size_t word_bytes(const CopyPlan& plan) {
+  std::size_t bits = widest_word | plan.run();
+  for (const End end : {destination, source}) {
+    const CopyPlan::Cursor& start = plan.start(end);
+    bits |= start.origin | (start.indices ? magnitude(start.pitch) : 0);
+    for (const CopyPlan::Axis& axis : plan.axes()) bits |= magnitude(axis.step[end].bytes);
+  }
+  return std::size_t{1} << std::countr_zero(bits);
+}
+
+StridedCopy::End end_of(const CopyPlan::Cursor& start, const std::byte* list) {
+  return {start.origin,
+          address_of(list),
+          static_cast<std::uint64_t>(start.pitch),
+          start.indices.width == sizeof(std::uint64_t),
+          {}};
+}
+
+void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
+  const auto step = [&](End end) {
+    return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[end].bytes),
+                             axis.step[end].indices};
+  };
+  copy.to.steps[copy.loops] = step(destination);
+  copy.from.steps[copy.loops] = step(source);
+  copy.extents[copy.loops++] = axis.extent;
+}
+
+}  // namespace
+
+void launch_copy(const CopyPlan& plan, const std::array<const std::byte*, 2>& lists,
+                 cudaStream_t stream) {
+  static_assert(StridedCopy::most_loops > max_dimensions);
+  const std::size_t word = word_bytes(plan);
+  StridedCopy copy{end_of(plan.start(destination), lists[destination]),
+                   end_of(plan.start(source), lists[source]),
+                   {},
+                   0,
+                   plan.bytes() / word};
+  const CopyPlan::Step along_run{static_cast<std::ptrdiff_t>(word), 0};
+  if (plan.run() > word) add_loop(copy, {plan.run() / word, {along_run, along_run}});
+  for (std::size_t i = plan.axes().size(); i-- > 0;) add_loop(copy, plan.axes()[i]);
+
+  const auto blocks = std::min(divide_up(copy.words, block_threads), most_blocks);
+  std::array<void*, 1> arguments{&copy};
+  TRANSOM_CUDA(cudaLaunchKernel, strided_copy_kernel(word), dim3(static_cast<unsigned>(blocks)),
+               dim3(block_threads), arguments.data(), 0, stream);
+}
+
+void load_kernels() {
+  for (std::size_t word = 1; word <= widest_word; word *= 2) {
+    cudaFuncAttributes attributes{};
+    TRANSOM_CUDA(cudaFuncGetAttributes, &attributes, strided_copy_kernel(word));
+  }
+}
+
+}  // namespace transom::detail::gpu

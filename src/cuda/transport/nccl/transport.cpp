@@ -1,0 +1,200 @@
+#include "cuda/transport/nccl/transport.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+#include "cuda/runtime/nearest_device.hpp"
+#include "cuda/transport/device_context.hpp"
+#include "cuda/transport/nccl/channel.hpp"
+
+#include <transom/error.hpp>
+
+namespace transom::detail::gpu::nccl {
+namespace {
+
+/// What a convoy may hold, in rings of the staged path.
+constexpr std::size_t rings_held = 16;
+
+}  // namespace
+
+Ferry::Ferry(Works& works, const DeviceWindowAreaOptions& options)
+    : works_(works),
+      site_(works.site),
+      most_held_(std::min(rings_held * options.staging_bytes, 1024 * mib)) {
+  // A gate for a peer's later put could get ahead of this rank's group in one hardware queue.
+  if (options.ordering == Ordering::gates) {
+    throw RouteUnavailable(
+        "the nccl route needs ordering by events, as gates could deadlock with it. Leave the "
+        "ordering unset");
+  }
+  require_own_gpus(site_.team, site_.device, [](const std::string& why) {
+    throw RouteUnavailable(concat("the nccl route needs a GPU for each rank, but ", why,
+                                  ". Start fewer ranks on a node, or leave the route unset"));
+  });
+  connect();
+  enrolment_.emplace(static_cast<Service&>(*this));
+}
+
+void Ferry::connect() {
+  const Team& team = site_.team;
+  ncclUniqueId id{};
+  team.together([&] {
+    nccl_ = &Library::load();
+    tokens_ = allocate_device(2);
+    detour_ = &works_.queues.make();
+    if (team.rank() == 0) nccl_->check(nccl_->get_unique_id(&id), "ncclGetUniqueId");
+  });
+  id = team.broadcast(id, 0);
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  complete_together("ncclCommInitRankConfig", [&] {
+    return nccl_->init_rank(&comm_, team.size(), id, team.rank(), &config);
+  });
+  complete_together("ncclCommCount", [this] { return reap(); });
+}
+
+void Ferry::complete_together(const char* call, const std::function<ncclResult_t()>& start) {
+  const Team& team = site_.team;
+  const std::scoped_lock lock(mutex_);
+  try {
+    team.together([&] {
+      const DeviceScope scope(site_.device);
+      nccl_->check(start(), call);
+    });
+    Patience patience(team.waiter());
+    for (bool is_done = false; team.vote(Objection(!is_done, team.rank()));) {
+      team.together([&] {
+        is_done = is_ready(call);
+        patience.spend(call);
+      });
+    }
+  } catch (const Error&) {  // which every rank has
+    abort();
+    throw;
+  }
+}
+
+std::shared_ptr<StreamChannel> Ferry::open_channel(Queue& queue) {
+  const auto convoy = std::make_shared<Convoy>(works_, queue, *this, most_held_);
+  Tracker::list(convoy);
+  return convoy;
+}
+
+void Ferry::take_turn(const char* operation, const std::function<void()>& step) {
+  if (is_taken_.exchange(true)) {
+    throw InvalidState(concat(operation, " began while another thread is in a fence or a halo ",
+                              "exchange. On the nccl route, make them one at a time"));
+  }
+  const auto end = [](std::atomic<bool>* is_taken) { *is_taken = false; };
+  const std::unique_ptr<std::atomic<bool>, decltype(end)> turn(&is_taken_);
+  step();
+}
+
+void Ferry::exchange(Queue& queue, const Messages& messages) {
+  if (messages.sends.empty() && messages.receives.empty()) return;
+  if (queue.stream() != cudaStreamPerThread) return enqueue_group(queue.stream(), messages);
+  // NCCL may launch from a thread of its own, whose default stream is another.
+  queue.timeline().lead(detour_->stream(), queue.mark());
+  enqueue_group(detour_->stream(), messages);
+  detour_->timeline().lead(queue.stream(), detour_->mark());
+}
+
+void Ferry::enqueue_barrier(Queue& queue) {
+  const std::int64_t rank = site_.team.rank();
+  const std::int64_t size = site_.team.size();
+  for (std::int64_t distance = 1; distance < size; distance *= 2) {
+    step_.clear();
+    step_.sends.push_back({static_cast<int>((rank + distance) % size), {tokens_.get(), 1}});
+    step_.receives.push_back(
+        {static_cast<int>((rank + size - distance) % size), {tokens_.get() + 1, 1}});
+    exchange(queue, step_);
+  }
+}
+
+void Ferry::enqueue_group(cudaStream_t stream, const Messages& messages) {
+  {
+    const std::scoped_lock lock(mutex_);
+    site_.health.check();  // or the communicator may be gone
+    nccl_->check(nccl_->group_start(), "ncclGroupStart");
+    try {
+      for (const auto& [rank, memory] : messages.sends) {
+        nccl_->check(nccl_->send(memory.data(), memory.size(), ncclUint8, rank, comm_, stream),
+                     "ncclSend");
+      }
+      for (const auto& [rank, memory] : messages.receives) {
+        nccl_->check(nccl_->receive(memory.data(), memory.size(), ncclUint8, rank, comm_, stream),
+                     "ncclRecv");
+      }
+    } catch (const CudaError&) {
+      static_cast<void>(nccl_->group_end());  // or the application's next call would join it
+      throw;
+    }
+    nccl_->check(nccl_->group_end(), "ncclGroupEnd");
+  }
+  // Until then the group may not be in the stream.
+  const auto is_enqueued = [this] {
+    const std::scoped_lock lock(mutex_);
+    if (comm_ == nullptr) return true;
+    if (!is_ready("ncclGroupEnd")) return false;
+    nccl_->check(reap(), "ncclCommCount");
+    return true;
+  };
+  site_.wait_until(Awaited::mpi, is_enqueued, "NCCL to connect to the other ranks");
+}
+
+bool Ferry::is_ready(const char* call) {
+  ncclResult_t state = ncclSuccess;
+  nccl_->check(nccl_->get_async_error(comm_, &state), "ncclCommGetAsyncError");
+  nccl_->check(state, call);
+  return state == ncclSuccess;
+}
+
+/// Before 2.26, a call that was in progress stays with its thread until that thread's next call on
+/// the same communicator, and one on another would crash.
+ncclResult_t Ferry::reap() {
+  int ranks = 0;
+  return nccl_->count(comm_, &ranks);
+}
+
+Served Ferry::serve(unsigned /*polls*/) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || comm_ == nullptr) return Served::not_here;
+  try {
+    static_cast<void>(is_ready("a transfer of NCCL's"));
+  } catch (const CudaError& error) {
+    site_.health.fail_here(error.what());
+  }
+  // An abort may wait for the other ranks to abort too.
+  if (site_.health.has_failed() && works_.courier.has_spread_the_word()) abort();
+  return Served::not_here;
+}
+
+void Ferry::abort() noexcept {
+  if (comm_ == nullptr) return;
+  std::optional<DeviceScope> scope;
+  try {
+    scope.emplace(site_.device);
+  } catch (const CudaError&) {  // NCCL's threads must end all the same
+  }
+  if (const ncclResult_t result = nccl_->abort(std::exchange(comm_, nullptr));
+      result != ncclSuccess && !site_.health.has_lost_context()) {
+    warn(concat("ncclCommAbort failed: ", nccl_->explain(result)));
+  }
+}
+
+void Ferry::dismantle() {
+  // It still serves, as a rank that is aborting comes to the vote only once this one aborts too.
+  const Objection has_failed =
+      site_.team.vote(Objection(site_.health.has_failed(), site_.team.rank()));
+  enrolment_.reset();
+  if (has_failed) return abort();
+  try {
+    complete_together("ncclCommFinalize", [this] { return nccl_->finalize(comm_); });
+    const DeviceScope scope(site_.device);
+    nccl_->check(nccl_->destroy(std::exchange(comm_, nullptr)), "ncclCommDestroy");
+  } catch (const Error& error) {
+    abort();
+    warn(error.what());
+  }
+}
+
+}  // namespace transom::detail::gpu::nccl

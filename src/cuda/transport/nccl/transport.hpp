@@ -1,0 +1,58 @@
+#pragma once
+
+#include "cuda/transport/nccl/library.hpp"
+#include "cuda/transport/transport.hpp"
+#include "mpi/runtime/progress.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+namespace transom::detail::gpu::nccl {
+
+/// A device area's NCCL communicator. It is of the kind that never blocks, so that a rank serves
+/// others while NCCL connects, and can give up when one has failed.
+///
+/// As a service it watches for NCCL's errors, which fail the area. Once that has failed for any
+/// reason it aborts the communicator, which frees the streams that wait in it.
+class Ferry final : public StreamRoute, private Service {
+ public:
+  /// Throws on every rank if NCCL cannot be had on any, two ranks share a GPU, or gates are asked
+  /// for.
+  Ferry(Works& works, const DeviceWindowAreaOptions& options);
+
+  [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(Queue& queue) override;
+  void take_turn(const char* operation, const std::function<void()>& step) override;
+  void exchange(Queue& queue, const Messages& messages) override;
+  void dismantle() override;
+
+  /// No stream gets past it until all ranks' have reached it.
+  void enqueue_barrier(Queue& queue);
+
+ private:
+  void connect();
+  void enqueue_group(cudaStream_t stream, const Messages& messages);
+  Served serve(unsigned polls) override;
+
+  /// Collective. Waits for a call of all ranks to end. If it fails on any, all abort and throw.
+  void complete_together(const char* call, const std::function<ncclResult_t()>& start);
+
+  /// These need the lock.
+  [[nodiscard]] bool is_ready(const char* call);
+  [[nodiscard]] ncclResult_t reap();
+  void abort() noexcept;
+
+  Works& works_;
+  Site& site_;
+  std::size_t most_held_;
+  const Library* nccl_ = nullptr;
+  Memory tokens_;  // a byte to send, and one to receive
+  Queue* detour_ = nullptr;
+  Messages step_;
+  std::atomic<bool> is_taken_ = false;
+  std::mutex mutex_;
+  ncclComm_t comm_ = nullptr;
+  std::optional<Enrolment> enrolment_;
+};
+
+}  // namespace transom::detail::gpu::nccl

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "core/util/byte_buffer.hpp"
+#include "cuda/runtime/error_state.hpp"
+
+#include <mpi.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <span>
+
+namespace transom::detail::gpu {
+
+/// The MPI half of one end of a pipe: it sends or receives numbered chunks in order, as far as a
+/// count allows. It never calls CUDA, so that it can run while every stream waits for it. Any
+/// thread that may enter MPI may call it.
+///
+/// Once the area has failed it waits for nothing, and opens its gate. It still matches every
+/// message: it sends empty ones, which fail the receiver, and discards what it receives.
+class Belt {
+ public:
+  /// What it shares with the stream, in pinned memory.
+  struct Counts {
+    alignas(64) std::atomic<std::uint64_t> ready;  ///< Chunks that the stream has finished with.
+    alignas(64) std::atomic<std::uint64_t> done;   ///< Chunks that MPI has.
+  };
+
+  enum class Role : std::uint8_t { sends, receives };
+
+  struct Peer {
+    MPI_Comm comm;
+    int rank;
+    int tag;
+  };
+
+  /// `counts` may be null only if the area has failed.
+  Belt(Role role, const Peer& peer, Counts* counts, Health& health)
+      : role_(role), peer_(peer), counts_(counts), health_(health) {}
+
+  [[nodiscard]] Counts& counts() const noexcept { return *counts_; }
+
+  /// Adds a chunk of at least one byte, which may start once `ready` has reached `needs_ready`.
+  void push(std::span<std::byte> memory, std::uint64_t needs_ready);
+
+  /// Returns whether anything started or finished.
+  bool advance();
+
+  /// For one thread to call after each `advance`.
+  void fail_if_still_for(std::chrono::nanoseconds timeout);
+
+  [[nodiscard]] std::uint64_t pushed() const noexcept { return pushed_; }
+  [[nodiscard]] std::uint64_t started() const noexcept { return started_; }
+  [[nodiscard]] std::uint64_t finished() const noexcept { return finished_; }
+  [[nodiscard]] bool is_idle() const noexcept { return finished_ == pushed_; }
+
+ private:
+  struct Chunk {
+    std::span<std::byte> memory;
+    std::uint64_t needs_ready;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  [[nodiscard]] bool try_start(Chunk& chunk);
+  [[nodiscard]] bool try_finish(Chunk& chunk);
+
+  Role role_;
+  Peer peer_;
+  Counts* counts_;
+  Health& health_;
+
+  std::mutex mutex_;
+  std::deque<Chunk> chunks_;  // the unfinished ones
+  std::atomic<std::uint64_t> pushed_ = 0;
+  std::atomic<std::uint64_t> started_ = 0;
+  std::atomic<std::uint64_t> finished_ = 0;
+  Bytes discarded_;
+
+  std::optional<std::uint64_t> last_seen_;  // how far it had come at `still_since_`
+  std::chrono::steady_clock::time_point still_since_;
+};
+
+}  // namespace transom::detail::gpu

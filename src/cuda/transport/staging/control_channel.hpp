@@ -1,0 +1,53 @@
+#pragma once
+
+#include "cuda/transport/staging/control_message.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/handles.hpp"
+
+#include <cstdint>
+#include <list>
+
+namespace transom::detail::gpu {
+
+/// Carries notes, on a communicator of the device area's own. Not thread-safe.
+class Mail {
+ public:
+  /// Collective.
+  explicit Mail(const Team& team);
+
+  [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
+
+  /// What the data of a lane travels under.
+  [[nodiscard]] static int tag_of(std::uint32_t lane, Flow flow) noexcept {
+    return static_cast<int>(1 + 2 * lane) + (flow == Flow::back ? 1 : 0);
+  }
+
+  void send(int rank, const Note& note);
+
+  /// Returns the sender, if a note has come.
+  [[nodiscard]] std::optional<int> receive(Note& note);
+
+  /// From here on it drops what it is given to send, so that ranks can count what is under way.
+  void seal() noexcept { is_sealed_ = true; }
+  [[nodiscard]] bool is_sealed() const noexcept { return is_sealed_; }
+
+  /// Notes sent less notes received, modulo 2^64.
+  [[nodiscard]] std::uint64_t balance() const noexcept { return balance_; }
+
+  /// Whether MPI has let go of all that was sent.
+  [[nodiscard]] bool reap();
+
+ private:
+  struct Sending {
+    Note note;
+    MPI_Request request;
+  };
+
+  Comm comm_;
+  std::list<Sending> sending_;
+  std::list<Sending> spent_;
+  std::uint64_t balance_ = 0;
+  bool is_sealed_ = false;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,87 @@
+/// \file
+/// What ranks tell each other about staged copies. A note leaves as soon as its chunk is enqueued,
+/// and the data follows as a message of its own when the stream gets there.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "cuda/memory/device_block.hpp"
+#include "mpi/transport/batch/wire.hpp"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace transom::detail::gpu {
+
+/// A buffer, as its rank finds it.
+struct FarBuffer {
+  enum Space : std::uint8_t { device_block, host_window };
+  Space space;
+  std::uint32_t id;
+};
+
+/// The elements of a far buffer that one chunk is for.
+struct FarSide {
+  /// Of a plan whose addresses at the `far` end are offsets in that buffer.
+  [[nodiscard]] static FarSide of(const FarBuffer& buffer, const CopyPlan& plan, End far);
+
+  [[nodiscard]] std::size_t bytes() const noexcept;
+
+  /// How many bytes, from `offset`, it stays within.
+  [[nodiscard]] std::size_t reach() const noexcept;
+
+  [[nodiscard]] bool lies_in(const Block* block) const noexcept {
+    return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
+  }
+
+  /// The copy between `packed` and the buffer, whose offset 0 is at `base`.
+  [[nodiscard]] CopyPlan plan(End far, std::uintptr_t base, const std::byte* packed) const noexcept;
+
+  FarBuffer buffer;
+  std::uint8_t dimension_count;
+  std::uint64_t offset;
+  std::uint64_t run;
+  std::array<wire::Dimension, max_dimensions> dimensions;
+};
+
+/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
+[[noreturn]] void throw_gone(int origin, const char* what);
+
+/// What a target does when a chunk has come.
+struct Task {
+  enum Action : std::uint8_t {
+    nothing,
+    put,  ///< Unpacks it.
+    get,  ///< Sends a chunk back.
+    echo  ///< Sends an empty chunk back.
+  };
+
+  Action action = nothing;
+  FarSide side{};
+  std::optional<SignalKey> signal{};
+};
+
+/// Which way along a lane: from the engine that has it, or back.
+enum class Flow : std::uint8_t { forth, back };
+
+struct Note {
+  enum Kind : std::uint8_t {
+    chunk,    ///< One of `number` bytes follows.
+    credit,   ///< The chunks up to `number` have been enqueued at their destination.
+    query,    ///< Asks for a receipt, once `number` chunks have landed.
+    receipt,  ///< So many have.
+    lost,     ///< The sender's GPU runs nothing any more.
+    failure   ///< The sender's area has failed, for `cause`.
+  };
+
+  Kind kind;
+  Flow flow = Flow::forth;  ///< Of the chunks that it is about.
+  bool wants_credit = false;
+  std::uint32_t lane = 0;
+  std::uint64_t number = 0;
+  std::uint64_t ring_bytes = 0;
+  Task task{};
+  std::array<char, 200> cause{};
+};
+
+}  // namespace transom::detail::gpu

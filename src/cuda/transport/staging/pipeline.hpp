@@ -1,0 +1,122 @@
+/// \file
+/// A flow of chunks from a stream on one rank to a stream on another, through a ring at each end.
+/// This is where the two orderings differ.
+///
+/// With gates, a stream is only ever made to wait for work that has already been enqueued, on this
+/// rank or the other. So the order of enqueueing is one in which everything can run, even if all of
+/// a rank's streams share one hardware queue.
+#pragma once
+
+#include "cuda/stream/stream_context.hpp"
+#include "cuda/transport/staging/staging_pool.hpp"
+
+#include <algorithm>
+#include <deque>
+
+namespace transom::detail::gpu {
+
+struct PipeName {
+  int rank;  ///< At the other end.
+  std::uint32_t lane;
+  Flow flow;
+};
+
+/// What both ends have. Chunks are numbered from 1.
+class PipeEnd {
+ public:
+  /// Moves chunks on as far as they can go now. Returns whether any did.
+  bool advance();
+
+  /// Whether the stream has passed a chunk: filled its place, or emptied it.
+  [[nodiscard]] bool has_passed(std::uint64_t number) const {
+    return belt_.counts().ready >= number;
+  }
+
+  [[nodiscard]] const Belt& belt() const noexcept { return belt_; }
+  [[nodiscard]] bool is_idle() const noexcept { return belt_.is_idle() && marks_.empty(); }
+
+ protected:
+  PipeEnd(Depot& depot, const PipeName& name, Belt::Role role);
+
+  /// Makes the queue's later work follow MPI's work on a chunk. By events, that means returning
+  /// false until it is done.
+  [[nodiscard]] bool follow_mpi(Queue& queue, std::uint64_t number);
+
+  /// Makes MPI's later work on a chunk's place follow what is in the queue now.
+  void lead_mpi(Queue& queue, std::uint64_t number);
+
+  void push(std::span<std::byte> place, std::uint64_t needs_ready);
+  void send(Note note);
+
+  Depot& depot_;
+  Ring ring_;
+  Belt belt_;
+
+ private:
+  struct Mark {
+    Timeline* timeline;
+    Ticket ticket;
+    std::uint64_t number;
+  };
+
+  PipeName name_;
+  std::deque<Mark> marks_;
+};
+
+class Outlet final : public PipeEnd {
+ public:
+  /// `bytes` may be 0. It is part of `request_bytes`, which the ring grows to suit.
+  struct Size {
+    std::size_t bytes;
+    std::size_t request_bytes;
+  };
+
+  Outlet(Depot& depot, const PipeName& name) : PipeEnd(depot, name, Belt::Role::sends) {}
+
+  /// If there is room, has `fill(place)` enqueue the copy into it, and sends the chunk after that.
+  template <class Fill>
+  [[nodiscard]] bool try_send(Queue& queue, const Size& size, const Task& task, Fill&& fill) {
+    const std::span<std::byte> place = try_reserve(queue, size);
+    if (place.empty()) return false;
+    fill(place.data());
+    commit(queue, place, task);
+    return true;
+  }
+
+  void take_credit(std::uint64_t number) noexcept { credited_ = number; }
+  [[nodiscard]] std::uint64_t sent() const noexcept { return belt_.pushed(); }
+
+ private:
+  [[nodiscard]] std::span<std::byte> try_reserve(Queue& queue, const Size& size);
+  void commit(Queue& queue, std::span<std::byte> place, const Task& task);
+
+  std::uint64_t credited_ = 0;
+  std::uint64_t asked_at_ = 0;  // the ring's position when it last asked for credit
+};
+
+class Inlet final : public PipeEnd {
+ public:
+  struct Chunk {
+    std::span<std::byte> memory;
+    Task task;
+    bool wants_credit;
+  };
+
+  Inlet(Depot& depot, const PipeName& name) : PipeEnd(depot, name, Belt::Role::receives) {}
+
+  void expect(const Note& note);
+  [[nodiscard]] bool expects_any() const noexcept { return !chunks_.empty(); }
+
+  /// The oldest chunk, if the queue's later work can read it.
+  [[nodiscard]] Chunk* front(Queue& queue);
+
+  /// Frees its place, after what is in the queue now.
+  void pop(Queue& queue);
+
+ private:
+  std::deque<Chunk> chunks_;
+  std::uint64_t popped_ = 0;
+  bool is_front_readable_ = false;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,61 @@
+#include "cuda/transport/staging/proxy.hpp"
+
+#include "mpi/runtime/backoff.hpp"
+#include "mpi/runtime/failure.hpp"
+#include "mpi/runtime/threads.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace transom::detail::gpu {
+
+Proxy::Proxy(std::chrono::nanoseconds timeout) : timeout_(timeout), thread_([this] { run(); }) {}
+
+void Proxy::add(Belt& belt) {
+  const std::scoped_lock lock(mutex_);
+  belts_.push_back(&belt);
+}
+
+void Proxy::wake() {
+  {
+    const std::scoped_lock lock(mutex_);
+    has_news_ = true;
+  }
+  woken_.notify_one();
+}
+
+std::vector<std::pair<const Belt*, std::uint64_t>> Proxy::workload() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::pair<const Belt*, std::uint64_t>> loads;
+  loads.reserve(belts_.size());
+  for (const Belt* belt : belts_) loads.emplace_back(belt, belt->pushed());
+  return loads;
+}
+
+void Proxy::stop() noexcept {
+  stopping_ = true;
+  wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Proxy::run() {
+  try {
+    become_library_thread("gates");
+    std::vector<Belt*> busy;
+    for (Backoff backoff; !stopping_; backoff.pause_after_mpi()) {
+      std::erase_if(busy, std::mem_fn(&Belt::is_idle));
+      std::unique_lock lock(mutex_);
+      if (busy.empty()) woken_.wait(lock, [this] { return has_news_; });
+      if (std::exchange(has_news_, false)) busy = belts_;
+      lock.unlock();
+      for (Belt* belt : busy) {
+        if (belt->advance()) backoff = {};
+        if (timeout_.count() > 0) belt->fail_if_still_for(timeout_);
+      }
+    }
+  } catch (const std::exception& error) {
+    end_job("the thread that opens gates failed", error.what());
+  }
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "cuda/runtime/memory_type.hpp"
+#include "cuda/runtime/ring.hpp"
+#include "cuda/stream/device_env.hpp"
+#include "cuda/stream/stream_context.hpp"
+#include "cuda/transport/staging/chunk_queue.hpp"
+#include "cuda/transport/staging/control_channel.hpp"
+#include "cuda/transport/staging/proxy.hpp"
+#include "cuda/transport/staging/stream_mem_ops.hpp"
+
+#include <transom/area/device_window_area.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace transom::detail::gpu {
+
+/// What the lanes of an area share. Whoever uses it or them holds `mutex`.
+class Depot {
+ public:
+  /// Collective. `options` has an ordering.
+  Depot(Site& place, const DeviceWindowAreaOptions& options);
+
+  /// These last as long as the depot. If there is no memory they fail the area, and have none.
+  [[nodiscard]] Ring new_ring(std::size_t bytes);
+  [[nodiscard]] Belt::Counts* new_counts();
+
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+
+  /// Enqueues a gate that is open, to see whether the device can. Throws CudaError.
+  void try_gates(Queue& queue);
+
+  Site& site;
+  const std::size_t largest_ring;
+  const Residence residence;  ///< Of the rings.
+  std::mutex mutex;
+  Mail mail;
+  std::optional<Gates> gates;
+  std::optional<Proxy> proxy;
+  bool may_shut_gates = false;  ///< Only while the proxy is there to open them.
+  bool has_served_exposed_memory = false;
+
+ private:
+  [[nodiscard]] std::byte* take(std::size_t bytes, Residence where);
+
+  std::vector<Memory> memory_;
+  std::span<Belt::Counts> spare_counts_;
+  std::atomic<std::size_t> bytes_ = 0;
+};
+
+}  // namespace transom::detail::gpu

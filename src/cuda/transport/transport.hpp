@@ -1,0 +1,58 @@
+/// \file
+/// What a route implements that carries a part of the stream engines' traffic.
+#pragma once
+
+#include "cuda/stream/stream_context.hpp"
+#include "cuda/transport/channel.hpp"
+
+#include <transom/area/device_window_area.hpp>
+
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace transom::detail::gpu {
+
+/// One device area's use of such a route. Building one is collective.
+class StreamRoute {
+ public:
+  /// Device memory that goes to another rank, or comes from one.
+  struct Message {
+    int rank;
+    std::span<std::byte> memory;
+  };
+
+  /// Between two ranks they match in order, and must be of the same sizes.
+  struct Messages {
+    std::vector<Message> sends;
+    std::vector<Message> receives;
+
+    void clear() noexcept {
+      sends.clear();
+      receives.clear();
+    }
+  };
+
+  StreamRoute() = default;
+  StreamRoute(const StreamRoute&) = delete;
+  StreamRoute& operator=(const StreamRoute&) = delete;
+  virtual ~StreamRoute() = default;
+
+  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(Queue& queue) = 0;
+
+  /// Messages have no tags. So an exchange first meets its peers on the host, and does both within
+  /// a `step`, which throws InvalidState if another thread is in one.
+  virtual void take_turn(const char* operation, const std::function<void()>& step) = 0;
+
+  /// Enqueues them as one operation. It is for within `Site::guard`.
+  virtual void exchange(Queue& queue, const Messages& messages) = 0;
+
+  /// Collective, once all ranks have drained or failed. Only the destructor may follow.
+  virtual void dismantle() = 0;
+};
+
+/// Collective. Null unless the host area asks for such a route.
+[[nodiscard]] std::unique_ptr<StreamRoute> make_stream_route(
+    Works& works, const DeviceWindowAreaOptions& options);
+
+}  // namespace transom::detail::gpu

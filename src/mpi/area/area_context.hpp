@@ -1,0 +1,110 @@
+#pragma once
+
+#include "mpi/comm/progress_thread.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/plan/link_pool.hpp"
+#include "mpi/sync/checked_collectives.hpp"
+#include "mpi/transport/batch/mpi_am_transport.hpp"
+#include "mpi/transport/channel_registry.hpp"
+#include "mpi/transport/factory.hpp"
+#include "mpi/window/window_pool.hpp"
+
+#include <transom/area/window_area.hpp>
+
+#include <algorithm>
+#include <array>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace transom::detail {
+
+/// The parts of an area that need MPI, in the order of their making. Building and destroying them
+/// are collective.
+class Fabric final : private Announcer {
+ public:
+  Fabric(Team members, const WindowAreaOptions& options);
+
+  /// The route to a rank's part of an allocated buffer.
+  [[nodiscard]] Route route(int rank) const noexcept {
+    const bool is_near = share_on_node_ && team.neighbour_index(rank);
+    return is_near || rank == team.rank() ? Route::shared : pool.route();
+  }
+
+  /// Whether loads and stores are the way there. A route that supplies the memory may map it, too.
+  [[nodiscard]] bool is_direct(int rank) const noexcept {
+    return route(rank) == Route::shared || std::ranges::binary_search(mapped_by_route_, rank);
+  }
+
+  /// The route of an atomic on a window.
+  [[nodiscard]] static Route atomics_route(const Window& window, const Place& target) noexcept {
+    const bool is_direct = target.direct != nullptr && !window.has_mpi_atomics();
+    return is_direct ? Route::shared : window.atomics_route();
+  }
+
+  [[nodiscard]] std::optional<Route> requested_route() const noexcept { return options_.route; }
+
+  [[nodiscard]] Awaited bearer_of_signals() const noexcept {
+    if (pool.route() == Route::shared) return Awaited::memory;
+    const bool is_sole = !share_on_node_ || team.neighbours().size() == 1;
+    return pool.route() == Route::message && is_sole ? Awaited::batch : Awaited::mpi;
+  }
+
+  /// Collective. No other rank maps such an array, and none costs a window of its own.
+  [[nodiscard]] WindowPool::Block expose(std::span<std::byte> array);
+
+  /// Returns once no request touches an exposed array any more, or ever will.
+  void revoke(const Window& window);
+
+  void release_progress_thread() noexcept { progress_thread_.reset(); }
+
+  /// Whether anything takes another route than `shared`.
+  [[nodiscard]] bool uses_mpi() const noexcept {
+    return team.spans_nodes() || !pool.is_all_shared();
+  }
+
+  /// Blocks if many engines have gone and left puts on their way.
+  [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route);
+
+  /// As Transport's, for all routes.
+  void settle();
+  [[nodiscard]] bool is_settled();
+  void synchronize() {
+    if (uses_mpi()) each_transport(&Transport::synchronize);
+  }
+
+  Team team;
+  Agreement agreement{team};
+  std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
+  WindowPool pool;
+  Messenger messenger{team, pool};
+  std::shared_ptr<Roster> shared_roster = std::make_shared<Roster>();
+  Roster& roster = *shared_roster;
+  halo::Switchboard switchboard{team};
+
+ private:
+  [[nodiscard]] double lateness() const noexcept override {
+    return 1.0 * team.rank() / team.size();
+  }
+  [[nodiscard]] bool may_speak(std::chrono::nanoseconds quiet) override;
+
+  /// Collective, as is the next.
+  [[nodiscard]] Route choose_route_to_exposed();
+
+  /// Sees to it that other ranks are served. If their requests have had to become messages, that
+  /// may take the progress thread.
+  void engage(bool needs_mpi, bool has_fallen_back);
+  void enrol();
+  void each_transport(void (Transport::*step)());
+
+  WindowAreaOptions options_;
+  bool share_on_node_;
+  std::optional<Route> route_to_exposed_;
+  std::vector<int> mapped_by_route_;
+  std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
+  std::list<Enrolment> enrolments_;
+  std::shared_ptr<ProgressThread> progress_thread_;
+};
+
+}  // namespace transom::detail

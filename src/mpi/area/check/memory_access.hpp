@@ -1,0 +1,70 @@
+/// \file
+/// What an unfinished request does to a run of bytes. Other processes read these.
+#pragma once
+
+#include "core/util/text.hpp"
+
+#include <transom/area/detail/call_site.hpp>
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace transom::detail::checking {
+
+/// A byte of some rank's.
+struct Spot {
+  /// Stands for the memory outside all windows, in which an offset is an address.
+  static constexpr std::uint32_t no_window = UINT32_MAX;
+
+  int rank;
+  std::uint32_t window;
+  std::uint64_t offset;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): a fault of clang-tidy 14
+  auto operator<=>(const Spot&) const = default;
+  [[nodiscard]] Spot operator+(std::uint64_t bytes) const { return {rank, window, offset + bytes}; }
+};
+
+enum class Use : std::uint8_t { reads, writes, updates };
+
+/// A call of the application's.
+struct Author {
+  Author() = default;
+  Author(int of_rank, std::uint32_t of_engine, std::string_view called, const CallSite& where)
+      : rank(of_rank), engine(of_engine), line(where.line) {
+    called.copy(operation.data(), operation.size() - 1);
+    base_name(where.file).copy(file.data(), file.size() - 1);
+  }
+
+  [[nodiscard]] bool shares_engine_with(const Author& other) const noexcept {
+    return rank == other.rank && engine == other.engine;
+  }
+
+  /// "rank 1's put at heat.cpp:40".
+  [[nodiscard]] std::string text() const {
+    std::string text = "rank ";
+    text.append(std::to_string(rank)).append("'s ").append(operation.data());
+    if (line != 0) text.append(" at ").append(file.data()).append(":").append(std::to_string(line));
+    return text;
+  }
+
+  int rank = 0;
+  std::uint32_t engine = 0;
+  int line = 0;
+  std::array<char, 20> operation{};
+  std::array<char, 47> file{};
+};
+
+struct Claim {
+  Spot first;
+  std::uint64_t bytes;
+  Use use;
+  Author author;
+
+  [[nodiscard]] Spot end() const { return first + bytes; }
+};
+
+}  // namespace transom::detail::checking

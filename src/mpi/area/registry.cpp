@@ -1,0 +1,200 @@
+#include "mpi/area/registry.hpp"
+
+#include "core/util/launcher.hpp"
+#include "core/util/text.hpp"
+#include "core/util/trace.hpp"
+#include "mpi/runtime/installation.hpp"
+#include "mpi/runtime/progress_hook.hpp"
+
+#include <transom/error.hpp>
+
+#include <dlfcn.h>
+
+#include <vector>
+
+namespace transom::detail {
+namespace {
+
+constexpr const char* freeing = "freeing an area";
+constexpr const char* unwatched = "the other ranks cannot be told that this one has no area";
+
+}  // namespace
+
+Registry& Registry::instance() {
+  static auto* const registry = new Registry;
+  return *registry;
+}
+
+void Registry::watch_for_finalize() {
+  int initialized = 0;
+  int finalized = 0;
+  or_end_job(unwatched, [&] {
+    TRANSOM_MPI(MPI_Initialized, &initialized);
+    TRANSOM_MPI(MPI_Finalized, &finalized);
+  });
+  const std::scoped_lock lock(mutex_);
+  if (initialized == 0) {
+    throw InvalidState(
+        "an area cannot be built before MPI_Init, which it needs even on the "
+        "communicator of a session");
+  }
+  if (finalized != 0 || finalized_)
+    throw InvalidState("an area cannot be built after MPI_Finalize");
+  if (watching_) return;
+  require_own_mpi_family();
+
+  // MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while all of MPI still works.
+  const auto on_delete = [](MPI_Comm, int, void*, void*) noexcept {
+    or_end_job("the areas could not be freed", [] { instance().finalize(); });
+    return MPI_SUCCESS;
+  };
+  or_end_job(unwatched, [&] {
+    int key = MPI_KEYVAL_INVALID;
+    TRANSOM_MPI(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr);
+    TRANSOM_MPI(MPI_Comm_set_attr, MPI_COMM_SELF, key, nullptr);
+    TRANSOM_MPI(MPI_Comm_free_keyval, &key);
+    if (const auto mismatch = launcher_mismatch(); mismatch && is_first_process()) warn(*mismatch);
+  });
+  watching_ = true;
+}
+
+Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
+  watch_for_finalize();
+  Agreement::Vigil vigil({Wait::new_area});
+  return Team(comm, timeout, [&] {
+    if (const auto older = find_alike(comm)) older->keep_vigil(vigil);
+  });
+}
+
+void Registry::add(const std::shared_ptr<AreaState>& area) {
+  {
+    const std::scoped_lock lock(mutex_);
+    areas_.emplace(area->id(), area);
+  }
+  farewell_.prepare(area->fabric("a new area").team, area->id());
+}
+
+void Registry::remove(const AreaState& area) {
+  const std::scoped_lock lock(mutex_);
+  areas_.erase(area.id());
+}
+
+std::shared_ptr<AreaState> Registry::find_alike(MPI_Comm comm) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) {
+    if (area->compare(comm) != MPI_UNEQUAL) return area;
+  }
+  return nullptr;
+}
+
+std::optional<std::uint64_t> Registry::find_kin(MPI_Comm comm) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) {
+    if (area->compare(comm) == MPI_IDENT) return area->kin();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::shared_ptr<AreaState>> Registry::of_kin(std::uint64_t kin) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<AreaState>> found;
+  for (const auto& [id, area] : areas_) {
+    if (area->kin() == kin) found.push_back(area);
+  }
+  return found;
+}
+
+/// They leave the registry while their fate is decided, so that no other thread finds them.
+Registry::Areas Registry::take_abandoned(const Team& team) {
+  Areas taken;
+  const std::scoped_lock lock(mutex_);
+  for (auto next = areas_.begin(); next != areas_.end();) {
+    const auto entry = next++;
+    if (entry->second.use_count() > 1) continue;
+    const auto area = entry->second;  // a copy acquires what the last other owner released
+    if (area->compare(team.comm()) != MPI_UNEQUAL) taken.insert(areas_.extract(entry));
+  }
+  return taken;
+}
+
+void Registry::free_abandoned(const Team& team) {
+  Areas candidates = take_abandoned(team);
+  const auto put_back = [&] {
+    const std::scoped_lock lock(mutex_);
+    areas_.merge(candidates);
+  };
+  try {
+    // Each rank names its first candidate that all might share, until some rank has none.
+    struct Ballot {
+      Spread id;
+      Objection has_none;
+    };
+    for (auto next = candidates.begin();;) {
+      const bool has_none = next == candidates.end();
+      const Ballot outcome =
+          team.vote(Ballot{Spread(has_none ? 0 : next->first), {has_none, team.rank()}});
+      if (outcome.has_none) break;
+      if (outcome.id.unanimous()) {
+        next->second->fabric(freeing).team.adopt_thread();
+        next->second->close();
+        candidates.erase(next);
+      }
+      next = candidates.lower_bound(outcome.id.most());
+    }
+  } catch (...) {
+    put_back();
+    throw;
+  }
+  put_back();
+}
+
+void Registry::stop_threads() {
+  progress_hook::remove();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, area] : areas_) area->stop_threads();
+}
+
+void Registry::finalize() {
+  trace::flush();
+  require_working_mpi();
+  stop_threads();
+  Areas areas;
+  {
+    const std::scoped_lock lock(mutex_);
+    finalized_ = true;
+    areas.swap(areas_);
+  }
+  std::vector<Fabric*> staying;
+  for (const auto& [id, area] : areas) {
+    staying.push_back(&area->fabric(freeing));
+    staying.back()->team.adopt_thread();
+    staying.back()->switchboard.disconnect_all();
+    area->drain();
+  }
+  // All at once: a rank that is still at work may be waiting in a collective of any of them.
+  while (!staying.empty()) {
+    const Fabric& first = *staying.front();
+    const auto has_left = [&] {
+      first.team.drive();
+      std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
+      return staying.empty() || staying.front() != &first;
+    };
+    poll_until(first.team.waiter(), has_left,
+               [&] { return concat("MPI_Finalize", first.agreement.describe_absence()); });
+  }
+  for (const auto& [id, area] : areas) area->tear_down("MPI_Finalize");
+  farewell_.bid();
+}
+
+}  // namespace transom::detail
+
+#ifdef MPICH_NUMVERSION
+/// MPICH 4 switches its locks off before it deletes any attribute, and then fails on one that the
+/// progress thread held at that moment. This stops the thread first, and hands over to whatever
+/// would have been called without it, such as a profiler.
+extern "C" [[gnu::weak]] int MPI_Finalize() {
+  transom::detail::Registry::instance().stop_threads();
+  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "MPI_Finalize"));
+  return next != nullptr ? next() : PMPI_Finalize();
+}
+#endif

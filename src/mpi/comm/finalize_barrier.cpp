@@ -1,0 +1,59 @@
+#include "mpi/comm/finalize_barrier.hpp"
+
+#include "mpi/runtime/installation.hpp"
+#include "mpi/runtime/quirks.hpp"
+
+#include <chrono>
+#include <cstddef>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+namespace transom::detail {
+namespace {
+
+constexpr const char* leaving = "the other ranks to leave MPI_Finalize";
+
+/// Sends a byte to every rank. `MPI_Alltoall` would relay so little through a few of them.
+void greet_each(MPI_Comm comm, const Waiter& waiter) {
+  int size = 0;
+  TRANSOM_MPI(MPI_Comm_size, comm, &size);
+  const std::vector counts(static_cast<std::size_t>(size), 1);
+  std::vector<int> starts(counts.size());
+  std::iota(starts.begin(), starts.end(), 0);
+  const std::vector<std::byte> sent(counts.size());
+  std::vector<std::byte> received(counts.size());
+  MPI_Request greeted = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ialltoallv, sent.data(), counts.data(), starts.data(), MPI_BYTE, received.data(),
+              counts.data(), starts.data(), MPI_BYTE, comm, &greeted);
+  complete(greeted, waiter, leaving);
+}
+
+}  // namespace
+
+void Farewell::prepare(const Team& team, std::uint64_t area_id) {
+  if (!quirks::Library::running().may_hang_in_finalize() || !team.spans_nodes() ||
+      !team.spans_job())
+    return;
+
+  Comm everyone;
+  TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());
+  // Threads may build areas in another order on each rank, so the id picks the one to keep.
+  const std::scoped_lock lock(mutex_);
+  if (everyone_ && area_id_ < area_id) return;
+  everyone_ = std::move(everyone);
+  area_id_ = area_id;
+  waiter_ = {.rank = team.rank(), .timeout = team.waiter().timeout};
+}
+
+void Farewell::bid() {
+  if (!everyone_) return;
+  if (is_mpich_over_ucx()) greet_each(everyone_.get(), waiter_);
+  MPI_Request all_here = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &all_here);
+  complete(all_here, waiter_, leaving);
+  everyone_ = {};
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,85 @@
+#include "mpi/comm/progress_thread.hpp"
+
+#include "core/numa/occupancy.hpp"
+#include "core/numa/topology.hpp"
+#include "mpi/comm/reductions.hpp"
+#include "mpi/runtime/progress.hpp"
+#include "mpi/runtime/threads.hpp"
+
+#include <chrono>
+#include <mutex>
+
+namespace transom::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr Clock::duration alert_for = 100us;
+constexpr Clock::duration shortest_nap = 50us;
+constexpr Clock::duration longest_nap = 1ms;
+
+/// MPI does not say whether it moved one-sided data, but a poll that does takes far longer. The
+/// first poll after a nap is slow anyway, so the second one is timed.
+bool poll_finds_traffic() {
+  if (serve_all() == Served::something) return true;
+  const auto start = Clock::now();
+  return serve_all() == Served::something ||
+         Clock::now() - start > 10us * (1 + static_cast<long>(service_count()));
+}
+
+}  // namespace
+
+std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool want) {
+  static std::mutex mutex;
+  static std::weak_ptr<ProgressThread> running;
+
+  if (!team.vote(Objection(want, team.rank()))) return nullptr;
+  std::optional<Topology> topology;
+  std::optional<Occupancy> own;
+  std::array<std::uint64_t, Processors::words> taken{};
+  team.together([&] {
+    own = Occupancy::of_process(topology.emplace());
+    taken = own->claimed(*topology).to_words();
+  });
+  team.reduce(team.node(), taken, MPI_BOR);
+
+  std::shared_ptr<ProgressThread> thread;
+  team.together([&] {
+    const std::scoped_lock lock(mutex);
+    if (!want || (thread = running.lock())) return;
+    // Ranks outside the team may be bound anywhere, so then no processor is known to be idle.
+    const Processors busy = team.spans_job() ? Processors(taken) : Processors::all();
+    const Processors binding = own->helper_binding(*topology, busy, team.own_index());
+    running = thread = std::make_shared<ProgressThread>();
+    topology->bind(thread->thread_.native_handle(), binding);
+  });
+  return thread;
+}
+
+ProgressThread::ProgressThread() : thread_([this] { run(); }) {}
+
+ProgressThread::~ProgressThread() {
+  stopping_ = true;
+  thread_.join();
+}
+
+void ProgressThread::run() const {
+  try {
+    become_library_thread("serve");
+    Clock::time_point last_traffic;
+    for (Clock::duration nap = shortest_nap; !stopping_;) {
+      if (poll_finds_traffic()) {
+        last_traffic = Clock::now();
+        nap = shortest_nap;
+      } else if (Clock::now() - last_traffic > alert_for) {
+        std::this_thread::sleep_for(nap);
+        nap = std::min(2 * nap, longest_nap);
+      }
+    }
+  } catch (const std::exception& error) {
+    end_job("the progress thread failed", error.what());
+  }
+}
+
+}  // namespace transom::detail

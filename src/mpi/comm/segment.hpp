@@ -1,0 +1,65 @@
+#pragma once
+
+#include "mpi/comm/team.hpp"
+
+#include <transom/layout/detail/view_descriptor.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// The size of one rank's share of new memory.
+struct ShareSize {
+  std::size_t needed = 0;
+  /// Further blocks of `needed` bytes, or of a page, are added up to this if memory is plentiful.
+  std::size_t wanted = 0;
+  std::size_t alignment = 1;
+
+  /// If given, it is called with the share before that is touched, and may throw.
+  std::function<void(std::span<std::byte>)> prepare{};
+};
+
+/// Collective. What this rank's share may be, in whole pages: all that is wanted, or less where
+/// memory is short on any node. Throws OutOfMemory on every rank if any node has no room for what
+/// is needed. Ranks that ask alike get alike.
+[[nodiscard]] std::size_t grant(const Team& team, const ShareSize& size);
+
+/// Memory with a share for each rank of a team. Its first contents are unspecified.
+class Shares {
+ public:
+  Shares(const Shares&) = delete;
+  Shares& operator=(const Shares&) = delete;
+  virtual ~Shares() = default;
+
+  [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
+
+  /// Where the share of each of the team's `neighbours()` begins in this process; 0 if it is not
+  /// mapped.
+  [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
+
+  /// What keeps `own()` at its address after these shares have gone. Null if nothing can.
+  [[nodiscard]] const std::shared_ptr<const void>& keeper() const noexcept { return keeper_; }
+
+  /// Gives a range of a share, which nobody will read again, back to the system if it can.
+  virtual void discard(std::span<std::byte> /*range*/) const noexcept {}
+
+  /// Of a neighbour that is mapped.
+  [[nodiscard]] virtual std::span<std::byte> share(std::size_t neighbour) const noexcept = 0;
+
+ protected:
+  explicit Shares(const Team& team) : bases_(team.neighbours().size()) {}
+
+  std::span<std::byte> own_;
+  std::shared_ptr<const void> keeper_;
+  std::vector<std::uintptr_t> bases_;
+};
+
+/// Collective. Of a route that can reach only memory of its own making.
+using Supplier = std::unique_ptr<Shares> (*)(const Team& team, const ShareSize& size);
+
+}  // namespace transom::detail

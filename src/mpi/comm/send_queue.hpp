@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/util/byte_buffer.hpp"
+#include "mpi/comm/messages.hpp"
+
+#include <list>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
+class Outgoing {
+ public:
+  [[nodiscard]] Bytes spare() {
+    if (spares_.empty()) return {};
+    Bytes bytes = std::move(spares_.back());
+    spares_.pop_back();
+    return bytes;
+  }
+
+  void recycle(Bytes bytes) {
+    bytes.truncate(0);
+    if (spares_.size() < most_spares && bytes.capacity() <= largest_spare) {
+      spares_.push_back(std::move(bytes));
+    }
+  }
+
+  void send(Bytes message, const Team& team, int rank) {
+    if (spent_.empty()) spent_.emplace_back();
+    sending_.splice(sending_.end(), spent_, spent_.begin());
+    Sending& sending = sending_.back();
+    sending.message = std::move(message);
+    std::span<const std::byte> rest = sending.message.span();
+    if (rest.size() <= largest_fragmented) {
+      for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
+        sending.fragments.send(rest.first(fragment_bytes), team, rank, batch_tag);
+      }
+    }
+    sending.fragments.send(rest, team, rank, batch_tag);
+  }
+
+  /// Recycles what has been sent. Returns whether that was all.
+  bool reap() {
+    // Testing one that is not complete drives MPI, so that is done for just one each time.
+    while (!sending_.empty() && sending_.front().fragments.are_complete()) {
+      recycle(std::move(sending_.front().message));
+      spent_.splice(spent_.end(), sending_, sending_.begin());
+      if (spent_.size() > most_spares) spent_.pop_back();
+    }
+    if (sending_.size() > 1) sending_.splice(sending_.end(), sending_, sending_.begin());
+    return sending_.empty();
+  }
+
+ private:
+  static constexpr std::size_t most_spares = 4;
+  static constexpr std::size_t largest_spare = std::size_t{256} << 10U;
+
+  struct Sending {
+    Bytes message;
+    Transfers fragments;
+  };
+
+  std::list<Sending> sending_;
+  std::list<Sending> spent_;
+  std::vector<Bytes> spares_;
+};
+
+}  // namespace transom::detail

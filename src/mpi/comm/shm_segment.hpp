@@ -1,0 +1,80 @@
+#pragma once
+
+#include "mpi/comm/segment.hpp"
+#include "mpi/runtime/handles.hpp"
+#include "mpi/runtime/own_pages.hpp"
+
+#include <transom/layout/detail/view_descriptor.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// One of the MPI windows that a process may hold. MPICH crashes at about 2,000 windows and
+/// communicators, so the library stops well short of that.
+class WindowPermit {
+ public:
+  static constexpr std::size_t limit = 768;
+
+  /// Throws OutOfMemory if none is left.
+  WindowPermit();
+  WindowPermit(const WindowPermit&) = delete;
+  WindowPermit& operator=(const WindowPermit&) = delete;
+  ~WindowPermit();
+};
+
+/// Shares that all ranks of a node map: one `MPI_Win_allocate_shared`. Building and destroying one
+/// are collective over the whole team.
+class Segment final : public Shares {
+ public:
+  /// Throws as `grant` does.
+  Segment(const Team& team, const ShareSize& size);
+
+  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override {
+    return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
+  }
+
+  void discard(std::span<std::byte> range) const noexcept override { discard_pages(range); }
+
+  /// The window over the node, and where a neighbour's share begins in it.
+  [[nodiscard]] MPI_Win window() const noexcept { return win_.get(); }
+  [[nodiscard]] std::size_t displacement(std::size_t neighbour) const noexcept {
+    return extents_[neighbour].padding;
+  }
+
+ private:
+  struct Extent {
+    std::size_t padding;
+    std::size_t bytes;
+  };
+
+  void make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment);
+
+  std::optional<WindowPermit> permit_;
+  Win win_;
+  std::optional<SharedOverlay> overlay_;
+  std::vector<Extent> extents_;
+};
+
+/// Collective. Has `create` make a window over `comm`, and sets it to return errors. Throws on
+/// every rank of the team if that fails on any.
+template <class Create>
+[[nodiscard]] Win make_window(const Team& team, MPI_Comm comm, const char* call, Create&& create) {
+  MPI_Win raw = MPI_WIN_NULL;
+  const int code = (MpiCall(), create(&raw));
+  Win win;
+  // One that only some ranks have can never be freed.
+  if (!team.has_any_failed(comm, code, call)) *win.out() = raw;
+  team.together([&] {
+    check(code, call);
+    TRANSOM_MPI(MPI_Win_set_errhandler, raw, MPI_ERRORS_RETURN);
+  });
+  return win;
+}
+
+}  // namespace transom::detail

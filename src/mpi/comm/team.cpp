@@ -1,0 +1,239 @@
+#include "mpi/comm/team.hpp"
+
+#include "core/util/text.hpp"
+#include "mpi/comm/reductions.hpp"
+#include "mpi/runtime/progress.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string_view>
+
+namespace transom::detail {
+namespace {
+
+/// An error on its way to the other ranks.
+struct Parcel {
+  enum Kind : std::uint8_t {
+    other,
+    route,
+    invalid_argument,
+    invalid_state,
+    out_of_memory,
+    mpi,
+    cuda
+  };
+  Kind kind = other;
+  std::array<char, 1023> text{};
+};
+
+Parcel pack(const std::exception_ptr& failure) {
+  const auto parcel = [](Parcel::Kind kind, std::string_view text) {
+    Parcel packed{.kind = kind};
+    without_prefix(text).copy(packed.text.data(), packed.text.size() - 1);
+    return packed;
+  };
+  try {
+    std::rethrow_exception(failure);
+  } catch (const RouteUnavailable& error) {
+    return parcel(Parcel::route, error.what());
+  } catch (const InvalidArgument& error) {
+    return parcel(Parcel::invalid_argument, error.what());
+  } catch (const InvalidState& error) {
+    return parcel(Parcel::invalid_state, error.what());
+  } catch (const OutOfMemory& error) {
+    return parcel(Parcel::out_of_memory, error.what());
+  } catch (const MpiError& error) {
+    return parcel(Parcel::mpi, error.what());
+  } catch (const CudaError& error) {
+    return parcel(Parcel::cuda, error.what());
+  } catch (const std::bad_alloc&) {
+    return parcel(Parcel::out_of_memory, "the heap is exhausted");
+  } catch (const std::exception& error) {
+    return parcel(Parcel::other, error.what());
+  }
+}
+
+[[noreturn]] void raise(const Parcel& parcel, int rank) {
+  const std::string message = concat("on rank ", rank, ": ", parcel.text.data());
+  switch (parcel.kind) {
+    case Parcel::route: throw RouteUnavailable(message);
+    case Parcel::invalid_argument: throw InvalidArgument(message);
+    case Parcel::invalid_state: throw InvalidState(message);
+    case Parcel::out_of_memory: throw OutOfMemory(message);
+    case Parcel::mpi: throw MpiError(message);
+    case Parcel::cuda: throw CudaError(message);
+    case Parcel::other: break;
+  }
+  throw Error(message);
+}
+
+void check_usable(MPI_Comm comm) {
+  if (comm == MPI_COMM_NULL) {
+    throw InvalidArgument("an area needs a communicator, but was given MPI_COMM_NULL");
+  }
+  int is_inter = 0;
+  TRANSOM_MPI(MPI_Comm_test_inter, comm, &is_inter);
+  if (is_inter != 0) {
+    throw InvalidArgument(
+        "an area cannot be built on an intercommunicator. Use MPI_Intercomm_merge first");
+  }
+}
+
+}  // namespace
+
+Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
+           const std::function<void()>& besides)
+    : waiter_{.timeout = timeout} {
+  check_usable(comm);
+  TRANSOM_MPI(MPI_Comm_rank, comm, &waiter_.rank);
+  TRANSOM_MPI(MPI_Query_thread, &level_);
+  if (level_ == MPI_THREAD_SERIALIZED) MpiCall::serialize_all();
+  allow_chores(allows_any_thread());
+
+  // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
+  MPI_Request arrived = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibarrier, comm, &arrived);
+  try {
+    poll_until(
+        waiter_, [&] { return is_complete(arrived); }, "the other ranks to build an area", besides);
+  } catch (const Timeout& error) {
+    end_job(uncancellable, error.what());
+  }
+  TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
+  TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
+  TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
+  find_neighbours();
+}
+
+void Team::find_neighbours() {
+  TRANSOM_MPI(MPI_Comm_split_type, comm(), MPI_COMM_TYPE_SHARED, rank(), MPI_INFO_NULL,
+              node_.out());
+  int count = 0;
+  TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
+  neighbours_.resize(static_cast<std::size_t>(count));
+  neighbours_ = gather_on_node(rank());
+  own_index_ = neighbour_index(rank()).value_or(0);
+
+  if (count == size_) {
+    node_ = {};
+  } else {
+    TRANSOM_MPI(MPI_Comm_split, comm(), own_index_ == 0 ? 0 : MPI_UNDEFINED, rank(),
+                leaders_.out());
+  }
+}
+
+std::optional<std::size_t> Team::neighbour_index(int rank) const noexcept {
+  const auto found = std::ranges::lower_bound(neighbours_, rank);
+  if (found == neighbours_.end() || *found != rank) return std::nullopt;
+  return static_cast<std::size_t>(found - neighbours_.begin());
+}
+
+int Team::rank_of_leader(int leader) const {
+  Group of_leaders;
+  Group of_all;
+  TRANSOM_MPI(MPI_Comm_group, leaders(), of_leaders.out());
+  TRANSOM_MPI(MPI_Comm_group, comm(), of_all.out());
+  int rank = 0;
+  TRANSOM_MPI(MPI_Group_translate_ranks, of_leaders.get(), 1, &leader, of_all.get(), &rank);
+  return rank;
+}
+
+int Team::compare(MPI_Comm other) const {
+  Group own;
+  Group theirs;
+  TRANSOM_MPI(MPI_Comm_group, comm(), own.out());
+  TRANSOM_MPI(MPI_Comm_group, other, theirs.out());
+  int likeness = MPI_UNEQUAL;
+  TRANSOM_MPI(MPI_Group_compare, own.get(), theirs.get(), &likeness);
+  return likeness;
+}
+
+void Team::throw_barred(const char* operation) {
+  throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
+}
+
+/// An area that needs no MPI keeps other threads out of it, where they would have to take turns.
+void Team::drive() const {
+  if (level_ != MPI_THREAD_SERIALIZED || is_builder() || state_->service != nullptr) drive_all();
+}
+
+void Team::drive_all() const {
+  if (serve_all() != Served::not_here || !may_enter_mpi()) return;
+  int found = 0;
+  TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
+}
+
+void Team::drive_own(Awaited awaited) const {
+  thread_local unsigned turns = 0;
+  Service* const own = Favour::current() != nullptr ? Favour::current() : state_->service.load();
+  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive_all();
+  own->serve(awaited == Awaited::batch ? 8 : 1);
+}
+
+void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const {
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+                MPI_UINT64_T, op, comm, request);
+  });
+}
+
+/// By messages, as another collective would be taken for a part of the unfinished one.
+bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  const auto give_up_if_due = [&] {
+    if (code == MPI_SUCCESS || std::chrono::steady_clock::now() < deadline) return;
+    end_job("the other ranks stay inside a call that has failed here",
+            describe_failure(code, call));
+  };
+  return or_end_job(uncancellable, [&] {
+    int own = 0;
+    int count = 0;
+    TRANSOM_MPI(MPI_Comm_rank, comm, &own);
+    TRANSOM_MPI(MPI_Comm_size, comm, &count);
+    int failed = code != MPI_SUCCESS ? 1 : 0;
+    for (int stride = 1; stride < count; stride *= 2) {
+      int heard = 0;
+      std::array<MPI_Request, 2> both{};
+      TRANSOM_MPI(MPI_Irecv, &heard, 1, MPI_INT, (own + count - stride) % count, outcome_tag, comm,
+                  both.data());
+      TRANSOM_MPI(MPI_Isend, &failed, 1, MPI_INT, (own + stride) % count, outcome_tag, comm,
+                  &both[1]);
+      poll_until(
+          waiter_, [&] { return std::ranges::all_of(both, is_complete); },
+          "the other ranks to make a window", give_up_if_due);
+      failed |= heard;
+    }
+    return failed != 0;
+  });
+}
+
+void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
+  // As signed numbers in the same order: MPICH 4.0 compares unsigned ones wrongly.
+  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
+                MPI_INT64_T, MPI_MAX, comm(), request);
+  });
+  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
+}
+
+void Team::gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const {
+  const auto bytes = static_cast<int>(own.size());
+  collectively([&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
+                request);
+  });
+}
+
+void Team::share(const std::exception_ptr& failure) const {
+  const Spread failing = vote(failure ? Spread(static_cast<std::uint64_t>(rank())) : Spread());
+  if (failing.empty()) return;
+  const auto failed = static_cast<int>(failing.least());
+
+  raise(broadcast(failed == rank() ? pack(failure) : Parcel{}, failed), failed);
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,214 @@
+#pragma once
+
+#include "mpi/runtime/handles.hpp"
+#include "mpi/runtime/wait.hpp"
+
+#include <transom/dma/detail/progress.hpp>
+
+#include <mpi.h>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace transom::detail {
+
+/// The tags of the library's messages on its own communicators.
+enum Tag : int {
+  never_sent_tag,
+  agreement_tag,
+  roll_call_tag,
+  joint_roll_call_tag,
+  outcome_tag,
+  batch_tag,
+  bulk_put_tag,
+  bulk_get_tag,
+  plan_tag,
+  letter_tag
+};
+
+/// What will end a wait.
+enum class Awaited : std::uint8_t { memory, mpi, batch };
+
+/// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
+///
+/// Its collectives are MPI's, and cannot be abandoned. They are for building an area, and for after
+/// an Agreement has shown that every rank is taking part.
+class Team {
+ public:
+  /// Collective. `besides` may throw, to end the wait for ranks that will never come.
+  explicit Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout = {},
+                const std::function<void()>& besides = nothing_more);
+
+  [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
+  [[nodiscard]] int rank() const noexcept { return waiter_.rank; }
+  [[nodiscard]] const Waiter& waiter() const noexcept { return waiter_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
+
+  [[nodiscard]] bool spans_nodes() const noexcept { return static_cast<bool>(node_); }
+  [[nodiscard]] MPI_Comm node() const noexcept { return spans_nodes() ? node_.get() : comm(); }
+
+  /// The ranks on this node, ascending, and the position of one among them.
+  [[nodiscard]] std::span<const int> neighbours() const noexcept { return neighbours_; }
+  [[nodiscard]] std::optional<std::size_t> neighbour_index(int rank) const noexcept;
+  [[nodiscard]] std::size_t own_index() const noexcept { return own_index_; }
+
+  /// The first rank of each node. Null on the others, and if there is only one node.
+  [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
+
+  /// The rank of one of them.
+  [[nodiscard]] int rank_of_leader(int leader) const;
+
+  /// What `MPI_Group_compare` says of these ranks and those of `other`. Open MPI 5 cannot compare
+  /// the communicators if only one is of a session.
+  [[nodiscard]] int compare(MPI_Comm other) const;
+
+  /// Whether these are all the ranks of `MPI_COMM_WORLD`.
+  [[nodiscard]] bool spans_job() const { return compare(MPI_COMM_WORLD) != MPI_UNEQUAL; }
+
+  /// Whether threads may be in MPI at the same time.
+  [[nodiscard]] bool allows_any_thread() const noexcept { return level_ == MPI_THREAD_MULTIPLE; }
+
+  /// Whether other threads than the builder may be in calls that need MPI.
+  [[nodiscard]] bool is_threaded() const noexcept { return level_ >= MPI_THREAD_SERIALIZED; }
+
+  /// For a call that needs MPI. At `MPI_THREAD_SERIALIZED` the application counts it as an MPI
+  /// call.
+  [[nodiscard]] bool may_enter_mpi() const noexcept { return is_threaded() || is_builder(); }
+
+  /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
+  void require_mpi(const char* operation) const {
+    if (!may_enter_mpi()) throw_barred(operation);
+  }
+
+  /// Lets the calling thread enter MPI, to free an area that no other thread is using.
+  void adopt_thread() noexcept { state_->thread = std::this_thread::get_id(); }
+
+  /// Serves all the process's areas and drives MPI, as far as this thread may enter it.
+  void drive() const;
+
+  /// `drive` for a wait that this area's traffic will end. Serving an area costs a poll of the
+  /// network, so the others get only every few turns.
+  void drive_own(Awaited awaited) const;
+  void set_announcer(Announcer& announcer) noexcept { waiter_.announcer = &announcer; }
+  void set_service(Service& service) noexcept { state_->service = &service; }
+
+  /// Waits, driving and yielding the core. Throws as Patience does, to which `what` goes.
+  template <class Done, class What, class Besides = decltype(nothing_more)>
+  void wait_until(Awaited awaited, Done&& done, const What& what,
+                  const Besides& besides = {}) const {
+    make_progress();
+    wait_in_turns(waiter_, done, what, besides, [&](Backoff& backoff) {
+      if (awaited != Awaited::memory) {
+        backoff.pause_after_mpi();
+        drive_own(awaited);
+      } else if (backoff.pause()) {
+        drive();
+      }
+    });
+  }
+
+  /// The same where MPI still holds memory of the caller's, so that a failure ends the job.
+  template <class Done>
+  void wait_to_the_end(const char* what, Done&& done) const noexcept {
+    or_end_job(uncancellable, [&] { wait_until(Awaited::mpi, done, what); });
+  }
+
+  /// Has `start` begin a collective of MPI's, and waits for it. A failure ends the job.
+  template <class Start>
+  void collectively(Start start) const noexcept {
+    MPI_Request request = MPI_REQUEST_NULL;
+    or_end_job(uncancellable, [&] { start(&request); });
+    complete(request, waiter_, "the other ranks in a collective of MPI's");
+  }
+
+  /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
+  void reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const;
+
+  /// After a blocking collective over `comm` has returned `code`. If that failed here and the other
+  /// ranks stay inside it, it ends the job.
+  [[nodiscard]] bool has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept;
+
+  /// The outcome of a ballot; see ballot.hpp.
+  template <class Ballot>
+  [[nodiscard]] Ballot vote(const Ballot& ballot) const {
+    auto words = std::bit_cast<std::array<std::uint64_t, sizeof(Ballot) / 8>>(ballot);
+    reduce_to_largest(words);
+    return std::bit_cast<Ballot>(words);
+  }
+
+  /// What each of `neighbours()` gave. Collective over the node.
+  template <class T>
+  [[nodiscard]] std::vector<T> gather_on_node(const T& own) const {
+    std::vector<T> all(neighbours_.size());
+    gather_on_node(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
+    return all;
+  }
+
+  /// What `root` gave.
+  template <class T>
+  [[nodiscard]] T broadcast(T value, int root) const {
+    collectively([&](MPI_Request* request) {
+      TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), request);
+    });
+    return value;
+  }
+
+  /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.
+  template <class Step>
+  void together(Step&& step) const {
+    std::exception_ptr failure;
+    try {
+      const Recoverable recoverable;
+      step();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    share(failure);
+  }
+
+  /// If any rank has a `failure`, throws the lowest such rank's on every rank.
+  void share(const std::exception_ptr& failure) const;
+
+ private:
+  [[noreturn]] static void throw_barred(const char* operation);
+  [[nodiscard]] bool is_builder() const noexcept {
+    return std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
+  }
+  void drive_all() const;
+  void find_neighbours();
+  void gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const;
+  void reduce_to_largest(std::span<std::uint64_t> words) const;
+
+  Comm comm_;
+  Comm node_;
+  Comm leaders_;
+  Waiter waiter_;
+  int size_ = 0;
+  std::vector<int> neighbours_;
+  std::size_t own_index_ = 0;
+  /// What other threads read while it may change.
+  struct State {
+    std::atomic<std::thread::id> thread = std::this_thread::get_id();
+    std::atomic<Service*> service = nullptr;
+  };
+  std::unique_ptr<State> state_ = std::make_unique<State>();
+  int level_ = MPI_THREAD_SINGLE;
+};
+
+/// The end of every message about a thread that may not enter MPI.
+inline constexpr const char* thread_rule =
+    "below MPI_THREAD_SERIALIZED only the thread that built the area may enter MPI. Make the call "
+    "from that thread, or ask MPI_Init_thread for MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE";
+
+}  // namespace transom::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "mpi/area/area_impl.hpp"
+#include "mpi/transport/transport.hpp"
+
+#include <transom/area/signal.hpp>
+#include <transom/dma/request.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace transom::detail {
+
+/// The plans of requests. They throw InvalidArgument for sides that do not match.
+[[nodiscard]] CopyPlan plan_copy(Verb verb, const Region& to, const Region& from);
+[[nodiscard]] CopyPlan plan_accumulate(const Region& to, const Region& from);
+[[nodiscard]] inline CopyPlan plan_of(const Run& run) noexcept {
+  return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
+}
+
+/// The compiled part of an Engine: it checks each request, and hands it to the channel of its
+/// route. All but the destructor and `require_open` need the area to be open.
+class EngineState {
+ public:
+  explicit EngineState(std::shared_ptr<AreaState> area);
+  EngineState(const EngineState&) = delete;
+  EngineState& operator=(const EngineState&) = delete;
+  ~EngineState();
+
+  void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
+
+  [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
+
+  /// Whether it has only ever used the shared route.
+  [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
+
+  /// Of the channel that took the latest small put, if that has one.
+  [[nodiscard]] Lane* lane() const noexcept { return lane_; }
+
+  Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
+  Request copy(Verb verb, const Run& run, const Signal* signal);
+  Request accumulate(const Run& run, Scalar scalar, Op op);
+  Request accumulate(const Region& to, const Region& from, Scalar scalar, Op op);
+  std::uint64_t update(const Place& target, std::size_t count, const Update& how);
+  void notify(int rank, const Signal& signal);
+  void wait(const Signal& signal, std::uint64_t count);
+  [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
+  void flush();
+  void fence();
+  void progress();
+  MPI_Status wait(MPI_Request& request);
+
+  /// Returns once no request touches the application's memory, as far as this thread can see to it.
+  void give_back_memory();
+
+  /// Null outside the checked mode. The rest is for it, too.
+  [[nodiscard]] checking::Inspector* inspector() const noexcept { return inspector_.get(); }
+  Request copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
+               const Signal* signal);
+  Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
+                     Op op);
+  void complete_and_meet();
+  [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
+
+ private:
+  void retire(const std::shared_ptr<Channel>& channel);
+  [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
+  void require_here(const char* operation, const char* side, const Place& place) const;
+  [[nodiscard]] Channel& channel(Route route);
+
+  /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
+  template <class Visit>
+  auto on(Route route, Visit visit);
+  template <class Visit>
+  void on_each(Visit visit);
+
+  void pace_update(std::uintptr_t element, std::uint64_t held);
+  void push_before_waiting();
+  void notify(const Place& counter);
+  void prepare_signal(Route route, int rank);
+
+  std::shared_ptr<AreaState> area_;
+  Fabric& fabric_;
+  std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
+  std::shared_ptr<checking::Inspector> inspector_;
+  Lane* lane_ = nullptr;
+  bool only_direct_ = true;
+
+  // The latest atomic, to notice a loop that waits by repeating one. As one array, its copy would
+  // slow each atomic.
+  std::uintptr_t last_element_ = 0;
+  std::uint64_t last_held_ = 0;
+  unsigned updates_ = 0;
+  Backoff polling_;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,39 @@
+/// \file
+/// The copies between a strip and a message, as plans that need no checks.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "mpi/plan/fields.hpp"
+
+namespace transom::detail::halo {
+
+/// One end of the copy of a box.
+struct Lattice {
+  std::uintptr_t address;
+  Strides strides;
+};
+
+/// Cells in memory order, each `pitch` bytes after the one before.
+[[nodiscard]] inline Lattice packed_at(std::uintptr_t address, const Cell& extent,
+                                       std::size_t pitch) noexcept {
+  Lattice packed{address, {}};
+  for (std::size_t i = extent.size(); i-- > 0; pitch *= extent[i]) {
+    packed.strides[i] = static_cast<std::ptrdiff_t>(pitch);
+  }
+  return packed;
+}
+
+/// By End.
+template <class T>
+[[nodiscard]] std::array<T, 2> ends(Way way, const T& field, const T& message) noexcept {
+  return way == outward ? std::array{message, field} : std::array{field, message};
+}
+
+[[nodiscard]] CopyPlan plan_box(const std::array<Lattice, 2>& lattices, const Cell& extent,
+                                std::size_t bytes) noexcept;
+
+/// Of listed cells of an evenly spaced field, `pitch` apart in the message. The list is not read.
+[[nodiscard]] CopyPlan plan_list(Way way, const Strip& strip, std::span<const std::uint64_t> list,
+                                 std::uintptr_t message, std::size_t pitch) noexcept;
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,111 @@
+#include "mpi/plan/fields.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+
+namespace transom::detail::halo {
+namespace {
+
+/// "3 x double, 7 levels of float". It allocates nothing, as exchanges may alternate.
+TypeName list_types(std::span<const Field> fields) noexcept {
+  TypeName list;
+  for (auto field = fields.begin(); field != fields.end() && !list.is_full();) {
+    const auto next = std::find_if(field, fields.end(), [&](const Field& other) {
+      return other.type->id() != field->type->id() || other.cell_bytes() != field->cell_bytes();
+    });
+    const std::size_t levels = field->cell_bytes() / field->type->size;
+    if (field != fields.begin()) list << ", ";
+    if (next - field > 1) list << static_cast<std::size_t>(next - field) << " x ";
+    if (levels != 1) list << levels << " levels of ";
+    list << field->type->name.text();
+    field = next;
+  }
+  return list;
+}
+
+}  // namespace
+
+Fields::Fields(const Schedule& schedule, int rank, std::size_t alignment)
+    : schedule_(schedule),
+      rank_(rank),
+      alignment_(alignment),
+      cells_(checked_product(schedule.shape).value()) {
+  fields_.reserve(usually_enough);
+}
+
+void Fields::assign(std::span<const HaloField> given) {
+  if (given.empty()) throw InvalidArgument("a halo exchange needs a field, but was given none");
+  fields_.clear();
+  Signature signature;
+  row_bytes_ = 0;
+  std::size_t widest = 1;
+  for (const HaloField& one : given) {
+    const auto& [region, type] = Access::inside(one);
+    Field& field = fields_.emplace_back(describe(region, type));
+    const std::size_t bits = field.region.element_size | alignment_;
+    const std::size_t alignment = bits & (0 - bits);
+    widest = std::max(widest, alignment);
+    field.offset = align_up(row_bytes_, alignment);
+    row_bytes_ = field.offset + field.cell_bytes();
+
+    signature.cell_bytes += field.cell_bytes();
+    ++signature.fields;
+    signature.hash = add_to_hash(add_to_hash(signature.hash, type->id()),
+                                 static_cast<std::uint32_t>(field.cell_bytes()));
+  }
+  row_bytes_ = align_up(row_bytes_, widest);
+  if (signature != header_.signature) header_ = {signature, list_types(fields_)};
+}
+
+Field Fields::describe(const Region& region, const ElementType* type) const {
+  const std::span<const std::size_t> shape = schedule_.shape;
+  const auto element = as_given(region.element_size);
+  if (!region.place.local) refuse(region, concat("is rank ", region.place.rank, "'s memory"));
+
+  Field field{region, type, {}, region.element_size, 1, 0, 0};
+  std::size_t cell_axes = shape.size();
+  if (std::ranges::equal(region.shape().first(std::min(region.dimensions, cell_axes)), shape)) {
+    for (std::size_t i = 0; i < cell_axes; ++i) {
+      field.strides[schedule_.position(i)] = region.strides[i] * element;
+    }
+  } else if (region.extents[0] == cells_) {
+    cell_axes = 1;
+    std::ptrdiff_t stride = region.strides[0] * element;
+    for (std::size_t step = 0; step < shape.size(); ++step) {
+      const std::size_t i = schedule_.column_major ? step : shape.size() - 1 - step;
+      field.strides[schedule_.position(i)] = stride;
+      stride *= as_given(shape[i]);
+    }
+  } else {
+    cell_axes = 0;
+  }
+  if (cell_axes == 0 || region.dimensions > cell_axes + 1) {
+    refuse(region, concat("has ", extents_text(region), " elements, but the halo's fields have ",
+                          extents_text(shape), " cells with their ghosts",
+                          shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
+                          ". For several levels a cell, give it one more axis at the end"));
+  }
+  for (std::size_t i = 0; i < region.dimensions; ++i) {
+    if (region.strides[i] == 0 && region.extents[i] > 1 && region.size() != 0) {
+      refuse(region, concat("has a stride of 0 along axis ", i));
+    }
+  }
+
+  if (region.dimensions > cell_axes) {
+    const bool are_adjacent = region.strides[cell_axes] == 1;
+    (are_adjacent ? field.run : field.levels) *= region.extents[cell_axes];
+    field.level_stride = region.strides[cell_axes] * element;
+  }
+  return field;
+}
+
+void Fields::refuse(const Region& region, const std::string& why) const {
+  throw InvalidArgument(concat("on rank ", rank_, ": field ", fields_.size(), " of a halo exchange",
+                               buffer_note(region.place.owner), " ", why));
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,94 @@
+/// \file
+/// The arrays of one exchange. One cell of them all is a row of bytes.
+#pragma once
+
+#include "mpi/plan/comm_graph.hpp"
+
+#include <transom/dma/halo.hpp>
+
+#include <span>
+#include <vector>
+
+namespace transom::detail::halo {
+
+using Strides = InMemoryOrder<std::ptrdiff_t>;  ///< In bytes.
+
+struct Field {
+  Region region;
+  const ElementType* type;
+  Strides strides;
+  std::size_t run;     ///< Adjacent bytes of a cell.
+  std::size_t levels;  ///< How many such runs a cell has,
+  std::ptrdiff_t level_stride;
+  std::size_t offset;  ///< and where in the row they begin.
+
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return levels * run; }
+};
+
+/// One run of all cells of a field.
+struct Strip {
+  const Field& field;
+  std::uintptr_t address;
+  std::size_t offset;  ///< In the row.
+
+  [[nodiscard]] std::uintptr_t at(const Cell& cell) const noexcept {
+    std::uintptr_t found = address;
+    for (std::size_t i = 0; i < cell.size(); ++i) found = advance(found, cell[i], field.strides[i]);
+    return found;
+  }
+};
+
+/// What neighbours compare, to find out that their fields differ.
+struct Signature {
+  std::uint64_t cell_bytes = 0;
+  std::uint32_t fields = 0;
+  std::uint32_t hash = 0;
+
+  bool operator==(const Signature&) const = default;
+};
+
+/// What each message begins with.
+struct Header {
+  Signature signature;
+  TypeName types;  ///< Of all fields, for the error if the signatures differ.
+};
+
+class Fields {
+ public:
+  /// More take memory from the heap, once.
+  static constexpr std::size_t usually_enough = 64;
+
+  /// In the row, a field is aligned as its elements could be, but to no more than `alignment`.
+  Fields(const Schedule& schedule, int rank, std::size_t alignment);
+
+  /// Throws InvalidArgument if one does not fit the schedule.
+  void assign(std::span<const HaloField> given);
+
+  [[nodiscard]] std::span<const Field> all() const noexcept { return fields_; }
+  [[nodiscard]] const Header& header() const noexcept { return header_; }
+  [[nodiscard]] std::size_t row_bytes() const noexcept { return row_bytes_; }
+
+  template <class Visit>
+  void for_each_strip(Visit visit) const {
+    for (const Field& field : fields_) {
+      for (std::size_t level = 0; level < field.levels && field.run != 0; ++level) {
+        visit(Strip{field, advance(field.region.place.address, level, field.level_stride),
+                    field.offset + level * field.run});
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Field describe(const Region& region, const ElementType* type) const;
+  [[noreturn]] void refuse(const Region& region, const std::string& why) const;
+
+  const Schedule& schedule_;
+  int rank_;
+  std::size_t alignment_;
+  std::size_t cells_;
+  std::vector<Field> fields_;
+  Header header_;
+  std::size_t row_bytes_ = 0;
+};
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,120 @@
+#include "mpi/plan/grid_checks.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/messages.hpp"
+
+#include <transom/error.hpp>
+
+namespace transom::detail::halo {
+namespace {
+
+void check_alone(const Decomposition& grid, int area_size) {
+  std::vector<std::size_t> ranks;
+  std::vector<std::size_t> extents;
+  for (std::size_t i = 0; i < grid.dimensions; ++i) {
+    const Decomposition::Axis& axis = grid.axes[i];
+    if (axis.ranks < 1) {
+      throw InvalidArgument(concat("the grid has ", axis.ranks, " ranks along axis ", i,
+                                   ". Give 1 or more; MPI_Dims_create can choose"));
+    }
+    if (as_given(axis.interior) < 0 || axis.interior > PTRDIFF_MAX / 4) {
+      throw InvalidArgument(
+          concat("the grid has an interior of ", as_given(axis.interior), " along axis ", i));
+    }
+    if (axis.width > axis.interior) {
+      throw InvalidArgument(concat("the grid's width of ", as_given(axis.width), " along axis ", i,
+                                   " is beyond its interior of ", axis.interior,
+                                   ". Use fewer ranks along that axis, or a thinner halo"));
+    }
+    ranks.push_back(static_cast<std::size_t>(axis.ranks));
+    extents.push_back(axis.interior + 2 * axis.width);
+  }
+  if (checked_product(ranks) != static_cast<std::size_t>(area_size)) {
+    throw InvalidArgument(
+        concat("the grid has ", extents_text(ranks), " ranks, but the area has ", area_size));
+  }
+  if (!checked_product(extents)) {
+    throw InvalidArgument(concat("a field of ", extents_text(extents), " cells is too large"));
+  }
+}
+
+void check_alike(const Decomposition& own, const Decomposition& first) {
+  const auto require = [](const auto& here, const auto& there, const std::string& what) {
+    if (here == there) return;
+    const auto text = []<class T>(T value) {
+      if constexpr (std::is_same_v<T, bool>) return std::string(value ? "true" : "false");
+      return concat(value);
+    };
+    throw InvalidArgument(concat("the grid's ", what, " is ", text(here), ", but rank 0's is ",
+                                 text(there), ". Only the interior may differ"));
+  };
+  require(own.dimensions, first.dimensions, "number of dimensions");
+  require(own.column_major, first.column_major, "column_major");
+  require(own.faces_only, first.faces_only, "faces_only");
+  for (std::size_t i = 0; i < own.dimensions; ++i) {
+    const std::string along = concat(" along axis ", i);
+    require(own.axes[i].ranks, first.axes[i].ranks, "number of ranks" + along);
+    require(own.axes[i].width, first.axes[i].width, "width" + along);
+    require(own.axes[i].periodic, first.axes[i].periodic, "periodic" + along);
+  }
+}
+
+/// If the faces match, then so do the edges and corners.
+void check_faces(const Team& team, const Decomposition& grid) {
+  std::array<std::optional<int>, most_grid_axes> below;
+  std::array<Decomposition, most_grid_axes> theirs;
+  Transfers transfers;
+  for (std::size_t across = 0; across < grid.dimensions; ++across) {
+    if (grid.axes[across].width == 0) continue;
+    Direction direction{};
+    direction[across] = 1;
+    const auto above = neighbour(grid, team.rank(), direction);
+    direction[across] = -1;
+    below[across] = neighbour(grid, team.rank(), direction);
+    transfers.receive(std::as_writable_bytes(std::span(&theirs[across], 1)), team,
+                      below[across].value_or(MPI_PROC_NULL), plan_tag);
+    transfers.send(std::as_bytes(std::span(&grid, 1)), team, above.value_or(MPI_PROC_NULL),
+                   plan_tag);
+  }
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
+  team.together([&] {
+    for (std::size_t across = 0; across < grid.dimensions; ++across) {
+      for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {
+        const std::size_t other = theirs[across].axes[i].interior;
+        if (i == across || other == grid.axes[i].interior) continue;
+        throw InvalidArgument(concat("the grid's interior along axis ", i, " is ",
+                                     grid.axes[i].interior, ", but that of rank ", *below[across],
+                                     ", the neighbour across axis ", across, ", is ", other,
+                                     ". Their faces must match"));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+std::optional<int> neighbour(const Decomposition& grid, int rank,
+                             const Direction& direction) noexcept {
+  int found = 0;
+  int stride = 1;
+  for (std::size_t i = grid.dimensions; i-- > 0;) {
+    const int ranks = grid.axes[i].ranks;
+    const int place = rank / stride % ranks + direction[i];
+    if ((place < 0 || place == ranks) && !grid.axes[i].periodic) return std::nullopt;
+    found += (place + ranks) % ranks * stride;
+    stride *= ranks;
+  }
+  return found;
+}
+
+void check_grid(const Team& team, const Decomposition& grid) {
+  const Decomposition first = team.broadcast(grid, 0);
+  team.together([&] {
+    check_alone(grid, team.size());
+    check_alike(grid, first);
+  });
+  check_faces(team, grid);
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "mpi/area/area_impl.hpp"
+#include "mpi/plan/comm_graph.hpp"
+#include "mpi/plan/fields.hpp"
+#include "mpi/plan/neighbour_exchange.hpp"
+
+#include <memory>
+
+namespace transom::detail {
+
+namespace halo {
+/// Where the cells travel. The neighbours' signatures always go by the host.
+enum class Carrier : bool { host, device };
+}  // namespace halo
+
+/// The compiled part of a Halo. It checks each call, and leaves the moving to a class for the kind
+/// of engine.
+class HaloState {
+ public:
+  HaloState(const HaloState&) = delete;
+  HaloState& operator=(const HaloState&) = delete;
+  virtual ~HaloState() = default;
+
+  void start(std::span<const HaloField> given);
+  void finish();
+
+  /// As Halo's.
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return widest_; }
+
+ protected:
+  /// Collective.
+  HaloState(std::shared_ptr<AreaState> area, halo::Schedule schedule, const HaloOptions& options,
+            halo::Carrier carrier);
+
+  /// Throws if a field is in memory that it cannot reach, or if it cannot be used here and now.
+  virtual void check_access() = 0;
+  virtual void send() = 0;
+  virtual void receive() = 0;
+
+  std::shared_ptr<AreaState> area_;
+  const halo::Schedule schedule_;
+  const std::size_t
+      reserved_;  ///< Bytes a cell to make room for at once; 0 if none were asked for.
+  halo::Fields fields_;
+  halo::Neighbours neighbours_;
+
+ private:
+  enum class Phase : std::uint8_t { idle, started, failed };
+
+  void require(Phase phase, const char* operation) const;
+  void attempt(void (HaloState::*step)(), Phase next);
+
+  std::size_t widest_;
+  Phase phase_ = Phase::idle;
+};
+
+namespace halo {
+
+/// Collective. The first step in building a halo, which finds out whether all ranks are in it.
+[[nodiscard]] Schedule plan(AreaState& area, Carrier carrier, const Decomposition& grid);
+[[nodiscard]] Schedule plan(AreaState& area, Carrier carrier, const Mesh& mesh);
+
+}  // namespace halo
+}  // namespace transom::detail

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "mpi/area/area_impl.hpp"
+#include "mpi/comm/messages.hpp"
+#include "mpi/plan/fields.hpp"
+#include "mpi/plan/p2p_link.hpp"
+#include "mpi/plan/shm_link.hpp"
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail::halo {
+
+/// The size of a link's message, without its Header.
+struct Payload {
+  std::size_t cell_bytes = 0;
+  std::size_t extra_bytes = 0;  ///< However many cells the link has.
+
+  [[nodiscard]] std::size_t bytes(const Link& link, Way way) const noexcept {
+    return extra_bytes + link.cells[way] * cell_bytes;
+  }
+};
+
+/// The messages of a halo on the host. They go through a Mailbox on the shared route, and by a
+/// Cable on any other. Both grow to the largest payload so far.
+class Neighbours {
+ public:
+  /// Collective.
+  Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
+  Neighbours(const Neighbours&) = delete;
+  Neighbours& operator=(const Neighbours&) = delete;
+  ~Neighbours() { hang_up(); }
+
+  /// Throws InvalidState if an exchange needs cables, and this thread may not enter MPI.
+  void require_access() const;
+
+  /// Between exchanges: makes room for such messages, or throws OutOfMemory.
+  void reserve(const Payload& payload);
+
+  /// Frees that room. The neighbours must do so after the same exchange.
+  void release() noexcept;
+
+  /// Begins an exchange, and makes room for it. The header must last until that is over.
+  void listen(const Header& header, const Payload& payload);
+
+  /// Where this round's message of each link is.
+  [[nodiscard]] std::span<std::byte* const> messages(Way way) noexcept;
+
+  /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
+  void send();
+  void receive();
+
+  /// Tells the neighbours that no more will come.
+  void hang_up() noexcept;
+
+ private:
+  /// Has a mailbox or a cable.
+  struct Contact {
+    const Link& link;
+    std::optional<Mailbox> mailbox{};
+    Cable* cable = nullptr;
+  };
+
+  void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
+  void connect_cables();
+  void require_memory(const Payload& payload) const;
+  [[nodiscard]] bool has_arrived(const Contact& contact) const;
+  [[nodiscard]] bool is_lost(const Contact& contact) const;
+  void compare(const Contact& contact) const;
+  [[noreturn]] void throw_mismatch(int rank, const Header& theirs) const;
+
+  const AreaState& area_;
+  Fabric& fabric_;
+  std::shared_ptr<Allocation> slots_;
+  std::vector<Contact> contacts_;
+  std::vector<std::byte*> messages_;
+  bool has_cables_ = false;
+  Payload reserved_;
+  const Header* header_ = nullptr;  // this round's
+};
+
+/// Gives a value to the rank of each link, and returns those that they give. Collective.
+template <class T>
+[[nodiscard]] std::vector<T> swap_over(const Team& team, std::span<const Link> links,
+                                       const std::vector<T>& given) {
+  std::vector<T> taken(links.size());
+  Transfers transfers;
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)), team, links[i].rank,
+                      plan_tag);
+    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, links[i].rank, plan_tag);
+  }
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
+  return taken;
+}
+
+}  // namespace transom::detail::halo

@@ -1,0 +1,152 @@
+#include "mpi/plan/p2p_link.hpp"
+
+#include "mpi/comm/messages.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace transom::detail::halo {
+namespace {
+
+/// Each tag after these is for pieces of up to a power of two.
+enum CableTag : int { farewell_tag, first_piece_tag, fragment_tag, large_tags };
+
+struct Piece {
+  std::size_t offset;
+  std::size_t bytes;
+  std::size_t room;
+  int tag;
+};
+
+/// The first piece is always eager, and so is all of a message that is only a little too large.
+template <class Visit>
+void for_each_piece(std::size_t total, Visit visit) {
+  visit(Piece{0, std::min(total, fragment_bytes), fragment_bytes, first_piece_tag});
+  const std::size_t limit = total <= largest_fragmented ? fragment_bytes : largest_call;
+  for (std::size_t offset = fragment_bytes; offset < total; offset += limit) {
+    const std::size_t bytes = std::min(total - offset, limit);
+    if (limit == fragment_bytes) {
+      visit(Piece{offset, bytes, limit, fragment_tag});
+    } else {
+      const std::size_t room = std::bit_ceil(std::max(bytes, kib));
+      visit(Piece{offset, bytes, room, large_tags + std::countr_zero(room / kib)});
+    }
+  }
+}
+
+void make_room(Bytes& buffer, std::size_t bytes) {
+  if (bytes > buffer.capacity()) buffer = {};  // which would otherwise double
+  buffer.truncate(0);
+  buffer.extend(bytes);
+}
+
+}  // namespace
+
+void Cable::reserve(std::size_t outgoing, std::size_t incoming) {
+  make_room(outgoing_, outgoing);
+  make_room(incoming_, 2 * incoming + fragment_bytes);  // of which only the message is touched
+  constexpr std::size_t most_pieces = largest_fragmented / fragment_bytes + 2;
+  sends_.reserve(most_pieces);
+  receives_.reserve(most_pieces);
+  all_.reserve(2 * most_pieces);
+  statuses_.reserve(2 * most_pieces);
+}
+
+void Cable::release() noexcept {
+  outgoing_ = {};
+  incoming_ = {};
+}
+
+void Cable::listen(std::size_t outgoing, std::size_t incoming) {
+  reserve(outgoing, incoming);
+  outgoing_bytes_ = outgoing;
+  is_open_ = true;
+  sends_.clear();
+  receives_.clear();
+  for_each_piece(incoming, [this](const Piece& piece) {
+    TRANSOM_MPI(MPI_Irecv, incoming_.data() + piece.offset, static_cast<int>(piece.room), MPI_BYTE,
+                rank_, first_tag_ + piece.tag, comm_, &receives_.emplace_back(MPI_REQUEST_NULL));
+  });
+}
+
+void Cable::send() {
+  has_sent = true;
+  for_each_piece(outgoing_bytes_, [this](const Piece& piece) {
+    TRANSOM_MPI(MPI_Isend, outgoing_.data() + piece.offset, static_cast<int>(piece.bytes), MPI_BYTE,
+                rank_, first_tag_ + piece.tag, comm_, &sends_.emplace_back(MPI_REQUEST_NULL));
+    ++own_.pieces_sent;
+  });
+}
+
+bool Cable::has_heard() { return has_arrived(receives_.front()); }
+
+/// One test for all, as each test costs a poll of the network.
+bool Cable::is_complete() {
+  all_.assign(receives_.begin(), receives_.end());
+  all_.insert(all_.end(), sends_.begin(), sends_.end());
+  statuses_.resize(all_.size());
+  int done = 0;
+  TRANSOM_MPI(MPI_Testall, static_cast<int>(all_.size()), all_.data(), &done, statuses_.data());
+  if (done == 0) return false;
+  for (MPI_Request& request : receives_) {
+    if (std::exchange(request, MPI_REQUEST_NULL) != MPI_REQUEST_NULL) ++pieces_received_;
+  }
+  sends_.clear();
+  own_.exchanges += std::exchange(is_open_, false) ? 1U : 0U;
+  return true;
+}
+
+bool Cable::is_lost() { return farewell() && theirs_->exchanges <= own_.exchanges; }
+
+bool Cable::wind_down() {
+  if (!std::exchange(has_hung_up_, true)) {
+    for (MPI_Request& request : receives_) {
+      if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Cancel, &request);
+    }
+    TRANSOM_MPI(MPI_Isend, &own_, sizeof own_, MPI_BYTE, rank_, first_tag_ + farewell_tag, comm_,
+                &sends_.emplace_back(MPI_REQUEST_NULL));
+  }
+  if (!have_all_arrived() || !farewell()) return false;
+  if (pieces_received_ < theirs_->pieces_sent) {
+    discard_strays();
+    return false;
+  }
+  return std::ranges::all_of(sends_, detail::is_complete);
+}
+
+bool Cable::have_all_arrived() {
+  return std::ranges::all_of(receives_, [this](MPI_Request& one) { return has_arrived(one); });
+}
+
+bool Cable::has_arrived(MPI_Request& request) {
+  if (request == MPI_REQUEST_NULL) return true;
+  int done = 0;
+  int cancelled = 0;
+  MPI_Status status{};
+  TRANSOM_MPI(MPI_Test, &request, &done, &status);
+  if (done == 0) return false;
+  if (has_hung_up_) TRANSOM_MPI(MPI_Test_cancelled, &status, &cancelled);
+  if (cancelled == 0) ++pieces_received_;
+  return true;
+}
+
+const std::optional<Cable::Tally>& Cable::farewell() {
+  if (theirs_) return theirs_;
+  if (auto matched = match(comm_, rank_, first_tag_ + farewell_tag)) {
+    matched->receive(std::span(&theirs_.emplace(Tally{}), 1));
+  }
+  return theirs_;
+}
+
+/// Left unreceived, they could match on a later communicator that gets the same context.
+void Cable::discard_strays() {
+  for (int tag = first_piece_tag; tag < tags; ++tag) {
+    auto stray = match(comm_, rank_, first_tag_ + tag);
+    if (!stray) continue;
+    TRANSOM_MPI(MPI_Imrecv, strays_.emplace_back().extend(stray->bytes),
+                static_cast<int>(stray->bytes), MPI_BYTE, &stray->message,
+                &receives_.emplace_back(MPI_REQUEST_NULL));
+  }
+}
+
+}  // namespace transom::detail::halo

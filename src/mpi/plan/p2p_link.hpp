@@ -1,0 +1,80 @@
+#pragma once
+
+#include "core/util/byte_buffer.hpp"
+#include "mpi/runtime/handles.hpp"
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail::halo {
+
+/// Two-sided messages with one neighbour: in each exchange, one each way.
+///
+/// Receives are posted beforehand, for a size that the neighbour may not agree with. Open MPI
+/// writes past a receive that is too small, so a piece's tag says how much room it needs.
+class Cable {
+ public:
+  /// It uses this many tags.
+  static constexpr int tags = 32;
+
+  Cable(MPI_Comm comm, int rank, int first_tag) noexcept
+      : comm_(comm), rank_(rank), first_tag_(first_tag) {}
+
+  /// Between exchanges: makes room for messages of these sizes, and frees that room.
+  void reserve(std::size_t outgoing, std::size_t incoming);
+  void release() noexcept;
+
+  /// An exchange is `listen`, filling `outgoing()`, `send`, and polling until it `is_complete`.
+  void listen(std::size_t outgoing, std::size_t incoming);
+  void send();
+
+  [[nodiscard]] std::byte* outgoing() const noexcept { return outgoing_.data(); }
+  [[nodiscard]] std::byte* incoming() const noexcept { return incoming_.data(); }
+
+  /// Whether the first piece has come, whatever the size of the whole.
+  [[nodiscard]] bool has_heard();
+  [[nodiscard]] bool is_complete();
+
+  /// Whether the neighbour has hung up before it completed this exchange.
+  [[nodiscard]] bool is_lost();
+
+  /// Hangs up, and takes in whatever is still on its way. True once nothing is, either way.
+  [[nodiscard]] bool wind_down();
+
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+
+  bool has_sent = false;  ///< Since somebody last cleared it.
+
+ private:
+  struct Tally {
+    std::uint64_t pieces_sent;
+    std::uint64_t exchanges;  // that are complete
+  };
+
+  [[nodiscard]] bool have_all_arrived();
+  [[nodiscard]] bool has_arrived(MPI_Request& request);
+  [[nodiscard]] const std::optional<Tally>& farewell();
+  void discard_strays();
+
+  MPI_Comm comm_;
+  int rank_;
+  int first_tag_;
+  Bytes outgoing_;
+  Bytes incoming_;
+  std::size_t outgoing_bytes_ = 0;
+  std::vector<MPI_Request> sends_;
+  std::vector<MPI_Request> receives_;
+  std::vector<MPI_Request> all_;  // copies of both, for one test
+  std::vector<MPI_Status> statuses_;
+  std::uint64_t pieces_received_ = 0;
+  Tally own_{};
+  std::optional<Tally> theirs_;
+  bool is_open_ = false;  // an exchange
+  bool has_hung_up_ = false;
+  std::list<Bytes> strays_;
+};
+
+}  // namespace transom::detail::halo

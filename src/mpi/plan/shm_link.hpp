@@ -1,0 +1,82 @@
+#pragma once
+
+#include "mpi/plan/fields.hpp"
+#include "mpi/plan/shared_file.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace transom::detail::halo {
+
+/// Messages through shared memory with one neighbour: in each round, one each way.
+///
+/// Each way has two slots, used in turn. Nobody has to say that one is free: a rank can be only one
+/// round ahead of its neighbour, as it needs that one's message. The sender allocates the memory
+/// for the cells, and each slot says where that is, so growing needs no answer from the receiver.
+class Mailbox {
+ public:
+  struct alignas(128) Slot {
+    std::atomic<std::uint64_t> round;
+    SharedFile::Extent cells;  ///< Half of it for each slot.
+    Header header;
+    std::atomic<bool> has_hung_up;  ///< Of the first slot only.
+  };
+  using Slots = std::array<Slot, 2>;
+
+  /// The slots are zeroed memory that both ranks map. The neighbour's are the other way round.
+  Mailbox(std::shared_ptr<SharedFile> file, Slots& outward_slots, Slots& inward_slots) noexcept
+      : file_(std::move(file)), slots_{&outward_slots, &inward_slots} {}
+
+  /// Makes room for outgoing messages of that size. It is for between rounds.
+  void reserve(std::size_t bytes);
+
+  /// A round is `begin`, filling `cells(outward)`, `send`, polling until the neighbour's message
+  /// `has_arrived`, `accept`, and reading `cells(inward)`.
+  void begin() noexcept { ++round_; }
+  void send(const Header& header) noexcept {
+    Slot& own = slot(outward);
+    if (std::exchange(signatures_[round_ % 2], header.signature) != header.signature)
+      own.header = header;
+    own.cells = extents_[outward];
+    own.round.store(round_, std::memory_order_release);
+  }
+  [[nodiscard]] bool has_arrived() const noexcept {
+    return slot(inward).round.load(std::memory_order_acquire) == round_;
+  }
+  void accept() {
+    if (outgrown_.bytes != 0) file_->free(std::exchange(outgrown_, {}));
+    if (slot(inward).cells != extents_[inward]) move_to(inward, slot(inward).cells);
+  }
+
+  /// Of the message that has arrived.
+  [[nodiscard]] const Header& header() const noexcept { return slot(inward).header; }
+  [[nodiscard]] std::byte* cells(Way way) const noexcept {
+    return mappings_[way].get() + round_ % 2 * (extents_[way].bytes / 2);
+  }
+
+  /// Frees the memory for cells. Both ranks must call it, after the same round.
+  void release() noexcept;
+
+  /// The rank that hangs up last frees the memory of both ways, as the other may go on reading.
+  void hang_up() noexcept;
+  [[nodiscard]] bool has_neighbour_hung_up() const noexcept {
+    return slots_[inward]->front().has_hung_up.load();
+  }
+
+ private:
+  [[nodiscard]] Slot& slot(Way way) const noexcept { return (*slots_[way])[round_ % 2]; }
+  void move_to(Way way, const SharedFile::Extent& extent);
+
+  std::shared_ptr<SharedFile> file_;
+  std::array<Slots*, 2> slots_;  // by Way, as are the next two
+  std::array<SharedFile::Extent, 2> extents_{};
+  std::array<SharedFile::Mapping, 2> mappings_;
+  SharedFile::Extent outgrown_;  // which the neighbour may read until it sends its next message
+  std::array<Signature, 2> signatures_;  // of the outward slots, which are slow to read back
+  std::uint64_t round_ = 0;
+};
+
+}  // namespace transom::detail::halo

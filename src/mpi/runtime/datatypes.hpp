@@ -1,0 +1,35 @@
+/// \file
+/// The library's layouts and operations in MPI's terms.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "mpi/runtime/handles.hpp"
+
+#include <transom/dma/detail/transfer.hpp>
+
+#include <mpi.h>
+
+namespace transom::detail {
+
+[[nodiscard]] MPI_Datatype mpi_type(Scalar scalar) noexcept;
+[[nodiscard]] MPI_Op mpi_op(Op op) noexcept;
+
+/// Whether minima and maxima come out right. MPICH 4.0 compares unsigned integers as if they were
+/// signed.
+[[nodiscard]] bool mpi_compares_unsigned();
+
+/// One end of a plan of less than 2 GiB, without indices, as a count and a datatype.
+class Typed {
+ public:
+  Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size);
+
+  [[nodiscard]] int count() const noexcept { return count_; }
+  [[nodiscard]] MPI_Datatype type() const noexcept { return derived_ ? derived_.get() : unit_; }
+
+ private:
+  MPI_Datatype unit_;
+  Datatype derived_;
+  int count_;
+};
+
+}  // namespace transom::detail

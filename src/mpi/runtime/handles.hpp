@@ -1,0 +1,71 @@
+/// \file
+/// Owners of MPI's handles, and the check on its return codes.
+#pragma once
+
+#include "core/util/handle.hpp"
+#include "mpi/runtime/failure.hpp"
+#include "mpi/runtime/mpi_call.hpp"
+
+#include <mpi.h>
+
+namespace transom::detail {
+
+/// Throws MpiError unless `code` is success.
+inline void check(int code, const char* call) {
+  if (code != MPI_SUCCESS) [[unlikely]] {
+    throw_mpi_error(code, call);
+  }
+}
+
+/// Calls an MPI function, and throws MpiError with its name if it fails.
+#define TRANSOM_MPI(function, ...) \
+  ::transom::detail::check((::transom::detail::MpiCall(), function(__VA_ARGS__)), #function)
+
+/// Whether a request is complete. One that is null costs no call.
+[[nodiscard]] inline bool is_complete(MPI_Request& request) {
+  int done = 1;
+  if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+  return done != 0;
+}
+
+struct CommKind {
+  static MPI_Comm null() noexcept { return MPI_COMM_NULL; }
+  static void free(MPI_Comm& comm) noexcept;
+};
+
+struct DatatypeKind {
+  static MPI_Datatype null() noexcept { return MPI_DATATYPE_NULL; }
+  static void free(MPI_Datatype& type) noexcept;
+};
+
+struct GroupKind {
+  static MPI_Group null() noexcept { return MPI_GROUP_NULL; }
+  static void free(MPI_Group& group) noexcept;
+};
+
+struct WinKind {
+  static MPI_Win null() noexcept { return MPI_WIN_NULL; }
+  static void free(MPI_Win& win) noexcept;
+};
+
+/// A lock-all epoch on a window that something else owns.
+struct EpochKind {
+  static MPI_Win null() noexcept { return MPI_WIN_NULL; }
+  static void free(MPI_Win& win) noexcept;
+};
+
+using Comm = Handle<CommKind>;
+using Datatype = Handle<DatatypeKind>;
+using Group = Handle<GroupKind>;
+using Epoch = Handle<EpochKind>;
+
+/// Freeing one is collective. So a Win belongs only to objects that all ranks destroy together.
+using Win = Handle<WinKind>;
+
+/// Starts a lock-all epoch, which must end before the window is freed.
+[[nodiscard]] Epoch lock_all(MPI_Win win);
+
+/// Buffers are read and written in place while MPI accesses them, which only one model allows.
+void require_unified_model(MPI_Win win);
+
+}  // namespace transom::detail

@@ -1,0 +1,34 @@
+/// \file
+/// How much memory this node can really give. MPI grants windows beyond it, and then hangs or dies
+/// of SIGBUS.
+#pragma once
+
+#include "core/memory/pages.hpp"
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace transom::detail {
+
+/// Where MPI keeps the memory of shared windows.
+[[nodiscard]] std::filesystem::path shm_directory();
+
+/// The tightest of the limits on new shared memory.
+struct Room {
+  std::size_t bytes;
+  std::string limit;  ///< What that limit is, and how to raise it.
+};
+
+/// The room for a window that `ranks` processes of this node share. `root` is where the system's
+/// files are found.
+[[nodiscard]] Room room_for_window(std::size_t ranks, const std::filesystem::path& root = "/");
+
+[[nodiscard]] std::string host_name();
+
+/// Backs whole pages with memory now, on this thread's NUMA node, so that no later touch can fail
+/// and every later `room_for_window`, in any process, counts them. Throws OutOfMemory.
+void commit(std::span<std::byte> pages);
+
+}  // namespace transom::detail

@@ -1,0 +1,45 @@
+#include "mpi/runtime/quirks.hpp"
+
+#include "mpi/runtime/installation.hpp"
+
+#include <array>
+#include <charconv>
+#include <utility>
+
+namespace transom::detail::quirks {
+
+Library Library::named(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, Family>, 2> prefixes{
+      {{"Open MPI ", Family::open_mpi}, {"MPICH ", Family::mpich}}};
+  for (const auto& [prefix, family] : prefixes) {
+    if (!name.starts_with(prefix)) continue;
+    name.remove_prefix(prefix.size());
+    Library library{family};
+    std::from_chars(name.begin(), name.end(), library.release);
+    return library;
+  }
+  return {};
+}
+
+const Library& Library::running() {
+  static const Library library = named(mpi_name());
+  return library;
+}
+
+WindowFaults::WindowFaults(const Library& library, const Setting& setting) {
+  const auto is_by = [&](std::string_view component) {
+    return setting.window_name.starts_with(component);
+  };
+  const bool is_open_mpi = library.family == Family::open_mpi;
+  const bool is_newer_open_mpi = is_open_mpi && library.release >= 5;
+
+  is_unsafe_for_threads = is_newer_open_mpi && is_by("ucx") && setting.is_thread_multiple;
+  has_unsafe_atomics = is_unsafe_for_threads ||
+                       (is_open_mpi && !is_newer_open_mpi && is_by("rdma") && setting.shares_node);
+  botches_integers = !library.is_known() || (is_newer_open_mpi && is_by("rdma"));
+  has_unsafe_local_flush = !library.is_known() || !is_open_mpi || is_by("pt2pt");
+  has_blocking_calls = is_open_mpi;
+  if (is_newer_open_mpi) most_runs = 32;
+}
+
+}  // namespace transom::detail::quirks

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/util/arithmetic.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/transport/batch/batch.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace transom::detail {
+
+/// Takes an area's batches to their ranks. Any thread that may enter MPI may call it.
+class BatchCarrier {
+ public:
+  /// How far a batch has come.
+  enum class Stage : std::uint8_t { local_end_free, complete };
+
+  BatchCarrier(const BatchCarrier&) = delete;
+  BatchCarrier& operator=(const BatchCarrier&) = delete;
+
+  [[nodiscard]] virtual Batch open_batch(std::shared_ptr<Refusal> sender) = 0;
+
+  /// With `prompt`, somebody is about to wait for it. If it returns false, `await_room` must
+  /// follow.
+  [[nodiscard]] virtual bool send(int rank, Batch&& batch, bool prompt) = 0;
+  virtual void await_room(int rank) = 0;
+
+  /// Whether a batch that was sent, and its sender's before it, have come that far.
+  [[nodiscard]] virtual bool has_reached(Stage stage, int rank, std::uint64_t batch_id) = 0;
+  void await(Stage stage, int rank, std::uint64_t batch_id);
+
+  /// Completes all batches that have been sent.
+  void complete_all();
+
+ protected:
+  using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
+
+  explicit BatchCarrier(const Team& team) noexcept : team_(team) {}
+  ~BatchCarrier() = default;
+
+  /// The newest unfinished batch to each rank. Somebody is about to wait for them.
+  [[nodiscard]] virtual BatchesByRank hasten_all() = 0;
+  [[nodiscard]] virtual std::size_t count_unfinished(int rank) = 0;
+
+  /// Waits for something that `rank` brings about by serving.
+  template <class Done>
+  void await_service(int rank, Done is_done) {
+    team_.wait_until(Awaited::mpi, is_done, [&] { return describe_backlog(rank); });
+  }
+
+  /// Flow control: the most that may be on its way to one rank, and to all.
+  static constexpr std::size_t link_limit = 2 * mib;
+  static constexpr std::size_t total_limit = 16 * mib;
+
+  /// With what the network's library may keep for each message besides its bytes.
+  [[nodiscard]] static std::size_t weight_on_the_way(const Batch& batch) noexcept {
+    return batch.weight() + 4 * kib * (1 + batch.bulks.size());
+  }
+
+  const Team& team_;
+
+ private:
+  [[nodiscard]] std::string describe_backlog(int rank);
+};
+
+}  // namespace transom::detail

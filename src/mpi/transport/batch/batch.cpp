@@ -1,0 +1,177 @@
+#include "mpi/transport/batch/batch.hpp"
+
+#include "core/copy/copy.hpp"
+
+#include <transom/layout/detail/copy_bytes.hpp>
+
+#include <algorithm>
+#include <iterator>
+
+namespace transom::detail {
+namespace {
+
+using wire::Kind;
+
+wire::Record record_of(Kind kind, const FarEnd& far, std::uintptr_t address, std::size_t bytes) {
+  return {kind, 0, far.window, static_cast<std::uint32_t>(bytes), address - far.base};
+}
+
+void pack(const CopyPlan& plan, std::byte* room) {
+  if (!plan.axes().empty()) return copy(plan.with_packed(destination, room));
+  move_elements<1>(room, to_pointer(plan.start(source).address()), plan.run());
+}
+
+}  // namespace
+
+Batch::Batch(std::uint64_t batch_id, Bytes storage) : id(batch_id), message(std::move(storage)) {
+  message.append(wire::Envelope{});
+}
+
+void Batch::put(const FarEnd& far, const CopyPlan& plan) {
+  if (plan.is_packed(destination)) {
+    return pack(plan, room_for_put(far, plan.start(destination).origin, plan.bytes()));
+  }
+  begin(Kind::put, far, plan, nullptr);
+  pack(plan, message.extend(plan.bytes()));
+}
+
+void Batch::put(const FarEnd& far, std::uintptr_t address, std::span<const std::byte> data) {
+  const std::size_t bytes = data.size();
+  const std::uint64_t offset = address - far.base;
+  if (offset == open_end_ || offset > UINT32_MAX || bytes > wire::largest_scattered) {
+    std::memcpy(room_for_put(far, address, bytes), data.data(), bytes);
+    return;
+  }
+  if (open_at_ == 0 || open_.kind != Kind::scatter || open_.window != far.window ||
+      open_.offset != bytes || open_.bytes >= wire::largest_record / 2) {
+    open({Kind::scatter, 0, far.window, 0, bytes});
+  }
+  const auto short_offset = static_cast<std::uint32_t>(offset);
+  std::memcpy(lengthen(sizeof short_offset), &short_offset, sizeof short_offset);
+  std::memcpy(lengthen(bytes), data.data(), bytes);
+  open_end_ = offset + bytes;
+}
+
+std::span<std::byte> Batch::room_to_scatter() {
+  if (open_at_ == 0 || open_.kind != Kind::scatter) return {};
+  // No more than the record holds already, so that a lone put reserves next to nothing.
+  const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
+  const std::size_t bytes = std::min<std::size_t>(open_.bytes, 128 * entry);
+  std::byte* const room = message.extend(bytes);
+  message.truncate(message.size() - bytes);
+  return {room, bytes};
+}
+
+std::size_t Batch::keep_scattered(const std::byte* filled, std::uint64_t last_end) {
+  const std::size_t bytes = address_of(filled) - address_of(message.data()) - message.size();
+  static_cast<void>(lengthen(bytes));
+  open_end_ = last_end;
+  return bytes;
+}
+
+void Batch::get(const FarEnd& far, const CopyPlan& plan) {
+  begin(Kind::get, far, plan, nullptr);
+  expect(plan);
+}
+
+void Batch::accumulate(const FarEnd& far, const CopyPlan& plan, Scalar scalar, Op op) {
+  const wire::Operation how{scalar, op, 0, {}};
+  begin(Kind::accumulate, far, plan, &how);
+  pack(plan, room_for_operands(plan.bytes()));
+}
+
+void Batch::accumulate(const FarEnd& far, std::uintptr_t element, const std::byte* operand,
+                       Scalar scalar, Op op) {
+  open_at_ = 0;
+  message.append(record_of(Kind::accumulate, far, element, size_of(scalar)));
+  message.append(wire::Operation{scalar, op, 0, {}});
+  move_elements<1>(room_for_operands(size_of(scalar)), operand, size_of(scalar));
+}
+
+void Batch::update(const FarEnd& far, std::uintptr_t element, const Update& how,
+                   std::uint64_t& held) {
+  open_at_ = 0;
+  message.append(record_of(Kind::update, far, element, size_of(how.scalar)));
+  message.append(wire::Operation{how.scalar, Op::sum, how.expected.has_value(), {}});
+  message.append(std::array{how.operand, how.expected.value_or(0)});
+  expect(CopyPlan(address_of(&held), 0, sizeof held, sizeof held));
+}
+
+void Batch::signal(const FarEnd& far, std::uintptr_t counter) {
+  open_at_ = 0;
+  has_signal = true;
+  message.append(record_of(Kind::signal, far, counter, sizeof(std::uint64_t)));
+}
+
+void Batch::put_and_signal(const FarEnd& far, std::uintptr_t address,
+                           std::span<const std::byte> data, const FarEnd& signal,
+                           std::uintptr_t counter) {
+  message.append(record_of(Kind::put, far, address, data.size()));
+  move_elements<1>(message.extend(data.size()), data.data(), data.size());
+  this->signal(signal, counter);
+}
+
+void Batch::bulk(const FarEnd& far, std::uintptr_t address, const Bulk& local) {
+  open_at_ = 0;
+  const Kind kind = local.incoming ? Kind::bulk_get : Kind::bulk_put;
+  message.append(record_of(kind, far, address, local.memory.size()));
+  bulks.push_back(local);
+}
+
+void Batch::deliver(const std::byte* answer, std::span<const std::uint64_t> holes) const {
+  std::uint64_t offset = 0;
+  for (const CopyPlan& plan : deliveries) {
+    if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, answer + offset));
+    offset += plan.bytes();
+  }
+}
+
+void Batch::begin(Kind kind, const FarEnd& far, const CopyPlan& plan, const wire::Operation* how) {
+  open_at_ = 0;
+  const End end = kind == Kind::get ? source : destination;
+  const CopyPlan there = plan.with_packed(opposite(end), nullptr);  // which may merge more axes
+  wire::Record record = record_of(kind, far, there.start(end).origin, there.bytes());
+  record.dimensions = static_cast<std::uint8_t>(there.axes().size());
+  message.append(record);
+  if (how != nullptr) message.append(*how);
+  if (record.dimensions != 0) message.append(there.run());
+  for (const CopyPlan::Axis& axis : there.axes()) {
+    message.append(wire::Dimension{axis.extent, axis.step[end].bytes});
+  }
+}
+
+std::byte* Batch::room_for_put(const FarEnd& far, std::uintptr_t address, std::size_t bytes) {
+  const wire::Record record = record_of(Kind::put, far, address, 0);
+  if (open_at_ == 0 || open_.kind != Kind::put || open_.window != far.window ||
+      open_end_ != record.offset || open_.bytes + bytes > wire::largest_record) {
+    open(record);
+  }
+  open_end_ = record.offset + bytes;
+  return lengthen(bytes);
+}
+
+std::byte* Batch::room_for_operands(std::size_t bytes) {
+  has_accumulate = true;
+  while (message.size() % 8 != 0) message.append(std::byte{0});
+  return message.extend(bytes);
+}
+
+std::byte* Batch::lengthen(std::size_t bytes) {
+  std::byte* const room = message.extend(bytes);
+  open_.bytes += static_cast<std::uint32_t>(bytes);
+  std::memcpy(message.data() + open_at_, &open_, sizeof open_);
+  return room;
+}
+
+void Batch::open(const wire::Record& record) {
+  open_at_ = message.size();
+  open_ = record;
+  message.append(record);
+}
+
+void Batch::expect(const CopyPlan& plan) {
+  deliveries.push_back(plan);
+  answer_bytes += plan.bytes();
+}
+
+}  // namespace transom::detail

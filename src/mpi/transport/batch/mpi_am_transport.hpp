@@ -1,0 +1,126 @@
+#pragma once
+
+#include "mpi/comm/rank_map.hpp"
+#include "mpi/comm/send_queue.hpp"
+#include "mpi/runtime/progress.hpp"
+#include "mpi/transport/batch/am_transport.hpp"
+#include "mpi/transport/batch/executor.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <list>
+#include <mutex>
+
+namespace transom::detail {
+
+/// Sends an area's batches as two-sided messages, and serves those of other ranks. Any thread that
+/// may enter MPI may call it.
+///
+/// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target answers
+/// only when asked to, and an answer covers all earlier batches.
+class Messenger final : public BatchCarrier, public Service {
+ public:
+  Messenger(const Team& team, const WindowPool& pool) : BatchCarrier(team), pool_(pool) {}
+
+  [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
+  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender) override;
+  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
+  void await_room(int rank) override;
+
+  /// It asks for an answer if need be.
+  [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
+
+  /// Whether all batches that have been sent are complete. It asks for answers if not.
+  [[nodiscard]] bool is_settled();
+
+  /// Sends an empty batch, whose answer shows that the way to `rank` is clear.
+  void ping(int rank);
+
+  /// Tells all ranks, each through a few others, that one has told of its long wait.
+  void spread_notice();
+  [[nodiscard]] bool has_heard_notice_within(std::chrono::nanoseconds time) const noexcept;
+
+  /// Completes those two kinds of batch, and passes on no more.
+  void fall_silent();
+
+  /// For a window that is revoked: whether a request that came before is still at work on it.
+  [[nodiscard]] bool is_at_work_on(const Window& window);
+
+  /// Orders this thread's loads and stores with those of any thread that serves.
+  void synchronize() { const std::scoped_lock lock(mutex_); }
+
+  /// After all ranks have settled, waits until MPI has let go of the last answers.
+  void finish();
+
+  Served serve(unsigned polls) override;
+
+ private:
+  /// What a batch has yet to do to this rank's memory.
+  struct LocalEnd {
+    Batch batch;
+    Transfers bulks{};
+  };
+
+  struct Sent {
+    [[nodiscard]] bool is_complete() const {
+      return answered && (!local || local->bulks.are_complete());
+    }
+
+    std::uint64_t id;
+    std::shared_ptr<Refusal> sender;
+    std::size_t weight;
+    bool asks;
+    bool answered = false;
+    std::unique_ptr<LocalEnd> local{};
+  };
+
+  /// The unfinished batches to one rank, oldest first.
+  struct Link {
+    // Not default member values, which Clang 14 does not see from within this class.
+    Link() : weight(0), unasked_weight(0) {}
+
+    std::deque<Sent> sent;
+    std::size_t weight;
+    std::size_t unasked_weight;
+  };
+
+  struct Arrival {
+    Bytes message;
+    Transfers fragments{};
+    bool continues = false;
+    std::size_t landed = 0;  // bytes
+  };
+
+  /// The unfinished messages from one rank.
+  struct Origin {
+    Origin(const Team& team, const WindowPool& pool, int rank) : applier(team, pool, rank) {}
+    Applier applier;
+    std::list<Arrival> arrivals;
+  };
+
+  [[nodiscard]] BatchesByRank hasten_all() override;
+  [[nodiscard]] std::size_t count_unfinished(int rank) override;
+  void post(int rank, Link& link, Batch&& batch, wire::Envelope::Kind kind);
+  void post_empty(int rank, wire::Envelope::Kind kind);
+  void pass_notice_on();
+  void ask(int rank, Link& link);
+  void retire_answered(int rank);
+  [[nodiscard]] bool receive(unsigned polls);
+  [[nodiscard]] bool take(int rank, Origin& origin, Arrival& arrival);
+  [[nodiscard]] bool advance(int rank, Origin& origin);
+  void take_answer(int rank, const wire::Envelope& envelope, std::span<const std::byte> body);
+
+  const WindowPool& pool_;
+  std::mutex mutex_;
+  std::atomic<std::uint64_t> last_id_ = 0;
+  Outgoing outgoing_;
+  RankMap<Link> links_;
+  std::size_t weight_ = 0;  // of all links
+  RankMap<Origin> origins_;
+  std::list<Arrival> spent_arrivals_;  // one at most
+  std::atomic<std::chrono::steady_clock::time_point> last_notice_;
+  bool is_silent_ = false;
+};
+
+}  // namespace transom::detail

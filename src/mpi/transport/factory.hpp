@@ -1,0 +1,32 @@
+/// \file
+/// Which routes there are, and what makes each.
+#pragma once
+
+#include "mpi/transport/transport.hpp"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace transom::detail {
+
+/// Those with a Transport come first.
+inline constexpr std::size_t host_route_count = 4;
+inline constexpr std::size_t route_count = 5;
+
+[[nodiscard]] constexpr bool is_host_route(Route route) noexcept {
+  return static_cast<std::size_t>(route) < host_route_count;
+}
+
+/// Those of this build, ascending.
+[[nodiscard]] std::vector<Route> built_routes();
+
+/// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto". Throws
+/// InvalidArgument if it was not built.
+[[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);
+
+/// These take a host route that was built.
+[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Means& means);
+[[nodiscard]] Supplier supplier_of(Route route) noexcept;
+
+}  // namespace transom::detail

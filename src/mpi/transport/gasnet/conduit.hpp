@@ -1,0 +1,71 @@
+/// \file
+/// The calls of GASNet-EX that the route makes. They need none of its headers.
+///
+/// The mpi conduit calls MPI, so these are for threads that may enter it. GASNet ends the job
+/// itself when one of its transfers fails.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace transom::detail::gasnet {
+
+/// A place in the segment of a process, by GASNet's number for that one and its own address.
+struct Address {
+  std::uint32_t process;
+  std::uintptr_t address;
+
+  [[nodiscard]] Address operator+(std::size_t offset) const noexcept {
+    return {process, address + offset};
+  }
+};
+
+/// A transfer under way, which must be tested until it is `none`.
+enum class Event : std::uintptr_t { none };
+
+/// Where the replies to parcels are counted. It must outlive them.
+struct Receipt {
+  std::atomic<std::size_t> due = 0;
+  std::atomic<std::uint64_t> held = 0;  ///< The OR of what they bring.
+};
+
+namespace conduit {
+
+/// Collective over the whole job, and only once. Throws RouteUnavailable if GASNet sees another job
+/// than MPI.
+void start();
+[[nodiscard]] bool has_started() noexcept;
+
+[[nodiscard]] std::uint32_t own_process() noexcept;
+[[nodiscard]] std::span<std::byte> own_segment() noexcept;
+
+/// The same place in this process, or 0 if GASNet does not map it.
+[[nodiscard]] std::uintptr_t mapped(const Address& place);
+
+[[nodiscard]] Event put(const Address& to, std::span<const std::byte> from);
+[[nodiscard]] Event get(std::span<std::byte> to, const Address& from);
+
+/// These take a plan without indices, whose `far` end has the addresses of `process`.
+[[nodiscard]] Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far);
+
+/// Pieces of one size, by their addresses at each end. The lists must outlive the event.
+[[nodiscard]] Event put_scattered(std::uint32_t process, std::span<std::byte* const> to,
+                                  std::span<std::byte* const> from, std::size_t bytes);
+
+/// These do not poll. The second is for the event of a `put`.
+[[nodiscard]] bool test(Event& event) noexcept;
+[[nodiscard]] bool is_source_free(Event event) noexcept;
+
+/// Has the target call `open_parcel`, with the same bytes at the same alignment to 8.
+void send_parcel(std::uint32_t process, std::span<const std::byte> records, Receipt& receipt);
+[[nodiscard]] std::size_t largest_parcel() noexcept;
+
+/// Serves other processes, and completes transfers. Returns whether any parcel has come lately.
+bool poll();
+
+}  // namespace conduit
+}  // namespace transom::detail::gasnet

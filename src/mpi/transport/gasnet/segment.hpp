@@ -1,0 +1,60 @@
+#pragma once
+
+#include "mpi/comm/segment.hpp"
+#include "mpi/transport/gasnet/conduit.hpp"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace transom::detail::gasnet {
+
+/// The memory of a window, carved out of the one segment that GASNet attaches in each process.
+/// Building one is collective. No request may be on its way to it when it is destroyed.
+class Plot final : public Shares {
+ public:
+  /// Starts GASNet if need be. Throws InvalidArgument if the team is then not the whole job, and
+  /// OutOfMemory if a segment is full.
+  Plot(const Team& team, const ShareSize& size);
+
+  [[nodiscard]] static std::unique_ptr<Shares> supply(const Team& team, const ShareSize& size) {
+    return std::make_unique<Plot>(team, size);
+  }
+
+  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override;
+
+  /// Where a rank's share begins, if it holds those bytes.
+  [[nodiscard]] std::optional<Address> base_for(int rank, std::size_t offset,
+                                                std::size_t bytes) const noexcept;
+
+ private:
+  /// A range of this process's segment.
+  class Claim {
+   public:
+    /// It is empty if there is no room.
+    Claim(std::size_t bytes, std::size_t alignment);
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+    [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
+
+   private:
+    std::size_t offset_ = 0;
+    std::size_t taken_ = 0;
+    std::span<std::byte> memory_;
+  };
+
+  struct Extent {
+    Address base;
+    std::size_t bytes;
+  };
+
+  void stake(const ShareSize& size);
+  void claim(std::size_t bytes, std::size_t alignment);
+
+  const Team& team_;
+  std::vector<Extent> extents_;  // by rank
+};
+
+}  // namespace transom::detail::gasnet

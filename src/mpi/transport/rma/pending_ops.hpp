@@ -1,0 +1,89 @@
+#pragma once
+
+#include "mpi/transport/batch/batch.hpp"
+#include "mpi/window/flush.hpp"
+#include "mpi/window/mpi_atomics.hpp"
+#include "mpi/window/window_pool.hpp"
+
+#include <list>
+#include <vector>
+
+namespace transom::detail::rma {
+
+/// One-sided calls to one rank that are not flushed yet, and what they need until then. It avoids
+/// `MPI_Rput` and strided `MPI_Rget`, which several MPIs get wrong.
+class Flight {
+ public:
+  Flight(const Team& team, int rank, Refusal& refusal)
+      : team_(team), rank_(rank), refusal_(refusal) {}
+
+  /// Puts or gets a run in place. `offset` is in the rank's share of the window.
+  void move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local);
+
+  /// Turns a batch into calls: one for all its contiguous puts to a window, and one for each other
+  /// request. Returns how many there were.
+  std::size_t replay(Batch&& batch, const WindowPool& pool);
+
+  /// False if `land` is known to have to wait for the target.
+  [[nodiscard]] bool is_answered() {
+    const auto probed = probed_.lock();
+    if (!probed) return true;
+    if (!probe) probe = std::make_unique<Probe>();
+    return probe->is_answered({rank_, probed->get()});
+  }
+
+  /// Whether it has entered exposed arrays, and so must land before its caller returns.
+  [[nodiscard]] bool must_land() const noexcept { return dynamic_ != nullptr; }
+
+  /// Frees the sources, and delivers the gets.
+  void complete_locally();
+
+  /// Completes everything, at the target too.
+  void land();
+
+  Pins buffers;
+  std::unique_ptr<Probe> probe;
+  std::uint64_t first_batch = UINT64_MAX;
+  std::uint64_t settles = 0;  ///< The transport's count, at the latest call.
+
+ private:
+  struct Staged {
+    Batch batch;
+    Bytes answer;
+    std::list<Bytes> packed;
+    std::vector<std::uint64_t> holes{};  // in the answer
+  };
+
+  /// Contiguous puts to one window, on their way into one call.
+  struct Scatter {
+    void add(std::size_t offset, std::span<const std::byte> bytes);
+
+    const Window* window = nullptr;
+    std::vector<MPI_Aint> displacements;
+    std::vector<int> lengths;
+    Bytes data;
+  };
+
+  void issue(const Window& window, const wire::Command& command, Staged& staged);
+  void issue(Scatter& scatter, Staged& staged);
+  [[nodiscard]] bool touch(const Window& window, std::size_t bytes);
+  void make_room(std::size_t runs);
+  void flush();
+  void flush_each(int (*call)(int, MPI_Win), const char* name);
+  void deliver();
+
+  const Team& team_;
+  int rank_;
+  Refusal& refusal_;
+  quirks::WindowFaults faults_;  // of its windows, which are alike
+  DynamicWindow* dynamic_ = nullptr;
+  std::vector<std::uint16_t> entered_;  // the exposed arrays in that,
+  std::vector<std::uint16_t> revoked_;  // and those of them that are gone
+  std::vector<Window::Lease> windows_;
+  Window::Lease probed_;
+  std::list<Staged> staged_;
+  std::size_t unflushed_runs_ = 0;
+  bool may_linger_ = false;  // a get, or a put that MPI would not copy at once
+};
+
+}  // namespace transom::detail::rma

@@ -1,0 +1,40 @@
+#include "mpi/transport/rma/transport.hpp"
+
+#include "mpi/transport/rma/channel.hpp"
+
+namespace transom::detail::rma {
+
+std::shared_ptr<detail::Channel> Transport::open_channel() {
+  return std::make_shared<Channel>(shared_from_this());
+}
+
+void Transport::settle() {
+  // A channel sets `loose_puts` before it stops being busy, so one of the two is always seen.
+  const bool busy = busy_channels != 0;
+  if (loose_puts.exchange(false) || busy) {
+    std::vector<Window::Lease> windows;  // a copy, as serving needs the pool while this blocks
+    pool.for_each_window([&](const Window& window) {
+      if (window.route() == Route::rma && window.dynamic() == nullptr)
+        windows.push_back(window.lease());
+    });
+    for (const Window::Lease& lease : windows) {
+      if (const auto window = lease.lock()) TRANSOM_MPI(MPI_Win_flush_all, window->get());
+    }
+    ++settles;
+  }
+
+  std::unique_lock lock(mutex_);
+  const auto probes = std::exchange(probes_, {});
+  lock.unlock();
+  for (const auto& probe : probes) probe->finish(team);
+}
+
+void Transport::adopt(std::unique_ptr<Probe> probe) {
+  const std::scoped_lock lock(mutex_);
+  probes_.push_back(std::move(probe));
+}
+
+// In the unified model, which Window insists on, `MPI_Win_sync` is this and a poll of the network.
+void Transport::synchronize() { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+}  // namespace transom::detail::rma

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "mpi/transport/batch/mpi_am_transport.hpp"
+#include "mpi/transport/transport.hpp"
+#include "mpi/window/flush.hpp"
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace transom::detail::rma {
+
+/// MPI's one-sided calls, in the lock-all epoch that each window is born in.
+class Transport final : public detail::Transport, public std::enable_shared_from_this<Transport> {
+ public:
+  explicit Transport(const Means& means)
+      : team(means.team), pool(means.pool), messenger(means.messenger) {}
+
+  [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
+  void settle() override;
+  void synchronize() override;
+
+  // For its channels.
+
+  /// Keeps a probe that is under way until the next `settle`. Does not enter MPI.
+  void adopt(std::unique_ptr<Probe> probe);
+
+  const Team& team;
+  const WindowPool& pool;
+  Messenger& messenger;
+  std::atomic<std::size_t> busy_channels = 0;  ///< Those with calls that are not flushed.
+  std::atomic<bool> loose_puts = false;        ///< Whether such a channel has gone.
+  std::atomic<std::uint64_t> settles = 0;      ///< How often all channels' calls were flushed.
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Probe>> probes_;
+};
+
+}  // namespace transom::detail::rma

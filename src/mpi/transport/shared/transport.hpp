@@ -1,0 +1,18 @@
+#pragma once
+
+#include "mpi/transport/transport.hpp"
+
+namespace transom::detail::shared {
+
+/// Loads and stores into memory that the node's ranks have all mapped. A request is complete when
+/// its call returns, so nothing is ever on its way, and MPI is never entered.
+class Transport final : public detail::Transport {
+ public:
+  explicit Transport(const Means& /*means*/) {}
+
+  [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
+  void settle() override {}
+  void synchronize() override {}
+};
+
+}  // namespace transom::detail::shared

@@ -1,0 +1,146 @@
+/// \file
+/// What a route implements. An engine knows these two classes, and no route.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "core/util/completion_source.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/window/window_pool.hpp"
+
+#include <transom/area/detail/allocation.hpp>
+#include <transom/area/detail/signal_words.hpp>
+#include <transom/area/route.hpp>
+#include <transom/dma/detail/put_cursor.hpp>
+#include <transom/dma/detail/transfer.hpp>
+#include <transom/dma/request.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace transom::detail {
+
+class Messenger;
+class Roster;
+
+/// One rank's part of a buffer.
+struct Remote {
+  const Allocation& buffer;
+  int rank;
+  /// Less this, an address in that part is an offset in the rank's share of the window.
+  std::uintptr_t base;
+};
+
+/// A checked copy of at least one element, whose ends do not overlap unless the route is `shared`.
+struct Transfer {
+  const CopyPlan& plan;
+  Remote remote;
+  const Owner* local_owner;     ///< The buffer that the local end lies in, if any.
+  bool borrowed = false;        ///< Whether the source is gone when the call returns.
+  bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
+};
+
+/// One engine's requests on one route. A fence on any thread completes them, under its lock.
+class Channel : public Tracker {
+ public:
+  /// Each keeps the buffers that it needs alive until it is complete.
+  virtual Ticket put(const Transfer& transfer) = 0;
+  virtual Ticket get(const Transfer& transfer) = 0;
+
+  /// It has read its source when it returns.
+  virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
+
+  /// The same for one element, without a plan.
+  virtual Ticket accumulate_one(const Remote& remote, std::uintptr_t element,
+                                const std::byte* operand, Scalar scalar, Op op) = 0;
+
+  /// A put of a few contiguous bytes that are gone when the call returns. These come by the
+  /// million, so a route may want to do without the plan.
+  virtual Ticket put_small(const Remote& remote, std::uintptr_t address,
+                           std::span<const std::byte> data) {
+    return put({{address, address_of(data.data()), data.size(), 1}, remote, nullptr, true});
+  }
+
+  /// `put_small`, and then `notify` of the same rank. Programs wait for these, so a route may want
+  /// to send them by the shortest way.
+  virtual Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
+                                      std::span<const std::byte> data, const Remote& signal,
+                                      std::uintptr_t counter) {
+    const Ticket ticket = put_small(remote, address, data);
+    notify(signal, counter);
+    return ticket;
+  }
+
+  /// Where the engine may add further small puts by itself, if anywhere.
+  [[nodiscard]] virtual Lane* lane() noexcept { return nullptr; }
+
+  /// Returns the bits that the element held before.
+  virtual std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) = 0;
+
+  /// Adds 1 to a Counter, after all earlier requests to its rank.
+  virtual void notify(const Remote& remote, std::uintptr_t counter) = 0;
+
+  /// Completes the requests to one rank, or to all.
+  virtual void flush(int rank) = 0;
+  virtual void flush() = 0;
+
+  /// A flush that may count on all ranks to serve it.
+  virtual void flush_for_fence() { flush(); }
+
+  /// Starts the requests that are being held back, and waits for none.
+  virtual void push() = 0;
+
+  /// The engine is going: returns once no request touches the local end any more, and lets go of
+  /// all buffers.
+  virtual void retire() = 0;
+
+  /// Returns once no request touches those bytes of this rank's any more.
+  virtual void give_back(const CopyPlan::Bounds& /*memory*/) {}
+
+  /// Whether some request may still touch those.
+  [[nodiscard]] virtual bool has_borrowed(const CopyPlan::Bounds& /*memory*/) const {
+    return false;
+  }
+
+  virtual void join(Roster& /*roster*/) {}
+
+  /// Comes first for a thread that may not be its engine's.
+  virtual void interrupt() {}
+
+  /// Whether it has nothing to complete, and so no need of MPI.
+  [[nodiscard]] virtual bool is_idle() const = 0;
+};
+
+inline constexpr CopyPlan::Bounds all_memory{0, UINTPTR_MAX};
+
+/// One area's use of one route. Any thread may call it.
+class Transport {
+ public:
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
+
+  [[nodiscard]] virtual std::shared_ptr<Channel> open_channel() = 0;
+
+  /// Lands the puts that engines have left on their way. Comes before a fence, and before this rank
+  /// tells others of the blocks that it has dropped.
+  virtual void settle() = 0;
+
+  /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
+  virtual void synchronize() = 0;
+
+  /// What must be polled for it, if the area's Messenger does not do.
+  [[nodiscard]] virtual Service* service() noexcept { return nullptr; }
+
+  /// Whether all that this service has sent has landed. It does not wait.
+  [[nodiscard]] virtual bool is_settled() { return true; }
+};
+
+/// What a transport works with. All of it lasts until the area is closed.
+struct Means {
+  const Team& team;
+  const WindowPool& pool;
+  Messenger& messenger;
+};
+
+}  // namespace transom::detail

@@ -1,0 +1,80 @@
+#include "mpi/window/processor_atomics.hpp"
+
+#include <atomic>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+
+namespace transom::detail {
+namespace {
+
+constexpr auto relaxed = std::memory_order_relaxed;  // a flush, signal or fence orders them
+
+/// Calls `visit` with a T, and with the function that combines a value into an element.
+template <class T, class Visit>
+void combine_as(Op op, Visit visit) {
+  using Ref = std::atomic_ref<T>;
+  static_assert(Ref::is_always_lock_free, "processes share these atomics");
+  const auto keep_best = [](auto beats) {
+    return [beats](Ref element, T value) {
+      T held = element.load(relaxed);
+      while (beats(value, held) && !element.compare_exchange_weak(held, value, relaxed)) {
+      }
+    };
+  };
+  const auto with = [&](auto combine) { visit(T(), combine); };
+  if (op == Op::sum) with([](Ref to, T value) { to.fetch_add(value, relaxed); });
+  if (op == Op::min) with(keep_best(std::less<>()));
+  if (op == Op::max) with(keep_best(std::greater<>()));
+  if constexpr (std::is_integral_v<T>) {
+    if (op == Op::bit_and) with([](Ref to, T bits) { to.fetch_and(bits, relaxed); });
+    if (op == Op::bit_or) with([](Ref to, T bits) { to.fetch_or(bits, relaxed); });
+    if (op == Op::bit_xor) with([](Ref to, T bits) { to.fetch_xor(bits, relaxed); });
+  }
+}
+
+template <class Visit>
+void combine_as(Scalar scalar, Op op, Visit visit) {
+  switch (scalar) {
+    case Scalar::int32: return combine_as<std::int32_t>(op, visit);
+    case Scalar::uint32: return combine_as<std::uint32_t>(op, visit);
+    case Scalar::int64: return combine_as<std::int64_t>(op, visit);
+    case Scalar::uint64: return combine_as<std::uint64_t>(op, visit);
+    case Scalar::float32: return combine_as<float>(op, visit);
+    case Scalar::float64: return combine_as<double>(op, visit);
+  }
+}
+
+template <class Bits>
+Bits update_as(std::uintptr_t address, const Update& how) {
+  const std::atomic_ref element(*to_pointer<Bits>(address));
+  if (!how.expected) return element.fetch_add(static_cast<Bits>(how.operand));
+  auto held = static_cast<Bits>(*how.expected);
+  element.compare_exchange_strong(held, static_cast<Bits>(how.operand));
+  return held;
+}
+
+}  // namespace
+
+void accumulate_by_processor(const CopyPlan& plan, Scalar scalar, Op op) {
+  combine_as(scalar, op, [&]<class T>(T, auto combine) {
+    for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
+      combine(std::atomic_ref(*to_pointer<T>(element)), value);
+    });
+  });
+}
+
+void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, Scalar scalar,
+                             Op op) {
+  combine_as(scalar, op, [=]<class T>(T value, auto combine) {
+    std::memcpy(&value, operand, sizeof value);
+    combine(std::atomic_ref(*to_pointer<T>(element)), value);
+  });
+}
+
+std::uint64_t update_by_processor(std::uintptr_t element, const Update& how) {
+  return size_of(how.scalar) == sizeof(std::uint32_t) ? update_as<std::uint32_t>(element, how)
+                                                      : update_as<std::uint64_t>(element, how);
+}
+
+}  // namespace transom::detail

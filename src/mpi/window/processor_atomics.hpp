@@ -1,0 +1,21 @@
+/// \file
+/// Atomics on memory that this process has mapped.
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+
+#include <transom/dma/detail/transfer.hpp>
+
+#include <cstdint>
+
+namespace transom::detail {
+
+/// Combines the plan's source into its destination. They must not overlap.
+void accumulate_by_processor(const CopyPlan& plan, Scalar scalar, Op op);
+void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, Scalar scalar,
+                             Op op);
+
+/// Sequentially consistent, so that it can build a lock around puts and gets.
+[[nodiscard]] std::uint64_t update_by_processor(std::uintptr_t element, const Update& how);
+
+}  // namespace transom::detail

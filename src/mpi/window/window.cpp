@@ -1,0 +1,120 @@
+#include "mpi/window/window.hpp"
+
+#include "core/util/text.hpp"
+#include "mpi/comm/reductions.hpp"
+#include "mpi/window/open_mpi_4.hpp"
+
+#include <transom/error.hpp>
+
+#include <array>
+#include <thread>
+
+namespace transom::detail {
+namespace {
+
+quirks::WindowFaults faults_of(const Team& team, MPI_Win win) {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length);
+  return {quirks::Library::running(),
+          {name.data(), team.neighbours().size() > 1, team.allows_any_thread()}};
+}
+
+}  // namespace
+
+Window::Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size)
+    : id_(id), approached_(approach.route) {
+  if (approach.supplier != nullptr) {
+    supplied_ = approach.supplier(team, size);
+  } else {
+    segment_.emplace(team, size);
+  }
+  own_ = shares()->own();
+  base_ = address_of(own_.data());
+  if (supplied_) return;
+  if (!team.spans_nodes()) {
+    team.together([&] {
+      epoch_ = lock_all(segment_->window());
+      faults_ = faults_of(team, handle());
+    });
+  } else if (route_ == Route::rma) {
+    create(team, approach);
+  }
+}
+
+Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
+    : id_(id),
+      approached_(exposure.route),
+      own_(exposure.array),
+      base_(address_of(own_.data()) / alignof(std::max_align_t) * alignof(std::max_align_t)),
+      dynamic_(exposure.dynamic) {
+  if (own_.data() == nullptr) {  // a base of 0 would say that this rank cannot reach it
+    base_ = address_of(this);
+    own_ = {to_pointer(base_), 0};
+  }
+  if (dynamic_ == nullptr) return;
+  try {
+    team.together([&] {
+      faults_ = faults_of(team, handle());
+      dynamic_->attach(id, own_);
+      is_attached_ = true;
+    });
+  } catch (const Error&) {
+    detach();
+    throw;
+  }
+  bases_by_rank_ = gather_addresses(team, base_);
+}
+
+Window::~Window() {
+  const Lease last = std::exchange(leased_, nullptr);
+  while (!last.expired()) std::this_thread::yield();
+  or_end_job("a window cannot be freed", [this] { detach(); });
+}
+
+void Window::revoke() const noexcept {
+  is_revoked_ = true;
+  if (dynamic_ != nullptr) dynamic_->revoke(id_);
+}
+
+void Window::detach() const {
+  if (std::exchange(is_attached_, false)) dynamic_->detach(own_);
+}
+
+void Window::create(const Team& team, const Approach& approach) {
+  team.together([&] { permit_.emplace(); });
+  try {
+    const open_mpi_4::CreationTurn turn(team);
+    created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
+      return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
+    });
+    team.together([&] {
+      require_unified_model(created_.get());
+      epoch_ = lock_all(created_.get());
+      faults_ = faults_of(team, handle());
+    });
+  } catch (const MpiError& error) {  // which every rank has
+    epoch_ = {};
+    created_ = {};
+    permit_.reset();
+    route_ = atomics_route_ = Route::message;
+    if (approach.may_fall_back) return;
+    throw_no_window(error);
+  }
+  const bool prefers_messages =
+      approach.may_prefer_messages &&
+      (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.waiter().timeout));
+  const auto [for_atomics, for_all] =
+      team.vote(std::array{Objection(faults_.has_unsafe_atomics, team.rank()),
+                           Objection(prefers_messages, team.rank())});
+  if (for_atomics) atomics_route_ = Route::message;
+  if (for_all) approached_ = route_ = atomics_route_ = Route::message;
+}
+
+void throw_no_window(const Error& why) {
+  throw RouteUnavailable(concat("the rma route needs a window, but ", without_prefix(why.what()),
+                                ". Leave the route unset to fall back to messages",
+                                open_mpi_4::window_advice()));
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "mpi/comm/shm_segment.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/handles.hpp"
+#include "mpi/runtime/quirks.hpp"
+#include "mpi/window/dynamic_window.hpp"
+
+#include <transom/area/route.hpp>
+#include <transom/layout/detail/view_descriptor.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// How a new window is to be reached by the ranks that do not map it.
+struct Approach {
+  Route route;
+  bool may_fall_back;           ///< To messages, if MPI cannot make a window for `rma`.
+  Supplier supplier = nullptr;  ///< Without one, MPI makes the memory.
+
+  /// Whether messages may take the place of one-sided calls that could crash, or outlast a timeout.
+  /// The window is then only for the application's own calls.
+  bool may_prefer_messages = false;
+};
+
+/// An array of the application's, and how other ranks are to reach it.
+struct Exposure {
+  std::span<std::byte> array;
+  Route route;
+  DynamicWindow* dynamic;  ///< For `rma`.
+};
+
+/// Throws RouteUnavailable, for `rma` where MPI has made no window.
+[[noreturn]] void throw_no_window(const Error& why);
+
+/// Memory on every rank of a team, and the way to it. It is shares that buffers are carved from,
+/// or the application's own. Building and destroying one are collective.
+class Window {
+ public:
+  Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size);
+  Window(const Team& team, std::uint16_t id, const Exposure& exposure);
+
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  /// The same on all ranks, and what messages name it by.
+  [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
+
+  /// The route of copies to ranks that are not reached directly; `shared` if there are none.
+  [[nodiscard]] Route route() const noexcept { return route_; }
+
+  /// The route of atomics to those ranks. They are the target's processor's, unless they are MPI's,
+  /// which all ranks must then use.
+  [[nodiscard]] Route atomics_route() const noexcept { return atomics_route_; }
+  [[nodiscard]] bool has_mpi_atomics() const noexcept { return atomics_route_ == Route::rma; }
+
+  /// Whether copies or atomics go by messages, though `rma` was the approach.
+  [[nodiscard]] bool has_fallen_back() const noexcept { return approached_ != atomics_route_; }
+
+  /// This rank's memory, and the address of its offset 0, which may lie before that.
+  [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
+  [[nodiscard]] const std::uintptr_t& base() const noexcept { return base_; }
+
+  [[nodiscard]] bool holds(std::size_t offset, std::size_t bytes) const noexcept {
+    const std::size_t start = offset - (address_of(own_.data()) - base_);
+    return start <= own_.size() && bytes <= own_.size() - start && !is_revoked();
+  }
+
+  /// For exposed memory that this rank has dropped. It then holds nothing, but requests that have
+  /// begun may still be at work on it. After those, MPI should be told.
+  void revoke() const noexcept;
+  [[nodiscard]] bool is_revoked() const noexcept {
+    return is_revoked_.load(std::memory_order_relaxed);
+  }
+  void detach() const;
+
+  /// Null unless this is exposed memory on `rma`, which an origin must enter first.
+  [[nodiscard]] DynamicWindow* dynamic() const noexcept { return dynamic_; }
+
+  /// Null for exposed memory, which no other rank maps.
+  [[nodiscard]] const Shares* shares() const noexcept {
+    return segment_ ? &*segment_ : supplied_.get();
+  }
+
+  /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
+  [[nodiscard]] MPI_Win handle() const noexcept {
+    return dynamic_ != nullptr ? dynamic_->handle() : epoch_.get();
+  }
+  [[nodiscard]] const quirks::WindowFaults& faults() const noexcept { return faults_; }
+  [[nodiscard]] Probed probed(int rank) const noexcept {
+    return dynamic_ != nullptr ? dynamic_->probed(rank) : Probed{rank, handle()};
+  }
+
+  /// For one who holds none of its buffers: another thread's collective may free the window, but
+  /// waits while a lease is locked. All calls on it have been flushed before one expires.
+  using Lease = std::weak_ptr<const Epoch>;
+  [[nodiscard]] Lease lease() const noexcept { return leased_; }
+
+  /// Where a rank's offset 0 is in `handle()`.
+  [[nodiscard]] std::size_t displacement(int rank) const noexcept {
+    if (dynamic_ != nullptr) return bases_by_rank_[static_cast<std::size_t>(rank)];
+    return created_ ? 0 : segment_->displacement(static_cast<std::size_t>(rank));
+  }
+
+  /// How many of MPI's windows this takes.
+  [[nodiscard]] std::size_t handle_count() const noexcept {
+    return (segment_ ? 1U : 0U) + (created_ ? 1U : 0U);
+  }
+
+  /// What a higher library keeps of a window, such as its registration with a device.
+  struct Annex {
+    Annex() = default;
+    Annex(const Annex&) = delete;
+    Annex& operator=(const Annex&) = delete;
+    virtual ~Annex() = default;
+  };
+
+  /// It goes before the memory does. Its owner guards it against other threads.
+  [[nodiscard]] std::unique_ptr<Annex>& annex() const noexcept { return annex_; }
+
+ private:
+  void create(const Team& team, const Approach& approach);
+
+  std::uint16_t id_;
+  Route approached_;
+  Route route_ = approached_;
+  Route atomics_route_ = approached_;
+  std::optional<Segment> segment_;
+  std::unique_ptr<Shares> supplied_;
+  std::span<std::byte> own_;
+  std::uintptr_t base_ = 0;
+  std::optional<WindowPermit> permit_;
+  Win created_;
+  Epoch epoch_;
+  quirks::WindowFaults faults_;
+  DynamicWindow* dynamic_ = nullptr;
+  std::vector<std::uint64_t> bases_by_rank_;  // in that
+  mutable bool is_attached_ = false;
+  mutable std::atomic<bool> is_revoked_ = false;
+  std::shared_ptr<const Epoch> leased_{&epoch_, [](const Epoch*) {}};
+  mutable std::unique_ptr<Annex> annex_;
+};
+
+}  // namespace transom::detail

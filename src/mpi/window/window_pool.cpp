@@ -1,0 +1,208 @@
+#include "mpi/window/window_pool.hpp"
+
+#include "core/util/arithmetic.hpp"
+#include "mpi/runtime/node_memory.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+
+namespace transom::detail {
+namespace {
+
+constexpr std::size_t smallest_window = 2 * mib;
+
+/// Whether giving every rank the largest size wastes little enough.
+bool is_nearly_even(const Spread& bytes) {
+  return bytes.most() - bytes.least() <= std::max<std::size_t>(64 * kib, bytes.most() / 8);
+}
+
+}  // namespace
+
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
+                         const ShareSize& size, Shape kind)
+    : window(team, id, approach, size),
+      free(window.own().size()),
+      shape(kind),
+      alignment(std::max(size.alignment, page_size())) {}
+
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Exposure& exposure)
+    : window(team, id, exposure) {}
+
+WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach,
+                       Prepare prepare)
+    : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
+  const ShareSize first{.wanted = smallest_window, .prepare = prepare_};
+  const Window& window = add(first, Shape::even).window;
+  route_ = window.route();
+  if (window.handle() == MPI_WIN_NULL) approach_.route = route_;
+  approach_.may_fall_back = false;
+}
+
+WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
+                                   const Spread& all_bytes, std::size_t alignment) {
+  const Shape shape = is_nearly_even(all_bytes) ? Shape::even : Shape::lopsided;
+  const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
+  const Need need{shape, shape == Shape::even ? most : align_up(bytes, cache_line), most,
+                  alignment};
+
+  Block block = find(collective, need);
+  if (block.entry == nullptr) block = {&grow(need), 0, need.bytes};
+  block.entry->free.take(block.offset, block.bytes);
+  ++block.entry->blocks;
+  return block;
+}
+
+WindowPool::Block WindowPool::expose(const Exposure& exposure) {
+  auto made = std::make_unique<Entry>(team_, next_id(), exposure);
+  Entry& entry = *made;
+  const std::scoped_lock lock(mutex_);
+  exposed_.emplace(entry.window.id(), std::move(made));
+  list(entry.window);
+  return {&entry, address_of(entry.window.own().data()) - entry.window.base(), 0};
+}
+
+void WindowPool::release(const Block& block) {
+  if (block.entry->shape != Shape::exposed) {
+    block.entry->free.release(block.offset, block.bytes);
+    --block.entry->blocks;
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  unlist(block.entry->window);
+  const auto doomed = exposed_.extract(block.entry->window.id());
+  lock.unlock();  // as it may enter MPI as it goes
+}
+
+/// The first window in which the block fits on every rank. In even ones, all ranks see the same.
+WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
+  auto entry = entries_.begin();
+  for (std::size_t index = 0;;) {
+    std::optional<std::size_t> offset;
+    for (; entry != entries_.end(); ++entry, ++index) {
+      if (entry->shape != need.shape || entry->alignment < need.alignment) continue;
+      if ((offset = entry->free.find(need.bytes, need.alignment))) break;
+    }
+    const Spread chosen =
+        need.shape == Shape::even ? Spread(index) : agreement_.vote(collective, Spread(index));
+    if (chosen.unanimous()) return offset ? Block{&*entry, *offset, need.bytes} : Block{};
+    for (; index < chosen.most(); ++index) ++entry;
+  }
+}
+
+WindowPool::Entry& WindowPool::grow(const Need& need) {
+  free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
+  const ShareSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
+  try {
+    return add(size, need.shape);
+  } catch (const OutOfMemory&) {
+    if (!trim()) throw;
+    return add(size, need.shape);
+  }
+}
+
+std::size_t WindowPool::wanted_size(const Need& need) const {
+  std::size_t capacity = 0;
+  std::size_t blocks = 0;
+  std::size_t windows = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.shape != need.shape) continue;
+    capacity += align_up(entry.window.own().size(), entry.alignment);
+    blocks += entry.blocks;
+    ++windows;
+  }
+  // If ranks take turns at needing a lopsided window, they all get room for their turn.
+  constexpr std::size_t many_windows = 12;
+  const std::size_t bytes =
+      align_up(windows < many_windows ? need.bytes : need.most_bytes, need.alignment);
+  return std::max(smallest_window, growth_for(bytes, capacity, blocks));
+}
+
+WindowPool::Entry& WindowPool::add(const ShareSize& size, Shape shape) {
+  std::list<Entry> made;
+  Entry& entry = made.emplace_back(team_, next_id(), approach_, size, shape);
+  const std::scoped_lock lock(mutex_);
+  entries_.splice(entries_.end(), made);
+  list(entry.window);
+  return entry;
+}
+
+std::uint16_t WindowPool::next_id() const {
+  if (!free_ids_.empty()) return free_ids_.back();
+  if (by_id_.size() <= UINT16_MAX) return static_cast<std::uint16_t>(by_id_.size());
+  throw OutOfMemory("an area holds at most 65,536 exposed arrays and windows. Drop some");
+}
+
+void WindowPool::list(const Window& window) {
+  free_ids_.empty() ? by_id_.push_back(nullptr) : free_ids_.pop_back();
+  by_id_[window.id()] = &window;
+  if (window.route() != Route::shared) ++not_shared_;
+}
+
+void WindowPool::unlist(const Window& window) {
+  by_id_[window.id()] = nullptr;
+  free_ids_.push_back(window.id());
+  if (window.route() != Route::shared) --not_shared_;
+}
+
+template <class Predicate>
+bool WindowPool::free_empty_windows(Predicate&& chosen) {
+  std::list<Entry> doomed;  // freed after the lock is released, as that waits for the other ranks
+  const std::scoped_lock lock(mutex_);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->blocks != 0 || !chosen(*entry)) continue;
+    unlist(entry->window);
+    doomed.splice(doomed.end(), entries_, entry);
+  }
+  return !doomed.empty();
+}
+
+bool WindowPool::trim() {
+  return free_empty_windows([](const Entry&) { return true; });
+}
+
+void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighbour) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries_) {
+    std::map<std::size_t, std::size_t> ranges;
+    for (const Block& block : kept) {
+      if (block.entry == &entry && block.bytes != 0) ranges.emplace(block.offset, block.bytes);
+    }
+    const bool has_kept = std::ranges::count(kept, &entry, &Block::entry) != 0;
+    if (has_kept && entry.shape == Shape::lopsided && neighbour != team_.own_index()) {
+      continue;  // its offsets are not this rank's
+    }
+    const Shares& shares = *entry.window.shares();
+    const std::span share = shares.share(neighbour);
+    ranges.emplace(share.size(), 0);
+    std::size_t first = 0;
+    for (const auto& [offset, bytes] : ranges) {
+      shares.discard(share.subspan(first, offset - first));
+      first = offset + bytes;
+    }
+  }
+}
+
+bool WindowPool::has_exposed() const {
+  const std::scoped_lock lock(mutex_);
+  return !exposed_.empty();
+}
+
+const Window* WindowPool::window(std::uint16_t id) const {
+  const std::scoped_lock lock(mutex_);
+  return id < by_id_.size() ? by_id_[id] : nullptr;
+}
+
+WindowPool::Totals WindowPool::totals() const {
+  Totals totals;
+  for_each_window([&](const Window& window) {
+    if (window.shares() != nullptr) totals.bytes += window.own().size();
+    totals.handles += window.handle_count();
+  });
+  return totals;
+}
+
+}  // namespace transom::detail

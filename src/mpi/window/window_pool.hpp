@@ -1,0 +1,122 @@
+#pragma once
+
+#include "core/memory/range_allocator.hpp"
+#include "mpi/comm/reductions.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/sync/checked_collectives.hpp"
+#include "mpi/window/window.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace transom::detail {
+
+/// An area's windows, and the blocks carved from them. All ranks make the same calls on it.
+///
+/// In an *even* window a block has one size and offset on all ranks, so they all find it without a
+/// word. Where that would waste memory the block goes into a *lopsided* window, in which each rank
+/// has the size and offset that suit it. An *exposed* window is one block of the application's.
+class WindowPool {
+ public:
+  enum class Shape : std::uint8_t { even, lopsided, exposed };
+
+  struct Entry {
+    Entry(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size,
+          Shape kind);
+    Entry(const Team& team, std::uint16_t id, const Exposure& exposure);
+
+    Window window;
+    RangeAllocator free{0};
+    Shape shape = Shape::exposed;
+    std::size_t alignment = 0;
+    std::size_t blocks = 0;
+  };
+
+  struct Block {
+    Entry* entry = nullptr;
+    std::size_t offset = 0;
+    std::size_t bytes = 0;
+  };
+
+  struct Totals {
+    std::size_t bytes = 0;
+    std::size_t handles = 0;
+  };
+
+  using Prepare = decltype(ShareSize::prepare);
+
+  /// Makes the first window. `team` and `agreement` must outlive the pool.
+  WindowPool(const Team& team, Agreement& agreement, const Approach& approach, Prepare prepare);
+
+  /// The route that the first window took, as all later ones but the exposed do.
+  [[nodiscard]] Route route() const noexcept { return route_; }
+
+  /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
+  /// has to, and throws OutOfMemory on every rank if it cannot.
+  [[nodiscard]] Block take(Collective collective, std::size_t bytes, const Spread& all_bytes,
+                           std::size_t alignment);
+
+  [[nodiscard]] Block expose(const Exposure& exposure);
+
+  /// The window of an exposed block goes with it.
+  void release(const Block& block);
+
+  /// Frees the windows that hold no block. Returns whether there were any.
+  bool trim();
+
+  /// Gives a neighbour's memory back to the system, but for the blocks that are `kept`.
+  void discard_all_but(std::span<const Block> kept, std::size_t neighbour) const;
+
+  /// These may be called from any thread.
+  [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
+  [[nodiscard]] bool has_exposed() const;
+  [[nodiscard]] const Window* window(std::uint16_t id) const;
+  [[nodiscard]] Totals totals() const;
+
+  template <class Visit>
+  void for_each_window(Visit&& visit) const {
+    const std::scoped_lock lock(mutex_);
+    for (const Entry& entry : entries_) visit(entry.window);
+    for (const auto& [id, entry] : exposed_) visit(entry->window);
+  }
+
+ private:
+  struct Need {
+    Shape shape;
+    std::size_t bytes;
+    std::size_t most_bytes;  // on any rank
+    std::size_t alignment;
+  };
+
+  [[nodiscard]] Block find(Collective collective, const Need& need);
+  [[nodiscard]] Entry& grow(const Need& need);
+  [[nodiscard]] std::size_t wanted_size(const Need& need) const;
+  Entry& add(const ShareSize& size, Shape shape);
+  [[nodiscard]] std::uint16_t next_id() const;
+
+  /// These need the lock.
+  void list(const Window& window);
+  void unlist(const Window& window);
+  template <class Predicate>
+  bool free_empty_windows(Predicate&& chosen);
+
+  const Team& team_;
+  Agreement& agreement_;
+  Approach approach_;
+  Route route_;
+  Prepare prepare_;
+  mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
+  std::list<Entry> entries_;
+  std::map<std::uint16_t, std::unique_ptr<Entry>> exposed_;
+  std::vector<const Window*> by_id_;
+  std::vector<std::uint16_t> free_ids_;
+  std::atomic<std::size_t> not_shared_ = 0;  // windows with another route
+};
+
+}  // namespace transom::detail
