@@ -31,17 +31,17 @@ function(transom_test_names out)
 endfunction()
 
 transom_add_test_program(core_tests
-  core/area_test.cpp
-  core/copy_plan_test.cpp
-  core/copy_test.cpp
-  core/quantities_test.cpp
-  core/range_allocator_test.cpp
-  core/settings_test.cpp
-  core/tiling_test.cpp
-  core/view_test.cpp
-  core/wide_kernels.cpp)
+  core/memory/area_test.cpp
+  core/copy/copy_plan_test.cpp
+  core/copy/copy_test.cpp
+  core/util/quantities_test.cpp
+  core/memory/range_allocator_test.cpp
+  core/util/settings_test.cpp
+  core/copy/tiling_test.cpp
+  core/copy/view_test.cpp
+  core/copy/wide_kernels.cpp)
 target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main)
-set_source_files_properties(core/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+set_source_files_properties(core/copy/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME core COMMAND core_tests)
 set_tests_properties(core PROPERTIES LABELS core TIMEOUT 300)
 
@@ -59,11 +59,11 @@ if(TRANSOM_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 transom_add_test_program(local_tests
-  local/areas_test.cpp
-  local/file_area_test.cpp
-  local/local_engine_test.cpp
-  local/placement_test.cpp
-  local/pool_test.cpp)
+  core/memory/areas_test.cpp
+  core/memory/file_area_test.cpp
+  core/numa/local_engine_test.cpp
+  core/numa/placement_test.cpp
+  core/memory/pool_test.cpp)
 target_link_libraries(local_tests
   PRIVATE heap_count transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
 add_test(NAME local COMMAND local_tests)
@@ -79,7 +79,7 @@ if(TRANSOM_WITH_MPI)
   include(mpi/tests.cmake)
   find_package(OpenMP QUIET COMPONENTS CXX)
   if(OpenMP_CXX_FOUND)
-    transom_add_test_program(openmp_tests local/openmp_test.cpp)
+    transom_add_test_program(openmp_tests core/numa/openmp_test.cpp)
     target_link_libraries(openmp_tests PRIVATE mpi_main spy Hwloc::Hwloc OpenMP::OpenMP_CXX)
     transom_add_mpi_test(openmp LABEL shared RANKS 1
       ENVIRONMENT OMP_PROC_BIND=true OMPI_MCA_hwloc_base_binding_policy=none
@@ -91,13 +91,13 @@ if(TRANSOM_WITH_MPI)
     include(cuda/tests.cmake)
   endif()
   if(transom_has_nccl)
-    include(nccl/tests.cmake)
+    include(cuda/transport/nccl/tests.cmake)
   endif()
   include(tool/tests.cmake)
-  foreach(suite IN ITEMS checker random faults fuzz manual)
+  foreach(suite IN ITEMS mpi/engine/check random faults fuzz manual)
     include(${suite}/tests.cmake)
   endforeach()
   if(TRANSOM_WITH_GASNET)
-    include(gasnet/tests.cmake)
+    include(mpi/transport/gasnet/tests.cmake)
   endif()
 endif()

@@ -21,9 +21,10 @@ target_include_directories(core
   PUBLIC "${root}/src" "${PROJECT_BINARY_DIR}/include" "${PROJECT_BINARY_DIR}/generated")
 
 set(gtest /usr/src/googletest/googletest)
-file(GLOB tests ../core/*.cpp)
+file(GLOB tests ../core/util/*.cpp ../core/copy/*.cpp ../core/memory/area_test.cpp
+  ../core/memory/range_allocator_test.cpp)
 add_executable(core_tests ${tests} ${gtest}/src/gtest-all.cc ${gtest}/src/gtest_main.cc)
-set_source_files_properties(../core/wide_kernels.cpp ${gtest}/src/gtest-all.cc
+set_source_files_properties(../core/copy/wide_kernels.cpp ${gtest}/src/gtest-all.cc
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(core_tests PRIVATE .. ${gtest} ${gtest}/include)
 target_link_libraries(core_tests PRIVATE core Threads::Threads)

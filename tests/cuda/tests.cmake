@@ -34,28 +34,28 @@ set_target_properties(on_gpu PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(on_gpu PUBLIC CUDA::cudart)
 
 transom_add_test_objects(cuda_suite
-  cuda/device_area_test.cpp
-  cuda/local_areas_test.cpp
-  cuda/stream_copy_test.cpp
-  cuda/stream_halo_test.cpp
-  cuda/stream_order_test.cpp)
+  cuda/area/device_area_test.cpp
+  cuda/memory/local_areas_test.cpp
+  cuda/engine/stream_copy_test.cpp
+  cuda/plan/stream_halo_test.cpp
+  cuda/stream/stream_order_test.cpp)
 target_compile_definitions(cuda_suite PRIVATE
   TWO_SOCKETS_XML="${CMAKE_CURRENT_SOURCE_DIR}/support/two_sockets.xml")
-transom_add_test_objects(cuda_endings cuda/endings_test.cpp)
+transom_add_test_objects(cuda_endings cuda/area/endings_test.cpp)
 
 transom_add_test_program(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE cuda_suite on_gpu mpi_main spy)
-transom_add_test_program(cuda_sim_tests cuda/counts_test.cpp cuda/simulator_test.cpp)
+transom_add_test_program(cuda_sim_tests cuda/transport/counts_test.cpp cuda/runtime/simulator_test.cpp)
 target_link_libraries(cuda_sim_tests PRIVATE cuda_suite simulator on_simulator mpi_main spy)
 set_target_properties(cuda_sim_tests PROPERTIES ENABLE_EXPORTS ON) # for sim/mpi_query.cpp
 transom_add_test_program(cuda_ending_tests)
 target_link_libraries(cuda_ending_tests PRIVATE cuda_endings on_gpu spy GTest::gtest_main)
-transom_add_test_program(cuda_sim_ending_tests cuda/endings_on_simulator.cpp)
+transom_add_test_program(cuda_sim_ending_tests cuda/area/endings_on_simulator.cpp)
 target_link_libraries(cuda_sim_ending_tests
   PRIVATE cuda_endings simulator on_simulator spy GTest::gtest_main)
 set_target_properties(cuda_sim_ending_tests PROPERTIES ENABLE_EXPORTS ON)
 transom_add_test_objects(with_cuda consumer/with_cuda.cpp) # so that it is checked like the rest
-transom_add_test_program(needs_gpu cuda/needs_gpu.cpp)
+transom_add_test_program(needs_gpu cuda/runtime/needs_gpu.cpp)
 target_link_libraries(needs_gpu PRIVATE CUDA::cudart)
 
 # Adds a job twice: on the simulator, REPEAT times from SEED on, and on a GPU.
@@ -103,7 +103,7 @@ foreach(ranks IN ITEMS 1 2 3 4 1,1 2,1 2,2)
   endforeach()
 endforeach()
 
-transom_test_names(cuda_endings cuda/endings_test.cpp)
+transom_test_names(cuda_endings cuda/area/endings_test.cpp)
 list(POP_BACK cuda_endings without_gpu)
 foreach(way IN ITEMS "node;RANKS;3" "hosts;RANKS;2,1" "gates;RANKS;1,1;GATES")
   list(POP_FRONT way name)
@@ -124,7 +124,7 @@ transom_add_mpi_test(cuda-sim.planted_bugs LABEL cuda-sim RANKS 2
   COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=Simulator.*)
 transom_add_mpi_test(cuda-sim.covers_the_library LABEL cuda-sim
   COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:transom_cuda>"
-    "-DPROGRAM=$<TARGET_FILE:cuda_sim_tests>" -P "${CMAKE_CURRENT_LIST_DIR}/covers.cmake")
+    "-DPROGRAM=$<TARGET_FILE:cuda_sim_tests>" -P "${CMAKE_CURRENT_LIST_DIR}/runtime/covers.cmake")
 transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
   COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})
 
@@ -144,7 +144,7 @@ if(TRANSOM_BUILD_EXAMPLES)
 
   find_path(TRANSOM_NVTX nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
   if(TRANSOM_NVTX)
-    add_library(profiler MODULE cuda/profiler.cpp)
+    add_library(profiler MODULE cuda/runtime/profiler.cpp)
     transom_configure(profiler)
     target_include_directories(profiler SYSTEM PRIVATE "${TRANSOM_NVTX}")
     transom_add_mpi_test(cuda-sim.nvtx LABEL cuda-sim RANKS 1

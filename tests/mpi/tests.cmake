@@ -12,37 +12,37 @@ transom_configure(mpi_main)
 target_include_directories(mpi_main PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
 target_link_libraries(mpi_main PUBLIC transom::mpi GTest::gtest)
 
-transom_add_test_program(footprint_tests mpi/footprint_test.cpp)
+transom_add_test_program(footprint_tests mpi/area/footprint_test.cpp)
 target_link_libraries(footprint_tests PRIVATE mpi_main spy)
 
 transom_add_test_program(mpi_tests
-  mpi/allocation_test.cpp
-  mpi/area_test.cpp
-  mpi/atomics_test.cpp
-  mpi/copy_test.cpp
-  mpi/engines_test.cpp
-  mpi/expose_test.cpp
-  mpi/halo_memory_test.cpp
-  mpi/halo_test.cpp
-  mpi/heap_test.cpp
-  mpi/node_memory_test.cpp
-  mpi/progress_test.cpp
-  mpi/signal_test.cpp
-  mpi/threads_test.cpp
-  mpi/timeout_test.cpp
-  mpi/traffic_test.cpp
+  mpi/area/allocation_test.cpp
+  mpi/area/area_test.cpp
+  mpi/engine/atomics_test.cpp
+  mpi/engine/copy_test.cpp
+  mpi/engine/engines_test.cpp
+  mpi/area/expose_test.cpp
+  mpi/plan/halo_memory_test.cpp
+  mpi/plan/halo_test.cpp
+  mpi/area/heap_test.cpp
+  mpi/window/node_memory_test.cpp
+  mpi/runtime/progress_test.cpp
+  mpi/engine/signal_test.cpp
+  mpi/engine/threads_test.cpp
+  mpi/runtime/timeout_test.cpp
+  mpi/transport/traffic_test.cpp
   support/harness_test.cpp)
 target_link_libraries(mpi_tests PRIVATE heap_count mpi_main spy Hwloc::Hwloc Threads::Threads)
 set(suite "$<TARGET_FILE:mpi_tests>")
 set(disabled "${suite}" --gtest_also_run_disabled_tests)
 
-set(ending_sources mpi/deadlock_test.cpp mpi/finalize_test.cpp)
+set(ending_sources mpi/sync/deadlock_test.cpp mpi/area/finalize_test.cpp)
 transom_add_test_program(finalize_tests ${ending_sources})
 target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
 transom_test_names(endings ${ending_sources})
 
-transom_add_test_program(protocol_tests mpi/claim_table_test.cpp mpi/protocol_test.cpp
-  mpi/quirks_test.cpp)
+transom_add_test_program(protocol_tests mpi/engine/check/claim_table_test.cpp mpi/comm/protocol_test.cpp
+  mpi/runtime/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)

@@ -1,5 +1,5 @@
 // Each of these starts and ends MPI itself, and so is a job of its own.
-#include "cuda/endings.hpp"
+#include "cuda/area/endings.hpp"
 
 #include "cuda/with_gpu.hpp"
 #include "support/finalize.hpp"

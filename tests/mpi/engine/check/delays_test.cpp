@@ -1,6 +1,6 @@
 // Missing waits, which without the checked mode give the right answer on one node.
 
-#include "checker/program.hpp"
+#include "mpi/engine/check/program.hpp"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "local/scratch.hpp"
+#include "core/memory/scratch.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/core.hpp>

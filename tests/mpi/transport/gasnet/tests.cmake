@@ -1,6 +1,6 @@
 # The route suites on a real GASNet-EX. With supernodes of one rank it maps no other's memory, which
 # is how one node tests its transfers.
-transom_add_test_program(gasnet_tests gasnet/route_test.cpp)
+transom_add_test_program(gasnet_tests mpi/transport/gasnet/route_test.cpp)
 target_link_libraries(gasnet_tests PRIVATE mpi_main spy)
 
 set(mapped TRANSOM_ROUTE=gasnet GASNET_HOST_DETECT=hostname) # test hosts share a host id
@@ -28,7 +28,7 @@ transom_add_random_programs(gasnet 3 ${apart})
 transom_add_random_programs(gasnet.hosts 2,1 ${mapped})
 set_tests_properties(random.gasnet random.gasnet.hosts PROPERTIES LABELS gasnet)
 
-add_executable(against_gasnet gasnet/against_gasnet.cpp)
+add_executable(against_gasnet mpi/transport/gasnet/against_gasnet.cpp)
 transom_configure(against_gasnet)
 target_include_directories(against_gasnet PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(against_gasnet PRIVATE ${transom_gasnet_options})

@@ -2,7 +2,7 @@
 target_sources(simulator PRIVATE sim/nccl_api.cpp)
 target_include_directories(simulator SYSTEM PUBLIC "${TRANSOM_NCCL_INCLUDE_DIR}")
 target_link_options(simulator INTERFACE -rdynamic) # the library looks NCCL's functions up by name
-target_sources(cuda_sim_tests PRIVATE nccl/route_test.cpp nccl/simulator_test.cpp)
+target_sources(cuda_sim_tests PRIVATE cuda/transport/nccl/route_test.cpp cuda/transport/nccl/simulator_test.cpp)
 
 function(transom_add_nccl_test name)
   transom_add_cuda_test(nccl.${name} ${ARGN} ENVIRONMENT TRANSOM_ROUTE=nccl)
@@ -32,7 +32,7 @@ if(TRANSOM_BUILD_EXAMPLES)
 endif()
 
 if(TRANSOM_NCCL_LIBRARY)
-  transom_add_test_program(nccl_loading_tests nccl/loading_test.cpp)
+  transom_add_test_program(nccl_loading_tests cuda/transport/nccl/loading_test.cpp)
   target_include_directories(nccl_loading_tests SYSTEM PRIVATE "${TRANSOM_NCCL_INCLUDE_DIR}")
   target_link_libraries(nccl_loading_tests PRIVATE transom::cuda GTest::gtest_main ${CMAKE_DL_LIBS})
   transom_add_mpi_test(nccl.loading LABEL nccl COMMAND "$<TARGET_FILE:nccl_loading_tests>")

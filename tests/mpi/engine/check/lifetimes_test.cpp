@@ -1,6 +1,6 @@
 // Memory that changes or goes too early, and engines in the wrong hands.
 
-#include "checker/program.hpp"
+#include "mpi/engine/check/program.hpp"
 
 namespace transom::test {
 namespace {

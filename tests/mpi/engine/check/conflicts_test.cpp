@@ -1,6 +1,6 @@
 // Two requests on the same bytes.
 
-#include "checker/program.hpp"
+#include "mpi/engine/check/program.hpp"
 
 namespace transom::test {
 namespace {

@@ -1,7 +1,7 @@
 transom_add_test_program(checker_tests
-  checker/conflicts_test.cpp
-  checker/delays_test.cpp
-  checker/lifetimes_test.cpp)
+  mpi/engine/check/conflicts_test.cpp
+  mpi/engine/check/delays_test.cpp
+  mpi/engine/check/lifetimes_test.cpp)
 target_link_libraries(checker_tests PRIVATE mpi_main spy Threads::Threads)
 
 foreach(route IN ITEMS shared rma message)

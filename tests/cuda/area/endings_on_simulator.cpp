@@ -1,4 +1,4 @@
-#include "cuda/endings.hpp"
+#include "cuda/area/endings.hpp"
 #include "sim/sim.hpp"
 
 namespace transom::test {

@@ -1,5 +1,5 @@
+#include "core/memory/scratch.hpp"
 #include "core/pages.hpp"
-#include "local/scratch.hpp"
 #include "support/area_suite.hpp"
 
 #include <fstream>
