@@ -1,5 +1,5 @@
 #include "core/memory/pages.hpp"
-#include "local/scratch.hpp"
+#include "core/memory/scratch.hpp"
 #include "support/area_suite.hpp"
 
 #include <fstream>
