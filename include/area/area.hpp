@@ -15,7 +15,7 @@
 namespace transom {
 
 namespace detail {
-class Books;
+class AllocationTable;
 }
 
 /// What a local area has given out.
@@ -53,7 +53,7 @@ class Area {
   template <Element T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
-    return detail::Access::make<Buffer<T>>(lend(count, sizeof(T), alignof(T), options));
+    return detail::Access::make<Buffer<T>>(allocate_record(count, sizeof(T), alignof(T), options));
   }
 
   /// Over all threads, at this moment.
@@ -75,12 +75,12 @@ class Area {
   friend detail::Access;
   friend class Heap;
 
-  [[nodiscard]] detail::LocalBlock lend(std::size_t count, std::size_t element_size,
-                                        std::size_t element_alignment,
-                                        const BufferOptions& options);
-  [[nodiscard]] const std::shared_ptr<detail::Books>& inside() const;
+  [[nodiscard]] detail::AllocationPtr allocate_record(std::size_t count, std::size_t element_size,
+                                                      std::size_t element_alignment,
+                                                      const BufferOptions& options);
+  [[nodiscard]] const std::shared_ptr<detail::AllocationTable>& inside() const;
 
-  std::shared_ptr<detail::Books> books_;
+  std::shared_ptr<detail::AllocationTable> table_;
 };
 
 }  // namespace transom

@@ -13,7 +13,7 @@ namespace transom {
 namespace detail {
 
 /// What an area has lent. The area's own record of it begins with this.
-struct Loan {
+struct AllocationRecord {
   std::byte* memory = nullptr;
   std::size_t bytes = 0;
   bool on_device = false;
@@ -26,11 +26,11 @@ inline void require_valid(const bool* is_valid) {
   if (is_valid != nullptr && !*is_valid) throw_closed_source();
 }
 
-struct GiveBack {
-  void operator()(Loan* loan) const noexcept;
+struct AllocationDeleter {
+  void operator()(AllocationRecord* record) const noexcept;
 };
 
-using LocalBlock = std::unique_ptr<Loan, GiveBack>;
+using AllocationPtr = std::unique_ptr<AllocationRecord, AllocationDeleter>;
 
 }  // namespace detail
 
@@ -52,17 +52,17 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
  private:
   friend detail::Access;
   friend detail::LocalAccess<Buffer, T>;
-  explicit Buffer(detail::LocalBlock block) noexcept : block_(std::move(block)) {}
+  explicit Buffer(detail::AllocationPtr block) noexcept : block_(std::move(block)) {}
 
   [[nodiscard]] View<T> own() const {
     if (!block_) return {};
     detail::require_valid(block_->is_valid);
-    detail::Place place{detail::address_of(block_->memory)};
-    if (block_->on_device) place.direct = &detail::device_memory;
-    return detail::flat_view<T>(place, size());
+    detail::GlobalPtr ptr{detail::address_of(block_->memory)};
+    if (block_->on_device) ptr.direct = &detail::device_memory;
+    return detail::flat_view<T>(ptr, size());
   }
 
-  detail::LocalBlock block_;
+  detail::AllocationPtr block_;
 };
 
 }  // namespace transom

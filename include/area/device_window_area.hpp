@@ -16,7 +16,7 @@
 namespace transom {
 
 namespace detail::gpu {
-class DeviceState;
+class DeviceAreaImpl;
 }
 
 /// How a copy that is staged through MPI is ordered with its stream.
@@ -115,8 +115,8 @@ class DeviceWindowArea {
   friend detail::Access;
 
   struct Parts {
-    std::shared_ptr<detail::AreaState> host;
-    std::shared_ptr<detail::gpu::DeviceState> state;
+    std::shared_ptr<detail::AreaImpl> host;
+    std::shared_ptr<detail::gpu::DeviceAreaImpl> state;
   };
 
   [[nodiscard]] const Parts& inside() const;

@@ -17,7 +17,7 @@ namespace transom {
 
 namespace detail {
 
-class HeapState;
+class HeapImpl;
 
 struct HeapAddress {
   static constexpr unsigned serial_bits = 18;
@@ -67,7 +67,7 @@ namespace detail {
 
 /// The address of a block that `Heap::allocate` returned, and a view of it.
 [[nodiscard]] HeapAddress heap_address(const Allocation& block);
-[[nodiscard]] Place heap_place(const Allocation& block);
+[[nodiscard]] GlobalPtr heap_ptr(const Allocation& block);
 
 }  // namespace detail
 
@@ -104,7 +104,7 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
       : block_(std::move(block)) {}
 
   [[nodiscard]] View<T> own() const {
-    return block_ ? detail::flat_view<T>(detail::heap_place(*block_), size()) : View<T>();
+    return block_ ? detail::flat_view<T>(detail::heap_ptr(*block_), size()) : View<T>();
   }
 
   std::shared_ptr<const detail::Allocation> block_;
@@ -143,18 +143,18 @@ class Heap final : public Area {
   [[nodiscard]] std::size_t bytes_free() const;
 
  private:
-  friend detail::AreaState;
-  explicit Heap(const std::shared_ptr<detail::HeapState>& state);
+  friend detail::AreaImpl;
+  explicit Heap(const std::shared_ptr<detail::HeapImpl>& state);
 
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    std::size_t element_size,
                                                                    std::size_t element_alignment,
                                                                    const BufferOptions& options,
                                                                    detail::CallSite where);
-  [[nodiscard]] detail::Place locate(const detail::HeapAddress& address,
-                                     std::size_t element_size) const;
+  [[nodiscard]] detail::GlobalPtr locate(const detail::HeapAddress& address,
+                                         std::size_t element_size) const;
 
-  std::shared_ptr<detail::HeapState> state_;  // its source
+  std::shared_ptr<detail::HeapImpl> state_;  // its source
 };
 
 }  // namespace transom

@@ -22,7 +22,7 @@ struct Access;
 
 enum class Policy : std::uint8_t { nearest, bind, interleave, prefer, best };
 
-struct PlacementWish {
+struct NumaPolicy {
   Policy policy = Policy::nearest;
   std::vector<unsigned> nodes{};
   Merit merit = Merit::bandwidth;
@@ -63,10 +63,10 @@ class Placement {
 
  private:
   friend detail::Access;
-  explicit Placement(detail::PlacementWish wish) noexcept : wish_(std::move(wish)) {}
-  [[nodiscard]] const detail::PlacementWish& inside() const noexcept { return wish_; }
+  explicit Placement(detail::NumaPolicy policy) noexcept : policy_(std::move(policy)) {}
+  [[nodiscard]] const detail::NumaPolicy& inside() const noexcept { return policy_; }
 
-  detail::PlacementWish wish_;
+  detail::NumaPolicy policy_;
 };
 
 }  // namespace transom

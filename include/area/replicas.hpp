@@ -16,9 +16,9 @@ namespace detail {
 /// Replicas, with their type erased.
 class ReplicaSet {
  public:
-  ReplicaSet(const Region& source, std::size_t alignment, Pages pages);
+  ReplicaSet(const ViewDescriptor& source, std::size_t alignment, Pages pages);
 
-  void refresh(const Region& source);
+  void refresh(const ViewDescriptor& source);
   [[nodiscard]] const std::byte* nearest() const noexcept;
   [[nodiscard]] std::size_t count() const noexcept { return copies_.size(); }
 
@@ -37,7 +37,7 @@ class Replicas {
   /// `source` is a buffer, a view or a contiguous range. Throws as NumaArea does.
   template <class Source>
   explicit Replicas(const Source& source, Pages pages = Pages::ordinary)
-      : size_(view(source).size()), set_(region_of(source), alignof(T), pages) {}
+      : size_(view(source).size()), set_(descriptor_of(source), alignof(T), pages) {}
 
   /// The copy nearest to where the calling thread runs now. It is cheap, but not free: keep the
   /// span for a loop. Any thread may call it.
@@ -49,7 +49,7 @@ class Replicas {
   /// Copies a source of the same size into all. No thread may be reading meanwhile.
   template <class Source>
   void refresh(const Source& source) {
-    set_.refresh(region_of(source));
+    set_.refresh(descriptor_of(source));
   }
 
   /// The number of elements in a copy.
@@ -60,10 +60,10 @@ class Replicas {
 
  private:
   template <class Source>
-  [[nodiscard]] static detail::Region region_of(const Source& source) {
+  [[nodiscard]] static detail::ViewDescriptor descriptor_of(const Source& source) {
     static_assert(std::same_as<const typename decltype(view(source))::element_type, const T>,
                   "the source must have the replicas' element type");
-    return detail::Access::region(view(source));
+    return detail::Access::descriptor(view(source));
   }
 
   std::size_t size_;

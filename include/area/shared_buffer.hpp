@@ -41,8 +41,8 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   /// The part of any rank, this one included, as one side of a copy. Does not communicate.
   /// Throws InvalidArgument if the area has no such rank.
   [[nodiscard]] View<T> on(int rank) const& {
-    const detail::Place place = allocation().place(rank);
-    return detail::flat_view<T>(place, allocation_->part(rank).count);
+    const detail::GlobalPtr ptr = allocation().ptr(rank);
+    return detail::flat_view<T>(ptr, allocation_->part(rank).count);
   }
 
   /// The part of a rank on this node, for plain loads and stores; order them with a fence or a

@@ -122,8 +122,8 @@ class WindowArea {
   [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
     return detail::Access::make<SharedBuffer<T>>(
-        expose_region(detail::Access::region(view(std::forward<Memory>(memory))),
-                      detail::element_type_of<T>, options.name, where));
+        expose_view(detail::Access::descriptor(view(std::forward<Memory>(memory))),
+                    detail::element_type_of<T>, options.name, where));
   }
 
   /// Where this rank allocates alone. Does not communicate.
@@ -152,16 +152,16 @@ class WindowArea {
 
  private:
   friend detail::Access;
-  [[nodiscard]] const std::shared_ptr<detail::AreaState>& inside() const;
+  [[nodiscard]] const std::shared_ptr<detail::AreaImpl>& inside() const;
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    const detail::ElementType& type,
                                                                    const BufferOptions& options,
                                                                    CallSite where);
-  [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_region(
-      const detail::Region& memory, const detail::ElementType& type, std::string_view name,
+  [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_view(
+      const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name,
       CallSite where);
 
-  std::shared_ptr<detail::AreaState> state_;
+  std::shared_ptr<detail::AreaImpl> state_;
 };
 
 }  // namespace transom

@@ -20,7 +20,7 @@
 namespace transom {
 
 namespace detail {
-class EngineState;
+class EngineImpl;
 }
 
 /// Moves data between this rank and the buffers of one area, as a stream of asynchronous requests.
@@ -54,39 +54,39 @@ class Engine {
   ~Engine();
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   [[gnu::always_inline]] Request put(To&& to, From&& from, CallSite where = CallSite::here()) {
-    return copy<Verb::put>(detail::side(std::forward<To>(to)),
-                           detail::side(std::forward<From>(from)), where);
+    return copy<Verb::put>(detail::operand(std::forward<To>(to)),
+                           detail::operand(std::forward<From>(from)), where);
   }
 
   /// A put, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request put(To&& to, From&& from, const Signal& arrived, CallSite where = CallSite::here()) {
-    return copy_and_notify<Verb::put>(detail::side(std::forward<To>(to)),
-                                      detail::side(std::forward<From>(from)), arrived, where);
+    return copy_and_notify<Verb::put>(detail::operand(std::forward<To>(to)),
+                                      detail::operand(std::forward<From>(from)), arrived, where);
   }
 
   /// Puts its own copy of `value` into `to`, which has one element.
-  template <detail::WritableSide To>
-  [[gnu::always_inline]] Request put_value(To&& to, const detail::SideElement<To>& value,
+  template <detail::WritableOperand To>
+  [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
                                            CallSite where = CallSite::here()) {
-    return copy<Verb::put_value>(detail::side(std::forward<To>(to)), one(value), where);
+    return copy<Verb::put_value>(detail::operand(std::forward<To>(to)), one(value), where);
   }
 
   /// The same, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableSide To>
-  Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived,
+  template <detail::WritableOperand To>
+  Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived,
                     CallSite where = CallSite::here()) {
-    return copy_and_notify<Verb::put_value>(detail::side(std::forward<To>(to)), one(value), arrived,
-                                            where);
+    return copy_and_notify<Verb::put_value>(detail::operand(std::forward<To>(to)), one(value),
+                                            arrived, where);
   }
 
   /// Copies `from`, which is on any rank, into `to`, which is here.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   [[gnu::always_inline]] Request get(To&& to, From&& from, CallSite where = CallSite::here()) {
-    return copy<Verb::get>(detail::side(std::forward<To>(to)),
-                           detail::side(std::forward<From>(from)), where);
+    return copy<Verb::get>(detail::operand(std::forward<To>(to)),
+                           detail::operand(std::forward<From>(from)), where);
   }
 
   /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
@@ -101,7 +101,7 @@ class Engine {
 
   /// Returns once all this engine's requests are complete.
   void flush() {
-    if (!only_direct_ || !domain_->open) return flush_routes();
+    if (!only_direct_ || !area_base_->open) return flush_routes();
     detail::make_progress();
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
@@ -120,31 +120,31 @@ class Engine {
 
   /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
   /// atomic with all other atomics, but not with puts or stores.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) requires
-      detail::Accumulable<detail::SideElement<To>> {
-    return combine({"accumulate", where}, detail::side(std::forward<To>(to)),
-                   detail::side(std::forward<From>(from)), op);
+      detail::Accumulable<detail::OperandElement<To>> {
+    return combine({"accumulate", where}, detail::operand(std::forward<To>(to)),
+                   detail::operand(std::forward<From>(from)), op);
   }
 
   /// Combines its own copy of `value` into `to`, which has one element.
-  template <detail::WritableSide To>
+  template <detail::WritableOperand To>
   Request accumulate_value(
-      To&& to, const detail::SideElement<To>& value, Op op,
-      CallSite where = CallSite::here()) requires detail::Accumulable<detail::SideElement<To>> {
-    return combine({"accumulate_value", where, true}, detail::side(std::forward<To>(to)),
+      To&& to, const detail::OperandElement<To>& value, Op op,
+      CallSite where = CallSite::here()) requires detail::Accumulable<detail::OperandElement<To>> {
+    return combine({"accumulate_value", where, true}, detail::operand(std::forward<To>(to)),
                    one(value), op);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
-  template <detail::WritableSide To, detail::AtomicInteger T = detail::SideElement<To>>
+  template <detail::WritableOperand To, detail::AtomicInteger T = detail::OperandElement<To>>
   T fetch_add(To&& target, std::type_identity_t<T> value, CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt, where);
   }
 
   /// Atomically stores `desired` if the one element of `target` holds `expected`, and returns what
   /// it held. Blocks.
-  template <detail::WritableSide To, detail::AtomicInteger T = detail::SideElement<To>>
+  template <detail::WritableOperand To, detail::AtomicInteger T = detail::OperandElement<To>>
   T compare_exchange(To&& target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
                      CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), desired,
@@ -155,28 +155,29 @@ class Engine {
   friend detail::Access;
   using Verb = detail::Verb;
 
-  [[nodiscard]] const detail::EngineState& inside() const { return state("a halo"); }
+  [[nodiscard]] const detail::EngineImpl& inside() const { return state("a halo"); }
 
   template <class T>
   [[nodiscard]] static View<const T> one(const T& value) noexcept {
     return std::span<const T>(std::addressof(value), 1);
   }
 
-  [[nodiscard, gnu::always_inline]] bool is_direct(const detail::Place& place) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool is_direct(const detail::GlobalPtr& ptr) const noexcept {
     // Said outright, as compilers otherwise guess that two pointers differ.
-    return __builtin_expect(place.direct == domain_, true) && __builtin_expect(domain_->open, true);
+    return __builtin_expect(ptr.direct == area_base_, true) &&
+           __builtin_expect(area_base_->open, true);
   }
 
-  [[nodiscard, gnu::always_inline]] bool is_here(const detail::Place& place) const noexcept {
-    return place.local && (place.direct == nullptr || place.direct == domain_);
+  [[nodiscard, gnu::always_inline]] bool is_local(const detail::GlobalPtr& ptr) const noexcept {
+    return ptr.local && (ptr.direct == nullptr || ptr.direct == area_base_);
   }
 
   /// The inline path: one run of bytes, to or from a rank on the shared route.
   template <Verb V, class To, class From>
   [[gnu::always_inline]] bool copy_directly(const To& to, const From& from) const noexcept {
-    const detail::Place& written = detail::Access::inside(to);
-    const detail::Place& read = detail::Access::inside(from);
-    if (is_direct(V == Verb::get ? read : written) && is_here(V == Verb::get ? written : read) &&
+    const detail::GlobalPtr& written = detail::Access::inside(to);
+    const detail::GlobalPtr& read = detail::Access::inside(from);
+    if (is_direct(V == Verb::get ? read : written) && is_local(V == Verb::get ? written : read) &&
         detail::are_matching_runs(to, from)) [[likely]] {
       detail::move_elements<sizeof(typename To::element_type)>(
           detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
@@ -187,20 +188,20 @@ class Engine {
 
   /// The inline path of the other routes: one more lone element for a batch.
   template <class To, class From>
-  [[gnu::always_inline]] bool joins_lane(const To& to, const From& from) const noexcept {
-    const detail::Place& read = detail::Access::inside(from);
-    return lane_ != nullptr && to.size() == 1 && detail::are_matching_runs(to, from) &&
-           is_here(read) &&
-           lane_->append<sizeof(typename To::element_type)>(detail::Access::inside(to),
-                                                            detail::to_pointer(read.address));
+  [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) const noexcept {
+    const detail::GlobalPtr& read = detail::Access::inside(from);
+    return cursor_ != nullptr && to.size() == 1 && detail::are_matching_runs(to, from) &&
+           is_local(read) &&
+           cursor_->append<sizeof(typename To::element_type)>(detail::Access::inside(to),
+                                                              detail::to_pointer(read.address));
   }
 
   template <Verb V, class To, class From>
   [[gnu::always_inline]] Request copy(const To& to, const From& from, CallSite where) {
     if constexpr (V == Verb::get) detail::make_progress();  // it may be polling for a peer's put
     if (copy_directly<V>(to, from)) return {};
-    if (V != Verb::get && joins_lane(to, from)) {
-      return detail::Access::make<Request>(lane_->channel, lane_->rank, lane_->ticket);
+    if (V != Verb::get && append_at_cursor(to, from)) {
+      return detail::Access::make<Request>(cursor_->channel, cursor_->rank, cursor_->sequence);
     }
     return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr, where);
   }
@@ -208,9 +209,9 @@ class Engine {
   template <Verb V, class To, class From>
   Request copy_and_notify(const To& to, const From& from, const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
-    if (only_direct_ && ref.counters && ref.counters->domain == domain_ &&
+    if (only_direct_ && ref.counters && ref.counters->area_base == area_base_ &&
         copy_directly<V>(to, from)) {
-      detail::increment(ref.place(detail::Access::inside(to).rank).address);
+      detail::increment(ref.ptr(detail::Access::inside(to).rank).address);
       detail::make_progress();
       return {};
     }
@@ -221,14 +222,16 @@ class Engine {
   [[gnu::noinline]] Request copy_by_route(Verb verb, const To& to, const From& from,
                                           const Signal* signal, CallSite where) {
     if (const auto run = detail::as_run(to, from)) return submit(verb, *run, signal, where);
-    return submit(verb, detail::Access::region(to), detail::Access::region(from), signal, where);
+    return submit(verb, detail::Access::descriptor(to), detail::Access::descriptor(from), signal,
+                  where);
   }
 
   template <class To, class From>
   Request combine(const detail::Call& call, const To& to, const From& from, Op op) {
-    constexpr detail::Scalar scalar = detail::scalar_of<typename To::element_type>();
-    if (const auto run = detail::as_run(to, from)) return combine(call, *run, scalar, op);
-    return combine(call, detail::Access::region(to), detail::Access::region(from), scalar, op);
+    constexpr detail::DataType type = detail::data_type_of<typename To::element_type>();
+    if (const auto run = detail::as_run(to, from)) return combine(call, *run, type, op);
+    return combine(call, detail::Access::descriptor(to), detail::Access::descriptor(from), type,
+                   op);
   }
 
   template <class T, std::size_t N>
@@ -236,28 +239,28 @@ class Engine {
            CallSite where) {
     return static_cast<T>(fetch_and_update(
         detail::Access::inside(target), target.size(),
-        {detail::scalar_of<T>(), static_cast<std::uint64_t>(operand), expected}, where));
+        {detail::data_type_of<T>(), static_cast<std::uint64_t>(operand), expected}, where));
   }
 
-  Request submit(Verb verb, const detail::Region& to, const detail::Region& from,
+  Request submit(Verb verb, const detail::ViewDescriptor& to, const detail::ViewDescriptor& from,
                  const Signal* signal, CallSite where);
   Request submit(Verb verb, const detail::Run& run, const Signal* signal, CallSite where);
-  Request combine(const detail::Call& call, const detail::Region& to, const detail::Region& from,
-                  detail::Scalar scalar, Op op);
-  Request combine(const detail::Call& call, const detail::Run& run, detail::Scalar scalar, Op op);
-  std::uint64_t fetch_and_update(const detail::Place& target, std::size_t count,
-                                 const detail::Update& how, CallSite where);
+  Request combine(const detail::Call& call, const detail::ViewDescriptor& to,
+                  const detail::ViewDescriptor& from, detail::DataType type, Op op);
+  Request combine(const detail::Call& call, const detail::Run& run, detail::DataType type, Op op);
+  std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
+                                 const detail::AtomicOp& how, CallSite where);
   void flush_routes();
-  [[nodiscard]] detail::EngineState& state(const char* operation) const;
+  [[nodiscard]] detail::EngineImpl& state(const char* operation) const;
 
-  /// Calls `issue` with the state, and keeps `lane_` and `only_direct_` true to it.
+  /// Calls `issue` with the state, and keeps `cursor_` and `only_direct_` true to it.
   template <class Describe, class Issue>
   auto with_state(const detail::Call& call, Describe describe, Issue issue);
 
-  const detail::Domain* domain_;  // one that no view has, if the inline paths are shut
-  detail::Lane* lane_ = nullptr;
+  const detail::AreaBase* area_base_;  // one that no view has, if the inline paths are shut
+  detail::PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
-  std::unique_ptr<detail::EngineState> state_;
+  std::unique_ptr<detail::EngineImpl> state_;
 };
 
 }  // namespace transom

@@ -23,7 +23,7 @@ class StreamEngine;
 
 namespace detail {
 
-class HaloState;
+class HaloImpl;
 
 template <class R>
 using ViewedElement = typename decltype(view(std::declval<R>()))::element_type;
@@ -33,8 +33,8 @@ template <class R>
 concept FieldArray =
     !std::is_const_v<ViewedElement<R>> && !std::same_as<ViewedElement<R>, HaloField>;
 
-struct TypedRegion {
-  Region region;
+struct TypedView {
+  ViewDescriptor view;
   const ElementType* type;
 };
 
@@ -47,14 +47,14 @@ class HaloField {
   /// Of whatever `Halo::start` takes.
   template <detail::FieldArray R>
   HaloField(R&& array) noexcept
-      : array_{detail::Access::region(view(std::forward<R>(array))),
+      : array_{detail::Access::descriptor(view(std::forward<R>(array))),
                &detail::element_type_of<detail::ViewedElement<R>>} {}
 
  private:
   friend detail::Access;
-  [[nodiscard]] const detail::TypedRegion& inside() const noexcept { return array_; }
+  [[nodiscard]] const detail::TypedView& inside() const noexcept { return array_; }
 
-  detail::TypedRegion array_;
+  detail::TypedView array_;
 };
 
 /// For building a Halo.
@@ -142,11 +142,11 @@ class Halo {
 
  private:
   friend detail::Access;
-  Halo(const Engine& engine, const detail::Decomposition& grid, const HaloOptions& options);
-  Halo(const StreamEngine& engine, const detail::Decomposition& grid, const HaloOptions& options);
-  [[nodiscard]] detail::HaloState& state() const;
+  Halo(const Engine& engine, const detail::GridDescriptor& grid, const HaloOptions& options);
+  Halo(const StreamEngine& engine, const detail::GridDescriptor& grid, const HaloOptions& options);
+  [[nodiscard]] detail::HaloImpl& state() const;
 
-  std::unique_ptr<detail::HaloState> state_;
+  std::unique_ptr<detail::HaloImpl> state_;
 };
 
 }  // namespace transom

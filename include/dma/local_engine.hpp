@@ -11,7 +11,7 @@
 namespace transom {
 
 namespace detail {
-class Crew;
+class CopyThreadPool;
 }
 
 /// For building a LocalEngine.
@@ -43,10 +43,10 @@ class LocalEngine {
   ~LocalEngine();
 
   /// What does not fit throws InvalidArgument before any byte moves.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request copy(To&& to, From&& from) {
-    return submit(detail::Access::region(detail::side(std::forward<To>(to))),
-                  detail::Access::region(detail::side(std::forward<From>(from))));
+    return submit(detail::Access::descriptor(detail::operand(std::forward<To>(to))),
+                  detail::Access::descriptor(detail::operand(std::forward<From>(from))));
   }
 
   /// Returns once all this engine's requests are complete.
@@ -56,10 +56,10 @@ class LocalEngine {
   [[nodiscard]] std::size_t workers() const;
 
  private:
-  Request submit(const detail::Region& to, const detail::Region& from);
-  [[nodiscard]] detail::Crew& crew() const;
+  Request submit(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from);
+  [[nodiscard]] detail::CopyThreadPool& threads() const;
 
-  std::shared_ptr<detail::Crew> crew_;
+  std::shared_ptr<detail::CopyThreadPool> threads_;
 };
 
 }  // namespace transom

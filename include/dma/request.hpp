@@ -11,7 +11,7 @@ namespace transom {
 namespace detail {
 
 /// Names a request within its tracker. 0 is one that is already complete.
-using Ticket = std::uint64_t;
+using SequenceNumber = std::uint64_t;
 
 }  // namespace detail
 
@@ -27,7 +27,7 @@ class Request {
   /// Whether the request is complete, as after `wait()`. Makes progress on it.
   [[nodiscard]] bool test() const {
     detail::make_progress();
-    if (tracker_ != 0 && !test_tracked()) return false;
+    if (source_ != 0 && !test_pending()) return false;
     std::atomic_thread_fence(std::memory_order_seq_cst);
     return true;
   }
@@ -36,30 +36,30 @@ class Request {
   /// is here.
   void wait() const {
     detail::make_progress();
-    if (tracker_ != 0) wait_tracked();
+    if (source_ != 0) wait_pending();
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   /// Returns once a put's source may be overwritten. For a get, the same as `wait()`.
   void wait_source() const {
     detail::make_progress();
-    if (tracker_ != 0) wait_tracked_source();
+    if (source_ != 0) wait_pending_source();
     std::atomic_thread_fence(std::memory_order_acquire);
   }
 
  private:
   friend detail::Access;
-  Request(std::uint64_t tracker, int rank, detail::Ticket ticket) noexcept
-      : tracker_(tracker), ticket_(ticket), rank_(rank) {}
+  Request(std::uint64_t source, int rank, detail::SequenceNumber sequence) noexcept
+      : source_(source), sequence_(sequence), rank_(rank) {}
 
   // A copy by loads and stores has no tracker. It is complete once the stores have left the core,
   // which the fences above wait for.
-  [[nodiscard]] bool test_tracked() const;
-  void wait_tracked() const;
-  void wait_tracked_source() const;
+  [[nodiscard]] bool test_pending() const;
+  void wait_pending() const;
+  void wait_pending_source() const;
 
-  std::uint64_t tracker_ = 0;  // its serial number: a count of owners would double a put's cost
-  detail::Ticket ticket_ = 0;
+  std::uint64_t source_ = 0;  // its serial number: a count of owners would double a put's cost
+  detail::SequenceNumber sequence_ = 0;
   int rank_ = 0;
 };
 

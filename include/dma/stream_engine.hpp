@@ -18,7 +18,7 @@
 namespace transom {
 
 namespace detail::gpu {
-class StreamEngineState;
+class StreamEngineImpl;
 }
 
 /// An Engine whose requests take their place in a CUDA stream: each reads its source after the work
@@ -52,39 +52,39 @@ class StreamEngine {
   [[nodiscard]] cudaStream_t stream() const;
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request put(To&& to, From&& from) {
     return submit(Verb::put, erase(std::forward<To>(to)), erase(std::forward<From>(from)), nullptr);
   }
 
   /// A put, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request put(To&& to, From&& from, const Signal& arrived) {
     return submit(Verb::put, erase(std::forward<To>(to)), erase(std::forward<From>(from)),
                   &arrived);
   }
 
   /// Puts its own copy of `value`, as it is now, into `to`, which has one element.
-  template <detail::WritableSide To>
-  Request put_value(To&& to, const detail::SideElement<To>& value) {
+  template <detail::WritableOperand To>
+  Request put_value(To&& to, const detail::OperandElement<To>& value) {
     return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), nullptr);
   }
 
   /// The same, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableSide To>
-  Request put_value(To&& to, const detail::SideElement<To>& value, const Signal& arrived) {
+  template <detail::WritableOperand To>
+  Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived) {
     return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), &arrived);
   }
 
   /// Copies `from`, which is on any rank, into `to`, which is here. Work enqueued afterwards sees
   /// the data, so a staged get holds the host until its target has served it.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request get(To&& to, From&& from) {
     return submit(Verb::get, erase(std::forward<To>(to)), erase(std::forward<From>(from)), nullptr);
   }
 
   /// Copies between two places on this rank.
-  template <detail::WritableSide To, detail::SourceFor<To> From>
+  template <detail::WritableOperand To, detail::SourceFor<To> From>
   Request copy(To&& to, From&& from) {
     return copy_here(erase(std::forward<To>(to)), erase(std::forward<From>(from)));
   }
@@ -117,24 +117,24 @@ class StreamEngine {
   friend detail::Access;
   using Verb = detail::Verb;
 
-  [[nodiscard]] const detail::gpu::StreamEngineState& inside() const { return state(); }
+  [[nodiscard]] const detail::gpu::StreamEngineImpl& inside() const { return state(); }
 
-  template <class Side>
-  [[nodiscard]] static detail::Region erase(Side&& given) {
-    return detail::Access::region(detail::side(std::forward<Side>(given)));
+  template <class Operand>
+  [[nodiscard]] static detail::ViewDescriptor erase(Operand&& given) {
+    return detail::Access::descriptor(detail::operand(std::forward<Operand>(given)));
   }
 
   template <class T>
-  [[nodiscard]] static detail::Region one(const T& value) {
+  [[nodiscard]] static detail::ViewDescriptor one(const T& value) {
     return erase(std::span<const T>(std::addressof(value), 1));
   }
 
-  Request submit(Verb verb, const detail::Region& to, const detail::Region& from,
+  Request submit(Verb verb, const detail::ViewDescriptor& to, const detail::ViewDescriptor& from,
                  const Signal* signal);
-  Request copy_here(const detail::Region& to, const detail::Region& from);
-  [[nodiscard]] detail::gpu::StreamEngineState& state() const;
+  Request copy_here(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from);
+  [[nodiscard]] detail::gpu::StreamEngineImpl& state() const;
 
-  std::unique_ptr<detail::gpu::StreamEngineState> state_;
+  std::unique_ptr<detail::gpu::StreamEngineImpl> state_;
 };
 
 }  // namespace transom

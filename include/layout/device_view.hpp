@@ -12,8 +12,8 @@ namespace detail {
 
 template <Element T, std::size_t N>
 [[nodiscard]] View<T, N> on_device(const View<T, N>& view) noexcept {
-  const Place place{.address = Access::inside(view).address, .direct = &device_memory};
-  return Access::make<View<T, N>>(place, view.extents(), view.strides());
+  const GlobalPtr ptr{.address = Access::inside(view).address, .direct = &device_memory};
+  return Access::make<View<T, N>>(ptr, view.extents(), view.strides());
 }
 
 }  // namespace detail

@@ -18,15 +18,15 @@ class Selection {
   using element_type = T;  ///< Const in a source that is read-only.
 
   /// The number of elements picked.
-  [[nodiscard]] std::size_t size() const noexcept { return region_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return descriptor_.size(); }
 
  private:
   friend detail::Access;
-  explicit Selection(const detail::Region& region) noexcept : region_(region) {}
-  [[nodiscard]] const detail::Place& inside() const noexcept { return region_.place; }
-  [[nodiscard]] const detail::Region& region() const noexcept { return region_; }
+  explicit Selection(const detail::ViewDescriptor& view) noexcept : descriptor_(view) {}
+  [[nodiscard]] const detail::GlobalPtr& inside() const noexcept { return descriptor_.ptr; }
+  [[nodiscard]] const detail::ViewDescriptor& descriptor() const noexcept { return descriptor_; }
 
-  detail::Region region_;
+  detail::ViewDescriptor descriptor_;
 };
 
 }  // namespace transom

@@ -91,7 +91,8 @@ class Tiling {
       Extents start{};
       Extents extents = tile_;
       extents[axis] -= start[axis] = covered[axis];
-      detail::fill(detail::Access::region(full.box(start, extents)), detail::address_of(&padding));
+      detail::fill(detail::Access::descriptor(full.box(start, extents)),
+                   detail::address_of(&padding));
     }
     return full.box(Extents{}, covered);
   }

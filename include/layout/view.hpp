@@ -33,14 +33,14 @@ class View {
   /// All of a contiguous range, which must not be an owning temporary.
   template <detail::LastingRange R>
   View(R&& range) noexcept requires(N == 1 && detail::ViewableAs<detail::RangeElement<R>, T>)
-      : place_{.address = detail::address_of(std::ranges::data(range))},
+      : ptr_{.address = detail::address_of(std::ranges::data(range))},
         extents_{static_cast<std::size_t>(std::ranges::size(range))},
         strides_{1} {}
 
   /// A read-only view of a writable one's elements.
   template <Element U>
   View(const View<U, N>& other) noexcept requires(!std::is_const_v<U> && std::same_as<const U, T>)
-      : place_(other.place_), extents_(other.extents_), strides_(other.strides_) {}
+      : ptr_(other.ptr_), extents_(other.extents_), strides_(other.strides_) {}
 
   /// The number of elements.
   [[nodiscard, gnu::always_inline]] std::size_t size() const noexcept {
@@ -70,8 +70,8 @@ class View {
 
   /// The first element. Throws InvalidArgument if the view is of another rank's memory.
   [[nodiscard]] T* data() const {
-    if (!place_.local) detail::throw_not_local("data", place_.owner, place_.rank);
-    return detail::to_pointer<T>(place_.address);
+    if (!ptr_.local) detail::throw_not_local("data", ptr_.buffer, ptr_.rank);
+    return detail::to_pointer<T>(ptr_.address);
   }
 
   /// `count` entries of the first axis, from `offset`.
@@ -138,7 +138,7 @@ class View {
   /// `indices` is a contiguous range of 4- or 8-byte integers, and is not copied.
   template <detail::IndexRange R>
   [[nodiscard]] Selection<T> select(R&& indices, std::size_t axis = 0) const {
-    detail::Region picked = region();
+    detail::ViewDescriptor picked = descriptor();
     detail::check_selectable(picked, axis);
     picked.indices = detail::index_list(indices);
     picked.selected_axis = axis;
@@ -159,14 +159,16 @@ class View {
   friend class View;
   friend detail::Access;
 
-  View(const detail::Place& place, const Extents& extents, const Strides& strides) noexcept
-      : place_(place), extents_(extents), strides_(strides) {}
+  View(const detail::GlobalPtr& ptr, const Extents& extents, const Strides& strides) noexcept
+      : ptr_(ptr), extents_(extents), strides_(strides) {}
 
-  [[nodiscard, gnu::always_inline]] const detail::Place& inside() const noexcept { return place_; }
+  [[nodiscard, gnu::always_inline]] const detail::GlobalPtr& inside() const noexcept {
+    return ptr_;
+  }
 
-  [[nodiscard]] detail::Region region() const noexcept {
-    detail::Region erased;
-    erased.place = place_;
+  [[nodiscard]] detail::ViewDescriptor descriptor() const noexcept {
+    detail::ViewDescriptor erased;
+    erased.ptr = ptr_;
     erased.element_size = sizeof(T);
     erased.dimensions = N;
     for (std::size_t axis = 0; axis < N; ++axis) {
@@ -180,25 +182,25 @@ class View {
                                      std::size_t count) {
     const std::size_t extent = extents_[axis];
     if (count > extent || start > extent - count) [[unlikely]] {
-      detail::throw_out_of_range(operation, place_.owner, place_.rank, axis, extent, start, count);
+      detail::throw_out_of_range(operation, ptr_.buffer, ptr_.rank, axis, extent, start, count);
     }
-    place_.address = detail::advance(place_.address, start * sizeof(T), strides_[axis]);
+    ptr_.address = detail::advance(ptr_.address, start * sizeof(T), strides_[axis]);
     extents_[axis] = count;
   }
 
   template <std::size_t M>
   [[nodiscard]] View<T, M> reshape(const std::array<std::size_t, M>& extents) const {
-    detail::check_shape(region(), extents);
+    detail::check_shape(descriptor(), extents);
     typename View<T, M>::Strides strides{};
     auto stride = static_cast<std::size_t>(N == 1 ? strides_[0] : 1);
     for (std::size_t axis = M; axis-- > 0;) {
       strides[axis] = static_cast<std::ptrdiff_t>(stride);
       stride *= extents[axis];
     }
-    return {place_, extents, strides};
+    return {ptr_, extents, strides};
   }
 
-  detail::Place place_;
+  detail::GlobalPtr ptr_;
   Extents extents_{};
   Strides strides_{};
 };
@@ -225,8 +227,8 @@ template <Element T, std::size_t N>
 namespace detail {
 
 template <Element T>
-[[nodiscard]] View<T> flat_view(const Place& place, std::size_t count) noexcept {
-  return Access::make<View<T>>(place, std::array{count}, std::array<std::ptrdiff_t, 1>{1});
+[[nodiscard]] View<T> flat_view(const GlobalPtr& ptr, std::size_t count) noexcept {
+  return Access::make<View<T>>(ptr, std::array{count}, std::array<std::ptrdiff_t, 1>{1});
 }
 
 template <Element T, std::size_t N>
@@ -236,9 +238,9 @@ template <Element T, std::size_t N>
   for (std::size_t axis = 0; axis < N; ++axis) {
     signed_strides[axis] = static_cast<std::ptrdiff_t>(strides.values[axis]);
   }
-  const auto made =
-      Access::make<View<T, N>>(Place{.address = address_of(data)}, extents.values, signed_strides);
-  check_strides(Access::region(made));
+  const auto made = Access::make<View<T, N>>(GlobalPtr{.address = address_of(data)}, extents.values,
+                                             signed_strides);
+  check_strides(Access::descriptor(made));
   return made;
 }
 

@@ -48,7 +48,7 @@ class Hold {
   }
 
   Buffer<std::uint64_t> word_ = PinnedArea().allocate<std::uint64_t>(1);
-  detail::gpu::Gates gates_;
+  detail::gpu::StreamMemOps gates_;
 };
 
 /// A device area by the ordering that `TRANSOM_ORDERING` names, and an engine on a new stream.

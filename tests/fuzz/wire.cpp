@@ -14,11 +14,13 @@ namespace {
 using namespace transom::detail;
 
 struct Target {
-  Target() { static_cast<void>(fabric.pool.trim()); }  // so that the exposed window is the only one
+  Target() {
+    static_cast<void>(context.pool.trim());
+  }  // so that the exposed window is the only one
 
   const int started = MPI_Init(nullptr, nullptr);
   transom::WindowArea area{MPI_COMM_SELF};
-  Fabric& fabric = Access::inside(area)->fabric("a test");
+  AreaContext& context = Access::inside(area)->context("a test");
   std::vector<std::uint64_t> memory = std::vector<std::uint64_t>(64);
   transom::SharedBuffer<std::uint64_t> exposed = area.expose(memory);
 };
@@ -32,7 +34,7 @@ bool has_bulk(std::span<const std::byte> records) {
   return false;
 }
 
-void discard_answers(const Team& team, Outgoing& outgoing) {
+void discard_answers(const Team& team, SendQueue& outgoing) {
   for (int found = 1; !outgoing.reap() || found != 0;) {
     MPI_Status status{};
     MPI_Iprobe(0, batch_tag, team.comm(), &found, &status);
@@ -54,13 +56,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::vector<std::byte> records(given.begin(), given.end());
   if (has_bulk(records)) return 0;
 
-  const wire::Envelope envelope{
-      *data % 2 == 0 ? wire::Envelope::batch : wire::Envelope::batch_to_answer, 0, 1};
+  const wire::MessageHeader envelope{
+      *data % 2 == 0 ? wire::MessageHeader::batch : wire::MessageHeader::batch_to_answer, 0, 1};
   const auto fragment = std::span(records).first(std::min<std::size_t>(*data / 2, records.size()));
-  Applier applier(target->fabric.team, target->fabric.pool, 0);
-  Outgoing outgoing;
+  BatchExecutor applier(target->context.team, target->context.pool, 0);
+  SendQueue outgoing;
   if (applier.apply(envelope, {fragment, false}, outgoing)) std::abort();
   if (!applier.apply(envelope, {records, true}, outgoing)) std::abort();
-  discard_answers(target->fabric.team, outgoing);
+  discard_answers(target->context.team, outgoing);
   return 0;
 }

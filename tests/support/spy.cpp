@@ -203,7 +203,7 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
     ++state.counts.messages;
     state.counts.bytes_sent += bytes_of(data, count, type).size();
     if (tag == detail::batch_tag) ++state.counts.batches;
-    if (tag != detail::bulk_put_tag && tag != detail::bulk_get_tag) return;
+    if (tag != detail::rendezvous_put_tag && tag != detail::rendezvous_get_tag) return;
     ++state.counts.bulks;
     state.counts.last_large_source = data;
   });
@@ -212,7 +212,7 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
 
 int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
               MPI_Request* request) {
-  if (tag == detail::bulk_put_tag || tag == detail::bulk_get_tag) {
+  if (tag == detail::rendezvous_put_tag || tag == detail::rendezvous_get_tag) {
     record([&](State& state) { state.counts.last_large_destination = data; });
   }
   return PMPI_Irecv(reached(data), count, type, rank, tag, comm, request);

@@ -38,7 +38,7 @@ class LocalAccess {
 
   [[nodiscard]] std::span<T> elements() const {
     const View<T> all = whole();
-    if (is_on_device(Access::inside(all))) throw_span_of_device(Access::inside(all).owner);
+    if (is_on_device(Access::inside(all))) throw_span_of_device(Access::inside(all).buffer);
     return {all.data(), all.size()};
   }
 };

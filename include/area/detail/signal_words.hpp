@@ -13,19 +13,19 @@ namespace transom::detail {
 
 /// A signal on one rank. Its value is the sum of the two words: additions by processors and by MPI
 /// are not atomic with each other. It has a pair of cache lines to itself, as they travel together.
-struct alignas(128) Counter {
+struct alignas(128) SignalWords {
   std::uint64_t by_processor;
   std::uint64_t by_mpi;
 };
 
-/// Adds 1 to a Counter, and releases this thread's earlier loads and stores to its reader.
+/// Adds 1 to a SignalWords, and releases this thread's earlier loads and stores to its reader.
 inline void increment(std::uintptr_t counter) noexcept {
-  std::atomic_ref(to_pointer<Counter>(counter)->by_processor)
+  std::atomic_ref(to_pointer<SignalWords>(counter)->by_processor)
       .fetch_add(1, std::memory_order_release);
 }
 
 [[nodiscard]] inline std::uint64_t value_of(std::uintptr_t counter) noexcept {
-  Counter& words = *to_pointer<Counter>(counter);
+  SignalWords& words = *to_pointer<SignalWords>(counter);
   return std::atomic_ref(words.by_processor).load(std::memory_order_acquire) +
          std::atomic_ref(words.by_mpi).load(std::memory_order_acquire);
 }
@@ -35,9 +35,9 @@ struct SignalRef {
   std::shared_ptr<const Allocation> counters;
   std::size_t index = 0;
 
-  [[nodiscard]] Place place(int rank) const {
-    Place counter = counters->place(rank);
-    counter.address += index * sizeof(Counter);
+  [[nodiscard]] GlobalPtr ptr(int rank) const {
+    GlobalPtr counter = counters->ptr(rank);
+    counter.address += index * sizeof(SignalWords);
     return counter;
   }
 };

@@ -10,7 +10,7 @@ namespace transom::detail {
 inline constexpr std::size_t most_grid_axes = 4;
 
 /// A Grid with its number of dimensions erased.
-struct Decomposition {
+struct GridDescriptor {
   struct Axis {
     int ranks = 1;
     std::size_t interior = 1;
@@ -25,8 +25,8 @@ struct Decomposition {
 };
 
 template <std::size_t N>
-[[nodiscard]] Decomposition erase(const Grid<N>& grid) noexcept {
-  Decomposition erased{N, {}, grid.column_major, grid.faces_only};
+[[nodiscard]] GridDescriptor erase(const Grid<N>& grid) noexcept {
+  GridDescriptor erased{N, {}, grid.column_major, grid.faces_only};
   for (std::size_t i = 0; i < N; ++i) {
     erased.axes[i] = {grid.ranks[i], grid.interior[i], grid.width[i], grid.periodic[i]};
   }

@@ -14,30 +14,30 @@
 namespace transom::detail {
 
 template <class R>
-[[nodiscard]] auto side(R&& given) -> decltype(transom::view(std::forward<R>(given))) {
+[[nodiscard]] auto operand(R&& given) -> decltype(transom::view(std::forward<R>(given))) {
   return transom::view(std::forward<R>(given));
 }
 
 template <Element T>
-[[nodiscard]] Selection<T> side(const Selection<T>& given) noexcept {
+[[nodiscard]] Selection<T> operand(const Selection<T>& given) noexcept {
   return given;
 }
 
 template <class R>
-using SideElement = typename decltype(side(std::declval<R>()))::element_type;
+using OperandElement = typename decltype(operand(std::declval<R>()))::element_type;
 
 /// A view, a selection, a buffer or a contiguous range, but no owning temporary.
 template <class R>
-concept Side = requires {
-  typename SideElement<R>;
+concept Operand = requires {
+  typename OperandElement<R>;
 };
 
 template <class R>
-concept WritableSide = Side<R> && !std::is_const_v<SideElement<R>>;
+concept WritableOperand = Operand<R> && !std::is_const_v<OperandElement<R>>;
 
 template <class From, class To>
-concept SourceFor = Side<From> && Side<To> && std::same_as < const SideElement<From>,
-const SideElement < To >> ;
+concept SourceFor = Operand<From> && Operand<To> && std::same_as < const OperandElement<From>,
+const OperandElement < To >> ;
 
 /// Whether both sides are one run of bytes, and their shapes match.
 template <class T, std::size_t N, class U, std::size_t M>
@@ -69,8 +69,8 @@ template <class To, class From>
 /// never needs an address, and the inline path can keep that in registers.
 template <class T, std::size_t N>
 [[gnu::always_inline]] inline View<T, N> spill(const View<T, N>& view) noexcept {
-  const Place& at = Access::inside(view);
-  return Access::make<View<T, N>>(Place{at.address, at.owner, at.direct, at.rank, at.local},
+  const GlobalPtr& at = Access::inside(view);
+  return Access::make<View<T, N>>(GlobalPtr{at.address, at.buffer, at.direct, at.rank, at.local},
                                   view.extents(), view.strides());
 }
 

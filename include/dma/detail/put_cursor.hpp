@@ -17,15 +17,16 @@ namespace transom::detail {
 ///
 /// Another thread's fence may close it too. That thread pays for the order between its store to
 /// `buffer` and its load of `is_appending`, by a barrier on all the process's threads.
-struct Lane {
+struct PutCursor {
   template <std::size_t Bytes>
-  [[nodiscard, gnu::always_inline]] bool append(const Place& to, const std::byte* data) noexcept {
+  [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
+                                                const std::byte* data) noexcept {
     constexpr std::size_t entry = sizeof(std::uint32_t) + Bytes;
     const auto address = static_cast<std::uint32_t>(to.address);
     is_appending.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    const Owner* const open = buffer.load(std::memory_order_relaxed);
-    const bool fits = to.owner == open && open != nullptr && to.rank == rank && Bytes == bytes &&
+    const BufferBase* const open = buffer.load(std::memory_order_relaxed);
+    const bool fits = to.buffer == open && open != nullptr && to.rank == rank && Bytes == bytes &&
                       next != end && to.address != last_end && to.address == address;
     if (fits) [[likely]] {
       std::byte* const room = std::exchange(next, next + entry);
@@ -37,14 +38,14 @@ struct Lane {
     return fits;
   }
 
-  std::atomic<const Owner*> buffer = nullptr;
+  std::atomic<const BufferBase*> buffer = nullptr;
   std::atomic<bool> is_appending = false;
   int rank = 0;
   std::size_t bytes = 0;
   std::byte* next = nullptr;
   std::byte* end = nullptr;
   std::uintptr_t last_end = 0;
-  Ticket ticket = 0;
+  SequenceNumber sequence = 0;
   std::uint64_t channel = 0;
 };
 

@@ -29,28 +29,28 @@ struct Call {
 
 /// A copy that is contiguous at both ends.
 struct Run {
-  const Place& to;
-  const Place& from;
+  const GlobalPtr& to;
+  const GlobalPtr& from;
   std::size_t count;
   std::size_t element_size;
 };
 
-enum class Scalar : std::uint8_t { int32, uint32, int64, uint64, float32, float64 };
+enum class DataType : std::uint8_t { int32, uint32, int64, uint64, float32, float64 };
 
 template <Accumulable T>
-[[nodiscard]] constexpr Scalar scalar_of() noexcept {
-  if (std::floating_point<T>) return sizeof(T) == 4 ? Scalar::float32 : Scalar::float64;
-  if (std::is_signed_v<T>) return sizeof(T) == 4 ? Scalar::int32 : Scalar::int64;
-  return sizeof(T) == 4 ? Scalar::uint32 : Scalar::uint64;
+[[nodiscard]] constexpr DataType data_type_of() noexcept {
+  if (std::floating_point<T>) return sizeof(T) == 4 ? DataType::float32 : DataType::float64;
+  if (std::is_signed_v<T>) return sizeof(T) == 4 ? DataType::int32 : DataType::int64;
+  return sizeof(T) == 4 ? DataType::uint32 : DataType::uint64;
 }
 
-[[nodiscard]] constexpr std::size_t size_of(Scalar scalar) noexcept {
-  return scalar == Scalar::int32 || scalar == Scalar::uint32 || scalar == Scalar::float32 ? 4 : 8;
+[[nodiscard]] constexpr std::size_t size_of(DataType type) noexcept {
+  return type == DataType::int32 || type == DataType::uint32 || type == DataType::float32 ? 4 : 8;
 }
 
 /// A fetch-and-add of `operand`, or with `expected`, a compare-and-swap to it.
-struct Update {
-  Scalar scalar;
+struct AtomicOp {
+  DataType type;
   std::uint64_t operand;
   std::optional<std::uint64_t> expected;
 };

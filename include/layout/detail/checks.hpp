@@ -9,22 +9,22 @@
 
 namespace transom::detail {
 
-[[nodiscard]] bool is_contiguous(const Region& region);
+[[nodiscard]] bool is_contiguous(const ViewDescriptor& view);
 
-/// Throws unless the strides of `region` describe memory that can exist.
-void check_strides(const Region& region);
+/// Throws unless the strides of `view` describe memory that can exist.
+void check_strides(const ViewDescriptor& view);
 
-/// Throws unless `region` can be laid out row-major as `extents`.
-void check_shape(const Region& region, std::span<const std::size_t> extents);
+/// Throws unless `view` can be laid out row-major as `extents`.
+void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents);
 
-/// Throws unless `region` is local and has such an axis.
-void check_selectable(const Region& region, std::size_t axis);
+/// Throws unless `view` is local and has such an axis.
+void check_selectable(const ViewDescriptor& view, std::size_t axis);
 
-/// Throws unless `place`, which is the named side of a copy, is on this rank.
-void require_local(const char* operation, const char* side, const Place& place);
+/// Throws unless `ptr`, which is the named side of a copy, is on this rank.
+void require_local(const char* operation, const char* side, const GlobalPtr& ptr);
 
 /// The same, and unless it is in host memory.
-void require_on_host(const char* operation, const char* side, const Place& place);
+void require_on_host(const char* operation, const char* side, const GlobalPtr& ptr);
 
 /// These name `what` if they throw.
 void check_positive(const char* what, std::size_t value);
@@ -33,14 +33,14 @@ void check_below(const char* what, std::size_t index, std::size_t count);
 void check_permutation(std::span<const std::size_t> order);
 
 /// Sets each element of a region to the one at `value`. Throws unless it is host memory, here.
-void fill(const Region& region, std::uintptr_t value);
+void fill(const ViewDescriptor& view, std::uintptr_t value);
 
 // These take scalars, so that a view in a hot loop can stay in registers.
-[[noreturn]] void throw_out_of_range(const char* operation, const Owner* owner, int rank,
+[[noreturn]] void throw_out_of_range(const char* operation, const BufferBase* buffer, int rank,
                                      std::size_t axis, std::size_t extent, std::size_t start,
                                      std::size_t count);
-[[noreturn]] void throw_not_local(const char* operation, const Owner* owner, int rank);
-[[noreturn]] void throw_span_of_device(const Owner* owner);
+[[noreturn]] void throw_not_local(const char* operation, const BufferBase* buffer, int rank);
+[[noreturn]] void throw_span_of_device(const BufferBase* buffer);
 
 /// Throws InvalidState for a default-constructed or moved-from `what`.
 [[noreturn]] void throw_empty(const char* what);

@@ -14,33 +14,33 @@ namespace transom::detail {
 inline constexpr std::size_t max_dimensions = 8;
 
 /// A set of memories that one engine can address. Views only compare these by identity.
-struct Domain {
+struct AreaBase {
   bool open = true;
   bool on_device = false;
 };
 
 /// Stands in a place's `direct` for the application's own device memory. No engine has it.
-inline constexpr Domain device_memory{.on_device = true};
+inline constexpr AreaBase device_memory{.on_device = true};
 
 /// The allocation that a view was taken from.
-struct Owner : std::enable_shared_from_this<Owner> {
-  const Domain* domain = nullptr;
+struct BufferBase : std::enable_shared_from_this<BufferBase> {
+  const AreaBase* area_base = nullptr;
   std::string name;
 };
 
 /// Where a view's first element is.
-struct Place {
+struct GlobalPtr {
   /// An address in this process if `local` or `direct`, and otherwise one that only a route knows.
   std::uintptr_t address = 0;
-  const Owner* owner = nullptr;    ///< Null for the application's own memory.
-  const Domain* direct = nullptr;  ///< The owner's domain, if loads and stores are the way there.
-  int rank = 0;                    ///< Whose part of `owner` this is.
-  bool local = true;               ///< Whether the memory is this process's own.
+  const BufferBase* buffer = nullptr;  ///< Null for the application's own memory.
+  const AreaBase* direct = nullptr;  ///< The owner's domain, if loads and stores are the way there.
+  int rank = 0;                      ///< Whose part of `buffer` this is.
+  bool local = true;                 ///< Whether the memory is this process's own.
 };
 
-[[nodiscard]] inline bool is_on_device(const Place& place) noexcept {
-  const Domain* const domain = place.owner != nullptr ? place.owner->domain : place.direct;
-  return domain != nullptr && domain->on_device;
+[[nodiscard]] inline bool is_on_device(const GlobalPtr& ptr) noexcept {
+  const AreaBase* const area_base = ptr.buffer != nullptr ? ptr.buffer->area_base : ptr.direct;
+  return area_base != nullptr && area_base->on_device;
 }
 
 template <class T = std::byte>
@@ -69,8 +69,8 @@ struct IndexList {
 };
 
 /// A view or a selection.
-struct Region {
-  Place place;
+struct ViewDescriptor {
+  GlobalPtr ptr;
   std::size_t element_size = 0;
   std::size_t dimensions = 0;
   // Only the first `dimensions` are set: clearing the rest would cost more than a small copy.
@@ -103,8 +103,8 @@ struct Access {
     return object.inside();
   }
   template <class T>
-  [[nodiscard]] static Region region(const T& view) noexcept {
-    return view.region();
+  [[nodiscard]] static ViewDescriptor descriptor(const T& view) noexcept {
+    return view.descriptor();
   }
 };
 

@@ -43,14 +43,14 @@ bool are_translates(const CopyPlan& plan) {
 }
 
 /// The innermost axis steps through the index list of the `listed` end.
-void copy_listed(const CopyPlan& plan, End listed, const Kernels& with) {
+void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
   const Axis& inner = plan.axes().back();
   const bool gather = listed == source;
-  const Listed shape{.count = inner.extent,
-                     .run = plan.run(),
-                     .index_width = plan.start(listed).indices.width,
-                     .pitch = plan.start(listed).pitch,
-                     .stride = inner.step[gather ? destination : source].bytes};
+  const IndexedRuns shape{.count = inner.extent,
+                          .run = plan.run(),
+                          .index_width = plan.start(listed).indices.width,
+                          .pitch = plan.start(listed).pitch,
+                          .stride = inner.step[gather ? destination : source].bytes};
   walk(plan.axes().first(plan.axes().size() - 1), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
          if (gather) {
@@ -67,11 +67,11 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
   std::ranges::copy(plan.axes(), axes.begin());
   std::size_t outer = plan.axes().size();
   const auto take_plain_axis = [&] {
-    if (outer == 0 || is_indexed(axes[outer - 1])) return Line{1, 0, 0};
+    if (outer == 0 || is_indexed(axes[outer - 1])) return Stride{1, 0, 0};
     const Axis& axis = axes[--outer];
-    return Line{axis.extent, axis.step[destination].bytes, axis.step[source].bytes};
+    return Stride{axis.extent, axis.step[destination].bytes, axis.step[source].bytes};
   };
-  const Line inner = take_plain_axis();
+  const Stride inner = take_plain_axis();
 
   // If the source is densest along another axis, that one joins the plane, which goes in blocks.
   const auto source_stride = [](const Axis& axis) {
@@ -84,7 +84,7 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
                       source_stride(*densest) < std::min(magnitude(inner.from), cache_line);
   if (turned) std::rotate(densest, densest + 1, others.end());
 
-  const Plane plane{.outer = take_plain_axis(), .inner = inner, .run = plan.run()};
+  const Strided2D plane{.outer = take_plain_axis(), .inner = inner, .run = plan.run()};
   const auto kernel = turned ? with.transpose : with.strided;
   walk(std::span(axes).first(outer), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
@@ -138,12 +138,12 @@ void copy_apart(const CopyPlan& plan) {
   plan.axes().empty() ? copy(plan) : copy_in_steps(plan, kernels());
 }
 
-void fill(const Region& region, std::uintptr_t value) {
-  require_on_host("pad", "room", region.place);
-  Region same = region;
-  same.place = {.address = value};
+void fill(const ViewDescriptor& view, std::uintptr_t value) {
+  require_on_host("pad", "room", view.ptr);
+  ViewDescriptor same = view;
+  same.ptr = {.address = value};
   same.strides = {};
-  copy(CopyPlan("pad", region, same));
+  copy(CopyPlan("pad", view, same));
 }
 
 void copy(const CopyPlan& plan, const Kernels& with) {

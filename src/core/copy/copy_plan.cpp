@@ -15,25 +15,24 @@ std::ptrdiff_t scaled(std::ptrdiff_t stride, std::size_t factor) {
   return as_given(advance(0, factor, stride));
 }
 
-bool is_selected(const Region& region, std::size_t axis) {
-  return region.indices && axis == region.selected_axis;
+bool is_selected(const ViewDescriptor& view, std::size_t axis) {
+  return view.indices && axis == view.selected_axis;
 }
 
 /// Names the buffer at the far end.
-std::string context(const Region& to, const Region& from) {
-  return buffer_note(to.place.owner != nullptr && from.place.local ? to.place.owner
-                                                                   : from.place.owner);
+std::string context(const ViewDescriptor& to, const ViewDescriptor& from) {
+  return buffer_note(to.ptr.buffer != nullptr && from.ptr.local ? to.ptr.buffer : from.ptr.buffer);
 }
 
-void check_shapes(const char* operation, const Region& to, const Region& from) {
+void check_shapes(const char* operation, const ViewDescriptor& to, const ViewDescriptor& from) {
   const auto refuse = [&](const char* why) {
-    const std::string of = from.place.local ? "" : concat(" from rank ", from.place.rank);
+    const std::string of = from.ptr.local ? "" : concat(" from rank ", from.ptr.rank);
     return InvalidArgument(concat(operation, " of ", extents_text(from), " elements", of,
-                                  " does not fit ", view_text(to.place.owner, to.place.rank),
-                                  " of ", extents_text(to), context(to, from), why));
+                                  " does not fit ", view_text(to.ptr.buffer, to.ptr.rank), " of ",
+                                  extents_text(to), context(to, from), why));
   };
-  for (const Region* region : {&to, &from}) {
-    if (region->indices && !checked_product(region->shape(), region->element_size)) {
+  for (const ViewDescriptor* view : {&to, &from}) {
+    if (view->indices && !checked_product(view->shape(), view->element_size)) {
       throw refuse(": the size of the selection overflows");
     }
   }
@@ -48,30 +47,29 @@ void check_shapes(const char* operation, const Region& to, const Region& from) {
   }
 }
 
-void check_indices(const char* operation, const Region& region, const Bounds& written) {
-  if (!region.indices) return;
-  const std::size_t count = region.extents[region.selected_axis];
-  const std::uintptr_t list = address_of(region.indices.data);
-  if (written.overlaps({list, list + count * region.indices.width})) {
+void check_indices(const char* operation, const ViewDescriptor& view, const Bounds& written) {
+  if (!view.indices) return;
+  const std::size_t count = view.extents[view.selected_axis];
+  const std::uintptr_t list = address_of(view.indices.data);
+  if (written.overlaps({list, list + count * view.indices.width})) {
     throw InvalidArgument(concat(operation, " would write over its own list of indices"));
   }
   // Read as unsigned, a negative 4-byte index is 2^31 or more.
-  const bool narrow = region.indices.is_signed && region.indices.width == sizeof(std::int32_t);
-  const std::size_t bound =
-      std::min(region.selected_bound, narrow ? std::size_t{1} << 31 : SIZE_MAX);
-  if (kernels().largest_index(region.indices.data, region.indices.width, count) < bound) return;
+  const bool narrow = view.indices.is_signed && view.indices.width == sizeof(std::int32_t);
+  const std::size_t bound = std::min(view.selected_bound, narrow ? std::size_t{1} << 31 : SIZE_MAX);
+  if (kernels().largest_index(view.indices.data, view.indices.width, count) < bound) return;
 
   std::size_t position = 0;
-  while (static_cast<std::size_t>(index_at(region.indices, position)) < bound) ++position;
-  throw InvalidArgument(concat(operation, " selects index ", index_at(region.indices, position),
-                               " (entry ", position, " of the list), but axis ",
-                               region.selected_axis, " has ", region.selected_bound, " elements",
-                               buffer_note(region.place.owner)));
+  while (static_cast<std::size_t>(index_at(view.indices, position)) < bound) ++position;
+  throw InvalidArgument(concat(operation, " selects index ", index_at(view.indices, position),
+                               " (entry ", position, " of the list), but axis ", view.selected_axis,
+                               " has ", view.selected_bound, " elements",
+                               buffer_note(view.ptr.buffer)));
 }
 
 /// Whether one step of `outer` is all the steps of `inner`, at both ends.
 bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
-  return std::ranges::all_of(std::array{destination, source}, [&](End end) {
+  return std::ranges::all_of(std::array{destination, source}, [&](Side end) {
     return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
            outer.step[end].indices == inner.step[end].indices * inner.extent;
   });
@@ -86,27 +84,27 @@ std::int64_t index_at(const IndexList& list, std::size_t position) {
   return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
 }
 
-Bounds bounds_of(const Region& region) {
-  Bounds bounds{region.place.address, region.place.address + region.element_size};
-  for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
-    const std::size_t extent =
-        is_selected(region, axis) ? region.selected_bound : region.extents[axis];
-    std::uintptr_t& edge = region.strides[axis] < 0 ? bounds.low : bounds.high;
-    edge = advance(edge, (extent - 1) * region.element_size, region.strides[axis]);
+Bounds bounds_of(const ViewDescriptor& view) {
+  Bounds bounds{view.ptr.address, view.ptr.address + view.element_size};
+  for (std::size_t axis = 0; axis < view.dimensions; ++axis) {
+    const std::size_t extent = is_selected(view, axis) ? view.selected_bound : view.extents[axis];
+    std::uintptr_t& edge = view.strides[axis] < 0 ? bounds.low : bounds.high;
+    edge = advance(edge, (extent - 1) * view.element_size, view.strides[axis]);
   }
   return bounds;
 }
 
-CopyPlan::CopyPlan(const char* operation, const Region& to, const Region& from, End leading)
+CopyPlan::CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDescriptor& from,
+                   Side leading)
     : element_size_(to.element_size) {
   check_shapes(operation, to, from);
   if (to.size() == 0) return;
   bounds_ = {bounds_of(to), bounds_of(from)};
-  const Bounds written = to.place.local ? bounds_[destination] : Bounds{};
+  const Bounds written = to.ptr.local ? bounds_[destination] : Bounds{};
   check_indices(operation, to, written);
   check_indices(operation, from, written);
 
-  const Region& shaped = to.dimensions >= from.dimensions ? to : from;
+  const ViewDescriptor& shaped = to.dimensions >= from.dimensions ? to : from;
   run_ = element_size_;
   dimensions_ = shaped.dimensions;
   for (std::size_t axis = 0; axis < dimensions_; ++axis) axes_[axis].extent = shaped.extents[axis];
@@ -116,22 +114,22 @@ CopyPlan::CopyPlan(const char* operation, const Region& to, const Region& from, 
   merge_axes();
 }
 
-void CopyPlan::lay_out(End end, const Region& region) noexcept {
-  start_[end] = {region.place.address, region.indices,
-                 scaled(region.strides[region.selected_axis], element_size_)};
-  const bool flat = region.dimensions < dimensions_;  // and so takes the other end's shape
+void CopyPlan::lay_out(Side end, const ViewDescriptor& view) noexcept {
+  start_[end] = {view.ptr.address, view.indices,
+                 scaled(view.strides[view.selected_axis], element_size_)};
+  const bool flat = view.dimensions < dimensions_;  // and so takes the other end's shape
   std::size_t inner_elements = 1;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
     const std::size_t own_axis = flat ? 0 : axis;
     const std::size_t steps = flat ? inner_elements : 1;
-    axes_[axis].step[end] = is_selected(region, own_axis)
+    axes_[axis].step[end] = is_selected(view, own_axis)
                                 ? Step{0, steps}
-                                : Step{scaled(region.strides[own_axis], steps * element_size_), 0};
+                                : Step{scaled(view.strides[own_axis], steps * element_size_), 0};
     inner_elements *= axes_[axis].extent;
   }
 }
 
-void CopyPlan::sort_axes(End leading) noexcept {
+void CopyPlan::sort_axes(Side leading) noexcept {
   const auto distance = [&](const Axis& axis) {
     const Step& step = axis.step[leading];
     return magnitude(step.bytes) + step.indices * magnitude(start_[leading].pitch);
@@ -156,7 +154,7 @@ void CopyPlan::merge_axes() noexcept {
   dimensions_ = kept;
 }
 
-CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept {
+CopyPlan CopyPlan::with_packed(Side end, const std::byte* staging) const noexcept {
   CopyPlan packed = *this;
   std::size_t inner_bytes = run_;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
@@ -171,7 +169,7 @@ CopyPlan CopyPlan::with_packed(End end, const std::byte* staging) const noexcept
 
 CopyPlan CopyPlan::outermost(std::size_t first, std::size_t count) const noexcept {
   CopyPlan part = *this;
-  for (const End end : {destination, source}) {
+  for (const Side end : {destination, source}) {
     const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[end];
     part.start_[end] = start_[end].moved(step, first);
   }

@@ -12,9 +12,9 @@
 namespace transom::detail {
 
 /// The two ends of a copy, as an index into its per-end arrays.
-enum End : std::uint8_t { destination, source };
+enum Side : std::uint8_t { destination, source };
 
-[[nodiscard]] constexpr End opposite(End end) noexcept {
+[[nodiscard]] constexpr Side opposite(Side end) noexcept {
   return end == source ? destination : source;
 }
 
@@ -56,7 +56,8 @@ class CopyPlan {
 
   /// Plans the copy, with its loops in the memory order of the `leading` end. Throws
   /// InvalidArgument, naming `operation`, if the shapes differ or an index is out of range.
-  CopyPlan(const char* operation, const Region& to, const Region& from, End leading = destination);
+  CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDescriptor& from,
+           Side leading = destination);
 
   /// Plans a copy that is one run, and needs no checks.
   CopyPlan(std::uintptr_t to, std::uintptr_t from, std::size_t bytes,
@@ -85,14 +86,14 @@ class CopyPlan {
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
   [[nodiscard]] std::size_t run() const noexcept { return run_; }
   [[nodiscard]] std::size_t bytes() const noexcept;
-  [[nodiscard]] const Cursor& start(End end) const noexcept { return start_[end]; }
-  [[nodiscard]] const Bounds& bounds(End end) const noexcept { return bounds_[end]; }
+  [[nodiscard]] const Cursor& start(Side end) const noexcept { return start_[end]; }
+  [[nodiscard]] const Bounds& bounds(Side end) const noexcept { return bounds_[end]; }
 
   /// Whether that end is `bytes()` adjacent bytes, in the order of the loops.
-  [[nodiscard]] bool is_packed(End end) const noexcept;
+  [[nodiscard]] bool is_packed(Side end) const noexcept;
 
   /// The same copy with one end replaced by `bytes()` adjacent bytes at `staging`.
-  [[nodiscard]] CopyPlan with_packed(End end, const std::byte* staging) const noexcept;
+  [[nodiscard]] CopyPlan with_packed(Side end, const std::byte* staging) const noexcept;
 
   /// Calls `visit` with copies of at most `limit` bytes (or one element) that add up to this one.
   template <class Visit>
@@ -112,8 +113,8 @@ class CopyPlan {
  private:
   /// `count` steps of the outermost axis, or elements of the run if there is no axis.
   [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
-  void lay_out(End end, const Region& region) noexcept;
-  void sort_axes(End leading) noexcept;
+  void lay_out(Side end, const ViewDescriptor& view) noexcept;
+  void sort_axes(Side leading) noexcept;
 
   std::array<Cursor, 2> start_;
   std::array<Bounds, 2> bounds_;
@@ -124,7 +125,7 @@ class CopyPlan {
 };
 
 /// Of a region that is not empty.
-[[nodiscard]] CopyPlan::Bounds bounds_of(const Region& region);
+[[nodiscard]] CopyPlan::Bounds bounds_of(const ViewDescriptor& view);
 
 [[nodiscard]] std::int64_t index_at(const IndexList& list, std::size_t position);
 
@@ -134,7 +135,7 @@ inline std::size_t CopyPlan::bytes() const noexcept {
   return total;
 }
 
-inline bool CopyPlan::is_packed(End end) const noexcept {
+inline bool CopyPlan::is_packed(Side end) const noexcept {
   std::size_t inner_bytes = run_;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
     if (axes_[axis].step[end].bytes != static_cast<std::ptrdiff_t>(inner_bytes)) return false;

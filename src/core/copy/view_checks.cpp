@@ -10,11 +10,11 @@ namespace transom::detail {
 namespace {
 
 /// Whether the distance from the lowest element to the highest is the size of a possible object.
-bool is_addressable(const Region& region) {
+bool is_addressable(const ViewDescriptor& view) {
   std::size_t reach = 0;
-  for (std::size_t axis = 0; axis < region.dimensions; ++axis) {
-    const std::array factors{region.extents[axis] - 1, magnitude(region.strides[axis])};
-    const auto bytes = checked_product(factors, region.element_size);
+  for (std::size_t axis = 0; axis < view.dimensions; ++axis) {
+    const std::array factors{view.extents[axis] - 1, magnitude(view.strides[axis])};
+    const auto bytes = checked_product(factors, view.element_size);
     if (!bytes || (reach += *bytes) > PTRDIFF_MAX) return false;
   }
   return true;
@@ -22,77 +22,76 @@ bool is_addressable(const Region& region) {
 
 }  // namespace
 
-bool is_contiguous(const Region& region) {
+bool is_contiguous(const ViewDescriptor& view) {
   std::size_t dense = 1;
-  for (std::size_t axis = region.dimensions; axis-- > 0;) {
-    const std::size_t extent = region.extents[axis];
-    if (extent != 1 && region.strides[axis] != as_given(dense)) return region.size() == 0;
+  for (std::size_t axis = view.dimensions; axis-- > 0;) {
+    const std::size_t extent = view.extents[axis];
+    if (extent != 1 && view.strides[axis] != as_given(dense)) return view.size() == 0;
     dense *= extent;
   }
   return true;
 }
 
-void check_strides(const Region& region) {
-  const auto bytes = checked_product(region.shape(), region.element_size);
+void check_strides(const ViewDescriptor& view) {
+  const auto bytes = checked_product(view.shape(), view.element_size);
   if (bytes == 0U) return;
   const auto refuse = [&](const char* why) {
-    return InvalidArgument(concat("a view of ", extents_text(region), " elements ", why));
+    return InvalidArgument(concat("a view of ", extents_text(view), " elements ", why));
   };
   if (!bytes) throw refuse("has a negative extent, or a size that overflows");
-  if (!is_addressable(region)) throw refuse("has strides that overflow the address space");
-  if (region.place.address == 0) throw refuse("was given a null pointer");
+  if (!is_addressable(view)) throw refuse("has strides that overflow the address space");
+  if (view.ptr.address == 0) throw refuse("was given a null pointer");
 }
 
-void check_shape(const Region& region, std::span<const std::size_t> extents) {
+void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents) {
   const auto refuse = [&](const char* why) {
     return InvalidArgument(concat("shape ", extents_text(extents), " does not fit ",
-                                  view_text(region.place.owner, region.place.rank), " of ",
-                                  extents_text(region), buffer_note(region.place.owner), why));
+                                  view_text(view.ptr.buffer, view.ptr.rank), " of ",
+                                  extents_text(view), buffer_note(view.ptr.buffer), why));
   };
   const auto count = checked_product(extents);
   if (!count) throw refuse(": an extent is negative, or their product overflows");
-  if (*count < region.size()) throw refuse(": slice it first, to use only a part");
-  if (*count > region.size()) throw refuse(": it has too few elements");
-  if (region.dimensions > 1 && !is_contiguous(region)) {
+  if (*count < view.size()) throw refuse(": slice it first, to use only a part");
+  if (*count > view.size()) throw refuse(": it has too few elements");
+  if (view.dimensions > 1 && !is_contiguous(view)) {
     throw refuse(": only a flat or contiguous view can change its shape");
   }
 }
 
-void check_selectable(const Region& region, std::size_t axis) {
-  if (!region.place.local) throw_not_local("select", region.place.owner, region.place.rank);
-  if (axis >= region.dimensions) {
+void check_selectable(const ViewDescriptor& view, std::size_t axis) {
+  if (!view.ptr.local) throw_not_local("select", view.ptr.buffer, view.ptr.rank);
+  if (axis >= view.dimensions) {
     throw InvalidArgument(concat("select along axis ", as_given(axis), " of a view of ",
-                                 extents_text(region), ", whose last axis is ",
-                                 region.dimensions - 1));
+                                 extents_text(view), ", whose last axis is ", view.dimensions - 1));
   }
 }
 
-void throw_out_of_range(const char* operation, const Owner* owner, int rank, std::size_t axis,
+void throw_out_of_range(const char* operation, const BufferBase* buffer, int rank, std::size_t axis,
                         std::size_t extent, std::size_t start, std::size_t count) {
   throw InvalidArgument(concat(operation, " of ", as_given(count), " from ", as_given(start),
-                               " does not fit ", view_text(owner, rank), ", whose axis ", axis,
-                               " has ", extent, " elements", buffer_note(owner)));
+                               " does not fit ", view_text(buffer, rank), ", whose axis ", axis,
+                               " has ", extent, " elements", buffer_note(buffer)));
 }
 
-void throw_not_local(const char* operation, const Owner* owner, int rank) {
+void throw_not_local(const char* operation, const BufferBase* buffer, int rank) {
   throw InvalidArgument(concat(operation, " needs this rank's own memory, but was given ",
-                               view_text(owner, rank), buffer_note(owner)));
+                               view_text(buffer, rank), buffer_note(buffer)));
 }
 
-void require_local(const char* operation, const char* side, const Place& place) {
-  if (place.local) return;
+void require_local(const char* operation, const char* side, const GlobalPtr& ptr) {
+  if (ptr.local) return;
   throw InvalidArgument(concat(operation, " needs its ", side, " on this rank, but was given ",
-                               view_text(place.owner, place.rank), buffer_note(place.owner),
+                               view_text(ptr.buffer, ptr.rank), buffer_note(ptr.buffer),
                                ". The destination comes first, as in memcpy"));
 }
 
-void require_on_host(const char* operation, const char* side, const Place& place) {
-  if (is_on_device(place)) {
+void require_on_host(const char* operation, const char* side, const GlobalPtr& ptr) {
+  if (is_on_device(ptr)) {
     throw InvalidArgument(concat(operation, " was given a view of device memory",
-                                 buffer_note(place.owner),
+                                 buffer_note(ptr.buffer),
                                  ", but this is a host engine. Use a StreamEngine"));
   }
-  require_local(operation, side, place);
+  require_local(operation, side, ptr);
 }
 
 void check_positive(const char* what, std::size_t value) {
@@ -113,8 +112,8 @@ void check_permutation(std::span<const std::size_t> order) {
   }
 }
 
-void throw_span_of_device(const Owner* owner) {
-  throw InvalidArgument(concat("span was asked of device memory", buffer_note(owner),
+void throw_span_of_device(const BufferBase* buffer) {
+  throw InvalidArgument(concat("span was asked of device memory", buffer_note(buffer),
                                ", which the host cannot read. Give data() to a kernel, or copy "
                                "with a StreamEngine"));
 }

@@ -12,29 +12,32 @@
 
 namespace transom::detail {
 
-void GiveBack::operator()(Loan* loan) const noexcept { Books::take_back(*loan); }
+void AllocationDeleter::operator()(AllocationRecord* record) const noexcept {
+  AllocationTable::deallocate(*record);
+}
 
 void throw_closed_source() {
   throw InvalidState("a buffer needs an area that close() or MPI_Finalize has already freed");
 }
 
-std::shared_ptr<Books> Books::open(std::shared_ptr<MemorySource> source) {
-  return {new Books(std::move(source)), [](Books* books) { books->close(); }};
+std::shared_ptr<AllocationTable> AllocationTable::open(std::shared_ptr<MemorySource> source) {
+  return {new AllocationTable(std::move(source)), [](AllocationTable* table) { table->close(); }};
 }
 
-Books::Books(std::shared_ptr<MemorySource> source)
+AllocationTable::AllocationTable(std::shared_ptr<MemorySource> source)
     : source_(std::move(source)),
       cache_(dynamic_cast<CachingSource*>(source_.get())),
       on_device_(source_->is_on_device()),
       is_valid_(validity_of(*source_).get()) {
   for (std::size_t i = 0; i < shard_count; ++i) {
-    shards_[i].books = this;
+    shards_[i].table = this;
     shards_[i].index = i;
     if (cache_ != nullptr) shards_[i].lock = &cache_->lock_of(i);
   }
 }
 
-LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_view name) {
+AllocationPtr AllocationTable::allocate_record(std::size_t bytes, std::size_t alignment,
+                                               std::string_view name) {
   Shard& shard = shards_[own_shard()];
   std::unique_lock lock(*shard.lock, std::defer_lock);
   std::byte* memory = nullptr;
@@ -48,7 +51,7 @@ LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_vie
     lock.lock();
   }
   try {
-    return LocalBlock(&enter(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
+    return AllocationPtr(&enter(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
   } catch (...) {
     lock.unlock();
     source_->release(memory, bytes, alignment);
@@ -56,15 +59,15 @@ LocalBlock Books::lend(std::size_t bytes, std::size_t alignment, std::string_vie
   }
 }
 
-void Books::add_page(Shard& shard) {
+void AllocationTable::add_page(Shard& shard) {
   for (Entry& entry : shard.pages.emplace_back(std::make_unique<Page>())->entries) {
     entry.shard = &shard;
     entry.next_spare = std::exchange(shard.spare, &entry);
   }
 }
 
-Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment,
-                           std::string_view name) {
+AllocationTable::Entry& AllocationTable::enter(Shard& shard, const AllocationRecord& record,
+                                               std::size_t alignment, std::string_view name) {
   if (shard.spare == nullptr) [[unlikely]] {
     add_page(shard);
   }
@@ -75,7 +78,7 @@ Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment
     entry.name = std::make_unique<std::string>(name);
   }
   shard.spare = entry.next_spare;
-  static_cast<Loan&>(entry) = loan;
+  static_cast<AllocationRecord&>(entry) = record;
   entry.alignment = static_cast<std::uint32_t>(alignment);
   entry.is_live = true;
 
@@ -83,23 +86,23 @@ Books::Entry& Books::enter(Shard& shard, const Loan& loan, std::size_t alignment
   if (figures.buffers++ == 0 && shard.is_closed)
     ++holds_;  // by a container that has outlived the area
   ++figures.allocations;
-  figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += loan.bytes);
+  figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += record.bytes);
   return entry;
 }
 
 /// The entry goes last, as it is what keeps the source alive.
-void Books::take_back(Loan& loan) noexcept {
-  auto& entry = static_cast<Entry&>(loan);
+void AllocationTable::deallocate(AllocationRecord& record) noexcept {
+  auto& entry = static_cast<Entry&>(record);
   Shard& shard = *entry.shard;
-  Books& books = *shard.books;
+  AllocationTable& table = *shard.table;
   std::unique_lock lock(*shard.lock, std::defer_lock);
-  if (books.cache_ != nullptr) {
+  if (table.cache_ != nullptr) {
     lock.lock();
-    if (!books.cache_->try_keep(shard.index, entry.memory, entry.bytes, entry.alignment))
+    if (!table.cache_->try_keep(shard.index, entry.memory, entry.bytes, entry.alignment))
       lock.unlock();
   }
   if (!lock) {
-    books.source_->release(entry.memory, entry.bytes, entry.alignment);
+    table.source_->release(entry.memory, entry.bytes, entry.alignment);
     lock.lock();
   }
   entry.is_live = false;
@@ -107,23 +110,23 @@ void Books::take_back(Loan& loan) noexcept {
   shard.statistics.bytes_in_use -= entry.bytes;
   const bool was_last = --shard.statistics.buffers == 0 && shard.is_closed;
   lock.unlock();
-  if (was_last) books.let_go();
+  if (was_last) table.drop_hold();
 }
 
-void Books::close() noexcept {
+void AllocationTable::close() noexcept {
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(*shard.lock);
     shard.is_closed = true;
     if (shard.statistics.buffers != 0) ++holds_;
   }
-  let_go();
+  drop_hold();
 }
 
-void Books::let_go() noexcept {
+void AllocationTable::drop_hold() noexcept {
   if (--holds_ == 0) delete this;
 }
 
-AreaStatistics Books::statistics() {
+AreaStatistics AllocationTable::statistics() {
   AreaStatistics sum;
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(*shard.lock);
@@ -135,7 +138,7 @@ AreaStatistics Books::statistics() {
   return sum;
 }
 
-std::vector<LiveBuffer> Books::live_buffers() {
+std::vector<LiveBuffer> AllocationTable::live_buffers() {
   std::vector<LiveBuffer> live;
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(*shard.lock);
@@ -150,13 +153,13 @@ std::vector<LiveBuffer> Books::live_buffers() {
   return live;
 }
 
-void* Books::do_allocate(std::size_t bytes, std::size_t alignment) {
+void* AllocationTable::do_allocate(std::size_t bytes, std::size_t alignment) {
   if (bytes > PTRDIFF_MAX || !std::has_single_bit(alignment) || alignment > largest_alignment) {
     throw std::bad_alloc();
   }
   try {
-    LocalBlock block =
-        lend(std::max<std::size_t>(bytes, 1), std::max(alignment, cache_line), "pmr");
+    AllocationPtr block =
+        allocate_record(std::max<std::size_t>(bytes, 1), std::max(alignment, cache_line), "pmr");
     void* const memory = block->memory;
     const std::scoped_lock lock(resource_mutex_);
     by_resource_.emplace(memory, std::move(block));
@@ -166,7 +169,7 @@ void* Books::do_allocate(std::size_t bytes, std::size_t alignment) {
   }
 }
 
-void Books::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
+void AllocationTable::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
   std::unique_lock lock(resource_mutex_);
   const auto block = by_resource_.extract(memory);
   lock.unlock();  // as the books may go with it

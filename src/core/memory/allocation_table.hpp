@@ -28,13 +28,14 @@ class CachingSource : public MemorySource {
 ///
 /// A count of owners would be the one cache line that all threads fight over. So buffers hold none:
 /// the books go when their last handle has, and every shard is empty.
-class Books final : public std::pmr::memory_resource {
+class AllocationTable final : public std::pmr::memory_resource {
  public:
-  [[nodiscard]] static std::shared_ptr<Books> open(std::shared_ptr<MemorySource> source);
+  [[nodiscard]] static std::shared_ptr<AllocationTable> open(std::shared_ptr<MemorySource> source);
 
   /// At least one byte.
-  [[nodiscard]] LocalBlock lend(std::size_t bytes, std::size_t alignment, std::string_view name);
-  static void take_back(Loan& loan) noexcept;
+  [[nodiscard]] AllocationPtr allocate_record(std::size_t bytes, std::size_t alignment,
+                                              std::string_view name);
+  static void deallocate(AllocationRecord& record) noexcept;
 
   [[nodiscard]] MemorySource& source() const noexcept { return *source_; }
   [[nodiscard]] AreaStatistics statistics();
@@ -43,7 +44,7 @@ class Books final : public std::pmr::memory_resource {
  private:
   struct Shard;
 
-  struct alignas(cache_line) Entry : Loan {
+  struct alignas(cache_line) Entry : AllocationRecord {
     Shard* shard = nullptr;
     Entry* next_spare = nullptr;
     std::unique_ptr<std::string> name;  // if it has ever had one
@@ -60,7 +61,7 @@ class Books final : public std::pmr::memory_resource {
   struct alignas(128) Shard {
     SpinLock own_lock;
     SpinLock* lock = &own_lock;
-    Books* books = nullptr;
+    AllocationTable* table = nullptr;
     std::size_t index = 0;
     bool is_closed = false;
     Entry* spare = nullptr;
@@ -68,14 +69,14 @@ class Books final : public std::pmr::memory_resource {
     std::vector<std::unique_ptr<Page>> pages;
   };
 
-  explicit Books(std::shared_ptr<MemorySource> source);
+  explicit AllocationTable(std::shared_ptr<MemorySource> source);
 
   /// These need the shard's lock.
   static void add_page(Shard& shard);
-  [[nodiscard]] Entry& enter(Shard& shard, const Loan& loan, std::size_t alignment,
+  [[nodiscard]] Entry& enter(Shard& shard, const AllocationRecord& record, std::size_t alignment,
                              std::string_view name);
   void close() noexcept;
-  void let_go() noexcept;
+  void drop_hold() noexcept;
 
   void* do_allocate(std::size_t bytes, std::size_t alignment) override;
   void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override;
@@ -91,7 +92,7 @@ class Books final : public std::pmr::memory_resource {
   std::atomic<std::size_t> holds_ = 1;  // the handles, and then each closed shard that is not empty
 
   std::mutex resource_mutex_;
-  std::unordered_map<void*, LocalBlock> by_resource_;
+  std::unordered_map<void*, AllocationPtr> by_resource_;
 };
 
 }  // namespace transom::detail

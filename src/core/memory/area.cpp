@@ -27,7 +27,7 @@ void detail::check_buffer(std::size_t count, std::size_t element_size,
 
 Area::Area(std::shared_ptr<MemorySource> source) {
   if (!source) throw InvalidArgument("an area needs a memory source, but was given null");
-  books_ = detail::Books::open(std::move(source));
+  table_ = detail::AllocationTable::open(std::move(source));
 }
 
 AreaStatistics Area::statistics() const { return inside()->statistics(); }
@@ -35,26 +35,27 @@ AreaStatistics Area::statistics() const { return inside()->statistics(); }
 std::vector<LiveBuffer> Area::live_buffers() const { return inside()->live_buffers(); }
 
 std::pmr::memory_resource* Area::resource() const {
-  if (!source().is_on_device()) return books_.get();
+  if (!source().is_on_device()) return table_.get();
   throw InvalidState("device memory has no resource, as containers touch theirs from the host");
 }
 
 MemorySource& Area::source() const { return inside()->source(); }
 
-const std::shared_ptr<detail::Books>& Area::inside() const {
-  if (!books_) detail::throw_empty("area");
-  return books_;
+const std::shared_ptr<detail::AllocationTable>& Area::inside() const {
+  if (!table_) detail::throw_empty("area");
+  return table_;
 }
 
-detail::LocalBlock Area::lend(std::size_t count, std::size_t element_size,
-                              std::size_t element_alignment, const BufferOptions& options) {
-  detail::Books& books = *inside();
+detail::AllocationPtr Area::allocate_record(std::size_t count, std::size_t element_size,
+                                            std::size_t element_alignment,
+                                            const BufferOptions& options) {
+  detail::AllocationTable& table = *inside();
   detail::check_buffer(count, element_size, options);
   if (count == 0) return {};
   const std::size_t alignment =
       std::max({options.alignment, element_alignment, detail::cache_line});
   try {
-    return books.lend(count * element_size, alignment, options.name);
+    return table.allocate_record(count * element_size, alignment, options.name);
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(
         detail::concat(detail::without_prefix(error.what()), detail::buffer_note(options.name)));

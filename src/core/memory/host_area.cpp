@@ -16,7 +16,7 @@ namespace transom {
 namespace detail {
 namespace {
 
-class FromMalloc final : public MemorySource {
+class MallocSource final : public MemorySource {
  public:
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
     void* memory = nullptr;
@@ -30,9 +30,9 @@ class FromMalloc final : public MemorySource {
   }
 };
 
-class FromHugePages final : public MemorySource {
+class HugePageSource final : public MemorySource {
  public:
-  explicit FromHugePages(Pages pages) : pages_(pages) {}
+  explicit HugePageSource(Pages pages) : pages_(pages) {}
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
     return map_pages(bytes, alignment, pages_).data();
@@ -46,9 +46,9 @@ class FromHugePages final : public MemorySource {
   Pages pages_;
 };
 
-class FromFile final : public MemorySource {
+class FileSource final : public MemorySource {
  public:
-  FromFile(const std::filesystem::path& path, bool headerless)
+  FileSource(const std::filesystem::path& path, bool headerless)
       : file_(path), layout_(FileLayout::of(file_, headerless)) {}
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
@@ -89,9 +89,9 @@ std::shared_ptr<MemorySource> source_for(const HostAreaOptions& options) {
   if (options.headerless && options.file.empty())
     throw InvalidArgument("a host area is to be headerless, but was given no file");
   const bool is_ordinary = options.pages == Pages::ordinary;
-  if (options.file.empty() && is_ordinary) return std::make_shared<FromMalloc>();
-  if (options.file.empty()) return std::make_shared<FromHugePages>(options.pages);
-  if (is_ordinary) return std::make_shared<FromFile>(options.file, options.headerless);
+  if (options.file.empty() && is_ordinary) return std::make_shared<MallocSource>();
+  if (options.file.empty()) return std::make_shared<HugePageSource>(options.pages);
+  if (is_ordinary) return std::make_shared<FileSource>(options.file, options.headerless);
   throw InvalidArgument(concat("the file \"", options.file.string(), "\" cannot have huge pages"));
 }
 

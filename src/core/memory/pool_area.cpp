@@ -41,9 +41,10 @@ constexpr bool is_classed(std::size_t bytes, std::size_t alignment) noexcept {
   return bytes <= largest_classed && alignment <= cache_line;
 }
 
-Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t limit) {
+Slabs::Upstream upstream_of(const std::shared_ptr<AllocationTable>& upstream, std::size_t limit) {
   const auto allocate = [upstream](std::size_t bytes) {
-    std::shared_ptr<Loan> block = upstream->lend(bytes, cache_line, "a pool's block");
+    std::shared_ptr<AllocationRecord> block =
+        upstream->allocate_record(bytes, cache_line, "a pool's block");
     return Slabs::Memory(block->memory, [block](std::byte*) {});
   };
   return {allocate, cache_line, 2 * mib, cache_line, limit};
@@ -51,12 +52,12 @@ Slabs::Supply supply_from(const std::shared_ptr<Books>& upstream, std::size_t li
 
 /// Each thread keeps the small blocks that it has had, by class. Only when it has none does it
 /// take the lock of the slabs.
-class Pool final : public CachingSource, public Perishable {
+class Pool final : public CachingSource, public RevocableSource {
  public:
-  Pool(const std::shared_ptr<Books>& upstream, std::size_t limit)
+  Pool(const std::shared_ptr<AllocationTable>& upstream, std::size_t limit)
       : on_device_(upstream->source().is_on_device()),
         validity_(validity_of(upstream->source())),
-        slabs_(supply_from(upstream, limit)) {}
+        slabs_(upstream_of(upstream, limit)) {}
 
   SpinLock& lock_of(std::size_t shard) noexcept override { return caches_[shard].lock; }
 
@@ -165,7 +166,7 @@ class Pool final : public CachingSource, public Perishable {
   std::array<Cache, shard_count> caches_;
   std::mutex mutex_;
   Slabs slabs_;
-  std::unordered_map<std::uintptr_t, Slabs::Piece> pieces_;  // in use, or in a cache
+  std::unordered_map<std::uintptr_t, Slabs::Suballocation> pieces_;  // in use, or in a cache
 };
 
 }  // namespace

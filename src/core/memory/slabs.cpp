@@ -11,24 +11,25 @@
 namespace transom::detail {
 
 std::size_t Slabs::footprint(std::size_t bytes, std::size_t alignment) const noexcept {
-  const std::size_t granule = supply_.granule;
+  const std::size_t granule = upstream_.granule;
   return align_up(std::max<std::size_t>(bytes, 1), granule) + std::max(alignment, granule) -
          granule;
 }
 
-std::optional<Slabs::Piece> Slabs::take(std::size_t bytes, std::size_t alignment) {
+std::optional<Slabs::Suballocation> Slabs::take(std::size_t bytes, std::size_t alignment) {
   const std::size_t needed = footprint(bytes, alignment);
   for (auto& [id, slab] : slabs_) {
-    const auto offset = slab.free.find(needed, supply_.granule);
+    const auto offset = slab.free.find(needed, upstream_.granule);
     if (!offset) continue;
     slab.free.take(*offset, needed);
     ++slab.pieces;
-    return Piece{id, *offset, needed, align_up(address_of(slab.memory.get()) + *offset, alignment)};
+    return Suballocation{id, *offset, needed,
+                         align_up(address_of(slab.memory.get()) + *offset, alignment)};
   }
   return std::nullopt;
 }
 
-void Slabs::release(const Piece& piece) {
+void Slabs::release(const Suballocation& piece) {
   Slab& slab = slabs_.at(piece.slab);
   slab.free.release(piece.offset, piece.bytes);
   --slab.pieces;
@@ -39,28 +40,28 @@ void Slabs::grow(std::size_t bytes, std::size_t alignment) {
   std::size_t pieces = 0;
   for (const auto& [id, slab] : slabs_) pieces += slab.pieces;
 
-  const std::size_t room = supply_.limit - this->bytes();
+  const std::size_t room = upstream_.limit - this->bytes();
   if (needed > room) {
     throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), ": the pool holds ",
                              bytes_text(this->bytes()), ", and its PoolAreaOptions::limit is ",
-                             bytes_text(supply_.limit)));
+                             bytes_text(upstream_.limit)));
   }
   const auto try_add = [&](std::size_t size) {
     try {
-      slabs_.emplace(++last_id_, Slab{supply_.allocate(size), size, RangeAllocator(size)});
+      slabs_.emplace(++last_id_, Slab{upstream_.allocate(size), size, RangeAllocator(size)});
       return true;
     } catch (const OutOfMemory&) {
-      if (size <= align_up(needed, supply_.least_unit)) throw;
+      if (size <= align_up(needed, upstream_.least_unit)) throw;
       return false;
     }
   };
   const std::size_t wanted = growth_for(needed, this->bytes(), pieces) / needed * needed;
-  std::size_t size = std::min(align_up(wanted, supply_.unit), room);
-  while (!try_add(size)) size = align_up(std::max(needed, size / 4), supply_.least_unit);
+  std::size_t size = std::min(align_up(wanted, upstream_.unit), room);
+  while (!try_add(size)) size = align_up(std::max(needed, size / 4), upstream_.least_unit);
 }
 
-Slabs::Piece Slabs::take_growing(std::size_t bytes, std::size_t alignment,
-                                 const std::function<void()>& make_room) {
+Slabs::Suballocation Slabs::take_growing(std::size_t bytes, std::size_t alignment,
+                                         const std::function<void()>& make_room) {
   try {
     grow(bytes, alignment);
   } catch (const OutOfMemory&) {

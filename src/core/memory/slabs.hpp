@@ -17,7 +17,7 @@ class Slabs {
   using Id = std::uint64_t;  ///< Never 0, and never used again.
   using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
-  struct Supply {
+  struct Upstream {
     std::function<Memory(std::size_t)> allocate;  ///< Throws OutOfMemory.
     std::size_t granule;                          ///< What that aligns to, and pieces are made of.
     std::size_t unit;                             ///< What slabs are made of,
@@ -25,25 +25,25 @@ class Slabs {
     std::size_t limit = SIZE_MAX;
   };
 
-  struct Piece {
+  struct Suballocation {
     Id slab = 0;
     std::size_t offset = 0;  ///< Of what was taken, which may begin before `address`.
     std::size_t bytes = 0;
     std::uintptr_t address = 0;
   };
 
-  explicit Slabs(Supply supply) : supply_(std::move(supply)) {}
+  explicit Slabs(Upstream upstream) : upstream_(std::move(upstream)) {}
 
   /// A piece, if a slab has room.
-  [[nodiscard]] std::optional<Piece> take(std::size_t bytes, std::size_t alignment);
-  void release(const Piece& piece);
+  [[nodiscard]] std::optional<Suballocation> take(std::size_t bytes, std::size_t alignment);
+  void release(const Suballocation& piece);
 
   /// Adds a slab with room for such a piece, and for more if memory allows. Throws OutOfMemory.
   void grow(std::size_t bytes, std::size_t alignment);
 
   /// Grows and takes. If there is no memory, it has `make_room` release pieces, and tries again.
-  [[nodiscard]] Piece take_growing(std::size_t bytes, std::size_t alignment,
-                                   const std::function<void()>& make_room);
+  [[nodiscard]] Suballocation take_growing(std::size_t bytes, std::size_t alignment,
+                                           const std::function<void()>& make_room);
 
   /// The first slab after `id` that holds no piece, or 0.
   [[nodiscard]] Id next_empty(Id id) const;
@@ -66,7 +66,7 @@ class Slabs {
 
   [[nodiscard]] std::size_t footprint(std::size_t bytes, std::size_t alignment) const noexcept;
 
-  Supply supply_;
+  Upstream upstream_;
   std::map<Id, Slab> slabs_;
   Id last_id_ = 0;
 };

@@ -10,19 +10,19 @@
 namespace transom::detail {
 
 /// For a source whose memory can vanish under its buffers, as a heap's does with its area.
-class Perishable {
+class RevocableSource {
  public:
   /// A flag that is then false, and whose owners keep the memory for as long as it need not be.
   [[nodiscard]] virtual std::shared_ptr<const bool> validity() const = 0;
 
  protected:
-  ~Perishable() = default;
+  ~RevocableSource() = default;
 };
 
 /// Null if the memory lasts.
 [[nodiscard]] inline std::shared_ptr<const bool> validity_of(const MemorySource& source) {
-  const auto* const perishable = dynamic_cast<const Perishable*>(&source);
-  return perishable != nullptr ? perishable->validity() : nullptr;
+  const auto* const revocable = dynamic_cast<const RevocableSource*>(&source);
+  return revocable != nullptr ? revocable->validity() : nullptr;
 }
 
 /// The source that a kind of area has made itself. An assignment through an `Area&` can replace it.

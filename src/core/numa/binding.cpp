@@ -57,13 +57,13 @@ double merit_of(const Topology& topology, hwloc_obj_t node, Merit merit, unsigne
 
 std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& placement,
                                    unsigned processor) {
-  const PlacementWish& wish = Access::inside(placement);
-  if (wish.merit > Merit::capacity)
+  const NumaPolicy& policy = Access::inside(placement);
+  if (policy.merit > Merit::capacity)
     throw InvalidArgument("a placement has a merit that does not exist");
-  if (wish.policy == Policy::nearest) return {nodes_near(topology, processor).front()->os_index};
-  if (wish.policy == Policy::best) {
+  if (policy.policy == Policy::nearest) return {nodes_near(topology, processor).front()->os_index};
+  if (policy.policy == Policy::best) {
     const auto merit = [&](hwloc_obj_t node) {
-      return merit_of(topology, node, wish.merit, processor);
+      return merit_of(topology, node, policy.merit, processor);
     };
     return {std::ranges::max(nodes_near(topology, processor), {}, merit)->os_index};
   }
@@ -71,15 +71,15 @@ std::vector<unsigned> choose_nodes(const Topology& topology, const Placement& pl
   std::vector<unsigned> all;
   for (const hwloc_obj* node : topology.all_of(HWLOC_OBJ_NUMANODE)) all.push_back(node->os_index);
   std::ranges::sort(all);
-  if (wish.nodes.empty() && wish.policy == Policy::interleave) return all;
-  if (wish.nodes.empty())
+  if (policy.nodes.empty() && policy.policy == Policy::interleave) return all;
+  if (policy.nodes.empty())
     throw InvalidArgument("a placement names no NUMA node. There are: " + join(all));
-  for (const unsigned node : wish.nodes) {
+  for (const unsigned node : policy.nodes) {
     if (std::ranges::count(all, node) > 0) continue;
     throw InvalidArgument(concat("there is no NUMA node ", node,
                                  " that this process may use. There are: ", join(all)));
   }
-  std::erase_if(all, [&](unsigned node) { return std::ranges::count(wish.nodes, node) == 0; });
+  std::erase_if(all, [&](unsigned node) { return std::ranges::count(policy.nodes, node) == 0; });
   return all;
 }
 

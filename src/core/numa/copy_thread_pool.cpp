@@ -14,7 +14,7 @@ constexpr std::size_t most_jobs = 1024;
 
 }  // namespace
 
-Crew::Crew(std::size_t workers) {
+CopyThreadPool::CopyThreadPool(std::size_t workers) {
   const auto topology = Topology::shared();
   const std::vector<unsigned> places =
       topology->other_cores(topology->process_binding(), current_processor());
@@ -29,16 +29,16 @@ Crew::Crew(std::size_t workers) {
   }
 }
 
-Ticket Crew::add(const CopyPlan& plan) {
+SequenceNumber CopyThreadPool::add(const CopyPlan& plan) {
   // One share more than there are workers, for the thread that waits.
   const std::size_t limit = std::max(smallest_piece, divide_up(plan.bytes(), size() + 1));
   Lock lock(mutex_);
   help_until(lock, [this] { return jobs_.size() < most_jobs; });
-  const Ticket ticket = first_job_ + jobs_.size();
+  const SequenceNumber sequence = first_job_ + jobs_.size();
   std::size_t& pieces_left = jobs_.emplace_back(0);
   try {
     plan.for_each_piece(limit, [&](const CopyPlan& piece) {
-      pieces_.push_back({piece, ticket});
+      pieces_.push_back({piece, sequence});
       ++pieces_left;
     });
   } catch (const std::bad_alloc&) {
@@ -48,33 +48,33 @@ Ticket Crew::add(const CopyPlan& plan) {
   }
   lock.unlock();
   has_pieces_.notify_all();
-  return ticket;
+  return sequence;
 }
 
-void Crew::flush() {
+void CopyThreadPool::flush() {
   Lock lock(mutex_);
   help_until(lock, [this] { return jobs_.empty(); });
 }
 
-bool Crew::test(int /*rank*/, Ticket ticket) {
+bool CopyThreadPool::test(int /*rank*/, SequenceNumber sequence) {
   const Lock lock(mutex_);
-  return is_complete(ticket);
+  return is_complete(sequence);
 }
 
-void Crew::wait(int /*rank*/, Ticket ticket) {
+void CopyThreadPool::wait(int /*rank*/, SequenceNumber sequence) {
   Lock lock(mutex_);
   help_until(
-      lock, [&] { return is_complete(ticket); }, ticket);
+      lock, [&] { return is_complete(sequence); }, sequence);
 }
 
-void Crew::work() {
+void CopyThreadPool::work() {
   for (Lock lock(mutex_);; run_one(lock)) {
     has_pieces_.wait(lock, [this] { return stopping_ || !pieces_.empty(); });
     if (pieces_.empty()) return;
   }
 }
 
-void Crew::stop() noexcept {
+void CopyThreadPool::stop() noexcept {
   {
     const Lock lock(mutex_);
     stopping_ = true;
@@ -83,26 +83,27 @@ void Crew::stop() noexcept {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Crew::run_one(Lock& lock) {
+void CopyThreadPool::run_one(Lock& lock) {
   const Piece piece = pieces_.front();
   pieces_.pop_front();
   lock.unlock();
   copy_apart(piece.plan);
   lock.lock();
-  if (--jobs_[piece.ticket - first_job_] != 0) return;
+  if (--jobs_[piece.sequence - first_job_] != 0) return;
   for (; !jobs_.empty() && jobs_.front() == 0; ++first_job_) jobs_.pop_front();
   has_finished_.notify_all();
 }
 
-bool Crew::is_complete(Ticket ticket) const {
-  return ticket < first_job_ || jobs_[ticket - first_job_] == 0;
+bool CopyThreadPool::is_complete(SequenceNumber sequence) const {
+  return sequence < first_job_ || jobs_[sequence - first_job_] == 0;
 }
 
 /// It takes no piece of a request after `latest`, which would keep it from its own work.
 template <class Done>
-void Crew::help_until(Lock& lock, Done is_done, Ticket latest) {
+void CopyThreadPool::help_until(Lock& lock, Done is_done, SequenceNumber latest) {
   while (!is_done()) {
-    !pieces_.empty() && pieces_.front().ticket <= latest ? run_one(lock) : has_finished_.wait(lock);
+    !pieces_.empty() && pieces_.front().sequence <= latest ? run_one(lock)
+                                                           : has_finished_.wait(lock);
   }
 }
 

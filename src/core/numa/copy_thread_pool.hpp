@@ -12,25 +12,25 @@
 namespace transom::detail {
 
 /// The threads of a LocalEngine, and the pieces of copies that wait for them.
-class Crew final : public Tracker {
+class CopyThreadPool final : public CompletionSource {
  public:
-  explicit Crew(std::size_t workers);
-  ~Crew() override { stop(); }
+  explicit CopyThreadPool(std::size_t workers);
+  ~CopyThreadPool() override { stop(); }
 
   [[nodiscard]] std::size_t size() const noexcept { return threads_.size(); }
 
   /// Its ends must not overlap. Blocks while too much is waiting.
-  [[nodiscard]] Ticket add(const CopyPlan& plan);
+  [[nodiscard]] SequenceNumber add(const CopyPlan& plan);
   void flush();
 
-  bool test(int rank, Ticket ticket) override;
-  void wait(int rank, Ticket ticket) override;
-  void wait_source(int rank, Ticket ticket) override { wait(rank, ticket); }
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override { wait(rank, sequence); }
 
  private:
   struct Piece {
     CopyPlan plan;
-    Ticket ticket;
+    SequenceNumber sequence;
   };
 
   using Lock = std::unique_lock<std::mutex>;
@@ -38,17 +38,17 @@ class Crew final : public Tracker {
   void work();
   void stop() noexcept;
   void run_one(Lock& lock);
-  [[nodiscard]] bool is_complete(Ticket ticket) const;
+  [[nodiscard]] bool is_complete(SequenceNumber sequence) const;
 
   template <class Done>
-  void help_until(Lock& lock, Done is_done, Ticket latest = UINT64_MAX);
+  void help_until(Lock& lock, Done is_done, SequenceNumber latest = UINT64_MAX);
 
   std::mutex mutex_;
   std::condition_variable has_pieces_;
   std::condition_variable has_finished_;
   std::deque<Piece> pieces_;
   std::deque<std::size_t> jobs_;  // the pieces left of each, from the oldest that is unfinished
-  Ticket first_job_ = 1;
+  SequenceNumber first_job_ = 1;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -31,50 +31,50 @@ std::size_t count_workers(const LocalEngineOptions& options) {
 }  // namespace
 
 LocalEngine::LocalEngine(const LocalEngineOptions& options)
-    : crew_(std::make_shared<detail::Crew>(count_workers(options))) {
+    : threads_(std::make_shared<detail::CopyThreadPool>(count_workers(options))) {
   static_cast<void>(detail::kernels());  // so that a bad setting throws here, and not in a worker
   detail::trace::start();
-  detail::Tracker::list(crew_);
+  detail::CompletionSource::list(threads_);
 }
 
 LocalEngine& LocalEngine::operator=(LocalEngine&& other) noexcept {
   LocalEngine old(std::move(other));
-  std::swap(crew_, old.crew_);
+  std::swap(threads_, old.threads_);
   return *this;
 }
 
 LocalEngine::~LocalEngine() {
-  if (crew_) crew_->flush();
+  if (threads_) threads_->flush();
 }
 
 void LocalEngine::flush() {
   const detail::trace::Span span("flush");
-  crew().flush();
+  threads().flush();
 }
 
-std::size_t LocalEngine::workers() const { return crew().size(); }
+std::size_t LocalEngine::workers() const { return threads().size(); }
 
-Request LocalEngine::submit(const detail::Region& to, const detail::Region& from) {
+Request LocalEngine::submit(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from) {
   const detail::trace::Span span("copy", [&] { return detail::trace::copy_of(to); });
-  detail::Crew& hands = crew();
-  detail::require_on_host("copy", "destination", to.place);
-  detail::require_on_host("copy", "source", from.place);
+  detail::CopyThreadPool& pool = threads();
+  detail::require_on_host("copy", "destination", to.ptr);
+  detail::require_on_host("copy", "source", from.ptr);
   const detail::CopyPlan plan("copy", to, from);
   // A window's area could be closed under a worker.
-  const bool names_window = to.place.owner != nullptr || from.place.owner != nullptr;
+  const bool names_window = to.ptr.buffer != nullptr || from.ptr.buffer != nullptr;
   // Two workers could each write a part of an element whose index is repeated.
   const bool could_tear = to.indices && to.element_size > sizeof(std::uint64_t);
   if (plan.bytes() >= smallest_handed_over && !names_window && !could_tear &&
       !detail::may_overlap(plan)) {
-    return hands.request(0, hands.add(plan));
+    return pool.request(0, pool.add(plan));
   }
   detail::copy(plan);
   return {};
 }
 
-detail::Crew& LocalEngine::crew() const {
-  if (!crew_) detail::throw_empty("engine");
-  return *crew_;
+detail::CopyThreadPool& LocalEngine::threads() const {
+  if (!threads_) detail::throw_empty("engine");
+  return *threads_;
 }
 
 }  // namespace transom

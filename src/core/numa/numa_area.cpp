@@ -11,9 +11,9 @@ namespace transom {
 namespace detail {
 namespace {
 
-class FromNodes final : public MemorySource {
+class NumaSource final : public MemorySource {
  public:
-  FromNodes(const Placement& placement, Pages pages)
+  NumaSource(const Placement& placement, Pages pages)
       : binding(Topology::shared(), placement), pages_(pages) {
     check_pages(pages);
     unmap_pages(take(1, 1, Pages::ordinary), 1, Pages::ordinary);  // to hear of a ban at once
@@ -48,10 +48,10 @@ class FromNodes final : public MemorySource {
 }  // namespace detail
 
 NumaArea::NumaArea(const Placement& placement, Pages pages)
-    : Area(std::make_shared<detail::FromNodes>(placement, pages)) {}
+    : Area(std::make_shared<detail::NumaSource>(placement, pages)) {}
 
 std::vector<unsigned> NumaArea::nodes() const {
-  return detail::source_as<detail::FromNodes>(source()).binding.nodes();
+  return detail::source_as<detail::NumaSource>(source()).binding.nodes();
 }
 
 std::vector<unsigned> NumaArea::locate(std::span<const std::byte> memory) const {
@@ -59,7 +59,7 @@ std::vector<unsigned> NumaArea::locate(std::span<const std::byte> memory) const 
   if (std::ranges::count(live_buffers(), memory.data(), &LiveBuffer::address) == 0) {
     throw InvalidArgument("nodes_of was given a buffer of another area");
   }
-  return detail::source_as<detail::FromNodes>(source()).binding.locate(memory);
+  return detail::source_as<detail::NumaSource>(source()).binding.locate(memory);
 }
 
 }  // namespace transom

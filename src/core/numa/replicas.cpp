@@ -9,7 +9,7 @@
 
 namespace transom::detail {
 
-ReplicaSet::ReplicaSet(const Region& source, std::size_t alignment, Pages pages) {
+ReplicaSet::ReplicaSet(const ViewDescriptor& source, std::size_t alignment, Pages pages) {
   const auto topology = Topology::shared();
   std::vector<unsigned> nodes;
   for (const hwloc_obj* processor : topology->all_of(HWLOC_OBJ_PU)) {
@@ -28,10 +28,10 @@ ReplicaSet::ReplicaSet(const Region& source, std::size_t alignment, Pages pages)
   refresh(source);
 }
 
-void ReplicaSet::refresh(const Region& source) {
-  require_on_host("refresh", "source", source.place);
+void ReplicaSet::refresh(const ViewDescriptor& source) {
+  require_on_host("refresh", "source", source.ptr);
   for (Buffer<std::byte>& replica : copies_) {
-    Region flat = Access::region(replica.view());
+    ViewDescriptor flat = Access::descriptor(replica.view());
     flat.element_size = source.element_size;
     flat.extents[0] /= source.element_size;
     copy(CopyPlan("refresh", flat, source));

@@ -5,15 +5,15 @@
 
 namespace transom::detail {
 
-void Pins::add_unless_recent(const Owner& owner) {
-  const auto recent = std::span(owners_).last(std::min<std::size_t>(owners_.size(), 8));
-  if (std::ranges::none_of(recent, [&](const auto& kept) { return kept.get() == &owner; })) {
-    owners_.push_back(owner.shared_from_this());
+void BufferRefs::add_unless_recent(const BufferBase& buffer) {
+  const auto recent = std::span(buffers_).last(std::min<std::size_t>(buffers_.size(), 8));
+  if (std::ranges::none_of(recent, [&](const auto& kept) { return kept.get() == &buffer; })) {
+    buffers_.push_back(buffer.shared_from_this());
   }
 }
 
-void Pins::take_from(Pins& other) {
-  for (const auto& owner : other.owners_) add(owner.get());
+void BufferRefs::take_from(BufferRefs& other) {
+  for (const auto& buffer : other.buffers_) add(buffer.get());
   other.clear();
 }
 

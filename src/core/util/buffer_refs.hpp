@@ -8,20 +8,20 @@
 namespace transom::detail {
 
 /// Keeps buffers alive for the requests on them.
-class Pins {
+class BufferRefs {
  public:
-  void add(const Owner* owner) {
-    if (owner == nullptr || (!owners_.empty() && owners_.back().get() == owner)) return;
-    add_unless_recent(*owner);
+  void add(const BufferBase* buffer) {
+    if (buffer == nullptr || (!buffers_.empty() && buffers_.back().get() == buffer)) return;
+    add_unless_recent(*buffer);
   }
 
-  void take_from(Pins& other);
-  [[nodiscard]] bool empty() const noexcept { return owners_.empty(); }
-  void clear() noexcept { owners_.clear(); }
+  void take_from(BufferRefs& other);
+  [[nodiscard]] bool empty() const noexcept { return buffers_.empty(); }
+  void clear() noexcept { buffers_.clear(); }
 
  private:
-  void add_unless_recent(const Owner& owner);
-  std::vector<std::shared_ptr<const Owner>> owners_;
+  void add_unless_recent(const BufferBase& buffer);
+  std::vector<std::shared_ptr<const BufferBase>> buffers_;
 };
 
 }  // namespace transom::detail

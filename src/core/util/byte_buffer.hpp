@@ -10,17 +10,17 @@
 namespace transom::detail {
 
 /// A growing array of bytes that, unlike a vector, does not clear what is about to be written.
-class Bytes {
+class ByteBuffer {
  public:
-  Bytes() = default;
-  Bytes(Bytes&& other) noexcept { *this = std::move(other); }
-  Bytes& operator=(Bytes&& other) noexcept {
+  ByteBuffer() = default;
+  ByteBuffer(ByteBuffer&& other) noexcept { *this = std::move(other); }
+  ByteBuffer& operator=(ByteBuffer&& other) noexcept {
     data_ = std::move(other.data_);
     size_ = std::exchange(other.size_, 0);
     capacity_ = std::exchange(other.capacity_, 0);
     return *this;
   }
-  ~Bytes() = default;
+  ~ByteBuffer() = default;
 
   [[nodiscard]] std::byte* data() const noexcept { return data_.get(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

@@ -7,34 +7,34 @@
 namespace transom::detail {
 namespace {
 
-struct Directory {
+struct CompletionRegistry {
   std::mutex mutex;
-  std::unordered_map<std::uint64_t, std::weak_ptr<Tracker>> by_serial;
+  std::unordered_map<std::uint64_t, std::weak_ptr<CompletionSource>> by_serial;
   std::atomic<std::uint64_t> last_serial = 0;
 };
 
 /// Never destroyed, as an engine may have static storage.
-Directory& directory() {
-  static auto* const instance = new Directory;
+CompletionRegistry& directory() {
+  static auto* const instance = new CompletionRegistry;
   return *instance;
 }
 
 }  // namespace
 
-Tracker::Tracker() : serial_(++directory().last_serial) {}
+CompletionSource::CompletionSource() : serial_(++directory().last_serial) {}
 
-Tracker::~Tracker() {
+CompletionSource::~CompletionSource() {
   const std::scoped_lock lock(directory().mutex);
   directory().by_serial.erase(serial_);
 }
 
-void Tracker::list(const std::shared_ptr<Tracker>& tracker) {
+void CompletionSource::list(const std::shared_ptr<CompletionSource>& source) {
   const std::scoped_lock lock(directory().mutex);
-  directory().by_serial.emplace(tracker->serial(), tracker);
+  directory().by_serial.emplace(source->serial(), source);
 }
 
-std::shared_ptr<Tracker> Tracker::find(std::uint64_t serial) {
-  Directory& all = directory();
+std::shared_ptr<CompletionSource> CompletionSource::find(std::uint64_t serial) {
+  CompletionRegistry& all = directory();
   const std::scoped_lock lock(all.mutex);
   const auto entry = all.by_serial.find(serial);
   return entry != all.by_serial.end() ? entry->second.lock() : nullptr;

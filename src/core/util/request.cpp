@@ -9,34 +9,34 @@
 
 namespace transom {
 
-std::atomic<void (*)()> detail::chores = nullptr;
-[[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_chores = 1;
+std::atomic<void (*)()> detail::progress_step = nullptr;
+[[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_progress = 1;
 
-bool Request::test_tracked() const {
-  if (const auto tracker = detail::Tracker::find(tracker_)) {
-    if (const std::scoped_lock lock(*tracker); !tracker->test(rank_, ticket_)) return false;
-    tracker->report_refusal();
+bool Request::test_pending() const {
+  if (const auto source = detail::CompletionSource::find(source_)) {
+    if (const std::scoped_lock lock(*source); !source->test(rank_, sequence_)) return false;
+    source->throw_remote_error();
   }
   return true;
 }
 
-void Request::wait_tracked() const {
-  if (const auto tracker = detail::Tracker::find(tracker_)) {
+void Request::wait_pending() const {
+  if (const auto source = detail::CompletionSource::find(source_)) {
     const detail::trace::Span span("wait for a request");
-    std::unique_lock lock(*tracker);
-    tracker->wait(rank_, ticket_);
+    std::unique_lock lock(*source);
+    source->wait(rank_, sequence_);
     lock.unlock();
-    tracker->report_refusal();
+    source->throw_remote_error();
   }
 }
 
-void Request::wait_tracked_source() const {
-  if (const auto tracker = detail::Tracker::find(tracker_)) {
+void Request::wait_pending_source() const {
+  if (const auto source = detail::CompletionSource::find(source_)) {
     const detail::trace::Span span("wait for a source");
-    std::unique_lock lock(*tracker);
-    tracker->wait_source(rank_, ticket_);
+    std::unique_lock lock(*source);
+    source->wait_source(rank_, sequence_);
     lock.unlock();
-    tracker->report_refusal();
+    source->throw_remote_error();
   }
 }
 

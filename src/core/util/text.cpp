@@ -36,18 +36,18 @@ std::string extents_text(std::span<const std::size_t> extents) {
   return text;
 }
 
-std::string extents_text(const Region& region) { return extents_text(region.shape()); }
+std::string extents_text(const ViewDescriptor& view) { return extents_text(view.shape()); }
 
-std::string view_text(const Owner* owner, int rank) {
-  return owner != nullptr ? concat("rank ", rank, "'s view") : "a view";
+std::string view_text(const BufferBase* buffer, int rank) {
+  return buffer != nullptr ? concat("rank ", rank, "'s view") : "a view";
 }
 
 std::string buffer_note(std::string_view name) {
   return name.empty() ? "" : concat(" (buffer \"", name, "\")");
 }
 
-std::string buffer_note(const Owner* owner) {
-  return owner != nullptr ? buffer_note(owner->name) : "";
+std::string buffer_note(const BufferBase* buffer) {
+  return buffer != nullptr ? buffer_note(buffer->name) : "";
 }
 
 std::string system_error_text(int code) { return std::generic_category().message(code); }

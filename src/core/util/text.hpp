@@ -18,8 +18,8 @@ namespace transom::detail {
 template <class... Parts>
 [[nodiscard]] std::string concat(const Parts&... parts) {
   std::string text;
-  const auto append = [&text]<class Part>(const Part& part) {
-    if constexpr (std::is_integral_v<Part>) {
+  const auto append = [&text]<class RankExtent>(const RankExtent& part) {
+    if constexpr (std::is_integral_v<RankExtent>) {
       text += std::to_string(part);
     } else {
       text += part;
@@ -53,14 +53,14 @@ template <class Range>
 
 /// "4x5x6".
 [[nodiscard]] std::string extents_text(std::span<const std::size_t> extents);
-[[nodiscard]] std::string extents_text(const Region& region);
+[[nodiscard]] std::string extents_text(const ViewDescriptor& view);
 
 /// "rank 3's view", or "a view" of the application's own memory.
-[[nodiscard]] std::string view_text(const Owner* owner, int rank);
+[[nodiscard]] std::string view_text(const BufferBase* buffer, int rank);
 
 /// ` (buffer "inbox")`, or nothing if it has no name.
 [[nodiscard]] std::string buffer_note(std::string_view name);
-[[nodiscard]] std::string buffer_note(const Owner* owner);
+[[nodiscard]] std::string buffer_note(const BufferBase* buffer);
 
 /// What `errno` says.
 [[nodiscard]] std::string system_error_text(int code);

@@ -37,16 +37,16 @@ std::string json_string(std::string_view text) {
   return result + '"';
 }
 
-std::string arguments_of(const Subject& subject) {
+std::string arguments_of(const TraceArgs& args) {
   std::string text;
   const auto add = [&](const char* key, const auto& value) {
     text += concat(text.empty() ? "\"" : ",\"", key, "\":", value);
   };
-  if (subject.peer) add("peer", *subject.peer);
-  if (subject.bytes) add("bytes", *subject.bytes);
-  if (subject.count) add("count", *subject.count);
-  if (subject.buffer != nullptr && !subject.buffer->name.empty()) {
-    add("buffer", json_string(subject.buffer->name));
+  if (args.peer) add("peer", *args.peer);
+  if (args.bytes) add("bytes", *args.bytes);
+  if (args.count) add("count", *args.count);
+  if (args.buffer != nullptr && !args.buffer->name.empty()) {
+    add("buffer", json_string(args.buffer->name));
   }
   return text;
 }
@@ -76,7 +76,7 @@ class Recorder {
                       R"(,"args":{"name":"rank )", *world_rank, R"("}})");
   }
 
-  void record(std::string_view name, const Subject& subject, std::int64_t start, std::int64_t end) {
+  void record(std::string_view name, const TraceArgs& args, std::int64_t start, std::int64_t end) {
     const std::scoped_lock lock(mutex_);
     thread_local const int thread = threads_++;
     // A viewer tells threads apart by their number alone.
@@ -84,7 +84,7 @@ class Recorder {
         concat(",\n", R"({"ph":"X","name":)", json_string(name), R"(,"pid":)", process_,
                R"(,"tid":)", thread == 0 ? process_ : process_ + (std::int64_t{thread} << 22U),
                R"(,"ts":)", as_microseconds(start - zero_), R"(,"dur":)",
-               as_microseconds(end - start), R"(,"args":{)", arguments_of(subject), "}}");
+               as_microseconds(end - start), R"(,"args":{)", arguments_of(args), "}}");
     constexpr std::int64_t second = 1'000'000'000;
     if (events_.size() > mib || end - written_at_ > second) write();
   }
@@ -136,14 +136,14 @@ void mark(std::string_view name) noexcept {
   });
 }
 
-void Span::begin(const char* name, const Subject& subject) noexcept {
-  open_ = {name, subject, steady_time()};
+void Span::begin(const char* name, const TraceArgs& args) noexcept {
+  open_ = {name, args, steady_time()};
 }
 
 void Span::end() noexcept {
-  if (std::uncaught_exceptions() > 0) open_->subject.buffer = nullptr;  // it may be gone
+  if (std::uncaught_exceptions() > 0) open_->args.buffer = nullptr;  // it may be gone
   or_give_up([this, now = steady_time()](Recorder& recorder) {
-    recorder.record(open_->name, open_->subject, open_->start, now);
+    recorder.record(open_->name, open_->args, open_->start, now);
   });
 }
 

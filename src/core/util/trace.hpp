@@ -25,11 +25,11 @@ void flush() noexcept;
 void mark(std::string_view name) noexcept;
 
 /// What a call is about.
-struct Subject {
+struct TraceArgs {
   std::optional<int> peer{};
   std::optional<std::size_t> bytes{};
   std::optional<std::uint64_t> count{};
-  const Owner* buffer = nullptr;
+  const BufferBase* buffer = nullptr;
 };
 
 /// One call, from here to the end of the scope. While nothing records, it costs two branches.
@@ -41,7 +41,7 @@ class Span {
     }
   }
 
-  /// `describe` returns a Subject, and is called only if need be.
+  /// `describe` returns a TraceArgs, and is called only if need be.
   template <class Describe>
   Span(const char* name, Describe describe) noexcept {
     if (is_on.load(std::memory_order_acquire)) [[unlikely]] {
@@ -61,25 +61,25 @@ class Span {
  private:
   struct Open {
     const char* name;
-    Subject subject;
+    TraceArgs args;
     std::int64_t start;
   };
 
-  void begin(const char* name, const Subject& subject) noexcept;
+  void begin(const char* name, const TraceArgs& args) noexcept;
   void end() noexcept;
 
   std::optional<Open> open_;
 };
 
-/// Of a copy whose far side is `far`.
-[[nodiscard]] inline Subject copy_of(const Place& far, std::size_t bytes) noexcept {
-  return {.peer = far.owner != nullptr ? std::optional(far.rank) : std::nullopt,
+/// Of a copy whose far side is `remote`.
+[[nodiscard]] inline TraceArgs copy_of(const GlobalPtr& remote, std::size_t bytes) noexcept {
+  return {.peer = remote.buffer != nullptr ? std::optional(remote.rank) : std::nullopt,
           .bytes = bytes,
-          .buffer = far.owner};
+          .buffer = remote.buffer};
 }
 
-[[nodiscard]] inline Subject copy_of(const Region& far) noexcept {
-  return copy_of(far.place, far.size() * far.element_size);
+[[nodiscard]] inline TraceArgs copy_of(const ViewDescriptor& remote) noexcept {
+  return copy_of(remote.ptr, remote.size() * remote.element_size);
 }
 
 }  // namespace transom::detail::trace

@@ -8,7 +8,7 @@ using detail::Collective;
 
 DeviceWindowArea::DeviceWindowArea(const WindowArea& area, const DeviceWindowAreaOptions& options)
     : parts_{detail::Access::inside(area),
-             detail::gpu::DeviceState::build(detail::Access::inside(area), options)} {}
+             detail::gpu::DeviceAreaImpl::build(detail::Access::inside(area), options)} {}
 
 int DeviceWindowArea::rank() const { return inside().state->rank; }
 
@@ -16,7 +16,7 @@ int DeviceWindowArea::size() const { return inside().state->size; }
 
 int DeviceWindowArea::device() const { return inside().state->device(); }
 
-Ordering DeviceWindowArea::ordering() const { return inside().state->works("ordering").ordering; }
+Ordering DeviceWindowArea::ordering() const { return inside().state->context("ordering").ordering; }
 
 Signal DeviceWindowArea::signal() { return signals(1)[0]; }
 
@@ -25,9 +25,9 @@ Signals DeviceWindowArea::signals(std::size_t count) {
 }
 
 bool DeviceWindowArea::is_direct(int rank) const {
-  const detail::gpu::Works& works = inside().state->works("is_direct");
+  const detail::gpu::DeviceContext& context = inside().state->context("is_direct");
   parts_.host->check_rank("is_direct", rank);
-  return rank == parts_.host->rank || (works.slabs.maps() && works.hands_over_to(rank));
+  return rank == parts_.host->rank || (context.slabs.maps() && context.signals_by_events(rank));
 }
 
 DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {

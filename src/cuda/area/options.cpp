@@ -48,8 +48,9 @@ void complete(DeviceWindowAreaOptions& options) {
 
 void check_alike(const Team& team, const DeviceWindowAreaOptions& options) {
   const auto differs = [&](const char* name, std::size_t value) {
-    const Consensus given = team.vote(Consensus(static_cast<std::uint32_t>(value), team.rank()));
-    if (given.unanimous()) return;
+    const AllEqual given =
+        team.allreduce_max(AllEqual(static_cast<std::uint32_t>(value), team.rank()));
+    if (given.all_equal()) return;
     throw InvalidArgument(concat("ranks ", given.least().rank, " and ", given.most().rank,
                                  " differ in ", name, ". Give all ranks the same options"));
   };
@@ -62,7 +63,7 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
   const auto refuse = [](const std::string& why) {
     throw InvalidArgument(concat("gates were asked for, but ", why, ". Order by events"));
   };
-  team.together([&] {
+  team.all_or_none([&] {
     if (!team.allows_any_thread()) refuse("they need MPI_THREAD_MULTIPLE");
     if (options.cuda_aware_mpi || is_mpi_cuda_aware() == true) {
       refuse("a CUDA-aware MPI could call CUDA from the thread that opens them, and hang");
@@ -75,7 +76,7 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
 
 DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                          DeviceWindowAreaOptions options) {
-  team.together([&] { complete(options); });
+  team.all_or_none([&] { complete(options); });
   check_alike(team, options);
   if (options.ordering == Ordering::gates) check_gates(team, device, options);
   return options;

@@ -6,10 +6,10 @@
 
 namespace transom::detail::gpu {
 
-void Locator::check(const Region& side) const {
-  const Owner* const owner = side.place.owner;
-  if (owner != nullptr && owner->domain != &host_ && owner->domain != &area_) {
-    throw InvalidArgument(concat(operation_, " was given a view", buffer_note(owner),
+void OperandResolver::check(const ViewDescriptor& side) const {
+  const BufferBase* const buffer = side.ptr.buffer;
+  if (buffer != nullptr && buffer->area_base != &host_ && buffer->area_base != &area_) {
+    throw InvalidArgument(concat(operation_, " was given a view", buffer_note(buffer),
                                  " of another area. Use an engine of that area"));
   }
   const std::uintptr_t list = address_of(side.indices.data);
@@ -19,32 +19,33 @@ void Locator::check(const Region& side) const {
   }
 }
 
-std::optional<FarBuffer> Locator::resolve(Place& place) const {
-  if (place.owner == nullptr || place.local) return std::nullopt;
-  if (place.owner->domain == &host_) {
-    if (place.direct != nullptr) return std::nullopt;
-    return FarBuffer{FarBuffer::host_window,
-                     static_cast<const Allocation&>(*place.owner).window->id()};
+std::optional<RemoteBufferId> OperandResolver::resolve(GlobalPtr& ptr) const {
+  if (ptr.buffer == nullptr || ptr.local) return std::nullopt;
+  if (ptr.buffer->area_base == &host_) {
+    if (ptr.direct != nullptr) return std::nullopt;
+    return RemoteBufferId{RemoteBufferId::host_window,
+                          static_cast<const Allocation&>(*ptr.buffer).window->id()};
   }
-  const auto& buffer = static_cast<const DeviceAllocation&>(*place.owner);
-  const auto neighbour = works_.site.team.neighbour_index(place.rank);
+  const auto& buffer = static_cast<const DeviceAllocation&>(*ptr.buffer);
+  const auto neighbour = context_.env.team.node_rank_of(ptr.rank);
   if (!neighbour || buffer.block->mapped.empty()) {
-    return FarBuffer{FarBuffer::device_block, buffer.block_slot};
+    return RemoteBufferId{RemoteBufferId::device_block, buffer.block_slot};
   }
-  place.address += buffer.block->mapped[*neighbour];
+  ptr.address += buffer.block->mapped[*neighbour];
   return std::nullopt;
 }
 
-Residence Locator::residence(const Place& place, const CopyPlan::Bounds& bounds) const {
-  if (place.owner != nullptr) {
-    if (place.owner->domain == &area_) return Residence::device;
-    const Window& window = *static_cast<const Allocation&>(*place.owner).window;
-    if (window.shares() != nullptr) {
-      return pin_share(window, works_.site.team.neighbour_index(place.rank).value());
+MemoryType OperandResolver::memory_type(const GlobalPtr& ptr,
+                                        const CopyPlan::Bounds& bounds) const {
+  if (ptr.buffer != nullptr) {
+    if (ptr.buffer->area_base == &area_) return MemoryType::device;
+    const Window& window = *static_cast<const Allocation&>(*ptr.buffer).window;
+    if (window.segment() != nullptr) {
+      return pin_share(window, context_.env.team.node_rank_of(ptr.rank).value());
     }
   }
-  const Finding found = examine(bounds);
-  if (found.residence != Residence::device && (is_on_device(place) || found.device >= 0)) {
+  const PointerInfo found = examine(bounds);
+  if (found.memory_type != MemoryType::device && (is_on_device(ptr) || found.device >= 0)) {
     throw InvalidArgument(concat(operation_, " was given a device view of ",
                                  bytes_text(bounds.high - bounds.low),
                                  " that is not all in device memory. For host memory, use view"));
@@ -53,21 +54,21 @@ Residence Locator::residence(const Place& place, const CopyPlan::Bounds& bounds)
     throw InvalidArgument(concat(operation_, " was given memory of the wrong device: ",
                                  found.device, ", while the area is on device ", area_.device()));
   }
-  return found.residence;
+  return found.memory_type;
 }
 
-Tally& Locator::tally(const Signal& signal) const {
+SignalState& OperandResolver::signal_state(const Signal& signal) const {
   const SignalRef& ref = Access::inside(signal);
   if (!ref.counters) throw_empty("signal");
-  if (!ref.counters->domain->on_device) {
+  if (!ref.counters->area_base->on_device) {
     throw InvalidArgument(concat(operation_, " was given a host signal, but a stream cannot wait ",
                                  "for one. Use DeviceWindowArea::signal"));
   }
-  if (ref.counters->domain != &area_) {
+  if (ref.counters->area_base != &area_) {
     throw InvalidArgument(
         concat(operation_, " was given a signal of another area. Use an engine of that area"));
   }
-  return static_cast<const DeviceAllocation&>(*ref.counters).block->tallies[ref.index];
+  return static_cast<const DeviceAllocation&>(*ref.counters).block->signal_states[ref.index];
 }
 
 }  // namespace transom::detail::gpu

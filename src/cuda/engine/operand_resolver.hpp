@@ -12,28 +12,29 @@ namespace transom::detail::gpu {
 
 /// Checks the arguments of one call of a stream engine, and finds out how to reach them. What does
 /// not fit throws InvalidArgument.
-class Locator {
+class OperandResolver {
  public:
-  Locator(const char* operation, const AreaState& host, const DeviceState& area, Works& works)
-      : operation_(operation), host_(host), area_(area), works_(works) {}
+  OperandResolver(const char* operation, const AreaImpl& host, const DeviceAreaImpl& area,
+                  DeviceContext& context)
+      : operation_(operation), host_(host), area_(area), context_(context) {}
 
   /// Throws unless the engine can take it as a side of a copy.
-  void check(const Region& side) const;
+  void check(const ViewDescriptor& side) const;
 
-  /// How to name the buffer if it has to be staged. Otherwise it gives `place` an address in this
+  /// How to name the buffer if it has to be staged. Otherwise it gives `ptr` an address in this
   /// process.
-  [[nodiscard]] std::optional<FarBuffer> resolve(Place& place) const;
+  [[nodiscard]] std::optional<RemoteBufferId> resolve(GlobalPtr& ptr) const;
 
   /// Of a side that has such an address, and of which `bounds` is copied.
-  [[nodiscard]] Residence residence(const Place& place, const CopyPlan::Bounds& bounds) const;
+  [[nodiscard]] MemoryType memory_type(const GlobalPtr& ptr, const CopyPlan::Bounds& bounds) const;
 
-  [[nodiscard]] Tally& tally(const Signal& signal) const;
+  [[nodiscard]] SignalState& signal_state(const Signal& signal) const;
 
  private:
   const char* operation_;
-  const AreaState& host_;
-  const DeviceState& area_;
-  Works& works_;
+  const AreaImpl& host_;
+  const DeviceAreaImpl& area_;
+  DeviceContext& context_;
 };
 
 }  // namespace transom::detail::gpu

@@ -7,11 +7,11 @@ namespace transom {
 
 using detail::trace::copy_of;
 using detail::trace::Span;
-using detail::trace::Subject;
+using detail::trace::TraceArgs;
 
 StreamEngine::StreamEngine(const DeviceWindowArea& area, cudaStream_t stream,
                            detail::NullStream null)
-    : state_(std::make_unique<detail::gpu::StreamEngineState>(
+    : state_(std::make_unique<detail::gpu::StreamEngineImpl>(
           detail::Access::inside(area).host, detail::Access::inside(area).state,
           detail::gpu::spelled_out(stream, null))) {}
 
@@ -22,12 +22,12 @@ StreamEngine::~StreamEngine() = default;
 cudaStream_t StreamEngine::stream() const { return state().stream(); }
 
 void StreamEngine::notify(int rank, const Signal& signal) {
-  const Span span("stream notify", [&] { return Subject{.peer = rank}; });
+  const Span span("stream notify", [&] { return TraceArgs{.peer = rank}; });
   state().notify(rank, signal);
 }
 
 void StreamEngine::wait(const Signal& signal, std::uint64_t count) {
-  const Span span("stream wait", [&] { return Subject{.count = count}; });
+  const Span span("stream wait", [&] { return TraceArgs{.count = count}; });
   state().wait(signal, count);
 }
 
@@ -52,20 +52,21 @@ void StreamEngine::synchronize() {
   state().synchronize();
 }
 
-Request StreamEngine::submit(Verb verb, const detail::Region& to, const detail::Region& from,
-                             const Signal* signal) {
+Request StreamEngine::submit(Verb verb, const detail::ViewDescriptor& to,
+                             const detail::ViewDescriptor& from, const Signal* signal) {
   const bool gets = verb == Verb::get;
   const Span span(gets ? "stream get" : "stream put", [&] { return copy_of(gets ? from : to); });
   return state().copy(name_of(verb), verb, to, from, signal);
 }
 
-Request StreamEngine::copy_here(const detail::Region& to, const detail::Region& from) {
+Request StreamEngine::copy_here(const detail::ViewDescriptor& to,
+                                const detail::ViewDescriptor& from) {
   const Span span("stream copy", [&] { return copy_of(to); });
-  detail::require_local("copy", "destination", to.place);
+  detail::require_local("copy", "destination", to.ptr);
   return state().copy("copy", Verb::put, to, from, nullptr);
 }
 
-detail::gpu::StreamEngineState& StreamEngine::state() const {
+detail::gpu::StreamEngineImpl& StreamEngine::state() const {
   if (!state_) detail::throw_empty("engine");
   return *state_;
 }

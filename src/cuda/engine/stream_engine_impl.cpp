@@ -10,72 +10,73 @@ namespace {
 
 constexpr const char* building = "a stream engine";
 
-Queue& borrow_queue(Works& works, cudaStream_t stream) {
-  return *works.site.guard([&] {
-    require_stream_of(works.site.device, stream, building);
-    return &works.queues.borrow(stream);
+StreamContext& borrow_queue(DeviceContext& context, cudaStream_t stream) {
+  return *context.env.guard([&] {
+    require_stream_of(context.env.device, stream, building);
+    return &context.queues.borrow(stream);
   });
 }
 
 }  // namespace
 
-StreamEngineState::StreamEngineState(std::shared_ptr<AreaState> host,
-                                     std::shared_ptr<DeviceState> area, cudaStream_t stream)
+StreamEngineImpl::StreamEngineImpl(std::shared_ptr<AreaImpl> host,
+                                   std::shared_ptr<DeviceAreaImpl> area, cudaStream_t stream)
     : host_(std::move(host)),
       area_(std::move(area)),
-      works_(area_->works(building)),
+      context_(area_->context(building)),
       stream_(stream),
-      queue_(borrow_queue(works_, stream)),
-      channel_(works_.channel_for(queue_)) {}
+      queue_(borrow_queue(context_, stream)),
+      channel_(context_.channel_for(queue_)) {}
 
-StreamEngineState::StreamEngineState(const StreamEngineState& model, Companion /*kind*/)
+StreamEngineImpl::StreamEngineImpl(const StreamEngineImpl& model, InternalTag /*kind*/)
     : host_(model.host_),
       area_(model.area_),
-      works_(model.works_),
+      context_(model.context_),
       stream_(model.stream_),
       thread_(model.thread_),
-      queue_(borrow_queue(works_, stream_)),
-      channel_(works_.channel_for(queue_)) {}
+      queue_(borrow_queue(context_, stream_)),
+      channel_(context_.channel_for(queue_)) {}
 
-StreamEngineState::~StreamEngineState() {
+StreamEngineImpl::~StreamEngineImpl() {
   if (!area_->open) return;
   try {
-    if (!works_.site.health.has_failed()) {
-      works_.site.guard([&] {
-        channel_.push_aside();
-        queue_.await(queue_.timeline().latest());
-        if (works_.site.team.may_enter_mpi()) channel_.send_off();
+    if (!context_.env.errors.has_failed()) {
+      context_.env.guard([&] {
+        channel_.submit_pending_aside();
+        queue_.await(queue_.events().latest());
+        if (context_.env.team.may_enter_mpi()) channel_.wait_posted();
       });
     }
   } catch (const std::exception& error) {
     warn(error.what());
-    works_.site.health.fail_here(error.what());  // its stream may still touch its buffers
+    context_.env.errors.fail_here(error.what());  // its stream may still touch its buffers
   }
-  if (works_.site.health.has_failed() && !queue_.run_dry()) return;  // and so keeps its buffers
-  channel_.dismiss();
-  works_.queues.give_back(queue_);
+  if (context_.env.errors.has_failed() && !queue_.drain_after_error())
+    return;  // and so keeps its buffers
+  channel_.release();
+  context_.queues.give_back(queue_);
 }
 
 template <class Body>
-auto StreamEngineState::call(const char* operation, Body&& body) {
+auto StreamEngineImpl::call(const char* operation, Body&& body) {
   const Trace trace(operation);
   admit_caller(operation);
-  works_.site.health.check();
+  context_.env.errors.check();
   try {
-    return works_.site.guard([&] {
+    return context_.env.guard([&] {
       require_no_capture(stream_, operation);
       queue_.rejoin();
-      return body(Locator(operation, *host_, *area_, works_));
+      return body(OperandResolver(operation, *host_, *area_, context_));
     });
   } catch (const Error&) {
-    if (works_.site.health.has_failed())
+    if (context_.env.errors.has_failed())
       queue_.abandon_request();  // after whatever it has enqueued
     throw;
   }
 }
 
-void StreamEngineState::admit_caller(const char* operation) {
-  static_cast<void>(area_->works(operation));
+void StreamEngineImpl::admit_caller(const char* operation) {
+  static_cast<void>(area_->context(operation));
   int current = 0;  // if CUDA has failed, the call finds that out in a way that tells the others
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,
@@ -87,119 +88,119 @@ void StreamEngineState::admit_caller(const char* operation) {
   }
 }
 
-Request StreamEngineState::copy(const char* operation, Verb verb, const Region& to,
-                                const Region& from, const Signal* signal) {
-  return call(operation, [&](const Locator& locator) {
-    return submit(locator, operation, verb, {to, from},
-                  signal != nullptr ? &locator.tally(*signal) : nullptr);
+Request StreamEngineImpl::copy(const char* operation, Verb verb, const ViewDescriptor& to,
+                               const ViewDescriptor& from, const Signal* signal) {
+  return call(operation, [&](const OperandResolver& resolver) {
+    return submit(resolver, operation, verb, {to, from},
+                  signal != nullptr ? &resolver.signal_state(*signal) : nullptr);
   });
 }
 
-Residence StreamEngineState::locate(const char* operation, const Region& region) {
-  return call(operation, [&](const Locator& locator) {
-    locator.check(region);
-    return region.size() == 0 ? Residence::device
-                              : locator.residence(region.place, bounds_of(region));
+MemoryType StreamEngineImpl::locate(const char* operation, const ViewDescriptor& view) {
+  return call(operation, [&](const OperandResolver& resolver) {
+    resolver.check(view);
+    return view.size() == 0 ? MemoryType::device : resolver.memory_type(view.ptr, bounds_of(view));
   });
 }
 
-void StreamEngineState::enqueue(const char* operation, Pins&& pins,
-                                const std::function<void(Queue&)>& copies) {
-  call(operation, [&](const Locator& /*locator*/) {
-    queue_.begin_request(std::move(pins));
+void StreamEngineImpl::enqueue(const char* operation, BufferRefs&& refs,
+                               const std::function<void(StreamContext&)>& copies) {
+  call(operation, [&](const OperandResolver& /*resolver*/) {
+    queue_.begin_request(std::move(refs));
     copies(queue_);
     queue_.end_request();
   });
 }
 
-Request StreamEngineState::submit(const Locator& locator, const char* operation, Verb verb,
-                                  std::array<Region, 2> sides, const Tally* signal) {
-  const End far = verb == Verb::get ? source : destination;
-  const End near = opposite(far);
-  require_local(operation, near == source ? "source" : "destination", sides[near].place);
-  for (const Region& side : sides) locator.check(side);
-  const int rank = sides[far].place.owner != nullptr ? sides[far].place.rank : host_->rank;
-  const std::optional<FarBuffer> staged = locator.resolve(sides[far].place);
-  if (staged || (signal != nullptr && channel_.signals_by_lane(rank)))
-    works_.site.team.require_mpi(staging);
+Request StreamEngineImpl::submit(const OperandResolver& resolver, const char* operation, Verb verb,
+                                 std::array<ViewDescriptor, 2> sides, const SignalState* signal) {
+  const Side remote = verb == Verb::get ? source : destination;
+  const Side local = opposite(remote);
+  require_local(operation, local == source ? "source" : "destination", sides[local].ptr);
+  for (const ViewDescriptor& side : sides) resolver.check(side);
+  const int rank = sides[remote].ptr.buffer != nullptr ? sides[remote].ptr.rank : host_->rank;
+  const std::optional<RemoteBufferId> staged = resolver.resolve(sides[remote].ptr);
+  if (staged || (signal != nullptr && channel_.signals_by_staging(rank)))
+    context_.env.team.require_mpi(staged_request);
 
-  const CopyPlan plan(operation, sides[destination], sides[source], staged ? far : destination);
+  const CopyPlan plan(operation, sides[destination], sides[source], staged ? remote : destination);
   if (plan.bytes() == 0) {
     if (signal == nullptr) return {};
     channel_.signal(*signal, rank);
-    return queue_.request(rank, queue_.mark());
+    return queue_.request(rank, queue_.record());
   }
-  Residences ends{};
-  ends[near] = verb == Verb::put_value ? Residence::transient
-                                       : locator.residence(sides[near].place, plan.bounds(near));
-  if (!staged) ends[far] = locator.residence(sides[far].place, plan.bounds(far));
+  MemoryTypes ends{};
+  ends[local] = verb == Verb::put_value
+                    ? MemoryType::transient
+                    : resolver.memory_type(sides[local].ptr, plan.bounds(local));
+  if (!staged) ends[remote] = resolver.memory_type(sides[remote].ptr, plan.bounds(remote));
 
   // Device buffers need no keeping: the area waits for the device before it reuses one.
-  Pins pins;
-  for (const Region& side : sides) {
-    if (!is_on_device(side.place)) pins.add(side.place.owner);
+  BufferRefs refs;
+  for (const ViewDescriptor& side : sides) {
+    if (!is_on_device(side.ptr)) refs.add(side.ptr.buffer);
   }
-  return channel_.copy({plan, far, rank, sides[far].place.owner, staged, ends, signal},
-                       std::move(pins));
+  return channel_.copy({plan, remote, rank, sides[remote].ptr.buffer, staged, ends, signal},
+                       std::move(refs));
 }
 
-void StreamEngineState::notify(int rank, const Signal& signal) {
-  call("notify", [&](const Locator& locator) {
-    const Tally& tally = locator.tally(signal);
+void StreamEngineImpl::notify(int rank, const Signal& signal) {
+  call("notify", [&](const OperandResolver& resolver) {
+    const SignalState& signal_state = resolver.signal_state(signal);
     host_->check_rank("notify", rank);
-    if (channel_.signals_by_lane(rank)) works_.site.team.require_mpi(staging);
-    channel_.signal(tally, rank);
-    queue_.mark();
+    if (channel_.signals_by_staging(rank)) context_.env.team.require_mpi(staged_request);
+    channel_.signal(signal_state, rank);
+    queue_.record();
   });
 }
 
-void StreamEngineState::wait(const Signal& signal, std::uint64_t count) {
-  call("wait", [&](const Locator& locator) {
-    channel_.await(locator.tally(signal), count);
-    channel_.send_off();
+void StreamEngineImpl::wait(const Signal& signal, std::uint64_t count) {
+  call("wait", [&](const OperandResolver& resolver) {
+    channel_.await(resolver.signal_state(signal), count);
+    channel_.wait_posted();
   });
 }
 
-bool StreamEngineState::test(const Signal& signal, std::uint64_t count) {
-  return call("test", [&](const Locator& locator) {
-    Tally& tally = locator.tally(signal);
-    works_.site.team.drive();
-    works_.site.health.check();
-    Handover::Wait wait{count};
-    return works_.handover.try_wait(queue_, tally, wait) && channel_.have_puts_left();
+bool StreamEngineImpl::test(const Signal& signal, std::uint64_t count) {
+  return call("test", [&](const OperandResolver& resolver) {
+    SignalState& signal_state = resolver.signal_state(signal);
+    context_.env.team.progress();
+    context_.env.errors.check();
+    IpcEventSignals::Wait wait{count};
+    return context_.ipc_signals.try_wait(queue_, signal_state, wait) && channel_.are_puts_posted();
   });
 }
 
-void StreamEngineState::fence() {
+void StreamEngineImpl::fence() {
   const Trace trace("fence");
   admit_caller("fence");
   channel_.fence();
 }
 
-void StreamEngineState::flush() {
-  call("flush", [&](const Locator& /*locator*/) {
-    channel_.push();
-    queue_.await(queue_.timeline().latest());
-    channel_.land();
+void StreamEngineImpl::flush() {
+  call("flush", [&](const OperandResolver& /*resolver*/) {
+    channel_.submit_pending();
+    queue_.await(queue_.events().latest());
+    channel_.complete_remote();
   });
 }
 
-void StreamEngineState::progress() {
-  call("progress", [&](const Locator& /*locator*/) {
-    channel_.push();
-    works_.site.team.drive();
-    channel_.send_off();
+void StreamEngineImpl::progress() {
+  call("progress", [&](const OperandResolver& /*resolver*/) {
+    channel_.submit_pending();
+    context_.env.team.progress();
+    channel_.wait_posted();
   });
 }
 
-void StreamEngineState::synchronize() {
-  call("synchronize", [&](const Locator& /*locator*/) {
-    channel_.push();
-    works_.site.team.drive();
-    works_.site.wait_until(
-        channel_.awaited(), [&] { return is_idle(stream_); }, own_stream);
-    queue_.await(queue_.timeline().latest());  // which lets go of the buffers
-    channel_.send_off();
+void StreamEngineImpl::synchronize() {
+  call("synchronize", [&](const OperandResolver& /*resolver*/) {
+    channel_.submit_pending();
+    context_.env.team.progress();
+    context_.env.wait_until(
+        channel_.mode(), [&] { return is_idle(stream_); }, own_stream);
+    queue_.await(queue_.events().latest());  // which lets go of the buffers
+    channel_.wait_posted();
   });
 }
 

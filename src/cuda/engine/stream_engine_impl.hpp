@@ -13,32 +13,33 @@
 namespace transom::detail::gpu {
 
 /// The compiled part of a StreamEngine: it checks each request, and hands it to its channel.
-class StreamEngineState {
+class StreamEngineImpl {
  public:
-  StreamEngineState(std::shared_ptr<AreaState> host, std::shared_ptr<DeviceState> area,
-                    cudaStream_t stream);
+  StreamEngineImpl(std::shared_ptr<AreaImpl> host, std::shared_ptr<DeviceAreaImpl> area,
+                   cudaStream_t stream);
 
   /// Another on the same stream, for the library. No thread of the application's can send a signal
   /// with it, so it has no seat.
-  struct Companion {};
-  StreamEngineState(const StreamEngineState& model, Companion);
+  struct InternalTag {};
+  StreamEngineImpl(const StreamEngineImpl& model, InternalTag);
 
-  StreamEngineState(const StreamEngineState&) = delete;
-  StreamEngineState& operator=(const StreamEngineState&) = delete;
-  ~StreamEngineState();
+  StreamEngineImpl(const StreamEngineImpl&) = delete;
+  StreamEngineImpl& operator=(const StreamEngineImpl&) = delete;
+  ~StreamEngineImpl();
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
-  [[nodiscard]] const std::shared_ptr<AreaState>& host() const noexcept { return host_; }
-  [[nodiscard]] const std::shared_ptr<DeviceState>& area() const noexcept { return area_; }
+  [[nodiscard]] const std::shared_ptr<AreaImpl>& host() const noexcept { return host_; }
+  [[nodiscard]] const std::shared_ptr<DeviceAreaImpl>& area() const noexcept { return area_; }
 
   /// Throws unless the engine is usable here and now, and can reach that local region.
-  [[nodiscard]] Residence locate(const char* operation, const Region& region);
+  [[nodiscard]] MemoryType locate(const char* operation, const ViewDescriptor& view);
 
   /// Has `copies` enqueue work that its caller has checked, as one request.
-  void enqueue(const char* operation, Pins&& pins, const std::function<void(Queue&)>& copies);
+  void enqueue(const char* operation, BufferRefs&& refs,
+               const std::function<void(StreamContext&)>& copies);
 
-  Request copy(const char* operation, Verb verb, const Region& to, const Region& from,
-               const Signal* signal);
+  Request copy(const char* operation, Verb verb, const ViewDescriptor& to,
+               const ViewDescriptor& from, const Signal* signal);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
@@ -48,20 +49,21 @@ class StreamEngineState {
   void synchronize();
 
  private:
-  /// Runs the body of a call, with a Locator, once the engine is known to be usable here and now.
+  /// Runs the body of a call, with a OperandResolver, once the engine is known to be usable here
+  /// and now.
   template <class Body>
   auto call(const char* operation, Body&& body);
   void admit_caller(const char* operation);
 
-  Request submit(const Locator& locator, const char* operation, Verb verb,
-                 std::array<Region, 2> sides, const Tally* signal);
+  Request submit(const OperandResolver& resolver, const char* operation, Verb verb,
+                 std::array<ViewDescriptor, 2> sides, const SignalState* signal);
 
-  std::shared_ptr<AreaState> host_;
-  std::shared_ptr<DeviceState> area_;
-  Works& works_;
+  std::shared_ptr<AreaImpl> host_;
+  std::shared_ptr<DeviceAreaImpl> area_;
+  DeviceContext& context_;
   cudaStream_t stream_;
   std::thread::id thread_ = std::this_thread::get_id();
-  Queue& queue_;
+  StreamContext& queue_;
   StreamChannel& channel_;
 };
 

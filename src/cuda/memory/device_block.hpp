@@ -12,7 +12,7 @@
 
 namespace transom::detail::gpu {
 
-class Queue;
+class StreamContext;
 
 /// Names a signal to any rank.
 struct SignalKey {
@@ -22,49 +22,49 @@ struct SignalKey {
   std::uint32_t index;
 };
 
-/// One signal on this rank. Its value is what has landed, which the Counter holds, and what streams
-/// have been made to wait for.
-struct Tally {
+/// One signal on this rank. Its value is what has landed, which the SignalWords holds, and what
+/// streams have been made to wait for.
+struct SignalState {
   SignalKey key;
   const Allocation* counters;
   std::uint64_t taken = 0;
-  Queue* taker = nullptr;  ///< Once it has passed `taken_by`, all those have landed too.
-  Ticket taken_by = 0;
+  StreamContext* taker = nullptr;  ///< Once it has passed `taken_by`, all those have landed too.
+  SequenceNumber taken_by = 0;
 };
 
 /// What a rank keeps of a device buffer, or of a set of signals, until every rank has dropped it.
-struct Block {
-  Slabs::Piece piece;
+struct DeviceBlock {
+  Slabs::Suballocation piece;
   std::size_t bytes = 0;
   std::vector<std::uintptr_t> mapped;  ///< Each neighbour's part; empty if they are staged.
 
   std::shared_ptr<const Allocation> counters;
-  std::vector<Tally> tallies;
+  std::vector<SignalState> signal_states;
 };
 
 /// The blocks of a device area, by their slot in its ledger. Any thread may call it.
-class Blocks {
+class DeviceBlockTable {
  public:
-  Block& add(std::size_t slot, Block&& block) {
+  DeviceBlock& add(std::size_t slot, DeviceBlock&& block) {
     const std::scoped_lock lock(mutex_);
     if (slot >= by_slot_.size()) by_slot_.resize(slot + 1);
-    return *(by_slot_[slot] = std::make_unique<Block>(std::move(block)));
+    return *(by_slot_[slot] = std::make_unique<DeviceBlock>(std::move(block)));
   }
 
-  [[nodiscard]] std::unique_ptr<Block> remove(std::size_t slot) {
+  [[nodiscard]] std::unique_ptr<DeviceBlock> remove(std::size_t slot) {
     const std::scoped_lock lock(mutex_);
     return std::move(by_slot_.at(slot));
   }
 
   /// Null if there is none.
-  [[nodiscard]] Block* find(std::size_t slot) {
+  [[nodiscard]] DeviceBlock* find(std::size_t slot) {
     const std::scoped_lock lock(mutex_);
     return slot < by_slot_.size() ? by_slot_[slot].get() : nullptr;
   }
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Block>> by_slot_;
+  std::vector<std::unique_ptr<DeviceBlock>> by_slot_;
 };
 
 }  // namespace transom::detail::gpu

@@ -33,7 +33,7 @@ class Pool {
     const std::scoped_lock lock(mutex_);
     if (spare_.empty()) spare_.push_back({{}, make_event()});
 
-    std::optional<Slabs::Piece> piece = take_cooling(bytes, alignment, stream);
+    std::optional<Slabs::Suballocation> piece = take_cooling(bytes, alignment, stream);
     if (!piece) piece = slabs_.take(bytes, alignment);
     if (!piece) {
       reclaim([](const Block& block) { return has_happened(block.cool.get()); });
@@ -81,7 +81,7 @@ class Pool {
 
  private:
   struct Block {
-    Slabs::Piece piece;
+    Slabs::Suballocation piece;
     Event cool;
     cudaStream_t stream = nullptr;
     std::thread::id taker{};
@@ -89,12 +89,12 @@ class Pool {
 
   /// Only from the same stream, as another's would tie the two together. It waits all the same: the
   /// per-thread default stream has one name in all threads.
-  std::optional<Slabs::Piece> take_cooling(std::size_t bytes, std::size_t alignment,
-                                           cudaStream_t stream) {
+  std::optional<Slabs::Suballocation> take_cooling(std::size_t bytes, std::size_t alignment,
+                                                   cudaStream_t stream) {
     constexpr std::size_t most_looked_at = 32;
     auto block = cooling_.end();
     for (std::size_t i = 0; i < std::min(most_looked_at, cooling_.size()); ++i) {
-      const Slabs::Piece piece = (--block)->piece;
+      const Slabs::Suballocation piece = (--block)->piece;
       const std::size_t room =
           address_of(slabs_.base(piece.slab)) + piece.offset + piece.bytes - piece.address;
       if (block->stream != stream || piece.address % alignment != 0 || room < bytes ||

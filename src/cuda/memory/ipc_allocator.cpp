@@ -30,9 +30,9 @@ Memory open(const cudaIpcMemHandle_t& handle) {
 
 }  // namespace
 
-Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
+DeviceBlock IpcAllocator::take(std::size_t bytes, std::size_t alignment) {
   const std::scoped_lock lock(mutex_);
-  Block block;
+  DeviceBlock block;
   block.piece = carve(bytes, alignment);
   block.bytes = bytes;
   try {
@@ -43,14 +43,14 @@ Block SharedSlabs::take(std::size_t bytes, std::size_t alignment) {
   return block;
 }
 
-void SharedSlabs::release(const Block& block) {
+void IpcAllocator::release(const DeviceBlock& block) {
   const std::scoped_lock lock(mutex_);
   if (block.piece.slab != 0) own_.release(block.piece);
 }
 
-void SharedSlabs::resize(Block& block, std::size_t bytes) {
+void IpcAllocator::resize(DeviceBlock& block, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  auto piece = bytes == 0 ? Slabs::Piece{} : own_.take(bytes, 1);
+  auto piece = bytes == 0 ? Slabs::Suballocation{} : own_.take(bytes, 1);
   if (!piece) {
     own_.grow(bytes, 1);
     piece = own_.take(bytes, 1);
@@ -60,27 +60,27 @@ void SharedSlabs::resize(Block& block, std::size_t bytes) {
   block.bytes = bytes;
 }
 
-SharedSlabs::Whereabouts SharedSlabs::locate(const Slabs::Piece& piece) {
+IpcAllocator::IpcLocation IpcAllocator::locate(const Slabs::Suballocation& piece) {
   const std::scoped_lock lock(mutex_);
   std::byte* const base = own_.base(piece.slab);
-  Whereabouts own{piece.slab, piece.address - address_of(base)};
-  if (team_.neighbours().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
+  IpcLocation own{piece.slab, piece.address - address_of(base)};
+  if (team_.node_ranks().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
   return own;
 }
 
-std::uintptr_t SharedSlabs::reach(std::size_t neighbour, const Whereabouts& piece) {
+std::uintptr_t IpcAllocator::reach(std::size_t neighbour, const IpcLocation& piece) {
   const std::scoped_lock lock(mutex_);
   const std::pair key(neighbour, piece.slab);
   if (!mappings_.contains(key)) mappings_.emplace(key, open(piece.handle));
   return address_of(mappings_.at(key).get()) + piece.offset;
 }
 
-Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
+Slabs::Suballocation IpcAllocator::carve(std::size_t bytes, std::size_t alignment) {
   auto piece = own_.take(bytes, alignment);
-  if (!team_.vote(Objection(!piece, team_.rank()))) return *piece;
+  if (!team_.allreduce_max(AnyRank(!piece, team_.rank()))) return *piece;
   trim(!piece);
   try {
-    team_.together([&] {
+    team_.all_or_none([&] {
       if (piece) return;
       own_.grow(bytes, alignment);
       piece = own_.take(bytes, alignment);
@@ -92,14 +92,14 @@ Slabs::Piece SharedSlabs::carve(std::size_t bytes, std::size_t alignment) {
   return piece.value();
 }
 
-std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
-  Whereabouts own;
-  team_.together([&] { own = locate(piece); });
+std::vector<std::uintptr_t> IpcAllocator::map(const Slabs::Suballocation& piece) {
+  IpcLocation own;
+  team_.all_or_none([&] { own = locate(piece); });
   const auto all = team_.gather_on_node(own);
   std::vector<std::uintptr_t> addresses(all.size(), piece.address);
-  team_.together([&] {
+  team_.all_or_none([&] {
     for (std::size_t i = 0; i < all.size(); ++i) {
-      if (i != team_.own_index()) addresses[i] = reach(i, all[i]);
+      if (i != team_.node_rank()) addresses[i] = reach(i, all[i]);
     }
   });
   return addresses;
@@ -107,7 +107,7 @@ std::vector<std::uintptr_t> SharedSlabs::map(const Slabs::Piece& piece) {
 
 /// In each round a rank names one more slab. The last, in which none does, shows that all are
 /// closed.
-void SharedSlabs::trim(bool wants) {
+void IpcAllocator::trim(bool wants) {
   const std::scoped_lock lock(mutex_);
   for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
        next = next != 0 ? own_.next_empty(next) : 0) {
@@ -118,7 +118,7 @@ void SharedSlabs::trim(bool wants) {
   if (wants) own_.free_empty();
 }
 
-void SharedSlabs::stop_mapping(const Error& why) {
+void IpcAllocator::stop_mapping(const Error& why) {
   maps_ = false;
   if (team_.rank() != 0) return;
   warn(concat("device buffers are staged through MPI even within a node, as CUDA IPC is not to be ",

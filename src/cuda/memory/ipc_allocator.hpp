@@ -17,26 +17,26 @@ namespace transom::detail::gpu {
 
 /// This rank's slabs, and its mappings of its neighbours'. Each rank carves and grows for itself,
 /// and tells its node where a piece is. `take` and `trim` use MPI's collectives.
-class SharedSlabs {
+class IpcAllocator {
  public:
-  struct Whereabouts {
+  struct IpcLocation {
     Slabs::Id slab = 0;
     std::size_t offset = 0;
     cudaIpcMemHandle_t handle{};
   };
 
   /// `maps` must be the same on all ranks.
-  SharedSlabs(const Team& team, bool maps) : team_(team), maps_(maps) {}
+  IpcAllocator(const Team& team, bool maps) : team_(team), maps_(maps) {}
 
   /// Throws OutOfMemory on every rank if any has no room.
-  [[nodiscard]] Block take(std::size_t bytes, std::size_t alignment);
-  void release(const Block& block);
+  [[nodiscard]] DeviceBlock take(std::size_t bytes, std::size_t alignment);
+  void release(const DeviceBlock& block);
 
   /// Gives a block other memory, or none, on this rank alone. A neighbour can then `reach` what
   /// `locate` returns. Any thread may call these three.
-  void resize(Block& block, std::size_t bytes);
-  [[nodiscard]] Whereabouts locate(const Slabs::Piece& piece);
-  [[nodiscard]] std::uintptr_t reach(std::size_t neighbour, const Whereabouts& piece);
+  void resize(DeviceBlock& block, std::size_t bytes);
+  [[nodiscard]] IpcLocation locate(const Slabs::Suballocation& piece);
+  [[nodiscard]] std::uintptr_t reach(std::size_t neighbour, const IpcLocation& piece);
 
   /// Frees the slabs that hold no piece, if this rank `wants` to.
   void trim(bool wants = true);
@@ -51,8 +51,8 @@ class SharedSlabs {
   [[nodiscard]] Slabs& own() noexcept { return own_; }
 
  private:
-  [[nodiscard]] Slabs::Piece carve(std::size_t bytes, std::size_t alignment);
-  [[nodiscard]] std::vector<std::uintptr_t> map(const Slabs::Piece& piece);
+  [[nodiscard]] Slabs::Suballocation carve(std::size_t bytes, std::size_t alignment);
+  [[nodiscard]] std::vector<std::uintptr_t> map(const Slabs::Suballocation& piece);
 
   const Team& team_;
   std::atomic<bool> maps_;

@@ -2,7 +2,7 @@
 
 namespace transom::detail::halo {
 
-DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaState>& host, gpu::DeviceState& area,
+DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
                              std::size_t bytes)
     : area_(area),
       current_(area.allocate(host, {Collective::device_allocate, bytes, 1, 1, {.name = "halo"}})),
@@ -11,34 +11,34 @@ DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaState>& host, gpu::Device
 }
 
 View<std::byte> DeviceBuffers::on(int rank, std::size_t offset, std::size_t bytes) const {
-  Place place = current_->place(rank);
-  place.address += offset;
-  return Access::make<View<std::byte>>(place, View<std::byte>::Extents{bytes},
+  GlobalPtr ptr = current_->ptr(rank);
+  ptr.address += offset;
+  return Access::make<View<std::byte>>(ptr, View<std::byte>::Extents{bytes},
                                        View<std::byte>::Strides{1});
 }
 
 void DeviceBuffers::grow(std::size_t bytes) {
-  works().slabs.resize(block_of(*previous_), bytes);
+  context().slabs.resize(block_of(*previous_), bytes);
   std::swap(current_, previous_);
 }
 
 DeviceBuffers::Location DeviceBuffers::location() const {
-  const gpu::Block& block = block_of(*current_);
-  return block.mapped.empty() ? Location{} : works().slabs.locate(block.piece);
+  const gpu::DeviceBlock& block = block_of(*current_);
+  return block.mapped.empty() ? Location{} : context().slabs.locate(block.piece);
 }
 
 void DeviceBuffers::connect(int rank, const Location& theirs) {
-  gpu::Block& block = block_of(*current_);
-  const auto index = works().site.team.neighbour_index(rank);
+  gpu::DeviceBlock& block = block_of(*current_);
+  const auto index = context().env.team.node_rank_of(rank);
   if (!index || rank == area_.rank || block.mapped.empty()) return;
-  block.mapped[*index] = works().slabs.reach(*index, theirs);
+  block.mapped[*index] = context().slabs.reach(*index, theirs);
 }
 
-void DeviceBuffers::release_previous() { works().slabs.resize(block_of(*previous_), 0); }
+void DeviceBuffers::release_previous() { context().slabs.resize(block_of(*previous_), 0); }
 
-gpu::Works& DeviceBuffers::works() const { return area_.works("a halo exchange"); }
+gpu::DeviceContext& DeviceBuffers::context() const { return area_.context("a halo exchange"); }
 
-gpu::Block& DeviceBuffers::block_of(const Allocation& buffer) noexcept {
+gpu::DeviceBlock& DeviceBuffers::block_of(const Allocation& buffer) noexcept {
   return *static_cast<const gpu::DeviceAllocation&>(buffer).block;
 }
 

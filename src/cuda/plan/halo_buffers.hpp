@@ -15,10 +15,11 @@ namespace transom::detail::halo {
 class DeviceBuffers {
  public:
   /// What a rank of this node needs to reach the memory.
-  using Location = gpu::SharedSlabs::Whereabouts;
+  using Location = gpu::IpcAllocator::IpcLocation;
 
   /// Collective. Neighbours can reach those first `bytes` at once.
-  DeviceBuffers(const std::shared_ptr<AreaState>& host, gpu::DeviceState& area, std::size_t bytes);
+  DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
+                std::size_t bytes);
 
   /// A range of a rank's current buffer.
   [[nodiscard]] View<std::byte> on(int rank, std::size_t offset, std::size_t bytes) const;
@@ -32,10 +33,10 @@ class DeviceBuffers {
   void release_previous();
 
  private:
-  [[nodiscard]] gpu::Works& works() const;
-  [[nodiscard]] static gpu::Block& block_of(const Allocation& buffer) noexcept;
+  [[nodiscard]] gpu::DeviceContext& context() const;
+  [[nodiscard]] static gpu::DeviceBlock& block_of(const Allocation& buffer) noexcept;
 
-  gpu::DeviceState& area_;
+  gpu::DeviceAreaImpl& area_;
   std::shared_ptr<Allocation> current_;
   std::shared_ptr<Allocation> previous_;
 };

@@ -17,12 +17,12 @@ namespace detail::halo {
 namespace {
 
 /// Whether a cell's number times one stride says where it is.
-bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
-  for (std::size_t i = 0; i < schedule.shape.size(); ++i) {
-    const std::size_t at = schedule.position(i);
-    const bool is_slowest = at == most_grid_axes - schedule.shape.size();
+bool is_evenly_spaced(const CommGraph& graph, const Field& field) {
+  for (std::size_t i = 0; i < graph.shape.size(); ++i) {
+    const std::size_t at = graph.position(i);
+    const bool is_slowest = at == most_grid_axes - graph.shape.size();
     const std::ptrdiff_t all_of_it =
-        field.strides[at] * static_cast<std::ptrdiff_t>(schedule.shape[i]);
+        field.strides[at] * static_cast<std::ptrdiff_t>(graph.shape[i]);
     if (!is_slowest && field.strides[at - 1] != all_of_it) return false;
   }
   return true;
@@ -30,21 +30,21 @@ bool is_evenly_spaced(const Schedule& schedule, const Field& field) {
 
 /// A message holds cell after cell, each with all its fields. The device's buffer holds the inboxes
 /// and then the outbox, and is replaced when an exchange is wider than any before.
-class StreamHalo : public HaloState {
+class StreamHalo : public HaloImpl {
  protected:
-  StreamHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options,
+  StreamHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
              std::size_t inboxes)
-      : HaloState(model.host(), std::move(schedule), options, Carrier::device),
+      : HaloImpl(model.host(), std::move(graph), options, MemorySpace::device),
         inboxes_(inboxes),
-        room_(reserved_),
-        engine_(model, gpu::StreamEngineState::Companion{}),
+        cell_capacity_(reserved_),
+        engine_(model, gpu::StreamEngineImpl::InternalTag{}),
         buffers_(area_, *engine_.area(), buffer_bytes()),
         device_lists_(allocate_lists()) {
-    residences_.reserve(Fields::usually_enough);
-    area_->fabric("a halo").team.together([&] {
-      for (const Way way : {outward, inward}) {
-        lists_[way] = schedule_.list(way);
-        put(device_list(way), view(lists_[way]), nullptr);
+    memory_types_.reserve(Fields::usually_enough);
+    area_->context("a halo").team.all_or_none([&] {
+      for (const Direction direction : {outward, inward}) {
+        lists_[direction] = graph_.list(direction);
+        put(device_list(direction), view(lists_[direction]), nullptr);
       }
       engine_.flush();  // a failure would skip those, but not the kernels that follow the lists
     });
@@ -58,80 +58,80 @@ class StreamHalo : public HaloState {
   /// Whether this exchange is the first in a new buffer.
   [[nodiscard]] bool has_grown() const noexcept { return has_grown_; }
 
-  void greet_neighbours() {
+  void send_headers() {
     neighbours_.listen(fields_.header(), {});
     neighbours_.send();
   }
 
   /// One of the inboxes of a rank that has that many ghosts.
   [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t cells, std::size_t which) const {
-    return buffers_.on(rank, which * box_bytes(cells), cells * room_);
+    return buffers_.on(rank, which * box_bytes(cells), cells * cell_capacity_);
   }
   [[nodiscard]] View<std::byte> inbox(std::size_t which) const {
-    return inbox_on(area_->rank, schedule_.cells(inward), which);
+    return inbox_on(area_->rank, graph_.cells(inward), which);
   }
   [[nodiscard]] View<std::byte> outbox() const {
-    return buffers_.on(area_->rank, inboxes_ * box_bytes(schedule_.cells(inward)),
-                       schedule_.cells(outward) * room_);
+    return buffers_.on(area_->rank, inboxes_ * box_bytes(graph_.cells(inward)),
+                       graph_.cells(outward) * cell_capacity_);
   }
 
-  [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Link& link,
-                                               Way way, std::size_t cell_bytes) {
-    return box.slice(link.first[way] * cell_bytes, link.cells[way] * cell_bytes);
+  [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Peer& peer,
+                                               Direction direction, std::size_t cell_bytes) {
+    return box.slice(peer.first[direction] * cell_bytes, peer.cells[direction] * cell_bytes);
   }
 
   template <class T>
   void put(const View<T>& to, const View<T>& from, const Signal* signal) {
-    engine_.copy(exchanging, Verb::put, Access::region(to), Access::region(from), signal);
+    engine_.copy(exchanging, Verb::put, Access::descriptor(to), Access::descriptor(from), signal);
   }
 
   /// Copies between the device and the host, and holds the host until the stream has done it.
   void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
-    engine_.enqueue(exchanging, {}, [&](gpu::Queue& queue) {
-      queue.await(queue.mark());  // as CUDA would wait in the copy, where nobody is served
+    engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& queue) {
+      queue.await(queue.record());  // as CUDA would wait in the copy, where nobody is served
       if (bytes == 0) return;
       TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, queue.stream());
-      queue.await(queue.mark());
+      queue.await(queue.record());
     });
   }
 
   static constexpr const char* exchanging = "a halo exchange";
 
   const std::size_t inboxes_;
-  std::size_t room_;  // bytes a cell
+  std::size_t cell_capacity_;  // bytes a cell
   // These two outlive the engine's copies.
   std::array<std::vector<std::uint64_t>, 2> lists_;
   std::vector<std::byte> on_host_;
-  gpu::StreamEngineState engine_;
+  gpu::StreamEngineImpl engine_;
   DeviceBuffers buffers_;
 
  private:
   [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
     return Access::make<SharedBuffer<std::uint64_t>>(
         engine_.area()->allocate(area_, {Collective::device_allocate,
-                                         schedule_.cells(outward) + schedule_.cells(inward),
+                                         graph_.cells(outward) + graph_.cells(inward),
                                          sizeof(std::uint64_t),
                                          alignof(std::uint64_t),
                                          {.name = "halo"}}));
   }
 
   [[nodiscard]] std::size_t box_bytes(std::size_t cells) const noexcept {
-    return align_up(cells * room_, cache_line);
+    return align_up(cells * cell_capacity_, cache_line);
   }
   [[nodiscard]] std::size_t buffer_bytes() const noexcept {
-    return inboxes_ * box_bytes(schedule_.cells(inward)) + box_bytes(schedule_.cells(outward));
+    return inboxes_ * box_bytes(graph_.cells(inward)) + box_bytes(graph_.cells(outward));
   }
 
   void check_access() override {
     neighbours_.require_access();
-    residences_.clear();
+    memory_types_.clear();
     for (const Field& field : fields_.all()) {
-      residences_.push_back(engine_.locate(exchanging, field.region));
+      memory_types_.push_back(engine_.locate(exchanging, field.view));
     }
   }
 
   void send() override {
-    has_grown_ = fields_.row_bytes() > room_ && !schedule_.links.empty();
+    has_grown_ = fields_.row_bytes() > cell_capacity_ && !graph_.peers.empty();
     if (has_grown_) grow();
     move(outward, outbox());
     ship(fields_.row_bytes());
@@ -145,72 +145,76 @@ class StreamHalo : public HaloState {
   /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have landed
   /// too.
   void grow() {
-    if (room_ != 0) {
-      engine_.enqueue(exchanging, {}, [](gpu::Queue& queue) { queue.await(queue.mark()); });
+    if (cell_capacity_ != 0) {
+      engine_.enqueue(exchanging, {},
+                      [](gpu::StreamContext& queue) { queue.await(queue.record()); });
     }
-    room_ = fields_.row_bytes();
+    cell_capacity_ = fields_.row_bytes();
     buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
   }
 
-  [[nodiscard]] View<std::uint64_t> device_list(Way way) {
-    return device_lists_.view().slice(way == inward ? schedule_.cells(outward) : 0,
-                                      schedule_.cells(way));
+  [[nodiscard]] View<std::uint64_t> device_list(Direction direction) {
+    return device_lists_.view().slice(direction == inward ? graph_.cells(outward) : 0,
+                                      graph_.cells(direction));
   }
 
-  void move(Way way, const View<std::byte>& box) {
-    if (lists_[way].empty()) return;
-    const auto enqueue = [&](gpu::Queue& queue) {
-      fields_.for_each_strip([&](const Strip& strip) {
-        move(queue, way, strip, address_of(box.data()) + strip.offset, fields_.row_bytes());
+  void move(Direction direction, const View<std::byte>& box) {
+    if (lists_[direction].empty()) return;
+    const auto enqueue = [&](gpu::StreamContext& queue) {
+      fields_.for_each_slice([&](const FieldSlice& slice) {
+        move(queue, direction, slice, address_of(box.data()) + slice.offset, fields_.row_bytes());
       });
     };
-    Pins pins;
+    BufferRefs refs;
     for (const Field& field : fields_.all()) {
-      if (!is_on_device(field.region.place)) pins.add(field.region.place.owner);
+      if (!is_on_device(field.view.ptr)) refs.add(field.view.ptr.buffer);
     }
-    engine_.enqueue(exchanging, std::move(pins), std::cref(enqueue));
+    engine_.enqueue(exchanging, std::move(refs), std::cref(enqueue));
   }
 
-  void move(gpu::Queue& queue, Way way, const Strip& strip, std::uintptr_t messages,
-            std::size_t pitch) {
-    const gpu::Residence residence =
-        residences_[static_cast<std::size_t>(&strip.field - fields_.all().data())];
-    const gpu::Residences where = ends(way, residence, gpu::Residence::device);
-    if (is_evenly_spaced(schedule_, strip.field)) {
-      const bool is_for_host = residence == gpu::Residence::pageable;
-      const std::uint64_t* list = is_for_host ? lists_[way].data() : device_list(way).data();
-      return queue.copy(plan_list(way, strip, {list, lists_[way].size()}, messages, pitch), where);
+  void move(gpu::StreamContext& queue, Direction direction, const FieldSlice& slice,
+            std::uintptr_t messages, std::size_t pitch) {
+    const gpu::MemoryType memory_type =
+        memory_types_[static_cast<std::size_t>(&slice.field - fields_.all().data())];
+    const gpu::MemoryTypes where = ends(direction, memory_type, gpu::MemoryType::device);
+    if (is_evenly_spaced(graph_, slice.field)) {
+      const bool is_for_host = memory_type == gpu::MemoryType::pageable;
+      const std::uint64_t* list =
+          is_for_host ? lists_[direction].data() : device_list(direction).data();
+      return queue.copy(
+          plan_list(direction, slice, {list, lists_[direction].size()}, messages, pitch), where);
     }
-    for (const Block& block : schedule_.blocks[way]) {
-      const std::size_t first = schedule_.links[block.link].first[way] + block.first;
-      const Lattice packed = packed_at(messages + first * pitch, block.extent, pitch);
-      queue.copy(plan_box(ends(way, Lattice{strip.at(block.start), strip.field.strides}, packed),
-                          block.extent, strip.field.run),
-                 where);
+    for (const CellBox& block : graph_.blocks[direction]) {
+      const std::size_t first = graph_.peers[block.peer].first[direction] + block.first;
+      const StridedPtr packed = packed_at(messages + first * pitch, block.extent, pitch);
+      queue.copy(
+          plan_box(ends(direction, StridedPtr{slice.at(block.start), slice.field.strides}, packed),
+                   block.extent, slice.field.run),
+          where);
     }
   }
 
   SharedBuffer<std::uint64_t> device_lists_;
-  std::vector<gpu::Residence> residences_;
+  std::vector<gpu::MemoryType> memory_types_;
   bool has_grown_ = false;
 };
 
 /// By one signalled put to each neighbour. In the first exchange in a new buffer, nobody knows yet
 /// where to put, and asking would make `finish` wait for the neighbours' `finish`. So that one goes
 /// through the host, with the buffer's location in front of the cells.
-class SignalledHalo final : public StreamHalo {
+class PutSignalHalo final : public StreamHalo {
  public:
-  SignalledHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options)
-      : StreamHalo(model, std::move(schedule), options, 2) {
-    const Team& team = area_->fabric("a halo").team;
+  PutSignalHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options)
+      : StreamHalo(model, std::move(graph), options, 2) {
+    const Team& team = area_->context("a halo").team;
     const auto signals = Access::make<Signals>(
-        engine_.area()->signals(area_, team.vote(Spread(schedule_.links.size())).most()));
+        engine_.area()->signals(area_, team.allreduce_max(MinMax(graph_.peers.size())).most()));
     std::vector<Address> own;
-    for (const Link& link : schedule_.links)
-      own.push_back({link.first[inward], schedule_.cells(inward), own.size()});
-    const std::vector<Address> theirs = swap_over(team, schedule_.links, own);
+    for (const Peer& peer : graph_.peers)
+      own.push_back({peer.first[inward], graph_.cells(inward), own.size()});
+    const std::vector<Address> theirs = exchange_with_peers(team, graph_.peers, own);
     for (std::size_t i = 0; i < own.size(); ++i) {
-      peers_.push_back(
+      targets_.push_back(
           {theirs[i].first_cell, theirs[i].all_cells, signals[theirs[i].signal], signals[i]});
     }
   }
@@ -223,7 +227,7 @@ class SignalledHalo final : public StreamHalo {
     std::size_t signal;
   };
 
-  struct Peer {
+  struct Neighbour {
     std::size_t first_cell;
     std::size_t all_cells;
     Signal theirs;
@@ -235,13 +239,14 @@ class SignalledHalo final : public StreamHalo {
   /// Two inboxes take turns, as a rank's stream can be only one round ahead of a neighbour's.
   void ship(std::size_t cell_bytes) override {
     if (has_grown()) return ship_by_host(cell_bytes);
-    ++rounds_;
-    greet_neighbours();
-    for (std::size_t i = 0; i < peers_.size(); ++i) {
-      const Link& link = schedule_.links[i];
-      const View<std::byte> cells = part_of(outbox(), link, outward, cell_bytes);
-      const View<std::byte> theirs = inbox_on(link.rank, peers_[i].all_cells, rounds_ % 2);
-      put(theirs.slice(peers_[i].first_cell * cell_bytes, cells.size()), cells, &peers_[i].theirs);
+    ++allreduce_;
+    send_headers();
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const Peer& peer = graph_.peers[i];
+      const View<std::byte> cells = part_of(outbox(), peer, outward, cell_bytes);
+      const View<std::byte> theirs = inbox_on(peer.rank, targets_[i].all_cells, allreduce_ % 2);
+      put(theirs.slice(targets_[i].first_cell * cell_bytes, cells.size()), cells,
+          &targets_[i].theirs);
     }
   }
 
@@ -250,21 +255,20 @@ class SignalledHalo final : public StreamHalo {
     if (has_grown()) {
       collect_by_host(cell_bytes);
     } else {
-      for (const Peer& peer : peers_) engine_.wait(peer.own, rounds_);
+      for (const Neighbour& target : targets_) engine_.wait(target.own, allreduce_);
     }
-    return inbox(rounds_ % 2);
+    return inbox(allreduce_ % 2);
   }
 
   void ship_by_host(std::size_t cell_bytes) {
     const Location own = buffers_.location();
-    on_host_.resize(std::max(schedule_.cells(outward), schedule_.cells(inward)) * cell_bytes);
+    on_host_.resize(std::max(graph_.cells(outward), graph_.cells(inward)) * cell_bytes);
     copy_now(on_host_.data(), outbox().data(), outbox().size());
 
     neighbours_.listen(fields_.header(), {cell_bytes, sizeof own});
     const std::span<std::byte* const> messages = neighbours_.messages(outward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells =
-          part_of(view(on_host_), schedule_.links[i], outward, cell_bytes);
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], outward, cell_bytes);
       std::memcpy(messages[i], &own, sizeof own);
       std::copy_n(cells.data(), cells.size(), messages[i] + sizeof own);
     }
@@ -274,93 +278,94 @@ class SignalledHalo final : public StreamHalo {
   void collect_by_host(std::size_t cell_bytes) {
     const std::span<std::byte* const> messages = neighbours_.messages(inward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells = part_of(view(on_host_), schedule_.links[i], inward, cell_bytes);
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], inward, cell_bytes);
       Location theirs;
       std::memcpy(&theirs, messages[i], sizeof theirs);
-      buffers_.connect(schedule_.links[i].rank, theirs);
+      buffers_.connect(graph_.peers[i].rank, theirs);
       std::copy_n(messages[i] + sizeof theirs, cells.size(), cells.data());
     }
     neighbours_.release();
 
-    const View<std::byte> box = inbox(rounds_ % 2);
+    const View<std::byte> box = inbox(allreduce_ % 2);
     copy_now(box.data(), on_host_.data(), box.size());
     on_host_ = std::vector<std::byte>();
   }
 
-  std::vector<Peer> peers_;
-  std::uint64_t rounds_ = 0;
+  std::vector<Neighbour> targets_;
+  std::uint64_t allreduce_ = 0;
 };
 
 /// By one exchange of a stream route's messages. It is all in `finish`, as a stream does nothing
 /// else during one, and as the greeting shows only then that the neighbours' next is the same.
-class RoutedHalo final : public StreamHalo {
+class MessageHalo final : public StreamHalo {
  public:
-  RoutedHalo(const gpu::StreamEngineState& model, Schedule schedule, const HaloOptions& options,
-             gpu::StreamRoute& route)
-      : StreamHalo(model, std::move(schedule), options, 1), route_(route) {
-    messages_.sends.reserve(schedule_.links.size());
-    messages_.receives.reserve(schedule_.links.size());
+  MessageHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
+              gpu::StreamTransport& route)
+      : StreamHalo(model, std::move(graph), options, 1), route_(route) {
+    messages_.sends.reserve(graph_.peers.size());
+    messages_.receives.reserve(graph_.peers.size());
   }
 
  private:
   void ship(std::size_t cell_bytes) override {
     messages_.clear();
-    for (const Link& link : schedule_.links) {
-      if (link.rank == area_->rank) {
-        put(part_of(inbox(0), link, inward, cell_bytes),
-            part_of(outbox(), link, outward, cell_bytes), nullptr);
+    for (const Peer& peer : graph_.peers) {
+      if (peer.rank == area_->rank) {
+        put(part_of(inbox(0), peer, inward, cell_bytes),
+            part_of(outbox(), peer, outward, cell_bytes), nullptr);
         continue;
       }
-      for (const Way way : {outward, inward}) {
-        const auto cells = part_of(way == outward ? outbox() : inbox(0), link, way, cell_bytes);
+      for (const Direction direction : {outward, inward}) {
+        const auto cells =
+            part_of(direction == outward ? outbox() : inbox(0), peer, direction, cell_bytes);
         if (cells.size() == 0) continue;
-        (way == outward ? messages_.sends : messages_.receives)
-            .push_back({link.rank, {cells.data(), cells.size()}});
+        (direction == outward ? messages_.sends : messages_.receives)
+            .push_back({peer.rank, {cells.data(), cells.size()}});
       }
     }
   }
 
   View<std::byte> collect(std::size_t /*cell_bytes*/) override {
     route_.take_turn(exchanging, [this] {
-      meet_neighbours();
+      exchange_headers();
       engine_.enqueue(exchanging, {},
-                      [this](gpu::Queue& queue) { route_.exchange(queue, messages_); });
+                      [this](gpu::StreamContext& queue) { route_.exchange(queue, messages_); });
     });
     return inbox(0);
   }
 
   /// Those that have had the greeting count on the exchange, and only a failure frees their
   /// streams.
-  void meet_neighbours() {
+  void exchange_headers() {
     try {
-      greet_neighbours();
+      send_headers();
       neighbours_.receive();
     } catch (const std::exception& error) {
-      gpu::Site& site = engine_.area()->works(exchanging).site;
-      site.health.fail_here(error.what());
-      site.team.drive();
+      gpu::DeviceEnv& env = engine_.area()->context(exchanging).env;
+      env.errors.fail_here(error.what());
+      env.team.progress();
       throw;
     }
   }
 
-  gpu::StreamRoute& route_;
-  gpu::StreamRoute::Messages messages_;
+  gpu::StreamTransport& route_;
+  gpu::StreamTransport::Messages messages_;
 };
 
 template <class Layout>
-std::unique_ptr<HaloState> build(const StreamEngine& engine, const HaloOptions& options,
-                                 const Layout& layout) {
-  const gpu::StreamEngineState& model = Access::inside(engine);
-  gpu::StreamRoute* const route = model.area()->works("a halo").route();
-  Schedule schedule = plan(*model.host(), Carrier::device, layout);
-  if (route == nullptr) return std::make_unique<SignalledHalo>(model, std::move(schedule), options);
-  return std::make_unique<RoutedHalo>(model, std::move(schedule), options, *route);
+std::unique_ptr<HaloImpl> build(const StreamEngine& engine, const HaloOptions& options,
+                                const Layout& layout) {
+  const gpu::StreamEngineImpl& model = Access::inside(engine);
+  gpu::StreamTransport* const route = model.area()->context("a halo").route();
+  CommGraph graph = plan(*model.host(), MemorySpace::device, layout);
+  if (route == nullptr) return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
+  return std::make_unique<MessageHalo>(model, std::move(graph), options, *route);
 }
 
 }  // namespace
 }  // namespace detail::halo
 
-Halo::Halo(const StreamEngine& engine, const detail::Decomposition& grid,
+Halo::Halo(const StreamEngine& engine, const detail::GridDescriptor& grid,
            const HaloOptions& options)
     : state_(detail::halo::build(engine, options, grid)) {}
 

@@ -22,7 +22,7 @@ class NoTemporary : public OutOfMemory {
 
 /// The first failure of a device area, which lasts: a request that stopped halfway cannot be taken
 /// back, and most CUDA errors end the context anyway. Any thread may call it. It never calls CUDA.
-class Health {
+class ErrorState {
  public:
   [[nodiscard]] bool has_failed() const noexcept { return failed_; }
 
@@ -39,10 +39,10 @@ class Health {
     throw PeerError(cause_);
   }
 
-  [[nodiscard]] bool has_news() const noexcept { return failed_ && is_own_ && !is_told_; }
+  [[nodiscard]] bool has_unreported() const noexcept { return failed_ && is_own_ && !is_told_; }
 
   /// The cause of this rank's own failure, once, for telling the others.
-  [[nodiscard]] std::optional<std::string> take_news() {
+  [[nodiscard]] std::optional<std::string> take_unreported() {
     if (!failed_ || !is_own_ || is_told_.exchange(true)) return std::nullopt;
     return cause_;
   }
@@ -54,9 +54,9 @@ class Health {
   /// A neighbour has. Streams here get a moment to show that they do not wait for its events.
   void lose_neighbour() noexcept {
     auto never = Clock::time_point::max();
-    hope_until_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
+    deadline_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
   }
-  [[nodiscard]] bool is_hopeless() const noexcept { return Clock::now() > hope_until_.load(); }
+  [[nodiscard]] bool is_past_deadline() const noexcept { return Clock::now() > deadline_.load(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -73,7 +73,7 @@ class Health {
   std::atomic<bool> failed_ = false;
   std::atomic<bool> is_told_ = false;
   std::atomic<bool> has_lost_context_ = false;
-  std::atomic<Clock::time_point> hope_until_ = Clock::time_point::max();
+  std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
   std::string cause_;  // neither changes once `failed_` is set
   bool is_own_ = false;
 };

@@ -8,56 +8,56 @@
 namespace transom::detail::gpu {
 namespace {
 
-Finding examine_byte(std::uintptr_t address) {
+PointerInfo examine_byte(std::uintptr_t address) {
   cudaPointerAttributes found{};
   TRANSOM_CUDA(cudaPointerGetAttributes, &found, to_pointer(address));
-  if (found.type == cudaMemoryTypeDevice) return {Residence::device, found.device};
-  if (found.type == cudaMemoryTypeManaged) return {Residence::device};
+  if (found.type == cudaMemoryTypeDevice) return {MemoryType::device, found.device};
+  if (found.type == cudaMemoryTypeManaged) return {MemoryType::device};
   const bool is_mapped =
       found.type == cudaMemoryTypeHost && address_of(found.devicePointer) == address;
-  return {is_mapped ? Residence::pinned : Residence::pageable};
+  return {is_mapped ? MemoryType::pinned : MemoryType::pageable};
 }
 
-struct PinnedShares final : Window::Annex {
+struct PinnedSegments final : Window::Extension {
   struct Share {
     Memory registration;
-    Residence residence;
+    MemoryType memory_type;
   };
   std::map<std::size_t, Share> by_neighbour;
 };
 
 /// A failure is no error: the system may limit pinned memory, or the application have pinned part.
-PinnedShares::Share pin(std::span<std::byte> share) {
+PinnedSegments::Share pin(std::span<std::byte> share) {
   Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
   if (cudaHostRegister(share.data(), share.size(),
                        cudaHostRegisterPortable | cudaHostRegisterMapped) != cudaSuccess) {
     static_cast<void>(cudaGetLastError());
-    return {Memory(), Residence::pageable};
+    return {Memory(), MemoryType::pageable};
   }
   registration.reset(share.data());
-  return {std::move(registration), examine_byte(address_of(share.data())).residence};
+  return {std::move(registration), examine_byte(address_of(share.data())).memory_type};
 }
 
 }  // namespace
 
-Finding examine(const CopyPlan::Bounds& range) {
-  const Finding first = examine_byte(range.low);
-  if (first.residence == Residence::pageable) return first;
-  const Finding last = examine_byte(range.high - 1);
-  if (last.residence == first.residence && last.device == first.device) return first;
-  return {Residence::pageable, first.device};
+PointerInfo examine(const CopyPlan::Bounds& range) {
+  const PointerInfo first = examine_byte(range.low);
+  if (first.memory_type == MemoryType::pageable) return first;
+  const PointerInfo last = examine_byte(range.high - 1);
+  if (last.memory_type == first.memory_type && last.device == first.device) return first;
+  return {MemoryType::pageable, first.device};
 }
 
-Residence pin_share(const Window& window, std::size_t neighbour) {
+MemoryType pin_share(const Window& window, std::size_t neighbour) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  if (!window.annex()) window.annex() = std::make_unique<PinnedShares>();
-  auto& shares = static_cast<PinnedShares&>(*window.annex()).by_neighbour;
-  auto known = shares.find(neighbour);
-  if (known == shares.end()) {
-    known = shares.emplace(neighbour, pin(window.shares()->share(neighbour))).first;
+  if (!window.extension()) window.extension() = std::make_unique<PinnedSegments>();
+  auto& segment = static_cast<PinnedSegments&>(*window.extension()).by_neighbour;
+  auto known = segment.find(neighbour);
+  if (known == segment.end()) {
+    known = segment.emplace(neighbour, pin(window.segment()->share(neighbour))).first;
   }
-  return known->second.residence;
+  return known->second.memory_type;
 }
 
 }  // namespace transom::detail::gpu

@@ -9,7 +9,7 @@
 
 namespace transom::detail::gpu {
 
-enum class Residence : std::uint8_t {
+enum class MemoryType : std::uint8_t {
   device,    ///< Or managed memory.
   pinned,    ///< The device reaches it at the host's address.
   pageable,  ///< Only the host reaches it.
@@ -17,14 +17,14 @@ enum class Residence : std::uint8_t {
 };
 
 /// What CUDA knows of a range of the application's memory.
-struct Finding {
-  Residence residence;
+struct PointerInfo {
+  MemoryType memory_type;
   int device = -1;  ///< Whose it is, if the host cannot read it.
 };
 
-[[nodiscard]] Finding examine(const CopyPlan::Bounds& range);
+[[nodiscard]] PointerInfo examine(const CopyPlan::Bounds& range);
 
 /// Of a neighbour's share of a window, which is pinned when it is first asked about, if it can be.
-[[nodiscard]] Residence pin_share(const Window& window, std::size_t neighbour);
+[[nodiscard]] MemoryType pin_share(const Window& window, std::size_t neighbour);
 
 }  // namespace transom::detail::gpu

@@ -28,37 +28,37 @@ std::uint64_t identity_of(int device) {
 }
 
 /// What a rank tells its node.
-struct Sight {
-  std::array<Candidate, 64> candidates{};
+struct VisibleDevices {
+  std::array<DeviceInfo, 64> candidates{};
   std::size_t count = 0;
 };
 
-Sight look_around() {
-  Sight sight;
-  sight.count = std::min(static_cast<std::size_t>(device_count()), sight.candidates.size());
+VisibleDevices list_visible_devices() {
+  VisibleDevices visible;
+  visible.count = std::min(static_cast<std::size_t>(device_count()), visible.candidates.size());
   const Topology topology(Topology::WithDevices{});
   const Processors own = topology.binding();
-  for (std::size_t i = 0; i < sight.count; ++i) {
+  for (std::size_t i = 0; i < visible.count; ++i) {
     const auto device = static_cast<int>(i);
     std::array<char, 32> bus_id{};
     TRANSOM_CUDA(cudaDeviceGetPCIBusId, bus_id.data(), bus_id.size(), device);
-    sight.candidates.at(i) = {identity_of(device), topology.distance(own, bus_id.data())};
+    visible.candidates.at(i) = {identity_of(device), topology.distance(own, bus_id.data())};
   }
-  return sight;
+  return visible;
 }
 
 }  // namespace
 
-std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks) {
+std::vector<std::size_t> share_out(std::span<const std::vector<DeviceInfo>> ranks) {
   std::map<std::uint64_t, std::size_t> users;
   for (const auto& candidates : ranks) {
-    for (const Candidate& candidate : candidates) users[candidate.identity] = 0;
+    for (const DeviceInfo& candidate : candidates) users[candidate.identity] = 0;
   }
   const std::size_t share = divide_up(ranks.size(), users.size());
 
   std::vector<std::size_t> choices;
   for (const auto& candidates : ranks) {
-    const auto best = std::ranges::min_element(candidates, {}, [&](const Candidate& candidate) {
+    const auto best = std::ranges::min_element(candidates, {}, [&](const DeviceInfo& candidate) {
       const std::size_t count = users[candidate.identity];
       return std::tuple(count / share, candidate.distance, count);
     });
@@ -71,12 +71,12 @@ std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks
 void require_own_gpus(const Team& team, int device,
                       const std::function<void(const std::string&)>& refuse) {
   std::uint64_t own = 0;
-  team.together([&] { own = identity_of(device); });
+  team.all_or_none([&] { own = identity_of(device); });
   const auto all = team.gather_on_node(own);
-  team.together([&] {
-    for (std::size_t i = team.own_index() + 1; i < all.size(); ++i) {
+  team.all_or_none([&] {
+    for (std::size_t i = team.node_rank() + 1; i < all.size(); ++i) {
       if (all[i] != own) continue;
-      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.neighbours()[i]));
+      refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.node_ranks()[i]));
     }
   });
 }
@@ -86,14 +86,14 @@ void require_own_gpus(const Team& team, int device,
 int use_nearest_device(MPI_Comm comm) {
   using namespace detail::gpu;
   const detail::Team team = detail::Registry::instance().assemble(comm, detail::timeout_in({}));
-  Sight own;
-  team.together([&] { own = look_around(); });
-  std::vector<std::vector<Candidate>> ranks;
-  for (const Sight& sight : team.gather_on_node(own)) {
-    ranks.emplace_back(sight.candidates.data(), sight.candidates.data() + sight.count);
+  VisibleDevices own;
+  team.all_or_none([&] { own = list_visible_devices(); });
+  std::vector<std::vector<DeviceInfo>> ranks;
+  for (const VisibleDevices& visible : team.gather_on_node(own)) {
+    ranks.emplace_back(visible.candidates.data(), visible.candidates.data() + visible.count);
   }
-  const auto device = static_cast<int>(share_out(ranks)[team.own_index()]);
-  team.together([&] { TRANSOM_CUDA(cudaSetDevice, device); });
+  const auto device = static_cast<int>(share_out(ranks)[team.node_rank()]);
+  team.all_or_none([&] { TRANSOM_CUDA(cudaSetDevice, device); });
   return device;
 }
 

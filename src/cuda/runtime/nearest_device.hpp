@@ -12,14 +12,14 @@
 namespace transom::detail::gpu {
 
 /// A GPU, as one rank sees it.
-struct Candidate {
+struct DeviceInfo {
   std::uint64_t identity = 0;  ///< The same for all ranks of the node.
   std::uint64_t distance = 0;  ///< From the rank's processors.
 };
 
 /// Which of its own candidates each rank of a node gets: the nearest of those that have fewer ranks
 /// than their share, and among equals the least used.
-[[nodiscard]] std::vector<std::size_t> share_out(std::span<const std::vector<Candidate>> ranks);
+[[nodiscard]] std::vector<std::size_t> share_out(std::span<const std::vector<DeviceInfo>> ranks);
 
 /// Collective. If two ranks are on one GPU, `refuse` must throw, and every rank then does.
 void require_own_gpus(const Team& team, int device,

@@ -12,7 +12,7 @@ namespace transom::detail::gpu {
 /// must first wait for the chunk that had it before.
 class Ring {
  public:
-  struct Place {
+  struct Slot {
     std::span<std::byte> memory;
     std::uint64_t predecessor;  ///< The latest chunk that had any of it, or 0.
   };
@@ -27,29 +27,29 @@ class Ring {
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
 
   /// Where a chunk of at most a quarter of the ring goes next.
-  [[nodiscard]] Place next(std::size_t bytes) const {
+  [[nodiscard]] Slot next(std::size_t bytes) const {
     const std::uint64_t start = start_for(bytes);
-    Place place{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};
-    for (const Tenant& tenant : tenants_) {
-      if (!is_evicted(tenant, start + bytes)) break;
-      place.predecessor = tenant.number;
+    Slot place{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};
+    for (const Entry& entry : entries_) {
+      if (!is_evicted(entry, start + bytes)) break;
+      place.predecessor = entry.number;
     }
     return place;
   }
 
   void take(std::size_t bytes, std::uint64_t number) {
     const std::uint64_t start = start_for(bytes);
-    for (; !tenants_.empty() && is_evicted(tenants_.front(), start + bytes); tenants_.pop_front()) {
-      evicted_ = tenants_.front().number;
+    for (; !entries_.empty() && is_evicted(entries_.front(), start + bytes); entries_.pop_front()) {
+      evicted_ = entries_.front().number;
     }
-    tenants_.push_back({start, number});
+    entries_.push_back({start, number});
     position_ = align_up(start + bytes, alignment);
   }
 
  private:
   static constexpr std::size_t alignment = 256;
 
-  struct Tenant {
+  struct Entry {
     std::uint64_t start;
     std::uint64_t number;
   };
@@ -58,14 +58,14 @@ class Ring {
     return position_ % bytes_ + bytes <= bytes_ ? position_ : align_up(position_, bytes_);
   }
 
-  [[nodiscard]] bool is_evicted(const Tenant& tenant, std::uint64_t end) const noexcept {
-    return tenant.start + bytes_ < end;
+  [[nodiscard]] bool is_evicted(const Entry& entry, std::uint64_t end) const noexcept {
+    return entry.start + bytes_ < end;
   }
 
   std::byte* memory_ = nullptr;
   std::size_t bytes_ = 0;
   std::uint64_t position_ = 0;
-  std::deque<Tenant> tenants_;
+  std::deque<Entry> entries_;
   std::uint64_t evicted_ = 0;
 };
 

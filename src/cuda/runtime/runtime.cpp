@@ -11,7 +11,7 @@
 namespace transom::detail::gpu {
 namespace {
 
-std::atomic<int> doubts = 0;
+std::atomic<int> maybe_hung = 0;
 
 std::string describe(cudaError_t code, const char* call) {
   static_cast<void>(cudaGetLastError());
@@ -52,11 +52,11 @@ void warn_if_failed(cudaError_t code, const char* call) noexcept {
   if (!has_warned.exchange(true)) warn(text);
 }
 
-void add_doubt() noexcept { ++doubts; }
+void mark_maybe_hung() noexcept { ++maybe_hung; }
 
-void remove_doubt() noexcept { --doubts; }
+void unmark_maybe_hung() noexcept { --maybe_hung; }
 
-bool may_device_be_stuck() noexcept { return doubts != 0; }
+bool may_device_be_stuck() noexcept { return maybe_hung != 0; }
 
 void Release::operator()(cudaEvent_t event) const noexcept {
   release_on(device, cudaEventDestroy, event, "cudaEventDestroy");
@@ -67,7 +67,7 @@ void Release::operator()(cudaStream_t stream) const noexcept {
 }
 
 void ReleaseMemory::operator()(std::byte* memory) const noexcept {
-  if (doubts == 0) release_on<void*>(device, free, memory, call);
+  if (maybe_hung == 0) release_on<void*>(device, free, memory, call);
 }
 
 Memory memory_owner(cudaError_t (*free)(void*), const char* call) {

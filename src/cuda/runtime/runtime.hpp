@@ -31,8 +31,8 @@ void warn_if_failed(cudaError_t code, const char* call) noexcept;
 
 /// A stream may be waiting for an event of a rank that has lost its GPU. Whatever waits for the
 /// device would then hang. So while the process has such doubts, it leaks what it would have freed.
-void add_doubt() noexcept;
-void remove_doubt() noexcept;
+void mark_maybe_hung() noexcept;
+void unmark_maybe_hung() noexcept;
 [[nodiscard]] bool may_device_be_stuck() noexcept;
 
 /// Each gives back a handle of `device`, on whichever thread.

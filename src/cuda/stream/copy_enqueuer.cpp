@@ -15,23 +15,23 @@ namespace {
 constexpr std::size_t largest_bounce = 4 * mib;
 constexpr std::size_t largest_kept = 256 * kib;
 
-bool is_pageable(Residence residence) { return residence >= Residence::pageable; }
+bool is_pageable(MemoryType memory_type) { return memory_type >= MemoryType::pageable; }
 
 }  // namespace
 
-Copier::~Copier() {
-  if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(errands_)));
+CopyEnqueuer::~CopyEnqueuer() {
+  if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(tasks_)));
 }
 
-void Copier::copy(const CopyPlan& plan, const Residences& ends, cudaStream_t stream) {
+void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& ends, cudaStream_t stream) {
   if (plan.bytes() == 0) return;
-  if (ends[source] == Residence::transient && !is_pageable(ends[destination])) {
+  if (ends[source] == MemoryType::transient && !is_pageable(ends[destination])) {
     if (const std::byte* kept = try_keep(plan.start(source).address(), plan.bytes())) {
-      return copy(plan.with_packed(source, kept), {ends[destination], Residence::pinned}, stream);
+      return copy(plan.with_packed(source, kept), {ends[destination], MemoryType::pinned}, stream);
     }
   }
   const bool has_pageable_end = is_pageable(ends[destination]) || is_pageable(ends[source]);
-  if (ends[destination] != Residence::device && ends[source] != Residence::device) {
+  if (ends[destination] != MemoryType::device && ends[source] != MemoryType::device) {
     const bool suits_kernel =
         !has_pageable_end && plan.bytes() <= largest_kept && !may_overlap(plan);
     return suits_kernel ? by_kernel(plan, stream) : by_host(plan, ends[source], stream);
@@ -48,12 +48,12 @@ void Copier::copy(const CopyPlan& plan, const Residences& ends, cudaStream_t str
       by_device(out, stream);
     } else {
       by_device(in, stream);
-      by_host(out, Residence::pinned, stream);
+      by_host(out, MemoryType::pinned, stream);
     }
   });
 }
 
-void Copier::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
+void CopyEnqueuer::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
   const std::byte* temporary = nullptr;
   try {
     temporary = temporary_.reserve(plan.bytes());
@@ -65,52 +65,53 @@ void Copier::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
   by_device(plan.with_packed(source, temporary), stream);
 }
 
-void Copier::by_host(const CopyPlan& plan, Residence from, cudaStream_t stream, Cargo cargo) {
-  if (errands_.empty() || !errands_.front().is_done) {
-    errands_.emplace_back(health_, plan);
+void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t stream,
+                           PayloadKind payload) {
+  if (tasks_.empty() || !tasks_.front().is_done) {
+    tasks_.emplace_back(errors_, plan);
   } else {
-    errands_.splice(errands_.end(), errands_, errands_.begin());
+    tasks_.splice(tasks_.end(), tasks_, tasks_.begin());
   }
-  Errand& errand = errands_.back();
-  errand.is_done = false;
-  errand.plan = plan;
-  errand.cargo = cargo;
-  if (from == Residence::transient) {
-    errand.kept_source.resize(plan.bytes());
-    detail::copy(plan.with_packed(destination, errand.kept_source.data()));
-    errand.plan = plan.with_packed(source, errand.kept_source.data());
+  HostCopyTask& task = tasks_.back();
+  task.is_done = false;
+  task.plan = plan;
+  task.payload = payload;
+  if (from == MemoryType::transient) {
+    task.kept_source.resize(plan.bytes());
+    detail::copy(plan.with_packed(destination, task.kept_source.data()));
+    task.plan = plan.with_packed(source, task.kept_source.data());
   }
 
   const auto run = [](void* given) noexcept {
-    Errand& own = *static_cast<Errand*>(given);
+    HostCopyTask& own = *static_cast<HostCopyTask*>(given);
     try {
       // After a failure nobody waits for it, and its memory may be gone.
-      if (!own.health->has_failed()) {
+      if (!own.errors->has_failed()) {
         detail::copy(own.plan);
-      } else if (own.cargo == Cargo::indices) {  // which a queued kernel will still follow
+      } else if (own.payload == PayloadKind::indices) {  // which a queued kernel will still follow
         std::memset(to_pointer(own.plan.start(destination).origin), 0, own.plan.bytes());
       }
     } catch (const std::exception& error) {
-      own.health->fail_here(error.what());
+      own.errors->fail_here(error.what());
     }
     own.is_done = true;
   };
-  TRANSOM_CUDA(cudaLaunchHostFunc, stream, run, &errand);
+  TRANSOM_CUDA(cudaLaunchHostFunc, stream, run, &task);
 }
 
-void Copier::by_device(const CopyPlan& plan, cudaStream_t stream) {
+void CopyEnqueuer::by_device(const CopyPlan& plan, cudaStream_t stream) {
   if (!plan.axes().empty()) return by_kernel(plan, stream);
   TRANSOM_CUDA(cudaMemcpyAsync, to_pointer(plan.start(destination).address()),
                to_pointer(plan.start(source).address()), plan.run(), cudaMemcpyDefault, stream);
 }
 
-void Copier::by_kernel(const CopyPlan& plan, cudaStream_t stream) {
+void CopyEnqueuer::by_kernel(const CopyPlan& plan, cudaStream_t stream) {
   launch_copy(plan,
               {reachable_list(plan, destination, stream), reachable_list(plan, source, stream)},
               stream);
 }
 
-const std::byte* Copier::reachable_list(const CopyPlan& plan, End end, cudaStream_t stream) {
+const std::byte* CopyEnqueuer::reachable_list(const CopyPlan& plan, Side end, cudaStream_t stream) {
   const IndexList& list = plan.start(end).indices;
   if (!list) return nullptr;
   std::size_t count = 1;
@@ -118,23 +119,24 @@ const std::byte* Copier::reachable_list(const CopyPlan& plan, End end, cudaStrea
     count += (axis.extent - 1) * axis.step[end].indices;
   const std::uintptr_t first = address_of(list.data);
   const std::size_t bytes = count * list.width;
-  if (!is_pageable(examine({first, first + bytes}).residence)) return list.data;
+  if (!is_pageable(examine({first, first + bytes}).memory_type)) return list.data;
   if (const std::byte* kept = try_keep(first, bytes)) return kept;
 
   std::byte* const scratch = lists_[end].reserve(bytes);
-  by_host({address_of(scratch), first, bytes, 1}, Residence::pageable, stream, Cargo::indices);
+  by_host({address_of(scratch), first, bytes, 1}, MemoryType::pageable, stream,
+          PayloadKind::indices);
   return scratch;
 }
 
-const std::byte* Copier::try_keep(std::uintptr_t address, std::size_t bytes) {
+const std::byte* CopyEnqueuer::try_keep(std::uintptr_t address, std::size_t bytes) {
   if (bytes > largest_kept) return nullptr;
   if (!kept_) {
     kept_ = allocate_pinned(4 * largest_kept);
     kept_ring_ = {kept_.get(), 4 * largest_kept};
   }
-  const Ring::Place place = kept_ring_.next(bytes);
-  const Ticket next_mark = timeline_.latest() + 1;
-  if (place.predecessor == next_mark || !timeline_.has_passed(place.predecessor)) return nullptr;
+  const Ring::Slot place = kept_ring_.next(bytes);
+  const SequenceNumber next_mark = events_.latest() + 1;
+  if (place.predecessor == next_mark || !events_.has_passed(place.predecessor)) return nullptr;
   kept_ring_.take(bytes, next_mark);
   std::memcpy(place.memory.data(), to_pointer(address), bytes);
   return place.memory.data();

@@ -15,12 +15,12 @@ inline constexpr const char* staged_requests =
     "its staged requests, which need its stream, and their targets to serve";
 
 /// What all parts of a device area share: its ranks, its GPU, and the way to wait and to fail.
-struct Site {
+struct DeviceEnv {
   /// Runs the body of a call. An error that can leave a request half done fails the area, and the
   /// other ranks are told. No lock may be held.
   template <class Body>
   auto guard(Body&& body) {
-    health.check();
+    errors.check();
     try {
       const DeviceScope scope(device);
       return body();
@@ -33,8 +33,8 @@ struct Site {
     } catch (const PeerError&) {
       throw;
     } catch (const std::exception& error) {
-      health.fail_here(error.what());
-      team.drive();
+      errors.fail_here(error.what());
+      team.progress();
       throw;
     }
   }
@@ -46,30 +46,30 @@ struct Site {
       guard(body);
       return true;
     } catch (const std::exception&) {
-      if (!health.has_failed()) throw;
-      team.drive();
+      if (!errors.has_failed()) throw;
+      team.progress();
       return false;
     }
   }
 
   /// As Team's, but it throws once the area has failed.
-  template <class Done, class What, class Besides = decltype(nothing_more)>
-  void wait_until(Awaited awaited, Done&& done, const What& what,
-                  const Besides& besides = {}) const {
-    const Favour favour(*service);
+  template <class Done, class What, class Besides = decltype(no_op)>
+  void wait_until(PollMode mode, Done&& done, const What& what,
+                  const Besides& on_yield = {}) const {
+    const ScopedProgressPriority priority(*progress_source);
     const auto is_over = [&] {
       const bool is_done = done();
-      health.check();  // afterwards, as a failure opens every gate
+      errors.check();  // afterwards, as a failure opens every gate
       return is_done;
     };
-    team.wait_until(awaited, is_over, what, besides);
+    team.wait_until(mode, is_over, what, on_yield);
   }
 
   const Team& team;
   int device;
-  std::shared_ptr<Health> shared_health = std::make_shared<Health>();
-  Health& health = *shared_health;
-  Service* service = nullptr;
+  std::shared_ptr<ErrorState> shared_errors = std::make_shared<ErrorState>();
+  ErrorState& errors = *shared_errors;
+  ProgressSource* progress_source = nullptr;
 };
 
 }  // namespace transom::detail::gpu

@@ -2,51 +2,51 @@
 
 namespace transom::detail::gpu {
 
-Timeline::Timeline() {
+EventRing::EventRing() {
   for (Point& one : ring_) one.event = make_event();
 }
 
-Ticket Timeline::mark(cudaStream_t stream, Pins& pins) {
+SequenceNumber EventRing::record(cudaStream_t stream, BufferRefs& refs) {
   const std::scoped_lock lock(mutex_);
   const bool has_room = end_ - oldest_ < ring_.size() || pass_oldest();
   Point& newest = point(has_room ? end_ : end_ - 1);
   TRANSOM_CUDA(cudaEventRecord, newest.event.get(), stream);
   if (has_room) ++end_;
-  newest.pins.take_from(pins);
-  return newest.ticket = ++latest_;
+  newest.refs.take_from(refs);
+  return newest.sequence = ++latest_;
 }
 
-bool Timeline::has_passed(Ticket ticket) {
+bool EventRing::has_passed(SequenceNumber sequence) {
   const std::scoped_lock lock(mutex_);
-  while (passed_ < ticket) {
+  while (passed_ < sequence) {
     if (!pass_oldest()) return false;
   }
   return true;
 }
 
-Ticket Timeline::latest() {
+SequenceNumber EventRing::latest() {
   const std::scoped_lock lock(mutex_);
   return latest_;
 }
 
-void Timeline::lead(cudaStream_t follower, Ticket ticket) {
+void EventRing::make_wait(cudaStream_t follower, SequenceNumber sequence) {
   const std::scoped_lock lock(mutex_);
-  if (passed_ >= ticket) return;
+  if (passed_ >= sequence) return;
   std::size_t number = oldest_;
-  while (point(number).ticket < ticket) ++number;
+  while (point(number).sequence < sequence) ++number;
   TRANSOM_CUDA(cudaStreamWaitEvent, follower, point(number).event.get(), 0);
 }
 
-void Timeline::drop_pins() {
+void EventRing::drop_refs() {
   const std::scoped_lock lock(mutex_);
-  for (Point& one : ring_) one.pins.clear();
+  for (Point& one : ring_) one.refs.clear();
 }
 
-bool Timeline::pass_oldest() {
+bool EventRing::pass_oldest() {
   Point& oldest = point(oldest_);
   if (!has_happened(oldest.event.get())) return false;
-  passed_ = oldest.ticket;
-  oldest.pins.clear();
+  passed_ = oldest.sequence;
+  oldest.refs.clear();
   ++oldest_;
   return true;
 }

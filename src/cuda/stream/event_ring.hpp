@@ -12,27 +12,27 @@ namespace transom::detail::gpu {
 
 /// Points in a stream, by a fixed ring of events. If the stream is a whole ring behind, the newest
 /// point moves on with each further mark, so marking never waits. Any thread may call it.
-class Timeline {
+class EventRing {
  public:
-  Timeline();
+  EventRing();
 
-  /// A ticket for all that is in the stream now. It takes `pins` over, until that has passed.
-  Ticket mark(cudaStream_t stream, Pins& pins);
+  /// A ticket for all that is in the stream now. It takes `refs` over, until that has passed.
+  SequenceNumber record(cudaStream_t stream, BufferRefs& refs);
 
-  [[nodiscard]] bool has_passed(Ticket ticket);
-  [[nodiscard]] Ticket latest();
+  [[nodiscard]] bool has_passed(SequenceNumber sequence);
+  [[nodiscard]] SequenceNumber latest();
 
   /// Makes another stream's later work follow a ticket.
-  void lead(cudaStream_t follower, Ticket ticket);
+  void make_wait(cudaStream_t follower, SequenceNumber sequence);
 
   /// For when nothing in the stream will touch them any more.
-  void drop_pins();
+  void drop_refs();
 
  private:
   struct Point {
     Event event;
-    Ticket ticket = 0;
-    Pins pins;
+    SequenceNumber sequence = 0;
+    BufferRefs refs;
   };
 
   [[nodiscard]] Point& point(std::size_t number) { return ring_[number % ring_.size()]; }
@@ -42,8 +42,8 @@ class Timeline {
   std::array<Point, 32> ring_;
   std::size_t oldest_ = 0;
   std::size_t end_ = 0;
-  Ticket latest_ = 0;
-  Ticket passed_ = 0;
+  SequenceNumber latest_ = 0;
+  SequenceNumber passed_ = 0;
 };
 
 }  // namespace transom::detail::gpu

@@ -7,19 +7,19 @@
 
 namespace transom::detail::gpu {
 
-Request StreamChannel::copy(const Copy& copy, Pins&& pins) {
-  queue_.begin_request(std::move(pins));
-  const Residence near = copy.ends[opposite(copy.far)];
-  if (copy.staged && copy.far == destination) {
-    OutboundLane& way = lane(copy.rank);
-    const Ticket ticket =
-        way.put(queue_, {copy.plan, near, *copy.staged},
-                copy.signal != nullptr ? std::optional(copy.signal->key) : std::nullopt);
+Request StreamChannel::copy(const Copy& copy, BufferRefs&& refs) {
+  queue_.begin_request(std::move(refs));
+  const MemoryType local = copy.ends[opposite(copy.remote)];
+  if (copy.staged && copy.remote == destination) {
+    OriginEndpoint& direction = endpoint(copy.rank);
+    const SequenceNumber sequence =
+        direction.put(queue_, {copy.plan, local, *copy.staged},
+                      copy.signal != nullptr ? std::optional(copy.signal->key) : std::nullopt);
     queue_.end_request();
-    return way.request(copy.rank, ticket);
+    return direction.request(copy.rank, sequence);
   }
   if (copy.staged) {
-    lane(copy.rank).get(queue_, {copy.plan, near, *copy.staged});
+    endpoint(copy.rank).get(queue_, {copy.plan, local, *copy.staged});
   } else {
     queue_.copy(copy.plan, copy.ends);
   }
@@ -27,100 +27,103 @@ Request StreamChannel::copy(const Copy& copy, Pins&& pins) {
   return queue_.request(copy.rank, queue_.end_request());
 }
 
-void StreamChannel::signal(const Tally& tally, int rank) {
-  if (signals_by_lane(rank)) return lane(rank).notify(queue_, tally.key);
-  works_.site.wait_until(
-      Awaited::memory, [&] { return works_.handover.try_signal(queue_, tally, rank); },
+void StreamChannel::signal(const SignalState& signal_state, int rank) {
+  if (signals_by_staging(rank)) return endpoint(rank).notify(queue_, signal_state.key);
+  context_.env.wait_until(
+      PollMode::memory, [&] { return context_.ipc_signals.try_signal(queue_, signal_state, rank); },
       [&] { return concat("rank ", rank, " to wait for earlier signals"); });
 }
 
 /// A signal must not overtake what is still in a lane.
-bool StreamChannel::signals_by_lane(int rank) {
-  if (!works_.hands_over_to(rank)) return true;
-  const auto lane = lanes_.find(rank);
-  return lane != lanes_.end() && !lane->second->is_quiet();
+bool StreamChannel::signals_by_staging(int rank) {
+  if (!context_.signals_by_events(rank)) return true;
+  const auto endpoint = endpoints_.find(rank);
+  return endpoint != endpoints_.end() && !endpoint->second->is_drained();
 }
 
-void StreamChannel::await(Tally& tally, std::uint64_t count) {
-  Handover::Wait wait{count};
-  Agreement::Vigil vigil({Wait::signal});
+void StreamChannel::await(SignalState& signal_state, std::uint64_t count) {
+  IpcEventSignals::Wait wait{count};
+  CheckedCollectives::WaitState wait_state({Wait::signal});
   const auto what = [&] { return describe_signals(count, wait.had); };
-  works_.site.wait_until(
-      awaited(), [&] { return works_.handover.try_wait(queue_, tally, wait); }, what,
-      [&] { works_.fabric.agreement.keep_vigil(vigil, wait.had, what); });
+  context_.env.wait_until(
+      mode(), [&] { return context_.ipc_signals.try_wait(queue_, signal_state, wait); }, what,
+      [&] { context_.context.collectives.check_deadlock(wait_state, wait.had, what); });
 }
 
 /// By events, staging needs the host to wait for the stream anyway, and then its meeting with the
 /// others is enough. Otherwise the streams meet too, by signals in log(ranks) steps.
 void StreamChannel::fence() {
-  Site& site = works_.site;
-  if (awaited() == Awaited::mpi) site.team.require_mpi("a stream fence");
-  const bool by_host = works_.ordering == Ordering::events && !works_.hands_over_to_all();
-  meet_for_fence(by_host ? Meeting::after_the_stream : Meeting::at_once);
+  DeviceEnv& env = context_.env;
+  if (mode() == PollMode::mpi) env.team.require_mpi("a stream fence");
+  const bool by_host = context_.ordering == Ordering::events && !context_.signals_all_by_events();
+  barrier_for_fence(by_host ? BarrierTime::after_the_stream : BarrierTime::at_once);
   if (by_host) return;
 
-  const Favour favour(*site.service);
-  site.guard([&] {
-    const std::uint64_t count = ++works_.fences;
+  const ScopedProgressPriority priority(*env.progress_source);
+  env.guard([&] {
+    const std::uint64_t count = ++context_.fences;
     std::int64_t distance = 1;
-    for (Tally& step : works_.fence_signals->tallies) {
-      signal(step, static_cast<int>((site.team.rank() + distance) % site.team.size()));
+    for (SignalState& step : context_.fence_signals->signal_states) {
+      signal(step, static_cast<int>((env.team.rank() + distance) % env.team.size()));
       await(step, count);
       distance *= 2;
     }
-    queue_.mark();
+    queue_.record();
   });
 }
 
-void StreamChannel::meet_for_fence(Meeting when) {
-  works_.site.attempt([&] {
+void StreamChannel::barrier_for_fence(BarrierTime when) {
+  context_.env.attempt([&] {
     require_no_capture(queue_.stream(), "fence");
     queue_.rejoin();
-    if (when == Meeting::after_the_stream) queue_.await(queue_.mark());
-    if (works_.ordering == Ordering::events) land();
-    for (const auto& [rank, lane] : lanes_) lane->flush_in_stream(queue_);
-    works_.courier.settle(Courier::Scope::of_gone_engines);
+    if (when == BarrierTime::after_the_stream) queue_.await(queue_.record());
+    if (context_.ordering == Ordering::events) complete_remote();
+    for (const auto& [rank, endpoint] : endpoints_) endpoint->flush_in_stream(queue_);
+    context_.staging.quiet(StagingEngine::Scope::of_gone_engines);
   });
-  const Favour favour(*works_.site.service);
-  meet_in_health(works_, Collective::stream_fence);
+  const ScopedProgressPriority priority(*context_.env.progress_source);
+  checked_barrier(context_, Collective::stream_fence);
 }
 
-Awaited StreamChannel::awaited() const {
-  return lanes_.empty() && works_.hands_over_to_all() ? Awaited::memory : Awaited::mpi;
+PollMode StreamChannel::mode() const {
+  return endpoints_.empty() && context_.signals_all_by_events() ? PollMode::memory : PollMode::mpi;
 }
 
-void StreamChannel::dismiss() {
-  for (const auto& [rank, lane] : std::exchange(lanes_, {})) works_.courier.dismiss(*lane);
+void StreamChannel::release() {
+  for (const auto& [rank, endpoint] : std::exchange(endpoints_, {}))
+    context_.staging.release(*endpoint);
 }
 
 /// With gates, that is the proxy's job.
-bool StreamChannel::have_puts_left() const {
-  return works_.ordering == Ordering::gates ||
-         std::ranges::all_of(lanes_, [](const auto& entry) { return entry.second->has_left(); });
+bool StreamChannel::are_puts_posted() const {
+  return context_.ordering == Ordering::gates ||
+         std::ranges::all_of(endpoints_,
+                             [](const auto& entry) { return entry.second->has_left(); });
 }
 
-void StreamChannel::send_off() {
-  if (have_puts_left()) return;
-  works_.site.team.require_mpi(staging);
-  works_.site.wait_until(
-      Awaited::mpi, [this] { return have_puts_left(); }, staged_requests);
+void StreamChannel::wait_posted() {
+  if (are_puts_posted()) return;
+  context_.env.team.require_mpi(staged_request);
+  context_.env.wait_until(
+      PollMode::mpi, [this] { return are_puts_posted(); }, staged_requests);
 }
 
-void StreamChannel::land() {
-  works_.site.wait_until(
-      Awaited::mpi,
+void StreamChannel::complete_remote() {
+  context_.env.wait_until(
+      PollMode::mpi,
       [&] {
         // All are asked before any is waited for.
-        return std::ranges::count_if(lanes_, [](const auto& entry) {
-                 return !entry.second->has_landed(entry.second->latest());
+        return std::ranges::count_if(endpoints_, [](const auto& entry) {
+                 return !entry.second->is_delivered(entry.second->latest());
                }) == 0;
       },
       staged_requests);
 }
 
-OutboundLane& StreamChannel::lane(int rank) {
-  auto known = lanes_.find(rank);
-  if (known == lanes_.end()) known = lanes_.emplace(rank, &works_.courier.hire(rank)).first;
+OriginEndpoint& StreamChannel::endpoint(int rank) {
+  auto known = endpoints_.find(rank);
+  if (known == endpoints_.end())
+    known = endpoints_.emplace(rank, &context_.staging.acquire(rank)).first;
   return *known->second;
 }
 

@@ -17,61 +17,62 @@
 namespace transom::detail::gpu {
 
 /// The parts of a device area that need CUDA and MPI, in the order of their making.
-class Works {
+class DeviceContext {
  public:
   /// Collective. Throws on every rank, before any has opened another's handle.
-  Works(const std::shared_ptr<AreaState>& host, int device, const DeviceWindowAreaOptions& options);
+  DeviceContext(const std::shared_ptr<AreaImpl>& host, int device,
+                const DeviceWindowAreaOptions& options);
 
   /// Collective. Frees what ranks share, importers first. Only the destructor may follow.
-  void dismantle();
+  void shutdown();
 
   /// Whether signals to a rank go by its node's events.
-  [[nodiscard]] bool hands_over_to(int rank) const {
-    return rank == site.team.rank() || (is_connected_ && site.team.neighbour_index(rank));
+  [[nodiscard]] bool signals_by_events(int rank) const {
+    return rank == env.team.rank() || (is_connected_ && env.team.node_rank_of(rank));
   }
 
   /// The same on all ranks.
-  [[nodiscard]] bool hands_over_to_all() const noexcept {
-    return site.team.size() == 1 || (is_connected_ && !site.team.spans_nodes());
+  [[nodiscard]] bool signals_all_by_events() const noexcept {
+    return env.team.size() == 1 || (is_connected_ && !env.team.spans_nodes());
   }
 
   /// Null unless the host area asks for one.
-  [[nodiscard]] StreamRoute* route() const noexcept { return route_.get(); }
+  [[nodiscard]] StreamTransport* route() const noexcept { return route_.get(); }
 
   /// Of a queue that an engine has borrowed.
-  [[nodiscard]] StreamChannel& channel_for(Queue& queue);
+  [[nodiscard]] StreamChannel& channel_for(StreamContext& queue);
 
   /// Holds the host until all engines' requests are complete. None of them may be in use.
   void drain();
 
   /// Holds the host until the area's requests so far are complete, and the device is idle.
-  void settle();
+  void quiet();
 
   /// Holds the host until it is done.
-  void zero(const Block& block);
+  void zero(const DeviceBlock& block);
 
   const Ordering ordering;
-  Fabric& fabric;
-  Site site;
-  Blocks blocks;
-  SharedSlabs slabs;
-  Queues queues{site};
-  Handover handover;
-  Courier courier;
+  AreaContext& context;
+  DeviceEnv env;
+  DeviceBlockTable blocks;
+  IpcAllocator slabs;
+  StreamPool queues{env};
+  IpcEventSignals ipc_signals;
+  StagingEngine staging;
 
   /// For fences: a signal for each step of one, and how many there have been.
-  Block* fence_signals = nullptr;
+  DeviceBlock* fence_signals = nullptr;
   std::uint64_t fences = 0;
 
  private:
   void connect();
 
-  Queue* own_queue_ = nullptr;
+  StreamContext* own_queue_ = nullptr;
   bool is_connected_ = false;
-  std::optional<Enrolment> enrolment_;
-  std::unique_ptr<StreamRoute> route_;
+  std::optional<ProgressRegistration> registration_;
+  std::unique_ptr<StreamTransport> route_;
   std::mutex mutex_;
-  std::map<const Queue*, std::shared_ptr<StreamChannel>> channels_;
+  std::map<const StreamContext*, std::shared_ptr<StreamChannel>> channels_;
 };
 
 }  // namespace transom::detail::gpu

@@ -17,14 +17,14 @@ namespace transom::detail::gpu {
 /// Each rank has a fixed set of events, each with a label that all can see. A sender records a free
 /// event, and labels it with a rank and a signal. That rank claims the label, makes its stream wait
 /// for the event, and clears the label: only then may the event be recorded again. A sender that
-/// runs out takes back events that have happened, and adds to the signal's Counter for them. So it
-/// never needs its target to call the library.
-class Handover {
+/// runs out takes back events that have happened, and adds to the signal's SignalWords for them. So
+/// it never needs its target to call the library.
+class IpcEventSignals {
  public:
   static constexpr std::size_t events = 64;
 
   /// One rank's part of the shared memory. All-zero bytes are a valid one.
-  struct Board {
+  struct EventTable {
     struct Slot {
       std::atomic<std::uint64_t> label;
       std::atomic<std::uint64_t> order;  ///< Among all signals to its target.
@@ -42,8 +42,8 @@ class Handover {
     std::uint64_t labelled = UINT64_MAX;  ///< When it last looked.
   };
 
-  /// At first it reaches only this rank. `boards` is a Board on each rank.
-  Handover(Site& site, std::shared_ptr<const Allocation> boards);
+  /// At first it reaches only this rank. `tables` is a EventTable on each rank.
+  IpcEventSignals(DeviceEnv& env, std::shared_ptr<const Allocation> tables);
 
   /// Collective. Has all ranks open their neighbours' events. Throws on every rank if any cannot.
   void connect();
@@ -52,16 +52,16 @@ class Handover {
   void disconnect();
 
   /// Signals `rank` after all that is in the queue now. False if no event is free yet.
-  [[nodiscard]] bool try_signal(Queue& queue, const Tally& signal, int rank);
+  [[nodiscard]] bool try_signal(StreamContext& queue, const SignalState& signal, int rank);
 
   /// Makes the queue follow as many signals as are here, up to those wanted. True if that was all.
-  [[nodiscard]] bool try_wait(Queue& queue, Tally& signal, Wait& wait);
+  [[nodiscard]] bool try_wait(StreamContext& queue, SignalState& signal, Wait& wait);
 
   /// Takes back the events for signals that every rank has dropped.
   void cancel(std::size_t block_slot);
 
  private:
-  struct Offer {
+  struct PostedEvent {
     std::uint64_t order;
     std::size_t neighbour;
     std::size_t slot;
@@ -69,12 +69,12 @@ class Handover {
 
   [[nodiscard]] std::optional<std::size_t> free_slot();
   [[nodiscard]] bool try_retire(std::size_t slot);
-  void find_offers(std::uint64_t label);
-  [[nodiscard]] bool try_take(Queue& queue, const Offer& offer, std::uint64_t label);
+  void find_posted(std::uint64_t label);
+  [[nodiscard]] bool try_take(StreamContext& queue, const PostedEvent& posted, std::uint64_t label);
 
-  Site& site_;
+  DeviceEnv& env_;
   std::shared_ptr<const Allocation> memory_;
-  std::vector<Board*> boards_;                     // by neighbour
+  std::vector<EventTable*> tables_;                // by neighbour
   std::vector<std::array<Event, events>> events_;  // by neighbour; null where not connected
   std::size_t own_;
 
@@ -82,7 +82,7 @@ class Handover {
   std::array<std::uintptr_t, events>
       counters_{};  // of the signals that its events are labelled for
   std::size_t next_ = 0;
-  std::vector<Offer> offers_;
+  std::vector<PostedEvent> posted_;
 };
 
 }  // namespace transom::detail::gpu

@@ -9,11 +9,12 @@
 
 namespace transom::detail::gpu {
 
-std::unique_ptr<StreamRoute> make_stream_route(
-    [[maybe_unused]] Works& works, [[maybe_unused]] const DeviceWindowAreaOptions& options) {
+std::unique_ptr<StreamTransport> make_stream_transport(
+    [[maybe_unused]] DeviceContext& context,
+    [[maybe_unused]] const DeviceWindowAreaOptions& options) {
 #ifdef TRANSOM_HAS_NCCL
-  if (works.fabric.requested_route() == Route::nccl) {
-    return std::make_unique<nccl::Ferry>(works, options);
+  if (context.context.requested_route() == Route::nccl) {
+    return std::make_unique<nccl::NcclTransport>(context, options);
   }
 #endif
   return nullptr;

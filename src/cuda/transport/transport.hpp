@@ -14,7 +14,7 @@
 namespace transom::detail::gpu {
 
 /// One device area's use of such a route. Building one is collective.
-class StreamRoute {
+class StreamTransport {
  public:
   /// Device memory that goes to another rank, or comes from one.
   struct Message {
@@ -33,26 +33,26 @@ class StreamRoute {
     }
   };
 
-  StreamRoute() = default;
-  StreamRoute(const StreamRoute&) = delete;
-  StreamRoute& operator=(const StreamRoute&) = delete;
-  virtual ~StreamRoute() = default;
+  StreamTransport() = default;
+  StreamTransport(const StreamTransport&) = delete;
+  StreamTransport& operator=(const StreamTransport&) = delete;
+  virtual ~StreamTransport() = default;
 
-  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(Queue& queue) = 0;
+  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& queue) = 0;
 
   /// Messages have no tags. So an exchange first meets its peers on the host, and does both within
   /// a `step`, which throws InvalidState if another thread is in one.
   virtual void take_turn(const char* operation, const std::function<void()>& step) = 0;
 
-  /// Enqueues them as one operation. It is for within `Site::guard`.
-  virtual void exchange(Queue& queue, const Messages& messages) = 0;
+  /// Enqueues them as one operation. It is for within `DeviceEnv::guard`.
+  virtual void exchange(StreamContext& queue, const Messages& messages) = 0;
 
   /// Collective, once all ranks have drained or failed. Only the destructor may follow.
-  virtual void dismantle() = 0;
+  virtual void shutdown() = 0;
 };
 
 /// Collective. Null unless the host area asks for such a route.
-[[nodiscard]] std::unique_ptr<StreamRoute> make_stream_route(
-    Works& works, const DeviceWindowAreaOptions& options);
+[[nodiscard]] std::unique_ptr<StreamTransport> make_stream_transport(
+    DeviceContext& context, const DeviceWindowAreaOptions& options);
 
 }  // namespace transom::detail::gpu

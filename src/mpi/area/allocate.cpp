@@ -15,22 +15,22 @@
 namespace transom::detail {
 namespace {
 
-struct Ballot {
-  Objection invalid;
-  Spread bytes;
-  Consensus element_type;
+struct Words {
+  AnyRank invalid;
+  MinMax bytes;
+  AllEqual element_type;
   std::uint64_t alignment;
 };
 
-void check_exposable(const Region& memory) {
-  if (is_on_device(memory.place)) {
+void check_exposable(const ViewDescriptor& memory) {
+  if (is_on_device(memory.ptr)) {
     throw InvalidArgument(
         "expose takes host memory, but was given a device's. Use DeviceWindowArea::allocate");
   }
-  if (memory.place.owner != nullptr) {
+  if (memory.ptr.buffer != nullptr) {
     throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
-                                 view_text(memory.place.owner, memory.place.rank), " of a buffer",
-                                 buffer_note(memory.place.owner)));
+                                 view_text(memory.ptr.buffer, memory.ptr.rank), " of a buffer",
+                                 buffer_note(memory.ptr.buffer)));
   }
   if (!is_contiguous(memory)) {
     throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
@@ -40,132 +40,140 @@ void check_exposable(const Region& memory) {
 }
 
 /// Collective.
-[[noreturn]] void throw_types_differ(const Team& team, const Order& order, const Consensus& types) {
+[[noreturn]] void throw_types_differ(const Team& team, const AllocRequest& request,
+                                     const AllEqual& types) {
   const auto [first, second] = std::minmax({types.least().rank, types.most().rank});
   const auto type_on = [&](int rank) {
-    const ElementType type = team.broadcast(*order.type, rank);
+    const ElementType type = team.broadcast(*request.type, rank);
     return concat(type.size, type.size == 1 ? " byte (" : " bytes (", type.name.text(), ")");
   };
   const std::string firsts = type_on(first);
-  const char* const verb = order.collective == Collective::expose ? "expose" : "allocate";
+  const char* const verb = request.collective == Collective::expose ? "expose" : "allocate";
   throw InvalidArgument(concat("rank ", first, " ", verb, "s elements of ", firsts, ", but rank ",
                                second, " of ", type_on(second), ". All ranks must ", verb,
                                " the same type"));
 }
 
-void check_agreement(const Team& team, const Order& order, const Ballot& outcome) {
-  if (!outcome.element_type.unanimous()) throw_types_differ(team, order, outcome.element_type);
-  if (order.collective == Collective::signals && !outcome.bytes.unanimous()) {
-    throw InvalidArgument(concat("ranks asked for as few as ",
-                                 outcome.bytes.least() / sizeof(Counter),
-                                 " signals and as many as ", outcome.bytes.most() / sizeof(Counter),
-                                 ". All must ask for the same number"));
+void check_agreement(const Team& team, const AllocRequest& request, const Words& outcome) {
+  if (!outcome.element_type.all_equal()) throw_types_differ(team, request, outcome.element_type);
+  if (request.collective == Collective::signals && !outcome.bytes.all_equal()) {
+    throw InvalidArgument(
+        concat("ranks asked for as few as ", outcome.bytes.least() / sizeof(SignalWords),
+               " signals and as many as ", outcome.bytes.most() / sizeof(SignalWords),
+               ". All must ask for the same number"));
   }
 }
 
 /// The first round, which throws on every rank if `check` does on any. Returns its outcome.
 template <class Check>
-Ballot open_order(AreaState& area, const Order& order, Check check) {
+Words agree_on_request(AreaImpl& area, const AllocRequest& request, Check check) {
   std::exception_ptr fault;
   try {
     check();
   } catch (const InvalidArgument&) {
     fault = std::current_exception();
   }
-  const Ballot outcome = area.convene(
-      order.collective, Ballot{.invalid = {fault != nullptr, area.rank},
-                               .bytes = Spread(order.count * order.element_size),
-                               .element_type = {order.type->id(), area.rank},
-                               .alignment = std::max({order.options.alignment,
-                                                      order.element_alignment, cache_line})});
-  const Team& team = area.fabric(name_of(order.collective)).team;
-  if (outcome.invalid) team.share(fault);
-  check_agreement(team, order, outcome);
+  const Words outcome = area.begin_collective(
+      request.collective, Words{.invalid = {fault != nullptr, area.rank},
+                                .bytes = MinMax(request.count * request.element_size),
+                                .element_type = {request.type->id(), area.rank},
+                                .alignment = std::max({request.options.alignment,
+                                                       request.element_alignment, cache_line})});
+  const Team& team = area.context(name_of(request.collective)).team;
+  if (outcome.invalid) team.propagate_error(fault);
+  check_agreement(team, request, outcome);
   return outcome;
 }
 
-std::shared_ptr<Allocation> claim(const std::shared_ptr<AreaState>& area, const Order& order,
-                                  const WindowPool::Block& block) {
+std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& area,
+                                            const AllocRequest& request,
+                                            const WindowPool::Block& block) {
   auto made = std::make_shared<Allocation>();
-  made->domain = area.get();
-  made->name = order.options.name;
+  made->area_base = area.get();
+  made->name = request.options.name;
   made->window = &block.entry->window;
-  made->own = {block.offset, order.count};
+  made->own = {block.offset, request.count};
   made->area = area;
   made->own_base = made->window->base();
-  if (const Shares* const shares = made->window->shares()) made->keeper = shares->keeper();
-  made->slot =
-      area->enter(block, made->window->shares() != nullptr ? order.count * order.element_size : 0);
+  if (const Segment* const segment = made->window->segment())
+    made->keep_alive = segment->keep_alive();
+  made->slot = area->enter(
+      block, made->window->segment() != nullptr ? request.count * request.element_size : 0);
   return made;
 }
 
 }  // namespace
 
-Terms agree_on(AreaState& area, const Order& order) {
-  const Ballot outcome = open_order(
-      area, order, [&] { check_buffer(order.count, order.element_size, order.options); });
+AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request) {
+  const Words outcome = agree_on_request(
+      area, request, [&] { check_buffer(request.count, request.element_size, request.options); });
   return {outcome.bytes, outcome.alignment};
 }
 
-std::vector<Part> gather_parts(Fabric& fabric, Collective collective, const Part& own) {
-  std::vector<Part> parts(static_cast<std::size_t>(fabric.team.size()));
+std::vector<RankExtent> gather_parts(AreaContext& context, Collective collective,
+                                     const RankExtent& own) {
+  std::vector<RankExtent> parts(static_cast<std::size_t>(context.team.size()));
   std::vector<std::uint64_t> words(2 * parts.size());
-  const auto rank = static_cast<std::size_t>(fabric.team.rank());
+  const auto rank = static_cast<std::size_t>(context.team.rank());
   words[2 * rank] = own.offset;
   words[2 * rank + 1] = own.count;
-  fabric.agreement.unite(collective, words);
+  context.collectives.allreduce_or(collective, words);
   for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = {words[2 * i], words[2 * i + 1]};
   return parts;
 }
 
-std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaState>& area, const Order& order) {
-  const trace::Span span(name_of(order.collective));
-  Fabric& fabric = area->fabric(name_of(order.collective));
-  const Terms outcome = agree_on(*area, order);
-  const std::size_t bytes = order.count * order.element_size;
-  auto made = claim(area, order,
-                    fabric.pool.take(order.collective, bytes, outcome.bytes, outcome.alignment));
+std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& area,
+                                     const AllocRequest& request) {
+  const trace::Span span(name_of(request.collective));
+  AreaContext& context = area->context(name_of(request.collective));
+  const AgreedSizes outcome = agree_on(*area, request);
+  const std::size_t bytes = request.count * request.element_size;
+  auto made = make_allocation(
+      area, request,
+      context.pool.take(request.collective, bytes, outcome.bytes, outcome.alignment));
   made->direct = &area->nearby();
   made->direct_bases =
-      &made->window->shares()->bases()[fabric.team.own_index() + made->direct->first -
-                                       static_cast<std::size_t>(area->rank)];
+      &made->window->segment()->bases()[context.team.node_rank() + made->direct->first -
+                                        static_cast<std::size_t>(area->rank)];
 
   std::memset(made->window->own().data() + made->own.offset, 0, bytes);
-  fabric.synchronize();
-  if (outcome.bytes.unanimous()) {
-    fabric.agreement.meet(order.collective);
+  context.synchronize();
+  if (outcome.bytes.all_equal()) {
+    context.collectives.barrier(request.collective);
   } else {
-    made->parts = gather_parts(fabric, order.collective, made->own);
+    made->parts = gather_parts(context, request.collective, made->own);
   }
   return made;
 }
 
-std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaState>& area, const Region& memory,
-                                   const ElementType& type, std::string_view name) {
-  const Order order{Collective::expose, memory.size(), memory.element_size, 1,
-                    {.name = name},     &type};
-  Fabric& fabric = area->fabric(name_of(order.collective));
-  open_order(*area, order, [&] { check_exposable(memory); });
-  const std::span bytes(to_pointer(memory.place.address), order.count * order.element_size);
-  auto made = claim(area, order, fabric.expose(bytes));
+std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaImpl>& area,
+                                   const ViewDescriptor& memory, const ElementType& type,
+                                   std::string_view name) {
+  const AllocRequest request{Collective::expose, memory.size(), memory.element_size, 1,
+                             {.name = name},     &type};
+  AreaContext& context = area->context(name_of(request.collective));
+  agree_on_request(*area, request, [&] { check_exposable(memory); });
+  const std::span bytes(to_pointer(memory.ptr.address), request.count * request.element_size);
+  auto made = make_allocation(area, request, context.expose(bytes));
   made->direct = &area->alone();
   made->direct_bases = &made->window->base();
 
-  fabric.synchronize();
-  made->parts = gather_parts(fabric, order.collective, made->own);
+  context.synchronize();
+  made->parts = gather_parts(context, request.collective, made->own);
   return made;
 }
 
-std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaState>& area,
-                                            const Order& order) {
-  auto made = allocate(area, order);
+std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaImpl>& area,
+                                            const AllocRequest& request) {
+  auto made = allocate(area, request);
   made->area = {std::shared_ptr<int>(), area.get()};
   return made;
 }
 
-std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaState>& area,
-                                         std::size_t bytes) {
-  if (area->fabric("a heap").agreement.vote(Collective::allocate, Spread(bytes)).most() == 0)
+std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaImpl>& area, std::size_t bytes) {
+  if (area->context("a heap")
+          .collectives.allreduce_max(Collective::allocate, MinMax(bytes))
+          .most() == 0)
     return nullptr;
   return allocate_within(area, {Collective::allocate, bytes, 1, page_size(), {.name = "heap"}});
 }

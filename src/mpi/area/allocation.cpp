@@ -10,52 +10,53 @@ namespace {
 constexpr const char* using_buffer = "a buffer";
 
 bool outlives_area(const Allocation& buffer, int rank) {
-  const AreaState& area = *buffer.area;
+  const AreaImpl& area = *buffer.area;
   return !area.open && rank == area.rank && buffer.own_base != 0 && area.has_own_memory();
 }
 
 }  // namespace
 
 Allocation::~Allocation() {
-  if (slot) area->ledger().drop(*slot);
+  if (slot) area->frees().drop(*slot);
 }
 
 std::uintptr_t Allocation::direct_base(int rank) const {
   if (outlives_area(*this, rank)) return own_base;
-  const Fabric& fabric = area->fabric(using_buffer);
-  if (!domain->open) throw InvalidState("a buffer needs a device area that is already closed");
+  const AreaContext& context = area->context(using_buffer);
+  if (!area_base->open) throw InvalidState("a buffer needs a device area that is already closed");
   area->check_rank("on", rank, this);
-  if (domain->on_device) return 0;
+  if (area_base->on_device) return 0;
   if (rank == area->rank) return window->base();
-  const auto neighbour = fabric.team.neighbour_index(rank);
-  if (!neighbour || window->shares() == nullptr || !fabric.is_direct(rank)) return 0;
-  return window->shares()->bases()[*neighbour];
+  const auto neighbour = context.team.node_rank_of(rank);
+  if (!neighbour || window->segment() == nullptr || !context.is_direct(rank)) return 0;
+  return window->segment()->bases()[*neighbour];
 }
 
 std::uintptr_t Allocation::mapped(int rank) const {
   if (outlives_area(*this, rank)) return own_base + own.offset;
-  const Fabric& fabric = area->fabric(using_buffer);
+  const AreaContext& context = area->context(using_buffer);
   area->check_rank("span", rank, this);
-  if (domain->on_device) throw_span_of_device(this);
+  if (area_base->on_device) throw_span_of_device(this);
   if (rank == area->rank) return window->base() + own.offset;
-  const auto neighbour = fabric.team.neighbour_index(rank);
-  const Shares* const shares = window->shares();
-  if (!neighbour || shares == nullptr || shares->bases()[*neighbour] == 0) {
-    const char* const why = !neighbour          ? ", which is not on the node of rank "
-                            : shares == nullptr ? ", whose exposed memory is not mapped by rank "
-                                                : ", whose memory its route does not map for rank ";
+  const auto neighbour = context.team.node_rank_of(rank);
+  const Segment* const segment = window->segment();
+  if (!neighbour || segment == nullptr || segment->bases()[*neighbour] == 0) {
+    const char* const why = !neighbour ? ", which is not on the node of rank "
+                            : segment == nullptr
+                                ? ", whose exposed memory is not mapped by rank "
+                                : ", whose memory its route does not map for rank ";
     throw InvalidArgument(concat("span names rank ", rank, why, area->rank, buffer_note(this),
                                  ". Use on(", rank, ") and an engine"));
   }
-  return shares->bases()[*neighbour] + part(rank).offset;
+  return segment->bases()[*neighbour] + part(rank).offset;
 }
 
 MPI_Win Allocation::native_window() const {
-  static_cast<void>(area->fabric(using_buffer));
-  if (domain->on_device) {
+  static_cast<void>(area->context(using_buffer));
+  if (area_base->on_device) {
     throw InvalidState(concat("device memory is in no MPI window", buffer_note(this)));
   }
-  if (window->shares() == nullptr) {
+  if (window->segment() == nullptr) {
     throw InvalidState(concat("exposed memory has no MPI window of its own", buffer_note(this),
                               ". Make one over the array with MPI_Win_create"));
   }

@@ -22,14 +22,14 @@ namespace transom::detail {
 
 /// The parts of an area that need MPI, in the order of their making. Building and destroying them
 /// are collective.
-class Fabric final : private Announcer {
+class AreaContext final : private NoticeArbiter {
  public:
-  Fabric(Team members, const WindowAreaOptions& options);
+  AreaContext(Team members, const WindowAreaOptions& options);
 
   /// The route to a rank's part of an allocated buffer.
   [[nodiscard]] Route route(int rank) const noexcept {
-    const bool is_near = share_on_node_ && team.neighbour_index(rank);
-    return is_near || rank == team.rank() ? Route::shared : pool.route();
+    const bool is_on_node = share_on_node_ && team.node_rank_of(rank);
+    return is_on_node || rank == team.rank() ? Route::shared : pool.route();
   }
 
   /// Whether loads and stores are the way there. A route that supplies the memory may map it, too.
@@ -38,17 +38,17 @@ class Fabric final : private Announcer {
   }
 
   /// The route of an atomic on a window.
-  [[nodiscard]] static Route atomics_route(const Window& window, const Place& target) noexcept {
+  [[nodiscard]] static Route atomics_route(const Window& window, const GlobalPtr& target) noexcept {
     const bool is_direct = target.direct != nullptr && !window.has_mpi_atomics();
     return is_direct ? Route::shared : window.atomics_route();
   }
 
   [[nodiscard]] std::optional<Route> requested_route() const noexcept { return options_.route; }
 
-  [[nodiscard]] Awaited bearer_of_signals() const noexcept {
-    if (pool.route() == Route::shared) return Awaited::memory;
-    const bool is_sole = !share_on_node_ || team.neighbours().size() == 1;
-    return pool.route() == Route::message && is_sole ? Awaited::batch : Awaited::mpi;
+  [[nodiscard]] PollMode signal_poll_mode() const noexcept {
+    if (pool.route() == Route::shared) return PollMode::memory;
+    const bool is_sole = !share_on_node_ || team.node_ranks().size() == 1;
+    return pool.route() == Route::message && is_sole ? PollMode::batch : PollMode::mpi;
   }
 
   /// Collective. No other rank maps such an array, and none costs a window of its own.
@@ -68,34 +68,34 @@ class Fabric final : private Announcer {
   [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route);
 
   /// As Transport's, for all routes.
-  void settle();
-  [[nodiscard]] bool is_settled();
+  void quiet();
+  [[nodiscard]] bool is_quiet();
   void synchronize() {
     if (uses_mpi()) each_transport(&Transport::synchronize);
   }
 
   Team team;
-  Agreement agreement{team};
+  CheckedCollectives collectives{team};
   std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
   WindowPool pool;
-  Messenger messenger{team, pool};
-  std::shared_ptr<Roster> shared_roster = std::make_shared<Roster>();
-  Roster& roster = *shared_roster;
-  halo::Switchboard switchboard{team};
+  MpiAmTransport am{team, pool};
+  std::shared_ptr<ChannelRegistry> shared_channels = std::make_shared<ChannelRegistry>();
+  ChannelRegistry& channels = *shared_channels;
+  halo::LinkPool link_pool{team};
 
  private:
   [[nodiscard]] double lateness() const noexcept override {
     return 1.0 * team.rank() / team.size();
   }
-  [[nodiscard]] bool may_speak(std::chrono::nanoseconds quiet) override;
+  [[nodiscard]] bool may_warn(std::chrono::nanoseconds quiet) override;
 
   /// Collective, as is the next.
   [[nodiscard]] Route choose_route_to_exposed();
 
   /// Sees to it that other ranks are served. If their requests have had to become messages, that
   /// may take the progress thread.
-  void engage(bool needs_mpi, bool has_fallen_back);
-  void enrol();
+  void start_progress(bool needs_mpi, bool has_fallen_back);
+  void register_sources();
   void each_transport(void (Transport::*step)());
 
   WindowAreaOptions options_;
@@ -103,7 +103,7 @@ class Fabric final : private Announcer {
   std::optional<Route> route_to_exposed_;
   std::vector<int> mapped_by_route_;
   std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
-  std::list<Enrolment> enrolments_;
+  std::list<ProgressRegistration> registrations_;
   std::shared_ptr<ProgressThread> progress_thread_;
 };
 

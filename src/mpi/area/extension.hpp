@@ -4,21 +4,21 @@ namespace transom::detail {
 
 /// Something built on an area by a higher library, whose teardown is collective too. The area owns
 /// it, and takes it through the steps of its own end.
-class Attachment {
+class AreaExtension {
  public:
-  Attachment() = default;
-  Attachment(const Attachment&) = delete;
-  Attachment& operator=(const Attachment&) = delete;
-  virtual ~Attachment() = default;
+  AreaExtension() = default;
+  AreaExtension(const AreaExtension&) = delete;
+  AreaExtension& operator=(const AreaExtension&) = delete;
+  virtual ~AreaExtension() = default;
 
   /// Lets go of the buffers that only finished requests keep. It does not wait.
   virtual void release_finished() = 0;
 
   /// Lands its requests on the area's buffers, before this rank tells others of dropped ones.
-  virtual void settle_host_buffers() = 0;
+  virtual void quiet_host_buffers() = 0;
 
   /// Whether all its requests have landed. It asks, and does not wait.
-  [[nodiscard]] virtual bool is_settled() = 0;
+  [[nodiscard]] virtual bool is_quiet() = 0;
 
   /// Blocks are about to be reused. If others could not settle, it ends their requests here.
   virtual void prepare_for_reuse() = 0;
@@ -29,7 +29,7 @@ class Attachment {
   /// Stops its threads from entering MPI, as `MPI_Finalize` has begun.
   virtual void stop_threads() = 0;
 
-  /// As AreaState's. All ranks have drained before any tears down.
+  /// As AreaImpl's. All ranks have drained before any tears down.
   virtual void drain() = 0;
   virtual void tear_down(const char* reason) = 0;
 };

@@ -23,35 +23,34 @@ struct HeapBlock : Allocation {
     if (stamps) stamps->erase(address);
   }
 
-  LocalBlock loan;
+  AllocationPtr record;
   HeapAddress address;
   std::shared_ptr<checking::HeapStamps> stamps;
 };
 
-const Allocation& reserve_of(const HeapState& heap) {
+const Allocation& reserve_of(const HeapImpl& heap) {
   if (heap.reserve) return *heap.reserve;
   throw OutOfMemory("this area has no heap. Reserve one with WindowAreaOptions::heap_bytes");
 }
 
 }  // namespace
 
-HeapState::HeapState(const std::shared_ptr<AreaState>& owner,
-                     std::shared_ptr<const Allocation> bytes)
+HeapImpl::HeapImpl(const std::shared_ptr<AreaImpl>& owner, std::shared_ptr<const Allocation> bytes)
     : area(owner),
       reserve(std::move(bytes)),
       tag(static_cast<std::uint32_t>(owner->id()) | 1U),
-      start(reserve ? reserve->place(owner->rank).address : 0),
+      start(reserve ? reserve->ptr(owner->rank).address : 0),
       free(reserve ? reserve->own.count : 0) {}
 
-std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
+std::byte* HeapImpl::acquire(std::size_t bytes, std::size_t alignment) {
   if (alignment > page_size()) {
     throw InvalidArgument(concat("a heap aligns to a page at most, but was asked for ", alignment,
                                  " bytes. Use WindowArea::allocate"));
   }
-  std::shared_ptr<AreaState> owner = area.lock();
+  std::shared_ptr<AreaImpl> owner = area.lock();
   if (!owner) throw_closed_source();  // a container has outlived it
   const Allocation& all = reserve_of(*this);
-  static_cast<void>(owner->fabric("a heap's allocate"));
+  static_cast<void>(owner->context("a heap's allocate"));
   bytes = align_up(bytes, cache_line);
   const std::scoped_lock lock(mutex);
   const auto offset = free.find(bytes, alignment);
@@ -67,32 +66,32 @@ std::byte* HeapState::acquire(std::size_t bytes, std::size_t alignment) {
   return to_pointer(start + *offset);
 }
 
-void HeapState::release(std::byte* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
-  std::shared_ptr<AreaState> last;  // dropped after the lock is
+void HeapImpl::release(std::byte* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
+  std::shared_ptr<AreaImpl> last;  // dropped after the lock is
   const std::scoped_lock lock(mutex);
   bytes = align_up(bytes, cache_line);
   free.release(address_of(memory) - start, bytes);
   if ((bytes_in_use -= bytes) == 0) last = std::move(kept_area);
 }
 
-std::shared_ptr<const bool> HeapState::validity() const {
-  const std::shared_ptr<AreaState> owner = area.lock();
+std::shared_ptr<const bool> HeapImpl::validity() const {
+  const std::shared_ptr<AreaImpl> owner = area.lock();
   return {owner, &owner->has_own_memory()};
 }
 
 HeapAddress heap_address(const Allocation& block) {
-  static_cast<void>(block.area->fabric("a handle"));
+  static_cast<void>(block.area->context("a handle"));
   return static_cast<const HeapBlock&>(block).address;
 }
 
-Place heap_place(const Allocation& block) { return block.place(block.head().rank); }
+GlobalPtr heap_ptr(const Allocation& block) { return block.ptr(block.head().rank); }
 
 }  // namespace detail
 
 using detail::bytes_text;
 using detail::concat;
 
-Heap::Heap(const std::shared_ptr<detail::HeapState>& state) : Area(state), state_(state) {}
+Heap::Heap(const std::shared_ptr<detail::HeapImpl>& state) : Area(state), state_(state) {}
 
 std::size_t Heap::bytes_reserved() const noexcept {
   return state_->reserve ? state_->reserve->own.count : 0;
@@ -111,12 +110,13 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   detail::check_buffer(count, element_size, options);
   auto block = std::make_shared<detail::HeapBlock>();
   // Even an empty one takes room, so that its handle is its own.
-  block->loan = lend(std::max<std::size_t>(count * element_size, 1), 1, element_alignment, options);
-  std::memset(block->loan->memory, 0, count * element_size);
+  block->record = allocate_record(std::max<std::size_t>(count * element_size, 1), 1,
+                                  element_alignment, options);
+  std::memset(block->record->memory, 0, count * element_size);
 
   const detail::Allocation& reserve = *state_->reserve;
-  const std::size_t offset = detail::address_of(block->loan->memory) - state_->start;
-  block->domain = reserve.domain;
+  const std::size_t offset = detail::address_of(block->record->memory) - state_->start;
+  block->area_base = reserve.area_base;
   block->name = options.name;
   block->direct = reserve.direct;
   block->direct_bases = reserve.direct_bases;
@@ -130,20 +130,20 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
                     (1 + state_->buffers_made++ % most_serials) & most_serials, count,
                     reserve.head().rank, state_->tag};
   if ((block->stamps = state_->stamps)) block->stamps->stamp(block->address);
-  if (auto* const checker = block->area->checker()) {
-    return checker->atlas.add(block, element_size, detail::checking::Atlas::Kind::of_this_rank,
-                              where);
+  if (auto* const detector = block->area->detector()) {
+    return detector->buffers.add(block, element_size,
+                                 detail::checking::BufferRegistry::Kind::of_this_rank, where);
   }
   return block;
 }
 
-detail::Place Heap::locate(const detail::HeapAddress& address, std::size_t element_size) const {
+detail::GlobalPtr Heap::locate(const detail::HeapAddress& address, std::size_t element_size) const {
   if (address.heap != state_->tag) {
     throw InvalidArgument(address.heap == 0 ? "a null handle names no buffer"
                                             : "a handle was given to the heap of another area");
   }
   const detail::Allocation& reserve = detail::reserve_of(*state_);
-  detail::Place place = reserve.place(address.rank);
+  detail::GlobalPtr ptr = reserve.ptr(address.rank);
   const std::size_t room = reserve.part(address.rank).count;
   if (address.offset > room || address.count > (room - address.offset) / element_size ||
       address.offset % detail::cache_line != 0) {
@@ -152,8 +152,8 @@ detail::Place Heap::locate(const detail::HeapAddress& address, std::size_t eleme
                                  address.rank, "'s heap of ", bytes_text(room)));
   }
   if (state_->stamps) state_->stamps->note_view(address, element_size);
-  place.address += address.offset;
-  return place;
+  ptr.address += address.offset;
+  return ptr;
 }
 
 }  // namespace transom

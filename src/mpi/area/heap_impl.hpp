@@ -15,16 +15,16 @@
 namespace transom::detail {
 
 /// The inside of a Heap, which its area owns.
-class HeapState final : public MemorySource, public Perishable {
+class HeapImpl final : public MemorySource, public RevocableSource {
  public:
   /// `bytes` is a buffer of bytes that does not keep the area alive, or null if no rank has a heap.
-  HeapState(const std::shared_ptr<AreaState>& owner, std::shared_ptr<const Allocation> bytes);
+  HeapImpl(const std::shared_ptr<AreaImpl>& owner, std::shared_ptr<const Allocation> bytes);
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override;
   void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept override;
   [[nodiscard]] std::shared_ptr<const bool> validity() const override;
 
-  const std::weak_ptr<AreaState> area;
+  const std::weak_ptr<AreaImpl> area;
   const std::shared_ptr<const Allocation> reserve;
   const std::uint32_t tag;
   const std::uintptr_t start;
@@ -35,7 +35,7 @@ class HeapState final : public MemorySource, public Perishable {
   std::mutex mutex;
   RangeAllocator free;
   std::size_t bytes_in_use = 0;
-  std::shared_ptr<AreaState> kept_area;  ///< While any are.
+  std::shared_ptr<AreaImpl> kept_area;  ///< While any are.
 };
 
 }  // namespace transom::detail

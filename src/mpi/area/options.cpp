@@ -55,19 +55,19 @@ std::optional<std::chrono::nanoseconds> timeout_in(const WindowAreaOptions& opti
 }
 
 WindowAreaOptions agree_on_options(const Team& team, WindowAreaOptions options) {
-  team.together([&] { fill_in(team, options); });
-  const auto [route, check] = team.vote(std::array{
-      Consensus(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0, team.rank()),
-      Consensus(*options.check ? 1 : 0, team.rank())});
-  if (!route.unanimous()) {
-    const auto says = [](const Consensus::Voice& voice) {
-      return concat("rank ", voice.rank, " asks for the route ",
-                    voice.value == 0 ? "auto" : to_string(static_cast<Route>(voice.value - 1)));
+  team.all_or_none([&] { fill_in(team, options); });
+  const auto [route, check] = team.allreduce_max(std::array{
+      AllEqual(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0, team.rank()),
+      AllEqual(*options.check ? 1 : 0, team.rank())});
+  if (!route.all_equal()) {
+    const auto says = [](const AllEqual::ValueAndRank& given) {
+      return concat("rank ", given.rank, " asks for the route ",
+                    given.value == 0 ? "auto" : to_string(static_cast<Route>(given.value - 1)));
     };
     throw InvalidArgument(concat(says(route.least()), ", but ", says(route.most()),
                                  ". Give all ranks the same options and TRANSOM_ROUTE"));
   }
-  if (check.unanimous()) return options;
+  if (check.all_equal()) return options;
   throw InvalidArgument(concat("rank ", check.most().rank, " asks for the checked mode, but rank ",
                                check.least().rank,
                                " does not. Give all ranks the same options and TRANSOM_CHECK"));

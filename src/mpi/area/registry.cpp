@@ -60,26 +60,26 @@ void Registry::watch_for_finalize() {
 
 Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
   watch_for_finalize();
-  Agreement::Vigil vigil({Wait::new_area});
+  CheckedCollectives::WaitState wait_state({Wait::new_area});
   return Team(comm, timeout, [&] {
-    if (const auto older = find_alike(comm)) older->keep_vigil(vigil);
+    if (const auto older = find_alike(comm)) older->check_deadlock(wait_state);
   });
 }
 
-void Registry::add(const std::shared_ptr<AreaState>& area) {
+void Registry::add(const std::shared_ptr<AreaImpl>& area) {
   {
     const std::scoped_lock lock(mutex_);
     areas_.emplace(area->id(), area);
   }
-  farewell_.prepare(area->fabric("a new area").team, area->id());
+  finalize_barrier_.prepare(area->context("a new area").team, area->id());
 }
 
-void Registry::remove(const AreaState& area) {
+void Registry::remove(const AreaImpl& area) {
   const std::scoped_lock lock(mutex_);
   areas_.erase(area.id());
 }
 
-std::shared_ptr<AreaState> Registry::find_alike(MPI_Comm comm) {
+std::shared_ptr<AreaImpl> Registry::find_alike(MPI_Comm comm) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
     if (area->compare(comm) != MPI_UNEQUAL) return area;
@@ -87,19 +87,19 @@ std::shared_ptr<AreaState> Registry::find_alike(MPI_Comm comm) {
   return nullptr;
 }
 
-std::optional<std::uint64_t> Registry::find_kin(MPI_Comm comm) {
+std::optional<std::uint64_t> Registry::find_group_id(MPI_Comm comm) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
-    if (area->compare(comm) == MPI_IDENT) return area->kin();
+    if (area->compare(comm) == MPI_IDENT) return area->group_id();
   }
   return std::nullopt;
 }
 
-std::vector<std::shared_ptr<AreaState>> Registry::of_kin(std::uint64_t kin) {
+std::vector<std::shared_ptr<AreaImpl>> Registry::of_group(std::uint64_t group_id) {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<AreaState>> found;
+  std::vector<std::shared_ptr<AreaImpl>> found;
   for (const auto& [id, area] : areas_) {
-    if (area->kin() == kin) found.push_back(area);
+    if (area->group_id() == group_id) found.push_back(area);
   }
   return found;
 }
@@ -125,17 +125,17 @@ void Registry::free_abandoned(const Team& team) {
   };
   try {
     // Each rank names its first candidate that all might share, until some rank has none.
-    struct Ballot {
-      Spread id;
-      Objection has_none;
+    struct Words {
+      MinMax id;
+      AnyRank has_none;
     };
     for (auto next = candidates.begin();;) {
       const bool has_none = next == candidates.end();
-      const Ballot outcome =
-          team.vote(Ballot{Spread(has_none ? 0 : next->first), {has_none, team.rank()}});
+      const Words outcome =
+          team.allreduce_max(Words{MinMax(has_none ? 0 : next->first), {has_none, team.rank()}});
       if (outcome.has_none) break;
-      if (outcome.id.unanimous()) {
-        next->second->fabric(freeing).team.adopt_thread();
+      if (outcome.id.all_equal()) {
+        next->second->context(freeing).team.adopt_thread();
         next->second->close();
         candidates.erase(next);
       }
@@ -164,26 +164,26 @@ void Registry::finalize() {
     finalized_ = true;
     areas.swap(areas_);
   }
-  std::vector<Fabric*> staying;
+  std::vector<AreaContext*> staying;
   for (const auto& [id, area] : areas) {
-    staying.push_back(&area->fabric(freeing));
+    staying.push_back(&area->context(freeing));
     staying.back()->team.adopt_thread();
-    staying.back()->switchboard.disconnect_all();
+    staying.back()->link_pool.disconnect_all();
     area->drain();
   }
   // All at once: a rank that is still at work may be waiting in a collective of any of them.
   while (!staying.empty()) {
-    const Fabric& first = *staying.front();
+    const AreaContext& first = *staying.front();
     const auto has_left = [&] {
-      first.team.drive();
-      std::erase_if(staying, [](Fabric* fabric) { return fabric->agreement.try_leave(); });
+      first.team.progress();
+      std::erase_if(staying, [](AreaContext* context) { return context->collectives.try_leave(); });
       return staying.empty() || staying.front() != &first;
     };
-    poll_until(first.team.waiter(), has_left,
-               [&] { return concat("MPI_Finalize", first.agreement.describe_absence()); });
+    poll_until(first.team.wait_policy(), has_left,
+               [&] { return concat("MPI_Finalize", first.collectives.describe_absence()); });
   }
   for (const auto& [id, area] : areas) area->tear_down("MPI_Finalize");
-  farewell_.bid();
+  finalize_barrier_.run();
 }
 
 }  // namespace transom::detail

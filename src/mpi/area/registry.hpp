@@ -25,12 +25,12 @@ class Registry {
   [[nodiscard]] Team assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
 
   /// Collective over the area.
-  void add(const std::shared_ptr<AreaState>& area);
-  void remove(const AreaState& area);
+  void add(const std::shared_ptr<AreaImpl>& area);
+  void remove(const AreaImpl& area);
 
-  /// See `AreaState::kin`. All ranks find the areas in the same order.
-  [[nodiscard]] std::optional<std::uint64_t> find_kin(MPI_Comm comm);
-  [[nodiscard]] std::vector<std::shared_ptr<AreaState>> of_kin(std::uint64_t kin);
+  /// See `AreaImpl::group_id`. All ranks find the areas in the same order.
+  [[nodiscard]] std::optional<std::uint64_t> find_group_id(MPI_Comm comm);
+  [[nodiscard]] std::vector<std::shared_ptr<AreaImpl>> of_group(std::uint64_t group_id);
 
   /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
   void free_abandoned(const Team& team);
@@ -40,20 +40,20 @@ class Registry {
 
  private:
   /// By id, which is an order that all ranks share.
-  using Areas = std::map<std::uint64_t, std::shared_ptr<AreaState>>;
+  using Areas = std::map<std::uint64_t, std::shared_ptr<AreaImpl>>;
 
   Registry() = default;
 
   /// Has `MPI_Finalize` free the areas that are left.
   void watch_for_finalize();
   /// An area with the ranks of `comm`, or null. All ranks find the same.
-  [[nodiscard]] std::shared_ptr<AreaState> find_alike(MPI_Comm comm);
+  [[nodiscard]] std::shared_ptr<AreaImpl> find_alike(MPI_Comm comm);
   [[nodiscard]] Areas take_abandoned(const Team& team);
   void finalize();
 
   std::mutex mutex_;
   Areas areas_;
-  Farewell farewell_;
+  FinalizeBarrier finalize_barrier_;
   bool watching_ = false;
   bool finalized_ = false;
 };

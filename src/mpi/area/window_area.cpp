@@ -10,12 +10,12 @@ namespace transom {
 namespace {
 
 /// Tells the checked mode of a buffer.
-std::shared_ptr<const detail::Allocation> charted(std::shared_ptr<const detail::Allocation> buffer,
-                                                  std::size_t element_size,
-                                                  detail::CallSite where) {
-  if (auto* const checker = buffer->area->checker()) {
-    return checker->atlas.add(buffer, element_size, detail::checking::Atlas::Kind::of_all_ranks,
-                              where);
+std::shared_ptr<const detail::Allocation> register_buffer(
+    std::shared_ptr<const detail::Allocation> buffer, std::size_t element_size,
+    detail::CallSite where) {
+  if (auto* const detector = buffer->area->detector()) {
+    return detector->buffers.add(buffer, element_size,
+                                 detail::checking::BufferRegistry::Kind::of_all_ranks, where);
   }
   return buffer;
 }
@@ -39,14 +39,14 @@ class ExposedHold {
 using detail::Collective;
 
 WindowArea::WindowArea(MPI_Comm comm, const WindowAreaOptions& options)
-    : state_(detail::AreaState::build(comm, options)) {}
+    : state_(detail::AreaImpl::build(comm, options)) {}
 
 int WindowArea::rank() const { return inside()->rank; }
 
 int WindowArea::size() const { return inside()->size; }
 
 std::span<const int> WindowArea::node_ranks() const {
-  return inside()->fabric("node_ranks").team.neighbours();
+  return inside()->context("node_ranks").team.node_ranks();
 }
 
 Heap& WindowArea::heap() const { return inside()->heap(); }
@@ -56,13 +56,13 @@ Signal WindowArea::signal() { return signals(1)[0]; }
 Signals WindowArea::signals(std::size_t count) {
   return detail::Access::make<Signals>(detail::allocate(
       inside(),
-      {Collective::signals, count, sizeof(detail::Counter), alignof(detail::Counter), {}}));
+      {Collective::signals, count, sizeof(detail::SignalWords), alignof(detail::SignalWords), {}}));
 }
 
 Route WindowArea::route(int rank) const {
-  const detail::Fabric& fabric = inside()->fabric("route");
+  const detail::AreaContext& context = inside()->context("route");
   state_->check_rank("route", rank);
-  return fabric.route(rank);
+  return context.route(rank);
 }
 
 WindowAreaStatistics WindowArea::statistics() const { return inside()->statistics(); }
@@ -71,7 +71,7 @@ void WindowArea::trim() { inside()->trim(); }
 
 void WindowArea::close() { inside()->close(); }
 
-const std::shared_ptr<detail::AreaState>& WindowArea::inside() const {
+const std::shared_ptr<detail::AreaImpl>& WindowArea::inside() const {
   if (!state_) detail::throw_empty("area");
   return state_;
 }
@@ -80,17 +80,16 @@ std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count
                                                                const detail::ElementType& type,
                                                                const BufferOptions& options,
                                                                CallSite where) {
-  return charted(detail::allocate(inside(), {Collective::allocate, count, type.size, type.alignment,
-                                             options, &type}),
-                 type.size, where);
+  return register_buffer(detail::allocate(inside(), {Collective::allocate, count, type.size,
+                                                     type.alignment, options, &type}),
+                         type.size, where);
 }
 
-std::shared_ptr<const detail::Allocation> WindowArea::expose_region(const detail::Region& memory,
-                                                                    const detail::ElementType& type,
-                                                                    std::string_view name,
-                                                                    CallSite where) {
+std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
+    const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name,
+    CallSite where) {
   const auto buffer =
-      charted(detail::expose(inside(), memory, type, name), memory.element_size, where);
+      register_buffer(detail::expose(inside(), memory, type, name), memory.element_size, where);
   return {std::make_shared<ExposedHold>(buffer), buffer.get()};
 }
 

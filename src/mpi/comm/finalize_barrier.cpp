@@ -15,7 +15,7 @@ namespace {
 constexpr const char* leaving = "the other ranks to leave MPI_Finalize";
 
 /// Sends a byte to every rank. `MPI_Alltoall` would relay so little through a few of them.
-void greet_each(MPI_Comm comm, const Waiter& waiter) {
+void send_to_each(MPI_Comm comm, const WaitPolicy& wait_policy) {
   int size = 0;
   TRANSOM_MPI(MPI_Comm_size, comm, &size);
   const std::vector counts(static_cast<std::size_t>(size), 1);
@@ -23,15 +23,15 @@ void greet_each(MPI_Comm comm, const Waiter& waiter) {
   std::iota(starts.begin(), starts.end(), 0);
   const std::vector<std::byte> sent(counts.size());
   std::vector<std::byte> received(counts.size());
-  MPI_Request greeted = MPI_REQUEST_NULL;
+  MPI_Request sent_to_all = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ialltoallv, sent.data(), counts.data(), starts.data(), MPI_BYTE, received.data(),
-              counts.data(), starts.data(), MPI_BYTE, comm, &greeted);
-  complete(greeted, waiter, leaving);
+              counts.data(), starts.data(), MPI_BYTE, comm, &sent_to_all);
+  complete(sent_to_all, wait_policy, leaving);
 }
 
 }  // namespace
 
-void Farewell::prepare(const Team& team, std::uint64_t area_id) {
+void FinalizeBarrier::prepare(const Team& team, std::uint64_t area_id) {
   if (!quirks::Library::running().may_hang_in_finalize() || !team.spans_nodes() ||
       !team.spans_job())
     return;
@@ -43,15 +43,15 @@ void Farewell::prepare(const Team& team, std::uint64_t area_id) {
   if (everyone_ && area_id_ < area_id) return;
   everyone_ = std::move(everyone);
   area_id_ = area_id;
-  waiter_ = {.rank = team.rank(), .timeout = team.waiter().timeout};
+  wait_policy_ = {.rank = team.rank(), .timeout = team.wait_policy().timeout};
 }
 
-void Farewell::bid() {
+void FinalizeBarrier::run() {
   if (!everyone_) return;
-  if (is_mpich_over_ucx()) greet_each(everyone_.get(), waiter_);
+  if (is_mpich_over_ucx()) send_to_each(everyone_.get(), wait_policy_);
   MPI_Request all_here = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &all_here);
-  complete(all_here, waiter_, leaving);
+  complete(all_here, wait_policy_, leaving);
   everyone_ = {};
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }

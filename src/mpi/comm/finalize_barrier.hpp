@@ -13,18 +13,18 @@ namespace transom::detail {
 /// flush polls for ever. That cannot happen if every rank has sent to every other, and none answers
 /// a flush before it has begun its own: so they meet, and then keep out of MPI for a moment. With
 /// an MPI that is known not to need it, this does nothing.
-class Farewell {
+class FinalizeBarrier {
  public:
   /// Collective over a new area's team. Only one that spans the whole job shows that every rank
   /// will come to the meeting.
   void prepare(const Team& team, std::uint64_t area_id);
 
   /// The last thing that the library does inside `MPI_Finalize`.
-  void bid();
+  void run();
 
  private:
   std::mutex mutex_;
-  Waiter waiter_;
+  WaitPolicy wait_policy_;
   Comm everyone_;
   std::uint64_t area_id_ = 0;
 };

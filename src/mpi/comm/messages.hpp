@@ -19,7 +19,7 @@ namespace transom::detail {
 inline std::size_t largest_call = 1024 * mib;
 
 /// A message that a probe has found, and that must now be received.
-struct Matched {
+struct ProbedMessage {
   /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
   template <class T>
   void receive(std::span<T> room) {
@@ -33,7 +33,7 @@ struct Matched {
 };
 
 /// Probes once.
-[[nodiscard]] inline std::optional<Matched> match(MPI_Comm comm, int source, int tag) {
+[[nodiscard]] inline std::optional<ProbedMessage> match(MPI_Comm comm, int source, int tag) {
   int found = 0;
   MPI_Message message = MPI_MESSAGE_NULL;
   MPI_Status status{};
@@ -41,11 +41,11 @@ struct Matched {
   if (found == 0) return std::nullopt;
   int bytes = 0;
   TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  return Matched{message, status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
+  return ProbedMessage{message, status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
 }
 
 /// Sends and receives of memory that something else keeps alive.
-class Transfers {
+class RequestSet {
  public:
   void send(std::span<const std::byte> data, const Team& team, int rank, Tag tag) {
     TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
@@ -57,7 +57,7 @@ class Transfers {
                 team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
   }
 
-  void receive(std::span<std::byte> data, Matched& matched) {
+  void receive(std::span<std::byte> data, ProbedMessage& matched) {
     // A message this small has arrived whole once it matches, and a test would cost a poll.
     constexpr int surely_here = 512;
     const auto bytes = static_cast<int>(data.size());

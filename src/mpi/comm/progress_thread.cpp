@@ -22,10 +22,10 @@ constexpr Clock::duration longest_nap = 1ms;
 /// MPI does not say whether it moved one-sided data, but a poll that does takes far longer. The
 /// first poll after a nap is slow anyway, so the second one is timed.
 bool poll_finds_traffic() {
-  if (serve_all() == Served::something) return true;
+  if (progress_all() == ProgressResult::something) return true;
   const auto start = Clock::now();
-  return serve_all() == Served::something ||
-         Clock::now() - start > 10us * (1 + static_cast<long>(service_count()));
+  return progress_all() == ProgressResult::something ||
+         Clock::now() - start > 10us * (1 + static_cast<long>(source_count()));
 }
 
 }  // namespace
@@ -34,23 +34,23 @@ std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool wan
   static std::mutex mutex;
   static std::weak_ptr<ProgressThread> running;
 
-  if (!team.vote(Objection(want, team.rank()))) return nullptr;
+  if (!team.allreduce_max(AnyRank(want, team.rank()))) return nullptr;
   std::optional<Topology> topology;
   std::optional<Occupancy> own;
   std::array<std::uint64_t, Processors::words> taken{};
-  team.together([&] {
+  team.all_or_none([&] {
     own = Occupancy::of_process(topology.emplace());
     taken = own->claimed(*topology).to_words();
   });
   team.reduce(team.node(), taken, MPI_BOR);
 
   std::shared_ptr<ProgressThread> thread;
-  team.together([&] {
+  team.all_or_none([&] {
     const std::scoped_lock lock(mutex);
     if (!want || (thread = running.lock())) return;
     // Ranks outside the team may be bound anywhere, so then no processor is known to be idle.
     const Processors busy = team.spans_job() ? Processors(taken) : Processors::all();
-    const Processors binding = own->helper_binding(*topology, busy, team.own_index());
+    const Processors binding = own->helper_binding(*topology, busy, team.node_rank());
     running = thread = std::make_shared<ProgressThread>();
     topology->bind(thread->thread_.native_handle(), binding);
   });

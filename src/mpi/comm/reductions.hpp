@@ -8,16 +8,16 @@
 namespace transom::detail {
 
 /// The least and the greatest of the values given. A default-constructed one abstains.
-class Spread {
+class MinMax {
  public:
-  Spread() = default;
-  explicit Spread(std::uint64_t value) noexcept : Spread(value, value) {}
-  Spread(std::uint64_t least, std::uint64_t most) noexcept : not_least_(~least), most_(most) {}
+  MinMax() = default;
+  explicit MinMax(std::uint64_t value) noexcept : MinMax(value, value) {}
+  MinMax(std::uint64_t least, std::uint64_t most) noexcept : not_least_(~least), most_(most) {}
 
   [[nodiscard]] std::uint64_t least() const noexcept { return ~not_least_; }
   [[nodiscard]] std::uint64_t most() const noexcept { return most_; }
   [[nodiscard]] bool empty() const noexcept { return least() > most(); }
-  [[nodiscard]] bool unanimous() const noexcept { return least() == most(); }
+  [[nodiscard]] bool all_equal() const noexcept { return least() == most(); }
 
  private:
   std::uint64_t not_least_ = 0;
@@ -25,35 +25,35 @@ class Spread {
 };
 
 /// Whether all ranks gave the same small value, and if not, two that did not.
-class Consensus {
+class AllEqual {
  public:
-  struct Voice {
+  struct ValueAndRank {
     std::uint32_t value;
     int rank;
   };
 
-  Consensus() = default;
-  Consensus(std::uint32_t value, int rank) noexcept
-      : spread_(std::uint64_t{value} << 32U | static_cast<std::uint32_t>(rank)) {}
+  AllEqual() = default;
+  AllEqual(std::uint32_t value, int rank) noexcept
+      : range_(std::uint64_t{value} << 32U | static_cast<std::uint32_t>(rank)) {}
 
-  [[nodiscard]] Voice least() const noexcept { return voice(spread_.least()); }
-  [[nodiscard]] Voice most() const noexcept { return voice(spread_.most()); }
-  [[nodiscard]] bool unanimous() const noexcept { return least().value == most().value; }
+  [[nodiscard]] ValueAndRank least() const noexcept { return unpack(range_.least()); }
+  [[nodiscard]] ValueAndRank most() const noexcept { return unpack(range_.most()); }
+  [[nodiscard]] bool all_equal() const noexcept { return least().value == most().value; }
 
  private:
-  static Voice voice(std::uint64_t word) noexcept {
+  static ValueAndRank unpack(std::uint64_t word) noexcept {
     return {static_cast<std::uint32_t>(word >> 32U), static_cast<int>(word & UINT32_MAX)};
   }
 
-  Spread spread_;
+  MinMax range_;
 };
 
 /// Whether any rank objects, and one that does.
-class Objection {
+class AnyRank {
  public:
-  Objection() = default;
-  Objection(bool objects, int rank) noexcept
-      : word_(objects ? static_cast<std::uint64_t>(rank) + 1 : 0) {}
+  AnyRank() = default;
+  AnyRank(bool is_true, int rank) noexcept
+      : word_(is_true ? static_cast<std::uint64_t>(rank) + 1 : 0) {}
 
   explicit operator bool() const noexcept { return word_ != 0; }
   [[nodiscard]] int rank() const noexcept { return static_cast<int>(word_ - 1); }

@@ -11,7 +11,7 @@
 
 namespace transom::detail {
 
-std::size_t grant(const Team& team, const ShareSize& size) {
+std::size_t grant(const Team& team, const SegmentRequest& size) {
   const std::size_t page = page_size();
   const std::size_t alignment = std::max(size.alignment, page);
   const std::size_t needed = align_up(std::max(size.needed, page), page);
@@ -25,8 +25,8 @@ std::size_t grant(const Team& team, const ShareSize& size) {
 
   constexpr std::uint64_t whole = 1U << 16U;
   std::array<std::uint64_t, 1> fraction{whole};
-  team.together([&] {
-    const Room room = room_for_window(team.neighbours().size());
+  team.all_or_none([&] {
+    const MemoryLimit room = memory_limit_for_window(team.node_ranks().size());
     if (pages_needed > room.bytes / page) {
       throw OutOfMemory(concat("cannot allocate ",
                                bytes_text(std::min(pages_needed, SIZE_MAX / page) * page),

@@ -14,7 +14,7 @@
 namespace transom::detail {
 
 /// The size of one rank's share of new memory.
-struct ShareSize {
+struct SegmentRequest {
   std::size_t needed = 0;
   /// Further blocks of `needed` bytes, or of a page, are added up to this if memory is plentiful.
   std::size_t wanted = 0;
@@ -27,23 +27,25 @@ struct ShareSize {
 /// Collective. What this rank's share may be, in whole pages: all that is wanted, or less where
 /// memory is short on any node. Throws OutOfMemory on every rank if any node has no room for what
 /// is needed. Ranks that ask alike get alike.
-[[nodiscard]] std::size_t grant(const Team& team, const ShareSize& size);
+[[nodiscard]] std::size_t grant(const Team& team, const SegmentRequest& size);
 
 /// Memory with a share for each rank of a team. Its first contents are unspecified.
-class Shares {
+class Segment {
  public:
-  Shares(const Shares&) = delete;
-  Shares& operator=(const Shares&) = delete;
-  virtual ~Shares() = default;
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  virtual ~Segment() = default;
 
   [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
 
-  /// Where the share of each of the team's `neighbours()` begins in this process; 0 if it is not
+  /// Where the share of each of the team's `node_ranks()` begins in this process; 0 if it is not
   /// mapped.
   [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
 
   /// What keeps `own()` at its address after these shares have gone. Null if nothing can.
-  [[nodiscard]] const std::shared_ptr<const void>& keeper() const noexcept { return keeper_; }
+  [[nodiscard]] const std::shared_ptr<const void>& keep_alive() const noexcept {
+    return keep_alive_;
+  }
 
   /// Gives a range of a share, which nobody will read again, back to the system if it can.
   virtual void discard(std::span<std::byte> /*range*/) const noexcept {}
@@ -52,14 +54,14 @@ class Shares {
   [[nodiscard]] virtual std::span<std::byte> share(std::size_t neighbour) const noexcept = 0;
 
  protected:
-  explicit Shares(const Team& team) : bases_(team.neighbours().size()) {}
+  explicit Segment(const Team& team) : bases_(team.node_ranks().size()) {}
 
   std::span<std::byte> own_;
-  std::shared_ptr<const void> keeper_;
+  std::shared_ptr<const void> keep_alive_;
   std::vector<std::uintptr_t> bases_;
 };
 
 /// Collective. Of a route that can reach only memory of its own making.
-using Supplier = std::unique_ptr<Shares> (*)(const Team& team, const ShareSize& size);
+using SegmentFactory = std::unique_ptr<Segment> (*)(const Team& team, const SegmentRequest& size);
 
 }  // namespace transom::detail

@@ -10,23 +10,23 @@
 namespace transom::detail {
 
 /// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
-class Outgoing {
+class SendQueue {
  public:
-  [[nodiscard]] Bytes spare() {
+  [[nodiscard]] ByteBuffer spare() {
     if (spares_.empty()) return {};
-    Bytes bytes = std::move(spares_.back());
+    ByteBuffer bytes = std::move(spares_.back());
     spares_.pop_back();
     return bytes;
   }
 
-  void recycle(Bytes bytes) {
+  void recycle(ByteBuffer bytes) {
     bytes.truncate(0);
     if (spares_.size() < most_spares && bytes.capacity() <= largest_spare) {
       spares_.push_back(std::move(bytes));
     }
   }
 
-  void send(Bytes message, const Team& team, int rank) {
+  void send(ByteBuffer message, const Team& team, int rank) {
     if (spent_.empty()) spent_.emplace_back();
     sending_.splice(sending_.end(), spent_, spent_.begin());
     Sending& sending = sending_.back();
@@ -57,13 +57,13 @@ class Outgoing {
   static constexpr std::size_t largest_spare = std::size_t{256} << 10U;
 
   struct Sending {
-    Bytes message;
-    Transfers fragments;
+    ByteBuffer message;
+    RequestSet fragments;
   };
 
   std::list<Sending> sending_;
   std::list<Sending> spent_;
-  std::vector<Bytes> spares_;
+  std::vector<ByteBuffer> spares_;
 };
 
 }  // namespace transom::detail

@@ -13,26 +13,26 @@
 namespace transom::detail {
 namespace {
 
-std::atomic<std::size_t> permits_taken = 0;
+std::atomic<std::size_t> windows_held = 0;
 
 bool is_alone_on_node(const Team& team) {
-  return team.spans_nodes() && team.neighbours().size() == 1;
+  return team.spans_nodes() && team.node_ranks().size() == 1;
 }
 
 }  // namespace
 
-WindowPermit::WindowPermit() {
-  if (permits_taken.fetch_add(1) < limit) return;
-  --permits_taken;
+WindowQuota::WindowQuota() {
+  if (windows_held.fetch_add(1) < limit) return;
+  --windows_held;
   throw OutOfMemory(concat("this process already holds ", limit,
                            " MPI windows, and some MPIs crash with more. Close the areas that are "
                            "no longer needed, or take more buffers from fewer areas"));
 }
 
-WindowPermit::~WindowPermit() { --permits_taken; }
+WindowQuota::~WindowQuota() { --windows_held; }
 
-Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
-  team.together([&] { permit_.emplace(); });
+ShmSegment::ShmSegment(const Team& team, const SegmentRequest& size) : Segment(team) {
+  team.all_or_none([&] { quota_.emplace(); });
 
   // MPI aligns a base to 8 bytes at best, so there is slack to align it here. All sizes are whole
   // pages: with others, MPICH 4.0 sends puts to the wrong address.
@@ -56,7 +56,7 @@ Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
   const std::size_t padding = align_up(address_of(base), alignment) - address_of(base);
   extents_ = team.gather_on_node(Extent{padding, bytes});
 
-  team.together([&] {
+  team.all_or_none([&] {
     make_own(team, {base + padding, from_mpi}, alignment);
     if (size.prepare) size.prepare(own_);
     commit(own_);
@@ -68,16 +68,16 @@ Segment::Segment(const Team& team, const ShareSize& size) : Shares(team) {
                   &share);
       bases_[i] = address_of(share) + extents_[i].padding;
     }
-    bases_[team.own_index()] = address_of(own_.data());
+    bases_[team.node_rank()] = address_of(own_.data());
   });
 }
 
-void Segment::make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment) {
+void ShmSegment::make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment) {
   if (team.size() == 1) overlay_.emplace(by_mpi);  // MPI gives one rank private memory
   const auto pages = is_alone_on_node(team) ? OwnPages::allocate(extents_[0].bytes, alignment)
                                             : OwnPages::mirror(by_mpi, alignment);
   own_ = pages ? pages->memory() : by_mpi;
-  keeper_ = pages;
+  keep_alive_ = pages;
 }
 
 }  // namespace transom::detail

@@ -17,23 +17,23 @@ namespace transom::detail {
 
 /// One of the MPI windows that a process may hold. MPICH crashes at about 2,000 windows and
 /// communicators, so the library stops well short of that.
-class WindowPermit {
+class WindowQuota {
  public:
   static constexpr std::size_t limit = 768;
 
   /// Throws OutOfMemory if none is left.
-  WindowPermit();
-  WindowPermit(const WindowPermit&) = delete;
-  WindowPermit& operator=(const WindowPermit&) = delete;
-  ~WindowPermit();
+  WindowQuota();
+  WindowQuota(const WindowQuota&) = delete;
+  WindowQuota& operator=(const WindowQuota&) = delete;
+  ~WindowQuota();
 };
 
 /// Shares that all ranks of a node map: one `MPI_Win_allocate_shared`. Building and destroying one
 /// are collective over the whole team.
-class Segment final : public Shares {
+class ShmSegment final : public Segment {
  public:
   /// Throws as `grant` does.
-  Segment(const Team& team, const ShareSize& size);
+  ShmSegment(const Team& team, const SegmentRequest& size);
 
   [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override {
     return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
@@ -55,7 +55,7 @@ class Segment final : public Shares {
 
   void make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment);
 
-  std::optional<WindowPermit> permit_;
+  std::optional<WindowQuota> quota_;
   Win win_;
   std::optional<SharedOverlay> overlay_;
   std::vector<Extent> extents_;
@@ -70,7 +70,7 @@ template <class Create>
   Win win;
   // One that only some ranks have can never be freed.
   if (!team.has_any_failed(comm, code, call)) *win.out() = raw;
-  team.together([&] {
+  team.all_or_none([&] {
     check(code, call);
     TRANSOM_MPI(MPI_Win_set_errhandler, raw, MPI_ERRORS_RETURN);
   });

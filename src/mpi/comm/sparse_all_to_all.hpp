@@ -10,20 +10,21 @@ namespace transom::detail::gpu::nccl {
 
 /// Entries for some ranks, or from some.
 template <class Entry>
-using Letters = std::map<int, std::vector<Entry>>;
+using EntriesByRank = std::map<int, std::vector<Entry>>;
 
 /// Collective, with a meeting of all ranks between one call and the next. Unlike `all_to_all` it
 /// costs nothing for ranks that are not addressed: a rank joins a barrier once its own letters have
 /// been taken, and takes others' until that ends. A failure ends the job.
 template <class Entry>
-[[nodiscard]] Letters<Entry> swap_letters(const Team& team, const Letters<Entry>& own) noexcept {
-  Letters<Entry> taken;
+[[nodiscard]] EntriesByRank<Entry> sparse_all_to_all(const Team& team,
+                                                     const EntriesByRank<Entry>& own) noexcept {
+  EntriesByRank<Entry> taken;
   const auto take_one = [&] {
-    auto letter = match(team.comm(), MPI_ANY_SOURCE, letter_tag);
-    if (!letter) return;
-    std::vector<Entry>& entries = taken[letter->source];
-    entries.resize(letter->bytes / sizeof(Entry));
-    letter->receive(std::span(entries));
+    auto message = match(team.comm(), MPI_ANY_SOURCE, sparse_tag);
+    if (!message) return;
+    std::vector<Entry>& entries = taken[message->source];
+    entries.resize(message->bytes / sizeof(Entry));
+    message->receive(std::span(entries));
   };
   const auto take_until = [&](std::span<MPI_Request> requests) {
     team.wait_to_the_end("the other ranks to say what they send", [&] {
@@ -35,7 +36,7 @@ template <class Entry>
     std::vector<MPI_Request> sends;
     for (const auto& [rank, entries] : own) {
       TRANSOM_MPI(MPI_Issend, entries.data(), static_cast<int>(entries.size() * sizeof(Entry)),
-                  MPI_BYTE, rank, letter_tag, team.comm(), &sends.emplace_back(MPI_REQUEST_NULL));
+                  MPI_BYTE, rank, sparse_tag, team.comm(), &sends.emplace_back(MPI_REQUEST_NULL));
     }
     take_until(sends);
     MPI_Request barrier = MPI_REQUEST_NULL;

@@ -15,7 +15,7 @@ namespace transom::detail {
 namespace {
 
 /// An error on its way to the other ranks.
-struct Parcel {
+struct PackedError {
   enum Kind : std::uint8_t {
     other,
     route,
@@ -29,43 +29,43 @@ struct Parcel {
   std::array<char, 1023> text{};
 };
 
-Parcel pack(const std::exception_ptr& failure) {
-  const auto parcel = [](Parcel::Kind kind, std::string_view text) {
-    Parcel packed{.kind = kind};
+PackedError pack(const std::exception_ptr& failure) {
+  const auto packed_error = [](PackedError::Kind kind, std::string_view text) {
+    PackedError packed{.kind = kind};
     without_prefix(text).copy(packed.text.data(), packed.text.size() - 1);
     return packed;
   };
   try {
     std::rethrow_exception(failure);
   } catch (const RouteUnavailable& error) {
-    return parcel(Parcel::route, error.what());
+    return packed_error(PackedError::route, error.what());
   } catch (const InvalidArgument& error) {
-    return parcel(Parcel::invalid_argument, error.what());
+    return packed_error(PackedError::invalid_argument, error.what());
   } catch (const InvalidState& error) {
-    return parcel(Parcel::invalid_state, error.what());
+    return packed_error(PackedError::invalid_state, error.what());
   } catch (const OutOfMemory& error) {
-    return parcel(Parcel::out_of_memory, error.what());
+    return packed_error(PackedError::out_of_memory, error.what());
   } catch (const MpiError& error) {
-    return parcel(Parcel::mpi, error.what());
+    return packed_error(PackedError::mpi, error.what());
   } catch (const CudaError& error) {
-    return parcel(Parcel::cuda, error.what());
+    return packed_error(PackedError::cuda, error.what());
   } catch (const std::bad_alloc&) {
-    return parcel(Parcel::out_of_memory, "the heap is exhausted");
+    return packed_error(PackedError::out_of_memory, "the heap is exhausted");
   } catch (const std::exception& error) {
-    return parcel(Parcel::other, error.what());
+    return packed_error(PackedError::other, error.what());
   }
 }
 
-[[noreturn]] void raise(const Parcel& parcel, int rank) {
-  const std::string message = concat("on rank ", rank, ": ", parcel.text.data());
-  switch (parcel.kind) {
-    case Parcel::route: throw RouteUnavailable(message);
-    case Parcel::invalid_argument: throw InvalidArgument(message);
-    case Parcel::invalid_state: throw InvalidState(message);
-    case Parcel::out_of_memory: throw OutOfMemory(message);
-    case Parcel::mpi: throw MpiError(message);
-    case Parcel::cuda: throw CudaError(message);
-    case Parcel::other: break;
+[[noreturn]] void raise(const PackedError& packed_error, int rank) {
+  const std::string message = concat("on rank ", rank, ": ", packed_error.text.data());
+  switch (packed_error.kind) {
+    case PackedError::route: throw RouteUnavailable(message);
+    case PackedError::invalid_argument: throw InvalidArgument(message);
+    case PackedError::invalid_state: throw InvalidState(message);
+    case PackedError::out_of_memory: throw OutOfMemory(message);
+    case PackedError::mpi: throw MpiError(message);
+    case PackedError::cuda: throw CudaError(message);
+    case PackedError::other: break;
   }
   throw Error(message);
 }
@@ -85,50 +85,51 @@ void check_usable(MPI_Comm comm) {
 }  // namespace
 
 Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
-           const std::function<void()>& besides)
-    : waiter_{.timeout = timeout} {
+           const std::function<void()>& on_yield)
+    : wait_policy_{.timeout = timeout} {
   check_usable(comm);
-  TRANSOM_MPI(MPI_Comm_rank, comm, &waiter_.rank);
+  TRANSOM_MPI(MPI_Comm_rank, comm, &wait_policy_.rank);
   TRANSOM_MPI(MPI_Query_thread, &level_);
   if (level_ == MPI_THREAD_SERIALIZED) MpiCall::serialize_all();
-  allow_chores(allows_any_thread());
+  allow_progress(allows_any_thread());
 
   // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
   MPI_Request arrived = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, comm, &arrived);
   try {
     poll_until(
-        waiter_, [&] { return is_complete(arrived); }, "the other ranks to build an area", besides);
+        wait_policy_, [&] { return is_complete(arrived); }, "the other ranks to build an area",
+        on_yield);
   } catch (const Timeout& error) {
     end_job(uncancellable, error.what());
   }
   TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
   TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
   TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
-  find_neighbours();
+  find_node_ranks();
 }
 
-void Team::find_neighbours() {
+void Team::find_node_ranks() {
   TRANSOM_MPI(MPI_Comm_split_type, comm(), MPI_COMM_TYPE_SHARED, rank(), MPI_INFO_NULL,
               node_.out());
   int count = 0;
   TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
-  neighbours_.resize(static_cast<std::size_t>(count));
-  neighbours_ = gather_on_node(rank());
-  own_index_ = neighbour_index(rank()).value_or(0);
+  node_ranks_.resize(static_cast<std::size_t>(count));
+  node_ranks_ = gather_on_node(rank());
+  node_rank_ = node_rank_of(rank()).value_or(0);
 
   if (count == size_) {
     node_ = {};
   } else {
-    TRANSOM_MPI(MPI_Comm_split, comm(), own_index_ == 0 ? 0 : MPI_UNDEFINED, rank(),
+    TRANSOM_MPI(MPI_Comm_split, comm(), node_rank_ == 0 ? 0 : MPI_UNDEFINED, rank(),
                 leaders_.out());
   }
 }
 
-std::optional<std::size_t> Team::neighbour_index(int rank) const noexcept {
-  const auto found = std::ranges::lower_bound(neighbours_, rank);
-  if (found == neighbours_.end() || *found != rank) return std::nullopt;
-  return static_cast<std::size_t>(found - neighbours_.begin());
+std::optional<std::size_t> Team::node_rank_of(int rank) const noexcept {
+  const auto found = std::ranges::lower_bound(node_ranks_, rank);
+  if (found == node_ranks_.end() || *found != rank) return std::nullopt;
+  return static_cast<std::size_t>(found - node_ranks_.begin());
 }
 
 int Team::rank_of_leader(int leader) const {
@@ -156,25 +157,29 @@ void Team::throw_barred(const char* operation) {
 }
 
 /// An area that needs no MPI keeps other threads out of it, where they would have to take turns.
-void Team::drive() const {
-  if (level_ != MPI_THREAD_SERIALIZED || is_builder() || state_->service != nullptr) drive_all();
+void Team::progress() const {
+  if (level_ != MPI_THREAD_SERIALIZED || is_builder() || state_->progress_source != nullptr)
+    progress_or_probe();
 }
 
-void Team::drive_all() const {
-  if (serve_all() != Served::not_here || !may_enter_mpi()) return;
+void Team::progress_or_probe() const {
+  if (progress_all() != ProgressResult::not_here || !may_enter_mpi()) return;
   int found = 0;
   TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
 }
 
-void Team::drive_own(Awaited awaited) const {
+void Team::progress_own(PollMode mode) const {
   thread_local unsigned turns = 0;
-  Service* const own = Favour::current() != nullptr ? Favour::current() : state_->service.load();
-  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested()) return drive_all();
-  own->serve(awaited == Awaited::batch ? 8 : 1);
+  ProgressSource* const own = ScopedProgressPriority::current() != nullptr
+                                  ? ScopedProgressPriority::current()
+                                  : state_->progress_source.load();
+  if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested())
+    return progress_or_probe();
+  own->progress(mode == PollMode::batch ? 8 : 1);
 }
 
 void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const {
-  collectively([&](MPI_Request* request) {
+  run_collective([&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
                 MPI_UINT64_T, op, comm, request);
   });
@@ -202,7 +207,7 @@ bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexc
       TRANSOM_MPI(MPI_Isend, &failed, 1, MPI_INT, (own + stride) % count, outcome_tag, comm,
                   &both[1]);
       poll_until(
-          waiter_, [&] { return std::ranges::all_of(both, is_complete); },
+          wait_policy_, [&] { return std::ranges::all_of(both, is_complete); },
           "the other ranks to make a window", give_up_if_due);
       failed |= heard;
     }
@@ -213,7 +218,7 @@ bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexc
 void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
   // As signed numbers in the same order: MPICH 4.0 compares unsigned ones wrongly.
   for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
-  collectively([&](MPI_Request* request) {
+  run_collective([&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
                 MPI_INT64_T, MPI_MAX, comm(), request);
   });
@@ -222,18 +227,19 @@ void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
 
 void Team::gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const {
   const auto bytes = static_cast<int>(own.size());
-  collectively([&](MPI_Request* request) {
+  run_collective([&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
                 request);
   });
 }
 
-void Team::share(const std::exception_ptr& failure) const {
-  const Spread failing = vote(failure ? Spread(static_cast<std::uint64_t>(rank())) : Spread());
+void Team::propagate_error(const std::exception_ptr& failure) const {
+  const MinMax failing =
+      allreduce_max(failure ? MinMax(static_cast<std::uint64_t>(rank())) : MinMax());
   if (failing.empty()) return;
   const auto failed = static_cast<int>(failing.least());
 
-  raise(broadcast(failed == rank() ? pack(failure) : Parcel{}, failed), failed);
+  raise(broadcast(failed == rank() ? pack(failure) : PackedError{}, failed), failed);
 }
 
 }  // namespace transom::detail

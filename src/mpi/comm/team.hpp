@@ -26,42 +26,42 @@ namespace transom::detail {
 /// The tags of the library's messages on its own communicators.
 enum Tag : int {
   never_sent_tag,
-  agreement_tag,
-  roll_call_tag,
-  joint_roll_call_tag,
+  collective_tag,
+  deadlock_tag,
+  joint_deadlock_tag,
   outcome_tag,
   batch_tag,
-  bulk_put_tag,
-  bulk_get_tag,
+  rendezvous_put_tag,
+  rendezvous_get_tag,
   plan_tag,
-  letter_tag
+  sparse_tag
 };
 
 /// What will end a wait.
-enum class Awaited : std::uint8_t { memory, mpi, batch };
+enum class PollMode : std::uint8_t { memory, mpi, batch };
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
 ///
 /// Its collectives are MPI's, and cannot be abandoned. They are for building an area, and for after
-/// an Agreement has shown that every rank is taking part.
+/// an CheckedCollectives has shown that every rank is taking part.
 class Team {
  public:
-  /// Collective. `besides` may throw, to end the wait for ranks that will never come.
+  /// Collective. `on_yield` may throw, to end the wait for ranks that will never come.
   explicit Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout = {},
-                const std::function<void()>& besides = nothing_more);
+                const std::function<void()>& on_yield = no_op);
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
-  [[nodiscard]] int rank() const noexcept { return waiter_.rank; }
-  [[nodiscard]] const Waiter& waiter() const noexcept { return waiter_; }
+  [[nodiscard]] int rank() const noexcept { return wait_policy_.rank; }
+  [[nodiscard]] const WaitPolicy& wait_policy() const noexcept { return wait_policy_; }
   [[nodiscard]] int size() const noexcept { return size_; }
 
   [[nodiscard]] bool spans_nodes() const noexcept { return static_cast<bool>(node_); }
   [[nodiscard]] MPI_Comm node() const noexcept { return spans_nodes() ? node_.get() : comm(); }
 
   /// The ranks on this node, ascending, and the position of one among them.
-  [[nodiscard]] std::span<const int> neighbours() const noexcept { return neighbours_; }
-  [[nodiscard]] std::optional<std::size_t> neighbour_index(int rank) const noexcept;
-  [[nodiscard]] std::size_t own_index() const noexcept { return own_index_; }
+  [[nodiscard]] std::span<const int> node_ranks() const noexcept { return node_ranks_; }
+  [[nodiscard]] std::optional<std::size_t> node_rank_of(int rank) const noexcept;
+  [[nodiscard]] std::size_t node_rank() const noexcept { return node_rank_; }
 
   /// The first rank of each node. Null on the others, and if there is only one node.
   [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
@@ -95,25 +95,27 @@ class Team {
   void adopt_thread() noexcept { state_->thread = std::this_thread::get_id(); }
 
   /// Serves all the process's areas and drives MPI, as far as this thread may enter it.
-  void drive() const;
+  void progress() const;
 
-  /// `drive` for a wait that this area's traffic will end. Serving an area costs a poll of the
+  /// `progress` for a wait that this area's traffic will end. Serving an area costs a poll of the
   /// network, so the others get only every few turns.
-  void drive_own(Awaited awaited) const;
-  void set_announcer(Announcer& announcer) noexcept { waiter_.announcer = &announcer; }
-  void set_service(Service& service) noexcept { state_->service = &service; }
+  void progress_own(PollMode mode) const;
+  void set_arbiter(NoticeArbiter& arbiter) noexcept { wait_policy_.arbiter = &arbiter; }
+  void set_progress_source(ProgressSource& progress_source) noexcept {
+    state_->progress_source = &progress_source;
+  }
 
-  /// Waits, driving and yielding the core. Throws as Patience does, to which `what` goes.
-  template <class Done, class What, class Besides = decltype(nothing_more)>
-  void wait_until(Awaited awaited, Done&& done, const What& what,
-                  const Besides& besides = {}) const {
+  /// Waits, driving and yielding the core. Throws as WaitTimer does, to which `what` goes.
+  template <class Done, class What, class Besides = decltype(no_op)>
+  void wait_until(PollMode mode, Done&& done, const What& what,
+                  const Besides& on_yield = {}) const {
     make_progress();
-    wait_in_turns(waiter_, done, what, besides, [&](Backoff& backoff) {
-      if (awaited != Awaited::memory) {
+    wait_in_turns(wait_policy_, done, what, on_yield, [&](Backoff& backoff) {
+      if (mode != PollMode::memory) {
         backoff.pause_after_mpi();
-        drive_own(awaited);
+        progress_own(mode);
       } else if (backoff.pause()) {
-        drive();
+        progress();
       }
     });
   }
@@ -121,15 +123,15 @@ class Team {
   /// The same where MPI still holds memory of the caller's, so that a failure ends the job.
   template <class Done>
   void wait_to_the_end(const char* what, Done&& done) const noexcept {
-    or_end_job(uncancellable, [&] { wait_until(Awaited::mpi, done, what); });
+    or_end_job(uncancellable, [&] { wait_until(PollMode::mpi, done, what); });
   }
 
   /// Has `start` begin a collective of MPI's, and waits for it. A failure ends the job.
   template <class Start>
-  void collectively(Start start) const noexcept {
+  void run_collective(Start start) const noexcept {
     MPI_Request request = MPI_REQUEST_NULL;
     or_end_job(uncancellable, [&] { start(&request); });
-    complete(request, waiter_, "the other ranks in a collective of MPI's");
+    complete(request, wait_policy_, "the other ranks in a collective of MPI's");
   }
 
   /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
@@ -140,17 +142,17 @@ class Team {
   [[nodiscard]] bool has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept;
 
   /// The outcome of a ballot; see ballot.hpp.
-  template <class Ballot>
-  [[nodiscard]] Ballot vote(const Ballot& ballot) const {
-    auto words = std::bit_cast<std::array<std::uint64_t, sizeof(Ballot) / 8>>(ballot);
+  template <class Words>
+  [[nodiscard]] Words allreduce_max(const Words& own) const {
+    auto words = std::bit_cast<std::array<std::uint64_t, sizeof(Words) / 8>>(own);
     reduce_to_largest(words);
-    return std::bit_cast<Ballot>(words);
+    return std::bit_cast<Words>(words);
   }
 
-  /// What each of `neighbours()` gave. Collective over the node.
+  /// What each of `node_ranks()` gave. Collective over the node.
   template <class T>
   [[nodiscard]] std::vector<T> gather_on_node(const T& own) const {
-    std::vector<T> all(neighbours_.size());
+    std::vector<T> all(node_ranks_.size());
     gather_on_node(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
     return all;
   }
@@ -158,7 +160,7 @@ class Team {
   /// What `root` gave.
   template <class T>
   [[nodiscard]] T broadcast(T value, int root) const {
-    collectively([&](MPI_Request* request) {
+    run_collective([&](MPI_Request* request) {
       TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), request);
     });
     return value;
@@ -166,41 +168,41 @@ class Team {
 
   /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.
   template <class Step>
-  void together(Step&& step) const {
+  void all_or_none(Step&& step) const {
     std::exception_ptr failure;
     try {
-      const Recoverable recoverable;
+      const NonFatalMpiScope recoverable;
       step();
     } catch (...) {
       failure = std::current_exception();
     }
-    share(failure);
+    propagate_error(failure);
   }
 
   /// If any rank has a `failure`, throws the lowest such rank's on every rank.
-  void share(const std::exception_ptr& failure) const;
+  void propagate_error(const std::exception_ptr& failure) const;
 
  private:
   [[noreturn]] static void throw_barred(const char* operation);
   [[nodiscard]] bool is_builder() const noexcept {
     return std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
   }
-  void drive_all() const;
-  void find_neighbours();
+  void progress_or_probe() const;
+  void find_node_ranks();
   void gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const;
   void reduce_to_largest(std::span<std::uint64_t> words) const;
 
   Comm comm_;
   Comm node_;
   Comm leaders_;
-  Waiter waiter_;
+  WaitPolicy wait_policy_;
   int size_ = 0;
-  std::vector<int> neighbours_;
-  std::size_t own_index_ = 0;
+  std::vector<int> node_ranks_;
+  std::size_t node_rank_ = 0;
   /// What other threads read while it may change.
   struct State {
     std::atomic<std::thread::id> thread = std::this_thread::get_id();
-    std::atomic<Service*> service = nullptr;
+    std::atomic<ProgressSource*> progress_source = nullptr;
   };
   std::unique_ptr<State> state_ = std::make_unique<State>();
   int level_ = MPI_THREAD_SINGLE;

@@ -12,36 +12,37 @@
 namespace transom::detail {
 
 /// The plans of requests. They throw InvalidArgument for sides that do not match.
-[[nodiscard]] CopyPlan plan_copy(Verb verb, const Region& to, const Region& from);
-[[nodiscard]] CopyPlan plan_accumulate(const Region& to, const Region& from);
+[[nodiscard]] CopyPlan plan_copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from);
+[[nodiscard]] CopyPlan plan_accumulate(const ViewDescriptor& to, const ViewDescriptor& from);
 [[nodiscard]] inline CopyPlan plan_of(const Run& run) noexcept {
   return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
 }
 
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
 /// route. All but the destructor and `require_open` need the area to be open.
-class EngineState {
+class EngineImpl {
  public:
-  explicit EngineState(std::shared_ptr<AreaState> area);
-  EngineState(const EngineState&) = delete;
-  EngineState& operator=(const EngineState&) = delete;
-  ~EngineState();
+  explicit EngineImpl(std::shared_ptr<AreaImpl> area);
+  EngineImpl(const EngineImpl&) = delete;
+  EngineImpl& operator=(const EngineImpl&) = delete;
+  ~EngineImpl();
 
-  void require_open(const char* operation) const { static_cast<void>(area_->fabric(operation)); }
+  void require_open(const char* operation) const { static_cast<void>(area_->context(operation)); }
 
-  [[nodiscard]] const std::shared_ptr<AreaState>& area() const noexcept { return area_; }
+  [[nodiscard]] const std::shared_ptr<AreaImpl>& area() const noexcept { return area_; }
 
   /// Whether it has only ever used the shared route.
   [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
 
   /// Of the channel that took the latest small put, if that has one.
-  [[nodiscard]] Lane* lane() const noexcept { return lane_; }
+  [[nodiscard]] PutCursor* cursor() const noexcept { return cursor_; }
 
-  Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
+  Request copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
+               const Signal* signal);
   Request copy(Verb verb, const Run& run, const Signal* signal);
-  Request accumulate(const Run& run, Scalar scalar, Op op);
-  Request accumulate(const Region& to, const Region& from, Scalar scalar, Op op);
-  std::uint64_t update(const Place& target, std::size_t count, const Update& how);
+  Request accumulate(const Run& run, DataType type, Op op);
+  Request accumulate(const ViewDescriptor& to, const ViewDescriptor& from, DataType type, Op op);
+  std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
@@ -54,18 +55,18 @@ class EngineState {
   void give_back_memory();
 
   /// Null outside the checked mode. The rest is for it, too.
-  [[nodiscard]] checking::Inspector* inspector() const noexcept { return inspector_.get(); }
-  Request copy(Verb verb, const Place& to, const Place& from, const CopyPlan& plan,
+  [[nodiscard]] checking::CheckedEngine* checked() const noexcept { return checked_.get(); }
+  Request copy(Verb verb, const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
                const Signal* signal);
-  Request accumulate(const Place& to, const Place& from, const CopyPlan& plan, Scalar scalar,
-                     Op op);
+  Request accumulate(const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
+                     DataType type, Op op);
   void complete_and_meet();
-  [[nodiscard]] Place counter(const char* operation, const Signal& signal, int rank) const;
+  [[nodiscard]] GlobalPtr counter(const char* operation, const Signal& signal, int rank) const;
 
  private:
   void retire(const std::shared_ptr<Channel>& channel);
-  [[nodiscard]] Remote remote(const char* operation, const Place& place) const;
-  void require_here(const char* operation, const char* side, const Place& place) const;
+  [[nodiscard]] RemoteBuffer remote(const char* operation, const GlobalPtr& ptr) const;
+  void require_local_side(const char* operation, const char* side, const GlobalPtr& ptr) const;
   [[nodiscard]] Channel& channel(Route route);
 
   /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
@@ -75,15 +76,15 @@ class EngineState {
   void on_each(Visit visit);
 
   void pace_update(std::uintptr_t element, std::uint64_t held);
-  void push_before_waiting();
-  void notify(const Place& counter);
+  void submit_before_waiting();
+  void notify(const GlobalPtr& counter);
   void prepare_signal(Route route, int rank);
 
-  std::shared_ptr<AreaState> area_;
-  Fabric& fabric_;
+  std::shared_ptr<AreaImpl> area_;
+  AreaContext& context_;
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
-  std::shared_ptr<checking::Inspector> inspector_;
-  Lane* lane_ = nullptr;
+  std::shared_ptr<checking::CheckedEngine> checked_;
+  PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;
 
   // The latest atomic, to notice a loop that waits by repeating one. As one array, its copy would

@@ -2,22 +2,22 @@
 
 namespace transom::detail::halo {
 
-void Schedule::line_up_links() noexcept {
+void CommGraph::line_up_peers() noexcept {
   std::array<std::size_t, 2> next{};
-  for (Link& link : links) {
-    link.first = next;
-    for (const Way way : {outward, inward}) next[way] += link.cells[way];
+  for (Peer& peer : peers) {
+    peer.first = next;
+    for (const Direction direction : {outward, inward}) next[direction] += peer.cells[direction];
   }
 }
 
-std::vector<std::uint64_t> Schedule::list(Way way) const {
-  if (blocks[way].empty()) return lists[way];
+std::vector<std::uint64_t> CommGraph::list(Direction direction) const {
+  if (blocks[direction].empty()) return lists[direction];
   Cell extents{1, 1, 1, 1};
   for (std::size_t i = 0; i < shape.size(); ++i) extents[position(i)] = shape[i];
 
-  std::vector<std::uint64_t> all(cells(way));
-  for (const Block& block : blocks[way]) {
-    std::uint64_t* next = &all[links[block.link].first[way] + block.first];
+  std::vector<std::uint64_t> all(cells(direction));
+  for (const CellBox& block : blocks[direction]) {
+    std::uint64_t* next = &all[peers[block.peer].first[direction] + block.first];
     const auto descend = [&](const auto& self, std::size_t axis, std::uint64_t outer) -> void {
       if (axis == extents.size()) return void(*next++ = outer);
       for (std::size_t i = 0; i < block.extent[axis]; ++i) {

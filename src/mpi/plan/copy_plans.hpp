@@ -8,32 +8,34 @@
 namespace transom::detail::halo {
 
 /// One end of the copy of a box.
-struct Lattice {
+struct StridedPtr {
   std::uintptr_t address;
   Strides strides;
 };
 
 /// Cells in memory order, each `pitch` bytes after the one before.
-[[nodiscard]] inline Lattice packed_at(std::uintptr_t address, const Cell& extent,
-                                       std::size_t pitch) noexcept {
-  Lattice packed{address, {}};
+[[nodiscard]] inline StridedPtr packed_at(std::uintptr_t address, const Cell& extent,
+                                          std::size_t pitch) noexcept {
+  StridedPtr packed{address, {}};
   for (std::size_t i = extent.size(); i-- > 0; pitch *= extent[i]) {
     packed.strides[i] = static_cast<std::ptrdiff_t>(pitch);
   }
   return packed;
 }
 
-/// By End.
+/// By Side.
 template <class T>
-[[nodiscard]] std::array<T, 2> ends(Way way, const T& field, const T& message) noexcept {
-  return way == outward ? std::array{message, field} : std::array{field, message};
+[[nodiscard]] std::array<T, 2> ends(Direction direction, const T& field,
+                                    const T& message) noexcept {
+  return direction == outward ? std::array{message, field} : std::array{field, message};
 }
 
-[[nodiscard]] CopyPlan plan_box(const std::array<Lattice, 2>& lattices, const Cell& extent,
+[[nodiscard]] CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes, const Cell& extent,
                                 std::size_t bytes) noexcept;
 
 /// Of listed cells of an evenly spaced field, `pitch` apart in the message. The list is not read.
-[[nodiscard]] CopyPlan plan_list(Way way, const Strip& strip, std::span<const std::uint64_t> list,
-                                 std::uintptr_t message, std::size_t pitch) noexcept;
+[[nodiscard]] CopyPlan plan_list(Direction direction, const FieldSlice& slice,
+                                 std::span<const std::uint64_t> list, std::uintptr_t message,
+                                 std::size_t pitch) noexcept;
 
 }  // namespace transom::detail::halo

@@ -29,11 +29,11 @@ TypeName list_types(std::span<const Field> fields) noexcept {
 
 }  // namespace
 
-Fields::Fields(const Schedule& schedule, int rank, std::size_t alignment)
-    : schedule_(schedule),
+Fields::Fields(const CommGraph& graph, int rank, std::size_t alignment)
+    : graph_(graph),
       rank_(rank),
       alignment_(alignment),
-      cells_(checked_product(schedule.shape).value()) {
+      cells_(checked_product(graph.shape).value()) {
   fields_.reserve(usually_enough);
 }
 
@@ -44,9 +44,9 @@ void Fields::assign(std::span<const HaloField> given) {
   row_bytes_ = 0;
   std::size_t widest = 1;
   for (const HaloField& one : given) {
-    const auto& [region, type] = Access::inside(one);
-    Field& field = fields_.emplace_back(describe(region, type));
-    const std::size_t bits = field.region.element_size | alignment_;
+    const auto& [view, type] = Access::inside(one);
+    Field& field = fields_.emplace_back(describe(view, type));
+    const std::size_t bits = field.view.element_size | alignment_;
     const std::size_t alignment = bits & (0 - bits);
     widest = std::max(widest, alignment);
     field.offset = align_up(row_bytes_, alignment);
@@ -61,51 +61,51 @@ void Fields::assign(std::span<const HaloField> given) {
   if (signature != header_.signature) header_ = {signature, list_types(fields_)};
 }
 
-Field Fields::describe(const Region& region, const ElementType* type) const {
-  const std::span<const std::size_t> shape = schedule_.shape;
-  const auto element = as_given(region.element_size);
-  if (!region.place.local) refuse(region, concat("is rank ", region.place.rank, "'s memory"));
+Field Fields::describe(const ViewDescriptor& view, const ElementType* type) const {
+  const std::span<const std::size_t> shape = graph_.shape;
+  const auto element = as_given(view.element_size);
+  if (!view.ptr.local) refuse(view, concat("is rank ", view.ptr.rank, "'s memory"));
 
-  Field field{region, type, {}, region.element_size, 1, 0, 0};
+  Field field{view, type, {}, view.element_size, 1, 0, 0};
   std::size_t cell_axes = shape.size();
-  if (std::ranges::equal(region.shape().first(std::min(region.dimensions, cell_axes)), shape)) {
+  if (std::ranges::equal(view.shape().first(std::min(view.dimensions, cell_axes)), shape)) {
     for (std::size_t i = 0; i < cell_axes; ++i) {
-      field.strides[schedule_.position(i)] = region.strides[i] * element;
+      field.strides[graph_.position(i)] = view.strides[i] * element;
     }
-  } else if (region.extents[0] == cells_) {
+  } else if (view.extents[0] == cells_) {
     cell_axes = 1;
-    std::ptrdiff_t stride = region.strides[0] * element;
+    std::ptrdiff_t stride = view.strides[0] * element;
     for (std::size_t step = 0; step < shape.size(); ++step) {
-      const std::size_t i = schedule_.column_major ? step : shape.size() - 1 - step;
-      field.strides[schedule_.position(i)] = stride;
+      const std::size_t i = graph_.column_major ? step : shape.size() - 1 - step;
+      field.strides[graph_.position(i)] = stride;
       stride *= as_given(shape[i]);
     }
   } else {
     cell_axes = 0;
   }
-  if (cell_axes == 0 || region.dimensions > cell_axes + 1) {
-    refuse(region, concat("has ", extents_text(region), " elements, but the halo's fields have ",
-                          extents_text(shape), " cells with their ghosts",
-                          shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
-                          ". For several levels a cell, give it one more axis at the end"));
+  if (cell_axes == 0 || view.dimensions > cell_axes + 1) {
+    refuse(view, concat("has ", extents_text(view), " elements, but the halo's fields have ",
+                        extents_text(shape), " cells with their ghosts",
+                        shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
+                        ". For several levels a cell, give it one more axis at the end"));
   }
-  for (std::size_t i = 0; i < region.dimensions; ++i) {
-    if (region.strides[i] == 0 && region.extents[i] > 1 && region.size() != 0) {
-      refuse(region, concat("has a stride of 0 along axis ", i));
+  for (std::size_t i = 0; i < view.dimensions; ++i) {
+    if (view.strides[i] == 0 && view.extents[i] > 1 && view.size() != 0) {
+      refuse(view, concat("has a stride of 0 along axis ", i));
     }
   }
 
-  if (region.dimensions > cell_axes) {
-    const bool are_adjacent = region.strides[cell_axes] == 1;
-    (are_adjacent ? field.run : field.levels) *= region.extents[cell_axes];
-    field.level_stride = region.strides[cell_axes] * element;
+  if (view.dimensions > cell_axes) {
+    const bool are_adjacent = view.strides[cell_axes] == 1;
+    (are_adjacent ? field.run : field.levels) *= view.extents[cell_axes];
+    field.level_stride = view.strides[cell_axes] * element;
   }
   return field;
 }
 
-void Fields::refuse(const Region& region, const std::string& why) const {
+void Fields::refuse(const ViewDescriptor& view, const std::string& why) const {
   throw InvalidArgument(concat("on rank ", rank_, ": field ", fields_.size(), " of a halo exchange",
-                               buffer_note(region.place.owner), " ", why));
+                               buffer_note(view.ptr.buffer), " ", why));
 }
 
 }  // namespace transom::detail::halo

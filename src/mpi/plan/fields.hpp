@@ -14,7 +14,7 @@ namespace transom::detail::halo {
 using Strides = InMemoryOrder<std::ptrdiff_t>;  ///< In bytes.
 
 struct Field {
-  Region region;
+  ViewDescriptor view;
   const ElementType* type;
   Strides strides;
   std::size_t run;     ///< Adjacent bytes of a cell.
@@ -26,7 +26,7 @@ struct Field {
 };
 
 /// One run of all cells of a field.
-struct Strip {
+struct FieldSlice {
   const Field& field;
   std::uintptr_t address;
   std::size_t offset;  ///< In the row.
@@ -59,7 +59,7 @@ class Fields {
   static constexpr std::size_t usually_enough = 64;
 
   /// In the row, a field is aligned as its elements could be, but to no more than `alignment`.
-  Fields(const Schedule& schedule, int rank, std::size_t alignment);
+  Fields(const CommGraph& graph, int rank, std::size_t alignment);
 
   /// Throws InvalidArgument if one does not fit the schedule.
   void assign(std::span<const HaloField> given);
@@ -69,20 +69,20 @@ class Fields {
   [[nodiscard]] std::size_t row_bytes() const noexcept { return row_bytes_; }
 
   template <class Visit>
-  void for_each_strip(Visit visit) const {
+  void for_each_slice(Visit visit) const {
     for (const Field& field : fields_) {
       for (std::size_t level = 0; level < field.levels && field.run != 0; ++level) {
-        visit(Strip{field, advance(field.region.place.address, level, field.level_stride),
-                    field.offset + level * field.run});
+        visit(FieldSlice{field, advance(field.view.ptr.address, level, field.level_stride),
+                         field.offset + level * field.run});
       }
     }
   }
 
  private:
-  [[nodiscard]] Field describe(const Region& region, const ElementType* type) const;
-  [[noreturn]] void refuse(const Region& region, const std::string& why) const;
+  [[nodiscard]] Field describe(const ViewDescriptor& view, const ElementType* type) const;
+  [[noreturn]] void refuse(const ViewDescriptor& view, const std::string& why) const;
 
-  const Schedule& schedule_;
+  const CommGraph& graph_;
   int rank_;
   std::size_t alignment_;
   std::size_t cells_;

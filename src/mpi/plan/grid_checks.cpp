@@ -9,11 +9,11 @@
 namespace transom::detail::halo {
 namespace {
 
-void check_alone(const Decomposition& grid, int area_size) {
+void check_alone(const GridDescriptor& grid, int area_size) {
   std::vector<std::size_t> ranks;
   std::vector<std::size_t> extents;
   for (std::size_t i = 0; i < grid.dimensions; ++i) {
-    const Decomposition::Axis& axis = grid.axes[i];
+    const GridDescriptor::Axis& axis = grid.axes[i];
     if (axis.ranks < 1) {
       throw InvalidArgument(concat("the grid has ", axis.ranks, " ranks along axis ", i,
                                    ". Give 1 or more; MPI_Dims_create can choose"));
@@ -39,7 +39,7 @@ void check_alone(const Decomposition& grid, int area_size) {
   }
 }
 
-void check_alike(const Decomposition& own, const Decomposition& first) {
+void check_alike(const GridDescriptor& own, const GridDescriptor& first) {
   const auto require = [](const auto& here, const auto& there, const std::string& what) {
     if (here == there) return;
     const auto text = []<class T>(T value) {
@@ -61,24 +61,24 @@ void check_alike(const Decomposition& own, const Decomposition& first) {
 }
 
 /// If the faces match, then so do the edges and corners.
-void check_faces(const Team& team, const Decomposition& grid) {
+void check_faces(const Team& team, const GridDescriptor& grid) {
   std::array<std::optional<int>, most_grid_axes> below;
-  std::array<Decomposition, most_grid_axes> theirs;
-  Transfers transfers;
+  std::array<GridDescriptor, most_grid_axes> theirs;
+  RequestSet transfers;
   for (std::size_t across = 0; across < grid.dimensions; ++across) {
     if (grid.axes[across].width == 0) continue;
-    Direction direction{};
-    direction[across] = 1;
-    const auto above = neighbour(grid, team.rank(), direction);
-    direction[across] = -1;
-    below[across] = neighbour(grid, team.rank(), direction);
+    Offset offset{};
+    offset[across] = 1;
+    const auto above = neighbour(grid, team.rank(), offset);
+    offset[across] = -1;
+    below[across] = neighbour(grid, team.rank(), offset);
     transfers.receive(std::as_writable_bytes(std::span(&theirs[across], 1)), team,
                       below[across].value_or(MPI_PROC_NULL), plan_tag);
     transfers.send(std::as_bytes(std::span(&grid, 1)), team, above.value_or(MPI_PROC_NULL),
                    plan_tag);
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
-  team.together([&] {
+  team.all_or_none([&] {
     for (std::size_t across = 0; across < grid.dimensions; ++across) {
       for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {
         const std::size_t other = theirs[across].axes[i].interior;
@@ -94,13 +94,12 @@ void check_faces(const Team& team, const Decomposition& grid) {
 
 }  // namespace
 
-std::optional<int> neighbour(const Decomposition& grid, int rank,
-                             const Direction& direction) noexcept {
+std::optional<int> neighbour(const GridDescriptor& grid, int rank, const Offset& offset) noexcept {
   int found = 0;
   int stride = 1;
   for (std::size_t i = grid.dimensions; i-- > 0;) {
     const int ranks = grid.axes[i].ranks;
-    const int place = rank / stride % ranks + direction[i];
+    const int place = rank / stride % ranks + offset[i];
     if ((place < 0 || place == ranks) && !grid.axes[i].periodic) return std::nullopt;
     found += (place + ranks) % ranks * stride;
     stride *= ranks;
@@ -108,9 +107,9 @@ std::optional<int> neighbour(const Decomposition& grid, int rank,
   return found;
 }
 
-void check_grid(const Team& team, const Decomposition& grid) {
-  const Decomposition first = team.broadcast(grid, 0);
-  team.together([&] {
+void check_grid(const Team& team, const GridDescriptor& grid) {
+  const GridDescriptor first = team.broadcast(grid, 0);
+  team.all_or_none([&] {
     check_alone(grid, team.size());
     check_alike(grid, first);
   });

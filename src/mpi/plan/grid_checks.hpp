@@ -10,13 +10,13 @@
 namespace transom::detail::halo {
 
 /// -1, 0 or 1 for each of the application's axes.
-using Direction = std::array<int, most_grid_axes>;
+using Offset = std::array<int, most_grid_axes>;
 
 /// The rank that lies in a direction, unless a border does.
-[[nodiscard]] std::optional<int> neighbour(const Decomposition& grid, int rank,
-                                           const Direction& direction) noexcept;
+[[nodiscard]] std::optional<int> neighbour(const GridDescriptor& grid, int rank,
+                                           const Offset& offset) noexcept;
 
 /// Collective. Throws InvalidArgument on every rank unless all ranks' grids make up one.
-void check_grid(const Team& team, const Decomposition& grid);
+void check_grid(const Team& team, const GridDescriptor& grid);
 
 }  // namespace transom::detail::halo

@@ -12,95 +12,95 @@ namespace {
 /// that have arrived. That leaves fewer and larger blocks.
 class GridPlanner {
  public:
-  GridPlanner(const Decomposition& grid, int rank, OwnNeighbour own)
+  GridPlanner(const GridDescriptor& grid, int rank, SelfPeerMode own)
       : grid_(grid), rank_(rank), own_(own) {
-    schedule_.column_major = grid.column_major;
+    graph_.column_major = grid.column_major;
     for (std::size_t i = 0; i < grid.dimensions; ++i) {
-      schedule_.shape.push_back(grid.axes[i].interior + 2 * grid.axes[i].width);
+      graph_.shape.push_back(grid.axes[i].interior + 2 * grid.axes[i].width);
       slowest_first_.push_back(grid.column_major ? grid.dimensions - 1 - i : i);
     }
   }
 
-  Schedule take() {
-    const std::vector<Direction> all = directions();
-    for (const Direction& direction : all) add_link(direction);
-    for (const Direction& direction : all) {
-      Direction back{};
-      std::ranges::transform(direction, back.begin(), std::negate());
-      add_block(outward, direction);
+  CommGraph take() {
+    const std::vector<Offset> all = offsets();
+    for (const Offset& offset : all) add_peer(offset);
+    for (const Offset& offset : all) {
+      Offset back{};
+      std::ranges::transform(offset, back.begin(), std::negate());
+      add_block(outward, offset);
       add_block(inward, back);  // in the order in which its sender goes through them
     }
-    schedule_.line_up_links();
+    graph_.line_up_peers();
     add_wraps();
-    return std::move(schedule_);
+    return std::move(graph_);
   }
 
  private:
   [[nodiscard]] bool wraps(std::size_t i) const {
-    const Decomposition::Axis& axis = grid_.axes[i];
-    return own_ == OwnNeighbour::wrap && axis.ranks == 1 && axis.periodic && axis.width > 0;
+    const GridDescriptor::Axis& axis = grid_.axes[i];
+    return own_ == SelfPeerMode::wrap && axis.ranks == 1 && axis.periodic && axis.width > 0;
   }
 
   /// Those that differ only in the side of the fastest axis are adjacent.
-  [[nodiscard]] std::vector<Direction> directions() const {
-    std::vector<Direction> all(1);
+  [[nodiscard]] std::vector<Offset> offsets() const {
+    std::vector<Offset> all(1);
     for (const std::size_t i : slowest_first_) {
       if (grid_.axes[i].width == 0 || wraps(i)) continue;
-      for (Direction direction : std::exchange(all, {})) {
+      for (Offset offset : std::exchange(all, {})) {
         for (const int side : {0, -1, 1}) {
-          direction[i] = side;
-          all.push_back(direction);
+          offset[i] = side;
+          all.push_back(offset);
         }
       }
     }
-    std::erase_if(all, [&](const Direction& direction) {
-      const auto crossed = std::ranges::count_if(direction, std::identity());
+    std::erase_if(all, [&](const Offset& offset) {
+      const auto crossed = std::ranges::count_if(offset, std::identity());
       return crossed == 0 || (crossed > 1 && grid_.faces_only);
     });
     return all;
   }
 
-  [[nodiscard]] auto find_link(int rank) {
-    return std::ranges::lower_bound(schedule_.links, rank, {}, &Link::rank);
+  [[nodiscard]] auto find_peer(int rank) {
+    return std::ranges::lower_bound(graph_.peers, rank, {}, &Peer::rank);
   }
 
-  void add_link(const Direction& direction) {
-    const auto rank = neighbour(grid_, rank_, direction);
+  void add_peer(const Offset& offset) {
+    const auto rank = neighbour(grid_, rank_, offset);
     if (!rank) return;
-    const auto link = find_link(*rank);
-    if (link == schedule_.links.end() || link->rank != *rank) schedule_.links.insert(link, {*rank});
+    const auto peer = find_peer(*rank);
+    if (peer == graph_.peers.end() || peer->rank != *rank) graph_.peers.insert(peer, {*rank});
   }
 
   /// The cells on that side: the outermost of the interior, or the ghosts.
-  [[nodiscard]] Block block_at(Way way, const Direction& direction) const {
-    Block block{.start = {}, .extent = {1, 1, 1, 1}, .link = 0, .first = 0};
+  [[nodiscard]] CellBox block_at(Direction direction, const Offset& offset) const {
+    CellBox block{.start = {}, .extent = {1, 1, 1, 1}, .peer = 0, .first = 0};
     for (std::size_t i = 0; i < grid_.dimensions; ++i) {
       const std::size_t width = grid_.axes[i].width;
       const std::size_t interior = grid_.axes[i].interior;
       std::size_t start = width;
-      if (direction[i] < 0 && way == inward) start = 0;
-      if (direction[i] > 0) start = way == inward ? width + interior : interior;
-      block.start[schedule_.position(i)] = start;
-      block.extent[schedule_.position(i)] = direction[i] == 0 ? interior : width;
+      if (offset[i] < 0 && direction == inward) start = 0;
+      if (offset[i] > 0) start = direction == inward ? width + interior : interior;
+      block.start[graph_.position(i)] = start;
+      block.extent[graph_.position(i)] = offset[i] == 0 ? interior : width;
     }
     return block;
   }
 
-  void add_block(Way way, const Direction& direction) {
-    const auto rank = neighbour(grid_, rank_, direction);
-    Block block = block_at(way, direction);
+  void add_block(Direction direction, const Offset& offset) {
+    const auto rank = neighbour(grid_, rank_, offset);
+    CellBox block = block_at(direction, offset);
     const std::size_t cells =
         std::reduce(block.extent.begin(), block.extent.end(), std::size_t{1}, std::multiplies());
     if (!rank || cells == 0) return;
-    const auto link = find_link(*rank);
-    block.link = static_cast<std::size_t>(link - schedule_.links.begin());
-    block.first = std::exchange(link->cells[way], link->cells[way] + cells);
-    schedule_.blocks[way].push_back(block);
+    const auto peer = find_peer(*rank);
+    block.peer = static_cast<std::size_t>(peer - graph_.peers.begin());
+    block.first = std::exchange(peer->cells[direction], peer->cells[direction] + cells);
+    graph_.blocks[direction].push_back(block);
   }
 
   /// The fastest axis comes first, as its lone cells cost most, and the first wrap is the smallest.
   void add_wraps() {
-    Block filled = block_at(outward, {});
+    CellBox filled = block_at(outward, {});
     for (std::size_t i = 0; i < grid_.dimensions; ++i) {
       if (!wraps(i)) take_in_ghosts(filled, i);
     }
@@ -108,40 +108,40 @@ class GridPlanner {
     for (std::size_t step = grid_.dimensions; step-- > 0;) {
       const std::size_t i = slowest_first_[step];
       if (!wraps(i)) continue;
-      const std::size_t at = schedule_.position(i);
-      const Decomposition::Axis& axis = grid_.axes[i];
-      Wrap wrap{{filled.start, filled.start}, {filled.start, filled.start}, filled.extent};
+      const std::size_t at = graph_.position(i);
+      const GridDescriptor::Axis& axis = grid_.axes[i];
+      SelfCopy wrap{{filled.start, filled.start}, {filled.start, filled.start}, filled.extent};
       wrap.extent[at] = axis.width;
       wrap.to[0][at] = 0;
       wrap.from[0][at] = axis.interior;
       wrap.to[1][at] = axis.width + axis.interior;
       wrap.from[1][at] = axis.width;
-      schedule_.wraps.push_back(wrap);
+      graph_.wraps.push_back(wrap);
       take_in_ghosts(filled, i);
     }
   }
 
   /// Widens a block by the ghosts along an axis that have a neighbour.
-  void take_in_ghosts(Block& block, std::size_t i) const {
+  void take_in_ghosts(CellBox& block, std::size_t i) const {
     for (const int side : {-1, 1}) {
-      Direction direction{};
-      direction[i] = side;
-      if (grid_.faces_only || !neighbour(grid_, rank_, direction)) continue;
-      block.extent[schedule_.position(i)] += grid_.axes[i].width;
-      if (side < 0) block.start[schedule_.position(i)] = 0;
+      Offset offset{};
+      offset[i] = side;
+      if (grid_.faces_only || !neighbour(grid_, rank_, offset)) continue;
+      block.extent[graph_.position(i)] += grid_.axes[i].width;
+      if (side < 0) block.start[graph_.position(i)] = 0;
     }
   }
 
-  const Decomposition& grid_;
+  const GridDescriptor& grid_;
   int rank_;
-  OwnNeighbour own_;
+  SelfPeerMode own_;
   std::vector<std::size_t> slowest_first_;
-  Schedule schedule_;
+  CommGraph graph_;
 };
 
 }  // namespace
 
-Schedule plan(const Team& team, const Decomposition& grid, OwnNeighbour own) {
+CommGraph plan(const Team& team, const GridDescriptor& grid, SelfPeerMode own) {
   check_grid(team, grid);
   return GridPlanner(grid, team.rank(), own).take();
 }

@@ -9,18 +9,18 @@ namespace transom {
 namespace detail::halo {
 namespace {
 
-class HostHalo final : public HaloState {
+class HostHalo final : public HaloImpl {
  public:
-  HostHalo(std::shared_ptr<AreaState> area, Schedule schedule, const HaloOptions& options)
-      : HaloState(std::move(area), std::move(schedule), options, Carrier::host) {
-    area_->fabric("a halo").team.together([&] { neighbours_.reserve({reserved_}); });
+  HostHalo(std::shared_ptr<AreaImpl> area, CommGraph graph, const HaloOptions& options)
+      : HaloImpl(std::move(area), std::move(graph), options, MemorySpace::host) {
+    area_->context("a halo").team.all_or_none([&] { neighbours_.reserve({reserved_}); });
   }
 
  private:
   void check_access() override {
     for (const Field& field : fields_.all()) {
-      if (is_on_device(field.region.place)) {
-        require_on_host("a halo exchange", "field", field.region.place);
+      if (is_on_device(field.view.ptr)) {
+        require_on_host("a halo exchange", "field", field.view.ptr);
       }
     }
     neighbours_.require_access();
@@ -28,28 +28,28 @@ class HostHalo final : public HaloState {
 
   void send() override {
     neighbours_.listen(fields_.header(), {fields_.row_bytes()});
-    transfer(schedule_, outward, fields_, neighbours_.messages(outward));
+    transfer(graph_, outward, fields_, neighbours_.messages(outward));
     neighbours_.send();
   }
 
   void receive() override {
     neighbours_.receive();
-    transfer(schedule_, inward, fields_, neighbours_.messages(inward));
-    wrap(schedule_, fields_);
+    transfer(graph_, inward, fields_, neighbours_.messages(inward));
+    wrap(graph_, fields_);
   }
 };
 
 template <class Layout>
-std::unique_ptr<HaloState> build(const Engine& engine, const HaloOptions& options,
-                                 const Layout& layout) {
-  const std::shared_ptr<AreaState>& area = Access::inside(engine).area();
-  return std::make_unique<HostHalo>(area, plan(*area, Carrier::host, layout), options);
+std::unique_ptr<HaloImpl> build(const Engine& engine, const HaloOptions& options,
+                                const Layout& layout) {
+  const std::shared_ptr<AreaImpl>& area = Access::inside(engine).area();
+  return std::make_unique<HostHalo>(area, plan(*area, MemorySpace::host, layout), options);
 }
 
 }  // namespace
 }  // namespace detail::halo
 
-Halo::Halo(const Engine& engine, const detail::Decomposition& grid, const HaloOptions& options)
+Halo::Halo(const Engine& engine, const detail::GridDescriptor& grid, const HaloOptions& options)
     : state_(detail::halo::build(engine, options, grid)) {}
 
 Halo::Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options)
@@ -65,7 +65,7 @@ void Halo::finish() { state().finish(); }
 
 std::size_t Halo::cell_bytes() const { return state().cell_bytes(); }
 
-detail::HaloState& Halo::state() const {
+detail::HaloImpl& Halo::state() const {
   if (!state_) detail::throw_empty("halo");
   return *state_;
 }

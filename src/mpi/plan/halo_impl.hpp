@@ -11,16 +11,16 @@ namespace transom::detail {
 
 namespace halo {
 /// Where the cells travel. The neighbours' signatures always go by the host.
-enum class Carrier : bool { host, device };
+enum class MemorySpace : bool { host, device };
 }  // namespace halo
 
 /// The compiled part of a Halo. It checks each call, and leaves the moving to a class for the kind
 /// of engine.
-class HaloState {
+class HaloImpl {
  public:
-  HaloState(const HaloState&) = delete;
-  HaloState& operator=(const HaloState&) = delete;
-  virtual ~HaloState() = default;
+  HaloImpl(const HaloImpl&) = delete;
+  HaloImpl& operator=(const HaloImpl&) = delete;
+  virtual ~HaloImpl() = default;
 
   void start(std::span<const HaloField> given);
   void finish();
@@ -30,26 +30,26 @@ class HaloState {
 
  protected:
   /// Collective.
-  HaloState(std::shared_ptr<AreaState> area, halo::Schedule schedule, const HaloOptions& options,
-            halo::Carrier carrier);
+  HaloImpl(std::shared_ptr<AreaImpl> area, halo::CommGraph graph, const HaloOptions& options,
+           halo::MemorySpace space);
 
   /// Throws if a field is in memory that it cannot reach, or if it cannot be used here and now.
   virtual void check_access() = 0;
   virtual void send() = 0;
   virtual void receive() = 0;
 
-  std::shared_ptr<AreaState> area_;
-  const halo::Schedule schedule_;
+  std::shared_ptr<AreaImpl> area_;
+  const halo::CommGraph graph_;
   const std::size_t
       reserved_;  ///< Bytes a cell to make room for at once; 0 if none were asked for.
   halo::Fields fields_;
-  halo::Neighbours neighbours_;
+  halo::NeighbourExchange neighbours_;
 
  private:
   enum class Phase : std::uint8_t { idle, started, failed };
 
   void require(Phase phase, const char* operation) const;
-  void attempt(void (HaloState::*step)(), Phase next);
+  void attempt(void (HaloImpl::*step)(), Phase next);
 
   std::size_t widest_;
   Phase phase_ = Phase::idle;
@@ -58,8 +58,8 @@ class HaloState {
 namespace halo {
 
 /// Collective. The first step in building a halo, which finds out whether all ranks are in it.
-[[nodiscard]] Schedule plan(AreaState& area, Carrier carrier, const Decomposition& grid);
-[[nodiscard]] Schedule plan(AreaState& area, Carrier carrier, const Mesh& mesh);
+[[nodiscard]] CommGraph plan(AreaImpl& area, MemorySpace space, const GridDescriptor& grid);
+[[nodiscard]] CommGraph plan(AreaImpl& area, MemorySpace space, const Mesh& mesh);
 
 }  // namespace halo
 }  // namespace transom::detail

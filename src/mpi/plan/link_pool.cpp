@@ -18,13 +18,13 @@ int largest_tag() {
 
 }  // namespace
 
-std::shared_ptr<SharedFile> Switchboard::file() {
+std::shared_ptr<SharedFile> LinkPool::file() {
   const int needs_new = all_files_.empty() || (file_ && file_->is_near_size_limit()) ? 1 : 0;
   if (std::ranges::max(team_.gather_on_node(needs_new)) == 0) return file_;
 
   file_ = SharedFile::open(team_, SharedFile::Kind::anonymous);
   if (!file_) file_ = SharedFile::open(team_, SharedFile::Kind::named);
-  if (!file_ && team_.own_index() == 0) {
+  if (!file_ && team_.node_rank() == 0) {
     warn(concat("halos go by MPI's messages even within host ", host_name(),
                 ", as its ranks cannot share a file in ", shm_directory().string()));
   }
@@ -33,35 +33,35 @@ std::shared_ptr<SharedFile> Switchboard::file() {
   return file_;
 }
 
-std::vector<Cable*> Switchboard::connect(std::span<const int> ranks) {
-  if (comms_.empty() || next_tag_ + Cable::tags > largest_tag()) {
+std::vector<P2pLink*> LinkPool::connect(std::span<const int> ranks) {
+  if (comms_.empty() || next_tag_ + P2pLink::tags > largest_tag()) {
     Comm comm;
-    team_.collectively([&](MPI_Request* request) {
+    team_.run_collective([&](MPI_Request* request) {
       TRANSOM_MPI(MPI_Comm_idup, team_.comm(), comm.out(), request);
     });
     TRANSOM_MPI(MPI_Comm_set_errhandler, comm.get(), MPI_ERRORS_RETURN);
     comms_.push_back(std::move(comm));
     next_tag_ = 0;
   }
-  const auto tag = static_cast<int>(std::exchange(next_tag_, next_tag_ + Cable::tags));
+  const auto tag = static_cast<int>(std::exchange(next_tag_, next_tag_ + P2pLink::tags));
   sweep();
 
   const std::scoped_lock lock(mutex_);
-  std::vector<Cable*> made;
+  std::vector<P2pLink*> made;
   for (const int rank : ranks)
     made.push_back(&connected_.emplace_back(comms_.back().get(), rank, tag));
   return made;
 }
 
-void Switchboard::disconnect(Cable& cable) {
+void LinkPool::disconnect(P2pLink& p2p) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(connected_, &cable, [](Cable& one) { return &one; });
+  const auto found = std::ranges::find(connected_, &p2p, [](P2pLink& one) { return &one; });
   if (found == connected_.end()) return;
   leaving_.splice(leaving_.end(), connected_, found);
-  if (team_.may_enter_mpi() && cable.wind_down()) leaving_.pop_back();
+  if (team_.may_enter_mpi() && p2p.drain()) leaving_.pop_back();
 }
 
-void Switchboard::disconnect_all() {
+void LinkPool::disconnect_all() {
   {
     const std::scoped_lock lock(mutex_);
     leaving_.splice(leaving_.end(), connected_);
@@ -69,7 +69,7 @@ void Switchboard::disconnect_all() {
   sweep();
 }
 
-void Switchboard::finish() {
+void LinkPool::finish() {
   disconnect_all();
   team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
   for (const auto& one : all_files_) {
@@ -77,20 +77,20 @@ void Switchboard::finish() {
   }
 }
 
-std::vector<int> Switchboard::take_addressed() {
+std::vector<int> LinkPool::take_addressed() {
   const std::scoped_lock lock(mutex_);
   std::vector<int> ranks;
-  for (std::list<Cable>* cables : {&connected_, &leaving_}) {
-    for (Cable& cable : *cables) {
-      if (std::exchange(cable.has_sent, false)) ranks.push_back(cable.rank());
+  for (std::list<P2pLink>* p2p_links : {&connected_, &leaving_}) {
+    for (P2pLink& p2p : *p2p_links) {
+      if (std::exchange(p2p.has_sent, false)) ranks.push_back(p2p.rank());
     }
   }
   return ranks;
 }
 
-bool Switchboard::sweep() {
+bool LinkPool::sweep() {
   const std::scoped_lock lock(mutex_);
-  leaving_.remove_if([](Cable& cable) { return cable.wind_down(); });
+  leaving_.remove_if([](P2pLink& p2p) { return p2p.drain(); });
   return leaving_.empty();
 }
 

@@ -14,18 +14,18 @@ namespace transom::detail::halo {
 
 /// Owns what outlasts an area's halos: their cables, as one lasts until both its ends have hung up,
 /// and the file for their mailboxes.
-class Switchboard {
+class LinkPool {
  public:
-  explicit Switchboard(const Team& team) noexcept : team_(team) {}
+  explicit LinkPool(const Team& team) noexcept : team_(team) {}
 
   /// Collective. Null if this node's ranks cannot share one.
   [[nodiscard]] std::shared_ptr<SharedFile> file();
 
   /// Collective. A new cable to each of `ranks`.
-  [[nodiscard]] std::vector<Cable*> connect(std::span<const int> ranks);
+  [[nodiscard]] std::vector<P2pLink*> connect(std::span<const int> ranks);
 
   /// Any thread may give one back. The neighbour learns of it at once if that may enter MPI.
-  void disconnect(Cable& cable);
+  void disconnect(P2pLink& p2p);
 
   /// Gives them all back, as this rank is leaving.
   void disconnect_all();
@@ -47,8 +47,8 @@ class Switchboard {
   std::shared_ptr<SharedFile> file_;
   std::vector<std::weak_ptr<SharedFile>> all_files_;  // as halos keep the earlier ones
   std::mutex mutex_;
-  std::list<Cable> connected_;
-  std::list<Cable> leaving_;
+  std::list<P2pLink> connected_;
+  std::list<P2pLink> leaving_;
 };
 
 }  // namespace transom::detail::halo

@@ -53,7 +53,7 @@ void look_up(std::vector<Entry> owned, std::vector<Entry>& ghosts) {
 std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
   std::vector<Entry> owned;
   std::vector<Entry> ghosts;
-  team.together([&] {
+  team.all_or_none([&] {
     for (std::size_t i = 0; i < mesh.owned.size(); ++i) {
       owned.push_back(
           {.index = index_at(Access::inside(mesh.owned), i), .owned_at = i, .owner = team.rank()});
@@ -67,31 +67,31 @@ std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
   const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
   owned = all_to_all(team, owned, home);
   ghosts = all_to_all(team, ghosts, home);
-  team.together([&] { look_up(std::move(owned), ghosts); });
+  team.all_or_none([&] { look_up(std::move(owned), ghosts); });
   return all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
 }
 
 }  // namespace
 
-Schedule plan(const Team& team, const Mesh& mesh) {
+CommGraph plan(const Team& team, const Mesh& mesh) {
   std::vector<Entry> ghosts = find_owners(team, mesh);
   std::ranges::sort(ghosts, {},
                     [](const Entry& ghost) { return std::pair(ghost.owner, ghost.ghost_at); });
 
-  Schedule schedule;
-  schedule.shape = {mesh.owned.size() + mesh.ghosts.size()};
+  CommGraph graph;
+  graph.shape = {mesh.owned.size() + mesh.ghosts.size()};
   std::map<int, std::array<std::size_t, 2>> cells;
   for (const Entry& ghost : ghosts) {
     ++cells[ghost.owner][inward];
-    schedule.lists[inward].push_back(ghost.ghost_at);
+    graph.lists[inward].push_back(ghost.ghost_at);
   }
   for (const Entry& wanted : all_to_all(team, ghosts, std::mem_fn(&Entry::owner))) {
     ++cells[wanted.reader][outward];
-    schedule.lists[outward].push_back(wanted.owned_at);
+    graph.lists[outward].push_back(wanted.owned_at);
   }
-  for (const auto& [rank, counts] : cells) schedule.links.push_back({rank, counts});
-  schedule.line_up_links();
-  return schedule;
+  for (const auto& [rank, counts] : cells) graph.peers.push_back({rank, counts});
+  graph.line_up_peers();
+  return graph;
 }
 
 }  // namespace transom::detail::halo

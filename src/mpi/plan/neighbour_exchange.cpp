@@ -8,176 +8,172 @@
 
 namespace transom::detail::halo {
 
-Neighbours::Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links)
-    : area_(*area), fabric_(area->fabric("a halo")), messages_(links.size()) {
-  for (const Link& link : links) contacts_.push_back({link});
+NeighbourExchange::NeighbourExchange(const std::shared_ptr<AreaImpl>& area,
+                                     std::span<const Peer> peers)
+    : area_(*area), context_(area->context("a halo")), messages_(peers.size()) {
+  for (const Peer& peer : peers) states_.push_back({peer});
   try {
-    open_mailboxes(area, links);
-    connect_cables();
+    open_shm_links(area, peers);
+    connect_p2p_links();
   } catch (...) {
-    hang_up();
+    close();
     throw;
   }
 }
 
-void Neighbours::open_mailboxes(const std::shared_ptr<AreaState>& area,
-                                std::span<const Link> links) {
-  const std::shared_ptr<SharedFile> file = fabric_.switchboard.file();
-  const auto is_near = [&](const Link& link) { return file && fabric_.is_direct(link.rank); };
+void NeighbourExchange::open_shm_links(const std::shared_ptr<AreaImpl>& area,
+                                       std::span<const Peer> peers) {
+  const std::shared_ptr<SharedFile> file = context_.link_pool.file();
+  const auto is_on_node = [&](const Peer& peer) { return file && context_.is_direct(peer.rank); };
   std::vector<std::size_t> own;
   std::size_t bytes = 0;
-  for (const Link& link : links) {
+  for (const Peer& peer : peers) {
     own.push_back(bytes);
-    if (is_near(link)) bytes += sizeof(Mailbox::Slots);
+    if (is_on_node(peer)) bytes += sizeof(ShmLink::Slots);
   }
   slots_ = allocate(
-      area, {Collective::halo_buffers, bytes, 1, alignof(Mailbox::Slots), {.name = "halo"}});
-  const std::vector<std::size_t> theirs = swap_over(fabric_.team, links, own);
+      area, {Collective::halo_buffers, bytes, 1, alignof(ShmLink::Slots), {.name = "halo"}});
+  const std::vector<std::size_t> theirs = exchange_with_peers(context_.team, peers, own);
 
-  const auto slots_at = [&](int rank, std::size_t offset) -> Mailbox::Slots& {
-    return *to_pointer<Mailbox::Slots>(slots_->place(rank).address + offset);
+  const auto slots_at = [&](int rank, std::size_t offset) -> ShmLink::Slots& {
+    return *to_pointer<ShmLink::Slots>(slots_->ptr(rank).address + offset);
   };
-  for (std::size_t i = 0; i < links.size(); ++i) {
-    if (!is_near(links[i])) continue;
-    contacts_[i].mailbox.emplace(file, slots_at(links[i].rank, theirs[i]),
-                                 slots_at(area_.rank, own[i]));
+  for (std::size_t i = 0; i < peers.size(); ++i) {
+    if (!is_on_node(peers[i])) continue;
+    states_[i].shm.emplace(file, slots_at(peers[i].rank, theirs[i]), slots_at(area_.rank, own[i]));
   }
 }
 
-void Neighbours::connect_cables() {
+void NeighbourExchange::connect_p2p_links() {
   std::vector<int> ranks;
-  for (const Contact& contact : contacts_) {
-    if (!contact.mailbox) ranks.push_back(contact.link.rank);
+  for (const PeerState& state : states_) {
+    if (!state.shm) ranks.push_back(state.peer.rank);
   }
-  const std::vector<Cable*> cables = fabric_.switchboard.connect(ranks);
-  auto next = cables.begin();
-  for (Contact& contact : contacts_) {
-    if (!contact.mailbox) contact.cable = *next++;
+  const std::vector<P2pLink*> p2p_links = context_.link_pool.connect(ranks);
+  auto next = p2p_links.begin();
+  for (PeerState& state : states_) {
+    if (!state.shm) state.p2p = *next++;
   }
-  has_cables_ = !cables.empty();
+  has_p2p_links_ = !p2p_links.empty();
 }
 
-void Neighbours::require_access() const {
-  if (has_cables_) fabric_.team.require_mpi("a halo exchange off the shared route");
+void NeighbourExchange::require_access() const {
+  if (has_p2p_links_) context_.team.require_mpi("a halo exchange off the shared route");
 }
 
-void Neighbours::reserve(const Payload& payload) {
+void NeighbourExchange::reserve(const Payload& payload) {
   require_memory(payload);
-  for (Contact& contact : contacts_) {
-    if (contact.mailbox) {
-      contact.mailbox->reserve(payload.bytes(contact.link, outward));
+  for (PeerState& state : states_) {
+    if (state.shm) {
+      state.shm->reserve(payload.bytes(state.peer, outward));
     } else {
-      contact.cable->reserve(sizeof(Header) + payload.bytes(contact.link, outward),
-                             sizeof(Header) + payload.bytes(contact.link, inward));
+      state.p2p->reserve(sizeof(Header) + payload.bytes(state.peer, outward),
+                         sizeof(Header) + payload.bytes(state.peer, inward));
     }
   }
   reserved_ = payload;
 }
 
 /// The system may grant what it cannot back, and the job would then die in an exchange.
-void Neighbours::require_memory(const Payload& payload) const {
+void NeighbourExchange::require_memory(const Payload& payload) const {
   std::size_t bytes = 0;
-  for (const Contact& contact : contacts_) {
-    bytes += payload.bytes(contact.link, outward) + payload.bytes(contact.link, inward);
+  for (const PeerState& state : states_) {
+    bytes += payload.bytes(state.peer, outward) + payload.bytes(state.peer, inward);
   }
   if (bytes < mib) return;  // asking the system would cost more than the exchange
-  if (const Room left = room_for_window(1); bytes > left.bytes) {
+  if (const MemoryLimit left = memory_limit_for_window(1); bytes > left.bytes) {
     throw OutOfMemory(concat("cannot reserve ", bytes_text(bytes), " for a halo's messages of ",
                              payload.cell_bytes, " bytes a cell on host ", host_name(), ": ",
                              left.limit));
   }
 }
 
-void Neighbours::release() noexcept {
-  for (Contact& contact : contacts_) {
-    contact.mailbox ? contact.mailbox->release() : contact.cable->release();
+void NeighbourExchange::release() noexcept {
+  for (PeerState& state : states_) {
+    state.shm ? state.shm->release() : state.p2p->release();
   }
   reserved_ = {};
 }
 
-void Neighbours::listen(const Header& header, const Payload& payload) {
+void NeighbourExchange::listen(const Header& header, const Payload& payload) {
   if (payload.cell_bytes > reserved_.cell_bytes || payload.extra_bytes > reserved_.extra_bytes) {
     reserve(payload);
   }
   header_ = &header;
-  for (Contact& contact : contacts_) {
-    if (contact.mailbox) {
-      contact.mailbox->begin();
+  for (PeerState& state : states_) {
+    if (state.shm) {
+      state.shm->begin();
     } else {
-      contact.cable->listen(sizeof(Header) + payload.bytes(contact.link, outward),
-                            sizeof(Header) + payload.bytes(contact.link, inward));
+      state.p2p->listen(sizeof(Header) + payload.bytes(state.peer, outward),
+                        sizeof(Header) + payload.bytes(state.peer, inward));
     }
   }
 }
 
-std::span<std::byte* const> Neighbours::messages(Way way) noexcept {
-  std::ranges::transform(contacts_, messages_.begin(), [&](const Contact& contact) {
-    if (contact.mailbox) return contact.mailbox->cells(way);
-    return (way == outward ? contact.cable->outgoing() : contact.cable->incoming()) +
-           sizeof(Header);
+std::span<std::byte* const> NeighbourExchange::messages(Direction direction) noexcept {
+  std::ranges::transform(states_, messages_.begin(), [&](const PeerState& state) {
+    if (state.shm) return state.shm->cells(direction);
+    return (direction == outward ? state.p2p->outgoing() : state.p2p->incoming()) + sizeof(Header);
   });
   return messages_;
 }
 
-void Neighbours::send() {
-  for (Contact& contact : contacts_) {
-    if (contact.mailbox) contact.mailbox->send(*header_);
+void NeighbourExchange::send() {
+  for (PeerState& state : states_) {
+    if (state.shm) state.shm->send(*header_);
   }
-  if (!has_cables_) return;
-  for (const Contact& contact : contacts_) {
-    if (contact.mailbox) continue;
-    std::memcpy(contact.cable->outgoing(), header_, sizeof(Header));
-    contact.cable->send();
+  if (!has_p2p_links_) return;
+  for (const PeerState& state : states_) {
+    if (state.shm) continue;
+    std::memcpy(state.p2p->outgoing(), header_, sizeof(Header));
+    state.p2p->send();
   }
 }
 
-void Neighbours::receive() {
+void NeighbourExchange::receive() {
   unsigned turns = 0;
-  for (Contact& contact : contacts_) {
-    const auto has_begun = [&] { return !contact.mailbox && contact.cable->has_heard(); };
-    const auto is_here = [&] {
+  for (PeerState& state : states_) {
+    const auto has_begun = [&] { return !state.shm && state.p2p->has_heard(); };
+    const auto is_local = [&] {
       // What it sent before it left is seen only by looking afterwards.
-      const bool has_left = ++turns % 256 == 0 && is_lost(contact);
-      if (has_arrived(contact)) return true;
+      const bool has_left = ++turns % 256 == 0 && is_lost(state);
+      if (has_arrived(state)) return true;
       if (!has_left) return false;
-      if (has_begun()) compare(contact);  // which may be why it left
-      throw PeerError(concat("a halo exchange cannot complete: rank ", contact.link.rank,
+      if (has_begun()) compare(state);  // which may be why it left
+      throw PeerError(concat("a halo exchange cannot complete: rank ", state.peer.rank,
                              " has dropped its halo, failed in it, or entered MPI_Finalize"));
     };
     const auto what = [&] {
-      return concat("rank ", contact.link.rank, "'s cells in a halo exchange, having had those of ",
-                    &contact - contacts_.data(), " of its ", contacts_.size(), " neighbours");
+      return concat("rank ", state.peer.rank, "'s cells in a halo exchange, having had those of ",
+                    &state - states_.data(), " of its ", states_.size(), " neighbours");
     };
-    Agreement::Vigil vigil({Wait::exchange});
-    fabric_.team.wait_until(Awaited::memory, is_here, what, [&] {
+    CheckedCollectives::WaitState wait_state({Wait::exchange});
+    context_.team.wait_until(PollMode::memory, is_local, what, [&] {
       // A message of another size never completes.
-      has_begun() ? compare(contact) : fabric_.agreement.keep_vigil(vigil, 0, what);
+      has_begun() ? compare(state) : context_.collectives.check_deadlock(wait_state, 0, what);
     });
-    if (contact.mailbox) contact.mailbox->accept();
+    if (state.shm) state.shm->accept();
   }
 }
 
-bool Neighbours::has_arrived(const Contact& contact) const {
-  if (!(contact.mailbox ? contact.mailbox->has_arrived() : contact.cable->is_complete()))
-    return false;
-  compare(contact);
+bool NeighbourExchange::has_arrived(const PeerState& state) const {
+  if (!(state.shm ? state.shm->has_arrived() : state.p2p->is_complete())) return false;
+  compare(state);
   return true;
 }
 
-bool Neighbours::is_lost(const Contact& contact) const {
-  if (!contact.mailbox) return contact.cable->is_lost();
-  return contact.mailbox->has_neighbour_hung_up() ||
-         fabric_.agreement.is_leaving(contact.link.rank);
+bool NeighbourExchange::is_lost(const PeerState& state) const {
+  if (!state.shm) return state.p2p->is_lost();
+  return state.shm->has_neighbour_closed() || context_.collectives.is_leaving(state.peer.rank);
 }
 
-void Neighbours::compare(const Contact& contact) const {
-  const Header& theirs = contact.mailbox
-                             ? contact.mailbox->header()
-                             : *reinterpret_cast<const Header*>(contact.cable->incoming());
-  if (theirs.signature != header_->signature) throw_mismatch(contact.link.rank, theirs);
+void NeighbourExchange::compare(const PeerState& state) const {
+  const Header& theirs =
+      state.shm ? state.shm->header() : *reinterpret_cast<const Header*>(state.p2p->incoming());
+  if (theirs.signature != header_->signature) throw_mismatch(state.peer.rank, theirs);
 }
 
-void Neighbours::throw_mismatch(int rank, const Header& theirs) const {
+void NeighbourExchange::throw_mismatch(int rank, const Header& theirs) const {
   const auto text = [](const Header& one) {
     const Signature& signature = one.signature;
     return concat(signature.fields, signature.fields == 1 ? " field" : " fields", " with ",
@@ -189,15 +185,15 @@ void Neighbours::throw_mismatch(int rank, const Header& theirs) const {
              text(theirs), ". All ranks must give the same types and levels, in the same order"));
 }
 
-void Neighbours::hang_up() noexcept {
-  for (Contact& contact : std::exchange(contacts_, {})) {
+void NeighbourExchange::close() noexcept {
+  for (PeerState& state : std::exchange(states_, {})) {
     if (!area_.open) return;
     try {
-      if (contact.cable != nullptr) fabric_.switchboard.disconnect(*contact.cable);
+      if (state.p2p != nullptr) context_.link_pool.disconnect(*state.p2p);
     } catch (const std::exception& error) {
       warn(error.what());
     }
-    if (contact.mailbox) contact.mailbox->hang_up();
+    if (state.shm) state.shm->close();
   }
 }
 

@@ -18,20 +18,20 @@ struct Payload {
   std::size_t cell_bytes = 0;
   std::size_t extra_bytes = 0;  ///< However many cells the link has.
 
-  [[nodiscard]] std::size_t bytes(const Link& link, Way way) const noexcept {
-    return extra_bytes + link.cells[way] * cell_bytes;
+  [[nodiscard]] std::size_t bytes(const Peer& peer, Direction direction) const noexcept {
+    return extra_bytes + peer.cells[direction] * cell_bytes;
   }
 };
 
-/// The messages of a halo on the host. They go through a Mailbox on the shared route, and by a
+/// The messages of a halo on the host. They go through a ShmLink on the shared route, and by a
 /// Cable on any other. Both grow to the largest payload so far.
-class Neighbours {
+class NeighbourExchange {
  public:
   /// Collective.
-  Neighbours(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
-  Neighbours(const Neighbours&) = delete;
-  Neighbours& operator=(const Neighbours&) = delete;
-  ~Neighbours() { hang_up(); }
+  NeighbourExchange(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);
+  NeighbourExchange(const NeighbourExchange&) = delete;
+  NeighbourExchange& operator=(const NeighbourExchange&) = delete;
+  ~NeighbourExchange() { close(); }
 
   /// Throws InvalidState if an exchange needs cables, and this thread may not enter MPI.
   void require_access() const;
@@ -46,51 +46,51 @@ class Neighbours {
   void listen(const Header& header, const Payload& payload);
 
   /// Where this round's message of each link is.
-  [[nodiscard]] std::span<std::byte* const> messages(Way way) noexcept;
+  [[nodiscard]] std::span<std::byte* const> messages(Direction direction) noexcept;
 
   /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
   void send();
   void receive();
 
   /// Tells the neighbours that no more will come.
-  void hang_up() noexcept;
+  void close() noexcept;
 
  private:
   /// Has a mailbox or a cable.
-  struct Contact {
-    const Link& link;
-    std::optional<Mailbox> mailbox{};
-    Cable* cable = nullptr;
+  struct PeerState {
+    const Peer& peer;
+    std::optional<ShmLink> shm{};
+    P2pLink* p2p = nullptr;
   };
 
-  void open_mailboxes(const std::shared_ptr<AreaState>& area, std::span<const Link> links);
-  void connect_cables();
+  void open_shm_links(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);
+  void connect_p2p_links();
   void require_memory(const Payload& payload) const;
-  [[nodiscard]] bool has_arrived(const Contact& contact) const;
-  [[nodiscard]] bool is_lost(const Contact& contact) const;
-  void compare(const Contact& contact) const;
+  [[nodiscard]] bool has_arrived(const PeerState& state) const;
+  [[nodiscard]] bool is_lost(const PeerState& state) const;
+  void compare(const PeerState& state) const;
   [[noreturn]] void throw_mismatch(int rank, const Header& theirs) const;
 
-  const AreaState& area_;
-  Fabric& fabric_;
+  const AreaImpl& area_;
+  AreaContext& context_;
   std::shared_ptr<Allocation> slots_;
-  std::vector<Contact> contacts_;
+  std::vector<PeerState> states_;
   std::vector<std::byte*> messages_;
-  bool has_cables_ = false;
+  bool has_p2p_links_ = false;
   Payload reserved_;
   const Header* header_ = nullptr;  // this round's
 };
 
 /// Gives a value to the rank of each link, and returns those that they give. Collective.
 template <class T>
-[[nodiscard]] std::vector<T> swap_over(const Team& team, std::span<const Link> links,
-                                       const std::vector<T>& given) {
-  std::vector<T> taken(links.size());
-  Transfers transfers;
-  for (std::size_t i = 0; i < links.size(); ++i) {
-    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)), team, links[i].rank,
+[[nodiscard]] std::vector<T> exchange_with_peers(const Team& team, std::span<const Peer> peers,
+                                                 const std::vector<T>& given) {
+  std::vector<T> taken(peers.size());
+  RequestSet transfers;
+  for (std::size_t i = 0; i < peers.size(); ++i) {
+    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)), team, peers[i].rank,
                       plan_tag);
-    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, links[i].rank, plan_tag);
+    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, peers[i].rank, plan_tag);
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   return taken;

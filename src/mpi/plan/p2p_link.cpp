@@ -9,7 +9,7 @@ namespace transom::detail::halo {
 namespace {
 
 /// Each tag after these is for pieces of up to a power of two.
-enum CableTag : int { farewell_tag, first_piece_tag, fragment_tag, large_tags };
+enum LinkTag : int { close_tag, first_piece_tag, fragment_tag, large_tags };
 
 struct Piece {
   std::size_t offset;
@@ -34,7 +34,7 @@ void for_each_piece(std::size_t total, Visit visit) {
   }
 }
 
-void make_room(Bytes& buffer, std::size_t bytes) {
+void make_room(ByteBuffer& buffer, std::size_t bytes) {
   if (bytes > buffer.capacity()) buffer = {};  // which would otherwise double
   buffer.truncate(0);
   buffer.extend(bytes);
@@ -42,7 +42,7 @@ void make_room(Bytes& buffer, std::size_t bytes) {
 
 }  // namespace
 
-void Cable::reserve(std::size_t outgoing, std::size_t incoming) {
+void P2pLink::reserve(std::size_t outgoing, std::size_t incoming) {
   make_room(outgoing_, outgoing);
   make_room(incoming_, 2 * incoming + fragment_bytes);  // of which only the message is touched
   constexpr std::size_t most_pieces = largest_fragmented / fragment_bytes + 2;
@@ -52,12 +52,12 @@ void Cable::reserve(std::size_t outgoing, std::size_t incoming) {
   statuses_.reserve(2 * most_pieces);
 }
 
-void Cable::release() noexcept {
+void P2pLink::release() noexcept {
   outgoing_ = {};
   incoming_ = {};
 }
 
-void Cable::listen(std::size_t outgoing, std::size_t incoming) {
+void P2pLink::listen(std::size_t outgoing, std::size_t incoming) {
   reserve(outgoing, incoming);
   outgoing_bytes_ = outgoing;
   is_open_ = true;
@@ -69,7 +69,7 @@ void Cable::listen(std::size_t outgoing, std::size_t incoming) {
   });
 }
 
-void Cable::send() {
+void P2pLink::send() {
   has_sent = true;
   for_each_piece(outgoing_bytes_, [this](const Piece& piece) {
     TRANSOM_MPI(MPI_Isend, outgoing_.data() + piece.offset, static_cast<int>(piece.bytes), MPI_BYTE,
@@ -78,10 +78,10 @@ void Cable::send() {
   });
 }
 
-bool Cable::has_heard() { return has_arrived(receives_.front()); }
+bool P2pLink::has_heard() { return has_arrived(receives_.front()); }
 
 /// One test for all, as each test costs a poll of the network.
-bool Cable::is_complete() {
+bool P2pLink::is_complete() {
   all_.assign(receives_.begin(), receives_.end());
   all_.insert(all_.end(), sends_.begin(), sends_.end());
   statuses_.resize(all_.size());
@@ -96,17 +96,17 @@ bool Cable::is_complete() {
   return true;
 }
 
-bool Cable::is_lost() { return farewell() && theirs_->exchanges <= own_.exchanges; }
+bool P2pLink::is_lost() { return close_counts() && theirs_->exchanges <= own_.exchanges; }
 
-bool Cable::wind_down() {
-  if (!std::exchange(has_hung_up_, true)) {
+bool P2pLink::drain() {
+  if (!std::exchange(has_closed_, true)) {
     for (MPI_Request& request : receives_) {
       if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Cancel, &request);
     }
-    TRANSOM_MPI(MPI_Isend, &own_, sizeof own_, MPI_BYTE, rank_, first_tag_ + farewell_tag, comm_,
+    TRANSOM_MPI(MPI_Isend, &own_, sizeof own_, MPI_BYTE, rank_, first_tag_ + close_tag, comm_,
                 &sends_.emplace_back(MPI_REQUEST_NULL));
   }
-  if (!have_all_arrived() || !farewell()) return false;
+  if (!have_all_arrived() || !close_counts()) return false;
   if (pieces_received_ < theirs_->pieces_sent) {
     discard_strays();
     return false;
@@ -114,32 +114,32 @@ bool Cable::wind_down() {
   return std::ranges::all_of(sends_, detail::is_complete);
 }
 
-bool Cable::have_all_arrived() {
+bool P2pLink::have_all_arrived() {
   return std::ranges::all_of(receives_, [this](MPI_Request& one) { return has_arrived(one); });
 }
 
-bool Cable::has_arrived(MPI_Request& request) {
+bool P2pLink::has_arrived(MPI_Request& request) {
   if (request == MPI_REQUEST_NULL) return true;
   int done = 0;
   int cancelled = 0;
   MPI_Status status{};
   TRANSOM_MPI(MPI_Test, &request, &done, &status);
   if (done == 0) return false;
-  if (has_hung_up_) TRANSOM_MPI(MPI_Test_cancelled, &status, &cancelled);
+  if (has_closed_) TRANSOM_MPI(MPI_Test_cancelled, &status, &cancelled);
   if (cancelled == 0) ++pieces_received_;
   return true;
 }
 
-const std::optional<Cable::Tally>& Cable::farewell() {
+const std::optional<P2pLink::CloseCounts>& P2pLink::close_counts() {
   if (theirs_) return theirs_;
-  if (auto matched = match(comm_, rank_, first_tag_ + farewell_tag)) {
-    matched->receive(std::span(&theirs_.emplace(Tally{}), 1));
+  if (auto matched = match(comm_, rank_, first_tag_ + close_tag)) {
+    matched->receive(std::span(&theirs_.emplace(CloseCounts{}), 1));
   }
   return theirs_;
 }
 
 /// Left unreceived, they could match on a later communicator that gets the same context.
-void Cable::discard_strays() {
+void P2pLink::discard_strays() {
   for (int tag = first_piece_tag; tag < tags; ++tag) {
     auto stray = match(comm_, rank_, first_tag_ + tag);
     if (!stray) continue;

@@ -15,12 +15,12 @@ namespace transom::detail::halo {
 ///
 /// Receives are posted beforehand, for a size that the neighbour may not agree with. Open MPI
 /// writes past a receive that is too small, so a piece's tag says how much room it needs.
-class Cable {
+class P2pLink {
  public:
   /// It uses this many tags.
   static constexpr int tags = 32;
 
-  Cable(MPI_Comm comm, int rank, int first_tag) noexcept
+  P2pLink(MPI_Comm comm, int rank, int first_tag) noexcept
       : comm_(comm), rank_(rank), first_tag_(first_tag) {}
 
   /// Between exchanges: makes room for messages of these sizes, and frees that room.
@@ -42,39 +42,39 @@ class Cable {
   [[nodiscard]] bool is_lost();
 
   /// Hangs up, and takes in whatever is still on its way. True once nothing is, either way.
-  [[nodiscard]] bool wind_down();
+  [[nodiscard]] bool drain();
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
 
   bool has_sent = false;  ///< Since somebody last cleared it.
 
  private:
-  struct Tally {
+  struct CloseCounts {
     std::uint64_t pieces_sent;
     std::uint64_t exchanges;  // that are complete
   };
 
   [[nodiscard]] bool have_all_arrived();
   [[nodiscard]] bool has_arrived(MPI_Request& request);
-  [[nodiscard]] const std::optional<Tally>& farewell();
+  [[nodiscard]] const std::optional<CloseCounts>& close_counts();
   void discard_strays();
 
   MPI_Comm comm_;
   int rank_;
   int first_tag_;
-  Bytes outgoing_;
-  Bytes incoming_;
+  ByteBuffer outgoing_;
+  ByteBuffer incoming_;
   std::size_t outgoing_bytes_ = 0;
   std::vector<MPI_Request> sends_;
   std::vector<MPI_Request> receives_;
   std::vector<MPI_Request> all_;  // copies of both, for one test
   std::vector<MPI_Status> statuses_;
   std::uint64_t pieces_received_ = 0;
-  Tally own_{};
-  std::optional<Tally> theirs_;
+  CloseCounts own_{};
+  std::optional<CloseCounts> theirs_;
   bool is_open_ = false;  // an exchange
-  bool has_hung_up_ = false;
-  std::list<Bytes> strays_;
+  bool has_closed_ = false;
+  std::list<ByteBuffer> strays_;
 };
 
 }  // namespace transom::detail::halo

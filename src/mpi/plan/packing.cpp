@@ -11,7 +11,7 @@ namespace transom::detail::halo {
 namespace {
 
 /// The ends of the copy of one box.
-using Move = std::array<Lattice, 2>;
+using Move = std::array<StridedPtr, 2>;
 
 bool has_dense_rows(const Move& move, std::size_t bytes) {
   return move[destination].strides.back() == as_given(bytes) &&
@@ -19,7 +19,7 @@ bool has_dense_rows(const Move& move, std::size_t bytes) {
 }
 
 /// One line of short runs, in each of two boxes.
-struct TwinLines {
+struct LinePair {
   std::array<std::uintptr_t, 2> to;
   std::array<std::uintptr_t, 2> from;
   std::ptrdiff_t to_step;
@@ -31,7 +31,7 @@ struct TwinLines {
 
 /// For ghosts: one run of each box in turn.
 template <std::size_t Run>
-[[gnu::always_inline]] inline void copy_interleaved(const TwinLines& lines, std::size_t count) {
+[[gnu::always_inline]] inline void copy_interleaved(const LinePair& lines, std::size_t count) {
 #pragma GCC unroll 4
   for (std::size_t k = 0; k < count; ++k) {
     for (const std::size_t box : {0U, 1U}) {
@@ -43,7 +43,7 @@ template <std::size_t Run>
 
 /// For messages: a stretch of one box, and then of the other, which is in cache.
 template <std::size_t Run>
-[[gnu::always_inline]] inline void copy_by_stretches(const TwinLines& lines, std::size_t count) {
+[[gnu::always_inline]] inline void copy_by_stretches(const LinePair& lines, std::size_t count) {
   constexpr std::size_t stretch = 128;
   for (std::size_t first = 0; first < count; first += stretch) {
     const std::size_t end = std::min(first + stretch, count);
@@ -61,20 +61,20 @@ template <std::size_t Run>
 
 /// Inlined, its loops would run out of registers.
 template <std::size_t Run>
-[[gnu::noinline]] void copy_twin_rows(const Move& one, const Move& other, const Cell& extent) {
+[[gnu::noinline]] void copy_row_pairs(const Move& one, const Move& other, const Cell& extent) {
   const bool is_ascending = one[destination].address < other[destination].address;
   const Move low = is_ascending ? one : other;
   const Move high = is_ascending ? other : one;
   const std::size_t rows = extent[2];
   for (std::size_t i = 0; i < extent[0]; ++i) {
     for (std::size_t j = 0; j < extent[1]; ++j) {
-      const auto row = [&](const Lattice& box) {
+      const auto row = [&](const StridedPtr& box) {
         return advance(advance(box.address, i, box.strides[0]), j, box.strides[1]);
       };
-      const TwinLines lines{{row(low[destination]), row(high[destination])},
-                            {row(low[source]), row(high[source])},
-                            low[destination].strides[2],
-                            low[source].strides[2]};
+      const LinePair lines{{row(low[destination]), row(high[destination])},
+                           {row(low[source]), row(high[source])},
+                           low[destination].strides[2],
+                           low[source].strides[2]};
       lines.to_step == Run ? copy_by_stretches<Run>(lines, rows)
                            : copy_interleaved<Run>(lines, rows);
     }
@@ -85,9 +85,9 @@ template <std::size_t Run>
 void copy_box(const Move& move, const Cell& extent, std::size_t bytes) {
   if (!has_dense_rows(move, bytes)) return copy_apart(plan_box(move, extent, bytes));
   const auto& [to, from] = move;
-  Plane plane{{extent[1], to.strides[1], from.strides[1]},
-              {extent[2], to.strides[2], from.strides[2]},
-              extent[3] * bytes};
+  Strided2D plane{{extent[1], to.strides[1], from.strides[1]},
+                  {extent[2], to.strides[2], from.strides[2]},
+                  extent[3] * bytes};
   if (plane.inner.to == as_given(plane.run) && plane.inner.from == plane.inner.to) {
     plane.run *= std::exchange(plane.inner.count, 1);
   }
@@ -99,14 +99,14 @@ void copy_box(const Move& move, const Cell& extent, std::size_t bytes) {
 
 /// Two boxes of the same extents and strides. If they are the two ends of the same short rows, one
 /// pass does both: the end of a row shares a cache line with the beginning of the next.
-void copy_twins(const Move& one, const Move& other, const Cell& extent, std::size_t bytes) {
+void copy_box_pair(const Move& one, const Move& other, const Cell& extent, std::size_t bytes) {
   if (extent.back() == 1 || has_dense_rows(one, bytes)) {
     switch (extent.back() * bytes) {
-      case 4: return copy_twin_rows<4>(one, other, extent);
-      case 8: return copy_twin_rows<8>(one, other, extent);
-      case 16: return copy_twin_rows<16>(one, other, extent);
-      case 24: return copy_twin_rows<24>(one, other, extent);
-      case 32: return copy_twin_rows<32>(one, other, extent);
+      case 4: return copy_row_pairs<4>(one, other, extent);
+      case 8: return copy_row_pairs<8>(one, other, extent);
+      case 16: return copy_row_pairs<16>(one, other, extent);
+      case 24: return copy_row_pairs<24>(one, other, extent);
+      case 32: return copy_row_pairs<32>(one, other, extent);
       default: break;
     }
   }
@@ -114,60 +114,61 @@ void copy_twins(const Move& one, const Move& other, const Cell& extent, std::siz
   copy_box(other, extent, bytes);
 }
 
-std::uintptr_t place_in(std::byte* message, const Strip& strip, std::size_t cells,
+std::uintptr_t place_in(std::byte* message, const FieldSlice& slice, std::size_t cells,
                         std::size_t cell) {
-  const Field& field = strip.field;
-  return address_of(message) + cells * field.offset + cell * field.cell_bytes() + strip.offset -
+  const Field& field = slice.field;
+  return address_of(message) + cells * field.offset + cell * field.cell_bytes() + slice.offset -
          field.offset;
 }
 
-void transfer_blocks(const Schedule& schedule, Way way, const Strip& strip,
+void transfer_blocks(const CommGraph& graph, Direction direction, const FieldSlice& slice,
                      std::span<std::byte* const> messages) {
-  const auto move_of = [&](const Block& block) {
-    const std::uintptr_t packed =
-        place_in(messages[block.link], strip, schedule.links[block.link].cells[way], block.first);
-    return ends<Lattice>(way, {strip.at(block.start), strip.field.strides},
-                         packed_at(packed, block.extent, strip.field.cell_bytes()));
+  const auto move_of = [&](const CellBox& block) {
+    const std::uintptr_t packed = place_in(messages[block.peer], slice,
+                                           graph.peers[block.peer].cells[direction], block.first);
+    return ends<StridedPtr>(direction, {slice.at(block.start), slice.field.strides},
+                            packed_at(packed, block.extent, slice.field.cell_bytes()));
   };
-  const std::vector<Block>& blocks = schedule.blocks[way];
+  const std::vector<CellBox>& blocks = graph.blocks[direction];
   for (auto block = blocks.begin(); block != blocks.end(); ++block) {
     const auto next = block + 1;
     if (next != blocks.end() && next->extent == block->extent) {
-      copy_twins(move_of(*block), move_of(*next), block->extent, strip.field.run);
+      copy_box_pair(move_of(*block), move_of(*next), block->extent, slice.field.run);
       block = next;
     } else {
-      copy_box(move_of(*block), block->extent, strip.field.run);
+      copy_box(move_of(*block), block->extent, slice.field.run);
     }
   }
 }
 
-void transfer_lists(const Schedule& schedule, Way way, const Strip& strip,
+void transfer_lists(const CommGraph& graph, Direction direction, const FieldSlice& slice,
                     std::span<std::byte* const> messages) {
   for (std::size_t i = 0; i < messages.size(); ++i) {
-    const Link& link = schedule.links[i];
-    if (link.cells[way] == 0) continue;
+    const Peer& peer = graph.peers[i];
+    if (peer.cells[direction] == 0) continue;
     copy_apart(plan_list(
-        way, strip, std::span(schedule.lists[way]).subspan(link.first[way], link.cells[way]),
-        place_in(messages[i], strip, link.cells[way], 0), strip.field.cell_bytes()));
+        direction, slice,
+        std::span(graph.lists[direction]).subspan(peer.first[direction], peer.cells[direction]),
+        place_in(messages[i], slice, peer.cells[direction], 0), slice.field.cell_bytes()));
   }
 }
 
 }  // namespace
 
-void transfer(const Schedule& schedule, Way way, const Fields& fields,
+void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
               std::span<std::byte* const> messages) {
-  const auto copy = schedule.lists[way].empty() ? transfer_blocks : transfer_lists;
-  fields.for_each_strip([&](const Strip& strip) { copy(schedule, way, strip, messages); });
+  const auto copy = graph.lists[direction].empty() ? transfer_blocks : transfer_lists;
+  fields.for_each_slice([&](const FieldSlice& slice) { copy(graph, direction, slice, messages); });
 }
 
-void wrap(const Schedule& schedule, const Fields& fields) {
-  fields.for_each_strip([&](const Strip& strip) {
-    for (const Wrap& one : schedule.wraps) {
+void wrap(const CommGraph& graph, const Fields& fields) {
+  fields.for_each_slice([&](const FieldSlice& slice) {
+    for (const SelfCopy& one : graph.wraps) {
       const auto side = [&](std::size_t which) {
-        return Move{Lattice{strip.at(one.to[which]), strip.field.strides},
-                    Lattice{strip.at(one.from[which]), strip.field.strides}};
+        return Move{StridedPtr{slice.at(one.to[which]), slice.field.strides},
+                    StridedPtr{slice.at(one.from[which]), slice.field.strides}};
       };
-      copy_twins(side(0), side(1), one.extent, strip.field.run);
+      copy_box_pair(side(0), side(1), one.extent, slice.field.run);
     }
   });
 }

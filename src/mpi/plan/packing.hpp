@@ -7,9 +7,9 @@
 namespace transom::detail::halo {
 
 /// Copies the fields' cells into or out of the message of each link.
-void transfer(const Schedule& schedule, Way way, const Fields& fields,
+void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
               std::span<std::byte* const> messages);
 
-void wrap(const Schedule& schedule, const Fields& fields);
+void wrap(const CommGraph& graph, const Fields& fields);
 
 }  // namespace transom::detail::halo

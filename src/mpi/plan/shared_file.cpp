@@ -63,14 +63,14 @@ std::uint64_t file_size_limit() noexcept {
   return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-[[noreturn]] void throw_no_mailbox(std::size_t bytes, const std::string& why) {
+[[noreturn]] void throw_no_memory(std::size_t bytes, const std::string& why) {
   throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " for a halo's messages on host ",
                            host_name(), ": ", why));
 }
 
 void back_with_memory(int file, SharedFile::Kind kind, const SharedFile::Extent& extent) {
   if (extent.offset + extent.bytes > file_size_limit()) {
-    throw_no_mailbox(extent.bytes, "the size of a file is limited. Raise ulimit -f");
+    throw_no_memory(extent.bytes, "the size of a file is limited. Raise ulimit -f");
   }
   int error = 0;
   do {
@@ -78,10 +78,10 @@ void back_with_memory(int file, SharedFile::Kind kind, const SharedFile::Extent&
         posix_fallocate(file, static_cast<off_t>(extent.offset), static_cast<off_t>(extent.bytes));
   } while (error == EINTR);
   if (error == 0) return;
-  throw_no_mailbox(extent.bytes, error == ENOSPC && kind == SharedFile::Kind::named
-                                     ? concat(shm_directory().string(),
-                                              " is full. In a container, raise --shm-size")
-                                     : system_error_text(error));
+  throw_no_memory(extent.bytes, error == ENOSPC && kind == SharedFile::Kind::named
+                                    ? concat(shm_directory().string(),
+                                             " is full. In a container, raise --shm-size")
+                                    : system_error_text(error));
 }
 
 std::atomic<std::uint64_t>& counter_in(const SharedFile::Mapping& page) noexcept {
@@ -94,10 +94,10 @@ void SharedFile::Unmap::operator()(std::byte* memory) const noexcept { munmap(me
 
 std::shared_ptr<SharedFile> SharedFile::open(const Team& team, Kind kind) {
   FileAddress address;
-  Descriptor file = team.own_index() == 0 ? create_file(kind, address) : Descriptor();
+  Descriptor file = team.node_rank() == 0 ? create_file(kind, address) : Descriptor();
   const bool has_named_it = file && kind == Kind::named;
   address = team.gather_on_node(address).front();
-  if (team.own_index() != 0) file = open_file(address);
+  if (team.node_rank() != 0) file = open_file(address);
 
   std::shared_ptr<SharedFile> opened;
   try {
@@ -128,7 +128,7 @@ SharedFile::Mapping SharedFile::map(const Extent& extent) const {
       mmap(nullptr, extent.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file_.get(),
            static_cast<off_t>(extent.offset));
   if (memory == MAP_FAILED) {
-    throw_no_mailbox(extent.bytes, concat("mmap failed: ", system_error_text(errno)));
+    throw_no_memory(extent.bytes, concat("mmap failed: ", system_error_text(errno)));
   }
   return {static_cast<std::byte*>(memory), Unmap{extent.bytes}};
 }

@@ -2,7 +2,7 @@
 
 namespace transom::detail::halo {
 
-void Mailbox::reserve(std::size_t bytes) {
+void ShmLink::reserve(std::size_t bytes) {
   const SharedFile::Extent old = extents_[outward];
   if (2 * bytes <= old.bytes) return;
   // The next round's slot names it at once, so that it is freed even if that round never comes.
@@ -13,23 +13,23 @@ void Mailbox::reserve(std::size_t bytes) {
   if (round_ != 0) outgrown_ = old;
 }
 
-void Mailbox::release() noexcept {
+void ShmLink::release() noexcept {
   file_->free(extents_[inward]);
   extents_ = {};
   mappings_ = {};
 }
 
-void Mailbox::hang_up() noexcept {
-  slots_[outward]->front().has_hung_up.store(true);
-  if (!has_neighbour_hung_up()) return;
+void ShmLink::close() noexcept {
+  slots_[outward]->front().has_closed.store(true);
+  if (!has_neighbour_closed()) return;
   for (const Slots* const slots : slots_) {
     for (const Slot& one : *slots) file_->free(one.cells);
   }
 }
 
-void Mailbox::move_to(Way way, const SharedFile::Extent& extent) {
-  mappings_[way] = file_->map(extent);
-  extents_[way] = extent;
+void ShmLink::move_to(Direction direction, const SharedFile::Extent& extent) {
+  mappings_[direction] = file_->map(extent);
+  extents_[direction] = extent;
 }
 
 }  // namespace transom::detail::halo

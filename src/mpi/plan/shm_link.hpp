@@ -16,18 +16,18 @@ namespace transom::detail::halo {
 /// Each way has two slots, used in turn. Nobody has to say that one is free: a rank can be only one
 /// round ahead of its neighbour, as it needs that one's message. The sender allocates the memory
 /// for the cells, and each slot says where that is, so growing needs no answer from the receiver.
-class Mailbox {
+class ShmLink {
  public:
   struct alignas(128) Slot {
     std::atomic<std::uint64_t> round;
     SharedFile::Extent cells;  ///< Half of it for each slot.
     Header header;
-    std::atomic<bool> has_hung_up;  ///< Of the first slot only.
+    std::atomic<bool> has_closed;  ///< Of the first slot only.
   };
   using Slots = std::array<Slot, 2>;
 
   /// The slots are zeroed memory that both ranks map. The neighbour's are the other way round.
-  Mailbox(std::shared_ptr<SharedFile> file, Slots& outward_slots, Slots& inward_slots) noexcept
+  ShmLink(std::shared_ptr<SharedFile> file, Slots& outward_slots, Slots& inward_slots) noexcept
       : file_(std::move(file)), slots_{&outward_slots, &inward_slots} {}
 
   /// Makes room for outgoing messages of that size. It is for between rounds.
@@ -53,25 +53,27 @@ class Mailbox {
 
   /// Of the message that has arrived.
   [[nodiscard]] const Header& header() const noexcept { return slot(inward).header; }
-  [[nodiscard]] std::byte* cells(Way way) const noexcept {
-    return mappings_[way].get() + round_ % 2 * (extents_[way].bytes / 2);
+  [[nodiscard]] std::byte* cells(Direction direction) const noexcept {
+    return mappings_[direction].get() + round_ % 2 * (extents_[direction].bytes / 2);
   }
 
   /// Frees the memory for cells. Both ranks must call it, after the same round.
   void release() noexcept;
 
   /// The rank that hangs up last frees the memory of both ways, as the other may go on reading.
-  void hang_up() noexcept;
-  [[nodiscard]] bool has_neighbour_hung_up() const noexcept {
-    return slots_[inward]->front().has_hung_up.load();
+  void close() noexcept;
+  [[nodiscard]] bool has_neighbour_closed() const noexcept {
+    return slots_[inward]->front().has_closed.load();
   }
 
  private:
-  [[nodiscard]] Slot& slot(Way way) const noexcept { return (*slots_[way])[round_ % 2]; }
-  void move_to(Way way, const SharedFile::Extent& extent);
+  [[nodiscard]] Slot& slot(Direction direction) const noexcept {
+    return (*slots_[direction])[round_ % 2];
+  }
+  void move_to(Direction direction, const SharedFile::Extent& extent);
 
   std::shared_ptr<SharedFile> file_;
-  std::array<Slots*, 2> slots_;  // by Way, as are the next two
+  std::array<Slots*, 2> slots_;  // by Direction, as are the next two
   std::array<SharedFile::Extent, 2> extents_{};
   std::array<SharedFile::Mapping, 2> mappings_;
   SharedFile::Extent outgrown_;  // which the neighbour may read until it sends its next message

@@ -2,14 +2,14 @@
 
 namespace transom::detail {
 
-MPI_Datatype mpi_type(Scalar scalar) noexcept {
-  switch (scalar) {
-    case Scalar::int32: return MPI_INT32_T;
-    case Scalar::uint32: return MPI_UINT32_T;
-    case Scalar::int64: return MPI_INT64_T;
-    case Scalar::uint64: return MPI_UINT64_T;
-    case Scalar::float32: return MPI_FLOAT;
-    case Scalar::float64: return MPI_DOUBLE;
+MPI_Datatype mpi_type(DataType type) noexcept {
+  switch (type) {
+    case DataType::int32: return MPI_INT32_T;
+    case DataType::uint32: return MPI_UINT32_T;
+    case DataType::int64: return MPI_INT64_T;
+    case DataType::uint64: return MPI_UINT64_T;
+    case DataType::float32: return MPI_FLOAT;
+    case DataType::float64: return MPI_DOUBLE;
   }
   return MPI_DATATYPE_NULL;
 }
@@ -37,7 +37,7 @@ bool mpi_compares_unsigned() {
   return compares_unsigned;
 }
 
-Typed::Typed(const CopyPlan& plan, End end, MPI_Datatype unit, std::size_t unit_size)
+MpiLayout::MpiLayout(const CopyPlan& plan, Side end, MPI_Datatype unit, std::size_t unit_size)
     : unit_(unit), count_(static_cast<int>(plan.bytes() / unit_size)) {
   if (plan.is_packed(end)) return;
   count_ = static_cast<int>(plan.run() / unit_size);

@@ -43,9 +43,9 @@ void throw_mpi_error(int code, const char* call) {
   throw MpiError(text);
 }
 
-Recoverable::Recoverable() noexcept { ++recoverables; }
+NonFatalMpiScope::NonFatalMpiScope() noexcept { ++recoverables; }
 
-Recoverable::~Recoverable() { --recoverables; }
+NonFatalMpiScope::~NonFatalMpiScope() { --recoverables; }
 
 void throw_earlier_failure() {
   throw MpiError(concat("this rank cannot go on, as ", *mpi_failure.load()));

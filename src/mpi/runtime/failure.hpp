@@ -15,16 +15,16 @@ namespace transom::detail {
 /// "MPI_Put failed: " and MPI's own explanation.
 [[nodiscard]] std::string describe_failure(int code, const char* call);
 
-/// Throws MpiError, and remembers that unless a Recoverable lives.
+/// Throws MpiError, and remembers that unless a NonFatalMpiScope lives.
 [[noreturn]] void throw_mpi_error(int code, const char* call);
 
 /// While one lives, this thread's MPI failures leave nothing half done.
-class Recoverable {
+class NonFatalMpiScope {
  public:
-  Recoverable() noexcept;
-  Recoverable(const Recoverable&) = delete;
-  Recoverable& operator=(const Recoverable&) = delete;
-  ~Recoverable();
+  NonFatalMpiScope() noexcept;
+  NonFatalMpiScope(const NonFatalMpiScope&) = delete;
+  NonFatalMpiScope& operator=(const NonFatalMpiScope&) = delete;
+  ~NonFatalMpiScope();
 };
 
 /// The first failure that was remembered, or null.

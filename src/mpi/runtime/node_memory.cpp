@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 
 std::size_t minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
 
-std::optional<Room> room_in_shm(std::size_t ranks, const fs::path& root) {
+std::optional<MemoryLimit> room_in_shm(std::size_t ranks, const fs::path& root) {
   if (ranks == 1) return std::nullopt;  // MPI gives a lone rank private memory
   const fs::path directory = shm_directory();
   std::error_code error;
@@ -35,17 +35,17 @@ std::optional<Room> room_in_shm(std::size_t ranks, const fs::path& root) {
   // MPI's own segments there are still filling up, and Open MPI wants a twentieth to spare.
   const std::size_t reserve = std::min<std::size_t>(space.capacity / 8, 4 * mib * ranks);
   const std::size_t usable = minus(space.available, reserve) / 20 * 19;
-  return Room{usable, concat(directory.string(), " has ", bytes_text(space.available),
-                             " free, of which MPI can use ", bytes_text(usable),
-                             ". In a container, raise --shm-size")};
+  return MemoryLimit{usable, concat(directory.string(), " has ", bytes_text(space.available),
+                                    " free, of which MPI can use ", bytes_text(usable),
+                                    ". In a container, raise --shm-size")};
 }
 
-std::optional<Room> room_in_ram(const fs::path& root) {
+std::optional<MemoryLimit> room_in_ram(const fs::path& root) {
   const auto available = read_number(root / "proc/meminfo", "MemAvailable:");
   if (!available) return std::nullopt;
   const std::size_t swap = read_number(root / "proc/meminfo", "SwapFree:").value_or(0);
   const std::size_t bytes = (*available + swap) * kib;
-  return Room{bytes, concat("it has ", bytes_text(bytes), " of memory available")};
+  return MemoryLimit{bytes, concat("it has ", bytes_text(bytes), " of memory available")};
 }
 
 /// The files of one version of Linux's control groups.
@@ -66,7 +66,7 @@ constexpr std::array cgroup_versions{
                 "memory.usage_in_bytes",
                 {"total_active_file", "total_inactive_file"}}};
 
-std::optional<Room> room_in_cgroup(const fs::path& directory, const CgroupFiles& files) {
+std::optional<MemoryLimit> room_in_cgroup(const fs::path& directory, const CgroupFiles& files) {
   const auto limit = read_number(directory / files.limit);
   if (!limit) return std::nullopt;
   std::size_t used = read_number(directory / files.usage).value_or(0);
@@ -74,17 +74,18 @@ std::optional<Room> room_in_cgroup(const fs::path& directory, const CgroupFiles&
     used = minus(used, read_number(directory / "memory.stat", key).value_or(0));
   }
   const std::size_t bytes = minus(*limit, used);
-  return Room{bytes, concat("the job has ", bytes_text(bytes), " left of its limit of ",
-                            bytes_text(*limit), ". Ask the scheduler or container for more")};
+  return MemoryLimit{
+      bytes, concat("the job has ", bytes_text(bytes), " left of its limit of ", bytes_text(*limit),
+                    ". Ask the scheduler or container for more")};
 }
 
-std::optional<Room> room_in_address_space(const fs::path& root) {
+std::optional<MemoryLimit> room_in_address_space(const fs::path& root) {
   rlimit limit{};
   if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
   const std::size_t used = read_number(root / "proc/self/statm").value_or(0) * page_size();
   const std::size_t bytes = minus(limit.rlim_cur, used + 16 * mib);
-  return Room{bytes, concat("each rank maps all of it, and has ", bytes_text(bytes),
-                            " of address space left. Raise ulimit -v")};
+  return MemoryLimit{bytes, concat("each rank maps all of it, and has ", bytes_text(bytes),
+                                   " of address space left. Raise ulimit -v")};
 }
 
 }  // namespace
@@ -97,9 +98,9 @@ fs::path shm_directory() {
   return "/dev/shm";
 }
 
-Room room_for_window(std::size_t ranks, const fs::path& root) {
-  Room tightest{std::size_t{1} << 46U, "no address space is that large"};
-  const auto consider = [&](const std::optional<Room>& room) {
+MemoryLimit memory_limit_for_window(std::size_t ranks, const fs::path& root) {
+  MemoryLimit tightest{std::size_t{1} << 46U, "no address space is that large"};
+  const auto consider = [&](const std::optional<MemoryLimit>& room) {
     if (room && room->bytes < tightest.bytes) tightest = *room;
   };
   consider(room_in_shm(ranks, root));

@@ -16,19 +16,20 @@ namespace transom::detail {
 [[nodiscard]] std::filesystem::path shm_directory();
 
 /// The tightest of the limits on new shared memory.
-struct Room {
+struct MemoryLimit {
   std::size_t bytes;
   std::string limit;  ///< What that limit is, and how to raise it.
 };
 
 /// The room for a window that `ranks` processes of this node share. `root` is where the system's
 /// files are found.
-[[nodiscard]] Room room_for_window(std::size_t ranks, const std::filesystem::path& root = "/");
+[[nodiscard]] MemoryLimit memory_limit_for_window(std::size_t ranks,
+                                                  const std::filesystem::path& root = "/");
 
 [[nodiscard]] std::string host_name();
 
 /// Backs whole pages with memory now, on this thread's NUMA node, so that no later touch can fail
-/// and every later `room_for_window`, in any process, counts them. Throws OutOfMemory.
+/// and every later `memory_limit_for_window`, in any process, counts them. Throws OutOfMemory.
 void commit(std::span<std::byte> pages);
 
 }  // namespace transom::detail

@@ -18,9 +18,9 @@
 namespace transom::detail {
 namespace {
 
-struct Roll {
+struct ProgressList {
   std::shared_mutex mutex;
-  std::vector<Service*> services;
+  std::vector<ProgressSource*> sources;
   std::atomic<std::size_t> count = 0;
   std::atomic<int> editors = 0;  // servers stand back for these, or spinning ones would starve them
 
@@ -29,83 +29,86 @@ struct Roll {
     ++editors;
     const std::scoped_lock lock(mutex);
     --editors;
-    edit(services);
-    count = services.size();
+    edit(sources);
+    count = sources.size();
   }
 };
 
 /// Never destroyed, as a progress thread may outlive `main`.
-Roll& roll() {
-  static auto* const instance = new Roll;
+ProgressList& progress_list() {
+  static auto* const instance = new ProgressList;
   return *instance;
 }
 
-thread_local Service* favoured = nullptr;
+thread_local ProgressSource* prioritized = nullptr;
 
-std::mutex chore_mutex;
-std::size_t chore_count = 0;
-std::atomic<bool> all_threads_do_chores = false;
-thread_local bool does_chores = false;
+std::mutex demand_mutex;
+std::size_t demand_count = 0;
+std::atomic<bool> all_threads_progress = false;
+thread_local bool is_progress_thread = false;
 
-void do_chores() {
+void progress_if_due() {
   thread_local Pacer pacer;
-  const bool is_due = pacer.is_due(calls_until_chores);
-  if (!may_do_chores()) return;
-  if (Abandonment::is_any_pending()) {
+  const bool is_due = pacer.is_due(calls_until_progress);
+  if (!may_progress()) return;
+  if (ReleaseDetector::is_any_pending()) {
     // The next calls may be the only ones for a long time. The gap stays random; see Pacer.
-    calls_until_chores = 2 - calls_until_chores % 2;
-    if (is_due) Abandonment::poll_all();
+    calls_until_progress = 2 - calls_until_progress % 2;
+    if (is_due) ReleaseDetector::poll_all();
   }
   if (!is_due) return;
-  for (int polls = 0; polls < 64 && serve_all() == Served::something;) ++polls;
+  for (int polls = 0; polls < 64 && progress_all() == ProgressResult::something;) ++polls;
   pacer.rest_until(Pacer::Clock::now() + std::chrono::microseconds(50));
 }
 
 }  // namespace
 
-Chore::Chore() {
-  const std::scoped_lock lock(chore_mutex);
-  if (chore_count++ == 0) chores = do_chores;
+ProgressDemand::ProgressDemand() {
+  const std::scoped_lock lock(demand_mutex);
+  if (demand_count++ == 0) progress_step = progress_if_due;
 }
 
-Chore::~Chore() {
-  const std::scoped_lock lock(chore_mutex);
-  if (--chore_count == 0) chores = nullptr;
+ProgressDemand::~ProgressDemand() {
+  const std::scoped_lock lock(demand_mutex);
+  if (--demand_count == 0) progress_step = nullptr;
 }
 
-void allow_chores(bool on_any_thread) noexcept {
-  does_chores = true;
-  if (on_any_thread) all_threads_do_chores = true;
+void allow_progress(bool on_any_thread) noexcept {
+  is_progress_thread = true;
+  if (on_any_thread) all_threads_progress = true;
 }
 
-bool may_do_chores() noexcept {
-  return does_chores || all_threads_do_chores.load(std::memory_order_relaxed);
+bool may_progress() noexcept {
+  return is_progress_thread || all_threads_progress.load(std::memory_order_relaxed);
 }
 
-Enrolment::Enrolment(Service& service) : service_(service) {
+ProgressRegistration::ProgressRegistration(ProgressSource& progress_source)
+    : source_(progress_source) {
   or_end_job("other ranks cannot be served", progress_hook::install);
-  roll().change([&](auto& services) { services.push_back(&service_); });
+  progress_list().change([&](auto& sources) { sources.push_back(&source_); });
 }
 
-Enrolment::~Enrolment() {
-  roll().change([&](auto& services) { std::erase(services, &service_); });
+ProgressRegistration::~ProgressRegistration() {
+  progress_list().change([&](auto& sources) { std::erase(sources, &source_); });
 }
 
-Favour::Favour(Service& service) noexcept : previous_(std::exchange(favoured, &service)) {}
+ScopedProgressPriority::ScopedProgressPriority(ProgressSource& progress_source) noexcept
+    : previous_(std::exchange(prioritized, &progress_source)) {}
 
-Favour::~Favour() { favoured = previous_; }
+ScopedProgressPriority::~ScopedProgressPriority() { prioritized = previous_; }
 
-Service* Favour::current() noexcept { return favoured; }
+ProgressSource* ScopedProgressPriority::current() noexcept { return prioritized; }
 
-std::size_t service_count() noexcept { return roll().count; }
+std::size_t source_count() noexcept { return progress_list().count; }
 
-Served serve_all() {
-  Roll& all = roll();
-  Served most = Served::not_here;
+ProgressResult progress_all() {
+  ProgressList& all = progress_list();
+  ProgressResult most = ProgressResult::not_here;
   if (all.count == 0 || all.editors != 0) return most;
   const std::shared_lock lock(all.mutex, std::try_to_lock);
   if (!lock) return most;
-  for (Service* service : all.services) most = std::max(most, service->serve(1));
+  for (ProgressSource* progress_source : all.sources)
+    most = std::max(most, progress_source->progress(1));
   return most;
 }
 

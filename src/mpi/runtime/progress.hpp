@@ -8,68 +8,69 @@
 namespace transom::detail {
 
 /// In ascending order of activity.
-enum class Served : std::uint8_t {
+enum class ProgressResult : std::uint8_t {
   not_here,  ///< Not even MPI was driven.
   nothing,
   something
 };
 
 /// Work that other ranks wait for.
-class Service {
+class ProgressSource {
  public:
-  Service() = default;
-  Service(const Service&) = delete;
-  Service& operator=(const Service&) = delete;
+  ProgressSource() = default;
+  ProgressSource(const ProgressSource&) = delete;
+  ProgressSource& operator=(const ProgressSource&) = delete;
 
   /// Drives MPI, up to `polls` times, and does what has arrived, without waiting for another rank.
   /// Any thread may call it.
-  virtual Served serve(unsigned polls) = 0;
+  virtual ProgressResult progress(unsigned polls) = 0;
 
  protected:
-  ~Service() = default;
+  ~ProgressSource() = default;
 };
 
 /// While one lives, calls that need not wait do the process's chores: see `make_progress`.
-class Chore {
+class ProgressDemand {
  public:
-  Chore();
-  Chore(const Chore&) = delete;
-  Chore& operator=(const Chore&) = delete;
-  ~Chore();
+  ProgressDemand();
+  ProgressDemand(const ProgressDemand&) = delete;
+  ProgressDemand& operator=(const ProgressDemand&) = delete;
+  ~ProgressDemand();
 };
 
 /// Lets such calls enter MPI on this thread, which has built an area; or on all.
-void allow_chores(bool on_any_thread) noexcept;
-[[nodiscard]] bool may_do_chores() noexcept;
+void allow_progress(bool on_any_thread) noexcept;
+[[nodiscard]] bool may_progress() noexcept;
 
-/// Has `serve_all`, and with it the progress hook, serve a service for as long as this lives.
-class Enrolment {
+/// Has `progress_all`, and with it the progress hook, serve a service for as long as this lives.
+class ProgressRegistration {
  public:
-  explicit Enrolment(Service& service);
-  Enrolment(const Enrolment&) = delete;
-  Enrolment& operator=(const Enrolment&) = delete;
-  ~Enrolment();
+  explicit ProgressRegistration(ProgressSource& progress_source);
+  ProgressRegistration(const ProgressRegistration&) = delete;
+  ProgressRegistration& operator=(const ProgressRegistration&) = delete;
+  ~ProgressRegistration();
 
  private:
-  Service& service_;
-  Chore chore_;
+  ProgressSource& source_;
+  ProgressDemand demand_;
 };
 
-/// While one lives, this thread's waits poll `service` at every turn, in place of their area's.
-class Favour {
+/// While one lives, this thread's waits poll `progress_source` at every turn, in place of their
+/// area's.
+class ScopedProgressPriority {
  public:
-  explicit Favour(Service& service) noexcept;
-  Favour(const Favour&) = delete;
-  Favour& operator=(const Favour&) = delete;
-  ~Favour();
+  explicit ScopedProgressPriority(ProgressSource& progress_source) noexcept;
+  ScopedProgressPriority(const ScopedProgressPriority&) = delete;
+  ScopedProgressPriority& operator=(const ScopedProgressPriority&) = delete;
+  ~ScopedProgressPriority();
 
-  [[nodiscard]] static Service* current() noexcept;
+  [[nodiscard]] static ProgressSource* current() noexcept;
 
  private:
-  Service* previous_;
+  ProgressSource* previous_;
 };
 
-Served serve_all();
-[[nodiscard]] std::size_t service_count() noexcept;
+ProgressResult progress_all();
+[[nodiscard]] std::size_t source_count() noexcept;
 
 }  // namespace transom::detail

@@ -72,14 +72,14 @@ bool has_ticked() noexcept {
 }
 
 /// Returns how many polls found something.
-[[gnu::noinline]] int serve() noexcept {
+[[gnu::noinline]] int progress() noexcept {
   thread_local Pacer pacer;
   thread_local Clock::time_point alert_until;
   if (!pacer.is_due(turns_left) || is_inside || mpi_failure != nullptr) return 0;
   is_inside = true;
   int found = 0;
   or_end_job("other ranks could not be served inside an MPI call", [&] {
-    while (found < most_polls && serve_all() == Served::something) ++found;
+    while (found < most_polls && progress_all() == ProgressResult::something) ++found;
   });
   is_inside = false;
 
@@ -96,11 +96,11 @@ bool has_ticked() noexcept {
 /// Every MPI call of the application's pays for this.
 int on_turn() noexcept {
   if (MpiCall::is_under_way() || recesses.load(std::memory_order_relaxed) != 0 ||
-      service_count() == 0) {
+      source_count() == 0) {
     return 0;
   }
   // After a tick, this may be the only turn for a long time.
-  return has_ticked() || --turns_left == 0 ? serve() : 0;
+  return has_ticked() || --turns_left == 0 ? progress() : 0;
 }
 
 /// MPICH's `MPI_Finalize` waits for all callbacks to end before it runs anything else of ours, and
@@ -149,9 +149,9 @@ void remove() noexcept {
   if (const auto drop = find<OpalRegister>("opal_progress_unregister")) drop(on_turn);
 }
 
-Recess::Recess() noexcept { ++recesses; }
+Suspension::Suspension() noexcept { ++recesses; }
 
-Recess::~Recess() { --recesses; }
+Suspension::~Suspension() { --recesses; }
 
 bool is_running() noexcept { return is_inside; }
 

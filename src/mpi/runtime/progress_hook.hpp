@@ -14,12 +14,12 @@ void install();
 void remove() noexcept;
 
 /// While one lives it does nothing, so that plain MPI can be timed as it is without Transom.
-class Recess {
+class Suspension {
  public:
-  Recess() noexcept;
-  Recess(const Recess&) = delete;
-  Recess& operator=(const Recess&) = delete;
-  ~Recess();
+  Suspension() noexcept;
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+  ~Suspension();
 };
 
 /// Whether this thread is inside it, where nothing may wait for MPI.

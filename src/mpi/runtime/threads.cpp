@@ -23,34 +23,34 @@ namespace transom::detail {
 namespace {
 
 /// Lists a thread as the library's until it ends.
-class Badge {
+class InternalThreadTag {
  public:
-  Badge() {
+  InternalThreadTag() {
     const std::scoped_lock lock(all().mutex);
     all().ids.insert(this_thread_id());
   }
-  Badge(const Badge&) = delete;
-  Badge& operator=(const Badge&) = delete;
-  ~Badge() {
+  InternalThreadTag(const InternalThreadTag&) = delete;
+  InternalThreadTag& operator=(const InternalThreadTag&) = delete;
+  ~InternalThreadTag() {
     const std::scoped_lock lock(all().mutex);
     all().ids.erase(this_thread_id());
   }
 
-  [[nodiscard]] static bool is_worn_by(ThreadId id) {
+  [[nodiscard]] static bool is_internal(ThreadId id) {
     const std::scoped_lock lock(all().mutex);
     return all().ids.contains(id);
   }
 
  private:
-  struct Wearers {
+  struct InternalThreads {
     std::mutex mutex;
     std::set<ThreadId> ids;
   };
 
   /// Never destroyed, as a thread may outlast the statics.
-  static Wearers& all() {
-    static auto* const wearers = new Wearers;
-    return *wearers;
+  static InternalThreads& all() {
+    static auto* const threads = new InternalThreads;
+    return *threads;
   }
 };
 
@@ -62,7 +62,7 @@ ThreadId this_thread_id() noexcept {
 }
 
 void become_library_thread(const char* role) {
-  thread_local const Badge badge;
+  thread_local const InternalThreadTag tag;
   std::array<char, 16> name{};  // all that Linux keeps
   std::snprintf(name.data(), name.size(), "transom-%s", role);
   static_cast<void>(pthread_setname_np(pthread_self(), name.data()));
@@ -88,7 +88,8 @@ bool has_other_threads(std::span<const ThreadId> known) {
   for (fs::directory_iterator task("/proc/self/task", failure); task != fs::directory_iterator();
        task.increment(failure)) {
     const ThreadId id = std::stoi(task->path().filename());
-    if (std::ranges::count(known, id) == 0 && !Badge::is_worn_by(id) && !is_idle_helper(id)) {
+    if (std::ranges::count(known, id) == 0 && !InternalThreadTag::is_internal(id) &&
+        !is_idle_helper(id)) {
       return true;
     }
   }

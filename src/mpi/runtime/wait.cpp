@@ -4,10 +4,10 @@
 
 namespace transom::detail {
 
-void complete(MPI_Request& request, const Waiter& waiter, const char* what) noexcept {
+void complete(MPI_Request& request, const WaitPolicy& wait_policy, const char* what) noexcept {
   or_end_job(uncancellable, [&] {
     poll_until(
-        waiter, [&] { return is_complete(request); }, what);
+        wait_policy, [&] { return is_complete(request); }, what);
   });
 }
 

@@ -15,12 +15,12 @@ constexpr auto between_rounds = std::chrono::milliseconds(50);
 /// Shorter waits are common, and should not pay for a round.
 constexpr auto grace = std::chrono::milliseconds(400);
 
-struct Answer {
-  Objection may_signal;
-  Spread leavers;
-  Spread stayers;
-  Objection times_out;  // and may then go on to end the others' waits
-  Spread waits;         // each with its rank
+struct ActivityReport {
+  AnyRank may_signal;
+  MinMax leavers;
+  MinMax stayers;
+  AnyRank times_out;  // and may then go on to end the others' waits
+  MinMax waits;       // each with its rank
 };
 
 std::uint64_t encode(const Wait& wait, int rank) {
@@ -28,97 +28,99 @@ std::uint64_t encode(const Wait& wait, int rank) {
          static_cast<std::uint32_t>(rank);
 }
 
-RollCall::Verdict::Stuck decode(std::uint64_t word) {
+DeadlockDetector::Deadlock::Stuck decode(std::uint64_t word) {
   return {static_cast<int>(word & UINT32_MAX),
           std::bit_cast<Wait>(static_cast<std::uint32_t>(word >> 32U))};
 }
 
-using AnswerWords = std::array<std::uint64_t, RollCall::words>;
+using ReportWords = std::array<std::uint64_t, DeadlockDetector::words>;
 
 }  // namespace
 
-bool RollCall::Vigil::turn(std::uint64_t progress) noexcept {
+bool DeadlockDetector::WaitState::turn(std::uint64_t progress) noexcept {
   looked_after_ = std::exchange(now_, Clock::now());
   if (std::exchange(progress_, progress) != progress || since_ == Clock::time_point())
     since_ = now_;
   return now_ - since_ >= grace;
 }
 
-std::optional<RollCall::Verdict> RollCall::attend(const Vigil& vigil, const Inquiry& inquire) {
+std::optional<DeadlockDetector::Deadlock> DeadlockDetector::participate(
+    const WaitState& wait_state, const ActivityQuery& query) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return std::nullopt;
-  if (verdict_ && vigil.since_ <= verdict_for_) return verdict_;
-  if (vigil.looked_after_ < ended_) return std::nullopt;
-  present_.insert_or_assign(this_thread_id(), vigil);
+  if (deadlock_ && wait_state.since_ <= deadlock_since_) return deadlock_;
+  if (wait_state.looked_after_ < ended_) return std::nullopt;
+  present_.insert_or_assign(this_thread_id(), wait_state);
   if (team_.spans_nodes() && !team_.may_enter_mpi()) return std::nullopt;
-  if (!rounds_.is_over()) {
-    if (rounds_.advance()) hear_outcome();
-  } else if (vigil.now_ - ended_ >= between_rounds) {
-    answer(inquire);
+  if (!allreduce_.is_over()) {
+    if (allreduce_.advance()) hear_outcome();
+  } else if (wait_state.now_ - ended_ >= between_rounds) {
+    report(query);
   }
   return std::nullopt;
 }
 
-void RollCall::answer(const Inquiry& inquire) {
+void DeadlockDetector::report(const ActivityQuery& query) {
   Clock::time_point stuck_since;
-  for (const auto& [thread, vigil] : present_) stuck_since = std::max(stuck_since, vigil.since_);
+  for (const auto& [thread, wait_state] : present_)
+    stuck_since = std::max(stuck_since, wait_state.since_);
   // Until its own wait began, another thread may have ended the wait of one that has not looked
   // since.
   std::vector<ThreadId> stuck;
-  Spread waits;
-  for (const auto& [thread, vigil] : present_) {
-    if (vigil.looked_after_ >= stuck_since) stuck.push_back(thread);
-    const std::uint64_t own = encode(vigil.wait, team_.rank());
+  MinMax waits;
+  for (const auto& [thread, wait_state] : present_) {
+    if (wait_state.looked_after_ >= stuck_since) stuck.push_back(thread);
+    const std::uint64_t own = encode(wait_state.wait, team_.rank());
     waits = {std::min(waits.least(), own), std::max(waits.most(), own)};
   }
-  const Outlook before = std::exchange(outlook_, inquire(stuck));
-  const bool is_leaving = outlook_ == Outlook::leaving;
-  const bool is_done = outlook_ == before &&
-                       (is_leaving || (outlook_ == Outlook::silent && stuck_since <= answered_));
+  const Activity before = std::exchange(activity_, query(stuck));
+  const bool is_leaving = activity_ == Activity::leaving;
+  const bool is_done = activity_ == before &&
+                       (is_leaving || (activity_ == Activity::silent && stuck_since <= reported_));
   // What the last rank at work is still sending cannot end its own waits.
-  if (left_alone_by_ && outlook_ <= Outlook::still_sending) {
-    verdict_ = Verdict{left_alone_by_};
-    verdict_for_ = stuck_since;
+  if (left_alone_by_ && activity_ <= Activity::still_sending) {
+    deadlock_ = Deadlock{left_alone_by_};
+    deadlock_since_ = stuck_since;
   }
 
-  const Spread own(static_cast<std::uint64_t>(team_.rank()));
-  rounds_.begin(
-      std::bit_cast<AnswerWords>(Answer{{!is_done, team_.rank()},
-                                        is_leaving ? own : Spread(),
-                                        is_leaving ? Spread() : own,
-                                        {team_.waiter().timeout.has_value(), team_.rank()},
-                                        waits}));
-  answered_ = Clock::now();
+  const MinMax own(static_cast<std::uint64_t>(team_.rank()));
+  allreduce_.begin(std::bit_cast<ReportWords>(
+      ActivityReport{{!is_done, team_.rank()},
+                     is_leaving ? own : MinMax(),
+                     is_leaving ? MinMax() : own,
+                     {team_.wait_policy().timeout.has_value(), team_.rank()},
+                     waits}));
+  reported_ = Clock::now();
   stuck_since_ = stuck_since;
 }
 
-void RollCall::hear_outcome() {
+void DeadlockDetector::hear_outcome() {
   ended_ = Clock::now();
   present_.clear();
-  AnswerWords outcome{};
-  std::copy_n(rounds_.outcome().begin(), words, outcome.begin());
-  const auto all = std::bit_cast<Answer>(outcome);
-  if (outlook_ == Outlook::leaving) return;
-  Verdict verdict{.stuck = {decode(all.waits.least()), decode(all.waits.most())}};
+  ReportWords outcome{};
+  std::copy_n(allreduce_.outcome().begin(), words, outcome.begin());
+  const auto all = std::bit_cast<ActivityReport>(outcome);
+  if (activity_ == Activity::leaving) return;
+  Deadlock deadlock{.stuck = {decode(all.waits.least()), decode(all.waits.most())}};
   if (all.leavers.empty()) {
-    const Wait& first = verdict.stuck[0].wait;
-    if (all.times_out || (first == verdict.stuck[1].wait && first.kind >= Wait::new_area)) return;
+    const Wait& first = deadlock.stuck[0].wait;
+    if (all.times_out || (first == deadlock.stuck[1].wait && first.kind >= Wait::new_area)) return;
   } else {
-    verdict.leaver = static_cast<int>(all.leavers.least());
-    if (all.stayers.unanimous()) left_alone_by_ = verdict.leaver;
+    deadlock.leaver = static_cast<int>(all.leavers.least());
+    if (all.stayers.all_equal()) left_alone_by_ = deadlock.leaver;
   }
   if (all.may_signal) return;
-  verdict_ = verdict;
-  verdict_for_ = stuck_since_;
+  deadlock_ = deadlock;
+  deadlock_since_ = stuck_since_;
 }
 
-void RollCall::finish() {
+void DeadlockDetector::finish() {
   if (!team_.spans_nodes()) return;
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t last = team_.vote(Spread(rounds_.begun())).most();
+  const std::uint64_t last = team_.allreduce_max(MinMax(allreduce_.begun())).most();
   team_.wait_to_the_end("the other ranks to free an area", [&] {
-    if (rounds_.is_over() && rounds_.begun() < last) rounds_.begin(AnswerWords{1});
-    return rounds_.advance() && rounds_.begun() == last;
+    if (allreduce_.is_over() && allreduce_.begun() < last) allreduce_.begin(ReportWords{1});
+    return allreduce_.advance() && allreduce_.begun() == last;
   });
 }
 

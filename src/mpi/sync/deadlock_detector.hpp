@@ -33,12 +33,12 @@ struct Wait {
 /// job at work nothing. An answer may be stale by then. So a rank says that it will signal no more
 /// only if it was silent at its answer before, and its threads have been in the same waits since,
 /// and have looked in vain after that round. Any thread may call it.
-class RollCall {
+class DeadlockDetector {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// Whether a rank that waits could still signal another. The first three ascend in doubt.
-  enum class Outlook : std::uint8_t {
+  enum class Activity : std::uint8_t {
     silent,
     still_sending,
     has_other_threads,
@@ -46,10 +46,10 @@ class RollCall {
   };
 
   /// Finds the outlook, given the threads that are stuck.
-  using Inquiry = std::function<Outlook(std::span<const ThreadId>)>;
+  using ActivityQuery = std::function<Activity(std::span<const ThreadId>)>;
 
   /// Why waits are hopeless.
-  struct Verdict {
+  struct Deadlock {
     struct Stuck {
       int rank;
       Wait wait;
@@ -59,9 +59,9 @@ class RollCall {
   };
 
   /// What one wait remembers.
-  class Vigil {
+  class WaitState {
    public:
-    explicit Vigil(Wait kind) noexcept : wait(kind) {}
+    explicit WaitState(Wait kind) noexcept : wait(kind) {}
 
     /// For each slow turn of a wait that has just looked, and has come as far as `progress`.
     /// Returns whether it has stood still for long enough to attend.
@@ -70,7 +70,7 @@ class RollCall {
     Wait wait;
 
    private:
-    friend RollCall;
+    friend DeadlockDetector;
     std::uint64_t progress_ = 0;
     Clock::time_point since_;
     Clock::time_point looked_after_;
@@ -80,31 +80,33 @@ class RollCall {
   /// Of each round.
   static constexpr std::size_t words = 8;
 
-  RollCall(const Team& team, Rounds rounds) : team_(team), rounds_(std::move(rounds)) {}
+  DeadlockDetector(const Team& team, SmallAllreduce allreduce)
+      : team_(team), allreduce_(std::move(allreduce)) {}
 
   /// Says why if the wait is hopeless. All this rank's stuck waits learn that.
-  [[nodiscard]] std::optional<Verdict> attend(const Vigil& vigil, const Inquiry& inquire);
+  [[nodiscard]] std::optional<Deadlock> participate(const WaitState& wait_state,
+                                                    const ActivityQuery& query);
 
   /// Collective. Leaves no message unmatched.
   void finish();
 
  private:
-  void answer(const Inquiry& inquire);
+  void report(const ActivityQuery& query);
   void hear_outcome();
 
   const Team& team_;
   std::mutex mutex_;
-  Rounds rounds_;
-  std::map<ThreadId, Vigil> present_;  // since the latest round ended
+  SmallAllreduce allreduce_;
+  std::map<ThreadId, WaitState> present_;  // since the latest round ended
   Clock::time_point ended_;
   std::optional<int> left_alone_by_;
-  std::optional<Verdict> verdict_;
-  Clock::time_point verdict_for_;  // waits since then, or longer
+  std::optional<Deadlock> deadlock_;
+  Clock::time_point deadlock_since_;  // waits since then, or longer
 
   // The latest answer.
-  Clock::time_point answered_;
+  Clock::time_point reported_;
   Clock::time_point stuck_since_;
-  Outlook outlook_ = Outlook::has_other_threads;
+  Activity activity_ = Activity::has_other_threads;
 };
 
 }  // namespace transom::detail

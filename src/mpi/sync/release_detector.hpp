@@ -13,15 +13,15 @@ namespace transom::detail {
 /// Finds out that every rank has let go of an area, with no call that is collective or waits. On
 /// one node the last rank sees that at once. On several, each joins a barrier that does not block,
 /// and looks at it in its later calls.
-class Abandonment {
+class ReleaseDetector {
  public:
   /// Gives back the memory of a rank of this node. It may be called on any thread.
   using Discard = std::function<void(std::size_t neighbour)>;
 
-  Abandonment(const Team& team, Agreement& agreement, Discard discard);
-  Abandonment(const Abandonment&) = delete;
-  Abandonment& operator=(const Abandonment&) = delete;
-  ~Abandonment() { unlist(); }
+  ReleaseDetector(const Team& team, CheckedCollectives& collectives, Discard discard);
+  ReleaseDetector(const ReleaseDetector&) = delete;
+  ReleaseDetector& operator=(const ReleaseDetector&) = delete;
+  ~ReleaseDetector() { unlist(); }
 
   /// This rank has let go. Any thread may say so, at any time.
   void announce() noexcept;
@@ -43,10 +43,10 @@ class Abandonment {
   void unlist() noexcept;
 
   const Team& team_;  // these two only while it is listed
-  Agreement& agreement_;
+  CheckedCollectives& collectives_;
   Discard discard_;
   std::atomic<bool> is_announced_ = false;
-  std::optional<Chore> pending_;
+  std::optional<ProgressDemand> pending_;
   bool has_joined_ = false;
   bool is_over_ = false;
   MPI_Request barrier_ = MPI_REQUEST_NULL;

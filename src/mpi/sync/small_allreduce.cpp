@@ -15,8 +15,9 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "processes share 
 
 }  // namespace
 
-Rounds::Rounds(std::vector<Board*> boards, std::size_t own, const std::optional<Network>& network)
-    : boards_(std::move(boards)), own_(own), network_(network) {
+SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own,
+                               const std::optional<Network>& network)
+    : states_(std::move(states)), own_(own), network_(network) {
   if (!network || network->leaders == MPI_COMM_NULL) return;
   TRANSOM_MPI(MPI_Comm_rank, network->leaders, &leader_rank_);
   TRANSOM_MPI(MPI_Comm_size, network->leaders, &leader_count_);
@@ -24,18 +25,18 @@ Rounds::Rounds(std::vector<Board*> boards, std::size_t own, const std::optional<
   received_.resize(network->most_words);
 }
 
-void Rounds::begin(std::span<const std::uint64_t> words, std::size_t first_united) noexcept {
+void SmallAllreduce::begin(std::span<const std::uint64_t> words, std::size_t first_ored) noexcept {
   word_count_ = words.size();
   for (std::size_t i = 0; i < word_count_; ++i) words_[i] = words[i];
-  first_united_ = first_united;
+  first_ored_ = first_ored;
   ++round_;
   stage_ = Stage::node;
   step_ = 0;
   stride_ = distance_ = 1;
-  publish(boards_[own_]->steps[round_ % 2][0]);
+  publish(states_[own_]->steps[round_ % 2][0]);
 }
 
-bool Rounds::advance() {
+bool SmallAllreduce::advance() {
   if (stage_ == Stage::node) {
     if (!advance_on_node()) return false;
     stride_ = 1;
@@ -43,43 +44,43 @@ bool Rounds::advance() {
   }
   if (stage_ == Stage::network) {
     if (!advance_among_leaders()) return false;
-    publish(boards_[0]->outcome[round_ % 2]);
+    publish(states_[0]->outcome[round_ % 2]);
   }
-  if (stage_ == Stage::release && !absorb(boards_[0]->outcome[round_ % 2])) return false;
+  if (stage_ == Stage::release && !absorb(states_[0]->outcome[round_ % 2])) return false;
   stage_ = Stage::over;
   return true;
 }
 
-std::vector<std::size_t> Rounds::absent() const {
+std::vector<std::size_t> SmallAllreduce::absent() const {
   std::vector<std::size_t> found;
-  for (std::size_t i = 0; i < boards_.size(); ++i) {
-    if (boards_[i]->steps[round_ % 2][0].round != round_) found.push_back(i);
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    if (states_[i]->steps[round_ % 2][0].round != round_) found.push_back(i);
   }
   return found;
 }
 
-std::optional<int> Rounds::awaited_leader() const noexcept {
+std::optional<int> SmallAllreduce::awaited_leader() const noexcept {
   if (stage_ != Stage::network) return std::nullopt;
   return (leader_rank_ + leader_count_ - static_cast<int>(stride_)) % leader_count_;
 }
 
 /// Dissemination: after step k a rank has heard, through others, from the radix^(k+1) before it.
-bool Rounds::advance_on_node() noexcept {
-  const std::size_t count = boards_.size();
+bool SmallAllreduce::advance_on_node() noexcept {
+  const std::size_t count = states_.size();
   while (distance_ < count) {
     if (distance_ == stride_ * radix) {
       stride_ = distance_;
-      publish(boards_[own_]->steps[round_ % 2][++step_]);
+      publish(states_[own_]->steps[round_ % 2][++step_]);
     }
     const std::size_t peer = own_ >= distance_ ? own_ - distance_ : own_ + count - distance_;
-    if (!absorb(boards_[peer]->steps[round_ % 2][step_])) return false;
+    if (!absorb(states_[peer]->steps[round_ % 2][step_])) return false;
     distance_ += stride_;
   }
   return true;
 }
 
 /// The same with a radix of 2, as each message has its own cost.
-bool Rounds::advance_among_leaders() {
+bool SmallAllreduce::advance_among_leaders() {
   for (; stride_ < static_cast<std::size_t>(leader_count_); stride_ *= 2) {
     if (requests_[0] == MPI_REQUEST_NULL) {
       std::copy_n(words_.begin(), word_count_, sent_.begin());
@@ -98,20 +99,20 @@ bool Rounds::advance_among_leaders() {
   return true;
 }
 
-void Rounds::publish(Post& post) const noexcept {
-  for (std::size_t i = 0; i < word_count_; ++i) post.words[i] = words_[i];
-  post.round.store(round_, std::memory_order_release);
+void SmallAllreduce::publish(Slot& slot) const noexcept {
+  for (std::size_t i = 0; i < word_count_; ++i) slot.words[i] = words_[i];
+  slot.round.store(round_, std::memory_order_release);
 }
 
-bool Rounds::absorb(const Post& post) noexcept {
-  if (post.round.load(std::memory_order_acquire) != round_) return false;
-  absorb(post.words);
+bool SmallAllreduce::absorb(const Slot& slot) noexcept {
+  if (slot.round.load(std::memory_order_acquire) != round_) return false;
+  absorb(slot.words);
   return true;
 }
 
-void Rounds::absorb(std::span<const std::uint64_t> other) noexcept {
+void SmallAllreduce::absorb(std::span<const std::uint64_t> other) noexcept {
   for (std::size_t i = 0; i < word_count_; ++i) {
-    words_[i] = i < first_united_ ? std::max(words_[i], other[i]) : words_[i] | other[i];
+    words_[i] = i < first_ored_ ? std::max(words_[i], other[i]) : words_[i] | other[i];
   }
 }
 

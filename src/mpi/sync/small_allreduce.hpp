@@ -18,22 +18,22 @@ namespace transom::detail {
 /// The words spread through shared memory within each node, by messages among the nodes' first
 /// ranks, and back through shared memory: O(log ranks) steps in all. A round also orders memory, as
 /// a barrier with release and acquire does.
-class Rounds {
+class SmallAllreduce {
  public:
   using Words = std::array<std::uint64_t, 31>;
 
   /// What one rank shows to its node in one step.
-  struct alignas(128) Post {
+  struct alignas(128) Slot {
     std::atomic<std::uint64_t> round;
     Words words;
   };
 
   /// One rank's shared memory, at first zeroed. Rounds alternate between two sets of posts, as no
   /// rank can be two rounds ahead of another.
-  struct Board {
+  struct SharedState {
     static constexpr std::size_t node_steps = 6;
-    std::array<std::array<Post, node_steps>, 2> steps;
-    std::array<Post, 2> outcome;
+    std::array<std::array<Slot, node_steps>, 2> steps;
+    std::array<Slot, 2> outcome;
   };
 
   /// The first ranks of several nodes. All but those have no `leaders`.
@@ -43,11 +43,12 @@ class Rounds {
     std::size_t most_words;  ///< Of any round.
   };
 
-  /// `boards` are those of this node's ranks.
-  Rounds(std::vector<Board*> boards, std::size_t own, const std::optional<Network>& network);
+  /// `states` are those of this node's ranks.
+  SmallAllreduce(std::vector<SharedState*> states, std::size_t own,
+                 const std::optional<Network>& network);
 
-  /// Words from `first_united` on are merged by OR. The round before must be over.
-  void begin(std::span<const std::uint64_t> words, std::size_t first_united = SIZE_MAX) noexcept;
+  /// Words from `first_ored` on are merged by OR. The round before must be over.
+  void begin(std::span<const std::uint64_t> words, std::size_t first_ored = SIZE_MAX) noexcept;
 
   /// Returns whether the round is over.
   [[nodiscard]] bool advance();
@@ -67,11 +68,11 @@ class Rounds {
 
   [[nodiscard]] bool advance_on_node() noexcept;
   [[nodiscard]] bool advance_among_leaders();
-  void publish(Post& post) const noexcept;
-  [[nodiscard]] bool absorb(const Post& post) noexcept;
+  void publish(Slot& slot) const noexcept;
+  [[nodiscard]] bool absorb(const Slot& slot) noexcept;
   void absorb(std::span<const std::uint64_t> other) noexcept;
 
-  std::vector<Board*> boards_;
+  std::vector<SharedState*> states_;
   std::size_t own_;
   std::optional<Network> network_;
   int leader_rank_ = 0;
@@ -80,7 +81,7 @@ class Rounds {
   // The round in progress.
   std::uint64_t round_ = 0;
   Stage stage_ = Stage::over;
-  std::size_t first_united_ = 0;
+  std::size_t first_ored_ = 0;
   std::size_t word_count_ = 0;
   Words words_{};
   std::size_t step_ = 0;

@@ -12,7 +12,7 @@ namespace transom::detail {
 /// The channels of an area, but for those of the shared route, which have nothing to complete. It
 /// keeps those that have outlived their engines until their requests are complete, so a Request
 /// need own nothing. Any thread may call it.
-class Roster : public std::enable_shared_from_this<Roster> {
+class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
  public:
   using Channels = std::vector<std::shared_ptr<Channel>>;
 
@@ -38,8 +38,8 @@ class Roster : public std::enable_shared_from_this<Roster> {
   [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const;
 
   /// Throws for a request of any channel's, even of one that has gone, that was refused.
-  void report_refusals() const;
-  const std::shared_ptr<Refusal> unheard = std::make_shared<Refusal>();
+  void throw_remote_errors() const;
+  const std::shared_ptr<RemoteErrorSlot> unreported = std::make_shared<RemoteErrorSlot>();
 
  private:
   [[nodiscard]] Channels living() const;  // under the lock

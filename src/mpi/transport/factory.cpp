@@ -19,14 +19,14 @@ namespace {
 
 struct TransportInfo {
   std::string_view name;
-  std::shared_ptr<Transport> (*make)(const Means&) = nullptr;
-  Supplier supplier = nullptr;
+  std::shared_ptr<Transport> (*make)(const TransportContext&) = nullptr;
+  SegmentFactory segment_factory = nullptr;
   const char* lack = nullptr;  // what it would take to build it
 };
 
 template <class Kind>
-std::shared_ptr<Transport> make_one(const Means& means) {
-  return std::make_shared<Kind>(means);
+std::shared_ptr<Transport> make_one(const TransportContext& context) {
+  return std::make_shared<Kind>(context);
 }
 
 /// In the order of their values.
@@ -35,7 +35,7 @@ constexpr std::array<TransportInfo, route_count> transports{{
     {"rma", make_one<rma::Transport>},
     {"message", make_one<message::Transport>},
 #ifdef TRANSOM_HAS_GASNET
-    {"gasnet", make_one<gasnet::Transport>, gasnet::Plot::supply},
+    {"gasnet", make_one<gasnet::Transport>, gasnet::GasnetSegment::supply},
 #else
     {.name = "gasnet", .lack = "-DTRANSOM_WITH_GASNET=ON"},
 #endif
@@ -78,11 +78,11 @@ std::optional<Route> requested_route(std::optional<Route> option) {
                                 info_of(*route).lack));
 }
 
-std::shared_ptr<Transport> make_transport(Route route, const Means& means) {
-  return info_of(route).make(means);
+std::shared_ptr<Transport> make_transport(Route route, const TransportContext& context) {
+  return info_of(route).make(context);
 }
 
-Supplier supplier_of(Route route) noexcept { return info_of(route).supplier; }
+SegmentFactory segment_factory_of(Route route) noexcept { return info_of(route).segment_factory; }
 
 }  // namespace detail
 

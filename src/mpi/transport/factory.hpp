@@ -26,7 +26,8 @@ inline constexpr std::size_t route_count = 5;
 [[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);
 
 /// These take a host route that was built.
-[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route, const Means& means);
-[[nodiscard]] Supplier supplier_of(Route route) noexcept;
+[[nodiscard]] std::shared_ptr<Transport> make_transport(Route route,
+                                                        const TransportContext& context);
+[[nodiscard]] SegmentFactory segment_factory_of(Route route) noexcept;
 
 }  // namespace transom::detail

@@ -19,11 +19,11 @@
 
 namespace transom::detail {
 
-class Messenger;
-class Roster;
+class MpiAmTransport;
+class ChannelRegistry;
 
 /// One rank's part of a buffer.
-struct Remote {
+struct RemoteBuffer {
   const Allocation& buffer;
   int rank;
   /// Less this, an address in that part is an offset in the rank's share of the window.
@@ -33,51 +33,52 @@ struct Remote {
 /// A checked copy of at least one element, whose ends do not overlap unless the route is `shared`.
 struct Transfer {
   const CopyPlan& plan;
-  Remote remote;
-  const Owner* local_owner;     ///< The buffer that the local end lies in, if any.
-  bool borrowed = false;        ///< Whether the source is gone when the call returns.
-  bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
+  RemoteBuffer remote;
+  const BufferBase* local_buffer;  ///< The buffer that the local end lies in, if any.
+  bool borrowed = false;           ///< Whether the source is gone when the call returns.
+  bool signal_follows = false;     ///< Whether a `notify` of the same rank comes next.
 };
 
 /// One engine's requests on one route. A fence on any thread completes them, under its lock.
-class Channel : public Tracker {
+class Channel : public CompletionSource {
  public:
   /// Each keeps the buffers that it needs alive until it is complete.
-  virtual Ticket put(const Transfer& transfer) = 0;
-  virtual Ticket get(const Transfer& transfer) = 0;
+  virtual SequenceNumber put(const Transfer& transfer) = 0;
+  virtual SequenceNumber get(const Transfer& transfer) = 0;
 
   /// It has read its source when it returns.
-  virtual Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) = 0;
+  virtual SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) = 0;
 
   /// The same for one element, without a plan.
-  virtual Ticket accumulate_one(const Remote& remote, std::uintptr_t element,
-                                const std::byte* operand, Scalar scalar, Op op) = 0;
+  virtual SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
+                                        const std::byte* operand, DataType type, Op op) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
   /// million, so a route may want to do without the plan.
-  virtual Ticket put_small(const Remote& remote, std::uintptr_t address,
-                           std::span<const std::byte> data) {
+  virtual SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
+                                   std::span<const std::byte> data) {
     return put({{address, address_of(data.data()), data.size(), 1}, remote, nullptr, true});
   }
 
   /// `put_small`, and then `notify` of the same rank. Programs wait for these, so a route may want
   /// to send them by the shortest way.
-  virtual Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
-                                      std::span<const std::byte> data, const Remote& signal,
-                                      std::uintptr_t counter) {
-    const Ticket ticket = put_small(remote, address, data);
+  virtual SequenceNumber put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
+                                              std::span<const std::byte> data,
+                                              const RemoteBuffer& signal, std::uintptr_t counter) {
+    const SequenceNumber sequence = put_small(remote, address, data);
     notify(signal, counter);
-    return ticket;
+    return sequence;
   }
 
   /// Where the engine may add further small puts by itself, if anywhere.
-  [[nodiscard]] virtual Lane* lane() noexcept { return nullptr; }
+  [[nodiscard]] virtual PutCursor* cursor() noexcept { return nullptr; }
 
   /// Returns the bits that the element held before.
-  virtual std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) = 0;
+  virtual std::uint64_t update(const RemoteBuffer& remote, std::uintptr_t element,
+                               const AtomicOp& how) = 0;
 
-  /// Adds 1 to a Counter, after all earlier requests to its rank.
-  virtual void notify(const Remote& remote, std::uintptr_t counter) = 0;
+  /// Adds 1 to a SignalWords, after all earlier requests to its rank.
+  virtual void notify(const RemoteBuffer& remote, std::uintptr_t counter) = 0;
 
   /// Completes the requests to one rank, or to all.
   virtual void flush(int rank) = 0;
@@ -87,7 +88,7 @@ class Channel : public Tracker {
   virtual void flush_for_fence() { flush(); }
 
   /// Starts the requests that are being held back, and waits for none.
-  virtual void push() = 0;
+  virtual void submit_pending() = 0;
 
   /// The engine is going: returns once no request touches the local end any more, and lets go of
   /// all buffers.
@@ -101,7 +102,7 @@ class Channel : public Tracker {
     return false;
   }
 
-  virtual void join(Roster& /*roster*/) {}
+  virtual void join(ChannelRegistry& /*channels*/) {}
 
   /// Comes first for a thread that may not be its engine's.
   virtual void interrupt() {}
@@ -124,23 +125,23 @@ class Transport {
 
   /// Lands the puts that engines have left on their way. Comes before a fence, and before this rank
   /// tells others of the blocks that it has dropped.
-  virtual void settle() = 0;
+  virtual void quiet() = 0;
 
   /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   virtual void synchronize() = 0;
 
-  /// What must be polled for it, if the area's Messenger does not do.
-  [[nodiscard]] virtual Service* service() noexcept { return nullptr; }
+  /// What must be polled for it, if the area's MpiAmTransport does not do.
+  [[nodiscard]] virtual ProgressSource* progress_source() noexcept { return nullptr; }
 
   /// Whether all that this service has sent has landed. It does not wait.
-  [[nodiscard]] virtual bool is_settled() { return true; }
+  [[nodiscard]] virtual bool is_quiet() { return true; }
 };
 
 /// What a transport works with. All of it lasts until the area is closed.
-struct Means {
+struct TransportContext {
   const Team& team;
   const WindowPool& pool;
-  Messenger& messenger;
+  MpiAmTransport& am;
 };
 
 }  // namespace transom::detail

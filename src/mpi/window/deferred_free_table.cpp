@@ -13,7 +13,7 @@ constexpr std::size_t word_bits = 64;
 
 }  // namespace
 
-std::size_t Ledger::enter(std::size_t bytes) {
+std::size_t DeferredFreeTable::enter(std::size_t bytes) {
   if (free_slots_.empty()) {
     free_slots_.push_back(slots_++);
     dropped_.resize(divide_up(slots_, word_bits));
@@ -30,18 +30,18 @@ std::size_t Ledger::enter(std::size_t bytes) {
   return slot;
 }
 
-void Ledger::drop(std::size_t slot) noexcept {
+void DeferredFreeTable::drop(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
   newly_dropped_.push_back(slot);
   usage_.bytes -= *std::exchange(used_bytes_[slot], std::nullopt);
 }
 
-void Ledger::exempt(std::size_t slot) noexcept {
+void DeferredFreeTable::exempt(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
   usage_.peak = usage_.bytes -= *std::exchange(used_bytes_[slot], 0);
 }
 
-Ledger::Drops Ledger::collect_drops() {
+DeferredFreeTable::FreedSet DeferredFreeTable::collect_freed() {
   const std::scoped_lock lock(mutex_);
   for (const std::size_t slot : newly_dropped_) {
     const std::uint64_t word = slot / word_bits;
@@ -50,35 +50,36 @@ Ledger::Drops Ledger::collect_drops() {
                       std::max(changed_words_.most(), word)};
   }
   newly_dropped_.clear();
-  return {changed_words_, Spread(changed_words_.empty() ? 0 : dropped_[changed_words_.least()])};
+  return {changed_words_, MinMax(changed_words_.empty() ? 0 : dropped_[changed_words_.least()])};
 }
 
-std::span<const std::size_t> Ledger::reclaim(const Drops& outcome, Collective collective,
-                                             Agreement& agreement) {
+std::span<const std::size_t> DeferredFreeTable::reclaim(const FreedSet& outcome,
+                                                        Collective collective,
+                                                        CheckedCollectives& collectives) {
   // A block that all have now dropped is news on at least one rank, so it lies in these words.
   if (outcome.words.empty()) return {};
   const std::size_t free_before = free_slots_.size();
   const std::size_t first = outcome.words.least();
-  if (outcome.words.unanimous() && outcome.first_bits.unanimous()) {
+  if (outcome.words.all_equal() && outcome.first_bits.all_equal()) {
     release(first, outcome.first_bits.most());
   } else {
     std::vector<std::uint64_t> held(outcome.words.most() - first + 1);
     for (std::size_t i = 0; i < held.size(); ++i) held[i] = ~dropped_[first + i];
-    agreement.unite(collective, held);
+    collectives.allreduce_or(collective, held);
     for (std::size_t i = 0; i < held.size(); ++i) release(first + i, ~held[i]);
   }
   changed_words_ = {};
   return std::span(free_slots_).subspan(free_before);
 }
 
-void Ledger::release(std::size_t word, std::uint64_t bits) {
+void DeferredFreeTable::release(std::size_t word, std::uint64_t bits) {
   dropped_[word] &= ~bits;
   for (; bits != 0; bits &= bits - 1) {
     free_slots_.push_back(word * word_bits + static_cast<std::size_t>(std::countr_zero(bits)));
   }
 }
 
-std::vector<std::size_t> Ledger::held() const {
+std::vector<std::size_t> DeferredFreeTable::held() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::size_t> slots;
   for (std::size_t slot = 0; slot < used_bytes_.size(); ++slot) {
@@ -87,7 +88,7 @@ std::vector<std::size_t> Ledger::held() const {
   return slots;
 }
 
-Ledger::Usage Ledger::usage() const {
+DeferredFreeTable::Usage DeferredFreeTable::usage() const {
   const std::scoped_lock lock(mutex_);
   return usage_;
 }

@@ -16,12 +16,12 @@ namespace transom::detail {
 /// so that a few words of bits can tell which ones they have all dropped.
 ///
 /// `drop`, `usage` and `held` may be called from any thread; the rest belongs to collectives.
-class Ledger {
+class DeferredFreeTable {
  public:
   /// This rank's news, for the ballot of a collective.
-  struct Drops {
-    Spread words;       ///< The words of the bitmap that have changed.
-    Spread first_bits;  ///< The first of those, which settles the usual case at once.
+  struct FreedSet {
+    MinMax words;       ///< The words of the bitmap that have changed.
+    MinMax first_bits;  ///< The first of those, which settles the usual case at once.
   };
 
   struct Usage {
@@ -38,12 +38,12 @@ class Ledger {
   void exempt(std::size_t slot) noexcept;
 
   /// Later drops wait for the next collective.
-  [[nodiscard]] Drops collect_drops();
+  [[nodiscard]] FreedSet collect_freed();
 
-  /// Given the outcome of a vote on `collect_drops()`, frees the slots that all have dropped, and
+  /// Given the outcome of a vote on `collect_freed()`, frees the slots that all have dropped, and
   /// returns them.
-  [[nodiscard]] std::span<const std::size_t> reclaim(const Drops& outcome, Collective collective,
-                                                     Agreement& agreement);
+  [[nodiscard]] std::span<const std::size_t> reclaim(const FreedSet& outcome, Collective collective,
+                                                     CheckedCollectives& collectives);
 
   [[nodiscard]] Usage usage() const;
 
@@ -56,7 +56,7 @@ class Ledger {
   std::size_t slots_ = 0;
   std::vector<std::size_t> free_slots_;
   std::vector<std::uint64_t> dropped_;  // a bit for each slot
-  Spread changed_words_;
+  MinMax changed_words_;
 
   mutable std::mutex mutex_;
   std::vector<std::size_t> newly_dropped_;  // with room for every slot, so that drop cannot fail

@@ -17,15 +17,15 @@ std::vector<std::uint64_t> gather_addresses(const Team& team, std::uintptr_t own
 }
 
 DynamicWindow::DynamicWindow(const Team& team) : team_(team) {
-  team.together([&] {
-    permit_.emplace();
+  team.all_or_none([&] {
+    quota_.emplace();
     guards_ = OwnPages::allocate(guard_count * sizeof(Guard), alignof(Guard));
   });
   win_ = make_window(team, team.comm(), "MPI_Win_create_dynamic", [&](MPI_Win* win) {
     return MPI_Win_create_dynamic(MPI_INFO_NULL, team.comm(), win);
   });
   const std::span guards = guards_->memory();
-  team.together([&] {
+  team.all_or_none([&] {
     require_unified_model(win_.get());
     TRANSOM_MPI(MPI_Win_attach, win_.get(), guards.data(), std::ssize(guards));
     epoch_ = lock_all(win_.get());

@@ -26,7 +26,7 @@ class DynamicWindow {
   ~DynamicWindow();
 
   [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
-  [[nodiscard]] Probed probed(int rank) const noexcept {
+  [[nodiscard]] ProbeTarget probed(int rank) const noexcept {
     return {rank, handle(), guard_at(rank, 0)};
   }
 
@@ -55,7 +55,7 @@ class DynamicWindow {
   const Team& team_;
   std::shared_ptr<OwnPages> guards_;
   std::vector<std::uint64_t> guards_by_rank_;  // their addresses
-  std::optional<WindowPermit> permit_;
+  std::optional<WindowQuota> quota_;
   Win win_;
   Epoch epoch_;
 };

@@ -7,7 +7,7 @@
 namespace transom::detail {
 
 /// A byte that may always be read, if `win` is not null.
-struct Probed {
+struct ProbeTarget {
   int rank;
   MPI_Win win;
   MPI_Aint displacement = 0;
@@ -15,10 +15,10 @@ struct Probed {
 
 /// MPI has no flush that does not block. But once a target has answered a get that was sent after
 /// the requests, a flush will not take long.
-class Probe {
+class FlushProbe {
  public:
   /// Starts that get unless one is under way, and returns whether it has been answered.
-  [[nodiscard]] bool is_answered(const Probed& at) {
+  [[nodiscard]] bool is_answered(const ProbeTarget& at) {
     if (request_ == MPI_REQUEST_NULL) {
       TRANSOM_MPI(MPI_Rget, &byte_, 1, MPI_BYTE, at.rank, at.displacement, 1, MPI_BYTE, at.win,
                   &request_);
@@ -28,7 +28,7 @@ class Probe {
 
   /// Must be called before it is destroyed or moved.
   void finish(const Team& team) noexcept {
-    if (request_ != MPI_REQUEST_NULL) complete(request_, team.waiter(), "a one-sided request");
+    if (request_ != MPI_REQUEST_NULL) complete(request_, team.wait_policy(), "a one-sided request");
   }
 
  private:
@@ -40,15 +40,15 @@ class Probe {
 /// requests cannot starve another rank. And as a flush spins, and would keep a target that shares
 /// this core from answering, it there waits for a probe, if there is a byte for one. So it does
 /// under a timeout, which cannot end a flush.
-inline void prepare_to_flush(const Team& team, const Probed& probed) {
+inline void prepare_to_flush(const Team& team, const ProbeTarget& probed) {
   thread_local unsigned flushes = 0;
-  if (++flushes % 64 == 0) team.drive();
-  if (probed.win == MPI_WIN_NULL || !(Backoff::is_core_contested() || team.waiter().timeout))
+  if (++flushes % 64 == 0) team.progress();
+  if (probed.win == MPI_WIN_NULL || !(Backoff::is_core_contested() || team.wait_policy().timeout))
     return;
-  auto probe = std::make_unique<Probe>();
+  auto probe = std::make_unique<FlushProbe>();
   try {
     team.wait_until(
-        Awaited::mpi, [&] { return probe->is_answered(probed); },
+        PollMode::mpi, [&] { return probe->is_answered(probed); },
         [&] {
           return concat("rank ", probed.rank,
                         " to answer one-sided requests, for which it may have to enter MPI");

@@ -10,15 +10,15 @@ namespace transom::detail {
 namespace {
 
 template <class Bits, class Flush>
-Bits update_as(const Share& target, std::uintptr_t element, const Update& how, Flush flush) {
+Bits update_as(const RmaTarget& target, std::uintptr_t element, const AtomicOp& how, Flush flush) {
   const auto operand = static_cast<Bits>(how.operand);
   const auto expected = static_cast<Bits>(how.expected.value_or(0));
   Bits held = 0;
   if (how.expected) {
-    TRANSOM_MPI(MPI_Compare_and_swap, &operand, &expected, &held, mpi_type(how.scalar), target.rank,
+    TRANSOM_MPI(MPI_Compare_and_swap, &operand, &expected, &held, mpi_type(how.type), target.rank,
                 target.at(element), target.window.handle());
   } else {
-    TRANSOM_MPI(MPI_Fetch_and_op, &operand, &held, mpi_type(how.scalar), target.rank,
+    TRANSOM_MPI(MPI_Fetch_and_op, &operand, &held, mpi_type(how.type), target.rank,
                 target.at(element), MPI_SUM, target.window.handle());
   }
   flush();
@@ -40,52 +40,51 @@ T combined(T held, T value, Op op) {
 
 /// What MPI would get wrong, by compare-and-swap, at a round trip or two for each element.
 template <class T>
-void accumulate_by_swaps(const Share& target, const CopyPlan& plan, Op op) {
+void accumulate_by_swaps(const RmaTarget& target, const CopyPlan& plan, Op op) {
   const auto flush = [&] { TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle()); };
   for_each_element<T>(plan, [&](std::uintptr_t element, T value) {
     // The first guess is one that any value changes, unless that value changes nothing at all.
     T guess = op == Op::min || op == Op::bit_and ? std::numeric_limits<T>::max() : 0;
     for (T wanted = 0; (wanted = combined(guess, value, op)) != guess;) {
-      const T held = update_as<T>(target, element, {scalar_of<T>(), wanted, guess}, flush);
+      const T held = update_as<T>(target, element, {data_type_of<T>(), wanted, guess}, flush);
       if (std::exchange(guess, held) == held) return;
     }
   });
 }
 
-void accumulate_at_once(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
-  const Typed sums(plan, destination, mpi_type(scalar), size_of(scalar));
+void accumulate_at_once(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op) {
+  const MpiLayout sums(plan, destination, mpi_type(type), size_of(type));
   TRANSOM_MPI(MPI_Accumulate, to_pointer(plan.start(source).origin),
-              static_cast<int>(plan.bytes() / size_of(scalar)), mpi_type(scalar), target.rank,
+              static_cast<int>(plan.bytes() / size_of(type)), mpi_type(type), target.rank,
               target.at(plan.start(destination).origin), sums.count(), sums.type(), mpi_op(op),
               target.window.handle());
 }
 
 }  // namespace
 
-void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op) {
-  const bool is_faulty = target.window.faults().botches_integers && scalar < Scalar::float32;
-  const bool is_unsigned = scalar == Scalar::uint32 || scalar == Scalar::uint64;
+void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op) {
+  const bool is_faulty = target.window.faults().botches_integers && type < DataType::float32;
+  const bool is_unsigned = type == DataType::uint32 || type == DataType::uint64;
   const bool needs_swaps = op == Op::min || op == Op::max
                                ? is_unsigned && (is_faulty || !mpi_compares_unsigned())
-                               : op != Op::sum && is_faulty && size_of(scalar) == 8;
+                               : op != Op::sum && is_faulty && size_of(type) == 8;
   if (needs_swaps) {
-    return size_of(scalar) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
-                                : accumulate_by_swaps<std::uint64_t>(target, plan, op);
+    return size_of(type) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
+                              : accumulate_by_swaps<std::uint64_t>(target, plan, op);
   }
-  plan.for_each_piece(is_faulty ? 32 * size_of(scalar) : SIZE_MAX, [&](const CopyPlan& piece) {
-    accumulate_at_once(target, piece, scalar, op);
-  });
+  plan.for_each_piece(is_faulty ? 32 * size_of(type) : SIZE_MAX,
+                      [&](const CopyPlan& piece) { accumulate_at_once(target, piece, type, op); });
 }
 
-std::uint64_t update_by_mpi(const Team& team, const Share& target, std::uintptr_t element,
-                            const Update& how) {
+std::uint64_t update_by_mpi(const Team& team, const RmaTarget& target, std::uintptr_t element,
+                            const AtomicOp& how) {
   const auto flush = [&] {
     or_end_job(uncancellable, [&] {
       prepare_to_flush(team, target.window.probed(target.rank));
       TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
     });
   };
-  return size_of(how.scalar) == sizeof(std::uint32_t)
+  return size_of(how.type) == sizeof(std::uint32_t)
              ? update_as<std::uint32_t>(target, element, how, flush)
              : update_as<std::uint64_t>(target, element, how, flush);
 }

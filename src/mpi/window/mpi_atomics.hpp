@@ -10,7 +10,7 @@
 namespace transom::detail {
 
 /// One rank's share of a window.
-struct Share {
+struct RmaTarget {
   const Window& window;
   int rank;
 
@@ -20,10 +20,10 @@ struct Share {
 };
 
 /// Starts combining a packed source of less than 2 GiB. It is complete after a flush.
-void accumulate_by_mpi(const Share& target, const CopyPlan& plan, Scalar scalar, Op op);
+void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op);
 
 /// Blocks, and returns the bits that the element held.
-[[nodiscard]] std::uint64_t update_by_mpi(const Team& team, const Share& target,
-                                          std::uintptr_t element, const Update& how);
+[[nodiscard]] std::uint64_t update_by_mpi(const Team& team, const RmaTarget& target,
+                                          std::uintptr_t element, const AtomicOp& how);
 
 }  // namespace transom::detail

@@ -14,20 +14,20 @@
 
 namespace transom::detail::open_mpi_4 {
 
-CreationTurn::CreationTurn(const Team& team) {
+WinCreateLock::WinCreateLock(const Team& team) {
   if (!is_in_use()) return;
-  const bool leads = team.own_index() == 0 && team.neighbours().size() > 1;
+  const bool leads = team.node_rank() == 0 && team.node_ranks().size() > 1;
   std::minstd_rand jitter(static_cast<unsigned>(getpid()));
   for (int attempt = 0; attempt < 2000; ++attempt) {
-    if (!team.vote(Objection(leads && !try_lock(), team.rank()))) return;
+    if (!team.allreduce_max(AnyRank(leads && !try_lock(), team.rank()))) return;
     lock_ = {};
-    serve_all();
+    progress_all();
     if (leads) std::this_thread::sleep_for(std::chrono::microseconds(500 + jitter() % 4000));
   }
 }
 
 /// False only if another holds the lock: where there is none to take, there is nothing to wait for.
-bool CreationTurn::try_lock() noexcept {
+bool WinCreateLock::try_lock() noexcept {
   lock_ = Descriptor(open("/dev/shm", O_RDONLY | O_CLOEXEC));
   return !lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }

@@ -20,10 +20,10 @@ namespace transom::detail::open_mpi_4 {
 
 /// Sibling communicators that create windows on one node at the same time get the same file name.
 /// So a team first locks `/dev/shm` on all its nodes, advisorily, or on none of them.
-class CreationTurn {
+class WinCreateLock {
  public:
   /// Collective. After some seconds it goes ahead without the lock, which any process could hold.
-  explicit CreationTurn(const Team& team);
+  explicit WinCreateLock(const Team& team);
 
  private:
   [[nodiscard]] bool try_lock() noexcept;

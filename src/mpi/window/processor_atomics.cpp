@@ -34,19 +34,19 @@ void combine_as(Op op, Visit visit) {
 }
 
 template <class Visit>
-void combine_as(Scalar scalar, Op op, Visit visit) {
-  switch (scalar) {
-    case Scalar::int32: return combine_as<std::int32_t>(op, visit);
-    case Scalar::uint32: return combine_as<std::uint32_t>(op, visit);
-    case Scalar::int64: return combine_as<std::int64_t>(op, visit);
-    case Scalar::uint64: return combine_as<std::uint64_t>(op, visit);
-    case Scalar::float32: return combine_as<float>(op, visit);
-    case Scalar::float64: return combine_as<double>(op, visit);
+void combine_as(DataType type, Op op, Visit visit) {
+  switch (type) {
+    case DataType::int32: return combine_as<std::int32_t>(op, visit);
+    case DataType::uint32: return combine_as<std::uint32_t>(op, visit);
+    case DataType::int64: return combine_as<std::int64_t>(op, visit);
+    case DataType::uint64: return combine_as<std::uint64_t>(op, visit);
+    case DataType::float32: return combine_as<float>(op, visit);
+    case DataType::float64: return combine_as<double>(op, visit);
   }
 }
 
 template <class Bits>
-Bits update_as(std::uintptr_t address, const Update& how) {
+Bits update_as(std::uintptr_t address, const AtomicOp& how) {
   const std::atomic_ref element(*to_pointer<Bits>(address));
   if (!how.expected) return element.fetch_add(static_cast<Bits>(how.operand));
   auto held = static_cast<Bits>(*how.expected);
@@ -56,25 +56,25 @@ Bits update_as(std::uintptr_t address, const Update& how) {
 
 }  // namespace
 
-void accumulate_by_processor(const CopyPlan& plan, Scalar scalar, Op op) {
-  combine_as(scalar, op, [&]<class T>(T, auto combine) {
+void accumulate_by_processor(const CopyPlan& plan, DataType type, Op op) {
+  combine_as(type, op, [&]<class T>(T, auto combine) {
     for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
       combine(std::atomic_ref(*to_pointer<T>(element)), value);
     });
   });
 }
 
-void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, Scalar scalar,
+void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, DataType type,
                              Op op) {
-  combine_as(scalar, op, [=]<class T>(T value, auto combine) {
+  combine_as(type, op, [=]<class T>(T value, auto combine) {
     std::memcpy(&value, operand, sizeof value);
     combine(std::atomic_ref(*to_pointer<T>(element)), value);
   });
 }
 
-std::uint64_t update_by_processor(std::uintptr_t element, const Update& how) {
-  return size_of(how.scalar) == sizeof(std::uint32_t) ? update_as<std::uint32_t>(element, how)
-                                                      : update_as<std::uint64_t>(element, how);
+std::uint64_t update_by_processor(std::uintptr_t element, const AtomicOp& how) {
+  return size_of(how.type) == sizeof(std::uint32_t) ? update_as<std::uint32_t>(element, how)
+                                                    : update_as<std::uint64_t>(element, how);
 }
 
 }  // namespace transom::detail

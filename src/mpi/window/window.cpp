@@ -17,34 +17,35 @@ quirks::WindowFaults faults_of(const Team& team, MPI_Win win) {
   int length = 0;
   TRANSOM_MPI(MPI_Win_get_name, win, name.data(), &length);
   return {quirks::Library::running(),
-          {name.data(), team.neighbours().size() > 1, team.allows_any_thread()}};
+          {name.data(), team.node_ranks().size() > 1, team.allows_any_thread()}};
 }
 
 }  // namespace
 
-Window::Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size)
-    : id_(id), approached_(approach.route) {
-  if (approach.supplier != nullptr) {
-    supplied_ = approach.supplier(team, size);
+Window::Window(const Team& team, std::uint16_t id, const WindowConfig& config,
+               const SegmentRequest& size)
+    : id_(id), intended_route_(config.route) {
+  if (config.segment_factory != nullptr) {
+    custom_segment_ = config.segment_factory(team, size);
   } else {
     segment_.emplace(team, size);
   }
-  own_ = shares()->own();
+  own_ = segment()->own();
   base_ = address_of(own_.data());
-  if (supplied_) return;
+  if (custom_segment_) return;
   if (!team.spans_nodes()) {
-    team.together([&] {
+    team.all_or_none([&] {
       epoch_ = lock_all(segment_->window());
       faults_ = faults_of(team, handle());
     });
   } else if (route_ == Route::rma) {
-    create(team, approach);
+    create(team, config);
   }
 }
 
 Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
     : id_(id),
-      approached_(exposure.route),
+      intended_route_(exposure.route),
       own_(exposure.array),
       base_(address_of(own_.data()) / alignof(std::max_align_t) * alignof(std::max_align_t)),
       dynamic_(exposure.dynamic) {
@@ -54,7 +55,7 @@ Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
   }
   if (dynamic_ == nullptr) return;
   try {
-    team.together([&] {
+    team.all_or_none([&] {
       faults_ = faults_of(team, handle());
       dynamic_->attach(id, own_);
       is_attached_ = true;
@@ -67,7 +68,7 @@ Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
 }
 
 Window::~Window() {
-  const Lease last = std::exchange(leased_, nullptr);
+  const WeakRef last = std::exchange(self_, nullptr);
   while (!last.expired()) std::this_thread::yield();
   or_end_job("a window cannot be freed", [this] { detach(); });
 }
@@ -81,14 +82,14 @@ void Window::detach() const {
   if (std::exchange(is_attached_, false)) dynamic_->detach(own_);
 }
 
-void Window::create(const Team& team, const Approach& approach) {
-  team.together([&] { permit_.emplace(); });
+void Window::create(const Team& team, const WindowConfig& config) {
+  team.all_or_none([&] { quota_.emplace(); });
   try {
-    const open_mpi_4::CreationTurn turn(team);
+    const open_mpi_4::WinCreateLock turn(team);
     created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
       return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
     });
-    team.together([&] {
+    team.all_or_none([&] {
       require_unified_model(created_.get());
       epoch_ = lock_all(created_.get());
       faults_ = faults_of(team, handle());
@@ -96,19 +97,18 @@ void Window::create(const Team& team, const Approach& approach) {
   } catch (const MpiError& error) {  // which every rank has
     epoch_ = {};
     created_ = {};
-    permit_.reset();
+    quota_.reset();
     route_ = atomics_route_ = Route::message;
-    if (approach.may_fall_back) return;
+    if (config.may_fall_back) return;
     throw_no_window(error);
   }
   const bool prefers_messages =
-      approach.may_prefer_messages &&
-      (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.waiter().timeout));
-  const auto [for_atomics, for_all] =
-      team.vote(std::array{Objection(faults_.has_unsafe_atomics, team.rank()),
-                           Objection(prefers_messages, team.rank())});
+      config.may_prefer_messages &&
+      (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.wait_policy().timeout));
+  const auto [for_atomics, for_all] = team.allreduce_max(std::array{
+      AnyRank(faults_.has_unsafe_atomics, team.rank()), AnyRank(prefers_messages, team.rank())});
   if (for_atomics) atomics_route_ = Route::message;
-  if (for_all) approached_ = route_ = atomics_route_ = Route::message;
+  if (for_all) intended_route_ = route_ = atomics_route_ = Route::message;
 }
 
 void throw_no_window(const Error& why) {

@@ -20,10 +20,10 @@
 namespace transom::detail {
 
 /// How a new window is to be reached by the ranks that do not map it.
-struct Approach {
+struct WindowConfig {
   Route route;
-  bool may_fall_back;           ///< To messages, if MPI cannot make a window for `rma`.
-  Supplier supplier = nullptr;  ///< Without one, MPI makes the memory.
+  bool may_fall_back;  ///< To messages, if MPI cannot make a window for `rma`.
+  SegmentFactory segment_factory = nullptr;  ///< Without one, MPI makes the memory.
 
   /// Whether messages may take the place of one-sided calls that could crash, or outlast a timeout.
   /// The window is then only for the application's own calls.
@@ -44,7 +44,8 @@ struct Exposure {
 /// or the application's own. Building and destroying one are collective.
 class Window {
  public:
-  Window(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size);
+  Window(const Team& team, std::uint16_t id, const WindowConfig& config,
+         const SegmentRequest& size);
   Window(const Team& team, std::uint16_t id, const Exposure& exposure);
 
   Window(const Window&) = delete;
@@ -63,7 +64,7 @@ class Window {
   [[nodiscard]] bool has_mpi_atomics() const noexcept { return atomics_route_ == Route::rma; }
 
   /// Whether copies or atomics go by messages, though `rma` was the approach.
-  [[nodiscard]] bool has_fallen_back() const noexcept { return approached_ != atomics_route_; }
+  [[nodiscard]] bool has_fallen_back() const noexcept { return intended_route_ != atomics_route_; }
 
   /// This rank's memory, and the address of its offset 0, which may lie before that.
   [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
@@ -86,8 +87,8 @@ class Window {
   [[nodiscard]] DynamicWindow* dynamic() const noexcept { return dynamic_; }
 
   /// Null for exposed memory, which no other rank maps.
-  [[nodiscard]] const Shares* shares() const noexcept {
-    return segment_ ? &*segment_ : supplied_.get();
+  [[nodiscard]] const Segment* segment() const noexcept {
+    return segment_ ? &*segment_ : custom_segment_.get();
   }
 
   /// The MPI window over the whole team, in a lock-all epoch. Null if there is none.
@@ -95,14 +96,14 @@ class Window {
     return dynamic_ != nullptr ? dynamic_->handle() : epoch_.get();
   }
   [[nodiscard]] const quirks::WindowFaults& faults() const noexcept { return faults_; }
-  [[nodiscard]] Probed probed(int rank) const noexcept {
-    return dynamic_ != nullptr ? dynamic_->probed(rank) : Probed{rank, handle()};
+  [[nodiscard]] ProbeTarget probed(int rank) const noexcept {
+    return dynamic_ != nullptr ? dynamic_->probed(rank) : ProbeTarget{rank, handle()};
   }
 
   /// For one who holds none of its buffers: another thread's collective may free the window, but
   /// waits while a lease is locked. All calls on it have been flushed before one expires.
-  using Lease = std::weak_ptr<const Epoch>;
-  [[nodiscard]] Lease lease() const noexcept { return leased_; }
+  using WeakRef = std::weak_ptr<const Epoch>;
+  [[nodiscard]] WeakRef weak_ref() const noexcept { return self_; }
 
   /// Where a rank's offset 0 is in `handle()`.
   [[nodiscard]] std::size_t displacement(int rank) const noexcept {
@@ -116,28 +117,28 @@ class Window {
   }
 
   /// What a higher library keeps of a window, such as its registration with a device.
-  struct Annex {
-    Annex() = default;
-    Annex(const Annex&) = delete;
-    Annex& operator=(const Annex&) = delete;
-    virtual ~Annex() = default;
+  struct Extension {
+    Extension() = default;
+    Extension(const Extension&) = delete;
+    Extension& operator=(const Extension&) = delete;
+    virtual ~Extension() = default;
   };
 
   /// It goes before the memory does. Its owner guards it against other threads.
-  [[nodiscard]] std::unique_ptr<Annex>& annex() const noexcept { return annex_; }
+  [[nodiscard]] std::unique_ptr<Extension>& extension() const noexcept { return extension_; }
 
  private:
-  void create(const Team& team, const Approach& approach);
+  void create(const Team& team, const WindowConfig& config);
 
   std::uint16_t id_;
-  Route approached_;
-  Route route_ = approached_;
-  Route atomics_route_ = approached_;
-  std::optional<Segment> segment_;
-  std::unique_ptr<Shares> supplied_;
+  Route intended_route_;
+  Route route_ = intended_route_;
+  Route atomics_route_ = intended_route_;
+  std::optional<ShmSegment> segment_;
+  std::unique_ptr<Segment> custom_segment_;
   std::span<std::byte> own_;
   std::uintptr_t base_ = 0;
-  std::optional<WindowPermit> permit_;
+  std::optional<WindowQuota> quota_;
   Win created_;
   Epoch epoch_;
   quirks::WindowFaults faults_;
@@ -145,8 +146,8 @@ class Window {
   std::vector<std::uint64_t> bases_by_rank_;  // in that
   mutable bool is_attached_ = false;
   mutable std::atomic<bool> is_revoked_ = false;
-  std::shared_ptr<const Epoch> leased_{&epoch_, [](const Epoch*) {}};
-  mutable std::unique_ptr<Annex> annex_;
+  std::shared_ptr<const Epoch> self_{&epoch_, [](const Epoch*) {}};
+  mutable std::unique_ptr<Extension> extension_;
 };
 
 }  // namespace transom::detail

@@ -15,15 +15,15 @@ namespace {
 constexpr std::size_t smallest_window = 2 * mib;
 
 /// Whether giving every rank the largest size wastes little enough.
-bool is_nearly_even(const Spread& bytes) {
+bool is_nearly_symmetric(const MinMax& bytes) {
   return bytes.most() - bytes.least() <= std::max<std::size_t>(64 * kib, bytes.most() / 8);
 }
 
 }  // namespace
 
-WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& approach,
-                         const ShareSize& size, Shape kind)
-    : window(team, id, approach, size),
+WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const WindowConfig& config,
+                         const SegmentRequest& size, Shape kind)
+    : window(team, id, config, size),
       free(window.own().size()),
       shape(kind),
       alignment(std::max(size.alignment, page_size())) {}
@@ -31,22 +31,22 @@ WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Approach& app
 WindowPool::Entry::Entry(const Team& team, std::uint16_t id, const Exposure& exposure)
     : window(team, id, exposure) {}
 
-WindowPool::WindowPool(const Team& team, Agreement& agreement, const Approach& approach,
-                       Prepare prepare)
-    : team_(team), agreement_(agreement), approach_(approach), prepare_(std::move(prepare)) {
-  const ShareSize first{.wanted = smallest_window, .prepare = prepare_};
-  const Window& window = add(first, Shape::even).window;
+WindowPool::WindowPool(const Team& team, CheckedCollectives& collectives,
+                       const WindowConfig& config, Prepare prepare)
+    : team_(team), collectives_(collectives), config_(config), prepare_(std::move(prepare)) {
+  const SegmentRequest first{.wanted = smallest_window, .prepare = prepare_};
+  const Window& window = add(first, Shape::symmetric).window;
   route_ = window.route();
-  if (window.handle() == MPI_WIN_NULL) approach_.route = route_;
-  approach_.may_fall_back = false;
+  if (window.handle() == MPI_WIN_NULL) config_.route = route_;
+  config_.may_fall_back = false;
 }
 
 WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
-                                   const Spread& all_bytes, std::size_t alignment) {
-  const Shape shape = is_nearly_even(all_bytes) ? Shape::even : Shape::lopsided;
+                                   const MinMax& all_bytes, std::size_t alignment) {
+  const Shape shape = is_nearly_symmetric(all_bytes) ? Shape::symmetric : Shape::asymmetric;
   const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
-  const Need need{shape, shape == Shape::even ? most : align_up(bytes, cache_line), most,
-                  alignment};
+  const BlockRequest need{shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
+                          most, alignment};
 
   Block block = find(collective, need);
   if (block.entry == nullptr) block = {&grow(need), 0, need.bytes};
@@ -77,7 +77,7 @@ void WindowPool::release(const Block& block) {
 }
 
 /// The first window in which the block fits on every rank. In even ones, all ranks see the same.
-WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
+WindowPool::Block WindowPool::find(Collective collective, const BlockRequest& need) {
   auto entry = entries_.begin();
   for (std::size_t index = 0;;) {
     std::optional<std::size_t> offset;
@@ -85,16 +85,17 @@ WindowPool::Block WindowPool::find(Collective collective, const Need& need) {
       if (entry->shape != need.shape || entry->alignment < need.alignment) continue;
       if ((offset = entry->free.find(need.bytes, need.alignment))) break;
     }
-    const Spread chosen =
-        need.shape == Shape::even ? Spread(index) : agreement_.vote(collective, Spread(index));
-    if (chosen.unanimous()) return offset ? Block{&*entry, *offset, need.bytes} : Block{};
+    const MinMax chosen = need.shape == Shape::symmetric
+                              ? MinMax(index)
+                              : collectives_.allreduce_max(collective, MinMax(index));
+    if (chosen.all_equal()) return offset ? Block{&*entry, *offset, need.bytes} : Block{};
     for (; index < chosen.most(); ++index) ++entry;
   }
 }
 
-WindowPool::Entry& WindowPool::grow(const Need& need) {
+WindowPool::Entry& WindowPool::grow(const BlockRequest& need) {
   free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
-  const ShareSize size{need.bytes, wanted_size(need), need.alignment, prepare_};
+  const SegmentRequest size{need.bytes, wanted_size(need), need.alignment, prepare_};
   try {
     return add(size, need.shape);
   } catch (const OutOfMemory&) {
@@ -103,7 +104,7 @@ WindowPool::Entry& WindowPool::grow(const Need& need) {
   }
 }
 
-std::size_t WindowPool::wanted_size(const Need& need) const {
+std::size_t WindowPool::wanted_size(const BlockRequest& need) const {
   std::size_t capacity = 0;
   std::size_t blocks = 0;
   std::size_t windows = 0;
@@ -120,9 +121,9 @@ std::size_t WindowPool::wanted_size(const Need& need) const {
   return std::max(smallest_window, growth_for(bytes, capacity, blocks));
 }
 
-WindowPool::Entry& WindowPool::add(const ShareSize& size, Shape shape) {
+WindowPool::Entry& WindowPool::add(const SegmentRequest& size, Shape shape) {
   std::list<Entry> made;
-  Entry& entry = made.emplace_back(team_, next_id(), approach_, size, shape);
+  Entry& entry = made.emplace_back(team_, next_id(), config_, size, shape);
   const std::scoped_lock lock(mutex_);
   entries_.splice(entries_.end(), made);
   list(entry.window);
@@ -172,15 +173,15 @@ void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighb
       if (block.entry == &entry && block.bytes != 0) ranges.emplace(block.offset, block.bytes);
     }
     const bool has_kept = std::ranges::count(kept, &entry, &Block::entry) != 0;
-    if (has_kept && entry.shape == Shape::lopsided && neighbour != team_.own_index()) {
+    if (has_kept && entry.shape == Shape::asymmetric && neighbour != team_.node_rank()) {
       continue;  // its offsets are not this rank's
     }
-    const Shares& shares = *entry.window.shares();
-    const std::span share = shares.share(neighbour);
+    const Segment& segment = *entry.window.segment();
+    const std::span share = segment.share(neighbour);
     ranges.emplace(share.size(), 0);
     std::size_t first = 0;
     for (const auto& [offset, bytes] : ranges) {
-      shares.discard(share.subspan(first, offset - first));
+      segment.discard(share.subspan(first, offset - first));
       first = offset + bytes;
     }
   }
@@ -199,7 +200,7 @@ const Window* WindowPool::window(std::uint16_t id) const {
 WindowPool::Totals WindowPool::totals() const {
   Totals totals;
   for_each_window([&](const Window& window) {
-    if (window.shares() != nullptr) totals.bytes += window.own().size();
+    if (window.segment() != nullptr) totals.bytes += window.own().size();
     totals.handles += window.handle_count();
   });
   return totals;

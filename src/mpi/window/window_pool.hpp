@@ -24,11 +24,11 @@ namespace transom::detail {
 /// has the size and offset that suit it. An *exposed* window is one block of the application's.
 class WindowPool {
  public:
-  enum class Shape : std::uint8_t { even, lopsided, exposed };
+  enum class Shape : std::uint8_t { symmetric, asymmetric, exposed };
 
   struct Entry {
-    Entry(const Team& team, std::uint16_t id, const Approach& approach, const ShareSize& size,
-          Shape kind);
+    Entry(const Team& team, std::uint16_t id, const WindowConfig& config,
+          const SegmentRequest& size, Shape kind);
     Entry(const Team& team, std::uint16_t id, const Exposure& exposure);
 
     Window window;
@@ -49,17 +49,18 @@ class WindowPool {
     std::size_t handles = 0;
   };
 
-  using Prepare = decltype(ShareSize::prepare);
+  using Prepare = decltype(SegmentRequest::prepare);
 
-  /// Makes the first window. `team` and `agreement` must outlive the pool.
-  WindowPool(const Team& team, Agreement& agreement, const Approach& approach, Prepare prepare);
+  /// Makes the first window. `team` and `collectives` must outlive the pool.
+  WindowPool(const Team& team, CheckedCollectives& collectives, const WindowConfig& config,
+             Prepare prepare);
 
   /// The route that the first window took, as all later ones but the exposed do.
   [[nodiscard]] Route route() const noexcept { return route_; }
 
   /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
   /// has to, and throws OutOfMemory on every rank if it cannot.
-  [[nodiscard]] Block take(Collective collective, std::size_t bytes, const Spread& all_bytes,
+  [[nodiscard]] Block take(Collective collective, std::size_t bytes, const MinMax& all_bytes,
                            std::size_t alignment);
 
   [[nodiscard]] Block expose(const Exposure& exposure);
@@ -87,17 +88,17 @@ class WindowPool {
   }
 
  private:
-  struct Need {
+  struct BlockRequest {
     Shape shape;
     std::size_t bytes;
     std::size_t most_bytes;  // on any rank
     std::size_t alignment;
   };
 
-  [[nodiscard]] Block find(Collective collective, const Need& need);
-  [[nodiscard]] Entry& grow(const Need& need);
-  [[nodiscard]] std::size_t wanted_size(const Need& need) const;
-  Entry& add(const ShareSize& size, Shape shape);
+  [[nodiscard]] Block find(Collective collective, const BlockRequest& need);
+  [[nodiscard]] Entry& grow(const BlockRequest& need);
+  [[nodiscard]] std::size_t wanted_size(const BlockRequest& need) const;
+  Entry& add(const SegmentRequest& size, Shape shape);
   [[nodiscard]] std::uint16_t next_id() const;
 
   /// These need the lock.
@@ -107,8 +108,8 @@ class WindowPool {
   bool free_empty_windows(Predicate&& chosen);
 
   const Team& team_;
-  Agreement& agreement_;
-  Approach approach_;
+  CheckedCollectives& collectives_;
+  WindowConfig config_;
   Route route_;
   Prepare prepare_;
   mutable std::mutex mutex_;  // held to change the list, and by other threads to read it

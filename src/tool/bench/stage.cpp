@@ -85,7 +85,7 @@ PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
 
   // MPI would grant a window that there is no room for, and then hang or crash.
   const std::size_t sharers = stage.area.node_ranks().size();
-  const detail::Room room = detail::room_for_window(sharers);
+  const detail::MemoryLimit room = detail::memory_limit_for_window(sharers);
   int fits = bytes * sharers <= room.bytes ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, stage.comm);
   if (fits == 0) throw OutOfMemory("no room for the one-sided rival's window: " + room.limit);

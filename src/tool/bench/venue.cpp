@@ -59,7 +59,7 @@ void Venue::begin(std::string_view pattern, std::string_view size) {
 /// The heap would grant the private arrays, and the system then kill the job.
 void Venue::require_room(std::size_t bytes) const {
   constexpr std::size_t most_arrays = 8;
-  const std::size_t room = detail::room_for_window(1).bytes;
+  const std::size_t room = detail::memory_limit_for_window(1).bytes;
   const std::size_t sharers = (main_.area.node_ranks().size() + 1) / 2;
   if (main_.most(std::size_t{bytes > room / most_arrays / sharers ? 1U : 0U}) != 0) {
     throw OutOfMemory("a host has too little memory for this size");
@@ -76,7 +76,7 @@ void Venue::trim() {
 void Venue::take_turn(std::string_view contender, bool is_rival,
                       const std::function<void()>& turn) {
   main_.gather();
-  std::optional<detail::progress_hook::Recess> recess;
+  std::optional<detail::progress_hook::Suspension> recess;
   if (is_rival) recess.emplace();
   watchdog_.blame(contender);
   try {

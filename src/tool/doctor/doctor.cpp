@@ -113,7 +113,7 @@ class Examination {
     };
     const bool is_far = team_.neighbours().front() != 0;
     const auto far = static_cast<int>(
-        team_.vote(detail::Spread(is_far ? static_cast<std::uint64_t>(team_.rank()) : 0)).most());
+        team_.vote(detail::MinMax(is_far ? static_cast<std::uint64_t>(team_.rank()) : 0)).most());
     note([&] {
       if (team_.neighbours().size() > 1) findings_.on_node = choice(team_.neighbours().back());
       if (far != 0) findings_.between_nodes = choice(far);

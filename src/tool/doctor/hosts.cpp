@@ -16,7 +16,7 @@ Equipment look_around(const detail::Team& team) {
   std::error_code error;
   const auto space = std::filesystem::space(detail::shm_directory(), error);
   found.shm_free_bytes = error ? 0 : space.available;
-  const detail::Room room = detail::room_for_window(team.neighbours().size());
+  const detail::MemoryLimit room = detail::memory_limit_for_window(team.neighbours().size());
   found.window_room_bytes = room.bytes;
   found.window_limit = room.limit;
   const auto topology = detail::Topology::shared();

@@ -124,7 +124,7 @@ TEST_F(LocalAreas, PoolFollowsTheDefaultStreamOfTheThreadThatAllocated) {
 }
 
 TEST(NearestDevice, SharesOutANodesGpusByDistance) {
-  using detail::gpu::Candidate;
+  using detail::gpu::DeviceInfo;
   using Choices = std::vector<std::size_t>;
   const std::vector<Candidate> left{{10, 0}, {11, 2}};
   const std::vector<Candidate> right{{10, 2}, {11, 0}};

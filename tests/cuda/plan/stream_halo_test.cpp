@@ -135,7 +135,7 @@ TEST_F(StreamHalos, GrowBetweenExchangesThatAreStillQueued) {
 }
 
 TEST_F(StreamHalos, NeedOnlyTheirNeighboursStartAsTheyGrow) {
-  SKIP_UNLESS(detail::Access::inside(area)->fabric("a test").requested_route() != Route::nccl);
+  SKIP_UNLESS(detail::Access::inside(area)->context("a test").requested_route() != Route::nccl);
   std::array halos{Halo(engine, ring), Halo(engine, ring)};
   for (const std::size_t levels : {1U, 9000U}) {
     std::array fields{ring_field(levels, false), ring_field(levels, false)};

@@ -18,21 +18,21 @@ class Protocols : public ::testing::TestWithParam<std::size_t> {
   /// Runs `body(rank, rounds)` for each rank.
   template <class Body>
   void run(Body body) {
-    std::vector<Rounds::Board> boards(ranks);
-    std::vector<Rounds::Board*> shared;
+    std::vector<SmallAllreduce::Board> boards(ranks);
+    std::vector<SmallAllreduce::Board*> shared;
     shared.reserve(ranks);
-    for (Rounds::Board& board : boards) shared.push_back(&board);
+    for (SmallAllreduce::Board& board : boards) shared.push_back(&board);
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (std::size_t rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
-        Rounds rounds(shared, rank, std::nullopt);
+        SmallAllreduce rounds(shared, rank, std::nullopt);
         body(rank, rounds);
       });
     }
   }
 
-  static void meet(Rounds& rounds, std::span<const std::uint64_t> words = {},
+  static void meet(SmallAllreduce& rounds, std::span<const std::uint64_t> words = {},
                    std::size_t first_united = SIZE_MAX) {
     rounds.begin(words, first_united);
     while (!rounds.advance()) std::this_thread::yield();
@@ -47,7 +47,7 @@ INSTANTIATE_TEST_SUITE_P(, Protocols, ::testing::Values(1, 2, 3, 8, 9, 65));
 
 TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
   std::vector<std::uint64_t> inboxes(ranks * ranks);
-  run([&](std::size_t rank, Rounds& rounds) {
+  run([&](std::size_t rank, SmallAllreduce& rounds) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       for (std::size_t to = 0; to < ranks; ++to) inboxes[to * ranks + rank] = step;
       meet(rounds);
@@ -59,7 +59,7 @@ TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
 }
 
 TEST_P(Protocols, OfAgreementGiveAllTheSameOutcome) {
-  run([&](std::size_t rank, Rounds& rounds) {
+  run([&](std::size_t rank, SmallAllreduce& rounds) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       const std::uint64_t turn = (rank + step) % ranks;
       meet(rounds, std::array{turn * step, std::uint64_t{1} << (turn % 64)}, 1);
@@ -76,7 +76,7 @@ TEST_P(Protocols, OfASignalHandDataOverAndBack) {
   const auto wait = [](Counter& counter, std::uint64_t count) {
     while (value_of(address_of(&counter)) < count) std::this_thread::yield();
   };
-  run([&](std::size_t rank, Rounds& /*rounds*/) {
+  run([&](std::size_t rank, SmallAllreduce& /*rounds*/) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       slots[rank] = step;
       increment(address_of(&filled));

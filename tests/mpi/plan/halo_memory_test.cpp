@@ -243,12 +243,12 @@ TEST_F(HaloMemory, IsThatOfMessagesWhereRanksCannotShareAFile) {
 
 TEST_F(HaloMemory, IsSharedThroughEitherKindOfFile) {
   using detail::halo::SharedFile;
-  const detail::Team& team = detail::Access::inside(area)->fabric("a test").team;
+  const detail::Team& team = detail::Access::inside(area)->context("a test").team;
   for (const auto kind : {SharedFile::Kind::anonymous, SharedFile::Kind::named}) {
     const auto file = SharedFile::open(team, kind);
     ASSERT_TRUE(file);
     const SharedFile::Extent own = file->allocate(1);
-    *file->map(own) = static_cast<std::byte>(team.own_index() + 1);
+    *file->map(own) = static_cast<std::byte>(team.node_rank() + 1);
     const auto extents = team.gather_on_node(own);
     for (std::size_t i = 0; i < extents.size(); ++i) {
       EXPECT_EQ(*file->map(extents[i]), static_cast<std::byte>(i + 1));

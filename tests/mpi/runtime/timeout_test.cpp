@@ -22,8 +22,8 @@ class Timeouts : public WithArea {
     }
 
     void limit(std::chrono::nanoseconds time) const {
-      const detail::Team& team = detail::Access::inside(area)->fabric("a test").team;
-      const_cast<detail::Waiter&>(team.waiter()).timeout = time;
+      const detail::Team& team = detail::Access::inside(area)->context("a test").team;
+      const_cast<detail::WaitPolicy&>(team.waiter()).timeout = time;
     }
 
     WindowArea area;
@@ -112,7 +112,7 @@ TEST_F(Timeouts, NameTheNeighbourThatAHaloWaitsFor) {
 TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
   const auto limit_of = [](const WindowAreaOptions& options) {
     WindowArea made(MPI_COMM_WORLD, options);
-    const auto limit = detail::Access::inside(made)->fabric("a test").team.waiter().timeout;
+    const auto limit = detail::Access::inside(made)->context("a test").team.waiter().timeout;
     made.close();
     return limit;
   };
@@ -129,7 +129,7 @@ TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
 TEST_F(Timeouts, ThatAreNotSetLeaveOneNoticeInTheWholeJob) {
   WindowArea fresh(MPI_COMM_WORLD, {.progress_thread = false});
   const Signal signal = fresh.signal();
-  const auto usual = std::exchange(detail::Patience::until_notice, 1s);
+  const auto usual = std::exchange(detail::WaitTimer::until_notice, 1s);
   ::testing::internal::CaptureStderr();
   {
     const std::jthread late([&] {
@@ -139,7 +139,7 @@ TEST_F(Timeouts, ThatAreNotSetLeaveOneNoticeInTheWholeJob) {
     Engine(fresh).wait(signal, 1);
   }
   const std::string said = ::testing::internal::GetCapturedStderr();
-  detail::Patience::until_notice = usual;
+  detail::WaitTimer::until_notice = usual;
   fresh.close();
   EXPECT_EQ(usual, 1min);
   const bool has_spoken = said.find("has waited 1 s for a signal") != std::string::npos;

@@ -241,12 +241,12 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::uint64_t held = 0;
   const auto grid = detail::Access::region(view(values).shape(3, 4).box({0, 0}, {3, 2}));
   const detail::CopyPlan plan("put", grid, grid);
-  const detail::FarEnd far{1, detail::address_of(values.data())};
+  const detail::RemoteWindow far{1, detail::address_of(values.data())};
   detail::Batch batch(1, {});
   batch.put(far, plan);
   batch.get(far, plan);
-  batch.accumulate(far, plan, detail::Scalar::int32, Op::sum);
-  batch.update(far, far.base, {detail::Scalar::int32, 1, 2}, held);
+  batch.accumulate(far, plan, detail::DataType::int32, Op::sum);
+  batch.update(far, far.base, {detail::DataType::int32, 1, 2}, held);
   batch.signal(far, far.base);
   batch.put(far, far.base + 8, std::as_bytes(std::span(values).first(1)));
 

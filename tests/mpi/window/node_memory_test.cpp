@@ -32,7 +32,7 @@ class NodeMemory : public ::testing::Test {
 TEST_F(NodeMemory, IsLimitedByRamAndSwap) {
   write("proc/self/cgroup", "0::/\n");
   write("sys/fs/cgroup/memory.max", "max\n");
-  EXPECT_EQ(detail::room_for_window(1, root).bytes, 801 * mib);
+  EXPECT_EQ(detail::memory_limit_for_window(1, root).bytes, 801 * mib);
 }
 
 TEST_F(NodeMemory, IsLimitedByAnyEnclosingControlGroup) {
@@ -42,7 +42,7 @@ TEST_F(NodeMemory, IsLimitedByAnyEnclosingControlGroup) {
   write("sys/fs/cgroup/job/memory.current", std::to_string(70 * mib));
   write("sys/fs/cgroup/job/memory.stat",
         "anon 5\ninactive_file " + std::to_string(10 * mib) + "\n");
-  const detail::Room room = detail::room_for_window(1, root);
+  const detail::MemoryLimit room = detail::memory_limit_for_window(1, root);
   EXPECT_EQ(room.bytes, 40 * mib);
   EXPECT_NE(room.limit.find("limit of 100 MiB"), std::string::npos) << room.limit;
 }
@@ -51,7 +51,7 @@ TEST_F(NodeMemory, IsLimitedByTheOlderControlGroups) {
   write("proc/self/cgroup", "5:cpu:/other\n4:memory:/job\n");
   write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", std::to_string(64 * mib));
   write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", std::to_string(4 * mib));
-  EXPECT_EQ(detail::room_for_window(1, root).bytes, 60 * mib);
+  EXPECT_EQ(detail::memory_limit_for_window(1, root).bytes, 60 * mib);
 }
 
 // These run with a /dev/shm of 64 MiB, a container's default. Given a larger window, MPICH 4.0 dies

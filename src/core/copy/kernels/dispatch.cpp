@@ -14,7 +14,7 @@ namespace {
   using Clock = std::chrono::steady_clock;
   constexpr std::size_t edge = 32;
   constexpr std::size_t word = sizeof(double);
-  constexpr Plane square{{edge, edge * word, word}, {edge, word, edge * word}, word};
+  constexpr Strided2D square{{edge, edge * word, word}, {edge, word, edge * word}, word};
   std::vector<std::byte> to(edge * edge * word);
   const std::vector<std::byte> from(to.size());
 

@@ -112,9 +112,9 @@ template <std::size_t Width, class Loop>
 }
 
 template <std::size_t Width>
-void strided(std::byte* to, const std::byte* from, const Plane& plane) {
-  const Line outer = plane.outer;
-  const Line inner = plane.inner;
+void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
+  const Stride outer = plane.outer;
+  const Stride inner = plane.inner;
   with_run<Width>(plane.run, [=](auto copy_run) {
     for (std::size_t i = 0; i < outer.count; ++i) {
       std::byte* const row_to = at(to, i, outer.to);
@@ -145,11 +145,11 @@ template <std::size_t Corner, class V, std::size_t... Lane>
 
 /// Transposes a block of `Lane`s in registers, and its ragged edges one at a time.
 template <std::size_t Width, class Lane>
-void turn_block(std::byte* to, const std::byte* from, const Plane& block) {
+void turn_block(std::byte* to, const std::byte* from, const Strided2D& block) {
   using V = Vector<Width, Lane>;
   constexpr std::size_t edge = Width / sizeof(Lane);
-  const Line outer = block.outer;
-  const Line inner = block.inner;
+  const Stride outer = block.outer;
+  const Stride inner = block.inner;
   const std::size_t rows = outer.count / edge * edge;
   const std::size_t columns = inner.count / edge * edge;
   for (std::size_t i = 0; i < rows; i += edge) {
@@ -178,16 +178,16 @@ void turn_block(std::byte* to, const std::byte* from, const Plane& block) {
 }
 
 template <std::size_t Width>
-void transpose(std::byte* to, const std::byte* from, const Plane& plane) {
+void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
   constexpr std::size_t block_edge = 32;
   const auto run = static_cast<std::ptrdiff_t>(plane.run);
   const bool dense = plane.inner.to == run && plane.outer.from == run;
   const auto turn = dense && run == 8   ? turn_block<Width, std::uint64_t>
                     : dense && run == 4 ? turn_block<Width, std::uint32_t>
                                         : strided<Width>;
-  const auto piece = [](const Line& line, std::size_t first) {
+  const auto piece = [](const Stride& line, std::size_t first) {
     const std::size_t left = line.count - first;
-    return Line{left < block_edge ? left : block_edge, line.to, line.from};
+    return Stride{left < block_edge ? left : block_edge, line.to, line.from};
   };
   for (std::size_t i = 0; i < plane.outer.count; i += block_edge) {
     for (std::size_t j = 0; j < plane.inner.count; j += block_edge) {
@@ -200,8 +200,9 @@ void transpose(std::byte* to, const std::byte* from, const Plane& plane) {
 
 /// Scalar loads: the processors' own gather instructions are no faster, and on many far slower.
 template <std::size_t Width, bool Gather>
-void listed(std::byte* to, const std::byte* from, const std::byte* indices, const Listed& given) {
-  const Listed how = given;
+void listed(std::byte* to, const std::byte* from, const std::byte* indices,
+            const IndexedRuns& given) {
+  const IndexedRuns how = given;
   const auto by = [=]<class Index>(Index) {
     with_run<Width>(how.run, [=](auto copy_run) {
 #pragma GCC unroll 4

@@ -10,21 +10,21 @@
 namespace transom::detail {
 
 /// One axis of a plane, with its strides in bytes.
-struct Line {
+struct Stride {
   std::size_t count;
   std::ptrdiff_t to;
   std::ptrdiff_t from;
 };
 
 /// `outer.count` times `inner.count` runs of `run` bytes.
-struct Plane {
-  Line outer;
-  Line inner;
+struct Strided2D {
+  Stride outer;
+  Stride inner;
   std::size_t run;
 };
 
 /// `count` runs of `run` bytes: at `index * pitch` on one side, and `stride` apart on the other.
-struct Listed {
+struct IndexedRuns {
   std::size_t count;
   std::size_t run;
   std::size_t index_width;
@@ -35,12 +35,13 @@ struct Listed {
 struct Kernels {
   const char* name;
   void (*contiguous)(std::byte* to, const std::byte* from, std::size_t bytes);
-  void (*strided)(std::byte* to, const std::byte* from, const Plane& plane);
+  void (*strided)(std::byte* to, const std::byte* from, const Strided2D& plane);
   /// As `strided`, for a destination dense along `inner` and a source dense along `outer`.
-  void (*transpose)(std::byte* to, const std::byte* from, const Plane& plane);
-  void (*gather)(std::byte* to, const std::byte* from, const std::byte* indices, const Listed& how);
+  void (*transpose)(std::byte* to, const std::byte* from, const Strided2D& plane);
+  void (*gather)(std::byte* to, const std::byte* from, const std::byte* indices,
+                 const IndexedRuns& how);
   void (*scatter)(std::byte* to, const std::byte* from, const std::byte* indices,
-                  const Listed& how);
+                  const IndexedRuns& how);
   /// The largest of `count` indices of `width` bytes, read as unsigned.
   std::uint64_t (*largest_index)(const std::byte* indices, std::size_t width, std::size_t count);
 };

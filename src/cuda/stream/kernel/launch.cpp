@@ -16,7 +16,7 @@ constexpr std::size_t most_blocks = 4096;  // a few waves on the largest GPUs
 /// The widest word that every run is aligned to, and made of.
 std::size_t word_bytes(const CopyPlan& plan) {
   std::size_t bits = widest_word | plan.run();
-  for (const End end : {destination, source}) {
+  for (const Side end : {destination, source}) {
     const CopyPlan::Cursor& start = plan.start(end);
     bits |= start.origin | (start.indices ? magnitude(start.pitch) : 0);
     for (const CopyPlan::Axis& axis : plan.axes()) bits |= magnitude(axis.step[end].bytes);
@@ -24,7 +24,7 @@ std::size_t word_bytes(const CopyPlan& plan) {
   return std::size_t{1} << std::countr_zero(bits);
 }
 
-StridedCopy::End end_of(const CopyPlan::Cursor& start, const std::byte* list) {
+StridedCopy::Operand end_of(const CopyPlan::Cursor& start, const std::byte* list) {
   return {start.origin,
           address_of(list),
           static_cast<std::uint64_t>(start.pitch),
@@ -33,7 +33,7 @@ StridedCopy::End end_of(const CopyPlan::Cursor& start, const std::byte* list) {
 }
 
 void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
-  const auto step = [&](End end) {
+  const auto step = [&](Side end) {
     return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[end].bytes),
                              axis.step[end].indices};
   };

@@ -19,7 +19,7 @@ struct StridedCopy {
     std::uint64_t indices;
   };
 
-  struct End {
+  struct Operand {
     std::uintptr_t origin;
     std::uintptr_t list;  ///< Of indices, or 0.
     std::uint64_t pitch;  ///< Bytes for each unit of an index.
@@ -27,8 +27,8 @@ struct StridedCopy {
     Step steps[most_loops];
   };
 
-  End to;
-  End from;
+  Operand to;
+  Operand from;
   std::uint64_t extents[most_loops];  ///< Innermost first.
   unsigned loops;
   std::uint64_t words;
@@ -40,7 +40,7 @@ struct alignas(16) WideWord {
 };
 
 template <class Memory>
-__host__ __device__ std::uintptr_t address_at(const StridedCopy::End& end,
+__host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& end,
                                               const StridedCopy::Step& moved, Memory& memory) {
   const std::uintptr_t address = end.origin + moved.bytes;
   if (end.list == 0) return address;

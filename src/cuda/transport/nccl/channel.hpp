@@ -18,49 +18,50 @@ namespace transom::detail::gpu::nccl {
 /// ever. Whatever else needs one to be complete first sends it on from there, the usual way.
 ///
 /// The ticket of such a put is the queue's, of its packing.
-class Convoy final : public StreamChannel, public Tracker {
+class NcclChannel final : public StreamChannel, public CompletionSource {
  public:
-  Convoy(Works& works, Queue& queue, Ferry& ferry, std::size_t most_held)
-      : StreamChannel(works, queue), ferry_(ferry), most_held_(most_held) {}
+  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& ferry,
+              std::size_t most_held)
+      : StreamChannel(context, queue), transport_(ferry), most_held_(most_held) {}
 
-  Request copy(const Copy& copy, Pins&& pins) override;
-  void push() override;
-  void push_aside() override;
-  void signal(const Tally& tally, int rank) override;
+  Request copy(const Copy& copy, BufferRefs&& refs) override;
+  void submit_pending() override;
+  void submit_pending_aside() override;
+  void signal(const SignalState& signal_state, int rank) override;
   void fence() override;
-  void dismiss() override;
+  void release() override;
 
-  bool test(int rank, Ticket ticket) override;
-  void wait(int rank, Ticket ticket) override;
-  void wait_source(int rank, Ticket ticket) override { queue_.wait(rank, ticket); }
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override { queue_.wait(rank, sequence); }
 
  private:
-  struct Held {
+  struct DeferredPut {
     CopyPlan plan;  // from the outbox
-    std::optional<FarBuffer> staged;
-    FarSide side;
-    Ticket ticket;
+    std::optional<RemoteBufferId> staged;
+    RemoteLayout side;
+    SequenceNumber sequence;
   };
 
   /// What a target is told of a put. Those that follow each other in the outbox are one message.
-  struct Item {
-    FarSide side;
+  struct PutDescriptor {
+    RemoteLayout side;
     bool continues;
   };
 
   /// What completes the puts to a rank that were held together.
-  struct Departure {
+  struct SentRange {
     int rank;
-    Ticket first;
-    Ticket last;
+    SequenceNumber first;
+    SequenceNumber last;
     Request done;
   };
 
   /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
   /// use it.
-  class Box {
+  class DeviceArena {
    public:
-    [[nodiscard]] std::byte* take(std::size_t bytes, Queue& queue);
+    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& queue);
     void clear() noexcept { used_ = 0; }
     [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
       return room_.begins_block(place);
@@ -72,27 +73,27 @@ class Convoy final : public StreamChannel, public Tracker {
   };
 
   [[nodiscard]] bool may_hold(const Copy& copy) const;
-  Request hold(const Copy& copy, Pins&& pins);
+  Request hold(const Copy& copy, BufferRefs&& refs);
   void release(int rank);
-  void record(int rank, const std::vector<Held>& puts, const Request& done);
+  void record(int rank, const std::vector<DeferredPut>& puts, const Request& done);
   void forget_if_empty();
-  [[nodiscard]] Request completion_of(int rank, Ticket ticket);
-  [[nodiscard]] Letters<Item> list_sends();
-  void ship(const Letters<Item>& arrivals);
+  [[nodiscard]] Request completion_of(int rank, SequenceNumber sequence);
+  [[nodiscard]] EntriesByRank<PutDescriptor> list_sends();
+  void ship(const EntriesByRank<PutDescriptor>& arrivals);
 
-  Ferry& ferry_;
+  NcclTransport& transport_;
   std::size_t most_held_;
-  Box outbox_;
-  Box inbox_;
-  std::map<int, std::vector<Held>> held_;
+  DeviceArena outbox_;
+  DeviceArena inbox_;
+  std::map<int, std::vector<DeferredPut>> held_;
   std::size_t weight_ = 0;
-  Pins far_buffers_;
-  StreamRoute::Messages messages_;
+  BufferRefs remote_buffers_;
+  StreamTransport::Messages messages_;
 
   std::mutex mutex_;  // for these, which requests of earlier engines read on any thread
-  std::vector<Departure> departures_;
-  std::size_t most_departures_ = 0;
-  Ticket inherited_ = 0;
+  std::vector<SentRange> sent_ranges_;
+  std::size_t most_sent_ranges_ = 0;
+  SequenceNumber inherited_ = 0;
 };
 
 }  // namespace transom::detail::gpu::nccl

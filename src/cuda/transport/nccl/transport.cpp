@@ -16,9 +16,9 @@ constexpr std::size_t rings_held = 16;
 
 }  // namespace
 
-Ferry::Ferry(Works& works, const DeviceWindowAreaOptions& options)
-    : works_(works),
-      site_(works.site),
+NcclTransport::NcclTransport(DeviceContext& context, const DeviceWindowAreaOptions& options)
+    : context_(context),
+      env_(context.env),
       most_held_(std::min(rings_held * options.staging_bytes, 1024 * mib)) {
   // A gate for a peer's later put could get ahead of this rank's group in one hardware queue.
   if (options.ordering == Ordering::gates) {
@@ -26,45 +26,44 @@ Ferry::Ferry(Works& works, const DeviceWindowAreaOptions& options)
         "the nccl route needs ordering by events, as gates could deadlock with it. Leave the "
         "ordering unset");
   }
-  require_own_gpus(site_.team, site_.device, [](const std::string& why) {
+  require_own_gpus(env_.team, env_.device, [](const std::string& why) {
     throw RouteUnavailable(concat("the nccl route needs a GPU for each rank, but ", why,
                                   ". Start fewer ranks on a node, or leave the route unset"));
   });
   connect();
-  enrolment_.emplace(static_cast<Service&>(*this));
+  registration_.emplace(static_cast<ProgressSource&>(*this));
 }
 
-void Ferry::connect() {
-  const Team& team = site_.team;
+void NcclTransport::connect() {
+  const Team& team = env_.team;
   ncclUniqueId id{};
-  team.together([&] {
+  team.all_or_none([&] {
     nccl_ = &Library::load();
     tokens_ = allocate_device(2);
-    detour_ = &works_.queues.make();
+    detour_ = &context_.queues.make();
     if (team.rank() == 0) nccl_->check(nccl_->get_unique_id(&id), "ncclGetUniqueId");
   });
   id = team.broadcast(id, 0);
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
-  complete_together("ncclCommInitRankConfig", [&] {
-    return nccl_->init_rank(&comm_, team.size(), id, team.rank(), &config);
-  });
-  complete_together("ncclCommCount", [this] { return reap(); });
+  complete_on_all("ncclCommInitRankConfig",
+                  [&] { return nccl_->init_rank(&comm_, team.size(), id, team.rank(), &config); });
+  complete_on_all("ncclCommCount", [this] { return reap(); });
 }
 
-void Ferry::complete_together(const char* call, const std::function<ncclResult_t()>& start) {
-  const Team& team = site_.team;
+void NcclTransport::complete_on_all(const char* call, const std::function<ncclResult_t()>& start) {
+  const Team& team = env_.team;
   const std::scoped_lock lock(mutex_);
   try {
-    team.together([&] {
-      const DeviceScope scope(site_.device);
+    team.all_or_none([&] {
+      const DeviceScope scope(env_.device);
       nccl_->check(start(), call);
     });
-    Patience patience(team.waiter());
-    for (bool is_done = false; team.vote(Objection(!is_done, team.rank()));) {
-      team.together([&] {
+    WaitTimer timer(team.wait_policy());
+    for (bool is_done = false; team.allreduce_max(AnyRank(!is_done, team.rank()));) {
+      team.all_or_none([&] {
         is_done = is_ready(call);
-        patience.spend(call);
+        timer.check(call);
       });
     }
   } catch (const Error&) {  // which every rank has
@@ -73,13 +72,13 @@ void Ferry::complete_together(const char* call, const std::function<ncclResult_t
   }
 }
 
-std::shared_ptr<StreamChannel> Ferry::open_channel(Queue& queue) {
-  const auto convoy = std::make_shared<Convoy>(works_, queue, *this, most_held_);
-  Tracker::list(convoy);
-  return convoy;
+std::shared_ptr<StreamChannel> NcclTransport::open_channel(StreamContext& queue) {
+  const auto channel = std::make_shared<NcclChannel>(context_, queue, *this, most_held_);
+  CompletionSource::list(channel);
+  return channel;
 }
 
-void Ferry::take_turn(const char* operation, const std::function<void()>& step) {
+void NcclTransport::take_turn(const char* operation, const std::function<void()>& step) {
   if (is_taken_.exchange(true)) {
     throw InvalidState(concat(operation, " began while another thread is in a fence or a halo ",
                               "exchange. On the nccl route, make them one at a time"));
@@ -89,18 +88,18 @@ void Ferry::take_turn(const char* operation, const std::function<void()>& step) 
   step();
 }
 
-void Ferry::exchange(Queue& queue, const Messages& messages) {
+void NcclTransport::exchange(StreamContext& queue, const Messages& messages) {
   if (messages.sends.empty() && messages.receives.empty()) return;
   if (queue.stream() != cudaStreamPerThread) return enqueue_group(queue.stream(), messages);
   // NCCL may launch from a thread of its own, whose default stream is another.
-  queue.timeline().lead(detour_->stream(), queue.mark());
+  queue.events().make_wait(detour_->stream(), queue.record());
   enqueue_group(detour_->stream(), messages);
-  detour_->timeline().lead(queue.stream(), detour_->mark());
+  detour_->events().make_wait(queue.stream(), detour_->record());
 }
 
-void Ferry::enqueue_barrier(Queue& queue) {
-  const std::int64_t rank = site_.team.rank();
-  const std::int64_t size = site_.team.size();
+void NcclTransport::enqueue_barrier(StreamContext& queue) {
+  const std::int64_t rank = env_.team.rank();
+  const std::int64_t size = env_.team.size();
   for (std::int64_t distance = 1; distance < size; distance *= 2) {
     step_.clear();
     step_.sends.push_back({static_cast<int>((rank + distance) % size), {tokens_.get(), 1}});
@@ -110,10 +109,10 @@ void Ferry::enqueue_barrier(Queue& queue) {
   }
 }
 
-void Ferry::enqueue_group(cudaStream_t stream, const Messages& messages) {
+void NcclTransport::enqueue_group(cudaStream_t stream, const Messages& messages) {
   {
     const std::scoped_lock lock(mutex_);
-    site_.health.check();  // or the communicator may be gone
+    env_.errors.check();  // or the communicator may be gone
     nccl_->check(nccl_->group_start(), "ncclGroupStart");
     try {
       for (const auto& [rank, memory] : messages.sends) {
@@ -138,10 +137,10 @@ void Ferry::enqueue_group(cudaStream_t stream, const Messages& messages) {
     nccl_->check(reap(), "ncclCommCount");
     return true;
   };
-  site_.wait_until(Awaited::mpi, is_enqueued, "NCCL to connect to the other ranks");
+  env_.wait_until(PollMode::mpi, is_enqueued, "NCCL to connect to the other ranks");
 }
 
-bool Ferry::is_ready(const char* call) {
+bool NcclTransport::is_ready(const char* call) {
   ncclResult_t state = ncclSuccess;
   nccl_->check(nccl_->get_async_error(comm_, &state), "ncclCommGetAsyncError");
   nccl_->check(state, call);
@@ -150,46 +149,46 @@ bool Ferry::is_ready(const char* call) {
 
 /// Before 2.26, a call that was in progress stays with its thread until that thread's next call on
 /// the same communicator, and one on another would crash.
-ncclResult_t Ferry::reap() {
+ncclResult_t NcclTransport::reap() {
   int ranks = 0;
   return nccl_->count(comm_, &ranks);
 }
 
-Served Ferry::serve(unsigned /*polls*/) {
+ProgressResult NcclTransport::progress(unsigned /*polls*/) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || comm_ == nullptr) return Served::not_here;
+  if (!lock || comm_ == nullptr) return ProgressResult::not_here;
   try {
     static_cast<void>(is_ready("a transfer of NCCL's"));
   } catch (const CudaError& error) {
-    site_.health.fail_here(error.what());
+    env_.errors.fail_here(error.what());
   }
   // An abort may wait for the other ranks to abort too.
-  if (site_.health.has_failed() && works_.courier.has_spread_the_word()) abort();
-  return Served::not_here;
+  if (env_.errors.has_failed() && context_.staging.has_reported_failure()) abort();
+  return ProgressResult::not_here;
 }
 
-void Ferry::abort() noexcept {
+void NcclTransport::abort() noexcept {
   if (comm_ == nullptr) return;
   std::optional<DeviceScope> scope;
   try {
-    scope.emplace(site_.device);
+    scope.emplace(env_.device);
   } catch (const CudaError&) {  // NCCL's threads must end all the same
   }
   if (const ncclResult_t result = nccl_->abort(std::exchange(comm_, nullptr));
-      result != ncclSuccess && !site_.health.has_lost_context()) {
+      result != ncclSuccess && !env_.errors.has_lost_context()) {
     warn(concat("ncclCommAbort failed: ", nccl_->explain(result)));
   }
 }
 
-void Ferry::dismantle() {
+void NcclTransport::shutdown() {
   // It still serves, as a rank that is aborting comes to the vote only once this one aborts too.
-  const Objection has_failed =
-      site_.team.vote(Objection(site_.health.has_failed(), site_.team.rank()));
-  enrolment_.reset();
+  const AnyRank has_failed =
+      env_.team.allreduce_max(AnyRank(env_.errors.has_failed(), env_.team.rank()));
+  registration_.reset();
   if (has_failed) return abort();
   try {
-    complete_together("ncclCommFinalize", [this] { return nccl_->finalize(comm_); });
-    const DeviceScope scope(site_.device);
+    complete_on_all("ncclCommFinalize", [this] { return nccl_->finalize(comm_); });
+    const DeviceScope scope(env_.device);
     nccl_->check(nccl_->destroy(std::exchange(comm_, nullptr)), "ncclCommDestroy");
   } catch (const Error& error) {
     abort();

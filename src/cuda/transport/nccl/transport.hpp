@@ -15,44 +15,44 @@ namespace transom::detail::gpu::nccl {
 ///
 /// As a service it watches for NCCL's errors, which fail the area. Once that has failed for any
 /// reason it aborts the communicator, which frees the streams that wait in it.
-class Ferry final : public StreamRoute, private Service {
+class NcclTransport final : public StreamTransport, private ProgressSource {
  public:
   /// Throws on every rank if NCCL cannot be had on any, two ranks share a GPU, or gates are asked
   /// for.
-  Ferry(Works& works, const DeviceWindowAreaOptions& options);
+  NcclTransport(DeviceContext& context, const DeviceWindowAreaOptions& options);
 
-  [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(Queue& queue) override;
+  [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(StreamContext& queue) override;
   void take_turn(const char* operation, const std::function<void()>& step) override;
-  void exchange(Queue& queue, const Messages& messages) override;
-  void dismantle() override;
+  void exchange(StreamContext& queue, const Messages& messages) override;
+  void shutdown() override;
 
   /// No stream gets past it until all ranks' have reached it.
-  void enqueue_barrier(Queue& queue);
+  void enqueue_barrier(StreamContext& queue);
 
  private:
   void connect();
   void enqueue_group(cudaStream_t stream, const Messages& messages);
-  Served serve(unsigned polls) override;
+  ProgressResult progress(unsigned polls) override;
 
   /// Collective. Waits for a call of all ranks to end. If it fails on any, all abort and throw.
-  void complete_together(const char* call, const std::function<ncclResult_t()>& start);
+  void complete_on_all(const char* call, const std::function<ncclResult_t()>& start);
 
   /// These need the lock.
   [[nodiscard]] bool is_ready(const char* call);
   [[nodiscard]] ncclResult_t reap();
   void abort() noexcept;
 
-  Works& works_;
-  Site& site_;
+  DeviceContext& context_;
+  DeviceEnv& env_;
   std::size_t most_held_;
   const Library* nccl_ = nullptr;
   Memory tokens_;  // a byte to send, and one to receive
-  Queue* detour_ = nullptr;
+  StreamContext* detour_ = nullptr;
   Messages step_;
   std::atomic<bool> is_taken_ = false;
   std::mutex mutex_;
   ncclComm_t comm_ = nullptr;
-  std::optional<Enrolment> enrolment_;
+  std::optional<ProgressRegistration> registration_;
 };
 
 }  // namespace transom::detail::gpu::nccl

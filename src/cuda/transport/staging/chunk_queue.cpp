@@ -10,35 +10,35 @@ constexpr std::uint64_t wide_open = std::uint64_t{1} << 62U;
 
 }  // namespace
 
-void Belt::push(std::span<std::byte> memory, std::uint64_t needs_ready) {
+void ChunkQueue::push(std::span<std::byte> memory, std::uint64_t needs_ready) {
   const std::scoped_lock lock(mutex_);
   chunks_.push_back({memory, needs_ready});
   ++pushed_;
 }
 
-bool Belt::advance() {
+bool ChunkQueue::advance() {
   if (is_idle()) return false;
   const std::scoped_lock lock(mutex_);
   const std::uint64_t before = started_ + finished_;
   while (started_ < pushed_ && try_start(chunks_[started_ - finished_])) ++started_;
   for (; finished_ < started_ && try_finish(chunks_.front()); ++finished_) chunks_.pop_front();
-  if (counts_ != nullptr) counts_->done = health_.has_failed() ? wide_open : finished_.load();
+  if (counts_ != nullptr) counts_->done = errors_.has_failed() ? wide_open : finished_.load();
   return started_ + finished_ != before;
 }
 
-void Belt::fail_if_still_for(std::chrono::nanoseconds timeout) {
+void ChunkQueue::fail_if_still_for(std::chrono::nanoseconds timeout) {
   if (is_idle()) return last_seen_.reset();
   const auto now = std::chrono::steady_clock::now();
   if (std::exchange(last_seen_, finished_.load()) != finished_) still_since_ = now;
   if (now - still_since_ <= timeout) return;
-  health_.fail_here(concat("a staged chunk ", role_ == Role::sends ? "to" : "from", " rank ",
+  errors_.fail_here(concat("a staged chunk ", role_ == Role::sends ? "to" : "from", " rank ",
                            peer_.rank, " has not moved for the gate_timeout of ",
                            duration_text(timeout)));
 }
 
-bool Belt::try_start(Chunk& chunk) {
+bool ChunkQueue::try_start(Chunk& chunk) {
   std::span<std::byte> memory = chunk.memory;
-  if (!health_.has_failed()) {
+  if (!errors_.has_failed()) {
     if (counts_->ready < chunk.needs_ready) return false;
   } else if (role_ == Role::sends) {
     memory = {};
@@ -58,14 +58,14 @@ bool Belt::try_start(Chunk& chunk) {
   return true;
 }
 
-bool Belt::try_finish(Chunk& chunk) {
+bool ChunkQueue::try_finish(Chunk& chunk) {
   int done = 0;
   MPI_Status status{};
   TRANSOM_MPI(MPI_Test, &chunk.request, &done, &status);
   if (done == 0 || role_ == Role::sends) return done != 0;
   int bytes = 0;
   TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  if (bytes == 0) health_.fail_on(peer_.rank, "its data did not come");
+  if (bytes == 0) errors_.fail_on(peer_.rank, "its data did not come");
   return true;
 }
 

@@ -21,7 +21,7 @@ namespace transom::detail::gpu {
 ///
 /// Once the area has failed it waits for nothing, and opens its gate. It still matches every
 /// message: it sends empty ones, which fail the receiver, and discards what it receives.
-class Belt {
+class ChunkQueue {
  public:
   /// What it shares with the stream, in pinned memory.
   struct Counts {
@@ -38,8 +38,8 @@ class Belt {
   };
 
   /// `counts` may be null only if the area has failed.
-  Belt(Role role, const Peer& peer, Counts* counts, Health& health)
-      : role_(role), peer_(peer), counts_(counts), health_(health) {}
+  ChunkQueue(Role role, const Peer& peer, Counts* counts, ErrorState& errors)
+      : role_(role), peer_(peer), counts_(counts), errors_(errors) {}
 
   [[nodiscard]] Counts& counts() const noexcept { return *counts_; }
 
@@ -70,14 +70,14 @@ class Belt {
   Role role_;
   Peer peer_;
   Counts* counts_;
-  Health& health_;
+  ErrorState& errors_;
 
   std::mutex mutex_;
   std::deque<Chunk> chunks_;  // the unfinished ones
   std::atomic<std::uint64_t> pushed_ = 0;
   std::atomic<std::uint64_t> started_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
-  Bytes discarded_;
+  ByteBuffer discarded_;
 
   std::optional<std::uint64_t> last_seen_;  // how far it had come at `still_since_`
   std::chrono::steady_clock::time_point still_since_;

@@ -7,33 +7,36 @@
 namespace transom::detail::gpu {
 namespace {
 
-constexpr int note_tag = 0;
-static_assert(std::is_trivially_copyable_v<Note> && sizeof(Note) <= 512, "it must arrive whole");
+constexpr int control_tag = 0;
+static_assert(std::is_trivially_copyable_v<ControlMessage> && sizeof(ControlMessage) <= 512,
+              "it must arrive whole");
 
 }  // namespace
 
-Mail::Mail(const Team& team) { TRANSOM_MPI(MPI_Comm_dup, team.comm(), comm_.out()); }
+ControlChannel::ControlChannel(const Team& team) {
+  TRANSOM_MPI(MPI_Comm_dup, team.comm(), comm_.out());
+}
 
-void Mail::send(int rank, const Note& note) {
+void ControlChannel::send(int rank, const ControlMessage& message) {
   if (is_sealed_) return;
   if (spent_.empty()) static_cast<void>(reap());
   if (spent_.empty()) spent_.emplace_back();
   sending_.splice(sending_.end(), spent_, spent_.begin());
-  Sending& sending = sending_.back() = {note, MPI_REQUEST_NULL};
-  TRANSOM_MPI(MPI_Isend, &sending.note, sizeof note, MPI_BYTE, rank, note_tag, comm(),
+  Sending& sending = sending_.back() = {message, MPI_REQUEST_NULL};
+  TRANSOM_MPI(MPI_Isend, &sending.message, sizeof message, MPI_BYTE, rank, control_tag, comm(),
               &sending.request);
   ++balance_;
 }
 
-std::optional<int> Mail::receive(Note& note) {
-  auto matched = match(comm(), MPI_ANY_SOURCE, note_tag);
+std::optional<int> ControlChannel::receive(ControlMessage& message) {
+  auto matched = match(comm(), MPI_ANY_SOURCE, control_tag);
   if (!matched) return std::nullopt;
-  matched->receive(std::span(&note, 1));
+  matched->receive(std::span(&message, 1));
   --balance_;
   return matched->source;
 }
 
-bool Mail::reap() {
+bool ControlChannel::reap() {
   while (!sending_.empty() && is_complete(sending_.front().request)) {
     spent_.splice(spent_.end(), sending_, sending_.begin());
   }

@@ -10,22 +10,22 @@
 namespace transom::detail::gpu {
 
 /// Carries notes, on a communicator of the device area's own. Not thread-safe.
-class Mail {
+class ControlChannel {
  public:
   /// Collective.
-  explicit Mail(const Team& team);
+  explicit ControlChannel(const Team& team);
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
 
   /// What the data of a lane travels under.
-  [[nodiscard]] static int tag_of(std::uint32_t lane, Flow flow) noexcept {
-    return static_cast<int>(1 + 2 * lane) + (flow == Flow::back ? 1 : 0);
+  [[nodiscard]] static int tag_of(std::uint32_t endpoint, Flow flow) noexcept {
+    return static_cast<int>(1 + 2 * endpoint) + (flow == Flow::back ? 1 : 0);
   }
 
-  void send(int rank, const Note& note);
+  void send(int rank, const ControlMessage& message);
 
   /// Returns the sender, if a note has come.
-  [[nodiscard]] std::optional<int> receive(Note& note);
+  [[nodiscard]] std::optional<int> receive(ControlMessage& message);
 
   /// From here on it drops what it is given to send, so that ranks can count what is under way.
   void seal() noexcept { is_sealed_ = true; }
@@ -39,7 +39,7 @@ class Mail {
 
  private:
   struct Sending {
-    Note note;
+    ControlMessage message;
     MPI_Request request;
   };
 

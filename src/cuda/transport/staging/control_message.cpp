@@ -7,22 +7,22 @@
 
 namespace transom::detail::gpu {
 
-FarSide FarSide::of(const FarBuffer& buffer, const CopyPlan& plan, End far) {
-  const CopyPlan there = plan.with_packed(opposite(far), nullptr);  // which may merge more axes
-  FarSide side{buffer, 0, there.start(far).origin, there.run(), {}};
+RemoteLayout RemoteLayout::of(const RemoteBufferId& buffer, const CopyPlan& plan, Side remote) {
+  const CopyPlan there = plan.with_packed(opposite(remote), nullptr);  // which may merge more axes
+  RemoteLayout side{buffer, 0, there.start(remote).origin, there.run(), {}};
   for (const CopyPlan::Axis& axis : there.axes()) {
-    side.dimensions.at(side.dimension_count++) = {axis.extent, axis.step[far].bytes};
+    side.dimensions.at(side.dimension_count++) = {axis.extent, axis.step[remote].bytes};
   }
   return side;
 }
 
-std::size_t FarSide::bytes() const noexcept {
+std::size_t RemoteLayout::bytes() const noexcept {
   std::size_t total = run;
   for (std::size_t i = 0; i < dimension_count; ++i) total *= dimensions[i].extent;
   return total;
 }
 
-std::size_t FarSide::reach() const noexcept {
+std::size_t RemoteLayout::reach() const noexcept {
   std::size_t total = run;
   for (std::size_t i = 0; i < dimension_count; ++i) {
     total += (dimensions[i].extent - 1) * magnitude(dimensions[i].stride);
@@ -30,8 +30,9 @@ std::size_t FarSide::reach() const noexcept {
   return total;
 }
 
-CopyPlan FarSide::plan(End far, std::uintptr_t base, const std::byte* packed) const noexcept {
-  return wire::packed_plan(far, {base + offset, base + offset + reach()},
+CopyPlan RemoteLayout::plan(Side remote, std::uintptr_t base,
+                            const std::byte* packed) const noexcept {
+  return wire::packed_plan(remote, {base + offset, base + offset + reach()},
                            std::span(dimensions).first(dimension_count), run, packed);
 }
 

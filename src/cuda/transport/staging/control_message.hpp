@@ -14,30 +14,32 @@
 namespace transom::detail::gpu {
 
 /// A buffer, as its rank finds it.
-struct FarBuffer {
+struct RemoteBufferId {
   enum Space : std::uint8_t { device_block, host_window };
   Space space;
   std::uint32_t id;
 };
 
 /// The elements of a far buffer that one chunk is for.
-struct FarSide {
-  /// Of a plan whose addresses at the `far` end are offsets in that buffer.
-  [[nodiscard]] static FarSide of(const FarBuffer& buffer, const CopyPlan& plan, End far);
+struct RemoteLayout {
+  /// Of a plan whose addresses at the `remote` end are offsets in that buffer.
+  [[nodiscard]] static RemoteLayout of(const RemoteBufferId& buffer, const CopyPlan& plan,
+                                       Side remote);
 
   [[nodiscard]] std::size_t bytes() const noexcept;
 
   /// How many bytes, from `offset`, it stays within.
   [[nodiscard]] std::size_t reach() const noexcept;
 
-  [[nodiscard]] bool lies_in(const Block* block) const noexcept {
+  [[nodiscard]] bool lies_in(const DeviceBlock* block) const noexcept {
     return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
   }
 
   /// The copy between `packed` and the buffer, whose offset 0 is at `base`.
-  [[nodiscard]] CopyPlan plan(End far, std::uintptr_t base, const std::byte* packed) const noexcept;
+  [[nodiscard]] CopyPlan plan(Side remote, std::uintptr_t base,
+                              const std::byte* packed) const noexcept;
 
-  FarBuffer buffer;
+  RemoteBufferId buffer;
   std::uint8_t dimension_count;
   std::uint64_t offset;
   std::uint64_t run;
@@ -48,7 +50,7 @@ struct FarSide {
 [[noreturn]] void throw_gone(int origin, const char* what);
 
 /// What a target does when a chunk has come.
-struct Task {
+struct Command {
   enum Action : std::uint8_t {
     nothing,
     put,  ///< Unpacks it.
@@ -57,14 +59,14 @@ struct Task {
   };
 
   Action action = nothing;
-  FarSide side{};
+  RemoteLayout side{};
   std::optional<SignalKey> signal{};
 };
 
 /// Which way along a lane: from the engine that has it, or back.
 enum class Flow : std::uint8_t { forth, back };
 
-struct Note {
+struct ControlMessage {
   enum Kind : std::uint8_t {
     chunk,    ///< One of `number` bytes follows.
     credit,   ///< The chunks up to `number` have been enqueued at their destination.
@@ -77,10 +79,10 @@ struct Note {
   Kind kind;
   Flow flow = Flow::forth;  ///< Of the chunks that it is about.
   bool wants_credit = false;
-  std::uint32_t lane = 0;
+  std::uint32_t endpoint = 0;
   std::uint64_t number = 0;
   std::uint64_t ring_bytes = 0;
-  Task task{};
+  Command command{};
   std::array<char, 200> cause{};
 };
 

@@ -11,92 +11,94 @@ constexpr auto leave_empty = [](std::byte* /*place*/) {};
 
 }  // namespace
 
-OutboundLane::OutboundLane(Depot& depot, int rank, std::uint32_t id)
-    : depot_(depot),
+OriginEndpoint::OriginEndpoint(StagingPool& pool, int rank, std::uint32_t id)
+    : pool_(pool),
       rank_(rank),
       id_(id),
-      out_(depot, {rank, id, Flow::forth}),
-      in_(depot, {rank, id, Flow::back}) {}
+      out_(pool, {rank, id, Flow::forth}),
+      in_(pool, {rank, id, Flow::back}) {}
 
 template <class Done>
-void OutboundLane::wait_until(Done&& done) {
-  depot_.site.wait_until(
-      Awaited::mpi,
+void OriginEndpoint::wait_until(Done&& done) {
+  pool_.env.wait_until(
+      PollMode::mpi,
       [&] {
-        const std::scoped_lock lock(depot_.mutex);
+        const std::scoped_lock lock(pool_.mutex);
         advance();
-        depot_.site.health.check();
+        pool_.env.errors.check();
         return done();
       },
       [&] { return describe_wait(); });
 }
 
-std::string OutboundLane::describe_wait() const {
+std::string OriginEndpoint::describe_wait() const {
   return concat("its stream, or for rank ", rank_, " to serve its staged requests");
 }
 
 template <class Fill>
-Ticket OutboundLane::send(Queue& queue, const Outlet::Size& size, const Task& task, Fill&& fill) {
-  Ticket ticket = 0;
+SequenceNumber OriginEndpoint::send(StreamContext& queue, const SendPipeline::Size& size,
+                                    const Command& command, Fill&& fill) {
+  SequenceNumber sequence = 0;
   wait_until([&] {
     collect(queue);  // or the target could be waiting for room for a reply
-    if (!out_.try_send(queue, size, task, fill)) return false;
-    ticket = out_.sent();
-    const bool copies = task.action == Task::put || task.action == Task::get;
-    if (copies && task.side.buffer.space == FarBuffer::host_window) to_host_ = ticket;
+    if (!out_.try_send(queue, size, command, fill)) return false;
+    sequence = out_.sent();
+    const bool copies = command.action == Command::put || command.action == Command::get;
+    if (copies && command.side.buffer.space == RemoteBufferId::host_window) to_host_ = sequence;
     return true;
   });
-  return ticket;
+  return sequence;
 }
 
-Ticket OutboundLane::put(Queue& queue, const Copy& copy, const std::optional<SignalKey>& signal) {
+SequenceNumber OriginEndpoint::put(StreamContext& queue, const Copy& copy,
+                                   const std::optional<SignalKey>& signal) {
   const std::size_t total = copy.plan.bytes();
   std::size_t left = total;
-  Ticket ticket = 0;
-  copy.plan.for_each_piece(depot_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
+  SequenceNumber sequence = 0;
+  copy.plan.for_each_piece(pool_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
     left -= piece.bytes();
-    const Task task{Task::put, FarSide::of(copy.far, piece, destination),
-                    left == 0 ? signal : std::nullopt};
-    ticket = send(queue, {piece.bytes(), total}, task, [&](std::byte* place) {
-      queue.copy(piece.with_packed(destination, place), {depot_.residence, copy.near});
+    const Command command{Command::put, RemoteLayout::of(copy.remote, piece, destination),
+                          left == 0 ? signal : std::nullopt};
+    sequence = send(queue, {piece.bytes(), total}, command, [&](std::byte* place) {
+      queue.copy(piece.with_packed(destination, place), {pool_.memory_type, copy.local});
     });
   });
-  return ticket;
+  return sequence;
 }
 
-void OutboundLane::notify(Queue& queue, const SignalKey& signal) {
+void OriginEndpoint::notify(StreamContext& queue, const SignalKey& signal) {
   send(queue, {0, 0}, {.signal = signal}, leave_empty);
 }
 
-void OutboundLane::get(Queue& queue, const Copy& copy) {
-  copy.plan.for_each_piece(depot_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
-    send(queue, {0, 0}, {Task::get, FarSide::of(copy.far, piece, source)},
+void OriginEndpoint::get(StreamContext& queue, const Copy& copy) {
+  copy.plan.for_each_piece(pool_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
+    send(queue, {0, 0}, {Command::get, RemoteLayout::of(copy.remote, piece, source)},
          [&](std::byte* /*place*/) {
-           replies_.push_back({piece, copy.near});
+           replies_.push_back({piece, copy.local});
          });
   });
   await_replies(queue);
 }
 
-void OutboundLane::flush_in_stream(Queue& queue) {
-  if (is_quiet()) return;
-  send(queue, {0, 0}, {Task::echo}, [&](std::byte* /*place*/) {
-    replies_.push_back({CopyPlan(0, 0, 0, 1), Residence::device});
+void OriginEndpoint::flush_in_stream(StreamContext& queue) {
+  if (is_drained()) return;
+  send(queue, {0, 0}, {Command::echo}, [&](std::byte* /*place*/) {
+    replies_.push_back({CopyPlan(0, 0, 0, 1), MemoryType::device});
   });
   await_replies(queue);
 }
 
-void OutboundLane::collect(Queue& queue) {
-  while (const Inlet::Chunk* const chunk = in_.front(queue)) {
+void OriginEndpoint::collect(StreamContext& queue) {
+  while (const RecvPipeline::Chunk* const chunk = in_.front(queue)) {
     const Reply& reply = replies_.front();
     queue.copy(reply.plan.with_packed(source, chunk->memory.data()),
-               {reply.near, depot_.residence});
+               {reply.local, pool_.memory_type});
     in_.pop(queue);
     replies_.pop_front();
   }
 }
 
-void OutboundLane::await_replies(Queue& queue) {
+void OriginEndpoint::await_replies(StreamContext& queue) {
   wait_until([&] {
     collect(queue);
     if (replies_.empty()) followed_ = out_.sent();
@@ -104,75 +106,75 @@ void OutboundLane::await_replies(Queue& queue) {
   });
 }
 
-bool OutboundLane::is_quiet() {
-  const std::scoped_lock lock(depot_.mutex);
+bool OriginEndpoint::is_drained() {
+  const std::scoped_lock lock(pool_.mutex);
   return std::max(followed_, landed_) == out_.sent();
 }
 
-bool OutboundLane::has_left() {
-  const std::scoped_lock lock(depot_.mutex);
-  return out_.belt().started() == out_.sent();
+bool OriginEndpoint::has_left() {
+  const std::scoped_lock lock(pool_.mutex);
+  return out_.chunk_queue().started() == out_.sent();
 }
 
-bool OutboundLane::has_landed(Ticket ticket) {
-  const std::scoped_lock lock(depot_.mutex);
-  if (landed_ >= ticket) return true;
-  depot_.site.team.require_mpi(completing);
+bool OriginEndpoint::is_delivered(SequenceNumber sequence) {
+  const std::scoped_lock lock(pool_.mutex);
+  if (landed_ >= sequence) return true;
+  pool_.env.team.require_mpi(completing);
   // The target remembers only the latest query.
-  if (queried_ <= landed_ || ticket < queried_) {
-    queried_ = ticket;
-    depot_.mail.send(rank_, {.kind = Note::query, .lane = id_, .number = ticket});
+  if (queried_ <= landed_ || sequence < queried_) {
+    queried_ = sequence;
+    pool_.control.send(rank_, {.kind = ControlMessage::query, .endpoint = id_, .number = sequence});
   }
   return false;
 }
 
-Ticket OutboundLane::latest() {
-  const std::scoped_lock lock(depot_.mutex);
+SequenceNumber OriginEndpoint::latest() {
+  const std::scoped_lock lock(pool_.mutex);
   return out_.sent();
 }
 
-bool OutboundLane::test(int /*rank*/, Ticket ticket) {
-  return depot_.site.guard([&] {
-    depot_.site.team.drive();
-    const bool is_complete = has_landed(ticket);
-    depot_.site.health.check();
+bool OriginEndpoint::test(int /*rank*/, SequenceNumber sequence) {
+  return pool_.env.guard([&] {
+    pool_.env.team.progress();
+    const bool is_complete = is_delivered(sequence);
+    pool_.env.errors.check();
     return is_complete;
   });
 }
 
-void OutboundLane::wait(int /*rank*/, Ticket ticket) {
-  Site& site = depot_.site;
-  site.guard([&] {
-    site.wait_until(
-        Awaited::mpi, [&] { return has_landed(ticket); }, [&] { return describe_wait(); });
+void OriginEndpoint::wait(int /*rank*/, SequenceNumber sequence) {
+  DeviceEnv& env = pool_.env;
+  env.guard([&] {
+    env.wait_until(
+        PollMode::mpi, [&] { return is_delivered(sequence); }, [&] { return describe_wait(); });
   });
 }
 
-void OutboundLane::wait_source(int /*rank*/, Ticket ticket) {
-  depot_.site.guard([&] {
-    depot_.site.team.require_mpi(completing);
-    wait_until([&] { return out_.has_passed(ticket); });
+void OriginEndpoint::wait_source(int /*rank*/, SequenceNumber sequence) {
+  pool_.env.guard([&] {
+    pool_.env.team.require_mpi(completing);
+    wait_until([&] { return out_.has_passed(sequence); });
   });
 }
 
-void OutboundLane::take(const Note& note) {
-  if (note.kind == Note::chunk) in_.expect(note);
-  if (note.kind == Note::credit) out_.take_credit(note.number);
-  if (note.kind == Note::receipt) landed_ = std::max(landed_, note.number);
+void OriginEndpoint::take(const ControlMessage& message) {
+  if (message.kind == ControlMessage::chunk) in_.expect(message);
+  if (message.kind == ControlMessage::credit) out_.take_credit(message.number);
+  if (message.kind == ControlMessage::receipt) landed_ = std::max(landed_, message.number);
 }
 
-void OutboundLane::dismiss() noexcept {
-  is_hired_ = false;
+void OriginEndpoint::release() noexcept {
+  is_acquired_ = false;
   inherited_ = out_.sent();
 }
 
-Ticket OutboundLane::latest_of(Scope scope) const noexcept {
+SequenceNumber OriginEndpoint::latest_of(Scope scope) const noexcept {
   return scope == Scope::all               ? out_.sent()
          : scope == Scope::to_host_buffers ? to_host_
                                            : inherited_;
 }
 
-bool OutboundLane::advance() {
+bool OriginEndpoint::advance() {
   const bool has_sent = out_.advance();
   return in_.advance() || has_sent;
 }

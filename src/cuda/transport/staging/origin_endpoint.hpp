@@ -10,83 +10,85 @@ namespace transom::detail::gpu {
 
 /// One engine's staged requests to one rank, which carries them out in order. When the engine has
 /// gone, a later one takes the lane over. A ticket is the number of a chunk.
-class OutboundLane final : public Tracker {
+class OriginEndpoint final : public CompletionSource {
  public:
   /// A copy of at least one byte, whose addresses at the far end are offsets in that buffer.
   struct Copy {
     const CopyPlan& plan;
-    Residence near;
-    FarBuffer far;
+    MemoryType local;
+    RemoteBufferId remote;
   };
 
   enum class Scope : std::uint8_t { all, to_host_buffers, of_gone_engines };
 
-  OutboundLane(Depot& depot, int rank, std::uint32_t id);
+  OriginEndpoint(StagingPool& pool, int rank, std::uint32_t id);
 
   // These lock the depot themselves, and may hold the host.
 
-  Ticket put(Queue& queue, const Copy& copy, const std::optional<SignalKey>& signal);
-  void notify(Queue& queue, const SignalKey& signal);
+  SequenceNumber put(StreamContext& queue, const Copy& copy,
+                     const std::optional<SignalKey>& signal);
+  void notify(StreamContext& queue, const SignalKey& signal);
 
   /// The queue's later work follows these, and so all earlier chunks.
-  void get(Queue& queue, const Copy& copy);
-  void flush_in_stream(Queue& queue);
+  void get(StreamContext& queue, const Copy& copy);
+  void flush_in_stream(StreamContext& queue);
 
   /// Whether its engine's later work follows all its chunks.
-  [[nodiscard]] bool is_quiet();
+  [[nodiscard]] bool is_drained();
 
   /// Whether MPI has been given all its chunks.
   [[nodiscard]] bool has_left();
 
   /// Asks for a receipt if need be.
-  [[nodiscard]] bool has_landed(Ticket ticket);
-  [[nodiscard]] Ticket latest();
+  [[nodiscard]] bool is_delivered(SequenceNumber sequence);
+  [[nodiscard]] SequenceNumber latest();
 
-  bool test(int rank, Ticket ticket) override;
-  void wait(int rank, Ticket ticket) override;
-  void wait_source(int rank, Ticket ticket) override;
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override;
 
   // These need the depot locked.
 
-  void take(const Note& note);
+  void take(const ControlMessage& message);
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
 
   /// Gives it to an engine, unless one has it.
-  [[nodiscard]] bool try_hire() noexcept { return !std::exchange(is_hired_, true); }
-  void dismiss() noexcept;
+  [[nodiscard]] bool try_acquire() noexcept { return !std::exchange(is_acquired_, true); }
+  void release() noexcept;
 
   /// The latest chunk of those in a scope.
-  [[nodiscard]] Ticket latest_of(Scope scope) const noexcept;
+  [[nodiscard]] SequenceNumber latest_of(Scope scope) const noexcept;
 
  private:
   template <class Fill>
-  Ticket send(Queue& queue, const Outlet::Size& size, const Task& task, Fill&& fill);
+  SequenceNumber send(StreamContext& queue, const SendPipeline::Size& size, const Command& command,
+                      Fill&& fill);
   [[nodiscard]] std::string describe_wait() const;
-  void collect(Queue& queue);
-  void await_replies(Queue& queue);
+  void collect(StreamContext& queue);
+  void await_replies(StreamContext& queue);
 
   template <class Done>
   void wait_until(Done&& done);
 
-  Depot& depot_;
+  StagingPool& pool_;
   int rank_;
   std::uint32_t id_;
-  Outlet out_;
-  Inlet in_;
+  SendPipeline out_;
+  RecvPipeline in_;
 
   struct Reply {
     CopyPlan plan;
-    Residence near;
+    MemoryType local;
   };
   std::deque<Reply> replies_;  // those to come
 
-  Ticket followed_ = 0;  // by its engine's stream
-  Ticket landed_ = 0;
-  Ticket queried_ = 0;
-  Ticket to_host_ = 0;
-  Ticket inherited_ = 0;
-  bool is_hired_ = true;
+  SequenceNumber followed_ = 0;  // by its engine's stream
+  SequenceNumber landed_ = 0;
+  SequenceNumber queried_ = 0;
+  SequenceNumber to_host_ = 0;
+  SequenceNumber inherited_ = 0;
+  bool is_acquired_ = true;
 };
 
 }  // namespace transom::detail::gpu

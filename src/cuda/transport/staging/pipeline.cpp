@@ -15,65 +15,67 @@ constexpr std::uint64_t most_unfinished = 16384;
 
 }  // namespace
 
-PipeEnd::PipeEnd(Depot& depot, const PipeName& name, Belt::Role role)
-    : depot_(depot),
-      belt_(role, {depot.mail.comm(), name.rank, Mail::tag_of(name.lane, name.flow)},
-            depot.new_counts(), depot.site.health),
+Pipeline::Pipeline(StagingPool& pool, const PipelineId& name, ChunkQueue::Role role)
+    : pool_(pool),
+      chunk_queue_(
+          role, {pool.control.comm(), name.rank, ControlChannel::tag_of(name.endpoint, name.flow)},
+          pool.new_counts(), pool.env.errors),
       name_(name) {
-  if (depot.proxy) depot.proxy->add(belt_);
+  if (pool.proxy) pool.proxy->add(chunk_queue_);
 }
 
-bool PipeEnd::advance() {
-  if (depot_.site.health.has_failed()) marks_.clear();
-  for (; !marks_.empty() && marks_.front().timeline->has_passed(marks_.front().ticket);
+bool Pipeline::advance() {
+  if (pool_.env.errors.has_failed()) marks_.clear();
+  for (; !marks_.empty() && marks_.front().events->has_passed(marks_.front().sequence);
        marks_.pop_front()) {
-    belt_.counts().ready = marks_.front().number;
+    chunk_queue_.counts().ready = marks_.front().number;
   }
-  return !(depot_.proxy && depot_.proxy->is_running()) && belt_.advance();
+  return !(pool_.proxy && pool_.proxy->is_running()) && chunk_queue_.advance();
 }
 
-bool PipeEnd::follow_mpi(Queue& queue, std::uint64_t number) {
-  const bool is_done = belt_.finished() >= number;
-  if (is_done || !depot_.may_shut_gates) return is_done;
-  depot_.gates->wait(queue.stream(), belt_.counts().done, number);
+bool Pipeline::follow_mpi(StreamContext& queue, std::uint64_t number) {
+  const bool is_done = chunk_queue_.finished() >= number;
+  if (is_done || !pool_.may_shut_gates) return is_done;
+  pool_.gates->wait(queue.stream(), chunk_queue_.counts().done, number);
   return true;
 }
 
-void PipeEnd::lead_mpi(Queue& queue, std::uint64_t number) {
-  if (depot_.gates) return depot_.gates->write(queue.stream(), belt_.counts().ready, number);
-  marks_.push_back({&queue.timeline(), queue.mark(), number});
+void Pipeline::lead_mpi(StreamContext& queue, std::uint64_t number) {
+  if (pool_.gates) return pool_.gates->write(queue.stream(), chunk_queue_.counts().ready, number);
+  marks_.push_back({&queue.events(), queue.record(), number});
 }
 
-void PipeEnd::push(std::span<std::byte> place, std::uint64_t needs_ready) {
-  belt_.push(place, needs_ready);
-  if (depot_.proxy) depot_.proxy->wake();
+void Pipeline::push(std::span<std::byte> place, std::uint64_t needs_ready) {
+  chunk_queue_.push(place, needs_ready);
+  if (pool_.proxy) pool_.proxy->wake();
 }
 
-void PipeEnd::send(Note note) {
-  note.flow = name_.flow;
-  note.lane = name_.lane;
-  depot_.mail.send(name_.rank, note);
+void Pipeline::send(ControlMessage message) {
+  message.flow = name_.flow;
+  message.endpoint = name_.endpoint;
+  pool_.control.send(name_.rank, message);
 }
 
-std::span<std::byte> Outlet::try_reserve(Queue& queue, const Size& size) {
+std::span<std::byte> SendPipeline::try_reserve(StreamContext& queue, const Size& size) {
   const std::size_t bytes = std::max<std::size_t>(size.bytes, 1);  // an empty message means failure
   const std::size_t suitable = std::bit_ceil(std::max(
-      {smallest_ring, 4 * bytes, 4 * std::min(size.request_bytes, depot_.largest_ring / 4)}));
+      {smallest_ring, 4 * bytes, 4 * std::min(size.request_bytes, pool_.largest_ring / 4)}));
   if (suitable > ring_.bytes()) {
-    ring_ = depot_.new_ring(suitable);
+    ring_ = pool_.new_ring(suitable);
     asked_at_ = 0;
   }
-  depot_.site.health.check();
-  if (sent() - credited_ >= most_uncredited || sent() - belt_.finished() >= most_unfinished)
+  pool_.env.errors.check();
+  if (sent() - credited_ >= most_uncredited || sent() - chunk_queue_.finished() >= most_unfinished)
     return {};
 
   // A send may end only once the other end has room, which it makes by work that it enqueues.
-  const Ring::Place place = ring_.next(bytes);
-  if (depot_.gates && credited_ < place.predecessor) return {};
+  const Ring::Slot place = ring_.next(bytes);
+  if (pool_.gates && credited_ < place.predecessor) return {};
   return follow_mpi(queue, place.predecessor) ? place.memory : std::span<std::byte>();
 }
 
-void Outlet::commit(Queue& queue, std::span<std::byte> place, const Task& task) {
+void SendPipeline::commit(StreamContext& queue, std::span<std::byte> place,
+                          const Command& command) {
   const std::uint64_t number = sent() + 1;
   lead_mpi(queue, number);
   ring_.take(place.size(), number);
@@ -82,33 +84,33 @@ void Outlet::commit(Queue& queue, std::span<std::byte> place, const Task& task) 
   const bool wants_credit =
       ring_.position() - asked_at_ >= ring_.bytes() / 4 || number % (most_uncredited / 4) == 0;
   if (wants_credit) asked_at_ = ring_.position();
-  send({.kind = Note::chunk,
+  send({.kind = ControlMessage::chunk,
         .wants_credit = wants_credit,
         .number = place.size(),
         .ring_bytes = ring_.bytes(),
-        .task = task});
+        .command = command});
   push(place, number);
 }
 
-void Inlet::expect(const Note& note) {
-  if (note.ring_bytes != ring_.bytes()) ring_ = depot_.new_ring(note.ring_bytes);
-  const Ring::Place place = ring_.next(note.number);
-  ring_.take(note.number, belt_.pushed() + 1);
-  if (!depot_.site.health.has_failed())
-    chunks_.push_back({place.memory, note.task, note.wants_credit});
+void RecvPipeline::expect(const ControlMessage& message) {
+  if (message.ring_bytes != ring_.bytes()) ring_ = pool_.new_ring(message.ring_bytes);
+  const Ring::Slot place = ring_.next(message.number);
+  ring_.take(message.number, chunk_queue_.pushed() + 1);
+  if (!pool_.env.errors.has_failed())
+    chunks_.push_back({place.memory, message.command, message.wants_credit});
   push(place.memory, place.predecessor);
 }
 
-Inlet::Chunk* Inlet::front(Queue& queue) {
+RecvPipeline::Chunk* RecvPipeline::front(StreamContext& queue) {
   if (chunks_.empty()) return nullptr;
   is_front_readable_ = is_front_readable_ || follow_mpi(queue, popped_ + 1);
-  depot_.site.health.check();  // or it may be one that never came
+  pool_.env.errors.check();  // or it may be one that never came
   return is_front_readable_ ? &chunks_.front() : nullptr;
 }
 
-void Inlet::pop(Queue& queue) {
+void RecvPipeline::pop(StreamContext& queue) {
   lead_mpi(queue, ++popped_);
-  if (chunks_.front().wants_credit) send({.kind = Note::credit, .number = popped_});
+  if (chunks_.front().wants_credit) send({.kind = ControlMessage::credit, .number = popped_});
   chunks_.pop_front();
   is_front_readable_ = false;
 }

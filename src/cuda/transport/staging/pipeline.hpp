@@ -15,55 +15,55 @@
 
 namespace transom::detail::gpu {
 
-struct PipeName {
+struct PipelineId {
   int rank;  ///< At the other end.
-  std::uint32_t lane;
+  std::uint32_t endpoint;
   Flow flow;
 };
 
 /// What both ends have. Chunks are numbered from 1.
-class PipeEnd {
+class Pipeline {
  public:
   /// Moves chunks on as far as they can go now. Returns whether any did.
   bool advance();
 
   /// Whether the stream has passed a chunk: filled its place, or emptied it.
   [[nodiscard]] bool has_passed(std::uint64_t number) const {
-    return belt_.counts().ready >= number;
+    return chunk_queue_.counts().ready >= number;
   }
 
-  [[nodiscard]] const Belt& belt() const noexcept { return belt_; }
-  [[nodiscard]] bool is_idle() const noexcept { return belt_.is_idle() && marks_.empty(); }
+  [[nodiscard]] const ChunkQueue& chunk_queue() const noexcept { return chunk_queue_; }
+  [[nodiscard]] bool is_idle() const noexcept { return chunk_queue_.is_idle() && marks_.empty(); }
 
  protected:
-  PipeEnd(Depot& depot, const PipeName& name, Belt::Role role);
+  Pipeline(StagingPool& pool, const PipelineId& name, ChunkQueue::Role role);
 
   /// Makes the queue's later work follow MPI's work on a chunk. By events, that means returning
   /// false until it is done.
-  [[nodiscard]] bool follow_mpi(Queue& queue, std::uint64_t number);
+  [[nodiscard]] bool follow_mpi(StreamContext& queue, std::uint64_t number);
 
   /// Makes MPI's later work on a chunk's place follow what is in the queue now.
-  void lead_mpi(Queue& queue, std::uint64_t number);
+  void lead_mpi(StreamContext& queue, std::uint64_t number);
 
   void push(std::span<std::byte> place, std::uint64_t needs_ready);
-  void send(Note note);
+  void send(ControlMessage message);
 
-  Depot& depot_;
+  StagingPool& pool_;
   Ring ring_;
-  Belt belt_;
+  ChunkQueue chunk_queue_;
 
  private:
   struct Mark {
-    Timeline* timeline;
-    Ticket ticket;
+    EventRing* events;
+    SequenceNumber sequence;
     std::uint64_t number;
   };
 
-  PipeName name_;
+  PipelineId name_;
   std::deque<Mark> marks_;
 };
 
-class Outlet final : public PipeEnd {
+class SendPipeline final : public Pipeline {
  public:
   /// `bytes` may be 0. It is part of `request_bytes`, which the ring grows to suit.
   struct Size {
@@ -71,47 +71,50 @@ class Outlet final : public PipeEnd {
     std::size_t request_bytes;
   };
 
-  Outlet(Depot& depot, const PipeName& name) : PipeEnd(depot, name, Belt::Role::sends) {}
+  SendPipeline(StagingPool& pool, const PipelineId& name)
+      : Pipeline(pool, name, ChunkQueue::Role::sends) {}
 
   /// If there is room, has `fill(place)` enqueue the copy into it, and sends the chunk after that.
   template <class Fill>
-  [[nodiscard]] bool try_send(Queue& queue, const Size& size, const Task& task, Fill&& fill) {
+  [[nodiscard]] bool try_send(StreamContext& queue, const Size& size, const Command& command,
+                              Fill&& fill) {
     const std::span<std::byte> place = try_reserve(queue, size);
     if (place.empty()) return false;
     fill(place.data());
-    commit(queue, place, task);
+    commit(queue, place, command);
     return true;
   }
 
   void take_credit(std::uint64_t number) noexcept { credited_ = number; }
-  [[nodiscard]] std::uint64_t sent() const noexcept { return belt_.pushed(); }
+  [[nodiscard]] std::uint64_t sent() const noexcept { return chunk_queue_.pushed(); }
 
  private:
-  [[nodiscard]] std::span<std::byte> try_reserve(Queue& queue, const Size& size);
-  void commit(Queue& queue, std::span<std::byte> place, const Task& task);
+  [[nodiscard]] std::span<std::byte> try_reserve(StreamContext& queue, const Size& size);
+  void commit(StreamContext& queue, std::span<std::byte> place, const Command& command);
 
   std::uint64_t credited_ = 0;
   std::uint64_t asked_at_ = 0;  // the ring's position when it last asked for credit
 };
 
-class Inlet final : public PipeEnd {
+class RecvPipeline final : public Pipeline {
  public:
   struct Chunk {
     std::span<std::byte> memory;
-    Task task;
+    Command command;
     bool wants_credit;
   };
 
-  Inlet(Depot& depot, const PipeName& name) : PipeEnd(depot, name, Belt::Role::receives) {}
+  RecvPipeline(StagingPool& pool, const PipelineId& name)
+      : Pipeline(pool, name, ChunkQueue::Role::receives) {}
 
-  void expect(const Note& note);
+  void expect(const ControlMessage& message);
   [[nodiscard]] bool expects_any() const noexcept { return !chunks_.empty(); }
 
   /// The oldest chunk, if the queue's later work can read it.
-  [[nodiscard]] Chunk* front(Queue& queue);
+  [[nodiscard]] Chunk* front(StreamContext& queue);
 
   /// Frees its place, after what is in the queue now.
-  void pop(Queue& queue);
+  void pop(StreamContext& queue);
 
  private:
   std::deque<Chunk> chunks_;

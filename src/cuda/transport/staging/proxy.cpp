@@ -11,9 +11,9 @@ namespace transom::detail::gpu {
 
 Proxy::Proxy(std::chrono::nanoseconds timeout) : timeout_(timeout), thread_([this] { run(); }) {}
 
-void Proxy::add(Belt& belt) {
+void Proxy::add(ChunkQueue& chunk_queue) {
   const std::scoped_lock lock(mutex_);
-  belts_.push_back(&belt);
+  chunk_queues_.push_back(&chunk_queue);
 }
 
 void Proxy::wake() {
@@ -24,11 +24,12 @@ void Proxy::wake() {
   woken_.notify_one();
 }
 
-std::vector<std::pair<const Belt*, std::uint64_t>> Proxy::workload() {
+std::vector<std::pair<const ChunkQueue*, std::uint64_t>> Proxy::workload() {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::pair<const Belt*, std::uint64_t>> loads;
-  loads.reserve(belts_.size());
-  for (const Belt* belt : belts_) loads.emplace_back(belt, belt->pushed());
+  std::vector<std::pair<const ChunkQueue*, std::uint64_t>> loads;
+  loads.reserve(chunk_queues_.size());
+  for (const ChunkQueue* chunk_queue : chunk_queues_)
+    loads.emplace_back(chunk_queue, chunk_queue->pushed());
   return loads;
 }
 
@@ -41,16 +42,16 @@ void Proxy::stop() noexcept {
 void Proxy::run() {
   try {
     become_library_thread("gates");
-    std::vector<Belt*> busy;
+    std::vector<ChunkQueue*> busy;
     for (Backoff backoff; !stopping_; backoff.pause_after_mpi()) {
-      std::erase_if(busy, std::mem_fn(&Belt::is_idle));
+      std::erase_if(busy, std::mem_fn(&ChunkQueue::is_idle));
       std::unique_lock lock(mutex_);
       if (busy.empty()) woken_.wait(lock, [this] { return has_news_; });
-      if (std::exchange(has_news_, false)) busy = belts_;
+      if (std::exchange(has_news_, false)) busy = chunk_queues_;
       lock.unlock();
-      for (Belt* belt : busy) {
-        if (belt->advance()) backoff = {};
-        if (timeout_.count() > 0) belt->fail_if_still_for(timeout_);
+      for (ChunkQueue* chunk_queue : busy) {
+        if (chunk_queue->advance()) backoff = {};
+        if (timeout_.count() > 0) chunk_queue->fail_if_still_for(timeout_);
       }
     }
   } catch (const std::exception& error) {

@@ -21,13 +21,13 @@ class Proxy {
   ~Proxy() { stop(); }
 
   /// The belt must last until the thread has stopped.
-  void add(Belt& belt);
+  void add(ChunkQueue& chunk_queue);
 
   /// A belt has been given a chunk.
   void wake();
 
   /// Each belt, and how many chunks it has been given.
-  [[nodiscard]] std::vector<std::pair<const Belt*, std::uint64_t>> workload();
+  [[nodiscard]] std::vector<std::pair<const ChunkQueue*, std::uint64_t>> workload();
 
   void stop() noexcept;
   [[nodiscard]] bool is_running() const noexcept { return !stopping_; }
@@ -38,7 +38,7 @@ class Proxy {
   std::chrono::nanoseconds timeout_;
   std::mutex mutex_;
   std::condition_variable woken_;
-  std::vector<Belt*> belts_;
+  std::vector<ChunkQueue*> chunk_queues_;
   bool has_news_ = false;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

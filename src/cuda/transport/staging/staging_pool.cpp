@@ -4,49 +4,50 @@
 
 namespace transom::detail::gpu {
 
-Depot::Depot(Site& place, const DeviceWindowAreaOptions& options)
-    : site(place),
+StagingPool::StagingPool(DeviceEnv& place, const DeviceWindowAreaOptions& options)
+    : env(place),
       largest_ring(options.staging_bytes),
-      residence(options.cuda_aware_mpi ? Residence::device : Residence::pinned),
-      mail(place.team) {
+      memory_type(options.cuda_aware_mpi ? MemoryType::device : MemoryType::pinned),
+      control(place.team) {
   if (options.ordering != Ordering::gates) return;
-  site.team.together([&] {
+  env.team.all_or_none([&] {
     gates.emplace();
     proxy.emplace(options.gate_timeout);
     may_shut_gates = true;
   });
 }
 
-Ring Depot::new_ring(std::size_t bytes) { return {take(bytes, residence), bytes}; }
+Ring StagingPool::new_ring(std::size_t bytes) { return {take(bytes, memory_type), bytes}; }
 
-Belt::Counts* Depot::new_counts() {
+ChunkQueue::Counts* StagingPool::new_counts() {
   if (spare_counts_.empty()) {
     constexpr std::size_t at_a_time = 64;
-    std::byte* const page = take(at_a_time * sizeof(Belt::Counts), Residence::pinned);
+    std::byte* const page = take(at_a_time * sizeof(ChunkQueue::Counts), MemoryType::pinned);
     if (page == nullptr) return nullptr;
-    spare_counts_ = {reinterpret_cast<Belt::Counts*>(page), at_a_time};
+    spare_counts_ = {reinterpret_cast<ChunkQueue::Counts*>(page), at_a_time};
   }
-  Belt::Counts* const counts = std::construct_at(spare_counts_.data());
+  ChunkQueue::Counts* const counts = std::construct_at(spare_counts_.data());
   spare_counts_ = spare_counts_.subspan(1);
   return counts;
 }
 
-void Depot::try_gates(Queue& queue) {
-  Belt::Counts* const counts = new_counts();
-  site.health.check();
+void StagingPool::try_gates(StreamContext& queue) {
+  ChunkQueue::Counts* const counts = new_counts();
+  env.errors.check();
   gates->write(queue.stream(), counts->ready, 1);
   gates->wait(queue.stream(), counts->ready, 1);
 }
 
-std::byte* Depot::take(std::size_t bytes, Residence where) {
-  if (site.health.has_failed()) return nullptr;
+std::byte* StagingPool::take(std::size_t bytes, MemoryType where) {
+  if (env.errors.has_failed()) return nullptr;
   try {
-    const DeviceScope scope(site.device);
-    memory_.push_back(where == Residence::device ? allocate_device(bytes) : allocate_pinned(bytes));
+    const DeviceScope scope(env.device);
+    memory_.push_back(where == MemoryType::device ? allocate_device(bytes)
+                                                  : allocate_pinned(bytes));
     bytes_ += bytes;
     return memory_.back().get();
   } catch (const Error& error) {
-    site.health.fail_here(error.what());
+    env.errors.fail_here(error.what());
     return nullptr;
   }
 }

@@ -19,35 +19,35 @@
 namespace transom::detail::gpu {
 
 /// What the lanes of an area share. Whoever uses it or them holds `mutex`.
-class Depot {
+class StagingPool {
  public:
   /// Collective. `options` has an ordering.
-  Depot(Site& place, const DeviceWindowAreaOptions& options);
+  StagingPool(DeviceEnv& place, const DeviceWindowAreaOptions& options);
 
   /// These last as long as the depot. If there is no memory they fail the area, and have none.
   [[nodiscard]] Ring new_ring(std::size_t bytes);
-  [[nodiscard]] Belt::Counts* new_counts();
+  [[nodiscard]] ChunkQueue::Counts* new_counts();
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
   /// Enqueues a gate that is open, to see whether the device can. Throws CudaError.
-  void try_gates(Queue& queue);
+  void try_gates(StreamContext& queue);
 
-  Site& site;
+  DeviceEnv& env;
   const std::size_t largest_ring;
-  const Residence residence;  ///< Of the rings.
+  const MemoryType memory_type;  ///< Of the rings.
   std::mutex mutex;
-  Mail mail;
-  std::optional<Gates> gates;
+  ControlChannel control;
+  std::optional<StreamMemOps> gates;
   std::optional<Proxy> proxy;
   bool may_shut_gates = false;  ///< Only while the proxy is there to open them.
   bool has_served_exposed_memory = false;
 
  private:
-  [[nodiscard]] std::byte* take(std::size_t bytes, Residence where);
+  [[nodiscard]] std::byte* take(std::size_t bytes, MemoryType where);
 
   std::vector<Memory> memory_;
-  std::span<Belt::Counts> spare_counts_;
+  std::span<ChunkQueue::Counts> spare_counts_;
   std::atomic<std::size_t> bytes_ = 0;
 };
 

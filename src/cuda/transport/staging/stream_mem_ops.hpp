@@ -12,7 +12,7 @@
 namespace transom::detail::gpu {
 
 /// A stream's loads and stores of a word of pinned memory. All throw CudaError.
-class Gates {
+class StreamMemOps {
  public:
   /// Holds the stream until the word is at least `value`.
   void wait(cudaStream_t stream, std::atomic<std::uint64_t>& word, std::uint64_t value) const {

@@ -8,20 +8,20 @@
 namespace transom::detail::gpu {
 
 /// What other ranks' staged requests are carried out on.
-struct Premises {
-  Blocks& blocks;
+struct TargetResources {
+  DeviceBlockTable& blocks;
   const WindowPool& windows;
-  Handover& handover;
-  Queues& queues;
+  IpcEventSignals& ipc_signals;
+  StreamPool& queues;
 };
 
-/// The target's end of another rank's OutboundLane. It enqueues each chunk's task on a stream of
+/// The target's end of another rank's OriginEndpoint. It enqueues each chunk's task on a stream of
 /// its own, so that no engine holds up another. The depot must be locked.
-class InboundLane {
+class TargetEndpoint {
  public:
-  InboundLane(Depot& depot, const Premises& premises, int rank, std::uint32_t id);
+  TargetEndpoint(StagingPool& pool, const TargetResources& resources, int rank, std::uint32_t id);
 
-  void take(const Note& note);
+  void take(const ControlMessage& message);
 
   /// Returns whether anything moved.
   bool advance();
@@ -30,22 +30,22 @@ class InboundLane {
  private:
   struct Located {
     std::uintptr_t base;
-    Residence residence;
+    MemoryType memory_type;
   };
 
   bool carry_out_all();
-  [[nodiscard]] bool try_carry_out(Task& task, const std::byte* data);
-  [[nodiscard]] bool try_reply(const Task& task);
-  [[nodiscard]] Located locate(const FarSide& side) const;
-  [[nodiscard]] const Tally& signal(const SignalKey& key) const;
+  [[nodiscard]] bool try_carry_out(Command& command, const std::byte* data);
+  [[nodiscard]] bool try_reply(const Command& command);
+  [[nodiscard]] Located locate(const RemoteLayout& side) const;
+  [[nodiscard]] const SignalState& signal(const SignalKey& key) const;
 
-  Depot& depot_;
-  Premises premises_;
+  StagingPool& pool_;
+  TargetResources resources_;
   int rank_;
   std::uint32_t id_;
-  Inlet in_;
-  Outlet out_;
-  Queue* queue_ = nullptr;
+  RecvPipeline in_;
+  SendPipeline out_;
+  StreamContext* queue_ = nullptr;
   std::uint64_t queried_ = 0;  // if a receipt is owed
 };
 

@@ -16,65 +16,67 @@ namespace transom::detail::checking {
 ///
 /// A claim stands for as long as nobody can know that its request is complete. So two that conflict
 /// are a fault whatever else the program has done to order them.
-class ClaimTable {
+class AccessTable {
  public:
   /// Names a claim, or a flag. 0 is none.
   using Id = std::uint32_t;
 
   /// A signal that follows some claims. They end once its target has waited for it.
-  struct Flag {
-    Author sender;
-    Spot counter;
+  struct PendingSignal {
+    Caller sender;
+    Location counter;
     std::uint64_t least_count;  ///< That a wait must ask for to cover it.
     std::uint64_t sequence;     ///< Among those of its engine.
   };
 
   /// Builds one in `memory`, of which it is the head.
-  static ClaimTable& create(std::span<std::byte> memory);
+  static AccessTable& create(std::span<std::byte> memory);
 
   void lock() noexcept;
   void unlock() noexcept { is_locked_.store(false, std::memory_order_release); }
 
   /// A claim that still stands, and cannot be granted together with `wanted`. Those of the same
   /// engine count only if `with_own` says so.
-  [[nodiscard]] const Claim* find_conflict(const Claim& wanted, bool with_own) const;
+  [[nodiscard]] const MemoryAccess* find_conflict(const MemoryAccess& wanted, bool with_own) const;
 
   /// Returns 0 if the table is full.
-  [[nodiscard]] Id add(const Claim& claim);
-  void remove(Id claim);
-  [[nodiscard]] const Claim& at(Id claim) const { return node(claim).claim; }
+  [[nodiscard]] Id add(const MemoryAccess& access);
+  void remove(Id access);
+  [[nodiscard]] const MemoryAccess& at(Id access) const { return node(access).access; }
 
   /// Returns 0 if there are too many.
-  [[nodiscard]] Id raise(const Flag& flag);
+  [[nodiscard]] Id raise(const PendingSignal& signal);
   /// A signal orders its engine's later requests after the claims at its target, but frees no
   /// source.
-  void follow(Id claim, Id flag, bool is_at_target) {
-    node(claim).flag = flag;
-    node(claim).is_behind_signal = is_at_target;
+  void follow(Id access, Id signal, bool is_at_target) {
+    node(access).signal = signal;
+    node(access).is_behind_signal = is_at_target;
   }
-  void lower(Id flag) { flags_[flag - 1].state = FlagSlot::unused; }
-  [[nodiscard]] bool is_seen(Id flag) const { return flags_[flag - 1].state == FlagSlot::seen; }
+  void lower(Id signal) { signals_[signal - 1].state = SignalSlot::unused; }
+  [[nodiscard]] bool is_seen(Id signal) const {
+    return signals_[signal - 1].state == SignalSlot::seen;
+  }
 
   /// A wait for `count` signals has returned.
-  void see(const Spot& counter, std::uint64_t count);
+  void see(const Location& counter, std::uint64_t count);
 
  private:
   /// Of a treap, ordered by the first byte, in which a node knows how far its subtree reaches.
   struct Node {
-    Claim claim;
-    Spot reach;
+    MemoryAccess access;
+    Location reach;
     std::array<Id, 2> children;
-    Id flag;
+    Id signal;
     bool is_behind_signal;
   };
 
-  struct FlagSlot {
+  struct SignalSlot {
     enum State : std::uint8_t { unused, raised, seen };
     State state = unused;
-    Flag flag{};
+    PendingSignal signal{};
   };
 
-  explicit ClaimTable(Id capacity) noexcept : capacity_(capacity) {}
+  explicit AccessTable(Id capacity) noexcept : capacity_(capacity) {}
 
   [[nodiscard]] Node& node(Id id) const;
   [[nodiscard]] bool precedes(Id one, Id other) const;
@@ -82,15 +84,17 @@ class ClaimTable {
   [[nodiscard]] std::array<Id, 2> split(Id tree, Id by);
   [[nodiscard]] Id merge(Id low, Id high);
   [[nodiscard]] Id without(Id tree, Id doomed);
-  [[nodiscard]] const Claim* search(Id tree, const Claim& wanted, bool with_own) const;
+  [[nodiscard]] const MemoryAccess* search(Id tree, const MemoryAccess& wanted,
+                                           bool with_own) const;
 
   std::atomic<bool> is_locked_ = false;
   Id capacity_;
   Id used_ = 0;
   Id first_free_ = 0;
-  std::array<Id, 3> roots_{};  // by Use, so that uses which never conflict are never compared
-  std::array<FlagSlot, 1024> flags_{};
-  std::size_t flags_used_ = 0;  // none after these has ever been
+  std::array<Id, 3>
+      roots_{};  // by AccessMode, so that uses which never conflict are never compared
+  std::array<SignalSlot, 1024> signals_{};
+  std::size_t signals_used_ = 0;  // none after these has ever been
 };
 
 }  // namespace transom::detail::checking

@@ -16,23 +16,23 @@ constexpr std::uint64_t memory_span = 8192;
 
 }  // namespace
 
-std::string Atlas::Record::title() const {
+std::string BufferRegistry::Record::title() const {
   if (kind == Kind::heap_reserve) return "the heap";
   if (!name.empty()) return concat("buffer \"", name, "\"");
   return concat("the buffer from ", base_name(where.file), ":", where.line);
 }
 
-std::string Atlas::Record::describe(const Spot& first, std::uint64_t bytes) const {
+std::string BufferRegistry::Record::describe(const Location& first, std::uint64_t bytes) const {
   const std::uint64_t start = first.offset - part(first.rank).offset;
   return concat("bytes ", start, " to ", start + bytes - 1, " of rank ", first.rank, "'s part of ",
                 title());
 }
 
-std::shared_ptr<const Allocation> Atlas::add(const std::shared_ptr<const Allocation>& buffer,
-                                             std::size_t element_size, Kind kind,
-                                             const CallSite& where) {
+std::shared_ptr<const Allocation> BufferRegistry::add(
+    const std::shared_ptr<const Allocation>& buffer, std::size_t element_size, Kind kind,
+    const CallSite& where) {
   std::vector<std::uintptr_t> bases;
-  for (const int rank : team_.neighbours()) bases.push_back(buffer->direct_base(rank));
+  for (const int rank : team_.node_ranks()) bases.push_back(buffer->direct_base(rank));
   std::shared_ptr<const Allocation> held = buffer;
   if (kind != Kind::heap_reserve) held = {std::make_shared<decltype(held)>(buffer), buffer.get()};
 
@@ -45,49 +45,50 @@ std::shared_ptr<const Allocation> Atlas::add(const std::shared_ptr<const Allocat
   return held;
 }
 
-void Atlas::forget_the_oldest() {
+void BufferRegistry::forget_the_oldest() {
   std::erase_if(records_, [](const auto& entry) { return entry.second.was_dropped; });
-  for (auto& [owner, record] : records_) record.was_dropped = record.buffer.expired();
+  for (auto& [buffer, record] : records_) record.was_dropped = record.buffer.expired();
 }
 
-void Atlas::require_alive(const Author& author, const Place& place,
-                          const CopyPlan::Bounds& bounds) const {
-  if (place.owner == nullptr) return;
+void BufferRegistry::require_alive(const Caller& caller, const GlobalPtr& ptr,
+                                   const CopyPlan::Bounds& bounds) const {
+  if (ptr.buffer == nullptr) return;
   const std::scoped_lock lock(mutex_);
-  const auto found = records_.find(place.owner);
+  const auto found = records_.find(ptr.buffer);
   if (found == records_.end() || !found->second.buffer.expired()) return;
   const Record& record = found->second;
   throw CheckError(
-      concat(author.text(), " uses a view of ",
+      concat(caller.text(), " uses a view of ",
              bounds.low == bounds.high
                  ? record.title()
-                 : record.describe(spot_of(record, place, bounds.low), bounds.high - bounds.low),
+                 : record.describe(location_of(record, ptr, bounds.low), bounds.high - bounds.low),
              ", which this rank has dropped. Keep a buffer for as long as its views"));
 }
 
-Spot Atlas::spot_of(const Record& record, const Place& place, std::uintptr_t address) const {
+Location BufferRegistry::location_of(const Record& record, const GlobalPtr& ptr,
+                                     std::uintptr_t address) const {
   const std::uintptr_t base =
-      place.direct != nullptr ? record.bases[team_.neighbour_index(place.rank).value()] : 0;
-  return {place.rank, record.window, address - base};
+      ptr.direct != nullptr ? record.bases[team_.node_rank_of(ptr.rank).value()] : 0;
+  return {ptr.rank, record.window, address - base};
 }
 
-Spot Atlas::spot_of(const Place& place, std::uintptr_t address) const {
-  if (place.owner != nullptr) {
-    const auto& buffer = static_cast<const Allocation&>(*place.owner);
-    return {place.rank, buffer.window->id(),
-            address - (place.direct != nullptr ? buffer.direct_base(place.rank) : 0)};
+Location BufferRegistry::location_of(const GlobalPtr& ptr, std::uintptr_t address) const {
+  if (ptr.buffer != nullptr) {
+    const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
+    return {ptr.rank, buffer.window->id(),
+            address - (ptr.direct != nullptr ? buffer.direct_base(ptr.rank) : 0)};
   }
   // It may be a buffer's span, or exposed.
-  Spot spot{team_.rank(), Spot::no_window, address};
+  Location location{team_.rank(), Location::no_window, address};
   pool_.for_each_window([&](const Window& window) {
     const std::uint64_t offset = address - window.base();
-    if (window.holds(offset, 1)) spot = {team_.rank(), window.id(), offset};
+    if (window.holds(offset, 1)) location = {team_.rank(), window.id(), offset};
   });
-  return spot;
+  return location;
 }
 
-std::string Atlas::describe(const Spot& first, std::uint64_t bytes) const {
-  if (first.window == Spot::no_window) {
+std::string BufferRegistry::describe(const Location& first, std::uint64_t bytes) const {
+  if (first.window == Location::no_window) {
     std::ostringstream text;
     text << bytes << " bytes of rank " << first.rank << "'s own memory at 0x" << std::hex
          << first.offset;
@@ -95,8 +96,8 @@ std::string Atlas::describe(const Spot& first, std::uint64_t bytes) const {
   }
   const std::scoped_lock lock(mutex_);
   const Record* latest = nullptr;
-  for (const auto& [owner, record] : records_) {
-    const Part& part = record.part(first.rank);
+  for (const auto& [buffer, record] : records_) {
+    const RankExtent& part = record.part(first.rank);
     if (record.window == first.window &&
         first.offset - part.offset < part.count * record.element_size &&
         (record.kind != Kind::of_this_rank || first.rank == team_.rank()) &&
@@ -108,10 +109,10 @@ std::string Atlas::describe(const Spot& first, std::uint64_t bytes) const {
                            : concat(bytes, " bytes of a buffer of rank ", first.rank, "'s");
 }
 
-std::vector<std::string> Atlas::list_alive() const {
+std::vector<std::string> BufferRegistry::list_alive() const {
   const std::scoped_lock lock(mutex_);
   std::map<std::uint64_t, const Record*> alive;
-  for (const auto& [owner, record] : records_) {
+  for (const auto& [buffer, record] : records_) {
     if (record.kind != Kind::heap_reserve && !record.buffer.expired())
       alive[record.serial] = &record;
   }
@@ -119,7 +120,7 @@ std::vector<std::string> Atlas::list_alive() const {
   for (const auto& [serial, record] : alive) {
     const std::size_t bytes = record->part(team_.rank()).count * record->element_size;
     sentences.push_back(concat(record->title(), ", ", bytes, " bytes from ",
-                               Author(team_.rank(), 0, "allocation", record->where).text(),
+                               Caller(team_.rank(), 0, "allocation", record->where).text(),
                                ", is still alive at close(). Drop it first"));
   }
   return sentences;

@@ -17,37 +17,37 @@ namespace transom::detail::checking {
 
 /// Where an area's buffers are, and where those were that have been dropped lately. Any thread may
 /// call it.
-class Atlas {
+class BufferRegistry {
  public:
   enum class Kind : std::uint8_t { of_all_ranks, of_this_rank, heap_reserve };
 
-  Atlas(const Team& team, const WindowPool& pool) noexcept : team_(team), pool_(pool) {}
+  BufferRegistry(const Team& team, const WindowPool& pool) noexcept : team_(team), pool_(pool) {}
 
   /// Returns the application's hold on it, which ends though requests may keep the buffer.
   [[nodiscard]] std::shared_ptr<const Allocation> add(
       const std::shared_ptr<const Allocation>& buffer, std::size_t element_size, Kind kind,
       const CallSite& where);
 
-  /// Throws CheckError if `place` is in a buffer that is gone. It reads nothing of that buffer's.
-  void require_alive(const Author& author, const Place& place,
+  /// Throws CheckError if `ptr` is in a buffer that is gone. It reads nothing of that buffer's.
+  void require_alive(const Caller& caller, const GlobalPtr& ptr,
                      const CopyPlan::Bounds& bounds) const;
 
-  /// The spot of `address`, which is in the memory that `place` is in.
-  [[nodiscard]] Spot spot_of(const Place& place, std::uintptr_t address) const;
+  /// The spot of `address`, which is in the memory that `ptr` is in.
+  [[nodiscard]] Location location_of(const GlobalPtr& ptr, std::uintptr_t address) const;
 
   /// `bytes 8 to 15 of rank 1's part of buffer "inbox"`.
-  [[nodiscard]] std::string describe(const Spot& first, std::uint64_t bytes) const;
+  [[nodiscard]] std::string describe(const Location& first, std::uint64_t bytes) const;
 
   /// A sentence for each buffer that the application still holds.
   [[nodiscard]] std::vector<std::string> list_alive() const;
 
  private:
   struct Record {
-    [[nodiscard]] const Part& part(int rank) const {
+    [[nodiscard]] const RankExtent& part(int rank) const {
       return parts[parts.size() == 1 ? 0 : static_cast<std::size_t>(rank)];
     }
     [[nodiscard]] std::string title() const;
-    [[nodiscard]] std::string describe(const Spot& first, std::uint64_t bytes) const;
+    [[nodiscard]] std::string describe(const Location& first, std::uint64_t bytes) const;
 
     std::weak_ptr<const Allocation> buffer;   // as the application holds it
     std::weak_ptr<const Allocation> storage;  // which keeps its address from being used again
@@ -57,19 +57,19 @@ class Atlas {
     CallSite where;
     std::uint32_t window;
     std::size_t element_size;
-    std::vector<Part> parts;
+    std::vector<RankExtent> parts;
     std::vector<std::uintptr_t> bases;  // of the node's ranks
     bool was_dropped = false;           // when the oldest were last forgotten
   };
 
-  [[nodiscard]] Spot spot_of(const Record& record, const Place& place,
-                             std::uintptr_t address) const;
+  [[nodiscard]] Location location_of(const Record& record, const GlobalPtr& ptr,
+                                     std::uintptr_t address) const;
   void forget_the_oldest();
 
   const Team& team_;
   const WindowPool& pool_;
   mutable std::mutex mutex_;
-  std::unordered_map<const Owner*, Record> records_;
+  std::unordered_map<const BufferBase*, Record> records_;
   std::uint64_t added_ = 0;
 };
 

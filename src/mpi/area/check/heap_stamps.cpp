@@ -7,14 +7,14 @@
 
 namespace transom::detail::checking {
 
-HeapStamps::HeapStamps(const std::shared_ptr<AreaState>& area, const Allocation& reserve)
+HeapStamps::HeapStamps(const std::shared_ptr<AreaImpl>& area, const Allocation& reserve)
     : reserve_(reserve) {
   const auto stamps = allocate_within(area, {Collective::allocate,
                                              divide_up(reserve.own.count, cache_line),
                                              sizeof(Stamp),
                                              alignof(Stamp),
                                              {.name = "the heap's stamps"}});
-  area->ledger().exempt(*std::exchange(stamps->slot, std::nullopt));
+  area->frees().exempt(*std::exchange(stamps->slot, std::nullopt));
   stamps_ = stamps;
 }
 
@@ -43,21 +43,21 @@ void HeapStamps::note_view(const HeapAddress& handle, std::size_t element_size) 
   viewed_[{handle.rank, offset}] = {bytes, static_cast<Stamp>(handle.serial)};
 }
 
-std::optional<HeapStamps::Expectation> HeapStamps::expectation_of(const Place& place) const {
-  if (place.owner != &reserve_) return std::nullopt;
-  const std::size_t offset = place.address - reserve_.place(place.rank).address;
+std::optional<HeapStamps::Expectation> HeapStamps::expectation_of(const GlobalPtr& ptr) const {
+  if (ptr.buffer != &reserve_) return std::nullopt;
+  const std::size_t offset = ptr.address - reserve_.ptr(ptr.rank).address;
   const std::scoped_lock lock(mutex_);
-  const auto after = viewed_.upper_bound({place.rank, offset});
+  const auto after = viewed_.upper_bound({ptr.rank, offset});
   if (after == viewed_.begin()) return std::nullopt;
   const auto& [start, viewed] = *std::prev(after);
-  if (start.first != place.rank || offset - start.second >= viewed.bytes) return std::nullopt;
-  return Expectation{place_of(place.rank, start.second), viewed.stamp, viewed.bytes};
+  if (start.first != ptr.rank || offset - start.second >= viewed.bytes) return std::nullopt;
+  return Expectation{ptr_of(ptr.rank, start.second), viewed.stamp, viewed.bytes};
 }
 
-Place HeapStamps::place_of(int rank, std::size_t offset) const {
-  Place place = stamps_->place(rank);
-  place.address += offset / cache_line * sizeof(Stamp);
-  return place;
+GlobalPtr HeapStamps::ptr_of(int rank, std::size_t offset) const {
+  GlobalPtr ptr = stamps_->ptr(rank);
+  ptr.address += offset / cache_line * sizeof(Stamp);
+  return ptr;
 }
 
 }  // namespace transom::detail::checking

@@ -20,13 +20,13 @@ class HeapStamps {
 
   /// Where a stamp is, and what it is while the buffer lives.
   struct Expectation {
-    Place place;
+    GlobalPtr ptr;
     Stamp stamp;
     std::size_t bytes;  ///< Of the buffer.
   };
 
   /// Collective.
-  HeapStamps(const std::shared_ptr<AreaState>& area, const Allocation& reserve);
+  HeapStamps(const std::shared_ptr<AreaImpl>& area, const Allocation& reserve);
 
   /// For this rank's own buffers.
   void stamp(const HeapAddress& buffer) const noexcept;
@@ -35,8 +35,8 @@ class HeapStamps {
   /// A view keeps no serial number, so this remembers which handle each was last taken from.
   void note_view(const HeapAddress& handle, std::size_t element_size);
 
-  /// Nothing unless `place` is in a view that was taken from a handle.
-  [[nodiscard]] std::optional<Expectation> expectation_of(const Place& place) const;
+  /// Nothing unless `ptr` is in a view that was taken from a handle.
+  [[nodiscard]] std::optional<Expectation> expectation_of(const GlobalPtr& ptr) const;
 
  private:
   struct Viewed {
@@ -44,7 +44,7 @@ class HeapStamps {
     Stamp stamp;
   };
 
-  [[nodiscard]] Place place_of(int rank, std::size_t offset) const;
+  [[nodiscard]] GlobalPtr ptr_of(int rank, std::size_t offset) const;
   void write(const HeapAddress& buffer, Stamp stamp) const noexcept;
 
   const Allocation& reserve_;

@@ -15,7 +15,7 @@
 namespace transom::detail::checking {
 
 /// A byte of some rank's.
-struct Spot {
+struct Location {
   /// Stands for the memory outside all windows, in which an offset is an address.
   static constexpr std::uint32_t no_window = UINT32_MAX;
 
@@ -24,22 +24,24 @@ struct Spot {
   std::uint64_t offset;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): a fault of clang-tidy 14
-  auto operator<=>(const Spot&) const = default;
-  [[nodiscard]] Spot operator+(std::uint64_t bytes) const { return {rank, window, offset + bytes}; }
+  auto operator<=>(const Location&) const = default;
+  [[nodiscard]] Location operator+(std::uint64_t bytes) const {
+    return {rank, window, offset + bytes};
+  }
 };
 
-enum class Use : std::uint8_t { reads, writes, updates };
+enum class AccessMode : std::uint8_t { reads, writes, updates };
 
 /// A call of the application's.
-struct Author {
-  Author() = default;
-  Author(int of_rank, std::uint32_t of_engine, std::string_view called, const CallSite& where)
+struct Caller {
+  Caller() = default;
+  Caller(int of_rank, std::uint32_t of_engine, std::string_view called, const CallSite& where)
       : rank(of_rank), engine(of_engine), line(where.line) {
     called.copy(operation.data(), operation.size() - 1);
     base_name(where.file).copy(file.data(), file.size() - 1);
   }
 
-  [[nodiscard]] bool shares_engine_with(const Author& other) const noexcept {
+  [[nodiscard]] bool shares_engine_with(const Caller& other) const noexcept {
     return rank == other.rank && engine == other.engine;
   }
 
@@ -58,13 +60,13 @@ struct Author {
   std::array<char, 47> file{};
 };
 
-struct Claim {
-  Spot first;
+struct MemoryAccess {
+  Location first;
   std::uint64_t bytes;
-  Use use;
-  Author author;
+  AccessMode mode;
+  Caller caller;
 
-  [[nodiscard]] Spot end() const { return first + bytes; }
+  [[nodiscard]] Location end() const { return first + bytes; }
 };
 
 }  // namespace transom::detail::checking

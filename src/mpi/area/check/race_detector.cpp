@@ -13,42 +13,43 @@ namespace {
 constexpr std::size_t most_orphans = 256;
 
 /// The first rank of a node holds the table.
-ShareSize table_size(const Team& team) {
-  if (team.own_index() != 0) return {};
-  return {.needed = mib, .wanted = 16 * mib * team.neighbours().size()};
+SegmentRequest table_size(const Team& team) {
+  if (team.node_rank() != 0) return {};
+  return {.needed = mib, .wanted = 16 * mib * team.node_ranks().size()};
 }
 
-const char* verb_of(Use use) {
-  return use == Use::reads ? "reads" : use == Use::writes ? "writes" : "updates";
+const char* verb_of(AccessMode mode) {
+  return mode == AccessMode::reads ? "reads" : mode == AccessMode::writes ? "writes" : "updates";
 }
 
 }  // namespace
 
-Checker::Checker(Fabric& parts)
-    : fabric(parts),
-      atlas(parts.team, parts.pool),
+RaceDetector::RaceDetector(AreaContext& parts)
+    : context(parts),
+      buffers(parts.team, parts.pool),
       segment_(parts.team, table_size(parts.team)),
-      table_(to_pointer<ClaimTable>(segment_.bases().front())) {
-  parts.team.together([&] {
-    if (parts.team.own_index() == 0) ClaimTable::create(segment_.own());
+      table_(to_pointer<AccessTable>(segment_.bases().front())) {
+  parts.team.all_or_none([&] {
+    if (parts.team.node_rank() == 0) AccessTable::create(segment_.own());
   });
 }
 
-std::array<Checker::Ids, 2> Checker::grant(const std::array<std::vector<Claim>, 2>& ends) {
-  const Locked claims = table();
-  for (const std::vector<Claim>& end : ends) {
-    for (const Claim& claim : end) {
-      const Claim* const earlier = claims->find_conflict(claim, true);
-      if (earlier != nullptr) throw CheckError(describe_conflict(claim, *earlier));
+std::array<RaceDetector::Ids, 2> RaceDetector::grant(
+    const std::array<std::vector<MemoryAccess>, 2>& ends) {
+  const Locked accesses = table();
+  for (const std::vector<MemoryAccess>& end : ends) {
+    for (const MemoryAccess& access : end) {
+      const MemoryAccess* const earlier = accesses->find_conflict(access, true);
+      if (earlier != nullptr) throw CheckError(describe_conflict(access, *earlier));
     }
   }
   std::array<Ids, 2> granted;
-  for (const End end : {destination, source}) {
-    for (const Claim& claim : ends[end]) {
-      if (const ClaimTable::Id id = claims->add(claim)) {
+  for (const Side end : {destination, source}) {
+    for (const MemoryAccess& access : ends[end]) {
+      if (const AccessTable::Id id = accesses->add(access)) {
         granted[end].push_back(id);
       } else if (!has_overflowed_.exchange(true)) {
-        warn(concat(claim.author.text(), " is beyond the checked mode's room for unfinished ",
+        warn(concat(access.caller.text(), " is beyond the checked mode's room for unfinished ",
                     "requests, so some conflicts may go unseen"));
       }
     }
@@ -56,84 +57,86 @@ std::array<Checker::Ids, 2> Checker::grant(const std::array<std::vector<Claim>, 
   return granted;
 }
 
-void Checker::release(Ids& claims) const {
-  if (claims.empty()) return;
+void RaceDetector::release(Ids& accesses) const {
+  if (accesses.empty()) return;
   const Locked all = table();
-  for (const ClaimTable::Id id : std::exchange(claims, {})) all->remove(id);
+  for (const AccessTable::Id id : std::exchange(accesses, {})) all->remove(id);
 }
 
-std::optional<std::string> Checker::compare_across_nodes(const std::vector<Claim>& own) {
-  const std::vector<Claim> visitors =
-      all_to_all(fabric.team, own, [](const Claim& claim) { return claim.first.rank; });
-  const Locked claims = table();
+std::optional<std::string> RaceDetector::compare_across_nodes(
+    const std::vector<MemoryAccess>& own) {
+  const std::vector<MemoryAccess> remote_accesses =
+      all_to_all(context.team, own, [](const MemoryAccess& access) { return access.first.rank; });
+  const Locked accesses = table();
   std::optional<std::string> conflict;
   Ids entered;
-  for (const Claim& claim : visitors) {
-    if (const Claim* const other = claims->find_conflict(claim, false)) {
-      conflict = describe_conflict(claim, *other);
+  for (const MemoryAccess& access : remote_accesses) {
+    if (const MemoryAccess* const other = accesses->find_conflict(access, false)) {
+      conflict = describe_conflict(access, *other);
       break;
     }
-    if (const ClaimTable::Id id = claims->add(claim)) entered.push_back(id);
+    if (const AccessTable::Id id = accesses->add(access)) entered.push_back(id);
   }
-  for (const ClaimTable::Id id : entered) claims->remove(id);
+  for (const AccessTable::Id id : entered) accesses->remove(id);
   return conflict;
 }
 
-std::string Checker::describe_conflict(const Claim& later, const Claim& earlier) const {
-  const Spot first = std::max(later.first, earlier.first);
+std::string RaceDetector::describe_conflict(const MemoryAccess& later,
+                                            const MemoryAccess& earlier) const {
+  const Location first = std::max(later.first, earlier.first);
   const std::uint64_t bytes = std::min(later.end(), earlier.end()).offset - first.offset;
-  return concat(later.author.text(), " ", verb_of(later.use), " ", atlas.describe(first, bytes),
-                ", which ", earlier.author.text(), " ", verb_of(earlier.use),
+  return concat(later.caller.text(), " ", verb_of(later.mode), " ", buffers.describe(first, bytes),
+                ", which ", earlier.caller.text(), " ", verb_of(earlier.mode),
                 ". Put a fence, a flush or a signal between the two");
 }
 
-std::shared_ptr<Inspector> Checker::inspect(EngineState& engine) {
+std::shared_ptr<CheckedEngine> RaceDetector::inspect(EngineImpl& engine) {
   const std::scoped_lock lock(mutex_);
-  auto made = std::make_shared<Inspector>(*this, engine, ++engines_);
-  Tracker::list(made);
-  std::erase_if(inspectors_, [](const auto& known) { return known.expired(); });
-  inspectors_.push_back(made);
+  auto made = std::make_shared<CheckedEngine>(*this, engine, ++engines_);
+  CompletionSource::list(made);
+  std::erase_if(checked_engines_, [](const auto& known) { return known.expired(); });
+  checked_engines_.push_back(made);
   return made;
 }
 
-void Checker::adopt(std::shared_ptr<Inspector> orphan) {
+void RaceDetector::adopt(std::shared_ptr<CheckedEngine> orphan) {
   std::unique_lock lock(mutex_);
   orphans_.push_back(std::move(orphan));
-  if (orphans_.size() < most_orphans || !fabric.team.may_enter_mpi()) return;
+  if (orphans_.size() < most_orphans || !context.team.may_enter_mpi()) return;
   lock.unlock();
   complete_orphans();
 }
 
-void Checker::keep_orphan(std::shared_ptr<Inspector> orphan) {
+void RaceDetector::keep_orphan(std::shared_ptr<CheckedEngine> orphan) {
   const std::scoped_lock lock(mutex_);
   orphans_.push_back(std::move(orphan));
 }
 
-std::vector<std::shared_ptr<Inspector>> Checker::take_orphans() {
+std::vector<std::shared_ptr<CheckedEngine>> RaceDetector::take_orphans() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(orphans_, {});
 }
 
-void Checker::complete_orphans() {
+void RaceDetector::complete_orphans() {
   for (const auto& orphan : take_orphans()) orphan->complete_for_area();
 }
 
-std::vector<std::shared_ptr<Inspector>> Checker::inspectors() {
+std::vector<std::shared_ptr<CheckedEngine>> RaceDetector::engines() {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<Inspector>> alive;
-  for (const auto& known : inspectors_) {
-    if (auto inspector = known.lock()) alive.push_back(std::move(inspector));
+  std::vector<std::shared_ptr<CheckedEngine>> alive;
+  for (const auto& known : checked_engines_) {
+    if (auto checked = known.lock()) alive.push_back(std::move(checked));
   }
   return alive;
 }
 
-void Checker::give_back(std::span<const std::byte> memory) {
+void RaceDetector::give_back(std::span<const std::byte> memory) {
   const std::uintptr_t first = address_of(memory.data());
-  for (const auto& inspector : inspectors()) inspector->give_back({first, first + memory.size()});
+  for (const auto& checked : engines()) checked->give_back({first, first + memory.size()});
 }
 
-void Checker::complete_all() {
-  for (const auto& inspector : inspectors()) inspector->complete_for_area();
+void RaceDetector::complete_all() {
+  for (const auto& checked : engines()) checked->complete_for_area();
   complete_orphans();
 }
 

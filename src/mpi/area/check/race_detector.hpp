@@ -12,66 +12,68 @@
 #include <vector>
 
 namespace transom::detail {
-class EngineState;
+class EngineImpl;
 }
 
 namespace transom::detail::checking {
 
-class Inspector;
+class CheckedEngine;
 
 /// An area's part in the checked mode. Building and destroying one are collective, and any thread
 /// may call it.
-class Checker {
+class RaceDetector {
  public:
-  using Ids = std::vector<ClaimTable::Id>;
+  using Ids = std::vector<AccessTable::Id>;
 
-  explicit Checker(Fabric& parts);
+  explicit RaceDetector(AreaContext& parts);
 
   /// The table, locked for as long as the result lives.
   struct Locked {
-    std::unique_lock<ClaimTable> lock;
-    ClaimTable* operator->() const noexcept { return lock.mutex(); }
+    std::unique_lock<AccessTable> lock;
+    AccessTable* operator->() const noexcept { return lock.mutex(); }
   };
   [[nodiscard]] Locked table() const { return {std::unique_lock(*table_)}; }
 
   /// Enters the claims of both ends of a request. If one conflicts, it throws CheckError instead.
-  [[nodiscard]] std::array<Ids, 2> grant(const std::array<std::vector<Claim>, 2>& ends);
-  void release(Ids& claims) const;
+  [[nodiscard]] std::array<Ids, 2> grant(const std::array<std::vector<MemoryAccess>, 2>& ends);
+  void release(Ids& accesses) const;
 
   /// Collective. Shows each target the claims that stand on other nodes, and returns a conflict.
-  [[nodiscard]] std::optional<std::string> compare_across_nodes(const std::vector<Claim>& own);
+  [[nodiscard]] std::optional<std::string> compare_across_nodes(
+      const std::vector<MemoryAccess>& own);
 
-  [[nodiscard]] std::shared_ptr<Inspector> inspect(EngineState& engine);
+  [[nodiscard]] std::shared_ptr<CheckedEngine> inspect(EngineImpl& engine);
 
   /// Those of this rank's engines, and of the ones that have left puts on their way.
-  [[nodiscard]] std::vector<std::shared_ptr<Inspector>> inspectors();
+  [[nodiscard]] std::vector<std::shared_ptr<CheckedEngine>> engines();
 
   /// Returns once no request that is held back will touch that memory.
   void give_back(std::span<const std::byte> memory);
 
   /// Keeps the inspector of an engine that has gone, until its puts are known to have landed.
-  void adopt(std::shared_ptr<Inspector> orphan);
-  void keep_orphan(std::shared_ptr<Inspector> orphan);  ///< Without completing any.
-  [[nodiscard]] std::vector<std::shared_ptr<Inspector>> take_orphans();
+  void adopt(std::shared_ptr<CheckedEngine> orphan);
+  void keep_orphan(std::shared_ptr<CheckedEngine> orphan);  ///< Without completing any.
+  [[nodiscard]] std::vector<std::shared_ptr<CheckedEngine>> take_orphans();
 
   /// Completes the requests of the engines that have gone, or of all. None may be in use.
   void complete_orphans();
   void complete_all();
 
-  Fabric& fabric;
-  Atlas atlas;
+  AreaContext& context;
+  BufferRegistry buffers;
   std::shared_ptr<HeapStamps> stamps;  ///< If there is a heap.
 
  private:
-  [[nodiscard]] std::string describe_conflict(const Claim& later, const Claim& earlier) const;
+  [[nodiscard]] std::string describe_conflict(const MemoryAccess& later,
+                                              const MemoryAccess& earlier) const;
 
-  Segment segment_;
-  ClaimTable* table_;
+  ShmSegment segment_;
+  AccessTable* table_;
   std::atomic<bool> has_overflowed_ = false;
   std::mutex mutex_;
   std::uint32_t engines_ = 0;
-  std::vector<std::weak_ptr<Inspector>> inspectors_;
-  std::vector<std::shared_ptr<Inspector>> orphans_;
+  std::vector<std::weak_ptr<CheckedEngine>> checked_engines_;
+  std::vector<std::shared_ptr<CheckedEngine>> orphans_;
 };
 
 }  // namespace transom::detail::checking

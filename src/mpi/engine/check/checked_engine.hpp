@@ -13,19 +13,22 @@
 
 namespace transom::detail::checking {
 
-/// Stands in front of an EngineState in the checked mode, and takes the same calls. It holds each
-/// request back as a Job, and throws CheckError for the faults that it finds.
+/// Stands in front of an EngineImpl in the checked mode, and takes the same calls. It holds each
+/// request back as a DeferredRequest, and throws CheckError for the faults that it finds.
 ///
 /// Another engine's fence completes its jobs, on any thread. So they have a lock, which no call
 /// keeps while it waits for other ranks to do more than serve.
-class Inspector final : public Tracker {
+class CheckedEngine final : public CompletionSource {
  public:
-  Inspector(Checker& checker, EngineState& engine, std::uint32_t number)
-      : checker_(checker), engine_(&engine), rank_(checker.fabric.team.rank()), number_(number) {}
+  CheckedEngine(RaceDetector& detector, EngineImpl& engine, std::uint32_t number)
+      : detector_(detector),
+        engine_(&engine),
+        rank_(detector.context.team.rank()),
+        number_(number) {}
 
   /// Runs `body`, which makes one of the calls below for the application.
   template <class Body>
-  auto attend(const Call& call, Body body) {
+  auto run_call(const Call& call, Body body) {
     const Turn turn = enter(call);
     require_working_mpi();
     try {
@@ -39,16 +42,17 @@ class Inspector final : public Tracker {
       }
     } catch (const Error& error) {
       // Unwinding may take them before it takes the engine.
-      if (leaves_requests_sound(error)) free_near_ends(all_memory);
+      if (leaves_requests_sound(error)) free_local_sides(all_memory);
       throw;
     }
   }
 
-  Request copy(Verb verb, const Region& to, const Region& from, const Signal* signal);
+  Request copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
+               const Signal* signal);
   Request copy(Verb verb, const Run& run, const Signal* signal);
-  Request accumulate(const Region& to, const Region& from, Scalar scalar, Op op);
-  Request accumulate(const Run& run, Scalar scalar, Op op);
-  std::uint64_t update(const Place& target, std::size_t count, const Update& how);
+  Request accumulate(const ViewDescriptor& to, const ViewDescriptor& from, DataType type, Op op);
+  Request accumulate(const Run& run, DataType type, Op op);
+  std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
@@ -57,9 +61,9 @@ class Inspector final : public Tracker {
   void progress();
   MPI_Status wait(MPI_Request& request);
 
-  bool test(int rank, Ticket ticket) override;
-  void wait(int rank, Ticket ticket) override;
-  void wait_source(int rank, Ticket ticket) override;
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override;
 
   /// The engine is going. Returns whether puts are left on their way. These two warn of faults.
   [[nodiscard]] bool retire();
@@ -70,74 +74,74 @@ class Inspector final : public Tracker {
 
  private:
   /// The requests to one rank.
-  struct Lane {
-    std::map<Ticket, Job> jobs;
-    Ticket last_signalled = 0;
+  struct PeerRequests {
+    std::map<SequenceNumber, DeferredRequest> requests;
+    SequenceNumber last_signalled = 0;
   };
 
   /// The jobs of a lane between two tickets, whose target has yet to wait for a signal.
   struct Signalled {
-    ClaimTable::Id flag;
+    AccessTable::Id flag;
     int rank;
-    Ticket after;
-    Ticket last;
-    Pins counter{};  // so that no other signal takes its place
+    SequenceNumber after;
+    SequenceNumber last;
+    BufferRefs counter{};  // so that no other signal takes its place
   };
 
   struct Turn {
     std::unique_lock<std::mutex> of_engine;
-    std::unique_lock<std::mutex> of_jobs;
+    std::unique_lock<std::mutex> of_requests;
   };
 
   [[nodiscard]] Turn enter(const Call& call);
   template <class Step>
   auto without_lock(Step step);
   template <class Step>
-  void keeping_refusals(Step step);
-  void require_current(const Place& place);
-  void fence_all(Job::Fault& fault);
+  void deferring_remote_errors(Step step);
+  void require_current(const GlobalPtr& ptr);
+  void fence_all(DeferredRequest::Fault& fault);
   void report();
-  void require_alive(const Region& region) const;
-  void require_alive(const Place& place, std::size_t bytes) const;
-  Request admit(const Job::Order& order, const Signal* signal);
-  [[nodiscard]] Job* find(int rank, Ticket ticket);
-  void complete(int rank, Ticket ticket);
+  void require_alive(const ViewDescriptor& view) const;
+  void require_alive(const GlobalPtr& ptr, std::size_t bytes) const;
+  Request admit(const DeferredRequest::Order& order, const Signal* signal);
+  [[nodiscard]] DeferredRequest* find(int rank, SequenceNumber sequence);
+  void complete(int rank, SequenceNumber sequence);
   void complete_all();
-  void forget_through(Ticket last, Job::Fault& fault);
-  void push();
-  void free_near_ends(const CopyPlan::Bounds& memory);
+  void forget_through(SequenceNumber last, DeferredRequest::Fault& fault);
+  void submit_pending();
+  void free_local_sides(const CopyPlan::Bounds& memory);
   void review_signalled();
   void inspect(const Signalled& signalled);
-  void inspect_signalled(std::optional<Ticket> only = {});
+  void inspect_signalled(std::optional<SequenceNumber> only = {});
   void end(const Signalled& signalled);
   void see(const Signal& signal, std::uint64_t count);
-  void collect_far_claims(Ticket last, std::vector<Claim>& claims);
+  void collect_remote_accesses(SequenceNumber last, std::vector<MemoryAccess>& accesses);
 
   template <class Visit>
-  void for_each_job(Visit visit);
+  void for_each_request(Visit visit);
   template <class Visit>
-  void for_each_job(const Signalled& signalled, Visit visit);
+  void for_each_request(const Signalled& signalled, Visit visit);
 
-  Checker& checker_;     // only while the area is open
-  EngineState* engine_;  // null once retired
+  RaceDetector& detector_;  // only while the area is open
+  EngineImpl* engine_;      // null once retired
   int rank_;
   std::uint32_t number_;
 
   std::mutex in_use_;
-  std::mutex jobs_mutex_;
+  std::mutex requests_mutex_;
   std::mutex call_mutex_;  // as a second thread reports what the first is doing
-  Author call_;
+  Caller call_;
   bool keeps_copy_ = false;
   std::atomic<bool> is_retired_ = false;
 
-  std::map<int, Lane> lanes_;
-  Ticket last_ticket_ = 0;
-  Ticket last_pushed_ = 0;
+  std::map<int, PeerRequests> peers_;
+  SequenceNumber last_sequence_ = 0;
+  SequenceNumber last_pushed_ = 0;
   std::size_t weight_ = 0;  // of the jobs since there were none
   std::deque<Signalled> signalled_;
   bool is_latest_signal_new_ = false;
   std::uint64_t signals_ = 0;
-  Job::Fault fault_;
+  DeferredRequest::Fault fault_;
   HeapStamps::Stamp stamp_ = 0;  // where another rank's is read to
 };
 

@@ -15,7 +15,7 @@ constexpr int poison = 0xff;
 
 /// Calls `visit(address, bytes)` for the runs of one end, with adjacent ones joined.
 template <class Visit>
-void for_each_run(const CopyPlan& whole, End end, Visit visit) {
+void for_each_run(const CopyPlan& whole, Side end, Visit visit) {
   const CopyPlan plan = whole.with_packed(opposite(end), nullptr);  // which may merge axes
   std::uintptr_t first = 0;
   std::size_t bytes = 0;
@@ -31,12 +31,13 @@ void for_each_run(const CopyPlan& whole, End end, Visit visit) {
 
 }  // namespace
 
-Job::Job(Checker& checker, EngineState& engine, const Author& author, const Order& order)
-    : checker_(checker), engine_(engine), author_(author), order_(order) {
-  for (const End end : {destination, source}) pins_[end].add(place(end).owner);
+DeferredRequest::DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
+                                 const Order& order)
+    : detector_(detector), engine_(engine), caller_(caller), order_(order) {
+  for (const Side end : {destination, source}) refs_[end].add(ptr(end).buffer);
   if (order.verb == Verb::put_value) held_ = snapshot_source(order.plan);
-  claims_ =
-      checker.grant({claims_of(destination), held_ ? std::vector<Claim>() : claims_of(source)});
+  accesses_ = detector.grant(
+      {accesses_of(destination), held_ ? std::vector<MemoryAccess>() : accesses_of(source)});
   if (held_) return;
   if (is_get()) {
     Fault none;
@@ -49,17 +50,17 @@ Job::Job(Checker& checker, EngineState& engine, const Author& author, const Orde
   digest_ = digest();
 }
 
-Job::~Job() {
-  for (Checker::Ids& claims : claims_) checker_.release(claims);
+DeferredRequest::~DeferredRequest() {
+  for (RaceDetector::Ids& accesses : accesses_) detector_.release(accesses);
 }
 
-void Job::issue(Fault& fault, bool early) {
+void DeferredRequest::issue(Fault& fault, bool early) {
   if (is_issued_) return inspect_issued_source(fault);
   const CopyPlan& plan = order_.plan;
   if (is_get() && early) {
     held_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());
   } else {
-    inspect_near_end(fault);
+    check_local_side(fault);
     if (!early) digest_.reset();
   }
   require_working_mpi();
@@ -70,97 +71,101 @@ void Job::issue(Fault& fault, bool early) {
   if (order_.to.local && may_overlap(plan)) digest_.reset();  // it has changed its own source
 }
 
-void Job::issue_for_signal(Fault& fault) {
+void DeferredRequest::issue_for_signal(Fault& fault) {
   issue(fault, true);
   is_signalled_ = true;
 }
 
-void Job::inspect_issued_source(Fault& fault) const {
-  if (!is_get() && !is_signalled_) inspect_near_end(fault);
+void DeferredRequest::inspect_issued_source(Fault& fault) const {
+  if (!is_get() && !is_signalled_) check_local_side(fault);
 }
 
-Request Job::submit() {
+Request DeferredRequest::submit() {
   const auto& [verb, to, from, plan, arithmetic] = order_;
-  const Place here = held_ ? Place{address_of(held_.get())} : place(near());
-  const CopyPlan actual = held_ ? plan.with_packed(near(), held_.get()) : plan;
+  const GlobalPtr here = held_ ? GlobalPtr{address_of(held_.get())} : ptr(local());
+  const CopyPlan actual = held_ ? plan.with_packed(local(), held_.get()) : plan;
   if (is_get()) return engine_.copy(verb, here, from, actual, nullptr);
-  if (arithmetic) return engine_.accumulate(to, here, actual, arithmetic->scalar, arithmetic->op);
+  if (arithmetic) return engine_.accumulate(to, here, actual, arithmetic->type, arithmetic->op);
   return engine_.copy(held_ ? Verb::put_value : verb, to, here, actual, nullptr);
 }
 
-void Job::free_near_end(Fault& fault) {
+void DeferredRequest::free_local_side(Fault& fault) {
   if (is_issued_) {
     inspect_issued_source(fault);
     issued_.wait_source();
   } else if (!held_) {
-    inspect_near_end(fault);
+    check_local_side(fault);
     held_ = snapshot_source(order_.plan);
   }
   digest_.reset();
-  checker_.release(claims_[source]);
-  pins_[source].clear();
+  detector_.release(accesses_[source]);
+  refs_[source].clear();
 }
 
-void Job::deliver(Fault& fault) {
+void DeferredRequest::deliver(Fault& fault) {
   if (!is_get() || !held_) return;
-  inspect_near_end(fault);
+  check_local_side(fault);
   copy(order_.plan.with_packed(source, held_.get()));
 }
 
-void Job::inspect_near_end(Fault& fault) const {
+void DeferredRequest::check_local_side(Fault& fault) const {
   if (fault || !digest_ || *digest_ == digest()) return;
-  fault = is_get() ? concat("the destination of ", author_.text(), ", ", describe(destination),
+  fault = is_get() ? concat("the destination of ", caller_.text(), ", ", describe(destination),
                             ", was written before the get of ", describe(source),
                             " was complete. Call wait() or flush() first")
-                   : concat("the source of ", author_.text(), ", ", describe(source),
+                   : concat("the source of ", caller_.text(), ", ", describe(source),
                             ", was changed on its way to ", describe(destination),
                             ". Call wait_source() or flush() first");
 }
 
-void Job::follow(const Checker::Locked& table, ClaimTable::Id flag) const {
-  for (const End end : {destination, source}) {
+void DeferredRequest::follow(const RaceDetector::Locked& table, AccessTable::Id flag) const {
+  for (const Side end : {destination, source}) {
     if (is_get() && end == destination) continue;
-    for (const ClaimTable::Id claim : claims_[end]) table->follow(claim, flag, end != near());
+    for (const AccessTable::Id access : accesses_[end]) table->follow(access, flag, end != local());
   }
 }
 
-void Job::release_signalled() {
-  checker_.release(claims_[source]);
+void DeferredRequest::release_signalled() {
+  detector_.release(accesses_[source]);
   if (is_get()) return;
-  checker_.release(claims_[destination]);
+  detector_.release(accesses_[destination]);
   digest_.reset();
-  unpin();
+  drop_refs();
 }
 
-void Job::collect_far_claims(const Checker::Locked& table, std::vector<Claim>& claims) const {
-  for (const ClaimTable::Id claim : claims_[opposite(near())]) claims.push_back(table->at(claim));
+void DeferredRequest::collect_remote_accesses(const RaceDetector::Locked& table,
+                                              std::vector<MemoryAccess>& accesses) const {
+  for (const AccessTable::Id access : accesses_[opposite(local())])
+    accesses.push_back(table->at(access));
 }
 
-std::vector<Claim> Job::claims_of(End end) const {
-  const Use use = end == source ? Use::reads : order_.arithmetic ? Use::updates : Use::writes;
+std::vector<MemoryAccess> DeferredRequest::accesses_of(Side end) const {
+  const AccessMode use = end == source       ? AccessMode::reads
+                         : order_.arithmetic ? AccessMode::updates
+                                             : AccessMode::writes;
   const std::uintptr_t origin = order_.plan.bounds(end).low;
-  const Spot start = checker_.atlas.spot_of(place(end), origin);
-  std::vector<Claim> claims;
+  const Location start = detector_.buffers.location_of(ptr(end), origin);
+  std::vector<MemoryAccess> accesses;
   for_each_run(order_.plan, end, [&](std::uintptr_t address, std::size_t bytes) {
     constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
-    if (claims.size() == more_than_a_table_holds) return;
-    claims.push_back({start + (address - origin), bytes, use, author_});
+    if (accesses.size() == more_than_a_table_holds) return;
+    accesses.push_back({start + (address - origin), bytes, use, caller_});
   });
-  return claims;
+  return accesses;
 }
 
-std::uint64_t Job::digest() const {
+std::uint64_t DeferredRequest::digest() const {
   std::uint64_t sum = 0;
-  for_each_run(order_.plan, near(), [&](std::uintptr_t address, std::size_t bytes) {
+  for_each_run(order_.plan, local(), [&](std::uintptr_t address, std::size_t bytes) {
     sum = sum * 31 + std::hash<std::string_view>()({to_pointer<char>(address), bytes});
   });
   return sum;
 }
 
-std::string Job::describe(End end) const {
+std::string DeferredRequest::describe(Side end) const {
   const CopyPlan::Bounds& bounds = order_.plan.bounds(end);
-  return checker_.atlas.describe(checker_.atlas.spot_of(place(end), bounds.low),
-                                 bounds.high - bounds.low);
+  return detector_.buffers.describe(detector_.buffers.location_of(ptr(end), bounds.low),
+                                    bounds.high - bounds.low);
 }
 
 }  // namespace transom::detail::checking

@@ -14,18 +14,18 @@ namespace transom::detail::checking {
 
 /// A request that is held back for as long as the contract allows. Until then its end on this rank
 /// is watched: a source must not change, and a destination holds poison.
-class Job {
+class DeferredRequest {
  public:
   struct Arithmetic {
-    Scalar scalar;
+    DataType type;
     Op op;
   };
 
   /// What the application asked for. With `Verb::put_value` the source is gone after the call.
   struct Order {
     Verb verb;
-    Place to;
-    Place from;
+    GlobalPtr to;
+    GlobalPtr from;
     CopyPlan plan;
     std::optional<Arithmetic> arithmetic;
   };
@@ -34,10 +34,11 @@ class Job {
   using Fault = std::optional<std::string>;
 
   /// Throws CheckError if it conflicts with another request.
-  Job(Checker& checker, EngineState& engine, const Author& author, const Order& order);
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
-  ~Job();
+  DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
+                  const Order& order);
+  DeferredRequest(const DeferredRequest&) = delete;
+  DeferredRequest& operator=(const DeferredRequest&) = delete;
+  ~DeferredRequest();
 
   /// Gives it to the engine. If that is `early`, a get's data is kept from its destination.
   void issue(Fault& fault, bool early);
@@ -46,25 +47,26 @@ class Job {
   [[nodiscard]] const Request& issued() const noexcept { return issued_; }
 
   /// Ends the watch of a source, and frees that.
-  void free_near_end(Fault& fault);
+  void free_local_side(Fault& fault);
 
   /// It must have been issued, and be complete.
   void deliver(Fault& fault);
 
-  void inspect_near_end(Fault& fault) const;
+  void check_local_side(Fault& fault) const;
 
   /// Its claims that a signal ends: all but that on a get's destination.
-  void follow(const Checker::Locked& table, ClaimTable::Id flag) const;
+  void follow(const RaceDetector::Locked& table, AccessTable::Id flag) const;
   void release_signalled();
 
-  void collect_far_claims(const Checker::Locked& table, std::vector<Claim>& claims) const;
-  void unpin() noexcept { pins_ = {}; }
+  void collect_remote_accesses(const RaceDetector::Locked& table,
+                               std::vector<MemoryAccess>& accesses) const;
+  void drop_refs() noexcept { refs_ = {}; }
 
   [[nodiscard]] bool is_get() const noexcept { return order_.verb == Verb::get; }
   [[nodiscard]] bool is_accumulate() const noexcept { return order_.arithmetic.has_value(); }
   [[nodiscard]] bool touches(const CopyPlan::Bounds& own) const noexcept {
-    const auto at = [&](End end) {
-      return place(end).local && order_.plan.bounds(end).overlaps(own);
+    const auto at = [&](Side end) {
+      return ptr(end).local && order_.plan.bounds(end).overlaps(own);
     };
     return at(source) || at(destination);
   }
@@ -73,24 +75,24 @@ class Job {
   bool was_tested = false;
 
  private:
-  [[nodiscard]] End near() const noexcept { return is_get() ? destination : source; }
-  [[nodiscard]] const Place& place(End end) const noexcept {
+  [[nodiscard]] Side local() const noexcept { return is_get() ? destination : source; }
+  [[nodiscard]] const GlobalPtr& ptr(Side end) const noexcept {
     return end == source ? order_.from : order_.to;
   }
   void inspect_issued_source(Fault& fault) const;
   [[nodiscard]] Request submit();
-  [[nodiscard]] std::vector<Claim> claims_of(End end) const;
+  [[nodiscard]] std::vector<MemoryAccess> accesses_of(Side end) const;
   [[nodiscard]] std::uint64_t digest() const;
-  [[nodiscard]] std::string describe(End end) const;
+  [[nodiscard]] std::string describe(Side end) const;
 
-  Checker& checker_;
-  EngineState& engine_;  // until it has been issued
-  Author author_;
+  RaceDetector& detector_;
+  EngineImpl& engine_;  // until it has been issued
+  Caller caller_;
   Order order_;
-  std::array<Pins, 2> pins_;             // by End
-  std::array<Checker::Ids, 2> claims_;   // likewise
-  std::optional<std::uint64_t> digest_;  // of the near end, while that is watched
-  std::unique_ptr<std::byte[]> held_;    // stands in for the near end, packed
+  std::array<BufferRefs, 2> refs_;             // by Side
+  std::array<RaceDetector::Ids, 2> accesses_;  // likewise
+  std::optional<std::uint64_t> digest_;        // of the near end, while that is watched
+  std::unique_ptr<std::byte[]> held_;          // stands in for the near end, packed
   bool is_issued_ = false;
   bool is_signalled_ = false;
   Request issued_;

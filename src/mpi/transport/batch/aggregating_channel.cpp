@@ -24,9 +24,9 @@ constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
 }  // namespace
 
 /// Room is made before a request and not after, so that a signal can join the last one.
-Batch& BatchingChannel::batch_with_room(const Remote& remote) {
-  close_lane();
-  if (weight_ >= most_staged) push();
+Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote) {
+  close_cursor();
+  if (weight_ >= most_staged) submit_pending();
   Batch& batch = open_batch_to(remote);
   if (batch.weight() < limits_.full_batch) return batch;
   if (!team_.may_enter_mpi() && batch.weight() < largest_held_batch) return batch;
@@ -35,123 +35,124 @@ Batch& BatchingChannel::batch_with_room(const Remote& remote) {
   return open_batch_to(remote);
 }
 
-Ticket BatchingChannel::put(const Transfer& transfer) {
+SequenceNumber AggregatingChannel::put(const Transfer& transfer) {
   const CopyPlan& plan = transfer.plan;
   const bool is_lone =
       transfer.signal_follows && plan.axes().empty() && open_batch(transfer.remote.rank) == nullptr;
   if (plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run) &&
       team_.may_enter_mpi()) {
-    const Ticket ticket = in_place(transfer, source);
-    if (transfer.borrowed) wait_source(transfer.remote.rank, ticket);
-    return ticket;
+    const SequenceNumber sequence = in_place(transfer, source);
+    if (transfer.borrowed) wait_source(transfer.remote.rank, sequence);
+    return sequence;
   }
-  const auto add = [](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
-    batch.put(far, piece);
+  const auto add = [](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
+    batch.put(remote, piece);
   };
-  return make_ticket(stage(transfer, add), false);
+  return make_sequence(stage(transfer, add), false);
 }
 
-Ticket BatchingChannel::put_small(const Remote& remote, std::uintptr_t address,
-                                  std::span<const std::byte> data) {
+SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
+                                             std::span<const std::byte> data) {
   Batch& batch = batch_with_room(remote);
   const std::size_t before = batch.message.size();
-  batch.put(far_end(remote), address, data);
+  batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
-  const Ticket ticket = make_ticket(batch.id, false);
+  const SequenceNumber sequence = make_sequence(batch.id, false);
   if (const auto room = batch.room_to_scatter();
       !room.empty() && remote.base == 0 && has_process_barrier()) {
-    lane_.rank = remote.rank;
-    lane_.bytes = data.size();
-    lane_.next = room.data();
-    lane_.end = room.data() + room.size();
-    lane_.last_end = address + data.size();
-    lane_.ticket = ticket;
-    lane_.channel = serial();
-    lane_.buffer.store(&remote.buffer, std::memory_order_relaxed);
+    cursor_.rank = remote.rank;
+    cursor_.bytes = data.size();
+    cursor_.next = room.data();
+    cursor_.end = room.data() + room.size();
+    cursor_.last_end = address + data.size();
+    cursor_.sequence = sequence;
+    cursor_.channel = serial();
+    cursor_.buffer.store(&remote.buffer, std::memory_order_relaxed);
   }
-  return ticket;
+  return sequence;
 }
 
-void BatchingChannel::close_lane() {
-  if (lane_.buffer.load(std::memory_order_relaxed) == nullptr) return;
-  lane_.buffer.store(nullptr, std::memory_order_relaxed);
-  weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+void AggregatingChannel::close_cursor() {
+  if (cursor_.buffer.load(std::memory_order_relaxed) == nullptr) return;
+  cursor_.buffer.store(nullptr, std::memory_order_relaxed);
+  weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);
 }
 
-void BatchingChannel::interrupt() {
-  if (lane_.buffer.load(std::memory_order_relaxed) == nullptr) return;
-  lane_.buffer = nullptr;
+void AggregatingChannel::interrupt() {
+  if (cursor_.buffer.load(std::memory_order_relaxed) == nullptr) return;
+  cursor_.buffer = nullptr;
   process_barrier();
-  while (lane_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
-  weight_ += latest_->keep_scattered(lane_.next, lane_.last_end);
+  while (cursor_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
+  weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);
 }
 
-void BatchingChannel::join(Roster& roster) {
-  roster_ = roster.weak_from_this();
-  refusal_->heir = roster.unheard;
+void AggregatingChannel::join(ChannelRegistry& channels) {
+  registry_ = channels.weak_from_this();
+  error_->successor = channels.unreported;
 }
 
 /// The error may unwind through the memory of its engine's other requests, on any route.
-void BatchingChannel::report_refusal() {
+void AggregatingChannel::throw_remote_error() {
   require_working_mpi();
-  if (!refusal_->is_news()) return;
-  if (const auto roster = roster_.lock(); roster && team_.may_enter_mpi())
-    roster->give_back(all_memory);
-  refusal_->report();
+  if (!error_->is_pending()) return;
+  if (const auto channels = registry_.lock(); channels && team_.may_enter_mpi())
+    channels->give_back(all_memory);
+  error_->report();
 }
 
-void BatchingChannel::borrow(const CopyPlan::Bounds& memory) {
+void AggregatingChannel::borrow(const CopyPlan::Bounds& memory) {
   if (!has_borrowed(all_memory)) borrowed_ = memory;
   borrowed_ = {std::min(borrowed_.low, memory.low), std::max(borrowed_.high, memory.high)};
 }
 
-void BatchingChannel::give_back(const CopyPlan::Bounds& memory) {
+void AggregatingChannel::give_back(const CopyPlan::Bounds& memory) {
   if (!has_borrowed(memory)) return;
   interrupt();
   retire();
   borrowed_ = {};
 }
 
-Ticket BatchingChannel::get(const Transfer& transfer) {
+SequenceNumber AggregatingChannel::get(const Transfer& transfer) {
   team_.require_mpi("a get off the shared route");
   if (transfer.plan.run() >= limits_.long_run) return in_place(transfer, destination);
   borrow(transfer.plan.bounds(destination));
-  const auto add = [&](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
-    batch.local_buffers.add(transfer.local_owner);
-    batch.get(far, piece);
+  const auto add = [&](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
+    batch.local_buffers.add(transfer.local_buffer);
+    batch.get(remote, piece);
   };
-  return make_ticket(stage(transfer, add), true);
+  return make_sequence(stage(transfer, add), true);
 }
 
-Ticket BatchingChannel::accumulate(const Transfer& transfer, Scalar scalar, Op op) {
-  const auto add = [&](Batch& batch, const FarEnd& far, const CopyPlan& piece) {
-    batch.accumulate(far, piece, scalar, op);
+SequenceNumber AggregatingChannel::accumulate(const Transfer& transfer, DataType type, Op op) {
+  const auto add = [&](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
+    batch.accumulate(remote, piece, type, op);
   };
-  return make_ticket(stage(transfer, add), false);
+  return make_sequence(stage(transfer, add), false);
 }
 
-Ticket BatchingChannel::accumulate_one(const Remote& remote, std::uintptr_t element,
-                                       const std::byte* operand, Scalar scalar, Op op) {
+SequenceNumber AggregatingChannel::accumulate_one(const RemoteBuffer& remote,
+                                                  std::uintptr_t element, const std::byte* operand,
+                                                  DataType type, Op op) {
   Batch& batch = batch_with_room(remote);
   const std::size_t before = batch.message.size();
-  batch.accumulate(far_end(remote), element, operand, scalar, op);
+  batch.accumulate(remote_window(remote), element, operand, type, op);
   weight_ += batch.message.size() - before;
-  return make_ticket(batch.id, false);
+  return make_sequence(batch.id, false);
 }
 
-void BatchingChannel::push() {
+void AggregatingChannel::submit_pending() {
   if (!has_open_batches() || !team_.may_enter_mpi()) return;
   take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch)); });
 }
 
 template <class Add>
-std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
-  const Remote& remote = transfer.remote;
+std::uint64_t AggregatingChannel::stage(const Transfer& transfer, Add add) {
+  const RemoteBuffer& remote = transfer.remote;
   std::uint64_t batch_id = 0;
   const auto add_piece = [&](const CopyPlan& piece) {
     Batch& batch = batch_with_room(remote);
     const std::size_t before = batch.weight();
-    add(batch, far_end(remote), piece);
+    add(batch, remote_window(remote), piece);
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
@@ -160,7 +161,7 @@ std::uint64_t BatchingChannel::stage(const Transfer& transfer, Add add) {
   return batch_id;
 }
 
-Ticket BatchingChannel::in_place(const Transfer& transfer, End local) {
+SequenceNumber AggregatingChannel::in_place(const Transfer& transfer, Side local) {
   const CopyPlan& plan = transfer.plan;
   borrow(plan.bounds(local));
   std::uint64_t batch_id = 0;
@@ -175,16 +176,16 @@ Ticket BatchingChannel::in_place(const Transfer& transfer, End local) {
          }
        });
   end_in_place(transfer);
-  return make_ticket(batch_id, true);
+  return make_sequence(batch_id, true);
 }
 
-Batch& BatchingChannel::batch_to(const Remote& remote, const char* operation) {
+Batch& AggregatingChannel::batch_to(const RemoteBuffer& remote, const char* operation) {
   team_.require_mpi(operation);
   return open_batch_to(remote);
 }
 
-Batch& BatchingChannel::open_batch_to(const Remote& remote) {
-  close_lane();
+Batch& AggregatingChannel::open_batch_to(const RemoteBuffer& remote) {
+  close_cursor();
   if (remote.rank != latest_rank_) {
     latest_ = open_.find(remote.rank);
     if (latest_ == nullptr) {
@@ -193,14 +194,14 @@ Batch& BatchingChannel::open_batch_to(const Remote& remote) {
     }
     latest_rank_ = remote.rank;
   }
-  latest_->far_buffers.add(&remote.buffer);
+  latest_->remote_buffers.add(&remote.buffer);
   return *latest_;
 }
 
-const Batch* BatchingChannel::open_batch(int rank) const { return open_.find(rank); }
+const Batch* AggregatingChannel::open_batch(int rank) const { return open_.find(rank); }
 
-std::optional<Batch> BatchingChannel::take_batch(int rank) {
-  close_lane();
+std::optional<Batch> AggregatingChannel::take_batch(int rank) {
+  close_cursor();
   Batch* const open = open_.find(rank);
   if (open == nullptr) return std::nullopt;
   std::optional<Batch> batch(std::move(*open));

@@ -12,13 +12,18 @@
 namespace transom::detail {
 
 /// A ticket names a batch, and says whether its request has yet to touch the local end.
-[[nodiscard]] constexpr Ticket make_ticket(std::uint64_t batch_id, bool needs_local_end) noexcept {
+[[nodiscard]] constexpr SequenceNumber make_sequence(std::uint64_t batch_id,
+                                                     bool needs_local_end) noexcept {
   return 2 * batch_id + (needs_local_end ? 1 : 0);
 }
-[[nodiscard]] constexpr std::uint64_t batch_of(Ticket ticket) noexcept { return ticket / 2; }
-[[nodiscard]] constexpr bool needs_local_end(Ticket ticket) noexcept { return ticket % 2 != 0; }
+[[nodiscard]] constexpr std::uint64_t batch_of(SequenceNumber sequence) noexcept {
+  return sequence / 2;
+}
+[[nodiscard]] constexpr bool needs_local_end(SequenceNumber sequence) noexcept {
+  return sequence % 2 != 0;
+}
 
-[[nodiscard]] inline FarEnd far_end(const Remote& remote) noexcept {
+[[nodiscard]] inline RemoteWindow remote_window(const RemoteBuffer& remote) noexcept {
   return {remote.buffer.window->id(), remote.base};
 }
 
@@ -27,7 +32,7 @@ namespace transom::detail {
 ///
 /// A thread that may not enter MPI can still put and accumulate. All of that is staged, until a
 /// thread that may completes it.
-class BatchingChannel : public Channel {
+class AggregatingChannel : public Channel {
  public:
   struct Limits {
     std::size_t long_run;                   ///< From this size a run is not staged.
@@ -36,32 +41,32 @@ class BatchingChannel : public Channel {
     std::size_t largest_piece = 128 * kib;  ///< Of a request, in one record.
   };
 
-  Ticket put(const Transfer& transfer) final;
-  Ticket put_small(const Remote& remote, std::uintptr_t address,
-                   std::span<const std::byte> data) final;
-  Ticket get(const Transfer& transfer) final;
-  Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) final;
-  Ticket accumulate_one(const Remote& remote, std::uintptr_t element, const std::byte* operand,
-                        Scalar scalar, Op op) final;
-  [[nodiscard]] Lane* lane() noexcept final { return &lane_; }
-  void push() final;
-  void report_refusal() final;
+  SequenceNumber put(const Transfer& transfer) final;
+  SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
+                           std::span<const std::byte> data) final;
+  SequenceNumber get(const Transfer& transfer) final;
+  SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) final;
+  SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
+                                const std::byte* operand, DataType type, Op op) final;
+  [[nodiscard]] PutCursor* cursor() noexcept final { return &cursor_; }
+  void submit_pending() final;
+  void throw_remote_error() final;
   void give_back(const CopyPlan::Bounds& memory) final;
   [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const final {
     return borrowed_.overlaps(memory) && !is_idle();
   }
-  void join(Roster& roster) final;
+  void join(ChannelRegistry& channels) final;
   void interrupt() final;
 
  protected:
   /// A run, or `largest_call` bytes of one.
   struct Chunk {
-    std::uintptr_t far_address;
-    Batch::Bulk local;
+    std::uintptr_t remote_address;
+    Batch::Rendezvous local;
   };
 
-  BatchingChannel(const Team& team, BatchCarrier& carrier, const Limits& limits)
-      : team_(team), carrier_(carrier), limits_(limits) {
+  AggregatingChannel(const Team& team, AmTransport& space, const Limits& limits)
+      : team_(team), transport_(space), limits_(limits) {
     share_among_threads();
   }
 
@@ -75,10 +80,10 @@ class BatchingChannel : public Channel {
   virtual void dispatch(int rank, Batch&& batch) = 0;
 
   /// A batch of this channel's that is not among the open ones.
-  [[nodiscard]] Batch begin_batch() { return carrier_.open_batch(refusal_); }
+  [[nodiscard]] Batch begin_batch() { return transport_.open_batch(error_); }
 
   /// The open batch to a rank, which is begun if there is none.
-  Batch& batch_to(const Remote& remote, const char* operation);
+  Batch& batch_to(const RemoteBuffer& remote, const char* operation);
 
   [[nodiscard]] const Batch* open_batch(int rank) const;
   [[nodiscard]] std::optional<Batch> take_batch(int rank);
@@ -96,26 +101,26 @@ class BatchingChannel : public Channel {
 
   // These two are gone once the area is closed. Nothing is unfinished then, so nothing uses them.
   const Team& team_;
-  BatchCarrier& carrier_;
-  std::shared_ptr<Refusal> refusal_ = std::make_shared<Refusal>();
+  AmTransport& transport_;
+  std::shared_ptr<RemoteErrorSlot> error_ = std::make_shared<RemoteErrorSlot>();
 
  private:
   template <class Add>
   std::uint64_t stage(const Transfer& transfer, Add add);
-  Batch& batch_with_room(const Remote& remote);
-  Batch& open_batch_to(const Remote& remote);
+  Batch& batch_with_room(const RemoteBuffer& remote);
+  Batch& open_batch_to(const RemoteBuffer& remote);
   void borrow(const CopyPlan::Bounds& memory);
-  void close_lane();
-  Ticket in_place(const Transfer& transfer, End local);
+  void close_cursor();
+  SequenceNumber in_place(const Transfer& transfer, Side local);
 
   Limits limits_;
-  std::weak_ptr<Roster> roster_;  // until the area is closed
+  std::weak_ptr<ChannelRegistry> registry_;  // until the area is closed
   CopyPlan::Bounds borrowed_;  // around the local ends that are not copied, since it was last idle
   RankMap<Batch> open_;
   std::size_t weight_ = 0;  // of them all
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;
-  Lane lane_;  // into that batch
+  PutCursor cursor_;  // into that batch
 };
 
 }  // namespace transom::detail

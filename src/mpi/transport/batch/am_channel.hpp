@@ -4,34 +4,35 @@
 
 namespace transom::detail {
 
-/// A channel that leaves all moving to a BatchCarrier. A batch leaves when it is full, with a
+/// A channel that leaves all moving to a AmTransport. A batch leaves when it is full, with a
 /// signal or a long run, or when something waits for it.
-class CarriedChannel final : public BatchingChannel {
+class AmChannel final : public AggregatingChannel {
  public:
-  CarriedChannel(const Team& team, BatchCarrier& carrier, const Limits& limits)
-      : BatchingChannel(team, carrier, limits) {}
+  AmChannel(const Team& team, AmTransport& space, const Limits& limits)
+      : AggregatingChannel(team, space, limits) {}
 
-  std::uint64_t update(const Remote& remote, std::uintptr_t element, const Update& how) override;
-  void notify(const Remote& remote, std::uintptr_t counter) override;
-  Ticket put_small_and_notify(const Remote& remote, std::uintptr_t address,
-                              std::span<const std::byte> data, const Remote& signal,
-                              std::uintptr_t counter) override;
-  bool test(int rank, Ticket ticket) override;
-  void wait(int rank, Ticket ticket) override;
-  void wait_source(int rank, Ticket ticket) override;
+  std::uint64_t update(const RemoteBuffer& remote, std::uintptr_t element,
+                       const AtomicOp& how) override;
+  void notify(const RemoteBuffer& remote, std::uintptr_t counter) override;
+  SequenceNumber put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
+                                      std::span<const std::byte> data, const RemoteBuffer& signal,
+                                      std::uintptr_t counter) override;
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override;
   void flush(int rank) override;
   void flush() override;
   void retire() override;
   [[nodiscard]] bool is_idle() const override { return !has_open_batches() && latest_.empty(); }
 
  private:
-  using Stage = BatchCarrier::Stage;
+  using Stage = AmTransport::Stage;
 
   std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
   void end_in_place(const Transfer& transfer) override;
   void dispatch(int rank, Batch&& batch) override { send(rank, std::move(batch), false); }
   void send(int rank, Batch&& batch, bool prompt);
-  [[nodiscard]] bool start(int rank, Ticket ticket, bool prompt);
+  [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool prompt);
 
   RankMap<std::uint64_t> latest_;  // the last batch to each rank, until flushed
 };

@@ -5,15 +5,15 @@
 
 namespace transom::detail {
 
-void BatchCarrier::await(Stage stage, int rank, std::uint64_t batch_id) {
-  await_service(rank, [&] { return has_reached(stage, rank, batch_id); });
+void AmTransport::await(Stage stage, int rank, std::uint64_t batch_id) {
+  await_target(rank, [&] { return has_reached(stage, rank, batch_id); });
 }
 
-void BatchCarrier::complete_all() {
-  for (const auto& [rank, batch_id] : hasten_all()) await(Stage::complete, rank, batch_id);
+void AmTransport::complete_all() {
+  for (const auto& [rank, batch_id] : request_acks()) await(Stage::complete, rank, batch_id);
 }
 
-std::string BatchCarrier::describe_backlog(int rank) {
+std::string AmTransport::describe_backlog(int rank) {
   return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
                 count_unfinished(rank), " batches. A rank serves only in a call of ",
                 progress_hook::is_available() ? "MPI's or Transom's" : "Transom's",

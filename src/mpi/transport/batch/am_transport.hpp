@@ -13,15 +13,15 @@
 namespace transom::detail {
 
 /// Takes an area's batches to their ranks. Any thread that may enter MPI may call it.
-class BatchCarrier {
+class AmTransport {
  public:
   /// How far a batch has come.
   enum class Stage : std::uint8_t { local_end_free, complete };
 
-  BatchCarrier(const BatchCarrier&) = delete;
-  BatchCarrier& operator=(const BatchCarrier&) = delete;
+  AmTransport(const AmTransport&) = delete;
+  AmTransport& operator=(const AmTransport&) = delete;
 
-  [[nodiscard]] virtual Batch open_batch(std::shared_ptr<Refusal> sender) = 0;
+  [[nodiscard]] virtual Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) = 0;
 
   /// With `prompt`, somebody is about to wait for it. If it returns false, `await_room` must
   /// follow.
@@ -38,17 +38,17 @@ class BatchCarrier {
  protected:
   using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
 
-  explicit BatchCarrier(const Team& team) noexcept : team_(team) {}
-  ~BatchCarrier() = default;
+  explicit AmTransport(const Team& team) noexcept : team_(team) {}
+  ~AmTransport() = default;
 
   /// The newest unfinished batch to each rank. Somebody is about to wait for them.
-  [[nodiscard]] virtual BatchesByRank hasten_all() = 0;
+  [[nodiscard]] virtual BatchesByRank request_acks() = 0;
   [[nodiscard]] virtual std::size_t count_unfinished(int rank) = 0;
 
   /// Waits for something that `rank` brings about by serving.
   template <class Done>
-  void await_service(int rank, Done is_done) {
-    team_.wait_until(Awaited::mpi, is_done, [&] { return describe_backlog(rank); });
+  void await_target(int rank, Done is_done) {
+    team_.wait_until(PollMode::mpi, is_done, [&] { return describe_backlog(rank); });
   }
 
   /// Flow control: the most that may be on its way to one rank, and to all.
@@ -57,7 +57,7 @@ class BatchCarrier {
 
   /// With what the network's library may keep for each message besides its bytes.
   [[nodiscard]] static std::size_t weight_on_the_way(const Batch& batch) noexcept {
-    return batch.weight() + 4 * kib * (1 + batch.bulks.size());
+    return batch.weight() + 4 * kib * (1 + batch.rendezvous_list.size());
   }
 
   const Team& team_;

@@ -12,8 +12,9 @@ namespace {
 
 using wire::Kind;
 
-wire::Record record_of(Kind kind, const FarEnd& far, std::uintptr_t address, std::size_t bytes) {
-  return {kind, 0, far.window, static_cast<std::uint32_t>(bytes), address - far.base};
+wire::Record record_of(Kind kind, const RemoteWindow& remote, std::uintptr_t address,
+                       std::size_t bytes) {
+  return {kind, 0, remote.window, static_cast<std::uint32_t>(bytes), address - remote.base};
 }
 
 void pack(const CopyPlan& plan, std::byte* room) {
@@ -23,28 +24,30 @@ void pack(const CopyPlan& plan, std::byte* room) {
 
 }  // namespace
 
-Batch::Batch(std::uint64_t batch_id, Bytes storage) : id(batch_id), message(std::move(storage)) {
-  message.append(wire::Envelope{});
+Batch::Batch(std::uint64_t batch_id, ByteBuffer storage)
+    : id(batch_id), message(std::move(storage)) {
+  message.append(wire::MessageHeader{});
 }
 
-void Batch::put(const FarEnd& far, const CopyPlan& plan) {
+void Batch::put(const RemoteWindow& remote, const CopyPlan& plan) {
   if (plan.is_packed(destination)) {
-    return pack(plan, room_for_put(far, plan.start(destination).origin, plan.bytes()));
+    return pack(plan, room_for_put(remote, plan.start(destination).origin, plan.bytes()));
   }
-  begin(Kind::put, far, plan, nullptr);
+  begin(Kind::put, remote, plan, nullptr);
   pack(plan, message.extend(plan.bytes()));
 }
 
-void Batch::put(const FarEnd& far, std::uintptr_t address, std::span<const std::byte> data) {
+void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
+                std::span<const std::byte> data) {
   const std::size_t bytes = data.size();
-  const std::uint64_t offset = address - far.base;
+  const std::uint64_t offset = address - remote.base;
   if (offset == open_end_ || offset > UINT32_MAX || bytes > wire::largest_scattered) {
-    std::memcpy(room_for_put(far, address, bytes), data.data(), bytes);
+    std::memcpy(room_for_put(remote, address, bytes), data.data(), bytes);
     return;
   }
-  if (open_at_ == 0 || open_.kind != Kind::scatter || open_.window != far.window ||
+  if (open_at_ == 0 || open_.kind != Kind::scatter || open_.window != remote.window ||
       open_.offset != bytes || open_.bytes >= wire::largest_record / 2) {
-    open({Kind::scatter, 0, far.window, 0, bytes});
+    open({Kind::scatter, 0, remote.window, 0, bytes});
   }
   const auto short_offset = static_cast<std::uint32_t>(offset);
   std::memcpy(lengthen(sizeof short_offset), &short_offset, sizeof short_offset);
@@ -69,68 +72,70 @@ std::size_t Batch::keep_scattered(const std::byte* filled, std::uint64_t last_en
   return bytes;
 }
 
-void Batch::get(const FarEnd& far, const CopyPlan& plan) {
-  begin(Kind::get, far, plan, nullptr);
+void Batch::get(const RemoteWindow& remote, const CopyPlan& plan) {
+  begin(Kind::get, remote, plan, nullptr);
   expect(plan);
 }
 
-void Batch::accumulate(const FarEnd& far, const CopyPlan& plan, Scalar scalar, Op op) {
-  const wire::Operation how{scalar, op, 0, {}};
-  begin(Kind::accumulate, far, plan, &how);
+void Batch::accumulate(const RemoteWindow& remote, const CopyPlan& plan, DataType type, Op op) {
+  const wire::Operation how{type, op, 0, {}};
+  begin(Kind::accumulate, remote, plan, &how);
   pack(plan, room_for_operands(plan.bytes()));
 }
 
-void Batch::accumulate(const FarEnd& far, std::uintptr_t element, const std::byte* operand,
-                       Scalar scalar, Op op) {
+void Batch::accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
+                       DataType type, Op op) {
   open_at_ = 0;
-  message.append(record_of(Kind::accumulate, far, element, size_of(scalar)));
-  message.append(wire::Operation{scalar, op, 0, {}});
-  move_elements<1>(room_for_operands(size_of(scalar)), operand, size_of(scalar));
+  message.append(record_of(Kind::accumulate, remote, element, size_of(type)));
+  message.append(wire::Operation{type, op, 0, {}});
+  move_elements<1>(room_for_operands(size_of(type)), operand, size_of(type));
 }
 
-void Batch::update(const FarEnd& far, std::uintptr_t element, const Update& how,
+void Batch::update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
                    std::uint64_t& held) {
   open_at_ = 0;
-  message.append(record_of(Kind::update, far, element, size_of(how.scalar)));
-  message.append(wire::Operation{how.scalar, Op::sum, how.expected.has_value(), {}});
+  message.append(record_of(Kind::update, remote, element, size_of(how.type)));
+  message.append(wire::Operation{how.type, Op::sum, how.expected.has_value(), {}});
   message.append(std::array{how.operand, how.expected.value_or(0)});
   expect(CopyPlan(address_of(&held), 0, sizeof held, sizeof held));
 }
 
-void Batch::signal(const FarEnd& far, std::uintptr_t counter) {
+void Batch::signal(const RemoteWindow& remote, std::uintptr_t counter) {
   open_at_ = 0;
   has_signal = true;
-  message.append(record_of(Kind::signal, far, counter, sizeof(std::uint64_t)));
+  message.append(record_of(Kind::signal, remote, counter, sizeof(std::uint64_t)));
 }
 
-void Batch::put_and_signal(const FarEnd& far, std::uintptr_t address,
-                           std::span<const std::byte> data, const FarEnd& signal,
+void Batch::put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
+                           std::span<const std::byte> data, const RemoteWindow& signal,
                            std::uintptr_t counter) {
-  message.append(record_of(Kind::put, far, address, data.size()));
+  message.append(record_of(Kind::put, remote, address, data.size()));
   move_elements<1>(message.extend(data.size()), data.data(), data.size());
   this->signal(signal, counter);
 }
 
-void Batch::bulk(const FarEnd& far, std::uintptr_t address, const Bulk& local) {
+void Batch::rendezvous(const RemoteWindow& remote, std::uintptr_t address,
+                       const Rendezvous& local) {
   open_at_ = 0;
-  const Kind kind = local.incoming ? Kind::bulk_get : Kind::bulk_put;
-  message.append(record_of(kind, far, address, local.memory.size()));
-  bulks.push_back(local);
+  const Kind kind = local.incoming ? Kind::rendezvous_get : Kind::rendezvous_put;
+  message.append(record_of(kind, remote, address, local.memory.size()));
+  rendezvous_list.push_back(local);
 }
 
-void Batch::deliver(const std::byte* answer, std::span<const std::uint64_t> holes) const {
+void Batch::deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const {
   std::uint64_t offset = 0;
   for (const CopyPlan& plan : deliveries) {
-    if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, answer + offset));
+    if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, reply + offset));
     offset += plan.bytes();
   }
 }
 
-void Batch::begin(Kind kind, const FarEnd& far, const CopyPlan& plan, const wire::Operation* how) {
+void Batch::begin(Kind kind, const RemoteWindow& remote, const CopyPlan& plan,
+                  const wire::Operation* how) {
   open_at_ = 0;
-  const End end = kind == Kind::get ? source : destination;
+  const Side end = kind == Kind::get ? source : destination;
   const CopyPlan there = plan.with_packed(opposite(end), nullptr);  // which may merge more axes
-  wire::Record record = record_of(kind, far, there.start(end).origin, there.bytes());
+  wire::Record record = record_of(kind, remote, there.start(end).origin, there.bytes());
   record.dimensions = static_cast<std::uint8_t>(there.axes().size());
   message.append(record);
   if (how != nullptr) message.append(*how);
@@ -140,9 +145,10 @@ void Batch::begin(Kind kind, const FarEnd& far, const CopyPlan& plan, const wire
   }
 }
 
-std::byte* Batch::room_for_put(const FarEnd& far, std::uintptr_t address, std::size_t bytes) {
-  const wire::Record record = record_of(Kind::put, far, address, 0);
-  if (open_at_ == 0 || open_.kind != Kind::put || open_.window != far.window ||
+std::byte* Batch::room_for_put(const RemoteWindow& remote, std::uintptr_t address,
+                               std::size_t bytes) {
+  const wire::Record record = record_of(Kind::put, remote, address, 0);
+  if (open_at_ == 0 || open_.kind != Kind::put || open_.window != remote.window ||
       open_end_ != record.offset || open_.bytes + bytes > wire::largest_record) {
     open(record);
   }
@@ -171,7 +177,7 @@ void Batch::open(const wire::Record& record) {
 
 void Batch::expect(const CopyPlan& plan) {
   deliveries.push_back(plan);
-  answer_bytes += plan.bytes();
+  reply_bytes += plan.bytes();
 }
 
 }  // namespace transom::detail

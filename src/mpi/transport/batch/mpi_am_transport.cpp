@@ -5,247 +5,254 @@
 
 namespace transom::detail {
 
-Batch Messenger::open_batch(std::shared_ptr<Refusal> sender) {
+Batch MpiAmTransport::open_batch(std::shared_ptr<RemoteErrorSlot> sender) {
   const std::scoped_lock lock(mutex_);
-  Batch batch(++last_id_, outgoing_.spare());
+  Batch batch(++last_id_, send_queue_.spare());
   batch.sender = std::move(sender);
   return batch;
 }
 
-bool Messenger::send(int rank, Batch&& batch, bool prompt) {
+bool MpiAmTransport::send(int rank, Batch&& batch, bool prompt) {
   const std::scoped_lock lock(mutex_);
-  Link& link = links_.find_or_add(rank);
-  post(rank, link, std::move(batch),
-       prompt ? wire::Envelope::batch_to_answer : wire::Envelope::batch);
-  return link.weight <= link_limit && weight_ <= total_limit;
+  PeerSendState& peer = targets_.find_or_add(rank);
+  post(rank, peer, std::move(batch),
+       prompt ? wire::MessageHeader::batch_with_ack : wire::MessageHeader::batch);
+  return peer.weight <= link_limit && weight_ <= total_limit;
 }
 
-void Messenger::await_room(int rank) {
+void MpiAmTransport::await_room(int rank) {
   bool is_swamped = false;
-  await_service(rank, [&] {
+  await_target(rank, [&] {
     const std::scoped_lock lock(mutex_);
-    retire_answered(rank);
+    retire_acked(rank);
     is_swamped = weight_ > total_limit;
-    const Link* const link = links_.find(rank);
-    return is_swamped || link == nullptr || link->weight <= link_limit;
+    const PeerSendState* const peer = targets_.find(rank);
+    return is_swamped || peer == nullptr || peer->weight <= link_limit;
   });
   if (is_swamped) complete_all();
 }
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
-void Messenger::post(int rank, Link& link, Batch&& batch, wire::Envelope::Kind kind) {
+void MpiAmTransport::post(int rank, PeerSendState& peer, Batch&& batch,
+                          wire::MessageHeader::Kind kind) {
   const std::size_t weight = weight_on_the_way(batch);
-  link.unasked_weight += weight;
+  peer.unacked_weight += weight;
   // Asking at half the limit keeps a steady stream from ever stopping.
-  const bool asks = kind != wire::Envelope::batch || batch.answer_bytes > 0 ||
-                    !batch.local_buffers.empty() || link.unasked_weight >= link_limit / 2;
-  if (asks) link.unasked_weight = 0;
-  link.weight += weight;
+  const bool requests_ack = kind != wire::MessageHeader::batch || batch.reply_bytes > 0 ||
+                            !batch.local_buffers.empty() || peer.unacked_weight >= link_limit / 2;
+  if (requests_ack) peer.unacked_weight = 0;
+  peer.weight += weight;
   weight_ += weight;
 
-  if (asks && kind == wire::Envelope::batch) kind = wire::Envelope::batch_to_answer;
-  const wire::Envelope envelope{kind, 0, batch.id};
-  std::memcpy(batch.message.data(), &envelope, sizeof envelope);
-  outgoing_.send(std::move(batch.message), team_, rank);
-  Sent& sent = link.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, asks});
-  batch.far_buffers.clear();  // the area settles before it reuses a block
-  if (batch.bulks.empty() && batch.deliveries.empty()) return;
+  if (requests_ack && kind == wire::MessageHeader::batch)
+    kind = wire::MessageHeader::batch_with_ack;
+  const wire::MessageHeader header{kind, 0, batch.id};
+  std::memcpy(batch.message.data(), &header, sizeof header);
+  send_queue_.send(std::move(batch.message), team_, rank);
+  Sent& sent =
+      peer.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, requests_ack});
+  batch.remote_buffers.clear();  // the area settles before it reuses a block
+  if (batch.rendezvous_list.empty() && batch.deliveries.empty()) return;
 
-  sent.local = std::make_unique<LocalEnd>(LocalEnd{std::move(batch)});
-  for (const Batch::Bulk& bulk : sent.local->batch.bulks) {
-    bulk.incoming ? sent.local->bulks.receive(bulk.memory, team_, rank, bulk_get_tag)
-                  : sent.local->bulks.send(bulk.memory, team_, rank, bulk_put_tag);
+  sent.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
+  for (const Batch::Rendezvous& rendezvous : sent.local->batch.rendezvous_list) {
+    rendezvous.incoming
+        ? sent.local->rendezvous_list.receive(rendezvous.memory, team_, rank, rendezvous_get_tag)
+        : sent.local->rendezvous_list.send(rendezvous.memory, team_, rank, rendezvous_put_tag);
   }
 }
 
-void Messenger::post_empty(int rank, wire::Envelope::Kind kind) {
-  post(rank, links_.find_or_add(rank), {++last_id_, outgoing_.spare()}, kind);
+void MpiAmTransport::post_empty(int rank, wire::MessageHeader::Kind kind) {
+  post(rank, targets_.find_or_add(rank), {++last_id_, send_queue_.spare()}, kind);
 }
 
-void Messenger::ask(int rank, Link& link) {
-  if (!link.sent.back().asks) post_empty(rank, wire::Envelope::batch_to_answer);
+void MpiAmTransport::request_ack(int rank, PeerSendState& peer) {
+  if (!peer.sent.back().requests_ack) post_empty(rank, wire::MessageHeader::batch_with_ack);
 }
 
-void Messenger::ping(int rank) {
+void MpiAmTransport::ping(int rank) {
   const std::scoped_lock lock(mutex_);
-  post_empty(rank, wire::Envelope::batch_to_answer);
+  post_empty(rank, wire::MessageHeader::batch_with_ack);
 }
 
-void Messenger::spread_notice() {
+void MpiAmTransport::spread_notice() {
   const std::scoped_lock lock(mutex_);
   pass_notice_on();
 }
 
-void Messenger::pass_notice_on() {
-  if (is_silent_ || has_heard_notice_within(Patience::until_notice / 2)) return;
+void MpiAmTransport::pass_notice_on() {
+  if (are_notices_stopped_ || has_heard_notice_within(WaitTimer::until_notice / 2)) return;
   last_notice_ = std::chrono::steady_clock::now();
   for (std::int64_t stride = 1; stride < team_.size(); stride *= 2) {
-    post_empty(static_cast<int>((team_.rank() + stride) % team_.size()), wire::Envelope::notice);
+    post_empty(static_cast<int>((team_.rank() + stride) % team_.size()),
+               wire::MessageHeader::notice);
   }
 }
 
-bool Messenger::has_heard_notice_within(std::chrono::nanoseconds time) const noexcept {
+bool MpiAmTransport::has_heard_notice_within(std::chrono::nanoseconds time) const noexcept {
   const auto last = last_notice_.load();
   return last != decltype(last)() && std::chrono::steady_clock::now() - last < time;
 }
 
-void Messenger::fall_silent() {
+void MpiAmTransport::stop_notices() {
   {
     const std::scoped_lock lock(mutex_);
-    is_silent_ = true;
+    are_notices_stopped_ = true;
   }
   complete_all();
 }
 
-bool Messenger::is_at_work_on(const Window& window) {
+bool MpiAmTransport::is_at_work_on(const Window& window) {
   const std::scoped_lock lock(mutex_);
   bool is_moving = false;
-  origins_.for_each([&](int /*rank*/, Origin& origin) {
-    if (origin.applier.is_moving(window) && team_.may_enter_mpi()) {
-      static_cast<void>(origin.applier.is_idle());
+  origins_.for_each([&](int /*rank*/, PeerRecvState& origin) {
+    if (origin.executor.is_moving(window) && team_.may_enter_mpi()) {
+      static_cast<void>(origin.executor.is_idle());
     }
-    is_moving = is_moving || origin.applier.is_moving(window);
+    is_moving = is_moving || origin.executor.is_moving(window);
   });
   return is_moving;
 }
 
-bool Messenger::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
+bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
-  retire_answered(rank);
-  Link* const link = links_.find(rank);
-  if (link == nullptr) return true;
-  std::deque<Sent>& sent = link->sent;
+  retire_acked(rank);
+  PeerSendState* const peer = targets_.find(rank);
+  if (peer == nullptr) return true;
+  std::deque<Sent>& sent = peer->sent;
   const auto batch = std::ranges::find(sent, batch_id, &Sent::id);
   if (batch == sent.end()) return true;
 
   if (stage == Stage::complete) {
-    if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::asks))) ask(rank, *link);
+    if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::requests_ack))) request_ack(rank, *peer);
     return false;
   }
   return std::all_of(sent.begin(), batch + 1, [sender = batch->sender.get()](Sent& one) {
     if (one.sender.get() != sender || !one.local) return true;
-    if (!one.local->bulks.are_complete() || (one.local->batch.answer_bytes > 0 && !one.answered))
+    if (!one.local->rendezvous_list.are_complete() ||
+        (one.local->batch.reply_bytes > 0 && !one.is_acked))
       return false;
     one.local.reset();
     return true;
   });
 }
 
-BatchCarrier::BatchesByRank Messenger::hasten_all() {
+AmTransport::BatchesByRank MpiAmTransport::request_acks() {
   const std::scoped_lock lock(mutex_);
   BatchesByRank newest;
-  links_.for_each([&](int rank, Link& link) {
-    ask(rank, link);
-    newest.emplace_back(rank, link.sent.back().id);
+  targets_.for_each([&](int rank, PeerSendState& peer) {
+    request_ack(rank, peer);
+    newest.emplace_back(rank, peer.sent.back().id);
   });
   return newest;
 }
 
-bool Messenger::is_settled() {
+bool MpiAmTransport::is_quiet() {
   const std::scoped_lock lock(mutex_);
-  if (links_.empty()) return true;
+  if (targets_.empty()) return true;
   if (!team_.may_enter_mpi()) return false;
-  links_.for_each([&](int rank, Link& link) { ask(rank, link); });
-  retire_answered(links_.any_rank());
-  return links_.empty();
+  targets_.for_each([&](int rank, PeerSendState& peer) { request_ack(rank, peer); });
+  retire_acked(targets_.any_rank());
+  return targets_.empty();
 }
 
-std::size_t Messenger::count_unfinished(int rank) {
+std::size_t MpiAmTransport::count_unfinished(int rank) {
   const std::scoped_lock lock(mutex_);
-  const Link* const link = links_.find(rank);
-  return link != nullptr ? link->sent.size() : 0;
+  const PeerSendState* const peer = targets_.find(rank);
+  return peer != nullptr ? peer->sent.size() : 0;
 }
 
-void Messenger::finish() {
+void MpiAmTransport::finish() {
   team_.wait_to_the_end("the last answers to leave", [this] {
     const std::scoped_lock lock(mutex_);
-    return outgoing_.reap();
+    return send_queue_.reap();
   });
 }
 
-void Messenger::retire_answered(int rank) {
-  Link* const found = links_.find(rank);
+void MpiAmTransport::retire_acked(int rank) {
+  PeerSendState* const found = targets_.find(rank);
   if (found == nullptr) return;
-  Link& link = *found;
-  while (!link.sent.empty() && link.sent.front().is_complete()) {
-    link.weight -= link.sent.front().weight;
-    weight_ -= link.sent.front().weight;
-    link.sent.pop_front();
+  PeerSendState& peer = *found;
+  while (!peer.sent.empty() && peer.sent.front().is_complete()) {
+    peer.weight -= peer.sent.front().weight;
+    weight_ -= peer.sent.front().weight;
+    peer.sent.pop_front();
   }
-  if (link.sent.empty()) links_.erase(rank);
+  if (peer.sent.empty()) targets_.erase(rank);
 }
 
-Served Messenger::serve(unsigned polls) {
-  if (!team_.may_enter_mpi()) return Served::not_here;
+ProgressResult MpiAmTransport::progress(unsigned polls) {
+  if (!team_.may_enter_mpi()) return ProgressResult::not_here;
   require_working_mpi();  // an answer might be for memory that has gone
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return Served::nothing;
-  outgoing_.reap();
+  if (!lock) return ProgressResult::nothing;
+  send_queue_.reap();
   const bool received = receive(polls);
-  origins_.erase_if([this](int rank, Origin& origin) { return advance(rank, origin); });
-  return received ? Served::something : Served::nothing;
+  origins_.erase_if([this](int rank, PeerRecvState& origin) { return advance(rank, origin); });
+  return received ? ProgressResult::something : ProgressResult::nothing;
 }
 
 /// A probe, and not a posted receive: a sender that leaves MPI halfway through a message must not
 /// hold up the other senders' messages.
-bool Messenger::receive(unsigned polls) {
-  std::optional<Matched> matched;
+bool MpiAmTransport::receive(unsigned polls) {
+  std::optional<ProbedMessage> matched;
   for (; !matched && polls > 0; --polls) matched = match(team_.comm(), MPI_ANY_SOURCE, batch_tag);
   if (!matched) return false;
   const int rank = matched->source;
-  Origin& origin = origins_.find_or_add(rank, team_, pool_, rank);
+  PeerRecvState& origin = origins_.find_or_add(rank, team_, pool_, rank);
   const std::size_t size = matched->bytes;
-  if (origin.arrivals.empty() || !origin.arrivals.back().continues) {
-    if (spent_arrivals_.empty()) spent_arrivals_.emplace_back();
-    origin.arrivals.splice(origin.arrivals.end(), spent_arrivals_);
-    origin.arrivals.back().landed = 0;
-    Bytes& message = origin.arrivals.back().message = outgoing_.spare();
+  if (origin.incoming_messages.empty() || !origin.incoming_messages.back().continues) {
+    if (spare_messages_.empty()) spare_messages_.emplace_back();
+    origin.incoming_messages.splice(origin.incoming_messages.end(), spare_messages_);
+    origin.incoming_messages.back().landed = 0;
+    ByteBuffer& message = origin.incoming_messages.back().message = send_queue_.spare();
     message.extend(size == fragment_bytes ? largest_fragmented : size);  // so that it never moves
     message.truncate(0);
   }
-  Arrival& arrival = origin.arrivals.back();
-  arrival.continues = size == fragment_bytes;
-  arrival.fragments.receive({arrival.message.extend(size), size}, *matched);
+  IncomingMessage& incoming = origin.incoming_messages.back();
+  incoming.continues = size == fragment_bytes;
+  incoming.fragments.receive({incoming.message.extend(size), size}, *matched);
   return true;
 }
 
 /// Returns whether nothing of that origin's is left.
-bool Messenger::advance(int rank, Origin& origin) {
-  while (!origin.arrivals.empty()) {
-    if (!take(rank, origin, origin.arrivals.front())) return false;
-    outgoing_.recycle(std::move(origin.arrivals.front().message));
-    spent_arrivals_.clear();
-    spent_arrivals_.splice(spent_arrivals_.end(), origin.arrivals, origin.arrivals.begin());
+bool MpiAmTransport::advance(int rank, PeerRecvState& origin) {
+  while (!origin.incoming_messages.empty()) {
+    if (!take(rank, origin, origin.incoming_messages.front())) return false;
+    send_queue_.recycle(std::move(origin.incoming_messages.front().message));
+    spare_messages_.clear();
+    spare_messages_.splice(spare_messages_.end(), origin.incoming_messages,
+                           origin.incoming_messages.begin());
   }
-  return origin.applier.is_idle();
+  return origin.executor.is_idle();
 }
 
 /// Works on as much of a message as has landed. Returns whether that was all of it.
-bool Messenger::take(int rank, Origin& origin, Arrival& arrival) {
-  const bool has_landed = arrival.fragments.are_complete();
-  if (has_landed) arrival.landed = arrival.message.size();
-  const bool is_whole = has_landed && !arrival.continues;
-  wire::Envelope envelope{};
-  if (arrival.landed < sizeof envelope) return is_whole;
-  std::memcpy(&envelope, arrival.message.data(), sizeof envelope);
-  const auto body = arrival.message.span().first(arrival.landed).subspan(sizeof envelope);
-  if (envelope.kind == wire::Envelope::notice) pass_notice_on();
-  if (envelope.kind < wire::Envelope::answer) {
-    return origin.applier.apply(envelope, {body, is_whole}, outgoing_);
+bool MpiAmTransport::take(int rank, PeerRecvState& origin, IncomingMessage& incoming) {
+  const bool is_delivered = incoming.fragments.are_complete();
+  if (is_delivered) incoming.landed = incoming.message.size();
+  const bool is_whole = is_delivered && !incoming.continues;
+  wire::MessageHeader header{};
+  if (incoming.landed < sizeof header) return is_whole;
+  std::memcpy(&header, incoming.message.data(), sizeof header);
+  const auto body = incoming.message.span().first(incoming.landed).subspan(sizeof header);
+  if (header.kind == wire::MessageHeader::notice) pass_notice_on();
+  if (header.kind < wire::MessageHeader::reply) {
+    return origin.executor.apply(header, {body, is_whole}, send_queue_);
   }
-  if (is_whole) take_answer(rank, envelope, body);
+  if (is_whole) take_reply(rank, header, body);
   return is_whole;
 }
 
-void Messenger::take_answer(int rank, const wire::Envelope& envelope,
-                            std::span<const std::byte> body) {
-  Link* const link = links_.find(rank);
-  if (link == nullptr) return;
-  for (Sent& sent : link->sent) {
-    sent.answered = true;
-    if (sent.id != envelope.batch_id) continue;
-    const std::size_t expected = sent.local ? sent.local->batch.answer_bytes : 0;
-    const auto text = body.last(std::min<std::size_t>(envelope.text_bytes, body.size()));
+void MpiAmTransport::take_reply(int rank, const wire::MessageHeader& header,
+                                std::span<const std::byte> body) {
+  PeerSendState* const peer = targets_.find(rank);
+  if (peer == nullptr) return;
+  for (Sent& sent : peer->sent) {
+    sent.is_acked = true;
+    if (sent.id != header.batch_id) continue;
+    const std::size_t expected = sent.local ? sent.local->batch.reply_bytes : 0;
+    const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
     const bool has_data = body.size() - text.size() >= expected;
     if (has_data && sent.local) {
       std::vector<std::uint64_t> holes((body.size() - text.size() - expected) /
@@ -254,12 +261,12 @@ void Messenger::take_answer(int rank, const wire::Envelope& envelope,
       std::ranges::copy(body.subspan(expected, room.size()), room.begin());
       sent.local->batch.deliver(body.data(), holes);
     }
-    if (sent.sender && (envelope.kind != wire::Envelope::answer || !has_data)) {
+    if (sent.sender && (header.kind != wire::MessageHeader::reply || !has_data)) {
       sent.sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});
     }
     break;
   }
-  retire_answered(rank);
+  retire_acked(rank);
 }
 
 }  // namespace transom::detail

@@ -19,12 +19,12 @@ namespace transom::detail {
 ///
 /// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target answers
 /// only when asked to, and an answer covers all earlier batches.
-class Messenger final : public BatchCarrier, public Service {
+class MpiAmTransport final : public AmTransport, public ProgressSource {
  public:
-  Messenger(const Team& team, const WindowPool& pool) : BatchCarrier(team), pool_(pool) {}
+  MpiAmTransport(const Team& team, const WindowPool& pool) : AmTransport(team), pool_(pool) {}
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
-  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender) override;
+  [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
   void await_room(int rank) override;
 
@@ -32,7 +32,7 @@ class Messenger final : public BatchCarrier, public Service {
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
 
   /// Whether all batches that have been sent are complete. It asks for answers if not.
-  [[nodiscard]] bool is_settled();
+  [[nodiscard]] bool is_quiet();
 
   /// Sends an empty batch, whose answer shows that the way to `rank` is clear.
   void ping(int rank);
@@ -42,7 +42,7 @@ class Messenger final : public BatchCarrier, public Service {
   [[nodiscard]] bool has_heard_notice_within(std::chrono::nanoseconds time) const noexcept;
 
   /// Completes those two kinds of batch, and passes on no more.
-  void fall_silent();
+  void stop_notices();
 
   /// For a window that is revoked: whether a request that came before is still at work on it.
   [[nodiscard]] bool is_at_work_on(const Window& window);
@@ -53,74 +53,75 @@ class Messenger final : public BatchCarrier, public Service {
   /// After all ranks have settled, waits until MPI has let go of the last answers.
   void finish();
 
-  Served serve(unsigned polls) override;
+  ProgressResult progress(unsigned polls) override;
 
  private:
   /// What a batch has yet to do to this rank's memory.
-  struct LocalEnd {
+  struct LocalCompletion {
     Batch batch;
-    Transfers bulks{};
+    RequestSet rendezvous_list{};
   };
 
   struct Sent {
     [[nodiscard]] bool is_complete() const {
-      return answered && (!local || local->bulks.are_complete());
+      return is_acked && (!local || local->rendezvous_list.are_complete());
     }
 
     std::uint64_t id;
-    std::shared_ptr<Refusal> sender;
+    std::shared_ptr<RemoteErrorSlot> sender;
     std::size_t weight;
-    bool asks;
-    bool answered = false;
-    std::unique_ptr<LocalEnd> local{};
+    bool requests_ack;
+    bool is_acked = false;
+    std::unique_ptr<LocalCompletion> local{};
   };
 
   /// The unfinished batches to one rank, oldest first.
-  struct Link {
+  struct PeerSendState {
     // Not default member values, which Clang 14 does not see from within this class.
-    Link() : weight(0), unasked_weight(0) {}
+    PeerSendState() : weight(0), unacked_weight(0) {}
 
     std::deque<Sent> sent;
     std::size_t weight;
-    std::size_t unasked_weight;
+    std::size_t unacked_weight;
   };
 
-  struct Arrival {
-    Bytes message;
-    Transfers fragments{};
+  struct IncomingMessage {
+    ByteBuffer message;
+    RequestSet fragments{};
     bool continues = false;
     std::size_t landed = 0;  // bytes
   };
 
   /// The unfinished messages from one rank.
-  struct Origin {
-    Origin(const Team& team, const WindowPool& pool, int rank) : applier(team, pool, rank) {}
-    Applier applier;
-    std::list<Arrival> arrivals;
+  struct PeerRecvState {
+    PeerRecvState(const Team& team, const WindowPool& pool, int rank)
+        : executor(team, pool, rank) {}
+    BatchExecutor executor;
+    std::list<IncomingMessage> incoming_messages;
   };
 
-  [[nodiscard]] BatchesByRank hasten_all() override;
+  [[nodiscard]] BatchesByRank request_acks() override;
   [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  void post(int rank, Link& link, Batch&& batch, wire::Envelope::Kind kind);
-  void post_empty(int rank, wire::Envelope::Kind kind);
+  void post(int rank, PeerSendState& peer, Batch&& batch, wire::MessageHeader::Kind kind);
+  void post_empty(int rank, wire::MessageHeader::Kind kind);
   void pass_notice_on();
-  void ask(int rank, Link& link);
-  void retire_answered(int rank);
+  void request_ack(int rank, PeerSendState& peer);
+  void retire_acked(int rank);
   [[nodiscard]] bool receive(unsigned polls);
-  [[nodiscard]] bool take(int rank, Origin& origin, Arrival& arrival);
-  [[nodiscard]] bool advance(int rank, Origin& origin);
-  void take_answer(int rank, const wire::Envelope& envelope, std::span<const std::byte> body);
+  [[nodiscard]] bool take(int rank, PeerRecvState& origin, IncomingMessage& incoming);
+  [[nodiscard]] bool advance(int rank, PeerRecvState& origin);
+  void take_reply(int rank, const wire::MessageHeader& header, std::span<const std::byte> body);
 
   const WindowPool& pool_;
   std::mutex mutex_;
   std::atomic<std::uint64_t> last_id_ = 0;
-  Outgoing outgoing_;
-  RankMap<Link> links_;
+  SendQueue send_queue_;
+  RankMap<PeerSendState> targets_;
   std::size_t weight_ = 0;  // of all links
-  RankMap<Origin> origins_;
-  std::list<Arrival> spent_arrivals_;  // one at most
+  RankMap<PeerRecvState> origins_;
+  std::list<IncomingMessage> spare_messages_;  // one at most
   std::atomic<std::chrono::steady_clock::time_point> last_notice_;
-  bool is_silent_ = false;
+  bool are_notices_stopped_ = false;
 };
 
 }  // namespace transom::detail

@@ -9,8 +9,8 @@ namespace transom::detail::wire {
 namespace {
 
 bool is_valid(const Operation& operation, Kind kind) {
-  const bool is_real = operation.scalar >= Scalar::float32;
-  return operation.scalar <= Scalar::float64 && operation.op <= Op::bit_xor &&
+  const bool is_real = operation.type >= DataType::float32;
+  return operation.type <= DataType::float64 && operation.op <= Op::bit_xor &&
          !(is_real && (kind == Kind::update || operation.op >= Op::bit_and));
 }
 
@@ -26,18 +26,19 @@ std::size_t data_bytes(const Command& command) {
 
 }  // namespace
 
-CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds, std::span<const Dimension> dimensions,
-                     std::size_t run, const std::byte* packed) noexcept {
+CopyPlan packed_plan(Side remote, const CopyPlan::Bounds& bounds,
+                     std::span<const Dimension> dimensions, std::size_t run,
+                     const std::byte* packed) noexcept {
   std::array<CopyPlan::Axis, max_dimensions> axes;
   std::size_t inner_bytes = run;
   for (std::size_t i = dimensions.size(); i-- > 0; inner_bytes *= axes[i].extent) {
     axes[i].extent = dimensions[i].extent;
-    axes[i].step[far] = {dimensions[i].stride, 0};
-    axes[i].step[opposite(far)] = {static_cast<std::ptrdiff_t>(inner_bytes), 0};
+    axes[i].step[remote] = {dimensions[i].stride, 0};
+    axes[i].step[opposite(remote)] = {static_cast<std::ptrdiff_t>(inner_bytes), 0};
   }
   std::array<CopyPlan::Bounds, 2> ends;
-  ends[far] = bounds;
-  ends[opposite(far)] = {address_of(packed), address_of(packed) + inner_bytes};
+  ends[remote] = bounds;
+  ends[opposite(remote)] = {address_of(packed), address_of(packed) + inner_bytes};
   return {ends, std::span(axes).first(dimensions.size()), run};
 }
 
@@ -58,10 +59,10 @@ CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexc
                      std::span(dimensions).first(record.dimensions), run, packed);
 }
 
-Update Command::update() const noexcept {
+AtomicOp Command::update() const noexcept {
   std::array<std::uint64_t, 2> values{};
   std::memcpy(values.data(), data, sizeof values);
-  return {operation.scalar, values[0],
+  return {operation.type, values[0],
           operation.compares != 0 ? std::optional(values[1]) : std::nullopt};
 }
 
@@ -81,14 +82,14 @@ bool Reader::take(T& value) noexcept {
 
 bool Reader::decode(Command& command) noexcept {
   const Record& record = command.record;
-  if (!take(command.record) || record.kind > Kind::bulk_get) return false;
-  const bool is_bulk = record.kind >= Kind::bulk_put;
+  if (!take(command.record) || record.kind > Kind::rendezvous_get) return false;
+  const bool is_bulk = record.kind >= Kind::rendezvous_put;
   if (record.bytes == 0 || record.bytes > (is_bulk ? INT32_MAX : largest_record)) return false;
 
   std::size_t unit = record.kind == Kind::signal ? sizeof(std::uint64_t) : 1;
   if (record.kind == Kind::accumulate || record.kind == Kind::update) {
     if (!take(command.operation) || !is_valid(command.operation, record.kind)) return false;
-    unit = size_of(command.operation.scalar);
+    unit = size_of(command.operation.type);
   }
   command.run = command.reach = record.bytes;
   if (record.dimensions != 0 && (record.kind > Kind::accumulate || !decode_layout(command))) {

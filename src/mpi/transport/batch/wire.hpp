@@ -1,7 +1,7 @@
 /// \file
 /// The format of a batch of requests. All ranks have the same byte order and the same library.
 ///
-/// A message is an Envelope and then records. Only the data of an accumulate is aligned, to 8
+/// A message is an MessageHeader and then records. Only the data of an accumulate is aligned, to 8
 /// bytes, as MPI may read it in place:
 ///
 ///     Record  [Operation]  [run, and an extent and a stride for each dimension]  [data]
@@ -20,13 +20,13 @@
 
 namespace transom::detail::wire {
 
-struct Envelope {
+struct MessageHeader {
   enum Kind : std::uint32_t {
     batch,
-    batch_to_answer,
+    batch_with_ack,
     notice,  ///< An empty batch to answer, which says that some rank has told of its long wait.
-    answer,  ///< To that batch and all before it. The data of its gets and updates follows.
-    refusal  ///< An answer whose data is followed by the 8-byte offset of each hole in that,
+    reply,   ///< To that batch and all before it. The data of its gets and updates follows.
+    error    ///< An answer whose data is followed by the 8-byte offset of each hole in that,
              ///< and by `text_bytes` on why a request was not carried out.
   };
   Kind kind;
@@ -40,9 +40,9 @@ enum class Kind : std::uint8_t {
   accumulate,
   update,
   signal,
-  scatter,   ///< Puts of `offset` bytes each. Its data is a 4-byte offset and the bytes of each.
-  bulk_put,  ///< Its data is a message of its own, which is received in place.
-  bulk_get
+  scatter,  ///< Puts of `offset` bytes each. Its data is a 4-byte offset and the bytes of each.
+  rendezvous_put,  ///< Its data is a message of its own, which is received in place.
+  rendezvous_get
 };
 
 struct Record {
@@ -56,7 +56,7 @@ struct Record {
 /// Follows the Record of an accumulate or an update. The data of an update is its operand, and then
 /// the value that it expects if it `compares`.
 struct alignas(8) Operation {
-  Scalar scalar;
+  DataType type;
   Op op;
   std::uint8_t compares;
   std::array<std::uint8_t, 5> unused;
@@ -67,8 +67,8 @@ struct Dimension {
   std::int64_t stride;
 };
 
-/// The copy between `packed` and runs at the `far` end, which begin at `bounds.low`.
-[[nodiscard]] CopyPlan packed_plan(End far, const CopyPlan::Bounds& bounds,
+/// The copy between `packed` and runs at the `remote` end, which begin at `bounds.low`.
+[[nodiscard]] CopyPlan packed_plan(Side remote, const CopyPlan::Bounds& bounds,
                                    std::span<const Dimension> dimensions, std::size_t run,
                                    const std::byte* packed) noexcept;
 
@@ -97,7 +97,7 @@ struct Command {
 
   /// The copy between `packed` and the target's memory, whose offset 0 is at `base`.
   [[nodiscard]] CopyPlan plan(std::uintptr_t base, const std::byte* packed) const noexcept;
-  [[nodiscard]] Update update() const noexcept;
+  [[nodiscard]] AtomicOp update() const noexcept;
 
   /// Calls `visit(offset, data)` for each put of a scatter, whose size is `run`.
   template <class Visit>

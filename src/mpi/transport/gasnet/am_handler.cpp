@@ -8,14 +8,14 @@
 
 namespace transom::detail::gasnet {
 
-std::uint64_t open_parcel(std::span<const std::byte> records) noexcept {
+std::uint64_t execute_am(std::span<const std::byte> records) noexcept {
   std::uint64_t held = 0;
   wire::Command command;
   for (wire::Reader reader(records); !reader.at_end() && reader.read(command);) {
     const std::uintptr_t address = command.record.offset;
     switch (command.record.kind) {
       case wire::Kind::accumulate:
-        accumulate_by_processor(command.plan(0, command.data), command.operation.scalar,
+        accumulate_by_processor(command.plan(0, command.data), command.operation.type,
                                 command.operation.op);
         break;
       case wire::Kind::update: held = update_by_processor(address, command.update()); break;

@@ -11,6 +11,6 @@
 namespace transom::detail::gasnet {
 
 /// Returns what an update among them found, or 0.
-[[nodiscard]] std::uint64_t open_parcel(std::span<const std::byte> records) noexcept;
+[[nodiscard]] std::uint64_t execute_am(std::span<const std::byte> records) noexcept;
 
 }  // namespace transom::detail::gasnet

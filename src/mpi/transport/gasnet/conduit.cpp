@@ -19,7 +19,7 @@ namespace {
 
 using Argument = gex_AM_Arg_t;
 
-constexpr gex_AM_Index_t parcel_handler = GEX_AM_INDEX_BASE;
+constexpr gex_AM_Index_t request_handler = GEX_AM_INDEX_BASE;
 constexpr gex_AM_Index_t reply_handler = GEX_AM_INDEX_BASE + 1;
 
 /// GASNet keeps this much of a payload's alignment.
@@ -27,7 +27,7 @@ constexpr std::size_t payload_alignment = 8;
 
 std::span<std::byte> segment;
 std::atomic<bool> is_started = false;
-std::atomic<bool> has_had_parcel = false;
+std::atomic<bool> has_had_am = false;
 
 void check(int code, const char* call) {
   if (code != GASNET_OK) throw Error(concat(call, " failed: ", gasnet_ErrorDesc(code)));
@@ -44,19 +44,19 @@ std::uint64_t whole(Argument first, Argument second) {
 Event wrap(gex_Event_t event) { return std::bit_cast<Event>(event); }
 gex_Event_t unwrap(Event event) { return std::bit_cast<gex_Event_t>(event); }
 
-void on_parcel(gex_Token_t token, void* payload, std::size_t bytes, Argument skip,
-               Argument receipt_0, Argument receipt_1) {
+void on_request(gex_Token_t token, void* payload, std::size_t bytes, Argument skip, Argument acks_0,
+                Argument acks_1) {
   const std::span all(static_cast<const std::byte*>(payload), bytes);
-  const auto held = halves(open_parcel(all.subspan(static_cast<std::size_t>(skip))));
-  has_had_parcel.store(true, std::memory_order_relaxed);
-  gex_AM_ReplyShort4(token, reply_handler, 0, receipt_0, receipt_1, held[0], held[1]);
+  const auto held = halves(execute_am(all.subspan(static_cast<std::size_t>(skip))));
+  has_had_am.store(true, std::memory_order_relaxed);
+  gex_AM_ReplyShort4(token, reply_handler, 0, acks_0, acks_1, held[0], held[1]);
 }
 
-void on_reply(gex_Token_t /*token*/, Argument receipt_0, Argument receipt_1, Argument held_0,
+void on_reply(gex_Token_t /*token*/, Argument acks_0, Argument acks_1, Argument held_0,
               Argument held_1) {
-  Receipt& receipt = *to_pointer<Receipt>(whole(receipt_0, receipt_1));
-  receipt.held |= whole(held_0, held_1);
-  --receipt.due;
+  AckCounter& acks = *to_pointer<AckCounter>(whole(acks_0, acks_1));
+  acks.held |= whole(held_0, held_1);
+  --acks.due;
 }
 
 /// GASNet is a guest here: MPI and the application own the process's end and its signals. And left
@@ -83,7 +83,7 @@ void join() {
   check(gex_Client_Init(&client, &endpoint, &job, "Transom", nullptr, nullptr, 0),
         "gex_Client_Init");
   std::array<gex_AM_Entry_t, 2> handlers{
-      {{parcel_handler, reinterpret_cast<gex_AM_Fn_t>(on_parcel),
+      {{request_handler, reinterpret_cast<gex_AM_Fn_t>(on_request),
         GEX_FLAG_AM_REQUEST | GEX_FLAG_AM_MEDIUM, 3, nullptr, "parcel"},
        {reply_handler, reinterpret_cast<gex_AM_Fn_t>(on_reply),
         GEX_FLAG_AM_REPLY | GEX_FLAG_AM_SHORT, 4, nullptr, "reply"}}};
@@ -136,7 +136,7 @@ Event get(std::span<std::byte> to, const Address& from) {
   return wrap(gex_RMA_GetNB(job, to.data(), from.process, to_pointer(from.address), to.size(), 0));
 }
 
-Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far) {
+Event copy_strided(std::uint32_t process, const CopyPlan& plan, Side remote) {
   const MpiCall call;
   // GASNet counts its axes from the innermost.
   const std::size_t levels = plan.axes().size();
@@ -145,11 +145,11 @@ Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far) {
   for (std::size_t i = 0; i < levels; ++i) {
     const CopyPlan::Axis& axis = plan.axes()[levels - 1 - i];
     counts[i] = axis.extent;
-    for (const End end : {destination, source}) strides[end][i] = axis.step[end].bytes;
+    for (const Side end : {destination, source}) strides[end][i] = axis.step[end].bytes;
   }
   std::byte* const to = to_pointer(plan.start(destination).origin);
   std::byte* const from = to_pointer(plan.start(source).origin);
-  if (far == source) {
+  if (remote == source) {
     return wrap(gex_VIS_StridedGetNB(job, to, strides[destination].data(), process, from,
                                      strides[source].data(), plan.run(), counts.data(), levels, 0));
   }
@@ -174,22 +174,22 @@ bool is_source_free(Event event) noexcept {
   return gex_Event_Test(gex_Event_QueryLeaf(unwrap(event), GEX_EC_LC)) == GASNET_OK;
 }
 
-void send_parcel(std::uint32_t process, std::span<const std::byte> records, Receipt& receipt) {
+void send_am(std::uint32_t process, std::span<const std::byte> records, AckCounter& acks) {
   const MpiCall call;
   const std::size_t skip = address_of(records.data()) % payload_alignment;
-  const auto where = halves(address_of(&receipt));
-  ++receipt.due;
-  gex_AM_RequestMedium3(job, process, parcel_handler, const_cast<std::byte*>(records.data() - skip),
-                        skip + records.size(), GEX_EVENT_NOW, 0, static_cast<Argument>(skip),
-                        where[0], where[1]);
+  const auto where = halves(address_of(&acks));
+  ++acks.due;
+  gex_AM_RequestMedium3(job, process, request_handler,
+                        const_cast<std::byte*>(records.data() - skip), skip + records.size(),
+                        GEX_EVENT_NOW, 0, static_cast<Argument>(skip), where[0], where[1]);
 }
 
-std::size_t largest_parcel() noexcept { return gex_AM_LUBRequestMedium() - payload_alignment; }
+std::size_t largest_am() noexcept { return gex_AM_LUBRequestMedium() - payload_alignment; }
 
 bool poll() {
   const MpiCall call;
   check(gasnet_AMPoll(), "gasnet_AMPoll");
-  return has_had_parcel.load(std::memory_order_relaxed) && has_had_parcel.exchange(false);
+  return has_had_am.load(std::memory_order_relaxed) && has_had_am.exchange(false);
 }
 
 }  // namespace transom::detail::gasnet::conduit

@@ -28,7 +28,7 @@ struct Address {
 enum class Event : std::uintptr_t { none };
 
 /// Where the replies to parcels are counted. It must outlive them.
-struct Receipt {
+struct AckCounter {
   std::atomic<std::size_t> due = 0;
   std::atomic<std::uint64_t> held = 0;  ///< The OR of what they bring.
 };
@@ -49,8 +49,8 @@ void start();
 [[nodiscard]] Event put(const Address& to, std::span<const std::byte> from);
 [[nodiscard]] Event get(std::span<std::byte> to, const Address& from);
 
-/// These take a plan without indices, whose `far` end has the addresses of `process`.
-[[nodiscard]] Event copy_strided(std::uint32_t process, const CopyPlan& plan, End far);
+/// These take a plan without indices, whose `remote` end has the addresses of `process`.
+[[nodiscard]] Event copy_strided(std::uint32_t process, const CopyPlan& plan, Side remote);
 
 /// Pieces of one size, by their addresses at each end. The lists must outlive the event.
 [[nodiscard]] Event put_scattered(std::uint32_t process, std::span<std::byte* const> to,
@@ -60,9 +60,9 @@ void start();
 [[nodiscard]] bool test(Event& event) noexcept;
 [[nodiscard]] bool is_source_free(Event event) noexcept;
 
-/// Has the target call `open_parcel`, with the same bytes at the same alignment to 8.
-void send_parcel(std::uint32_t process, std::span<const std::byte> records, Receipt& receipt);
-[[nodiscard]] std::size_t largest_parcel() noexcept;
+/// Has the target call `execute_am`, with the same bytes at the same alignment to 8.
+void send_am(std::uint32_t process, std::span<const std::byte> records, AckCounter& acks);
+[[nodiscard]] std::size_t largest_am() noexcept;
 
 /// Serves other processes, and completes transfers. Returns whether any parcel has come lately.
 bool poll();

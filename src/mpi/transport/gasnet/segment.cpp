@@ -14,72 +14,72 @@ namespace transom::detail::gasnet {
 namespace {
 
 /// What all areas of the process carve. Never destroyed, as an area may outlive `main`.
-struct Land {
+struct SegmentAllocator {
   std::mutex mutex;
   RangeAllocator free{conduit::own_segment().size()};
 };
 
-Land& land() {
-  static auto* const instance = new Land;
+SegmentAllocator& allocator() {
+  static auto* const instance = new SegmentAllocator;
   return *instance;
 }
 
 void start_once(const Team& team) {
-  if (!team.vote(Objection(!conduit::has_started(), team.rank()))) return;
-  team.together([&] {
+  if (!team.allreduce_max(AnyRank(!conduit::has_started(), team.rank()))) return;
+  team.all_or_none([&] {
     if (team.spans_job()) return;
     throw InvalidArgument(
         "GASNet starts once, for the whole job, but the first area on the gasnet route has only "
         "some of its ranks. Build one on MPI_COMM_WORLD first");
   });
-  team.together(conduit::start);
+  team.all_or_none(conduit::start);
 }
 
 }  // namespace
 
-Plot::Claim::Claim(std::size_t bytes, std::size_t alignment) {
+GasnetSegment::Range::Range(std::size_t bytes, std::size_t alignment) {
   const std::size_t page = page_size();  // which is all that the segment is aligned to
   const std::size_t slack = std::max(alignment, page) - page;
-  const std::scoped_lock lock(land().mutex);
-  const std::optional<std::size_t> offset = land().free.find(bytes + slack, page);
+  const std::scoped_lock lock(allocator().mutex);
+  const std::optional<std::size_t> offset = allocator().free.find(bytes + slack, page);
   if (!offset) return;
   offset_ = *offset;
   taken_ = bytes + slack;
-  land().free.take(offset_, taken_);
+  allocator().free.take(offset_, taken_);
   const std::uintptr_t first = address_of(conduit::own_segment().data()) + offset_;
   memory_ = {to_pointer(align_up(first, slack + page)), bytes};
 }
 
-Plot::Claim::~Claim() {
-  const std::scoped_lock lock(land().mutex);
-  if (taken_ != 0) land().free.release(offset_, taken_);
+GasnetSegment::Range::~Range() {
+  const std::scoped_lock lock(allocator().mutex);
+  if (taken_ != 0) allocator().free.release(offset_, taken_);
 }
 
-Plot::Plot(const Team& team, const ShareSize& size)
-    : Shares(team), team_(team), extents_(static_cast<std::size_t>(team.size())) {
+GasnetSegment::GasnetSegment(const Team& team, const SegmentRequest& size)
+    : Segment(team), team_(team), extents_(static_cast<std::size_t>(team.size())) {
   start_once(team);
-  stake(size);
+  reserve(size);
   const Extent own{{conduit::own_process(), address_of(own_.data())}, own_.size()};
-  team.collectively([&](MPI_Request* request) {
+  team.run_collective([&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Iallgather, &own, sizeof own, MPI_BYTE, extents_.data(), sizeof own, MPI_BYTE,
                 team.comm(), request);
   });
-  team.together([&] {
+  team.all_or_none([&] {
     if (size.prepare) size.prepare(own_);
     commit(own_);
     for (std::size_t i = 0; i < bases_.size(); ++i) {
-      bases_[i] = conduit::mapped(extents_[static_cast<std::size_t>(team.neighbours()[i])].base);
+      bases_[i] = conduit::mapped(extents_[static_cast<std::size_t>(team.node_ranks()[i])].base);
     }
   });
 }
 
 /// If any rank has no room for all that is granted, all take only what they need.
-void Plot::stake(const ShareSize& size) {
-  claim(grant(team_, size), size.alignment);
-  if (!team_.vote(Objection(own_.empty(), team_.rank()))) return;
+void GasnetSegment::reserve(const SegmentRequest& size) {
+  take_range(grant(team_, size), size.alignment);
+  if (!team_.allreduce_max(AnyRank(own_.empty(), team_.rank()))) return;
   const std::size_t needed = align_up(std::max<std::size_t>(size.needed, 1), page_size());
-  claim(needed, size.alignment);
-  team_.together([&] {
+  take_range(needed, size.alignment);
+  team_.all_or_none([&] {
     if (!own_.empty()) return;
     throw OutOfMemory(concat("cannot allocate ", bytes_text(needed), " in GASNet's segment of ",
                              bytes_text(conduit::own_segment().size()),
@@ -87,20 +87,20 @@ void Plot::stake(const ShareSize& size) {
   });
 }
 
-void Plot::claim(std::size_t bytes, std::size_t alignment) {
-  keeper_.reset();
-  const auto range = std::make_shared<Claim>(bytes, alignment);
+void GasnetSegment::take_range(std::size_t bytes, std::size_t alignment) {
+  keep_alive_.reset();
+  const auto range = std::make_shared<Range>(bytes, alignment);
   own_ = range->memory();
-  keeper_ = range;
+  keep_alive_ = range;
 }
 
-std::span<std::byte> Plot::share(std::size_t neighbour) const noexcept {
-  const auto rank = static_cast<std::size_t>(team_.neighbours()[neighbour]);
+std::span<std::byte> GasnetSegment::share(std::size_t neighbour) const noexcept {
+  const auto rank = static_cast<std::size_t>(team_.node_ranks()[neighbour]);
   return {to_pointer(bases_[neighbour]), extents_[rank].bytes};
 }
 
-std::optional<Address> Plot::base_for(int rank, std::size_t offset,
-                                      std::size_t bytes) const noexcept {
+std::optional<Address> GasnetSegment::base_for(int rank, std::size_t offset,
+                                               std::size_t bytes) const noexcept {
   const Extent& extent = extents_[static_cast<std::size_t>(rank)];
   if (offset > extent.bytes || bytes > extent.bytes - offset) return std::nullopt;
   return extent.base;

@@ -11,14 +11,14 @@ namespace transom::detail::gasnet {
 
 /// The memory of a window, carved out of the one segment that GASNet attaches in each process.
 /// Building one is collective. No request may be on its way to it when it is destroyed.
-class Plot final : public Shares {
+class GasnetSegment final : public Segment {
  public:
   /// Starts GASNet if need be. Throws InvalidArgument if the team is then not the whole job, and
   /// OutOfMemory if a segment is full.
-  Plot(const Team& team, const ShareSize& size);
+  GasnetSegment(const Team& team, const SegmentRequest& size);
 
-  [[nodiscard]] static std::unique_ptr<Shares> supply(const Team& team, const ShareSize& size) {
-    return std::make_unique<Plot>(team, size);
+  [[nodiscard]] static std::unique_ptr<Segment> make(const Team& team, const SegmentRequest& size) {
+    return std::make_unique<GasnetSegment>(team, size);
   }
 
   [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override;
@@ -29,13 +29,13 @@ class Plot final : public Shares {
 
  private:
   /// A range of this process's segment.
-  class Claim {
+  class Range {
    public:
     /// It is empty if there is no room.
-    Claim(std::size_t bytes, std::size_t alignment);
-    Claim(const Claim&) = delete;
-    Claim& operator=(const Claim&) = delete;
-    ~Claim();
+    Range(std::size_t bytes, std::size_t alignment);
+    Range(const Range&) = delete;
+    Range& operator=(const Range&) = delete;
+    ~Range();
 
     [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
 
@@ -50,8 +50,8 @@ class Plot final : public Shares {
     std::size_t bytes;
   };
 
-  void stake(const ShareSize& size);
-  void claim(std::size_t bytes, std::size_t alignment);
+  void reserve(const SegmentRequest& size);
+  void take_range(std::size_t bytes, std::size_t alignment);
 
   const Team& team_;
   std::vector<Extent> extents_;  // by rank

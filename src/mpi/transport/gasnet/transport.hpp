@@ -13,15 +13,16 @@ namespace transom::detail::gasnet {
 
 /// GASNet-EX's transfers and active messages, on windows that are Plots. It keeps nothing for a
 /// rank unless a batch to that rank is unfinished.
-class Transport final : public detail::Transport, private BatchCarrier, private Service {
+class Transport final : public detail::Transport, private AmTransport, private ProgressSource {
  public:
-  explicit Transport(const Means& means) : BatchCarrier(means.team), pool_(means.pool) {}
+  explicit Transport(const TransportContext& context)
+      : AmTransport(context.team), pool_(context.pool) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void settle() override { complete_all(); }
+  void quiet() override { complete_all(); }
   void synchronize() override { std::atomic_thread_fence(std::memory_order_seq_cst); }
-  [[nodiscard]] Service* service() noexcept override { return this; }
-  [[nodiscard]] bool is_settled() override;
+  [[nodiscard]] ProgressSource* progress_source() noexcept override { return this; }
+  [[nodiscard]] bool is_quiet() override;
 
  private:
   /// The unfinished batches to one rank, oldest first.
@@ -29,18 +30,18 @@ class Transport final : public detail::Transport, private BatchCarrier, private 
     // Not default member values, which Clang 14 does not see from within this class.
     Link() : weight(0), withheld(0) {}
 
-    std::list<Flight> flights;
+    std::list<InflightBatch> batches;
     std::size_t weight;
     std::size_t withheld;  // signals
   };
 
-  [[nodiscard]] Batch open_batch(std::shared_ptr<Refusal> sender) override;
+  [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
   void await_room(int rank) override;
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
-  [[nodiscard]] BatchesByRank hasten_all() override;
+  [[nodiscard]] BatchesByRank request_acks() override;
   [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  Served serve(unsigned polls) override;
+  ProgressResult progress(unsigned polls) override;
 
   /// These need the lock. They release signals, and retire what is complete.
   [[nodiscard]] Link* advance(int rank);
@@ -49,7 +50,7 @@ class Transport final : public detail::Transport, private BatchCarrier, private 
   const WindowPool& pool_;
   std::mutex mutex_;
   std::uint64_t last_id_ = 0;
-  Bytes spare_;
+  ByteBuffer spare_;
   RankMap<Link> links_;
   std::size_t weight_ = 0;  // of all links
 };

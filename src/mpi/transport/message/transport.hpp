@@ -8,15 +8,15 @@ namespace transom::detail::message {
 /// Batches of requests in two-sided messages, which their target carries out.
 class Transport final : public detail::Transport {
  public:
-  explicit Transport(const Means& means) : team_(means.team), messenger_(means.messenger) {}
+  explicit Transport(const TransportContext& context) : team_(context.team), am_(context.am) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void settle() override { messenger_.complete_all(); }
-  void synchronize() override { messenger_.synchronize(); }
+  void quiet() override { am_.complete_all(); }
+  void synchronize() override { am_.synchronize(); }
 
  private:
   const Team& team_;
-  Messenger& messenger_;
+  MpiAmTransport& am_;
 };
 
 }  // namespace transom::detail::message

@@ -17,20 +17,21 @@ constexpr std::size_t call_weight = kib;
 
 // A signal flushes at once, so the put before it gains nothing by being staged.
 Channel::Channel(std::shared_ptr<Transport> transport)
-    : BatchingChannel(transport->team, transport->messenger,
-                      {.long_run = 8 * kib, .long_signalled_run = 1, .full_batch = mib}),
+    : AggregatingChannel(transport->team, transport->am,
+                         {.long_run = 8 * kib, .long_signalled_run = 1, .full_batch = mib}),
       transport_(std::move(transport)) {}
 
 Channel::~Channel() {
-  if (flights_.empty()) return;
-  for (auto& [rank, flight] : flights_) {
-    if (flight.probe) transport_->adopt(std::move(flight.probe));
-    if (flight.settles == transport_->settles) transport_->loose_puts = true;
+  if (pending_.empty()) return;
+  for (auto& [rank, ops] : pending_) {
+    if (ops.probe) transport_->adopt(std::move(ops.probe));
+    if (ops.quiets == transport_->quiets) transport_->loose_puts = true;
   }
   --transport_->busy_channels;
 }
 
-std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, const Update& how) {
+std::uint64_t Channel::update(const RemoteBuffer& remote, std::uintptr_t element,
+                              const AtomicOp& how) {
   team_.require_mpi("an atomic on the rma route");
   const Window& window = *remote.buffer.window;
   const auto update = [&] {
@@ -42,29 +43,29 @@ std::uint64_t Channel::update(const Remote& remote, std::uintptr_t element, cons
     if (window.dynamic()->enter(remote.rank, window.id())) {
       held = update();
     } else {
-      refusal_->note(remote.rank, wire::describe_late(size_of(how.scalar)));
+      error_->note(remote.rank, wire::describe_late(size_of(how.type)));
     }
     window.dynamic()->leave(remote.rank, std::array{window.id()});
   });
   return held;
 }
 
-void Channel::notify(const Remote& remote, std::uintptr_t counter) {
+void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
   team_.require_mpi(signalling);
   flush(remote.rank);
   raise(remote, counter);
 }
 
-Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t address,
-                                     std::span<const std::byte> data, const Remote& signal,
-                                     std::uintptr_t counter) {
+SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
+                                             std::span<const std::byte> data,
+                                             const RemoteBuffer& signal, std::uintptr_t counter) {
   // After a timeout, `data` would be gone.
-  if (open_batch(remote.rank) != nullptr || flights_.contains(remote.rank) ||
-      team_.waiter().timeout || remote.buffer.window->dynamic() != nullptr) {
+  if (open_batch(remote.rank) != nullptr || pending_.contains(remote.rank) ||
+      team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
   team_.require_mpi(signalling);
-  const Share target{*remote.buffer.window, remote.rank};
+  const RmaTarget target{*remote.buffer.window, remote.rank};
   const auto bytes = static_cast<int>(data.size());
   TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),
               bytes, MPI_BYTE, target.window.handle());
@@ -75,41 +76,41 @@ Ticket Channel::put_small_and_notify(const Remote& remote, std::uintptr_t addres
 }
 
 /// Flushed, as MPI could otherwise hold it back until this rank's next flush.
-void Channel::raise(const Remote& signal, std::uintptr_t counter) {
-  const Share target{*signal.buffer.window, signal.rank};
+void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
+  const RmaTarget target{*signal.buffer.window, signal.rank};
   static constexpr std::uint64_t one = 1;
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
-              target.at(counter - signal.base + offsetof(Counter, by_mpi)), 1, MPI_UINT64_T,
+              target.at(counter - signal.base + offsetof(SignalWords, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
   prepare_to_flush(team_, target.window.probed(target.rank));
   TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
 }
 
-bool Channel::test(int rank, Ticket ticket) {
-  Flight* const flight = start(rank, ticket);
-  if (flight == nullptr) return true;
-  team_.drive();
-  if (flight->settles == transport_->settles && !flight->is_answered()) return false;
-  land(rank);
+bool Channel::test(int rank, SequenceNumber sequence) {
+  PendingOps* const ops = start(rank, sequence);
+  if (ops == nullptr) return true;
+  team_.progress();
+  if (ops->quiets == transport_->quiets && !ops->is_answered()) return false;
+  complete_remote(rank);
   return true;
 }
 
-void Channel::wait(int rank, Ticket ticket) {
-  if (start(rank, ticket) != nullptr) land(rank);
+void Channel::wait(int rank, SequenceNumber sequence) {
+  if (start(rank, sequence) != nullptr) complete_remote(rank);
 }
 
-void Channel::wait_source(int rank, Ticket ticket) {
-  if (!needs_local_end(ticket)) return;
-  if (Flight* const flight = start(rank, ticket)) flight->complete_locally();
+void Channel::wait_source(int rank, SequenceNumber sequence) {
+  if (!needs_local_end(sequence)) return;
+  if (PendingOps* const ops = start(rank, sequence)) ops->complete_locally();
 }
 
-void Channel::flush(int rank) { wait(rank, make_ticket(UINT64_MAX / 2, true)); }
+void Channel::flush(int rank) { wait(rank, make_sequence(UINT64_MAX / 2, true)); }
 
 void Channel::flush() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  push();
-  land_all();
+  submit_pending();
+  complete_all_remote();
 }
 
 void Channel::flush_for_fence() {
@@ -121,33 +122,33 @@ void Channel::flush_for_fence() {
       if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
         return dispatch(rank, std::move(batch));
       }
-      if (!transport_->messenger.send(rank, std::move(batch), true))
-        transport_->messenger.await_room(rank);
+      if (!transport_->am.send(rank, std::move(batch), true)) transport_->am.await_room(rank);
     });
-    land_all();
-    transport_->messenger.complete_all();
+    complete_all_remote();
+    transport_->am.complete_all();
   });
 }
 
 void Channel::retire() {
-  push();
-  if (flights_.contains(team_.rank())) land(team_.rank());  // a heap reuses its blocks at once
-  for (auto& [rank, flight] : flights_) {
-    flight.complete_locally();
-    flight.buffers.clear();  // the area settles before it reuses a block
+  submit_pending();
+  if (pending_.contains(team_.rank()))
+    complete_remote(team_.rank());  // a heap reuses its blocks at once
+  for (auto& [rank, ops] : pending_) {
+    ops.complete_locally();
+    ops.buffers.clear();  // the area settles before it reuses a block
   }
 }
 
 std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
-  const Remote& remote = transfer.remote;
-  const std::uint64_t id = transport_->messenger.next_batch_id();
-  Flight& flight = flight_to(remote.rank, id);
-  flight.buffers.add(&remote.buffer);
-  flight.buffers.add(transfer.local_owner);
+  const RemoteBuffer& remote = transfer.remote;
+  const std::uint64_t id = transport_->am.next_batch_id();
+  PendingOps& ops = pending_to(remote.rank, id);
+  ops.buffers.add(&remote.buffer);
+  ops.buffers.add(transfer.local_buffer);
   weight_ += call_weight;
   const auto move = [&] {
-    flight.move(*remote.buffer.window, chunk.far_address - remote.base, chunk.local);
-    if (flight.must_land()) land(remote.rank);
+    ops.move(*remote.buffer.window, chunk.remote_address - remote.base, chunk.local);
+    if (ops.must_complete()) complete_remote(remote.rank);
   };
   remote.buffer.window->dynamic() != nullptr ? or_fail_for_good(move) : move();
   return id;
@@ -155,47 +156,47 @@ std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chun
 
 void Channel::dispatch(int rank, Batch&& batch) {
   or_fail_for_good([&] {
-    Flight& flight = flight_to(rank, batch.id);
+    PendingOps& ops = pending_to(rank, batch.id);
     weight_ += batch.weight();
-    weight_ += call_weight * flight.replay(std::move(batch), transport_->pool);
-    if (flight.must_land()) land(rank);
+    weight_ += call_weight * ops.replay(std::move(batch), transport_->pool);
+    if (ops.must_complete()) complete_remote(rank);
   });
 }
 
-Flight& Channel::flight_to(int rank, std::uint64_t batch_id) {
-  if (weight_ >= most_in_flight) land_all();
-  if (flights_.empty()) ++transport_->busy_channels;
-  Flight& flight = flights_.try_emplace(rank, team_, rank, *refusal_).first->second;
-  flight.first_batch = std::min(flight.first_batch, batch_id);
-  flight.settles = transport_->settles;
-  return flight;
+PendingOps& Channel::pending_to(int rank, std::uint64_t batch_id) {
+  if (weight_ >= most_in_flight) complete_all_remote();
+  if (pending_.empty()) ++transport_->busy_channels;
+  PendingOps& ops = pending_.try_emplace(rank, team_, rank, *error_).first->second;
+  ops.first_batch = std::min(ops.first_batch, batch_id);
+  ops.quiets = transport_->quiets;
+  return ops;
 }
 
 /// The flight that a ticket's request is in, or null if it is complete. The open batch joins it, so
 /// that whatever completes a request completes all earlier ones to that rank.
-Flight* Channel::start(int rank, Ticket ticket) {
+PendingOps* Channel::start(int rank, SequenceNumber sequence) {
   const Batch* const open = open_batch(rank);
-  const auto flight = flights_.find(rank);
-  if ((open == nullptr || open->id > batch_of(ticket)) &&
-      (flight == flights_.end() || flight->second.first_batch > batch_of(ticket))) {
+  const auto ops = pending_.find(rank);
+  if ((open == nullptr || open->id > batch_of(sequence)) &&
+      (ops == pending_.end() || ops->second.first_batch > batch_of(sequence))) {
     return nullptr;
   }
   team_.require_mpi(completing);
   if (open != nullptr) dispatch(rank, *take_batch(rank));
-  const auto left = flights_.find(rank);
-  return left != flights_.end() ? &left->second : nullptr;
+  const auto left = pending_.find(rank);
+  return left != pending_.end() ? &left->second : nullptr;
 }
 
-void Channel::land(int rank) {
-  flights_.at(rank).land();
-  flights_.erase(rank);
-  if (!flights_.empty()) return;
+void Channel::complete_remote(int rank) {
+  pending_.at(rank).complete_remote();
+  pending_.erase(rank);
+  if (!pending_.empty()) return;
   --transport_->busy_channels;
   weight_ = 0;
 }
 
-void Channel::land_all() {
-  while (!flights_.empty()) land(flights_.begin()->first);
+void Channel::complete_all_remote() {
+  while (!pending_.empty()) complete_remote(pending_.begin()->first);
 }
 
 }  // namespace transom::detail::rma

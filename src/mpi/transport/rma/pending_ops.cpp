@@ -15,7 +15,7 @@ constexpr std::size_t fewest_in_scatter = 4;
 
 }  // namespace
 
-void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) {
+void PendingOps::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) {
   if (lengths.empty() || displacements.back() + lengths.back() != static_cast<MPI_Aint>(offset)) {
     displacements.push_back(static_cast<MPI_Aint>(offset));
     lengths.push_back(0);
@@ -24,11 +24,11 @@ void Flight::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) 
   std::ranges::copy(bytes, data.extend(bytes.size()));
 }
 
-void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local) {
+void PendingOps::move(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local) {
   if (!touch(window, local.memory.size())) return;
   make_room(1);
   const auto bytes = static_cast<int>(local.memory.size());
-  const MPI_Aint at = Share{window, rank_}.at(offset);
+  const MPI_Aint at = RmaTarget{window, rank_}.at(offset);
   may_linger_ = may_linger_ || local.incoming || local.memory.size() > kib;
   if (local.incoming) {
     TRANSOM_MPI(MPI_Get, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
@@ -39,11 +39,11 @@ void Flight::move(const Window& window, std::uintptr_t offset, const Batch::Bulk
   }
 }
 
-std::size_t Flight::replay(Batch&& batch, const WindowPool& pool) {
-  buffers.take_from(batch.far_buffers);
+std::size_t PendingOps::replay(Batch&& batch, const WindowPool& pool) {
+  buffers.take_from(batch.remote_buffers);
   Staged& staged = staged_.emplace_back(Staged{std::move(batch), {}, {}});
-  staged.answer.extend(staged.batch.answer_bytes);  // all the room now, so that it never moves
-  staged.answer.truncate(0);
+  staged.reply.extend(staged.batch.reply_bytes);  // all the room now, so that it never moves
+  staged.reply.truncate(0);
 
   std::size_t requests = 0;
   Scatter scatter;
@@ -60,8 +60,8 @@ std::size_t Flight::replay(Batch&& batch, const WindowPool& pool) {
     }
     if (!touch(*window, record.bytes)) {
       if (record.kind == wire::Kind::get) {
-        staged.holes.push_back(staged.answer.size());
-        staged.answer.extend(record.bytes);
+        staged.holes.push_back(staged.reply.size());
+        staged.reply.extend(record.bytes);
       }
       continue;
     }
@@ -83,23 +83,23 @@ std::size_t Flight::replay(Batch&& batch, const WindowPool& pool) {
   return requests;
 }
 
-void Flight::issue(const Window& window, const wire::Command& command, Staged& staged) {
-  const Share target{window, rank_};
+void PendingOps::issue(const Window& window, const wire::Command& command, Staged& staged) {
+  const RmaTarget target{window, rank_};
   const wire::Kind kind = command.record.kind;
-  const End far = kind == wire::Kind::get ? source : destination;
+  const Side remote = kind == wire::Kind::get ? source : destination;
   const std::byte* const packed =
-      far == source ? staged.answer.extend(command.record.bytes) : command.data;
+      remote == source ? staged.reply.extend(command.record.bytes) : command.data;
   command.plan(0, packed).for_each_piece(
       faults_.most_runs * command.run, [&](const CopyPlan& piece) {
         make_room(piece.bytes() / piece.run());
         if (kind == wire::Kind::accumulate) {
-          return accumulate_by_mpi(target, piece, command.operation.scalar, command.operation.op);
+          return accumulate_by_mpi(target, piece, command.operation.type, command.operation.op);
         }
-        const Typed there(piece, far, MPI_BYTE, 1);
-        std::byte* const here = to_pointer(piece.start(opposite(far)).origin);
+        const MpiLayout there(piece, remote, MPI_BYTE, 1);
+        std::byte* const here = to_pointer(piece.start(opposite(remote)).origin);
         const auto bytes = static_cast<int>(piece.bytes());
-        const MPI_Aint at = target.at(piece.start(far).origin);
-        if (far == source) {
+        const MPI_Aint at = target.at(piece.start(remote).origin);
+        if (remote == source) {
           may_linger_ = true;
           TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
                       window.handle());
@@ -110,9 +110,9 @@ void Flight::issue(const Window& window, const wire::Command& command, Staged& s
       });
 }
 
-void Flight::issue(Scatter& scatter, Staged& staged) {
+void PendingOps::issue(Scatter& scatter, Staged& staged) {
   if (scatter.window == nullptr) return;
-  const Bytes& data = staged.packed.emplace_back(std::move(scatter.data));
+  const ByteBuffer& data = staged.packed.emplace_back(std::move(scatter.data));
   if (scatter.lengths.size() < fewest_in_scatter) {
     std::byte* next = data.data();
     for (std::size_t i = 0; i < scatter.lengths.size(); next += scatter.lengths[i++]) {
@@ -121,23 +121,24 @@ void Flight::issue(Scatter& scatter, Staged& staged) {
     }
   } else {
     make_room(scatter.lengths.size());
-    Datatype far;
+    Datatype remote;
     TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(scatter.lengths.size()),
-                scatter.lengths.data(), scatter.displacements.data(), MPI_BYTE, far.out());
-    TRANSOM_MPI(MPI_Type_commit, far.out());
+                scatter.lengths.data(), scatter.displacements.data(), MPI_BYTE, remote.out());
+    TRANSOM_MPI(MPI_Type_commit, remote.out());
     TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank_,
-                (Share{*scatter.window, rank_}.at(0)), 1, far.get(), scatter.window->handle());
+                (RmaTarget{*scatter.window, rank_}.at(0)), 1, remote.get(),
+                scatter.window->handle());
   }
   scatter = {};
 }
 
-void Flight::make_room(std::size_t runs) {
+void PendingOps::make_room(std::size_t runs) {
   if (unflushed_runs_ + runs > 2 * faults_.most_runs) flush();
   unflushed_runs_ += runs;
 }
 
 /// Returns false if the request must not be made.
-bool Flight::touch(const Window& window, std::size_t bytes) {
+bool PendingOps::touch(const Window& window, std::size_t bytes) {
   faults_ = window.faults();
   if (window.dynamic() != nullptr) {
     dynamic_ = window.dynamic();
@@ -146,18 +147,18 @@ bool Flight::touch(const Window& window, std::size_t bytes) {
       if (!dynamic_->enter(rank_, window.id())) revoked_.push_back(window.id());
     }
     if (std::ranges::count(revoked_, window.id()) == 0) return true;
-    refusal_.note(rank_, wire::describe_late(bytes));
+    error_.note(rank_, wire::describe_late(bytes));
     return false;
   }
-  const Window::Lease lease = probed_ = window.lease();
-  const auto is_same = [&](const Window::Lease& known) {
-    return !known.owner_before(lease) && !lease.owner_before(known);
+  const Window::WeakRef weak_ref = probed_ = window.weak_ref();
+  const auto is_same = [&](const Window::WeakRef& known) {
+    return !known.owner_before(weak_ref) && !weak_ref.owner_before(known);
   };
-  if (std::ranges::none_of(windows_, is_same)) windows_.push_back(lease);
+  if (std::ranges::none_of(windows_, is_same)) windows_.push_back(weak_ref);
   return true;
 }
 
-void Flight::flush() {
+void PendingOps::flush() {
   unflushed_runs_ = 0;
   const auto probed = probed_.lock();
   prepare_to_flush(team_, {rank_, probed ? probed->get() : MPI_WIN_NULL});
@@ -166,30 +167,30 @@ void Flight::flush() {
   may_linger_ = false;
 }
 
-void Flight::complete_locally() {
-  if (faults_.has_unsafe_local_flush && may_linger_) return land();
-  const auto probed = team_.waiter().timeout ? probed_.lock() : nullptr;
+void PendingOps::complete_locally() {
+  if (faults_.has_unsafe_local_flush && may_linger_) return complete_remote();
+  const auto probed = team_.wait_policy().timeout ? probed_.lock() : nullptr;
   prepare_to_flush(team_, {rank_, probed ? probed->get() : MPI_WIN_NULL});
   flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");
   deliver();
 }
 
-void Flight::flush_each(int (*call)(int, MPI_Win), const char* name) {
-  for (const Window::Lease& lease : windows_) {
-    if (const auto window = lease.lock()) check((MpiCall(), call(rank_, window->get())), name);
+void PendingOps::flush_each(int (*call)(int, MPI_Win), const char* name) {
+  for (const Window::WeakRef& weak_ref : windows_) {
+    if (const auto window = weak_ref.lock()) check((MpiCall(), call(rank_, window->get())), name);
   }
 }
 
-void Flight::land() {
+void PendingOps::complete_remote() {
   flush();
   if (dynamic_ != nullptr)
     std::exchange(dynamic_, nullptr)->leave(rank_, std::exchange(entered_, {}));
   deliver();
 }
 
-void Flight::deliver() {
+void PendingOps::deliver() {
   if (probe) std::exchange(probe, nullptr)->finish(team_);
-  for (const Staged& staged : staged_) staged.batch.deliver(staged.answer.data(), staged.holes);
+  for (const Staged& staged : staged_) staged.batch.deliver(staged.reply.data(), staged.holes);
   staged_.clear();
 }
 

@@ -12,45 +12,45 @@ namespace transom::detail::rma {
 
 /// One-sided calls to one rank that are not flushed yet, and what they need until then. It avoids
 /// `MPI_Rput` and strided `MPI_Rget`, which several MPIs get wrong.
-class Flight {
+class PendingOps {
  public:
-  Flight(const Team& team, int rank, Refusal& refusal)
-      : team_(team), rank_(rank), refusal_(refusal) {}
+  PendingOps(const Team& team, int rank, RemoteErrorSlot& error)
+      : team_(team), rank_(rank), error_(error) {}
 
   /// Puts or gets a run in place. `offset` is in the rank's share of the window.
-  void move(const Window& window, std::uintptr_t offset, const Batch::Bulk& local);
+  void move(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local);
 
   /// Turns a batch into calls: one for all its contiguous puts to a window, and one for each other
   /// request. Returns how many there were.
   std::size_t replay(Batch&& batch, const WindowPool& pool);
 
-  /// False if `land` is known to have to wait for the target.
+  /// False if `complete_remote` is known to have to wait for the target.
   [[nodiscard]] bool is_answered() {
     const auto probed = probed_.lock();
     if (!probed) return true;
-    if (!probe) probe = std::make_unique<Probe>();
+    if (!probe) probe = std::make_unique<FlushProbe>();
     return probe->is_answered({rank_, probed->get()});
   }
 
   /// Whether it has entered exposed arrays, and so must land before its caller returns.
-  [[nodiscard]] bool must_land() const noexcept { return dynamic_ != nullptr; }
+  [[nodiscard]] bool must_complete() const noexcept { return dynamic_ != nullptr; }
 
   /// Frees the sources, and delivers the gets.
   void complete_locally();
 
   /// Completes everything, at the target too.
-  void land();
+  void complete_remote();
 
-  Pins buffers;
-  std::unique_ptr<Probe> probe;
+  BufferRefs buffers;
+  std::unique_ptr<FlushProbe> probe;
   std::uint64_t first_batch = UINT64_MAX;
-  std::uint64_t settles = 0;  ///< The transport's count, at the latest call.
+  std::uint64_t quiets = 0;  ///< The transport's count, at the latest call.
 
  private:
   struct Staged {
     Batch batch;
-    Bytes answer;
-    std::list<Bytes> packed;
+    ByteBuffer reply;
+    std::list<ByteBuffer> packed;
     std::vector<std::uint64_t> holes{};  // in the answer
   };
 
@@ -61,7 +61,7 @@ class Flight {
     const Window* window = nullptr;
     std::vector<MPI_Aint> displacements;
     std::vector<int> lengths;
-    Bytes data;
+    ByteBuffer data;
   };
 
   void issue(const Window& window, const wire::Command& command, Staged& staged);
@@ -74,13 +74,13 @@ class Flight {
 
   const Team& team_;
   int rank_;
-  Refusal& refusal_;
+  RemoteErrorSlot& error_;
   quirks::WindowFaults faults_;  // of its windows, which are alike
   DynamicWindow* dynamic_ = nullptr;
   std::vector<std::uint16_t> entered_;  // the exposed arrays in that,
   std::vector<std::uint16_t> revoked_;  // and those of them that are gone
-  std::vector<Window::Lease> windows_;
-  Window::Lease probed_;
+  std::vector<Window::WeakRef> windows_;
+  Window::WeakRef probed_;
   std::list<Staged> staged_;
   std::size_t unflushed_runs_ = 0;
   bool may_linger_ = false;  // a get, or a put that MPI would not copy at once

@@ -8,19 +8,19 @@ std::shared_ptr<detail::Channel> Transport::open_channel() {
   return std::make_shared<Channel>(shared_from_this());
 }
 
-void Transport::settle() {
+void Transport::quiet() {
   // A channel sets `loose_puts` before it stops being busy, so one of the two is always seen.
   const bool busy = busy_channels != 0;
   if (loose_puts.exchange(false) || busy) {
-    std::vector<Window::Lease> windows;  // a copy, as serving needs the pool while this blocks
+    std::vector<Window::WeakRef> windows;  // a copy, as serving needs the pool while this blocks
     pool.for_each_window([&](const Window& window) {
       if (window.route() == Route::rma && window.dynamic() == nullptr)
-        windows.push_back(window.lease());
+        windows.push_back(window.weak_ref());
     });
-    for (const Window::Lease& lease : windows) {
-      if (const auto window = lease.lock()) TRANSOM_MPI(MPI_Win_flush_all, window->get());
+    for (const Window::WeakRef& weak_ref : windows) {
+      if (const auto window = weak_ref.lock()) TRANSOM_MPI(MPI_Win_flush_all, window->get());
     }
-    ++settles;
+    ++quiets;
   }
 
   std::unique_lock lock(mutex_);
@@ -29,7 +29,7 @@ void Transport::settle() {
   for (const auto& probe : probes) probe->finish(team);
 }
 
-void Transport::adopt(std::unique_ptr<Probe> probe) {
+void Transport::adopt(std::unique_ptr<FlushProbe> probe) {
   const std::scoped_lock lock(mutex_);
   probes_.push_back(std::move(probe));
 }

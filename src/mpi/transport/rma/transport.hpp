@@ -14,28 +14,28 @@ namespace transom::detail::rma {
 /// MPI's one-sided calls, in the lock-all epoch that each window is born in.
 class Transport final : public detail::Transport, public std::enable_shared_from_this<Transport> {
  public:
-  explicit Transport(const Means& means)
-      : team(means.team), pool(means.pool), messenger(means.messenger) {}
+  explicit Transport(const TransportContext& context)
+      : team(context.team), pool(context.pool), am(context.am) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void settle() override;
+  void quiet() override;
   void synchronize() override;
 
   // For its channels.
 
-  /// Keeps a probe that is under way until the next `settle`. Does not enter MPI.
-  void adopt(std::unique_ptr<Probe> probe);
+  /// Keeps a probe that is under way until the next `quiet`. Does not enter MPI.
+  void adopt(std::unique_ptr<FlushProbe> probe);
 
   const Team& team;
   const WindowPool& pool;
-  Messenger& messenger;
+  MpiAmTransport& am;
   std::atomic<std::size_t> busy_channels = 0;  ///< Those with calls that are not flushed.
   std::atomic<bool> loose_puts = false;        ///< Whether such a channel has gone.
-  std::atomic<std::uint64_t> settles = 0;      ///< How often all channels' calls were flushed.
+  std::atomic<std::uint64_t> quiets = 0;       ///< How often all channels' calls were flushed.
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Probe>> probes_;
+  std::vector<std::unique_ptr<FlushProbe>> probes_;
 };
 
 }  // namespace transom::detail::rma

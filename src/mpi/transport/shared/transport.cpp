@@ -8,37 +8,39 @@ namespace {
 
 class Channel final : public detail::Channel {
  public:
-  Ticket put(const Transfer& transfer) override {
+  SequenceNumber put(const Transfer& transfer) override {
     copy(transfer.plan);
     return 0;
   }
 
-  Ticket get(const Transfer& transfer) override { return put(transfer); }
+  SequenceNumber get(const Transfer& transfer) override { return put(transfer); }
 
-  Ticket accumulate(const Transfer& transfer, Scalar scalar, Op op) override {
-    accumulate_by_processor(transfer.plan, scalar, op);
+  SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) override {
+    accumulate_by_processor(transfer.plan, type, op);
     return 0;
   }
 
-  Ticket accumulate_one(const Remote& /*remote*/, std::uintptr_t element, const std::byte* operand,
-                        Scalar scalar, Op op) override {
-    accumulate_by_processor(element, operand, scalar, op);
+  SequenceNumber accumulate_one(const RemoteBuffer& /*remote*/, std::uintptr_t element,
+                                const std::byte* operand, DataType type, Op op) override {
+    accumulate_by_processor(element, operand, type, op);
     return 0;
   }
 
-  std::uint64_t update(const Remote& /*remote*/, std::uintptr_t element,
-                       const Update& how) override {
+  std::uint64_t update(const RemoteBuffer& /*remote*/, std::uintptr_t element,
+                       const AtomicOp& how) override {
     return update_by_processor(element, how);
   }
 
-  void notify(const Remote& /*remote*/, std::uintptr_t counter) override { increment(counter); }
+  void notify(const RemoteBuffer& /*remote*/, std::uintptr_t counter) override {
+    increment(counter);
+  }
 
-  bool test(int /*rank*/, Ticket /*ticket*/) override { return true; }
-  void wait(int /*rank*/, Ticket /*ticket*/) override {}
-  void wait_source(int /*rank*/, Ticket /*ticket*/) override {}
+  bool test(int /*rank*/, SequenceNumber /*sequence*/) override { return true; }
+  void wait(int /*rank*/, SequenceNumber /*sequence*/) override {}
+  void wait_source(int /*rank*/, SequenceNumber /*sequence*/) override {}
   void flush(int /*rank*/) override {}
   void flush() override {}
-  void push() override {}
+  void submit_pending() override {}
   void retire() override {}
   [[nodiscard]] bool is_idle() const override { return true; }
 };

@@ -8,10 +8,10 @@ namespace transom::detail::shared {
 /// its call returns, so nothing is ever on its way, and MPI is never entered.
 class Transport final : public detail::Transport {
  public:
-  explicit Transport(const Means& /*means*/) {}
+  explicit Transport(const TransportContext& /*context*/) {}
 
   [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
-  void settle() override {}
+  void quiet() override {}
   void synchronize() override {}
 };
 

@@ -6,9 +6,9 @@
 namespace transom::bench {
 namespace {
 
+using detail::halo::Direction;
 using detail::halo::inward;
 using detail::halo::outward;
-using detail::halo::Way;
 
 /// The rivals gather all fields with one kernel, copy what leaves the rank to pinned memory, and
 /// synchronize the stream; and the reverse.
@@ -16,11 +16,11 @@ class DeviceHalo final : public Workload {
  public:
   DeviceHalo(Stage& stage, const HaloShape& shape)
       : stage_(stage),
-        problem_(stage, shape, detail::halo::OwnNeighbour::link),
+        problem_(stage, shape, detail::halo::SelfPeerMode::link),
         on_host_(problem_.fields * problem_.cells),
         gpu_(stage.area, area_options(stage.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
-    const detail::halo::Schedule& schedule = problem_.schedule;
+    const detail::halo::CommGraph& schedule = problem_.schedule;
     std::vector<detail::halo::Link> links = schedule.links;
     std::stable_partition(links.begin(), links.end(),
                           [&](const auto& link) { return link.rank != stage.rank; });

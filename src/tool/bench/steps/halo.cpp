@@ -10,7 +10,7 @@ namespace {
 
 using detail::halo::Block;
 using detail::halo::Cell;
-using detail::halo::Way;
+using detail::halo::Direction;
 
 /// A box within a row-major array.
 struct Box {
@@ -56,7 +56,7 @@ class HostHalo final : public Workload {
  public:
   HostHalo(Stage& stage, const HaloShape& shape)
       : stage_(stage),
-        problem_(stage, shape, detail::halo::OwnNeighbour::wrap),
+        problem_(stage, shape, detail::halo::SelfPeerMode::wrap),
         data_(problem_.fields * problem_.cells) {
     traffic_ = problem_.traffic();
   }
@@ -84,7 +84,7 @@ class HostHalo final : public Workload {
     each_block(detail::halo::inward, inbox.data(),
                [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const detail::halo::Wrap& wrap : problem_.schedule.wraps) {
+      for (const detail::halo::SelfCopy& wrap : problem_.schedule.wraps) {
         for (const std::size_t side : {0U, 1U})
           copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
       }

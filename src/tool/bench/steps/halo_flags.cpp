@@ -49,7 +49,7 @@ StepCase halo_case(const HaloShape& shape, bool on_device) {
   if (!bytes)
     throw InvalidArgument(concat("--grid ", extents_text(shape.interior), " is too large"));
   const auto label = [shape](int ranks) {
-    const detail::Decomposition grid = grid_for(shape, ranks);
+    const detail::GridDescriptor grid = grid_for(shape, ranks);
     std::vector<std::size_t> split;
     for (std::size_t i = 0; i < grid.dimensions; ++i)
       split.push_back(static_cast<std::size_t>(grid.axes[i].ranks));

@@ -7,7 +7,7 @@
 
 namespace transom::bench {
 
-detail::Decomposition grid_for(const HaloShape& shape, int ranks) {
+detail::GridDescriptor grid_for(const HaloShape& shape, int ranks) {
   std::vector<int> split(shape.interior.size());
   MPI_Dims_create(ranks, static_cast<int>(split.size()), split.data());
   std::ranges::reverse(split);
@@ -15,13 +15,13 @@ detail::Decomposition grid_for(const HaloShape& shape, int ranks) {
       !shape.split.empty()) {
     std::ranges::copy(shape.split, split.begin());
   }
-  detail::Decomposition grid{.dimensions = split.size()};
+  detail::GridDescriptor grid{.dimensions = split.size()};
   for (std::size_t i = 0; i < split.size(); ++i)
     grid.axes[i] = {split[i], shape.interior[i], shape.width, true};
   return grid;
 }
 
-HaloProblem::HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::OwnNeighbour own)
+HaloProblem::HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::SelfPeerMode own)
     : grid(grid_for(shape, stage.area.size())),
       schedule(plan(detail::Team(stage.comm), grid, own)),
       fields(shape.fields) {

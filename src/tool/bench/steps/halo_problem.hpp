@@ -14,13 +14,13 @@ struct HaloShape {
 };
 
 /// The fastest axis gets the most ranks, unless the shape says otherwise.
-[[nodiscard]] detail::Decomposition grid_for(const HaloShape& shape, int ranks);
+[[nodiscard]] detail::GridDescriptor grid_for(const HaloShape& shape, int ranks);
 
 /// A periodic row-major grid of words on some ranks, and what its fields must hold.
 class HaloProblem {
  public:
   /// Collective.
-  HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::OwnNeighbour own);
+  HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::SelfPeerMode own);
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
@@ -34,8 +34,8 @@ class HaloProblem {
   /// A message for each link, which holds field after field.
   [[nodiscard]] Traffic traffic() const;
 
-  detail::Decomposition grid;
-  detail::halo::Schedule schedule;  ///< The rivals pack the same boxes as Transom.
+  detail::GridDescriptor grid;
+  detail::halo::CommGraph schedule;  ///< The rivals pack the same boxes as Transom.
   detail::halo::Cell extents{1, 1, 1, 1};
   std::size_t fields;
   std::size_t cells = 1;

@@ -13,8 +13,8 @@ namespace {
 
 TEST(ClaimTables, FindWhatAPlainListFinds) {
   std::vector<std::uint64_t> memory(16'000);
-  ClaimTable& table = ClaimTable::create(std::as_writable_bytes(std::span(memory)));
-  std::map<ClaimTable::Id, Claim> list;
+  AccessTable& table = AccessTable::create(std::as_writable_bytes(std::span(memory)));
+  std::map<AccessTable::Id, Claim> list;
   std::mt19937 random(test::seed());
   std::array<int, 3> outcomes{};  // free, in conflict, full
 
@@ -29,7 +29,7 @@ TEST(ClaimTables, FindWhatAPlainListFinds) {
              (held.use != wanted.use || held.use == Use::writes);
     });
     ASSERT_EQ(table.find_conflict(wanted, true) != nullptr, conflicts) << step;
-    const ClaimTable::Id id = table.add(wanted);
+    const AccessTable::Id id = table.add(wanted);
     ++outcomes.at(id == 0 ? 2 : conflicts ? 1 : 0);
     ASSERT_TRUE(id == 0 || list.emplace(id, wanted).second);
     for (std::size_t drops = random() % 256 == 0 ? list.size() / 2 : 0; drops > 0; --drops) {

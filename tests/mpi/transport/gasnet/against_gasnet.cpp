@@ -67,9 +67,9 @@ class Contest {
   enum class Server : bool { gasnet, transom };
 
   [[nodiscard]] detail::gasnet::Address address_at_last() const {
-    const detail::Place place = detail::Access::inside(inbox_.on(last_));
+    const detail::GlobalPtr place = detail::Access::inside(inbox_.on(last_));
     const auto& buffer = static_cast<const detail::Allocation&>(*place.owner);
-    const auto& plot = static_cast<const detail::gasnet::Plot&>(*buffer.window->shares());
+    const auto& plot = static_cast<const detail::gasnet::GasnetSegment&>(*buffer.window->shares());
     return plot.base_for(last_, 0, 0).value() + buffer.part(last_).offset;
   }
 

@@ -46,7 +46,7 @@ TEST_F(GasnetSegment, IsNotLeftByARequest) {
   SKIP_UNLESS(!maps_neighbours);
   auto buffer = area.allocate<int>(1);
   std::vector<int> local(100'000, 5);
-  detail::Place stray = detail::Access::inside(buffer.on(next));
+  detail::GlobalPtr stray = detail::Access::inside(buffer.on(next));
   stray.address += std::size_t{1} << 30U;
   for (const std::size_t count : {1U, 100U, 100'000U}) {
     const auto far = detail::flat_view<int>(stray, count);
