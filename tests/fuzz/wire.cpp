@@ -25,11 +25,11 @@ struct Target {
   transom::SharedBuffer<std::uint64_t> exposed = area.expose(memory);
 };
 
-/// A bulk request waits for a message of its own, which nobody here would send.
-bool has_bulk(std::span<const std::byte> records) {
+/// A rendezvous waits for a message of its own, which nobody here would send.
+bool has_rendezvous(std::span<const std::byte> records) {
   wire::Command command{};
   for (wire::Reader reader(records); !reader.at_end() && reader.read(command);) {
-    if (command.record.kind >= wire::Kind::bulk_put) return true;
+    if (command.record.kind >= wire::Kind::rendezvous_put) return true;
   }
   return false;
 }
@@ -54,10 +54,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (size == 0) return 0;
   const auto given = std::as_bytes(std::span(data + 1, size - 1));
   const std::vector<std::byte> records(given.begin(), given.end());
-  if (has_bulk(records)) return 0;
+  if (has_rendezvous(records)) return 0;
 
   const wire::MessageHeader envelope{
-      *data % 2 == 0 ? wire::MessageHeader::batch : wire::MessageHeader::batch_to_answer, 0, 1};
+      *data % 2 == 0 ? wire::MessageHeader::batch : wire::MessageHeader::batch_with_ack, 0, 1};
   const auto fragment = std::span(records).first(std::min<std::size_t>(*data / 2, records.size()));
   BatchExecutor applier(target->context.team, target->context.pool, 0);
   SendQueue outgoing;
