@@ -143,7 +143,7 @@ class Heap final : public Area {
   [[nodiscard]] std::size_t bytes_free() const;
 
  private:
-  friend detail::AreaImpl;
+  friend detail::Access;
   explicit Heap(const std::shared_ptr<detail::HeapImpl>& state);
 
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,

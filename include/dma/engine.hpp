@@ -21,7 +21,10 @@ namespace transom {
 
 namespace detail {
 class EngineImpl;
+namespace checking {
+class CheckedEngine;
 }
+}  // namespace detail
 
 /// Moves data between this rank and the buffers of one area, as a stream of asynchronous requests.
 ///
@@ -253,7 +256,11 @@ class Engine {
   void flush_routes();
   [[nodiscard]] detail::EngineImpl& state(const char* operation) const;
 
-  /// Calls `issue` with the state, and keeps `cursor_` and `only_direct_` true to it.
+  /// Calls `body` with the state, or with what stands in front of it in the checked mode.
+  template <class Body>
+  auto dispatch(const detail::Call& call, Body body);
+
+  /// The same for a call that may issue requests. It keeps `cursor_` and `only_direct_` true to it.
   template <class Describe, class Issue>
   auto with_state(const detail::Call& call, Describe describe, Issue issue);
 
@@ -261,6 +268,8 @@ class Engine {
   detail::PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
   std::unique_ptr<detail::EngineImpl> state_;
+  std::shared_ptr<detail::checking::CheckedEngine>
+      checked_;  // in front of that, in the checked mode
 };
 
 }  // namespace transom

@@ -17,6 +17,7 @@ transom_add_library(cuda
   memory/plain_areas.cpp
   transport/channel.cpp
   transport/device_context.cpp
+  transport/factory.cpp
   transport/ipc_event_signals.cpp
   transport/staging/chunk_queue.cpp
   transport/staging/control_channel.cpp
@@ -27,7 +28,6 @@ transom_add_library(cuda
   transport/staging/staging_engine.cpp
   transport/staging/staging_pool.cpp
   transport/staging/target_endpoint.cpp
-  transport/transport.cpp
   area/device_area_impl.cpp
   area/device_window_area.cpp
   area/options.cpp

@@ -19,6 +19,7 @@ transom_add_library(mpi
   comm/segment.cpp
   comm/shm_segment.cpp
   comm/team.cpp
+  sync/call_name.cpp
   sync/checked_collectives.cpp
   sync/deadlock_detector.cpp
   sync/release_detector.cpp
@@ -48,10 +49,13 @@ transom_add_library(mpi
   area/allocation.cpp
   area/area_context.cpp
   area/area_impl.cpp
+  area/area_progress.cpp
   area/check/access_table.cpp
   area/check/buffer_registry.cpp
   area/check/heap_stamps.cpp
   area/check/race_detector.cpp
+  area/collective_area.cpp
+  area/expose.cpp
   area/heap.cpp
   area/options.cpp
   area/registry.cpp

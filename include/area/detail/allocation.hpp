@@ -81,7 +81,7 @@ struct Allocation : BufferBase {
 
   /// This rank's base in the window, and what keeps that memory once the area is closed.
   std::uintptr_t own_base = 0;
-  std::shared_ptr<const void> keep_alive;
+  std::shared_ptr<const void> keep_alive;  ///< On a device, the device area.
 };
 
 }  // namespace transom::detail

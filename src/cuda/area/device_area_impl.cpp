@@ -2,6 +2,7 @@
 
 #include "core/util/text.hpp"
 #include "cuda/area/options.hpp"
+#include "cuda/transport/factory.hpp"
 
 #include <transom/area/detail/signal_words.hpp>
 #include <transom/error.hpp>
@@ -15,23 +16,10 @@ constexpr std::size_t most_keys = std::size_t{1} << SignalKey::bits;
 
 }  // namespace
 
-DeviceAllocation::~DeviceAllocation() {
-  if (state) state->frees().drop(block_slot);
-}
-
-void checked_barrier(DeviceContext& context, Collective collective) {
-  DeviceEnv& env = context.env;
-  if (!context.context.collectives.allreduce_max(collective,
-                                                 AnyRank(env.errors.has_failed(), env.team.rank())))
-    return;
-  env.wait_until(
-      PollMode::mpi, [] { return false; }, "word of why the device area has failed");
-}
-
 std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<AreaImpl>& host,
                                                       const DeviceWindowAreaOptions& options) {
-  host->detach_abandoned(Collective::device_area);
-  const Team& team = host->context(name_of(Collective::device_area)).team;
+  host->detach_abandoned(typeid(DeviceAreaImpl), calls::device_area);
+  const Team& team = host->context(calls::device_area.text()).team;
   int device = 0;
   team.all_or_none([&] {
     static_cast<void>(device_count());
@@ -47,22 +35,35 @@ std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<Area
 
 DeviceAreaImpl::DeviceAreaImpl(const std::shared_ptr<AreaImpl>& host, int device,
                                const DeviceWindowAreaOptions& options)
-    : device_(device),
-      context_(std::make_unique<DeviceContext>(host, device, options)),
-      alone_{static_cast<unsigned>(host->rank), 1} {
-  on_device = true;
-  rank = host->rank;
-  size = host->size;
+    : CollectiveArea(host->context(calls::device_area.text()).team, true),
+      device_(device),
+      context_(std::make_unique<DeviceContext>(host, calls::device_area, device, options)),
+      transport_(make_stream_transport(*context_, options)) {
+  try {
+    context_->connect();
+  } catch (const Error&) {  // which every rank has
+    if (transport_) transport_->shutdown();
+    throw;
+  }
 }
 
 DeviceContext& DeviceAreaImpl::context(const char* operation) const {
-  if (open) return *context_;
-  throw InvalidState(
-      concat(operation, " needs a device area that ", closed_by_, " has already freed"));
+  require_open(operation);
+  return *context_;
+}
+
+StreamChannel& DeviceAreaImpl::channel_for(StreamContext& queue) {
+  const std::scoped_lock lock(channels_mutex_);
+  std::shared_ptr<StreamChannel>& channel = channels_[&queue];
+  if (!channel) {
+    channel = transport_ ? transport_->open_channel(queue)
+                         : std::make_shared<StreamChannel>(*context_, queue);
+  }
+  return *channel;
 }
 
 DeviceWindowAreaStatistics DeviceAreaImpl::statistics() const {
-  const DeferredFreeTable::Usage usage = frees_.usage();
+  const DeferredFreeTable::Usage usage = frees().usage();
   if (!open) return {.peak_bytes = usage.peak};
   return {.bytes_in_use = usage.bytes,
           .peak_bytes = usage.peak,
@@ -73,47 +74,44 @@ DeviceWindowAreaStatistics DeviceAreaImpl::statistics() const {
 
 std::shared_ptr<Allocation> DeviceAreaImpl::allocate(const std::shared_ptr<AreaImpl>& host,
                                                      const AllocRequest& request) {
-  DeviceContext& parts = context(name_of(request.collective));
+  DeviceContext& parts = context(request.collective.text());
   begin_collective(*host, request.collective);
   const AgreedSizes sizes = agree_on(*host, request);
   std::optional<DeviceScope> scope;
   parts.env.team.all_or_none([&] { scope.emplace(device_); });
 
-  auto made = make_allocation(
-      host, enter(parts.slabs.take(request.count * request.element_size, sizes.alignment)),
-      request.count);
-  made->name = request.options.name;
+  auto made =
+      make_allocation(host, request, enter(parts.slabs.take(request.bytes(), sizes.alignment)));
   parts.env.attempt([&] { parts.zero(*made->block); });
-  checked_barrier(parts, request.collective);
-  if (!sizes.bytes.all_equal())
-    made->parts = gather_parts(parts.context, request.collective, made->own);
+  parts.barrier(request.collective);
+  if (!sizes.bytes.all_equal()) gather_extents(parts.host, request, *made);
   return made;
 }
 
 std::shared_ptr<Allocation> DeviceAreaImpl::signals(const std::shared_ptr<AreaImpl>& host,
                                                     std::size_t count) {
-  static_cast<void>(context(name_of(Collective::device_signals)));
-  begin_collective(*host, Collective::device_signals);
-  return make_allocation(host, add_signals(host, count), count);
+  static_cast<void>(context(calls::device_signals.text()));
+  begin_collective(*host, calls::device_signals);
+  return make_allocation(host, {calls::device_signals, count, 0, 1, {}}, add_signals(host, count));
 }
 
 void DeviceAreaImpl::trim(AreaImpl& host) {
-  DeviceContext& parts = context(name_of(Collective::device_trim));
-  begin_collective(host, Collective::device_trim);
+  DeviceContext& parts = context(calls::device_trim.text());
+  begin_collective(host, calls::device_trim);
   parts.slabs.trim();
 }
 
 /// As the host area's. Work that is queued on a dropped block must end before others hear of it.
-void DeviceAreaImpl::begin_collective(AreaImpl& host, Collective collective) {
+void DeviceAreaImpl::begin_collective(AreaImpl& host, CallName collective) {
   DeviceContext& parts = *context_;
   release_finished();
-  const DeferredFreeTable::FreedSet freed = frees_.collect_freed();
+  const DeferredFreeTable::FreedSet freed = frees().collect_freed();
   if (!freed.words.empty() && parts.env.team.may_enter_mpi()) {
     parts.env.attempt([&] { parts.quiet(); });
   }
   const DeferredFreeTable::FreedSet outcome = host.begin_collective(collective, freed);
-  checked_barrier(parts, collective);
-  for (const std::size_t slot : frees_.reclaim(outcome, collective, parts.context.collectives)) {
+  parts.barrier(collective);
+  for (const std::size_t slot : frees().reclaim(outcome, collective, parts.host.collectives)) {
     release(slot);
   }
 }
@@ -125,8 +123,8 @@ void DeviceAreaImpl::release(std::size_t slot) {
 
 std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count) {
   DeviceBlock block;
-  block.counters = allocate_within(
-      host, {Collective::signals, count, sizeof(SignalWords), alignof(SignalWords), {}});
+  block.counters =
+      allocate_within(host, {calls::signals, count, sizeof(SignalWords), alignof(SignalWords), {}});
   if (count > most_keys) {
     throw InvalidArgument(
         concat("a set holds at most ", most_keys, " device signals, not ", count));
@@ -137,28 +135,25 @@ std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, s
     entered.signal_states.push_back(
         {{static_cast<std::uint32_t>(slot), index}, entered.counters.get()});
   }
-  context_->context.collectives.barrier(Collective::device_signals);
+  context_->host.collectives.barrier(calls::device_signals);
   return slot;
 }
 
 std::size_t DeviceAreaImpl::enter(DeviceBlock&& block) {
-  const std::size_t slot = frees_.enter(block.bytes);
+  const std::size_t slot = frees().enter(block.bytes);
   context_->blocks.add(slot, std::move(block));
   if (slot < most_keys) return slot;
-  frees_.drop(slot);
+  frees().drop(slot);
   throw OutOfMemory(concat("a device area holds at most ", most_keys, " buffers and signals"));
 }
 
 std::shared_ptr<DeviceAllocation> DeviceAreaImpl::make_allocation(
-    const std::shared_ptr<AreaImpl>& host, std::size_t slot, std::size_t count) {
+    const std::shared_ptr<AreaImpl>& host, const AllocRequest& request, std::size_t slot) {
   auto made = std::make_shared<DeviceAllocation>();
-  made->area_base = this;
-  made->area = host;
-  made->state = shared_from_this();
-  made->block_slot = static_cast<std::uint32_t>(slot);
+  made->keep_alive = shared_from_this();
+  initialize(*made, request, host, *this, slot, 0);
   made->block = context_->blocks.find(slot);
-  made->own = {0, count};
-  made->direct = &alone_;
+  made->direct = &alone();
   made->direct_bases = &made->block->piece.address;
   return made;
 }
@@ -178,7 +173,7 @@ void DeviceAreaImpl::prepare_for_reuse() {
   if (context_->env.errors.has_failed()) context_->queues.drain_after_error(StreamPool::Which::own);
 }
 
-void DeviceAreaImpl::leave_exposed_memory() {
+void DeviceAreaImpl::after_revoke() {
   StagingPool& pool = context_->staging.pool;
   std::unique_lock lock(pool.mutex);
   if (!pool.has_served_exposed_memory) return;
@@ -193,7 +188,11 @@ void DeviceAreaImpl::stop_threads() { context_->staging.do_without_proxy(); }
 void DeviceAreaImpl::drain() {
   DeviceContext& parts = *context_;
   const bool was_sound = !parts.env.errors.has_failed();
-  const bool is_sound = parts.env.attempt([&] { parts.drain(); });
+  const bool is_sound = parts.env.attempt([&] {
+    for (const auto& [queue, channel] : channels_) channel->submit_pending_aside();
+    parts.staging.quiet(StagingEngine::Scope::all);
+    parts.queues.await(StreamPool::Which::all);
+  });
   if (!is_sound) parts.queues.drain_after_error(StreamPool::Which::all);
   try {
     if (was_sound && !is_sound) parts.env.errors.check();
@@ -203,10 +202,12 @@ void DeviceAreaImpl::drain() {
 }
 
 void DeviceAreaImpl::tear_down(const char* reason) {
+  context_->staging.finish();
+  if (transport_) transport_->shutdown();
   context_->shutdown();
-  open = false;
-  alone_.count = 0;
-  closed_by_ = reason;
+  mark_closed(reason);
+  channels_.clear();
+  transport_.reset();
   context_.reset();
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "cuda/area/calls.hpp"
 #include "cuda/transport/device_context.hpp"
+#include "cuda/transport/transport.hpp"
 #include "mpi/area/allocate.hpp"
 #include "mpi/area/area_impl.hpp"
 #include "mpi/area/extension.hpp"
-#include "mpi/window/deferred_free_table.hpp"
 
 #include <transom/area/device_window_area.hpp>
 
@@ -12,23 +13,9 @@
 
 namespace transom::detail::gpu {
 
-class DeviceAreaImpl;
-
-/// A device buffer, or a set of signals. Another rank's addresses are offsets in its part.
-struct DeviceAllocation final : Allocation {
-  DeviceAllocation() = default;
-  DeviceAllocation(const DeviceAllocation&) = delete;
-  DeviceAllocation& operator=(const DeviceAllocation&) = delete;
-  ~DeviceAllocation();
-
-  std::shared_ptr<DeviceAreaImpl> state;
-  std::uint32_t block_slot = 0;
-  DeviceBlock* block = nullptr;  ///< Valid while the area is open.
-};
-
 /// What a DeviceWindowArea, its buffers and its engines share. It is attached to the host area,
 /// which they keep alive too.
-class DeviceAreaImpl final : public AreaInfo,
+class DeviceAreaImpl final : public CollectiveArea,
                              public AreaExtension,
                              public std::enable_shared_from_this<DeviceAreaImpl> {
  public:
@@ -43,8 +30,14 @@ class DeviceAreaImpl final : public AreaInfo,
   [[nodiscard]] DeviceContext& context(const char* operation) const;
 
   [[nodiscard]] int device() const noexcept { return device_; }
-  [[nodiscard]] DeferredFreeTable& frees() noexcept { return frees_; }
+
   [[nodiscard]] DeviceWindowAreaStatistics statistics() const;
+
+  /// Null unless the host area asks for a route that has one.
+  [[nodiscard]] StreamTransport* transport() const noexcept { return transport_.get(); }
+
+  /// The channel of a stream that an engine has borrowed.
+  [[nodiscard]] StreamChannel& channel_for(StreamContext& queue);
 
   /// These are collective.
   [[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& host,
@@ -57,27 +50,24 @@ class DeviceAreaImpl final : public AreaInfo,
   void quiet_host_buffers() override;
   bool is_quiet() override;
   void prepare_for_reuse() override;
-  void leave_exposed_memory() override;
+  void after_revoke() override;
   void stop_threads() override;
   void drain() override;
   void tear_down(const char* reason) override;
 
  private:
-  void begin_collective(AreaImpl& host, Collective collective);
+  void begin_collective(AreaImpl& host, CallName collective);
   void release(std::size_t slot);
   [[nodiscard]] std::size_t add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count);
   [[nodiscard]] std::size_t enter(DeviceBlock&& block);
   [[nodiscard]] std::shared_ptr<DeviceAllocation> make_allocation(
-      const std::shared_ptr<AreaImpl>& host, std::size_t slot, std::size_t count);
+      const std::shared_ptr<AreaImpl>& host, const AllocRequest& request, std::size_t slot);
 
   int device_;
   std::unique_ptr<DeviceContext> context_;
-  DirectRanks alone_;
-  DeferredFreeTable frees_;
-  const char* closed_by_ = nullptr;
+  std::unique_ptr<StreamTransport> transport_;
+  std::mutex channels_mutex_;
+  std::map<const StreamContext*, std::shared_ptr<StreamChannel>> channels_;
 };
-
-/// Collective. A round of `collective` that throws on every rank if the area has failed on any.
-void checked_barrier(DeviceContext& context, Collective collective);
 
 }  // namespace transom::detail::gpu

@@ -4,7 +4,7 @@
 
 namespace transom {
 
-using detail::Collective;
+namespace calls = detail::calls;
 
 DeviceWindowArea::DeviceWindowArea(const WindowArea& area, const DeviceWindowAreaOptions& options)
     : parts_{detail::Access::inside(area),
@@ -37,7 +37,7 @@ DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {
 void DeviceWindowArea::trim() { inside().state->trim(*parts_.host); }
 
 void DeviceWindowArea::close() {
-  if (inside().state->open) parts_.host->detach(*parts_.state, Collective::device_close, "close()");
+  if (inside().state->open) parts_.host->detach(*parts_.state, calls::device_close, "close()");
 }
 
 const DeviceWindowArea::Parts& DeviceWindowArea::inside() const {
@@ -48,7 +48,7 @@ const DeviceWindowArea::Parts& DeviceWindowArea::inside() const {
 std::shared_ptr<const detail::Allocation> DeviceWindowArea::allocate(
     std::size_t count, const detail::ElementType& type, const BufferOptions& options) {
   return inside().state->allocate(
-      parts_.host, {Collective::device_allocate, count, type.size, type.alignment, options, &type});
+      parts_.host, {calls::device_allocate, count, type.size, type.alignment, options, &type});
 }
 
 }  // namespace transom

@@ -29,7 +29,7 @@ std::optional<RemoteBufferId> OperandResolver::resolve(GlobalPtr& ptr) const {
   const auto& buffer = static_cast<const DeviceAllocation&>(*ptr.buffer);
   const auto neighbour = context_.env.team.node_rank_of(ptr.rank);
   if (!neighbour || buffer.block->mapped.empty()) {
-    return RemoteBufferId{RemoteBufferId::device_block, buffer.block_slot};
+    return RemoteBufferId{RemoteBufferId::device_block, buffer.block_slot()};
   }
   ptr.address += buffer.block->mapped[*neighbour];
   return std::nullopt;

@@ -26,7 +26,7 @@ StreamEngineImpl::StreamEngineImpl(std::shared_ptr<AreaImpl> host,
       context_(area_->context(building)),
       stream_(stream),
       queue_(borrow_queue(context_, stream)),
-      channel_(context_.channel_for(queue_)) {}
+      channel_(area_->channel_for(queue_)) {}
 
 StreamEngineImpl::StreamEngineImpl(const StreamEngineImpl& model, InternalTag /*kind*/)
     : host_(model.host_),
@@ -35,7 +35,7 @@ StreamEngineImpl::StreamEngineImpl(const StreamEngineImpl& model, InternalTag /*
       stream_(model.stream_),
       thread_(model.thread_),
       queue_(borrow_queue(context_, stream_)),
-      channel_(context_.channel_for(queue_)) {}
+      channel_(area_->channel_for(queue_)) {}
 
 StreamEngineImpl::~StreamEngineImpl() {
   if (!area_->open) return;
@@ -198,7 +198,7 @@ void StreamEngineImpl::synchronize() {
     channel_.submit_pending();
     context_.env.team.progress();
     context_.env.wait_until(
-        channel_.mode(), [&] { return is_idle(stream_); }, own_stream);
+        channel_.poll_mode(), [&] { return is_idle(stream_); }, own_stream);
     queue_.await(queue_.events().latest());  // which lets go of the buffers
     channel_.wait_posted();
   });

@@ -42,6 +42,15 @@ struct DeviceBlock {
   std::vector<SignalState> signal_states;
 };
 
+/// A device buffer, or a set of signals. Another rank's addresses are offsets in its part.
+struct DeviceAllocation final : Allocation {
+  [[nodiscard]] std::uint32_t block_slot() const noexcept {
+    return static_cast<std::uint32_t>(*slot);
+  }
+
+  DeviceBlock* block = nullptr;  ///< Valid while the area is open.
+};
+
 /// The blocks of a device area, by their slot in its ledger. Any thread may call it.
 class DeviceBlockTable {
  public:

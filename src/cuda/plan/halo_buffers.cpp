@@ -5,8 +5,8 @@ namespace transom::detail::halo {
 DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
                              std::size_t bytes)
     : area_(area),
-      current_(area.allocate(host, {Collective::device_allocate, bytes, 1, 1, {.name = "halo"}})),
-      previous_(area.allocate(host, {Collective::device_allocate, 0, 1, 1, {.name = "halo"}})) {
+      current_(area.allocate(host, {calls::device_allocate, bytes, 1, 1, {.name = "halo"}})),
+      previous_(area.allocate(host, {calls::device_allocate, 0, 1, 1, {.name = "halo"}})) {
   release_previous();
 }
 

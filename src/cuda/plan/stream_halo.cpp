@@ -108,7 +108,7 @@ class StreamHalo : public HaloImpl {
  private:
   [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
     return Access::make<SharedBuffer<std::uint64_t>>(
-        engine_.area()->allocate(area_, {Collective::device_allocate,
+        engine_.area()->allocate(area_, {calls::device_allocate,
                                          graph_.cells(outward) + graph_.cells(inward),
                                          sizeof(std::uint64_t),
                                          alignof(std::uint64_t),
@@ -356,7 +356,8 @@ template <class Layout>
 std::unique_ptr<HaloImpl> build(const StreamEngine& engine, const HaloOptions& options,
                                 const Layout& layout) {
   const gpu::StreamEngineImpl& model = Access::inside(engine);
-  gpu::StreamTransport* const route = model.area()->context("a halo").route();
+  model.area()->require_open("a halo");
+  gpu::StreamTransport* const route = model.area()->transport();
   CommGraph graph = plan(*model.host(), MemorySpace::device, layout);
   if (route == nullptr) return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
   return std::make_unique<MessageHalo>(model, std::move(graph), options, *route);

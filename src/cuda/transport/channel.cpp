@@ -1,7 +1,8 @@
 #include "cuda/transport/channel.hpp"
 
 #include "core/util/text.hpp"
-#include "cuda/area/device_area_impl.hpp"
+#include "cuda/transport/calls.hpp"
+#include "mpi/engine/calls.hpp"
 
 #include <algorithm>
 
@@ -11,12 +12,12 @@ Request StreamChannel::copy(const Copy& copy, BufferRefs&& refs) {
   queue_.begin_request(std::move(refs));
   const MemoryType local = copy.ends[opposite(copy.remote)];
   if (copy.staged && copy.remote == destination) {
-    OriginEndpoint& direction = endpoint(copy.rank);
+    OriginEndpoint& origin = endpoint(copy.rank);
     const SequenceNumber sequence =
-        direction.put(queue_, {copy.plan, local, *copy.staged},
-                      copy.signal != nullptr ? std::optional(copy.signal->key) : std::nullopt);
+        origin.put(queue_, {copy.plan, local, *copy.staged},
+                   copy.signal != nullptr ? std::optional(copy.signal->key) : std::nullopt);
     queue_.end_request();
-    return direction.request(copy.rank, sequence);
+    return origin.request(copy.rank, sequence);
   }
   if (copy.staged) {
     endpoint(copy.rank).get(queue_, {copy.plan, local, *copy.staged});
@@ -43,18 +44,18 @@ bool StreamChannel::signals_by_staging(int rank) {
 
 void StreamChannel::await(SignalState& signal_state, std::uint64_t count) {
   IpcEventSignals::Wait wait{count};
-  CheckedCollectives::WaitState wait_state({Wait::signal});
+  CheckedCollectives::WaitState wait_state({Wait::peer, calls::signal_wait});
   const auto what = [&] { return describe_signals(count, wait.had); };
   context_.env.wait_until(
-      mode(), [&] { return context_.ipc_signals.try_wait(queue_, signal_state, wait); }, what,
-      [&] { context_.context.collectives.check_deadlock(wait_state, wait.had, what); });
+      poll_mode(), [&] { return context_.ipc_signals.try_wait(queue_, signal_state, wait); }, what,
+      [&] { context_.host.collectives.check_deadlock(wait_state, wait.had, what); });
 }
 
 /// By events, staging needs the host to wait for the stream anyway, and then its meeting with the
 /// others is enough. Otherwise the streams meet too, by signals in log(ranks) steps.
 void StreamChannel::fence() {
   DeviceEnv& env = context_.env;
-  if (mode() == PollMode::mpi) env.team.require_mpi("a stream fence");
+  if (poll_mode() == PollMode::mpi) env.team.require_mpi("a stream fence");
   const bool by_host = context_.ordering == Ordering::events && !context_.signals_all_by_events();
   barrier_for_fence(by_host ? BarrierTime::after_the_stream : BarrierTime::at_once);
   if (by_host) return;
@@ -82,10 +83,10 @@ void StreamChannel::barrier_for_fence(BarrierTime when) {
     context_.staging.quiet(StagingEngine::Scope::of_gone_engines);
   });
   const ScopedProgressPriority priority(*context_.env.progress_source);
-  checked_barrier(context_, Collective::stream_fence);
+  context_.barrier(calls::stream_fence);
 }
 
-PollMode StreamChannel::mode() const {
+PollMode StreamChannel::poll_mode() const {
   return endpoints_.empty() && context_.signals_all_by_events() ? PollMode::memory : PollMode::mpi;
 }
 

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "cuda/stream/stream_context.hpp"
+#include "cuda/transport/device_context.hpp"
 #include "cuda/transport/staging/control_message.hpp"
 
 #include <optional>
 #include <unordered_map>
 
 namespace transom::detail::gpu {
-
-class OriginEndpoint;
-class DeviceContext;
 
 /// One stream engine's requests, once they are checked. A copy whose far side this process can
 /// address goes into the stream as it is, and any other through a lane to that rank. A route with
@@ -56,7 +54,7 @@ class StreamChannel {
   void complete_remote();
 
   /// What ends its waits.
-  [[nodiscard]] PollMode mode() const;
+  [[nodiscard]] PollMode poll_mode() const;
 
   /// Its engine has gone, and the stream has passed all its requests.
   virtual void release();

@@ -8,8 +8,6 @@
 namespace transom::detail::gpu {
 namespace {
 
-constexpr const char* making = "DeviceWindowArea";
-
 /// A forced route is a wish to go through MPI, for device memory too.
 bool may_map(const AreaContext& context) {
   const bool is_forced = std::ranges::any_of(context.team.node_ranks(),
@@ -17,36 +15,28 @@ bool may_map(const AreaContext& context) {
   return !context.team.allreduce_max(AnyRank(is_forced, context.team.rank()));
 }
 
-std::shared_ptr<Allocation> allocate_event_tables(const std::shared_ptr<AreaImpl>& host) {
+std::shared_ptr<Allocation> allocate_event_tables(const std::shared_ptr<AreaImpl>& host,
+                                                  CallName collective) {
   using EventTable = IpcEventSignals::EventTable;
-  return allocate_within(host,
-                         {Collective::device_area, 1, sizeof(EventTable), alignof(EventTable), {}});
+  return allocate_within(host, {collective, 1, sizeof(EventTable), alignof(EventTable), {}});
 }
 
 }  // namespace
 
-DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& host, int device,
+DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName collective, int device,
                              const DeviceWindowAreaOptions& options)
     : ordering(options.ordering.value()),
-      context(host->context(making)),
-      env{context.team, device},
-      slabs(context.team, may_map(context)),
-      ipc_signals(env, allocate_event_tables(host)),
-      staging(env, {blocks, context.pool, ipc_signals, queues}, options) {
+      host(area->context(collective.text())),
+      env{host.team, device},
+      slabs(host.team, may_map(host)),
+      ipc_signals(env, allocate_event_tables(area, collective)),
+      staging(env, {blocks, host.pool, ipc_signals, queues}, options) {
   env.progress_source = &staging;
   env.team.all_or_none([&] {
     load_kernels();
     own_queue_ = &queues.make();
     if (ordering == Ordering::gates) staging.pool.try_gates(*own_queue_);
   });
-  route_ = make_stream_transport(*this, options);
-  try {
-    connect();
-  } catch (const Error&) {  // which every rank has
-    if (route_) route_->shutdown();
-    throw;
-  }
-  registration_.emplace(staging);
 }
 
 void DeviceContext::connect() {
@@ -58,21 +48,15 @@ void DeviceContext::connect() {
     ipc_signals.disconnect();
     slabs.stop_mapping(error);
   }
+  registration_.emplace(staging);
 }
 
-StreamChannel& DeviceContext::channel_for(StreamContext& queue) {
-  const std::scoped_lock lock(mutex_);
-  std::shared_ptr<StreamChannel>& channel = channels_[&queue];
-  if (!channel) {
-    channel = route_ ? route_->open_channel(queue) : std::make_shared<StreamChannel>(*this, queue);
-  }
-  return *channel;
-}
-
-void DeviceContext::drain() {
-  for (const auto& [queue, channel] : channels_) channel->submit_pending_aside();
-  staging.quiet(StagingEngine::Scope::all);
-  queues.await(StreamPool::Which::all);
+void DeviceContext::barrier(CallName collective) {
+  if (!host.collectives.allreduce_max(collective,
+                                      AnyRank(env.errors.has_failed(), env.team.rank())))
+    return;
+  env.wait_until(
+      PollMode::mpi, [] { return false; }, "word of why the device area has failed");
 }
 
 void DeviceContext::quiet() {
@@ -90,8 +74,6 @@ void DeviceContext::zero(const DeviceBlock& block) {
 }
 
 void DeviceContext::shutdown() {
-  staging.finish();
-  if (route_) route_->shutdown();
   registration_.reset();
   std::optional<DeviceScope> scope;
   try {

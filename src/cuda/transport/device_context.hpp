@@ -6,7 +6,6 @@
 #include "cuda/stream/stream_context.hpp"
 #include "cuda/transport/ipc_event_signals.hpp"
 #include "cuda/transport/staging/staging_engine.hpp"
-#include "cuda/transport/transport.hpp"
 #include "mpi/area/area_impl.hpp"
 
 #include <map>
@@ -16,15 +15,22 @@
 
 namespace transom::detail::gpu {
 
-/// The parts of a device area that need CUDA and MPI, in the order of their making.
+/// What the channels of a device area work with, in the order of its making.
 class DeviceContext {
  public:
-  /// Collective. Throws on every rank, before any has opened another's handle.
-  DeviceContext(const std::shared_ptr<AreaImpl>& host, int device,
+  /// A part of that `collective`. Throws on every rank, before any has opened another's handle.
+  DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName collective, int device,
                 const DeviceWindowAreaOptions& options);
 
-  /// Collective. Frees what ranks share, importers first. Only the destructor may follow.
+  /// Collective. Opens the handles of this node's ranks, and begins to make progress.
+  void connect();
+
+  /// Collective, after `staging.finish()`. Frees what ranks share, importers first. Only the
+  /// destructor may follow.
   void shutdown();
+
+  /// A round of `collective` that throws on every rank if the area has failed on any.
+  void barrier(CallName collective);
 
   /// Whether signals to a rank go by its node's events.
   [[nodiscard]] bool signals_by_events(int rank) const {
@@ -36,15 +42,6 @@ class DeviceContext {
     return env.team.size() == 1 || (is_connected_ && !env.team.spans_nodes());
   }
 
-  /// Null unless the host area asks for one.
-  [[nodiscard]] StreamTransport* route() const noexcept { return route_.get(); }
-
-  /// Of a queue that an engine has borrowed.
-  [[nodiscard]] StreamChannel& channel_for(StreamContext& queue);
-
-  /// Holds the host until all engines' requests are complete. None of them may be in use.
-  void drain();
-
   /// Holds the host until the area's requests so far are complete, and the device is idle.
   void quiet();
 
@@ -52,7 +49,7 @@ class DeviceContext {
   void zero(const DeviceBlock& block);
 
   const Ordering ordering;
-  AreaContext& context;
+  AreaContext& host;
   DeviceEnv env;
   DeviceBlockTable blocks;
   IpcAllocator slabs;
@@ -65,14 +62,9 @@ class DeviceContext {
   std::uint64_t fences = 0;
 
  private:
-  void connect();
-
   StreamContext* own_queue_ = nullptr;
   bool is_connected_ = false;
   std::optional<ProgressRegistration> registration_;
-  std::unique_ptr<StreamTransport> route_;
-  std::mutex mutex_;
-  std::map<const StreamContext*, std::shared_ptr<StreamChannel>> channels_;
 };
 
 }  // namespace transom::detail::gpu

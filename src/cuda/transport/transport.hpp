@@ -51,8 +51,4 @@ class StreamTransport {
   virtual void shutdown() = 0;
 };
 
-/// Collective. Null unless the host area asks for such a route.
-[[nodiscard]] std::unique_ptr<StreamTransport> make_stream_transport(
-    DeviceContext& context, const DeviceWindowAreaOptions& options);
-
 }  // namespace transom::detail::gpu

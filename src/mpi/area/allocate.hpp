@@ -5,18 +5,21 @@
 #include <transom/area/buffer_options.hpp>
 #include <transom/layout/detail/element_type.hpp>
 
+#include <functional>
 #include <memory>
 
 namespace transom::detail {
 
 /// What one rank asks of a collective allocation.
 struct AllocRequest {
-  Collective collective;
+  CallName collective;
   std::size_t count;
   std::size_t element_size;
   std::size_t element_alignment;
   BufferOptions options;
   const ElementType* type = &element_type_of<std::byte>;  ///< As for the library's own buffers.
+
+  [[nodiscard]] std::size_t bytes() const noexcept { return count * element_size; }
 };
 
 /// What all ranks have asked for together.
@@ -25,12 +28,25 @@ struct AgreedSizes {
   std::size_t alignment;
 };
 
-/// Collective. Throws InvalidArgument on every rank if any order is wrong, or they do not match.
-[[nodiscard]] AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request);
+// Every collective allocation, of any kind of memory, takes these three steps.
 
-/// Collective. Every rank's part.
-[[nodiscard]] std::vector<RankExtent> gather_parts(AreaContext& context, Collective collective,
-                                                   const RankExtent& own);
+/// Collective. Throws InvalidArgument on every rank if the requests do not match, or if `check`
+/// throws that on any rank. By default it checks the count and the options.
+AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
+                     const std::function<void()>& check = {});
+
+/// Describes this rank's part, which has that `slot` in `owner`: the host area, or one built on it.
+void initialize(Allocation& made, const AllocRequest& request,
+                const std::shared_ptr<AreaImpl>& host, const CollectiveArea& owner,
+                std::size_t slot, std::size_t offset);
+
+/// Collective. Learns every other rank's part, which is needed only if they differ.
+void gather_extents(AreaContext& context, const AllocRequest& request, Allocation& made);
+
+/// The second step, for a block of one of the area's windows.
+[[nodiscard]] std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& area,
+                                                          const AllocRequest& request,
+                                                          const WindowPool::Block& block);
 
 /// Collective. Two rounds of agreement in the usual case: one on the sizes, and one to say that the
 /// memory is zeroed.
@@ -40,11 +56,6 @@ struct AgreedSizes {
 /// The same for a buffer that the area, or an attachment, owns: it does not keep the area alive.
 [[nodiscard]] std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaImpl>& area,
                                                           const AllocRequest& request);
-
-/// Collective.
-[[nodiscard]] std::shared_ptr<Allocation> expose(const std::shared_ptr<AreaImpl>& area,
-                                                 const ViewDescriptor& memory,
-                                                 const ElementType& type, std::string_view name);
 
 /// Collective. A buffer of bytes for the area itself to own, or null if no rank wants any.
 [[nodiscard]] std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaImpl>& area,

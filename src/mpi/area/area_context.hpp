@@ -1,8 +1,7 @@
 #pragma once
 
-#include "mpi/comm/progress_thread.hpp"
+#include "mpi/area/area_progress.hpp"
 #include "mpi/comm/team.hpp"
-#include "mpi/plan/link_pool.hpp"
 #include "mpi/sync/checked_collectives.hpp"
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 #include "mpi/transport/channel_registry.hpp"
@@ -43,21 +42,13 @@ class AreaContext final : private NoticeArbiter {
     return is_direct ? Route::shared : window.atomics_route();
   }
 
-  [[nodiscard]] std::optional<Route> requested_route() const noexcept { return options_.route; }
+  [[nodiscard]] std::optional<Route> requested_route() const noexcept { return requested_route_; }
 
   [[nodiscard]] PollMode signal_poll_mode() const noexcept {
     if (pool.route() == Route::shared) return PollMode::memory;
     const bool is_sole = !share_on_node_ || team.node_ranks().size() == 1;
     return pool.route() == Route::message && is_sole ? PollMode::batch : PollMode::mpi;
   }
-
-  /// Collective. No other rank maps such an array, and none costs a window of its own.
-  [[nodiscard]] WindowPool::Block expose(std::span<std::byte> array);
-
-  /// Returns once no request touches an exposed array any more, or ever will.
-  void revoke(const Window& window);
-
-  void release_progress_thread() noexcept { progress_thread_.reset(); }
 
   /// Whether anything takes another route than `shared`.
   [[nodiscard]] bool uses_mpi() const noexcept {
@@ -77,11 +68,11 @@ class AreaContext final : private NoticeArbiter {
   Team team;
   CheckedCollectives collectives{team};
   std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
+  std::optional<Route> route_to_exposed;        ///< From the first `expose`.
   WindowPool pool;
   MpiAmTransport am{team, pool};
   std::shared_ptr<ChannelRegistry> shared_channels = std::make_shared<ChannelRegistry>();
   ChannelRegistry& channels = *shared_channels;
-  halo::LinkPool link_pool{team};
 
  private:
   [[nodiscard]] double lateness() const noexcept override {
@@ -89,22 +80,16 @@ class AreaContext final : private NoticeArbiter {
   }
   [[nodiscard]] bool may_warn(std::chrono::nanoseconds quiet) override;
 
-  /// Collective, as is the next.
-  [[nodiscard]] Route choose_route_to_exposed();
-
-  /// Sees to it that other ranks are served. If their requests have had to become messages, that
-  /// may take the progress thread.
-  void start_progress(bool needs_mpi, bool has_fallen_back);
-  void register_sources();
   void each_transport(void (Transport::*step)());
 
-  WindowAreaOptions options_;
+  std::optional<Route> requested_route_;
   bool share_on_node_;
-  std::optional<Route> route_to_exposed_;
+
   std::vector<int> mapped_by_route_;
   std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
-  std::list<ProgressRegistration> registrations_;
-  std::shared_ptr<ProgressThread> progress_thread_;
+
+ public:
+  AreaProgress progress;  ///< Last, so that nothing polls the others while they are destroyed.
 };
 
 }  // namespace transom::detail

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <span>
+
 namespace transom::detail {
 
-/// Something built on an area by a higher library, whose teardown is collective too. The area owns
-/// it, and takes it through the steps of its own end.
+/// State that another layer keeps for an area: the checked mode's, the halos', or a device area.
+/// The area owns it, and calls it at each step of its own life. Most need only a few of the steps.
 class AreaExtension {
  public:
   AreaExtension() = default;
@@ -11,27 +14,40 @@ class AreaExtension {
   AreaExtension& operator=(const AreaExtension&) = delete;
   virtual ~AreaExtension() = default;
 
-  /// Lets go of the buffers that only finished requests keep. It does not wait.
-  virtual void release_finished() = 0;
+  // A collective that may reuse freed blocks calls these four, in this order.
 
-  /// Lands its requests on the area's buffers, before this rank tells others of dropped ones.
-  virtual void quiet_host_buffers() = 0;
+  /// Drops the references to buffers that only finished requests hold. It does not wait.
+  virtual void release_finished() {}
 
-  /// Whether all its requests have landed. It asks, and does not wait.
-  [[nodiscard]] virtual bool is_quiet() = 0;
+  /// Completes the requests that it holds back for engines that have been destroyed.
+  virtual void complete_orphans() {}
 
-  /// Blocks are about to be reused. If others could not settle, it ends their requests here.
-  virtual void prepare_for_reuse() = 0;
+  /// Completes its requests on the area's buffers, before other ranks learn which are freed.
+  virtual void quiet_host_buffers() {}
 
-  /// An exposed array has been revoked. Returns once other ranks' requests have finished with it.
-  virtual void leave_exposed_memory() = 0;
+  /// Blocks are about to be reused. It ends any requests on them that their origin could not.
+  virtual void prepare_for_reuse() {}
 
-  /// Stops its threads from entering MPI, as `MPI_Finalize` has begun.
-  virtual void stop_threads() = 0;
+  /// An exposed array is being freed. Each returns once requests have finished with it: the first
+  /// for those of this rank, and the second for those of other ranks.
+  virtual void before_revoke(std::span<const std::byte> /*array*/) {}
+  virtual void after_revoke() {}
+
+  /// For the deadlock detector: whether all that it has sent has arrived. It may ask the targets,
+  /// but does not wait.
+  [[nodiscard]] virtual bool is_quiet() { return true; }
+
+  /// Frees what it no longer needs. Collective.
+  virtual void release_unused() {}
+
+  /// `MPI_Finalize` has begun. The first keeps its threads out of MPI, and may not call MPI itself.
+  /// The second tells the ranks that wait for this one that it is leaving.
+  virtual void stop_threads() {}
+  virtual void begin_finalize() {}
 
   /// As AreaImpl's. All ranks have drained before any tears down.
-  virtual void drain() = 0;
-  virtual void tear_down(const char* reason) = 0;
+  virtual void drain() {}
+  virtual void tear_down(const char* /*reason*/) {}
 };
 
 }  // namespace transom::detail

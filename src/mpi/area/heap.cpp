@@ -2,6 +2,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "mpi/area/area_impl.hpp"
+#include "mpi/area/check/race_detector.hpp"
 #include "mpi/area/heap_impl.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
@@ -129,12 +130,11 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   block->address = {offset & (UINT64_MAX >> serial_bits),
                     (1 + state_->buffers_made++ % most_serials) & most_serials, count,
                     reserve.head().rank, state_->tag};
-  if ((block->stamps = state_->stamps)) block->stamps->stamp(block->address);
-  if (auto* const detector = block->area->detector()) {
-    return detector->buffers.add(block, element_size,
-                                 detail::checking::BufferRegistry::Kind::of_this_rank, where);
-  }
-  return block;
+  if (!state_->stamps) return block;
+  block->stamps = state_->stamps;
+  block->stamps->stamp(block->address);
+  return detail::checking::register_buffer(block, element_size, where,
+                                           detail::checking::BufferRegistry::Kind::of_this_rank);
 }
 
 detail::GlobalPtr Heap::locate(const detail::HeapAddress& address, std::size_t element_size) const {

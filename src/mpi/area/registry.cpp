@@ -3,6 +3,10 @@
 #include "core/util/launcher.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
+#include "mpi/area/allocate.hpp"
+#include "mpi/area/check/race_detector.hpp"
+#include "mpi/area/heap_impl.hpp"
+#include "mpi/area/options.hpp"
 #include "mpi/runtime/installation.hpp"
 #include "mpi/runtime/progress_hook.hpp"
 
@@ -10,6 +14,7 @@
 
 #include <dlfcn.h>
 
+#include <random>
 #include <vector>
 
 namespace transom::detail {
@@ -17,6 +22,33 @@ namespace {
 
 constexpr const char* freeing = "freeing an area";
 constexpr const char* unwatched = "the other ranks cannot be told that this one has no area";
+
+std::uint64_t agree_on_id(const Team& team) {
+  std::array<std::uint64_t, 1> id{};
+  team.all_or_none([&] {
+    std::random_device entropy;
+    id[0] = std::uniform_int_distribution<std::uint64_t>()(entropy);
+  });
+  team.reduce(team.comm(), id, MPI_BXOR);
+  return id[0];
+}
+
+/// Collective. Gives a new area its heap and, in the checked mode, its race detector.
+void equip(const std::shared_ptr<AreaImpl>& area, const WindowAreaOptions& options) {
+  const auto reserve = reserve_heap(area, options.heap_bytes);
+  const auto heap = std::make_shared<HeapImpl>(area, reserve);
+  area->set_heap(
+      std::unique_ptr<Heap>(new Heap(Access::make<Heap>(heap))),
+      reserve ? std::exchange(reserve->slot, std::nullopt) : std::nullopt);  // never freed
+  if (!*options.check) return;
+
+  const auto detector = std::make_shared<checking::RaceDetector>(area->context("the checked mode"));
+  area->attach(detector);
+  if (!reserve) return;
+  static_cast<void>(
+      detector->buffers.add(reserve, 1, checking::BufferRegistry::Kind::heap_reserve, {}));
+  heap->stamps = detector->stamps = std::make_shared<checking::HeapStamps>(area, *reserve);
+}
 
 }  // namespace
 
@@ -60,21 +92,45 @@ void Registry::watch_for_finalize() {
 
 Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
   watch_for_finalize();
-  CheckedCollectives::WaitState wait_state({Wait::new_area});
+  CheckedCollectives::WaitState wait_state({Wait::new_area, calls::build_area});
   return Team(comm, timeout, [&] {
     if (const auto older = find_alike(comm)) older->check_deadlock(wait_state);
   });
 }
 
-void Registry::add(const std::shared_ptr<AreaImpl>& area) {
+std::shared_ptr<AreaImpl> Registry::build(MPI_Comm comm, const WindowAreaOptions& options) {
+  Team team = assemble(comm, timeout_in(options));
+  const WindowAreaOptions agreed = agree_on_options(team, options);
+  const std::uint64_t id = agree_on_id(team);
+  free_abandoned(team);
+
+  const AreaImpl::Group group = group_for(team.comm(), id);
+  auto owned = std::make_shared<AreaImpl>(std::move(team), agreed, id, group);
   {
     const std::scoped_lock lock(mutex_);
-    areas_.emplace(area->id(), area);
+    areas_.emplace(id, owned);
   }
-  finalize_barrier_.prepare(area->context("a new area").team, area->id());
+  finalize_barrier_.prepare(owned->context("a new area").team, id);
+
+  std::shared_ptr<AreaImpl> area(owned.get(), [owned](AreaImpl* /*same*/) mutable {
+    std::exchange(owned, nullptr)->release();
+  });
+  try {
+    equip(area, agreed);
+  } catch (const Error&) {  // which every rank has
+    close(*area);
+    throw;
+  }
+  return area;
 }
 
-void Registry::remove(const AreaImpl& area) {
+void Registry::close(AreaImpl& area) {
+  if (!area.open) return;
+  const auto* const detector = area.extension<checking::RaceDetector>();
+  const auto alive =
+      detector != nullptr ? detector->buffers.list_alive() : std::vector<std::string>();
+  area.close();
+  std::ranges::for_each(alive, warn);
   const std::scoped_lock lock(mutex_);
   areas_.erase(area.id());
 }
@@ -87,18 +143,18 @@ std::shared_ptr<AreaImpl> Registry::find_alike(MPI_Comm comm) {
   return nullptr;
 }
 
-std::optional<std::uint64_t> Registry::find_group_id(MPI_Comm comm) {
+AreaImpl::Group Registry::group_for(MPI_Comm comm, std::uint64_t area_id) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
-    if (area->compare(comm) == MPI_IDENT) return area->group_id();
+    if (area->compare(comm) == MPI_IDENT) return {area->group_id(), of_group};
   }
-  return std::nullopt;
+  return {area_id, of_group};
 }
 
 std::vector<std::shared_ptr<AreaImpl>> Registry::of_group(std::uint64_t group_id) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(instance().mutex_);
   std::vector<std::shared_ptr<AreaImpl>> found;
-  for (const auto& [id, area] : areas_) {
+  for (const auto& [id, area] : instance().areas_) {
     if (area->group_id() == group_id) found.push_back(area);
   }
   return found;
@@ -166,10 +222,8 @@ void Registry::finalize() {
   }
   std::vector<AreaContext*> staying;
   for (const auto& [id, area] : areas) {
+    area->begin_finalize();
     staying.push_back(&area->context(freeing));
-    staying.back()->team.adopt_thread();
-    staying.back()->link_pool.disconnect_all();
-    area->drain();
   }
   // All at once: a rank that is still at work may be waiting in a collective of any of them.
   while (!staying.empty()) {

@@ -24,16 +24,13 @@ class Registry {
   /// same ranks shows that one of them will never come.
   [[nodiscard]] Team assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
 
-  /// Collective over the area.
-  void add(const std::shared_ptr<AreaImpl>& area);
-  void remove(const AreaImpl& area);
+  /// Collective. Builds an area, after freeing those on the same ranks that all ranks have
+  /// released.
+  /// This rank releases it with the last copy of the result; the registry still holds it then.
+  [[nodiscard]] std::shared_ptr<AreaImpl> build(MPI_Comm comm, const WindowAreaOptions& options);
 
-  /// See `AreaImpl::group_id`. All ranks find the areas in the same order.
-  [[nodiscard]] std::optional<std::uint64_t> find_group_id(MPI_Comm comm);
-  [[nodiscard]] std::vector<std::shared_ptr<AreaImpl>> of_group(std::uint64_t group_id);
-
-  /// Collective. Frees the areas on the same ranks as `team` that all of them have let go of.
-  void free_abandoned(const Team& team);
+  /// Collective over the area. Frees it, unless that has been done.
+  void close(AreaImpl& area);
 
   /// For `MPI_Finalize`, which serves by itself. The progress hook stops too.
   void stop_threads();
@@ -48,7 +45,13 @@ class Registry {
   void watch_for_finalize();
   /// An area with the ranks of `comm`, or null. All ranks find the same.
   [[nodiscard]] std::shared_ptr<AreaImpl> find_alike(MPI_Comm comm);
+
+  /// The group that a new area joins or founds. All ranks find the same.
+  [[nodiscard]] AreaImpl::Group group_for(MPI_Comm comm, std::uint64_t area_id);
+  [[nodiscard]] static std::vector<std::shared_ptr<AreaImpl>> of_group(std::uint64_t group_id);
+
   [[nodiscard]] Areas take_abandoned(const Team& team);
+  void free_abandoned(const Team& team);
   void finalize();
 
   std::mutex mutex_;

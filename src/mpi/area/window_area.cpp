@@ -1,45 +1,19 @@
 #include "core/util/text.hpp"
 #include "mpi/area/allocate.hpp"
 #include "mpi/area/area_impl.hpp"
+#include "mpi/area/check/race_detector.hpp"
+#include "mpi/area/expose.hpp"
+#include "mpi/area/registry.hpp"
 
 #include <transom/area/window_area.hpp>
 #include <transom/error.hpp>
 
 namespace transom {
 
-namespace {
-
-/// Tells the checked mode of a buffer.
-std::shared_ptr<const detail::Allocation> register_buffer(
-    std::shared_ptr<const detail::Allocation> buffer, std::size_t element_size,
-    detail::CallSite where) {
-  if (auto* const detector = buffer->area->detector()) {
-    return detector->buffers.add(buffer, element_size,
-                                 detail::checking::BufferRegistry::Kind::of_all_ranks, where);
-  }
-  return buffer;
-}
-
-/// The application's hold on an exposed buffer. Requests may keep the buffer for longer, but the
-/// array may be freed as soon as this is gone.
-class ExposedHold {
- public:
-  explicit ExposedHold(std::shared_ptr<const detail::Allocation> buffer) noexcept
-      : buffer_(std::move(buffer)) {}
-  ExposedHold(const ExposedHold&) = delete;
-  ExposedHold& operator=(const ExposedHold&) = delete;
-  ~ExposedHold() { buffer_->area->revoke(*buffer_); }
-
- private:
-  std::shared_ptr<const detail::Allocation> buffer_;
-};
-
-}  // namespace
-
-using detail::Collective;
+namespace calls = detail::calls;
 
 WindowArea::WindowArea(MPI_Comm comm, const WindowAreaOptions& options)
-    : state_(detail::AreaImpl::build(comm, options)) {}
+    : state_(detail::Registry::instance().build(comm, options)) {}
 
 int WindowArea::rank() const { return inside()->rank; }
 
@@ -56,7 +30,7 @@ Signal WindowArea::signal() { return signals(1)[0]; }
 Signals WindowArea::signals(std::size_t count) {
   return detail::Access::make<Signals>(detail::allocate(
       inside(),
-      {Collective::signals, count, sizeof(detail::SignalWords), alignof(detail::SignalWords), {}}));
+      {calls::signals, count, sizeof(detail::SignalWords), alignof(detail::SignalWords), {}}));
 }
 
 Route WindowArea::route(int rank) const {
@@ -69,7 +43,7 @@ WindowAreaStatistics WindowArea::statistics() const { return inside()->statistic
 
 void WindowArea::trim() { inside()->trim(); }
 
-void WindowArea::close() { inside()->close(); }
+void WindowArea::close() { detail::Registry::instance().close(*inside()); }
 
 const std::shared_ptr<detail::AreaImpl>& WindowArea::inside() const {
   if (!state_) detail::throw_empty("area");
@@ -80,17 +54,16 @@ std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count
                                                                const detail::ElementType& type,
                                                                const BufferOptions& options,
                                                                CallSite where) {
-  return register_buffer(detail::allocate(inside(), {Collective::allocate, count, type.size,
-                                                     type.alignment, options, &type}),
-                         type.size, where);
+  return detail::checking::register_buffer(
+      detail::allocate(inside(),
+                       {calls::allocate, count, type.size, type.alignment, options, &type}),
+      type.size, where);
 }
 
 std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
     const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name,
     CallSite where) {
-  const auto buffer =
-      register_buffer(detail::expose(inside(), memory, type, name), memory.element_size, where);
-  return {std::make_shared<ExposedHold>(buffer), buffer.get()};
+  return detail::expose(inside(), memory, type, name, where);
 }
 
 Signal Signals::operator[](std::size_t index) const {

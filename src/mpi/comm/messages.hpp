@@ -47,12 +47,12 @@ struct ProbedMessage {
 /// Sends and receives of memory that something else keeps alive.
 class RequestSet {
  public:
-  void send(std::span<const std::byte> data, const Team& team, int rank, Tag tag) {
+  void send(std::span<const std::byte> data, const Team& team, int rank, int tag) {
     TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
                 team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
   }
 
-  void receive(std::span<std::byte> data, const Team& team, int rank, Tag tag) {
+  void receive(std::span<std::byte> data, const Team& team, int rank, int tag) {
     TRANSOM_MPI(MPI_Irecv, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
                 team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
   }

@@ -26,7 +26,7 @@ class SendQueue {
     }
   }
 
-  void send(ByteBuffer message, const Team& team, int rank) {
+  void send(ByteBuffer message, const Team& team, int rank, int tag) {
     if (spent_.empty()) spent_.emplace_back();
     sending_.splice(sending_.end(), spent_, spent_.begin());
     Sending& sending = sending_.back();
@@ -34,10 +34,10 @@ class SendQueue {
     std::span<const std::byte> rest = sending.message.span();
     if (rest.size() <= largest_fragmented) {
       for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
-        sending.fragments.send(rest.first(fragment_bytes), team, rank, batch_tag);
+        sending.fragments.send(rest.first(fragment_bytes), team, rank, tag);
       }
     }
-    sending.fragments.send(rest, team, rank, batch_tag);
+    sending.fragments.send(rest, team, rank, tag);
   }
 
   /// Recycles what has been sent. Returns whether that was all.

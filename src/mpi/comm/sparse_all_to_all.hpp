@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-namespace transom::detail::gpu::nccl {
+namespace transom::detail {
 
 /// Entries for some ranks, or from some.
 template <class Entry>
@@ -46,4 +46,4 @@ template <class Entry>
   return taken;
 }
 
-}  // namespace transom::detail::gpu::nccl
+}  // namespace transom::detail

@@ -23,19 +23,9 @@
 
 namespace transom::detail {
 
-/// The tags of the library's messages on its own communicators.
-enum Tag : int {
-  never_sent_tag,
-  collective_tag,
-  deadlock_tag,
-  joint_deadlock_tag,
-  outcome_tag,
-  batch_tag,
-  rendezvous_put_tag,
-  rendezvous_get_tag,
-  plan_tag,
-  sparse_tag
-};
+/// The tags of this layer's messages on a team's communicators. A higher layer numbers its own on
+/// from the last tag of the layer below.
+enum CommTag : int { never_sent_tag, outcome_tag, peer_tag, sparse_tag, comm_tags_end };
 
 /// What will end a wait.
 enum class PollMode : std::uint8_t { memory, mpi, batch };

@@ -12,10 +12,6 @@ namespace {
 /// No view matches it. A moved-from engine has it, and so has one whose every call is to be seen.
 constexpr detail::AreaBase no_area{.open = false};
 
-const detail::AreaBase* inline_area(const detail::AreaImpl& area) {
-  return detail::trace::is_on || area.detector() != nullptr ? &no_area : &area;
-}
-
 /// An error that the application may catch can unwind through the memory of unfinished requests.
 template <class Body>
 auto guarded(detail::EngineImpl& engine, Body body) {
@@ -27,15 +23,6 @@ auto guarded(detail::EngineImpl& engine, Body body) {
   }
 }
 
-/// Calls `body` with the engine, or in the checked mode with what stands in front of it.
-template <class Body>
-auto dispatch(detail::EngineImpl& engine, const detail::Call& call, Body body) {
-  if (detail::checking::CheckedEngine* const checked = engine.checked()) [[unlikely]] {
-    return checked->run_call(call, [&] { return body(*checked); });
-  }
-  return guarded(engine, body);
-}
-
 }  // namespace
 
 using detail::Call;
@@ -45,32 +32,46 @@ using detail::trace::Span;
 using detail::trace::TraceArgs;
 
 Engine::Engine(const WindowArea& area)
-    : area_base_(inline_area(*detail::Access::inside(area))),
-      state_(std::make_unique<detail::EngineImpl>(detail::Access::inside(area))) {}
+    : area_base_(detail::Access::inside(area).get()),
+      state_(std::make_unique<detail::EngineImpl>(detail::Access::inside(area))),
+      checked_(detail::checking::CheckedEngine::in_front_of(*state_)) {
+  if (detail::trace::is_on || checked_) area_base_ = &no_area;
+}
 
 Engine::Engine(Engine&& other) noexcept
     : area_base_(std::exchange(other.area_base_, &no_area)),
       cursor_(std::exchange(other.cursor_, nullptr)),
       only_direct_(other.only_direct_),
-      state_(std::move(other.state_)) {}
+      state_(std::move(other.state_)),
+      checked_(std::move(other.checked_)) {}
 
 Engine& Engine::operator=(Engine&& other) noexcept {
   area_base_ = std::exchange(other.area_base_, &no_area);
   cursor_ = std::exchange(other.cursor_, nullptr);
   only_direct_ = other.only_direct_;
+  checked_ = std::move(other.checked_);  // first, as it needs the state to retire
   state_ = std::move(other.state_);
   return *this;
 }
 
 Engine::~Engine() = default;
 
+template <class Body>
+auto Engine::dispatch(const Call& call, Body body) {
+  detail::EngineImpl& engine = state(call.operation);
+  if (checked_) [[unlikely]] {
+    return checked_->run_call(call, [&] { return body(*checked_); });
+  }
+  return guarded(engine, body);
+}
+
 template <class Describe, class Issue>
 auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
   const Span span(call.operation, describe);
-  detail::EngineImpl& engine = state(call.operation);
   if (area_base_ == &no_area) [[unlikely]] {
-    return dispatch(engine, call, issue);
+    return dispatch(call, issue);
   }
+  detail::EngineImpl& engine = state(call.operation);
   only_direct_ = false;  // in case it throws halfway
   const auto result = guarded(engine, issue);
   cursor_ = engine.cursor();
@@ -89,31 +90,30 @@ void Engine::notify(int rank, const Signal& signal) {
 
 void Engine::wait(const Signal& signal, std::uint64_t count) {
   const Span span("wait", [&] { return TraceArgs{.count = count}; });
-  dispatch(state("wait"), {"wait"}, [&](auto& engine) { engine.wait(signal, count); });
+  dispatch({"wait"}, [&](auto& engine) { engine.wait(signal, count); });
 }
 
 bool Engine::test(const Signal& signal, std::uint64_t count) {
-  return dispatch(state("test"), {"test"},
-                  [&](auto& engine) { return engine.test(signal, count); });
+  return dispatch({"test"}, [&](auto& engine) { return engine.test(signal, count); });
 }
 
 void Engine::flush_routes() {
   const Span span("flush");
-  dispatch(state("flush"), {"flush"}, [](auto& engine) { engine.flush(); });
+  dispatch({"flush"}, [](auto& engine) { engine.flush(); });
 }
 
 void Engine::fence() {
   const Span span("fence");
-  dispatch(state("fence"), {"fence"}, [](auto& engine) { engine.fence(); });
+  dispatch({"fence"}, [](auto& engine) { engine.fence(); });
 }
 
 void Engine::progress() {
-  dispatch(state("progress"), {"progress"}, [](auto& engine) { engine.progress(); });
+  dispatch({"progress"}, [](auto& engine) { engine.progress(); });
 }
 
 MPI_Status Engine::wait(MPI_Request& request) {
   const Span span("wait for MPI");
-  return dispatch(state("wait"), {"wait"}, [&](auto& engine) {
+  return dispatch({"wait"}, [&](auto& engine) {
     engine.progress();
     return engine.wait(request);
   });

@@ -2,7 +2,6 @@
 
 #include "core/copy/copy.hpp"
 #include "core/util/text.hpp"
-#include "mpi/engine/check/checked_engine.hpp"
 
 #include <transom/error.hpp>
 
@@ -69,14 +68,10 @@ void EngineImpl::on_each(Visit visit) {
 }
 
 EngineImpl::EngineImpl(std::shared_ptr<AreaImpl> area)
-    : area_(std::move(area)), context_(area_->context("an engine")) {
-  if (checking::RaceDetector* const detector = area_->detector())
-    checked_ = detector->inspect(*this);
-}
+    : area_(std::move(area)), context_(area_->context("an engine")) {}
 
 EngineImpl::~EngineImpl() {
   or_end_job("an engine's requests may still touch memory that is being freed", [&] {
-    if (checked_ && checked_->retire()) area_->detector()->adopt(checked_);
     for (const auto& channel : channels_) {
       if (channel) retire(channel);
     }
@@ -228,11 +223,9 @@ void EngineImpl::pace_update(std::uintptr_t element, std::uint64_t held) {
   if ((is_repeat && polling_.pause()) || ++updates_ % 1024 == 0) context_.team.progress();
 }
 
-/// The rank that is waited for may itself be looking for a request that is still in a batch. The
-/// checked mode holds requests back on purpose.
+/// The rank that is waited for may itself be looking for a request that is still in a batch.
 void EngineImpl::submit_before_waiting() {
-  if (checked_ == nullptr && !only_direct_)
-    on_each([](Channel& channel) { channel.submit_pending(); });
+  if (!holds_back_ && !only_direct_) on_each([](Channel& channel) { channel.submit_pending(); });
 }
 
 void EngineImpl::notify(int rank, const Signal& signal) { notify(counter("notify", signal, rank)); }
@@ -255,7 +248,7 @@ void EngineImpl::prepare_signal(Route route, int rank) {
 void EngineImpl::wait(const Signal& signal, std::uint64_t count) {
   const GlobalPtr own = counter("wait", signal, area_->rank);
   std::uint64_t had = 0;
-  CheckedCollectives::WaitState wait_state({Wait::signal});
+  CheckedCollectives::WaitState wait_state({Wait::peer, calls::signal_wait});
   const auto what = [&] { return describe_signals(count, had); };
   if (value_of(own.address) < count) submit_before_waiting();
   context_.team.wait_until(
@@ -285,11 +278,11 @@ void EngineImpl::flush() {
 
 /// It reports only after the meeting, so that the other ranks are not left waiting.
 void EngineImpl::fence() {
-  complete_and_meet();
+  complete_and_barrier();
   context_.channels.throw_remote_errors();
 }
 
-void EngineImpl::complete_and_meet() {
+void EngineImpl::complete_and_barrier() {
   if (context_.uses_mpi()) {
     context_.team.require_mpi("a fence off the shared route");
     if (!only_direct_) on_each([](Channel& channel) { channel.flush_for_fence(); });
@@ -301,7 +294,7 @@ void EngineImpl::complete_and_meet() {
     context_.quiet();
   }
   context_.synchronize();
-  context_.collectives.barrier(Collective::fence);
+  context_.collectives.barrier(calls::fence);
   context_.synchronize();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/area/area_impl.hpp"
+#include "mpi/engine/calls.hpp"
 #include "mpi/transport/transport.hpp"
 
 #include <transom/area/signal.hpp>
@@ -54,13 +55,15 @@ class EngineImpl {
   /// Returns once no request touches the application's memory, as far as this thread can see to it.
   void give_back_memory();
 
-  /// Null outside the checked mode. The rest is for it, too.
-  [[nodiscard]] checking::CheckedEngine* checked() const noexcept { return checked_.get(); }
+  // The rest is for the checked mode.
+
+  /// From now on a wait does not send the open batches, so that a missing flush shows.
+  void hold_batches_back() noexcept { holds_back_ = true; }
   Request copy(Verb verb, const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
                const Signal* signal);
   Request accumulate(const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
                      DataType type, Op op);
-  void complete_and_meet();
+  void complete_and_barrier();
   [[nodiscard]] GlobalPtr counter(const char* operation, const Signal& signal, int rank) const;
 
  private:
@@ -83,7 +86,7 @@ class EngineImpl {
   std::shared_ptr<AreaImpl> area_;
   AreaContext& context_;
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
-  std::shared_ptr<checking::CheckedEngine> checked_;
+  bool holds_back_ = false;
   PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;
 

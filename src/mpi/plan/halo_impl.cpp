@@ -3,6 +3,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
+#include "mpi/plan/calls.hpp"
 
 #include <transom/error.hpp>
 
@@ -30,7 +31,7 @@ std::size_t agree_on_reservation(const Team& team, const halo::CommGraph& graph,
   return align_up(team.allreduce_max(MinMax(options.cell_bytes.value_or(0))).most(), widest_word);
 }
 
-const Team& begin_collective(AreaImpl& area, Collective collective, halo::MemorySpace space) {
+const Team& begin_collective(AreaImpl& area, CallName collective, halo::MemorySpace space) {
   const AllEqual kinds =
       area.begin_collective(collective, AllEqual(static_cast<std::uint32_t>(space), area.rank));
   if (!kinds.all_equal()) {
@@ -44,12 +45,12 @@ const Team& begin_collective(AreaImpl& area, Collective collective, halo::Memory
 
 // A wrap would cost a device more launches, where a link only makes its lists longer.
 halo::CommGraph halo::plan(AreaImpl& area, MemorySpace space, const GridDescriptor& grid) {
-  return plan(begin_collective(area, Collective::grid_halo, space), grid,
+  return plan(begin_collective(area, calls::grid_halo, space), grid,
               space == MemorySpace::host ? SelfPeerMode::wrap : SelfPeerMode::peer);
 }
 
 halo::CommGraph halo::plan(AreaImpl& area, MemorySpace space, const Mesh& mesh) {
-  return plan(begin_collective(area, Collective::mesh_halo, space), mesh);
+  return plan(begin_collective(area, calls::mesh_halo, space), mesh);
 }
 
 HaloImpl::HaloImpl(std::shared_ptr<AreaImpl> area, halo::CommGraph graph,

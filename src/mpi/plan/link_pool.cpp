@@ -18,6 +18,12 @@ int largest_tag() {
 
 }  // namespace
 
+LinkPool& LinkPool::of(AreaImpl& area) {
+  if (area.extension<LinkPool>() == nullptr)
+    area.attach(std::make_shared<LinkPool>(area.context("a halo")));
+  return *area.extension<LinkPool>();
+}
+
 std::shared_ptr<SharedFile> LinkPool::file() {
   const int needs_new = all_files_.empty() || (file_ && file_->is_near_size_limit()) ? 1 : 0;
   if (std::ranges::max(team_.gather_on_node(needs_new)) == 0) return file_;
@@ -69,12 +75,20 @@ void LinkPool::disconnect_all() {
   sweep();
 }
 
-void LinkPool::finish() {
+void LinkPool::tear_down(const char* /*reason*/) {
   disconnect_all();
   team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
   for (const auto& one : all_files_) {
     if (const auto held = one.lock()) held->free_all();
   }
+}
+
+/// Nothing acknowledges a halo's messages, but the reply to a later batch shows that they are in.
+bool LinkPool::is_quiet() {
+  if (!team_.spans_nodes()) return true;
+  if (!team_.may_enter_mpi()) return false;
+  for (const int rank : take_addressed()) am_.ping(rank);
+  return true;
 }
 
 std::vector<int> LinkPool::take_addressed() {

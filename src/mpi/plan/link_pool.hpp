@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/comm/team.hpp"
+#include "mpi/area/area_impl.hpp"
 #include "mpi/plan/p2p_link.hpp"
 #include "mpi/plan/shared_file.hpp"
 
@@ -14,9 +14,12 @@ namespace transom::detail::halo {
 
 /// Owns what outlasts an area's halos: their cables, as one lasts until both its ends have hung up,
 /// and the file for their mailboxes.
-class LinkPool {
+class LinkPool final : public AreaExtension {
  public:
-  explicit LinkPool(const Team& team) noexcept : team_(team) {}
+  explicit LinkPool(AreaContext& context) noexcept : team_(context.team), am_(context.am) {}
+
+  /// Collective. That of an area, which is attached to it with the first halo.
+  [[nodiscard]] static LinkPool& of(AreaImpl& area);
 
   /// Collective. Null if this node's ranks cannot share one.
   [[nodiscard]] std::shared_ptr<SharedFile> file();
@@ -27,21 +30,24 @@ class LinkPool {
   /// Any thread may give one back. The neighbour learns of it at once if that may enter MPI.
   void disconnect(P2pLink& p2p);
 
-  /// Gives them all back, as this rank is leaving.
-  void disconnect_all();
+  [[nodiscard]] bool is_quiet() override;
+  void release_unused() override { sweep(); }
+  void begin_finalize() override { disconnect_all(); }
 
-  /// Waits until all have wound down, and frees the mailboxes' memory. Every rank must be doing the
-  /// same.
-  void finish();
-
-  /// The ranks that cables have sent to since the last call. No exchange may be starting.
-  [[nodiscard]] std::vector<int> take_addressed();
-
-  /// Frees those that have wound down. Returns whether none is left to.
-  bool sweep();
+  /// Waits until all links have drained, and frees the shared memory.
+  void tear_down(const char* reason) override;
 
  private:
+  void disconnect_all();
+
+  /// The ranks that links have sent to since the last call. No exchange may be starting.
+  [[nodiscard]] std::vector<int> take_addressed();
+
+  /// Frees the links that have drained. Returns whether no other is draining.
+  bool sweep();
+
   const Team& team_;
+  MpiAmTransport& am_;
   std::vector<Comm> comms_;  // another whenever the tags run out
   std::int64_t next_tag_ = 0;
   std::shared_ptr<SharedFile> file_;

@@ -2,6 +2,7 @@
 
 #include "core/util/text.hpp"
 #include "mpi/area/allocate.hpp"
+#include "mpi/plan/calls.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
@@ -10,7 +11,10 @@ namespace transom::detail::halo {
 
 NeighbourExchange::NeighbourExchange(const std::shared_ptr<AreaImpl>& area,
                                      std::span<const Peer> peers)
-    : area_(*area), context_(area->context("a halo")), messages_(peers.size()) {
+    : area_(*area),
+      context_(area->context("a halo")),
+      link_pool_(LinkPool::of(*area)),
+      messages_(peers.size()) {
   for (const Peer& peer : peers) states_.push_back({peer});
   try {
     open_shm_links(area, peers);
@@ -23,7 +27,7 @@ NeighbourExchange::NeighbourExchange(const std::shared_ptr<AreaImpl>& area,
 
 void NeighbourExchange::open_shm_links(const std::shared_ptr<AreaImpl>& area,
                                        std::span<const Peer> peers) {
-  const std::shared_ptr<SharedFile> file = context_.link_pool.file();
+  const std::shared_ptr<SharedFile> file = link_pool_.file();
   const auto is_on_node = [&](const Peer& peer) { return file && context_.is_direct(peer.rank); };
   std::vector<std::size_t> own;
   std::size_t bytes = 0;
@@ -31,8 +35,8 @@ void NeighbourExchange::open_shm_links(const std::shared_ptr<AreaImpl>& area,
     own.push_back(bytes);
     if (is_on_node(peer)) bytes += sizeof(ShmLink::Slots);
   }
-  slots_ = allocate(
-      area, {Collective::halo_buffers, bytes, 1, alignof(ShmLink::Slots), {.name = "halo"}});
+  slots_ =
+      allocate(area, {calls::halo_buffers, bytes, 1, alignof(ShmLink::Slots), {.name = "halo"}});
   const std::vector<std::size_t> theirs = exchange_with_peers(context_.team, peers, own);
 
   const auto slots_at = [&](int rank, std::size_t offset) -> ShmLink::Slots& {
@@ -49,7 +53,7 @@ void NeighbourExchange::connect_p2p_links() {
   for (const PeerState& state : states_) {
     if (!state.shm) ranks.push_back(state.peer.rank);
   }
-  const std::vector<P2pLink*> p2p_links = context_.link_pool.connect(ranks);
+  const std::vector<P2pLink*> p2p_links = link_pool_.connect(ranks);
   auto next = p2p_links.begin();
   for (PeerState& state : states_) {
     if (!state.shm) state.p2p = *next++;
@@ -134,7 +138,7 @@ void NeighbourExchange::receive() {
   unsigned turns = 0;
   for (PeerState& state : states_) {
     const auto has_begun = [&] { return !state.shm && state.p2p->has_heard(); };
-    const auto is_local = [&] {
+    const auto is_here = [&] {
       // What it sent before it left is seen only by looking afterwards.
       const bool has_left = ++turns % 256 == 0 && is_lost(state);
       if (has_arrived(state)) return true;
@@ -147,8 +151,8 @@ void NeighbourExchange::receive() {
       return concat("rank ", state.peer.rank, "'s cells in a halo exchange, having had those of ",
                     &state - states_.data(), " of its ", states_.size(), " neighbours");
     };
-    CheckedCollectives::WaitState wait_state({Wait::exchange});
-    context_.team.wait_until(PollMode::memory, is_local, what, [&] {
+    CheckedCollectives::WaitState wait_state({Wait::peer, calls::halo_exchange});
+    context_.team.wait_until(PollMode::memory, is_here, what, [&] {
       // A message of another size never completes.
       has_begun() ? compare(state) : context_.collectives.check_deadlock(wait_state, 0, what);
     });
@@ -189,7 +193,7 @@ void NeighbourExchange::close() noexcept {
   for (PeerState& state : std::exchange(states_, {})) {
     if (!area_.open) return;
     try {
-      if (state.p2p != nullptr) context_.link_pool.disconnect(*state.p2p);
+      if (state.p2p != nullptr) link_pool_.disconnect(*state.p2p);
     } catch (const std::exception& error) {
       warn(error.what());
     }

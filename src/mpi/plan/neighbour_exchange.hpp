@@ -3,6 +3,7 @@
 #include "mpi/area/area_impl.hpp"
 #include "mpi/comm/messages.hpp"
 #include "mpi/plan/fields.hpp"
+#include "mpi/plan/link_pool.hpp"
 #include "mpi/plan/p2p_link.hpp"
 #include "mpi/plan/shm_link.hpp"
 
@@ -73,6 +74,7 @@ class NeighbourExchange {
 
   const AreaImpl& area_;
   AreaContext& context_;
+  LinkPool& link_pool_;
   std::shared_ptr<Allocation> slots_;
   std::vector<PeerState> states_;
   std::vector<std::byte*> messages_;
@@ -89,8 +91,8 @@ template <class T>
   RequestSet transfers;
   for (std::size_t i = 0; i < peers.size(); ++i) {
     transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)), team, peers[i].rank,
-                      plan_tag);
-    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, peers[i].rank, plan_tag);
+                      peer_tag);
+    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, peers[i].rank, peer_tag);
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   return taken;

@@ -3,7 +3,6 @@
 #include "mpi/runtime/failure.hpp"
 #include "mpi/runtime/pacer.hpp"
 #include "mpi/runtime/progress_hook.hpp"
-#include "mpi/sync/release_detector.hpp"
 
 #include <transom/dma/detail/progress.hpp>
 
@@ -44,17 +43,19 @@ thread_local ProgressSource* prioritized = nullptr;
 
 std::mutex demand_mutex;
 std::size_t demand_count = 0;
+std::size_t urgent_count = 0;
+std::atomic<void (*)()> urgent_step = nullptr;
 std::atomic<bool> all_threads_progress = false;
-thread_local bool is_progress_thread = false;
+thread_local bool has_built_area = false;
 
 void progress_if_due() {
   thread_local Pacer pacer;
   const bool is_due = pacer.is_due(calls_until_progress);
   if (!may_progress()) return;
-  if (ReleaseDetector::is_any_pending()) {
+  if (const auto urgent = urgent_step.load()) {
     // The next calls may be the only ones for a long time. The gap stays random; see Pacer.
     calls_until_progress = 2 - calls_until_progress % 2;
-    if (is_due) ReleaseDetector::poll_all();
+    if (is_due) urgent();
   }
   if (!is_due) return;
   for (int polls = 0; polls < 64 && progress_all() == ProgressResult::something;) ++polls;
@@ -63,23 +64,28 @@ void progress_if_due() {
 
 }  // namespace
 
-ProgressDemand::ProgressDemand() {
+ProgressDemand::ProgressDemand(void (*urgent)()) : is_urgent_(urgent != nullptr) {
   const std::scoped_lock lock(demand_mutex);
   if (demand_count++ == 0) progress_step = progress_if_due;
+  if (!is_urgent_) return;
+  ++urgent_count;
+  urgent_step = urgent;
+  calls_until_progress = 1;
 }
 
 ProgressDemand::~ProgressDemand() {
   const std::scoped_lock lock(demand_mutex);
   if (--demand_count == 0) progress_step = nullptr;
+  if (is_urgent_ && --urgent_count == 0) urgent_step = nullptr;
 }
 
 void allow_progress(bool on_any_thread) noexcept {
-  is_progress_thread = true;
+  has_built_area = true;
   if (on_any_thread) all_threads_progress = true;
 }
 
 bool may_progress() noexcept {
-  return is_progress_thread || all_threads_progress.load(std::memory_order_relaxed);
+  return has_built_area || all_threads_progress.load(std::memory_order_relaxed);
 }
 
 ProgressRegistration::ProgressRegistration(ProgressSource& progress_source)

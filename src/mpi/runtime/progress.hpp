@@ -29,13 +29,18 @@ class ProgressSource {
   ~ProgressSource() = default;
 };
 
-/// While one lives, calls that need not wait do the process's chores: see `make_progress`.
+/// While one lives, even calls that need not wait make progress now and then: see `make_progress`.
 class ProgressDemand {
  public:
-  ProgressDemand();
+  /// With `urgent`, they do so within every two calls, and call that function too. All demands must
+  /// give the same function.
+  explicit ProgressDemand(void (*urgent)() = nullptr);
   ProgressDemand(const ProgressDemand&) = delete;
   ProgressDemand& operator=(const ProgressDemand&) = delete;
   ~ProgressDemand();
+
+ private:
+  bool is_urgent_;
 };
 
 /// Lets such calls enter MPI on this thread, which has built an area; or on all.

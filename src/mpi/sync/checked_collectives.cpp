@@ -14,17 +14,10 @@ namespace {
 
 constexpr std::size_t header_words = sizeof(AllEqual) / sizeof(std::uint64_t);
 
-Collective entered_by(const AllEqual::ValueAndRank& entry) {
-  return static_cast<Collective>(entry.value);
-}
-
 /// As `own` sees it.
 std::string describe(const DeadlockDetector::Deadlock::Stuck& stuck, const Wait& own) {
   const Wait& wait = stuck.wait;
-  constexpr std::array purposes{"a signal", "a halo exchange", "the building of an area"};
-  return concat("rank ", stuck.rank, " waits for ",
-                wait.kind == Wait::collective ? name_of(static_cast<Collective>(wait.which))
-                                              : purposes.at(wait.kind),
+  return concat("rank ", stuck.rank, " waits for ", CallName::text_of(wait.call),
                 wait.area != own.area && wait.kind != Wait::new_area ? " on another area" : "");
 }
 
@@ -39,26 +32,6 @@ std::string describe_deadlock(const DeadlockDetector::Deadlock& deadlock, const 
 
 }  // namespace
 
-const char* name_of(Collective collective) {
-  constexpr std::array names{"allocate",
-                             "expose",
-                             "signal",
-                             "fence",
-                             "trim",
-                             "close",
-                             "Halo for a grid",
-                             "Halo for a mesh",
-                             "Halo",
-                             "DeviceWindowArea",
-                             "a device allocate",
-                             "a device signal",
-                             "a stream fence",
-                             "a device trim",
-                             "a device close",
-                             "MPI_Finalize"};
-  return names.at(static_cast<std::size_t>(collective));
-}
-
 CheckedCollectives::CheckedCollectives(const Team& team)
     : team_(team),
       segment_(team, {.needed = sizeof(SharedState)}),
@@ -72,7 +45,7 @@ CheckedCollectives::CheckedCollectives(const Team& team)
 }
 
 SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState SharedState::*part,
-                                                Tag tag, std::size_t words) const {
+                                                int tag, std::size_t words) const {
   std::vector<SmallAllreduce::SharedState*> states;
   for (std::size_t i = 0; i < team_.node_ranks().size(); ++i)
     states.push_back(&(shared_state(i).*part));
@@ -81,7 +54,7 @@ SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState Shar
                               : std::nullopt};
 }
 
-void CheckedCollectives::allreduce_or(Collective collective, std::span<std::uint64_t> words) {
+void CheckedCollectives::allreduce_or(CallName collective, std::span<std::uint64_t> words) {
   if (team_.spans_nodes()) return team_.reduce(team_.comm(), words, MPI_BOR);
   while (!words.empty()) {
     const std::size_t count = std::min(words.size(), SmallAllreduce::Words().size() - header_words);
@@ -92,8 +65,8 @@ void CheckedCollectives::allreduce_or(Collective collective, std::span<std::uint
 
 bool CheckedCollectives::try_leave() {
   shared_state(team_.node_rank()).leaving.store(true, std::memory_order_release);
-  if (allreduce_.is_over()) begin(Collective::leave, Merge::max, {});
-  if (allreduce_.advance()) return entered_by(entered().least()) == Collective::leave;
+  if (allreduce_.is_over()) begin(calls::finalize, Merge::max, {});
+  if (allreduce_.advance()) return entered().least().value == calls::finalize.id();
   if (!while_leaving_.turn(0)) return false;
   const auto leaving = [](auto /*stuck*/) { return DeadlockDetector::Activity::leaving; };
   for (DeadlockDetector* call : {&deadlock_detector_, &joint_detector_}) {
@@ -158,25 +131,24 @@ void CheckedCollectives::check_deadlock(WaitState& wait_state, std::uint64_t pro
                          " has entered MPI_Finalize, and no rank is at work any more"));
 }
 
-void CheckedCollectives::decide(Collective collective, Merge merge, std::span<std::byte> words) {
+void CheckedCollectives::decide(CallName collective, Merge merge, std::span<std::byte> words) {
   if (leaver_.load(std::memory_order_relaxed) != nobody || !allreduce_.is_over())
     refuse(collective);
   begin(collective, merge, words);
-  WaitState wait_state({Wait::collective, static_cast<std::uint8_t>(collective)});
+  WaitState wait_state({Wait::collective, collective});
   team_.wait_until(
       team_.spans_nodes() ? PollMode::mpi : PollMode::memory,
       [this] { return allreduce_.advance(); },
-      [&] { return concat(name_of(collective), describe_absence()); },
-      [&] { check_deadlock(wait_state, 0, [collective] { return name_of(collective); }); });
+      [&] { return concat(collective.text(), describe_absence()); },
+      [&] { check_deadlock(wait_state, 0, [collective] { return collective.text(); }); });
   if (!entered().all_equal()) throw_mismatch(collective);
   const auto outcome = std::as_bytes(std::span(allreduce_.outcome()).subspan(header_words));
   std::ranges::copy(outcome.first(words.size()), words.begin());
 }
 
 /// Where ranks are in different collectives the ballot is nonsense, but the header then says so.
-void CheckedCollectives::begin(Collective collective, Merge merge,
-                               std::span<const std::byte> words) {
-  const AllEqual header(static_cast<std::uint32_t>(collective), team_.rank());
+void CheckedCollectives::begin(CallName collective, Merge merge, std::span<const std::byte> words) {
+  const AllEqual header(collective.id(), team_.rank());
   SmallAllreduce::Words all;
   std::memcpy(all.data(), &header, sizeof header);
   std::ranges::copy(words, std::as_writable_bytes(std::span(all).subspan(header_words)).begin());
@@ -185,24 +157,25 @@ void CheckedCollectives::begin(Collective collective, Merge merge,
                    merge == Merge::max ? SIZE_MAX : header_words);
 }
 
-void CheckedCollectives::refuse(Collective collective) const {
+void CheckedCollectives::refuse(CallName collective) const {
   if (leaver_ != nobody) {
-    throw PeerError(concat(name_of(collective), " cannot complete: rank ", leaver_.load(),
+    throw PeerError(concat(collective.text(), " cannot complete: rank ", leaver_.load(),
                            " has entered MPI_Finalize without calling it"));
   }
-  throw InvalidState(concat(name_of(collective), " cannot begin, as an earlier ", name_of(latest_),
+  throw InvalidState(concat(collective.text(), " cannot begin, as an earlier ", latest_.text(),
                             " was given up, and the ranks are out of step. Call MPI_Finalize"));
 }
 
-void CheckedCollectives::throw_mismatch(Collective own) {
-  const AllEqual::ValueAndRank first = entered().least();
-  const AllEqual::ValueAndRank last = entered().most();
-  if (entered_by(last) == Collective::leave) {
+void CheckedCollectives::throw_mismatch(CallName own) {
+  AllEqual::ValueAndRank first = entered().least();
+  AllEqual::ValueAndRank last = entered().most();
+  if (last.value == calls::finalize.id()) {
     leaver_ = last.rank;
     refuse(own);
   }
-  throw PeerError(concat("rank ", first.rank, " called ", name_of(entered_by(first)),
-                         " while rank ", last.rank, " called ", name_of(entered_by(last)),
+  if (first.rank > last.rank) std::swap(first, last);
+  throw PeerError(concat("rank ", first.rank, " called ", CallName::text_of(first.value),
+                         " while rank ", last.rank, " called ", CallName::text_of(last.value),
                          ". All ranks must make an area's collective calls in the same order"));
 }
 

@@ -3,6 +3,7 @@
 #include "mpi/comm/reductions.hpp"
 #include "mpi/comm/shm_segment.hpp"
 #include "mpi/comm/team.hpp"
+#include "mpi/sync/call_name.hpp"
 #include "mpi/sync/deadlock_detector.hpp"
 #include "mpi/sync/small_allreduce.hpp"
 
@@ -18,28 +19,12 @@
 
 namespace transom::detail {
 
-/// The collectives of an area. `leave` is what a rank does inside `MPI_Finalize`.
-enum class Collective : std::uint8_t {
-  allocate,
-  expose,
-  signals,
-  fence,
-  trim,
-  close,
-  grid_halo,
-  mesh_halo,
-  halo_buffers,
-  device_area,
-  device_allocate,
-  device_signals,
-  stream_fence,
-  device_trim,
-  device_close,
-  leave
+enum SyncTag : int {
+  collective_tag = comm_tags_end,
+  deadlock_tag,
+  joint_deadlock_tag,
+  sync_tags_end
 };
-
-/// The call that the application made.
-[[nodiscard]] const char* name_of(Collective collective);
 
 /// How the ranks of an area meet and decide, by SmallAllreduce, and so with no MPI collective.
 ///
@@ -52,11 +37,11 @@ class CheckedCollectives {
 
   /// A round without words. Like `allreduce_max`, it throws PeerError if some rank is in another
   /// collective. After a Timeout the ranks are out of step, and only leaving is left.
-  void barrier(Collective collective) { decide(collective, Merge::max, {}); }
+  void barrier(CallName collective) { decide(collective, Merge::max, {}); }
 
   /// Returns the outcome of a ballot; see ballot.hpp.
   template <class Words>
-  [[nodiscard]] Words allreduce_max(Collective collective, Words words) {
+  [[nodiscard]] Words allreduce_max(CallName collective, Words words) {
     static_assert(std::has_unique_object_representations_v<Words> &&
                   sizeof(Words) <= sizeof(SmallAllreduce::Words) - sizeof(AllEqual));
     decide(collective, Merge::max, std::as_writable_bytes(std::span(&words, 1)));
@@ -65,7 +50,7 @@ class CheckedCollectives {
 
   /// Replaces any number of words by their bitwise OR over all ranks. It may only follow a round of
   /// the same collective, as across nodes it is an MPI collective.
-  void allreduce_or(Collective collective, std::span<std::uint64_t> words);
+  void allreduce_or(CallName collective, std::span<std::uint64_t> words);
 
   /// Takes a step towards leaving, without blocking. True once every rank is leaving.
   [[nodiscard]] bool try_leave();
@@ -126,12 +111,12 @@ class CheckedCollectives {
     SmallAllreduce::SharedState joint_detector;
   };
 
-  [[nodiscard]] SmallAllreduce allreduce_on(SmallAllreduce::SharedState SharedState::*part, Tag tag,
+  [[nodiscard]] SmallAllreduce allreduce_on(SmallAllreduce::SharedState SharedState::*part, int tag,
                                             std::size_t words) const;
-  void decide(Collective collective, Merge merge, std::span<std::byte> words);
-  void begin(Collective collective, Merge merge, std::span<const std::byte> words);
-  [[noreturn]] void refuse(Collective collective) const;
-  [[noreturn]] void throw_mismatch(Collective own);
+  void decide(CallName collective, Merge merge, std::span<std::byte> words);
+  void begin(CallName collective, Merge merge, std::span<const std::byte> words);
+  [[noreturn]] void refuse(CallName collective) const;
+  [[noreturn]] void throw_mismatch(CallName own);
   [[nodiscard]] SharedState& shared_state(std::size_t neighbour) const noexcept;
   [[nodiscard]] AllEqual entered() const noexcept;
 
@@ -140,10 +125,10 @@ class CheckedCollectives {
   const Team& team_;
   ShmSegment segment_;
   SmallAllreduce allreduce_;  // of a AllEqual on the collective, and then the ballot
-  Collective latest_ = Collective::leave;
+  CallName latest_ = calls::finalize;
   DeadlockDetector deadlock_detector_;
   DeadlockDetector joint_detector_;
-  WaitState while_leaving_{{Wait::collective, static_cast<std::uint8_t>(Collective::leave)}};
+  WaitState while_leaving_{{Wait::collective, calls::finalize}};
   ActivitySource* activity_source_ = nullptr;
   std::atomic<int> leaver_ = nobody;  // the first that was seen
 };

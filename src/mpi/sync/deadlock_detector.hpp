@@ -2,6 +2,7 @@
 
 #include "mpi/comm/team.hpp"
 #include "mpi/runtime/threads.hpp"
+#include "mpi/sync/call_name.hpp"
 #include "mpi/sync/small_allreduce.hpp"
 
 #include <array>
@@ -17,11 +18,15 @@ namespace transom::detail {
 
 /// What a rank can be stuck in.
 struct Wait {
-  /// The last two end once all ranks are in the same one.
-  enum Kind : std::uint8_t { signal, exchange, new_area, collective };
+  /// The last two end once all ranks are in the same call.
+  enum Kind : std::uint16_t { peer, new_area, collective };
 
-  Kind kind;
-  std::uint8_t which = 0;  ///< Of the collectives.
+  Wait() = default;
+  constexpr Wait(Kind of_kind, CallName name) noexcept
+      : call(name.id() & CallName::last_id), kind(of_kind) {}
+
+  std::uint16_t call : CallName::id_bits = 0;
+  Kind kind : 2 = peer;
   std::uint16_t area = 0;  ///< A part of its id.
 
   friend bool operator==(const Wait&, const Wait&) = default;

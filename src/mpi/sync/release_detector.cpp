@@ -1,7 +1,5 @@
 #include "mpi/sync/release_detector.hpp"
 
-#include <transom/dma/detail/progress.hpp>
-
 #include <mutex>
 #include <vector>
 
@@ -12,7 +10,6 @@ struct DetectorList {
   std::mutex mutex;
   std::vector<ReleaseDetector*> all;
   std::atomic<bool> has_unreported = false;  // that no poll has seen
-  std::atomic<std::size_t> pending = 0;
 };
 
 /// Never destroyed, as an area may have static storage.
@@ -45,8 +42,6 @@ void ReleaseDetector::pass_on_news() noexcept {
   }
 }
 
-bool ReleaseDetector::is_any_pending() noexcept { return detector_list().pending != 0; }
-
 /// It never blocks on the lock, as the last hold on an area may end while a thread serves. Whoever
 /// has the lock looks again instead.
 void ReleaseDetector::poll_all() {
@@ -67,17 +62,13 @@ void ReleaseDetector::advance() {
     for (std::size_t i = 0; i < team_.node_ranks().size(); ++i) discard_(i);
     return;
   }
-  if (!pending_) {
-    pending_.emplace();
-    ++detector_list().pending;
-    calls_until_progress = 1;
-  }
+  if (!pending_) pending_.emplace(poll_all);
   if (!may_progress() || !team_.may_enter_mpi() || mpi_failure != nullptr) return;
   join_barrier();
   if (!is_complete(barrier_)) return;
   is_over_ = true;
   pending_.reset();
-  --detector_list().pending;
+
   discard_(team_.node_rank());
 }
 
@@ -96,9 +87,8 @@ void ReleaseDetector::finish() {
 void ReleaseDetector::unlist() noexcept {
   const std::scoped_lock lock(detector_list().mutex);
   std::erase(detector_list().all, this);
-  if (!pending_) return;
+
   pending_.reset();
-  --detector_list().pending;
 }
 
 }  // namespace transom::detail

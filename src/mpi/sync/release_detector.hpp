@@ -30,13 +30,8 @@ class ReleaseDetector {
   /// it.
   void finish();
 
-  /// Whether this rank has yet to hear from the others, for any area of the process.
-  [[nodiscard]] static bool is_any_pending() noexcept;
-
-  /// Takes a step for all of them.
-  static void poll_all();
-
  private:
+  static void poll_all();
   static void pass_on_news() noexcept;
   void advance();
   void join_barrier();

@@ -54,7 +54,7 @@ DeferredFreeTable::FreedSet DeferredFreeTable::collect_freed() {
 }
 
 std::span<const std::size_t> DeferredFreeTable::reclaim(const FreedSet& outcome,
-                                                        Collective collective,
+                                                        CallName collective,
                                                         CheckedCollectives& collectives) {
   // A block that all have now dropped is news on at least one rank, so it lies in these words.
   if (outcome.words.empty()) return {};

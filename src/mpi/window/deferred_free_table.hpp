@@ -42,7 +42,7 @@ class DeferredFreeTable {
 
   /// Given the outcome of a vote on `collect_freed()`, frees the slots that all have dropped, and
   /// returns them.
-  [[nodiscard]] std::span<const std::size_t> reclaim(const FreedSet& outcome, Collective collective,
+  [[nodiscard]] std::span<const std::size_t> reclaim(const FreedSet& outcome, CallName collective,
                                                      CheckedCollectives& collectives);
 
   [[nodiscard]] Usage usage() const;

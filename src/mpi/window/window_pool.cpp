@@ -41,8 +41,8 @@ WindowPool::WindowPool(const Team& team, CheckedCollectives& collectives,
   config_.may_fall_back = false;
 }
 
-WindowPool::Block WindowPool::take(Collective collective, std::size_t bytes,
-                                   const MinMax& all_bytes, std::size_t alignment) {
+WindowPool::Block WindowPool::take(CallName collective, std::size_t bytes, const MinMax& all_bytes,
+                                   std::size_t alignment) {
   const Shape shape = is_nearly_symmetric(all_bytes) ? Shape::symmetric : Shape::asymmetric;
   const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
   const BlockRequest need{shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
@@ -77,7 +77,7 @@ void WindowPool::release(const Block& block) {
 }
 
 /// The first window in which the block fits on every rank. In even ones, all ranks see the same.
-WindowPool::Block WindowPool::find(Collective collective, const BlockRequest& need) {
+WindowPool::Block WindowPool::find(CallName collective, const BlockRequest& need) {
   auto entry = entries_.begin();
   for (std::size_t index = 0;;) {
     std::optional<std::size_t> offset;

@@ -60,7 +60,7 @@ class WindowPool {
 
   /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
   /// has to, and throws OutOfMemory on every rank if it cannot.
-  [[nodiscard]] Block take(Collective collective, std::size_t bytes, const MinMax& all_bytes,
+  [[nodiscard]] Block take(CallName collective, std::size_t bytes, const MinMax& all_bytes,
                            std::size_t alignment);
 
   [[nodiscard]] Block expose(const Exposure& exposure);
@@ -95,7 +95,7 @@ class WindowPool {
     std::size_t alignment;
   };
 
-  [[nodiscard]] Block find(Collective collective, const BlockRequest& need);
+  [[nodiscard]] Block find(CallName collective, const BlockRequest& need);
   [[nodiscard]] Entry& grow(const BlockRequest& need);
   [[nodiscard]] std::size_t wanted_size(const BlockRequest& need) const;
   Entry& add(const SegmentRequest& size, Shape shape);

@@ -211,8 +211,8 @@ TEST_F(Allocation, RefusesRanksThatDisagree) {
                rank == 0 ? area.allocate<int>(2).size() : area.allocate<double>(1).size(),
                "rank 0 allocates elements of 4 bytes", "of 8");
   EXPECT_ERROR(InvalidArgument, area.signals(me + 1), "as few as 1 signals");
-  EXPECT_ERROR(PeerError, rank == 0 ? area.trim() : dma.fence(),
-               "called fence while rank 0 called trim");
+  EXPECT_ERROR(PeerError, rank == 0 ? area.trim() : dma.fence(), "rank 0 called trim while rank ",
+               " called fence");
   auto buffer = area.allocate<char>(10);
   expect_reachable(buffer);
 }

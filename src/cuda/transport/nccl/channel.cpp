@@ -2,7 +2,6 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
-#include "cuda/area/device_area_impl.hpp"
 
 #include <algorithm>
 
@@ -43,7 +42,7 @@ bool NcclChannel::may_hold(const Copy& copy) const {
 Request NcclChannel::hold(const Copy& copy, BufferRefs&& refs) {
   const auto& buffer = static_cast<const DeviceAllocation&>(*copy.buffer);
   RemoteLayout side =
-      RemoteLayout::of({RemoteBufferId::device_block, buffer.block_slot}, copy.plan, destination);
+      RemoteLayout::of({RemoteBufferId::device_block, buffer.block_slot()}, copy.plan, destination);
   if (!copy.staged) {
     side.offset -= buffer.block->mapped[context_.env.team.node_rank_of(copy.rank).value()];
   }

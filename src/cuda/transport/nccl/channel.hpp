@@ -20,9 +20,9 @@ namespace transom::detail::gpu::nccl {
 /// The ticket of such a put is the queue's, of its packing.
 class NcclChannel final : public StreamChannel, public CompletionSource {
  public:
-  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& ferry,
+  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& transport,
               std::size_t most_held)
-      : StreamChannel(context, queue), transport_(ferry), most_held_(most_held) {}
+      : StreamChannel(context, queue), transport_(transport), most_held_(most_held) {}
 
   Request copy(const Copy& copy, BufferRefs&& refs) override;
   void submit_pending() override;

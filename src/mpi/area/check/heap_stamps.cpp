@@ -9,7 +9,7 @@ namespace transom::detail::checking {
 
 HeapStamps::HeapStamps(const std::shared_ptr<AreaImpl>& area, const Allocation& reserve)
     : reserve_(reserve) {
-  const auto stamps = allocate_within(area, {Collective::allocate,
+  const auto stamps = allocate_within(area, {calls::allocate,
                                              divide_up(reserve.own.count, cache_line),
                                              sizeof(Stamp),
                                              alignof(Stamp),

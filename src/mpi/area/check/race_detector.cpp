@@ -3,7 +3,6 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/all_to_all.hpp"
-#include "mpi/engine/check/checked_engine.hpp"
 
 #include <transom/error.hpp>
 
@@ -90,16 +89,14 @@ std::string RaceDetector::describe_conflict(const MemoryAccess& later,
                 ". Put a fence, a flush or a signal between the two");
 }
 
-std::shared_ptr<CheckedEngine> RaceDetector::inspect(EngineImpl& engine) {
+std::uint32_t RaceDetector::add(const std::shared_ptr<HeldRequests>& engine) {
   const std::scoped_lock lock(mutex_);
-  auto made = std::make_shared<CheckedEngine>(*this, engine, ++engines_);
-  CompletionSource::list(made);
   std::erase_if(checked_engines_, [](const auto& known) { return known.expired(); });
-  checked_engines_.push_back(made);
-  return made;
+  checked_engines_.push_back(engine);
+  return ++engines_;
 }
 
-void RaceDetector::adopt(std::shared_ptr<CheckedEngine> orphan) {
+void RaceDetector::adopt(std::shared_ptr<HeldRequests> orphan) {
   std::unique_lock lock(mutex_);
   orphans_.push_back(std::move(orphan));
   if (orphans_.size() < most_orphans || !context.team.may_enter_mpi()) return;
@@ -107,12 +104,12 @@ void RaceDetector::adopt(std::shared_ptr<CheckedEngine> orphan) {
   complete_orphans();
 }
 
-void RaceDetector::keep_orphan(std::shared_ptr<CheckedEngine> orphan) {
+void RaceDetector::keep_orphan(std::shared_ptr<HeldRequests> orphan) {
   const std::scoped_lock lock(mutex_);
   orphans_.push_back(std::move(orphan));
 }
 
-std::vector<std::shared_ptr<CheckedEngine>> RaceDetector::take_orphans() {
+RaceDetector::Engines RaceDetector::take_orphans() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(orphans_, {});
 }
@@ -121,23 +118,31 @@ void RaceDetector::complete_orphans() {
   for (const auto& orphan : take_orphans()) orphan->complete_for_area();
 }
 
-std::vector<std::shared_ptr<CheckedEngine>> RaceDetector::engines() {
+RaceDetector::Engines RaceDetector::engines() {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<CheckedEngine>> alive;
+  Engines alive;
   for (const auto& known : checked_engines_) {
     if (auto checked = known.lock()) alive.push_back(std::move(checked));
   }
   return alive;
 }
 
-void RaceDetector::give_back(std::span<const std::byte> memory) {
-  const std::uintptr_t first = address_of(memory.data());
-  for (const auto& checked : engines()) checked->give_back({first, first + memory.size()});
+void RaceDetector::before_revoke(std::span<const std::byte> array) {
+  const std::uintptr_t first = address_of(array.data());
+  for (const auto& checked : engines()) checked->give_back({first, first + array.size()});
 }
 
-void RaceDetector::complete_all() {
+void RaceDetector::drain() {
   for (const auto& checked : engines()) checked->complete_for_area();
   complete_orphans();
+}
+
+std::shared_ptr<const Allocation> register_buffer(std::shared_ptr<const Allocation> buffer,
+                                                  std::size_t element_size, CallSite where,
+                                                  BufferRegistry::Kind kind) {
+  auto* const detector = buffer->area->extension<RaceDetector>();
+  return detector != nullptr ? detector->buffers.add(buffer, element_size, kind, where)
+                             : std::move(buffer);
 }
 
 }  // namespace transom::detail::checking

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/area/area_context.hpp"
+#include "mpi/area/area_impl.hpp"
 #include "mpi/area/check/access_table.hpp"
 #include "mpi/area/check/buffer_registry.hpp"
 #include "mpi/area/check/heap_stamps.hpp"
@@ -11,18 +11,26 @@
 #include <optional>
 #include <vector>
 
-namespace transom::detail {
-class EngineImpl;
-}
-
 namespace transom::detail::checking {
 
-class CheckedEngine;
+/// The requests that one engine holds back in the checked mode.
+class HeldRequests {
+ public:
+  /// Completes them all, and warns of any fault that it finds.
+  virtual void complete_for_area() = 0;
+
+  /// Returns once none of them will touch that memory.
+  virtual void give_back(const CopyPlan::Bounds& memory) = 0;
+
+ protected:
+  ~HeldRequests() = default;
+};
 
 /// An area's part in the checked mode. Building and destroying one are collective, and any thread
 /// may call it.
-class RaceDetector {
+class RaceDetector final : public AreaExtension {
  public:
+  using Engines = std::vector<std::shared_ptr<HeldRequests>>;
   using Ids = std::vector<AccessTable::Id>;
 
   explicit RaceDetector(AreaContext& parts);
@@ -42,22 +50,20 @@ class RaceDetector {
   [[nodiscard]] std::optional<std::string> compare_across_nodes(
       const std::vector<MemoryAccess>& own);
 
-  [[nodiscard]] std::shared_ptr<CheckedEngine> inspect(EngineImpl& engine);
+  /// Returns the engine's number on this rank.
+  [[nodiscard]] std::uint32_t add(const std::shared_ptr<HeldRequests>& engine);
 
   /// Those of this rank's engines, and of the ones that have left puts on their way.
-  [[nodiscard]] std::vector<std::shared_ptr<CheckedEngine>> engines();
-
-  /// Returns once no request that is held back will touch that memory.
-  void give_back(std::span<const std::byte> memory);
+  [[nodiscard]] Engines engines();
 
   /// Keeps the inspector of an engine that has gone, until its puts are known to have landed.
-  void adopt(std::shared_ptr<CheckedEngine> orphan);
-  void keep_orphan(std::shared_ptr<CheckedEngine> orphan);  ///< Without completing any.
-  [[nodiscard]] std::vector<std::shared_ptr<CheckedEngine>> take_orphans();
+  void adopt(std::shared_ptr<HeldRequests> orphan);
+  void keep_orphan(std::shared_ptr<HeldRequests> orphan);  ///< Without completing any.
+  [[nodiscard]] Engines take_orphans();
 
-  /// Completes the requests of the engines that have gone, or of all. None may be in use.
-  void complete_orphans();
-  void complete_all();
+  void complete_orphans() override;
+  void before_revoke(std::span<const std::byte> array) override;
+  void drain() override;
 
   AreaContext& context;
   BufferRegistry buffers;
@@ -72,8 +78,13 @@ class RaceDetector {
   std::atomic<bool> has_overflowed_ = false;
   std::mutex mutex_;
   std::uint32_t engines_ = 0;
-  std::vector<std::weak_ptr<CheckedEngine>> checked_engines_;
-  std::vector<std::shared_ptr<CheckedEngine>> orphans_;
+  std::vector<std::weak_ptr<HeldRequests>> checked_engines_;
+  Engines orphans_;
 };
+
+/// Returns the application's hold on a new buffer. In the checked mode it also records the buffer.
+[[nodiscard]] std::shared_ptr<const Allocation> register_buffer(
+    std::shared_ptr<const Allocation> buffer, std::size_t element_size, CallSite where,
+    BufferRegistry::Kind kind = BufferRegistry::Kind::of_all_ranks);
 
 }  // namespace transom::detail::checking

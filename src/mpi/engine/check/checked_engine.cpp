@@ -2,7 +2,6 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
-#include "mpi/engine/engine_impl.hpp"
 
 #include <transom/error.hpp>
 
@@ -53,6 +52,20 @@ void CheckedEngine::deferring_remote_errors(Step step) {
       if (!fault_) fault_ = without_prefix(error.what());
     }
   }
+}
+
+std::shared_ptr<CheckedEngine> CheckedEngine::in_front_of(EngineImpl& engine) {
+  auto* const detector = engine.area()->extension<RaceDetector>();
+  if (detector == nullptr) return nullptr;
+  engine.hold_batches_back();
+  const auto made = std::make_shared<CheckedEngine>(*detector, engine);
+  CompletionSource::list(made);
+  made->number_ = detector->add(made);
+  return {made.get(), [made, detector](CheckedEngine* /*same*/) {
+            or_end_job("an engine's requests may still touch memory that is being freed", [&] {
+              if (made->retire()) detector->adopt(made);
+            });
+          }};
 }
 
 CheckedEngine::Turn CheckedEngine::enter(const Call& call) {
@@ -273,26 +286,27 @@ void CheckedEngine::fence_all(DeferredRequest::Fault& fault) {
   AreaContext& context = detector_.context;
   if (context.uses_mpi()) context.team.require_mpi("a fence off the shared route");
   std::vector<std::pair<std::shared_ptr<CheckedEngine>, SequenceNumber>> issued;
-  for (const auto& one : detector_.engines()) {
+  for (const auto& held : detector_.engines()) {
+    const auto one = std::static_pointer_cast<CheckedEngine>(held);
     const std::scoped_lock lock(one->requests_mutex_);
     one->inspect_signalled();
     one->for_each_request([&](DeferredRequest& deferred) { deferred.issue(fault, false); });
     issued.emplace_back(one, one->last_sequence_);
   }
-  engine_->complete_and_meet();
+  engine_->complete_and_barrier();
   if (context.team.spans_nodes()) {
     std::vector<MemoryAccess> accesses;
     for (const auto& [one, last] : issued) one->collect_remote_accesses(last, accesses);
     const auto conflict = detector_.compare_across_nodes(accesses);
     if (!fault) fault = conflict;
-    context.collectives.barrier(Collective::fence);
+    context.collectives.barrier(calls::fence);
   }
   for (const auto& [one, last] : issued) {
     const std::scoped_lock lock(one->requests_mutex_);
     one->forget_through(last, fault);
   }
   context.synchronize();
-  context.collectives.barrier(Collective::fence);
+  context.collectives.barrier(calls::fence);
   context.channels.throw_remote_errors();
 }
 

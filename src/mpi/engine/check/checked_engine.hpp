@@ -3,6 +3,7 @@
 #include "core/util/completion_source.hpp"
 #include "mpi/area/check/race_detector.hpp"
 #include "mpi/engine/check/deferred_request.hpp"
+#include "mpi/engine/engine_impl.hpp"
 
 #include <transom/area/signal.hpp>
 
@@ -18,13 +19,14 @@ namespace transom::detail::checking {
 ///
 /// Another engine's fence completes its jobs, on any thread. So they have a lock, which no call
 /// keeps while it waits for other ranks to do more than serve.
-class CheckedEngine final : public CompletionSource {
+class CheckedEngine final : public CompletionSource, public HeldRequests {
  public:
-  CheckedEngine(RaceDetector& detector, EngineImpl& engine, std::uint32_t number)
-      : detector_(detector),
-        engine_(&engine),
-        rank_(detector.context.team.rank()),
-        number_(number) {}
+  /// Null outside the checked mode. Drop the result before the engine: that retires it, and leaves
+  /// it to the area if puts are still on their way.
+  [[nodiscard]] static std::shared_ptr<CheckedEngine> in_front_of(EngineImpl& engine);
+
+  CheckedEngine(RaceDetector& detector, EngineImpl& engine)
+      : detector_(detector), engine_(&engine), rank_(detector.context.team.rank()) {}
 
   /// Runs `body`, which makes one of the calls below for the application.
   template <class Body>
@@ -65,14 +67,12 @@ class CheckedEngine final : public CompletionSource {
   void wait(int rank, SequenceNumber sequence) override;
   void wait_source(int rank, SequenceNumber sequence) override;
 
-  /// The engine is going. Returns whether puts are left on their way. These two warn of faults.
-  [[nodiscard]] bool retire();
-  void complete_for_area();
-
-  /// As Channel's.
-  void give_back(const CopyPlan::Bounds& memory);
+  void complete_for_area() override;
+  void give_back(const CopyPlan::Bounds& memory) override;
 
  private:
+  /// Returns whether puts are left on their way. It warns of faults.
+  [[nodiscard]] bool retire();
   /// The requests to one rank.
   struct PeerRequests {
     std::map<SequenceNumber, DeferredRequest> requests;
@@ -125,7 +125,7 @@ class CheckedEngine final : public CompletionSource {
   RaceDetector& detector_;  // only while the area is open
   EngineImpl* engine_;      // null once retired
   int rank_;
-  std::uint32_t number_;
+  std::uint32_t number_ = 0;
 
   std::mutex in_use_;
   std::mutex requests_mutex_;

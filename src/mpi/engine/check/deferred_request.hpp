@@ -10,6 +10,9 @@
 #include <optional>
 #include <string>
 
+namespace transom::detail {
+class EngineImpl;
+}
 namespace transom::detail::checking {
 
 /// A request that is held back for as long as the contract allows. Until then its end on this rank

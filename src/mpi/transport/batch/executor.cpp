@@ -76,7 +76,7 @@ void BatchExecutor::reply(std::uint64_t batch_id, SendQueue& outgoing) {
   std::memcpy(reply_.data(), &reply, sizeof reply);
   for (const std::uint64_t hole : std::exchange(holes_, {})) reply_.append(hole);
   std::memcpy(reply_.extend(error_.size()), error_.data(), error_.size());
-  outgoing.send(std::move(reply_), team_, origin_);
+  outgoing.send(std::move(reply_), team_, origin_, batch_tag);
   error_.clear();
   discarded_.clear();
 }

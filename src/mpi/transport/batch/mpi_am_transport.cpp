@@ -48,7 +48,7 @@ void MpiAmTransport::post(int rank, PeerSendState& peer, Batch&& batch,
     kind = wire::MessageHeader::batch_with_ack;
   const wire::MessageHeader header{kind, 0, batch.id};
   std::memcpy(batch.message.data(), &header, sizeof header);
-  send_queue_.send(std::move(batch.message), team_, rank);
+  send_queue_.send(std::move(batch.message), team_, rank, batch_tag);
   Sent& sent =
       peer.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, requests_ack});
   batch.remote_buffers.clear();  // the area settles before it reuses a block

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
+#include "mpi/sync/checked_collectives.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
 
@@ -17,6 +18,12 @@
 #include <optional>
 #include <span>
 #include <string>
+
+namespace transom::detail {
+
+enum TransportTag : int { batch_tag = sync_tags_end, rendezvous_put_tag, rendezvous_get_tag };
+
+}  // namespace transom::detail
 
 namespace transom::detail::wire {
 

@@ -1,5 +1,6 @@
 // The one file that knows every stream route.
-#include "cuda/transport/transport.hpp"
+
+#include "cuda/transport/factory.hpp"
 
 #include "cuda/transport/device_context.hpp"
 
@@ -13,7 +14,7 @@ std::unique_ptr<StreamTransport> make_stream_transport(
     [[maybe_unused]] DeviceContext& context,
     [[maybe_unused]] const DeviceWindowAreaOptions& options) {
 #ifdef TRANSOM_HAS_NCCL
-  if (context.context.requested_route() == Route::nccl) {
+  if (context.host.requested_route() == Route::nccl) {
     return std::make_unique<nccl::NcclTransport>(context, options);
   }
 #endif

@@ -1,0 +1,123 @@
+#include "mpi/area/expose.hpp"
+
+#include "core/util/text.hpp"
+#include "mpi/area/allocate.hpp"
+#include "mpi/area/check/race_detector.hpp"
+
+#include <transom/error.hpp>
+#include <transom/layout/detail/checks.hpp>
+
+namespace transom::detail {
+namespace {
+
+/// How long a thread that may not enter MPI waits for the one that may, which could be joining it.
+constexpr auto time_for_another_thread = std::chrono::seconds(5);
+
+void check_exposable(const ViewDescriptor& memory) {
+  if (is_on_device(memory.ptr)) {
+    throw InvalidArgument(
+        "expose takes host memory, but was given a device's. Use DeviceWindowArea::allocate");
+  }
+  if (memory.ptr.buffer != nullptr) {
+    throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
+                                 view_text(memory.ptr.buffer, memory.ptr.rank), " of a buffer",
+                                 buffer_note(memory.ptr.buffer)));
+  }
+  if (!is_contiguous(memory)) {
+    throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
+                                 extents_text(memory),
+                                 " has gaps or is transposed. Expose the whole array"));
+  }
+}
+
+/// Collective. Messages are safe and quick, as the array's owner executes them. One-sided calls are
+/// for an MPI without a progress hook, where messages would progress only in Transom's own calls.
+Route choose_route_to_exposed(AreaContext& context) {
+  if (context.team.size() == 1) return Route::shared;
+  const Route usual = context.pool.route();
+  bool has_fallen_back = false;
+  if ((usual == Route::shared || usual == Route::rma) && !have_all_a_hook(context.team)) {
+    try {
+      context.dynamic_window.emplace(context.team);
+    } catch (const MpiError& error) {  // which every rank has
+      if (context.requested_route() == Route::rma) throw_no_window(error);
+      has_fallen_back = true;
+    }
+  }
+  context.progress.start(true, has_fallen_back);
+  return context.dynamic_window ? Route::rma : Route::message;
+}
+
+/// Returns once no request of a host engine touches the array any more, or ever will.
+void revoke(AreaContext& context, const Window& window) {
+  const Team& team = context.team;
+  window.revoke();
+  const DynamicWindow* const dynamic = window.dynamic();
+  const auto deadline = std::chrono::steady_clock::now() + time_for_another_thread;
+  team.wait_to_the_end("other ranks' requests on an exposed array that is being dropped", [&] {
+    const bool is_in_use =
+        context.am.is_at_work_on(window) || (dynamic != nullptr && dynamic->is_in_use(window.id()));
+    if (is_in_use && std::chrono::steady_clock::now() > deadline) {
+      team.require_mpi("dropping an exposed buffer while another rank accesses it");
+    }
+    return !is_in_use;
+  });
+  const std::uintptr_t first = address_of(window.own().data());
+  const CopyPlan::Bounds array{first, first + window.own().size()};
+  if (team.may_enter_mpi()) {
+    context.channels.give_back(array);
+  } else if (context.channels.has_borrowed(array)) {
+    warn(concat("dropping an exposed buffer under this rank's own requests needs MPI, but ",
+                thread_rule, ". The requests go on until they are completed"));
+  }
+  if (may_progress() && team.may_enter_mpi()) window.detach();  // or else a later collective does
+}
+
+/// The application's hold on an exposed buffer. Requests may keep the buffer for longer, but the
+/// array may be freed as soon as this is gone.
+class ExposedHold {
+ public:
+  explicit ExposedHold(std::shared_ptr<const Allocation> buffer) noexcept
+      : buffer_(std::move(buffer)) {}
+  ExposedHold(const ExposedHold&) = delete;
+  ExposedHold& operator=(const ExposedHold&) = delete;
+
+  ~ExposedHold() {
+    or_end_job("requests may still touch an exposed array that is being dropped", [this] {
+      buffer_->area->if_open([this](AreaContext& context, const auto& extensions) {
+        for (const auto& one : extensions) one->before_revoke(buffer_->window->own());
+        revoke(context, *buffer_->window);
+        for (const auto& one : extensions) one->after_revoke();
+      });
+    });
+  }
+
+ private:
+  std::shared_ptr<const Allocation> buffer_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Allocation> expose(const std::shared_ptr<AreaImpl>& area,
+                                         const ViewDescriptor& memory, const ElementType& type,
+                                         std::string_view name, CallSite where) {
+  const AllocRequest request{calls::expose, memory.size(), type.size, 1, {.name = name}, &type};
+  AreaContext& context = area->context(request.collective.text());
+  agree_on(*area, request, [&] { check_exposable(memory); });
+
+  if (!context.route_to_exposed) context.route_to_exposed = choose_route_to_exposed(context);
+  const auto made = make_allocation(
+      area, request,
+      context.pool.expose({{to_pointer(memory.ptr.address), request.bytes()},
+                           *context.route_to_exposed,
+                           context.dynamic_window ? &*context.dynamic_window : nullptr}));
+  made->direct = &area->alone();
+  made->direct_bases = &made->window->base();
+  context.synchronize();
+  gather_extents(context, request, *made);
+
+  const auto buffer = checking::register_buffer(made, type.size, where);
+  return {std::make_shared<ExposedHold>(buffer), buffer.get()};
+}
+
+}  // namespace transom::detail
