@@ -13,18 +13,24 @@ add_library(transom_report STATIC
   report/html.cpp
   report/outputs.cpp
   report/svg.cpp
-  report/verdict.cpp
-  report/wording.cpp)
+  report/text.cpp
+  report/verdict.cpp)
 transom_configure(transom_report)
 target_include_directories(transom_report PUBLIC "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(transom_report PUBLIC transom::core nlohmann_json::nlohmann_json)
 
 # The tests link these again, with the simulator.
 add_library(transom_tool_objects OBJECT
-  bench/bench.cpp
-  bench/footprint.cpp
-  bench/json.cpp
-  bench/local/contest.cpp
+  bench/driver/bench.cpp
+  bench/driver/halo_options.cpp
+  bench/driver/json.cpp
+  bench/driver/local.cpp
+  bench/driver/plan.cpp
+  bench/driver/table.cpp
+  bench/harness/fixture.cpp
+  bench/harness/payload.cpp
+  bench/harness/rank_group.cpp
+  bench/harness/workload.cpp
   bench/local/copies.cpp
   bench/local/pool.cpp
   bench/patterns/allocate.cpp
@@ -34,32 +40,26 @@ add_library(transom_tool_objects OBJECT
   bench/patterns/copy.cpp
   bench/patterns/face.cpp
   bench/patterns/fence.cpp
+  bench/patterns/footprint.cpp
   bench/patterns/latency.cpp
+  bench/patterns/measure.cpp
   bench/patterns/ping_pong.cpp
   bench/patterns/rate.cpp
-  bench/payload.cpp
-  bench/plan.cpp
-  bench/runner.cpp
-  bench/stage.cpp
+  bench/steps/baselines.cpp
   bench/steps/halo.cpp
-  bench/steps/halo_flags.cpp
   bench/steps/halo_problem.cpp
-  bench/steps/race.cpp
-  bench/steps/rivals.cpp
+  bench/steps/measure.cpp
   bench/steps/transpose.cpp
   bench/steps/updates.cpp
-  bench/steps/workload.cpp
-  bench/table.cpp
-  bench/venue.cpp
-  census.cpp
+  doctor/checks.cpp
   doctor/diagnosis.cpp
   doctor/doctor.cpp
   doctor/hosts.cpp
   doctor/print.cpp
-  doctor/trials.cpp
-  job.cpp
-  main.cpp
-  watchdog.cpp)
+  job/job.cpp
+  job/node_map.cpp
+  job/watchdog.cpp
+  main.cpp)
 transom_configure(transom_tool_objects)
 # CLI11 takes a minute to optimize in full, and runs once.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
@@ -80,7 +80,7 @@ if(transom_has_cuda)
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
   target_sources(transom_tool PRIVATE "${kernels}")
 else()
-  target_sources(transom_tool_objects PRIVATE bench/device/absent.cpp doctor/no_device.cpp)
+  target_sources(transom_tool_objects PRIVATE bench/device/no_device.cpp doctor/no_device.cpp)
 endif()
 file(RELATIVE_PATH transom_bin_to_lib
   "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

@@ -1,9 +1,9 @@
 // The command line of `transom`.
 #include "core/launcher.hpp"
 #include "core/quantities.hpp"
-#include "tool/bench/bench.hpp"
-#include "tool/bench/local/contest.hpp"
-#include "tool/bench/plan.hpp"
+#include "tool/bench/driver/bench.hpp"
+#include "tool/bench/driver/plan.hpp"
+#include "tool/bench/local/local_case.hpp"
 #include "tool/doctor/doctor.hpp"
 #include "tool/report/document.hpp"
 #include "tool/report/formats.hpp"

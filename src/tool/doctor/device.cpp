@@ -1,7 +1,7 @@
 #include "tool/doctor/device.hpp"
 
 #include "cuda/runtime.hpp"
-#include "tool/doctor/pattern.hpp"
+#include "tool/doctor/test_data.hpp"
 
 #include <transom/cuda.hpp>
 

@@ -2,7 +2,7 @@
 /// What the doctor needs CUDA for. Without it, no_device.cpp stands in for device.cpp.
 #pragma once
 
-#include "tool/doctor/trials.hpp"
+#include "tool/doctor/checks.hpp"
 
 namespace transom::doctor {
 

@@ -10,9 +10,9 @@
 #include "tool/doctor/device.hpp"
 #include "tool/doctor/diagnosis.hpp"
 #include "tool/doctor/hosts.hpp"
-#include "tool/job.hpp"
+#include "tool/job/job.hpp"
+#include "tool/job/watchdog.hpp"
 #include "tool/report/outputs.hpp"
-#include "tool/watchdog.hpp"
 
 #include <iostream>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tool/doctor/findings.hpp"
+#include "tool/doctor/doctor_report.hpp"
 
 namespace transom::doctor {
 

@@ -1,6 +1,6 @@
 #include "core/text.hpp"
-#include "tool/doctor/findings.hpp"
-#include "tool/report/wording.hpp"
+#include "tool/doctor/doctor_report.hpp"
+#include "tool/report/text.hpp"
 
 #include <transom/version.hpp>
 

@@ -1,7 +1,7 @@
 #include "core/text.hpp"
 #include "tool/report/formats.hpp"
+#include "tool/report/text.hpp"
 #include "tool/report/verdict.hpp"
-#include "tool/report/wording.hpp"
 
 #include <algorithm>
 #include <iomanip>

@@ -1,7 +1,7 @@
 #include "tool/report/document.hpp"
 
 #include "core/text.hpp"
-#include "tool/report/wording.hpp"
+#include "tool/report/text.hpp"
 
 #include <transom/error.hpp>
 

@@ -1,5 +1,5 @@
 #include "tool/report/formats.hpp"
-#include "tool/report/wording.hpp"
+#include "tool/report/text.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #include "tool/report/verdict.hpp"
 
 #include "core/text.hpp"
-#include "tool/report/wording.hpp"
+#include "tool/report/text.hpp"
 
 #include <algorithm>
 #include <cctype>

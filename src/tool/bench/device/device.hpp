@@ -2,9 +2,9 @@
 /// `transom bench --memory device`. Without CUDA, absent.cpp stands in for this folder.
 #pragma once
 
-#include "tool/bench/options.hpp"
-#include "tool/bench/pattern.hpp"
-#include "tool/bench/results.hpp"
+#include "tool/bench/harness/options.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/results.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include <transom/area/window_area.hpp>

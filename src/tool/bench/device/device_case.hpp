@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cuda/runtime.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
 
 #include <transom/cuda.hpp>
 

@@ -1,7 +1,7 @@
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/device/device_case.hpp"
 #include "tool/bench/device/kernels.hpp"
-#include "tool/bench/steps/rivals.hpp"
+#include "tool/bench/steps/baselines.hpp"
 
 namespace transom::bench {
 namespace {

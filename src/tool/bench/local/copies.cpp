@@ -1,6 +1,6 @@
 #include "core/text.hpp"
-#include "tool/bench/local/contest.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/local/local_case.hpp"
 
 #include <transom/core.hpp>
 

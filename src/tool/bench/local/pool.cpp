@@ -1,5 +1,5 @@
 #include "core/text.hpp"
-#include "tool/bench/local/contest.hpp"
+#include "tool/bench/local/local_case.hpp"
 
 #include <transom/core.hpp>
 

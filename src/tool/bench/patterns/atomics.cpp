@@ -1,6 +1,6 @@
 #include "core/arithmetic.hpp"
 #include "mpi/installation.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
 
 #include <algorithm>
 

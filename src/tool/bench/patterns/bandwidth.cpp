@@ -1,5 +1,5 @@
 #include "core/arithmetic.hpp"
-#include "tool/bench/patterns/stepped.hpp"
+#include "tool/bench/patterns/double_buffered.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
 
 #include <algorithm>
 

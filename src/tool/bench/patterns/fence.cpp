@@ -1,4 +1,4 @@
-#include "tool/bench/stage.hpp"
+#include "tool/bench/harness/fixture.hpp"
 
 namespace transom::bench {
 namespace {

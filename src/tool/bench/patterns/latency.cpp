@@ -1,4 +1,4 @@
-#include "tool/bench/patterns/batched.hpp"
+#include "tool/bench/patterns/slots.hpp"
 
 namespace transom::bench {
 namespace {

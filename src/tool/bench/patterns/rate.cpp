@@ -1,4 +1,4 @@
-#include "tool/bench/patterns/stepped.hpp"
+#include "tool/bench/patterns/double_buffered.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "mpi/halo/grid_checks.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/steps/baselines.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
-#include "tool/bench/steps/rivals.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include "core/arithmetic.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
 
 #include <algorithm>
 

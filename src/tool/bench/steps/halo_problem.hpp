@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mpi/halo/schedule.hpp"
-#include "tool/bench/steps/workload.hpp"
+#include "tool/bench/harness/workload.hpp"
 
 namespace transom::bench {
 

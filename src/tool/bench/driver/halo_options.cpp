@@ -1,0 +1,95 @@
+#include "tool/bench/driver/halo_options.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "tool/bench/device/device.hpp"
+#include "tool/bench/steps/halo_problem.hpp"
+
+#include <algorithm>
+#include <regex>
+#include <sstream>
+
+namespace transom::bench {
+namespace {
+
+using detail::concat;
+using detail::extents_text;
+
+/// Reads "64x64x32" or "64^3".
+std::vector<std::size_t> parse_extents(std::string_view flag, const std::string& given) {
+  const std::string text = std::regex_replace(given, std::regex(" *(x|X|\\*|\u00d7) *"), "x");
+  std::smatch match;
+  if (std::regex_match(text, match, std::regex(" *([1-9][0-9]{0,8})\\^([1-4]) *"))) {
+    return std::vector<std::size_t>(std::stoul(match[2]), std::stoul(match[1]));
+  }
+  if (!std::regex_match(text, std::regex(" *[1-9][0-9]{0,8}(x[1-9][0-9]{0,8}){0,3} *"))) {
+    throw InvalidArgument(concat(flag, " \"", given,
+                                 "\" is not 1 to 4 numbers above 0. Write them ",
+                                 "as 64x64x32 or 64^3"));
+  }
+  std::vector<std::size_t> extents;
+  std::istringstream numbers(text);
+  for (std::string one; std::getline(numbers, one, 'x');) extents.push_back(std::stoul(one));
+  return extents;
+}
+
+StepCase halo_case(const HaloShape& shape, bool on_device) {
+  if (!shape.split.empty() && shape.split.size() != shape.interior.size()) {
+    throw InvalidArgument(concat("--split ", extents_text(shape.split), " and the grid ",
+                                 extents_text(shape.interior), " differ in their number of axes"));
+  }
+  if (shape.width > std::ranges::min(shape.interior)) {
+    throw InvalidArgument(
+        concat("--width ", shape.width, " is beyond the grid ", extents_text(shape.interior)));
+  }
+  std::vector<std::size_t> padded = shape.interior;
+  for (std::size_t& extent : padded) extent += 2 * shape.width;
+  constexpr std::size_t margin = 64;  // for the buffers beside it
+  const auto bytes = detail::checked_product(padded, shape.fields * sizeof(Word) * margin);
+  if (!bytes)
+    throw InvalidArgument(concat("--grid ", extents_text(shape.interior), " is too large"));
+  const auto label = [shape](int ranks) {
+    const detail::Decomposition grid = grid_for(shape, ranks);
+    std::vector<std::size_t> split;
+    for (std::size_t i = 0; i < grid.dimensions; ++i)
+      split.push_back(static_cast<std::size_t>(grid.axes[i].ranks));
+    return StepCase::Label{extents_text(shape.interior), concat("split ", extents_text(split))};
+  };
+  return {*bytes / margin, label, [=](Stage& stage) {
+            return on_device ? make_device_halo(stage, shape) : make_host_halo(stage, shape);
+          }};
+}
+
+}  // namespace
+
+StepPattern halo_step(const Options& options) {
+  HaloShape shape{.interior = {}, .split = {}, .width = options.width, .fields = options.fields};
+  if (!options.split.empty()) shape.split = parse_extents("--split", options.split);
+  StepPattern pattern{
+      "halo",
+      concat("a periodic exchange with corners, of width ", shape.width, ", for ", shape.fields,
+             shape.fields == 1 ? " field" : " fields", " of 8-byte cells"),
+      {}};
+  for (const std::string& text : options.grids) {
+    shape.interior = parse_extents("--grid", text);
+    pattern.cases.push_back(halo_case(shape, options.is_on_device()));
+  }
+  for (const std::size_t edge : {8U, 16U, 32U, 64U, 128U}) {
+    const std::size_t axes = shape.split.empty() ? 3 : shape.split.size();
+    shape.interior.assign(axes, axes == 4 ? edge / 4 : edge);
+    if (!options.grids.empty() || (shape.interior[0] < shape.width && edge != 128)) continue;
+    pattern.cases.push_back(halo_case(shape, options.is_on_device()));
+  }
+  std::ranges::stable_sort(pattern.cases, {}, &StepCase::bytes);
+  return pattern;
+}
+
+void check_split(const Options& options, int ranks) {
+  if (options.split.empty()) return;
+  const auto split = parse_extents("--split", options.split);
+  if (detail::checked_product(split) == static_cast<std::size_t>(ranks)) return;
+  throw InvalidArgument(
+      concat("--split ", extents_text(split), " does not make the job's ", ranks, " ranks"));
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,143 @@
+#include "tool/bench/driver/json.hpp"
+
+#include "core/kernels/kernels.hpp"
+
+#include <transom/version.hpp>
+
+#include <nlohmann/json.hpp>
+
+namespace transom::bench {
+namespace {
+
+using report::Json;
+
+Json begin_document() {
+  return {{"format", report::format_name},
+          {"format_version", report::format_version},
+          {"transom", version},
+          {"kernels", detail::kernels().name},
+          {"patterns", Json::object()},
+          {"cases", Json::array()}};
+}
+
+Json to_json(const Score& score, Unit unit) {
+  if (score.seconds.empty()) return {{"skipped", score.skipped}};
+  const auto at = [&](double share) { return in_unit(unit, quantile(score.seconds, share)); };
+  return {{"median", at(0.5)},          {"best", at(0)},  {"better_quartile", at(0.25)},
+          {"worse_quartile", at(0.75)}, {"worst", at(1)}, {"turns", score.seconds.size()}};
+}
+
+Json begin_case(std::string_view pattern, const std::string& label, std::size_t bytes, Unit unit,
+                const Group& group) {
+  return {{"pattern", pattern},
+          {"case", label},
+          {"bytes", bytes},
+          {"unit", name_of(unit)},
+          {"ranks", group.ranks},
+          {"nodes", group.nodes},
+          {"route", to_string(group.route)}};
+}
+
+Json to_json(const Row& row, const Setting& setting) {
+  constexpr std::array keys{"transom", "one_sided", "two_sided", "floor", "cuda_aware"};
+  const Unit unit = row.pattern->unit;
+  Json entry = begin_case(row.pattern->name, label(row.size), row.size.bytes, unit, row.group);
+  entry["skew"] = row.size.skew;
+  for (const Contender contender : setting.contenders()) {
+    Json& cell = entry[keys.at(static_cast<std::size_t>(contender))] =
+        to_json(row.of(contender), unit);
+    const auto ratio = speedup(row.of(Contender::transom), row.of(contender));
+    if (ratio && contender != Contender::transom) cell["transom_speedup"] = *ratio;
+  }
+  for (const Route route : row.group.routes)
+    entry["routes"][std::string(to_string(route))] = to_json(row.of(route), unit);
+  return entry;
+}
+
+Json to_json(const StepRow& row) {
+  constexpr Unit unit = Unit::microseconds;
+  Json step = begin_case(row.pattern->name, row.label.size, row.bytes, unit, row.group);
+  if (!row.label.detail.empty()) step["detail"] = row.label.detail;
+  for (const StepEntry& entry : row.entries) {
+    Json& cell = step["contenders"][entry.name] = to_json(entry.score, unit);
+    cell["family"] = name_of(entry.family);
+    if (entry.score.seconds.empty()) continue;
+    cell["p99"] = in_unit(unit, entry.p99);
+    cell["overlap"] = entry.overlap;
+  }
+  return step;
+}
+
+Json to_json(const tool::Node& node) {
+  Json ranks = Json::array();
+  for (const tool::Node::Rank& rank : node.ranks)
+    ranks.push_back({{"rank", rank.number}, {"processors", rank.processors}});
+  return {{"host", node.host}, {"ranks", ranks}};
+}
+
+Json to_json(const Footprint& footprint) {
+  if (!footprint.skipped.empty()) return {{"skipped", footprint.skipped}};
+  return {{"idle_bytes", footprint.idle_bytes},
+          {"live_buffers", footprint.live_buffers},
+          {"windows", footprint.windows},
+          {"rounds", footprint.rounds},
+          {"resident_growth_bytes", footprint.resident_growth}};
+}
+
+Json to_json(const LocalPattern& pattern, const Contest& contest) {
+  Json one{{"pattern", pattern.name}, {"case", contest.label}, {"unit", name_of(pattern.unit)}};
+  const Entry& own = contest.entries.front();
+  one["transom"] = to_json(own.score, pattern.unit);
+  for (const Entry& rival : std::span(contest.entries).subspan(1)) {
+    Json& cell = one["rivals"][rival.name] = to_json(rival.score, pattern.unit);
+    cell["family"] = name_of(rival.family);
+    cell["transom_speedup"] = speedup(own.score, rival.score).value();
+  }
+  return one;
+}
+
+}  // namespace
+
+Json to_json(const Results& results) {
+  const Setting& setting = results.setting;
+  Json document = begin_document();
+  document.update({{"mpi", setting.mpi},
+                   {"route", to_string(setting.route)},
+                   {"ranks", setting.ranks},
+                   {"crowded", setting.crowded},
+                   {"progress_thread", setting.progress_thread}});
+  for (const tool::Node& node : setting.nodes) {
+    document["hosts"].push_back(node.host);
+    document["binding"].push_back(to_json(node));
+  }
+  if (setting.compute) document["compute_us"] = Seconds(*setting.compute).count() * 1e6;
+  if (const auto& device = setting.device) {
+    document["device"] = {{"name", device->name},
+                          {"shared", device->is_shared},
+                          {"ordering", device->gates ? "gates" : "events"},
+                          {"device_pointers", device->device_pointers}};
+  }
+  for (const StepRow& row : results.steps) {
+    document["patterns"][std::string(row.pattern->name)] = row.pattern->description;
+    document["steps"].push_back(to_json(row));
+  }
+  for (const Row& row : results.rows) {
+    document["patterns"][std::string(row.pattern->name)] = row.pattern->description;
+    document["cases"].push_back(to_json(row, setting));
+  }
+  if (results.footprint) document["memory"] = to_json(*results.footprint);
+  if (!results.hang.empty()) document["hang"] = results.hang;
+  return document;
+}
+
+Json to_json(const std::vector<LocalPattern>& patterns) {
+  Json document = begin_document();
+  for (const LocalPattern& pattern : patterns) {
+    document["patterns"][std::string(pattern.name)] = pattern.description;
+    for (const Contest& contest : pattern.contests)
+      document["local"].push_back(to_json(pattern, contest));
+  }
+  return document;
+}
+
+}  // namespace transom::bench

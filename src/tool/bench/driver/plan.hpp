@@ -1,0 +1,28 @@
+#pragma once
+
+#include "tool/bench/harness/options.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/workload.hpp"
+
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// What a run measures.
+struct Plan {
+  std::vector<StepPattern> steps;
+  std::vector<Pattern> patterns;  ///< Each with the sizes to run.
+  bool footprint = false;
+
+  /// On that many pairs, and other groups of ranks.
+  [[nodiscard]] std::size_t cases(std::size_t pairs, std::size_t crowds) const noexcept;
+};
+
+/// Throws InvalidArgument if a filter is malformed, or leaves nothing.
+[[nodiscard]] Plan make_plan(const Options& options);
+
+/// A line for each pattern, for `--help`.
+[[nodiscard]] std::string describe_patterns();
+
+}  // namespace transom::bench

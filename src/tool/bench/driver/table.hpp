@@ -1,0 +1,42 @@
+#pragma once
+
+#include "tool/bench/harness/results.hpp"
+
+#include <ostream>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// Prints results as they come, each with its number, so that the table is also the progress bar.
+class Table {
+ public:
+  Table(std::ostream& out, const Setting& setting, std::size_t cases);
+
+  void introduce();
+  void add(const StepRow& row);
+  void add(const Row& row);
+  void add(const Footprint& footprint);
+
+  /// Prints why contenders were skipped.
+  void finish();
+
+ private:
+  void heading(std::string_view name, std::string_view description);
+  /// Prints one, and returns true, unless the row before was of the same pattern and ranks.
+  bool heading(std::string_view name, std::string_view description, const Group& group);
+  void begin_row();
+  [[nodiscard]] std::string note(const std::string& reason);
+
+  std::ostream& out_;
+  std::size_t cases_;
+  const Setting& setting_;
+  bool on_device_;
+  std::span<const Contender> rivals_;
+  std::size_t printed_ = 0;
+  std::pair<std::string_view, Group> section_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace transom::bench

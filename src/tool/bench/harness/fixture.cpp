@@ -1,0 +1,106 @@
+#include "tool/bench/harness/fixture.hpp"
+
+#include "core/arithmetic.hpp"
+#include "core/text.hpp"
+#include "mpi/node_memory.hpp"
+#include "mpi/open_mpi_4.hpp"
+#include "mpi/team.hpp"
+
+#include <algorithm>
+
+namespace transom::bench {
+namespace {
+
+/// Why MPI cannot make a window over `comm`; empty if it can.
+std::string try_window(MPI_Comm comm) {
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  Word* base = nullptr;
+  MPI_Win win = MPI_WIN_NULL;
+  const int code = MPI_Win_allocate(4096, 1, MPI_INFO_NULL, comm, &base, &win);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
+  int failed = code != MPI_SUCCESS ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, comm);
+  if (failed != 0)
+    return std::string("this MPI cannot make a window over these ranks") +
+           (detail::open_mpi_4::is_in_use() ? "; try --mca osc sm,pt2pt" : "");
+  MPI_Win_free(&win);
+  return {};
+}
+
+}  // namespace
+
+Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route)
+    : options(given),
+      comm(ranks),
+      area(ranks, {.route = route, .progress_thread = given.progress_thread}),
+      dma(area),
+      rank(area.rank()),
+      peer(area.size() - 1 - rank),
+      arrivals_(area.allocate<Word>(1, {.alignment = 128})),
+      has_rivals_(!route),
+      crowded_(crowded),
+      one_node_(std::ssize(area.node_ranks()) == area.size()),
+      window_failure_(given.objection_to(name_of(Contender::one_sided))) {
+  if (has_rivals_ && window_failure_.empty()) window_failure_ = try_window(ranks);
+  for (int other = 0; one_node_ && has_rivals_ && other < area.size(); ++other) {
+    if (other != rank) flags_.push_back(arrivals_.span(other).data());
+  }
+}
+
+std::string Stage::obstacle(Contender contender) const {
+  if (contender != Contender::transom && !has_rivals_) return "it runs on another stage";
+  if (contender == Contender::floor && !one_node_ && !options.is_on_device())
+    return "loads and stores do not cross nodes";
+  return contender == Contender::one_sided ? window_failure_ : std::string();
+}
+
+double Stage::most(double own) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm, &request);
+  detail::complete(request, {rank}, "the other ranks of the benchmark");
+  return own;
+}
+
+void Stage::meet(Contender contender) {
+  const bool must_serve = area.route(peer) == Route::message || area.route(peer) == Route::gasnet;
+  if (contender != Contender::transom || !must_serve) {
+    MPI_Barrier(comm);
+    return;
+  }
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(comm, &request);
+  dma.wait(request);
+}
+
+void Stage::bare_barrier() {
+  std::atomic_ref(*arrivals_.data()).store(++barriers_, std::memory_order_release);
+  for (Word* flag : flags_) await(*flag, barriers_);
+}
+
+PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
+    : starts_(static_cast<std::size_t>(stage.area.size())), peer_(stage.peer) {
+  if (!stage.obstacle(Contender::one_sided).empty()) return;
+  const std::size_t page = detail::page_size();
+  const std::size_t bytes = detail::align_up(words * sizeof(Word), page) + page;
+
+  // MPI would grant a window that there is no room for, and then hang or crash.
+  const std::size_t sharers = stage.area.node_ranks().size();
+  const detail::Room room = detail::room_for_window(sharers);
+  int fits = bytes * sharers <= room.bytes ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, stage.comm);
+  if (fits == 0) throw OutOfMemory("no room for the one-sided rival's window: " + room.limit);
+
+  std::byte* base = nullptr;
+  MPI_Win_allocate(static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, stage.comm, &base, win_.out());
+  const std::uintptr_t first = detail::align_up(detail::address_of(base), page);
+  words_ = {detail::to_pointer<Word>(first), words};
+  std::ranges::fill(words_, 0);
+  if (sync == Sync::lock_all) {
+    epoch_ = detail::lock_all(get());
+    this->sync();
+  }
+  auto start = static_cast<MPI_Aint>(first - detail::address_of(base));
+  MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, stage.comm);
+}
+
+}  // namespace transom::bench

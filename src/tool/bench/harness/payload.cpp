@@ -1,0 +1,31 @@
+#include "tool/bench/harness/payload.hpp"
+
+#include "core/arithmetic.hpp"
+
+#include <numeric>
+
+namespace transom::bench {
+
+Words::Words(std::size_t count) {
+  constexpr std::size_t page = 4096;
+  storage_.resize(count + page / sizeof(Word));
+  words_ = {detail::to_pointer<Word>(detail::align_up(detail::address_of(storage_.data()), page)),
+            count};
+}
+
+Payload::Payload(std::size_t words) : size_(words), words_(words + start(variants - 1)) {
+  Word seed = 0;
+  for (Word& word : words_.span()) word = scramble(seed++);
+  for (std::size_t i = 0; i < variants; ++i) checksums_[i] = checksum((*this)[i]);
+}
+
+Word Payload::checksum(std::span<const Word> words) noexcept {
+  // Many sums at once, so that the reader is bound by memory and not by additions.
+  std::array<Word, 16> sums{};
+  for (; words.size() >= sums.size(); words = words.subspan(sums.size())) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += words[i];
+  }
+  return std::accumulate(words.begin(), words.end(), std::reduce(sums.begin(), sums.end()));
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,67 @@
+/// \file
+/// The data that is sent, and the checks on what arrives.
+#pragma once
+
+#include "tool/bench/harness/fixture.hpp"
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace transom::bench {
+
+/// Private, zeroed words that begin at a page boundary.
+class Words {
+ public:
+  explicit Words(std::size_t count);
+  [[nodiscard]] std::span<Word> span() const noexcept { return words_; }
+
+ private:
+  std::vector<Word> storage_;
+  std::span<Word> words_;
+};
+
+/// A word that looks random, and is the same on all ranks.
+[[nodiscard]] constexpr Word scramble(Word seed) noexcept {
+  const Word mixed = (seed + 1) * 0x9e3779b97f4a7c15U;
+  return (mixed ^ mixed >> 29U) * 0xd1342543de82ef95U;
+}
+
+/// Messages that differ from the one before in every word, so that one that is late or lost cannot
+/// pass. They are windows onto one array, and cost the cache no more than a single message.
+class Payload {
+ public:
+  /// Odd, so that patterns which alternate between two destinations see each one change.
+  static constexpr std::size_t variants = 3;
+
+  explicit Payload(std::size_t words);
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] std::span<const Word> all() const noexcept { return words_.span(); }
+
+  /// Where message `number` begins in `all()`: a cache line after the one before.
+  [[nodiscard]] static std::size_t start(std::size_t number) noexcept {
+    return number % variants * 8;
+  }
+  [[nodiscard]] std::span<const Word> operator[](std::size_t number) const noexcept {
+    return all().subspan(start(number), size_);
+  }
+
+  /// Reads all of `arrived`, and throws unless its checksum is that of message `number`.
+  void check(std::size_t number, std::span<const Word> arrived) const {
+    expect(checksum(arrived) == checksums_[number % variants]);
+  }
+
+  static void expect(bool arrived_intact) {
+    if (!arrived_intact) throw Error("a transfer arrived wrong");
+  }
+
+ private:
+  [[nodiscard]] static Word checksum(std::span<const Word> words) noexcept;
+
+  std::size_t size_;
+  Words words_;
+  std::array<Word, variants> checksums_{};
+};
+
+}  // namespace transom::bench

@@ -1,0 +1,140 @@
+#pragma once
+
+#include "core/text.hpp"
+#include "mpi/routes/catalogue.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/workload.hpp"
+#include "tool/job/node_map.hpp"
+
+#include <transom/area/route.hpp>
+
+#include <array>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// Of ascending values, between the two nearest.
+[[nodiscard]] inline double quantile(const std::vector<double>& values, double share) {
+  const double place = share * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(values.at(below), values.at(std::min(below + 1, values.size() - 1)),
+                   place - static_cast<double>(below));
+}
+
+/// One contender's turns at a case.
+struct Score {
+  std::vector<double> seconds;  ///< For each unit of the pattern, ascending; empty if skipped.
+  std::string skipped;          ///< Why.
+
+  [[nodiscard]] double median() const { return quantile(seconds, 0.5); }
+};
+
+/// The ranks that ran a case.
+struct Group {
+  int ranks = 0;
+  int nodes = 0;
+  Route route = Route::shared;  ///< By default, between the farthest of them.
+  std::vector<Route> routes{};  ///< That one, and those that it is compared with; ascending.
+
+  bool operator==(const Group&) const = default;
+};
+
+[[nodiscard]] inline std::string label(const Size& size) {
+  if (size.bytes == 0) return "-";
+  return detail::bytes_text(size.bytes) + (size.skew != 0 ? detail::concat(" +", size.skew) : "");
+}
+
+struct Row {
+  const Pattern* pattern;
+  Size size;
+  Group group;
+  std::array<Score, contender_count> scores;  ///< Transom's is by the default route.
+  std::array<Score, detail::route_count> by_route;
+
+  [[nodiscard]] const Score& of(Contender contender) const {
+    return scores.at(static_cast<std::size_t>(contender));
+  }
+  [[nodiscard]] const Score& of(Route route) const {
+    return by_route.at(static_cast<std::size_t>(route));
+  }
+};
+
+/// One method at a whole step. Each figure is the slowest rank's.
+struct StepEntry {
+  std::string name;
+  report::Family family;
+  Score score{};  ///< The median step of each turn.
+  double p99 = 0;
+  double overlap = 0;  ///< From 0 to 1.
+};
+
+struct StepRow {
+  const StepPattern* pattern;
+  StepCase::Label label;
+  std::size_t bytes;
+  Group group;
+  std::vector<StepEntry> entries{};
+};
+
+/// One contender's speed over another's, if both ran.
+[[nodiscard]] inline std::optional<double> speedup(const Score& own, const Score& rival) {
+  if (own.seconds.empty() || rival.seconds.empty()) return std::nullopt;
+  return rival.median() / own.median();
+}
+
+/// What an area costs in memory, on the first rank.
+struct Footprint {
+  std::size_t idle_bytes = 0;
+  std::size_t live_buffers = 0;
+  std::size_t windows = 0;  ///< With that many live buffers.
+  std::size_t rounds = 0;
+  std::ptrdiff_t resident_growth = 0;  ///< Over that many rounds of allocate and drop.
+  std::string skipped;
+};
+
+struct DeviceSetting {
+  std::string name;  ///< Of the first rank's GPU.
+  bool is_shared;    ///< Whether the last rank has the same one.
+  bool gates;
+  bool device_pointers;
+};
+
+/// Where the figures were measured.
+struct Setting {
+  std::string mpi;
+  std::string kernels;
+  Route route = Route::shared;  ///< By default, between the farthest ranks.
+  std::vector<tool::Node> nodes;
+  int ranks = 0;
+  bool progress_thread = false;
+  bool crowded = false;  ///< Whether some ranks share a core.
+  std::optional<std::chrono::nanoseconds> compute{};
+  std::optional<DeviceSetting> device{};
+
+  [[nodiscard]] const Contenders& contenders() const {
+    return device ? device_contenders : host_contenders;
+  }
+};
+
+struct Results {
+  Setting setting;
+  std::vector<StepRow> steps{};
+  std::vector<Row> rows{};
+  std::optional<Footprint> footprint{};
+  std::string hang{};
+};
+
+[[nodiscard]] constexpr std::string_view name_of(Unit unit) {
+  return unit == Unit::microseconds ? "us" : unit == Unit::nanoseconds ? "ns" : "GB/s";
+}
+
+[[nodiscard]] constexpr double in_unit(Unit unit, double seconds) {
+  return unit == Unit::microseconds  ? seconds * 1e6
+         : unit == Unit::nanoseconds ? seconds * 1e9
+                                     : 1e-9 / seconds;
+}
+
+}  // namespace transom::bench

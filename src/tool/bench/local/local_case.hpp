@@ -1,0 +1,46 @@
+/// \file
+/// `transom bench --local`: contests within one process.
+#pragma once
+
+#include "tool/bench/harness/options.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/results.hpp"
+#include "tool/report/report.hpp"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+struct Entry {
+  std::string name;
+
+  /// Takes a turn, checks its work, and returns the time for each of the pattern's units.
+  std::function<Seconds()> take_turn;
+  report::Family family = report::Family::baseline;  ///< Of a rival.
+  Score score{};
+};
+
+/// One case of a pattern. Transom's entry is the first.
+struct Contest {
+  std::string label;
+  std::function<std::vector<Entry>()> set_up;
+  std::vector<Entry> entries{};
+};
+
+struct LocalPattern {
+  std::string_view name;
+  std::string_view description;
+  Unit unit;
+  std::vector<Contest> contests;
+};
+
+LocalPattern pool_pattern();
+LocalPattern transpose_pattern();
+LocalPattern box_pattern();
+
+/// Measures and prints. Throws InvalidArgument if the options do not fit.
+void run_local(const Options& options);
+
+}  // namespace transom::bench

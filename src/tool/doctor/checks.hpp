@@ -1,0 +1,30 @@
+/// \file
+/// What the doctor tries out on the host. All is collective.
+#pragma once
+
+#include "tool/doctor/doctor_report.hpp"
+
+#include <transom/mpi.hpp>
+
+#include <functional>
+
+namespace transom::doctor {
+
+/// Patterned copies with one kind of memory, and on the host every atomic operation. It throws
+/// Error on a rank that got wrong data.
+struct Exercise {
+  std::string memory;
+  std::function<void(WindowArea&)> run;
+};
+
+/// For every area of the doctor's, as it has a time limit of its own.
+inline constexpr std::chrono::seconds no_timeout(0);
+
+/// What those need of an area.
+[[nodiscard]] WindowAreaOptions trial_options(std::optional<Route> route);
+[[nodiscard]] std::vector<Exercise> host_exercises();
+
+/// Rank 0 puts to `target` while that makes no call.
+[[nodiscard]] BusyTarget try_busy_target(WindowArea& area, int target);
+
+}  // namespace transom::doctor

@@ -1,0 +1,91 @@
+/// \file
+/// What the doctor finds. The members' names are those of its JSON.
+#pragma once
+
+#include "tool/job/node_map.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace transom::doctor {
+
+struct NumaNode {
+  unsigned number = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// As a host's first rank sees it.
+struct Equipment {
+  std::uint64_t shm_free_bytes = 0;
+  std::uint64_t window_room_bytes = 0;
+  std::string window_limit;
+  std::vector<NumaNode> numa_nodes;
+  std::vector<std::string> gpus;
+  std::string why_no_gpu;
+};
+
+struct Host {
+  tool::Node node;
+  Equipment equipment;
+};
+
+struct RouteChoice {
+  std::string route;
+  std::string reason;
+};
+
+struct BusyTarget {
+  int rank;
+  bool put_completes;
+  double put_seconds;
+  double busy_seconds;
+};
+
+struct Trial {
+  enum class Result : std::uint8_t { verified, unavailable, failed };
+
+  std::string route;
+  std::string memory;
+  Result result;
+  std::string reason{};
+};
+
+struct Problem {
+  enum class Severity : std::uint8_t { warning, failure };
+
+  Severity severity;
+  std::string what;
+  std::string remedy;
+};
+
+/// All of it is known on rank 0.
+struct Findings {
+  std::string mpi;
+  std::string thread_level;
+  int ranks = 0;
+  std::map<std::string, std::string> settings{};
+  std::vector<Host> hosts{};
+  std::optional<RouteChoice> on_node{};
+  std::optional<RouteChoice> between_nodes{};
+  std::optional<BusyTarget> busy_target{};
+  std::vector<Trial> copies{};
+  std::vector<Problem> problems{};
+
+  [[nodiscard]] bool is_healthy() const {
+    return std::ranges::count(problems, Problem::Severity::failure, &Problem::severity) == 0;
+  }
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumaNode, number, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment, shm_free_bytes, window_room_bytes, window_limit,
+                                   numa_nodes, gpus, why_no_gpu)
+
+[[nodiscard]] std::string to_text(const Findings& findings);
+[[nodiscard]] std::string to_json_text(const Findings& findings);
+
+}  // namespace transom::doctor

@@ -1,0 +1,72 @@
+#include "tool/job/node_map.hpp"
+
+#include "core/text.hpp"
+#include "mpi/node_memory.hpp"
+
+#include <sched.h>
+
+#include <cstring>
+#include <map>
+
+namespace transom::tool {
+namespace {
+
+cpu_set_t allowed_processors() {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    std::memset(&allowed, 0xff, sizeof allowed);
+  return allowed;
+}
+
+std::string list_of(const cpu_set_t& set) {
+  std::string text;
+  for (std::size_t first = 0; first < CPU_SETSIZE; ++first) {
+    if (!CPU_ISSET(first, &set)) continue;
+    std::size_t last = first;
+    while (CPU_ISSET(last + 1, &set)) ++last;
+    text += detail::concat(text.empty() ? "" : ",", first,
+                           last > first ? detail::concat("-", last) : "");
+    first = last;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<Node> take_census(const detail::Team& team) {
+  struct Return {
+    std::array<char, 256> host;
+    cpu_set_t processors;
+    int first_on_node;
+  };
+  Return own{{}, allowed_processors(), team.neighbours().front()};
+  detail::host_name().copy(own.host.data(), own.host.size() - 1);
+  std::vector<Return> all(team.rank() == 0 ? static_cast<std::size_t>(team.size()) : 0);
+  TRANSOM_MPI(MPI_Gather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, 0,
+              team.comm());
+
+  std::vector<Node> nodes;
+  std::vector<cpu_set_t> used;
+  std::map<int, std::size_t> places;
+  for (int rank = 0; const Return& one : all) {
+    const auto [place, is_new] = places.try_emplace(one.first_on_node, nodes.size());
+    if (is_new) nodes.push_back({one.host.data(), {}});
+    used.resize(nodes.size());
+    cpu_set_t& on_node = used[place->second];
+    CPU_OR(&on_node, &on_node, &one.processors);
+    nodes[place->second].processors = static_cast<std::size_t>(CPU_COUNT(&on_node));
+    nodes[place->second].ranks.push_back({rank++, list_of(one.processors)});
+  }
+  return nodes;
+}
+
+bool is_crowded(const detail::Team& team) {
+  cpu_set_t allowed = allowed_processors();
+  TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR,
+              team.node());
+  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
+  TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, team.comm());
+  return crowded != 0;
+}
+
+}  // namespace transom::tool
