@@ -138,8 +138,8 @@ void add_readers(CLI::App& app, std::array<std::string, 2>& files,
   differences.add_option("A.json", files[0], "The run before")->required()->type_name("");
   differences.add_option("B.json", files[1], "The run after")->required()->type_name("");
   differences.callback([&files] {
-    const Report before = interpret(load(files[0]));
-    const Report after = interpret(load(files[1]));
+    const Report before = parse_report(load(files[0]));
+    const Report after = parse_report(load(files[1]));
     if (is_first_process()) compare(std::cout, before, after);
   });
 
@@ -149,7 +149,7 @@ void add_readers(CLI::App& app, std::array<std::string, 2>& files,
   again.callback([&] {
     if (!is_first_process()) return;
     outputs.check(files[0]);
-    publish(load(files[0]), outputs);
+    write_results(load(files[0]), outputs);
   });
 }
 

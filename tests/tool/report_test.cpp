@@ -15,11 +15,11 @@ namespace {
 Entry entry(const char* name, Family family, double median, double spread = 0.01) {
   const double better = median * (1 - spread);
   const double worse = median * (1 + spread);
-  return {name, family, Figures{median, better, worse, better, worse, 9, {}, {}}, {}};
+  return {name, family, Statistics{median, better, worse, better, worse, 9, {}, {}}, {}};
 }
 
 /// Sizes from 8 B up, on which two-sided takes 10 and Transom the given times.
-Series duel(std::initializer_list<double> times, double spread = 0.01) {
+Series ping_pong_series(std::initializer_list<double> times, double spread = 0.01) {
   Series series{"ping-pong", "", "us", 2, 1, {}};
   for (std::size_t bytes = 8; const double time : times) {
     series.cases.push_back(
@@ -39,25 +39,25 @@ Series duel(std::initializer_list<double> times, double spread = 0.01) {
 }
 
 TEST(Verdicts, SayWhoWinsFromWhichSizeAndByHowMuch) {
-  EXPECT_EQ(verdict(duel({20, 12.5, 9.5, 5, 4})),
+  EXPECT_EQ(verdict(ping_pong_series({20, 12.5, 9.5, 5, 4})),
             "Up to 16 B: keep two-sided, which wins by 1.25x to 2.00x over Transom. At 32 B: no "
             "clear difference. From 64 B up: Transom wins by 2.00x to 2.50x over the best "
             "two-sided way.");
 }
 
 TEST(Verdicts, DoNotCallNoiseAWin) {
-  EXPECT_EQ(verdict(duel({8}, 0.3)), "At 8 B: no clear difference.");
-  EXPECT_TRUE(has(verdict(duel({8})), "Transom wins by 1.25x"));
+  EXPECT_EQ(verdict(ping_pong_series({8}, 0.3)), "At 8 B: no clear difference.");
+  EXPECT_TRUE(has(verdict(ping_pong_series({8})), "Transom wins by 1.25x"));
 }
 
 TEST(Verdicts, TakeAHigherRateAsBetter) {
-  Series series = duel({100}, -0.01);
+  Series series = ping_pong_series({100}, -0.01);
   series.unit = "GB/s";
   EXPECT_TRUE(has(verdict(series), "Transom wins by 2.00x"));
 }
 
 TEST(Verdicts, NameABetterRouteOrPlainOneSidedMpi) {
-  Series series = duel({20, 20});
+  Series series = ping_pong_series({20, 20});
   series.cases[0].entries.push_back(entry("message", Family::other_route, 5));
   series.cases[1].entries.push_back(entry("put+fence", Family::one_sided, 2));
   EXPECT_TRUE(has(verdict(series), "At 8 B: Transom with TRANSOM_ROUTE=message wins by 2.00x"));
@@ -65,7 +65,7 @@ TEST(Verdicts, NameABetterRouteOrPlainOneSidedMpi) {
 }
 
 TEST(Verdicts, NameAWinnerWhereTheDefaultRouteIsNone) {
-  Series series = duel({9.2, 1});
+  Series series = ping_pong_series({9.2, 1});
   series.cases[0].entries.push_back(entry("put+fence", Family::one_sided, 8.5));
   series.cases[1].entries[0] = entry("rma", Family::other_route, 40);
   EXPECT_TRUE(has(verdict(series), "At 8 B: plain one-sided MPI wins by 1.18x"));
@@ -73,20 +73,20 @@ TEST(Verdicts, NameAWinnerWhereTheDefaultRouteIsNone) {
 }
 
 TEST(Verdicts, NeedThreeTurns) {
-  Series series = duel({1});
-  series.cases[0].entries[0].figures->turns = 2;
+  Series series = ping_pong_series({1});
+  series.cases[0].entries[0].statistics->samples = 2;
   EXPECT_EQ(verdict(series), "At 8 B: too few turns to tell.");
 }
 
 TEST(Verdicts, NeedTwoSides) {
-  Series series = duel({1});
-  series.cases[0].entries[0].figures.reset();
+  Series series = ping_pong_series({1});
+  series.cases[0].entries[0].statistics.reset();
   EXPECT_EQ(verdict(series), "At 8 B: nothing to compare.");
 }
 
 TEST(Formats, KeepNamesAndLabelsAsText) {
   const std::string name = R"(=1+1,"<script>&)";
-  Report report{{{"Hosts", name}, {"MPI", name}}, {duel({1, 2})}, name};
+  Report report{{{"Hosts", name}, {"MPI", name}}, {ping_pong_series({1, 2})}, name};
   Series& series = report.series[0];
   series.pattern = series.description = series.unit = series.cases[0].label = name;
   series.cases[0].detail = series.cases[0].entries[1].name = name;
@@ -101,7 +101,7 @@ TEST(Formats, KeepNamesAndLabelsAsText) {
 }
 
 TEST(Formats, OfThePageNeedNoNetworkAndPlotOnALogarithmicScale) {
-  const std::string html = to_html({{}, {duel({0.1, 1000})}, ""});
+  const std::string html = to_html({{}, {ping_pong_series({0.1, 1000})}, ""});
   for (const char* outside : {"src=", "href=\"http", "@import", "url("}) {
     EXPECT_EQ(html.find(outside), std::string::npos) << outside;
   }
@@ -115,8 +115,8 @@ TEST(Formats, OfThePageNeedNoNetworkAndPlotOnALogarithmicScale) {
 
 TEST(Comparisons, ShowWhatChangedAndNothingElse) {
   std::ostringstream out;
-  compare(out, {{{"MPI", "old"}, {"Ranks", "2"}}, {duel({4, 4, 4})}, ""},
-          {{{"MPI", "new"}, {"Ranks", "2"}}, {duel({2, 4.1, 20, 1})}, ""});
+  compare(out, {{{"MPI", "old"}, {"Ranks", "2"}}, {ping_pong_series({4, 4, 4})}, ""},
+          {{{"MPI", "new"}, {"Ranks", "2"}}, {ping_pong_series({2, 4.1, 20, 1})}, ""});
   for (const char* part : {"MPI: old -> new", "2.00x faster", "5.00x slower",
                            "64 B: only in the second", "Now: ", "1 faster, 1 slower, 7 with no"}) {
     EXPECT_TRUE(has(out.str(), part));
@@ -139,11 +139,11 @@ class StoredRuns : public ::testing::Test {
 };
 
 TEST_F(StoredRuns, OfFormatOneOpenWhole) {
-  const Report report = interpret(stored);
+  const Report report = parse_report(stored);
   ASSERT_EQ(report.series.size(), 2U);
-  EXPECT_EQ(report.fact("Hosts"), "n1, n2");
-  EXPECT_EQ(report.fact("Binding"), "rank 0 on 0; rank 1 on 0-1");
-  const Figures step = report.series[0].cases.at(0).find("message")->figures.value();
+  EXPECT_EQ(report.environment_value("Hosts"), "n1, n2");
+  EXPECT_EQ(report.environment_value("Binding"), "rank 0 on 0; rank 1 on 0-1");
+  const Statistics step = report.series[0].cases.at(0).find("message")->statistics.value();
   EXPECT_EQ(step.median, 20.5);
   EXPECT_EQ(step.p99, 31);
   EXPECT_EQ(step.overlap, 0.25);
@@ -157,7 +157,7 @@ TEST_F(StoredRuns, AreNotJudgedAgainstAVariantOfTransom) {
     "transom": {"median": 10, "best": 10, "worst": 10, "turns": 5},
     "rivals": {"malloc": {"median": 30, "best": 30, "worst": 30, "turns": 5},
                "lighter": {"median": 5, "best": 5, "worst": 5, "turns": 5, "family": "variant"}}}])");
-  EXPECT_EQ(verdict(interpret(run).series.back()), "Transom wins by 3.00x over malloc.");
+  EXPECT_EQ(verdict(parse_report(run).series.back()), "Transom wins by 3.00x over malloc.");
 }
 
 TEST_F(StoredRuns, OpenAsEditorsSaveThem) {

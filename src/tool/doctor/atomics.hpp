@@ -21,10 +21,10 @@
 namespace transom::doctor {
 
 /// The operations that gave a wrong value. Noting one does not throw, so that ranks stay in step.
-class WrongAtomics {
+class AtomicErrors {
  public:
-  void note(const std::string& operation, const std::string& type, const std::string& example) {
-    if (!noted_.emplace(operation, type).second) return;
+  void add(const std::string& operation, const std::string& type, const std::string& example) {
+    if (!seen_.emplace(operation, type).second) return;
     if (first_.empty()) {
       first_ = detail::concat(operation, " on ", type, " is wrong: ", example);
     } else {
@@ -44,7 +44,7 @@ class WrongAtomics {
   }
 
  private:
-  std::set<std::pair<std::string, std::string>> noted_;
+  std::set<std::pair<std::string, std::string>> seen_;
   std::string first_;
   std::map<std::string, std::string> others_;
 };
@@ -52,7 +52,7 @@ class WrongAtomics {
 /// Tries every operation that `T` takes, each on elements of its own. The origin checks what is
 /// fetched, and the target what is left in its memory.
 template <detail::Accumulable T>
-class AtomicsTrial {
+class AtomicsCheck {
   static constexpr bool is_integer = std::is_integral_v<T>;
   static constexpr std::array<std::pair<Op, const char*>, 6> ops{{{Op::sum, "sum"},
                                                                   {Op::min, "min"},
@@ -71,16 +71,16 @@ class AtomicsTrial {
   /// How many each rank must have.
   static constexpr std::size_t elements = ops.size() * per_op + 3 * per_fetch;
 
-  AtomicsTrial(WindowArea& area, WrongAtomics& wrong) : dma_(area), wrong_(wrong) {
+  AtomicsCheck(WindowArea& area, AtomicErrors& errors) : dma_(area), errors_(errors) {
     for (std::size_t i = 0; i < elements; ++i) operands_[i] = sample(i).operand;
   }
 
   /// Collective. It works on `there`, while another rank does the same to `own`.
-  void run(std::span<T> own, View<T> there) {
-    for (std::size_t i = 0; i < elements; ++i) own[i] = sample(i).held;
+  void run(std::span<T> own, View<T> remote) {
+    for (std::size_t i = 0; i < elements; ++i) own[i] = sample(i).initial;
     dma_.fence();
-    accumulate(there);
-    if constexpr (is_integer) fetch(there);
+    accumulate(remote);
+    if constexpr (is_integer) fetch(remote);
     dma_.fence();
     verify(own);
     dma_.fence();
@@ -93,7 +93,7 @@ class AtomicsTrial {
   static constexpr std::size_t misses = hits + per_fetch;
 
   struct Sample {
-    T held;
+    T initial;
     T operand;
   };
 
@@ -111,55 +111,55 @@ class AtomicsTrial {
       samples = {{{1.5, 2.25}, {-3.5, 2}, {-1, -2}, {1, Limits::epsilon()}}};
     }
     const Sample chosen = samples.at(index % samples.size());
-    return index % few < samples.size() ? chosen : Sample{chosen.operand, chosen.held};
+    return index % few < samples.size() ? chosen : Sample{chosen.operand, chosen.initial};
   }
 
   static T combined(Sample values, Op op) {
-    const auto [held, operand] = values;
-    if (op == Op::min) return std::min(held, operand);
-    if (op == Op::max) return std::max(held, operand);
+    const auto [initial, operand] = values;
+    if (op == Op::min) return std::min(initial, operand);
+    if (op == Op::max) return std::max(initial, operand);
     if constexpr (is_integer) {
       using Bits = std::make_unsigned_t<T>;
-      if (op == Op::bit_and) return held & operand;
-      if (op == Op::bit_or) return held | operand;
-      if (op == Op::bit_xor) return held ^ operand;
-      return static_cast<T>(static_cast<Bits>(held) + static_cast<Bits>(operand));
+      if (op == Op::bit_and) return initial & operand;
+      if (op == Op::bit_or) return initial | operand;
+      if (op == Op::bit_xor) return initial ^ operand;
+      return static_cast<T>(static_cast<Bits>(initial) + static_cast<Bits>(operand));
     } else {
-      return held + operand;
+      return initial + operand;
     }
   }
 
-  void accumulate(View<T> there) {
+  void accumulate(View<T> remote) {
     for (std::size_t i = 0; i < op_count; ++i) {
       const Op op = ops.at(i).first;
       const auto at_once = [&](std::size_t start, std::size_t count) {
-        dma_.accumulate(there.slice(start, count), view(operands_).slice(start, count), op);
+        dma_.accumulate(remote.slice(start, count), view(operands_).slice(start, count), op);
       };
       // Backwards, so that they cannot be joined into one.
       for (std::size_t at = i * per_op + few; at-- > i * per_op;)
-        dma_.accumulate_value(there.slice(at, 1), operands_[at], op);
+        dma_.accumulate_value(remote.slice(at, 1), operands_[at], op);
       at_once(i * per_op + few + few, many);
       at_once(i * per_op + few, few);
     }
   }
 
-  void fetch(View<T> there) {
+  void fetch(View<T> remote) {
     for (std::size_t i = 0; i < per_fetch; ++i) {
-      const auto [held, operand] = sample(i);
-      const T near_miss = held ^ static_cast<T>(T{1} << (i % 2 == 0 ? 0 : 8 * sizeof(T) - 1));
+      const auto [initial, operand] = sample(i);
+      const T near_miss = initial ^ static_cast<T>(T{1} << (i % 2 == 0 ? 0 : 8 * sizeof(T) - 1));
       const auto check = [&](const char* call, T fetched) {
-        compare(call, i, "returned", fetched, sample(i).held);
+        compare(call, i, "returned", fetched, sample(i).initial);
       };
-      check("fetch_add", dma_.fetch_add(there.slice(additions + i, 1), operand));
-      check("compare_exchange", dma_.compare_exchange(there.slice(hits + i, 1), held, operand));
+      check("fetch_add", dma_.fetch_add(remote.slice(additions + i, 1), operand));
+      check("compare_exchange", dma_.compare_exchange(remote.slice(hits + i, 1), initial, operand));
       check("compare_exchange",
-            dma_.compare_exchange(there.slice(misses + i, 1), near_miss, operand));
+            dma_.compare_exchange(remote.slice(misses + i, 1), near_miss, operand));
     }
   }
 
   void verify(std::span<const T> own) {
-    const auto check = [&](const char* call, std::size_t at, T right) {
-      compare(call, at, "left", own[at], right);
+    const auto check = [&](const char* call, std::size_t at, T expected) {
+      compare(call, at, "left", own[at], expected);
     };
     for (std::size_t i = 0; i < op_count; ++i) {
       for (std::size_t at = i * per_op; at < (i + 1) * per_op; ++at)
@@ -168,16 +168,16 @@ class AtomicsTrial {
     for (std::size_t i = 0; is_integer && i < per_fetch; ++i) {
       check("fetch_add", additions + i, combined(sample(i), Op::sum));
       check("compare_exchange", hits + i, sample(i).operand);
-      check("compare_exchange", misses + i, sample(i).held);
+      check("compare_exchange", misses + i, sample(i).initial);
     }
   }
 
-  void compare(const char* call, std::size_t index, const char* verb, T found, T right) {
-    if (found == right) return;
+  void compare(const char* call, std::size_t index, const char* verb, T found, T expected) {
+    if (found == expected) return;
     const Sample values = sample(index);
-    wrong_.note(call, type_name(),
-                detail::concat(text_of(values.operand), " into ", text_of(values.held), " ", verb,
-                               " ", text_of(found), ", not ", text_of(right)));
+    errors_.add(call, type_name(),
+                detail::concat(text_of(values.operand), " into ", text_of(values.initial), " ",
+                               verb, " ", text_of(found), ", not ", text_of(expected)));
   }
 
   static std::string type_name() {
@@ -186,18 +186,18 @@ class AtomicsTrial {
   }
 
   static std::string text_of(T value) {
-    std::array<char, 32> room{};
+    std::array<char, 32> digits{};
     if constexpr (std::is_unsigned_v<T>) {
       return "0x" +
-             std::string(room.data(), std::to_chars(room.begin(), room.end(), value, 16).ptr);
+             std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
     } else {
-      return {room.data(), std::to_chars(room.begin(), room.end(), value).ptr};
+      return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
     }
   }
 
   std::array<T, elements> operands_{};  // before the engine, whose requests may point here
   Engine dma_;
-  WrongAtomics& wrong_;
+  AtomicErrors& errors_;
 };
 
 }  // namespace transom::doctor

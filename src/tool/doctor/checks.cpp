@@ -9,27 +9,25 @@
 namespace transom::doctor {
 namespace {
 
-using Word = Pattern::Word;
-
 /// Each kind of memory has a `use<T>(area, count, trial)`, which calls `trial(own, inbox)` with
 /// this rank's `count` elements, and with a function that gives any rank's.
 struct AllocatedMemory {
-  template <class T, class Trial>
-  void use(WindowArea& area, std::size_t count, Trial trial) {
+  template <class T, class Check>
+  void use(WindowArea& area, std::size_t count, Check check) {
     auto buffer = area.allocate<T>(count);
-    trial(buffer.span(), [&](int rank) { return buffer.on(rank); });
+    check(buffer.span(), [&](int rank) { return buffer.on(rank); });
   }
 };
 
 struct HeapMemory {
-  template <class T, class Trial>
-  void use(WindowArea& area, std::size_t count, Trial trial) {
+  template <class T, class Check>
+  void use(WindowArea& area, std::size_t count, Check check) {
     auto block = area.heap().allocate<T>(count);
     auto handles = area.allocate<HeapHandle<T>>(1);
     handles.span()[0] = block.handle();
     Engine dma(area);
     dma.fence();
-    trial(block.span(), [&](int rank) {
+    check(block.span(), [&](int rank) {
       HeapHandle<T> handle;
       dma.get(view(&handle, 1), handles.on(rank)).wait();
       return area.heap().view(handle);
@@ -39,93 +37,93 @@ struct HeapMemory {
 
 class ExposedMemory {
  public:
-  template <class T, class Trial>
-  void use(WindowArea& area, std::size_t count, Trial trial) {
+  template <class T, class Check>
+  void use(WindowArea& area, std::size_t count, Check check) {
     const auto array = std::make_shared<std::vector<T>>(count);
     arrays_.push_back(array);
     auto buffer = area.expose(*array);
-    trial(buffer.span(), [&](int rank) { return buffer.on(rank); });
+    check(buffer.span(), [&](int rank) { return buffer.on(rank); });
   }
 
  private:
   std::vector<std::shared_ptr<void>> arrays_;  // which peers may reach until the area is closed
 };
 
-void try_copies(WindowArea& area, Pattern& pattern, std::span<const Word> own,
-                const std::function<View<Word>(int)>& inbox) {
-  std::vector<Word> local(Pattern::words);
+void check_copies(WindowArea& area, TestData& test_data, std::span<const Word> own,
+                  const std::function<View<Word>(int)>& target_of) {
+  std::vector<Word> local(TestData::words);
   const Signal arrived = area.signal();
   std::uint64_t signals = 0;
   Engine dma(area);
   const auto prepare = [&] {
-    pattern.next_round();
-    std::ranges::copy(pattern.of(area.rank()), local.begin());
+    test_data.next_round();
+    std::ranges::copy(test_data.of(area.rank()), local.begin());
   };
 
   for (const Shift& shift : shifts(area.rank(), area.size())) {
-    const auto verify = [&](const char* how) { pattern.compare(own, shift.from, how); };
-    const View<Word> there = inbox(shift.to);
-    put_every_way(dma, there, view(local), prepare, verify);
+    const auto verify = [&](const char* how) { test_data.compare(own, shift.from, how); };
+    const View<Word> remote = target_of(shift.to);
+    put_in_each_way(dma, remote, view(local), prepare, verify);
 
     prepare();
-    dma.put(there, local, arrived);
+    dma.put(remote, local, arrived);
     dma.wait(arrived, ++signals);
     verify("a signalled put");
     dma.fence();
 
     std::ranges::fill(local, 0);
-    dma.get(local, there).wait();
-    pattern.compare(local, area.rank(), "a get");
+    dma.get(local, remote).wait();
+    test_data.compare(local, area.rank(), "a get");
     dma.fence();
   }
 }
 
 template <class... Types, class Memory>
-void try_atomics(WindowArea& area, Memory& memory, WrongAtomics& wrong) {
-  const auto on_type = [&]<class T>(std::span<T> own, const auto& inbox) {
-    AtomicsTrial<T> trial(area, wrong);
-    for (const Shift& shift : shifts(area.rank(), area.size())) trial.run(own, inbox(shift.to));
+void check_atomics(WindowArea& area, Memory& memory, AtomicErrors& errors) {
+  const auto on_type = [&]<class T>(std::span<T> own, const auto& target_of) {
+    AtomicsCheck<T> check(area, errors);
+    for (const Shift& shift : shifts(area.rank(), area.size())) check.run(own, target_of(shift.to));
   };
-  (memory.template use<Types>(area, AtomicsTrial<Types>::elements, on_type), ...);
+  (memory.template use<Types>(area, AtomicsCheck<Types>::elements, on_type), ...);
 }
 
 template <class Memory>
-Exercise exercise_of(const char* name) {
+CopyCheck make_check(const char* name) {
   return {name, [memory = Memory()](WindowArea& area) mutable {
-            Pattern pattern(area.rank());
-            memory.template use<Word>(area, Pattern::words, [&](auto own, const auto& inbox) {
-              try_copies(area, pattern, own, inbox);
+            TestData test_data(area.rank());
+            memory.template use<Word>(area, TestData::words, [&](auto own, const auto& target_of) {
+              check_copies(area, test_data, own, target_of);
             });
-            WrongAtomics wrong;
-            try_atomics<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, float, double>(
-                area, memory, wrong);
-            pattern.throw_if_wrong();
-            wrong.throw_if_any();
+            AtomicErrors errors;
+            check_atomics<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, float, double>(
+                area, memory, errors);
+            test_data.throw_if_wrong();
+            errors.throw_if_any();
           }};
 }
 
 }  // namespace
 
-WindowAreaOptions trial_options(std::optional<Route> route) {
+WindowAreaOptions check_area_options(std::optional<Route> route) {
   return {.route = route,
           .progress_thread = false,
-          .heap_bytes = Pattern::words * sizeof(Word),
+          .heap_bytes = TestData::words * sizeof(Word),
           .timeout = no_timeout,
           .check = false};
 }
 
-std::vector<Exercise> host_exercises() {
-  return {exercise_of<AllocatedMemory>("allocated"), exercise_of<HeapMemory>("heap"),
-          exercise_of<ExposedMemory>("exposed")};
+std::vector<CopyCheck> host_checks() {
+  return {make_check<AllocatedMemory>("allocated"), make_check<HeapMemory>("heap"),
+          make_check<ExposedMemory>("exposed")};
 }
 
-BusyTarget try_busy_target(WindowArea& area, int target) {
+BusyTarget check_busy_target(WindowArea& area, int target) {
   using Seconds = std::chrono::duration<double>;
   constexpr Seconds busy(0.3);
-  const auto inbox = area.allocate<Word>(512);
-  const std::vector<Word> data(inbox.size());
+  const auto buffer = area.allocate<Word>(512);
+  const std::vector<Word> data(buffer.size());
   Engine dma(area);
-  if (area.rank() == 0) dma.put(inbox.on(target), data).wait();  // which may have to connect
+  if (area.rank() == 0) dma.put(buffer.on(target), data).wait();  // which may have to connect
   dma.fence();
 
   Seconds took{};
@@ -133,7 +131,7 @@ BusyTarget try_busy_target(WindowArea& area, int target) {
   if (area.rank() == 0) {
     std::this_thread::sleep_for(busy * 0.2);
     const auto start = std::chrono::steady_clock::now();
-    dma.put(inbox.on(target), data).wait();
+    dma.put(buffer.on(target), data).wait();
     took = std::chrono::steady_clock::now() - start;
   }
   dma.fence();

@@ -12,7 +12,7 @@ namespace transom::doctor {
 
 /// Patterned copies with one kind of memory, and on the host every atomic operation. It throws
 /// Error on a rank that got wrong data.
-struct Exercise {
+struct CopyCheck {
   std::string memory;
   std::function<void(WindowArea&)> run;
 };
@@ -21,10 +21,10 @@ struct Exercise {
 inline constexpr std::chrono::seconds no_timeout(0);
 
 /// What those need of an area.
-[[nodiscard]] WindowAreaOptions trial_options(std::optional<Route> route);
-[[nodiscard]] std::vector<Exercise> host_exercises();
+[[nodiscard]] WindowAreaOptions check_area_options(std::optional<Route> route);
+[[nodiscard]] std::vector<CopyCheck> host_checks();
 
 /// Rank 0 puts to `target` while that makes no call.
-[[nodiscard]] BusyTarget try_busy_target(WindowArea& area, int target);
+[[nodiscard]] BusyTarget check_busy_target(WindowArea& area, int target);
 
 }  // namespace transom::doctor

@@ -10,43 +10,42 @@ namespace {
 
 /// Between a device buffer on another rank, and memory of `LocalArea` here.
 template <class LocalArea>
-void exercise_with(WindowArea& area) {
-  using Word = Pattern::Word;
-  Pattern pattern(area.rank());
+void check_device_copies(WindowArea& area) {
+  TestData test_data(area.rank());
   DeviceWindowArea gpu(area);
-  auto inbox = gpu.allocate<Word>(Pattern::words);
+  auto buffer = gpu.allocate<Word>(TestData::words);
   const Signal arrived = gpu.signal();
   std::uint64_t signals = 0;
-  auto local = LocalArea().template allocate<Word>(Pattern::words);
+  auto local = LocalArea().template allocate<Word>(TestData::words);
   std::vector<Word> on_host;
   const detail::gpu::Stream stream = detail::gpu::make_stream();
   StreamEngine dma(gpu, stream.get());
   const auto prepare = [&] {
-    pattern.next_round();
-    on_host = pattern.of(area.rank());
+    test_data.next_round();
+    on_host = test_data.of(area.rank());
     dma.copy(local, on_host).wait();
   };
   const auto compare = [&](const auto& memory, int sender, const char* how) {
     std::ranges::fill(on_host, 0);
     dma.copy(on_host, memory).wait();
-    pattern.compare(on_host, sender, how);
+    test_data.compare(on_host, sender, how);
   };
 
   for (const Shift& shift : shifts(area.rank(), area.size())) {
-    const auto verify = [&](const char* how) { compare(inbox, shift.from, how); };
-    put_every_way(dma, inbox.on(shift.to), local.view(), prepare, verify);
+    const auto verify = [&](const char* how) { compare(buffer, shift.from, how); };
+    put_in_each_way(dma, buffer.on(shift.to), local.view(), prepare, verify);
     prepare();
-    dma.put(inbox.on(shift.to), local, arrived);
+    dma.put(buffer.on(shift.to), local, arrived);
     dma.wait(arrived, ++signals);
     verify("a signalled put");
     dma.fence();
-    dma.copy(local, inbox);
-    dma.get(local, inbox.on(shift.to));
+    dma.copy(local, buffer);
+    dma.get(local, buffer.on(shift.to));
     compare(local, area.rank(), "a get");
     dma.fence();
   }
   gpu.close();
-  pattern.throw_if_wrong();
+  test_data.throw_if_wrong();
 }
 
 }  // namespace
@@ -61,15 +60,15 @@ std::vector<std::string> list_gpus() {
   return names;
 }
 
-std::vector<Exercise> device_exercises() {
+std::vector<CopyCheck> device_checks() {
   int count = 0;
   if (cudaGetDeviceCount(&count) != cudaSuccess) count = 0;
   MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
   if (count == 0) return {};
   use_nearest_device(MPI_COMM_WORLD);
-  return {{"device", exercise_with<DeviceArea>},
-          {"pinned", exercise_with<PinnedArea>},
-          {"managed", exercise_with<ManagedArea>}};
+  return {{"device", check_device_copies<DeviceArea>},
+          {"pinned", check_device_copies<PinnedArea>},
+          {"managed", check_device_copies<ManagedArea>}};
 }
 
 }  // namespace transom::doctor

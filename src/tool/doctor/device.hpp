@@ -10,6 +10,6 @@ namespace transom::doctor {
 [[nodiscard]] std::vector<std::string> list_gpus();
 
 /// Collective. Gives each rank its nearest GPU; if some rank has none, there is nothing to try.
-[[nodiscard]] std::vector<Exercise> device_exercises();
+[[nodiscard]] std::vector<CopyCheck> device_checks();
 
 }  // namespace transom::doctor

@@ -45,29 +45,28 @@ std::string provided_level() {
 }
 
 /// All its steps are collective.
-class Examination {
+class Doctor {
  public:
-  Examination(const detail::Team& team, const Options& options)
+  Doctor(const detail::Team& team, const Options& options)
       : options_(options),
         team_(team),
-        findings_{detail::mpi_name(), provided_level(), team_.size()},
-        watchdog_(options.time_limit, speaks_ ? hang_reporter() : nullptr) {
+        report_{detail::mpi_name(), provided_level(), team_.size()},
+        watchdog_(options.time_limit, prints_ ? hang_handler() : nullptr) {
     for (const std::string_view name : detail::setting_names) {
-      if (const auto value = detail::read_text(name.data()))
-        findings_.settings.emplace(name, *value);
+      if (const auto value = detail::read_text(name.data())) report_.settings.emplace(name, *value);
     }
   }
 
-  [[nodiscard]] bool perform() {
+  [[nodiscard]] bool run() {
     if (const auto mismatch = detail::launcher_mismatch()) add(failure_from("", *mismatch, ""));
     attempt("surveying the hosts", [&] {
-      auto hosts = survey_hosts(team_);
-      note([&] { findings_.hosts = std::move(hosts); });
+      auto hosts = gather_hosts(team_);
+      update_report([&] { report_.hosts = std::move(hosts); });
     });
-    if (attempt("building an area", [&] { try_defaults(); })) try_routes();
-    const auto lock = watchdog_.hold();
-    if (speaks_) conclude();
-    return !speaks_ || findings_.is_healthy();
+    if (attempt("building an area", [&] { check_defaults(); })) check_routes();
+    const auto lock = watchdog_.lock();
+    if (prints_) print_report();
+    return !prints_ || report_.is_healthy();
   }
 
  private:
@@ -86,10 +85,10 @@ class Examination {
   }
 
   /// What a program gets that gives no options.
-  void try_defaults() {
+  void check_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
     team_.together([&] {
-      asked_ = detail::requested_route({});
+      requested_route_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
       // A timeout can change the route, but here only the watchdog is to end a wait.
@@ -105,113 +104,114 @@ class Examination {
           detail::Access::inside(area)->fabric("the doctor").pool.window(0)->handle() !=
           MPI_WIN_NULL;
       return RouteChoice{std::string(to_string(route)),
-                         asked_ == route          ? "TRANSOM_ROUTE asks for it"
-                         : route == Route::shared ? "the ranks can map each other's memory"
-                         : route == Route::rma    ? "MPI makes windows between nodes"
+                         requested_route_ == route ? "TRANSOM_ROUTE asks for it"
+                         : route == Route::shared  ? "the ranks can map each other's memory"
+                         : route == Route::rma     ? "MPI makes windows between nodes"
                          : has_window ? "its one-sided calls are unsafe with threads or a timeout"
                                       : "MPI cannot make a window between nodes"};
     };
-    const bool is_far = team_.neighbours().front() != 0;
-    const auto far = static_cast<int>(
-        team_.vote(detail::Spread(is_far ? static_cast<std::uint64_t>(team_.rank()) : 0)).most());
-    note([&] {
-      if (team_.neighbours().size() > 1) findings_.on_node = choice(team_.neighbours().back());
-      if (far != 0) findings_.between_nodes = choice(far);
+    const bool on_other_node = team_.neighbours().front() != 0;
+    const auto remote_rank = static_cast<int>(
+        team_.vote(detail::Spread(on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0))
+            .most());
+    update_report([&] {
+      if (team_.neighbours().size() > 1) report_.on_node = choice(team_.neighbours().back());
+      if (remote_rank != 0) report_.between_nodes = choice(remote_rank);
     });
     if (team_.size() > 1) {
       watchdog_.begin("a put to a busy target");
-      const BusyTarget busy = try_busy_target(area, far != 0 ? far : team_.size() - 1);
-      note([&] { findings_.busy_target = busy; });
+      const BusyTarget busy =
+          check_busy_target(area, remote_rank != 0 ? remote_rank : team_.size() - 1);
+      update_report([&] { report_.busy_target = busy; });
     }
     area.close();
   }
 
-  void try_routes() {
-    std::vector<Exercise> exercises = host_exercises();
-    std::vector<Exercise> on_device;
-    attempt("choosing GPUs", [&] { on_device = device_exercises(); });
-    std::ranges::copy(on_device, std::back_inserter(exercises));
+  void check_routes() {
+    std::vector<CopyCheck> checks = host_checks();
+    std::vector<CopyCheck> on_device;
+    attempt("choosing GPUs", [&] { on_device = device_checks(); });
+    std::ranges::copy(on_device, std::back_inserter(checks));
     // Across nodes, only `auto` has the shared route.
     if (!team_.spans_nodes()) {
-      try_route(Route::shared, exercises);
-    } else if (!asked_ || !detail::is_host_route(*asked_)) {
-      try_route(std::nullopt, exercises);
+      check_route(Route::shared, checks);
+    } else if (!requested_route_ || !detail::is_host_route(*requested_route_)) {
+      check_route(std::nullopt, checks);
     }
     if (team_.size() == 1) return;
     for (const Route route : detail::built_routes()) {
       if (route == Route::shared) continue;
       if (detail::is_host_route(route)) {
-        try_route(route, exercises);
+        check_route(route, checks);
       } else if (!on_device.empty()) {
-        try_route(route, on_device);
+        check_route(route, on_device);
       }
     }
   }
 
-  void try_route(std::optional<Route> route, const std::vector<Exercise>& exercises) {
+  void check_route(std::optional<Route> route, const std::vector<CopyCheck>& checks) {
     const std::string name(route ? to_string(*route) : "auto");
     std::optional<WindowArea> area;
-    for (const Exercise& exercise : exercises) {
-      watchdog_.begin(concat("copying ", exercise.memory, " memory by ", name));
-      Trial trial{name, exercise.memory, Trial::Result::verified};
+    for (const CopyCheck& check : checks) {
+      watchdog_.begin(concat("copying ", check.memory, " memory by ", name));
+      CheckResult outcome{name, check.memory, CheckResult::Status::verified};
       try {
-        if (!area) area.emplace(MPI_COMM_WORLD, trial_options(route));
-        team_.together([&] { exercise.run(*area); });
+        if (!area) area.emplace(MPI_COMM_WORLD, check_area_options(route));
+        team_.together([&] { check.run(*area); });
       } catch (const Error& error) {
-        trial.reason = detail::without_prefix(error.what());
-        const bool lacks_means = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;
-        trial.result =
-            lacks_means && route != asked_ ? Trial::Result::unavailable : Trial::Result::failed;
+        outcome.reason = detail::without_prefix(error.what());
+        const bool is_unavailable = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;
+        outcome.result = is_unavailable && route != requested_route_
+                             ? CheckResult::Status::unavailable
+                             : CheckResult::Status::failed;
       }
-      note([&] { findings_.copies.push_back(trial); });
+      update_report([&] { report_.copies.push_back(outcome); });
     }
     if (area) attempt("closing an area", [&] { area->close(); });
   }
 
   /// The watchdog may be reading.
   template <class Change>
-  void note(Change change) {
-    const auto lock = watchdog_.hold();
+  void update_report(Change change) {
+    const auto lock = watchdog_.lock();
     change();
   }
   void add(Problem problem) {
-    note([&] { findings_.problems.push_back(std::move(problem)); });
+    update_report([&] { report_.problems.push_back(std::move(problem)); });
   }
 
-  tool::Watchdog::Report hang_reporter() {
-    return [this](const std::string& what, const std::string& /*contender*/) {
-      findings_.problems.push_back(
+  tool::Watchdog::HangHandler hang_handler() {
+    return [this](const std::string& what, const std::string& /*variant*/) {
+      report_.problems.push_back(
           {Problem::Severity::failure, what,
            what.find("by message") == std::string::npos
                ? "Set TRANSOM_ROUTE=message; on a slow machine, raise --time-limit"
                : "Check that plain MPI programs run here; on a slow machine, raise --time-limit"});
-      conclude();
+      print_report();
     };
   }
 
-  void conclude() {
-    diagnose(findings_);
+  void print_report() {
+    diagnose(report_);
     const bool prints_json = options_.json == "-";
-    std::cout << (prints_json ? to_json_text(findings_) : to_text(findings_)) << std::flush;
-    if (!prints_json && !options_.json.empty())
-      report::write(to_json_text(findings_), options_.json);
+    std::cout << (prints_json ? to_json_text(report_) : to_text(report_)) << std::flush;
+    if (!prints_json && !options_.json.empty()) report::write(to_json_text(report_), options_.json);
   }
 
   const Options& options_;
   const detail::Team& team_;
   /// Under the wrong launcher every process is rank 0.
-  const bool speaks_ = team_.rank() == 0 && (team_.size() > 1 || detail::is_first_process());
-  std::optional<Route> asked_;  // by TRANSOM_ROUTE
-  Findings findings_;
+  const bool prints_ = team_.rank() == 0 && (team_.size() > 1 || detail::is_first_process());
+  std::optional<Route> requested_route_;  // by TRANSOM_ROUTE
+  DoctorReport report_;
   tool::Watchdog watchdog_;
 };
 
 }  // namespace
 
 int run(const Options& options) {
-  return tool::run_job(wanted_level(options), options.time_limit, [&](const detail::Team& team) {
-    return Examination(team, options).perform();
-  });
+  return tool::run_job(wanted_level(options), options.time_limit,
+                       [&](const detail::Team& team) { return Doctor(team, options).run(); });
 }
 
 }  // namespace transom::doctor

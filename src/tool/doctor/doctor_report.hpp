@@ -20,7 +20,7 @@ struct NumaNode {
 };
 
 /// As a host's first rank sees it.
-struct Equipment {
+struct Hardware {
   std::uint64_t shm_free_bytes = 0;
   std::uint64_t window_room_bytes = 0;
   std::string window_limit;
@@ -31,7 +31,7 @@ struct Equipment {
 
 struct Host {
   tool::Node node;
-  Equipment equipment;
+  Hardware hardware;
 };
 
 struct RouteChoice {
@@ -46,12 +46,12 @@ struct BusyTarget {
   double busy_seconds;
 };
 
-struct Trial {
-  enum class Result : std::uint8_t { verified, unavailable, failed };
+struct CheckResult {
+  enum class Status : std::uint8_t { verified, unavailable, failed };
 
   std::string route;
   std::string memory;
-  Result result;
+  Status result;
   std::string reason{};
 };
 
@@ -64,7 +64,7 @@ struct Problem {
 };
 
 /// All of it is known on rank 0.
-struct Findings {
+struct DoctorReport {
   std::string mpi;
   std::string thread_level;
   int ranks = 0;
@@ -73,7 +73,7 @@ struct Findings {
   std::optional<RouteChoice> on_node{};
   std::optional<RouteChoice> between_nodes{};
   std::optional<BusyTarget> busy_target{};
-  std::vector<Trial> copies{};
+  std::vector<CheckResult> copies{};
   std::vector<Problem> problems{};
 
   [[nodiscard]] bool is_healthy() const {
@@ -82,10 +82,10 @@ struct Findings {
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumaNode, number, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Equipment, shm_free_bytes, window_room_bytes, window_limit,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, shm_free_bytes, window_room_bytes, window_limit,
                                    numa_nodes, gpus, why_no_gpu)
 
-[[nodiscard]] std::string to_text(const Findings& findings);
-[[nodiscard]] std::string to_json_text(const Findings& findings);
+[[nodiscard]] std::string to_text(const DoctorReport& report);
+[[nodiscard]] std::string to_json_text(const DoctorReport& report);
 
 }  // namespace transom::doctor

@@ -11,8 +11,8 @@
 namespace transom::doctor {
 namespace {
 
-Equipment look_around(const detail::Team& team) {
-  Equipment found;
+Hardware query_hardware(const detail::Team& team) {
+  Hardware found;
   std::error_code error;
   const auto space = std::filesystem::space(detail::shm_directory(), error);
   found.shm_free_bytes = error ? 0 : space.available;
@@ -33,21 +33,21 @@ Equipment look_around(const detail::Team& team) {
 
 }  // namespace
 
-std::vector<Host> survey_hosts(const detail::Team& team) {
+std::vector<Host> gather_hosts(const detail::Team& team) {
   std::string own;
   team.together([&] {
     if (team.own_index() != 0) return;
-    own = nlohmann::json(look_around(team))
+    own = nlohmann::json(query_hardware(team))
               .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   });
   const auto all =
       detail::all_to_all(team, std::vector(own.begin(), own.end()), [](char) { return 0; });
   std::istringstream documents(std::string(all.begin(), all.end()));
   std::vector<Host> hosts;
-  for (tool::Node& node : tool::take_census(team)) {
-    nlohmann::json equipment;
-    documents >> equipment;
-    hosts.push_back({std::move(node), equipment.get<Equipment>()});
+  for (tool::Node& node : tool::gather_node_map(team)) {
+    nlohmann::json hardware;
+    documents >> hardware;
+    hosts.push_back({std::move(node), hardware.get<Hardware>()});
   }
   return hosts;
 }

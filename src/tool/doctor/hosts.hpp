@@ -5,6 +5,6 @@
 namespace transom::doctor {
 
 /// Collective. The hosts on rank 0, and nothing on the others.
-[[nodiscard]] std::vector<Host> survey_hosts(const detail::Team& team);
+[[nodiscard]] std::vector<Host> gather_hosts(const detail::Team& team);
 
 }  // namespace transom::doctor

@@ -13,16 +13,16 @@
 
 namespace transom::doctor {
 
-/// Words that tell their rank, their round and their place, and the first that came wrong.
-class Pattern {
- public:
-  using Word = std::uint64_t;
+using Word = std::uint64_t;
 
+/// Words that tell their rank, their round and their place, and the first that came wrong.
+class TestData {
+ public:
   /// Of a square that is larger than any route's batches and fragments.
   static constexpr std::size_t side = 160;
   static constexpr std::size_t words = side * side;
 
-  explicit Pattern(int rank) noexcept : rank_(rank) {}
+  explicit TestData(int rank) noexcept : rank_(rank) {}
 
   void next_round() noexcept { ++round_; }
 
@@ -37,19 +37,19 @@ class Pattern {
   void compare(std::span<const Word> found, int sender, const char* how) {
     const std::vector<Word> expected = of(sender);
     const auto wrong = std::ranges::mismatch(found, expected).in1;
-    if (wrong == found.end() || !mistake_.empty()) return;
-    mistake_ = detail::concat(how, " left a wrong word at byte ", (wrong - found.begin()) * 8,
-                              " of rank ", sender, "'s pattern on rank ", rank_);
+    if (wrong == found.end() || !first_error_.empty()) return;
+    first_error_ = detail::concat(how, " left a wrong word at byte ", (wrong - found.begin()) * 8,
+                                  " of rank ", sender, "'s pattern on rank ", rank_);
   }
 
   void throw_if_wrong() const {
-    if (!mistake_.empty()) throw Error(mistake_);
+    if (!first_error_.empty()) throw Error(first_error_);
   }
 
  private:
   int rank_;
   Word round_ = 0;
-  std::string mistake_;
+  std::string first_error_;
 };
 
 /// A rank sends to `to` and hears from `from`.
@@ -69,9 +69,9 @@ struct Shift {
 /// Sends `source` to `there` in each of the ways that take different paths, and after each calls
 /// `verify` with what that way was. `prepare` refills the source.
 template <class AnyEngine, class Prepare, class Verify>
-void put_every_way(AnyEngine& dma, View<Pattern::Word> there, View<const Pattern::Word> source,
-                   Prepare prepare, Verify verify) {
-  const auto square = [](auto flat) { return flat.shape(Pattern::side, Pattern::side); };
+void put_in_each_way(AnyEngine& dma, View<Word> remote, View<const Word> source, Prepare prepare,
+                     Verify verify) {
+  const auto square = [](auto flat) { return flat.shape(TestData::side, TestData::side); };
   const auto attempt = [&](const char* how, auto put) {
     prepare();
     put();
@@ -79,19 +79,19 @@ void put_every_way(AnyEngine& dma, View<Pattern::Word> there, View<const Pattern
     verify(how);
     dma.fence();
   };
-  attempt("one put", [&] { dma.put(there, source); });
+  attempt("one put", [&] { dma.put(remote, source); });
   attempt("puts of rows", [&] {
-    for (std::size_t row = Pattern::words; row > 0;) {
-      row -= Pattern::side;
-      dma.put(there.slice(row, Pattern::side), source.slice(row, Pattern::side));
+    for (std::size_t row = TestData::words; row > 0;) {
+      row -= TestData::side;
+      dma.put(remote.slice(row, TestData::side), source.slice(row, TestData::side));
     }
   });
   attempt("strided puts", [&] {
-    for (const std::size_t half : {std::size_t{0}, Pattern::side / 2}) {
+    for (const std::size_t half : {std::size_t{0}, TestData::side / 2}) {
       const auto part = [&](auto flat) {
-        return square(flat).box({0, half}, {Pattern::side, Pattern::side / 2});
+        return square(flat).box({0, half}, {TestData::side, TestData::side / 2});
       };
-      dma.put(part(there), part(source));
+      dma.put(part(remote), part(source));
     }
     dma.flush();
   });

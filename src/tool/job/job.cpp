@@ -14,12 +14,13 @@ namespace transom::tool {
 namespace {
 
 template <class Step>
-auto watched(const char* work, std::chrono::nanoseconds time_limit, Step step) {
-  const Watchdog::Report report = [](const std::string& what, const std::string& /*contender*/) {
+auto with_watchdog(const char* work, std::chrono::nanoseconds time_limit, Step step) {
+  const Watchdog::HangHandler on_hang = [](const std::string& what,
+                                           const std::string& /*variant*/) {
     detail::warn(what + ". Check that plain MPI programs run here, or raise --time-limit");
   };
   Watchdog watchdog(time_limit + std::chrono::seconds(10),
-                    detail::is_first_process() ? report : nullptr);
+                    detail::is_first_process() ? on_hang : nullptr);
   watchdog.begin(work);
   return step();
 }
@@ -29,17 +30,17 @@ auto watched(const char* work, std::chrono::nanoseconds time_limit, Step step) {
 int run_job(int thread_level, std::chrono::nanoseconds time_limit,
             const std::function<bool(const detail::Team&)>& work) {
   int provided = 0;
-  watched("starting MPI", time_limit,
-          [&] { MPI_Init_thread(nullptr, nullptr, thread_level, &provided); });
+  with_watchdog("starting MPI", time_limit,
+                [&] { MPI_Init_thread(nullptr, nullptr, thread_level, &provided); });
   bool has_succeeded = false;
   try {
     detail::require_own_mpi_family();
-    has_succeeded = work(watched("the first message between ranks", time_limit,
-                                 [] { return detail::Team(MPI_COMM_WORLD); }));
+    has_succeeded = work(with_watchdog("the first message between ranks", time_limit,
+                                       [] { return detail::Team(MPI_COMM_WORLD); }));
   } catch (const Error& error) {
     std::cerr << error.what() << '\n';
   }
-  watched("ending MPI", time_limit, MPI_Finalize);
+  with_watchdog("ending MPI", time_limit, MPI_Finalize);
   return has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

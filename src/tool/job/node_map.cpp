@@ -18,7 +18,7 @@ cpu_set_t allowed_processors() {
   return allowed;
 }
 
-std::string list_of(const cpu_set_t& set) {
+std::string cpu_list_text(const cpu_set_t& set) {
   std::string text;
   for (std::size_t first = 0; first < CPU_SETSIZE; ++first) {
     if (!CPU_ISSET(first, &set)) continue;
@@ -33,40 +33,41 @@ std::string list_of(const cpu_set_t& set) {
 
 }  // namespace
 
-std::vector<Node> take_census(const detail::Team& team) {
-  struct Return {
+std::vector<Node> gather_node_map(const detail::Team& team) {
+  struct RankInfo {
     std::array<char, 256> host;
     cpu_set_t processors;
-    int first_on_node;
+    int node_leader;
   };
-  Return own{{}, allowed_processors(), team.neighbours().front()};
+  RankInfo own{{}, allowed_processors(), team.neighbours().front()};
   detail::host_name().copy(own.host.data(), own.host.size() - 1);
-  std::vector<Return> all(team.rank() == 0 ? static_cast<std::size_t>(team.size()) : 0);
+  std::vector<RankInfo> all(team.rank() == 0 ? static_cast<std::size_t>(team.size()) : 0);
   TRANSOM_MPI(MPI_Gather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, 0,
               team.comm());
 
   std::vector<Node> nodes;
   std::vector<cpu_set_t> used;
-  std::map<int, std::size_t> places;
-  for (int rank = 0; const Return& one : all) {
-    const auto [place, is_new] = places.try_emplace(one.first_on_node, nodes.size());
+  std::map<int, std::size_t> node_indices;
+  for (int rank = 0; const RankInfo& one : all) {
+    const auto [entry, is_new] = node_indices.try_emplace(one.node_leader, nodes.size());
     if (is_new) nodes.push_back({one.host.data(), {}});
     used.resize(nodes.size());
-    cpu_set_t& on_node = used[place->second];
+    cpu_set_t& on_node = used[entry->second];
     CPU_OR(&on_node, &on_node, &one.processors);
-    nodes[place->second].processors = static_cast<std::size_t>(CPU_COUNT(&on_node));
-    nodes[place->second].ranks.push_back({rank++, list_of(one.processors)});
+    nodes[entry->second].processors = static_cast<std::size_t>(CPU_COUNT(&on_node));
+    nodes[entry->second].ranks.push_back({rank++, cpu_list_text(one.processors)});
   }
   return nodes;
 }
 
-bool is_crowded(const detail::Team& team) {
+bool is_oversubscribed(const detail::Team& team) {
   cpu_set_t allowed = allowed_processors();
   TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR,
               team.node());
-  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
-  TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, team.comm());
-  return crowded != 0;
+  int oversubscribed =
+      static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
+  TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &oversubscribed, 1, MPI_INT, MPI_MAX, team.comm());
+  return oversubscribed != 0;
 }
 
 }  // namespace transom::tool

@@ -21,9 +21,9 @@ struct Node {
 };
 
 /// Collective. The nodes in the order of their first ranks, on rank 0; nothing on the others.
-[[nodiscard]] std::vector<Node> take_census(const detail::Team& team);
+[[nodiscard]] std::vector<Node> gather_node_map(const detail::Team& team);
 
 /// Collective. Whether the ranks of some node may run on fewer processors than there are ranks.
-[[nodiscard]] bool is_crowded(const detail::Team& team);
+[[nodiscard]] bool is_oversubscribed(const detail::Team& team);
 
 }  // namespace transom::tool

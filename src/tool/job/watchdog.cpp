@@ -7,15 +7,15 @@
 
 namespace transom::tool {
 
-Watchdog::Watchdog(std::chrono::nanoseconds limit, Report report)
-    : limit_(limit), report_(std::move(report)) {
-  if (report_) thread_ = std::thread([this] { watch(); });
+Watchdog::Watchdog(std::chrono::nanoseconds limit, HangHandler on_hang)
+    : limit_(limit), on_hang_(std::move(on_hang)) {
+  if (on_hang_) thread_ = std::thread([this] { watch(); });
 }
 
 Watchdog::~Watchdog() {
   if (!thread_.joinable()) return;
   {
-    const auto lock = hold();
+    const auto guard = lock();
     is_stopping_ = true;
   }
   stopped_.notify_one();
@@ -23,28 +23,28 @@ Watchdog::~Watchdog() {
 }
 
 void Watchdog::begin(std::string work) {
-  const auto lock = hold();
+  const auto guard = lock();
   work_ = std::move(work);
-  contender_.clear();
+  variant_.clear();
   deadline_ = Clock::now() + limit_;
 }
 
-void Watchdog::blame(std::string_view contender) {
-  const auto lock = hold();
-  contender_ = contender;
+void Watchdog::set_variant(std::string_view variant) {
+  const auto guard = lock();
+  variant_ = variant;
   deadline_ = Clock::now() + limit_;
 }
 
 void Watchdog::watch() {
-  auto lock = hold();
+  auto guard = lock();
   while (Clock::now() < deadline_) {
-    if (stopped_.wait_until(lock, Clock::time_point(deadline_), [this] { return is_stopping_; }))
+    if (stopped_.wait_until(guard, Clock::time_point(deadline_), [this] { return is_stopping_; }))
       return;
   }
-  const std::string seconds = report::figure(std::chrono::duration<double>(limit_).count());
-  const std::string who = contender_.empty() ? "" : detail::concat(", in a turn of ", contender_);
+  const std::string seconds = report::format_number(std::chrono::duration<double>(limit_).count());
+  const std::string who = variant_.empty() ? "" : detail::concat(", in a turn of ", variant_);
   try {
-    report_(detail::concat(work_, " was stuck for ", seconds, " s", who), contender_);
+    on_hang_(detail::concat(work_, " was stuck for ", seconds, " s", who), variant_);
   } catch (const std::exception& error) {
     detail::warn(error.what());
   }

@@ -16,20 +16,20 @@ class Watchdog {
   static constexpr int exit_code = 3;
 
   /// Is told what hung, in a sentence, and who was blamed.
-  using Report = std::function<void(const std::string& what, const std::string& contender)>;
+  using HangHandler = std::function<void(const std::string& what, const std::string& variant)>;
 
   /// Watches only if it has a `report`.
-  Watchdog(std::chrono::nanoseconds limit, Report report);
+  Watchdog(std::chrono::nanoseconds limit, HangHandler on_hang);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
   /// Both start the clock again.
   void begin(std::string work);
-  void blame(std::string_view contender);
+  void set_variant(std::string_view variant);
 
   /// While it is held, nothing is reported.
-  [[nodiscard]] std::unique_lock<std::mutex> hold() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -37,12 +37,12 @@ class Watchdog {
   void watch();
 
   std::chrono::nanoseconds limit_;
-  Report report_;
+  HangHandler on_hang_;
   std::mutex mutex_;
   std::condition_variable stopped_;
   bool is_stopping_ = false;
   std::string work_ = "setting up";
-  std::string contender_;
+  std::string variant_;
   Clock::time_point deadline_ = Clock::now() + limit_;
   std::thread thread_;
 };

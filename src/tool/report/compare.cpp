@@ -12,14 +12,14 @@ namespace {
 
 using detail::concat;
 
-const Series* counterpart(const Series& series, const Report& in) {
+const Series* find_match(const Series& series, const Report& in) {
   const auto found = std::ranges::find_if(in.series, [&](const Series& other) {
     return title_of(other) == title_of(series) && other.unit == series.unit;
   });
   return found != in.series.end() ? &*found : nullptr;
 }
 
-const Case* counterpart(const Case& one, const Series& in) {
+const Case* find_match(const Case& one, const Series& in) {
   const auto found = std::ranges::find_if(in.cases, [&](const Case& other) {
     return other.label == one.label && other.bytes == one.bytes;
   });
@@ -30,35 +30,36 @@ class Comparison {
  public:
   explicit Comparison(std::ostream& out) : out_(out) {}
 
-  void of_settings(const Report& before, const Report& after) {
+  void compare_environments(const Report& before, const Report& after) {
     std::vector<std::string> names;
     for (const Report* report : {&before, &after}) {
-      for (const auto& [name, text] : report->facts) {
+      for (const auto& [name, text] : report->environment) {
         if (std::ranges::count(names, name) == 0) names.push_back(name);
       }
     }
-    for (const std::string& name : names) change(name, before.fact(name), after.fact(name));
-    change("Hang", before.hang, after.hang);
+    for (const std::string& name : names)
+      print_change(name, before.environment_value(name), after.environment_value(name));
+    print_change("Hang", before.hang, after.hang);
   }
 
-  void of_series(const Series& before, const Series& after) {
+  void compare_series(const Series& before, const Series& after) {
     title_ = title_of(after);
-    change("  pattern", before.description, after.description);
+    print_change("  pattern", before.description, after.description);
     for (const Case& one : after.cases) {
-      const Case* const old = counterpart(one, before);
+      const Case* const old = find_match(one, before);
       if (old == nullptr) {
         line() << "  " << one.label << ": only in the second\n";
         continue;
       }
-      change(concat("  ", one.label), old->detail, one.detail);
-      for (const Entry& entry : one.entries) of_entry(after, one, old->find(entry.name), &entry);
+      print_change(concat("  ", one.label), old->detail, one.detail);
+      for (const Entry& entry : one.entries)
+        compare_entry(after, one, old->find(entry.name), &entry);
       for (const Entry& entry : old->entries) {
-        if (one.find(entry.name) == nullptr) of_entry(after, one, &entry, nullptr);
+        if (one.find(entry.name) == nullptr) compare_entry(after, one, &entry, nullptr);
       }
     }
     for (const Case& one : before.cases) {
-      if (counterpart(one, after) == nullptr)
-        line() << "  " << one.label << ": only in the first\n";
+      if (find_match(one, after) == nullptr) line() << "  " << one.label << ": only in the first\n";
     }
     if (title_.empty() && verdict(before) != verdict(after)) {
       out_ << "  Was: " << verdict(before) << "\n  Now: " << verdict(after) << '\n';
@@ -66,7 +67,7 @@ class Comparison {
     title_.clear();
   }
 
-  void sum_up() const {
+  void print_summary() const {
     if (faster_ + slower_ + same_ == 0) {
       out_ << "\nThe two runs have no figure in common.\n";
     } else {
@@ -83,25 +84,27 @@ class Comparison {
     return out_;
   }
 
-  void change(const std::string& name, const std::string& before, const std::string& after) {
+  void print_change(const std::string& name, const std::string& before, const std::string& after) {
     const auto shown = [](const std::string& text) { return text.empty() ? "(none)" : text; };
     if (before != after) line() << name << ": " << shown(before) << " -> " << shown(after) << '\n';
   }
 
-  void of_entry(const Series& series, const Case& where, const Entry* before, const Entry* after) {
-    const auto ran = [](const Entry* entry) { return entry != nullptr && entry->figures; };
+  void compare_entry(const Series& series, const Case& where, const Entry* before,
+                     const Entry* after) {
+    const auto ran = [](const Entry* entry) { return entry != nullptr && entry->statistics; };
     const auto shown = [&](const Entry* entry) {
-      return ran(entry) ? concat(figure(entry->figures->median), " ", series.unit) : "not run";
+      return ran(entry) ? concat(format_number(entry->statistics->median), " ", series.unit)
+                        : "not run";
     };
     std::string how;
     if (ran(before) && ran(after)) {
-      const bool is_faster = is_clearly_faster(series, *after->figures, *before->figures);
-      const bool is_slower = is_clearly_faster(series, *before->figures, *after->figures);
+      const bool is_faster = is_clearly_faster(series, *after->statistics, *before->statistics);
+      const bool is_slower = is_clearly_faster(series, *before->statistics, *after->statistics);
       ++(is_faster ? faster_ : is_slower ? slower_ : same_);
       if (!is_faster && !is_slower) return;
-      const double ratio = speedup(series, *after->figures, *before->figures);
-      how = is_faster ? concat("  ", figure(ratio), "x faster")
-                      : concat("  ", figure(1 / ratio), "x slower");
+      const double ratio = speedup(series, *after->statistics, *before->statistics);
+      how = is_faster ? concat("  ", format_number(ratio), "x faster")
+                      : concat("  ", format_number(1 / ratio), "x slower");
     } else if (!ran(before) && !ran(after)) {
       return;
     }
@@ -122,19 +125,19 @@ class Comparison {
 
 void compare(std::ostream& out, const Report& before, const Report& after) {
   Comparison comparison(out);
-  comparison.of_settings(before, after);
+  comparison.compare_environments(before, after);
   for (const Series& series : after.series) {
-    if (const Series* const old = counterpart(series, before)) {
-      comparison.of_series(*old, series);
+    if (const Series* const old = find_match(series, before)) {
+      comparison.compare_series(*old, series);
     } else {
       out << '\n' << title_of(series) << ": only in the second\n";
     }
   }
   for (const Series& series : before.series) {
-    if (counterpart(series, after) == nullptr)
+    if (find_match(series, after) == nullptr)
       out << '\n' << title_of(series) << ": only in the first\n";
   }
-  comparison.sum_up();
+  comparison.print_summary();
 }
 
 }  // namespace transom::report

@@ -22,8 +22,8 @@ std::string to_csv(const Report& report) {
   out << "pattern,ranks,nodes,case,bytes,contender,family,unit,median,better_quartile,"
          "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts\r\n";
   const auto end_line = [&](const std::string& note) {
-    out << cell(note) << ',' << cell(report.fact("MPI")) << ',' << cell(report.fact("Hosts"))
-        << "\r\n";
+    out << cell(note) << ',' << cell(report.environment_value("MPI")) << ','
+        << cell(report.environment_value("Hosts")) << "\r\n";
   };
   for (const Series& series : report.series) {
     for (const Case& one : series.cases) {
@@ -31,11 +31,11 @@ std::string to_csv(const Report& report) {
         out << cell(series.pattern) << ',' << series.ranks << ',' << series.nodes << ','
             << cell(one.label) << ',' << one.bytes << ',' << cell(entry.name) << ','
             << cell(name_of(entry.family)) << ',' << cell(series.unit) << ',';
-        if (const auto& f = entry.figures) {
+        if (const auto& f = entry.statistics) {
           for (const double value :
                {f->median, f->better_quartile, f->worse_quartile, f->best, f->worst})
             out << value << ',';
-          out << f->turns << ',';
+          out << f->samples << ',';
           for (const auto& value : {f->p99, f->overlap}) (value ? out << *value : out) << ',';
         } else {
           out << ",,,,,,,,";

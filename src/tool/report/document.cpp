@@ -38,23 +38,23 @@ Entry read_entry(const std::string& name, Family family, const Json& cell) {
       throw InvalidArgument(concat("the ", key, " of ", entry.name, " is no figure"));
     return value;
   };
-  entry.figures = {.median = positive("median", "median"),
-                   .better_quartile = positive("better_quartile", "best"),
-                   .worse_quartile = positive("worse_quartile", "worst"),
-                   .best = positive("best", "best"),
-                   .worst = positive("worst", "worst"),
-                   .turns = cell.at("turns").get<std::size_t>(),
-                   .p99 = {},
-                   .overlap = {}};
-  if (cell.contains("p99")) entry.figures->p99 = positive("p99", "p99");
+  entry.statistics = {.median = positive("median", "median"),
+                      .better_quartile = positive("better_quartile", "best"),
+                      .worse_quartile = positive("worse_quartile", "worst"),
+                      .best = positive("best", "best"),
+                      .worst = positive("worst", "worst"),
+                      .samples = cell.at("turns").get<std::size_t>(),
+                      .p99 = {},
+                      .overlap = {}};
+  if (cell.contains("p99")) entry.statistics->p99 = positive("p99", "p99");
   if (cell.contains("overlap"))
-    entry.figures->overlap = std::clamp(cell["overlap"].get<double>(), 0.0, 1.0);
+    entry.statistics->overlap = std::clamp(cell["overlap"].get<double>(), 0.0, 1.0);
   return entry;
 }
 
 Family family_of(const Json& cell) {
   const auto* const known = std::ranges::find(family_names, text_at(cell, "family"));
-  return known == family_names.end() ? Family::baseline
+  return known == family_names.end() ? Family::non_mpi
                                      : static_cast<Family>(known - family_names.begin());
 }
 
@@ -79,7 +79,7 @@ std::vector<Entry> entries_of_case(const Json& one, const Json& document) {
   add("two_sided", "two-sided", Family::two_sided);
   add("cuda_aware", "CUDA-aware", Family::two_sided);
   add("one_sided", "one-sided", Family::one_sided);
-  add("floor", "floor", Family::baseline);
+  add("floor", "floor", Family::non_mpi);
   return entries;
 }
 
@@ -114,9 +114,9 @@ void add_case(Report& report, const Json& one, const Json& document, std::vector
       {text_at(one, "case", size), text_at(one, "detail"), bytes, std::move(entries)});
 }
 
-void add_facts(Report& report, const Json& document) {
+void add_environment(Report& report, const Json& document) {
   const auto add = [&](const char* name, const std::string& text) {
-    if (!text.empty()) report.facts.emplace_back(name, printable(text));
+    if (!text.empty()) report.environment.emplace_back(name, printable(text));
   };
   const auto join = [](const Json& list, const char* between, auto text_of) {
     constexpr std::size_t most_shown = 16;
@@ -141,9 +141,10 @@ void add_facts(Report& report, const Json& document) {
   add("Kernels", text_at(document, "kernels"));
   add("Device", text_at(document.value("device", Json::object()), "name"));
   add("Ordering", text_at(document.value("device", Json::object()), "ordering"));
-  add("Computation", document.contains("compute_us")
-                         ? figure(document["compute_us"].get<double>()) + " us in each whole step"
-                         : "");
+  add("Computation",
+      document.contains("compute_us")
+          ? format_number(document["compute_us"].get<double>()) + " us in each whole step"
+          : "");
   add("Progress thread", document.value("progress_thread", false) ? "on" : "");
   add("Crowding", document.value("crowded", false) ? "some ranks share a core" : "");
 }
@@ -168,45 +169,46 @@ std::string reason_of(const Json::exception& error) {
 }  // namespace
 
 Json load(const std::string& path) {
-  const auto refusal = [&](const auto&... why) {
+  const auto invalid_file = [&](const auto&... why) {
     return InvalidArgument(concat("\"", path, "\" ", why...));
   };
   constexpr const char* wanted = ". Give a file from transom bench --json";
   const std::string text = read_file(path);
-  if (text.empty()) throw refusal("is empty", wanted);
+  if (text.empty()) throw invalid_file("is empty", wanted);
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw refusal("is UTF-16. Save it as UTF-8");
+    throw invalid_file("is UTF-16. Save it as UTF-8");
   Json document;
   try {
     document = Json::parse(text);
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size())
-      throw refusal("is cut off after ", text.size(), " bytes. Copy it again, or repeat the run");
-    throw refusal("is not JSON: ", reason_of(error), wanted);
+      throw invalid_file("is cut off after ", text.size(),
+                         " bytes. Copy it again, or repeat the run");
+    throw invalid_file("is not JSON: ", reason_of(error), wanted);
   } catch (const Json::exception& error) {
-    throw refusal("is damaged: ", reason_of(error));
+    throw invalid_file("is damaged: ", reason_of(error));
   }
   if (!document.is_object() || document.value("format", Json()) != format_name) {
-    throw refusal("is JSON, but does not hold Transom's results", wanted);
+    throw invalid_file("is JSON, but does not hold Transom's results", wanted);
   }
   try {
     const int version = document.at("format_version").get<int>();
     if (version <= format_version) {
-      static_cast<void>(interpret(document));
+      static_cast<void>(parse_report(document));
       return document;
     }
   } catch (const Json::exception& error) {
-    throw refusal("is damaged: ", reason_of(error));
+    throw invalid_file("is damaged: ", reason_of(error));
   } catch (const InvalidArgument& error) {
-    throw refusal("is damaged: ", detail::without_prefix(error.what()));
+    throw invalid_file("is damaged: ", detail::without_prefix(error.what()));
   }
-  throw refusal("has format version ", document["format_version"].dump(),
-                ", but this transom reads up to ", format_version, ". Use a newer one");
+  throw invalid_file("has format version ", document["format_version"].dump(),
+                     ", but this transom reads up to ", format_version, ". Use a newer one");
 }
 
-Report interpret(const Json& document) {
-  Report report{.facts = {}, .series = {}, .hang = text_at(document, "hang")};
-  add_facts(report, document);
+Report parse_report(const Json& document) {
+  Report report{.environment = {}, .series = {}, .hang = text_at(document, "hang")};
+  add_environment(report, document);
   using Reader = std::vector<Entry> (*)(const Json&, const Json&);
   for (const auto& [key, read] : {std::pair<const char*, Reader>{"steps", entries_of_step},
                                   {"cases", entries_of_case},

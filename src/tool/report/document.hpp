@@ -17,6 +17,6 @@ inline constexpr int format_version = 1;
 /// takes.
 [[nodiscard]] Json load(const std::string& path);
 
-[[nodiscard]] Report interpret(const Json& document);
+[[nodiscard]] Report parse_report(const Json& document);
 
 }  // namespace transom::report

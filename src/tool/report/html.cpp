@@ -36,17 +36,17 @@ and &plusmn; is half the range of their middle half. A win is 10% or more, with 
 )";
 
 void write_cell(std::ostream& out, const Series& series, const Case& one, const Entry& entry) {
-  if (!entry.figures) {
+  if (!entry.statistics) {
     out << "<td>skipped</td>";
     return;
   }
-  const Figures& own = *entry.figures;
+  const Statistics& own = *entry.statistics;
   const bool is_best = std::ranges::none_of(one.entries, [&](const Entry& other) {
-    return other.figures && speedup(series, *other.figures, own) > 1;
+    return other.statistics && speedup(series, *other.statistics, own) > 1;
   });
-  out << (is_best ? "<td class=\"best\">" : "<td>") << figure(own.median) << " &plusmn;"
+  out << (is_best ? "<td class=\"best\">" : "<td>") << format_number(own.median) << " &plusmn;"
       << std::lround(50 * std::abs(own.worse_quartile - own.better_quartile) / own.median) << '%';
-  if (own.p99) out << "<small>p99 " << figure(*own.p99) << "</small>";
+  if (own.p99) out << "<small>p99 " << format_number(*own.p99) << "</small>";
   if (own.overlap) out << "<small>overlap " << std::lround(100 * *own.overlap) << "%</small>";
   out << "</td>";
 }
@@ -58,10 +58,10 @@ void write_table(std::ostream& out, const Series& series) {
     out << "<th>" << escaped(one.label) << "<small>" << escaped(one.detail) << "</small></th>";
   }
   out << "</tr>\n";
-  for (const Entry* contender : series.contenders()) {
-    out << "<tr><th>" << escaped(title_of(contender->name, contender->family)) << "</th>";
+  for (const Entry* variant : series.variants()) {
+    out << "<tr><th>" << escaped(title_of(variant->name, variant->family)) << "</th>";
     for (const Case& one : series.cases) {
-      const Entry* const entry = one.find(contender->name);
+      const Entry* const entry = one.find(variant->name);
       write_cell(out, series, one, entry != nullptr ? *entry : Entry{});
     }
     out << "</tr>\n";
@@ -73,7 +73,7 @@ void write_table(std::ostream& out, const Series& series) {
     for (const Entry& entry : one.entries) {
       const std::string note =
           detail::concat(title_of(entry.name, entry.family), " was skipped: ", entry.skipped);
-      if (!entry.figures && std::ranges::count(notes, note) == 0) notes.push_back(note);
+      if (!entry.statistics && std::ranges::count(notes, note) == 0) notes.push_back(note);
     }
   }
   for (const std::string& note : notes) out << "<small>" << escaped(note) << "</small>\n";
@@ -93,7 +93,7 @@ std::string escaped(std::string_view text) {
 std::string to_html(const Report& report) {
   std::ostringstream out;
   out << head << "<dl>\n";
-  for (const auto& [name, text] : report.facts) {
+  for (const auto& [name, text] : report.environment) {
     out << "<dt>" << escaped(name) << "</dt><dd>" << escaped(text) << "</dd>\n";
   }
   out << "</dl>\n";

@@ -28,7 +28,7 @@ std::string cannot_write(const std::string& path, int code) {
 }
 
 /// Where the text goes before it is renamed to `path`. A link, a device or a pipe is written to.
-std::string draft_of(const std::string& path) {
+std::string temporary_path(const std::string& path) {
   std::error_code ignored;
   const fs::file_status status = fs::symlink_status(path, ignored);
   return fs::exists(status) && !fs::is_regular_file(status) ? path : concat(path, ".", getpid());
@@ -40,23 +40,23 @@ void check_writable(const std::string& path) {
   if (fs::exists(path, ignored) && access(path.c_str(), W_OK) != 0) {
     throw InvalidArgument(cannot_write(path, errno));
   }
-  const std::string draft = draft_of(path);
-  if (draft == path) return;
-  if (!std::ofstream(draft)) throw InvalidArgument(cannot_write(path, errno));
-  fs::remove(draft, ignored);
+  const std::string temporary = temporary_path(path);
+  if (temporary == path) return;
+  if (!std::ofstream(temporary)) throw InvalidArgument(cannot_write(path, errno));
+  fs::remove(temporary, ignored);
 }
 
 }  // namespace
 
 void write(const std::string& text, const std::string& path) {
-  const std::string draft = draft_of(path);
-  std::ofstream file(draft, std::ios::binary);
+  const std::string temporary = temporary_path(path);
+  std::ofstream file(temporary, std::ios::binary);
   file << text;
   file.close();
-  if (file && (draft == path || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+  if (file && (temporary == path || std::rename(temporary.c_str(), path.c_str()) == 0)) return;
   const int code = errno;
   std::error_code ignored;
-  if (draft != path) fs::remove(draft, ignored);
+  if (temporary != path) fs::remove(temporary, ignored);
   throw Error(cannot_write(path, code));
 }
 
@@ -67,7 +67,7 @@ void Outputs::check(const std::string& input) const {
   for (const std::string& path : {json, csv, html}) {
     if (path.empty()) continue;
     check_writable(path);
-    if (draft_of(path) == path && !fs::is_regular_file(path, ignored)) continue;
+    if (temporary_path(path) == path && !fs::is_regular_file(path, ignored)) continue;
     if (!seen.insert(fs::weakly_canonical(fs::absolute(path), ignored)).second) {
       throw InvalidArgument(
           concat("\"", path, "\" is named twice. Give each file a name of its own"));
@@ -75,10 +75,10 @@ void Outputs::check(const std::string& input) const {
   }
 }
 
-void publish(const Json& document, const Outputs& outputs) {
+void write_results(const Json& document, const Outputs& outputs) {
   // Through text, so that bytes which are no UTF-8 are replaced in every format.
   const std::string text = document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-  const Report report = interpret(Json::parse(text));
+  const Report report = parse_report(Json::parse(text));
   print_verdicts(std::cout, report);
 
   std::exception_ptr failure;

@@ -21,6 +21,6 @@ struct Outputs {
 void write(const std::string& text, const std::string& path);
 
 /// Prints the verdicts, and writes the files.
-void publish(const nlohmann::ordered_json& document, const Outputs& outputs);
+void write_results(const nlohmann::ordered_json& document, const Outputs& outputs);
 
 }  // namespace transom::report

@@ -19,8 +19,8 @@ enum class Family : std::uint8_t {
   other_route,
   two_sided,
   one_sided,
-  baseline,  ///< Not MPI at all.
-  variant    ///< Transom at other work. It is shown, but is no rival.
+  non_mpi,        ///< Not MPI at all.
+  other_workload  ///< Transom at other work. It is shown, but is no rival.
 };
 
 inline constexpr std::array<std::string_view, 6> family_names{
@@ -31,13 +31,13 @@ inline constexpr std::array<std::string_view, 6> family_names{
 }
 
 /// Over the turns, in the unit of its series. All are above 0.
-struct Figures {
+struct Statistics {
   double median;
   double better_quartile;
   double worse_quartile;
   double best;
   double worst;
-  std::size_t turns;
+  std::size_t samples;
   std::optional<double> p99;
   std::optional<double> overlap;
 };
@@ -45,7 +45,7 @@ struct Figures {
 struct Entry {
   std::string name;
   Family family;
-  std::optional<Figures> figures;
+  std::optional<Statistics> statistics;
   std::string skipped;  ///< Why there are none.
 };
 
@@ -56,8 +56,8 @@ struct Case {
   std::vector<Entry> entries;
 
   /// Null if there is no such.
-  [[nodiscard]] const Entry* find(std::string_view contender) const {
-    const auto found = std::ranges::find(entries, contender, &Entry::name);
+  [[nodiscard]] const Entry* find(std::string_view variant) const {
+    const auto found = std::ranges::find(entries, variant, &Entry::name);
     return found != entries.end() ? &*found : nullptr;
   }
 };
@@ -74,11 +74,11 @@ struct Series {
   [[nodiscard]] bool is_rate() const { return unit == "GB/s"; }
 
   /// The first entry of each that has figures.
-  [[nodiscard]] std::vector<const Entry*> contenders() const {
+  [[nodiscard]] std::vector<const Entry*> variants() const {
     std::vector<const Entry*> firsts;
     for (const Case& one : cases) {
       for (const Entry& entry : one.entries) {
-        if (entry.figures && std::ranges::count(firsts, entry.name, &Entry::name) == 0)
+        if (entry.statistics && std::ranges::count(firsts, entry.name, &Entry::name) == 0)
           firsts.push_back(&entry);
       }
     }
@@ -87,18 +87,18 @@ struct Series {
   }
 
   /// A figure as a time, of whatever scale.
-  [[nodiscard]] double cost(double figure) const { return is_rate() ? 1 / figure : figure; }
+  [[nodiscard]] double cost(double value) const { return is_rate() ? 1 / value : value; }
 };
 
 struct Report {
   /// Where it was measured: a name and a text for each.
-  std::vector<std::pair<std::string, std::string>> facts;
+  std::vector<std::pair<std::string, std::string>> environment;
   std::vector<Series> series;
   std::string hang;
 
   /// Empty if there is no such.
-  [[nodiscard]] std::string fact(std::string_view name) const {
-    for (const auto& [key, text] : facts) {
+  [[nodiscard]] std::string environment_value(std::string_view name) const {
+    for (const auto& [key, text] : environment) {
       if (key == name) return text;
     }
     return {};

@@ -30,9 +30,9 @@ class Plot {
     for (const Case& one : series.cases) {
       places_.push_back(by_size ? std::log(one.bytes) : static_cast<double>(places_.size()));
       for (const Entry& entry : one.entries) {
-        if (!entry.figures) continue;
-        low_ = std::min(low_, std::log10(entry.figures->median) - 0.1);
-        high_ = std::max(high_, std::log10(entry.figures->median) + 0.1);
+        if (!entry.statistics) continue;
+        low_ = std::min(low_, std::log10(entry.statistics->median) - 0.1);
+        high_ = std::max(high_, std::log10(entry.statistics->median) + 0.1);
       }
     }
     out_ << std::fixed << std::setprecision(1);
@@ -49,8 +49,8 @@ class Plot {
              (series_.is_rate() ? ", higher is better" : ", lower is better"));
     draw_values();
     draw_sizes();
-    for (std::size_t number = 0; const Entry* contender : series_.contenders())
-      draw(*contender, number++);
+    for (std::size_t number = 0; const Entry* variant : series_.variants())
+      draw(*variant, number++);
     out_ << "</svg>\n";
     return out_.str();
   }
@@ -102,28 +102,28 @@ class Plot {
     }
   }
 
-  void draw(const Entry& contender, std::size_t number) {
+  void draw(const Entry& variant, std::size_t number) {
     const char* const colour = colours[number % colours.size()];
     std::ostringstream line;
     line << std::fixed << std::setprecision(1);
     out_ << "<g fill=\"" << colour << "\" stroke=\"" << colour << "\">";
     for (std::size_t i = 0, run = 0; i < series_.cases.size(); ++i) {
-      const Entry* const entry = series_.cases[i].find(contender.name);
-      if (entry == nullptr || !entry->figures) {
+      const Entry* const entry = series_.cases[i].find(variant.name);
+      if (entry == nullptr || !entry->statistics) {
         run = 0;
         continue;
       }
-      const Figures& own = *entry->figures;
+      const Statistics& own = *entry->statistics;
       line << (run++ == 0 ? 'M' : 'L') << x(i) << ' ' << y(own.median);
       out_ << "<circle cx=\"" << x(i) << "\" cy=\"" << y(own.median) << R"(" r="2.5"/><path d="M)"
            << x(i) << ' ' << y(own.better_quartile) << 'V' << y(own.worse_quartile) << "\"/>";
     }
     const double key = top + 8 + 20 * static_cast<double>(number);
     out_ << "<path d=\"" << line.str() << 'M' << right + 16 << ' ' << key
-         << R"(h30" fill="none" stroke-width=")" << (contender.family == Family::transom ? 3 : 1.5)
-         << "\" stroke-dasharray=\"" << dashes.at(static_cast<std::size_t>(contender.family))
+         << R"(h30" fill="none" stroke-width=")" << (variant.family == Family::transom ? 3 : 1.5)
+         << "\" stroke-dasharray=\"" << dashes.at(static_cast<std::size_t>(variant.family))
          << "\"/></g>\n";
-    text(right + 54, key + 4, "start", title_of(contender.name, contender.family));
+    text(right + 54, key + 4, "start", title_of(variant.name, variant.family));
   }
 
   const Series& series_;
@@ -136,7 +136,7 @@ class Plot {
 }  // namespace
 
 std::string to_svg(const Series& series) {
-  return series.cases.size() < 2 || series.contenders().empty() ? "" : Plot(series).draw();
+  return series.cases.size() < 2 || series.variants().empty() ? "" : Plot(series).draw();
 }
 
 }  // namespace transom::report

@@ -7,7 +7,7 @@
 
 namespace transom::report {
 
-std::string figure(double value) {
+std::string format_number(double value) {
   const int decimals = value >= 99.95     ? 0
                        : value >= 9.995   ? 1
                        : value >= 0.9995  ? 2
@@ -28,9 +28,9 @@ std::string title_of(const Series& series) {
                            : series.pattern + ", " + group_text(series.ranks, series.nodes);
 }
 
-std::string title_of(const std::string& contender, Family family) {
-  if (family > Family::other_route || contender == "Transom") return contender;
-  return detail::concat("Transom ", contender, family == Family::transom ? "*" : "");
+std::string title_of(const std::string& variant, Family family) {
+  if (family > Family::other_route || variant == "Transom") return variant;
+  return detail::concat("Transom ", variant, family == Family::transom ? "*" : "");
 }
 
 }  // namespace transom::report

@@ -9,7 +9,7 @@
 namespace transom::report {
 
 /// Three significant digits, without an exponent.
-[[nodiscard]] std::string figure(double value);
+[[nodiscard]] std::string format_number(double value);
 
 /// "4 ranks on 2 nodes".
 [[nodiscard]] std::string group_text(int ranks, int nodes);
@@ -18,6 +18,6 @@ namespace transom::report {
 [[nodiscard]] std::string title_of(const Series& series);
 
 /// "Transom shared*", or a rival's own name.
-[[nodiscard]] std::string title_of(const std::string& contender, Family family);
+[[nodiscard]] std::string title_of(const std::string& variant, Family family);
 
 }  // namespace transom::report

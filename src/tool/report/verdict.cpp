@@ -13,10 +13,10 @@ namespace {
 
 using detail::concat;
 
-constexpr std::size_t fewest_turns = 3;
+constexpr std::size_t min_samples = 3;
 
 /// What one case shows.
-struct Finding {
+struct CaseVerdict {
   const Case* where;
   std::string claim;  // neighbouring cases with the same one make one sentence
   double ratio = 0;   // 0 if there is none to give
@@ -26,8 +26,8 @@ struct Finding {
 const Entry* fastest(const Series& series, const Case& one, Family family) {
   const Entry* best = nullptr;
   for (const Entry& entry : one.entries) {
-    if (entry.family != family || !entry.figures) continue;
-    if (best == nullptr || speedup(series, *entry.figures, *best->figures) > 1) best = &entry;
+    if (entry.family != family || !entry.statistics) continue;
+    if (best == nullptr || speedup(series, *entry.statistics, *best->statistics) > 1) best = &entry;
   }
   return best;
 }
@@ -35,46 +35,46 @@ const Entry* fastest(const Series& series, const Case& one, Family family) {
 /// The incumbent is the best two-sided way, or else the best there is. Transom as it comes is the
 /// challenger, unless another route or plain one-sided MPI wins where it does not, or clearly
 /// beats it too.
-Finding judge(const Series& series, const Case& one) {
+CaseVerdict judge_case(const Series& series, const Case& one) {
   const auto beats = [&](const Entry* entry, const Entry* other) {
     return entry != nullptr &&
-           (other == nullptr || is_clearly_faster(series, *entry->figures, *other->figures));
+           (other == nullptr || is_clearly_faster(series, *entry->statistics, *other->statistics));
   };
-  const Entry* incumbent = nullptr;
-  for (const Family family : {Family::two_sided, Family::one_sided, Family::baseline}) {
-    if (incumbent == nullptr) incumbent = fastest(series, one, family);
+  const Entry* baseline = nullptr;
+  for (const Family family : {Family::two_sided, Family::one_sided, Family::non_mpi}) {
+    if (baseline == nullptr) baseline = fastest(series, one, family);
   }
-  const Entry* challenger = fastest(series, one, Family::transom);
-  if (challenger == nullptr) challenger = fastest(series, one, Family::other_route);
-  if (incumbent == nullptr) return {&one, "nothing to compare"};
+  const Entry* candidate = fastest(series, one, Family::transom);
+  if (candidate == nullptr) candidate = fastest(series, one, Family::other_route);
+  if (baseline == nullptr) return {&one, "nothing to compare"};
   for (const Family family : {Family::other_route, Family::one_sided}) {
     const Entry* const other = fastest(series, one, family);
-    if (beats(other, incumbent) && (beats(other, challenger) || !beats(challenger, incumbent))) {
-      challenger = other;
+    if (beats(other, baseline) && (beats(other, candidate) || !beats(candidate, baseline))) {
+      candidate = other;
     }
   }
-  if (challenger == nullptr) return {&one, "nothing to compare"};
-  if (std::min(challenger->figures->turns, incumbent->figures->turns) < fewest_turns) {
+  if (candidate == nullptr) return {&one, "nothing to compare"};
+  if (std::min(candidate->statistics->samples, baseline->statistics->samples) < min_samples) {
     return {&one, "too few turns to tell"};
   }
 
-  const double ratio = speedup(series, *challenger->figures, *incumbent->figures);
-  if (beats(challenger, incumbent)) {
-    const std::string who = challenger->family == Family::transom ? "Transom"
-                            : challenger->family == Family::one_sided
+  const double ratio = speedup(series, *candidate->statistics, *baseline->statistics);
+  if (beats(candidate, baseline)) {
+    const std::string who = candidate->family == Family::transom ? "Transom"
+                            : candidate->family == Family::one_sided
                                 ? "plain one-sided MPI"
-                                : concat("Transom with TRANSOM_ROUTE=", challenger->name);
+                                : concat("Transom with TRANSOM_ROUTE=", candidate->name);
     return {&one, who + " wins", ratio,
-            incumbent->family == Family::two_sided ? " over the best two-sided way"
-                                                   : concat(" over ", incumbent->name)};
+            baseline->family == Family::two_sided ? " over the best two-sided way"
+                                                  : concat(" over ", baseline->name)};
   }
-  if (!beats(incumbent, challenger)) return {&one, "no clear difference"};
-  const std::string claim = incumbent->family == Family::two_sided ? "keep two-sided, which wins"
-                                                                   : incumbent->name + " wins";
+  if (!beats(baseline, candidate)) return {&one, "no clear difference"};
+  const std::string claim = baseline->family == Family::two_sided ? "keep two-sided, which wins"
+                                                                  : baseline->name + " wins";
   return {&one, claim, 1 / ratio, " over Transom"};
 }
 
-std::string span_text(const Series& series, std::span<const Finding> run) {
+std::string span_text(const Series& series, std::span<const CaseVerdict> run) {
   const std::string& first = run.front().where->label;
   const std::string& last = run.back().where->label;
   const bool from_first = run.front().where == &series.cases.front();
@@ -89,12 +89,12 @@ std::string span_text(const Series& series, std::span<const Finding> run) {
                     : concat("from ", first, " to ", last, ": ");
 }
 
-std::string sentence(const Series& series, std::span<const Finding> run) {
+std::string sentence(const Series& series, std::span<const CaseVerdict> run) {
   std::string text = span_text(series, run) + run.front().claim;
   if (run.front().ratio > 0) {
-    const auto [least, most] = std::ranges::minmax(run, {}, &Finding::ratio);
-    const std::string low = figure(least.ratio);
-    const std::string high = figure(most.ratio);
+    const auto [least, most] = std::ranges::minmax(run, {}, &CaseVerdict::ratio);
+    const std::string low = format_number(least.ratio);
+    const std::string high = format_number(most.ratio);
     text +=
         concat(" by ", low, "x", low == high ? "" : concat(" to ", high, "x"), run.front().against);
   }
@@ -115,21 +115,22 @@ void print_wrapped(std::ostream& out, const std::string& text) {
 
 }  // namespace
 
-double speedup(const Series& series, const Figures& one, const Figures& other) {
+double speedup(const Series& series, const Statistics& one, const Statistics& other) {
   return series.cost(other.median) / series.cost(one.median);
 }
 
-bool is_clearly_faster(const Series& series, const Figures& one, const Figures& other) {
-  return std::min(one.turns, other.turns) >= fewest_turns && speedup(series, one, other) >= 1.1 &&
+bool is_clearly_faster(const Series& series, const Statistics& one, const Statistics& other) {
+  return std::min(one.samples, other.samples) >= min_samples &&
+         speedup(series, one, other) >= 1.1 &&
          series.cost(one.worse_quartile) < series.cost(other.better_quartile);
 }
 
 std::string verdict(const Series& series) {
-  std::vector<Finding> findings;
-  for (const Case& one : series.cases) findings.push_back(judge(series, one));
+  std::vector<CaseVerdict> verdicts;
+  for (const Case& one : series.cases) verdicts.push_back(judge_case(series, one));
   std::string text;
-  for (auto first = findings.begin(); first != findings.end();) {
-    const auto end = std::find_if(first, findings.end(), [&](const Finding& next) {
+  for (auto first = verdicts.begin(); first != verdicts.end();) {
+    const auto end = std::find_if(first, verdicts.end(), [&](const CaseVerdict& next) {
       return next.claim != first->claim || next.against != first->against;
     });
     text += concat(text.empty() ? "" : " ",

@@ -9,69 +9,71 @@ namespace {
 
 class DeviceBandwidth final : public DeviceCase {
  public:
-  DeviceBandwidth(Stage& stage, const Size& size)
-      : DeviceCase(stage, size.bytes / sizeof(Word)),
+  DeviceBandwidth(Fixture& fixture, const Size& size)
+      : DeviceCase(fixture, size.bytes / sizeof(Word)),
         payload_(words_),
         source_(gpu_.allocate<Word>(payload_.all().size())),
         target_(gpu_.allocate<Word>(words_)) {
     upload(source_, payload_.all());
   }
 
-  [[nodiscard]] double units() const override { return static_cast<double>(words_ * sizeof(Word)); }
-
-  [[nodiscard]] std::string obstacle(Contender contender) const override {
-    return contender == Contender::floor ? "" : DeviceCase::obstacle(contender);
+  [[nodiscard]] double units_per_repeat() const override {
+    return static_cast<double>(words_ * sizeof(Word));
   }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
-    if (contender == Contender::floor && !gpu_.is_direct(stage_.peer))
-      return by_slower_leg(repeats);
-    const View<Word> message = source_.view().slice(Payload::start(++turns_), words_);
+  [[nodiscard]] std::string skip_reason(Variant variant) const override {
+    return variant == Variant::lower_bound ? "" : DeviceCase::skip_reason(variant);
+  }
+
+  Seconds run(Variant variant, std::size_t repeats) override {
+    if (variant == Variant::lower_bound && !gpu_.is_direct(fixture_.peer))
+      return time_slower_stage(repeats);
+    const View<Word> message = source_.view().slice(Payload::start(++sample_count_), words_);
     const Seconds time = timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) move(contender, message);
-      if (contender == Contender::transom) {
+      for (std::size_t i = 0; i < repeats; ++i) move(variant, message);
+      if (variant == Variant::transom) {
         dma_.fence();
         return dma_.synchronize();
       }
-      await_stream();
-      MPI_Barrier(stage_.comm);
+      synchronize_stream();
+      MPI_Barrier(fixture_.comm);
     });
-    if (!stage_.is_first()) payload_.check(turns_, download(target_));
+    if (!fixture_.is_first()) payload_.check(sample_count_, download(target_));
     return time;
   }
 
  private:
-  void move(Contender contender, const View<Word>& message) {
-    const bool is_rival = contender == Contender::two_sided || contender == Contender::cuda_aware;
-    if (is_rival)
-      return stage_.is_first() ? send(contender, message.data())
-                               : receive(contender, target_.data());
-    if (!stage_.is_first()) return;
-    if (contender == Contender::floor) return copy(mapped_target(), message.data());
-    dma_.put(target_.on(stage_.peer), message);
+  void move(Variant variant, const View<Word>& message) {
+    const bool is_baseline = variant == Variant::two_sided || variant == Variant::cuda_aware;
+    if (is_baseline)
+      return fixture_.is_first() ? send(variant, message.data()) : receive(variant, target_.data());
+    if (!fixture_.is_first()) return;
+    if (variant == Variant::lower_bound) return copy(mapped_target(), message.data());
+    dma_.put(target_.on(fixture_.peer), message);
   }
 
   /// The peer's part, as CUDA IPC has mapped it.
   [[nodiscard]] Word* mapped_target() const {
     const auto& buffer = static_cast<const detail::gpu::DeviceAllocation&>(
         *detail::Access::inside(target_.view()).owner);
-    return detail::to_pointer<Word>(buffer.block->mapped.at(static_cast<std::size_t>(stage_.peer)));
+    return detail::to_pointer<Word>(
+        buffer.block->mapped.at(static_cast<std::size_t>(fixture_.peer)));
   }
 
   /// Copies to the host alone, and messages between hosts alone. No pipeline beats the slower.
-  Seconds by_slower_leg(std::size_t repeats) {
+  Seconds time_slower_stage(std::size_t repeats) {
     const Seconds bus = timed([&] {
-      for (std::size_t i = 0; i < repeats && stage_.is_first(); ++i)
+      for (std::size_t i = 0; i < repeats && fixture_.is_first(); ++i)
         copy(outgoing_.data(), source_.data());
-      await_stream();
+      synchronize_stream();
     });
-    MPI_Barrier(stage_.comm);
+    MPI_Barrier(fixture_.comm);
     const Seconds network = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
-        stage_.is_first() ? bench::send(stage_, outgoing_.span())
-                          : bench::receive(stage_, outgoing_.span());
+        fixture_.is_first() ? bench::send(fixture_, outgoing_.span())
+                            : bench::receive(fixture_, outgoing_.span());
       }
-      MPI_Barrier(stage_.comm);
+      MPI_Barrier(fixture_.comm);
     });
     payload_.check(0, outgoing_.span());
     return std::max(bus, network);
@@ -80,7 +82,7 @@ class DeviceBandwidth final : public DeviceCase {
   Payload payload_;
   SharedBuffer<Word> source_;
   SharedBuffer<Word> target_;
-  std::size_t turns_ = 0;
+  std::size_t sample_count_ = 0;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ void try_device_area(const WindowArea& area, const Options& options) {
   DeviceWindowArea(area, area_options(options)).close();
 }
 
-DeviceSetting prepare_devices(const Options& options) {
+DeviceEnvironment prepare_devices(const Options& options) {
   const int device = use_nearest_device(MPI_COMM_WORLD);
   WindowArea area(MPI_COMM_WORLD, {.progress_thread = false});
   try_device_area(area, options);
@@ -33,34 +33,34 @@ DeviceSetting prepare_devices(const Options& options) {
           options.device_pointers};
 }
 
-DeviceCase::DeviceCase(Stage& stage, std::size_t words)
-    : stage_(stage), words_(words), gpu_(stage.area, area_options(stage.options)) {
+DeviceCase::DeviceCase(Fixture& fixture, std::size_t words)
+    : fixture_(fixture), words_(words), gpu_(fixture.area, area_options(fixture.options)) {
   PinnedArea pinned;
   outgoing_ = pinned.allocate<Word>(words);
   for (Buffer<Word>& buffer : incoming_) buffer = pinned.allocate<Word>(words);
 }
 
-std::string DeviceCase::obstacle(Contender contender) const {
-  if (contender == Contender::floor) return "only bandwidth has a floor on a device";
-  const bool is_barred = contender == Contender::cuda_aware && !stage_.options.cuda_aware;
-  return is_barred ? without_cuda_aware : "";
+std::string DeviceCase::skip_reason(Variant variant) const {
+  if (variant == Variant::lower_bound) return "only bandwidth has a floor on a device";
+  const bool is_disabled = variant == Variant::cuda_aware && !fixture_.options.cuda_aware;
+  return is_disabled ? without_cuda_aware : "";
 }
 
-void DeviceCase::send(Contender contender, const Word* from) {
-  const bool stages = contender != Contender::cuda_aware;
-  if (stages) copy(outgoing_.data(), from);
-  await_stream();
-  bench::send(stage_, {stages ? outgoing_.data() : from, words_});
+void DeviceCase::send(Variant variant, const Word* from) {
+  const bool is_staged = variant != Variant::cuda_aware;
+  if (is_staged) copy(outgoing_.data(), from);
+  synchronize_stream();
+  bench::send(fixture_, {is_staged ? outgoing_.data() : from, words_});
 }
 
-void DeviceCase::receive(Contender contender, Word* to) {
-  if (contender == Contender::cuda_aware) {
-    await_stream();
-    return bench::receive(stage_, {to, words_});
+void DeviceCase::receive(Variant variant, Word* to) {
+  if (variant == Variant::cuda_aware) {
+    synchronize_stream();
+    return bench::receive(fixture_, {to, words_});
   }
   const std::size_t half = received_++ % 2;
   TRANSOM_CUDA(cudaEventSynchronize, emptied_.at(half).get());
-  bench::receive(stage_, incoming_.at(half).span());
+  bench::receive(fixture_, incoming_.at(half).span());
   copy(to, incoming_.at(half).data());
   TRANSOM_CUDA(cudaEventRecord, emptied_.at(half).get(), stream());
 }

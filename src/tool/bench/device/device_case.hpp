@@ -20,19 +20,19 @@ class DeviceCase : public Case {
  public:
   ~DeviceCase() override { gpu_.close(); }
 
-  [[nodiscard]] std::string obstacle(Contender contender) const override;
+  [[nodiscard]] std::string skip_reason(Variant variant) const override;
 
  protected:
   /// The rivals' messages are of `words`.
-  DeviceCase(Stage& stage, std::size_t words);
+  DeviceCase(Fixture& fixture, std::size_t words);
 
   /// After the stream's earlier work, as users do it today: by way of pinned memory, or with a
   /// CUDA-aware MPI. The stream's later work follows a `receive`.
-  void send(Contender contender, const Word* from);
-  void receive(Contender contender, Word* to);
+  void send(Variant variant, const Word* from);
+  void receive(Variant variant, Word* to);
 
   void copy(Word* to, const Word* from) const;
-  void await_stream() const { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
+  void synchronize_stream() const { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
   /// Both hold the host until they are done.
   void upload(SharedBuffer<Word>& to, std::span<const Word> values);
@@ -40,7 +40,7 @@ class DeviceCase : public Case {
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_.get(); }
 
-  Stage& stage_;
+  Fixture& fixture_;
   const std::size_t words_;
   DeviceWindowArea gpu_;
   detail::gpu::Stream stream_ = detail::gpu::make_stream();

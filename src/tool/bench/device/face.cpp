@@ -10,35 +10,35 @@ namespace {
 /// sends the next layer. The rivals pack and unpack with kernels of their own.
 class DeviceFace final : public DeviceCase {
  public:
-  DeviceFace(Stage& stage, const Size& size)
-      : DeviceCase(stage, size.bytes / sizeof(Word)),
+  DeviceFace(Fixture& fixture, const Size& size)
+      : DeviceCase(fixture, size.bytes / sizeof(Word)),
         edge_(static_cast<std::size_t>(std::lround(std::sqrt(words_)))),
         depth_(edge_ + 2),
         field_(gpu_.allocate<Word>(words_ * depth_)),
         packed_(gpu_.allocate<Word>(words_)),
         arrived_(gpu_.signal()) {
     std::vector<Word> cells(field_.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = scramble(i);
+    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = hash_word(i);
     upload(field_, cells);
     dma_.fence();
   }
 
-  [[nodiscard]] double units() const override { return 2; }
+  [[nodiscard]] double units_per_repeat() const override { return 2; }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
-    const std::size_t layer = 1 + turns_++ % Payload::variants;
+  Seconds run(Variant variant, std::size_t repeats) override {
+    const std::size_t layer = 1 + sample_count_++ % Payload::versions;
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
-        if (stage_.is_first()) pass(contender, layer);
-        take(contender);
-        if (!stage_.is_first()) pass(contender, layer);
+        if (fixture_.is_first()) send_message(variant, layer);
+        wait_for_message(variant);
+        if (!fixture_.is_first()) send_message(variant, layer);
       }
-      contender == Contender::transom ? dma_.synchronize() : await_stream();
+      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
     });
     dma_.copy(packed_, face(field_, 0));
     const std::vector<Word> ghosts = download(packed_);
     for (std::size_t i = 0; i < words_; ++i)
-      Payload::expect(ghosts[i] == scramble(i * depth_ + layer));
+      Payload::expect(ghosts[i] == hash_word(i * depth_ + layer));
     return time;
   }
 
@@ -49,19 +49,19 @@ class DeviceFace final : public DeviceCase {
 
   [[nodiscard]] Square in_field() const { return {edge_ * depth_, depth_}; }
 
-  void pass(Contender contender, std::size_t layer) {
-    if (contender == Contender::transom) {
-      dma_.put(face(field_.on(stage_.peer), 0), face(field_, layer), arrived_);
+  void send_message(Variant variant, std::size_t layer) {
+    if (variant == Variant::transom) {
+      dma_.put(face(field_.on(fixture_.peer), 0), face(field_, layer), arrived_);
       return;
     }
     launch_square_copy(stream(), packed_.data(), {edge_, 1}, field_.data() + layer, in_field(),
                        edge_);
-    send(contender, packed_.data());
+    send(variant, packed_.data());
   }
 
-  void take(Contender contender) {
-    if (contender == Contender::transom) return dma_.wait(arrived_, ++signals_);
-    receive(contender, packed_.data());
+  void wait_for_message(Variant variant) {
+    if (variant == Variant::transom) return dma_.wait(arrived_, ++signals_);
+    receive(variant, packed_.data());
     launch_square_copy(stream(), field_.data(), in_field(), packed_.data(), {edge_, 1}, edge_);
   }
 
@@ -71,7 +71,7 @@ class DeviceFace final : public DeviceCase {
   SharedBuffer<Word> packed_;
   Signal arrived_;
   Word signals_ = 0;
-  std::size_t turns_ = 0;
+  std::size_t sample_count_ = 0;
 };
 
 }  // namespace

@@ -14,16 +14,16 @@ using detail::halo::Way;
 /// synchronize the stream; and the reverse.
 class DeviceHalo final : public Workload {
  public:
-  DeviceHalo(Stage& stage, const HaloShape& shape)
-      : stage_(stage),
-        problem_(stage, shape, detail::halo::OwnNeighbour::link),
+  DeviceHalo(Fixture& fixture, const HaloShape& shape)
+      : fixture_(fixture),
+        problem_(fixture, shape, detail::halo::OwnNeighbour::link),
         on_host_(problem_.fields * problem_.cells),
-        gpu_(stage.area, area_options(stage.options)),
+        gpu_(fixture.area, area_options(fixture.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
     const detail::halo::Schedule& schedule = problem_.schedule;
     std::vector<detail::halo::Link> links = schedule.links;
     std::stable_partition(links.begin(), links.end(),
-                          [&](const auto& link) { return link.rank != stage.rank; });
+                          [&](const auto& link) { return link.rank != fixture.rank; });
     for (const Way way : {outward, inward}) {
       const std::vector<std::uint64_t> cells = schedule.list(way);
       std::vector<Word> list;
@@ -32,9 +32,9 @@ class DeviceHalo final : public Workload {
           for (std::size_t i = 0; i < link.cells[way]; ++i)
             list.push_back(field * problem_.cells + cells[link.first[way] + i]);
         }
-        if (link.rank != stage.rank)
-          (way == outward ? traffic_.out : traffic_.in).add(link.cells[way] * problem_.fields);
-        if (link.rank != stage.rank && way == outward) traffic_.peers.push_back(link.rank);
+        if (link.rank != fixture.rank)
+          (way == outward ? layout_.out : layout_.in).add(link.cells[way] * problem_.fields);
+        if (link.rank != fixture.rank && way == outward) layout_.peers.push_back(link.rank);
       }
       lists_[way] = gpu_.allocate<Word>(list.size());
       packed_[way] = gpu_.allocate<Word>(list.size());
@@ -44,14 +44,14 @@ class DeviceHalo final : public Workload {
 
   ~DeviceHalo() override { gpu_.close(); }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
-  std::vector<Candidate> special_rivals() override {
+  std::vector<StepVariant> extra_baselines() override {
     return {{"CUDA-aware", report::Family::two_sided,
              [this] { return std::make_unique<CudaAware>(*this); },
-             stage_.options.cuda_aware ? "" : without_cuda_aware}};
+             fixture_.options.cuda_aware ? "" : without_cuda_aware}};
   }
 
   void prepare(Word seed) override {
@@ -59,30 +59,30 @@ class DeviceHalo final : public Workload {
     dma_.copy(data_, on_host_).wait();
   }
 
-  bool is_right(Word seed, std::size_t /*steps*/) override {
+  bool is_correct(Word seed, std::size_t /*steps*/) override {
     dma_.copy(on_host_, data_).wait();
-    return problem_.has_right_ghosts(on_host_, seed);
+    return problem_.has_correct_ghosts(on_host_, seed);
   }
 
-  void pack(std::span<Word> outbox) override {
+  void pack(std::span<Word> send_buffer) override {
     gather();
-    copy(outbox.data(), packed_[outward].data(), outbox.size());
-    settle();
+    copy(send_buffer.data(), packed_[outward].data(), send_buffer.size());
+    synchronize();
   }
 
-  void keep() override {
-    const std::size_t own = packed_[outward].size() - traffic_.out.words;
+  void do_local_part() override {
+    const std::size_t own = packed_[outward].size() - layout_.out.words;
     if (own > 0)
-      copy(packed_[inward].data() + traffic_.in.words, packed_[outward].data() + traffic_.out.words,
+      copy(packed_[inward].data() + layout_.in.words, packed_[outward].data() + layout_.out.words,
            own);
   }
 
-  void unpack(std::span<Word> inbox) override {
-    copy(packed_[inward].data(), inbox.data(), inbox.size());
+  void unpack(std::span<Word> recv_buffer) override {
+    copy(packed_[inward].data(), recv_buffer.data(), recv_buffer.size());
     scatter();
   }
 
-  std::shared_ptr<void> adopt(std::span<Word> buffer) override {
+  std::shared_ptr<void> pin(std::span<Word> buffer) override {
     if (buffer.empty()) return {};
     auto registration = detail::gpu::memory_owner(cudaHostUnregister, "cudaHostUnregister");
     TRANSOM_CUDA(cudaHostRegister, buffer.data(), buffer.size_bytes(), cudaHostRegisterDefault);
@@ -93,14 +93,14 @@ class DeviceHalo final : public Workload {
   void compute(std::size_t amount) override {
     launch_computation(stream(), lists_[inward].data(), amount);
   }
-  void settle() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
+  void synchronize() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
  private:
-  class ByTransom final : public InPlace {
+  class TransomMethod final : public InPlaceMethod {
    public:
-    ByTransom(DeviceHalo& work, Stage& stage)
-        : InPlace(work),
-          gpu_(stage.area, area_options(stage.options)),
+    TransomMethod(DeviceHalo& work, Fixture& fixture)
+        : InPlaceMethod(work),
+          gpu_(fixture.area, area_options(fixture.options)),
           dma_(gpu_, work.stream()),
           halo_(work.problem_.make_halo(dma_)) {
       const std::size_t cells = work.problem_.cells;
@@ -109,7 +109,7 @@ class DeviceHalo final : public Workload {
       }
     }
 
-    ~ByTransom() override { gpu_.close(); }
+    ~TransomMethod() override { gpu_.close(); }
 
     void start() override { halo_.start(fields_); }
     void finish() override {
@@ -124,17 +124,17 @@ class DeviceHalo final : public Workload {
     std::vector<HaloField> fields_;
   };
 
-  class CudaAware final : public InPlace {
+  class CudaAware final : public InPlaceMethod {
    public:
     explicit CudaAware(DeviceHalo& work)
-        : InPlace(work), halo_(work), messages_(work.stage_.comm, work.traffic_) {}
+        : InPlaceMethod(work), halo_(work), messages_(work.fixture_.comm, work.layout_) {}
 
     void start() override {
       messages_.post(halo_.packed_[inward].data());
       halo_.gather();
-      halo_.settle();
+      halo_.synchronize();
       messages_.send(halo_.packed_[outward].data());
-      halo_.keep();
+      halo_.do_local_part();
     }
 
     void finish() override {
@@ -144,7 +144,7 @@ class DeviceHalo final : public Workload {
 
    private:
     DeviceHalo& halo_;
-    Messages messages_;
+    MessageSet messages_;
   };
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_.get(); }
@@ -163,7 +163,7 @@ class DeviceHalo final : public Workload {
                    lists_[inward].size());
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   HaloProblem problem_;
   std::vector<Word> on_host_;
   DeviceWindowArea gpu_;
@@ -176,8 +176,8 @@ class DeviceHalo final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_device_halo(Stage& stage, const HaloShape& shape) {
-  return std::make_unique<DeviceHalo>(stage, shape);
+std::unique_ptr<Workload> make_device_halo(Fixture& fixture, const HaloShape& shape) {
+  return std::make_unique<DeviceHalo>(fixture, shape);
 }
 
 }  // namespace transom::bench

@@ -9,7 +9,7 @@ unsigned blocks_for(std::size_t count) {
   return static_cast<unsigned>((count + threads - 1) / threads);
 }
 
-__global__ void answer(std::uint64_t* to, const std::uint64_t* from, std::size_t count) {
+__global__ void increment(std::uint64_t* to, const std::uint64_t* from, std::size_t count) {
   const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i < count) to[i] = from[i] + 1;
 }
@@ -58,9 +58,9 @@ void launch_computation(cudaStream_t stream, std::uint64_t* word, std::size_t am
   computation<<<1, 1, 0, stream>>>(word, amount);
 }
 
-void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
-                   std::size_t count) {
-  answer<<<blocks_for(count), threads, 0, stream>>>(to, from, count);
+void launch_increment(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                      std::size_t count) {
+  increment<<<blocks_for(count), threads, 0, stream>>>(to, from, count);
 }
 
 void launch_square_copy(cudaStream_t stream, std::uint64_t* to, Square written,

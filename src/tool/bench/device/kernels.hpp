@@ -10,8 +10,8 @@
 namespace transom::bench {
 
 /// `to[i] = from[i] + 1`.
-void launch_answer(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
-                   std::size_t count);
+void launch_increment(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,
+                      std::size_t count);
 
 /// `to[i] = from[list[i]]`, and `to[list[i]] = from[i]`.
 void launch_gather(cudaStream_t stream, std::uint64_t* to, const std::uint64_t* from,

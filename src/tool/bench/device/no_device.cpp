@@ -5,7 +5,7 @@
 namespace transom::bench {
 namespace {
 
-[[noreturn]] void refuse() {
+[[noreturn]] void throw_no_cuda() {
   throw InvalidArgument(
       "--memory device needs CUDA, which this transom was built without. Configure it with "
       "-DTRANSOM_WITH_CUDA=ON");
@@ -13,14 +13,14 @@ namespace {
 
 }  // namespace
 
-std::vector<Pattern> device_patterns() { refuse(); }
+std::vector<Pattern> device_patterns() { throw_no_cuda(); }
 
-std::unique_ptr<Workload> make_device_halo(Stage& /*stage*/, const HaloShape& /*shape*/) {
-  refuse();
+std::unique_ptr<Workload> make_device_halo(Fixture& /*fixture*/, const HaloShape& /*shape*/) {
+  throw_no_cuda();
 }
 
-void try_device_area(const WindowArea& /*area*/, const Options& /*options*/) { refuse(); }
+void try_device_area(const WindowArea& /*area*/, const Options& /*options*/) { throw_no_cuda(); }
 
-DeviceSetting prepare_devices(const Options& /*options*/) { refuse(); }
+DeviceEnvironment prepare_devices(const Options& /*options*/) { throw_no_cuda(); }
 
 }  // namespace transom::bench

@@ -5,54 +5,55 @@
 namespace transom::bench {
 namespace {
 
-enum class HandOver : bool { signal, fence };
+enum class Notification : bool { signal, fence };
 
 /// Each hand-over adds 1 to every word, so the last one shows whether any was late or lost.
-template <HandOver By>
+template <Notification By>
 class DevicePingPong final : public DeviceCase {
  public:
-  DevicePingPong(Stage& stage, const Size& size)
-      : DeviceCase(stage, size.bytes / sizeof(Word)),
-        inbox_(gpu_.allocate<Word>(words_)),
-        outbox_(gpu_.allocate<Word>(words_)),
+  DevicePingPong(Fixture& fixture, const Size& size)
+      : DeviceCase(fixture, size.bytes / sizeof(Word)),
+        recv_buffer_(gpu_.allocate<Word>(words_)),
+        send_buffer_(gpu_.allocate<Word>(words_)),
         arrived_(gpu_.signal()) {}
 
-  [[nodiscard]] double units() const override { return 2; }
+  [[nodiscard]] double units_per_repeat() const override { return 2; }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
-    const bool serves = stage_.is_first();
+  Seconds run(Variant variant, std::size_t repeats) override {
+    const bool sends_first = fixture_.is_first();
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
-        if (serves) pass(contender);
-        take(contender);
-        launch_answer(stream(), outbox_.data(), inbox_.data(), words_);
-        if (!serves) pass(contender);
+        if (sends_first) send_message(variant);
+        wait_for_message(variant);
+        launch_increment(stream(), send_buffer_.data(), recv_buffer_.data(), words_);
+        if (!sends_first) send_message(variant);
       }
-      contender == Contender::transom ? dma_.synchronize() : await_stream();
+      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
     });
     rounds_ += repeats;
-    Payload::expect(download(outbox_) == std::vector(words_, 2 * rounds_ - (serves ? 0 : 1)));
+    Payload::expect(download(send_buffer_) ==
+                    std::vector(words_, 2 * rounds_ - (sends_first ? 0 : 1)));
     return time;
   }
 
  private:
-  void pass(Contender contender) {
-    if (contender != Contender::transom) return send(contender, outbox_.data());
-    if constexpr (By == HandOver::signal) {
-      dma_.put(inbox_.on(stage_.peer), outbox_, arrived_);
+  void send_message(Variant variant) {
+    if (variant != Variant::transom) return send(variant, send_buffer_.data());
+    if constexpr (By == Notification::signal) {
+      dma_.put(recv_buffer_.on(fixture_.peer), send_buffer_, arrived_);
     } else {
-      dma_.put(inbox_.on(stage_.peer), outbox_);
+      dma_.put(recv_buffer_.on(fixture_.peer), send_buffer_);
       dma_.fence();
     }
   }
 
-  void take(Contender contender) {
-    if (contender != Contender::transom) return receive(contender, inbox_.data());
-    By == HandOver::signal ? dma_.wait(arrived_, ++signals_) : dma_.fence();
+  void wait_for_message(Variant variant) {
+    if (variant != Variant::transom) return receive(variant, recv_buffer_.data());
+    By == Notification::signal ? dma_.wait(arrived_, ++signals_) : dma_.fence();
   }
 
-  SharedBuffer<Word> inbox_;
-  SharedBuffer<Word> outbox_;
+  SharedBuffer<Word> recv_buffer_;
+  SharedBuffer<Word> send_buffer_;
   Signal arrived_;
   Word signals_ = 0;
   Word rounds_ = 0;
@@ -66,7 +67,7 @@ Pattern device_ping_pong_pattern() {
           .unit = Unit::microseconds,
           .sizes = {{8}, {64 * detail::kib}, {detail::mib}},
           .every_route = false,
-          .set_up = set_up<DevicePingPong<HandOver::signal>>};
+          .set_up = set_up<DevicePingPong<Notification::signal>>};
 }
 
 Pattern device_fence_pattern() {
@@ -74,7 +75,7 @@ Pattern device_fence_pattern() {
           .description = "a ping-pong between kernels, by a put and a fence each way",
           .unit = Unit::microseconds,
           .sizes = {{8}, {detail::mib}},
-          .set_up = set_up<DevicePingPong<HandOver::fence>>};
+          .set_up = set_up<DevicePingPong<Notification::fence>>};
 }
 
 }  // namespace transom::bench

@@ -21,7 +21,7 @@ namespace transom::bench {
 namespace {
 
 /// A barrier that leaves the cores to the ranks that are still measuring.
-void rest_until_all_arrive(MPI_Comm comm) {
+void sleeping_barrier(MPI_Comm comm) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ibarrier(comm, &request);
   for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
@@ -30,152 +30,152 @@ void rest_until_all_arrive(MPI_Comm comm) {
 }
 
 /// Which ranks measure together. Rank 0 is in every group, and so has all results.
-struct Casting {
+struct GroupSelection {
   /// Collective.
-  explicit Casting(const detail::Team& team) {
-    const bool is_near = team.neighbours().front() == 0;
-    struct Ballot {
-      std::uint64_t last_near;
-      std::uint64_t last_far;
-      std::uint64_t most_on_a_node;
+  explicit GroupSelection(const detail::Team& team) {
+    const bool on_first_node = team.neighbours().front() == 0;
+    struct Maxima {
+      std::uint64_t last_local;
+      std::uint64_t last_remote;
+      std::uint64_t largest_node;
     };
     const auto rank = static_cast<std::uint64_t>(team.rank());
-    const Ballot found =
-        team.vote(Ballot{is_near ? rank : 0, is_near ? 0 : rank, team.neighbours().size()});
-    for (const std::uint64_t partner : {found.last_near, found.last_far}) {
+    const Maxima found = team.vote(
+        Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.neighbours().size()});
+    for (const std::uint64_t partner : {found.last_local, found.last_remote}) {
       if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
     }
-    crowds.push_back(true);
-    if (found.last_far == 0 || found.most_on_a_node == 1) return;
-    if (found.last_near != 0) crowds.push_back(is_near);
-    crowds.push_back(team.own_index() == 0);
+    step_groups.push_back(true);
+    if (found.last_remote == 0 || found.largest_node == 1) return;
+    if (found.last_local != 0) step_groups.push_back(on_first_node);
+    step_groups.push_back(team.own_index() == 0);
   }
 
   // For each group, whether this rank is in it.
-  std::vector<bool> pairs;   ///< Within a node, and across nodes.
-  std::vector<bool> crowds;  ///< All ranks; then those of one node, and one of each node.
+  std::vector<bool> pairs;        ///< Within a node, and across nodes.
+  std::vector<bool> step_groups;  ///< All ranks; then those of one node, and one of each node.
 };
 
 /// Collective. Throws on every rank if a device was asked for, and cannot be had.
-Setting survey(const detail::Team& team, const Options& options) {
-  Setting setting{.mpi = detail::mpi_name(),
-                  .kernels = detail::kernels().name,
-                  .nodes = tool::take_census(team),
-                  .ranks = team.size(),
-                  .progress_thread = options.progress_thread,
-                  .crowded = tool::is_crowded(team),
-                  .compute = options.compute};
-  if (options.is_on_device()) setting.device = prepare_devices(options);
-  return setting;
+Environment query_environment(const detail::Team& team, const Options& options) {
+  Environment environment{.mpi = detail::mpi_name(),
+                          .kernels = detail::kernels().name,
+                          .nodes = tool::gather_node_map(team),
+                          .ranks = team.size(),
+                          .progress_thread = options.progress_thread,
+                          .oversubscribed = tool::is_oversubscribed(team),
+                          .compute = options.compute};
+  if (options.is_on_device()) environment.device = prepare_devices(options);
+  return environment;
 }
 
-class Run {
+class Benchmark {
  public:
   /// Throws on every rank if the run cannot start.
-  Run(const detail::Team& team, const Plan& plan, const Options& options)
+  Benchmark(const detail::Team& team, const Plan& plan, const Options& options)
       : team_(team),
         plan_(plan),
         options_(options),
-        casting_(team),
-        results_{.setting = survey(team, options)},
-        table_(team.rank() == 0 ? std::cout : silence_, results_.setting,
-               plan.cases(casting_.pairs.size(), casting_.crowds.size())),
-        watchdog_(options.time_limit, team.rank() == 0 ? hang_reporter() : nullptr),
-        crowds_(open_venues(casting_.crowds)),
-        pairs_(team.size() == 2 ? crowds_ : open_venues(casting_.pairs)) {
-    const auto lock = watchdog_.hold();
-    results_.setting.route = crowds_.front()->group().route;
-    table_.introduce();
+        selection_(team),
+        results_{.environment = query_environment(team, options)},
+        table_(team.rank() == 0 ? std::cout : null_stream_, results_.environment,
+               plan.cases(selection_.pairs.size(), selection_.step_groups.size())),
+        watchdog_(options.time_limit, team.rank() == 0 ? hang_handler() : nullptr),
+        step_groups_(create_groups(selection_.step_groups)),
+        pairs_(team.size() == 2 ? step_groups_ : create_groups(selection_.pairs)) {
+    const auto lock = watchdog_.lock();
+    results_.environment.route = step_groups_.front()->info().route;
+    table_.print_header();
   }
 
   /// A failure while measuring may be one rank's alone, and so ends the job.
-  void perform() {
+  void run() {
     try {
       measure();
     } catch (const std::exception& error) {
       detail::end_job(detail::concat("rank ", team_.rank(), " failed to measure"), error.what());
     }
-    const auto lock = watchdog_.hold();
-    if (team_.rank() == 0) conclude();
+    const auto lock = watchdog_.lock();
+    if (team_.rank() == 0) finish();
   }
 
  private:
   /// Null for the groups that this rank is not in.
-  using Venues = std::vector<std::shared_ptr<Venue>>;
+  using RankGroups = std::vector<std::shared_ptr<RankGroup>>;
 
-  Venues open_venues(const std::vector<bool>& groups) {
-    Venues venues;
+  RankGroups create_groups(const std::vector<bool>& groups) {
+    RankGroups rank_groups;
     for (const bool is_member : groups) {
       detail::Comm comm;
       MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
-      auto& venue = venues.emplace_back();
+      auto& group = rank_groups.emplace_back();
       team_.together([&] {
-        if (is_member) venue = std::make_shared<Venue>(std::move(comm), options_, watchdog_);
+        if (is_member) group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_);
       });
     }
-    return venues;
+    return rank_groups;
   }
 
   template <class Measure>
-  void in_each(std::span<const std::shared_ptr<Venue>> venues, Measure measure) {
-    for (const auto& venue : venues) {
-      if (venue) measure(*venue);
-      rest_until_all_arrive(team_.comm());
+  void for_each_group(std::span<const std::shared_ptr<RankGroup>> rank_groups, Measure measure) {
+    for (const auto& group : rank_groups) {
+      if (group) measure(*group);
+      sleeping_barrier(team_.comm());
     }
   }
 
   template <class Result>
   void record(std::vector<Result>& all, Result result) {
-    const auto lock = watchdog_.hold();
+    const auto lock = watchdog_.lock();
     table_.add(all.emplace_back(std::move(result)));
   }
 
   void measure() {
     for (const StepPattern& pattern : plan_.steps) {
-      in_each(crowds_, [&](Venue& venue) {
+      for_each_group(step_groups_, [&](RankGroup& group) {
         for (const StepCase& size : pattern.cases)
-          record(results_.steps, race(venue, pattern, size));
+          record(results_.steps, measure_step(group, pattern, size));
       });
     }
     for (const Pattern& pattern : plan_.patterns) {
-      in_each(pattern.all_ranks ? std::span(crowds_).first(1) : std::span(pairs_),
-              [&](Venue& venue) {
-                for (const Size& size : pattern.sizes)
-                  record(results_.rows, compete(venue, pattern, size));
-              });
+      for_each_group(pattern.all_ranks ? std::span(step_groups_).first(1) : std::span(pairs_),
+                     [&](RankGroup& group) {
+                       for (const Size& size : pattern.sizes)
+                         record(results_.rows, measure_case(group, pattern, size));
+                     });
     }
     if (!plan_.footprint) return;
     watchdog_.begin(std::string(footprint_name));
     const Footprint footprint = measure_footprint(MPI_COMM_WORLD);
-    const auto lock = watchdog_.hold();
+    const auto lock = watchdog_.lock();
     table_.add(results_.footprint.emplace(footprint));
   }
 
-  tool::Watchdog::Report hang_reporter() {
-    return [this](const std::string& what, const std::string& contender) {
+  tool::Watchdog::HangHandler hang_handler() {
+    return [this](const std::string& what, const std::string& variant) {
       results_.hang = detail::concat(
           what, ", so the run stopped there. ",
-          contender.empty() ? "" : detail::concat("--skip ", contender, " leaves it out, and "),
+          variant.empty() ? "" : detail::concat("--skip ", variant, " leaves it out, and "),
           "--time-limit allows more");
-      conclude();
+      finish();
     };
   }
 
-  void conclude() {
+  void finish() {
     table_.finish();
-    publish(to_json(results_), options_.outputs);
+    write_results(to_json(results_), options_.outputs);
   }
 
   const detail::Team& team_;
   const Plan& plan_;
   const Options& options_;
-  Casting casting_;
+  GroupSelection selection_;
   Results results_;
-  std::ostream silence_{nullptr};
+  std::ostream null_stream_{nullptr};
   Table table_;
   tool::Watchdog watchdog_;
-  Venues crowds_;  // first, as GASNet must start on all ranks
-  Venues pairs_;
+  RankGroups step_groups_;  // first, as GASNet must start on all ranks
+  RankGroups pairs_;
 };
 
 bool try_run(const detail::Team& team, const Plan& plan, const Options& options) {
@@ -190,7 +190,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
     team.together([&] {
       if (team.rank() == 0) options.outputs.check();
     });
-    Run(team, plan, options).perform();
+    Benchmark(team, plan, options).run();
     return true;
   } catch (const Error& error) {
     if (team.rank() == 0) std::cerr << error.what() << '\n';

@@ -55,8 +55,8 @@ StepCase halo_case(const HaloShape& shape, bool on_device) {
       split.push_back(static_cast<std::size_t>(grid.axes[i].ranks));
     return StepCase::Label{extents_text(shape.interior), concat("split ", extents_text(split))};
   };
-  return {*bytes / margin, label, [=](Stage& stage) {
-            return on_device ? make_device_halo(stage, shape) : make_host_halo(stage, shape);
+  return {*bytes / margin, label, [=](Fixture& fixture) {
+            return on_device ? make_device_halo(fixture, shape) : make_host_halo(fixture, shape);
           }};
 }
 

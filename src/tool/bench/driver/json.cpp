@@ -20,15 +20,15 @@ Json begin_document() {
           {"cases", Json::array()}};
 }
 
-Json to_json(const Score& score, Unit unit) {
-  if (score.seconds.empty()) return {{"skipped", score.skipped}};
-  const auto at = [&](double share) { return in_unit(unit, quantile(score.seconds, share)); };
+Json to_json(const Samples& samples, Unit unit) {
+  if (samples.seconds.empty()) return {{"skipped", samples.skipped}};
+  const auto at = [&](double share) { return in_unit(unit, quantile(samples.seconds, share)); };
   return {{"median", at(0.5)},          {"best", at(0)},  {"better_quartile", at(0.25)},
-          {"worse_quartile", at(0.75)}, {"worst", at(1)}, {"turns", score.seconds.size()}};
+          {"worse_quartile", at(0.75)}, {"worst", at(1)}, {"turns", samples.seconds.size()}};
 }
 
 Json begin_case(std::string_view pattern, const std::string& label, std::size_t bytes, Unit unit,
-                const Group& group) {
+                const GroupInfo& group) {
   return {{"pattern", pattern},
           {"case", label},
           {"bytes", bytes},
@@ -38,16 +38,15 @@ Json begin_case(std::string_view pattern, const std::string& label, std::size_t 
           {"route", to_string(group.route)}};
 }
 
-Json to_json(const Row& row, const Setting& setting) {
+Json to_json(const Row& row, const Environment& environment) {
   constexpr std::array keys{"transom", "one_sided", "two_sided", "floor", "cuda_aware"};
   const Unit unit = row.pattern->unit;
   Json entry = begin_case(row.pattern->name, label(row.size), row.size.bytes, unit, row.group);
   entry["skew"] = row.size.skew;
-  for (const Contender contender : setting.contenders()) {
-    Json& cell = entry[keys.at(static_cast<std::size_t>(contender))] =
-        to_json(row.of(contender), unit);
-    const auto ratio = speedup(row.of(Contender::transom), row.of(contender));
-    if (ratio && contender != Contender::transom) cell["transom_speedup"] = *ratio;
+  for (const Variant variant : environment.variants()) {
+    Json& cell = entry[keys.at(static_cast<std::size_t>(variant))] = to_json(row.of(variant), unit);
+    const auto ratio = speedup(row.of(Variant::transom), row.of(variant));
+    if (ratio && variant != Variant::transom) cell["transom_speedup"] = *ratio;
   }
   for (const Route route : row.group.routes)
     entry["routes"][std::string(to_string(route))] = to_json(row.of(route), unit);
@@ -58,10 +57,10 @@ Json to_json(const StepRow& row) {
   constexpr Unit unit = Unit::microseconds;
   Json step = begin_case(row.pattern->name, row.label.size, row.bytes, unit, row.group);
   if (!row.label.detail.empty()) step["detail"] = row.label.detail;
-  for (const StepEntry& entry : row.entries) {
-    Json& cell = step["contenders"][entry.name] = to_json(entry.score, unit);
+  for (const VariantResult& entry : row.entries) {
+    Json& cell = step["contenders"][entry.name] = to_json(entry.samples, unit);
     cell["family"] = name_of(entry.family);
-    if (entry.score.seconds.empty()) continue;
+    if (entry.samples.seconds.empty()) continue;
     cell["p99"] = in_unit(unit, entry.p99);
     cell["overlap"] = entry.overlap;
   }
@@ -84,14 +83,14 @@ Json to_json(const Footprint& footprint) {
           {"resident_growth_bytes", footprint.resident_growth}};
 }
 
-Json to_json(const LocalPattern& pattern, const Contest& contest) {
-  Json one{{"pattern", pattern.name}, {"case", contest.label}, {"unit", name_of(pattern.unit)}};
-  const Entry& own = contest.entries.front();
-  one["transom"] = to_json(own.score, pattern.unit);
-  for (const Entry& rival : std::span(contest.entries).subspan(1)) {
-    Json& cell = one["rivals"][rival.name] = to_json(rival.score, pattern.unit);
-    cell["family"] = name_of(rival.family);
-    cell["transom_speedup"] = speedup(own.score, rival.score).value();
+Json to_json(const LocalPattern& pattern, const LocalCase& local_case) {
+  Json one{{"pattern", pattern.name}, {"case", local_case.label}, {"unit", name_of(pattern.unit)}};
+  const Entry& own = local_case.entries.front();
+  one["transom"] = to_json(own.samples, pattern.unit);
+  for (const Entry& baseline : std::span(local_case.entries).subspan(1)) {
+    Json& cell = one["rivals"][baseline.name] = to_json(baseline.samples, pattern.unit);
+    cell["family"] = name_of(baseline.family);
+    cell["transom_speedup"] = speedup(own.samples, baseline.samples).value();
   }
   return one;
 }
@@ -99,19 +98,19 @@ Json to_json(const LocalPattern& pattern, const Contest& contest) {
 }  // namespace
 
 Json to_json(const Results& results) {
-  const Setting& setting = results.setting;
+  const Environment& environment = results.environment;
   Json document = begin_document();
-  document.update({{"mpi", setting.mpi},
-                   {"route", to_string(setting.route)},
-                   {"ranks", setting.ranks},
-                   {"crowded", setting.crowded},
-                   {"progress_thread", setting.progress_thread}});
-  for (const tool::Node& node : setting.nodes) {
+  document.update({{"mpi", environment.mpi},
+                   {"route", to_string(environment.route)},
+                   {"ranks", environment.ranks},
+                   {"crowded", environment.oversubscribed},
+                   {"progress_thread", environment.progress_thread}});
+  for (const tool::Node& node : environment.nodes) {
     document["hosts"].push_back(node.host);
     document["binding"].push_back(to_json(node));
   }
-  if (setting.compute) document["compute_us"] = Seconds(*setting.compute).count() * 1e6;
-  if (const auto& device = setting.device) {
+  if (environment.compute) document["compute_us"] = Seconds(*environment.compute).count() * 1e6;
+  if (const auto& device = environment.device) {
     document["device"] = {{"name", device->name},
                           {"shared", device->is_shared},
                           {"ordering", device->gates ? "gates" : "events"},
@@ -123,7 +122,7 @@ Json to_json(const Results& results) {
   }
   for (const Row& row : results.rows) {
     document["patterns"][std::string(row.pattern->name)] = row.pattern->description;
-    document["cases"].push_back(to_json(row, setting));
+    document["cases"].push_back(to_json(row, environment));
   }
   if (results.footprint) document["memory"] = to_json(*results.footprint);
   if (!results.hang.empty()) document["hang"] = results.hang;
@@ -134,8 +133,8 @@ Json to_json(const std::vector<LocalPattern>& patterns) {
   Json document = begin_document();
   for (const LocalPattern& pattern : patterns) {
     document["patterns"][std::string(pattern.name)] = pattern.description;
-    for (const Contest& contest : pattern.contests)
-      document["local"].push_back(to_json(pattern, contest));
+    for (const LocalCase& local_case : pattern.cases)
+      document["local"].push_back(to_json(pattern, local_case));
   }
   return document;
 }

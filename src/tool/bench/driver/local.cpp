@@ -17,8 +17,8 @@ namespace transom::bench {
 namespace {
 
 constexpr int label_width = 26;
-constexpr int value_width = 10;
-constexpr int rival_width = 8;
+constexpr int local_value_width = 10;
+constexpr int local_ratio_width = 8;
 
 std::vector<LocalPattern> chosen_patterns(const Options& options) {
   std::vector<LocalPattern> patterns{pool_pattern(), transpose_pattern(), box_pattern()};
@@ -33,37 +33,39 @@ std::vector<LocalPattern> chosen_patterns(const Options& options) {
   return patterns;
 }
 
-void hold(Contest& contest, int rounds) {
-  contest.entries = contest.set_up();
-  const std::size_t count = contest.entries.size();
-  for (const Entry& entry : contest.entries) entry.take_turn();  // to warm up
+void measure_local(LocalCase& local_case, int rounds) {
+  local_case.entries = local_case.set_up();
+  const std::size_t count = local_case.entries.size();
+  for (const Entry& entry : local_case.entries) entry.take_sample();  // to warm up
   for (std::size_t turn = 0; turn < count * static_cast<std::size_t>(rounds); ++turn) {
-    Entry& entry = contest.entries[(turn + turn / count) % count];
-    entry.score.seconds.push_back(entry.take_turn().count());
+    Entry& entry = local_case.entries[(turn + turn / count) % count];
+    entry.samples.seconds.push_back(entry.take_sample().count());
   }
-  for (Entry& entry : contest.entries) {
-    std::ranges::sort(entry.score.seconds);
-    entry.take_turn = {};  // and its memory with it
+  for (Entry& entry : local_case.entries) {
+    std::ranges::sort(entry.samples.seconds);
+    entry.take_sample = {};  // and its memory with it
   }
 }
 
-void print(const LocalPattern& pattern, const Contest& contest) {
-  using report::figure;
+void print(const LocalPattern& pattern, const LocalCase& local_case) {
+  using report::format_number;
   using std::setw;
-  const Entry& own = contest.entries.front();
-  if (&contest == &pattern.contests.front()) {
+  const Entry& own = local_case.entries.front();
+  if (&local_case == &pattern.cases.front()) {
     std::cout << '\n'
               << pattern.name << ": " << pattern.description << '\n'
               << setw(label_width) << name_of(pattern.unit);
-    for (const Entry& entry : contest.entries)
-      std::cout << setw(value_width + (&entry == &own ? 0 : rival_width)) << entry.name;
+    for (const Entry& entry : local_case.entries)
+      std::cout << setw(local_value_width + (&entry == &own ? 0 : local_ratio_width)) << entry.name;
     std::cout << '\n';
   }
-  std::cout << setw(label_width) << contest.label;
-  for (const Entry& entry : contest.entries) {
-    std::cout << setw(value_width) << figure(in_unit(pattern.unit, entry.score.median()));
+  std::cout << setw(label_width) << local_case.label;
+  for (const Entry& entry : local_case.entries) {
+    std::cout << setw(local_value_width)
+              << format_number(in_unit(pattern.unit, entry.samples.median()));
     if (&entry != &own)
-      std::cout << setw(rival_width) << figure(speedup(own.score, entry.score).value()) + "x";
+      std::cout << setw(local_ratio_width)
+                << format_number(speedup(own.samples, entry.samples).value()) + "x";
   }
   std::cout << std::endl;
 }
@@ -77,12 +79,12 @@ void run_local(const Options& options) {
             << " kernels.\nEach figure is a median of turns taken in rotation. Each ratio is "
                "Transom's speed over the column's.\n";
   for (LocalPattern& pattern : patterns) {
-    for (Contest& contest : pattern.contests) {
-      hold(contest, options.rounds);
-      print(pattern, contest);
+    for (LocalCase& local_case : pattern.cases) {
+      measure_local(local_case, options.rounds);
+      print(pattern, local_case);
     }
   }
-  publish(to_json(patterns), options.outputs);
+  write_results(to_json(patterns), options.outputs);
 }
 
 }  // namespace transom::bench

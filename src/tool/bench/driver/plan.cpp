@@ -40,10 +40,10 @@ std::size_t parse_size(std::string_view flag, const std::string& given) {
   return *bytes;
 }
 
-std::vector<Size> chosen_sizes(const Pattern& pattern, const std::vector<std::size_t>& asked) {
-  if (asked.empty()) return pattern.sizes;
+std::vector<Size> chosen_sizes(const Pattern& pattern, const std::vector<std::size_t>& requested) {
+  if (requested.empty()) return pattern.sizes;
   std::vector<Size> sizes;
-  for (const std::size_t bytes : asked) {
+  for (const std::size_t bytes : requested) {
     const std::size_t before = sizes.size();
     std::ranges::copy_if(pattern.sizes, std::back_inserter(sizes),
                          [&](const Size& size) { return size.bytes == bytes; });
@@ -67,9 +67,9 @@ void check_names(const Options& options, const Plan& all) {
 
 }  // namespace
 
-std::size_t Plan::cases(std::size_t pairs, std::size_t crowds) const noexcept {
+std::size_t Plan::cases(std::size_t pairs, std::size_t step_groups) const noexcept {
   std::size_t count = footprint ? 1 : 0;
-  for (const StepPattern& pattern : steps) count += pattern.cases.size() * crowds;
+  for (const StepPattern& pattern : steps) count += pattern.cases.size() * step_groups;
   for (const Pattern& pattern : patterns)
     count += pattern.sizes.size() * (pattern.all_ranks ? 1 : pairs);
   return count;
@@ -89,7 +89,7 @@ Plan make_plan(const Options& options) {
   }
   std::ranges::sort(sizes);
   sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
-  const std::size_t most =
+  const std::size_t max_bytes =
       options.max_size.empty() ? SIZE_MAX : parse_size("--max-size", options.max_size);
 
   Plan plan{all_steps(options, sizes), options.is_on_device() ? device_patterns() : all_patterns()};
@@ -107,13 +107,14 @@ Plan make_plan(const Options& options) {
       !options.is_on_device() && is_wanted(footprint_name, sizes.empty() && !options.compute);
   for (StepPattern& pattern : plan.steps) {
     std::erase_if(pattern.cases, [&](const StepCase& size) {
-      return size.bytes > most || !is_wanted(pattern.name, sizes.empty() || pattern.name != "halo");
+      return size.bytes > max_bytes ||
+             !is_wanted(pattern.name, sizes.empty() || pattern.name != "halo");
     });
   }
   for (Pattern& pattern : plan.patterns) {
     pattern.sizes = chosen_sizes(pattern, sizes);
     std::erase_if(pattern.sizes, [&](const Size& size) {
-      return size.bytes > most || !is_wanted(pattern.name, !options.compute);
+      return size.bytes > max_bytes || !is_wanted(pattern.name, !options.compute);
     });
   }
   std::erase_if(plan.steps, [](const StepPattern& pattern) { return pattern.cases.empty(); });

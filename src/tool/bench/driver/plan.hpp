@@ -16,7 +16,7 @@ struct Plan {
   bool footprint = false;
 
   /// On that many pairs, and other groups of ranks.
-  [[nodiscard]] std::size_t cases(std::size_t pairs, std::size_t crowds) const noexcept;
+  [[nodiscard]] std::size_t cases(std::size_t pairs, std::size_t step_groups) const noexcept;
 };
 
 /// Throws InvalidArgument if a filter is malformed, or leaves nothing.

@@ -17,7 +17,7 @@ namespace {
 
 using detail::bytes_text;
 using detail::concat;
-using report::figure;
+using report::format_number;
 using std::setw;
 
 constexpr int count_width = 7;
@@ -27,35 +27,37 @@ constexpr int ratio_width = 8;
 
 }  // namespace
 
-Table::Table(std::ostream& out, const Setting& setting, std::size_t cases)
+Table::Table(std::ostream& out, const Environment& environment, std::size_t cases)
     : out_(out),
       cases_(cases),
-      setting_(setting),
-      on_device_(setting.device.has_value()),
-      rivals_(std::span(setting.contenders()).subspan(1)) {}
+      environment_(environment),
+      on_device_(environment.device.has_value()),
+      baselines_(std::span(environment.variants()).subspan(1)) {}
 
-void Table::introduce() {
-  out_ << "Transom " << version << " on " << setting_.mpi << ", "
-       << report::group_text(setting_.ranks, static_cast<int>(setting_.nodes.size())) << ", "
-       << (on_device_ ? "on " + setting_.device->name : setting_.kernels + " kernels")
+void Table::print_header() {
+  out_ << "Transom " << version << " on " << environment_.mpi << ", "
+       << report::group_text(environment_.ranks, static_cast<int>(environment_.nodes.size()))
+       << ", "
+       << (on_device_ ? "on " + environment_.device->name : environment_.kernels + " kernels")
        << ".\nEach figure is a median of turns taken in rotation. Each ratio is the speed of "
           "Transom's\ndefault route (*) over that contender's: above 1x, Transom wins. ";
   if (on_device_) {
-    out_ << "It orders by " << (setting_.device->gates ? "gates" : "events")
+    out_ << "It orders by " << (environment_.device->gates ? "gates" : "events")
          << ".\nRivals synchronize the stream, and go by way of the host. The floor is "
             "cudaMemcpyAsync within\na node, or the slower of the bus and the network.\n";
-    if (setting_.device->is_shared)
+    if (environment_.device->is_shared)
       out_ << "Ranks share one GPU, so this measures its switching between processes too.\n";
   } else {
     out_ << "The floor is bare loads\nand stores.\n";
   }
-  if (setting_.compute) {
-    out_ << "Each whole step includes " << figure(Seconds(*setting_.compute).count() * 1e6)
-         << " us of computation.\n";
+  if (environment_.compute) {
+    out_ << "Each whole step includes "
+         << format_number(Seconds(*environment_.compute).count() * 1e6) << " us of computation.\n";
   }
-  if (setting_.progress_thread)
+  if (environment_.progress_thread)
     out_ << "The progress thread runs, and drives the rivals' MPI too.\n";
-  if (setting_.crowded) out_ << "Some ranks share a core, so this measures the scheduler too.\n";
+  if (environment_.oversubscribed)
+    out_ << "Some ranks share a core, so this measures the scheduler too.\n";
   out_.flush();
 }
 
@@ -70,21 +72,22 @@ void Table::add(const StepRow& row) {
     out_ << setw(value_width) << column;
   out_ << '\n';
 
-  const auto own = std::ranges::find(row.entries, report::Family::transom, &StepEntry::family);
+  const auto own = std::ranges::find(row.entries, report::Family::transom, &VariantResult::family);
   const auto percent = [](double share) { return concat(std::lround(100 * share), "%"); };
-  for (const StepEntry& entry : row.entries) {
-    const Score& score = entry.score;
+  for (const VariantResult& entry : row.entries) {
+    const Samples& samples = entry.samples;
     out_ << setw(count_width + name_width) << report::title_of(entry.name, entry.family)
          << setw(value_width);
-    if (score.seconds.empty()) {
-      out_ << note(score.skipped) << '\n';
+    if (samples.seconds.empty()) {
+      out_ << note(samples.skipped) << '\n';
       continue;
     }
-    const auto ratio = &entry == &*own ? std::nullopt : speedup(own->score, score);
+    const auto ratio = &entry == &*own ? std::nullopt : speedup(own->samples, samples);
     const double spread =
-        (quantile(score.seconds, 0.75) - quantile(score.seconds, 0.25)) / score.median();
-    out_ << figure(score.median() * 1e6) << setw(value_width) << (ratio ? figure(*ratio) + "x" : "")
-         << setw(value_width) << figure(entry.p99 * 1e6) << setw(value_width) << percent(spread)
+        (quantile(samples.seconds, 0.75) - quantile(samples.seconds, 0.25)) / samples.median();
+    out_ << format_number(samples.median() * 1e6) << setw(value_width)
+         << (ratio ? format_number(*ratio) + "x" : "") << setw(value_width)
+         << format_number(entry.p99 * 1e6) << setw(value_width) << percent(spread)
          << setw(value_width) << percent(entry.overlap) << '\n';
   }
   out_.flush();
@@ -98,11 +101,13 @@ void Table::add(const Row& row) {
       const bool is_default = route == row.group.route;
       out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
     }
-    for (const Contender rival : rivals_) out_ << setw(value_width + ratio_width) << name_of(rival);
+    for (const Variant baseline : baselines_)
+      out_ << setw(value_width + ratio_width) << name_of(baseline);
     out_ << '\n';
   }
-  const auto cell = [&](const Score& score) {
-    return score.seconds.empty() ? note(score.skipped) : figure(in_unit(unit, score.median()));
+  const auto cell = [&](const Samples& samples) {
+    return samples.seconds.empty() ? note(samples.skipped)
+                                   : format_number(in_unit(unit, samples.median()));
   };
   begin_row();
   std::ostringstream line;
@@ -110,10 +115,10 @@ void Table::add(const Row& row) {
   for (const Route route : row.group.routes) {
     line << setw(value_width) << cell(row.of(route));
   }
-  for (const Contender rival : rivals_) {
-    const auto ratio = speedup(row.of(Contender::transom), row.of(rival));
-    line << setw(value_width) << cell(row.of(rival)) << setw(ratio_width)
-         << (ratio ? figure(*ratio) + "x" : "");
+  for (const Variant baseline : baselines_) {
+    const auto ratio = speedup(row.of(Variant::transom), row.of(baseline));
+    line << setw(value_width) << cell(row.of(baseline)) << setw(ratio_width)
+         << (ratio ? format_number(*ratio) + "x" : "");
   }
   const std::string text = line.str();
   out_ << text.substr(0, text.find_last_not_of(' ') + 1) << std::endl;
@@ -146,7 +151,7 @@ void Table::heading(std::string_view name, std::string_view description) {
   out_ << '\n' << name << ": " << description << '\n';
 }
 
-bool Table::heading(std::string_view name, std::string_view description, const Group& group) {
+bool Table::heading(std::string_view name, std::string_view description, const GroupInfo& group) {
   if (std::exchange(section_, {name, group}) == std::pair(name, group)) return false;
   heading(concat(name, ", ", report::group_text(group.ranks, group.nodes)), description);
   return true;

@@ -12,9 +12,9 @@ namespace transom::bench {
 /// Prints results as they come, each with its number, so that the table is also the progress bar.
 class Table {
  public:
-  Table(std::ostream& out, const Setting& setting, std::size_t cases);
+  Table(std::ostream& out, const Environment& environment, std::size_t cases);
 
-  void introduce();
+  void print_header();
   void add(const StepRow& row);
   void add(const Row& row);
   void add(const Footprint& footprint);
@@ -25,17 +25,17 @@ class Table {
  private:
   void heading(std::string_view name, std::string_view description);
   /// Prints one, and returns true, unless the row before was of the same pattern and ranks.
-  bool heading(std::string_view name, std::string_view description, const Group& group);
+  bool heading(std::string_view name, std::string_view description, const GroupInfo& group);
   void begin_row();
   [[nodiscard]] std::string note(const std::string& reason);
 
   std::ostream& out_;
   std::size_t cases_;
-  const Setting& setting_;
+  const Environment& environment_;
   bool on_device_;
-  std::span<const Contender> rivals_;
+  std::span<const Variant> baselines_;
   std::size_t printed_ = 0;
-  std::pair<std::string_view, Group> section_;
+  std::pair<std::string_view, GroupInfo> section_;
   std::vector<std::string> notes_;
 };
 

@@ -29,41 +29,43 @@ std::string try_window(MPI_Comm comm) {
 
 }  // namespace
 
-Stage::Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route)
+Fixture::Fixture(MPI_Comm ranks, bool oversubscribed, const Options& given,
+                 std::optional<Route> route)
     : options(given),
       comm(ranks),
       area(ranks, {.route = route, .progress_thread = given.progress_thread}),
       dma(area),
       rank(area.rank()),
       peer(area.size() - 1 - rank),
-      arrivals_(area.allocate<Word>(1, {.alignment = 128})),
-      has_rivals_(!route),
-      crowded_(crowded),
+      barrier_flag_(area.allocate<Word>(1, {.alignment = 128})),
+      has_baselines_(!route),
+      oversubscribed_(oversubscribed),
       one_node_(std::ssize(area.node_ranks()) == area.size()),
-      window_failure_(given.objection_to(name_of(Contender::one_sided))) {
-  if (has_rivals_ && window_failure_.empty()) window_failure_ = try_window(ranks);
-  for (int other = 0; one_node_ && has_rivals_ && other < area.size(); ++other) {
-    if (other != rank) flags_.push_back(arrivals_.span(other).data());
+      window_failure_(given.skip_reason(name_of(Variant::one_sided))) {
+  if (has_baselines_ && window_failure_.empty()) window_failure_ = try_window(ranks);
+  for (int other = 0; one_node_ && has_baselines_ && other < area.size(); ++other) {
+    if (other != rank) peer_flags_.push_back(barrier_flag_.span(other).data());
   }
 }
 
-std::string Stage::obstacle(Contender contender) const {
-  if (contender != Contender::transom && !has_rivals_) return "it runs on another stage";
-  if (contender == Contender::floor && !one_node_ && !options.is_on_device())
+std::string Fixture::skip_reason(Variant variant) const {
+  if (variant != Variant::transom && !has_baselines_) return "it runs on another stage";
+  if (variant == Variant::lower_bound && !one_node_ && !options.is_on_device())
     return "loads and stores do not cross nodes";
-  return contender == Contender::one_sided ? window_failure_ : std::string();
+  return variant == Variant::one_sided ? window_failure_ : std::string();
 }
 
-double Stage::most(double own) const {
+double Fixture::allreduce_max(double own) const {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm, &request);
   detail::complete(request, {rank}, "the other ranks of the benchmark");
   return own;
 }
 
-void Stage::meet(Contender contender) {
-  const bool must_serve = area.route(peer) == Route::message || area.route(peer) == Route::gasnet;
-  if (contender != Contender::transom || !must_serve) {
+void Fixture::passive_barrier(Variant variant) {
+  const bool needs_progress =
+      area.route(peer) == Route::message || area.route(peer) == Route::gasnet;
+  if (variant != Variant::transom || !needs_progress) {
     MPI_Barrier(comm);
     return;
   }
@@ -72,26 +74,26 @@ void Stage::meet(Contender contender) {
   dma.wait(request);
 }
 
-void Stage::bare_barrier() {
-  std::atomic_ref(*arrivals_.data()).store(++barriers_, std::memory_order_release);
-  for (Word* flag : flags_) await(*flag, barriers_);
+void Fixture::flag_barrier() {
+  std::atomic_ref(*barrier_flag_.data()).store(++barriers_, std::memory_order_release);
+  for (Word* flag : peer_flags_) wait_flag(*flag, barriers_);
 }
 
-PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
-    : starts_(static_cast<std::size_t>(stage.area.size())), peer_(stage.peer) {
-  if (!stage.obstacle(Contender::one_sided).empty()) return;
+MpiWindow::MpiWindow(const Fixture& fixture, std::size_t words, Sync sync)
+    : starts_(static_cast<std::size_t>(fixture.area.size())), peer_(fixture.peer) {
+  if (!fixture.skip_reason(Variant::one_sided).empty()) return;
   const std::size_t page = detail::page_size();
   const std::size_t bytes = detail::align_up(words * sizeof(Word), page) + page;
 
   // MPI would grant a window that there is no room for, and then hang or crash.
-  const std::size_t sharers = stage.area.node_ranks().size();
-  const detail::Room room = detail::room_for_window(sharers);
-  int fits = bytes * sharers <= room.bytes ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, stage.comm);
+  const std::size_t local_ranks = fixture.area.node_ranks().size();
+  const detail::Room room = detail::room_for_window(local_ranks);
+  int fits = bytes * local_ranks <= room.bytes ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, fixture.comm);
   if (fits == 0) throw OutOfMemory("no room for the one-sided rival's window: " + room.limit);
 
   std::byte* base = nullptr;
-  MPI_Win_allocate(static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, stage.comm, &base, win_.out());
+  MPI_Win_allocate(static_cast<MPI_Aint>(bytes), 1, MPI_INFO_NULL, fixture.comm, &base, win_.out());
   const std::uintptr_t first = detail::align_up(detail::address_of(base), page);
   words_ = {detail::to_pointer<Word>(first), words};
   std::ranges::fill(words_, 0);
@@ -100,7 +102,7 @@ PlainWindow::PlainWindow(const Stage& stage, std::size_t words, Sync sync)
     this->sync();
   }
   auto start = static_cast<MPI_Aint>(first - detail::address_of(base));
-  MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, stage.comm);
+  MPI_Allgather(&start, 1, MPI_AINT, starts_.data(), 1, MPI_AINT, fixture.comm);
 }
 
 }  // namespace transom::bench

@@ -19,32 +19,32 @@ namespace transom::bench {
 using Word = std::uint64_t;
 
 /// The ranks that run a case. MPI errors on its communicator end the job, so rivals check nothing.
-class Stage {
+class Fixture {
  public:
   /// Collective. A stage is `crowded` if its ranks share cores. Only one that leaves the route
   /// unset has rivals.
-  Stage(MPI_Comm ranks, bool crowded, const Options& given, std::optional<Route> route);
+  Fixture(MPI_Comm ranks, bool oversubscribed, const Options& given, std::optional<Route> route);
 
   [[nodiscard]] bool is_first() const noexcept { return rank == 0; }
   [[nodiscard]] bool is_one_node() const noexcept { return one_node_; }
 
-  [[nodiscard]] bool is_crowded() const noexcept { return crowded_; }
+  [[nodiscard]] bool is_oversubscribed() const noexcept { return oversubscribed_; }
 
   /// Neither is `MPI_Barrier` or `MPI_Allreduce`, which may spin on a core that a rank needs to get
   /// here. They serve Transom's areas.
-  void gather() const { static_cast<void>(most(0.0)); }
-  [[nodiscard]] double most(double own) const;
-  [[nodiscard]] std::size_t most(std::size_t own) const {
-    return static_cast<std::size_t>(most(static_cast<double>(own)));
+  void barrier() const { static_cast<void>(allreduce_max(0.0)); }
+  [[nodiscard]] double allreduce_max(double own) const;
+  [[nodiscard]] std::size_t allreduce_max(std::size_t own) const {
+    return static_cast<std::size_t>(allreduce_max(static_cast<double>(own)));
   }
 
   /// Why a contender cannot run any case here; empty if it can.
-  [[nodiscard]] std::string obstacle(Contender contender) const;
+  [[nodiscard]] std::string skip_reason(Variant variant) const;
 
   /// For the floor: waits for a flag that a peer stores to.
-  void await(Word& flag, Word value) const {
+  void wait_flag(Word& flag, Word value) const {
     while (std::atomic_ref(flag).load(std::memory_order_acquire) < value) {
-      if (crowded_) std::this_thread::yield();
+      if (oversubscribed_) std::this_thread::yield();
 #ifdef __x86_64__
       __builtin_ia32_pause();
 #endif
@@ -52,10 +52,10 @@ class Stage {
   }
 
   /// A barrier for a passive target: in plain MPI, unless Transom's route has to be served.
-  void meet(Contender contender);
+  void passive_barrier(Variant variant);
 
   /// For the floor: a barrier of loads and stores.
-  void bare_barrier();
+  void flag_barrier();
 
   const Options& options;
   MPI_Comm comm;
@@ -65,22 +65,22 @@ class Stage {
   int peer;  ///< The other rank of two.
 
  private:
-  SharedBuffer<Word> arrivals_;
-  std::vector<Word*> flags_;
+  SharedBuffer<Word> barrier_flag_;
+  std::vector<Word*> peer_flags_;
   Word barriers_ = 0;
-  bool has_rivals_;
-  bool crowded_;
+  bool has_baselines_;
+  bool oversubscribed_;
   bool one_node_;
   std::string window_failure_;
 };
 
 /// A zeroed window from `MPI_Win_allocate`, used from a page boundary.
 /// Collective. It holds nothing if the stage cannot run one-sided MPI.
-class PlainWindow {
+class MpiWindow {
  public:
   enum class Sync : bool { lock_all, fence };
 
-  PlainWindow(const Stage& stage, std::size_t words, Sync sync = Sync::lock_all);
+  MpiWindow(const Fixture& fixture, std::size_t words, Sync sync = Sync::lock_all);
 
   [[nodiscard]] MPI_Win get() const noexcept { return win_.get(); }
   [[nodiscard]] std::span<Word> words() const noexcept { return words_; }
@@ -92,10 +92,10 @@ class PlainWindow {
   [[nodiscard]] MPI_Aint at(std::size_t word) const noexcept { return at(peer_, word); }
 
   /// Waits, inside MPI, until one of this rank's words has reached `value`.
-  void await(const Stage& stage, std::size_t word, Word value) const {
+  void wait_flag(const Fixture& fixture, std::size_t word, Word value) const {
     const std::atomic_ref flag(words_[word]);
     for (int found = 0; flag.load(std::memory_order_acquire) < value; sync()) {
-      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, stage.comm, &found, MPI_STATUS_IGNORE);
+      MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, fixture.comm, &found, MPI_STATUS_IGNORE);
     }
   }
 
@@ -116,12 +116,12 @@ class PlainWindow {
 };
 
 /// Two-sided messages of words between the two ranks of a stage.
-inline void send(const Stage& stage, std::span<const Word> data) {
-  MPI_Send(data.data(), static_cast<int>(data.size()), MPI_UINT64_T, stage.peer, 0, stage.comm);
+inline void send(const Fixture& fixture, std::span<const Word> data) {
+  MPI_Send(data.data(), static_cast<int>(data.size()), MPI_UINT64_T, fixture.peer, 0, fixture.comm);
 }
 
-inline void receive(const Stage& stage, std::span<Word> data) {
-  MPI_Recv(data.data(), static_cast<int>(data.size()), MPI_UINT64_T, stage.peer, 0, stage.comm,
+inline void receive(const Fixture& fixture, std::span<Word> data) {
+  MPI_Recv(data.data(), static_cast<int>(data.size()), MPI_UINT64_T, fixture.peer, 0, fixture.comm,
            MPI_STATUS_IGNORE);
 }
 

@@ -37,8 +37,8 @@ struct Options {
   [[nodiscard]] bool is_on_device() const { return memory == "device"; }
 
   /// Why a contender is not to run; empty if it is.
-  [[nodiscard]] std::string objection_to(std::string_view contender) const {
-    return std::ranges::count(skipped, contender) > 0 ? "left out by --skip" : "";
+  [[nodiscard]] std::string skip_reason(std::string_view variant) const {
+    return std::ranges::count(skipped, variant) > 0 ? "left out by --skip" : "";
   }
 };
 

@@ -13,24 +13,24 @@
 
 namespace transom::bench {
 
-class Stage;
+class Fixture;
 
-enum class Contender : std::uint8_t { transom, one_sided, two_sided, floor, cuda_aware };
+enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware };
 
-inline constexpr std::size_t contender_count = 5;
+inline constexpr std::size_t variant_count = 5;
 
 /// Those of one run, Transom first.
-using Contenders = std::array<Contender, 4>;
+using Variants = std::array<Variant, 4>;
 
-inline constexpr Contenders host_contenders{Contender::transom, Contender::one_sided,
-                                            Contender::two_sided, Contender::floor};
-inline constexpr Contenders device_contenders{Contender::transom, Contender::two_sided,
-                                              Contender::cuda_aware, Contender::floor};
+inline constexpr Variants host_variants{Variant::transom, Variant::one_sided, Variant::two_sided,
+                                        Variant::lower_bound};
+inline constexpr Variants device_variants{Variant::transom, Variant::two_sided, Variant::cuda_aware,
+                                          Variant::lower_bound};
 
-[[nodiscard]] constexpr std::string_view name_of(Contender contender) {
-  constexpr std::array<std::string_view, contender_count> names{"Transom", "one-sided", "two-sided",
-                                                                "floor", "CUDA-aware"};
-  return names.at(static_cast<std::size_t>(contender));
+[[nodiscard]] constexpr std::string_view name_of(Variant variant) {
+  constexpr std::array<std::string_view, variant_count> names{"Transom", "one-sided", "two-sided",
+                                                              "floor", "CUDA-aware"};
+  return names.at(static_cast<std::size_t>(variant));
 }
 
 using Seconds = std::chrono::duration<double>;
@@ -51,14 +51,14 @@ class Case {
   virtual ~Case() = default;
 
   /// Why a contender cannot run this case; empty if it can.
-  [[nodiscard]] virtual std::string obstacle(Contender /*contender*/) const { return {}; }
+  [[nodiscard]] virtual std::string skip_reason(Variant /*variant*/) const { return {}; }
 
   /// Does the work `repeats` times, and checks every transfer. Returns the time that the first rank
   /// spent on it. Throws if anything arrived wrong.
-  [[nodiscard]] virtual Seconds run(Contender contender, std::size_t repeats) = 0;
+  [[nodiscard]] virtual Seconds run(Variant variant, std::size_t repeats) = 0;
 
   /// How many of the pattern's units one repeat is: messages, puts or bytes.
-  [[nodiscard]] virtual double units() const { return 1; }
+  [[nodiscard]] virtual double units_per_repeat() const { return 1; }
 };
 
 enum class Unit : std::uint8_t { microseconds, nanoseconds, gigabytes_per_second };
@@ -76,14 +76,13 @@ struct Pattern {
   bool any_size = true;     ///< Whether it can run at other sizes too.
   bool all_ranks = false;   ///< Otherwise it runs between pairs.
   bool every_route = true;  ///< Otherwise it runs only by the default one.
-  bool once_a_turn =
-      false;  ///< A repeat is so long that it needs no warming up, and gets few turns.
-  std::unique_ptr<Case> (*set_up)(Stage& stage, const Size& size);
+  bool is_long = false;  ///< A repeat is so long that it needs no warming up, and gets few turns.
+  std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };
 
 template <class Kind>
-std::unique_ptr<Case> set_up(Stage& stage, const Size& size) {
-  return std::make_unique<Kind>(stage, size);
+std::unique_ptr<Case> set_up(Fixture& fixture, const Size& size) {
+  return std::make_unique<Kind>(fixture, size);
 }
 
 Pattern ping_pong_pattern();

@@ -6,17 +6,17 @@
 
 namespace transom::bench {
 
-Words::Words(std::size_t count) {
+AlignedWords::AlignedWords(std::size_t count) {
   constexpr std::size_t page = 4096;
   storage_.resize(count + page / sizeof(Word));
   words_ = {detail::to_pointer<Word>(detail::align_up(detail::address_of(storage_.data()), page)),
             count};
 }
 
-Payload::Payload(std::size_t words) : size_(words), words_(words + start(variants - 1)) {
+Payload::Payload(std::size_t words) : size_(words), words_(words + start(versions - 1)) {
   Word seed = 0;
-  for (Word& word : words_.span()) word = scramble(seed++);
-  for (std::size_t i = 0; i < variants; ++i) checksums_[i] = checksum((*this)[i]);
+  for (Word& word : words_.span()) word = hash_word(seed++);
+  for (std::size_t i = 0; i < versions; ++i) checksums_[i] = checksum((*this)[i]);
 }
 
 Word Payload::checksum(std::span<const Word> words) noexcept {

@@ -11,9 +11,9 @@
 namespace transom::bench {
 
 /// Private, zeroed words that begin at a page boundary.
-class Words {
+class AlignedWords {
  public:
-  explicit Words(std::size_t count);
+  explicit AlignedWords(std::size_t count);
   [[nodiscard]] std::span<Word> span() const noexcept { return words_; }
 
  private:
@@ -22,7 +22,7 @@ class Words {
 };
 
 /// A word that looks random, and is the same on all ranks.
-[[nodiscard]] constexpr Word scramble(Word seed) noexcept {
+[[nodiscard]] constexpr Word hash_word(Word seed) noexcept {
   const Word mixed = (seed + 1) * 0x9e3779b97f4a7c15U;
   return (mixed ^ mixed >> 29U) * 0xd1342543de82ef95U;
 }
@@ -32,7 +32,7 @@ class Words {
 class Payload {
  public:
   /// Odd, so that patterns which alternate between two destinations see each one change.
-  static constexpr std::size_t variants = 3;
+  static constexpr std::size_t versions = 3;
 
   explicit Payload(std::size_t words);
 
@@ -41,7 +41,7 @@ class Payload {
 
   /// Where message `number` begins in `all()`: a cache line after the one before.
   [[nodiscard]] static std::size_t start(std::size_t number) noexcept {
-    return number % variants * 8;
+    return number % versions * 8;
   }
   [[nodiscard]] std::span<const Word> operator[](std::size_t number) const noexcept {
     return all().subspan(start(number), size_);
@@ -49,7 +49,7 @@ class Payload {
 
   /// Reads all of `arrived`, and throws unless its checksum is that of message `number`.
   void check(std::size_t number, std::span<const Word> arrived) const {
-    expect(checksum(arrived) == checksums_[number % variants]);
+    expect(checksum(arrived) == checksums_[number % versions]);
   }
 
   static void expect(bool arrived_intact) {
@@ -60,8 +60,8 @@ class Payload {
   [[nodiscard]] static Word checksum(std::span<const Word> words) noexcept;
 
   std::size_t size_;
-  Words words_;
-  std::array<Word, variants> checksums_{};
+  AlignedWords words_;
+  std::array<Word, versions> checksums_{};
 };
 
 }  // namespace transom::bench

@@ -11,35 +11,35 @@ namespace transom::bench {
 
 /// A group of ranks that measures. It has a stage for the default route and the rivals, and one for
 /// each other route that can be had. All its calls are collective.
-class Venue {
+class RankGroup {
  public:
-  Venue(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog);
+  RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog);
 
-  [[nodiscard]] const Group& group() const noexcept { return group_; }
-  [[nodiscard]] const Options& options() const noexcept { return main_.options; }
+  [[nodiscard]] const GroupInfo& info() const noexcept { return info_; }
+  [[nodiscard]] const Options& options() const noexcept { return default_.options; }
   [[nodiscard]] tool::Watchdog& watchdog() const noexcept { return watchdog_; }
-  [[nodiscard]] Stage& main() noexcept { return main_; }
+  [[nodiscard]] Fixture& default_fixture() noexcept { return default_; }
 
   /// Null if there is an obstacle.
-  [[nodiscard]] Stage* stage(Route route) noexcept;
-  [[nodiscard]] const std::string& obstacle(Route route) const;
+  [[nodiscard]] Fixture* fixture(Route route) noexcept;
+  [[nodiscard]] const std::string& skip_reason(Route route) const;
 
   /// These surround a case. The second throws OutOfMemory unless a few arrays of that size fit.
-  void begin(std::string_view pattern, std::string_view size);
-  void require_room(std::size_t bytes) const;
+  void begin_case(std::string_view pattern, std::string_view size);
+  void require_memory(std::size_t bytes) const;
   void trim();
 
   /// Runs a contender's turn once all ranks are here. If that throws, the job ends. A rival's
   /// MPI calls do not pay for Transom's progress hook.
-  void take_turn(std::string_view contender, bool is_rival, const std::function<void()>& turn);
+  void take_sample(std::string_view variant, bool is_baseline, const std::function<void()>& work);
 
  private:
   detail::Comm comm_;
   tool::Watchdog& watchdog_;
-  Group group_;
-  Stage main_;
-  std::array<std::unique_ptr<Stage>, detail::route_count> others_;
-  std::array<std::string, detail::route_count> obstacles_;
+  GroupInfo info_;
+  Fixture default_;
+  std::array<std::unique_ptr<Fixture>, detail::route_count> by_route_;
+  std::array<std::string, detail::route_count> skip_reasons_;
   std::string case_;
 };
 

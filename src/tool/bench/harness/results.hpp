@@ -25,7 +25,7 @@ namespace transom::bench {
 }
 
 /// One contender's turns at a case.
-struct Score {
+struct Samples {
   std::vector<double> seconds;  ///< For each unit of the pattern, ascending; empty if skipped.
   std::string skipped;          ///< Why.
 
@@ -33,13 +33,13 @@ struct Score {
 };
 
 /// The ranks that ran a case.
-struct Group {
+struct GroupInfo {
   int ranks = 0;
   int nodes = 0;
   Route route = Route::shared;  ///< By default, between the farthest of them.
   std::vector<Route> routes{};  ///< That one, and those that it is compared with; ascending.
 
-  bool operator==(const Group&) const = default;
+  bool operator==(const GroupInfo&) const = default;
 };
 
 [[nodiscard]] inline std::string label(const Size& size) {
@@ -50,23 +50,23 @@ struct Group {
 struct Row {
   const Pattern* pattern;
   Size size;
-  Group group;
-  std::array<Score, contender_count> scores;  ///< Transom's is by the default route.
-  std::array<Score, detail::route_count> by_route;
+  GroupInfo group;
+  std::array<Samples, variant_count> by_variant;  ///< Transom's is by the default route.
+  std::array<Samples, detail::route_count> by_route;
 
-  [[nodiscard]] const Score& of(Contender contender) const {
-    return scores.at(static_cast<std::size_t>(contender));
+  [[nodiscard]] const Samples& of(Variant variant) const {
+    return by_variant.at(static_cast<std::size_t>(variant));
   }
-  [[nodiscard]] const Score& of(Route route) const {
+  [[nodiscard]] const Samples& of(Route route) const {
     return by_route.at(static_cast<std::size_t>(route));
   }
 };
 
 /// One method at a whole step. Each figure is the slowest rank's.
-struct StepEntry {
+struct VariantResult {
   std::string name;
   report::Family family;
-  Score score{};  ///< The median step of each turn.
+  Samples samples{};  ///< The median step of each turn.
   double p99 = 0;
   double overlap = 0;  ///< From 0 to 1.
 };
@@ -75,14 +75,14 @@ struct StepRow {
   const StepPattern* pattern;
   StepCase::Label label;
   std::size_t bytes;
-  Group group;
-  std::vector<StepEntry> entries{};
+  GroupInfo group;
+  std::vector<VariantResult> entries{};
 };
 
 /// One contender's speed over another's, if both ran.
-[[nodiscard]] inline std::optional<double> speedup(const Score& own, const Score& rival) {
-  if (own.seconds.empty() || rival.seconds.empty()) return std::nullopt;
-  return rival.median() / own.median();
+[[nodiscard]] inline std::optional<double> speedup(const Samples& own, const Samples& baseline) {
+  if (own.seconds.empty() || baseline.seconds.empty()) return std::nullopt;
+  return baseline.median() / own.median();
 }
 
 /// What an area costs in memory, on the first rank.
@@ -95,7 +95,7 @@ struct Footprint {
   std::string skipped;
 };
 
-struct DeviceSetting {
+struct DeviceEnvironment {
   std::string name;  ///< Of the first rank's GPU.
   bool is_shared;    ///< Whether the last rank has the same one.
   bool gates;
@@ -103,24 +103,24 @@ struct DeviceSetting {
 };
 
 /// Where the figures were measured.
-struct Setting {
+struct Environment {
   std::string mpi;
   std::string kernels;
   Route route = Route::shared;  ///< By default, between the farthest ranks.
   std::vector<tool::Node> nodes;
   int ranks = 0;
   bool progress_thread = false;
-  bool crowded = false;  ///< Whether some ranks share a core.
+  bool oversubscribed = false;  ///< Whether some ranks share a core.
   std::optional<std::chrono::nanoseconds> compute{};
-  std::optional<DeviceSetting> device{};
+  std::optional<DeviceEnvironment> device{};
 
-  [[nodiscard]] const Contenders& contenders() const {
-    return device ? device_contenders : host_contenders;
+  [[nodiscard]] const Variants& variants() const {
+    return device ? device_variants : host_variants;
   }
 };
 
 struct Results {
-  Setting setting;
+  Environment environment;
   std::vector<StepRow> steps{};
   std::vector<Row> rows{};
   std::optional<Footprint> footprint{};

@@ -4,7 +4,7 @@
 
 namespace transom::bench {
 
-void Traffic::Flow::add(std::size_t count) {
+void MessageLayout::Counts::add(std::size_t count) {
   if (words + count > std::numeric_limits<int>::max()) {
     throw OutOfMemory("a rank's messages are beyond the counts that MPI takes");
   }

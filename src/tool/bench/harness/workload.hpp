@@ -29,20 +29,20 @@ class Method {
   virtual void finish() = 0;
 
   /// Off the clock: whether every word is as that many steps should have left it.
-  [[nodiscard]] virtual bool is_right(Word seed, std::size_t steps) = 0;
+  [[nodiscard]] virtual bool is_correct(Word seed, std::size_t steps) = 0;
 };
 
 /// A method that may be made, and what the report calls it.
-struct Candidate {
+struct StepVariant {
   std::string name;
   report::Family family;
   std::function<std::unique_ptr<Method>()> make;
-  std::string obstacle{};
+  std::string skip_reason{};
 };
 
 /// The packed messages of one step, in words. Each peer both sends and receives.
-struct Traffic {
-  struct Flow {
+struct MessageLayout {
+  struct Counts {
     std::vector<int> counts{};
     std::vector<int> starts{};
     std::size_t words = 0;
@@ -52,8 +52,8 @@ struct Traffic {
   };
 
   std::vector<int> peers;
-  Flow out;
-  Flow in;
+  Counts out;
+  Counts in;
 };
 
 /// One pattern at one size: its data, and the loops that a program without Transom would have.
@@ -64,41 +64,41 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
-  [[nodiscard]] virtual std::unique_ptr<Method> by_transom(Stage& stage) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Method> with_transom(Fixture& fixture) = 0;
 
   /// Rivals that only this pattern has.
-  [[nodiscard]] virtual std::vector<Candidate> special_rivals() { return {}; }
+  [[nodiscard]] virtual std::vector<StepVariant> extra_baselines() { return {}; }
 
   /// As Method's, for the workload's own arrays.
   virtual void prepare(Word seed) = 0;
-  [[nodiscard]] virtual bool is_right(Word seed, std::size_t steps) = 0;
+  [[nodiscard]] virtual bool is_correct(Word seed, std::size_t steps) = 0;
 
-  [[nodiscard]] const Traffic& traffic() const noexcept { return traffic_; }
-  virtual void pack(std::span<Word> outbox) = 0;
-  virtual void unpack(std::span<Word> inbox) = 0;
+  [[nodiscard]] const MessageLayout& layout() const noexcept { return layout_; }
+  virtual void pack(std::span<Word> send_buffer) = 0;
+  virtual void unpack(std::span<Word> recv_buffer) = 0;
 
   /// What needs no other rank, and is done while the messages travel.
-  virtual void keep() {}
+  virtual void do_local_part() {}
 
   /// Readies a rival's buffer for packing, for as long as the result lives.
-  [[nodiscard]] virtual std::shared_ptr<void> adopt(std::span<Word> /*buffer*/) { return {}; }
+  [[nodiscard]] virtual std::shared_ptr<void> pin(std::span<Word> /*buffer*/) { return {}; }
 
   /// Arithmetic that touches no memory, for a time in proportion to `amount`.
   virtual void compute(std::size_t amount);
 
   /// Returns once the step is over, wherever it runs.
-  virtual void settle() {}
+  virtual void synchronize() {}
 
  protected:
-  Traffic traffic_;
+  MessageLayout layout_;
 };
 
 /// A method that works on its workload's arrays.
-class InPlace : public Method {
+class InPlaceMethod : public Method {
  public:
-  explicit InPlace(Workload& work) noexcept : work_(work) {}
+  explicit InPlaceMethod(Workload& work) noexcept : work_(work) {}
   void prepare(Word seed) final { work_.prepare(seed); }
-  bool is_right(Word seed, std::size_t steps) final { return work_.is_right(seed, steps); }
+  bool is_correct(Word seed, std::size_t steps) final { return work_.is_correct(seed, steps); }
 
  protected:
   Workload& work_;
@@ -115,7 +115,7 @@ struct StepCase {
   std::function<Label(int ranks)> label;
 
   /// Throws OutOfMemory, on every rank, if it cannot run there.
-  std::function<std::unique_ptr<Workload>(Stage&)> set_up;
+  std::function<std::unique_ptr<Workload>(Fixture&)> set_up;
 };
 
 struct StepPattern {

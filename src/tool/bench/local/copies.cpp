@@ -12,24 +12,24 @@ namespace transom::bench {
 namespace {
 
 /// Two arrays, and an engine.
-struct Bench {
-  explicit Bench(std::size_t words) : from(words), to(words) {
+struct Arrays {
+  explicit Arrays(std::size_t words) : from(words), to(words) {
     Word seed = 0;
-    for (Word& word : from.span()) word = scramble(seed++);
+    for (Word& word : from.span()) word = hash_word(seed++);
   }
 
   /// Times `copy`, and then checks each word with `is_right(i)`.
   template <class Copy, class Check>
-  Seconds time(std::size_t words, Copy copy, Check is_right) {
+  Seconds time(std::size_t words, Copy copy, Check is_correct) {
     std::ranges::fill(to.span(), 0);
     const Seconds taken = timed(copy);
-    for (std::size_t i = 0; i < words; ++i) Payload::expect(is_right(i));
+    for (std::size_t i = 0; i < words; ++i) Payload::expect(is_correct(i));
     return taken / static_cast<double>(words * sizeof(Word));
   }
 
   /// Calls `work(first, end)` with shares of `count`, on as many threads as the engine copies with.
   template <class Work>
-  void on_as_many_threads(std::size_t count, Work work) const {
+  void parallel_for(std::size_t count, Work work) const {
     const std::size_t threads = dma.workers() + 1;
     std::vector<std::jthread> others;
     for (std::size_t i = 1; i < threads; ++i)
@@ -41,24 +41,24 @@ struct Bench {
     return detail::concat("on ", dma.workers() + 1, " threads");
   }
 
-  Words from;
-  Words to;
+  AlignedWords from;
+  AlignedWords to;
   LocalEngine dma;
 };
 
 std::vector<Entry> transposes(std::size_t edge) {
-  const auto bench = std::make_shared<Bench>(edge * edge);
-  Word* const to = bench->to.span().data();
-  const Word* const from = bench->from.span().data();
-  const auto turn = [=](auto copy) {
+  const auto arrays = std::make_shared<Arrays>(edge * edge);
+  Word* const to = arrays->to.span().data();
+  const Word* const from = arrays->from.span().data();
+  const auto sampler = [=](auto copy) {
     return [=] {
-      return bench->time(edge * edge, copy, [=](std::size_t i) {
-        return to[i] == scramble(i % edge * edge + i / edge);
+      return arrays->time(edge * edge, copy, [=](std::size_t i) {
+        return to[i] == hash_word(i % edge * edge + i / edge);
       });
     };
   };
-  const auto by_engine = [=] {
-    bench->dma
+  const auto with_engine = [=] {
+    arrays->dma
         .copy(view(to, edge * edge).shape(edge, edge),
               view(from, edge * edge).shape(edge, edge).transpose())
         .wait();
@@ -68,9 +68,9 @@ std::vector<Entry> transposes(std::size_t edge) {
       for (std::size_t j = 0; j < edge; ++j) to[i * edge + j] = from[j * edge + i];
     }
   };
-  return {{"Transom", turn(by_engine)},
-          {"two loops", turn([=] { loops(0, edge); })},
-          {bench->threads(), turn([=] { bench->on_as_many_threads(edge, loops); })}};
+  return {{"Transom", sampler(with_engine)},
+          {"two loops", sampler([=] { loops(0, edge); })},
+          {arrays->threads(), sampler([=] { arrays->parallel_for(edge, loops); })}};
 }
 
 /// 16 MiB, from rows that have a cache line between them, to rows likewise.
@@ -78,29 +78,29 @@ std::vector<Entry> boxes(std::size_t row_bytes) {
   const std::size_t row = row_bytes / sizeof(Word);
   const std::size_t pitch = row + 8;
   const std::size_t rows = (std::size_t{16} << 20U) / row_bytes;
-  const auto bench = std::make_shared<Bench>(rows * pitch);
-  Word* const to = bench->to.span().data();
-  const Word* const from = bench->from.span().data();
-  const auto by_engine = [=] {
+  const auto arrays = std::make_shared<Arrays>(rows * pitch);
+  Word* const to = arrays->to.span().data();
+  const Word* const from = arrays->from.span().data();
+  const auto with_engine = [=] {
     const auto copy = [&] {
-      bench->dma.copy(view(to, {rows, row}, {pitch, 1}), view(from, {rows, row}, {pitch, 1}))
+      arrays->dma.copy(view(to, {rows, row}, {pitch, 1}), view(from, {rows, row}, {pitch, 1}))
           .wait();
     };
-    return bench->time(rows * row, copy, [=](std::size_t i) {
-      return to[i / row * pitch + i % row] == scramble(i / row * pitch + i % row);
+    return arrays->time(rows * row, copy, [=](std::size_t i) {
+      return to[i / row * pitch + i % row] == hash_word(i / row * pitch + i % row);
     });
   };
   const auto copy_rows = [=](std::size_t first, std::size_t end) {
     std::memcpy(to + first * row, from + first * row, (end - first) * row_bytes);
   };
-  const auto turn = [=](auto copy) {
+  const auto sampler = [=](auto copy) {
     return [=] {
-      return bench->time(rows * row, copy, [=](std::size_t i) { return to[i] == scramble(i); });
+      return arrays->time(rows * row, copy, [=](std::size_t i) { return to[i] == hash_word(i); });
     };
   };
-  return {{"Transom", by_engine},
-          {"memcpy", turn([=] { copy_rows(0, rows); })},
-          {bench->threads(), turn([=] { bench->on_as_many_threads(rows, copy_rows); })}};
+  return {{"Transom", with_engine},
+          {"memcpy", sampler([=] { copy_rows(0, rows); })},
+          {arrays->threads(), sampler([=] { arrays->parallel_for(rows, copy_rows); })}};
 }
 
 }  // namespace
@@ -118,7 +118,7 @@ LocalPattern box_pattern() {
                        Unit::gigabytes_per_second,
                        {}};
   for (const std::size_t bytes : {256U, 1024U, 16384U}) {
-    pattern.contests.push_back(
+    pattern.cases.push_back(
         {"rows of " + detail::bytes_text(bytes), [bytes] { return boxes(bytes); }});
   }
   return pattern;

@@ -17,13 +17,13 @@ struct Entry {
   std::string name;
 
   /// Takes a turn, checks its work, and returns the time for each of the pattern's units.
-  std::function<Seconds()> take_turn;
-  report::Family family = report::Family::baseline;  ///< Of a rival.
-  Score score{};
+  std::function<Seconds()> take_sample;
+  report::Family family = report::Family::non_mpi;  ///< Of a rival.
+  Samples samples{};
 };
 
 /// One case of a pattern. Transom's entry is the first.
-struct Contest {
+struct LocalCase {
   std::string label;
   std::function<std::vector<Entry>()> set_up;
   std::vector<Entry> entries{};
@@ -33,7 +33,7 @@ struct LocalPattern {
   std::string_view name;
   std::string_view description;
   Unit unit;
-  std::vector<Contest> contests;
+  std::vector<LocalCase> cases;
 };
 
 LocalPattern pool_pattern();

@@ -8,41 +8,43 @@ namespace {
 /// floor only zeroes memory that it has and meets the other ranks.
 class Allocate final : public Case {
  public:
-  Allocate(Stage& stage, const Size& size)
-      : stage_(stage), words_(size.bytes / sizeof(Word)), kept_(stage.area.allocate<Word>(words_)) {
-    static_cast<void>(stage.area.allocate<Word>(words_));
-    const PlainWindow room_for_rival(stage, words_);
+  Allocate(Fixture& fixture, const Size& size)
+      : fixture_(fixture),
+        words_(size.bytes / sizeof(Word)),
+        kept_(fixture.area.allocate<Word>(words_)) {
+    static_cast<void>(fixture.area.allocate<Word>(words_));
+    const MpiWindow baseline_window_fits(fixture, words_);
   }
 
-  [[nodiscard]] std::string obstacle(Contender contender) const override {
-    return contender == Contender::two_sided ? "two-sided MPI needs no shared memory" : "";
+  [[nodiscard]] std::string skip_reason(Variant variant) const override {
+    return variant == Variant::two_sided ? "two-sided MPI needs no shared memory" : "";
   }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
+  Seconds run(Variant variant, std::size_t repeats) override {
     return timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) once(contender);
+      for (std::size_t i = 0; i < repeats; ++i) once(variant);
     });
   }
 
  private:
-  void once(Contender contender) {
-    if (contender == Contender::transom) {
-      auto buffer = stage_.area.allocate<Word>(words_);
+  void once(Variant variant) {
+    if (variant == Variant::transom) {
+      auto buffer = fixture_.area.allocate<Word>(words_);
       const std::span<Word> words = buffer.span();
       Payload::expect(words.front() == 0 && words.back() == 0);
       words.front() = words.back() = 1;
-    } else if (contender == Contender::one_sided) {
+    } else if (variant == Variant::one_sided) {
       Word* base = nullptr;
       detail::Win win;
-      MPI_Win_allocate(static_cast<MPI_Aint>(words_ * sizeof(Word)), 1, MPI_INFO_NULL, stage_.comm,
-                       &base, win.out());
+      MPI_Win_allocate(static_cast<MPI_Aint>(words_ * sizeof(Word)), 1, MPI_INFO_NULL,
+                       fixture_.comm, &base, win.out());
     } else {
       std::memset(kept_.data(), 0, words_ * sizeof(Word));
-      stage_.bare_barrier();
+      fixture_.flag_barrier();
     }
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   std::size_t words_;
   SharedBuffer<Word> kept_;
 };

@@ -11,42 +11,42 @@ namespace {
 /// contender has its own words, and counts its updates so as to know what they must hold.
 class Atomic : public Case {
  public:
-  Atomic(Stage& stage, const Size& size)
-      : stage_(stage),
+  Atomic(Fixture& fixture, const Size& size)
+      : fixture_(fixture),
         words_(size.bytes / sizeof(Word)),
-        buffer_(stage.area.allocate<Word>(words_)),
-        bare_(stage.area.allocate<Word>(words_)),
-        window_(stage, words_),
+        buffer_(fixture.area.allocate<Word>(words_)),
+        direct_(fixture.area.allocate<Word>(words_)),
+        window_(fixture, words_),
         private_(words_) {}
 
  protected:
   /// Calls `update` with the number of updates before it.
-  template <class Update, class Serve>
-  Seconds repeat(Contender contender, std::size_t repeats, Update update, Serve serve) {
-    const Word first = done_by(contender);
+  template <class Update, class Reply>
+  Seconds repeat(Variant variant, std::size_t repeats, Update update, Reply reply) {
+    const Word first = done_by(variant);
     const Seconds time = timed([&] {
-      if (stage_.is_first()) {
+      if (fixture_.is_first()) {
         for (Word before = first; before < first + repeats; ++before) update(before);
-      } else if (contender == Contender::two_sided) {
-        for (std::size_t i = 0; i < repeats; ++i) serve();
+      } else if (variant == Variant::two_sided) {
+        for (std::size_t i = 0; i < repeats; ++i) reply();
       }
     });
-    done_by(contender) += repeats;
-    stage_.meet(contender);
+    done_by(variant) += repeats;
+    fixture_.passive_barrier(variant);
     return time;
   }
 
-  Word& done_by(Contender contender) { return done_.at(static_cast<std::size_t>(contender)); }
+  Word& done_by(Variant variant) { return done_.at(static_cast<std::size_t>(variant)); }
 
-  Stage& stage_;
+  Fixture& fixture_;
   std::size_t words_;
   SharedBuffer<Word> buffer_;
-  SharedBuffer<Word> bare_;
-  PlainWindow window_;
-  Words private_;
+  SharedBuffer<Word> direct_;
+  MpiWindow window_;
+  AlignedWords private_;
 
  private:
-  std::array<Word, contender_count> done_{};
+  std::array<Word, variant_count> done_{};
 };
 
 enum class Kind : std::uint8_t { fetch_add, compare_exchange };
@@ -59,119 +59,119 @@ class Counting final : public Atomic {
  public:
   using Atomic::Atomic;
 
-  [[nodiscard]] std::string obstacle(Contender contender) const override {
-    if (!adds && contender == Contender::one_sided && stage_.is_one_node() &&
+  [[nodiscard]] std::string skip_reason(Variant variant) const override {
+    if (!adds && variant == Variant::one_sided && fixture_.is_one_node() &&
         detail::mpi_name().starts_with("Open MPI 4")) {
       return "on one node, Open MPI 4 crashes in a 64-bit MPI_Compare_and_swap";
     }
     return {};
   }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
+  Seconds run(Variant variant, std::size_t repeats) override {
     const auto count = [&](auto update) {
       return repeat(
-          contender, repeats, [&](Word before) { Payload::expect(update(before) == before); },
-          [&] { serve(); });
+          variant, repeats, [&](Word before) { Payload::expect(update(before) == before); },
+          [&] { reply(); });
     };
-    switch (contender) {
-      case Contender::transom:
-        return count([&, there = buffer_.on(stage_.peer)](Word before) {
-          return adds ? stage_.dma.fetch_add(there, 1)
-                      : stage_.dma.compare_exchange(there, before, before + 1);
+    switch (variant) {
+      case Variant::transom:
+        return count([&, remote = buffer_.on(fixture_.peer)](Word before) {
+          return adds ? fixture_.dma.fetch_add(remote, 1)
+                      : fixture_.dma.compare_exchange(remote, before, before + 1);
         });
-      case Contender::one_sided: return count([&](Word before) { return by_mpi(before); });
-      case Contender::two_sided:
+      case Variant::one_sided: return count([&](Word before) { return with_mpi(before); });
+      case Variant::two_sided:
         return count([&](Word before) {
           std::array<Word, 2> message{adds ? 1 : before + 1, before};
-          send(stage_, message);
-          receive(stage_, std::span(message).first(1));
+          send(fixture_, message);
+          receive(fixture_, std::span(message).first(1));
           return message[0];
         });
       default: break;
     }
-    return count([there = std::atomic_ref(bare_.span(stage_.peer)[0])](Word before) {
-      if (adds) return there.fetch_add(1);
-      there.compare_exchange_strong(before, before + 1);
+    return count([remote = std::atomic_ref(direct_.span(fixture_.peer)[0])](Word before) {
+      if (adds) return remote.fetch_add(1);
+      remote.compare_exchange_strong(before, before + 1);
       return before;
     });
   }
 
  private:
-  Word by_mpi(Word before) {
+  Word with_mpi(Word before) {
     const Word operand = adds ? 1 : before + 1;
-    Word held = ~before;
+    Word previous = ~before;
     if (adds) {
-      MPI_Fetch_and_op(&operand, &held, MPI_UINT64_T, stage_.peer, window_.at(0), MPI_SUM,
+      MPI_Fetch_and_op(&operand, &previous, MPI_UINT64_T, fixture_.peer, window_.at(0), MPI_SUM,
                        window_.get());
     } else {
-      MPI_Compare_and_swap(&operand, &before, &held, MPI_UINT64_T, stage_.peer, window_.at(0),
+      MPI_Compare_and_swap(&operand, &before, &previous, MPI_UINT64_T, fixture_.peer, window_.at(0),
                            window_.get());
     }
     window_.flush();
-    return held;
+    return previous;
   }
 
-  void serve() {
+  void reply() {
     std::array<Word, 2> message{};
-    receive(stage_, message);
+    receive(fixture_, message);
     Word& word = private_.span()[0];
-    const std::array held{word};
+    const std::array previous{word};
     word = adds ? word + message[0] : word == message[1] ? message[0] : word;
-    send(stage_, held);
+    send(fixture_, previous);
   }
 };
 
 /// Adds an array, and waits until it is added. The sums are checked after each turn.
 class Accumulate final : public Atomic {
  public:
-  Accumulate(Stage& stage, const Size& size)
-      : Atomic(stage, size), payload_(words_), received_(words_) {}
+  Accumulate(Fixture& fixture, const Size& size)
+      : Atomic(fixture, size), payload_(words_), received_(words_) {}
 
-  Seconds run(Contender contender, std::size_t repeats) override {
+  Seconds run(Variant variant, std::size_t repeats) override {
     const std::span<const Word> values = payload_[0];
     const auto add = [&](std::span<const Word> sums, auto update) {
-      const Seconds time = repeat(contender, repeats, update, [&] { serve(); });
-      if (contender == Contender::one_sided) window_.sync();
-      const auto is_sum = [&](Word sum, Word value) { return sum == value * done_by(contender); };
-      Payload::expect(stage_.is_first() || std::ranges::equal(sums, values, is_sum));
+      const Seconds time = repeat(variant, repeats, update, [&] { reply(); });
+      if (variant == Variant::one_sided) window_.sync();
+      const auto is_sum = [&](Word sum, Word value) { return sum == value * done_by(variant); };
+      Payload::expect(fixture_.is_first() || std::ranges::equal(sums, values, is_sum));
       return time;
     };
     const auto count = static_cast<int>(words_);
-    switch (contender) {
-      case Contender::transom:
-        return add(buffer_.span(), [&, there = buffer_.on(stage_.peer)](Word) {
-          stage_.dma.accumulate(there, values, Op::sum).wait();
+    switch (variant) {
+      case Variant::transom:
+        return add(buffer_.span(), [&, remote = buffer_.on(fixture_.peer)](Word) {
+          fixture_.dma.accumulate(remote, values, Op::sum).wait();
         });
-      case Contender::one_sided:
+      case Variant::one_sided:
         return add(window_.words(), [&](Word) {
-          MPI_Accumulate(values.data(), count, MPI_UINT64_T, stage_.peer, window_.at(0), count,
+          MPI_Accumulate(values.data(), count, MPI_UINT64_T, fixture_.peer, window_.at(0), count,
                          MPI_UINT64_T, MPI_SUM, window_.get());
           window_.flush();
         });
-      case Contender::two_sided:
+      case Variant::two_sided:
         return add(private_.span(), [&](Word) {
-          send(stage_, values);
-          receive(stage_, {});
+          send(fixture_, values);
+          receive(fixture_, {});
         });
       default: break;
     }
-    return add(bare_.span(), [&, there = bare_.span(stage_.peer)](Word) {
-      for (std::size_t i = 0; i < there.size(); ++i) {
-        std::atomic_ref(there[i]).fetch_add(values[i], std::memory_order_relaxed);
+    return add(direct_.span(), [&, remote = direct_.span(fixture_.peer)](Word) {
+      for (std::size_t i = 0; i < remote.size(); ++i) {
+        std::atomic_ref(remote[i]).fetch_add(values[i], std::memory_order_relaxed);
       }
     });
   }
 
  private:
-  void serve() {
+  void reply() {
     const std::span<Word> sums = private_.span();
-    receive(stage_, received_.span());
+    receive(fixture_, received_.span());
     std::ranges::transform(sums, received_.span(), sums.begin(), std::plus<>());
-    send(stage_, {});
+    send(fixture_, {});
   }
 
   Payload payload_;
-  Words received_;
+  AlignedWords received_;
 };
 
 }  // namespace

@@ -14,14 +14,14 @@ std::size_t messages_per_step(const Size& size) {
   return std::clamp<std::size_t>(256 * kib / size.bytes, 1, 64);
 }
 
-class Bandwidth final : public Stepped {
+class Bandwidth final : public DoubleBufferedCase {
  public:
-  Bandwidth(Stage& stage, const Size& size)
-      : Stepped(stage, messages_per_step(size) * size.bytes / sizeof(Word)),
+  Bandwidth(Fixture& fixture, const Size& size)
+      : DoubleBufferedCase(fixture, messages_per_step(size) * size.bytes / sizeof(Word)),
         payload_(size.bytes / sizeof(Word)),
         requests_(messages_per_step(size)) {}
 
-  [[nodiscard]] double units() const override {
+  [[nodiscard]] double units_per_repeat() const override {
     return static_cast<double>(requests_.size() * payload_.size() * sizeof(Word));
   }
 
@@ -31,14 +31,15 @@ class Bandwidth final : public Stepped {
     for (std::size_t i = 0; i < requests_.size(); ++i) visit(i * payload_.size());
   }
 
-  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
-                      std::size_t number) override {
+  void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                        std::size_t number) override {
     each_message([&](std::size_t at) {
-      stage_.dma.put(buffer.on(stage_.peer).slice(start + at, payload_.size()), payload_[number]);
+      fixture_.dma.put(buffer.on(fixture_.peer).slice(start + at, payload_.size()),
+                       payload_[number]);
     });
   }
 
-  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
+  void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) override {
     each_message([&](std::size_t at) { window.put(payload_[number], start + at); });
   }
 
@@ -51,15 +52,15 @@ class Bandwidth final : public Stepped {
   void send_step(std::size_t number) override {
     for (MPI_Request& request : requests_) {
       MPI_Isend(payload_[number].data(), static_cast<int>(payload_.size()), MPI_UINT64_T,
-                stage_.peer, 0, stage_.comm, &request);
+                fixture_.peer, 0, fixture_.comm, &request);
     }
     wait_for_all();
   }
 
   void receive_step(std::span<Word> half) override {
     each_message([&](std::size_t at) {
-      MPI_Irecv(&half[at], static_cast<int>(payload_.size()), MPI_UINT64_T, stage_.peer, 0,
-                stage_.comm, &requests_[at / payload_.size()]);
+      MPI_Irecv(&half[at], static_cast<int>(payload_.size()), MPI_UINT64_T, fixture_.peer, 0,
+                fixture_.comm, &requests_[at / payload_.size()]);
     });
     wait_for_all();
   }

@@ -10,28 +10,28 @@ using namespace std::chrono_literals;
 /// The last rank computes, and makes no call. Soon after it has begun, the first reads from it.
 class Busy final : public Case {
  public:
-  Busy(Stage& stage, const Size& size)
-      : stage_(stage),
+  Busy(Fixture& fixture, const Size& size)
+      : fixture_(fixture),
         payload_(size.bytes / sizeof(Word)),
-        buffer_(stage.area.allocate<Word>(payload_.size())),
-        window_(stage, payload_.size()),
+        buffer_(fixture.area.allocate<Word>(payload_.size())),
+        window_(fixture, payload_.size()),
         got_(payload_.size()) {
     std::ranges::copy(payload_[0], buffer_.data());
     if (!window_.words().empty()) {
       std::ranges::copy(payload_[0], window_.words().begin());
       window_.sync();
     }
-    stage.dma.fence();
+    fixture.dma.fence();
     // The first access to a rank may have to connect to it.
-    for (const Contender contender : host_contenders) {
-      const bool is_skipped = !stage.options.objection_to(name_of(contender)).empty();
-      if (!is_skipped && stage.obstacle(contender).empty()) once(contender, 0ms);
+    for (const Variant variant : host_variants) {
+      const bool is_skipped = !fixture.options.skip_reason(name_of(variant)).empty();
+      if (!is_skipped && fixture.skip_reason(variant).empty()) once(variant, 0ms);
     }
   }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
+  Seconds run(Variant variant, std::size_t repeats) override {
     Seconds time{};
-    for (std::size_t i = 0; i < repeats; ++i) time += once(contender, 300ms);
+    for (std::size_t i = 0; i < repeats; ++i) time += once(variant, 300ms);
     return time;
   }
 
@@ -42,43 +42,43 @@ class Busy final : public Case {
     }
   }
 
-  Seconds once(Contender contender, Seconds busy_for) {
+  Seconds once(Variant variant, Seconds busy_for) {
     Seconds time{};
-    if (stage_.is_first()) {
+    if (fixture_.is_first()) {
       std::ranges::fill(got_.span(), 0);
       compute(busy_for / 30);
-      time = timed([&] { get(contender); });
+      time = timed([&] { get(variant); });
       payload_.check(0, got_.span());
     } else {
       compute(busy_for * 31 / 30);
-      if (contender == Contender::two_sided) {
-        receive(stage_, {});
-        send(stage_, payload_[0]);
+      if (variant == Variant::two_sided) {
+        receive(fixture_, {});
+        send(fixture_, payload_[0]);
       }
     }
-    stage_.meet(contender);
+    fixture_.passive_barrier(variant);
     return time;
   }
 
-  void get(Contender contender) {
-    const std::span<Word> here = got_.span();
-    const auto bytes = static_cast<int>(here.size_bytes());
-    switch (contender) {
-      case Contender::transom: return stage_.dma.get(here, buffer_.on(stage_.peer)).wait();
-      case Contender::one_sided:
-        MPI_Get(here.data(), bytes, MPI_BYTE, stage_.peer, window_.at(0), bytes, MPI_BYTE,
+  void get(Variant variant) {
+    const std::span<Word> local = got_.span();
+    const auto bytes = static_cast<int>(local.size_bytes());
+    switch (variant) {
+      case Variant::transom: return fixture_.dma.get(local, buffer_.on(fixture_.peer)).wait();
+      case Variant::one_sided:
+        MPI_Get(local.data(), bytes, MPI_BYTE, fixture_.peer, window_.at(0), bytes, MPI_BYTE,
                 window_.get());
         return window_.flush();
-      case Contender::two_sided: send(stage_, {}); return receive(stage_, here);
-      default: std::ranges::copy(buffer_.span(stage_.peer), here.begin());
+      case Variant::two_sided: send(fixture_, {}); return receive(fixture_, local);
+      default: std::ranges::copy(buffer_.span(fixture_.peer), local.begin());
     }
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   Payload payload_;
   SharedBuffer<Word> buffer_;
-  PlainWindow window_;
-  Words got_;
+  MpiWindow window_;
+  AlignedWords got_;
 };
 
 }  // namespace
@@ -88,7 +88,7 @@ Pattern busy_pattern() {
           .description = "a get from a target that computes for 300 ms; see --progress-thread",
           .unit = Unit::microseconds,
           .sizes = {{4096}},
-          .once_a_turn = true,
+          .is_long = true,
           .set_up = set_up<Busy>};
 }
 

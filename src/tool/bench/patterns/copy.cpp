@@ -10,30 +10,31 @@ using detail::mib;
 /// its cache lines stay put. The floor is `memcpy`, and always has both ends aligned.
 class Copy final : public Case {
  public:
-  Copy(Stage& stage, const Size& size)
-      : stage_(stage),
+  Copy(Fixture& fixture, const Size& size)
+      : fixture_(fixture),
         skew_(size.skew),
-        payload_(stage.is_first() ? size.bytes / sizeof(Word) : 1),
+        payload_(fixture.is_first() ? size.bytes / sizeof(Word) : 1),
         slots_(payload_.size()),
-        buffer_(stage.area.allocate<std::byte>(
-            stage.is_first() ? 0
-                             : Slots(size.bytes / sizeof(Word)).total_words() * sizeof(Word) + 8192,
+        buffer_(fixture.area.allocate<std::byte>(
+            fixture.is_first()
+                ? 0
+                : Slots(size.bytes / sizeof(Word)).total_words() * sizeof(Word) + 8192,
             {.alignment = 4096})),
         bytes_(size.bytes) {}
 
-  [[nodiscard]] std::string obstacle(Contender contender) const override {
-    if (!stage_.is_one_node()) return "copy measures one node's memory; see bandwidth";
-    if (contender == Contender::transom || contender == Contender::floor) return {};
+  [[nodiscard]] std::string skip_reason(Variant variant) const override {
+    if (!fixture_.is_one_node()) return "copy measures one node's memory; see bandwidth";
+    if (variant == Variant::transom || variant == Variant::lower_bound) return {};
     return "copy compares with memcpy alone; see bandwidth";
   }
 
-  [[nodiscard]] double units() const override { return static_cast<double>(bytes_); }
+  [[nodiscard]] double units_per_repeat() const override { return static_cast<double>(bytes_); }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
-    if (!stage_.is_first()) return {};
-    const std::span<std::byte> mapped = buffer_.span(stage_.peer);
-    const View<std::byte> there = buffer_.on(stage_.peer);
-    const std::size_t skew = contender == Contender::transom ? skew_ : 0;
+  Seconds run(Variant variant, std::size_t repeats) override {
+    if (!fixture_.is_first()) return {};
+    const std::span<std::byte> mapped = buffer_.span(fixture_.peer);
+    const View<std::byte> remote = buffer_.on(fixture_.peer);
+    const std::size_t skew = variant == Variant::transom ? skew_ : 0;
     const auto offset = [&](std::size_t slot, std::size_t number) {
       return (slots_.start(slot) + Payload::start(number)) * sizeof(Word) + skew;
     };
@@ -45,19 +46,19 @@ class Copy final : public Case {
       }
     };
     const auto put = [&](std::size_t slot, std::size_t number) {
-      stage_.dma.put(there.slice(offset(slot, number), bytes_), std::as_bytes(payload_[number]))
+      fixture_.dma.put(remote.slice(offset(slot, number), bytes_), std::as_bytes(payload_[number]))
           .wait();
     };
     const auto store = [&](std::size_t slot, std::size_t number) {
       std::memcpy(&mapped[offset(slot, number)], payload_[number].data(), bytes_);
       std::atomic_thread_fence(std::memory_order_seq_cst);
     };
-    return contender == Contender::transom ? slots_.run(repeats, put, check)
-                                           : slots_.run(repeats, store, check);
+    return variant == Variant::transom ? slots_.run(repeats, put, check)
+                                       : slots_.run(repeats, store, check);
   }
 
  private:
-  Stage& stage_;
+  Fixture& fixture_;
   std::size_t skew_;
   Payload payload_;
   Slots slots_;

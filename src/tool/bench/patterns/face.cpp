@@ -16,16 +16,16 @@ std::size_t cells_of(const Size& size) {
 
 /// A face of a cube with one layer of ghosts, across its fastest axis, into the peer's ghosts:
 /// lone 8-byte cells at both ends. Successive steps send neighbouring layers.
-class Face final : public Stepped {
+class Face final : public DoubleBufferedCase {
  public:
-  Face(Stage& stage, const Size& size)
-      : Stepped(stage, cells_of(size)),
+  Face(Fixture& fixture, const Size& size)
+      : DoubleBufferedCase(fixture, cells_of(size)),
         edge_(edge_of(size)),
         padded_(edge_ + 2),
         field_(cells_of(size)),
         packed_(edge_ * edge_) {
     Word seed = 0;
-    for (Word& cell : field_.span()) cell = scramble(seed++);
+    for (Word& cell : field_.span()) cell = hash_word(seed++);
     for (std::size_t number = 0; number < checksums_.size(); ++number) {
       checksums_[number] = checksum(field_.span().subspan(layer(number)));
     }
@@ -41,7 +41,7 @@ class Face final : public Stepped {
 
  private:
   [[nodiscard]] static std::size_t layer(std::size_t number) {
-    return 1 + number % Payload::variants;
+    return 1 + number % Payload::versions;
   }
 
   /// Visits the cells of layer 0.
@@ -60,17 +60,17 @@ class Face final : public Stepped {
     return sum;
   }
 
-  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
-                      std::size_t number) override {
+  void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                        std::size_t number) override {
     const auto face = [&](View<Word> cube, std::size_t k) {
       return cube.shape(padded_, padded_, padded_).box({1, 1, k}, {edge_, edge_, 1});
     };
-    const View<Word> theirs = buffer.on(stage_.peer).slice(start, field_.span().size());
-    stage_.dma.put(face(theirs, 0), face(field_.span(), layer(number)));
+    const View<Word> theirs = buffer.on(fixture_.peer).slice(start, field_.span().size());
+    fixture_.dma.put(face(theirs, 0), face(field_.span(), layer(number)));
   }
 
-  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
-    MPI_Put(&field_.span()[layer(number)], 1, type_.get(), stage_.peer, window.at(start), 1,
+  void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) override {
+    MPI_Put(&field_.span()[layer(number)], 1, type_.get(), fixture_.peer, window.at(start), 1,
             type_.get(), window.get());
   }
 
@@ -83,11 +83,11 @@ class Face final : public Stepped {
     const Word* const from = &field_.span()[layer(number)];
     Word* next = packed_.span().data();
     each_cell([&](std::size_t cell) { *next++ = from[cell]; });
-    send(stage_, packed_.span());
+    send(fixture_, packed_.span());
   }
 
   void receive_step(std::span<Word> half) override {
-    receive(stage_, packed_.span());
+    receive(fixture_, packed_.span());
     const Word* next = packed_.span().data();
     each_cell([&](std::size_t cell) { half[cell] = *next++; });
   }
@@ -106,9 +106,9 @@ class Face final : public Stepped {
 
   std::size_t edge_;
   std::size_t padded_;
-  Words field_;
-  Words packed_;
-  std::array<Word, Payload::variants> checksums_{};
+  AlignedWords field_;
+  AlignedWords packed_;
+  std::array<Word, Payload::versions> checksums_{};
   detail::Datatype type_;
 };
 

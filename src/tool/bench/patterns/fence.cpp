@@ -5,30 +5,30 @@ namespace {
 
 class Fence final : public Case {
  public:
-  Fence(Stage& stage, const Size& /*size*/) : stage_(stage) {
-    if (!stage.obstacle(Contender::one_sided).empty()) return;
+  Fence(Fixture& fixture, const Size& /*size*/) : fixture_(fixture) {
+    if (!fixture.skip_reason(Variant::one_sided).empty()) return;
     Word* base = nullptr;
-    MPI_Win_allocate(4096, 1, MPI_INFO_NULL, stage.comm, &base, win_.out());
+    MPI_Win_allocate(4096, 1, MPI_INFO_NULL, fixture.comm, &base, win_.out());
   }
 
-  Seconds run(Contender contender, std::size_t repeats) override {
+  Seconds run(Variant variant, std::size_t repeats) override {
     const auto repeat = [&](auto fence) {
       fence();  // so that all ranks start together
       return timed([&] {
         for (std::size_t i = 0; i < repeats; ++i) fence();
       });
     };
-    switch (contender) {
-      case Contender::transom: return repeat([&] { stage_.dma.fence(); });
-      case Contender::one_sided: return repeat([&] { MPI_Win_fence(0, win_.get()); });
-      case Contender::two_sided: return repeat([&] { MPI_Barrier(stage_.comm); });
+    switch (variant) {
+      case Variant::transom: return repeat([&] { fixture_.dma.fence(); });
+      case Variant::one_sided: return repeat([&] { MPI_Win_fence(0, win_.get()); });
+      case Variant::two_sided: return repeat([&] { MPI_Barrier(fixture_.comm); });
       default: break;
     }
-    return repeat([&] { stage_.bare_barrier(); });
+    return repeat([&] { fixture_.flag_barrier(); });
   }
 
  private:
-  Stage& stage_;
+  Fixture& fixture_;
   detail::Win win_;
 };
 

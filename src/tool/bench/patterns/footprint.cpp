@@ -46,10 +46,10 @@ Footprint measure_footprint(MPI_Comm comm) {
     WindowArea area(comm, {.progress_thread = false});
     found.idle_bytes = area.statistics().bytes_reserved;
 
-    const auto allocate_and_drop = [&] { static_cast<void>(area.allocate<char>(buffer_bytes)); };
-    repeat(comm, 1000, allocate_and_drop);
+    const auto allocate_and_free = [&] { static_cast<void>(area.allocate<char>(buffer_bytes)); };
+    repeat(comm, 1000, allocate_and_free);
     const std::ptrdiff_t before = resident_bytes();
-    found.rounds = repeat(comm, 1'000'000, allocate_and_drop);
+    found.rounds = repeat(comm, 1'000'000, allocate_and_free);
     found.resident_growth = resident_bytes() - before;
 
     std::vector<SharedBuffer<char>> live;

@@ -10,27 +10,30 @@ constexpr std::size_t puts = 4096;
 constexpr std::size_t table_words = 2 * puts;
 
 /// Lone words into half the slots of a table, in no order.
-class Rate final : public Stepped {
+class Rate final : public DoubleBufferedCase {
  public:
-  Rate(Stage& stage, const Size& /*size*/)
-      : Stepped(stage, table_words), payload_(puts), slots_(table_words), packed_(puts + puts / 2) {
+  Rate(Fixture& fixture, const Size& /*size*/)
+      : DoubleBufferedCase(fixture, table_words),
+        payload_(puts),
+        slots_(table_words),
+        packed_(puts + puts / 2) {
     std::iota(slots_.begin(), slots_.end(), 0);
-    std::ranges::sort(slots_, {}, scramble);
+    std::ranges::sort(slots_, {}, hash_word);
     slots_.resize(puts);
   }
 
-  [[nodiscard]] double units() const override { return puts; }
+  [[nodiscard]] double units_per_repeat() const override { return puts; }
 
  private:
-  void put_by_transom(const SharedBuffer<Word>& buffer, std::size_t start,
-                      std::size_t number) override {
-    Engine& dma = stage_.dma;
-    const auto table = buffer.on(stage_.peer).slice(start, table_words);
+  void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                        std::size_t number) override {
+    Engine& dma = fixture_.dma;
+    const auto table = buffer.on(fixture_.peer).slice(start, table_words);
     const Word* value = payload_[number].data();
     for (const std::uint32_t slot : slots_) dma.put_value(table.slice(slot, 1), *value++);
   }
 
-  void put_by_mpi(const PlainWindow& window, std::size_t start, std::size_t number) override {
+  void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) override {
     const Word* value = payload_[number].data();
     for (const std::uint32_t slot : slots_) window.put({value++, 1}, start + slot);
   }
@@ -44,11 +47,11 @@ class Rate final : public Stepped {
   void send_step(std::size_t number) override {
     std::ranges::copy(payload_[number], packed_.span().begin());
     std::memcpy(&packed_.span()[puts], slots_.data(), puts * sizeof(std::uint32_t));
-    send(stage_, packed_.span());
+    send(fixture_, packed_.span());
   }
 
   void receive_step(std::span<Word> half) override {
-    receive(stage_, packed_.span());
+    receive(fixture_, packed_.span());
     const std::span<const std::byte> slots = std::as_bytes(packed_.span().subspan(puts));
     for (std::size_t i = 0; i < puts; ++i) {
       std::uint32_t slot = 0;
@@ -69,7 +72,7 @@ class Rate final : public Stepped {
 
   Payload payload_;
   std::vector<std::uint32_t> slots_;
-  Words packed_;
+  AlignedWords packed_;
 };
 
 }  // namespace

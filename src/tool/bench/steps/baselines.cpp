@@ -6,48 +6,48 @@ namespace transom::bench {
 namespace {
 
 /// Has an outbox and an inbox, which may be of no words.
-class Packing : public InPlace {
+class PackedBaseline : public InPlaceMethod {
  protected:
-  Packing(Workload& work, std::size_t inbox_words)
-      : InPlace(work),
-        traffic_(work.traffic()),
-        outbox_(traffic_.out.words),
-        inbox_(inbox_words),
-        adopted_{work.adopt(outbox_.span()), work.adopt(inbox_.span())} {}
+  PackedBaseline(Workload& work, std::size_t recv_words)
+      : InPlaceMethod(work),
+        layout_(work.layout()),
+        send_buffer_(layout_.out.words),
+        recv_buffer_(recv_words),
+        pinned_buffers_{work.pin(send_buffer_.span()), work.pin(recv_buffer_.span())} {}
 
-  const Traffic& traffic_;
-  Words outbox_;
-  Words inbox_;
-  std::vector<std::shared_ptr<void>> adopted_;
+  const MessageLayout& layout_;
+  AlignedWords send_buffer_;
+  AlignedWords recv_buffer_;
+  std::vector<std::shared_ptr<void>> pinned_buffers_;
 };
 
-class Immediate final : public Packing {
+class Immediate final : public PackedBaseline {
  public:
-  Immediate(const Stage& stage, Workload& work)
-      : Packing(work, work.traffic().in.words), messages_(stage.comm, traffic_) {}
+  Immediate(const Fixture& fixture, Workload& work)
+      : PackedBaseline(work, work.layout().in.words), messages_(fixture.comm, layout_) {}
 
   void start() override {
-    messages_.post(inbox_.span().data());
-    work_.pack(outbox_.span());
-    messages_.send(outbox_.span().data());
-    work_.keep();
+    messages_.post(recv_buffer_.span().data());
+    work_.pack(send_buffer_.span());
+    messages_.send(send_buffer_.span().data());
+    work_.do_local_part();
   }
 
   void finish() override {
     messages_.wait();
-    work_.unpack(inbox_.span());
+    work_.unpack(recv_buffer_.span());
   }
 
  private:
-  Messages messages_;
+  MessageSet messages_;
 };
 
-class Persistent final : public Packing, Messages {
+class Persistent final : public PackedBaseline, MessageSet {
  public:
-  Persistent(const Stage& stage, Workload& work)
-      : Packing(work, work.traffic().in.words), Messages(stage.comm, work.traffic()) {
-    each(MPI_Recv_init, inbox_.span().data(), work.traffic().in, receives());
-    each(MPI_Send_init, outbox_.span().data(), work.traffic().out, sends());
+  Persistent(const Fixture& fixture, Workload& work)
+      : PackedBaseline(work, work.layout().in.words), MessageSet(fixture.comm, work.layout()) {
+    each(MPI_Recv_init, recv_buffer_.span().data(), work.layout().in, receives());
+    each(MPI_Send_init, send_buffer_.span().data(), work.layout().out, sends());
   }
 
   ~Persistent() override {
@@ -57,14 +57,14 @@ class Persistent final : public Packing, Messages {
 
   void start() override {
     start_all(receives());
-    work_.pack(outbox_.span());
+    work_.pack(send_buffer_.span());
     start_all(sends());
-    work_.keep();
+    work_.do_local_part();
   }
 
   void finish() override {
     wait();
-    work_.unpack(inbox_.span());
+    work_.unpack(recv_buffer_.span());
   }
 
  private:
@@ -73,27 +73,28 @@ class Persistent final : public Packing, Messages {
   }
 };
 
-class Neighbourhood final : public Packing {
+class Neighbourhood final : public PackedBaseline {
  public:
-  Neighbourhood(const Stage& stage, Workload& work) : Packing(work, work.traffic().in.words) {
-    const auto degree = static_cast<int>(traffic_.peers.size());
-    MPI_Dist_graph_create_adjacent(stage.comm, degree, traffic_.peers.data(),
-                                   traffic_.in.counts.data(), degree, traffic_.peers.data(),
-                                   traffic_.out.counts.data(), MPI_INFO_NULL, 0, graph_.out());
+  Neighbourhood(const Fixture& fixture, Workload& work)
+      : PackedBaseline(work, work.layout().in.words) {
+    const auto degree = static_cast<int>(layout_.peers.size());
+    MPI_Dist_graph_create_adjacent(fixture.comm, degree, layout_.peers.data(),
+                                   layout_.in.counts.data(), degree, layout_.peers.data(),
+                                   layout_.out.counts.data(), MPI_INFO_NULL, 0, graph_.out());
   }
 
   void start() override {
-    work_.pack(outbox_.span());
-    MPI_Ineighbor_alltoallv(outbox_.span().data(), traffic_.out.counts.data(),
-                            traffic_.out.starts.data(), MPI_UINT64_T, inbox_.span().data(),
-                            traffic_.in.counts.data(), traffic_.in.starts.data(), MPI_UINT64_T,
+    work_.pack(send_buffer_.span());
+    MPI_Ineighbor_alltoallv(send_buffer_.span().data(), layout_.out.counts.data(),
+                            layout_.out.starts.data(), MPI_UINT64_T, recv_buffer_.span().data(),
+                            layout_.in.counts.data(), layout_.in.starts.data(), MPI_UINT64_T,
                             graph_.get(), &request_);
-    work_.keep();
+    work_.do_local_part();
   }
 
   void finish() override {
     MPI_Wait(&request_, MPI_STATUS_IGNORE);
-    work_.unpack(inbox_.span());
+    work_.unpack(recv_buffer_.span());
   }
 
  private:
@@ -103,27 +104,27 @@ class Neighbourhood final : public Packing {
 
 /// Steps alternate between two halves of a window, so each needs only one synchronization. After
 /// them comes a flag for each peer.
-class OneSided final : public Packing {
+class OneSided final : public PackedBaseline {
  public:
-  using Sync = PlainWindow::Sync;
+  using Sync = MpiWindow::Sync;
 
-  OneSided(const Stage& stage, Workload& work, Sync sync)
-      : Packing(work, 0),
-        stage_(stage),
+  OneSided(const Fixture& fixture, Workload& work, Sync sync)
+      : PackedBaseline(work, 0),
+        fixture_(fixture),
         sync_(sync),
-        half_(stage.most(traffic_.in.words)),
-        window_(stage, flag(stage.most(traffic_.peers.size())), sync),
-        pinned_(work.adopt(window_.words())),
-        theirs_(2 * traffic_.peers.size()) {
-    Traffic pairs{traffic_.peers, {}, {}};
+        half_(fixture.allreduce_max(layout_.in.words)),
+        window_(fixture, flag(fixture.allreduce_max(layout_.peers.size())), sync),
+        pinned_(work.pin(window_.words())),
+        peer_offsets_(2 * layout_.peers.size()) {
+    MessageLayout pairs{layout_.peers, {}, {}};
     std::vector<Word> own;
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
       pairs.out.add(2);
       pairs.in.add(2);
-      own.insert(own.end(), {static_cast<Word>(traffic_.in.starts[i]), flag(i)});
+      own.insert(own.end(), {static_cast<Word>(layout_.in.starts[i]), flag(i)});
     }
-    Messages messages(stage.comm, pairs);
-    messages.post(theirs_.data());
+    MessageSet messages(fixture.comm, pairs);
+    messages.post(peer_offsets_.data());
     messages.send(own.data());
     messages.wait();
     if (sync_ == Sync::fence) MPI_Win_fence(MPI_MODE_NOPRECEDE, window_.get());
@@ -135,20 +136,20 @@ class OneSided final : public Packing {
 
   void start() override {
     ++step_;
-    work_.pack(outbox_.span());
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
-      const int peer = traffic_.peers[i];
-      const int count = traffic_.out.counts[i];
-      MPI_Put(outbox_.span().data() + traffic_.out.starts[i], count, MPI_UINT64_T, peer,
-              window_.at(peer, step_ % 2 * half_ + theirs_[2 * i]), count, MPI_UINT64_T,
+    work_.pack(send_buffer_.span());
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
+      const int peer = layout_.peers[i];
+      const int count = layout_.out.counts[i];
+      MPI_Put(send_buffer_.span().data() + layout_.out.starts[i], count, MPI_UINT64_T, peer,
+              window_.at(peer, step_ % 2 * half_ + peer_offsets_[2 * i]), count, MPI_UINT64_T,
               window_.get());
     }
-    work_.keep();
+    work_.do_local_part();
   }
 
   void finish() override {
-    sync_ == Sync::fence ? void(MPI_Win_fence(0, window_.get())) : swap_flags();
-    work_.unpack(window_.words().subspan(step_ % 2 * half_, traffic_.in.words));
+    sync_ == Sync::fence ? void(MPI_Win_fence(0, window_.get())) : exchange_flags();
+    work_.unpack(window_.words().subspan(step_ % 2 * half_, layout_.in.words));
   }
 
  private:
@@ -156,47 +157,49 @@ class OneSided final : public Packing {
     return 2 * half_ + 16 * (peer + 1);
   }
 
-  void swap_flags() {
+  void exchange_flags() {
     MPI_Win_flush_all(window_.get());
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
-      const int peer = traffic_.peers[i];
-      MPI_Accumulate(&step_, 1, MPI_UINT64_T, peer, window_.at(peer, theirs_[2 * i + 1]), 1,
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
+      const int peer = layout_.peers[i];
+      MPI_Accumulate(&step_, 1, MPI_UINT64_T, peer, window_.at(peer, peer_offsets_[2 * i + 1]), 1,
                      MPI_UINT64_T, MPI_REPLACE, window_.get());
     }
     MPI_Win_flush_all(window_.get());
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) window_.await(stage_, flag(i), step_);
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i)
+      window_.wait_flag(fixture_, flag(i), step_);
   }
 
-  const Stage& stage_;
+  const Fixture& fixture_;
   Sync sync_;
   std::size_t half_;
-  PlainWindow window_;
+  MpiWindow window_;
   std::shared_ptr<void> pinned_;
-  std::vector<Word> theirs_;  // for each peer, where its inbox and its flag for this rank are
+  std::vector<Word> peer_offsets_;  // for each peer, where its inbox and its flag for this rank are
   Word step_ = 0;
 };
 
 }  // namespace
 
-void Messages::wait() {
+void MessageSet::wait() {
   MPI_Status* volatile ignored =
       MPI_STATUSES_IGNORE;  // which GCC would take for too short an array
   MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), ignored);
 }
 
-std::vector<Candidate> packed_rivals(Stage& stage, Workload& work) {
+std::vector<StepVariant> packed_baselines(Fixture& fixture, Workload& work) {
   using report::Family;
-  using Sync = PlainWindow::Sync;
-  const std::string no_window = stage.obstacle(Contender::one_sided);
-  return {
-      {"Isend/Irecv", Family::two_sided, [&] { return std::make_unique<Immediate>(stage, work); }},
-      {"persistent", Family::two_sided, [&] { return std::make_unique<Persistent>(stage, work); }},
-      {"neighbourhood", Family::two_sided,
-       [&] { return std::make_unique<Neighbourhood>(stage, work); }},
-      {"put+fence", Family::one_sided,
-       [&] { return std::make_unique<OneSided>(stage, work, Sync::fence); }, no_window},
-      {"put+lock-all", Family::one_sided,
-       [&] { return std::make_unique<OneSided>(stage, work, Sync::lock_all); }, no_window}};
+  using Sync = MpiWindow::Sync;
+  const std::string no_window = fixture.skip_reason(Variant::one_sided);
+  return {{"Isend/Irecv", Family::two_sided,
+           [&] { return std::make_unique<Immediate>(fixture, work); }},
+          {"persistent", Family::two_sided,
+           [&] { return std::make_unique<Persistent>(fixture, work); }},
+          {"neighbourhood", Family::two_sided,
+           [&] { return std::make_unique<Neighbourhood>(fixture, work); }},
+          {"put+fence", Family::one_sided,
+           [&] { return std::make_unique<OneSided>(fixture, work, Sync::fence); }, no_window},
+          {"put+lock-all", Family::one_sided,
+           [&] { return std::make_unique<OneSided>(fixture, work, Sync::lock_all); }, no_window}};
 }
 
 }  // namespace transom::bench

@@ -6,25 +6,26 @@
 
 namespace transom::bench {
 
-[[nodiscard]] std::vector<Candidate> packed_rivals(Stage& stage, Workload& work);
+[[nodiscard]] std::vector<StepVariant> packed_baselines(Fixture& fixture, Workload& work);
 
 /// Pre-posted receives and sends of some traffic, between any two buffers.
-class Messages {
+class MessageSet {
  public:
-  Messages(MPI_Comm comm, const Traffic& traffic)
-      : comm_(comm), traffic_(traffic), requests_(2 * traffic.peers.size()) {}
+  MessageSet(MPI_Comm comm, const MessageLayout& layout)
+      : comm_(comm), layout_(layout), requests_(2 * layout.peers.size()) {}
 
-  void post(Word* inbox) { each(MPI_Irecv, inbox, traffic_.in, receives()); }
-  void send(const Word* outbox) { each(MPI_Isend, outbox, traffic_.out, sends()); }
+  void post(Word* recv_buffer) { each(MPI_Irecv, recv_buffer, layout_.in, receives()); }
+  void send(const Word* send_buffer) { each(MPI_Isend, send_buffer, layout_.out, sends()); }
   void wait();
 
  protected:
   /// A peer may be there twice, and its messages then match in order.
   template <class Call, class Data>
-  void each(Call call, Data* data, const Traffic::Flow& flow, std::span<MPI_Request> requests) {
+  void each(Call call, Data* data, const MessageLayout::Counts& direction,
+            std::span<MPI_Request> requests) {
     for (std::size_t i = 0; i < requests.size(); ++i) {
-      call(data + flow.starts[i], flow.counts[i], MPI_UINT64_T, traffic_.peers[i], 0, comm_,
-           &requests[i]);
+      call(data + direction.starts[i], direction.counts[i], MPI_UINT64_T, layout_.peers[i], 0,
+           comm_, &requests[i]);
     }
   }
 
@@ -32,10 +33,10 @@ class Messages {
   [[nodiscard]] std::span<MPI_Request> sends() { return std::span(requests_).last(peers()); }
 
  private:
-  [[nodiscard]] std::size_t peers() const noexcept { return traffic_.peers.size(); }
+  [[nodiscard]] std::size_t peers() const noexcept { return layout_.peers.size(); }
 
   MPI_Comm comm_;
-  const Traffic& traffic_;
+  const MessageLayout& layout_;
   std::vector<MPI_Request> requests_;
 };
 

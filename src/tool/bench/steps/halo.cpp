@@ -54,34 +54,34 @@ std::size_t cells_in(const Cell& extent) { return extent[0] * extent[1] * extent
 
 class HostHalo final : public Workload {
  public:
-  HostHalo(Stage& stage, const HaloShape& shape)
-      : stage_(stage),
-        problem_(stage, shape, detail::halo::OwnNeighbour::wrap),
+  HostHalo(Fixture& fixture, const HaloShape& shape)
+      : fixture_(fixture),
+        problem_(fixture, shape, detail::halo::OwnNeighbour::wrap),
         data_(problem_.fields * problem_.cells) {
-    traffic_ = problem_.traffic();
+    layout_ = problem_.layout();
   }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
-  std::vector<Candidate> special_rivals() override {
+  std::vector<StepVariant> extra_baselines() override {
     return {
         {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }}};
   }
 
   void prepare(Word seed) override { problem_.fill(data_.span(), seed); }
-  bool is_right(Word seed, std::size_t /*steps*/) override {
-    return problem_.has_right_ghosts(data_.span(), seed);
+  bool is_correct(Word seed, std::size_t /*steps*/) override {
+    return problem_.has_correct_ghosts(data_.span(), seed);
   }
 
-  void pack(std::span<Word> outbox) override {
-    each_block(detail::halo::outward, outbox.data(),
+  void pack(std::span<Word> send_buffer) override {
+    each_block(detail::halo::outward, send_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(packed, cells, packed.shape); });
   }
 
-  void unpack(std::span<Word> inbox) override {
-    each_block(detail::halo::inward, inbox.data(),
+  void unpack(std::span<Word> recv_buffer) override {
+    each_block(detail::halo::inward, recv_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
     for (std::size_t field = 0; field < problem_.fields; ++field) {
       for (const detail::halo::Wrap& wrap : problem_.schedule.wraps) {
@@ -92,10 +92,10 @@ class HostHalo final : public Workload {
   }
 
  private:
-  class ByTransom final : public InPlace {
+  class TransomMethod final : public InPlaceMethod {
    public:
-    ByTransom(HostHalo& work, Stage& stage)
-        : InPlace(work), halo_(work.problem_.make_halo(stage.dma)) {
+    TransomMethod(HostHalo& work, Fixture& fixture)
+        : InPlaceMethod(work), halo_(work.problem_.make_halo(fixture.dma)) {
       for (std::size_t field = 0; field < work.problem_.fields; ++field) {
         fields_.emplace_back(
             work.data_.span().subspan(field * work.problem_.cells, work.problem_.cells));
@@ -112,9 +112,9 @@ class HostHalo final : public Workload {
 
   /// The textbook's way: two messages along one axis after the other, each with the ghosts that
   /// have come so far. It needs no messages for corners, and leaves nothing to overlap.
-  class ByAxis final : public InPlace {
+  class ByAxis final : public InPlaceMethod {
    public:
-    explicit ByAxis(HostHalo& work) : InPlace(work), halo_(work) {
+    explicit ByAxis(HostHalo& work) : InPlaceMethod(work), halo_(work) {
       const HaloProblem& problem = work.problem_;
       Cell start{};
       Cell extent{1, 1, 1, 1};
@@ -150,7 +150,7 @@ class HostHalo final : public Workload {
           detail::halo::Direction direction{};
           direction[axis] = side;
           peers[side > 0] =
-              detail::halo::neighbour(problem.grid, work.stage_.rank, direction).value();
+              detail::halo::neighbour(problem.grid, work.fixture_.rank, direction).value();
         }
         is_local = ranks == 1;
         buffers.resize(is_local ? 0 : 4 * problem.fields * cells_in(extent));
@@ -174,14 +174,14 @@ class HostHalo final : public Workload {
             });
           } else {
             MPI_Irecv(packed(2 + side, 0).array, count, MPI_UINT64_T, peers[1 - side], 0,
-                      work.stage_.comm, &requests[side]);
+                      work.fixture_.comm, &requests[side]);
           }
         }
         if (is_local) return;
         for (const std::size_t side : {0U, 1U}) {
           each_field(
               [&](std::size_t f) { copy_box(packed(side, f), work.box(f, from[side]), extent); });
-          MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.stage_.comm,
+          MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.fixture_.comm,
                     &requests[2 + side]);
         }
         std::array<MPI_Status, 4> statuses{};
@@ -221,15 +221,15 @@ class HostHalo final : public Workload {
     }
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   HaloProblem problem_;
-  Words data_;
+  AlignedWords data_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape) {
-  return std::make_unique<HostHalo>(stage, shape);
+std::unique_ptr<Workload> make_host_halo(Fixture& fixture, const HaloShape& shape) {
+  return std::make_unique<HostHalo>(fixture, shape);
 }
 
 }  // namespace transom::bench

@@ -21,27 +21,29 @@ detail::Decomposition grid_for(const HaloShape& shape, int ranks) {
   return grid;
 }
 
-HaloProblem::HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::OwnNeighbour own)
-    : grid(grid_for(shape, stage.area.size())),
-      schedule(plan(detail::Team(stage.comm), grid, own)),
+HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
+                         detail::halo::OwnNeighbour own)
+    : grid(grid_for(shape, fixture.area.size())),
+      schedule(plan(detail::Team(fixture.comm), grid, own)),
       fields(shape.fields) {
   for (std::size_t i = 0; i < grid.dimensions; ++i)
     cells *= extents[schedule.position(i)] = schedule.shape[i];
 
-  const auto visit = [&](const auto& self, std::size_t axis, Mark mark, bool is_near) -> void {
-    if (axis == grid.dimensions) return is_near ? marks_.push_back(mark) : void();
-    std::size_t place = static_cast<std::size_t>(stage.rank);
+  const auto visit = [&](const auto& self, std::size_t axis, BorderCell border,
+                         bool is_border) -> void {
+    if (axis == grid.dimensions) return is_border ? border_cells_.push_back(border) : void();
+    std::size_t coordinate = static_cast<std::size_t>(fixture.rank);
     for (std::size_t i = grid.dimensions; --i > axis;)
-      place /= static_cast<std::size_t>(grid.axes[i].ranks);
+      coordinate /= static_cast<std::size_t>(grid.axes[i].ranks);
     const std::size_t interior = shape.interior[axis];
     const std::size_t all = interior * static_cast<std::size_t>(grid.axes[axis].ranks);
     for (std::size_t i = 0; i < schedule.shape[axis]; ++i) {
       const std::size_t depth = std::min(i, schedule.shape[axis] - 1 - i);
       self(self, axis + 1,
-           {mark.cell * schedule.shape[axis] + i,
-            mark.number * all + (place * interior + i + all - shape.width) % all,
-            mark.is_ghost || depth < shape.width},
-           is_near || depth < 2 * shape.width);
+           {border.cell * schedule.shape[axis] + i,
+            border.number * all + (coordinate * interior + i + all - shape.width) % all,
+            border.is_ghost || depth < shape.width},
+           is_border || depth < 2 * shape.width);
     }
   };
   visit(visit, 0, {0, 0, false}, false);
@@ -49,31 +51,31 @@ HaloProblem::HaloProblem(const Stage& stage, const HaloShape& shape, detail::hal
 
 void HaloProblem::fill(std::span<Word> all, Word seed) const {
   for (std::size_t field = 0; field < fields; ++field) {
-    for (const Mark& mark : marks_) {
-      all[field * cells + mark.cell] =
-          mark.is_ghost ? 0 : scramble(mark.number * fields + field) + seed;
+    for (const BorderCell& border : border_cells_) {
+      all[field * cells + border.cell] =
+          border.is_ghost ? 0 : hash_word(border.number * fields + field) + seed;
     }
   }
 }
 
-bool HaloProblem::has_right_ghosts(std::span<const Word> all, Word seed) const {
+bool HaloProblem::has_correct_ghosts(std::span<const Word> all, Word seed) const {
   for (std::size_t field = 0; field < fields; ++field) {
-    for (const Mark& mark : marks_) {
-      if (all[field * cells + mark.cell] != scramble(mark.number * fields + field) + seed)
+    for (const BorderCell& border : border_cells_) {
+      if (all[field * cells + border.cell] != hash_word(border.number * fields + field) + seed)
         return false;
     }
   }
   return true;
 }
 
-Traffic HaloProblem::traffic() const {
-  Traffic traffic;
+MessageLayout HaloProblem::layout() const {
+  MessageLayout layout;
   for (const detail::halo::Link& link : schedule.links) {
-    traffic.peers.push_back(link.rank);
-    traffic.out.add(link.cells[detail::halo::outward] * fields);
-    traffic.in.add(link.cells[detail::halo::inward] * fields);
+    layout.peers.push_back(link.rank);
+    layout.out.add(link.cells[detail::halo::outward] * fields);
+    layout.in.add(link.cells[detail::halo::inward] * fields);
   }
-  return traffic;
+  return layout;
 }
 
 }  // namespace transom::bench

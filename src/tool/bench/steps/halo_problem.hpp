@@ -20,7 +20,7 @@ struct HaloShape {
 class HaloProblem {
  public:
   /// Collective.
-  HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::OwnNeighbour own);
+  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::halo::OwnNeighbour own);
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
@@ -29,10 +29,10 @@ class HaloProblem {
 
   /// Of all fields, one after the other. Only the cells that are sent and the ghosts are touched.
   void fill(std::span<Word> all, Word seed) const;
-  [[nodiscard]] bool has_right_ghosts(std::span<const Word> all, Word seed) const;
+  [[nodiscard]] bool has_correct_ghosts(std::span<const Word> all, Word seed) const;
 
   /// A message for each link, which holds field after field.
-  [[nodiscard]] Traffic traffic() const;
+  [[nodiscard]] MessageLayout layout() const;
 
   detail::Decomposition grid;
   detail::halo::Schedule schedule;  ///< The rivals pack the same boxes as Transom.
@@ -42,15 +42,15 @@ class HaloProblem {
 
  private:
   /// A cell near the border, and its number in the whole grid.
-  struct Mark {
+  struct BorderCell {
     std::size_t cell;
     Word number;
     bool is_ghost;
   };
 
-  std::vector<Mark> marks_;
+  std::vector<BorderCell> border_cells_;
 };
 
-[[nodiscard]] std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape);
+[[nodiscard]] std::unique_ptr<Workload> make_host_halo(Fixture& fixture, const HaloShape& shape);
 
 }  // namespace transom::bench

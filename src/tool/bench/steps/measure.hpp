@@ -8,6 +8,7 @@ namespace transom::bench {
 
 /// Collective. Gives each method turns at one case, in rotation. A step that leaves a wrong result
 /// ends the job.
-[[nodiscard]] StepRow race(Venue& venue, const StepPattern& pattern, const StepCase& size);
+[[nodiscard]] StepRow measure_step(RankGroup& group, const StepPattern& pattern,
+                                   const StepCase& size);
 
 }  // namespace transom::bench

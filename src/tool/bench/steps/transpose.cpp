@@ -17,21 +17,21 @@ std::size_t rows_for(std::size_t bytes, int ranks) {
 /// A square matrix whose rows are spread over the ranks.
 class Transpose final : public Workload {
  public:
-  Transpose(const Stage& stage, std::size_t bytes)
-      : rank_(stage.rank),
-        rows_(rows_for(bytes, stage.area.size())),
-        edge_(rows_ * static_cast<std::size_t>(stage.area.size())),
+  Transpose(const Fixture& fixture, std::size_t bytes)
+      : rank_(fixture.rank),
+        rows_(rows_for(bytes, fixture.area.size())),
+        edge_(rows_ * static_cast<std::size_t>(fixture.area.size())),
         matrix_(rows_ * edge_),
         result_(rows_ * edge_) {
-    for (int distance = 1; distance < stage.area.size(); ++distance) {
-      traffic_.peers.push_back((rank_ + distance) % stage.area.size());
-      traffic_.out.add(rows_ * rows_);
-      traffic_.in.add(rows_ * rows_);
+    for (int distance = 1; distance < fixture.area.size(); ++distance) {
+      layout_.peers.push_back((rank_ + distance) % fixture.area.size());
+      layout_.out.add(rows_ * rows_);
+      layout_.in.add(rows_ * rows_);
     }
   }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
   void prepare(Word seed) override {
@@ -39,47 +39,51 @@ class Transpose final : public Workload {
     for (Word& cell : matrix_.span()) cell = number++ + seed;
   }
 
-  bool is_right(Word seed, std::size_t /*steps*/) override { return holds(result_.span(), seed); }
+  bool is_correct(Word seed, std::size_t /*steps*/) override {
+    return is_transposed(result_.span(), seed);
+  }
 
-  void pack(std::span<Word> outbox) override {
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
-      turn(&outbox[i * rows_ * rows_], rows_, traffic_.peers[i]);
+  void pack(std::span<Word> send_buffer) override {
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
+      transpose_block(&send_buffer[i * rows_ * rows_], rows_, layout_.peers[i]);
     }
   }
 
-  void keep() override { turn(&result_.span()[column_of(rank_)], edge_, rank_); }
+  void do_local_part() override {
+    transpose_block(&result_.span()[column_of(rank_)], edge_, rank_);
+  }
 
-  void unpack(std::span<Word> inbox) override {
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
-      Word* const block = &result_.span()[column_of(traffic_.peers[i])];
+  void unpack(std::span<Word> recv_buffer) override {
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
+      Word* const block = &result_.span()[column_of(layout_.peers[i])];
       for (std::size_t row = 0; row < rows_; ++row) {
-        std::copy_n(&inbox[(i * rows_ + row) * rows_], rows_, block + row * edge_);
+        std::copy_n(&recv_buffer[(i * rows_ + row) * rows_], rows_, block + row * edge_);
       }
     }
   }
 
  private:
   /// Steps alternate between two results, so that one fence a step is enough.
-  class ByTransom final : public Method {
+  class TransomMethod final : public Method {
    public:
-    ByTransom(Transpose& work, Stage& stage)
+    TransomMethod(Transpose& work, Fixture& fixture)
         : work_(work),
-          dma_(stage.dma),
-          results_{stage.area.allocate<Word>(work.matrix_.span().size()),
-                   stage.area.allocate<Word>(work.matrix_.span().size())} {}
+          dma_(fixture.dma),
+          results_{fixture.area.allocate<Word>(work.matrix_.span().size()),
+                   fixture.area.allocate<Word>(work.matrix_.span().size())} {}
 
     void prepare(Word seed) override { work_.prepare(seed); }
 
     void start() override {
       ++steps_;
-      for (const int peer : work_.traffic_.peers) put_to(peer);
+      for (const int peer : work_.layout_.peers) put_to(peer);
       put_to(work_.rank_);
     }
 
     void finish() override { dma_.fence(); }
 
-    bool is_right(Word seed, std::size_t /*steps*/) override {
-      return work_.holds(results_[steps_ % 2].span(), seed);
+    bool is_correct(Word seed, std::size_t /*steps*/) override {
+      return work_.is_transposed(results_[steps_ % 2].span(), seed);
     }
 
    private:
@@ -103,7 +107,7 @@ class Transpose final : public Workload {
   }
 
   /// The block for `peer`, transposed in tiles that fit the cache.
-  void turn(Word* to, std::size_t pitch, int peer) const {
+  void transpose_block(Word* to, std::size_t pitch, int peer) const {
     constexpr std::size_t tile = 8;
     const Word* const from = &matrix_.span()[column_of(peer)];
     const std::size_t rows = rows_;
@@ -118,7 +122,7 @@ class Transpose final : public Workload {
     }
   }
 
-  [[nodiscard]] bool holds(std::span<const Word> result, Word seed) const {
+  [[nodiscard]] bool is_transposed(std::span<const Word> result, Word seed) const {
     for (std::size_t i = 0; i < rows_; ++i) {
       for (std::size_t j = 0; j < edge_; ++j) {
         if (result[i * edge_ + j] != j * edge_ + column_of(rank_) + i + seed) return false;
@@ -130,8 +134,8 @@ class Transpose final : public Workload {
   int rank_;
   std::size_t rows_;
   std::size_t edge_;
-  Words matrix_;
-  Words result_;
+  AlignedWords matrix_;
+  AlignedWords result_;
 };
 
 }  // namespace
@@ -146,8 +150,8 @@ StepPattern transpose_step(const std::vector<std::size_t>& sizes) {
       const std::size_t edge = rows_for(bytes, ranks) * static_cast<std::size_t>(ranks);
       return StepCase::Label{detail::concat(edge, "x", edge)};
     };
-    pattern.cases.push_back({bytes, label, [bytes](Stage& stage) {
-                               return std::make_unique<Transpose>(stage, bytes);
+    pattern.cases.push_back({bytes, label, [bytes](Fixture& fixture) {
+                               return std::make_unique<Transpose>(fixture, bytes);
                              }});
   }
   return pattern;

@@ -8,48 +8,53 @@
 namespace transom::bench {
 namespace {
 
-constexpr std::size_t table_words = std::size_t{1} << 16U;  // on each rank
+constexpr std::size_t table_size = std::size_t{1} << 16U;  // on each rank
 
 /// Additions to random words of a table that is spread over the ranks. Every step has the same, so
 /// the rivals know their counts beforehand, which a real program would have to send.
 class Updates final : public Workload {
  public:
-  Updates(const Stage& stage, std::size_t count)
-      : rank_(stage.rank), table_(table_words), next_(static_cast<std::size_t>(stage.area.size())) {
+  Updates(const Fixture& fixture, std::size_t count)
+      : rank_(fixture.rank),
+        table_(table_size),
+        next_(static_cast<std::size_t>(fixture.area.size())) {
     std::vector<int> sent(next_.size());
     for (std::size_t i = 0; i < count; ++i) {
-      const Word random = scramble(static_cast<Word>(rank_) * count + i) >> 16U;
-      const std::size_t owner = random / table_words % next_.size();
+      const Word random = hash_word(static_cast<Word>(rank_) * count + i) >> 16U;
+      const std::size_t owner = random / table_size % next_.size();
       updates_.push_back(
-          {static_cast<int>(owner), static_cast<std::uint32_t>(random % table_words), random});
+          {static_cast<int>(owner), static_cast<std::uint32_t>(random % table_size), random});
       ++sent[owner];
     }
     std::vector<int> received(sent.size());
-    MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, stage.comm);
+    MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, fixture.comm);
     for (std::size_t peer = 0; peer < sent.size(); ++peer) {
       if (std::cmp_equal(peer, rank_)) continue;
-      traffic_.peers.push_back(static_cast<int>(peer));
-      traffic_.out.add(2 * static_cast<std::size_t>(sent[peer]));
-      traffic_.in.add(2 * static_cast<std::size_t>(received[peer]));
+      layout_.peers.push_back(static_cast<int>(peer));
+      layout_.out.add(2 * static_cast<std::size_t>(sent[peer]));
+      layout_.in.add(2 * static_cast<std::size_t>(received[peer]));
     }
 
     // What one step adds to each table, as a checksum that owes nothing to the packing.
     std::vector<Word> sums(sent.size());
     for (const Update& one : updates_)
       sums[static_cast<std::size_t>(one.owner)] += one.value * weight(one.word);
-    MPI_Reduce_scatter_block(sums.data(), &sum_, 1, MPI_UINT64_T, MPI_SUM, stage.comm);
+    MPI_Reduce_scatter_block(sums.data(), &sum_, 1, MPI_UINT64_T, MPI_SUM, fixture.comm);
   }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
   void prepare(Word /*seed*/) override { std::ranges::fill(table_.span(), 0); }
-  bool is_right(Word /*seed*/, std::size_t steps) override { return holds(table_.span(), steps); }
+  bool is_correct(Word /*seed*/, std::size_t steps) override {
+    return has_checksum(table_.span(), steps);
+  }
 
-  void pack(std::span<Word> outbox) override {
-    for (std::size_t i = 0; i < traffic_.peers.size(); ++i) {
-      next_[static_cast<std::size_t>(traffic_.peers[i])] = outbox.data() + traffic_.out.starts[i];
+  void pack(std::span<Word> send_buffer) override {
+    for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
+      next_[static_cast<std::size_t>(layout_.peers[i])] =
+          send_buffer.data() + layout_.out.starts[i];
     }
     own_.resize(2 * updates_.size());
     Word*& own_end = next_[static_cast<std::size_t>(rank_)] = own_.data();
@@ -59,14 +64,15 @@ class Updates final : public Workload {
       pair[0] = one.word;
       pair[1] = one.value;
     }
-    kept_ = {own_.data(), own_end};
+    local_updates_ = {own_.data(), own_end};
   }
 
-  void keep() override { unpack(kept_); }
+  void do_local_part() override { unpack(local_updates_); }
 
-  void unpack(std::span<Word> inbox) override {
+  void unpack(std::span<Word> recv_buffer) override {
     Word* const table = table_.span().data();
-    for (std::size_t i = 0; i < inbox.size(); i += 2) table[inbox[i]] += inbox[i + 1];
+    for (std::size_t i = 0; i < recv_buffer.size(); i += 2)
+      table[recv_buffer[i]] += recv_buffer[i + 1];
   }
 
  private:
@@ -76,10 +82,10 @@ class Updates final : public Workload {
     Word value;
   };
 
-  class ByTransom final : public Method {
+  class TransomMethod final : public Method {
    public:
-    ByTransom(const Updates& work, Stage& stage)
-        : work_(work), dma_(stage.dma), table_(stage.area.allocate<Word>(table_words)) {}
+    TransomMethod(const Updates& work, Fixture& fixture)
+        : work_(work), dma_(fixture.dma), table_(fixture.area.allocate<Word>(table_size)) {}
 
     void prepare(Word /*seed*/) override {
       std::ranges::fill(table_.span(), 0);
@@ -93,8 +99,8 @@ class Updates final : public Workload {
     }
 
     void finish() override { dma_.fence(); }
-    bool is_right(Word /*seed*/, std::size_t steps) override {
-      return work_.holds(table_.span(), steps);
+    bool is_correct(Word /*seed*/, std::size_t steps) override {
+      return work_.has_checksum(table_.span(), steps);
     }
 
    private:
@@ -103,20 +109,20 @@ class Updates final : public Workload {
     SharedBuffer<Word> table_;
   };
 
-  [[nodiscard]] static Word weight(std::size_t word) { return scramble(word) | 1U; }
+  [[nodiscard]] static Word weight(std::size_t word) { return hash_word(word) | 1U; }
 
-  [[nodiscard]] bool holds(std::span<const Word> table, std::size_t steps) const {
+  [[nodiscard]] bool has_checksum(std::span<const Word> table, std::size_t steps) const {
     Word sum = 0;
     for (std::size_t word = 0; word < table.size(); ++word) sum += table[word] * weight(word);
     return sum == sum_ * steps;
   }
 
   int rank_;
-  Words table_;
+  AlignedWords table_;
   std::vector<Update> updates_;
   std::vector<Word*> next_;
   std::vector<Word> own_;
-  std::span<Word> kept_;
+  std::span<Word> local_updates_;
   Word sum_ = 0;
 };
 
@@ -130,7 +136,7 @@ StepPattern updates_step(const std::vector<std::size_t>& sizes) {
     const std::size_t count = bytes / sizeof(Word);
     pattern.cases.push_back(
         {bytes, [count](int) { return StepCase::Label{detail::concat(count, " updates")}; },
-         [count](Stage& stage) { return std::make_unique<Updates>(stage, count); }});
+         [count](Fixture& fixture) { return std::make_unique<Updates>(fixture, count); }});
   }
   return pattern;
 }
