@@ -3,7 +3,6 @@
 #include "core/quantities.hpp"
 #include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/plan.hpp"
-#include "tool/bench/local/local_case.hpp"
 #include "tool/doctor/doctor.hpp"
 #include "tool/report/document.hpp"
 #include "tool/report/formats.hpp"

@@ -8,9 +8,8 @@
 #include "tool/bench/driver/halo_options.hpp"
 #include "tool/bench/driver/json.hpp"
 #include "tool/bench/driver/table.hpp"
-#include "tool/bench/patterns/footprint.hpp"
-#include "tool/bench/patterns/measure.hpp"
-#include "tool/bench/steps/measure.hpp"
+#include "tool/bench/patterns/patterns.hpp"
+#include "tool/bench/steps/steps.hpp"
 #include "tool/job/job.hpp"
 
 #include <nlohmann/json.hpp>
@@ -110,7 +109,8 @@ class Benchmark {
       MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
       auto& group = rank_groups.emplace_back();
       team_.together([&] {
-        if (is_member) group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_);
+        if (!is_member) return;
+        group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_, try_device_area);
       });
     }
     return rank_groups;

@@ -1,5 +1,6 @@
 #include "core/kernels/kernels.hpp"
 #include "core/text.hpp"
+#include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/json.hpp"
 #include "tool/bench/local/local_case.hpp"
 #include "tool/report/text.hpp"

@@ -5,7 +5,8 @@
 #include "core/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/driver/halo_options.hpp"
-#include "tool/bench/patterns/footprint.hpp"
+#include "tool/bench/patterns/patterns.hpp"
+#include "tool/bench/steps/steps.hpp"
 
 #include <transom/error.hpp>
 

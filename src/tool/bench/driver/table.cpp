@@ -2,7 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
-#include "tool/bench/patterns/footprint.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 #include "tool/report/text.hpp"
 
 #include <transom/version.hpp>

@@ -85,18 +85,4 @@ std::unique_ptr<Case> set_up(Fixture& fixture, const Size& size) {
   return std::make_unique<Kind>(fixture, size);
 }
 
-Pattern ping_pong_pattern();
-Pattern put_latency_pattern();
-Pattern get_latency_pattern();
-Pattern bandwidth_pattern();
-Pattern copy_pattern();
-Pattern rate_pattern();
-Pattern face_pattern();
-Pattern fetch_add_pattern();
-Pattern compare_exchange_pattern();
-Pattern accumulate_pattern();
-Pattern busy_pattern();
-Pattern fence_pattern();
-Pattern allocate_pattern();
-
 }  // namespace transom::bench

@@ -5,13 +5,13 @@
 #include "mpi/node_memory.hpp"
 #include "mpi/progress_hook.hpp"
 #include "mpi/team.hpp"
-#include "tool/bench/device/device.hpp"
 #include "tool/job/node_map.hpp"
 #include "tool/report/text.hpp"
 
 namespace transom::bench {
 
-RankGroup::RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog)
+RankGroup::RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog,
+                     AreaCheck check_device_area)
     : comm_(std::move(ranks)),
       watchdog_(watchdog),
       default_(comm_.get(), tool::is_oversubscribed(detail::Team(comm_.get())), options,
@@ -36,7 +36,7 @@ RankGroup::RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog&
     try {
       auto fixture =
           std::make_unique<Fixture>(default_.comm, default_.is_oversubscribed(), options, route);
-      if (options.is_on_device()) try_device_area(fixture->area, options);
+      if (options.is_on_device()) check_device_area(fixture->area, options);
       by_route_.at(index) = std::move(fixture);
     } catch (const Error& error) {
       skip_reasons_.at(index) = detail::without_prefix(error.what());

@@ -13,7 +13,11 @@ namespace transom::bench {
 /// each other route that can be had. All its calls are collective.
 class RankGroup {
  public:
-  RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog);
+  /// With `--memory device`, a route is skipped if this throws Error for its area.
+  using AreaCheck = void (*)(const WindowArea&, const Options&);
+
+  RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog,
+            AreaCheck check_device_area);
 
   [[nodiscard]] const GroupInfo& info() const noexcept { return info_; }
   [[nodiscard]] const Options& options() const noexcept { return default_.options; }

@@ -124,8 +124,4 @@ struct StepPattern {
   std::vector<StepCase> cases;
 };
 
-/// `sizes` are those of `--size`, if any.
-[[nodiscard]] StepPattern transpose_step(const std::vector<std::size_t>& sizes);
-[[nodiscard]] StepPattern updates_step(const std::vector<std::size_t>& sizes);
-
 }  // namespace transom::bench

@@ -2,10 +2,7 @@
 /// `transom bench --local`: contests within one process.
 #pragma once
 
-#include "tool/bench/harness/options.hpp"
-#include "tool/bench/harness/pattern.hpp"
 #include "tool/bench/harness/results.hpp"
-#include "tool/report/report.hpp"
 
 #include <functional>
 #include <string>
@@ -39,8 +36,5 @@ struct LocalPattern {
 LocalPattern pool_pattern();
 LocalPattern transpose_pattern();
 LocalPattern box_pattern();
-
-/// Measures and prints. Throws InvalidArgument if the options do not fit.
-void run_local(const Options& options);
 
 }  // namespace transom::bench

@@ -1,6 +1,5 @@
-#include "tool/bench/patterns/footprint.hpp"
-
 #include "mpi/node_memory.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <transom/mpi.hpp>
 

@@ -1,6 +1,5 @@
-#include "tool/bench/patterns/measure.hpp"
-
 #include "core/text.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
 

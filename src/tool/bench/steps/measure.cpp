@@ -1,8 +1,7 @@
-#include "tool/bench/steps/measure.hpp"
-
 #include "core/text.hpp"
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/steps/baselines.hpp"
+#include "tool/bench/steps/steps.hpp"
 
 #include <algorithm>
 #include <climits>

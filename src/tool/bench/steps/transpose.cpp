@@ -1,7 +1,7 @@
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "tool/bench/harness/payload.hpp"
-#include "tool/bench/harness/workload.hpp"
+#include "tool/bench/steps/steps.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -2,6 +2,7 @@
 #include "core/text.hpp"
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/steps/baselines.hpp"
+#include "tool/bench/steps/steps.hpp"
 
 #include <algorithm>
 

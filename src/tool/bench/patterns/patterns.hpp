@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tool/bench/harness/rank_group.hpp"
+
+namespace transom::bench {
+
+Pattern ping_pong_pattern();
+Pattern put_latency_pattern();
+Pattern get_latency_pattern();
+Pattern bandwidth_pattern();
+Pattern copy_pattern();
+Pattern rate_pattern();
+Pattern face_pattern();
+Pattern fetch_add_pattern();
+Pattern compare_exchange_pattern();
+Pattern accumulate_pattern();
+Pattern busy_pattern();
+Pattern fence_pattern();
+Pattern allocate_pattern();
+
+/// Collective. Gives each contender turns at one case, in rotation, so that a noisy moment hits
+/// them alike. The scores are the first rank's. A transfer that arrives wrong ends the job.
+[[nodiscard]] Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size);
+
+inline constexpr std::string_view footprint_name = "memory";
+inline constexpr std::string_view footprint_description = "what an area holds, on one rank";
+
+/// Collective.
+[[nodiscard]] Footprint measure_footprint(MPI_Comm comm);
+
+}  // namespace transom::bench
