@@ -36,16 +36,9 @@ std::vector<LocalPattern> chosen_patterns(const Options& options) {
 
 void measure_local(LocalCase& local_case, int rounds) {
   local_case.entries = local_case.set_up();
-  const std::size_t count = local_case.entries.size();
-  for (const Entry& entry : local_case.entries) entry.take_sample();  // to warm up
-  for (std::size_t turn = 0; turn < count * static_cast<std::size_t>(rounds); ++turn) {
-    Entry& entry = local_case.entries[(turn + turn / count) % count];
-    entry.samples.seconds.push_back(entry.take_sample().count());
-  }
-  for (Entry& entry : local_case.entries) {
-    std::ranges::sort(entry.samples.seconds);
-    entry.take_sample = {};  // and its memory with it
-  }
+  for (const Entry& entry : local_case.entries) entry.take_sample();  // Warms it up.
+  sample_interleaved(local_case.entries, rounds);
+  for (Entry& entry : local_case.entries) entry.take_sample = {};  // Frees its arrays.
 }
 
 void print(const LocalPattern& pattern, const LocalCase& local_case) {

@@ -2,8 +2,9 @@
 /// What a pattern gives the runner.
 #pragma once
 
+#include "tool/bench/harness/sampling.hpp"
+
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -31,15 +32,6 @@ inline constexpr Variants device_variants{Variant::transom, Variant::two_sided, 
   constexpr std::array<std::string_view, variant_count> names{"Transom", "one-sided", "two-sided",
                                                               "floor", "CUDA-aware"};
   return names.at(static_cast<std::size_t>(variant));
-}
-
-using Seconds = std::chrono::duration<double>;
-
-template <class Work>
-[[nodiscard]] Seconds timed(Work&& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::steady_clock::now() - start;
 }
 
 /// One pattern at one size, set up for all contenders. Its calls are collective over its stage.

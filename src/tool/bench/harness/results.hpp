@@ -9,28 +9,11 @@
 #include <transom/area/route.hpp>
 
 #include <array>
-#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace transom::bench {
-
-/// Of ascending values, between the two nearest.
-[[nodiscard]] inline double quantile(const std::vector<double>& values, double share) {
-  const double place = share * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(place);
-  return std::lerp(values.at(below), values.at(std::min(below + 1, values.size() - 1)),
-                   place - static_cast<double>(below));
-}
-
-/// One contender's turns at a case.
-struct Samples {
-  std::vector<double> seconds;  ///< For each unit of the pattern, ascending; empty if skipped.
-  std::string skipped;          ///< Why.
-
-  [[nodiscard]] double median() const { return quantile(seconds, 0.5); }
-};
 
 /// The ranks that ran a case.
 struct GroupInfo {
@@ -78,12 +61,6 @@ struct StepRow {
   GroupInfo group;
   std::vector<VariantResult> entries{};
 };
-
-/// One contender's speed over another's, if both ran.
-[[nodiscard]] inline std::optional<double> speedup(const Samples& own, const Samples& baseline) {
-  if (own.seconds.empty() || baseline.seconds.empty()) return std::nullopt;
-  return baseline.median() / own.median();
-}
 
 /// What an area costs in memory, on the first rank.
 struct Footprint {

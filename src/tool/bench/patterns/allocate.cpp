@@ -21,9 +21,7 @@ class Allocate final : public Case {
   }
 
   Seconds run(Variant variant, std::size_t repeats) override {
-    return timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) once(variant);
-    });
+    return timed(repeats, [&] { once(variant); });
   }
 
  private:

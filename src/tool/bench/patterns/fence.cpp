@@ -14,9 +14,7 @@ class Fence final : public Case {
   Seconds run(Variant variant, std::size_t repeats) override {
     const auto repeat = [&](auto fence) {
       fence();  // so that all ranks start together
-      return timed([&] {
-        for (std::size_t i = 0; i < repeats; ++i) fence();
-      });
+      return timed(repeats, fence);
     };
     switch (variant) {
       case Variant::transom: return repeat([&] { fixture_.dma.fence(); });

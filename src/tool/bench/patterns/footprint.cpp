@@ -28,9 +28,7 @@ std::size_t repeat(MPI_Comm comm, std::size_t count, Step step) {
   double spent = 0;
   while (done < count && spent < time_limit.count()) {
     const std::size_t batch = std::min({count - done, done + 100, std::size_t{100'000}});
-    spent += timed([&] {
-               for (std::size_t i = 0; i < batch; ++i) step();
-             }).count();
+    spent += timed(batch, step).count();
     MPI_Bcast(&spent, 1, MPI_DOUBLE, 0, comm);
     done += batch;
   }

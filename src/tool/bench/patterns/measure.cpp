@@ -6,68 +6,54 @@
 namespace transom::bench {
 namespace {
 
-constexpr Seconds sample_length{0.004};
-
 /// A case whose turns are far longer than they should be gets fewer of them.
 constexpr Seconds case_length_per_round{0.15};
 constexpr int fewest_rounds = 5;
 
 /// A contender, by one route if it is Transom.
 struct VariantRun {
-  RankGroup* group;
+  /// Returns the time per unit of the pattern.
+  Seconds take_sample() {
+    Seconds counted{};
+    group.take_sample(name, variant != Variant::transom,
+                      [&] { elapsed = timed([&] { counted = work.run(variant, repeats); }); });
+    return counted / static_cast<double>(repeats) / work.units_per_repeat();
+  }
+
+  /// Warms the variant up, and finds how many repeats fill a sample.
+  void calibrate() {
+    take_sample();
+    take_sample();  // A double-buffered pattern faults in its second half here.
+    for (;; repeats *= 4) {
+      take_sample();
+      elapsed = Seconds(group.default_fixture().allreduce_max(elapsed.count()));
+      if (elapsed > sample_length / 4) break;
+    }
+    const double scaled = static_cast<double>(repeats) * (sample_length / elapsed);
+    repeats = std::max<std::size_t>(1, static_cast<std::size_t>(scaled));
+    elapsed = std::max(elapsed, sample_length);
+  }
+
+  RankGroup& group;
   std::string_view name;
-  Case* work;
+  Case& work;
   Variant variant;
-  Samples* samples;
+  Samples& samples;
   std::size_t repeats = 1;
-  Seconds elapsed{};
+  Seconds elapsed{};  ///< The length of the last sample, including its untimed parts.
 };
 
-Seconds take_sample(VariantRun& run) {
-  Seconds counted{};
-  run.group->take_sample(run.name, run.variant != Variant::transom, [&] {
-    run.elapsed = timed([&] { counted = run.work->run(run.variant, run.repeats); });
-  });
-  return counted;
-}
-
-/// Warms the contender up, and finds how many repeats fill a turn.
-void calibrate(VariantRun& run) {
-  take_sample(run);
-  take_sample(run);  // which faults in the other half of a pattern that alternates
-  for (;; run.repeats *= 4) {
-    take_sample(run);
-    run.elapsed = Seconds(run.group->default_fixture().allreduce_max(run.elapsed.count()));
-    if (run.elapsed > sample_length / 4) break;
+/// Calibrates the variants, and returns how many of the requested rounds to run.
+int calibrate(const Pattern& pattern, std::vector<VariantRun>& runs, int rounds) {
+  if (pattern.is_long) return std::max(rounds / 8, std::min(rounds, 3));
+  Seconds round_length{};
+  for (VariantRun& run : runs) {
+    run.calibrate();
+    round_length += run.elapsed;
   }
-  const double scale = sample_length / run.elapsed;
-  run.repeats =
-      std::max<std::size_t>(1, static_cast<std::size_t>(static_cast<double>(run.repeats) * scale));
-  run.elapsed = std::max(run.elapsed, sample_length);
-}
-
-void measure_runs(const Pattern& pattern, std::vector<VariantRun> runs, int rounds) {
-  if (pattern.is_long) {
-    rounds = std::max(rounds / 8, std::min(rounds, 3));
-  } else {
-    Seconds round_length{};
-    for (VariantRun& run : runs) {
-      calibrate(run);
-      round_length += run.elapsed;
-    }
-    if (round_length > case_length_per_round) {
-      const auto affordable = static_cast<int>(rounds * (case_length_per_round / round_length));
-      rounds = std::min(rounds, std::max(affordable, fewest_rounds));
-    }
-  }
-  for (int round = 0; round < rounds && !runs.empty(); ++round) {
-    for (VariantRun& run : runs) {
-      const double repeat = take_sample(run).count() / static_cast<double>(run.repeats);
-      run.samples->seconds.push_back(repeat / run.work->units_per_repeat());
-    }
-    std::rotate(runs.begin(), runs.begin() + 1, runs.end());
-  }
-  for (VariantRun& run : runs) std::ranges::sort(run.samples->seconds);
+  if (round_length <= case_length_per_round) return rounds;
+  const auto affordable = static_cast<int>(rounds * (case_length_per_round / round_length));
+  return std::min(rounds, std::max(affordable, fewest_rounds));
 }
 
 /// A case on one stage, or why there is none.
@@ -84,10 +70,12 @@ struct Setup {
 
   void add_run(Variant variant, std::string_view name, Samples& samples,
                std::vector<VariantRun>& runs) const {
-    samples.skipped = work ? fixture.skip_reason(variant) : failure;
-    if (samples.skipped.empty()) samples.skipped = work->skip_reason(variant);
-    if (samples.skipped.empty()) samples.skipped = group.options().skip_reason(name);
-    if (samples.skipped.empty()) runs.push_back({&group, name, work.get(), variant, &samples});
+    if (!work) {
+      samples.skipped = failure;
+    } else if (!samples.skip_for({fixture.skip_reason(variant), work->skip_reason(variant),
+                                  group.options().skip_reason(name)})) {
+      runs.push_back({group, name, *work, variant, samples});
+    }
   }
 
   RankGroup& group;
@@ -115,12 +103,11 @@ Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
       setups.emplace_back(group, *fixture, pattern, size)
           .add_run(Variant::transom, to_string(route), samples, runs);
     } else {
-      samples.skipped = group.skip_reason(route).empty()
-                            ? detail::concat(pattern.name, " runs by the default route alone")
-                            : group.skip_reason(route);
+      samples.skip_for({group.skip_reason(route),
+                        detail::concat(pattern.name, " runs by the default route alone")});
     }
   }
-  measure_runs(pattern, runs, group.options().rounds);
+  sample_interleaved(runs, calibrate(pattern, runs, group.options().rounds));
   row.by_route.at(static_cast<std::size_t>(row.group.route)) = row.of(Variant::transom);
   for (Setup& setup : setups) setup.work.reset();
   group.trim();

@@ -55,14 +55,12 @@ class PingPong final : public Case {
                          Send send, Wait wait) {
     const bool sends_first = fixture_.is_first();
     const std::span<const Word> send_buffer = send_buffer_.span();
-    return timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) {
-        const Word number = ++count;
-        if (sends_first) send(send_buffer, number);
-        wait(number);
-        write_reply(recv_buffer);
-        if (!sends_first) send(send_buffer, number);
-      }
+    return timed(repeats, [&] {
+      const Word number = ++count;
+      if (sends_first) send(send_buffer, number);
+      wait(number);
+      write_reply(recv_buffer);
+      if (!sends_first) send(send_buffer, number);
     });
   }
 

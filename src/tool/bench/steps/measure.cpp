@@ -4,69 +4,71 @@
 #include "tool/bench/steps/steps.hpp"
 
 #include <algorithm>
-#include <climits>
 
 namespace transom::bench {
 namespace {
 
-constexpr double sample_seconds = 0.004;
 constexpr std::size_t fewest_steps = 3;
 constexpr std::size_t most_steps = 4000;
-
-double quantile_of(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return quantile(values, share);
-}
 
 /// One method's turns.
 class StepRun {
  public:
   StepRun(RankGroup& group, Workload& work, std::unique_ptr<Method> method, VariantResult& entry)
-      : group_(group), work_(work), method_(std::move(method)), entry_(entry) {}
+      : samples(entry.samples),
+        group_(group),
+        work_(work),
+        method_(std::move(method)),
+        entry_(entry) {}
 
   /// Warms up, and finds how long a bare step takes.
   void calibrate() {
-    take_sample(1, 0);
-    const double guess = slowest_median(take_sample(fewest_steps, 0));
-    step_seconds_ = slowest_median(take_sample(steps_in(4 * guess), 0));
+    run_steps(1, 0);
+    const double guess = slowest_median(run_steps(fewest_steps, 0));
+    step_seconds_ = slowest_median(run_steps(steps_in(4 * guess), 0));
   }
 
   /// A turn of bare steps, and one with computation: as much as was asked for, or else as much as
   /// could just hide the step.
-  void run_round(std::optional<double> asked, double seconds_per_amount) {
-    const double wanted = asked.value_or(step_seconds_);
+  Seconds take_sample() {
+    const auto& asked = group_.options().compute;
+    const double wanted = asked ? Seconds(*asked).count() : step_seconds_;
     const auto amount = static_cast<std::size_t>(wanted / seconds_per_amount) + 1;
-    const std::vector<double> comm_only = take_sample(steps_in(step_seconds_), 0);
+    const std::vector<double> comm_only = run_steps(steps_in(step_seconds_), 0);
     const std::size_t steps = steps_in((asked ? 1 : 2) * (step_seconds_ + wanted));
-    const std::vector<double> overlapped = take_sample(steps, amount);
+    const std::vector<double> overlapped = run_steps(steps, amount);
     const double compute_time = slowest_median(
         time_steps(std::min<std::size_t>(steps / 3, 9), [&] { work_.compute(amount); }));
 
     const std::vector<double>& reported = asked ? overlapped : comm_only;
-    entry_.samples.seconds.push_back(slowest_median(reported));
+    const Seconds median(slowest_median(reported));
     step_times_.insert(step_times_.end(), reported.begin(), reported.end());
     const double comm_time = slowest_median(comm_only);
     overlaps_.push_back((comm_time + compute_time - slowest_median(overlapped)) /
                         std::min(comm_time, compute_time));
+    return median;
   }
 
   /// Freeing a method is collective, and may hang too.
   void finish() {
     group_.watchdog().set_variant(entry_.name);
     method_.reset();
-    std::ranges::sort(entry_.samples.seconds);
-    entry_.p99 = group_.default_fixture().allreduce_max(quantile_of(step_times_, 0.99));
-    entry_.overlap = std::clamp(quantile_of(overlaps_, 0.5), 0.0, 1.0);
+
+    entry_.p99 = group_.default_fixture().allreduce_max(quantile(step_times_, 0.99));
+    entry_.overlap = std::clamp(quantile(overlaps_, 0.5), 0.0, 1.0);
   }
+
+  Samples& samples;
+  double seconds_per_amount = 0;  ///< The speed of Workload::compute.
 
  private:
   [[nodiscard]] static std::size_t steps_in(double seconds_each) {
     return static_cast<std::size_t>(
-        std::clamp<double>(sample_seconds / seconds_each, fewest_steps, most_steps));
+        std::clamp<double>(sample_length.count() / seconds_each, fewest_steps, most_steps));
   }
 
   [[nodiscard]] double slowest_median(const std::vector<double>& seconds) const {
-    return group_.default_fixture().allreduce_max(quantile_of(seconds, 0.5));
+    return group_.default_fixture().allreduce_max(quantile(seconds, 0.5));
   }
 
   template <class Step>
@@ -82,7 +84,7 @@ class StepRun {
     return seconds;
   }
 
-  std::vector<double> take_sample(std::size_t steps, std::size_t amount) {
+  std::vector<double> run_steps(std::size_t steps, std::size_t amount) {
     static Word sample_count = 0;
     const Word seed = group_.default_fixture().allreduce_max(++sample_count) << 40U;
     std::vector<double> seconds;
@@ -106,12 +108,14 @@ class StepRun {
   Workload& work_;
   std::unique_ptr<Method> method_;
   VariantResult& entry_;
+
   double step_seconds_ = 0;
   std::vector<double> step_times_;
   std::vector<double> overlaps_;
 };
 
-double seconds_per_amount(Workload& work) {
+/// Returns the seconds that `work.compute` takes per unit of its amount.
+double time_computation(Workload& work) {
   constexpr std::size_t amount = 100'000;
   Seconds best = Seconds::max();
   for (int attempt = 0; attempt < 5; ++attempt) {
@@ -137,23 +141,20 @@ std::vector<StepVariant> step_variants(RankGroup& group, Workload& work) {
   return all;
 }
 
-std::string skip_reason(report::Family family, const Options& options) {
-  return family == report::Family::two_sided   ? options.skip_reason("two-sided")
-         : family == report::Family::one_sided ? options.skip_reason("one-sided")
-                                               : "";
-}
-
 void run_all(RankGroup& group, Workload& work, std::vector<VariantResult>& entries) {
+  const Options& options = group.options();
   const std::vector<StepVariant> all = step_variants(group, work);
+
   std::vector<StepRun> runs;
   entries.reserve(all.size());
   for (const StepVariant& one : all) {
     VariantResult& entry = entries.emplace_back(VariantResult{one.name, one.family});
-    entry.samples.skipped =
-        one.skip_reason.empty() ? group.options().skip_reason(one.name) : one.skip_reason;
-    if (entry.samples.skipped.empty())
-      entry.samples.skipped = skip_reason(one.family, group.options());
-    if (!entry.samples.skipped.empty()) continue;
+    const char* const family = one.family == report::Family::two_sided   ? "two-sided"
+                               : one.family == report::Family::one_sided ? "one-sided"
+                                                                         : "";
+    if (entry.samples.skip_for(
+            {one.skip_reason, options.skip_reason(one.name), options.skip_reason(family)}))
+      continue;
     try {
       group.watchdog().set_variant(one.name);
       runs.emplace_back(group, work, one.make(), entry).calibrate();
@@ -161,15 +162,10 @@ void run_all(RankGroup& group, Workload& work, std::vector<VariantResult>& entri
       entry.samples.skipped = detail::without_prefix(error.what());
     }
   }
-  const double pace = seconds_per_amount(work);
-  const auto& compute = group.options().compute;
-  const auto asked = compute ? std::optional(Seconds(*compute).count()) : std::nullopt;
-  const bool is_slow = asked.value_or(0) > 5 * sample_seconds;
-  const auto rounds =
-      static_cast<std::size_t>(std::min(group.options().rounds, is_slow ? 5 : INT_MAX));
-  for (std::size_t i = 0; i < rounds * runs.size(); ++i) {
-    runs[(i + i / runs.size()) % runs.size()].run_round(asked, pace);
-  }
+  const double speed = time_computation(work);
+  for (StepRun& run : runs) run.seconds_per_amount = speed;
+  const bool is_slow = options.compute && Seconds(*options.compute) > 5 * sample_length;
+  sample_interleaved(runs, is_slow ? std::min(options.rounds, 5) : options.rounds);
   for (StepRun& run : runs) run.finish();
 }
 
