@@ -63,13 +63,7 @@ void check_copies(WindowArea& area, TestData& test_data, std::span<const Word> o
   for (const Shift& shift : shifts(area.rank(), area.size())) {
     const auto verify = [&](const char* how) { test_data.compare(own, shift.from, how); };
     const View<Word> remote = target_of(shift.to);
-    put_in_each_way(dma, remote, view(local), prepare, verify);
-
-    prepare();
-    dma.put(remote, local, arrived);
-    dma.wait(arrived, ++signals);
-    verify("a signalled put");
-    dma.fence();
+    put_in_each_way(dma, remote, view(local), arrived, signals, prepare, verify);
 
     std::ranges::fill(local, 0);
     dma.get(local, remote).wait();

@@ -33,12 +33,7 @@ void check_device_copies(WindowArea& area) {
 
   for (const Shift& shift : shifts(area.rank(), area.size())) {
     const auto verify = [&](const char* how) { compare(buffer, shift.from, how); };
-    put_in_each_way(dma, buffer.on(shift.to), local.view(), prepare, verify);
-    prepare();
-    dma.put(buffer.on(shift.to), local, arrived);
-    dma.wait(arrived, ++signals);
-    verify("a signalled put");
-    dma.fence();
+    put_in_each_way(dma, buffer.on(shift.to), local.view(), arrived, signals, prepare, verify);
     dma.copy(local, buffer);
     dma.get(local, buffer.on(shift.to));
     compare(local, area.rank(), "a get");

@@ -1,9 +1,8 @@
-#include "tool/doctor/diagnosis.hpp"
-
 #include "core/arithmetic.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "mpi/progress_hook.hpp"
+#include "tool/doctor/doctor_report.hpp"
 
 #include <set>
 

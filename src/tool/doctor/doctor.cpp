@@ -8,7 +8,6 @@
 #include "mpi/installation.hpp"
 #include "mpi/routes/catalogue.hpp"
 #include "tool/doctor/device.hpp"
-#include "tool/doctor/diagnosis.hpp"
 #include "tool/doctor/hosts.hpp"
 #include "tool/job/job.hpp"
 #include "tool/job/watchdog.hpp"

@@ -85,6 +85,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumaNode, number, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, shm_free_bytes, window_room_bytes, window_limit,
                                    numa_nodes, gpus, why_no_gpu)
 
+/// Adds the problems that the report shows, each with its remedy, and puts failures first.
+void diagnose(DoctorReport& report);
+
+/// Makes a failure from one of the library's error messages. The message's last sentence becomes
+/// the remedy. If it has only one sentence, `otherwise` does.
+[[nodiscard]] Problem failure_from(const std::string& context, std::string_view message,
+                                   const std::string& otherwise);
+
 [[nodiscard]] std::string to_text(const DoctorReport& report);
 [[nodiscard]] std::string to_json_text(const DoctorReport& report);
 

@@ -2,8 +2,7 @@
 
 #include "core/text.hpp"
 
-#include <transom/error.hpp>
-#include <transom/layout/view.hpp>
+#include <transom/mpi.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -69,7 +68,8 @@ struct Shift {
 /// Sends `source` to `there` in each of the ways that take different paths, and after each calls
 /// `verify` with what that way was. `prepare` refills the source.
 template <class AnyEngine, class Prepare, class Verify>
-void put_in_each_way(AnyEngine& dma, View<Word> remote, View<const Word> source, Prepare prepare,
+void put_in_each_way(AnyEngine& dma, View<Word> remote, View<const Word> source,
+                     const Signal& arrived, std::uint64_t& signals, Prepare prepare,
                      Verify verify) {
   const auto square = [](auto flat) { return flat.shape(TestData::side, TestData::side); };
   const auto attempt = [&](const char* how, auto put) {
@@ -95,6 +95,11 @@ void put_in_each_way(AnyEngine& dma, View<Word> remote, View<const Word> source,
     }
     dma.flush();
   });
+  prepare();
+  dma.put(remote, source, arrived);
+  dma.wait(arrived, ++signals);
+  verify("a signalled put");
+  dma.fence();
 }
 
 }  // namespace transom::doctor

@@ -107,9 +107,7 @@ void add_case(Report& report, const Json& one, const Json& document, std::vector
         {pattern, description, printable(one.at("unit").get<std::string>()), ranks, nodes, {}});
   }
   const auto bytes = one.value("bytes", std::size_t{0});
-  const auto skew = one.value("skew", std::size_t{0});
-  const std::string size =
-      bytes == 0 ? "-" : detail::bytes_text(bytes) + (skew != 0 ? concat(" +", skew) : "");
+  const std::string size = size_text(bytes, one.value("skew", std::size_t{0}));
   series->cases.push_back(
       {text_at(one, "case", size), text_at(one, "detail"), bytes, std::move(entries)});
 }

@@ -18,6 +18,11 @@ std::string format_number(double value) {
   return text.str();
 }
 
+std::string size_text(std::size_t bytes, std::size_t skew) {
+  return bytes == 0 ? "-"
+                    : detail::bytes_text(bytes) + (skew != 0 ? detail::concat(" +", skew) : "");
+}
+
 std::string group_text(int ranks, int nodes) {
   return detail::concat(ranks, ranks == 1 ? " rank on " : " ranks on ",
                         nodes == 1 ? "one node" : detail::concat(nodes, " nodes"));

@@ -11,6 +11,9 @@ namespace transom::report {
 /// Three significant digits, without an exponent.
 [[nodiscard]] std::string format_number(double value);
 
+/// "16 KiB", "16 KiB +8" with a skew, or "-" for no bytes.
+[[nodiscard]] std::string size_text(std::size_t bytes, std::size_t skew);
+
 /// "4 ranks on 2 nodes".
 [[nodiscard]] std::string group_text(int ranks, int nodes);
 

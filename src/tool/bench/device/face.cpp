@@ -18,7 +18,7 @@ class DeviceFace final : public DeviceCase {
         packed_(gpu_.allocate<Word>(words_)),
         arrived_(gpu_.signal()) {
     std::vector<Word> cells(field_.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = hash_word(i);
+    fill_with_hashes(cells);
     upload(field_, cells);
     dma_.fence();
   }

@@ -5,7 +5,6 @@
 #include "mpi/installation.hpp"
 #include "mpi/team.hpp"
 #include "tool/bench/device/device.hpp"
-#include "tool/bench/driver/halo_options.hpp"
 #include "tool/bench/driver/json.hpp"
 #include "tool/bench/driver/table.hpp"
 #include "tool/bench/patterns/patterns.hpp"

@@ -1,8 +1,7 @@
-#include "tool/bench/driver/halo_options.hpp"
-
 #include "core/arithmetic.hpp"
 #include "core/text.hpp"
 #include "tool/bench/device/device.hpp"
+#include "tool/bench/driver/plan.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include <algorithm>

@@ -41,7 +41,7 @@ Json begin_case(std::string_view pattern, const std::string& label, std::size_t 
 Json to_json(const Row& row, const Environment& environment) {
   constexpr std::array keys{"transom", "one_sided", "two_sided", "floor", "cuda_aware"};
   const Unit unit = row.pattern->unit;
-  Json entry = begin_case(row.pattern->name, label(row.size), row.size.bytes, unit, row.group);
+  Json entry = begin_case(row.pattern->name, row.size.label(), row.size.bytes, unit, row.group);
   entry["skew"] = row.size.skew;
   for (const Variant variant : environment.variants()) {
     Json& cell = entry[keys.at(static_cast<std::size_t>(variant))] = to_json(row.of(variant), unit);
@@ -85,9 +85,9 @@ Json to_json(const Footprint& footprint) {
 
 Json to_json(const LocalPattern& pattern, const LocalCase& local_case) {
   Json one{{"pattern", pattern.name}, {"case", local_case.label}, {"unit", name_of(pattern.unit)}};
-  const Entry& own = local_case.entries.front();
+  const LocalVariant& own = local_case.entries.front();
   one["transom"] = to_json(own.samples, pattern.unit);
-  for (const Entry& baseline : std::span(local_case.entries).subspan(1)) {
+  for (const LocalVariant& baseline : std::span(local_case.entries).subspan(1)) {
     Json& cell = one["rivals"][baseline.name] = to_json(baseline.samples, pattern.unit);
     cell["family"] = name_of(baseline.family);
     cell["transom_speedup"] = speedup(own.samples, baseline.samples).value();

@@ -1,16 +1,12 @@
 #include "core/kernels/kernels.hpp"
-#include "core/text.hpp"
 #include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/json.hpp"
-#include "tool/bench/local/local_case.hpp"
 #include "tool/report/text.hpp"
 
-#include <transom/error.hpp>
 #include <transom/version.hpp>
 
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
 #include <iomanip>
 #include <iostream>
 
@@ -21,40 +17,27 @@ constexpr int label_width = 26;
 constexpr int local_value_width = 10;
 constexpr int local_ratio_width = 8;
 
-std::vector<LocalPattern> chosen_patterns(const Options& options) {
-  std::vector<LocalPattern> patterns{pool_pattern(), transpose_pattern(), box_pattern()};
-  for (const std::string& name : options.patterns) {
-    if (std::ranges::count(patterns, name, &LocalPattern::name) > 0) continue;
-    throw InvalidArgument(detail::concat("there is no local pattern \"", name,
-                                         "\". Choose from: pool, transpose, box"));
-  }
-  std::erase_if(patterns, [&](const LocalPattern& pattern) {
-    return !options.patterns.empty() && std::ranges::count(options.patterns, pattern.name) == 0;
-  });
-  return patterns;
-}
-
 void measure_local(LocalCase& local_case, int rounds) {
   local_case.entries = local_case.set_up();
-  for (const Entry& entry : local_case.entries) entry.take_sample();  // Warms it up.
+  for (const LocalVariant& entry : local_case.entries) entry.take_sample();  // Warms it up.
   sample_interleaved(local_case.entries, rounds);
-  for (Entry& entry : local_case.entries) entry.take_sample = {};  // Frees its arrays.
+  for (LocalVariant& entry : local_case.entries) entry.take_sample = {};  // Frees its arrays.
 }
 
 void print(const LocalPattern& pattern, const LocalCase& local_case) {
   using report::format_number;
   using std::setw;
-  const Entry& own = local_case.entries.front();
+  const LocalVariant& own = local_case.entries.front();
   if (&local_case == &pattern.cases.front()) {
     std::cout << '\n'
               << pattern.name << ": " << pattern.description << '\n'
               << setw(label_width) << name_of(pattern.unit);
-    for (const Entry& entry : local_case.entries)
+    for (const LocalVariant& entry : local_case.entries)
       std::cout << setw(local_value_width + (&entry == &own ? 0 : local_ratio_width)) << entry.name;
     std::cout << '\n';
   }
   std::cout << setw(label_width) << local_case.label;
-  for (const Entry& entry : local_case.entries) {
+  for (const LocalVariant& entry : local_case.entries) {
     std::cout << setw(local_value_width)
               << format_number(in_unit(pattern.unit, entry.samples.median()));
     if (&entry != &own)
@@ -67,7 +50,7 @@ void print(const LocalPattern& pattern, const LocalCase& local_case) {
 }  // namespace
 
 void run_local(const Options& options) {
-  std::vector<LocalPattern> patterns = chosen_patterns(options);
+  std::vector<LocalPattern> patterns = make_local_plan(options);
   options.outputs.check();
   std::cout << "Transom " << version << " in one process, " << detail::kernels().name
             << " kernels.\nEach figure is a median of turns taken in rotation. Each ratio is "

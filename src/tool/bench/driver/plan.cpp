@@ -4,7 +4,6 @@
 #include "core/quantities.hpp"
 #include "core/text.hpp"
 #include "tool/bench/device/device.hpp"
-#include "tool/bench/driver/halo_options.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 #include "tool/bench/steps/steps.hpp"
 
@@ -53,16 +52,19 @@ std::vector<Size> chosen_sizes(const Pattern& pattern, const std::vector<std::si
   return sizes;
 }
 
-void check_names(const Options& options, const Plan& all) {
+std::vector<std::string_view> pattern_names(const Options& options, const Plan& all) {
   std::vector<std::string_view> names;
   std::ranges::transform(all.steps, std::back_inserter(names), &StepPattern::name);
   std::ranges::transform(all.patterns, std::back_inserter(names), &Pattern::name);
   if (!options.is_on_device()) names.emplace_back(footprint_name);
+  return names;
+}
+
+void check_names(const Options& options, const std::vector<std::string_view>& known) {
   for (const std::string& name : options.patterns) {
-    if (std::ranges::count(names, name) > 0) continue;
-    std::string valid;
-    for (const std::string_view one : names) valid += concat(valid.empty() ? "" : ", ", one);
-    throw InvalidArgument(concat("there is no pattern \"", name, "\". Choose from: ", valid));
+    if (std::ranges::count(known, name) > 0) continue;
+    throw InvalidArgument(concat("there is no ", options.local ? "local " : "", "pattern \"", name,
+                                 "\". Choose from: ", detail::join(known)));
   }
 }
 
@@ -94,7 +96,7 @@ Plan make_plan(const Options& options) {
       options.max_size.empty() ? SIZE_MAX : parse_size("--max-size", options.max_size);
 
   Plan plan{all_steps(options, sizes), options.is_on_device() ? device_patterns() : all_patterns()};
-  check_names(options, plan);
+  check_names(options, pattern_names(options, plan));
   if (!sizes.empty() && options.grids.empty() && std::ranges::count(options.patterns, "halo") > 0) {
     throw InvalidArgument("--size does not apply to the halo. Give its size with --grid");
   }
@@ -124,6 +126,15 @@ Plan make_plan(const Options& options) {
     throw InvalidArgument("none of the chosen patterns runs at the chosen sizes. Drop a filter");
   }
   return plan;
+}
+
+std::vector<LocalPattern> make_local_plan(const Options& options) {
+  std::vector<LocalPattern> patterns{pool_pattern(), transpose_pattern(), box_pattern()};
+  check_names(options, {"pool", "transpose", "box"});
+  std::erase_if(patterns, [&](const LocalPattern& pattern) {
+    return !options.patterns.empty() && std::ranges::count(options.patterns, pattern.name) == 0;
+  });
+  return patterns;
 }
 
 std::string describe_patterns() {

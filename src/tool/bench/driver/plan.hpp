@@ -1,8 +1,7 @@
 #pragma once
 
-#include "tool/bench/harness/options.hpp"
-#include "tool/bench/harness/pattern.hpp"
 #include "tool/bench/harness/workload.hpp"
+#include "tool/bench/local/local_case.hpp"
 
 #include <string>
 #include <vector>
@@ -21,6 +20,14 @@ struct Plan {
 
 /// Throws InvalidArgument if a filter is malformed, or leaves nothing.
 [[nodiscard]] Plan make_plan(const Options& options);
+[[nodiscard]] std::vector<LocalPattern> make_local_plan(const Options& options);
+
+/// Returns the halo cases that the options describe.
+/// Throws InvalidArgument if the options are malformed, or contradict each other.
+[[nodiscard]] StepPattern halo_step(const Options& options);
+
+/// Throws InvalidArgument if `--split` is for another number of ranks.
+void check_split(const Options& options, int ranks);
 
 /// A line for each pattern, for `--help`.
 [[nodiscard]] std::string describe_patterns();

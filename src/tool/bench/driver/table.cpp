@@ -111,7 +111,7 @@ void Table::add(const Row& row) {
   };
   begin_row();
   std::ostringstream line;
-  line << setw(size_width) << label(row.size);
+  line << setw(size_width) << row.size.label();
   for (const Route route : row.group.routes) {
     line << setw(value_width) << cell(row.of(route));
   }

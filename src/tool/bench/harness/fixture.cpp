@@ -98,7 +98,7 @@ MpiWindow::MpiWindow(const Fixture& fixture, std::size_t words, Sync sync)
   words_ = {detail::to_pointer<Word>(first), words};
   std::ranges::fill(words_, 0);
   if (sync == Sync::lock_all) {
-    epoch_ = detail::lock_all(get());
+    epoch_ = detail::lock_all(handle());
     this->sync();
   }
   auto start = static_cast<MPI_Aint>(first - detail::address_of(base));

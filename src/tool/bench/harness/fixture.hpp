@@ -82,7 +82,7 @@ class MpiWindow {
 
   MpiWindow(const Fixture& fixture, std::size_t words, Sync sync = Sync::lock_all);
 
-  [[nodiscard]] MPI_Win get() const noexcept { return win_.get(); }
+  [[nodiscard]] MPI_Win handle() const noexcept { return win_.get(); }
   [[nodiscard]] std::span<Word> words() const noexcept { return words_; }
 
   /// The displacement of one of a rank's words, or of the peer's.
@@ -101,11 +101,23 @@ class MpiWindow {
 
   void put(std::span<const Word> data, std::size_t word) const {
     const auto bytes = static_cast<int>(data.size_bytes());
-    MPI_Put(data.data(), bytes, MPI_BYTE, peer_, at(word), bytes, MPI_BYTE, get());
+    MPI_Put(data.data(), bytes, MPI_BYTE, peer_, at(word), bytes, MPI_BYTE, handle());
   }
 
-  void flush() const { MPI_Win_flush(peer_, get()); }
-  void sync() const { MPI_Win_sync(get()); }
+  void get(std::span<Word> data, std::size_t word) const {
+    const auto bytes = static_cast<int>(data.size_bytes());
+    MPI_Get(data.data(), bytes, MPI_BYTE, peer_, at(word), bytes, MPI_BYTE, handle());
+  }
+
+  /// Copies `data` to the start of this rank's words, if the window exists.
+  void store(std::span<const Word> data) const {
+    if (words_.empty()) return;
+    std::ranges::copy(data, words_.begin());
+    sync();
+  }
+
+  void flush() const { MPI_Win_flush(peer_, handle()); }
+  void sync() const { MPI_Win_sync(handle()); }
 
  private:
   detail::Win win_;

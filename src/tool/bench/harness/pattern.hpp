@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tool/bench/harness/sampling.hpp"
+#include "tool/report/text.hpp"
 
 #include <array>
 #include <cstddef>
@@ -58,6 +59,8 @@ enum class Unit : std::uint8_t { microseconds, nanoseconds, gigabytes_per_second
 struct Size {
   std::size_t bytes = 0;
   std::size_t skew = 0;  ///< How far past the source's place in a page the destination begins.
+
+  [[nodiscard]] std::string label() const { return report::size_text(bytes, skew); }
 };
 
 struct Pattern {

@@ -14,8 +14,7 @@ AlignedWords::AlignedWords(std::size_t count) {
 }
 
 Payload::Payload(std::size_t words) : size_(words), words_(words + start(versions - 1)) {
-  Word seed = 0;
-  for (Word& word : words_.span()) word = hash_word(seed++);
+  fill_with_hashes(words_.span());
   for (std::size_t i = 0; i < versions; ++i) checksums_[i] = checksum((*this)[i]);
 }
 

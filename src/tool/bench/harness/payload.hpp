@@ -27,6 +27,11 @@ class AlignedWords {
   return (mixed ^ mixed >> 29U) * 0xd1342543de82ef95U;
 }
 
+/// Sets each word to the hash of its index.
+inline void fill_with_hashes(std::span<Word> words) noexcept {
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = hash_word(i);
+}
+
 /// Messages that differ from the one before in every word, so that one that is late or lost cannot
 /// pass. They are windows onto one array, and cost the cache no more than a single message.
 class Payload {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/text.hpp"
 #include "mpi/routes/catalogue.hpp"
 #include "tool/bench/harness/pattern.hpp"
 #include "tool/bench/harness/workload.hpp"
@@ -24,11 +23,6 @@ struct GroupInfo {
 
   bool operator==(const GroupInfo&) const = default;
 };
-
-[[nodiscard]] inline std::string label(const Size& size) {
-  if (size.bytes == 0) return "-";
-  return detail::bytes_text(size.bytes) + (size.skew != 0 ? detail::concat(" +", size.skew) : "");
-}
 
 struct Row {
   const Pattern* pattern;

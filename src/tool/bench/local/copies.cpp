@@ -13,19 +13,7 @@ namespace {
 
 /// Two arrays, and an engine.
 struct Arrays {
-  explicit Arrays(std::size_t words) : from(words), to(words) {
-    Word seed = 0;
-    for (Word& word : from.span()) word = hash_word(seed++);
-  }
-
-  /// Times `copy`, and then checks each word with `is_right(i)`.
-  template <class Copy, class Check>
-  Seconds time(std::size_t words, Copy copy, Check is_correct) {
-    std::ranges::fill(to.span(), 0);
-    const Seconds taken = timed(copy);
-    for (std::size_t i = 0; i < words; ++i) Payload::expect(is_correct(i));
-    return taken / static_cast<double>(words * sizeof(Word));
-  }
+  explicit Arrays(std::size_t words) : from(words), to(words) { fill_with_hashes(from.span()); }
 
   /// Calls `work(first, end)` with shares of `count`, on as many threads as the engine copies with.
   template <class Work>
@@ -46,17 +34,26 @@ struct Arrays {
   LocalEngine dma;
 };
 
-std::vector<Entry> transposes(std::size_t edge) {
+/// Returns a function that times `copy`, and then checks each word with `is_correct(i)`.
+template <class Copy, class Check>
+auto sampler(const std::shared_ptr<Arrays>& arrays, std::size_t words, Copy copy,
+             Check is_correct) {
+  return [=] {
+    std::ranges::fill(arrays->to.span(), 0);
+    const Seconds taken = timed(copy);
+    for (std::size_t i = 0; i < words; ++i) Payload::expect(is_correct(i));
+    return taken / static_cast<double>(words * sizeof(Word));
+  };
+}
+
+std::vector<LocalVariant> transposes(std::size_t edge) {
   const auto arrays = std::make_shared<Arrays>(edge * edge);
   Word* const to = arrays->to.span().data();
   const Word* const from = arrays->from.span().data();
-  const auto sampler = [=](auto copy) {
-    return [=] {
-      return arrays->time(edge * edge, copy, [=](std::size_t i) {
-        return to[i] == hash_word(i % edge * edge + i / edge);
-      });
-    };
+  const auto is_correct = [=](std::size_t i) {
+    return to[i] == hash_word(i % edge * edge + i / edge);
   };
+  const auto checked = [&](auto copy) { return sampler(arrays, edge * edge, copy, is_correct); };
   const auto with_engine = [=] {
     arrays->dma
         .copy(view(to, edge * edge).shape(edge, edge),
@@ -68,13 +65,13 @@ std::vector<Entry> transposes(std::size_t edge) {
       for (std::size_t j = 0; j < edge; ++j) to[i * edge + j] = from[j * edge + i];
     }
   };
-  return {{"Transom", sampler(with_engine)},
-          {"two loops", sampler([=] { loops(0, edge); })},
-          {arrays->threads(), sampler([=] { arrays->parallel_for(edge, loops); })}};
+  return {{"Transom", checked(with_engine)},
+          {"two loops", checked([=] { loops(0, edge); })},
+          {arrays->threads(), checked([=] { arrays->parallel_for(edge, loops); })}};
 }
 
 /// 16 MiB, from rows that have a cache line between them, to rows likewise.
-std::vector<Entry> boxes(std::size_t row_bytes) {
+std::vector<LocalVariant> boxes(std::size_t row_bytes) {
   const std::size_t row = row_bytes / sizeof(Word);
   const std::size_t pitch = row + 8;
   const std::size_t rows = (std::size_t{16} << 20U) / row_bytes;
@@ -82,25 +79,20 @@ std::vector<Entry> boxes(std::size_t row_bytes) {
   Word* const to = arrays->to.span().data();
   const Word* const from = arrays->from.span().data();
   const auto with_engine = [=] {
-    const auto copy = [&] {
-      arrays->dma.copy(view(to, {rows, row}, {pitch, 1}), view(from, {rows, row}, {pitch, 1}))
-          .wait();
-    };
-    return arrays->time(rows * row, copy, [=](std::size_t i) {
-      return to[i / row * pitch + i % row] == hash_word(i / row * pitch + i % row);
-    });
+    arrays->dma.copy(view(to, {rows, row}, {pitch, 1}), view(from, {rows, row}, {pitch, 1})).wait();
+  };
+  const auto is_in_row = [=](std::size_t i) {
+    return to[i / row * pitch + i % row] == hash_word(i / row * pitch + i % row);
   };
   const auto copy_rows = [=](std::size_t first, std::size_t end) {
     std::memcpy(to + first * row, from + first * row, (end - first) * row_bytes);
   };
-  const auto sampler = [=](auto copy) {
-    return [=] {
-      return arrays->time(rows * row, copy, [=](std::size_t i) { return to[i] == hash_word(i); });
-    };
+  const auto checked = [&](auto copy) {
+    return sampler(arrays, rows * row, copy, [=](std::size_t i) { return to[i] == hash_word(i); });
   };
-  return {{"Transom", with_engine},
-          {"memcpy", sampler([=] { copy_rows(0, rows); })},
-          {arrays->threads(), sampler([=] { arrays->parallel_for(rows, copy_rows); })}};
+  return {{"Transom", sampler(arrays, rows * row, with_engine, is_in_row)},
+          {"memcpy", checked([=] { copy_rows(0, rows); })},
+          {arrays->threads(), checked([=] { arrays->parallel_for(rows, copy_rows); })}};
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 /// `transom bench --local`: contests within one process.
 #pragma once
 
-#include "tool/bench/harness/results.hpp"
+#include "tool/bench/harness/pattern.hpp"
 
 #include <functional>
 #include <string>
@@ -10,20 +10,20 @@
 
 namespace transom::bench {
 
-struct Entry {
+struct LocalVariant {
   std::string name;
 
-  /// Takes a turn, checks its work, and returns the time for each of the pattern's units.
+  /// Does the work once, checks its result, and returns the time per unit of the pattern.
   std::function<Seconds()> take_sample;
-  report::Family family = report::Family::non_mpi;  ///< Of a rival.
+  report::Family family = report::Family::non_mpi;  ///< Ignored for Transom's own variant.
   Samples samples{};
 };
 
 /// One case of a pattern. Transom's entry is the first.
 struct LocalCase {
   std::string label;
-  std::function<std::vector<Entry>()> set_up;
-  std::vector<Entry> entries{};
+  std::function<std::vector<LocalVariant>()> set_up;
+  std::vector<LocalVariant> entries{};
 };
 
 struct LocalPattern {

@@ -37,7 +37,7 @@ struct AllocTrace {
 /// `allocate(bytes)` returns an owner. The blocks are not touched, so this times the allocator
 /// alone.
 template <class Allocate>
-Entry entry_for(const char* name, std::size_t threads, std::size_t live, Allocate allocate) {
+LocalVariant entry_for(const char* name, std::size_t threads, std::size_t live, Allocate allocate) {
   return {name, [=] {
             std::barrier start(static_cast<std::ptrdiff_t>(threads));
             std::vector<Seconds> times(threads);
@@ -94,7 +94,8 @@ LocalCase pool_case(std::size_t threads, std::size_t live) {
               return std::unique_ptr<void, Deallocate>(standard->allocate(bytes),
                                                        {standard.get(), bytes});
             };
-            Entry more_blocks = entry_for("10x as many", threads, 10 * live, pool_allocator(host));
+            LocalVariant more_blocks =
+                entry_for("10x as many", threads, 10 * live, pool_allocator(host));
             more_blocks.family = report::Family::other_workload;
             return std::vector{entry_for("Transom", threads, live, pool_allocator(host)),
                                entry_for("malloc", threads, live, with_malloc),

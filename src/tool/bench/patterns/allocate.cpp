@@ -1,5 +1,5 @@
 #include "core/arithmetic.hpp"
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 namespace transom::bench {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/arithmetic.hpp"
 #include "mpi/installation.hpp"
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
 
@@ -102,10 +102,10 @@ class Counting final : public Atomic {
     Word previous = ~before;
     if (adds) {
       MPI_Fetch_and_op(&operand, &previous, MPI_UINT64_T, fixture_.peer, window_.at(0), MPI_SUM,
-                       window_.get());
+                       window_.handle());
     } else {
       MPI_Compare_and_swap(&operand, &before, &previous, MPI_UINT64_T, fixture_.peer, window_.at(0),
-                           window_.get());
+                           window_.handle());
     }
     window_.flush();
     return previous;
@@ -145,7 +145,7 @@ class Accumulate final : public Atomic {
       case Variant::one_sided:
         return add(window_.words(), [&](Word) {
           MPI_Accumulate(values.data(), count, MPI_UINT64_T, fixture_.peer, window_.at(0), count,
-                         MPI_UINT64_T, MPI_SUM, window_.get());
+                         MPI_UINT64_T, MPI_SUM, window_.handle());
           window_.flush();
         });
       case Variant::two_sided:

@@ -1,4 +1,4 @@
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
 
@@ -17,10 +17,7 @@ class Busy final : public Case {
         window_(fixture, payload_.size()),
         got_(payload_.size()) {
     std::ranges::copy(payload_[0], buffer_.data());
-    if (!window_.words().empty()) {
-      std::ranges::copy(payload_[0], window_.words().begin());
-      window_.sync();
-    }
+    window_.store(payload_[0]);
     fixture.dma.fence();
     // The first access to a rank may have to connect to it.
     for (const Variant variant : host_variants) {
@@ -62,13 +59,10 @@ class Busy final : public Case {
 
   void get(Variant variant) {
     const std::span<Word> local = got_.span();
-    const auto bytes = static_cast<int>(local.size_bytes());
+
     switch (variant) {
       case Variant::transom: return fixture_.dma.get(local, buffer_.on(fixture_.peer)).wait();
-      case Variant::one_sided:
-        MPI_Get(local.data(), bytes, MPI_BYTE, fixture_.peer, window_.at(0), bytes, MPI_BYTE,
-                window_.get());
-        return window_.flush();
+      case Variant::one_sided: window_.get(local, 0); return window_.flush();
       case Variant::two_sided: send(fixture_, {}); return receive(fixture_, local);
       default: std::ranges::copy(buffer_.span(fixture_.peer), local.begin());
     }

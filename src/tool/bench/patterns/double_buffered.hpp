@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 namespace transom::bench {
 

@@ -24,8 +24,7 @@ class Face final : public DoubleBufferedCase {
         padded_(edge_ + 2),
         field_(cells_of(size)),
         packed_(edge_ * edge_) {
-    Word seed = 0;
-    for (Word& cell : field_.span()) cell = hash_word(seed++);
+    fill_with_hashes(field_.span());
     for (std::size_t number = 0; number < checksums_.size(); ++number) {
       checksums_[number] = checksum(field_.span().subspan(layer(number)));
     }
@@ -71,7 +70,7 @@ class Face final : public DoubleBufferedCase {
 
   void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) override {
     MPI_Put(&field_.span()[layer(number)], 1, type_.get(), fixture_.peer, window.at(start), 1,
-            type_.get(), window.get());
+            type_.get(), window.handle());
   }
 
   void store(std::span<Word> half, std::size_t number) override {

@@ -1,4 +1,4 @@
-#include "tool/bench/harness/fixture.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 namespace transom::bench {
 namespace {

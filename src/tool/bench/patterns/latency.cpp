@@ -96,10 +96,7 @@ class GetLatency final : public Latency {
  public:
   GetLatency(Fixture& fixture, const Size& size) : Latency(fixture, size) {
     std::ranges::copy(payload_.all(), buffer_.data());
-    if (!window_.words().empty()) {
-      std::ranges::copy(payload_.all(), window_.words().begin());
-      window_.sync();
-    }
+    window_.store(payload_.all());
     fixture.dma.fence();
   }
 
@@ -118,11 +115,9 @@ class GetLatency final : public Latency {
         return run_batches(variant, repeats, get, passive, check);
       }
       case Variant::one_sided: {
-        const auto bytes = static_cast<int>(words * sizeof(Word));
         const auto get = [&](std::size_t slot, std::size_t number) {
-          MPI_Get(local(slot).data(), bytes, MPI_BYTE, fixture_.peer,
-                  window_.at(Payload::start(number)), bytes, MPI_BYTE, window_.get());
-          MPI_Win_flush_local(fixture_.peer, window_.get());
+          window_.get(local(slot), Payload::start(number));
+          MPI_Win_flush_local(fixture_.peer, window_.handle());
         };
         return run_batches(variant, repeats, get, passive, check);
       }

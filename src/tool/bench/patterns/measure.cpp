@@ -88,7 +88,7 @@ struct Setup {
 
 Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
   Row row{&pattern, size, group.info(), {}, {}};
-  group.begin_case(pattern.name, label(size));
+  group.begin_case(pattern.name, size.label());
   std::vector<Setup> setups;
   std::vector<VariantRun> runs;
   setups.emplace_back(group, group.default_fixture(), pattern, size);

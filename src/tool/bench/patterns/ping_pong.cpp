@@ -1,5 +1,5 @@
 #include "core/arithmetic.hpp"
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 namespace transom::bench {
 namespace {
@@ -87,7 +87,7 @@ class PingPong final : public Case {
           window_.put(message, 0);
           window_.flush();
           MPI_Accumulate(&number, 1, MPI_UINT64_T, fixture_.peer, window_.at(flag_word_), 1,
-                         MPI_UINT64_T, MPI_REPLACE, window_.get());
+                         MPI_UINT64_T, MPI_REPLACE, window_.handle());
           window_.flush();
         },
         [&](Word number) { window_.wait_flag(fixture_, flag_word_, number); });

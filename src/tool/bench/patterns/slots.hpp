@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/arithmetic.hpp"
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
 

@@ -127,11 +127,11 @@ class OneSided final : public PackedBaseline {
     messages.post(peer_offsets_.data());
     messages.send(own.data());
     messages.wait();
-    if (sync_ == Sync::fence) MPI_Win_fence(MPI_MODE_NOPRECEDE, window_.get());
+    if (sync_ == Sync::fence) MPI_Win_fence(MPI_MODE_NOPRECEDE, window_.handle());
   }
 
   ~OneSided() override {
-    if (sync_ == Sync::fence) MPI_Win_fence(MPI_MODE_NOSUCCEED, window_.get());
+    if (sync_ == Sync::fence) MPI_Win_fence(MPI_MODE_NOSUCCEED, window_.handle());
   }
 
   void start() override {
@@ -142,13 +142,13 @@ class OneSided final : public PackedBaseline {
       const int count = layout_.out.counts[i];
       MPI_Put(send_buffer_.span().data() + layout_.out.starts[i], count, MPI_UINT64_T, peer,
               window_.at(peer, step_ % 2 * half_ + peer_offsets_[2 * i]), count, MPI_UINT64_T,
-              window_.get());
+              window_.handle());
     }
     work_.do_local_part();
   }
 
   void finish() override {
-    sync_ == Sync::fence ? void(MPI_Win_fence(0, window_.get())) : exchange_flags();
+    sync_ == Sync::fence ? void(MPI_Win_fence(0, window_.handle())) : exchange_flags();
     work_.unpack(window_.words().subspan(step_ % 2 * half_, layout_.in.words));
   }
 
@@ -158,13 +158,13 @@ class OneSided final : public PackedBaseline {
   }
 
   void exchange_flags() {
-    MPI_Win_flush_all(window_.get());
+    MPI_Win_flush_all(window_.handle());
     for (std::size_t i = 0; i < layout_.peers.size(); ++i) {
       const int peer = layout_.peers[i];
       MPI_Accumulate(&step_, 1, MPI_UINT64_T, peer, window_.at(peer, peer_offsets_[2 * i + 1]), 1,
-                     MPI_UINT64_T, MPI_REPLACE, window_.get());
+                     MPI_UINT64_T, MPI_REPLACE, window_.handle());
     }
-    MPI_Win_flush_all(window_.get());
+    MPI_Win_flush_all(window_.handle());
     for (std::size_t i = 0; i < layout_.peers.size(); ++i)
       window_.wait_flag(fixture_, flag(i), step_);
   }
