@@ -4,8 +4,6 @@
 
 #include "tool/job/node_map.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -80,10 +78,6 @@ struct DoctorReport {
     return std::ranges::count(problems, Problem::Severity::failure, &Problem::severity) == 0;
   }
 };
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NumaNode, number, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, shm_free_bytes, window_room_bytes, window_limit,
-                                   numa_nodes, gpus, why_no_gpu)
 
 /// Adds the problems that the report shows, each with its remedy, and puts failures first.
 void diagnose(DoctorReport& report);

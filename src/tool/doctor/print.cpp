@@ -1,5 +1,5 @@
 #include "core/text.hpp"
-#include "tool/doctor/doctor_report.hpp"
+#include "tool/doctor/hosts.hpp"
 #include "tool/report/text.hpp"
 
 #include <transom/version.hpp>

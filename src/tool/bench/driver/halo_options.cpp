@@ -5,8 +5,6 @@
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include <algorithm>
-#include <regex>
-#include <sstream>
 
 namespace transom::bench {
 namespace {
@@ -16,20 +14,32 @@ using detail::extents_text;
 
 /// Reads "64x64x32" or "64^3".
 std::vector<std::size_t> parse_extents(std::string_view flag, const std::string& given) {
-  const std::string text = std::regex_replace(given, std::regex(" *(x|X|\\*|\u00d7) *"), "x");
-  std::smatch match;
-  if (std::regex_match(text, match, std::regex(" *([1-9][0-9]{0,8})\\^([1-4]) *"))) {
-    return std::vector<std::size_t>(std::stoul(match[2]), std::stoul(match[1]));
-  }
-  if (!std::regex_match(text, std::regex(" *[1-9][0-9]{0,8}(x[1-9][0-9]{0,8}){0,3} *"))) {
-    throw InvalidArgument(concat(flag, " \"", given,
-                                 "\" is not 1 to 4 numbers above 0. Write them ",
-                                 "as 64x64x32 or 64^3"));
-  }
+  std::string_view rest = given;
+  const auto skip = [&](std::string_view token) {
+    const bool is_next = rest.starts_with(token);
+    if (is_next) rest.remove_prefix(token.size());
+    return is_next;
+  };
+  const auto skip_spaces = [&] {
+    rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+  };
+  const auto number = [&] {  // Returns 0 unless 1 to 9 digits follow, of which the first is not 0.
+    const std::string digits(rest.substr(0, rest.find_first_not_of("0123456789")));
+    return digits.size() <= 9 && skip(digits) && digits >= "1" ? std::stoul(digits) : 0;
+  };
   std::vector<std::size_t> extents;
-  std::istringstream numbers(text);
-  for (std::string one; std::getline(numbers, one, 'x');) extents.push_back(std::stoul(one));
-  return extents;
+  do {
+    skip_spaces();
+    extents.push_back(number());
+    const bool is_power = extents.size() == 1 && skip("^");
+    if (is_power) extents = std::vector(std::min<std::size_t>(number(), 5), extents.at(0));
+    skip_spaces();
+    if (is_power) break;
+  } while (skip("x") || skip("X") || skip("*") || skip("\u00d7"));
+  if (rest.empty() && !extents.empty() && extents.size() <= 4 && std::ranges::min(extents) > 0)
+    return extents;
+  throw InvalidArgument(concat(flag, " \"", given,
+                               "\" is not 1 to 4 numbers above 0. Write them as 64x64x32 or 64^3"));
 }
 
 StepCase halo_case(const HaloShape& shape, bool on_device) {
