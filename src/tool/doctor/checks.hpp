@@ -24,6 +24,12 @@ inline constexpr std::chrono::seconds no_timeout(0);
 [[nodiscard]] WindowAreaOptions check_area_options(std::optional<Route> route);
 [[nodiscard]] std::vector<CopyCheck> host_checks();
 
+/// Gives each rank its nearest GPU. Returns no checks if some rank has no GPU.
+[[nodiscard]] std::vector<CopyCheck> device_checks();
+
+/// Returns the names of the GPUs that this rank sees. Not collective. Throws CudaError if none.
+[[nodiscard]] std::vector<std::string> list_gpus();
+
 /// Rank 0 puts to `target` while that makes no call.
 [[nodiscard]] BusyTarget check_busy_target(WindowArea& area, int target);
 

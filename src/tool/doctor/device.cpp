@@ -1,6 +1,5 @@
-#include "tool/doctor/device.hpp"
-
 #include "cuda/runtime.hpp"
+#include "tool/doctor/checks.hpp"
 #include "tool/doctor/test_data.hpp"
 
 #include <transom/cuda.hpp>

@@ -7,7 +7,7 @@
 #include "mpi/ballot.hpp"
 #include "mpi/installation.hpp"
 #include "mpi/routes/catalogue.hpp"
-#include "tool/doctor/device.hpp"
+#include "tool/doctor/checks.hpp"
 #include "tool/doctor/hosts.hpp"
 #include "tool/job/job.hpp"
 #include "tool/job/watchdog.hpp"

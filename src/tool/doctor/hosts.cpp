@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "mpi/all_to_all.hpp"
 #include "mpi/node_memory.hpp"
-#include "tool/doctor/device.hpp"
+#include "tool/doctor/checks.hpp"
 
 #include <sstream>
 

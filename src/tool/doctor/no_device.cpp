@@ -1,4 +1,4 @@
-#include "tool/doctor/device.hpp"
+#include "tool/doctor/checks.hpp"
 
 namespace transom::doctor {
 

@@ -9,17 +9,7 @@ namespace transom::tool {
 
 Watchdog::Watchdog(std::chrono::nanoseconds limit, HangHandler on_hang)
     : limit_(limit), on_hang_(std::move(on_hang)) {
-  if (on_hang_) thread_ = std::thread([this] { watch(); });
-}
-
-Watchdog::~Watchdog() {
-  if (!thread_.joinable()) return;
-  {
-    const auto guard = lock();
-    is_stopping_ = true;
-  }
-  stopped_.notify_one();
-  thread_.join();
+  if (on_hang_) thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
 void Watchdog::begin(std::string work) {
@@ -35,11 +25,11 @@ void Watchdog::set_variant(std::string_view variant) {
   deadline_ = Clock::now() + limit_;
 }
 
-void Watchdog::watch() {
+void Watchdog::watch(const std::stop_token& stop) {
   auto guard = lock();
   while (Clock::now() < deadline_) {
-    if (stopped_.wait_until(guard, Clock::time_point(deadline_), [this] { return is_stopping_; }))
-      return;
+    wake_.wait_until(guard, stop, Clock::time_point(deadline_), [] { return false; });
+    if (stop.stop_requested()) return;
   }
   const std::string seconds = report::format_number(std::chrono::duration<double>(limit_).count());
   const std::string who = variant_.empty() ? "" : detail::concat(", in a turn of ", variant_);

@@ -20,9 +20,6 @@ class Watchdog {
 
   /// Watches only if it has a `report`.
   Watchdog(std::chrono::nanoseconds limit, HangHandler on_hang);
-  Watchdog(const Watchdog&) = delete;
-  Watchdog& operator=(const Watchdog&) = delete;
-  ~Watchdog();
 
   /// Both start the clock again.
   void begin(std::string work);
@@ -34,17 +31,16 @@ class Watchdog {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void watch();
+  void watch(const std::stop_token& stop);
 
   std::chrono::nanoseconds limit_;
   HangHandler on_hang_;
   std::mutex mutex_;
-  std::condition_variable stopped_;
-  bool is_stopping_ = false;
+  std::condition_variable_any wake_;
   std::string work_ = "setting up";
   std::string variant_;
   Clock::time_point deadline_ = Clock::now() + limit_;
-  std::thread thread_;
+  std::jthread thread_;  // It is last, so that it is joined before the members that it reads go.
 };
 
 }  // namespace transom::tool

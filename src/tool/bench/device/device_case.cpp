@@ -34,7 +34,7 @@ DeviceEnvironment prepare_devices(const Options& options) {
 }
 
 DeviceCase::DeviceCase(Fixture& fixture, std::size_t words)
-    : fixture_(fixture), words_(words), gpu_(fixture.area, area_options(fixture.options)) {
+    : Case(fixture), words_(words), gpu_(fixture.area, area_options(fixture.options)) {
   PinnedArea pinned;
   outgoing_ = pinned.allocate<Word>(words);
   for (Buffer<Word>& buffer : incoming_) buffer = pinned.allocate<Word>(words);

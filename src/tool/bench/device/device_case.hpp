@@ -31,6 +31,19 @@ class DeviceCase : public Case {
   void send(Variant variant, const Word* from);
   void receive(Variant variant, Word* to);
 
+  /// Times `repeats` round trips, until the stream is idle. The first rank sends first.
+  template <class Send, class Wait>
+  Seconds time_round_trips(Variant variant, std::size_t repeats, Send send_one, Wait wait_for_one) {
+    return timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) {
+        if (fixture_.is_first()) send_one();
+        wait_for_one();
+        if (!fixture_.is_first()) send_one();
+      }
+      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
+    });
+  }
+
   void copy(Word* to, const Word* from) const;
   void synchronize_stream() const { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
@@ -40,7 +53,6 @@ class DeviceCase : public Case {
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_.get(); }
 
-  Fixture& fixture_;
   const std::size_t words_;
   DeviceWindowArea gpu_;
   detail::gpu::Stream stream_ = detail::gpu::make_stream();

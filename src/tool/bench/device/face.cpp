@@ -27,14 +27,9 @@ class DeviceFace final : public DeviceCase {
 
   Seconds run(Variant variant, std::size_t repeats) override {
     const std::size_t layer = 1 + sample_count_++ % Payload::versions;
-    const Seconds time = timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) {
-        if (fixture_.is_first()) send_message(variant, layer);
-        wait_for_message(variant);
-        if (!fixture_.is_first()) send_message(variant, layer);
-      }
-      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
-    });
+    const Seconds time = time_round_trips(
+        variant, repeats, [&] { send_message(variant, layer); },
+        [&] { wait_for_message(variant); });
     dma_.copy(packed_, face(field_, 0));
     const std::vector<Word> ghosts = download(packed_);
     for (std::size_t i = 0; i < words_; ++i)
@@ -80,7 +75,6 @@ Pattern device_face_pattern() {
   const auto face = [](std::size_t edge) { return Size{edge * edge * sizeof(Word)}; };
   return {.name = "face",
           .description = "64x64 and 256x256 lone doubles into the peer's ghosts, one way",
-          .unit = Unit::microseconds,
           .sizes = {face(64), face(256)},
           .any_size = false,
           .every_route = false,

@@ -20,19 +20,11 @@ class DevicePingPong final : public DeviceCase {
   [[nodiscard]] double units_per_repeat() const override { return 2; }
 
   Seconds run(Variant variant, std::size_t repeats) override {
-    const bool sends_first = fixture_.is_first();
-    const Seconds time = timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) {
-        if (sends_first) send_message(variant);
-        wait_for_message(variant);
-        launch_increment(stream(), send_buffer_.data(), recv_buffer_.data(), words_);
-        if (!sends_first) send_message(variant);
-      }
-      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
-    });
+    const Seconds time = time_round_trips(
+        variant, repeats, [&] { send_message(variant); }, [&] { wait_for_message(variant); });
     rounds_ += repeats;
     Payload::expect(download(send_buffer_) ==
-                    std::vector(words_, 2 * rounds_ - (sends_first ? 0 : 1)));
+                    std::vector(words_, 2 * rounds_ - (fixture_.is_first() ? 0 : 1)));
     return time;
   }
 
@@ -48,8 +40,12 @@ class DevicePingPong final : public DeviceCase {
   }
 
   void wait_for_message(Variant variant) {
-    if (variant != Variant::transom) return receive(variant, recv_buffer_.data());
-    By == Notification::signal ? dma_.wait(arrived_, ++signals_) : dma_.fence();
+    if (variant != Variant::transom) {
+      receive(variant, recv_buffer_.data());
+    } else {
+      By == Notification::signal ? dma_.wait(arrived_, ++signals_) : dma_.fence();
+    }
+    launch_increment(stream(), send_buffer_.data(), recv_buffer_.data(), words_);
   }
 
   SharedBuffer<Word> recv_buffer_;
@@ -64,7 +60,6 @@ class DevicePingPong final : public DeviceCase {
 Pattern device_ping_pong_pattern() {
   return {.name = "ping-pong",
           .description = "from a kernel that writes a message to the peer's kernel that reads it",
-          .unit = Unit::microseconds,
           .sizes = {{8}, {64 * detail::kib}, {detail::mib}},
           .every_route = false,
           .set_up = set_up<DevicePingPong<Notification::signal>>};
@@ -73,7 +68,6 @@ Pattern device_ping_pong_pattern() {
 Pattern device_fence_pattern() {
   return {.name = "fence",
           .description = "a ping-pong between kernels, by a put and a fence each way",
-          .unit = Unit::microseconds,
           .sizes = {{8}, {detail::mib}},
           .set_up = set_up<DevicePingPong<Notification::fence>>};
 }

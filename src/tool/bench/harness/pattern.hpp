@@ -35,13 +35,19 @@ inline constexpr Variants device_variants{Variant::transom, Variant::two_sided, 
   return names.at(static_cast<std::size_t>(variant));
 }
 
-/// One pattern at one size, set up for all contenders. Its calls are collective over its stage.
-class Case {
+/// The base of the benchmark's interfaces, whose objects own MPI resources and so are never copied.
+class Interface {
  public:
-  Case() = default;
-  Case(const Case&) = delete;
-  Case& operator=(const Case&) = delete;
-  virtual ~Case() = default;
+  Interface() = default;
+  Interface(const Interface&) = delete;
+  Interface& operator=(const Interface&) = delete;
+  virtual ~Interface() = default;
+};
+
+/// One pattern at one size, set up for all contenders. Its calls are collective over its stage.
+class Case : public Interface {
+ public:
+  explicit Case(Fixture& fixture) noexcept : fixture_(fixture) {}
 
   /// Why a contender cannot run this case; empty if it can.
   [[nodiscard]] virtual std::string skip_reason(Variant /*variant*/) const { return {}; }
@@ -52,6 +58,9 @@ class Case {
 
   /// How many of the pattern's units one repeat is: messages, puts or bytes.
   [[nodiscard]] virtual double units_per_repeat() const { return 1; }
+
+ protected:
+  Fixture& fixture_;
 };
 
 enum class Unit : std::uint8_t { microseconds, nanoseconds, gigabytes_per_second };
@@ -66,7 +75,7 @@ struct Size {
 struct Pattern {
   std::string_view name;
   std::string_view description;
-  Unit unit;
+  Unit unit = Unit::microseconds;
   std::vector<Size> sizes;
   bool any_size = true;     ///< Whether it can run at other sizes too.
   bool all_ranks = false;   ///< Otherwise it runs between pairs.

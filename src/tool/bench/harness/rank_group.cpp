@@ -63,10 +63,9 @@ void RankGroup::require_memory(std::size_t bytes) const {
   constexpr std::size_t max_arrays = 8;
   const std::size_t available = detail::room_for_window(1).bytes;
   const std::size_t local_ranks = (default_.area.node_ranks().size() + 1) / 2;
-  if (default_.allreduce_max(std::size_t{bytes > available / max_arrays / local_ranks ? 1U : 0U}) !=
-      0) {
+  const bool fits = bytes <= available / max_arrays / local_ranks;
+  if (default_.allreduce_max(fits ? 0.0 : 1.0) != 0)
     throw OutOfMemory("a host has too little memory for this size");
-  }
 }
 
 void RankGroup::trim() {

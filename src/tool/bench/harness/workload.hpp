@@ -14,13 +14,8 @@
 namespace transom::bench {
 
 /// One way to take a step.
-class Method {
+class Method : public Interface {
  public:
-  Method() = default;
-  Method(const Method&) = delete;
-  Method& operator=(const Method&) = delete;
-  virtual ~Method() = default;
-
   /// Off the clock: gives the data new values, and spoils where they are to arrive.
   virtual void prepare(Word seed) = 0;
 
@@ -57,13 +52,8 @@ struct MessageLayout {
 };
 
 /// One pattern at one size: its data, and the loops that a program without Transom would have.
-class Workload {
+class Workload : public Interface {
  public:
-  Workload() = default;
-  Workload(const Workload&) = delete;
-  Workload& operator=(const Workload&) = delete;
-  virtual ~Workload() = default;
-
   [[nodiscard]] virtual std::unique_ptr<Method> with_transom(Fixture& fixture) = 0;
 
   /// Rivals that only this pattern has.

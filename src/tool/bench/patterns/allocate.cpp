@@ -9,7 +9,7 @@ namespace {
 class Allocate final : public Case {
  public:
   Allocate(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         words_(size.bytes / sizeof(Word)),
         kept_(fixture.area.allocate<Word>(words_)) {
     static_cast<void>(fixture.area.allocate<Word>(words_));
@@ -42,7 +42,6 @@ class Allocate final : public Case {
     }
   }
 
-  Fixture& fixture_;
   std::size_t words_;
   SharedBuffer<Word> kept_;
 };
@@ -52,7 +51,6 @@ class Allocate final : public Case {
 Pattern allocate_pattern() {
   return {.name = "allocate",
           .description = "allocate and drop on all ranks, against MPI_Win_allocate and free",
-          .unit = Unit::microseconds,
           .sizes = {{4 * detail::kib}, {detail::mib}},
           .all_ranks = true,
           .set_up = set_up<Allocate>};

@@ -12,7 +12,7 @@ namespace {
 class Atomic : public Case {
  public:
   Atomic(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         words_(size.bytes / sizeof(Word)),
         buffer_(fixture.area.allocate<Word>(words_)),
         direct_(fixture.area.allocate<Word>(words_)),
@@ -38,7 +38,6 @@ class Atomic : public Case {
 
   Word& done_by(Variant variant) { return done_.at(static_cast<std::size_t>(variant)); }
 
-  Fixture& fixture_;
   std::size_t words_;
   SharedBuffer<Word> buffer_;
   SharedBuffer<Word> direct_;
@@ -179,7 +178,6 @@ class Accumulate final : public Atomic {
 Pattern fetch_add_pattern() {
   return {.name = "fetch-add",
           .description = "an atomic addition that returns the old value",
-          .unit = Unit::microseconds,
           .sizes = {{sizeof(Word)}},
           .any_size = false,
           .set_up = set_up<Counting<Kind::fetch_add>>};
@@ -188,7 +186,6 @@ Pattern fetch_add_pattern() {
 Pattern compare_exchange_pattern() {
   return {.name = "compare-exchange",
           .description = "an atomic compare-and-swap that succeeds",
-          .unit = Unit::microseconds,
           .sizes = {{sizeof(Word)}},
           .any_size = false,
           .set_up = set_up<Counting<Kind::compare_exchange>>};
@@ -197,7 +194,6 @@ Pattern compare_exchange_pattern() {
 Pattern accumulate_pattern() {
   return {.name = "accumulate",
           .description = "an atomic sum of 64-bit integers into an array, until it is done",
-          .unit = Unit::microseconds,
           .sizes = {{sizeof(Word)}, {256}, {4 * detail::kib}},
           .set_up = set_up<Accumulate>};
 }

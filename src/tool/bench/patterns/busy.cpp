@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 class Busy final : public Case {
  public:
   Busy(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         payload_(size.bytes / sizeof(Word)),
         buffer_(fixture.area.allocate<Word>(payload_.size())),
         window_(fixture, payload_.size()),
@@ -68,7 +68,6 @@ class Busy final : public Case {
     }
   }
 
-  Fixture& fixture_;
   Payload payload_;
   SharedBuffer<Word> buffer_;
   MpiWindow window_;
@@ -80,7 +79,6 @@ class Busy final : public Case {
 Pattern busy_pattern() {
   return {.name = "busy",
           .description = "a get from a target that computes for 300 ms; see --progress-thread",
-          .unit = Unit::microseconds,
           .sizes = {{4096}},
           .is_long = true,
           .set_up = set_up<Busy>};

@@ -11,7 +11,7 @@ using detail::mib;
 class Copy final : public Case {
  public:
   Copy(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         skew_(size.skew),
         payload_(fixture.is_first() ? size.bytes / sizeof(Word) : 1),
         slots_(payload_.size()),
@@ -58,7 +58,6 @@ class Copy final : public Case {
   }
 
  private:
-  Fixture& fixture_;
   std::size_t skew_;
   Payload payload_;
   Slots slots_;

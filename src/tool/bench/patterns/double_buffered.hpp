@@ -11,7 +11,7 @@ class DoubleBufferedCase : public Case {
  public:
   /// A half has room for `words`.
   DoubleBufferedCase(Fixture& fixture, std::size_t words)
-      : fixture_(fixture),
+      : Case(fixture),
         half_(words),
         buffer_(fixture.area.allocate<Word>(2 * words, {.alignment = 4096})),
         window_(fixture, 2 * words),
@@ -52,8 +52,6 @@ class DoubleBufferedCase : public Case {
 
   /// Whether every word is in its place, which is asked off the clock.
   [[nodiscard]] virtual bool is_exact(std::span<const Word> half, std::size_t number) const = 0;
-
-  Fixture& fixture_;
 
  private:
   void step(Variant variant, bool writes, std::size_t start, std::size_t number) {

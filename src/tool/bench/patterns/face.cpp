@@ -117,7 +117,6 @@ Pattern face_pattern() {
   const auto face = [](std::size_t edge) { return Size{edge * edge * sizeof(Word)}; };
   return {.name = "face",
           .description = "16x16, 64x64 and 128x128 lone doubles and a fence, read by the receiver",
-          .unit = Unit::microseconds,
           .sizes = {face(16), face(64), face(128)},
           .any_size = false,
           .set_up = set_up<Face>};

@@ -5,7 +5,7 @@ namespace {
 
 class Fence final : public Case {
  public:
-  Fence(Fixture& fixture, const Size& /*size*/) : fixture_(fixture) {
+  Fence(Fixture& fixture, const Size& /*size*/) : Case(fixture) {
     if (!fixture.skip_reason(Variant::one_sided).empty()) return;
     Word* base = nullptr;
     MPI_Win_allocate(4096, 1, MPI_INFO_NULL, fixture.comm, &base, win_.out());
@@ -26,7 +26,6 @@ class Fence final : public Case {
   }
 
  private:
-  Fixture& fixture_;
   detail::Win win_;
 };
 
@@ -35,7 +34,6 @@ class Fence final : public Case {
 Pattern fence_pattern() {
   return {.name = "fence",
           .description = "all ranks, against MPI_Win_fence and MPI_Barrier",
-          .unit = Unit::microseconds,
           .sizes = {{0}},
           .any_size = false,
           .all_ranks = true,

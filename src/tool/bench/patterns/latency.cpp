@@ -9,7 +9,7 @@ using detail::kib;
 class Latency : public Case {
  public:
   Latency(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         payload_(size.bytes / sizeof(Word)),
         slots_(payload_.size()),
         remote_words_(std::max(slots_.total_words(), payload_.all().size())),
@@ -33,7 +33,6 @@ class Latency : public Case {
 
   static void passive(std::size_t /*slot*/, std::size_t /*number*/) {}
 
-  Fixture& fixture_;
   Payload payload_;
   Slots slots_;
   std::size_t remote_words_;
@@ -149,7 +148,6 @@ class GetLatency final : public Latency {
 Pattern put_latency_pattern() {
   return {.name = "put-latency",
           .description = "a put, until it is in the target's memory",
-          .unit = Unit::microseconds,
           .sizes = {{8}, {256}, {4 * kib}},
           .set_up = set_up<PutLatency>};
 }
@@ -157,7 +155,6 @@ Pattern put_latency_pattern() {
 Pattern get_latency_pattern() {
   return {.name = "get-latency",
           .description = "a get of data that does not change, until it is here",
-          .unit = Unit::microseconds,
           .sizes = {{8}, {256}, {4 * kib}},
           .set_up = set_up<GetLatency>};
 }

@@ -10,7 +10,7 @@ using detail::mib;
 class PingPong final : public Case {
  public:
   PingPong(Fixture& fixture, const Size& size)
-      : fixture_(fixture),
+      : Case(fixture),
         words_(size.bytes / sizeof(Word)),
         recv_buffer_(fixture.area.allocate<Word>(words_, {.alignment = 4096})),
         arrived_(fixture.area.signal()),
@@ -114,7 +114,6 @@ class PingPong final : public Case {
         [&](Word number) { fixture_.wait_flag(own_flag, number); });
   }
 
-  Fixture& fixture_;
   std::size_t words_;
   SharedBuffer<Word> recv_buffer_;
   Signal arrived_;
@@ -134,7 +133,6 @@ class PingPong final : public Case {
 Pattern ping_pong_pattern() {
   return {.name = "ping-pong",
           .description = "a signalled message that the receiver reads, one way",
-          .unit = Unit::microseconds,
           .sizes = {{8}, {256}, {4 * kib}, {64 * kib}, {mib}},
           .set_up = set_up<PingPong>};
 }

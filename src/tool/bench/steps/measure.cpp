@@ -17,6 +17,7 @@ class StepRun {
   StepRun(RankGroup& group, Workload& work, std::unique_ptr<Method> method, VariantResult& entry)
       : samples(entry.samples),
         group_(group),
+        fixture_(group.default_fixture()),
         work_(work),
         method_(std::move(method)),
         entry_(entry) {}
@@ -53,8 +54,7 @@ class StepRun {
   void finish() {
     group_.watchdog().set_variant(entry_.name);
     method_.reset();
-
-    entry_.p99 = group_.default_fixture().allreduce_max(quantile(step_times_, 0.99));
+    entry_.p99 = fixture_.allreduce_max(quantile(step_times_, 0.99));
     entry_.overlap = std::clamp(quantile(overlaps_, 0.5), 0.0, 1.0);
   }
 
@@ -68,7 +68,7 @@ class StepRun {
   }
 
   [[nodiscard]] double slowest_median(const std::vector<double>& seconds) const {
-    return group_.default_fixture().allreduce_max(quantile(seconds, 0.5));
+    return fixture_.allreduce_max(quantile(seconds, 0.5));
   }
 
   template <class Step>
@@ -86,29 +86,29 @@ class StepRun {
 
   std::vector<double> run_steps(std::size_t steps, std::size_t amount) {
     static Word sample_count = 0;
-    const Word seed = group_.default_fixture().allreduce_max(++sample_count) << 40U;
+    const Word seed = fixture_.allreduce_max(++sample_count) << 40U;
     std::vector<double> seconds;
     const bool is_baseline =
         entry_.family == report::Family::two_sided || entry_.family == report::Family::one_sided;
     group_.take_sample(entry_.name, is_baseline, [&] {
       method_->prepare(seed);
-      group_.default_fixture().barrier();
+      fixture_.barrier();
       seconds = time_steps(steps, [&] {
         method_->start();
         if (amount > 0) work_.compute(amount);
         method_->finish();
       });
-      group_.default_fixture().barrier();
+      fixture_.barrier();
       Payload::expect(method_->is_correct(seed, steps));
     });
     return seconds;
   }
 
   RankGroup& group_;
+  Fixture& fixture_;
   Workload& work_;
   std::unique_ptr<Method> method_;
   VariantResult& entry_;
-
   double step_seconds_ = 0;
   std::vector<double> step_times_;
   std::vector<double> overlaps_;
@@ -117,13 +117,12 @@ class StepRun {
 /// Returns the seconds that `work.compute` takes per unit of its amount.
 double time_computation(Workload& work) {
   constexpr std::size_t amount = 100'000;
+  const auto compute = [&] {
+    work.compute(amount);
+    work.synchronize();
+  };
   Seconds best = Seconds::max();
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    best = std::min(best, timed([&] {
-                      work.compute(amount);
-                      work.synchronize();
-                    }));
-  }
+  for (int attempt = 0; attempt < 5; ++attempt) best = std::min(best, timed(compute));
   return best.count() / amount;
 }
 
@@ -144,7 +143,6 @@ std::vector<StepVariant> step_variants(RankGroup& group, Workload& work) {
 void run_all(RankGroup& group, Workload& work, std::vector<VariantResult>& entries) {
   const Options& options = group.options();
   const std::vector<StepVariant> all = step_variants(group, work);
-
   std::vector<StepRun> runs;
   entries.reserve(all.size());
   for (const StepVariant& one : all) {
@@ -179,9 +177,8 @@ StepRow measure_step(RankGroup& group, const StepPattern& pattern, const StepCas
     const std::unique_ptr<Workload> work = size.set_up(group.default_fixture());
     run_all(group, *work, row.entries);
   } catch (const OutOfMemory& error) {
-    row.entries = {{"Transom",
-                    report::Family::transom,
-                    {{}, std::string(detail::without_prefix(error.what()))}}};
+    row.entries = {{"Transom", report::Family::transom}};
+    row.entries[0].samples.skipped = detail::without_prefix(error.what());
   }
   group.trim();
   return row;
