@@ -24,7 +24,7 @@ constexpr int usage_error = 2;
 
 using transom::detail::is_first_process;
 
-/// A number without a unit is in seconds, if `bare_unit` says so, and otherwise refused.
+/// Adds an option for a duration. A number without a unit is refused unless `bare_unit` is set.
 template <class Time>
 CLI::Option* add_time(CLI::App& command, const std::string& flag, Time& time,
                       const std::string& help,
@@ -175,7 +175,7 @@ int run(int argc, char** argv) {
     }
     plan = transom::bench::make_plan(options);
   } catch (const CLI::ParseError& error) {
-    // Were the others to fail too, the launcher might stop the first before it has spoken.
+    // If the other ranks failed too, the launcher might kill the first before it has printed.
     if (!is_first_process()) return EXIT_SUCCESS;
     return app.exit(error) == 0 ? EXIT_SUCCESS : usage_error;
   } catch (const transom::InvalidArgument& error) {

@@ -18,7 +18,7 @@ Entry entry(const char* name, Family family, double median, double spread = 0.01
   return {name, family, Statistics{median, better, worse, better, worse, 9, {}, {}}, {}};
 }
 
-/// Sizes from 8 B up, on which two-sided takes 10 and Transom the given times.
+/// Returns sizes from 8 B up, at which two-sided MPI takes 10 us and Transom takes `times`.
 Series ping_pong_series(std::initializer_list<double> times, double spread = 0.01) {
   Series series{"ping-pong", "", "us", 2, 1, {}};
   for (std::size_t bytes = 8; const double time : times) {

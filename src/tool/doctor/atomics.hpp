@@ -1,5 +1,5 @@
 /// \file
-/// The doctor's trial of every atomic operation.
+/// The doctor's check of every atomic operation.
 #pragma once
 
 #include "core/text.hpp"
@@ -20,7 +20,7 @@
 
 namespace transom::doctor {
 
-/// The operations that gave a wrong value. Noting one does not throw, so that ranks stay in step.
+/// Collects the operations that gave a wrong value. `add` does not throw, so ranks stay in step.
 class AtomicErrors {
  public:
   void add(const std::string& operation, const std::string& type, const std::string& example) {
@@ -33,7 +33,7 @@ class AtomicErrors {
     }
   }
 
-  /// It names them all, by type, so that the message is short enough to pass between ranks.
+  /// The message groups the operations by type, to stay short enough to pass between ranks.
   void throw_if_any() const {
     if (first_.empty()) return;
     std::vector<std::string> others;
@@ -49,8 +49,8 @@ class AtomicErrors {
   std::map<std::string, std::string> others_;
 };
 
-/// Tries every operation that `T` takes, each on elements of its own. The origin checks what is
-/// fetched, and the target what is left in its memory.
+/// Checks every operation that `T` supports, each on separate elements. The origin checks the
+/// fetched values, and the target checks what is left in its memory.
 template <detail::Accumulable T>
 class AtomicsCheck {
   static constexpr bool is_integer = std::is_integral_v<T>;
@@ -61,21 +61,21 @@ class AtomicsCheck {
                                                                   {Op::bit_or, "bit_or"},
                                                                   {Op::bit_xor, "bit_xor"}}};
 
-  /// An MPI may treat one element, a few, and more than 32 each in another way.
+  /// An MPI may take different paths for one element, a few, and more than 32.
   static constexpr std::size_t few = 8;
   static constexpr std::size_t many = 5 * few;
   static constexpr std::size_t per_op = few + few + many;
   static constexpr std::size_t per_fetch = few;
 
  public:
-  /// How many each rank must have.
+  /// The number of elements that each rank must provide.
   static constexpr std::size_t elements = ops.size() * per_op + 3 * per_fetch;
 
   AtomicsCheck(WindowArea& area, AtomicErrors& errors) : dma_(area), errors_(errors) {
     for (std::size_t i = 0; i < elements; ++i) operands_[i] = sample(i).operand;
   }
 
-  /// Collective. It works on `there`, while another rank does the same to `own`.
+  /// Collective. This rank updates `remote`, while another rank updates `own`.
   void run(std::span<T> own, View<T> remote) {
     for (std::size_t i = 0; i < elements; ++i) own[i] = sample(i).initial;
     dma_.fence();
@@ -97,7 +97,7 @@ class AtomicsCheck {
     T operand;
   };
 
-  /// Each operation changes some, and so would a wrong sign, width, carry or precision.
+  /// The values make every operation visible, and also a wrong sign, width, carry or precision.
   static Sample sample(std::size_t index) {
     using Limits = std::numeric_limits<T>;
     std::array<Sample, few / 2> samples{};
@@ -135,7 +135,7 @@ class AtomicsCheck {
       const auto at_once = [&](std::size_t start, std::size_t count) {
         dma_.accumulate(remote.slice(start, count), view(operands_).slice(start, count), op);
       };
-      // Backwards, so that they cannot be joined into one.
+      // The order is descending, so that the calls cannot be merged into one.
       for (std::size_t at = i * per_op + few; at-- > i * per_op;)
         dma_.accumulate_value(remote.slice(at, 1), operands_[at], op);
       at_once(i * per_op + few + few, many);
@@ -195,7 +195,7 @@ class AtomicsCheck {
     }
   }
 
-  std::array<T, elements> operands_{};  // before the engine, whose requests may point here
+  std::array<T, elements> operands_{};  // This must outlive the engine's requests.
   Engine dma_;
   AtomicErrors& errors_;
 };

@@ -9,8 +9,8 @@
 namespace transom::doctor {
 namespace {
 
-/// Each kind of memory has a `use<T>(area, count, trial)`, which calls `trial(own, inbox)` with
-/// this rank's `count` elements, and with a function that gives any rank's.
+/// Each kind of memory has a `use<T>(area, count, check)`. It calls `check(own, target_of)` with
+/// this rank's `count` elements, and with a function that returns a view of any rank's.
 struct AllocatedMemory {
   template <class T, class Check>
   void use(WindowArea& area, std::size_t count, Check check) {
@@ -46,7 +46,7 @@ class ExposedMemory {
   }
 
  private:
-  std::vector<std::shared_ptr<void>> arrays_;  // which peers may reach until the area is closed
+  std::vector<std::shared_ptr<void>> arrays_;  // Peers may access these until the area is closed.
 };
 
 void check_copies(WindowArea& area, TestData& test_data, std::span<const Word> own,
@@ -117,7 +117,8 @@ BusyTarget check_busy_target(WindowArea& area, int target) {
   const auto buffer = area.allocate<Word>(512);
   const std::vector<Word> data(buffer.size());
   Engine dma(area);
-  if (area.rank() == 0) dma.put(buffer.on(target), data).wait();  // which may have to connect
+  // This untimed put sets up the connection.
+  if (area.rank() == 0) dma.put(buffer.on(target), data).wait();
   dma.fence();
 
   Seconds took{};

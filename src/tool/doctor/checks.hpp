@@ -1,5 +1,5 @@
 /// \file
-/// What the doctor tries out on the host. All is collective.
+/// The doctor's checks, which are collective. Those on GPUs are in device.cpp or no_device.cpp.
 #pragma once
 
 #include "tool/doctor/doctor_report.hpp"
@@ -10,17 +10,17 @@
 
 namespace transom::doctor {
 
-/// Patterned copies with one kind of memory, and on the host every atomic operation. It throws
-/// Error on a rank that got wrong data.
+/// Checks copies with one kind of memory, and on the host also every atomic operation. `run` throws
+/// Error on a rank that received wrong data.
 struct CopyCheck {
   std::string memory;
   std::function<void(WindowArea&)> run;
 };
 
-/// For every area of the doctor's, as it has a time limit of its own.
+/// The doctor's areas have no timeout, because its watchdog limits the time.
 inline constexpr std::chrono::seconds no_timeout(0);
 
-/// What those need of an area.
+/// Returns the options for an area that the checks can run on.
 [[nodiscard]] WindowAreaOptions check_area_options(std::optional<Route> route);
 [[nodiscard]] std::vector<CopyCheck> host_checks();
 
@@ -30,7 +30,7 @@ inline constexpr std::chrono::seconds no_timeout(0);
 /// Returns the names of the GPUs that this rank sees. Not collective. Throws CudaError if none.
 [[nodiscard]] std::vector<std::string> list_gpus();
 
-/// Rank 0 puts to `target` while that makes no call.
+/// Times a put from rank 0 to `target`, while `target` makes no calls.
 [[nodiscard]] BusyTarget check_busy_target(WindowArea& area, int target);
 
 }  // namespace transom::doctor

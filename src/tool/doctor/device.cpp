@@ -7,7 +7,7 @@
 namespace transom::doctor {
 namespace {
 
-/// Between a device buffer on another rank, and memory of `LocalArea` here.
+/// Checks copies between another rank's device buffer and local memory from a `LocalArea`.
 template <class LocalArea>
 void check_device_copies(WindowArea& area) {
   TestData test_data(area.rank());

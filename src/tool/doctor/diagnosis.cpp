@@ -15,7 +15,7 @@ void add_warning(DoctorReport& report, std::string what, std::string remedy) {
   report.problems.push_back({Problem::Severity::warning, std::move(what), std::move(remedy)});
 }
 
-/// Once for all the hosts of which it is true, as a job may have thousands.
+/// Adds one warning for all affected hosts, because a job may have thousands.
 template <class Predicate, class Describe>
 void check_hosts(DoctorReport& report, Predicate is_affected, Describe describe) {
   const auto first = std::ranges::find_if(report.hosts, is_affected);

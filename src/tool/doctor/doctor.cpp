@@ -31,7 +31,7 @@ int wanted_level(const Options& options) {
     const bool needs_threads =
         detail::read_switch("TRANSOM_PROGRESS_THREAD") == true || detail::are_gates_set();
     return needs_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
-  } catch (const InvalidArgument&) {  // which the examination will find again
+  } catch (const InvalidArgument&) {  // The checks will meet this error again and report it.
     return MPI_THREAD_SINGLE;
   }
 }
@@ -43,7 +43,7 @@ std::string provided_level() {
       static_cast<std::size_t>(std::ranges::find(mpi_levels, level) - mpi_levels.begin()));
 }
 
-/// All its steps are collective.
+/// Runs the checks and prints the report. All its steps are collective.
 class Doctor {
  public:
   Doctor(const detail::Team& team, const Options& options)
@@ -69,7 +69,7 @@ class Doctor {
   }
 
  private:
-  /// For a step that throws on all ranks or none.
+  /// Runs a step that throws on all ranks or on none. Returns whether it succeeded.
   template <class Step>
   bool attempt(const char* work, Step step) {
     watchdog_.begin(work);
@@ -83,16 +83,16 @@ class Doctor {
     }
   }
 
-  /// What a program gets that gives no options.
+  /// Finds the routes that a program gets with default options.
   void check_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
     team_.together([&] {
       requested_route_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
-      // A timeout can change the route, but here only the watchdog is to end a wait.
+      // A timeout can change the route, so one is set, but only the watchdog may end a wait.
       if (detail::read_limit("TRANSOM_TIMEOUT")) options.timeout = std::chrono::years(1);
-      // The library's own warning would say what the diagnosis does.
+      // This silences the library's warning, which the diagnosis would repeat.
       options.progress_thread = detail::read_switch("TRANSOM_PROGRESS_THREAD");
       if (!options.progress_thread && !team_.allows_any_thread()) options.progress_thread = false;
     });
@@ -131,7 +131,7 @@ class Doctor {
     std::vector<CopyCheck> on_device;
     attempt("choosing GPUs", [&] { on_device = device_checks(); });
     std::ranges::copy(on_device, std::back_inserter(checks));
-    // Across nodes, only `auto` has the shared route.
+    // In a job that spans nodes, only `auto` uses the shared route.
     if (!team_.spans_nodes()) {
       check_route(Route::shared, checks);
     } else if (!requested_route_ || !detail::is_host_route(*requested_route_)) {
@@ -169,7 +169,7 @@ class Doctor {
     if (area) attempt("closing an area", [&] { area->close(); });
   }
 
-  /// The watchdog may be reading.
+  /// Takes the watchdog's lock, because its thread reads the report after a hang.
   template <class Change>
   void update_report(Change change) {
     const auto lock = watchdog_.lock();
@@ -199,9 +199,9 @@ class Doctor {
 
   const Options& options_;
   const detail::Team& team_;
-  /// Under the wrong launcher every process is rank 0.
+  /// Under the wrong launcher every process is rank 0, and only one of them should print.
   const bool prints_ = team_.rank() == 0 && (team_.size() > 1 || detail::is_first_process());
-  std::optional<Route> requested_route_;  // by TRANSOM_ROUTE
+  std::optional<Route> requested_route_;  // This comes from TRANSOM_ROUTE.
   DoctorReport report_;
   tool::Watchdog watchdog_;
 };

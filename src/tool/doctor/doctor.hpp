@@ -10,13 +10,13 @@ inline const std::array<std::string, 4> thread_levels{"single", "funneled", "ser
                                                       "multiple"};
 
 struct Options {
-  /// By default the lowest that the `TRANSOM_*` settings allow.
+  /// The default is the lowest level that the `TRANSOM_*` settings allow.
   std::string thread_level;
   std::chrono::nanoseconds time_limit = std::chrono::minutes(1);
   std::string json;  ///< A file, or "-" for the standard output.
 };
 
-/// Starts MPI, examines the job, and ends MPI. Returns the exit code.
+/// Starts MPI, checks the job, and ends MPI. Returns the exit code.
 [[nodiscard]] int run(const Options& options);
 
 }  // namespace transom::doctor

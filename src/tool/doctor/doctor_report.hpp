@@ -1,5 +1,5 @@
 /// \file
-/// What the doctor finds. The members' names are those of its JSON.
+/// The doctor's results. The members' names are the keys of its JSON.
 #pragma once
 
 #include "tool/job/node_map.hpp"
@@ -17,7 +17,7 @@ struct NumaNode {
   std::uint64_t bytes = 0;
 };
 
-/// As a host's first rank sees it.
+/// A host's memory and GPUs, as its first rank sees them.
 struct Hardware {
   std::uint64_t shm_free_bytes = 0;
   std::uint64_t window_room_bytes = 0;
@@ -61,7 +61,7 @@ struct Problem {
   std::string remedy;
 };
 
-/// All of it is known on rank 0.
+/// The report is complete only on rank 0.
 struct DoctorReport {
   std::string mpi;
   std::string thread_level;

@@ -51,7 +51,7 @@ std::string describe(const BusyTarget& busy) {
                 " of ", report::format_number(busy.busy_seconds * 1000), " ms");
 }
 
-/// A row for each run of trials with one route and one outcome.
+/// Consecutive checks with the same route and outcome share a row.
 std::string describe(const std::vector<CheckResult>& outcomes) {
   std::string text;
   for (auto next = outcomes.begin(); next != outcomes.end();) {

@@ -14,10 +14,10 @@ namespace transom::doctor {
 
 using Word = std::uint64_t;
 
-/// Words that tell their rank, their round and their place, and the first that came wrong.
+/// Generates words that depend on the rank, the round and the index, and keeps the first mismatch.
 class TestData {
  public:
-  /// Of a square that is larger than any route's batches and fragments.
+  /// The data is a square that is larger than any route's batches and fragments.
   static constexpr std::size_t side = 160;
   static constexpr std::size_t words = side * side;
 
@@ -32,7 +32,7 @@ class TestData {
     return made;
   }
 
-  /// It does not throw, so that the ranks stay in step.
+  /// Records a mismatch without throwing, so that the ranks stay in step.
   void compare(std::span<const Word> found, int sender, const char* how) {
     const std::vector<Word> expected = of(sender);
     const auto wrong = std::ranges::mismatch(found, expected).in1;
@@ -51,13 +51,13 @@ class TestData {
   std::string first_error_;
 };
 
-/// A rank sends to `to` and hears from `from`.
+/// A rank sends to `to` and receives from `from`.
 struct Shift {
   int to;
   int from;
 };
 
-/// To the next rank, which is mostly on this node, and halfway round, which is mostly not.
+/// The next rank is usually on this node, and the rank half the job away is usually not.
 [[nodiscard]] inline std::vector<Shift> shifts(int rank, int size) {
   const auto by = [&](int step) {
     return Shift{(rank + step) % size, (rank + size - step) % size};
@@ -65,8 +65,8 @@ struct Shift {
   return size < 4 ? std::vector{by(1)} : std::vector{by(1), by(size / 2)};
 }
 
-/// Sends `source` to `there` in each of the ways that take different paths, and after each calls
-/// `verify` with what that way was. `prepare` refills the source.
+/// Puts `source` to `remote` in each way that takes a different path through the library. Calls
+/// `prepare` to refill the source before each, and `verify` with the way's name after it.
 template <class AnyEngine, class Prepare, class Verify>
 void put_in_each_way(AnyEngine& dma, View<Word> remote, View<const Word> source,
                      const Signal& arrived, std::uint64_t& signals, Prepare prepare,

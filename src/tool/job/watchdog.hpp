@@ -9,23 +9,23 @@
 
 namespace transom::tool {
 
-/// Makes a result of a case that does not end. Nothing can bring a rank back from an MPI call, so
-/// its thread has the results so far reported, and then ends the process, and with it the job.
+/// Reports work that hangs. Nothing can bring a rank back from an MPI call, so the watchdog's
+/// thread calls a handler that reports the results so far, and then ends the process and the job.
 class Watchdog {
  public:
   static constexpr int exit_code = 3;
 
-  /// Is told what hung, in a sentence, and who was blamed.
+  /// Receives a sentence that says what hung, and the variant that was running, if any.
   using HangHandler = std::function<void(const std::string& what, const std::string& variant)>;
 
-  /// Watches only if it has a `report`.
+  /// The watchdog does nothing if `on_hang` is empty.
   Watchdog(std::chrono::nanoseconds limit, HangHandler on_hang);
 
-  /// Both start the clock again.
+  /// Both of these restart the time limit.
   void begin(std::string work);
   void set_variant(std::string_view variant);
 
-  /// While it is held, nothing is reported.
+  /// The handler does not run while this lock is held.
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
  private:
@@ -40,7 +40,7 @@ class Watchdog {
   std::string work_ = "setting up";
   std::string variant_;
   Clock::time_point deadline_ = Clock::now() + limit_;
-  std::jthread thread_;  // It is last, so that it is joined before the members that it reads go.
+  std::jthread thread_;  // It is declared last, so that it is joined first.
 };
 
 }  // namespace transom::tool

@@ -78,7 +78,7 @@ class Comparison {
   }
 
  private:
-  /// The series gets its title with its first line.
+  /// Starts a line. The series' title is printed before its first line.
   std::ostream& line() {
     if (!title_.empty()) out_ << '\n' << std::exchange(title_, {}) << '\n';
     return out_;

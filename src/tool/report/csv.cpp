@@ -5,7 +5,7 @@
 namespace transom::report {
 namespace {
 
-/// A spreadsheet would run a text that begins like a formula, so that gets an apostrophe.
+/// A spreadsheet would evaluate text that starts like a formula, so such text gets an apostrophe.
 std::string cell(std::string_view text) {
   const std::size_t first = text.find_first_not_of(' ');
   const bool is_formula = first != std::string_view::npos && text != "-" &&

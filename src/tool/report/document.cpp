@@ -18,7 +18,7 @@ namespace {
 
 using detail::concat;
 
-/// Without control characters, which a terminal would obey.
+/// Replaces control characters, which a terminal would interpret.
 std::string printable(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
@@ -158,7 +158,7 @@ std::string read_file(const std::string& path) {
   return text.str();
 }
 
-/// The library's own words, without its code for them.
+/// Returns the JSON library's message without its error code.
 std::string reason_of(const Json::exception& error) {
   const std::string_view text = error.what();
   return printable(std::string(text.substr(text.find(']') + 2, 200)));

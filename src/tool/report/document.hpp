@@ -13,8 +13,7 @@ using Json = nlohmann::ordered_json;
 inline constexpr const char* format_name = "transom-bench";
 inline constexpr int format_version = 1;
 
-/// Throws InvalidArgument, naming the file and the cause, unless it holds results that `interpret`
-/// takes.
+/// Throws InvalidArgument, naming the file and the cause, unless `parse_report` accepts the file.
 [[nodiscard]] Json load(const std::string& path);
 
 [[nodiscard]] Report parse_report(const Json& document);

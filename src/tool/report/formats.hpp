@@ -7,16 +7,16 @@
 
 namespace transom::report {
 
-/// A line for each contender at each case.
+/// Returns a line for each variant at each case.
 [[nodiscard]] std::string to_csv(const Report& report);
 
-/// One page that needs no other file, and no script.
+/// Returns one page, which needs no other file and no script.
 [[nodiscard]] std::string to_html(const Report& report);
 
-/// The medians of a series over its sizes, on logarithmic axes. Empty unless it has two or more.
+/// Plots the medians over the sizes, on logarithmic axes. Returns nothing for fewer than two sizes.
 [[nodiscard]] std::string to_svg(const Series& series);
 
-/// Text as it may stand in HTML or SVG.
+/// Escapes text for HTML and SVG.
 [[nodiscard]] std::string escaped(std::string_view text);
 
 /// Prints what differs between two runs.

@@ -51,7 +51,7 @@ void write_cell(std::ostream& out, const Series& series, const Case& one, const 
   out << "</td>";
 }
 
-/// A row for each contender that ran, and then why any was skipped.
+/// Writes a row for each variant that ran, and then the reasons why others were skipped.
 void write_table(std::ostream& out, const Series& series) {
   out << "<div class=\"wide\"><table><tr><th>" << escaped(series.unit) << "</th>";
   for (const Case& one : series.cases) {

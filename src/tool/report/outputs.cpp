@@ -27,7 +27,7 @@ std::string cannot_write(const std::string& path, int code) {
   return concat("cannot write \"", path, "\": ", detail::system_error_text(code));
 }
 
-/// Where the text goes before it is renamed to `path`. A link, a device or a pipe is written to.
+/// Returns the file to write and then rename to `path`. A link, device or pipe is written directly.
 std::string temporary_path(const std::string& path) {
   std::error_code ignored;
   const fs::file_status status = fs::symlink_status(path, ignored);
@@ -76,7 +76,7 @@ void Outputs::check(const std::string& input) const {
 }
 
 void write_results(const Json& document, const Outputs& outputs) {
-  // Through text, so that bytes which are no UTF-8 are replaced in every format.
+  // Dumping and parsing again replaces invalid UTF-8 in every format.
   const std::string text = document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
   const Report report = parse_report(Json::parse(text));
   print_verdicts(std::cout, report);
@@ -86,7 +86,7 @@ void write_results(const Json& document, const Outputs& outputs) {
     try {
       if (!path.empty()) write(render(), path);
     } catch (const Error&) {
-      failure = std::current_exception();  // after the others have had their chance
+      failure = std::current_exception();  // It is thrown after the other files are written.
     }
   };
   save(outputs.json, [&]() -> const std::string& { return text; });

@@ -6,18 +6,18 @@
 
 namespace transom::report {
 
-/// The files that results go to; empty for none.
+/// The files that results are written to. An empty name means no file.
 struct Outputs {
   std::string json;
   std::string csv;
   std::string html;
 
-  /// Throws InvalidArgument, saying why, unless all can be written, and none is another or `input`.
-  /// Changes no file.
+  /// Throws InvalidArgument unless all files can be written, and differ from each other and from
+  /// `input`. It changes no file.
   void check(const std::string& input = {}) const;
 };
 
-/// A file that is already there is replaced only by a complete one. Throws Error.
+/// Replaces an existing file only once the new one is complete. Throws Error.
 void write(const std::string& text, const std::string& path);
 
 /// Prints the verdicts, and writes the files.

@@ -1,5 +1,5 @@
 /// \file
-/// The results of a run, whatever their kind, as every format and verdict sees them.
+/// The results of any kind of run, in the form that the output formats and the verdicts use.
 #pragma once
 
 #include <algorithm>
@@ -15,12 +15,12 @@
 namespace transom::report {
 
 enum class Family : std::uint8_t {
-  transom,  ///< By the route that a program gets.
+  transom,  ///< Transom on its default route.
   other_route,
   two_sided,
   one_sided,
-  non_mpi,        ///< Not MPI at all.
-  other_workload  ///< Transom at other work. It is shown, but is no rival.
+  non_mpi,        ///< A baseline without MPI, such as memcpy.
+  other_workload  ///< Transom on a different workload. It is shown, but not compared.
 };
 
 inline constexpr std::array<std::string_view, 6> family_names{
@@ -30,7 +30,7 @@ inline constexpr std::array<std::string_view, 6> family_names{
   return family_names.at(static_cast<std::size_t>(family));
 }
 
-/// Over the turns, in the unit of its series. All are above 0.
+/// Statistics over the samples, in the unit of the series. All but `overlap` are above 0.
 struct Statistics {
   double median;
   double better_quartile;
@@ -46,7 +46,7 @@ struct Entry {
   std::string name;
   Family family;
   std::optional<Statistics> statistics;
-  std::string skipped;  ///< Why there are none.
+  std::string skipped;  ///< The reason why there are no statistics.
 };
 
 struct Case {
@@ -55,7 +55,7 @@ struct Case {
   std::size_t bytes;
   std::vector<Entry> entries;
 
-  /// Null if there is no such.
+  /// Returns null if the case has no such variant.
   [[nodiscard]] const Entry* find(std::string_view variant) const {
     const auto found = std::ranges::find(entries, variant, &Entry::name);
     return found != entries.end() ? &*found : nullptr;
@@ -67,13 +67,13 @@ struct Series {
   std::string pattern;
   std::string description;
   std::string unit;
-  int ranks;  ///< 0 without MPI.
+  int ranks;  ///< This is 0 for a run without MPI.
   int nodes;
   std::vector<Case> cases;
 
   [[nodiscard]] bool is_rate() const { return unit == "GB/s"; }
 
-  /// The first entry of each that has figures.
+  /// Returns the first entry of each variant that has statistics.
   [[nodiscard]] std::vector<const Entry*> variants() const {
     std::vector<const Entry*> firsts;
     for (const Case& one : cases) {
@@ -86,17 +86,17 @@ struct Series {
     return firsts;
   }
 
-  /// A figure as a time, of whatever scale.
+  /// Converts a value so that lower is better.
   [[nodiscard]] double cost(double value) const { return is_rate() ? 1 / value : value; }
 };
 
 struct Report {
-  /// Where it was measured: a name and a text for each.
+  /// Names and values that describe the machine and the settings.
   std::vector<std::pair<std::string, std::string>> environment;
   std::vector<Series> series;
   std::string hang;
 
-  /// Empty if there is no such.
+  /// Returns nothing for an unknown name.
   [[nodiscard]] std::string environment_value(std::string_view name) const {
     for (const auto& [key, text] : environment) {
       if (key == name) return text;

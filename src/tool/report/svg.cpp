@@ -14,7 +14,7 @@ constexpr double right = 600;
 constexpr double top = 40;
 constexpr double bottom = 320;
 
-/// Colours that stay apart for the colour-blind. The dashes tell the families apart.
+/// Colour-blind readers can tell these colours apart. The dashes distinguish the families.
 constexpr std::array colours{"#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00",
                              "#cc79a7", "#000000", "#7f7f7f", "#8c510a"};
 constexpr std::array dashes{"none", "none", "7 3", "2 3", "9 3 2 3", "none"};
@@ -128,7 +128,7 @@ class Plot {
 
   const Series& series_;
   std::vector<double> places_;
-  double low_ = HUGE_VAL;  // of the values' logarithms
+  double low_ = HUGE_VAL;  // The range of the values' logarithms.
   double high_ = -HUGE_VAL;
   std::ostringstream out_;
 };

@@ -1,5 +1,5 @@
 /// \file
-/// How figures and names read, in every format.
+/// Formats numbers and names, in the same way for every kind of output.
 #pragma once
 
 #include "tool/report/report.hpp"
@@ -8,7 +8,7 @@
 
 namespace transom::report {
 
-/// Three significant digits, without an exponent.
+/// Prints three significant digits, without an exponent.
 [[nodiscard]] std::string format_number(double value);
 
 /// "16 KiB", "16 KiB +8" with a skew, or "-" for no bytes.
@@ -20,7 +20,7 @@ namespace transom::report {
 /// "halo, 4 ranks on 2 nodes".
 [[nodiscard]] std::string title_of(const Series& series);
 
-/// "Transom shared*", or a rival's own name.
+/// "Transom shared*", or a baseline's own name.
 [[nodiscard]] std::string title_of(const std::string& variant, Family family);
 
 }  // namespace transom::report

@@ -15,11 +15,11 @@ using detail::concat;
 
 constexpr std::size_t min_samples = 3;
 
-/// What one case shows.
+/// The verdict on one case.
 struct CaseVerdict {
   const Case* where;
-  std::string claim;  // neighbouring cases with the same one make one sentence
-  double ratio = 0;   // 0 if there is none to give
+  std::string claim;  // Adjacent cases with the same claim share a sentence.
+  double ratio = 0;   // This is 0 if no ratio is to be printed.
   std::string against{};
 };
 
@@ -32,9 +32,9 @@ const Entry* fastest(const Series& series, const Case& one, Family family) {
   return best;
 }
 
-/// The incumbent is the best two-sided way, or else the best there is. Transom as it comes is the
-/// challenger, unless another route or plain one-sided MPI wins where it does not, or clearly
-/// beats it too.
+/// The baseline is the fastest two-sided variant, if there is one. The candidate is Transom on its
+/// default route. Another route or plain one-sided MPI replaces the candidate if it beats the
+/// baseline where the candidate does not, or clearly beats both.
 CaseVerdict judge_case(const Series& series, const Case& one) {
   const auto beats = [&](const Entry* entry, const Entry* other) {
     return entry != nullptr &&

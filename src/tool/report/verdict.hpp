@@ -6,15 +6,15 @@
 
 namespace transom::report {
 
-/// How many times as fast one is as the other.
+/// Returns how many times as fast `one` is as `other`.
 [[nodiscard]] double speedup(const Series& series, const Statistics& one, const Statistics& other);
 
-/// Whether that is 10% or more, over three turns or more, and the middle halves of their turns lie
-/// apart.
+/// Returns whether `one` is at least 10% faster, both have three samples or more, and their
+/// interquartile ranges do not overlap.
 [[nodiscard]] bool is_clearly_faster(const Series& series, const Statistics& one,
                                      const Statistics& other);
 
-/// Who wins, from which size, and by how much, in a few sentences.
+/// Says in a few sentences which variant wins, at which sizes, and by how much.
 [[nodiscard]] std::string verdict(const Series& series);
 
 void print_verdicts(std::ostream& out, const Report& report);

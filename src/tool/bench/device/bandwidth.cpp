@@ -52,7 +52,7 @@ class DeviceBandwidth final : public DeviceCase {
     dma_.put(target_.on(fixture_.peer), message);
   }
 
-  /// The peer's part, as CUDA IPC has mapped it.
+  /// Returns the address at which CUDA IPC has mapped the peer's target buffer.
   [[nodiscard]] Word* mapped_target() const {
     const auto& buffer = static_cast<const detail::gpu::DeviceAllocation&>(
         *detail::Access::inside(target_.view()).owner);
@@ -60,7 +60,8 @@ class DeviceBandwidth final : public DeviceCase {
         buffer.block->mapped.at(static_cast<std::size_t>(fixture_.peer)));
   }
 
-  /// Copies to the host alone, and messages between hosts alone. No pipeline beats the slower.
+  /// Times the copies to the host and the messages between hosts separately, and returns the longer
+  /// time. No pipeline of the two can be faster.
   Seconds time_slower_stage(std::size_t repeats) {
     const Seconds bus = timed([&] {
       for (std::size_t i = 0; i < repeats && fixture_.is_first(); ++i)

@@ -1,5 +1,5 @@
 /// \file
-/// `transom bench --memory device`. Without CUDA, absent.cpp stands in for this folder.
+/// `transom bench --memory device`. A build without CUDA has no_device.cpp in place of the rest.
 #pragma once
 
 #include "tool/bench/harness/options.hpp"
@@ -18,11 +18,11 @@ namespace transom::bench {
 
 [[nodiscard]] std::unique_ptr<Workload> make_device_halo(Fixture& fixture, const HaloShape& shape);
 
-/// Collective. Throws on every rank if no device area can be had on it with these options.
+/// Collective. Throws on every rank if these options allow no device area on top of `area`.
 void try_device_area(const WindowArea& area, const Options& options);
 
-/// Collective over all ranks. Gives each its nearest GPU.
-/// Throws on every rank if a device area cannot be had with these options.
+/// Collective over all ranks. Gives each rank its nearest GPU. Throws on every rank if these
+/// options allow no device area.
 [[nodiscard]] DeviceEnvironment prepare_devices(const Options& options);
 
 }  // namespace transom::bench

@@ -14,8 +14,8 @@ inline constexpr const char* without_cuda_aware =
 
 [[nodiscard]] DeviceWindowAreaOptions area_options(const Options& options);
 
-/// What the device patterns have in common: an area, a stream, and the rivals' way to send.
-/// Building and destroying one are collective.
+/// The base of the device cases. It holds a device area, a stream and the baselines' staging
+/// buffers. Its constructor and destructor are collective.
 class DeviceCase : public Case {
  public:
   ~DeviceCase() override { gpu_.close(); }
@@ -23,11 +23,11 @@ class DeviceCase : public Case {
   [[nodiscard]] std::string skip_reason(Variant variant) const override;
 
  protected:
-  /// The rivals' messages are of `words`.
+  /// `words` is the length of the baselines' messages.
   DeviceCase(Fixture& fixture, std::size_t words);
 
-  /// After the stream's earlier work, as users do it today: by way of pinned memory, or with a
-  /// CUDA-aware MPI. The stream's later work follows a `receive`.
+  /// The baselines' transfers, which are staged in pinned memory unless MPI is CUDA-aware. They
+  /// follow the stream's earlier work, and its later work follows a `receive`.
   void send(Variant variant, const Word* from);
   void receive(Variant variant, Word* to);
 
@@ -47,7 +47,7 @@ class DeviceCase : public Case {
   void copy(Word* to, const Word* from) const;
   void synchronize_stream() const { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
-  /// Both hold the host until they are done.
+  /// These two block until the copy is complete.
   void upload(SharedBuffer<Word>& to, std::span<const Word> values);
   [[nodiscard]] std::vector<Word> download(const SharedBuffer<Word>& from);
 
@@ -60,7 +60,7 @@ class DeviceCase : public Case {
   Buffer<Word> outgoing_;
 
  private:
-  // A receive need not wait for the copy out of the one before.
+  // With two buffers, a receive need not wait for the previous message's copy to the device.
   std::array<Buffer<Word>, 2> incoming_;
   std::array<detail::gpu::Event, 2> emptied_{detail::gpu::make_event(), detail::gpu::make_event()};
   std::size_t received_ = 0;

@@ -6,8 +6,8 @@
 namespace transom::bench {
 namespace {
 
-/// Both ranks send a face across the fastest axis of a cube into the other's ghosts. Each turn
-/// sends the next layer. The rivals pack and unpack with kernels of their own.
+/// Each rank sends the face across a cube's fastest axis into the other's ghost cells. Each sample
+/// sends another layer. The baselines pack and unpack with their own kernels.
 class DeviceFace final : public DeviceCase {
  public:
   DeviceFace(Fixture& fixture, const Size& size)

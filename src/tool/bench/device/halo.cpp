@@ -10,8 +10,8 @@ using detail::halo::inward;
 using detail::halo::outward;
 using detail::halo::Way;
 
-/// The rivals gather all fields with one kernel, copy what leaves the rank to pinned memory, and
-/// synchronize the stream; and the reverse.
+/// The baselines gather all fields with one kernel, copy the outgoing cells to pinned memory, and
+/// synchronize the stream. They receive by the same steps in reverse.
 class DeviceHalo final : public Workload {
  public:
   DeviceHalo(Fixture& fixture, const HaloShape& shape)
@@ -114,7 +114,7 @@ class DeviceHalo final : public Workload {
     void start() override { halo_.start(fields_); }
     void finish() override {
       halo_.finish();
-      dma_.synchronize();  // which serves the neighbours, as the rivals' does not need to
+      dma_.synchronize();  // This makes progress for the neighbours. A baseline has no such need.
     }
 
    private:

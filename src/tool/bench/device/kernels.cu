@@ -39,7 +39,7 @@ __global__ void scatter(std::uint64_t* to, const std::uint64_t* from, const std:
 __global__ void computation(std::uint64_t* word, std::size_t amount) {
   std::uint64_t value = *word | 1U;
   for (std::size_t i = 0; i < amount; ++i) value = value * value + 2;
-  if (value == 0) *word = 0;  // it stays odd
+  if (value == 0) *word = 0;  // This never happens, but keeps the loop from being removed.
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ void launch_scatter(cudaStream_t stream, std::uint64_t* to, const std::uint64_t*
 /// One thread multiplies `amount` times. It leaves `word` as it is.
 void launch_computation(cudaStream_t stream, std::uint64_t* word, std::size_t amount);
 
-/// A square of `edge` by `edge` words.
+/// The strides of a square of words.
 struct Square {
   std::size_t row_stride;
   std::size_t column_stride;

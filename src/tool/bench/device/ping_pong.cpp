@@ -7,7 +7,8 @@ namespace {
 
 enum class Notification : bool { signal, fence };
 
-/// Each hand-over adds 1 to every word, so the last one shows whether any was late or lost.
+/// Each rank adds 1 to every word that it receives, so a late or lost message shows in the last
+/// one.
 template <Notification By>
 class DevicePingPong final : public DeviceCase {
  public:

@@ -18,7 +18,7 @@
 namespace transom::bench {
 namespace {
 
-/// A barrier that leaves the cores to the ranks that are still measuring.
+/// A barrier that sleeps, to leave the cores to the ranks that are still measuring.
 void sleeping_barrier(MPI_Comm comm) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Ibarrier(comm, &request);
@@ -27,7 +27,7 @@ void sleeping_barrier(MPI_Comm comm) {
   }
 }
 
-/// Which ranks measure together. Rank 0 is in every group, and so has all results.
+/// Chooses the groups of ranks that measure. Rank 0 is in every group, and so has all results.
 struct GroupSelection {
   /// Collective.
   explicit GroupSelection(const detail::Team& team) {
@@ -49,12 +49,12 @@ struct GroupSelection {
     step_groups.push_back(team.own_index() == 0);
   }
 
-  // For each group, whether this rank is in it.
-  std::vector<bool> pairs;        ///< Within a node, and across nodes.
-  std::vector<bool> step_groups;  ///< All ranks; then those of one node, and one of each node.
+  // Each element says whether this rank is a member of one group.
+  std::vector<bool> pairs;        ///< A pair within a node, and a pair across nodes.
+  std::vector<bool> step_groups;  ///< All ranks, the first node's ranks, and one rank per node.
 };
 
-/// Collective. Throws on every rank if a device was asked for, and cannot be had.
+/// Collective. Throws on every rank if `--memory device` was given, but no device can be used.
 Environment query_environment(const detail::Team& team, const Options& options) {
   Environment environment{.mpi = detail::mpi_name(),
                           .kernels = detail::kernels().name,
@@ -86,7 +86,7 @@ class Benchmark {
     table_.print_header();
   }
 
-  /// A failure while measuring may be one rank's alone, and so ends the job.
+  /// An error while measuring ends the job, because the other ranks may not see it.
   void run() {
     try {
       measure();
@@ -98,7 +98,7 @@ class Benchmark {
   }
 
  private:
-  /// Null for the groups that this rank is not in.
+  /// An element is null if this rank is not a member of that group.
   using RankGroups = std::vector<std::shared_ptr<RankGroup>>;
 
   RankGroups create_groups(const std::vector<bool>& groups) {
@@ -173,7 +173,7 @@ class Benchmark {
   std::ostream null_stream_{nullptr};
   Table table_;
   tool::Watchdog watchdog_;
-  RankGroups step_groups_;  // first, as GASNet must start on all ranks
+  RankGroups step_groups_;  // These are created first, because GASNet must start on all ranks.
   RankGroups pairs_;
 };
 
@@ -200,7 +200,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
 }  // namespace
 
 int run(const Plan& plan, const Options& options) {
-  // The watchdog's thread never enters MPI. A higher level would have the rivals take locks.
+  // The watchdog's thread never calls MPI. A higher level would slow the baselines with locks.
   const int level =
       options.progress_thread || options.gates ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   return tool::run_job(level, options.time_limit,

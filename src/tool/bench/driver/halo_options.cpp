@@ -53,7 +53,7 @@ StepCase halo_case(const HaloShape& shape, bool on_device) {
   }
   std::vector<std::size_t> padded = shape.interior;
   for (std::size_t& extent : padded) extent += 2 * shape.width;
-  constexpr std::size_t margin = 64;  // for the buffers beside it
+  constexpr std::size_t margin = 64;  // The sizes of the message buffers must not overflow either.
   const auto bytes = detail::checked_product(padded, shape.fields * sizeof(Word) * margin);
   if (!bytes)
     throw InvalidArgument(concat("--grid ", extents_text(shape.interior), " is too large"));

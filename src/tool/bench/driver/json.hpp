@@ -1,5 +1,5 @@
 /// \file
-/// Results in the format that docs/benchmark.md describes.
+/// Converts results to the JSON format that docs/benchmark.md describes.
 #pragma once
 
 #include "tool/bench/harness/results.hpp"

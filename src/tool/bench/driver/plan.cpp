@@ -16,7 +16,7 @@ namespace {
 
 using detail::concat;
 
-constexpr std::size_t largest_size = 1024 * detail::mib;  // the rivals' counts are `int`
+constexpr std::size_t largest_size = 1024 * detail::mib;  // The baselines' counts are `int`.
 
 std::vector<Pattern> all_patterns() {
   return {ping_pong_pattern(),  put_latency_pattern(), get_latency_pattern(),
@@ -100,7 +100,7 @@ Plan make_plan(const Options& options) {
   if (!sizes.empty() && options.grids.empty() && std::ranges::count(options.patterns, "halo") > 0) {
     throw InvalidArgument("--size does not apply to the halo. Give its size with --grid");
   }
-  // Without names, the other flags say what is wanted.
+  // If `--pattern` is not given, the other options decide which patterns run.
   const auto is_wanted = [&](std::string_view name, bool by_default) {
     if (options.has_own_halo && name == "halo") return true;
     if (options.patterns.empty()) return by_default && !options.has_own_halo;

@@ -8,17 +8,17 @@
 
 namespace transom::bench {
 
-/// What a run measures.
+/// The patterns and sizes that a run measures.
 struct Plan {
   std::vector<StepPattern> steps;
-  std::vector<Pattern> patterns;  ///< Each with the sizes to run.
+  std::vector<Pattern> patterns;  ///< Each holds only the sizes to run.
   bool footprint = false;
 
-  /// On that many pairs, and other groups of ranks.
+  /// Returns the number of cases that this many groups of ranks will run.
   [[nodiscard]] std::size_t cases(std::size_t pairs, std::size_t step_groups) const noexcept;
 };
 
-/// Throws InvalidArgument if a filter is malformed, or leaves nothing.
+/// These throw InvalidArgument if a filter is malformed, or leaves nothing to run.
 [[nodiscard]] Plan make_plan(const Options& options);
 [[nodiscard]] std::vector<LocalPattern> make_local_plan(const Options& options);
 
@@ -29,7 +29,7 @@ struct Plan {
 /// Throws InvalidArgument if `--split` is for another number of ranks.
 void check_split(const Options& options, int ranks);
 
-/// A line for each pattern, for `--help`.
+/// Returns a line for each pattern, for `--help`.
 [[nodiscard]] std::string describe_patterns();
 
 }  // namespace transom::bench

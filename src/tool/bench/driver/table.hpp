@@ -9,7 +9,7 @@
 
 namespace transom::bench {
 
-/// Prints results as they come, each with its number, so that the table is also the progress bar.
+/// Prints each result as it arrives. The rows are numbered, so the table also shows the progress.
 class Table {
  public:
   Table(std::ostream& out, const Environment& environment, std::size_t cases);
@@ -19,12 +19,12 @@ class Table {
   void add(const Row& row);
   void add(const Footprint& footprint);
 
-  /// Prints why contenders were skipped.
+  /// Prints why variants were skipped.
   void finish();
 
  private:
   void heading(std::string_view name, std::string_view description);
-  /// Prints one, and returns true, unless the row before was of the same pattern and ranks.
+  /// Prints a heading and returns true, unless the previous row had the same pattern and ranks.
   bool heading(std::string_view name, std::string_view description, const GroupInfo& group);
   void begin_row();
   [[nodiscard]] std::string note(const std::string& reason);

@@ -11,7 +11,7 @@
 namespace transom::bench {
 namespace {
 
-/// Why MPI cannot make a window over `comm`; empty if it can.
+/// Returns why MPI cannot create a window on `comm`, or nothing if it can.
 std::string try_window(MPI_Comm comm) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
   Word* base = nullptr;
@@ -85,7 +85,7 @@ MpiWindow::MpiWindow(const Fixture& fixture, std::size_t words, Sync sync)
   const std::size_t page = detail::page_size();
   const std::size_t bytes = detail::align_up(words * sizeof(Word), page) + page;
 
-  // MPI would grant a window that there is no room for, and then hang or crash.
+  // MPI would create a window that exceeds the free memory, and then hang or crash.
   const std::size_t local_ranks = fixture.area.node_ranks().size();
   const detail::Room room = detail::room_for_window(local_ranks);
   int fits = bytes * local_ranks <= room.bytes ? 1 : 0;

@@ -1,5 +1,5 @@
 /// \file
-/// What the patterns perform on: ranks, an area, and the rivals' own equipment.
+/// The resources that cases run on: ranks, an area, and plain MPI windows for the baselines.
 #pragma once
 
 #include "mpi/handles.hpp"
@@ -18,11 +18,12 @@ namespace transom::bench {
 
 using Word = std::uint64_t;
 
-/// The ranks that run a case. MPI errors on its communicator end the job, so rivals check nothing.
+/// A communicator with an area and an engine. MPI errors on the communicator end the job, so the
+/// baselines need not check return codes.
 class Fixture {
  public:
-  /// Collective. A stage is `crowded` if its ranks share cores. Only one that leaves the route
-  /// unset has rivals.
+  /// Collective. `oversubscribed` says that ranks share cores. The baselines run only on a fixture
+  /// whose `route` is unset.
   Fixture(MPI_Comm ranks, bool oversubscribed, const Options& given, std::optional<Route> route);
 
   [[nodiscard]] bool is_first() const noexcept { return rank == 0; }
@@ -30,18 +31,18 @@ class Fixture {
 
   [[nodiscard]] bool is_oversubscribed() const noexcept { return oversubscribed_; }
 
-  /// Neither is `MPI_Barrier` or `MPI_Allreduce`, which may spin on a core that a rank needs to get
-  /// here. They serve Transom's areas.
+  /// These make progress on Transom's areas while they wait. `MPI_Barrier` and `MPI_Allreduce` may
+  /// instead spin on a core that another rank needs.
   void barrier() const { static_cast<void>(allreduce_max(0.0)); }
   [[nodiscard]] double allreduce_max(double own) const;
   [[nodiscard]] std::size_t allreduce_max(std::size_t own) const {
     return static_cast<std::size_t>(allreduce_max(static_cast<double>(own)));
   }
 
-  /// Why a contender cannot run any case here; empty if it can.
+  /// Returns why a variant cannot run any case on this fixture, or nothing if it can.
   [[nodiscard]] std::string skip_reason(Variant variant) const;
 
-  /// For the floor: waits for a flag that a peer stores to.
+  /// Spins until a peer has stored at least `value` to `flag`. The lower bound uses it.
   void wait_flag(Word& flag, Word value) const {
     while (std::atomic_ref(flag).load(std::memory_order_acquire) < value) {
       if (oversubscribed_) std::this_thread::yield();
@@ -51,10 +52,11 @@ class Fixture {
     }
   }
 
-  /// A barrier for a passive target: in plain MPI, unless Transom's route has to be served.
+  /// The barrier in which a passive target waits. It is plain MPI, unless the variant is Transom on
+  /// a route that needs the target to make progress.
   void passive_barrier(Variant variant);
 
-  /// For the floor: a barrier of loads and stores.
+  /// A barrier made of loads and stores. The lower bound uses it.
   void flag_barrier();
 
   const Options& options;
@@ -62,7 +64,7 @@ class Fixture {
   WindowArea area;
   Engine dma;
   int rank;
-  int peer;  ///< The other rank of two.
+  int peer;  ///< The other rank, if there are two.
 
  private:
   SharedBuffer<Word> barrier_flag_;
@@ -74,8 +76,8 @@ class Fixture {
   std::string window_failure_;
 };
 
-/// A zeroed window from `MPI_Win_allocate`, used from a page boundary.
-/// Collective. It holds nothing if the stage cannot run one-sided MPI.
+/// A zeroed window from `MPI_Win_allocate`, whose words start at a page boundary. Its constructor
+/// is collective. It is empty if the fixture cannot run one-sided MPI.
 class MpiWindow {
  public:
   enum class Sync : bool { lock_all, fence };
@@ -85,13 +87,13 @@ class MpiWindow {
   [[nodiscard]] MPI_Win handle() const noexcept { return win_.get(); }
   [[nodiscard]] std::span<Word> words() const noexcept { return words_; }
 
-  /// The displacement of one of a rank's words, or of the peer's.
+  /// Returns the displacement of a word on `rank`, or by default on the peer.
   [[nodiscard]] MPI_Aint at(int rank, std::size_t word) const noexcept {
     return starts_[static_cast<std::size_t>(rank)] + static_cast<MPI_Aint>(word * sizeof(Word));
   }
   [[nodiscard]] MPI_Aint at(std::size_t word) const noexcept { return at(peer_, word); }
 
-  /// Waits, inside MPI, until one of this rank's words has reached `value`.
+  /// Waits until one of this rank's words has reached `value`, and lets MPI progress meanwhile.
   void wait_flag(const Fixture& fixture, std::size_t word, Word value) const {
     const std::atomic_ref flag(words_[word]);
     for (int found = 0; flag.load(std::memory_order_acquire) < value; sync()) {
@@ -127,7 +129,7 @@ class MpiWindow {
   int peer_;
 };
 
-/// Two-sided messages of words between the two ranks of a stage.
+/// These send and receive words between the two ranks of a fixture, with blocking MPI calls.
 inline void send(const Fixture& fixture, std::span<const Word> data) {
   MPI_Send(data.data(), static_cast<int>(data.size()), MPI_UINT64_T, fixture.peer, 0, fixture.comm);
 }

@@ -10,7 +10,7 @@
 
 namespace transom::bench {
 
-/// The flags of `transom bench`.
+/// The command-line options of `transom bench`.
 struct Options {
   std::vector<std::string> patterns;
   std::vector<std::string> skipped;
@@ -26,7 +26,7 @@ struct Options {
   bool cuda_aware = false;
   bool device_pointers = false;
 
-  // The user's own case.
+  // These describe the user's own case.
   bool has_own_halo = false;
   std::vector<std::string> grids;
   std::string split;
@@ -36,7 +36,7 @@ struct Options {
 
   [[nodiscard]] bool is_on_device() const { return memory == "device"; }
 
-  /// Why a contender is not to run; empty if it is.
+  /// Returns a reason if `--skip` names the variant, and otherwise nothing.
   [[nodiscard]] std::string skip_reason(std::string_view variant) const {
     return std::ranges::count(skipped, variant) > 0 ? "left out by --skip" : "";
   }

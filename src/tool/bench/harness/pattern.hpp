@@ -1,5 +1,5 @@
 /// \file
-/// What a pattern gives the runner.
+/// A pattern is a micro-benchmark. It has a case for each size, which several variants implement.
 #pragma once
 
 #include "tool/bench/harness/sampling.hpp"
@@ -17,11 +17,12 @@ namespace transom::bench {
 
 class Fixture;
 
+/// The lower bound uses only loads and stores, or only cudaMemcpyAsync. It is printed as "floor".
 enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware };
 
 inline constexpr std::size_t variant_count = 5;
 
-/// Those of one run, Transom first.
+/// The variants that one run compares. Transom is the first.
 using Variants = std::array<Variant, 4>;
 
 inline constexpr Variants host_variants{Variant::transom, Variant::one_sided, Variant::two_sided,
@@ -44,19 +45,19 @@ class Interface {
   virtual ~Interface() = default;
 };
 
-/// One pattern at one size, set up for all contenders. Its calls are collective over its stage.
+/// One pattern at one size, set up for all variants. Its calls are collective over its fixture.
 class Case : public Interface {
  public:
   explicit Case(Fixture& fixture) noexcept : fixture_(fixture) {}
 
-  /// Why a contender cannot run this case; empty if it can.
+  /// Returns why a variant cannot run this case, or nothing if it can.
   [[nodiscard]] virtual std::string skip_reason(Variant /*variant*/) const { return {}; }
 
-  /// Does the work `repeats` times, and checks every transfer. Returns the time that the first rank
-  /// spent on it. Throws if anything arrived wrong.
+  /// Does the work `repeats` times, and returns how long that took. Only the first rank's time
+  /// counts. Checks every transfer, and throws if one arrived wrong.
   [[nodiscard]] virtual Seconds run(Variant variant, std::size_t repeats) = 0;
 
-  /// How many of the pattern's units one repeat is: messages, puts or bytes.
+  /// Returns how many messages, puts or bytes one repeat counts as.
   [[nodiscard]] virtual double units_per_repeat() const { return 1; }
 
  protected:
@@ -67,7 +68,7 @@ enum class Unit : std::uint8_t { microseconds, nanoseconds, gigabytes_per_second
 
 struct Size {
   std::size_t bytes = 0;
-  std::size_t skew = 0;  ///< How far past the source's place in a page the destination begins.
+  std::size_t skew = 0;  ///< The destination's offset in its page, minus the source's.
 
   [[nodiscard]] std::string label() const { return report::size_text(bytes, skew); }
 };
@@ -78,9 +79,9 @@ struct Pattern {
   Unit unit = Unit::microseconds;
   std::vector<Size> sizes;
   bool any_size = true;     ///< Whether it can run at other sizes too.
-  bool all_ranks = false;   ///< Otherwise it runs between pairs.
-  bool every_route = true;  ///< Otherwise it runs only by the default one.
-  bool is_long = false;  ///< A repeat is so long that it needs no warming up, and gets few turns.
+  bool all_ranks = false;   ///< If false, it runs on pairs of ranks.
+  bool every_route = true;  ///< If false, it runs only on the default route.
+  bool is_long = false;  ///< If true, a repeat is so long that it gets no warm-up and few samples.
   std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };
 

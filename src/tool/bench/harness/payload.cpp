@@ -19,7 +19,7 @@ Payload::Payload(std::size_t words) : size_(words), words_(words + start(version
 }
 
 Word Payload::checksum(std::span<const Word> words) noexcept {
-  // Many sums at once, so that the reader is bound by memory and not by additions.
+  // With many independent sums, the reader is limited by memory and not by additions.
   std::array<Word, 16> sums{};
   for (; words.size() >= sums.size(); words = words.subspan(sums.size())) {
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += words[i];

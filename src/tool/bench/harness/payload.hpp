@@ -10,7 +10,7 @@
 
 namespace transom::bench {
 
-/// Private, zeroed words that begin at a page boundary.
+/// An array of zeroed words in private memory, which starts at a page boundary.
 class AlignedWords {
  public:
   explicit AlignedWords(std::size_t count);
@@ -21,7 +21,7 @@ class AlignedWords {
   std::span<Word> words_;
 };
 
-/// A word that looks random, and is the same on all ranks.
+/// Returns a word that looks random, and is the same on all ranks.
 [[nodiscard]] constexpr Word hash_word(Word seed) noexcept {
   const Word mixed = (seed + 1) * 0x9e3779b97f4a7c15U;
   return (mixed ^ mixed >> 29U) * 0xd1342543de82ef95U;
@@ -32,11 +32,11 @@ inline void fill_with_hashes(std::span<Word> words) noexcept {
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = hash_word(i);
 }
 
-/// Messages that differ from the one before in every word, so that one that is late or lost cannot
-/// pass. They are windows onto one array, and cost the cache no more than a single message.
+/// A sequence of messages. Each differs from the one before in every word, so a late or lost one
+/// fails its check. They overlap in one array, and so need no more cache than a single message.
 class Payload {
  public:
-  /// Odd, so that patterns which alternate between two destinations see each one change.
+  /// This is odd, so that each of two alternating destinations gets a new message every time.
   static constexpr std::size_t versions = 3;
 
   explicit Payload(std::size_t words);
@@ -44,7 +44,7 @@ class Payload {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::span<const Word> all() const noexcept { return words_.span(); }
 
-  /// Where message `number` begins in `all()`: a cache line after the one before.
+  /// Returns where message `number` starts in `all()`. Successive versions are a cache line apart.
   [[nodiscard]] static std::size_t start(std::size_t number) noexcept {
     return number % versions * 8;
   }

@@ -58,7 +58,7 @@ void RankGroup::begin_case(std::string_view pattern, std::string_view size) {
   watchdog_.begin(case_);
 }
 
-/// The heap would grant the private arrays, and the system then kill the job.
+/// Without this check, malloc would succeed and the system would later kill the job.
 void RankGroup::require_memory(std::size_t bytes) const {
   constexpr std::size_t max_arrays = 8;
   const std::size_t available = detail::room_for_window(1).bytes;
@@ -84,7 +84,7 @@ void RankGroup::take_sample(std::string_view variant, bool is_baseline,
   try {
     work();
   } catch (const std::exception& error) {
-    // The other ranks are inside a rival's MPI calls, where nothing else reaches them.
+    // The other ranks may be blocked in a baseline's MPI calls, so only an abort reaches them.
     detail::end_job(detail::concat(variant, " failed in ", case_, " on rank ", default_.rank),
                     error.what());
   }

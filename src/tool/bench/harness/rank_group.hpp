@@ -9,8 +9,8 @@
 
 namespace transom::bench {
 
-/// A group of ranks that measures. It has a stage for the default route and the rivals, and one for
-/// each other route that can be had. All its calls are collective.
+/// A group of ranks that measure together. It has one fixture for the default route and the
+/// baselines, and one for each other available route. All its calls are collective.
 class RankGroup {
  public:
   /// With `--memory device`, a route is skipped if this throws Error for its area.
@@ -24,17 +24,17 @@ class RankGroup {
   [[nodiscard]] tool::Watchdog& watchdog() const noexcept { return watchdog_; }
   [[nodiscard]] Fixture& default_fixture() noexcept { return default_; }
 
-  /// Null if there is an obstacle.
+  /// Returns null if the route is skipped.
   [[nodiscard]] Fixture* fixture(Route route) noexcept;
   [[nodiscard]] const std::string& skip_reason(Route route) const;
 
-  /// These surround a case. The second throws OutOfMemory unless a few arrays of that size fit.
+  /// A case calls these in order. `require_memory` throws OutOfMemory unless a few such arrays fit.
   void begin_case(std::string_view pattern, std::string_view size);
   void require_memory(std::size_t bytes) const;
   void trim();
 
-  /// Runs a contender's turn once all ranks are here. If that throws, the job ends. A rival's
-  /// MPI calls do not pay for Transom's progress hook.
+  /// Runs `work` after a barrier, and ends the job if it throws. Transom's progress hook is paused
+  /// for a baseline, so that its MPI calls do not pay for the hook.
   void take_sample(std::string_view variant, bool is_baseline, const std::function<void()>& work);
 
  private:

@@ -18,8 +18,8 @@ namespace transom::bench {
 struct GroupInfo {
   int ranks = 0;
   int nodes = 0;
-  Route route = Route::shared;  ///< By default, between the farthest of them.
-  std::vector<Route> routes{};  ///< That one, and those that it is compared with; ascending.
+  Route route = Route::shared;  ///< The default route between the most distant ranks.
+  std::vector<Route> routes{};  ///< All routes that are compared, in ascending order.
 
   bool operator==(const GroupInfo&) const = default;
 };
@@ -28,7 +28,7 @@ struct Row {
   const Pattern* pattern;
   Size size;
   GroupInfo group;
-  std::array<Samples, variant_count> by_variant;  ///< Transom's is by the default route.
+  std::array<Samples, variant_count> by_variant;  ///< Transom's samples are of the default route.
   std::array<Samples, detail::route_count> by_route;
 
   [[nodiscard]] const Samples& of(Variant variant) const {
@@ -39,13 +39,13 @@ struct Row {
   }
 };
 
-/// One method at a whole step. Each figure is the slowest rank's.
+/// The result of one variant at an application step. Each time is that of the slowest rank.
 struct VariantResult {
   std::string name;
   report::Family family;
-  Samples samples{};  ///< The median step of each turn.
+  Samples samples{};  ///< Each sample is the median of several steps.
   double p99 = 0;
-  double overlap = 0;  ///< From 0 to 1.
+  double overlap = 0;  ///< How much of the step the computation hides, from 0 to 1.
 };
 
 struct StepRow {
@@ -56,28 +56,28 @@ struct StepRow {
   std::vector<VariantResult> entries{};
 };
 
-/// What an area costs in memory, on the first rank.
+/// The memory that an area uses on the first rank.
 struct Footprint {
   std::size_t idle_bytes = 0;
   std::size_t live_buffers = 0;
-  std::size_t windows = 0;  ///< With that many live buffers.
+  std::size_t windows = 0;  ///< The number of windows while `live_buffers` are allocated.
   std::size_t rounds = 0;
-  std::ptrdiff_t resident_growth = 0;  ///< Over that many rounds of allocate and drop.
+  std::ptrdiff_t resident_growth = 0;  ///< The growth over `rounds` allocations and frees.
   std::string skipped;
 };
 
 struct DeviceEnvironment {
-  std::string name;  ///< Of the first rank's GPU.
-  bool is_shared;    ///< Whether the last rank has the same one.
+  std::string name;  ///< The name of the first rank's GPU.
+  bool is_shared;    ///< Whether the last rank uses the same GPU.
   bool gates;
   bool device_pointers;
 };
 
-/// Where the figures were measured.
+/// The machine and settings that a run was measured with.
 struct Environment {
   std::string mpi;
   std::string kernels;
-  Route route = Route::shared;  ///< By default, between the farthest ranks.
+  Route route = Route::shared;  ///< The default route between the most distant ranks.
   std::vector<tool::Node> nodes;
   int ranks = 0;
   bool progress_thread = false;

@@ -1,5 +1,5 @@
 /// \file
-/// Whole steps of an application, on any number of ranks. All calls are collective.
+/// A step is one iteration of an application, on any number of ranks. All calls are collective.
 #pragma once
 
 #include "tool/bench/harness/fixture.hpp"
@@ -13,21 +13,21 @@
 
 namespace transom::bench {
 
-/// One way to take a step.
+/// One implementation of a step, with Transom or with plain MPI.
 class Method : public Interface {
  public:
-  /// Off the clock: gives the data new values, and spoils where they are to arrive.
+  /// Gives the source data new values, and invalidates the destination. It is not timed.
   virtual void prepare(Word seed) = 0;
 
-  /// The application computes between these two.
+  /// The application computes between these two calls.
   virtual void start() = 0;
   virtual void finish() = 0;
 
-  /// Off the clock: whether every word is as that many steps should have left it.
+  /// Returns whether every word has the right value after `steps` steps. It is not timed.
   [[nodiscard]] virtual bool is_correct(Word seed, std::size_t steps) = 0;
 };
 
-/// A method that may be made, and what the report calls it.
+/// A method's name in the report, and the function that creates it.
 struct StepVariant {
   std::string name;
   report::Family family;
@@ -35,14 +35,14 @@ struct StepVariant {
   std::string skip_reason{};
 };
 
-/// The packed messages of one step, in words. Each peer both sends and receives.
+/// The counts and offsets of one step's packed messages, in words. Each peer sends and receives.
 struct MessageLayout {
   struct Counts {
     std::vector<int> counts{};
     std::vector<int> starts{};
     std::size_t words = 0;
 
-    /// Throws OutOfMemory beyond the counts that MPI takes.
+    /// Appends a message. Throws OutOfMemory if the total exceeds MPI's `int` counts.
     void add(std::size_t count);
   };
 
@@ -51,15 +51,15 @@ struct MessageLayout {
   Counts in;
 };
 
-/// One pattern at one size: its data, and the loops that a program without Transom would have.
+/// One step pattern at one size. It has the data, and the loops with which baselines pack it.
 class Workload : public Interface {
  public:
   [[nodiscard]] virtual std::unique_ptr<Method> with_transom(Fixture& fixture) = 0;
 
-  /// Rivals that only this pattern has.
+  /// Returns the baselines that only this pattern has.
   [[nodiscard]] virtual std::vector<StepVariant> extra_baselines() { return {}; }
 
-  /// As Method's, for the workload's own arrays.
+  /// These do for the workload's own arrays what Method's functions of the same names do.
   virtual void prepare(Word seed) = 0;
   [[nodiscard]] virtual bool is_correct(Word seed, std::size_t steps) = 0;
 
@@ -67,16 +67,16 @@ class Workload : public Interface {
   virtual void pack(std::span<Word> send_buffer) = 0;
   virtual void unpack(std::span<Word> recv_buffer) = 0;
 
-  /// What needs no other rank, and is done while the messages travel.
+  /// Does the work that needs no other rank. Baselines call it while their messages are in flight.
   virtual void do_local_part() {}
 
-  /// Readies a rival's buffer for packing, for as long as the result lives.
+  /// Pins a baseline's buffer if the workload needs that, for as long as the result lives.
   [[nodiscard]] virtual std::shared_ptr<void> pin(std::span<Word> /*buffer*/) { return {}; }
 
-  /// Arithmetic that touches no memory, for a time in proportion to `amount`.
+  /// Computes without touching memory, for a time proportional to `amount`.
   virtual void compute(std::size_t amount);
 
-  /// Returns once the step is over, wherever it runs.
+  /// Waits for the work that the step has queued on a device.
   virtual void synchronize() {}
 
  protected:
@@ -94,17 +94,17 @@ class InPlaceMethod : public Method {
   Workload& work_;
 };
 
-/// A pattern at one size, before it is set up on some ranks.
+/// A step pattern at one size, before it is set up on a group of ranks.
 struct StepCase {
   struct Label {
     std::string size;
     std::string detail{};
   };
 
-  std::size_t bytes;  ///< Of the data on each rank.
+  std::size_t bytes;  ///< The size of the data on each rank.
   std::function<Label(int ranks)> label;
 
-  /// Throws OutOfMemory, on every rank, if it cannot run there.
+  /// Throws OutOfMemory on every rank if the case does not fit.
   std::function<std::unique_ptr<Workload>(Fixture&)> set_up;
 };
 

@@ -11,11 +11,11 @@
 namespace transom::bench {
 namespace {
 
-/// Two arrays, and an engine.
+/// The source, destination and engine that all variants of a case share.
 struct Arrays {
   explicit Arrays(std::size_t words) : from(words), to(words) { fill_with_hashes(from.span()); }
 
-  /// Calls `work(first, end)` with shares of `count`, on as many threads as the engine copies with.
+  /// Divides `count` among as many threads as the engine has. Each calls `work(first, end)`.
   template <class Work>
   void parallel_for(std::size_t count, Work work) const {
     const std::size_t threads = dma.workers() + 1;
@@ -70,7 +70,7 @@ std::vector<LocalVariant> transposes(std::size_t edge) {
           {arrays->threads(), checked([=] { arrays->parallel_for(edge, loops); })}};
 }
 
-/// 16 MiB, from rows that have a cache line between them, to rows likewise.
+/// Copies 16 MiB in rows. Both arrays have a gap of one cache line after each row.
 std::vector<LocalVariant> boxes(std::size_t row_bytes) {
   const std::size_t row = row_bytes / sizeof(Word);
   const std::size_t pitch = row + 8;

@@ -1,5 +1,5 @@
 /// \file
-/// `transom bench --local`: contests within one process.
+/// `transom bench --local`: cases that run in one process, without MPI.
 #pragma once
 
 #include "tool/bench/harness/pattern.hpp"
@@ -19,7 +19,7 @@ struct LocalVariant {
   Samples samples{};
 };
 
-/// One case of a pattern. Transom's entry is the first.
+/// One case of a local pattern. The first variant is Transom.
 struct LocalCase {
   std::string label;
   std::function<std::vector<LocalVariant>()> set_up;

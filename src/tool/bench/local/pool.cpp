@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t operations = 100'000;
 
-/// What one thread does: it replaces one of its live blocks at random, over and over.
+/// The allocations of one thread. Each step replaces a random one of its live blocks.
 struct AllocTrace {
   struct Step {
     std::uint32_t slot;
@@ -34,8 +34,7 @@ struct AllocTrace {
   std::vector<Step> steps;
 };
 
-/// `allocate(bytes)` returns an owner. The blocks are not touched, so this times the allocator
-/// alone.
+/// `allocate(bytes)` returns an owner of a block. Blocks are never touched, so only it is timed.
 template <class Allocate>
 LocalVariant entry_for(const char* name, std::size_t threads, std::size_t live, Allocate allocate) {
   return {name, [=] {
@@ -50,7 +49,7 @@ LocalVariant entry_for(const char* name, std::size_t threads, std::size_t live, 
                   blocks[step.slot] = allocate(step.bytes);
                 }
               };
-              replay();  // until all slots are live, and this new thread's caches are warm
+              replay();  // This fills all slots, and warms the new thread's caches.
               start.arrive_and_wait();
               times[thread] = timed(replay);
             };
@@ -82,7 +81,7 @@ auto pool_allocator(Area& upstream) {
 LocalCase pool_case(std::size_t threads, std::size_t live) {
   return {detail::concat(threads, threads == 1 ? " thread, " : " threads, ", live, " live"), [=] {
             HostArea host;
-            // It pools every size, as by default it would hand the larger ones on to malloc.
+            // The options make it pool every size. By default it passes large ones on to malloc.
             const auto standard = std::make_shared<std::pmr::synchronized_pool_resource>(
                 std::pmr::pool_options{0, std::size_t{1} << 20U});
             const auto with_malloc = [](std::size_t bytes) {

@@ -4,8 +4,8 @@
 namespace transom::bench {
 namespace {
 
-/// Transom's memory is zeroed, and checked at both ends. The rival's is never even touched, and the
-/// floor only zeroes memory that it has and meets the other ranks.
+/// Transom's memory is zeroed, and checked at both ends. The baseline's is never touched. The lower
+/// bound only zeroes memory that it already has, and enters a barrier.
 class Allocate final : public Case {
  public:
   Allocate(Fixture& fixture, const Size& size)

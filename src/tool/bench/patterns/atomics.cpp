@@ -7,8 +7,8 @@
 namespace transom::bench {
 namespace {
 
-/// The first rank updates words of the last, which waits inside MPI or serves the messages. Each
-/// contender has its own words, and counts its updates so as to know what they must hold.
+/// The first rank updates words on the last, which waits in MPI or replies to messages. Each
+/// variant has its own words, and counts its updates to know what values they must have.
 class Atomic : public Case {
  public:
   Atomic(Fixture& fixture, const Size& size)
@@ -20,7 +20,7 @@ class Atomic : public Case {
         private_(words_) {}
 
  protected:
-  /// Calls `update` with the number of updates before it.
+  /// Times `update(n)` on the first rank, where `n` is the number of earlier updates.
   template <class Update, class Reply>
   Seconds repeat(Variant variant, std::size_t repeats, Update update, Reply reply) {
     const Word first = done_by(variant);
@@ -50,7 +50,7 @@ class Atomic : public Case {
 
 enum class Kind : std::uint8_t { fetch_add, compare_exchange };
 
-/// Counts up by one at a time, and checks every value that comes back.
+/// Increments one word, and checks every value that comes back.
 template <Kind K>
 class Counting final : public Atomic {
   static constexpr bool adds = K == Kind::fetch_add;
@@ -120,7 +120,7 @@ class Counting final : public Atomic {
   }
 };
 
-/// Adds an array, and waits until it is added. The sums are checked after each turn.
+/// Accumulates an array and waits for completion. The sums are checked after each sample.
 class Accumulate final : public Atomic {
  public:
   Accumulate(Fixture& fixture, const Size& size)

@@ -9,7 +9,7 @@ namespace {
 using detail::kib;
 using detail::mib;
 
-/// Small messages go several to a step, so that synchronizing is not what is measured.
+/// A step sends several small messages, so that synchronization does not dominate its time.
 std::size_t messages_per_step(const Size& size) {
   return std::clamp<std::size_t>(256 * kib / size.bytes, 1, 64);
 }

@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The last rank computes, and makes no call. Soon after it has begun, the first reads from it.
+/// The first rank reads from the last, which has just begun to compute without calling MPI.
 class Busy final : public Case {
  public:
   Busy(Fixture& fixture, const Size& size)
@@ -19,7 +19,7 @@ class Busy final : public Case {
     std::ranges::copy(payload_[0], buffer_.data());
     window_.store(payload_[0]);
     fixture.dma.fence();
-    // The first access to a rank may have to connect to it.
+    // The first access to a rank may have to set up a connection, so it is not timed.
     for (const Variant variant : host_variants) {
       const bool is_skipped = !fixture.options.skip_reason(name_of(variant)).empty();
       if (!is_skipped && fixture.skip_reason(variant).empty()) once(variant, 0ms);

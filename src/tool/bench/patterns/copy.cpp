@@ -6,8 +6,8 @@ namespace {
 using detail::kib;
 using detail::mib;
 
-/// The copy loop alone. The origin checks the destination itself, through shared memory, so that
-/// its cache lines stay put. The floor is `memcpy`, and always has both ends aligned.
+/// Times only the copy loop. The origin checks the destination through shared memory, so that its
+/// cache lines stay with the origin. The lower bound is `memcpy` between aligned addresses.
 class Copy final : public Case {
  public:
   Copy(Fixture& fixture, const Size& size)

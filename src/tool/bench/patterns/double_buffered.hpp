@@ -4,12 +4,11 @@
 
 namespace transom::bench {
 
-/// A pattern of steps: the first rank writes into the last, they synchronize, and the last reads
-/// and checks it all. Steps alternate between two halves of the target, so one is read while the
-/// next is written.
+/// In each step the first rank writes to the last, both synchronize, and the last checks the data.
+/// Steps alternate between two halves of the target, so one is read while the other is written.
 class DoubleBufferedCase : public Case {
  public:
-  /// A half has room for `words`.
+  /// `words` is the size of one half.
   DoubleBufferedCase(Fixture& fixture, std::size_t words)
       : Case(fixture),
         half_(words),
@@ -22,7 +21,7 @@ class DoubleBufferedCase : public Case {
     const std::span<Word> destination = variant == Variant::one_sided   ? window_.words()
                                         : variant == Variant::two_sided ? private_.span()
                                                                         : buffer_.span();
-    // Transom and the floor share a buffer, and so a count: a half never gets a message twice.
+    // Transom and the lower bound share a buffer, and so a counter, to keep successive data apart.
     std::size_t& steps = steps_.at(static_cast<std::size_t>(variant) % 3);
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
@@ -31,7 +30,7 @@ class DoubleBufferedCase : public Case {
         step(variant, writes, start, number);
         if (!writes) check(destination.subspan(start, half_), number);
       }
-      if (variant == Variant::two_sided) MPI_Barrier(fixture_.comm);  // sends return early
+      if (variant == Variant::two_sided) MPI_Barrier(fixture_.comm);  // Sends return early.
     });
     if (!writes)
       Payload::expect(is_exact(destination.subspan((steps - 1) % 2 * half_, half_), steps - 1));
@@ -39,7 +38,7 @@ class DoubleBufferedCase : public Case {
   }
 
  protected:
-  /// Each writes step `number` into the half that begins at word `start`.
+  /// These transfer step `number` into one half, which begins at word `start`.
   virtual void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
                                 std::size_t number) = 0;
   virtual void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) = 0;
@@ -47,10 +46,10 @@ class DoubleBufferedCase : public Case {
   virtual void send_step(std::size_t number) = 0;
   virtual void receive_step(std::span<Word> half) = 0;
 
-  /// Reads all of a step, and checks its sum.
+  /// Reads all of a step's data, and checks its sum. This is timed.
   virtual void check(std::span<const Word> half, std::size_t number) const = 0;
 
-  /// Whether every word is in its place, which is asked off the clock.
+  /// Returns whether every word is in its place. This is not timed.
   [[nodiscard]] virtual bool is_exact(std::span<const Word> half, std::size_t number) const = 0;
 
  private:

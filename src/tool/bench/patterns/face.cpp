@@ -14,8 +14,8 @@ std::size_t cells_of(const Size& size) {
   return padded * padded * padded;
 }
 
-/// A face of a cube with one layer of ghosts, across its fastest axis, into the peer's ghosts:
-/// lone 8-byte cells at both ends. Successive steps send neighbouring layers.
+/// Sends the face across a cube's fastest axis into the peer's ghost layer, so the 8-byte cells are
+/// scattered at both ends. Successive steps send neighbouring layers.
 class Face final : public DoubleBufferedCase {
  public:
   Face(Fixture& fixture, const Size& size)

@@ -13,7 +13,7 @@ class Fence final : public Case {
 
   Seconds run(Variant variant, std::size_t repeats) override {
     const auto repeat = [&](auto fence) {
-      fence();  // so that all ranks start together
+      fence();  // This makes all ranks start together.
       return timed(repeats, fence);
     };
     switch (variant) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t buffer_bytes = 4096;
 
-/// Where allocating is slow, as between nodes, a count is cut short after this long.
+/// Where allocation is slow, as between nodes, a loop stops early after this time.
 constexpr Seconds time_limit{3};
 
 std::ptrdiff_t resident_bytes() {
@@ -21,7 +21,7 @@ std::ptrdiff_t resident_bytes() {
   return resident_pages * static_cast<std::ptrdiff_t>(detail::page_size());
 }
 
-/// Collective. Calls `step` up to `count` times, and returns how often.
+/// Collective. Calls `step` up to `count` times, and returns the number of calls.
 template <class Step>
 std::size_t repeat(MPI_Comm comm, std::size_t count, Step step) {
   std::size_t done = 0;

@@ -5,7 +5,7 @@ namespace {
 
 using detail::kib;
 
-/// One transfer at a time, each complete before the next. The last rank's memory is the far end.
+/// Each transfer completes before the next starts. The first rank is the origin.
 class Latency : public Case {
  public:
   Latency(Fixture& fixture, const Size& size)
@@ -18,7 +18,7 @@ class Latency : public Case {
         private_(slots_.total_words()) {}
 
  protected:
-  /// The first rank runs `origin`. The other runs `target`, or waits inside MPI if it has none.
+  /// The first rank runs `origin`. The other runs `target`, and then waits in a barrier.
   template <class Origin, class Target, class Check>
   Seconds run_batches(Variant variant, std::size_t repeats, Origin origin, Target target,
                       Check check) {

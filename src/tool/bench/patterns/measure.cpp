@@ -6,11 +6,11 @@
 namespace transom::bench {
 namespace {
 
-/// A case whose turns are far longer than they should be gets fewer of them.
+/// A case whose rounds take longer than this runs fewer of them.
 constexpr Seconds case_length_per_round{0.15};
 constexpr int fewest_rounds = 5;
 
-/// A contender, by one route if it is Transom.
+/// One variant at one case. Transom has one of these for each route.
 struct VariantRun {
   /// Returns the time per unit of the pattern.
   Seconds take_sample() {
@@ -56,7 +56,7 @@ int calibrate(const Pattern& pattern, std::vector<VariantRun>& runs, int rounds)
   return std::min(rounds, std::max(affordable, fewest_rounds));
 }
 
-/// A case on one stage, or why there is none.
+/// A case that is set up on one fixture, or the reason why that failed.
 struct Setup {
   Setup(RankGroup& in, Fixture& on, const Pattern& pattern, const Size& size)
       : group(in), fixture(on) {

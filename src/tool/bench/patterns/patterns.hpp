@@ -18,8 +18,8 @@ Pattern busy_pattern();
 Pattern fence_pattern();
 Pattern allocate_pattern();
 
-/// Collective. Gives each contender turns at one case, in rotation, so that a noisy moment hits
-/// them alike. The scores are the first rank's. A transfer that arrives wrong ends the job.
+/// Collective. Samples every variant of one case. The results are valid on the first rank. A
+/// transfer that arrives wrong ends the job.
 [[nodiscard]] Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size);
 
 inline constexpr std::string_view footprint_name = "memory";

@@ -36,8 +36,8 @@ class PingPong final : public Case {
   }
 
  private:
-  /// Each rank reads the message, and writes its answer from it: every word plus one. So no message
-  /// is ever one that the receiver still has in its cache.
+  /// Checks the message, and writes the reply by adding 1 to each word. The receiver therefore
+  /// never gets a message that is still in its cache.
   void write_reply(std::span<const Word> recv_buffer) {
     Word* const send_buffer = send_buffer_.span().data();
     Word sum = 0;
@@ -49,7 +49,7 @@ class PingPong final : public Case {
     next_sum_ += 2 * recv_buffer.size();
   }
 
-  /// `send` and `await` get the number of the exchange, which `count` keeps between turns.
+  /// `send` and `wait` get the number of the round trip, which `count` keeps between samples.
   template <class Send, class Wait>
   Seconds time_exchanges(std::size_t repeats, Word& count, std::span<const Word> recv_buffer,
                          Send send, Wait wait) {
@@ -79,7 +79,7 @@ class PingPong final : public Case {
     return time;
   }
 
-  /// Data, flush, flag, flush: the portable way to tell a target that a put has landed.
+  /// Put, flush, set a flag and flush again: that is the portable way to notify a target.
   Seconds with_one_sided(std::size_t repeats) {
     return time_exchanges(
         repeats, mpi_flags_, window_.words().first(words_),

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t puts = 4096;
 constexpr std::size_t table_words = 2 * puts;
 
-/// Lone words into half the slots of a table, in no order.
+/// Puts single words into half the slots of a table, in random order.
 class Rate final : public DoubleBufferedCase {
  public:
   Rate(Fixture& fixture, const Size& /*size*/)
@@ -43,7 +43,7 @@ class Rate final : public DoubleBufferedCase {
     for (const std::uint32_t slot : slots_) half[slot] = *value++;
   }
 
-  /// Nobody would send them one by one: the values and their slots travel as one message.
+  /// A two-sided program would aggregate, so the values and their slots go in one message.
   void send_step(std::size_t number) override {
     std::ranges::copy(payload_[number], packed_.span().begin());
     std::memcpy(&packed_.span()[puts], slots_.data(), puts * sizeof(std::uint32_t));

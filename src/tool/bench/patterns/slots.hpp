@@ -7,11 +7,11 @@
 
 namespace transom::bench {
 
-/// For patterns that time the origin alone. Each transfer of a batch has a slot of its own, so that
-/// all can be checked while the clock stands still.
+/// Serves the patterns that time only the origin. Each transfer of a batch has its own slot, so all
+/// of them can be checked after the clock has stopped.
 class Slots {
  public:
-  /// A batch is small enough to stay in cache, unless one transfer is not.
+  /// A batch is small enough to stay in cache, unless a single transfer is too large.
   explicit Slots(std::size_t words)
       : words_(words),
         pitch_(detail::align_up(words, detail::cache_line / sizeof(Word))),
@@ -23,8 +23,8 @@ class Slots {
     return all.subspan(start(slot), words_);
   }
 
-  /// Times `transfer(slot, number)`, where `number` is the batch's and picks its message. After
-  /// each batch it calls `finish(slots_used, number)`.
+  /// Times `transfer(slot, number)`, where `number` counts the batches and selects the message.
+  /// Calls `finish(slots_used, number)` after each batch.
   template <class Transfer, class Finish>
   Seconds run(std::size_t repeats, Transfer transfer, Finish finish) {
     Seconds time{};
@@ -39,7 +39,7 @@ class Slots {
     return time;
   }
 
-  /// Checks the slots, and spoils each so that the same message cannot pass twice.
+  /// Checks the slots, and then invalidates each so that old data cannot pass a later check.
   void check(const Payload& payload, std::span<Word> all, std::size_t used,
              std::size_t number) const {
     for (std::size_t slot = 0; slot < used; ++slot) {

@@ -5,7 +5,7 @@
 namespace transom::bench {
 namespace {
 
-/// Has an outbox and an inbox, which may be of no words.
+/// The base of the baselines that pack. Its send and receive buffers may be empty.
 class PackedBaseline : public InPlaceMethod {
  protected:
   PackedBaseline(Workload& work, std::size_t recv_words)
@@ -102,8 +102,8 @@ class Neighbourhood final : public PackedBaseline {
   MPI_Request request_ = MPI_REQUEST_NULL;
 };
 
-/// Steps alternate between two halves of a window, so each needs only one synchronization. After
-/// them comes a flag for each peer.
+/// Steps alternate between two halves of a window, so each needs only one synchronization. The
+/// halves are followed by a flag for each peer.
 class OneSided final : public PackedBaseline {
  public:
   using Sync = MpiWindow::Sync;
@@ -174,15 +174,16 @@ class OneSided final : public PackedBaseline {
   std::size_t half_;
   MpiWindow window_;
   std::shared_ptr<void> pinned_;
-  std::vector<Word> peer_offsets_;  // for each peer, where its inbox and its flag for this rank are
+  // For each peer, the offsets of this rank's data and flag in the peer's window.
+  std::vector<Word> peer_offsets_;
   Word step_ = 0;
 };
 
 }  // namespace
 
 void MessageSet::wait() {
-  MPI_Status* volatile ignored =
-      MPI_STATUSES_IGNORE;  // which GCC would take for too short an array
+  // The volatile keeps GCC from warning that this constant is too short an array.
+  MPI_Status* volatile ignored = MPI_STATUSES_IGNORE;
   MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), ignored);
 }
 

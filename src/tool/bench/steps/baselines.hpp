@@ -1,5 +1,5 @@
 /// \file
-/// The ways of plain MPI to move a workload's packed messages.
+/// The plain MPI baselines that move a workload's packed messages.
 #pragma once
 
 #include "tool/bench/harness/workload.hpp"
@@ -8,7 +8,7 @@ namespace transom::bench {
 
 [[nodiscard]] std::vector<StepVariant> packed_baselines(Fixture& fixture, Workload& work);
 
-/// Pre-posted receives and sends of some traffic, between any two buffers.
+/// The non-blocking receives and sends of one MessageLayout, between any two buffers.
 class MessageSet {
  public:
   MessageSet(MPI_Comm comm, const MessageLayout& layout)
@@ -19,7 +19,7 @@ class MessageSet {
   void wait();
 
  protected:
-  /// A peer may be there twice, and its messages then match in order.
+  /// A peer may be listed twice. Its messages then match in order.
   template <class Call, class Data>
   void each(Call call, Data* data, const MessageLayout::Counts& direction,
             std::span<MPI_Request> requests) {

@@ -24,7 +24,7 @@ struct Box {
   }
 };
 
-/// The loops of a hand-written exchange: lone cells one by one, and rows by `memcpy`.
+/// Copies as a hand-written exchange would: short runs cell by cell, and rows with `memcpy`.
 void copy_box(const Box& to, const Box& from, const Cell& extent) {
   const std::size_t rows = extent[2];
   const std::size_t run = extent[3];
@@ -110,8 +110,8 @@ class HostHalo final : public Workload {
     std::vector<HaloField> fields_;
   };
 
-  /// The textbook's way: two messages along one axis after the other, each with the ghosts that
-  /// have come so far. It needs no messages for corners, and leaves nothing to overlap.
+  /// The textbook exchange, which handles one axis after the other and forwards the ghost cells
+  /// that it has received. It needs no messages for corners, but cannot overlap with computation.
   class ByAxis final : public InPlaceMethod {
    public:
     explicit ByAxis(HostHalo& work) : InPlaceMethod(work), halo_(work) {
@@ -192,7 +192,7 @@ class HostHalo final : public Workload {
         }
       }
 
-      // By the side that cells are sent to.
+      // These are indexed by the side that cells are sent to.
       std::array<Cell, 2> from;
       std::array<Cell, 2> to;
       std::array<int, 2> peers{};

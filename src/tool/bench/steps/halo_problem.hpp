@@ -5,18 +5,19 @@
 
 namespace transom::bench {
 
-/// The halo that the flags describe.
+/// The halo that the command line describes.
 struct HaloShape {
   std::vector<std::size_t> interior;
-  std::vector<std::size_t> split;  ///< Ranks along each axis; empty to have them chosen.
+  std::vector<std::size_t> split;  ///< The ranks along each axis. If empty, MPI chooses them.
   std::size_t width;
   std::size_t fields;
 };
 
-/// The fastest axis gets the most ranks, unless the shape says otherwise.
+/// The fastest axis gets the most ranks, unless `shape.split` says otherwise.
 [[nodiscard]] detail::Decomposition grid_for(const HaloShape& shape, int ranks);
 
-/// A periodic row-major grid of words on some ranks, and what its fields must hold.
+/// A periodic row-major grid of words on a group of ranks, and the values that its fields must
+/// have.
 class HaloProblem {
  public:
   /// Collective.
@@ -27,21 +28,21 @@ class HaloProblem {
     return detail::Access::make<Halo>(engine, grid, HaloOptions{});
   }
 
-  /// Of all fields, one after the other. Only the cells that are sent and the ghosts are touched.
+  /// `all` holds the fields one after the other. Only border and ghost cells are touched.
   void fill(std::span<Word> all, Word seed) const;
   [[nodiscard]] bool has_correct_ghosts(std::span<const Word> all, Word seed) const;
 
-  /// A message for each link, which holds field after field.
+  /// Each peer gets one message, which holds the fields one after the other.
   [[nodiscard]] MessageLayout layout() const;
 
   detail::Decomposition grid;
-  detail::halo::Schedule schedule;  ///< The rivals pack the same boxes as Transom.
+  detail::halo::Schedule schedule;  ///< The baselines pack the same boxes as Transom.
   detail::halo::Cell extents{1, 1, 1, 1};
   std::size_t fields;
   std::size_t cells = 1;
 
  private:
-  /// A cell near the border, and its number in the whole grid.
+  /// A cell near the border, and its index in the global grid.
   struct BorderCell {
     std::size_t cell;
     Word number;

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t fewest_steps = 3;
 constexpr std::size_t most_steps = 4000;
 
-/// One method's turns.
+/// Takes the samples of one method at one case.
 class StepRun {
  public:
   StepRun(RankGroup& group, Workload& work, std::unique_ptr<Method> method, VariantResult& entry)
@@ -22,15 +22,15 @@ class StepRun {
         method_(std::move(method)),
         entry_(entry) {}
 
-  /// Warms up, and finds how long a bare step takes.
+  /// Warms the method up, and finds how long a step takes without computation.
   void calibrate() {
     run_steps(1, 0);
     const double guess = slowest_median(run_steps(fewest_steps, 0));
     step_seconds_ = slowest_median(run_steps(steps_in(4 * guess), 0));
   }
 
-  /// A turn of bare steps, and one with computation: as much as was asked for, or else as much as
-  /// could just hide the step.
+  /// Times steps without computation and steps with it. The computation lasts as long as
+  /// `--compute` says, or else as long as a step, which it could then just hide.
   Seconds take_sample() {
     const auto& asked = group_.options().compute;
     const double wanted = asked ? Seconds(*asked).count() : step_seconds_;
@@ -50,7 +50,7 @@ class StepRun {
     return median;
   }
 
-  /// Freeing a method is collective, and may hang too.
+  /// Destroying a method is collective and may hang, so the watchdog is told about it.
   void finish() {
     group_.watchdog().set_variant(entry_.name);
     method_.reset();

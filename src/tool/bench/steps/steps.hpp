@@ -4,12 +4,11 @@
 
 namespace transom::bench {
 
-/// `sizes` are those of `--size`, if any.
+/// `sizes` holds the values of `--size`. If it is empty, the pattern has its default sizes.
 [[nodiscard]] StepPattern transpose_step(const std::vector<std::size_t>& sizes);
 [[nodiscard]] StepPattern updates_step(const std::vector<std::size_t>& sizes);
 
-/// Collective. Gives each method turns at one case, in rotation. A step that leaves a wrong result
-/// ends the job.
+/// Collective. Samples every method of one case. A step with a wrong result ends the job.
 [[nodiscard]] StepRow measure_step(RankGroup& group, const StepPattern& pattern,
                                    const StepCase& size);
 

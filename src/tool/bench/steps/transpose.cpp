@@ -14,7 +14,7 @@ std::size_t rows_for(std::size_t bytes, int ranks) {
   return std::max<std::size_t>(static_cast<std::size_t>(std::lround(rows)), 1);
 }
 
-/// A square matrix whose rows are spread over the ranks.
+/// Transposes a square matrix whose rows are distributed over the ranks.
 class Transpose final : public Workload {
  public:
   Transpose(const Fixture& fixture, std::size_t bytes)
@@ -106,7 +106,7 @@ class Transpose final : public Workload {
     return static_cast<std::size_t>(rank) * rows_;
   }
 
-  /// The block for `peer`, transposed in tiles that fit the cache.
+  /// Transposes the block for `peer`, in tiles that fit the cache.
   void transpose_block(Word* to, std::size_t pitch, int peer) const {
     constexpr std::size_t tile = 8;
     const Word* const from = &matrix_.span()[column_of(peer)];

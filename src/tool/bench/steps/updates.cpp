@@ -9,10 +9,10 @@
 namespace transom::bench {
 namespace {
 
-constexpr std::size_t table_size = std::size_t{1} << 16U;  // on each rank
+constexpr std::size_t table_size = std::size_t{1} << 16U;  // Words per rank.
 
-/// Additions to random words of a table that is spread over the ranks. Every step has the same, so
-/// the rivals know their counts beforehand, which a real program would have to send.
+/// Adds to random words of a distributed table. Every step makes the same updates, so the baselines
+/// know their message sizes in advance. A real program would have to send them.
 class Updates final : public Workload {
  public:
   Updates(const Fixture& fixture, std::size_t count)
@@ -36,7 +36,7 @@ class Updates final : public Workload {
       layout_.in.add(2 * static_cast<std::size_t>(received[peer]));
     }
 
-    // What one step adds to each table, as a checksum that owes nothing to the packing.
+    // The checksum of what one step adds to each table is computed without the packing code.
     std::vector<Word> sums(sent.size());
     for (const Update& one : updates_)
       sums[static_cast<std::size_t>(one.owner)] += one.value * weight(one.word);
