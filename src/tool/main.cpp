@@ -1,6 +1,6 @@
 // The command line of `transom`.
-#include "core/launcher.hpp"
-#include "core/quantities.hpp"
+#include "core/util/launcher.hpp"
+#include "core/util/quantities.hpp"
 #include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/plan.hpp"
 #include "tool/doctor/doctor.hpp"

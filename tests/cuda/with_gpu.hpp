@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cuda/kernels.hpp"
-#include "cuda/runtime.hpp"
-#include "cuda/staging/gates.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "cuda/transport/staging/stream_mem_ops.hpp"
 #include "support/world.hpp"
 
 #include <transom/cuda.hpp>
@@ -48,7 +48,7 @@ class Hold {
   }
 
   Buffer<std::uint64_t> word_ = PinnedArea().allocate<std::uint64_t>(1);
-  detail::gpu::Gates gates_;
+  detail::gpu::StreamMemOps gates_;
 };
 
 /// A device area by the ordering that `TRANSOM_ORDERING` names, and an engine on a new stream.

@@ -1,4 +1,4 @@
-#include "cuda/runtime.hpp"
+#include "cuda/runtime/runtime.hpp"
 #include "tool/doctor/checks.hpp"
 #include "tool/doctor/test_data.hpp"
 

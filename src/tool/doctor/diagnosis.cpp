@@ -1,7 +1,7 @@
-#include "core/arithmetic.hpp"
-#include "core/settings.hpp"
-#include "core/text.hpp"
-#include "mpi/progress_hook.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/settings.hpp"
+#include "core/util/text.hpp"
+#include "mpi/runtime/progress_hook.hpp"
 #include "tool/doctor/doctor_report.hpp"
 
 #include <set>

@@ -1,12 +1,12 @@
 #include "tool/doctor/doctor.hpp"
 
-#include "core/launcher.hpp"
-#include "core/settings.hpp"
-#include "core/text.hpp"
-#include "mpi/area_state.hpp"
-#include "mpi/ballot.hpp"
-#include "mpi/installation.hpp"
-#include "mpi/routes/catalogue.hpp"
+#include "core/util/launcher.hpp"
+#include "core/util/settings.hpp"
+#include "core/util/text.hpp"
+#include "mpi/area/area_impl.hpp"
+#include "mpi/comm/reductions.hpp"
+#include "mpi/runtime/installation.hpp"
+#include "mpi/transport/factory.hpp"
 #include "tool/doctor/checks.hpp"
 #include "tool/doctor/hosts.hpp"
 #include "tool/job/job.hpp"
@@ -86,7 +86,7 @@ class Doctor {
   /// Finds the routes that a program gets with default options.
   void check_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
-    team_.together([&] {
+    team_.all_or_none([&] {
       requested_route_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
@@ -100,7 +100,7 @@ class Doctor {
     const auto choice = [&](int rank) {
       const Route route = area.route(rank);
       const bool has_window =
-          detail::Access::inside(area)->fabric("the doctor").pool.window(0)->handle() !=
+          detail::Access::inside(area)->context("the doctor").pool.window(0)->handle() !=
           MPI_WIN_NULL;
       return RouteChoice{std::string(to_string(route)),
                          requested_route_ == route ? "TRANSOM_ROUTE asks for it"
@@ -109,12 +109,14 @@ class Doctor {
                          : has_window ? "its one-sided calls are unsafe with threads or a timeout"
                                       : "MPI cannot make a window between nodes"};
     };
-    const bool on_other_node = team_.neighbours().front() != 0;
-    const auto remote_rank = static_cast<int>(
-        team_.vote(detail::Spread(on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0))
-            .most());
+    const bool on_other_node = team_.node_ranks().front() != 0;
+    const auto remote_rank =
+        static_cast<int>(team_
+                             .allreduce_max(detail::MinMax(
+                                 on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0))
+                             .most());
     update_report([&] {
-      if (team_.neighbours().size() > 1) report_.on_node = choice(team_.neighbours().back());
+      if (team_.node_ranks().size() > 1) report_.on_node = choice(team_.node_ranks().back());
       if (remote_rank != 0) report_.between_nodes = choice(remote_rank);
     });
     if (team_.size() > 1) {
@@ -156,7 +158,7 @@ class Doctor {
       CheckResult outcome{name, check.memory, CheckResult::Status::verified};
       try {
         if (!area) area.emplace(MPI_COMM_WORLD, check_area_options(route));
-        team_.together([&] { check.run(*area); });
+        team_.all_or_none([&] { check.run(*area); });
       } catch (const Error& error) {
         outcome.reason = detail::without_prefix(error.what());
         const bool is_unavailable = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;

@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/doctor/hosts.hpp"
 #include "tool/report/text.hpp"
 

@@ -1,7 +1,7 @@
 #include "tool/job/node_map.hpp"
 
-#include "core/text.hpp"
-#include "mpi/node_memory.hpp"
+#include "core/util/text.hpp"
+#include "mpi/runtime/node_memory.hpp"
 
 #include <sched.h>
 
@@ -39,7 +39,7 @@ std::vector<Node> gather_node_map(const detail::Team& team) {
     cpu_set_t processors;
     int node_leader;
   };
-  RankInfo own{{}, allowed_processors(), team.neighbours().front()};
+  RankInfo own{{}, allowed_processors(), team.node_ranks().front()};
   detail::host_name().copy(own.host.data(), own.host.size() - 1);
   std::vector<RankInfo> all(team.rank() == 0 ? static_cast<std::size_t>(team.size()) : 0);
   TRANSOM_MPI(MPI_Gather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, 0,
@@ -65,7 +65,7 @@ bool is_oversubscribed(const detail::Team& team) {
   TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR,
               team.node());
   int oversubscribed =
-      static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
+      static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.node_ranks().size() ? 1 : 0;
   TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &oversubscribed, 1, MPI_INT, MPI_MAX, team.comm());
   return oversubscribed != 0;
 }

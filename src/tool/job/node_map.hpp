@@ -2,7 +2,7 @@
 /// Finds the hosts and processors that the ranks run on.
 #pragma once
 
-#include "mpi/team.hpp"
+#include "mpi/comm/team.hpp"
 
 #include <string>
 #include <vector>

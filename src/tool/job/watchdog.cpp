@@ -1,6 +1,6 @@
 #include "tool/job/watchdog.hpp"
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/report/text.hpp"
 
 #include <cstdlib>

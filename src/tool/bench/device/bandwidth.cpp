@@ -1,5 +1,5 @@
-#include "core/arithmetic.hpp"
-#include "cuda/device_state.hpp"
+#include "core/util/arithmetic.hpp"
+#include "cuda/area/device_area_impl.hpp"
 #include "tool/bench/device/device_case.hpp"
 
 #include <algorithm>
@@ -55,7 +55,7 @@ class DeviceBandwidth final : public DeviceCase {
   /// Returns the address at which CUDA IPC has mapped the peer's target buffer.
   [[nodiscard]] Word* mapped_target() const {
     const auto& buffer = static_cast<const detail::gpu::DeviceAllocation&>(
-        *detail::Access::inside(target_.view()).owner);
+        *detail::Access::inside(target_.view()).buffer);
     return detail::to_pointer<Word>(
         buffer.block->mapped.at(static_cast<std::size_t>(fixture_.peer)));
   }

@@ -6,9 +6,9 @@
 namespace transom::bench {
 namespace {
 
+using detail::halo::Direction;
 using detail::halo::inward;
 using detail::halo::outward;
-using detail::halo::Way;
 
 /// The baselines gather all fields with one kernel, copy the outgoing cells to pinned memory, and
 /// synchronize the stream. They receive by the same steps in reverse.
@@ -16,29 +16,30 @@ class DeviceHalo final : public Workload {
  public:
   DeviceHalo(Fixture& fixture, const HaloShape& shape)
       : fixture_(fixture),
-        problem_(fixture, shape, detail::halo::OwnNeighbour::link),
+        problem_(fixture, shape, detail::halo::SelfPeerMode::peer),
         on_host_(problem_.fields * problem_.cells),
         gpu_(fixture.area, area_options(fixture.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
-    const detail::halo::Schedule& schedule = problem_.schedule;
-    std::vector<detail::halo::Link> links = schedule.links;
-    std::stable_partition(links.begin(), links.end(),
-                          [&](const auto& link) { return link.rank != fixture.rank; });
-    for (const Way way : {outward, inward}) {
-      const std::vector<std::uint64_t> cells = schedule.list(way);
+    const detail::halo::CommGraph& graph = problem_.graph;
+    std::vector<detail::halo::Peer> peers = graph.peers;
+    std::stable_partition(peers.begin(), peers.end(),
+                          [&](const auto& peer) { return peer.rank != fixture.rank; });
+    for (const Direction direction : {outward, inward}) {
+      const std::vector<std::uint64_t> cells = graph.list(direction);
       std::vector<Word> list;
-      for (const detail::halo::Link& link : links) {
+      for (const detail::halo::Peer& peer : peers) {
         for (std::size_t field = 0; field < problem_.fields; ++field) {
-          for (std::size_t i = 0; i < link.cells[way]; ++i)
-            list.push_back(field * problem_.cells + cells[link.first[way] + i]);
+          for (std::size_t i = 0; i < peer.cells[direction]; ++i)
+            list.push_back(field * problem_.cells + cells[peer.first[direction] + i]);
         }
-        if (link.rank != fixture.rank)
-          (way == outward ? layout_.out : layout_.in).add(link.cells[way] * problem_.fields);
-        if (link.rank != fixture.rank && way == outward) layout_.peers.push_back(link.rank);
+        if (peer.rank != fixture.rank)
+          (direction == outward ? layout_.out : layout_.in)
+              .add(peer.cells[direction] * problem_.fields);
+        if (peer.rank != fixture.rank && direction == outward) layout_.peers.push_back(peer.rank);
       }
-      lists_[way] = gpu_.allocate<Word>(list.size());
-      packed_[way] = gpu_.allocate<Word>(list.size());
-      dma_.copy(lists_[way], list).wait();
+      lists_[direction] = gpu_.allocate<Word>(list.size());
+      packed_[direction] = gpu_.allocate<Word>(list.size());
+      dma_.copy(lists_[direction], list).wait();
     }
   }
 

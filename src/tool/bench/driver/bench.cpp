@@ -1,9 +1,9 @@
 #include "tool/bench/driver/bench.hpp"
 
-#include "core/kernels/kernels.hpp"
-#include "core/text.hpp"
-#include "mpi/installation.hpp"
-#include "mpi/team.hpp"
+#include "core/copy/kernels/kernels.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/installation.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/driver/json.hpp"
 #include "tool/bench/driver/table.hpp"
@@ -31,22 +31,22 @@ void sleeping_barrier(MPI_Comm comm) {
 struct GroupSelection {
   /// Collective.
   explicit GroupSelection(const detail::Team& team) {
-    const bool on_first_node = team.neighbours().front() == 0;
+    const bool on_first_node = team.node_ranks().front() == 0;
     struct Maxima {
       std::uint64_t last_local;
       std::uint64_t last_remote;
       std::uint64_t largest_node;
     };
     const auto rank = static_cast<std::uint64_t>(team.rank());
-    const Maxima found = team.vote(
-        Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.neighbours().size()});
+    const Maxima found = team.allreduce_max(
+        Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.node_ranks().size()});
     for (const std::uint64_t partner : {found.last_local, found.last_remote}) {
       if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
     }
     step_groups.push_back(true);
     if (found.last_remote == 0 || found.largest_node == 1) return;
     if (found.last_local != 0) step_groups.push_back(on_first_node);
-    step_groups.push_back(team.own_index() == 0);
+    step_groups.push_back(team.node_rank() == 0);
   }
 
   // Each element says whether this rank is a member of one group.
@@ -107,7 +107,7 @@ class Benchmark {
       detail::Comm comm;
       MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
       auto& group = rank_groups.emplace_back();
-      team_.together([&] {
+      team_.all_or_none([&] {
         if (!is_member) return;
         group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_, try_device_area);
       });
@@ -186,7 +186,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
           detail::mpi_name());
     }
     check_split(options, team.size());
-    team.together([&] {
+    team.all_or_none([&] {
       if (team.rank() == 0) options.outputs.check();
     });
     Benchmark(team, plan, options).run();

@@ -1,5 +1,5 @@
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/driver/plan.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
@@ -58,7 +58,7 @@ StepCase halo_case(const HaloShape& shape, bool on_device) {
   if (!bytes)
     throw InvalidArgument(concat("--grid ", extents_text(shape.interior), " is too large"));
   const auto label = [shape](int ranks) {
-    const detail::Decomposition grid = grid_for(shape, ranks);
+    const detail::GridDescriptor grid = grid_for(shape, ranks);
     std::vector<std::size_t> split;
     for (std::size_t i = 0; i < grid.dimensions; ++i)
       split.push_back(static_cast<std::size_t>(grid.axes[i].ranks));

@@ -1,4 +1,4 @@
-#include "core/kernels/kernels.hpp"
+#include "core/copy/kernels/kernels.hpp"
 #include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/json.hpp"
 #include "tool/report/text.hpp"

@@ -1,7 +1,7 @@
 #include "tool/bench/driver/table.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 #include "tool/report/text.hpp"
 

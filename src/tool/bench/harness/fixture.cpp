@@ -1,10 +1,10 @@
 #include "tool/bench/harness/fixture.hpp"
 
-#include "core/arithmetic.hpp"
-#include "core/text.hpp"
-#include "mpi/node_memory.hpp"
-#include "mpi/open_mpi_4.hpp"
-#include "mpi/team.hpp"
+#include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/node_memory.hpp"
+#include "mpi/window/open_mpi_4.hpp"
 
 #include <algorithm>
 
@@ -87,7 +87,7 @@ MpiWindow::MpiWindow(const Fixture& fixture, std::size_t words, Sync sync)
 
   // MPI would create a window that exceeds the free memory, and then hang or crash.
   const std::size_t local_ranks = fixture.area.node_ranks().size();
-  const detail::Room room = detail::room_for_window(local_ranks);
+  const detail::MemoryLimit room = detail::memory_limit_for_window(local_ranks);
   int fits = bytes * local_ranks <= room.bytes ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_MIN, fixture.comm);
   if (fits == 0) throw OutOfMemory("no room for the one-sided rival's window: " + room.limit);

@@ -2,7 +2,7 @@
 /// The resources that cases run on: ranks, an area, and plain MPI windows for the baselines.
 #pragma once
 
-#include "mpi/handles.hpp"
+#include "mpi/runtime/handles.hpp"
 #include "tool/bench/harness/options.hpp"
 #include "tool/bench/harness/pattern.hpp"
 

@@ -1,6 +1,6 @@
 #include "tool/bench/harness/payload.hpp"
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 
 #include <numeric>
 

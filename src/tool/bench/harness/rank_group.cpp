@@ -1,10 +1,10 @@
 #include "tool/bench/harness/rank_group.hpp"
 
-#include "core/text.hpp"
-#include "mpi/failure.hpp"
-#include "mpi/node_memory.hpp"
-#include "mpi/progress_hook.hpp"
-#include "mpi/team.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/failure.hpp"
+#include "mpi/runtime/node_memory.hpp"
+#include "mpi/runtime/progress_hook.hpp"
 #include "tool/job/node_map.hpp"
 #include "tool/report/text.hpp"
 
@@ -61,7 +61,7 @@ void RankGroup::begin_case(std::string_view pattern, std::string_view size) {
 /// Without this check, malloc would succeed and the system would later kill the job.
 void RankGroup::require_memory(std::size_t bytes) const {
   constexpr std::size_t max_arrays = 8;
-  const std::size_t available = detail::room_for_window(1).bytes;
+  const std::size_t available = detail::memory_limit_for_window(1).bytes;
   const std::size_t local_ranks = (default_.area.node_ranks().size() + 1) / 2;
   const bool fits = bytes <= available / max_arrays / local_ranks;
   if (default_.allreduce_max(fits ? 0.0 : 1.0) != 0)
@@ -78,7 +78,7 @@ void RankGroup::trim() {
 void RankGroup::take_sample(std::string_view variant, bool is_baseline,
                             const std::function<void()>& work) {
   default_.barrier();
-  std::optional<detail::progress_hook::Recess> recess;
+  std::optional<detail::progress_hook::Suspension> recess;
   if (is_baseline) recess.emplace();
   watchdog_.set_variant(variant);
   try {

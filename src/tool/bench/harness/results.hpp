@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/routes/catalogue.hpp"
+#include "mpi/transport/factory.hpp"
 #include "tool/bench/harness/pattern.hpp"
 #include "tool/bench/harness/workload.hpp"
 #include "tool/job/node_map.hpp"

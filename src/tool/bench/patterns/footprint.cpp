@@ -1,4 +1,4 @@
-#include "mpi/node_memory.hpp"
+#include "mpi/runtime/node_memory.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 
 #include <transom/mpi.hpp>

@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>

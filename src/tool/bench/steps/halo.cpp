@@ -1,4 +1,4 @@
-#include "mpi/halo/grid_checks.hpp"
+#include "mpi/plan/grid_checks.hpp"
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/steps/baselines.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
@@ -8,9 +8,9 @@
 namespace transom::bench {
 namespace {
 
-using detail::halo::Block;
 using detail::halo::Cell;
-using detail::halo::Way;
+using detail::halo::CellBox;
+using detail::halo::Direction;
 
 /// A box within a row-major array.
 struct Box {
@@ -56,7 +56,7 @@ class HostHalo final : public Workload {
  public:
   HostHalo(Fixture& fixture, const HaloShape& shape)
       : fixture_(fixture),
-        problem_(fixture, shape, detail::halo::OwnNeighbour::wrap),
+        problem_(fixture, shape, detail::halo::SelfPeerMode::wrap),
         data_(problem_.fields * problem_.cells) {
     layout_ = problem_.layout();
   }
@@ -84,7 +84,7 @@ class HostHalo final : public Workload {
     each_block(detail::halo::inward, recv_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const detail::halo::Wrap& wrap : problem_.schedule.wraps) {
+      for (const detail::halo::SelfCopy& wrap : problem_.graph.wraps) {
         for (const std::size_t side : {0U, 1U})
           copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
       }
@@ -119,11 +119,11 @@ class HostHalo final : public Workload {
       Cell start{};
       Cell extent{1, 1, 1, 1};
       for (std::size_t i = 0; i < problem.grid.dimensions; ++i) {
-        start[problem.schedule.position(i)] = problem.grid.axes[i].width;
-        extent[problem.schedule.position(i)] = problem.grid.axes[i].interior;
+        start[problem.graph.position(i)] = problem.grid.axes[i].width;
+        extent[problem.graph.position(i)] = problem.grid.axes[i].interior;
       }
       for (std::size_t i = problem.grid.dimensions; i-- > 0;) {
-        const std::size_t at = problem.schedule.position(i);
+        const std::size_t at = problem.graph.position(i);
         sweeps_.push_back(std::make_unique<Sweep>(work, i, start, extent));
         start[at] = 0;
         extent[at] = problem.extents[at];
@@ -141,13 +141,13 @@ class HostHalo final : public Workload {
           : from{start, start}, to{start, start}, extent(across) {
         const HaloProblem& problem = work.problem_;
         const auto [ranks, interior, width, periodic] = problem.grid.axes[axis];
-        const std::size_t at = problem.schedule.position(axis);
+        const std::size_t at = problem.graph.position(axis);
         extent[at] = width;
         to[0][at] = width + interior;
         from[1][at] = interior;
         to[1][at] = 0;
         for (const int side : {-1, 1}) {
-          detail::halo::Direction direction{};
+          detail::halo::Offset direction{};
           direction[axis] = side;
           peers[side > 0] =
               detail::halo::neighbour(problem.grid, work.fixture_.rank, direction).value();
@@ -210,12 +210,12 @@ class HostHalo final : public Workload {
   }
 
   template <class Copy>
-  void each_block(Way way, Word* messages, Copy copy) {
+  void each_block(Direction direction, Word* messages, Copy copy) {
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const Block& block : problem_.schedule.blocks[way]) {
-        const detail::halo::Link& link = problem_.schedule.links[block.link];
+      for (const CellBox& block : problem_.graph.blocks[direction]) {
+        const detail::halo::Peer& peer = problem_.graph.peers[block.peer];
         const std::size_t first =
-            link.first[way] * problem_.fields + link.cells[way] * field + block.first;
+            peer.first[direction] * problem_.fields + peer.cells[direction] * field + block.first;
         copy(box(field, block.start), Box{messages + first, block.extent});
       }
     }

@@ -1,13 +1,13 @@
 #include "tool/bench/steps/halo_problem.hpp"
 
-#include "core/arithmetic.hpp"
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/harness/payload.hpp"
 
 #include <algorithm>
 
 namespace transom::bench {
 
-detail::Decomposition grid_for(const HaloShape& shape, int ranks) {
+detail::GridDescriptor grid_for(const HaloShape& shape, int ranks) {
   std::vector<int> split(shape.interior.size());
   MPI_Dims_create(ranks, static_cast<int>(split.size()), split.data());
   std::ranges::reverse(split);
@@ -15,19 +15,19 @@ detail::Decomposition grid_for(const HaloShape& shape, int ranks) {
       !shape.split.empty()) {
     std::ranges::copy(shape.split, split.begin());
   }
-  detail::Decomposition grid{.dimensions = split.size()};
+  detail::GridDescriptor grid{.dimensions = split.size()};
   for (std::size_t i = 0; i < split.size(); ++i)
     grid.axes[i] = {split[i], shape.interior[i], shape.width, true};
   return grid;
 }
 
 HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
-                         detail::halo::OwnNeighbour own)
+                         detail::halo::SelfPeerMode own)
     : grid(grid_for(shape, fixture.area.size())),
-      schedule(plan(detail::Team(fixture.comm), grid, own)),
+      graph(plan(detail::Team(fixture.comm), grid, own)),
       fields(shape.fields) {
   for (std::size_t i = 0; i < grid.dimensions; ++i)
-    cells *= extents[schedule.position(i)] = schedule.shape[i];
+    cells *= extents[graph.position(i)] = graph.shape[i];
 
   const auto visit = [&](const auto& self, std::size_t axis, BorderCell border,
                          bool is_border) -> void {
@@ -37,10 +37,10 @@ HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
       coordinate /= static_cast<std::size_t>(grid.axes[i].ranks);
     const std::size_t interior = shape.interior[axis];
     const std::size_t all = interior * static_cast<std::size_t>(grid.axes[axis].ranks);
-    for (std::size_t i = 0; i < schedule.shape[axis]; ++i) {
-      const std::size_t depth = std::min(i, schedule.shape[axis] - 1 - i);
+    for (std::size_t i = 0; i < graph.shape[axis]; ++i) {
+      const std::size_t depth = std::min(i, graph.shape[axis] - 1 - i);
       self(self, axis + 1,
-           {border.cell * schedule.shape[axis] + i,
+           {border.cell * graph.shape[axis] + i,
             border.number * all + (coordinate * interior + i + all - shape.width) % all,
             border.is_ghost || depth < shape.width},
            is_border || depth < 2 * shape.width);
@@ -70,10 +70,10 @@ bool HaloProblem::has_correct_ghosts(std::span<const Word> all, Word seed) const
 
 MessageLayout HaloProblem::layout() const {
   MessageLayout layout;
-  for (const detail::halo::Link& link : schedule.links) {
-    layout.peers.push_back(link.rank);
-    layout.out.add(link.cells[detail::halo::outward] * fields);
-    layout.in.add(link.cells[detail::halo::inward] * fields);
+  for (const detail::halo::Peer& peer : graph.peers) {
+    layout.peers.push_back(peer.rank);
+    layout.out.add(peer.cells[detail::halo::outward] * fields);
+    layout.in.add(peer.cells[detail::halo::inward] * fields);
   }
   return layout;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/halo/schedule.hpp"
+#include "mpi/plan/comm_graph.hpp"
 #include "tool/bench/harness/workload.hpp"
 
 namespace transom::bench {
@@ -14,14 +14,14 @@ struct HaloShape {
 };
 
 /// The fastest axis gets the most ranks, unless `shape.split` says otherwise.
-[[nodiscard]] detail::Decomposition grid_for(const HaloShape& shape, int ranks);
+[[nodiscard]] detail::GridDescriptor grid_for(const HaloShape& shape, int ranks);
 
 /// A periodic row-major grid of words on a group of ranks, and the values that its fields must
 /// have.
 class HaloProblem {
  public:
   /// Collective.
-  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::halo::OwnNeighbour own);
+  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::halo::SelfPeerMode own);
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
@@ -35,8 +35,8 @@ class HaloProblem {
   /// Each peer gets one message, which holds the fields one after the other.
   [[nodiscard]] MessageLayout layout() const;
 
-  detail::Decomposition grid;
-  detail::halo::Schedule schedule;  ///< The baselines pack the same boxes as Transom.
+  detail::GridDescriptor grid;
+  detail::halo::CommGraph graph;  ///< The baselines pack the same boxes as Transom.
   detail::halo::Cell extents{1, 1, 1, 1};
   std::size_t fields;
   std::size_t cells = 1;

@@ -1,4 +1,4 @@
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/steps/baselines.hpp"
 #include "tool/bench/steps/steps.hpp"

@@ -1,0 +1,111 @@
+/// \file
+/// Views with their types erased, as the compiled part of the library takes them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace transom::detail {
+
+inline constexpr std::size_t max_dimensions = 8;
+
+/// A set of memories that one engine can address. Views only compare these by identity.
+struct AreaBase {
+  bool open = true;
+  bool on_device = false;
+};
+
+/// Stands in a place's `direct` for the application's own device memory. No engine has it.
+inline constexpr AreaBase device_memory{.on_device = true};
+
+/// The allocation that a view was taken from.
+struct BufferBase : std::enable_shared_from_this<BufferBase> {
+  const AreaBase* area_base = nullptr;
+  std::string name;
+};
+
+/// Where a view's first element is.
+struct GlobalPtr {
+  /// An address in this process if `local` or `direct`, and otherwise one that only a route knows.
+  std::uintptr_t address = 0;
+  const BufferBase* buffer = nullptr;  ///< Null for the application's own memory.
+  const AreaBase* direct = nullptr;  ///< The owner's domain, if loads and stores are the way there.
+  int rank = 0;                      ///< Whose part of `buffer` this is.
+  bool local = true;                 ///< Whether the memory is this process's own.
+};
+
+[[nodiscard]] inline bool is_on_device(const GlobalPtr& ptr) noexcept {
+  const AreaBase* const area_base = ptr.buffer != nullptr ? ptr.buffer->area_base : ptr.direct;
+  return area_base != nullptr && area_base->on_device;
+}
+
+template <class T = std::byte>
+[[nodiscard]] T* to_pointer(std::uintptr_t address) noexcept {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <class T>
+[[nodiscard]] std::uintptr_t address_of(T* pointer) noexcept {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+/// Moves an address by a distance of either sign.
+[[nodiscard]] constexpr std::uintptr_t advance(std::uintptr_t address, std::size_t steps,
+                                               std::ptrdiff_t stride) noexcept {
+  return address + steps * static_cast<std::uintptr_t>(stride);
+}
+
+/// The application's list of indices, read in place.
+struct IndexList {
+  const std::byte* data = nullptr;
+  std::uint8_t width = 0;  ///< Bytes in an index: 4 or 8, or 0 where there is no list.
+  bool is_signed = false;
+
+  explicit operator bool() const noexcept { return width != 0; }
+};
+
+/// A view or a selection.
+struct ViewDescriptor {
+  GlobalPtr ptr;
+  std::size_t element_size = 0;
+  std::size_t dimensions = 0;
+  // Only the first `dimensions` are set: clearing the rest would cost more than a small copy.
+  std::array<std::size_t, max_dimensions> extents;
+  std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In elements.
+
+  IndexList indices;               ///< If given, `extents[selected_axis]` of them.
+  std::size_t selected_axis = 0;   ///< The axis that the indices pick from,
+  std::size_t selected_bound = 0;  ///< and its extent before the selection.
+
+  [[nodiscard]] std::span<const std::size_t> shape() const noexcept {
+    return {extents.data(), dimensions};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept {
+    std::size_t count = 1;
+    for (const std::size_t extent : shape()) count *= extent;
+    return count;
+  }
+};
+
+/// The library's way into its own public classes.
+struct Access {
+  template <class T, class... Args>
+  [[nodiscard]] static T make(Args&&... args) {
+    return T(std::forward<Args>(args)...);
+  }
+  template <class T>
+  [[nodiscard, gnu::always_inline]] static const auto& inside(const T& object) {
+    return object.inside();
+  }
+  template <class T>
+  [[nodiscard]] static ViewDescriptor descriptor(const T& view) noexcept {
+    return view.descriptor();
+  }
+};
+
+}  // namespace transom::detail

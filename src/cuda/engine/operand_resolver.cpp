@@ -1,0 +1,74 @@
+#include "cuda/engine/operand_resolver.hpp"
+
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+namespace transom::detail::gpu {
+
+void OperandResolver::check(const ViewDescriptor& side) const {
+  const BufferBase* const buffer = side.ptr.buffer;
+  if (buffer != nullptr && buffer->area_base != &host_ && buffer->area_base != &area_) {
+    throw InvalidArgument(concat(operation_, " was given a view", buffer_note(buffer),
+                                 " of another area. Use an engine of that area"));
+  }
+  const std::uintptr_t list = address_of(side.indices.data);
+  if (list != 0 && examine({list, list + 1}).device >= 0) {
+    throw InvalidArgument(concat(operation_, " was given indices in device memory, where the host ",
+                                 "cannot check them. Keep them in host memory, best pinned"));
+  }
+}
+
+std::optional<RemoteBufferId> OperandResolver::resolve(GlobalPtr& ptr) const {
+  if (ptr.buffer == nullptr || ptr.local) return std::nullopt;
+  if (ptr.buffer->area_base == &host_) {
+    if (ptr.direct != nullptr) return std::nullopt;
+    return RemoteBufferId{RemoteBufferId::host_window,
+                          static_cast<const Allocation&>(*ptr.buffer).window->id()};
+  }
+  const auto& buffer = static_cast<const DeviceAllocation&>(*ptr.buffer);
+  const auto neighbour = context_.env.team.node_rank_of(ptr.rank);
+  if (!neighbour || buffer.block->mapped.empty()) {
+    return RemoteBufferId{RemoteBufferId::device_block, buffer.block_slot};
+  }
+  ptr.address += buffer.block->mapped[*neighbour];
+  return std::nullopt;
+}
+
+MemoryType OperandResolver::memory_type(const GlobalPtr& ptr,
+                                        const CopyPlan::Bounds& bounds) const {
+  if (ptr.buffer != nullptr) {
+    if (ptr.buffer->area_base == &area_) return MemoryType::device;
+    const Window& window = *static_cast<const Allocation&>(*ptr.buffer).window;
+    if (window.segment() != nullptr) {
+      return pin_share(window, context_.env.team.node_rank_of(ptr.rank).value());
+    }
+  }
+  const PointerInfo found = examine(bounds);
+  if (found.memory_type != MemoryType::device && (is_on_device(ptr) || found.device >= 0)) {
+    throw InvalidArgument(concat(operation_, " was given a device view of ",
+                                 bytes_text(bounds.high - bounds.low),
+                                 " that is not all in device memory. For host memory, use view"));
+  }
+  if (found.device >= 0 && found.device != area_.device()) {
+    throw InvalidArgument(concat(operation_, " was given memory of the wrong device: ",
+                                 found.device, ", while the area is on device ", area_.device()));
+  }
+  return found.memory_type;
+}
+
+SignalState& OperandResolver::signal_state(const Signal& signal) const {
+  const SignalRef& ref = Access::inside(signal);
+  if (!ref.counters) throw_empty("signal");
+  if (!ref.counters->area_base->on_device) {
+    throw InvalidArgument(concat(operation_, " was given a host signal, but a stream cannot wait ",
+                                 "for one. Use DeviceWindowArea::signal"));
+  }
+  if (ref.counters->area_base != &area_) {
+    throw InvalidArgument(
+        concat(operation_, " was given a signal of another area. Use an engine of that area"));
+  }
+  return static_cast<const DeviceAllocation&>(*ref.counters).block->signal_states[ref.index];
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,45 @@
+#include "cuda/plan/halo_buffers.hpp"
+
+namespace transom::detail::halo {
+
+DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
+                             std::size_t bytes)
+    : area_(area),
+      current_(area.allocate(host, {Collective::device_allocate, bytes, 1, 1, {.name = "halo"}})),
+      previous_(area.allocate(host, {Collective::device_allocate, 0, 1, 1, {.name = "halo"}})) {
+  release_previous();
+}
+
+View<std::byte> DeviceBuffers::on(int rank, std::size_t offset, std::size_t bytes) const {
+  GlobalPtr ptr = current_->ptr(rank);
+  ptr.address += offset;
+  return Access::make<View<std::byte>>(ptr, View<std::byte>::Extents{bytes},
+                                       View<std::byte>::Strides{1});
+}
+
+void DeviceBuffers::grow(std::size_t bytes) {
+  context().slabs.resize(block_of(*previous_), bytes);
+  std::swap(current_, previous_);
+}
+
+DeviceBuffers::Location DeviceBuffers::location() const {
+  const gpu::DeviceBlock& block = block_of(*current_);
+  return block.mapped.empty() ? Location{} : context().slabs.locate(block.piece);
+}
+
+void DeviceBuffers::connect(int rank, const Location& theirs) {
+  gpu::DeviceBlock& block = block_of(*current_);
+  const auto index = context().env.team.node_rank_of(rank);
+  if (!index || rank == area_.rank || block.mapped.empty()) return;
+  block.mapped[*index] = context().slabs.reach(*index, theirs);
+}
+
+void DeviceBuffers::release_previous() { context().slabs.resize(block_of(*previous_), 0); }
+
+gpu::DeviceContext& DeviceBuffers::context() const { return area_.context("a halo exchange"); }
+
+gpu::DeviceBlock& DeviceBuffers::block_of(const Allocation& buffer) noexcept {
+  return *static_cast<const gpu::DeviceAllocation&>(buffer).block;
+}
+
+}  // namespace transom::detail::halo

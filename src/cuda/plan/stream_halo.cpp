@@ -1,0 +1,375 @@
+// A halo on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
+// each neighbour's part travels in one piece, and one kernel for each field scatters the inbox.
+#include "core/util/arithmetic.hpp"
+#include "cuda/engine/stream_engine_impl.hpp"
+#include "cuda/plan/halo_buffers.hpp"
+#include "mpi/plan/copy_plans.hpp"
+#include "mpi/plan/halo_impl.hpp"
+
+#include <transom/dma/halo.hpp>
+#include <transom/dma/stream_engine.hpp>
+
+#include <cstring>
+#include <functional>
+
+namespace transom {
+namespace detail::halo {
+namespace {
+
+/// Whether a cell's number times one stride says where it is.
+bool is_evenly_spaced(const CommGraph& graph, const Field& field) {
+  for (std::size_t i = 0; i < graph.shape.size(); ++i) {
+    const std::size_t at = graph.position(i);
+    const bool is_slowest = at == most_grid_axes - graph.shape.size();
+    const std::ptrdiff_t all_of_it =
+        field.strides[at] * static_cast<std::ptrdiff_t>(graph.shape[i]);
+    if (!is_slowest && field.strides[at - 1] != all_of_it) return false;
+  }
+  return true;
+}
+
+/// A message holds cell after cell, each with all its fields. The device's buffer holds the inboxes
+/// and then the outbox, and is replaced when an exchange is wider than any before.
+class StreamHalo : public HaloImpl {
+ protected:
+  StreamHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
+             std::size_t inboxes)
+      : HaloImpl(model.host(), std::move(graph), options, MemorySpace::device),
+        inboxes_(inboxes),
+        cell_capacity_(reserved_),
+        engine_(model, gpu::StreamEngineImpl::InternalTag{}),
+        buffers_(area_, *engine_.area(), buffer_bytes()),
+        device_lists_(allocate_lists()) {
+    memory_types_.reserve(Fields::usually_enough);
+    area_->context("a halo").team.all_or_none([&] {
+      for (const Direction direction : {outward, inward}) {
+        lists_[direction] = graph_.list(direction);
+        put(device_list(direction), view(lists_[direction]), nullptr);
+      }
+      engine_.flush();  // a failure would skip those, but not the kernels that follow the lists
+    });
+  }
+
+  /// The first begins to move what is in the outbox, and the second returns where the stream will
+  /// find the neighbours' cells.
+  virtual void ship(std::size_t cell_bytes) = 0;
+  [[nodiscard]] virtual View<std::byte> collect(std::size_t cell_bytes) = 0;
+
+  /// Whether this exchange is the first in a new buffer.
+  [[nodiscard]] bool has_grown() const noexcept { return has_grown_; }
+
+  void send_headers() {
+    neighbours_.listen(fields_.header(), {});
+    neighbours_.send();
+  }
+
+  /// One of the inboxes of a rank that has that many ghosts.
+  [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t cells, std::size_t which) const {
+    return buffers_.on(rank, which * box_bytes(cells), cells * cell_capacity_);
+  }
+  [[nodiscard]] View<std::byte> inbox(std::size_t which) const {
+    return inbox_on(area_->rank, graph_.cells(inward), which);
+  }
+  [[nodiscard]] View<std::byte> outbox() const {
+    return buffers_.on(area_->rank, inboxes_ * box_bytes(graph_.cells(inward)),
+                       graph_.cells(outward) * cell_capacity_);
+  }
+
+  [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Peer& peer,
+                                               Direction direction, std::size_t cell_bytes) {
+    return box.slice(peer.first[direction] * cell_bytes, peer.cells[direction] * cell_bytes);
+  }
+
+  template <class T>
+  void put(const View<T>& to, const View<T>& from, const Signal* signal) {
+    engine_.copy(exchanging, Verb::put, Access::descriptor(to), Access::descriptor(from), signal);
+  }
+
+  /// Copies between the device and the host, and holds the host until the stream has done it.
+  void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
+    engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& queue) {
+      queue.await(queue.record());  // as CUDA would wait in the copy, where nobody is served
+      if (bytes == 0) return;
+      TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, queue.stream());
+      queue.await(queue.record());
+    });
+  }
+
+  static constexpr const char* exchanging = "a halo exchange";
+
+  const std::size_t inboxes_;
+  std::size_t cell_capacity_;  // bytes a cell
+  // These two outlive the engine's copies.
+  std::array<std::vector<std::uint64_t>, 2> lists_;
+  std::vector<std::byte> on_host_;
+  gpu::StreamEngineImpl engine_;
+  DeviceBuffers buffers_;
+
+ private:
+  [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
+    return Access::make<SharedBuffer<std::uint64_t>>(
+        engine_.area()->allocate(area_, {Collective::device_allocate,
+                                         graph_.cells(outward) + graph_.cells(inward),
+                                         sizeof(std::uint64_t),
+                                         alignof(std::uint64_t),
+                                         {.name = "halo"}}));
+  }
+
+  [[nodiscard]] std::size_t box_bytes(std::size_t cells) const noexcept {
+    return align_up(cells * cell_capacity_, cache_line);
+  }
+  [[nodiscard]] std::size_t buffer_bytes() const noexcept {
+    return inboxes_ * box_bytes(graph_.cells(inward)) + box_bytes(graph_.cells(outward));
+  }
+
+  void check_access() override {
+    neighbours_.require_access();
+    memory_types_.clear();
+    for (const Field& field : fields_.all()) {
+      memory_types_.push_back(engine_.locate(exchanging, field.view));
+    }
+  }
+
+  void send() override {
+    has_grown_ = fields_.row_bytes() > cell_capacity_ && !graph_.peers.empty();
+    if (has_grown_) grow();
+    move(outward, outbox());
+    ship(fields_.row_bytes());
+  }
+
+  void receive() override {
+    move(inward, collect(fields_.row_bytes()));
+    if (has_grown_) buffers_.release_previous();
+  }
+
+  /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have landed
+  /// too.
+  void grow() {
+    if (cell_capacity_ != 0) {
+      engine_.enqueue(exchanging, {},
+                      [](gpu::StreamContext& queue) { queue.await(queue.record()); });
+    }
+    cell_capacity_ = fields_.row_bytes();
+    buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
+  }
+
+  [[nodiscard]] View<std::uint64_t> device_list(Direction direction) {
+    return device_lists_.view().slice(direction == inward ? graph_.cells(outward) : 0,
+                                      graph_.cells(direction));
+  }
+
+  void move(Direction direction, const View<std::byte>& box) {
+    if (lists_[direction].empty()) return;
+    const auto enqueue = [&](gpu::StreamContext& queue) {
+      fields_.for_each_slice([&](const FieldSlice& slice) {
+        move(queue, direction, slice, address_of(box.data()) + slice.offset, fields_.row_bytes());
+      });
+    };
+    BufferRefs refs;
+    for (const Field& field : fields_.all()) {
+      if (!is_on_device(field.view.ptr)) refs.add(field.view.ptr.buffer);
+    }
+    engine_.enqueue(exchanging, std::move(refs), std::cref(enqueue));
+  }
+
+  void move(gpu::StreamContext& queue, Direction direction, const FieldSlice& slice,
+            std::uintptr_t messages, std::size_t pitch) {
+    const gpu::MemoryType memory_type =
+        memory_types_[static_cast<std::size_t>(&slice.field - fields_.all().data())];
+    const gpu::MemoryTypes where = ends(direction, memory_type, gpu::MemoryType::device);
+    if (is_evenly_spaced(graph_, slice.field)) {
+      const bool is_for_host = memory_type == gpu::MemoryType::pageable;
+      const std::uint64_t* list =
+          is_for_host ? lists_[direction].data() : device_list(direction).data();
+      return queue.copy(
+          plan_list(direction, slice, {list, lists_[direction].size()}, messages, pitch), where);
+    }
+    for (const CellBox& block : graph_.blocks[direction]) {
+      const std::size_t first = graph_.peers[block.peer].first[direction] + block.first;
+      const StridedPtr packed = packed_at(messages + first * pitch, block.extent, pitch);
+      queue.copy(
+          plan_box(ends(direction, StridedPtr{slice.at(block.start), slice.field.strides}, packed),
+                   block.extent, slice.field.run),
+          where);
+    }
+  }
+
+  SharedBuffer<std::uint64_t> device_lists_;
+  std::vector<gpu::MemoryType> memory_types_;
+  bool has_grown_ = false;
+};
+
+/// By one signalled put to each neighbour. In the first exchange in a new buffer, nobody knows yet
+/// where to put, and asking would make `finish` wait for the neighbours' `finish`. So that one goes
+/// through the host, with the buffer's location in front of the cells.
+class PutSignalHalo final : public StreamHalo {
+ public:
+  PutSignalHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options)
+      : StreamHalo(model, std::move(graph), options, 2) {
+    const Team& team = area_->context("a halo").team;
+    const auto signals = Access::make<Signals>(
+        engine_.area()->signals(area_, team.allreduce_max(MinMax(graph_.peers.size())).most()));
+    std::vector<Address> own;
+    for (const Peer& peer : graph_.peers)
+      own.push_back({peer.first[inward], graph_.cells(inward), own.size()});
+    const std::vector<Address> theirs = exchange_with_peers(team, graph_.peers, own);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      targets_.push_back(
+          {theirs[i].first_cell, theirs[i].all_cells, signals[theirs[i].signal], signals[i]});
+    }
+  }
+
+ private:
+  /// Where a neighbour's messages arrive.
+  struct Address {
+    std::size_t first_cell;
+    std::size_t all_cells;
+    std::size_t signal;
+  };
+
+  struct Neighbour {
+    std::size_t first_cell;
+    std::size_t all_cells;
+    Signal theirs;
+    Signal own;
+  };
+
+  using Location = DeviceBuffers::Location;
+
+  /// Two inboxes take turns, as a rank's stream can be only one round ahead of a neighbour's.
+  void ship(std::size_t cell_bytes) override {
+    if (has_grown()) return ship_by_host(cell_bytes);
+    ++allreduce_;
+    send_headers();
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const Peer& peer = graph_.peers[i];
+      const View<std::byte> cells = part_of(outbox(), peer, outward, cell_bytes);
+      const View<std::byte> theirs = inbox_on(peer.rank, targets_[i].all_cells, allreduce_ % 2);
+      put(theirs.slice(targets_[i].first_cell * cell_bytes, cells.size()), cells,
+          &targets_[i].theirs);
+    }
+  }
+
+  View<std::byte> collect(std::size_t cell_bytes) override {
+    neighbours_.receive();
+    if (has_grown()) {
+      collect_by_host(cell_bytes);
+    } else {
+      for (const Neighbour& target : targets_) engine_.wait(target.own, allreduce_);
+    }
+    return inbox(allreduce_ % 2);
+  }
+
+  void ship_by_host(std::size_t cell_bytes) {
+    const Location own = buffers_.location();
+    on_host_.resize(std::max(graph_.cells(outward), graph_.cells(inward)) * cell_bytes);
+    copy_now(on_host_.data(), outbox().data(), outbox().size());
+
+    neighbours_.listen(fields_.header(), {cell_bytes, sizeof own});
+    const std::span<std::byte* const> messages = neighbours_.messages(outward);
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], outward, cell_bytes);
+      std::memcpy(messages[i], &own, sizeof own);
+      std::copy_n(cells.data(), cells.size(), messages[i] + sizeof own);
+    }
+    neighbours_.send();
+  }
+
+  void collect_by_host(std::size_t cell_bytes) {
+    const std::span<std::byte* const> messages = neighbours_.messages(inward);
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], inward, cell_bytes);
+      Location theirs;
+      std::memcpy(&theirs, messages[i], sizeof theirs);
+      buffers_.connect(graph_.peers[i].rank, theirs);
+      std::copy_n(messages[i] + sizeof theirs, cells.size(), cells.data());
+    }
+    neighbours_.release();
+
+    const View<std::byte> box = inbox(allreduce_ % 2);
+    copy_now(box.data(), on_host_.data(), box.size());
+    on_host_ = std::vector<std::byte>();
+  }
+
+  std::vector<Neighbour> targets_;
+  std::uint64_t allreduce_ = 0;
+};
+
+/// By one exchange of a stream route's messages. It is all in `finish`, as a stream does nothing
+/// else during one, and as the greeting shows only then that the neighbours' next is the same.
+class MessageHalo final : public StreamHalo {
+ public:
+  MessageHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
+              gpu::StreamTransport& route)
+      : StreamHalo(model, std::move(graph), options, 1), route_(route) {
+    messages_.sends.reserve(graph_.peers.size());
+    messages_.receives.reserve(graph_.peers.size());
+  }
+
+ private:
+  void ship(std::size_t cell_bytes) override {
+    messages_.clear();
+    for (const Peer& peer : graph_.peers) {
+      if (peer.rank == area_->rank) {
+        put(part_of(inbox(0), peer, inward, cell_bytes),
+            part_of(outbox(), peer, outward, cell_bytes), nullptr);
+        continue;
+      }
+      for (const Direction direction : {outward, inward}) {
+        const auto cells =
+            part_of(direction == outward ? outbox() : inbox(0), peer, direction, cell_bytes);
+        if (cells.size() == 0) continue;
+        (direction == outward ? messages_.sends : messages_.receives)
+            .push_back({peer.rank, {cells.data(), cells.size()}});
+      }
+    }
+  }
+
+  View<std::byte> collect(std::size_t /*cell_bytes*/) override {
+    route_.take_turn(exchanging, [this] {
+      exchange_headers();
+      engine_.enqueue(exchanging, {},
+                      [this](gpu::StreamContext& queue) { route_.exchange(queue, messages_); });
+    });
+    return inbox(0);
+  }
+
+  /// Those that have had the greeting count on the exchange, and only a failure frees their
+  /// streams.
+  void exchange_headers() {
+    try {
+      send_headers();
+      neighbours_.receive();
+    } catch (const std::exception& error) {
+      gpu::DeviceEnv& env = engine_.area()->context(exchanging).env;
+      env.errors.fail_here(error.what());
+      env.team.progress();
+      throw;
+    }
+  }
+
+  gpu::StreamTransport& route_;
+  gpu::StreamTransport::Messages messages_;
+};
+
+template <class Layout>
+std::unique_ptr<HaloImpl> build(const StreamEngine& engine, const HaloOptions& options,
+                                const Layout& layout) {
+  const gpu::StreamEngineImpl& model = Access::inside(engine);
+  gpu::StreamTransport* const route = model.area()->context("a halo").route();
+  CommGraph graph = plan(*model.host(), MemorySpace::device, layout);
+  if (route == nullptr) return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
+  return std::make_unique<MessageHalo>(model, std::move(graph), options, *route);
+}
+
+}  // namespace
+}  // namespace detail::halo
+
+Halo::Halo(const StreamEngine& engine, const detail::GridDescriptor& grid,
+           const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, grid)) {}
+
+Halo::Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, mesh)) {}
+
+}  // namespace transom

@@ -1,0 +1,63 @@
+#include "cuda/runtime/memory_type.hpp"
+
+#include "cuda/runtime/runtime.hpp"
+
+#include <map>
+#include <mutex>
+
+namespace transom::detail::gpu {
+namespace {
+
+PointerInfo examine_byte(std::uintptr_t address) {
+  cudaPointerAttributes found{};
+  TRANSOM_CUDA(cudaPointerGetAttributes, &found, to_pointer(address));
+  if (found.type == cudaMemoryTypeDevice) return {MemoryType::device, found.device};
+  if (found.type == cudaMemoryTypeManaged) return {MemoryType::device};
+  const bool is_mapped =
+      found.type == cudaMemoryTypeHost && address_of(found.devicePointer) == address;
+  return {is_mapped ? MemoryType::pinned : MemoryType::pageable};
+}
+
+struct PinnedSegments final : Window::Extension {
+  struct Share {
+    Memory registration;
+    MemoryType memory_type;
+  };
+  std::map<std::size_t, Share> by_neighbour;
+};
+
+/// A failure is no error: the system may limit pinned memory, or the application have pinned part.
+PinnedSegments::Share pin(std::span<std::byte> share) {
+  Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
+  if (cudaHostRegister(share.data(), share.size(),
+                       cudaHostRegisterPortable | cudaHostRegisterMapped) != cudaSuccess) {
+    static_cast<void>(cudaGetLastError());
+    return {Memory(), MemoryType::pageable};
+  }
+  registration.reset(share.data());
+  return {std::move(registration), examine_byte(address_of(share.data())).memory_type};
+}
+
+}  // namespace
+
+PointerInfo examine(const CopyPlan::Bounds& range) {
+  const PointerInfo first = examine_byte(range.low);
+  if (first.memory_type == MemoryType::pageable) return first;
+  const PointerInfo last = examine_byte(range.high - 1);
+  if (last.memory_type == first.memory_type && last.device == first.device) return first;
+  return {MemoryType::pageable, first.device};
+}
+
+MemoryType pin_share(const Window& window, std::size_t neighbour) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (!window.extension()) window.extension() = std::make_unique<PinnedSegments>();
+  auto& segment = static_cast<PinnedSegments&>(*window.extension()).by_neighbour;
+  auto known = segment.find(neighbour);
+  if (known == segment.end()) {
+    known = segment.emplace(neighbour, pin(window.segment()->share(neighbour))).first;
+  }
+  return known->second.memory_type;
+}
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "cuda/runtime/error_state.hpp"
+#include "cuda/runtime/memory_type.hpp"
+#include "cuda/runtime/ring.hpp"
+#include "cuda/runtime/runtime.hpp"
+#include "cuda/runtime/scratch.hpp"
+#include "cuda/stream/event_ring.hpp"
+
+#include <array>
+#include <atomic>
+#include <list>
+#include <memory>
+#include <vector>
+
+namespace transom::detail::gpu {
+
+/// Where the two ends of a plan are, by Side.
+using MemoryTypes = std::array<MemoryType, 2>;
+
+/// Enqueues copies between any memory that this process can address, on one stream at a time.
+///
+/// CUDA's own copies may hold the host where an end is pageable, and do where both are the host's.
+/// So a callback copies those, in stream order, through pinned scratch memory if need be. As a
+/// callback stalls its stream, what is small and may be read now goes to pinned memory at once.
+class CopyEnqueuer {
+ public:
+  /// `events` must be marked after each copy.
+  CopyEnqueuer(std::shared_ptr<ErrorState> errors, EventRing& events)
+      : errors_(std::move(errors)), events_(events) {}
+  CopyEnqueuer(const CopyEnqueuer&) = delete;
+  CopyEnqueuer& operator=(const CopyEnqueuer&) = delete;
+
+  /// The stream must be idle, unless the device may be stuck.
+  ~CopyEnqueuer();
+
+  /// The ends may overlap.
+  void copy(const CopyPlan& plan, const MemoryTypes& ends, cudaStream_t stream);
+
+ private:
+  enum class PayloadKind : bool { data, indices };
+
+  /// A copy for a callback to make.
+  struct HostCopyTask {
+    HostCopyTask(std::shared_ptr<ErrorState> of, const CopyPlan& first)
+        : errors(std::move(of)), plan(first) {}
+
+    std::shared_ptr<ErrorState> errors;
+    CopyPlan plan;
+    PayloadKind payload = PayloadKind::data;
+    std::vector<std::byte> kept_source;
+    std::atomic<bool> is_done = false;
+  };
+
+  void by_host(const CopyPlan& plan, MemoryType from, cudaStream_t stream,
+               PayloadKind payload = PayloadKind::data);
+  void by_device(const CopyPlan& plan, cudaStream_t stream);
+  void by_kernel(const CopyPlan& plan, cudaStream_t stream);
+  void by_temporary(const CopyPlan& plan, cudaStream_t stream);
+  [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side end,
+                                                cudaStream_t stream);
+
+  /// A pinned copy that lasts until the next mark, or null if there is no room now.
+  [[nodiscard]] const std::byte* try_keep(std::uintptr_t address, std::size_t bytes);
+
+  std::shared_ptr<ErrorState> errors_;
+  EventRing& events_;
+  std::list<HostCopyTask> tasks_;  // oldest first
+  // Each copy may use all of these, as the stream runs one after the other.
+  Scratch bounced_{allocate_pinned};
+  Scratch temporary_{allocate_device};
+  std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};
+  Memory kept_;
+  Ring kept_ring_;
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "core/util/completion_source.hpp"
+#include "cuda/runtime/scratch.hpp"
+#include "cuda/transport/channel.hpp"
+#include "cuda/transport/nccl/transport.hpp"
+#include "mpi/comm/sparse_all_to_all.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <vector>
+
+namespace transom::detail::gpu::nccl {
+
+/// A channel whose puts from device to device wait for the next fence, at which both ends are known
+/// to call NCCL. Each is packed into an outbox at once, so its source is free in stream order as
+/// ever. Whatever else needs one to be complete first sends it on from there, the usual way.
+///
+/// The ticket of such a put is the queue's, of its packing.
+class NcclChannel final : public StreamChannel, public CompletionSource {
+ public:
+  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& ferry,
+              std::size_t most_held)
+      : StreamChannel(context, queue), transport_(ferry), most_held_(most_held) {}
+
+  Request copy(const Copy& copy, BufferRefs&& refs) override;
+  void submit_pending() override;
+  void submit_pending_aside() override;
+  void signal(const SignalState& signal_state, int rank) override;
+  void fence() override;
+  void release() override;
+
+  bool test(int rank, SequenceNumber sequence) override;
+  void wait(int rank, SequenceNumber sequence) override;
+  void wait_source(int rank, SequenceNumber sequence) override { queue_.wait(rank, sequence); }
+
+ private:
+  struct DeferredPut {
+    CopyPlan plan;  // from the outbox
+    std::optional<RemoteBufferId> staged;
+    RemoteLayout side;
+    SequenceNumber sequence;
+  };
+
+  /// What a target is told of a put. Those that follow each other in the outbox are one message.
+  struct PutDescriptor {
+    RemoteLayout side;
+    bool continues;
+  };
+
+  /// What completes the puts to a rank that were held together.
+  struct SentRange {
+    int rank;
+    SequenceNumber first;
+    SequenceNumber last;
+    Request done;
+  };
+
+  /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
+  /// use it.
+  class DeviceArena {
+   public:
+    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& queue);
+    void clear() noexcept { used_ = 0; }
+    [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
+      return room_.begins_block(place);
+    }
+
+   private:
+    Scratch room_{allocate_device};
+    std::size_t used_ = 0;
+  };
+
+  [[nodiscard]] bool may_hold(const Copy& copy) const;
+  Request hold(const Copy& copy, BufferRefs&& refs);
+  void release(int rank);
+  void record(int rank, const std::vector<DeferredPut>& puts, const Request& done);
+  void forget_if_empty();
+  [[nodiscard]] Request completion_of(int rank, SequenceNumber sequence);
+  [[nodiscard]] EntriesByRank<PutDescriptor> list_sends();
+  void ship(const EntriesByRank<PutDescriptor>& arrivals);
+
+  NcclTransport& transport_;
+  std::size_t most_held_;
+  DeviceArena outbox_;
+  DeviceArena inbox_;
+  std::map<int, std::vector<DeferredPut>> held_;
+  std::size_t weight_ = 0;
+  BufferRefs remote_buffers_;
+  StreamTransport::Messages messages_;
+
+  std::mutex mutex_;  // for these, which requests of earlier engines read on any thread
+  std::vector<SentRange> sent_ranges_;
+  std::size_t most_sent_ranges_ = 0;
+  SequenceNumber inherited_ = 0;
+};
+
+}  // namespace transom::detail::gpu::nccl

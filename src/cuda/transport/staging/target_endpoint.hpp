@@ -1,0 +1,52 @@
+#pragma once
+
+#include "cuda/memory/device_block.hpp"
+#include "cuda/transport/ipc_event_signals.hpp"
+#include "cuda/transport/staging/pipeline.hpp"
+#include "mpi/window/window_pool.hpp"
+
+namespace transom::detail::gpu {
+
+/// What other ranks' staged requests are carried out on.
+struct TargetResources {
+  DeviceBlockTable& blocks;
+  const WindowPool& windows;
+  IpcEventSignals& ipc_signals;
+  StreamPool& queues;
+};
+
+/// The target's end of another rank's OriginEndpoint. It enqueues each chunk's task on a stream of
+/// its own, so that no engine holds up another. The depot must be locked.
+class TargetEndpoint {
+ public:
+  TargetEndpoint(StagingPool& pool, const TargetResources& resources, int rank, std::uint32_t id);
+
+  void take(const ControlMessage& message);
+
+  /// Returns whether anything moved.
+  bool advance();
+  [[nodiscard]] bool is_idle() const noexcept;
+
+ private:
+  struct Located {
+    std::uintptr_t base;
+    MemoryType memory_type;
+  };
+
+  bool carry_out_all();
+  [[nodiscard]] bool try_carry_out(Command& command, const std::byte* data);
+  [[nodiscard]] bool try_reply(const Command& command);
+  [[nodiscard]] Located locate(const RemoteLayout& side) const;
+  [[nodiscard]] const SignalState& signal(const SignalKey& key) const;
+
+  StagingPool& pool_;
+  TargetResources resources_;
+  int rank_;
+  std::uint32_t id_;
+  RecvPipeline in_;
+  SendPipeline out_;
+  StreamContext* queue_ = nullptr;
+  std::uint64_t queried_ = 0;  // if a receipt is owed
+};
+
+}  // namespace transom::detail::gpu

@@ -1,0 +1,23 @@
+// The one file that knows every stream route.
+#include "cuda/transport/transport.hpp"
+
+#include "cuda/transport/device_context.hpp"
+
+#ifdef TRANSOM_HAS_NCCL
+#include "cuda/transport/nccl/transport.hpp"
+#endif
+
+namespace transom::detail::gpu {
+
+std::unique_ptr<StreamTransport> make_stream_transport(
+    [[maybe_unused]] DeviceContext& context,
+    [[maybe_unused]] const DeviceWindowAreaOptions& options) {
+#ifdef TRANSOM_HAS_NCCL
+  if (context.context.requested_route() == Route::nccl) {
+    return std::make_unique<nccl::NcclTransport>(context, options);
+  }
+#endif
+  return nullptr;
+}
+
+}  // namespace transom::detail::gpu

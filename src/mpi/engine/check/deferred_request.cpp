@@ -1,0 +1,171 @@
+#include "mpi/engine/check/deferred_request.hpp"
+
+#include "core/copy/copy.hpp"
+#include "core/util/text.hpp"
+#include "mpi/engine/engine_impl.hpp"
+
+#include <cstring>
+#include <functional>
+
+namespace transom::detail::checking {
+namespace {
+
+/// A NaN in every floating-point type.
+constexpr int poison = 0xff;
+
+/// Calls `visit(address, bytes)` for the runs of one end, with adjacent ones joined.
+template <class Visit>
+void for_each_run(const CopyPlan& whole, Side end, Visit visit) {
+  const CopyPlan plan = whole.with_packed(opposite(end), nullptr);  // which may merge axes
+  std::uintptr_t first = 0;
+  std::size_t bytes = 0;
+  walk(plan.axes(), plan.start(destination), plan.start(source),
+       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
+         const std::uintptr_t address = (end == source ? from : to).address();
+         if (bytes != 0 && address != first + bytes) visit(first, std::exchange(bytes, 0));
+         if (bytes == 0) first = address;
+         bytes += plan.run();
+       });
+  visit(first, bytes);
+}
+
+}  // namespace
+
+DeferredRequest::DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
+                                 const Order& order)
+    : detector_(detector), engine_(engine), caller_(caller), order_(order) {
+  for (const Side end : {destination, source}) refs_[end].add(ptr(end).buffer);
+  if (order.verb == Verb::put_value) held_ = snapshot_source(order.plan);
+  accesses_ = detector.grant(
+      {accesses_of(destination), held_ ? std::vector<MemoryAccess>() : accesses_of(source)});
+  if (held_) return;
+  if (is_get()) {
+    Fault none;
+    const bool is_mapped = order.from.local || order.from.direct != nullptr;
+    if (is_mapped && may_overlap(order.plan)) issue(none, true);  // before the poison gets there
+    for_each_run(order.plan, destination, [](std::uintptr_t address, std::size_t bytes) {
+      std::memset(to_pointer(address), poison, bytes);
+    });
+  }
+  digest_ = digest();
+}
+
+DeferredRequest::~DeferredRequest() {
+  for (RaceDetector::Ids& accesses : accesses_) detector_.release(accesses);
+}
+
+void DeferredRequest::issue(Fault& fault, bool early) {
+  if (is_issued_) return inspect_issued_source(fault);
+  const CopyPlan& plan = order_.plan;
+  if (is_get() && early) {
+    held_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());
+  } else {
+    check_local_side(fault);
+    if (!early) digest_.reset();
+  }
+  require_working_mpi();
+  or_fail_for_good([this] { issued_ = submit(); });
+  is_issued_ = true;
+  if (is_get()) return;
+  held_.reset();
+  if (order_.to.local && may_overlap(plan)) digest_.reset();  // it has changed its own source
+}
+
+void DeferredRequest::issue_for_signal(Fault& fault) {
+  issue(fault, true);
+  is_signalled_ = true;
+}
+
+void DeferredRequest::inspect_issued_source(Fault& fault) const {
+  if (!is_get() && !is_signalled_) check_local_side(fault);
+}
+
+Request DeferredRequest::submit() {
+  const auto& [verb, to, from, plan, arithmetic] = order_;
+  const GlobalPtr here = held_ ? GlobalPtr{address_of(held_.get())} : ptr(local());
+  const CopyPlan actual = held_ ? plan.with_packed(local(), held_.get()) : plan;
+  if (is_get()) return engine_.copy(verb, here, from, actual, nullptr);
+  if (arithmetic) return engine_.accumulate(to, here, actual, arithmetic->type, arithmetic->op);
+  return engine_.copy(held_ ? Verb::put_value : verb, to, here, actual, nullptr);
+}
+
+void DeferredRequest::free_local_side(Fault& fault) {
+  if (is_issued_) {
+    inspect_issued_source(fault);
+    issued_.wait_source();
+  } else if (!held_) {
+    check_local_side(fault);
+    held_ = snapshot_source(order_.plan);
+  }
+  digest_.reset();
+  detector_.release(accesses_[source]);
+  refs_[source].clear();
+}
+
+void DeferredRequest::deliver(Fault& fault) {
+  if (!is_get() || !held_) return;
+  check_local_side(fault);
+  copy(order_.plan.with_packed(source, held_.get()));
+}
+
+void DeferredRequest::check_local_side(Fault& fault) const {
+  if (fault || !digest_ || *digest_ == digest()) return;
+  fault = is_get() ? concat("the destination of ", caller_.text(), ", ", describe(destination),
+                            ", was written before the get of ", describe(source),
+                            " was complete. Call wait() or flush() first")
+                   : concat("the source of ", caller_.text(), ", ", describe(source),
+                            ", was changed on its way to ", describe(destination),
+                            ". Call wait_source() or flush() first");
+}
+
+void DeferredRequest::follow(const RaceDetector::Locked& table, AccessTable::Id flag) const {
+  for (const Side end : {destination, source}) {
+    if (is_get() && end == destination) continue;
+    for (const AccessTable::Id access : accesses_[end]) table->follow(access, flag, end != local());
+  }
+}
+
+void DeferredRequest::release_signalled() {
+  detector_.release(accesses_[source]);
+  if (is_get()) return;
+  detector_.release(accesses_[destination]);
+  digest_.reset();
+  drop_refs();
+}
+
+void DeferredRequest::collect_remote_accesses(const RaceDetector::Locked& table,
+                                              std::vector<MemoryAccess>& accesses) const {
+  for (const AccessTable::Id access : accesses_[opposite(local())])
+    accesses.push_back(table->at(access));
+}
+
+std::vector<MemoryAccess> DeferredRequest::accesses_of(Side end) const {
+  const AccessMode use = end == source       ? AccessMode::reads
+                         : order_.arithmetic ? AccessMode::updates
+                                             : AccessMode::writes;
+  const std::uintptr_t origin = order_.plan.bounds(end).low;
+  const Location start = detector_.buffers.location_of(ptr(end), origin);
+  std::vector<MemoryAccess> accesses;
+  for_each_run(order_.plan, end, [&](std::uintptr_t address, std::size_t bytes) {
+    constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
+    if (accesses.size() == more_than_a_table_holds) return;
+    accesses.push_back({start + (address - origin), bytes, use, caller_});
+  });
+  return accesses;
+}
+
+std::uint64_t DeferredRequest::digest() const {
+  std::uint64_t sum = 0;
+  for_each_run(order_.plan, local(), [&](std::uintptr_t address, std::size_t bytes) {
+    sum = sum * 31 + std::hash<std::string_view>()({to_pointer<char>(address), bytes});
+  });
+  return sum;
+}
+
+std::string DeferredRequest::describe(Side end) const {
+  const CopyPlan::Bounds& bounds = order_.plan.bounds(end);
+  return detector_.buffers.describe(detector_.buffers.location_of(ptr(end), bounds.low),
+                                    bounds.high - bounds.low);
+}
+
+}  // namespace transom::detail::checking

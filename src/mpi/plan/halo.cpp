@@ -1,0 +1,73 @@
+#include "mpi/engine/engine_impl.hpp"
+#include "mpi/plan/halo_impl.hpp"
+#include "mpi/plan/packing.hpp"
+
+#include <transom/dma/engine.hpp>
+#include <transom/dma/halo.hpp>
+
+namespace transom {
+namespace detail::halo {
+namespace {
+
+class HostHalo final : public HaloImpl {
+ public:
+  HostHalo(std::shared_ptr<AreaImpl> area, CommGraph graph, const HaloOptions& options)
+      : HaloImpl(std::move(area), std::move(graph), options, MemorySpace::host) {
+    area_->context("a halo").team.all_or_none([&] { neighbours_.reserve({reserved_}); });
+  }
+
+ private:
+  void check_access() override {
+    for (const Field& field : fields_.all()) {
+      if (is_on_device(field.view.ptr)) {
+        require_on_host("a halo exchange", "field", field.view.ptr);
+      }
+    }
+    neighbours_.require_access();
+  }
+
+  void send() override {
+    neighbours_.listen(fields_.header(), {fields_.row_bytes()});
+    transfer(graph_, outward, fields_, neighbours_.messages(outward));
+    neighbours_.send();
+  }
+
+  void receive() override {
+    neighbours_.receive();
+    transfer(graph_, inward, fields_, neighbours_.messages(inward));
+    wrap(graph_, fields_);
+  }
+};
+
+template <class Layout>
+std::unique_ptr<HaloImpl> build(const Engine& engine, const HaloOptions& options,
+                                const Layout& layout) {
+  const std::shared_ptr<AreaImpl>& area = Access::inside(engine).area();
+  return std::make_unique<HostHalo>(area, plan(*area, MemorySpace::host, layout), options);
+}
+
+}  // namespace
+}  // namespace detail::halo
+
+Halo::Halo(const Engine& engine, const detail::GridDescriptor& grid, const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, grid)) {}
+
+Halo::Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options)
+    : state_(detail::halo::build(engine, options, mesh)) {}
+
+Halo::Halo(Halo&& other) noexcept = default;
+Halo& Halo::operator=(Halo&& other) noexcept = default;
+Halo::~Halo() = default;
+
+void Halo::start(std::span<const HaloField> fields) { state().start(fields); }
+
+void Halo::finish() { state().finish(); }
+
+std::size_t Halo::cell_bytes() const { return state().cell_bytes(); }
+
+detail::HaloImpl& Halo::state() const {
+  if (!state_) detail::throw_empty("halo");
+  return *state_;
+}
+
+}  // namespace transom

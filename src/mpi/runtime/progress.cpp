@@ -1,0 +1,115 @@
+#include "mpi/runtime/progress.hpp"
+
+#include "mpi/runtime/failure.hpp"
+#include "mpi/runtime/pacer.hpp"
+#include "mpi/runtime/progress_hook.hpp"
+#include "mpi/sync/release_detector.hpp"
+
+#include <transom/dma/detail/progress.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <shared_mutex>
+#include <utility>
+#include <vector>
+
+namespace transom::detail {
+namespace {
+
+struct ProgressList {
+  std::shared_mutex mutex;
+  std::vector<ProgressSource*> sources;
+  std::atomic<std::size_t> count = 0;
+  std::atomic<int> editors = 0;  // servers stand back for these, or spinning ones would starve them
+
+  template <class Edit>
+  void change(Edit edit) {
+    ++editors;
+    const std::scoped_lock lock(mutex);
+    --editors;
+    edit(sources);
+    count = sources.size();
+  }
+};
+
+/// Never destroyed, as a progress thread may outlive `main`.
+ProgressList& progress_list() {
+  static auto* const instance = new ProgressList;
+  return *instance;
+}
+
+thread_local ProgressSource* prioritized = nullptr;
+
+std::mutex demand_mutex;
+std::size_t demand_count = 0;
+std::atomic<bool> all_threads_progress = false;
+thread_local bool is_progress_thread = false;
+
+void progress_if_due() {
+  thread_local Pacer pacer;
+  const bool is_due = pacer.is_due(calls_until_progress);
+  if (!may_progress()) return;
+  if (ReleaseDetector::is_any_pending()) {
+    // The next calls may be the only ones for a long time. The gap stays random; see Pacer.
+    calls_until_progress = 2 - calls_until_progress % 2;
+    if (is_due) ReleaseDetector::poll_all();
+  }
+  if (!is_due) return;
+  for (int polls = 0; polls < 64 && progress_all() == ProgressResult::something;) ++polls;
+  pacer.rest_until(Pacer::Clock::now() + std::chrono::microseconds(50));
+}
+
+}  // namespace
+
+ProgressDemand::ProgressDemand() {
+  const std::scoped_lock lock(demand_mutex);
+  if (demand_count++ == 0) progress_step = progress_if_due;
+}
+
+ProgressDemand::~ProgressDemand() {
+  const std::scoped_lock lock(demand_mutex);
+  if (--demand_count == 0) progress_step = nullptr;
+}
+
+void allow_progress(bool on_any_thread) noexcept {
+  is_progress_thread = true;
+  if (on_any_thread) all_threads_progress = true;
+}
+
+bool may_progress() noexcept {
+  return is_progress_thread || all_threads_progress.load(std::memory_order_relaxed);
+}
+
+ProgressRegistration::ProgressRegistration(ProgressSource& progress_source)
+    : source_(progress_source) {
+  or_end_job("other ranks cannot be served", progress_hook::install);
+  progress_list().change([&](auto& sources) { sources.push_back(&source_); });
+}
+
+ProgressRegistration::~ProgressRegistration() {
+  progress_list().change([&](auto& sources) { std::erase(sources, &source_); });
+}
+
+ScopedProgressPriority::ScopedProgressPriority(ProgressSource& progress_source) noexcept
+    : previous_(std::exchange(prioritized, &progress_source)) {}
+
+ScopedProgressPriority::~ScopedProgressPriority() { prioritized = previous_; }
+
+ProgressSource* ScopedProgressPriority::current() noexcept { return prioritized; }
+
+std::size_t source_count() noexcept { return progress_list().count; }
+
+ProgressResult progress_all() {
+  ProgressList& all = progress_list();
+  ProgressResult most = ProgressResult::not_here;
+  if (all.count == 0 || all.editors != 0) return most;
+  const std::shared_lock lock(all.mutex, std::try_to_lock);
+  if (!lock) return most;
+  for (ProgressSource* progress_source : all.sources)
+    most = std::max(most, progress_source->progress(1));
+  return most;
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,218 @@
+#include "mpi/sync/checked_collectives.hpp"
+
+#include "core/util/text.hpp"
+
+#include <transom/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <memory>
+
+namespace transom::detail {
+namespace {
+
+constexpr std::size_t header_words = sizeof(AllEqual) / sizeof(std::uint64_t);
+
+Collective entered_by(const AllEqual::ValueAndRank& entry) {
+  return static_cast<Collective>(entry.value);
+}
+
+/// As `own` sees it.
+std::string describe(const DeadlockDetector::Deadlock::Stuck& stuck, const Wait& own) {
+  const Wait& wait = stuck.wait;
+  constexpr std::array purposes{"a signal", "a halo exchange", "the building of an area"};
+  return concat("rank ", stuck.rank, " waits for ",
+                wait.kind == Wait::collective ? name_of(static_cast<Collective>(wait.which))
+                                              : purposes.at(wait.kind),
+                wait.area != own.area && wait.kind != Wait::new_area ? " on another area" : "");
+}
+
+std::string describe_deadlock(const DeadlockDetector::Deadlock& deadlock, const Wait& own) {
+  const auto& [one, another] = deadlock.stuck;
+  return concat("this is a deadlock, in which ", describe(one, own),
+                one.rank == another.rank && one.wait == another.wait
+                    ? ""
+                    : concat(", ", describe(another, own)),
+                ", and no rank is at work any more");
+}
+
+}  // namespace
+
+const char* name_of(Collective collective) {
+  constexpr std::array names{"allocate",
+                             "expose",
+                             "signal",
+                             "fence",
+                             "trim",
+                             "close",
+                             "Halo for a grid",
+                             "Halo for a mesh",
+                             "Halo",
+                             "DeviceWindowArea",
+                             "a device allocate",
+                             "a device signal",
+                             "a stream fence",
+                             "a device trim",
+                             "a device close",
+                             "MPI_Finalize"};
+  return names.at(static_cast<std::size_t>(collective));
+}
+
+CheckedCollectives::CheckedCollectives(const Team& team)
+    : team_(team),
+      segment_(team, {.needed = sizeof(SharedState)}),
+      allreduce_(
+          allreduce_on(&SharedState::collectives, collective_tag, SmallAllreduce::Words().size())),
+      deadlock_detector_(
+          team, allreduce_on(&SharedState::detector, deadlock_tag, DeadlockDetector::words)),
+      joint_detector_(team, allreduce_on(&SharedState::joint_detector, joint_deadlock_tag,
+                                         DeadlockDetector::words)) {
+  team.all_or_none([&] { std::construct_at(&shared_state(team.node_rank())); });
+}
+
+SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState SharedState::*part,
+                                                Tag tag, std::size_t words) const {
+  std::vector<SmallAllreduce::SharedState*> states;
+  for (std::size_t i = 0; i < team_.node_ranks().size(); ++i)
+    states.push_back(&(shared_state(i).*part));
+  return {std::move(states), team_.node_rank(),
+          team_.spans_nodes() ? std::optional(SmallAllreduce::Network{team_.leaders(), tag, words})
+                              : std::nullopt};
+}
+
+void CheckedCollectives::allreduce_or(Collective collective, std::span<std::uint64_t> words) {
+  if (team_.spans_nodes()) return team_.reduce(team_.comm(), words, MPI_BOR);
+  while (!words.empty()) {
+    const std::size_t count = std::min(words.size(), SmallAllreduce::Words().size() - header_words);
+    decide(collective, Merge::bit_or, std::as_writable_bytes(words.first(count)));
+    words = words.subspan(count);
+  }
+}
+
+bool CheckedCollectives::try_leave() {
+  shared_state(team_.node_rank()).leaving.store(true, std::memory_order_release);
+  if (allreduce_.is_over()) begin(Collective::leave, Merge::max, {});
+  if (allreduce_.advance()) return entered_by(entered().least()) == Collective::leave;
+  if (!while_leaving_.turn(0)) return false;
+  const auto leaving = [](auto /*stuck*/) { return DeadlockDetector::Activity::leaving; };
+  for (DeadlockDetector* call : {&deadlock_detector_, &joint_detector_}) {
+    static_cast<void>(call->participate(while_leaving_, leaving));
+  }
+  return false;
+}
+
+bool CheckedCollectives::is_leaving(int rank) const noexcept {
+  const auto neighbour = team_.node_rank_of(rank);
+  return neighbour && shared_state(*neighbour).leaving.load(std::memory_order_acquire);
+}
+
+bool CheckedCollectives::release() noexcept {
+  shared_state(team_.node_rank()).has_released = true;
+  for (std::size_t i = 0; i < team_.node_ranks().size(); ++i) {
+    if (!shared_state(i).has_released) return false;
+  }
+  return true;
+}
+
+bool CheckedCollectives::is_first_to_warn(std::chrono::nanoseconds quiet) noexcept {
+  const auto now = std::chrono::steady_clock::now();
+  auto last = shared_state(0).last_notice.load();
+  return (last == decltype(last)() || now - last >= quiet) &&
+         shared_state(0).last_notice.compare_exchange_strong(last, now);
+}
+
+std::string CheckedCollectives::describe_absence() const {
+  std::vector<int> absent;
+  for (const std::size_t neighbour : allreduce_.absent())
+    absent.push_back(team_.node_ranks()[neighbour]);
+  if (!absent.empty()) {
+    const std::size_t all = team_.node_ranks().size();
+    return concat(", which ", absent.size() == 1 ? "rank " : "ranks ", join(absent),
+                  absent.size() == 1 ? " has" : " have", " not entered; ", all - absent.size(),
+                  " of this node's ", all, " have");
+  }
+  const auto leader = allreduce_.awaited_leader();
+  return concat(", which this node's ranks have entered, but not all of ",
+                leader ? concat("rank ", team_.rank_of_leader(*leader),
+                                "'s node, or of those that it waits for")
+                       : std::string("the other nodes"));
+}
+
+void CheckedCollectives::check_deadlock(WaitState& wait_state, std::uint64_t progress,
+                                        const std::function<std::string()>& what) {
+  if (activity_source_ == nullptr || !wait_state.turn(progress)) return;
+  wait_state.wait.area = static_cast<std::uint16_t>(activity_source_->id());
+  auto deadlock = deadlock_detector_.participate(
+      wait_state, [this](auto stuck) { return activity_source_->activity(stuck); });
+  if (!deadlock) deadlock = activity_source_->participate_jointly(wait_state);
+  if (!deadlock) return;
+  if (!deadlock->leaver) {
+    throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": ",
+                           describe_deadlock(*deadlock, wait_state.wait)));
+  }
+  int none = nobody;
+  leaver_.compare_exchange_strong(none, *deadlock->leaver);
+  throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": rank ",
+                         leaver_.load(),
+                         " has entered MPI_Finalize, and no rank is at work any more"));
+}
+
+void CheckedCollectives::decide(Collective collective, Merge merge, std::span<std::byte> words) {
+  if (leaver_.load(std::memory_order_relaxed) != nobody || !allreduce_.is_over())
+    refuse(collective);
+  begin(collective, merge, words);
+  WaitState wait_state({Wait::collective, static_cast<std::uint8_t>(collective)});
+  team_.wait_until(
+      team_.spans_nodes() ? PollMode::mpi : PollMode::memory,
+      [this] { return allreduce_.advance(); },
+      [&] { return concat(name_of(collective), describe_absence()); },
+      [&] { check_deadlock(wait_state, 0, [collective] { return name_of(collective); }); });
+  if (!entered().all_equal()) throw_mismatch(collective);
+  const auto outcome = std::as_bytes(std::span(allreduce_.outcome()).subspan(header_words));
+  std::ranges::copy(outcome.first(words.size()), words.begin());
+}
+
+/// Where ranks are in different collectives the ballot is nonsense, but the header then says so.
+void CheckedCollectives::begin(Collective collective, Merge merge,
+                               std::span<const std::byte> words) {
+  const AllEqual header(static_cast<std::uint32_t>(collective), team_.rank());
+  SmallAllreduce::Words all;
+  std::memcpy(all.data(), &header, sizeof header);
+  std::ranges::copy(words, std::as_writable_bytes(std::span(all).subspan(header_words)).begin());
+  latest_ = collective;
+  allreduce_.begin(std::span(all).first(header_words + words.size() / sizeof(std::uint64_t)),
+                   merge == Merge::max ? SIZE_MAX : header_words);
+}
+
+void CheckedCollectives::refuse(Collective collective) const {
+  if (leaver_ != nobody) {
+    throw PeerError(concat(name_of(collective), " cannot complete: rank ", leaver_.load(),
+                           " has entered MPI_Finalize without calling it"));
+  }
+  throw InvalidState(concat(name_of(collective), " cannot begin, as an earlier ", name_of(latest_),
+                            " was given up, and the ranks are out of step. Call MPI_Finalize"));
+}
+
+void CheckedCollectives::throw_mismatch(Collective own) {
+  const AllEqual::ValueAndRank first = entered().least();
+  const AllEqual::ValueAndRank last = entered().most();
+  if (entered_by(last) == Collective::leave) {
+    leaver_ = last.rank;
+    refuse(own);
+  }
+  throw PeerError(concat("rank ", first.rank, " called ", name_of(entered_by(first)),
+                         " while rank ", last.rank, " called ", name_of(entered_by(last)),
+                         ". All ranks must make an area's collective calls in the same order"));
+}
+
+CheckedCollectives::SharedState& CheckedCollectives::shared_state(
+    std::size_t neighbour) const noexcept {
+  return *to_pointer<SharedState>(segment_.bases()[neighbour]);
+}
+
+AllEqual CheckedCollectives::entered() const noexcept {
+  return std::bit_cast<AllEqual>(std::array{allreduce_.outcome()[0], allreduce_.outcome()[1]});
+}
+
+}  // namespace transom::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "core/copy/copy_plan.hpp"
+#include "core/util/buffer_refs.hpp"
+#include "core/util/byte_buffer.hpp"
+#include "mpi/transport/batch/remote_error.hpp"
+#include "mpi/transport/batch/wire.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace transom::detail {
+
+/// The far end of a request: a window, and what turns a plan's address into an offset in it.
+struct RemoteWindow {
+  std::uint16_t window;
+  std::uintptr_t base;
+};
+
+/// Requests to one rank, encoded as wire.hpp says, with what it takes to complete them here.
+/// Each plan holds at most `wire::largest_record` bytes.
+class Batch {
+ public:
+  /// Data that travels as a message of its own.
+  struct Rendezvous {
+    std::span<std::byte> memory;
+    bool incoming;
+  };
+
+  Batch(std::uint64_t batch_id, ByteBuffer storage);
+
+  /// A put that continues the one before it joins that one's record, and so does a small one that
+  /// is of the same size.
+  void put(const RemoteWindow& remote, const CopyPlan& plan);
+  void put(const RemoteWindow& remote, std::uintptr_t address, std::span<const std::byte> data);
+  void get(const RemoteWindow& remote, const CopyPlan& plan);
+  void accumulate(const RemoteWindow& remote, const CopyPlan& plan, DataType type, Op op);
+  void accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
+                  DataType type, Op op);
+  void update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
+              std::uint64_t& held);
+  void signal(const RemoteWindow& remote, std::uintptr_t counter);
+  void put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
+                      std::span<const std::byte> data, const RemoteWindow& signal,
+                      std::uintptr_t counter);
+  void rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
+
+  /// If the last record is a scatter, room for more of its entries; and then how far they have been
+  /// filled in, and where the last one ends in its window. Returns the bytes added.
+  [[nodiscard]] std::span<std::byte> room_to_scatter();
+  std::size_t keep_scattered(const std::byte* filled, std::uint64_t last_end);
+
+  /// The memory that it takes on its way there and back, roughly.
+  [[nodiscard]] std::size_t weight() const noexcept {
+    return message.size() + reply_bytes + deliveries.size() * sizeof(CopyPlan);
+  }
+
+  [[nodiscard]] std::span<const std::byte> records() const noexcept {
+    return message.span().subspan(sizeof(wire::MessageHeader));
+  }
+
+  /// Copies the data of an answer, `reply_bytes` of it, to where it was asked for. What begins at
+  /// one of the `holes`, which ascend, was refused.
+  void deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const;
+
+  std::uint64_t id;
+  std::shared_ptr<RemoteErrorSlot>
+      sender;          ///< Also tells the channels that share a messenger apart.
+  ByteBuffer message;  ///< With room for an MessageHeader in front.
+  std::vector<Rendezvous> rendezvous_list;
+  std::vector<CopyPlan> deliveries;  ///< One for each get and update.
+  std::size_t reply_bytes = 0;
+  bool has_signal = false;
+  bool has_accumulate = false;
+  BufferRefs remote_buffers;  ///< Needed until the batch has left.
+  BufferRefs local_buffers;   ///< Needed until it is complete here.
+
+ private:
+  void begin(wire::Kind kind, const RemoteWindow& remote, const CopyPlan& plan,
+             const wire::Operation* how);
+  [[nodiscard]] std::byte* room_for_put(const RemoteWindow& remote, std::uintptr_t address,
+                                        std::size_t bytes);
+  [[nodiscard]] std::byte* room_for_operands(std::size_t bytes);
+  void open(const wire::Record& record);
+  [[nodiscard]] std::byte* lengthen(std::size_t bytes);
+  void expect(const CopyPlan& plan);
+
+  // The last record, if later puts can join it: where it is, a copy, and where its last put ended.
+  std::size_t open_at_ = 0;
+  wire::Record open_{};
+  std::uint64_t open_end_ = 0;
+};
+
+}  // namespace transom::detail

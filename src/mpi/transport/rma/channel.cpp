@@ -1,0 +1,202 @@
+#include "mpi/transport/rma/channel.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace transom::detail::rma {
+namespace {
+
+constexpr const char* signalling = "a signal on the rma route";
+constexpr const char* completing = "completing a request on the rma route";
+
+/// With more than this in flight, the channel flushes. MPI keeps something for each call.
+constexpr std::size_t most_in_flight = 4 * mib;
+constexpr std::size_t call_weight = kib;
+
+}  // namespace
+
+// A signal flushes at once, so the put before it gains nothing by being staged.
+Channel::Channel(std::shared_ptr<Transport> transport)
+    : AggregatingChannel(transport->team, transport->am,
+                         {.long_run = 8 * kib, .long_signalled_run = 1, .full_batch = mib}),
+      transport_(std::move(transport)) {}
+
+Channel::~Channel() {
+  if (pending_.empty()) return;
+  for (auto& [rank, ops] : pending_) {
+    if (ops.probe) transport_->adopt(std::move(ops.probe));
+    if (ops.quiets == transport_->quiets) transport_->loose_puts = true;
+  }
+  --transport_->busy_channels;
+}
+
+std::uint64_t Channel::update(const RemoteBuffer& remote, std::uintptr_t element,
+                              const AtomicOp& how) {
+  team_.require_mpi("an atomic on the rma route");
+  const Window& window = *remote.buffer.window;
+  const auto update = [&] {
+    return update_by_mpi(team_, {window, remote.rank}, element - remote.base, how);
+  };
+  if (window.dynamic() == nullptr) return update();
+  std::uint64_t held = 0;
+  or_fail_for_good([&] {
+    if (window.dynamic()->enter(remote.rank, window.id())) {
+      held = update();
+    } else {
+      error_->note(remote.rank, wire::describe_late(size_of(how.type)));
+    }
+    window.dynamic()->leave(remote.rank, std::array{window.id()});
+  });
+  return held;
+}
+
+void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
+  team_.require_mpi(signalling);
+  flush(remote.rank);
+  raise(remote, counter);
+}
+
+SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
+                                             std::span<const std::byte> data,
+                                             const RemoteBuffer& signal, std::uintptr_t counter) {
+  // After a timeout, `data` would be gone.
+  if (open_batch(remote.rank) != nullptr || pending_.contains(remote.rank) ||
+      team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
+    return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
+  }
+  team_.require_mpi(signalling);
+  const RmaTarget target{*remote.buffer.window, remote.rank};
+  const auto bytes = static_cast<int>(data.size());
+  TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),
+              bytes, MPI_BYTE, target.window.handle());
+  prepare_to_flush(team_, target.window.probed(target.rank));
+  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+  raise(signal, counter);
+  return 0;
+}
+
+/// Flushed, as MPI could otherwise hold it back until this rank's next flush.
+void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
+  const RmaTarget target{*signal.buffer.window, signal.rank};
+  static constexpr std::uint64_t one = 1;
+  TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
+              target.at(counter - signal.base + offsetof(SignalWords, by_mpi)), 1, MPI_UINT64_T,
+              MPI_SUM, target.window.handle());
+  prepare_to_flush(team_, target.window.probed(target.rank));
+  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+}
+
+bool Channel::test(int rank, SequenceNumber sequence) {
+  PendingOps* const ops = start(rank, sequence);
+  if (ops == nullptr) return true;
+  team_.progress();
+  if (ops->quiets == transport_->quiets && !ops->is_answered()) return false;
+  complete_remote(rank);
+  return true;
+}
+
+void Channel::wait(int rank, SequenceNumber sequence) {
+  if (start(rank, sequence) != nullptr) complete_remote(rank);
+}
+
+void Channel::wait_source(int rank, SequenceNumber sequence) {
+  if (!needs_local_end(sequence)) return;
+  if (PendingOps* const ops = start(rank, sequence)) ops->complete_locally();
+}
+
+void Channel::flush(int rank) { wait(rank, make_sequence(UINT64_MAX / 2, true)); }
+
+void Channel::flush() {
+  if (is_idle()) return;
+  team_.require_mpi(completing);
+  submit_pending();
+  complete_all_remote();
+}
+
+void Channel::flush_for_fence() {
+  if (is_idle()) return;
+  team_.require_mpi(completing);
+  or_fail_for_good([this] {  // as it keeps no record of these batches
+    take_all([this](int rank, Batch&& batch) {
+      // Until the target fences, its accumulates would hold up other threads' messages behind it.
+      if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
+        return dispatch(rank, std::move(batch));
+      }
+      if (!transport_->am.send(rank, std::move(batch), true)) transport_->am.await_room(rank);
+    });
+    complete_all_remote();
+    transport_->am.complete_all();
+  });
+}
+
+void Channel::retire() {
+  submit_pending();
+  if (pending_.contains(team_.rank()))
+    complete_remote(team_.rank());  // a heap reuses its blocks at once
+  for (auto& [rank, ops] : pending_) {
+    ops.complete_locally();
+    ops.buffers.clear();  // the area settles before it reuses a block
+  }
+}
+
+std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
+  const RemoteBuffer& remote = transfer.remote;
+  const std::uint64_t id = transport_->am.next_batch_id();
+  PendingOps& ops = pending_to(remote.rank, id);
+  ops.buffers.add(&remote.buffer);
+  ops.buffers.add(transfer.local_buffer);
+  weight_ += call_weight;
+  const auto move = [&] {
+    ops.move(*remote.buffer.window, chunk.remote_address - remote.base, chunk.local);
+    if (ops.must_complete()) complete_remote(remote.rank);
+  };
+  remote.buffer.window->dynamic() != nullptr ? or_fail_for_good(move) : move();
+  return id;
+}
+
+void Channel::dispatch(int rank, Batch&& batch) {
+  or_fail_for_good([&] {
+    PendingOps& ops = pending_to(rank, batch.id);
+    weight_ += batch.weight();
+    weight_ += call_weight * ops.replay(std::move(batch), transport_->pool);
+    if (ops.must_complete()) complete_remote(rank);
+  });
+}
+
+PendingOps& Channel::pending_to(int rank, std::uint64_t batch_id) {
+  if (weight_ >= most_in_flight) complete_all_remote();
+  if (pending_.empty()) ++transport_->busy_channels;
+  PendingOps& ops = pending_.try_emplace(rank, team_, rank, *error_).first->second;
+  ops.first_batch = std::min(ops.first_batch, batch_id);
+  ops.quiets = transport_->quiets;
+  return ops;
+}
+
+/// The flight that a ticket's request is in, or null if it is complete. The open batch joins it, so
+/// that whatever completes a request completes all earlier ones to that rank.
+PendingOps* Channel::start(int rank, SequenceNumber sequence) {
+  const Batch* const open = open_batch(rank);
+  const auto ops = pending_.find(rank);
+  if ((open == nullptr || open->id > batch_of(sequence)) &&
+      (ops == pending_.end() || ops->second.first_batch > batch_of(sequence))) {
+    return nullptr;
+  }
+  team_.require_mpi(completing);
+  if (open != nullptr) dispatch(rank, *take_batch(rank));
+  const auto left = pending_.find(rank);
+  return left != pending_.end() ? &left->second : nullptr;
+}
+
+void Channel::complete_remote(int rank) {
+  pending_.at(rank).complete_remote();
+  pending_.erase(rank);
+  if (!pending_.empty()) return;
+  --transport_->busy_channels;
+  weight_ = 0;
+}
+
+void Channel::complete_all_remote() {
+  while (!pending_.empty()) complete_remote(pending_.begin()->first);
+}
+
+}  // namespace transom::detail::rma
