@@ -15,18 +15,30 @@ add_library(transom_report STATIC
   report/svg.cpp
   report/text.cpp
   report/verdict.cpp)
-transom_configure(transom_report)
 target_include_directories(transom_report PUBLIC "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(transom_report PUBLIC transom::core nlohmann_json::nlohmann_json)
 
-# The tests link these again, with the simulator.
-add_library(transom_tool_objects OBJECT
+add_library(transom_tool_untimed STATIC
   bench/driver/bench.cpp
   bench/driver/halo_options.cpp
   bench/driver/json.cpp
   bench/driver/local.cpp
   bench/driver/plan.cpp
   bench/driver/table.cpp
+  doctor/checks.cpp
+  doctor/diagnosis.cpp
+  doctor/doctor.cpp
+  doctor/hosts.cpp
+  doctor/print.cpp
+  job/job.cpp
+  job/node_map.cpp
+  job/watchdog.cpp
+  main.cpp)
+target_link_libraries(transom_tool_untimed PUBLIC transom::mpi transom_report PRIVATE CLI11::CLI11)
+
+# The code that is timed. The tests link it again, with the simulator. Objects precede archives on
+# the link line, so the linker keeps this optimized copy of any inline function that both have.
+add_library(transom_tool_objects OBJECT
   bench/harness/fixture.cpp
   bench/harness/payload.cpp
   bench/harness/rank_group.cpp
@@ -50,20 +62,23 @@ add_library(transom_tool_objects OBJECT
   bench/steps/halo_problem.cpp
   bench/steps/measure.cpp
   bench/steps/transpose.cpp
-  bench/steps/updates.cpp
-  doctor/checks.cpp
-  doctor/diagnosis.cpp
-  doctor/doctor.cpp
-  doctor/hosts.cpp
-  doctor/print.cpp
-  job/job.cpp
-  job/node_map.cpp
-  job/watchdog.cpp
-  main.cpp)
-transom_configure(transom_tool_objects)
-# CLI11 takes a minute to optimize in full, and runs once.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
-target_link_libraries(transom_tool_objects PUBLIC transom::mpi transom_report CLI11::CLI11)
+  bench/steps/updates.cpp)
+target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(transom_tool_objects PUBLIC transom::mpi INTERFACE transom_tool_untimed)
+# In a large unity file, GCC would otherwise stop inlining into the timed loops.
+target_compile_options(transom_tool_objects PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+
+foreach(target IN ITEMS transom_report transom_tool_untimed transom_tool_objects)
+  transom_configure(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+# Optimizing CLI11 and the JSON library takes minutes, and no benchmark would gain by it. Static
+# libraries may get their inline functions from these archives, so those keep some optimization.
+set(level $<IF:$<BOOL:${BUILD_SHARED_LIBS}>,-O0,-O1>)
+foreach(target IN ITEMS transom_report transom_tool_untimed)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:${level}>)
+endforeach()
 
 add_executable(transom_tool)
 target_link_libraries(transom_tool PRIVATE transom_tool_objects)
@@ -73,14 +88,16 @@ if(transom_has_cuda)
     bench/device/device_case.cpp
     bench/device/face.cpp
     bench/device/halo.cpp
-    bench/device/ping_pong.cpp
-    doctor/device.cpp)
+    bench/device/ping_pong.cpp)
+  target_sources(transom_tool_untimed PRIVATE doctor/device.cpp)
   target_link_libraries(transom_tool_objects PUBLIC transom::cuda)
+  target_link_libraries(transom_tool_untimed PUBLIC transom::cuda)
   transom_compile_cuda(kernels bench/device/kernels.cu STANDARD 17
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
   target_sources(transom_tool PRIVATE "${kernels}")
 else()
-  target_sources(transom_tool_objects PRIVATE bench/device/no_device.cpp doctor/no_device.cpp)
+  target_sources(transom_tool_objects PRIVATE bench/device/no_device.cpp)
+  target_sources(transom_tool_untimed PRIVATE doctor/no_device.cpp)
 endif()
 file(RELATIVE_PATH transom_bin_to_lib
   "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
