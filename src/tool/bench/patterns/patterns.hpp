@@ -2,6 +2,7 @@
 
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/harness/rank_group.hpp"
+
 namespace transom::bench {
 
 Pattern ping_pong_pattern();
