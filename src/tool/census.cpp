@@ -39,7 +39,7 @@ std::vector<Node> take_census(const detail::Team& team) {
     cpu_set_t processors;
     int first_on_node;
   };
-  Return own{{}, allowed_processors(), team.neighbours().front()};
+  Return own{{}, allowed_processors(), team.node_ranks().front()};
   detail::host_name().copy(own.host.data(), own.host.size() - 1);
   std::vector<Return> all(team.rank() == 0 ? static_cast<std::size_t>(team.size()) : 0);
   TRANSOM_MPI(MPI_Gather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, 0,
@@ -64,7 +64,7 @@ bool is_crowded(const detail::Team& team) {
   cpu_set_t allowed = allowed_processors();
   TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR,
               team.node());
-  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.neighbours().size() ? 1 : 0;
+  int crowded = static_cast<std::size_t>(CPU_COUNT(&allowed)) < team.node_ranks().size() ? 1 : 0;
   TRANSOM_MPI(MPI_Allreduce, MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, team.comm());
   return crowded != 0;
 }

@@ -41,7 +41,7 @@ transom_add_test_program(finalize_tests ${ending_sources})
 target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
 transom_test_names(endings ${ending_sources})
 
-transom_add_test_program(protocol_tests mpi/engine/check/claim_table_test.cpp mpi/comm/protocol_test.cpp
+transom_add_test_program(protocol_tests mpi/engine/check/access_table_test.cpp mpi/comm/protocol_test.cpp
   mpi/runtime/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)

@@ -33,22 +33,22 @@ void rest_until_all_arrive(MPI_Comm comm) {
 struct Casting {
   /// Collective.
   explicit Casting(const detail::Team& team) {
-    const bool is_near = team.neighbours().front() == 0;
+    const bool is_near = team.node_ranks().front() == 0;
     struct Ballot {
       std::uint64_t last_near;
       std::uint64_t last_far;
       std::uint64_t most_on_a_node;
     };
     const auto rank = static_cast<std::uint64_t>(team.rank());
-    const Ballot found =
-        team.vote(Ballot{is_near ? rank : 0, is_near ? 0 : rank, team.neighbours().size()});
+    const Ballot found = team.allreduce_max(
+        Ballot{is_near ? rank : 0, is_near ? 0 : rank, team.node_ranks().size()});
     for (const std::uint64_t partner : {found.last_near, found.last_far}) {
       if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
     }
     crowds.push_back(true);
     if (found.last_far == 0 || found.most_on_a_node == 1) return;
     if (found.last_near != 0) crowds.push_back(is_near);
-    crowds.push_back(team.own_index() == 0);
+    crowds.push_back(team.node_rank() == 0);
   }
 
   // For each group, whether this rank is in it.
@@ -109,7 +109,7 @@ class Run {
       detail::Comm comm;
       MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
       auto& venue = venues.emplace_back();
-      team_.together([&] {
+      team_.all_or_none([&] {
         if (is_member) venue = std::make_shared<Venue>(std::move(comm), options_, watchdog_);
       });
     }
@@ -187,7 +187,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
           detail::mpi_name());
     }
     check_split(options, team.size());
-    team.together([&] {
+    team.all_or_none([&] {
       if (team.rank() == 0) options.outputs.check();
     });
     Run(team, plan, options).perform();

@@ -88,7 +88,7 @@ class Examination {
   /// What a program gets that gives no options.
   void try_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
-    team_.together([&] {
+    team_.all_or_none([&] {
       asked_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
@@ -102,7 +102,7 @@ class Examination {
     const auto choice = [&](int rank) {
       const Route route = area.route(rank);
       const bool has_window =
-          detail::Access::inside(area)->fabric("the doctor").pool.window(0)->handle() !=
+          detail::Access::inside(area)->context("the doctor").pool.window(0)->handle() !=
           MPI_WIN_NULL;
       return RouteChoice{std::string(to_string(route)),
                          asked_ == route          ? "TRANSOM_ROUTE asks for it"
@@ -111,11 +111,12 @@ class Examination {
                          : has_window ? "its one-sided calls are unsafe with threads or a timeout"
                                       : "MPI cannot make a window between nodes"};
     };
-    const bool is_far = team_.neighbours().front() != 0;
+    const bool is_far = team_.node_ranks().front() != 0;
     const auto far = static_cast<int>(
-        team_.vote(detail::MinMax(is_far ? static_cast<std::uint64_t>(team_.rank()) : 0)).most());
+        team_.allreduce_max(detail::MinMax(is_far ? static_cast<std::uint64_t>(team_.rank()) : 0))
+            .most());
     note([&] {
-      if (team_.neighbours().size() > 1) findings_.on_node = choice(team_.neighbours().back());
+      if (team_.node_ranks().size() > 1) findings_.on_node = choice(team_.node_ranks().back());
       if (far != 0) findings_.between_nodes = choice(far);
     });
     if (team_.size() > 1) {
@@ -156,7 +157,7 @@ class Examination {
       Trial trial{name, exercise.memory, Trial::Result::verified};
       try {
         if (!area) area.emplace(MPI_COMM_WORLD, trial_options(route));
-        team_.together([&] { exercise.run(*area); });
+        team_.all_or_none([&] { exercise.run(*area); });
       } catch (const Error& error) {
         trial.reason = detail::without_prefix(error.what());
         const bool lacks_means = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;

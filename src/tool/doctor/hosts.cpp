@@ -16,7 +16,7 @@ Equipment look_around(const detail::Team& team) {
   std::error_code error;
   const auto space = std::filesystem::space(detail::shm_directory(), error);
   found.shm_free_bytes = error ? 0 : space.available;
-  const detail::MemoryLimit room = detail::memory_limit_for_window(team.neighbours().size());
+  const detail::MemoryLimit room = detail::memory_limit_for_window(team.node_ranks().size());
   found.window_room_bytes = room.bytes;
   found.window_limit = room.limit;
   const auto topology = detail::Topology::shared();
@@ -35,8 +35,8 @@ Equipment look_around(const detail::Team& team) {
 
 std::vector<Host> survey_hosts(const detail::Team& team) {
   std::string own;
-  team.together([&] {
-    if (team.own_index() != 0) return;
+  team.all_or_none([&] {
+    if (team.node_rank() != 0) return;
     own = nlohmann::json(look_around(team))
               .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   });

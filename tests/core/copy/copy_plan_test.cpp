@@ -15,7 +15,7 @@ using detail::CopyPlan;
 
 template <class To, class From>
 CopyPlan plan(const To& to, const From& from) {
-  return {"put", detail::Access::region(to), detail::Access::region(from)};
+  return {"put", detail::Access::descriptor(to), detail::Access::descriptor(from)};
 }
 
 class Plans : public ::testing::Test {

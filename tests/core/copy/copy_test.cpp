@@ -27,7 +27,8 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
  protected:
   template <class To, class From>
   static void copy(const To& to, const From& from) {
-    detail::copy({"put", detail::Access::region(to), detail::Access::region(from)}, *GetParam());
+    detail::copy({"put", detail::Access::descriptor(to), detail::Access::descriptor(from)},
+                 *GetParam());
   }
 
   template <class T>

@@ -24,7 +24,7 @@ class Layouts : public ::testing::Test {
 
   template <class To, class From>
   static void copy(const To& to, const From& from) {
-    detail::copy({"copy", detail::Access::region(to), detail::Access::region(from)});
+    detail::copy({"copy", detail::Access::descriptor(to), detail::Access::descriptor(from)});
   }
 
   template <class T, std::size_t N>

@@ -126,9 +126,9 @@ TEST_F(LocalAreas, PoolFollowsTheDefaultStreamOfTheThreadThatAllocated) {
 TEST(NearestDevice, SharesOutANodesGpusByDistance) {
   using detail::gpu::DeviceInfo;
   using Choices = std::vector<std::size_t>;
-  const std::vector<Candidate> left{{10, 0}, {11, 2}};
-  const std::vector<Candidate> right{{10, 2}, {11, 0}};
-  const auto choices = [](const std::vector<std::vector<Candidate>>& ranks) {
+  const std::vector<DeviceInfo> left{{10, 0}, {11, 2}};
+  const std::vector<DeviceInfo> right{{10, 2}, {11, 0}};
+  const auto choices = [](const std::vector<std::vector<DeviceInfo>>& ranks) {
     return detail::gpu::share_out(ranks);
   };
   EXPECT_EQ(choices({right}), Choices{1});

@@ -125,7 +125,7 @@ TEST_F(Simulator, CatchesStagingThatIsReusedEarly) {
 TEST_F(Simulator, CatchesAGateThatIsOpenedByLaterWork) {
   auto memory = PinnedArea().allocate<std::uint64_t>(1);
   auto& word = *std::construct_at(reinterpret_cast<std::atomic<std::uint64_t>*>(memory.data()));
-  const Gates gates;
+  const StreamMemOps gates;
   for (const bool one_queue : {false, true}) {
     sim::configure({.schedule = Schedule::late, .one_queue = one_queue, .patience = 300ms});
     word = UINT64_MAX;  // which is before 1, cyclically

@@ -95,7 +95,7 @@ TEST_F(Allocation, OnOneRankCostsTheOthersLittle) {
 TEST_F(Allocation, KeepsNoTableForEqualSizes) {
   const auto uneven = area.allocate<char>(me * mib);
   const auto even = area.allocate<char>(5000);
-  const detail::BufferBase* owner = detail::Access::inside(even.on(0)).owner;
+  const detail::BufferBase* owner = detail::Access::inside(even.on(0)).buffer;
   EXPECT_TRUE(static_cast<const detail::Allocation*>(owner)->parts.empty());
 }
 

@@ -18,10 +18,10 @@ class Protocols : public ::testing::TestWithParam<std::size_t> {
   /// Runs `body(rank, rounds)` for each rank.
   template <class Body>
   void run(Body body) {
-    std::vector<SmallAllreduce::Board> boards(ranks);
-    std::vector<SmallAllreduce::Board*> shared;
+    std::vector<SmallAllreduce::SharedState> boards(ranks);
+    std::vector<SmallAllreduce::SharedState*> shared;
     shared.reserve(ranks);
-    for (SmallAllreduce::Board& board : boards) shared.push_back(&board);
+    for (SmallAllreduce::SharedState& board : boards) shared.push_back(&board);
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (std::size_t rank = 0; rank < ranks; ++rank) {
@@ -71,9 +71,9 @@ TEST_P(Protocols, OfAgreementGiveAllTheSameOutcome) {
 
 TEST_P(Protocols, OfASignalHandDataOverAndBack) {
   std::vector<std::uint64_t> slots(ranks);
-  std::vector<Counter> emptied(ranks);
-  Counter filled{};
-  const auto wait = [](Counter& counter, std::uint64_t count) {
+  std::vector<SignalWords> emptied(ranks);
+  SignalWords filled{};
+  const auto wait = [](SignalWords& counter, std::uint64_t count) {
     while (value_of(address_of(&counter)) < count) std::this_thread::yield();
   };
   run([&](std::size_t rank, SmallAllreduce& /*rounds*/) {
@@ -83,7 +83,7 @@ TEST_P(Protocols, OfASignalHandDataOverAndBack) {
       if (rank == 0) {
         wait(filled, step * ranks);
         EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(slots, step)), ranks);
-        for (Counter& counter : emptied) increment(address_of(&counter));
+        for (SignalWords& counter : emptied) increment(address_of(&counter));
       }
       wait(emptied[rank], step);
     }

@@ -23,7 +23,7 @@ class Timeouts : public WithArea {
 
     void limit(std::chrono::nanoseconds time) const {
       const detail::Team& team = detail::Access::inside(area)->context("a test").team;
-      const_cast<detail::WaitPolicy&>(team.waiter()).timeout = time;
+      const_cast<detail::WaitPolicy&>(team.wait_policy()).timeout = time;
     }
 
     WindowArea area;
@@ -112,7 +112,7 @@ TEST_F(Timeouts, NameTheNeighbourThatAHaloWaitsFor) {
 TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
   const auto limit_of = [](const WindowAreaOptions& options) {
     WindowArea made(MPI_COMM_WORLD, options);
-    const auto limit = detail::Access::inside(made)->context("a test").team.waiter().timeout;
+    const auto limit = detail::Access::inside(made)->context("a test").team.wait_policy().timeout;
     made.close();
     return limit;
   };

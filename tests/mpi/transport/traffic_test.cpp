@@ -239,7 +239,7 @@ TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::array<int, 12> values{};
   std::uint64_t held = 0;
-  const auto grid = detail::Access::region(view(values).shape(3, 4).box({0, 0}, {3, 2}));
+  const auto grid = detail::Access::descriptor(view(values).shape(3, 4).box({0, 0}, {3, 2}));
   const detail::CopyPlan plan("put", grid, grid);
   const detail::RemoteWindow far{1, detail::address_of(values.data())};
   detail::Batch batch(1, {});

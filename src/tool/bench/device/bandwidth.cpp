@@ -54,7 +54,7 @@ class DeviceBandwidth final : public DeviceCase {
   /// The peer's part, as CUDA IPC has mapped it.
   [[nodiscard]] Word* mapped_target() const {
     const auto& buffer = static_cast<const detail::gpu::DeviceAllocation&>(
-        *detail::Access::inside(target_.view()).owner);
+        *detail::Access::inside(target_.view()).buffer);
     return detail::to_pointer<Word>(buffer.block->mapped.at(static_cast<std::size_t>(stage_.peer)));
   }
 

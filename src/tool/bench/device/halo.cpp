@@ -6,7 +6,6 @@
 namespace transom::bench {
 namespace {
 
-using detail::halo::Direction;
 using detail::halo::inward;
 using detail::halo::outward;
 
@@ -16,18 +15,18 @@ class DeviceHalo final : public Workload {
  public:
   DeviceHalo(Stage& stage, const HaloShape& shape)
       : stage_(stage),
-        problem_(stage, shape, detail::halo::SelfPeerMode::link),
+        problem_(stage, shape, detail::halo::SelfPeerMode::peer),
         on_host_(problem_.fields * problem_.cells),
         gpu_(stage.area, area_options(stage.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
     const detail::halo::CommGraph& schedule = problem_.schedule;
-    std::vector<detail::halo::Link> links = schedule.links;
+    std::vector<detail::halo::Peer> links = schedule.peers;
     std::stable_partition(links.begin(), links.end(),
                           [&](const auto& link) { return link.rank != stage.rank; });
-    for (const Way way : {outward, inward}) {
+    for (const detail::halo::Direction way : {outward, inward}) {
       const std::vector<std::uint64_t> cells = schedule.list(way);
       std::vector<Word> list;
-      for (const detail::halo::Link& link : links) {
+      for (const detail::halo::Peer& link : links) {
         for (std::size_t field = 0; field < problem_.fields; ++field) {
           for (std::size_t i = 0; i < link.cells[way]; ++i)
             list.push_back(field * problem_.cells + cells[link.first[way] + i]);

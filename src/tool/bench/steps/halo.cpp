@@ -8,9 +8,8 @@
 namespace transom::bench {
 namespace {
 
-using detail::halo::Block;
 using detail::halo::Cell;
-using detail::halo::Direction;
+using detail::halo::CellBox;
 
 /// A box within a row-major array.
 struct Box {
@@ -147,7 +146,7 @@ class HostHalo final : public Workload {
         from[1][at] = interior;
         to[1][at] = 0;
         for (const int side : {-1, 1}) {
-          detail::halo::Direction direction{};
+          detail::halo::Offset direction{};
           direction[axis] = side;
           peers[side > 0] =
               detail::halo::neighbour(problem.grid, work.stage_.rank, direction).value();
@@ -210,10 +209,10 @@ class HostHalo final : public Workload {
   }
 
   template <class Copy>
-  void each_block(Way way, Word* messages, Copy copy) {
+  void each_block(detail::halo::Direction way, Word* messages, Copy copy) {
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const Block& block : problem_.schedule.blocks[way]) {
-        const detail::halo::Link& link = problem_.schedule.links[block.link];
+      for (const CellBox& block : problem_.schedule.blocks[way]) {
+        const detail::halo::Peer& link = problem_.schedule.peers[block.peer];
         const std::size_t first =
             link.first[way] * problem_.fields + link.cells[way] * field + block.first;
         copy(box(field, block.start), Box{messages + first, block.extent});

@@ -68,7 +68,7 @@ bool HaloProblem::has_right_ghosts(std::span<const Word> all, Word seed) const {
 
 Traffic HaloProblem::traffic() const {
   Traffic traffic;
-  for (const detail::halo::Link& link : schedule.links) {
+  for (const detail::halo::Peer& link : schedule.peers) {
     traffic.peers.push_back(link.rank);
     traffic.out.add(link.cells[detail::halo::outward] * fields);
     traffic.in.add(link.cells[detail::halo::inward] * fields);

@@ -68,8 +68,8 @@ class Contest {
 
   [[nodiscard]] detail::gasnet::Address address_at_last() const {
     const detail::GlobalPtr place = detail::Access::inside(inbox_.on(last_));
-    const auto& buffer = static_cast<const detail::Allocation&>(*place.owner);
-    const auto& plot = static_cast<const detail::gasnet::GasnetSegment&>(*buffer.window->shares());
+    const auto& buffer = static_cast<const detail::Allocation&>(*place.buffer);
+    const auto& plot = static_cast<const detail::gasnet::GasnetSegment&>(*buffer.window->segment());
     return plot.base_for(last_, 0, 0).value() + buffer.part(last_).offset;
   }
 

@@ -1,4 +1,5 @@
 #include "mpi/area/check/access_table.hpp"
+
 #include "support/environment.hpp"
 
 #include <gtest/gtest.h>
@@ -14,19 +15,19 @@ namespace {
 TEST(ClaimTables, FindWhatAPlainListFinds) {
   std::vector<std::uint64_t> memory(16'000);
   AccessTable& table = AccessTable::create(std::as_writable_bytes(std::span(memory)));
-  std::map<AccessTable::Id, Claim> list;
+  std::map<AccessTable::Id, MemoryAccess> list;
   std::mt19937 random(test::seed());
   std::array<int, 3> outcomes{};  // free, in conflict, full
 
   for (int step = 0; step < 20'000; ++step) {
-    const Claim wanted{{static_cast<int>(random() % 2), 0, random() % 2000},
-                       1 + random() % 40,
-                       static_cast<Use>(random() % 3),
-                       {}};
+    const MemoryAccess wanted{{static_cast<int>(random() % 2), 0, random() % 2000},
+                              1 + random() % 40,
+                              static_cast<AccessMode>(random() % 3),
+                              {}};
     const bool conflicts = std::ranges::any_of(list, [&](const auto& entry) {
-      const Claim& held = entry.second;
+      const MemoryAccess& held = entry.second;
       return held.first < wanted.end() && wanted.first < held.end() &&
-             (held.use != wanted.use || held.use == Use::writes);
+             (held.mode != wanted.mode || held.mode == AccessMode::writes);
     });
     ASSERT_EQ(table.find_conflict(wanted, true) != nullptr, conflicts) << step;
     const AccessTable::Id id = table.add(wanted);
