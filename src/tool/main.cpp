@@ -1,9 +1,8 @@
 // The command line of `transom`.
 #include "core/util/launcher.hpp"
 #include "core/util/quantities.hpp"
-#include "tool/bench/bench.hpp"
-#include "tool/bench/local/contest.hpp"
-#include "tool/bench/plan.hpp"
+#include "tool/bench/driver/bench.hpp"
+#include "tool/bench/driver/plan.hpp"
 #include "tool/doctor/doctor.hpp"
 #include "tool/report/document.hpp"
 #include "tool/report/formats.hpp"
@@ -25,7 +24,7 @@ constexpr int usage_error = 2;
 
 using transom::detail::is_first_process;
 
-/// A number without a unit is in seconds, if `bare_unit` says so, and otherwise refused.
+/// Adds an option for a duration. A number without a unit is refused unless `bare_unit` is set.
 template <class Time>
 CLI::Option* add_time(CLI::App& command, const std::string& flag, Time& time,
                       const std::string& help,
@@ -138,8 +137,8 @@ void add_readers(CLI::App& app, std::array<std::string, 2>& files,
   differences.add_option("A.json", files[0], "The run before")->required()->type_name("");
   differences.add_option("B.json", files[1], "The run after")->required()->type_name("");
   differences.callback([&files] {
-    const Report before = interpret(load(files[0]));
-    const Report after = interpret(load(files[1]));
+    const Report before = parse_report(load(files[0]));
+    const Report after = parse_report(load(files[1]));
     if (is_first_process()) compare(std::cout, before, after);
   });
 
@@ -149,7 +148,7 @@ void add_readers(CLI::App& app, std::array<std::string, 2>& files,
   again.callback([&] {
     if (!is_first_process()) return;
     outputs.check(files[0]);
-    publish(load(files[0]), outputs);
+    write_results(load(files[0]), outputs);
   });
 }
 
@@ -176,7 +175,7 @@ int run(int argc, char** argv) {
     }
     plan = transom::bench::make_plan(options);
   } catch (const CLI::ParseError& error) {
-    // Were the others to fail too, the launcher might stop the first before it has spoken.
+    // If the other ranks failed too, the launcher might kill the first before it has printed.
     if (!is_first_process()) return EXIT_SUCCESS;
     return app.exit(error) == 0 ? EXIT_SUCCESS : usage_error;
   } catch (const transom::InvalidArgument& error) {

@@ -1,10 +1,10 @@
 /// \file
-/// `transom bench --memory device`. Without CUDA, absent.cpp stands in for this folder.
+/// `transom bench --memory device`. A build without CUDA has no_device.cpp in place of the rest.
 #pragma once
 
-#include "tool/bench/options.hpp"
-#include "tool/bench/pattern.hpp"
-#include "tool/bench/results.hpp"
+#include "tool/bench/harness/options.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/results.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include <transom/area/window_area.hpp>
@@ -16,13 +16,13 @@ namespace transom::bench {
 /// Throws InvalidArgument if the command was built without CUDA.
 [[nodiscard]] std::vector<Pattern> device_patterns();
 
-[[nodiscard]] std::unique_ptr<Workload> make_device_halo(Stage& stage, const HaloShape& shape);
+[[nodiscard]] std::unique_ptr<Workload> make_device_halo(Fixture& fixture, const HaloShape& shape);
 
-/// Collective. Throws on every rank if no device area can be had on it with these options.
+/// Collective. Throws on every rank if these options allow no device area on top of `area`.
 void try_device_area(const WindowArea& area, const Options& options);
 
-/// Collective over all ranks. Gives each its nearest GPU.
-/// Throws on every rank if a device area cannot be had with these options.
-[[nodiscard]] DeviceSetting prepare_devices(const Options& options);
+/// Collective over all ranks. Gives each rank its nearest GPU. Throws on every rank if these
+/// options allow no device area.
+[[nodiscard]] DeviceEnvironment prepare_devices(const Options& options);
 
 }  // namespace transom::bench

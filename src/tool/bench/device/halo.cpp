@@ -1,56 +1,58 @@
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/device/device_case.hpp"
 #include "tool/bench/device/kernels.hpp"
-#include "tool/bench/steps/rivals.hpp"
+#include "tool/bench/steps/baselines.hpp"
 
 namespace transom::bench {
 namespace {
 
+using detail::halo::Direction;
 using detail::halo::inward;
 using detail::halo::outward;
 
-/// The rivals gather all fields with one kernel, copy what leaves the rank to pinned memory, and
-/// synchronize the stream; and the reverse.
+/// The baselines gather all fields with one kernel, copy the outgoing cells to pinned memory, and
+/// synchronize the stream. They receive by the same steps in reverse.
 class DeviceHalo final : public Workload {
  public:
-  DeviceHalo(Stage& stage, const HaloShape& shape)
-      : stage_(stage),
-        problem_(stage, shape, detail::halo::SelfPeerMode::peer),
+  DeviceHalo(Fixture& fixture, const HaloShape& shape)
+      : fixture_(fixture),
+        problem_(fixture, shape, detail::halo::SelfPeerMode::peer),
         on_host_(problem_.fields * problem_.cells),
-        gpu_(stage.area, area_options(stage.options)),
+        gpu_(fixture.area, area_options(fixture.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
-    const detail::halo::CommGraph& schedule = problem_.schedule;
-    std::vector<detail::halo::Peer> links = schedule.peers;
-    std::stable_partition(links.begin(), links.end(),
-                          [&](const auto& link) { return link.rank != stage.rank; });
-    for (const detail::halo::Direction way : {outward, inward}) {
-      const std::vector<std::uint64_t> cells = schedule.list(way);
+    const detail::halo::CommGraph& graph = problem_.graph;
+    std::vector<detail::halo::Peer> peers = graph.peers;
+    std::stable_partition(peers.begin(), peers.end(),
+                          [&](const auto& peer) { return peer.rank != fixture.rank; });
+    for (const Direction direction : {outward, inward}) {
+      const std::vector<std::uint64_t> cells = graph.list(direction);
       std::vector<Word> list;
-      for (const detail::halo::Peer& link : links) {
+      for (const detail::halo::Peer& peer : peers) {
         for (std::size_t field = 0; field < problem_.fields; ++field) {
-          for (std::size_t i = 0; i < link.cells[way]; ++i)
-            list.push_back(field * problem_.cells + cells[link.first[way] + i]);
+          for (std::size_t i = 0; i < peer.cells[direction]; ++i)
+            list.push_back(field * problem_.cells + cells[peer.first[direction] + i]);
         }
-        if (link.rank != stage.rank)
-          (way == outward ? traffic_.out : traffic_.in).add(link.cells[way] * problem_.fields);
-        if (link.rank != stage.rank && way == outward) traffic_.peers.push_back(link.rank);
+        if (peer.rank != fixture.rank)
+          (direction == outward ? layout_.out : layout_.in)
+              .add(peer.cells[direction] * problem_.fields);
+        if (peer.rank != fixture.rank && direction == outward) layout_.peers.push_back(peer.rank);
       }
-      lists_[way] = gpu_.allocate<Word>(list.size());
-      packed_[way] = gpu_.allocate<Word>(list.size());
-      dma_.copy(lists_[way], list).wait();
+      lists_[direction] = gpu_.allocate<Word>(list.size());
+      packed_[direction] = gpu_.allocate<Word>(list.size());
+      dma_.copy(lists_[direction], list).wait();
     }
   }
 
   ~DeviceHalo() override { gpu_.close(); }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
-  std::vector<Candidate> special_rivals() override {
+  std::vector<StepVariant> extra_baselines() override {
     return {{"CUDA-aware", report::Family::two_sided,
              [this] { return std::make_unique<CudaAware>(*this); },
-             stage_.options.cuda_aware ? "" : without_cuda_aware}};
+             fixture_.options.cuda_aware ? "" : without_cuda_aware}};
   }
 
   void prepare(Word seed) override {
@@ -58,30 +60,30 @@ class DeviceHalo final : public Workload {
     dma_.copy(data_, on_host_).wait();
   }
 
-  bool is_right(Word seed, std::size_t /*steps*/) override {
+  bool is_correct(Word seed, std::size_t /*steps*/) override {
     dma_.copy(on_host_, data_).wait();
-    return problem_.has_right_ghosts(on_host_, seed);
+    return problem_.has_correct_ghosts(on_host_, seed);
   }
 
-  void pack(std::span<Word> outbox) override {
+  void pack(std::span<Word> send_buffer) override {
     gather();
-    copy(outbox.data(), packed_[outward].data(), outbox.size());
-    settle();
+    copy(send_buffer.data(), packed_[outward].data(), send_buffer.size());
+    synchronize();
   }
 
-  void keep() override {
-    const std::size_t own = packed_[outward].size() - traffic_.out.words;
+  void do_local_part() override {
+    const std::size_t own = packed_[outward].size() - layout_.out.words;
     if (own > 0)
-      copy(packed_[inward].data() + traffic_.in.words, packed_[outward].data() + traffic_.out.words,
+      copy(packed_[inward].data() + layout_.in.words, packed_[outward].data() + layout_.out.words,
            own);
   }
 
-  void unpack(std::span<Word> inbox) override {
-    copy(packed_[inward].data(), inbox.data(), inbox.size());
+  void unpack(std::span<Word> recv_buffer) override {
+    copy(packed_[inward].data(), recv_buffer.data(), recv_buffer.size());
     scatter();
   }
 
-  std::shared_ptr<void> adopt(std::span<Word> buffer) override {
+  std::shared_ptr<void> pin(std::span<Word> buffer) override {
     if (buffer.empty()) return {};
     auto registration = detail::gpu::memory_owner(cudaHostUnregister, "cudaHostUnregister");
     TRANSOM_CUDA(cudaHostRegister, buffer.data(), buffer.size_bytes(), cudaHostRegisterDefault);
@@ -92,14 +94,14 @@ class DeviceHalo final : public Workload {
   void compute(std::size_t amount) override {
     launch_computation(stream(), lists_[inward].data(), amount);
   }
-  void settle() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
+  void synchronize() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
  private:
-  class ByTransom final : public InPlace {
+  class TransomMethod final : public InPlaceMethod {
    public:
-    ByTransom(DeviceHalo& work, Stage& stage)
-        : InPlace(work),
-          gpu_(stage.area, area_options(stage.options)),
+    TransomMethod(DeviceHalo& work, Fixture& fixture)
+        : InPlaceMethod(work),
+          gpu_(fixture.area, area_options(fixture.options)),
           dma_(gpu_, work.stream()),
           halo_(work.problem_.make_halo(dma_)) {
       const std::size_t cells = work.problem_.cells;
@@ -108,12 +110,12 @@ class DeviceHalo final : public Workload {
       }
     }
 
-    ~ByTransom() override { gpu_.close(); }
+    ~TransomMethod() override { gpu_.close(); }
 
     void start() override { halo_.start(fields_); }
     void finish() override {
       halo_.finish();
-      dma_.synchronize();  // which serves the neighbours, as the rivals' does not need to
+      dma_.synchronize();  // This makes progress for the neighbours. A baseline has no such need.
     }
 
    private:
@@ -123,17 +125,17 @@ class DeviceHalo final : public Workload {
     std::vector<HaloField> fields_;
   };
 
-  class CudaAware final : public InPlace {
+  class CudaAware final : public InPlaceMethod {
    public:
     explicit CudaAware(DeviceHalo& work)
-        : InPlace(work), halo_(work), messages_(work.stage_.comm, work.traffic_) {}
+        : InPlaceMethod(work), halo_(work), messages_(work.fixture_.comm, work.layout_) {}
 
     void start() override {
       messages_.post(halo_.packed_[inward].data());
       halo_.gather();
-      halo_.settle();
+      halo_.synchronize();
       messages_.send(halo_.packed_[outward].data());
-      halo_.keep();
+      halo_.do_local_part();
     }
 
     void finish() override {
@@ -143,7 +145,7 @@ class DeviceHalo final : public Workload {
 
    private:
     DeviceHalo& halo_;
-    Messages messages_;
+    MessageSet messages_;
   };
 
   [[nodiscard]] cudaStream_t stream() const noexcept { return stream_.get(); }
@@ -162,7 +164,7 @@ class DeviceHalo final : public Workload {
                    lists_[inward].size());
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   HaloProblem problem_;
   std::vector<Word> on_host_;
   DeviceWindowArea gpu_;
@@ -175,8 +177,8 @@ class DeviceHalo final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_device_halo(Stage& stage, const HaloShape& shape) {
-  return std::make_unique<DeviceHalo>(stage, shape);
+std::unique_ptr<Workload> make_device_halo(Fixture& fixture, const HaloShape& shape) {
+  return std::make_unique<DeviceHalo>(fixture, shape);
 }
 
 }  // namespace transom::bench

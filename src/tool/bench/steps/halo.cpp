@@ -1,7 +1,7 @@
 #include "mpi/plan/grid_checks.hpp"
-#include "tool/bench/payload.hpp"
+#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/steps/baselines.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
-#include "tool/bench/steps/rivals.hpp"
 
 #include <algorithm>
 
@@ -10,6 +10,7 @@ namespace {
 
 using detail::halo::Cell;
 using detail::halo::CellBox;
+using detail::halo::Direction;
 
 /// A box within a row-major array.
 struct Box {
@@ -23,7 +24,7 @@ struct Box {
   }
 };
 
-/// The loops of a hand-written exchange: lone cells one by one, and rows by `memcpy`.
+/// Copies as a hand-written exchange would: short runs cell by cell, and rows with `memcpy`.
 void copy_box(const Box& to, const Box& from, const Cell& extent) {
   const std::size_t rows = extent[2];
   const std::size_t run = extent[3];
@@ -53,37 +54,37 @@ std::size_t cells_in(const Cell& extent) { return extent[0] * extent[1] * extent
 
 class HostHalo final : public Workload {
  public:
-  HostHalo(Stage& stage, const HaloShape& shape)
-      : stage_(stage),
-        problem_(stage, shape, detail::halo::SelfPeerMode::wrap),
+  HostHalo(Fixture& fixture, const HaloShape& shape)
+      : fixture_(fixture),
+        problem_(fixture, shape, detail::halo::SelfPeerMode::wrap),
         data_(problem_.fields * problem_.cells) {
-    traffic_ = problem_.traffic();
+    layout_ = problem_.layout();
   }
 
-  std::unique_ptr<Method> by_transom(Stage& stage) override {
-    return std::make_unique<ByTransom>(*this, stage);
+  std::unique_ptr<Method> with_transom(Fixture& fixture) override {
+    return std::make_unique<TransomMethod>(*this, fixture);
   }
 
-  std::vector<Candidate> special_rivals() override {
+  std::vector<StepVariant> extra_baselines() override {
     return {
         {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }}};
   }
 
   void prepare(Word seed) override { problem_.fill(data_.span(), seed); }
-  bool is_right(Word seed, std::size_t /*steps*/) override {
-    return problem_.has_right_ghosts(data_.span(), seed);
+  bool is_correct(Word seed, std::size_t /*steps*/) override {
+    return problem_.has_correct_ghosts(data_.span(), seed);
   }
 
-  void pack(std::span<Word> outbox) override {
-    each_block(detail::halo::outward, outbox.data(),
+  void pack(std::span<Word> send_buffer) override {
+    each_block(detail::halo::outward, send_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(packed, cells, packed.shape); });
   }
 
-  void unpack(std::span<Word> inbox) override {
-    each_block(detail::halo::inward, inbox.data(),
+  void unpack(std::span<Word> recv_buffer) override {
+    each_block(detail::halo::inward, recv_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const detail::halo::SelfCopy& wrap : problem_.schedule.wraps) {
+      for (const detail::halo::SelfCopy& wrap : problem_.graph.wraps) {
         for (const std::size_t side : {0U, 1U})
           copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
       }
@@ -91,10 +92,10 @@ class HostHalo final : public Workload {
   }
 
  private:
-  class ByTransom final : public InPlace {
+  class TransomMethod final : public InPlaceMethod {
    public:
-    ByTransom(HostHalo& work, Stage& stage)
-        : InPlace(work), halo_(work.problem_.make_halo(stage.dma)) {
+    TransomMethod(HostHalo& work, Fixture& fixture)
+        : InPlaceMethod(work), halo_(work.problem_.make_halo(fixture.dma)) {
       for (std::size_t field = 0; field < work.problem_.fields; ++field) {
         fields_.emplace_back(
             work.data_.span().subspan(field * work.problem_.cells, work.problem_.cells));
@@ -109,20 +110,20 @@ class HostHalo final : public Workload {
     std::vector<HaloField> fields_;
   };
 
-  /// The textbook's way: two messages along one axis after the other, each with the ghosts that
-  /// have come so far. It needs no messages for corners, and leaves nothing to overlap.
-  class ByAxis final : public InPlace {
+  /// The textbook exchange, which handles one axis after the other and forwards the ghost cells
+  /// that it has received. It needs no messages for corners, but cannot overlap with computation.
+  class ByAxis final : public InPlaceMethod {
    public:
-    explicit ByAxis(HostHalo& work) : InPlace(work), halo_(work) {
+    explicit ByAxis(HostHalo& work) : InPlaceMethod(work), halo_(work) {
       const HaloProblem& problem = work.problem_;
       Cell start{};
       Cell extent{1, 1, 1, 1};
       for (std::size_t i = 0; i < problem.grid.dimensions; ++i) {
-        start[problem.schedule.position(i)] = problem.grid.axes[i].width;
-        extent[problem.schedule.position(i)] = problem.grid.axes[i].interior;
+        start[problem.graph.position(i)] = problem.grid.axes[i].width;
+        extent[problem.graph.position(i)] = problem.grid.axes[i].interior;
       }
       for (std::size_t i = problem.grid.dimensions; i-- > 0;) {
-        const std::size_t at = problem.schedule.position(i);
+        const std::size_t at = problem.graph.position(i);
         sweeps_.push_back(std::make_unique<Sweep>(work, i, start, extent));
         start[at] = 0;
         extent[at] = problem.extents[at];
@@ -140,7 +141,7 @@ class HostHalo final : public Workload {
           : from{start, start}, to{start, start}, extent(across) {
         const HaloProblem& problem = work.problem_;
         const auto [ranks, interior, width, periodic] = problem.grid.axes[axis];
-        const std::size_t at = problem.schedule.position(axis);
+        const std::size_t at = problem.graph.position(axis);
         extent[at] = width;
         to[0][at] = width + interior;
         from[1][at] = interior;
@@ -149,7 +150,7 @@ class HostHalo final : public Workload {
           detail::halo::Offset direction{};
           direction[axis] = side;
           peers[side > 0] =
-              detail::halo::neighbour(problem.grid, work.stage_.rank, direction).value();
+              detail::halo::neighbour(problem.grid, work.fixture_.rank, direction).value();
         }
         is_local = ranks == 1;
         buffers.resize(is_local ? 0 : 4 * problem.fields * cells_in(extent));
@@ -173,14 +174,14 @@ class HostHalo final : public Workload {
             });
           } else {
             MPI_Irecv(packed(2 + side, 0).array, count, MPI_UINT64_T, peers[1 - side], 0,
-                      work.stage_.comm, &requests[side]);
+                      work.fixture_.comm, &requests[side]);
           }
         }
         if (is_local) return;
         for (const std::size_t side : {0U, 1U}) {
           each_field(
               [&](std::size_t f) { copy_box(packed(side, f), work.box(f, from[side]), extent); });
-          MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.stage_.comm,
+          MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.fixture_.comm,
                     &requests[2 + side]);
         }
         std::array<MPI_Status, 4> statuses{};
@@ -191,7 +192,7 @@ class HostHalo final : public Workload {
         }
       }
 
-      // By the side that cells are sent to.
+      // These are indexed by the side that cells are sent to.
       std::array<Cell, 2> from;
       std::array<Cell, 2> to;
       std::array<int, 2> peers{};
@@ -209,26 +210,26 @@ class HostHalo final : public Workload {
   }
 
   template <class Copy>
-  void each_block(detail::halo::Direction way, Word* messages, Copy copy) {
+  void each_block(Direction direction, Word* messages, Copy copy) {
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const CellBox& block : problem_.schedule.blocks[way]) {
-        const detail::halo::Peer& link = problem_.schedule.peers[block.peer];
+      for (const CellBox& block : problem_.graph.blocks[direction]) {
+        const detail::halo::Peer& peer = problem_.graph.peers[block.peer];
         const std::size_t first =
-            link.first[way] * problem_.fields + link.cells[way] * field + block.first;
+            peer.first[direction] * problem_.fields + peer.cells[direction] * field + block.first;
         copy(box(field, block.start), Box{messages + first, block.extent});
       }
     }
   }
 
-  Stage& stage_;
+  Fixture& fixture_;
   HaloProblem problem_;
-  Words data_;
+  AlignedWords data_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape) {
-  return std::make_unique<HostHalo>(stage, shape);
+std::unique_ptr<Workload> make_host_halo(Fixture& fixture, const HaloShape& shape) {
+  return std::make_unique<HostHalo>(fixture, shape);
 }
 
 }  // namespace transom::bench

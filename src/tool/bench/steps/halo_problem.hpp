@@ -1,56 +1,57 @@
 #pragma once
 
 #include "mpi/plan/comm_graph.hpp"
-#include "tool/bench/steps/workload.hpp"
+#include "tool/bench/harness/workload.hpp"
 
 namespace transom::bench {
 
-/// The halo that the flags describe.
+/// The halo that the command line describes.
 struct HaloShape {
   std::vector<std::size_t> interior;
-  std::vector<std::size_t> split;  ///< Ranks along each axis; empty to have them chosen.
+  std::vector<std::size_t> split;  ///< The ranks along each axis. If empty, MPI chooses them.
   std::size_t width;
   std::size_t fields;
 };
 
-/// The fastest axis gets the most ranks, unless the shape says otherwise.
+/// The fastest axis gets the most ranks, unless `shape.split` says otherwise.
 [[nodiscard]] detail::GridDescriptor grid_for(const HaloShape& shape, int ranks);
 
-/// A periodic row-major grid of words on some ranks, and what its fields must hold.
+/// A periodic row-major grid of words on a group of ranks, and the values that its fields must
+/// have.
 class HaloProblem {
  public:
   /// Collective.
-  HaloProblem(const Stage& stage, const HaloShape& shape, detail::halo::SelfPeerMode own);
+  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::halo::SelfPeerMode own);
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
     return detail::Access::make<Halo>(engine, grid, HaloOptions{});
   }
 
-  /// Of all fields, one after the other. Only the cells that are sent and the ghosts are touched.
+  /// `all` holds the fields one after the other. Only border and ghost cells are touched.
   void fill(std::span<Word> all, Word seed) const;
-  [[nodiscard]] bool has_right_ghosts(std::span<const Word> all, Word seed) const;
+  [[nodiscard]] bool has_correct_ghosts(std::span<const Word> all, Word seed) const;
 
-  /// A message for each link, which holds field after field.
-  [[nodiscard]] Traffic traffic() const;
+  /// Each peer gets one message, which holds the fields one after the other.
+  [[nodiscard]] MessageLayout layout() const;
 
   detail::GridDescriptor grid;
-  detail::halo::CommGraph schedule;  ///< The rivals pack the same boxes as Transom.
+  detail::halo::CommGraph graph;  ///< The baselines pack the same boxes as Transom.
   detail::halo::Cell extents{1, 1, 1, 1};
   std::size_t fields;
   std::size_t cells = 1;
 
  private:
-  /// A cell near the border, and its number in the whole grid.
-  struct Mark {
+  /// A cell near the border, and its index in the global grid.
+  struct BorderCell {
     std::size_t cell;
     Word number;
     bool is_ghost;
   };
 
-  std::vector<Mark> marks_;
+  std::vector<BorderCell> border_cells_;
 };
 
-[[nodiscard]] std::unique_ptr<Workload> make_host_halo(Stage& stage, const HaloShape& shape);
+[[nodiscard]] std::unique_ptr<Workload> make_host_halo(Fixture& fixture, const HaloShape& shape);
 
 }  // namespace transom::bench

@@ -1,0 +1,210 @@
+#include "tool/bench/driver/bench.hpp"
+
+#include "core/copy/kernels/kernels.hpp"
+#include "core/util/text.hpp"
+#include "mpi/comm/team.hpp"
+#include "mpi/runtime/installation.hpp"
+#include "tool/bench/device/device.hpp"
+#include "tool/bench/driver/json.hpp"
+#include "tool/bench/driver/table.hpp"
+#include "tool/bench/patterns/patterns.hpp"
+#include "tool/bench/steps/steps.hpp"
+#include "tool/job/job.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+
+namespace transom::bench {
+namespace {
+
+/// A barrier that sleeps, to leave the cores to the ranks that are still measuring.
+void sleeping_barrier(MPI_Comm comm) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Ibarrier(comm, &request);
+  for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), done == 0;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+/// Chooses the groups of ranks that measure. Rank 0 is in every group, and so has all results.
+struct GroupSelection {
+  /// Collective.
+  explicit GroupSelection(const detail::Team& team) {
+    const bool on_first_node = team.node_ranks().front() == 0;
+    struct Maxima {
+      std::uint64_t last_local;
+      std::uint64_t last_remote;
+      std::uint64_t largest_node;
+    };
+    const auto rank = static_cast<std::uint64_t>(team.rank());
+    const Maxima found = team.allreduce_max(
+        Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.node_ranks().size()});
+    for (const std::uint64_t partner : {found.last_local, found.last_remote}) {
+      if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
+    }
+    step_groups.push_back(true);
+    if (found.last_remote == 0 || found.largest_node == 1) return;
+    if (found.last_local != 0) step_groups.push_back(on_first_node);
+    step_groups.push_back(team.node_rank() == 0);
+  }
+
+  // Each element says whether this rank is a member of one group.
+  std::vector<bool> pairs;        ///< A pair within a node, and a pair across nodes.
+  std::vector<bool> step_groups;  ///< All ranks, the first node's ranks, and one rank per node.
+};
+
+/// Collective. Throws on every rank if `--memory device` was given, but no device can be used.
+Environment query_environment(const detail::Team& team, const Options& options) {
+  Environment environment{.mpi = detail::mpi_name(),
+                          .kernels = detail::kernels().name,
+                          .nodes = tool::gather_node_map(team),
+                          .ranks = team.size(),
+                          .progress_thread = options.progress_thread,
+                          .oversubscribed = tool::is_oversubscribed(team),
+                          .compute = options.compute};
+  if (options.is_on_device()) environment.device = prepare_devices(options);
+  return environment;
+}
+
+class Benchmark {
+ public:
+  /// Throws on every rank if the run cannot start.
+  Benchmark(const detail::Team& team, const Plan& plan, const Options& options)
+      : team_(team),
+        plan_(plan),
+        options_(options),
+        selection_(team),
+        results_{.environment = query_environment(team, options)},
+        table_(team.rank() == 0 ? std::cout : null_stream_, results_.environment,
+               plan.cases(selection_.pairs.size(), selection_.step_groups.size())),
+        watchdog_(options.time_limit, team.rank() == 0 ? hang_handler() : nullptr),
+        step_groups_(create_groups(selection_.step_groups)),
+        pairs_(team.size() == 2 ? step_groups_ : create_groups(selection_.pairs)) {
+    const auto lock = watchdog_.lock();
+    results_.environment.route = step_groups_.front()->info().route;
+    table_.print_header();
+  }
+
+  /// An error while measuring ends the job, because the other ranks may not see it.
+  void run() {
+    try {
+      measure();
+    } catch (const std::exception& error) {
+      detail::end_job(detail::concat("rank ", team_.rank(), " failed to measure"), error.what());
+    }
+    const auto lock = watchdog_.lock();
+    if (team_.rank() == 0) finish();
+  }
+
+ private:
+  /// An element is null if this rank is not a member of that group.
+  using RankGroups = std::vector<std::shared_ptr<RankGroup>>;
+
+  RankGroups create_groups(const std::vector<bool>& groups) {
+    RankGroups rank_groups;
+    for (const bool is_member : groups) {
+      detail::Comm comm;
+      MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
+      auto& group = rank_groups.emplace_back();
+      team_.all_or_none([&] {
+        if (!is_member) return;
+        group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_, try_device_area);
+      });
+    }
+    return rank_groups;
+  }
+
+  template <class Measure>
+  void for_each_group(std::span<const std::shared_ptr<RankGroup>> rank_groups, Measure measure) {
+    for (const auto& group : rank_groups) {
+      if (group) measure(*group);
+      sleeping_barrier(team_.comm());
+    }
+  }
+
+  template <class Result>
+  void record(std::vector<Result>& all, Result result) {
+    const auto lock = watchdog_.lock();
+    table_.add(all.emplace_back(std::move(result)));
+  }
+
+  void measure() {
+    for (const StepPattern& pattern : plan_.steps) {
+      for_each_group(step_groups_, [&](RankGroup& group) {
+        for (const StepCase& size : pattern.cases)
+          record(results_.steps, measure_step(group, pattern, size));
+      });
+    }
+    for (const Pattern& pattern : plan_.patterns) {
+      for_each_group(pattern.all_ranks ? std::span(step_groups_).first(1) : std::span(pairs_),
+                     [&](RankGroup& group) {
+                       for (const Size& size : pattern.sizes)
+                         record(results_.rows, measure_case(group, pattern, size));
+                     });
+    }
+    if (!plan_.footprint) return;
+    watchdog_.begin(std::string(footprint_name));
+    const Footprint footprint = measure_footprint(MPI_COMM_WORLD);
+    const auto lock = watchdog_.lock();
+    table_.add(results_.footprint.emplace(footprint));
+  }
+
+  tool::Watchdog::HangHandler hang_handler() {
+    return [this](const std::string& what, const std::string& variant) {
+      results_.hang = detail::concat(
+          what, ", so the run stopped there. ",
+          variant.empty() ? "" : detail::concat("--skip ", variant, " leaves it out, and "),
+          "--time-limit allows more");
+      finish();
+    };
+  }
+
+  void finish() {
+    table_.finish();
+    write_results(to_json(results_), options_.outputs);
+  }
+
+  const detail::Team& team_;
+  const Plan& plan_;
+  const Options& options_;
+  GroupSelection selection_;
+  Results results_;
+  std::ostream null_stream_{nullptr};
+  Table table_;
+  tool::Watchdog watchdog_;
+  RankGroups step_groups_;  // These are created first, because GASNet must start on all ranks.
+  RankGroups pairs_;
+};
+
+bool try_run(const detail::Team& team, const Plan& plan, const Options& options) {
+  try {
+    if (team.size() < 2) {
+      throw InvalidArgument(
+          "bench needs two ranks or more, but has one. Start it as \"mpiexec -n 2 transom bench\", "
+          "with the launcher of " +
+          detail::mpi_name());
+    }
+    check_split(options, team.size());
+    team.all_or_none([&] {
+      if (team.rank() == 0) options.outputs.check();
+    });
+    Benchmark(team, plan, options).run();
+    return true;
+  } catch (const Error& error) {
+    if (team.rank() == 0) std::cerr << error.what() << '\n';
+    return false;
+  }
+}
+
+}  // namespace
+
+int run(const Plan& plan, const Options& options) {
+  // The watchdog's thread never calls MPI. A higher level would slow the baselines with locks.
+  const int level =
+      options.progress_thread || options.gates ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+  return tool::run_job(level, options.time_limit,
+                       [&](const detail::Team& team) { return try_run(team, plan, options); });
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,111 @@
+#pragma once
+
+#include "mpi/transport/factory.hpp"
+#include "tool/bench/harness/pattern.hpp"
+#include "tool/bench/harness/workload.hpp"
+#include "tool/job/node_map.hpp"
+
+#include <transom/area/route.hpp>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace transom::bench {
+
+/// The ranks that ran a case.
+struct GroupInfo {
+  int ranks = 0;
+  int nodes = 0;
+  Route route = Route::shared;  ///< The default route between the most distant ranks.
+  std::vector<Route> routes{};  ///< All routes that are compared, in ascending order.
+
+  bool operator==(const GroupInfo&) const = default;
+};
+
+struct Row {
+  const Pattern* pattern;
+  Size size;
+  GroupInfo group;
+  std::array<Samples, variant_count> by_variant;  ///< Transom's samples are of the default route.
+  std::array<Samples, detail::route_count> by_route;
+
+  [[nodiscard]] const Samples& of(Variant variant) const {
+    return by_variant.at(static_cast<std::size_t>(variant));
+  }
+  [[nodiscard]] const Samples& of(Route route) const {
+    return by_route.at(static_cast<std::size_t>(route));
+  }
+};
+
+/// The result of one variant at an application step. Each time is that of the slowest rank.
+struct VariantResult {
+  std::string name;
+  report::Family family;
+  Samples samples{};  ///< Each sample is the median of several steps.
+  double p99 = 0;
+  double overlap = 0;  ///< How much of the step the computation hides, from 0 to 1.
+};
+
+struct StepRow {
+  const StepPattern* pattern;
+  StepCase::Label label;
+  std::size_t bytes;
+  GroupInfo group;
+  std::vector<VariantResult> entries{};
+};
+
+/// The memory that an area uses on the first rank.
+struct Footprint {
+  std::size_t idle_bytes = 0;
+  std::size_t live_buffers = 0;
+  std::size_t windows = 0;  ///< The number of windows while `live_buffers` are allocated.
+  std::size_t rounds = 0;
+  std::ptrdiff_t resident_growth = 0;  ///< The growth over `rounds` allocations and frees.
+  std::string skipped;
+};
+
+struct DeviceEnvironment {
+  std::string name;  ///< The name of the first rank's GPU.
+  bool is_shared;    ///< Whether the last rank uses the same GPU.
+  bool gates;
+  bool device_pointers;
+};
+
+/// The machine and settings that a run was measured with.
+struct Environment {
+  std::string mpi;
+  std::string kernels;
+  Route route = Route::shared;  ///< The default route between the most distant ranks.
+  std::vector<tool::Node> nodes;
+  int ranks = 0;
+  bool progress_thread = false;
+  bool oversubscribed = false;  ///< Whether some ranks share a core.
+  std::optional<std::chrono::nanoseconds> compute{};
+  std::optional<DeviceEnvironment> device{};
+
+  [[nodiscard]] const Variants& variants() const {
+    return device ? device_variants : host_variants;
+  }
+};
+
+struct Results {
+  Environment environment;
+  std::vector<StepRow> steps{};
+  std::vector<Row> rows{};
+  std::optional<Footprint> footprint{};
+  std::string hang{};
+};
+
+[[nodiscard]] constexpr std::string_view name_of(Unit unit) {
+  return unit == Unit::microseconds ? "us" : unit == Unit::nanoseconds ? "ns" : "GB/s";
+}
+
+[[nodiscard]] constexpr double in_unit(Unit unit, double seconds) {
+  return unit == Unit::microseconds  ? seconds * 1e6
+         : unit == Unit::nanoseconds ? seconds * 1e9
+                                     : 1e-9 / seconds;
+}
+
+}  // namespace transom::bench

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "tool/bench/patterns/patterns.hpp"
+
+namespace transom::bench {
+
+/// In each step the first rank writes to the last, both synchronize, and the last checks the data.
+/// Steps alternate between two halves of the target, so one is read while the other is written.
+class DoubleBufferedCase : public Case {
+ public:
+  /// `words` is the size of one half.
+  DoubleBufferedCase(Fixture& fixture, std::size_t words)
+      : Case(fixture),
+        half_(words),
+        buffer_(fixture.area.allocate<Word>(2 * words, {.alignment = 4096})),
+        window_(fixture, 2 * words),
+        private_(2 * words) {}
+
+  Seconds run(Variant variant, std::size_t repeats) final {
+    const bool writes = fixture_.is_first();
+    const std::span<Word> destination = variant == Variant::one_sided   ? window_.words()
+                                        : variant == Variant::two_sided ? private_.span()
+                                                                        : buffer_.span();
+    // Transom and the lower bound share a buffer, and so a counter, to keep successive data apart.
+    std::size_t& steps = steps_.at(static_cast<std::size_t>(variant) % 3);
+    const Seconds time = timed([&] {
+      for (std::size_t i = 0; i < repeats; ++i) {
+        const std::size_t number = steps++;
+        const std::size_t start = number % 2 * half_;
+        step(variant, writes, start, number);
+        if (!writes) check(destination.subspan(start, half_), number);
+      }
+      if (variant == Variant::two_sided) MPI_Barrier(fixture_.comm);  // Sends return early.
+    });
+    if (!writes)
+      Payload::expect(is_exact(destination.subspan((steps - 1) % 2 * half_, half_), steps - 1));
+    return time;
+  }
+
+ protected:
+  /// These transfer step `number` into one half, which begins at word `start`.
+  virtual void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                                std::size_t number) = 0;
+  virtual void put_with_mpi(const MpiWindow& window, std::size_t start, std::size_t number) = 0;
+  virtual void store(std::span<Word> half, std::size_t number) = 0;
+  virtual void send_step(std::size_t number) = 0;
+  virtual void receive_step(std::span<Word> half) = 0;
+
+  /// Reads all of a step's data, and checks its sum. This is timed.
+  virtual void check(std::span<const Word> half, std::size_t number) const = 0;
+
+  /// Returns whether every word is in its place. This is not timed.
+  [[nodiscard]] virtual bool is_exact(std::span<const Word> half, std::size_t number) const = 0;
+
+ private:
+  void step(Variant variant, bool writes, std::size_t start, std::size_t number) {
+    switch (variant) {
+      case Variant::transom:
+        if (writes) put_with_transom(buffer_, start, number);
+        return fixture_.dma.fence();
+      case Variant::one_sided:
+        if (writes) {
+          put_with_mpi(window_, start, number);
+          window_.flush();
+        }
+        MPI_Barrier(fixture_.comm);
+        return window_.sync();
+      case Variant::two_sided:
+        return writes ? send_step(number) : receive_step(private_.span().subspan(start, half_));
+      default:
+        if (writes) store(buffer_.span(fixture_.peer).subspan(start, half_), number);
+        return fixture_.flag_barrier();
+    }
+  }
+
+  std::size_t half_;
+  SharedBuffer<Word> buffer_;
+  MpiWindow window_;
+  AlignedWords private_;
+  std::array<std::size_t, 3> steps_{};
+};
+
+}  // namespace transom::bench

@@ -1,0 +1,117 @@
+#include "core/util/text.hpp"
+#include "tool/bench/patterns/patterns.hpp"
+
+#include <algorithm>
+
+namespace transom::bench {
+namespace {
+
+/// A case whose rounds take longer than this runs fewer of them.
+constexpr Seconds case_length_per_round{0.15};
+constexpr int fewest_rounds = 5;
+
+/// One variant at one case. Transom has one of these for each route.
+struct VariantRun {
+  /// Returns the time per unit of the pattern.
+  Seconds take_sample() {
+    Seconds counted{};
+    group.take_sample(name, variant != Variant::transom,
+                      [&] { elapsed = timed([&] { counted = work.run(variant, repeats); }); });
+    return counted / static_cast<double>(repeats) / work.units_per_repeat();
+  }
+
+  /// Warms the variant up, and finds how many repeats fill a sample.
+  void calibrate() {
+    take_sample();
+    take_sample();  // A double-buffered pattern faults in its second half here.
+    for (;; repeats *= 4) {
+      take_sample();
+      elapsed = Seconds(group.default_fixture().allreduce_max(elapsed.count()));
+      if (elapsed > sample_length / 4) break;
+    }
+    const double scaled = static_cast<double>(repeats) * (sample_length / elapsed);
+    repeats = std::max<std::size_t>(1, static_cast<std::size_t>(scaled));
+    elapsed = std::max(elapsed, sample_length);
+  }
+
+  RankGroup& group;
+  std::string_view name;
+  Case& work;
+  Variant variant;
+  Samples& samples;
+  std::size_t repeats = 1;
+  Seconds elapsed{};  ///< The length of the last sample, including its untimed parts.
+};
+
+/// Calibrates the variants, and returns how many of the requested rounds to run.
+int calibrate(const Pattern& pattern, std::vector<VariantRun>& runs, int rounds) {
+  if (pattern.is_long) return std::max(rounds / 8, std::min(rounds, 3));
+  Seconds round_length{};
+  for (VariantRun& run : runs) {
+    run.calibrate();
+    round_length += run.elapsed;
+  }
+  if (round_length <= case_length_per_round) return rounds;
+  const auto affordable = static_cast<int>(rounds * (case_length_per_round / round_length));
+  return std::min(rounds, std::max(affordable, fewest_rounds));
+}
+
+/// A case that is set up on one fixture, or the reason why that failed.
+struct Setup {
+  Setup(RankGroup& in, Fixture& on, const Pattern& pattern, const Size& size)
+      : group(in), fixture(on) {
+    try {
+      group.require_memory(size.bytes);
+      work = pattern.set_up(fixture, size);
+    } catch (const OutOfMemory& error) {
+      failure = detail::without_prefix(error.what());
+    }
+  }
+
+  void add_run(Variant variant, std::string_view name, Samples& samples,
+               std::vector<VariantRun>& runs) const {
+    if (!work) {
+      samples.skipped = failure;
+    } else if (!samples.skip_for({fixture.skip_reason(variant), work->skip_reason(variant),
+                                  group.options().skip_reason(name)})) {
+      runs.push_back({group, name, *work, variant, samples});
+    }
+  }
+
+  RankGroup& group;
+  Fixture& fixture;
+  std::unique_ptr<Case> work;
+  std::string failure;
+};
+
+}  // namespace
+
+Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
+  Row row{&pattern, size, group.info(), {}, {}};
+  group.begin_case(pattern.name, size.label());
+  std::vector<Setup> setups;
+  std::vector<VariantRun> runs;
+  setups.emplace_back(group, group.default_fixture(), pattern, size);
+  for (const Variant variant : group.options().is_on_device() ? device_variants : host_variants) {
+    const auto name = variant == Variant::transom ? to_string(row.group.route) : name_of(variant);
+    setups[0].add_run(variant, name, row.by_variant.at(static_cast<std::size_t>(variant)), runs);
+  }
+  for (const Route route : row.group.routes) {
+    Samples& samples = row.by_route.at(static_cast<std::size_t>(route));
+    Fixture* const fixture = group.fixture(route);
+    if (fixture != nullptr && fixture != &group.default_fixture() && pattern.every_route) {
+      setups.emplace_back(group, *fixture, pattern, size)
+          .add_run(Variant::transom, to_string(route), samples, runs);
+    } else {
+      samples.skip_for({group.skip_reason(route),
+                        detail::concat(pattern.name, " runs by the default route alone")});
+    }
+  }
+  sample_interleaved(runs, calibrate(pattern, runs, group.options().rounds));
+  row.by_route.at(static_cast<std::size_t>(row.group.route)) = row.of(Variant::transom);
+  for (Setup& setup : setups) setup.work.reset();
+  group.trim();
+  return row;
+}
+
+}  // namespace transom::bench
