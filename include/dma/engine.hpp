@@ -57,39 +57,40 @@ class Engine {
   ~Engine();
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   [[gnu::always_inline]] Request put(To&& to, From&& from, CallSite where = CallSite::here()) {
-    return copy<Verb::put>(detail::operand(std::forward<To>(to)),
-                           detail::operand(std::forward<From>(from)), where);
+    return copy(detail::put_mode, detail::operand(std::forward<To>(to)),
+                detail::operand(std::forward<From>(from)), where);
   }
 
   /// A put, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from, const Signal& arrived, CallSite where = CallSite::here()) {
-    return copy_and_notify<Verb::put>(detail::operand(std::forward<To>(to)),
-                                      detail::operand(std::forward<From>(from)), arrived, where);
+    return copy_and_notify(detail::put_mode, detail::operand(std::forward<To>(to)),
+                           detail::operand(std::forward<From>(from)), arrived, where);
   }
 
   /// Puts its own copy of `value` into `to`, which has one element.
-  template <detail::WritableOperand To>
+  template <detail::Operand To>
   [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
                                            CallSite where = CallSite::here()) {
-    return copy<Verb::put_value>(detail::operand(std::forward<To>(to)), one(value), where);
+    return copy(detail::put_value_mode, detail::operand(std::forward<To>(to)),
+                detail::view_of_value(value), where);
   }
 
   /// The same, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableOperand To>
+  template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived,
                     CallSite where = CallSite::here()) {
-    return copy_and_notify<Verb::put_value>(detail::operand(std::forward<To>(to)), one(value),
-                                            arrived, where);
+    return copy_and_notify(detail::put_value_mode, detail::operand(std::forward<To>(to)),
+                           detail::view_of_value(value), arrived, where);
   }
 
   /// Copies `from`, which is on any rank, into `to`, which is here.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   [[gnu::always_inline]] Request get(To&& to, From&& from, CallSite where = CallSite::here()) {
-    return copy<Verb::get>(detail::operand(std::forward<To>(to)),
-                           detail::operand(std::forward<From>(from)), where);
+    return copy(detail::get_mode, detail::operand(std::forward<To>(to)),
+                detail::operand(std::forward<From>(from)), where);
   }
 
   /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
@@ -123,31 +124,35 @@ class Engine {
 
   /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
   /// atomic with all other atomics, but not with puts or stores.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
-  Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) requires
-      detail::Accumulable<detail::OperandElement<To>> {
-    return combine({"accumulate", where}, detail::operand(std::forward<To>(to)),
-                   detail::operand(std::forward<From>(from)), op);
+  template <detail::Operand To, detail::Operand From>
+  Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) {
+    return submit(
+        detail::make_transfer(
+            detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op),
+            detail::operand(std::forward<To>(to)), detail::operand(std::forward<From>(from))),
+        where);
   }
 
   /// Combines its own copy of `value` into `to`, which has one element.
-  template <detail::WritableOperand To>
-  Request accumulate_value(
-      To&& to, const detail::OperandElement<To>& value, Op op,
-      CallSite where = CallSite::here()) requires detail::Accumulable<detail::OperandElement<To>> {
-    return combine({"accumulate_value", where, true}, detail::operand(std::forward<To>(to)),
-                   one(value), op);
+  template <detail::Operand To>
+  Request accumulate_value(To&& to, const detail::OperandElement<To>& value, Op op,
+                           CallSite where = CallSite::here()) {
+    return submit(
+        detail::make_transfer(
+            detail::accumulate_mode<detail::OperandElement<To>>("accumulate_value", true, op),
+            detail::operand(std::forward<To>(to)), detail::view_of_value(value)),
+        where);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
-  template <detail::WritableOperand To, detail::AtomicInteger T = detail::OperandElement<To>>
+  template <detail::Operand To, class T = detail::OperandElement<To>>
   T fetch_add(To&& target, std::type_identity_t<T> value, CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), value, std::nullopt, where);
   }
 
   /// Atomically stores `desired` if the one element of `target` holds `expected`, and returns what
   /// it held. Blocks.
-  template <detail::WritableOperand To, detail::AtomicInteger T = detail::OperandElement<To>>
+  template <detail::Operand To, class T = detail::OperandElement<To>>
   T compare_exchange(To&& target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
                      CallSite where = CallSite::here()) {
     return update<T>(transom::view(std::forward<To>(target)), desired,
@@ -156,14 +161,10 @@ class Engine {
 
  private:
   friend detail::Access;
-  using Verb = detail::Verb;
+  using TransferKind = detail::TransferKind;
+  using TransferMode = detail::TransferMode;
 
   [[nodiscard]] const detail::EngineImpl& inside() const { return state("a halo"); }
-
-  template <class T>
-  [[nodiscard]] static View<const T> one(const T& value) noexcept {
-    return std::span<const T>(std::addressof(value), 1);
-  }
 
   [[nodiscard, gnu::always_inline]] bool is_direct(const detail::GlobalPtr& ptr) const noexcept {
     // Said outright, as compilers otherwise guess that two pointers differ.
@@ -176,11 +177,13 @@ class Engine {
   }
 
   /// The inline path: one run of bytes, to or from a rank on the shared route.
-  template <Verb V, class To, class From>
-  [[gnu::always_inline]] bool copy_directly(const To& to, const From& from) const noexcept {
+  template <class To, class From>
+  [[gnu::always_inline]] bool copy_directly(TransferKind kind, const To& to,
+                                            const From& from) const noexcept {
     const detail::GlobalPtr& written = detail::Access::inside(to);
     const detail::GlobalPtr& read = detail::Access::inside(from);
-    if (is_direct(V == Verb::get ? read : written) && is_local(V == Verb::get ? written : read) &&
+    const bool gets = kind == TransferKind::get;
+    if (is_direct(gets ? read : written) && is_local(gets ? written : read) &&
         detail::are_matching_runs(to, from)) [[likely]] {
       detail::move_elements<sizeof(typename To::element_type)>(
           detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
@@ -199,58 +202,47 @@ class Engine {
                                                               detail::to_pointer(read.address));
   }
 
-  template <Verb V, class To, class From>
-  [[gnu::always_inline]] Request copy(const To& to, const From& from, CallSite where) {
-    if constexpr (V == Verb::get) detail::make_progress();  // it may be polling for a peer's put
-    if (copy_directly<V>(to, from)) return {};
-    if (V != Verb::get && append_at_cursor(to, from)) {
-      return detail::Access::make<Request>(cursor_->channel, cursor_->rank, cursor_->sequence);
-    }
-    return copy_by_route(V, detail::spill(to), detail::spill(from), nullptr, where);
+  template <class To, class From>
+  [[gnu::always_inline]] Request copy(const TransferMode& mode, const To& to, const From& from,
+                                      CallSite where) {
+    if (mode.kind == TransferKind::get)
+      detail::make_progress();  // it may be polling for a peer's put
+    if (copy_directly(mode.kind, to, from)) return {};
+    if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_->request;
+    return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where);
   }
 
-  template <Verb V, class To, class From>
-  Request copy_and_notify(const To& to, const From& from, const Signal& signal, CallSite where) {
+  template <class To, class From>
+  Request copy_and_notify(const TransferMode& mode, const To& to, const From& from,
+                          const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
     if (only_direct_ && ref.counters && ref.counters->area_base == area_base_ &&
-        copy_directly<V>(to, from)) {
+        copy_directly(TransferKind::put, to, from)) {
       detail::increment(ref.ptr(detail::Access::inside(to).rank).address);
       detail::make_progress();
       return {};
     }
-    return copy_by_route(V, detail::spill(to), detail::spill(from), &signal, where);
+    return copy_by_route(mode, detail::spill(to), detail::spill(from), &signal, where);
   }
 
   template <class To, class From>
-  [[gnu::noinline]] Request copy_by_route(Verb verb, const To& to, const From& from,
+  [[gnu::noinline]] Request copy_by_route(const TransferMode& mode, const To& to, const From& from,
                                           const Signal* signal, CallSite where) {
-    if (const auto run = detail::as_run(to, from)) return submit(verb, *run, signal, where);
-    return submit(verb, detail::Access::descriptor(to), detail::Access::descriptor(from), signal,
-                  where);
-  }
-
-  template <class To, class From>
-  Request combine(const detail::Call& call, const To& to, const From& from, Op op) {
-    constexpr detail::DataType type = detail::data_type_of<typename To::element_type>();
-    if (const auto run = detail::as_run(to, from)) return combine(call, *run, type, op);
-    return combine(call, detail::Access::descriptor(to), detail::Access::descriptor(from), type,
-                   op);
+    return submit(detail::make_transfer(mode, to, from, signal), where);
   }
 
   template <class T, std::size_t N>
   T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected,
            CallSite where) {
+    static_assert(
+        detail::AtomicInteger<T>,
+        "fetch_add and compare_exchange take only integers of 4 or 8 bytes that are not const");
     return static_cast<T>(fetch_and_update(
         detail::Access::inside(target), target.size(),
         {detail::data_type_of<T>(), static_cast<std::uint64_t>(operand), expected}, where));
   }
 
-  Request submit(Verb verb, const detail::ViewDescriptor& to, const detail::ViewDescriptor& from,
-                 const Signal* signal, CallSite where);
-  Request submit(Verb verb, const detail::Run& run, const Signal* signal, CallSite where);
-  Request combine(const detail::Call& call, const detail::ViewDescriptor& to,
-                  const detail::ViewDescriptor& from, detail::DataType type, Op op);
-  Request combine(const detail::Call& call, const detail::Run& run, detail::DataType type, Op op);
+  Request submit(const detail::Transfer& transfer, CallSite where);
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                  const detail::AtomicOp& how, CallSite where);
   void flush_routes();
@@ -258,11 +250,11 @@ class Engine {
 
   /// Calls `body` with the state, or with what stands in front of it in the checked mode.
   template <class Body>
-  auto dispatch(const detail::Call& call, Body body);
+  auto dispatch(const detail::CallInfo& call, Body body);
 
   /// The same for a call that may issue requests. It keeps `cursor_` and `only_direct_` true to it.
   template <class Describe, class Issue>
-  auto with_state(const detail::Call& call, Describe describe, Issue issue);
+  auto with_state(const detail::CallInfo& call, Describe describe, Issue issue);
 
   const detail::AreaBase* area_base_;  // one that no view has, if the inline paths are shut
   detail::PutCursor* cursor_ = nullptr;

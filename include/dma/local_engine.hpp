@@ -23,10 +23,11 @@ struct LocalEngineOptions {
 /// Copies within this process, in the background. Sides are as Engine's, in host memory on this
 /// rank.
 ///
-/// Small copies, those whose sides overlap, and those that name a WindowArea's buffer and not its
-/// `span()`, are done before the call returns. The others are
-/// split among worker threads, which hwloc places on cores of their own, and a wait lends a hand.
-/// Requests complete in any order, and their memory must outlive them.
+/// Some copies are done before the call returns: small ones, those whose sides overlap, those that
+/// name a WindowArea's buffer and not its `span()`, and those that scatter elements of over 8
+/// bytes. The others are split among worker threads, which hwloc places on cores of their own, and
+/// a thread that waits helps them. Requests complete in any order, and their memory must outlive
+/// them.
 ///
 /// An engine belongs to one thread at a time. Any thread may test or wait for its requests.
 class LocalEngine {
@@ -43,10 +44,10 @@ class LocalEngine {
   ~LocalEngine();
 
   /// What does not fit throws InvalidArgument before any byte moves.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request copy(To&& to, From&& from) {
-    return submit(detail::Access::descriptor(detail::operand(std::forward<To>(to))),
-                  detail::Access::descriptor(detail::operand(std::forward<From>(from))));
+    return submit(detail::make_transfer(detail::copy_mode, detail::operand(std::forward<To>(to)),
+                                        detail::operand(std::forward<From>(from))));
   }
 
   /// Returns once all this engine's requests are complete.
@@ -56,7 +57,7 @@ class LocalEngine {
   [[nodiscard]] std::size_t workers() const;
 
  private:
-  Request submit(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from);
+  Request submit(const detail::Transfer& transfer);
   [[nodiscard]] detail::CopyThreadPool& threads() const;
 
   std::shared_ptr<detail::CopyThreadPool> threads_;

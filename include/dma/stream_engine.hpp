@@ -52,41 +52,43 @@ class StreamEngine {
   [[nodiscard]] cudaStream_t stream() const;
 
   /// Copies `from`, which is here, into `to`, which is on any rank.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from) {
-    return submit(Verb::put, erase(std::forward<To>(to)), erase(std::forward<From>(from)), nullptr);
+    return submit(erase(detail::put_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
   /// A put, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from, const Signal& arrived) {
-    return submit(Verb::put, erase(std::forward<To>(to)), erase(std::forward<From>(from)),
-                  &arrived);
+    return submit(
+        erase(detail::put_mode, std::forward<To>(to), std::forward<From>(from), &arrived));
   }
 
   /// Puts its own copy of `value`, as it is now, into `to`, which has one element.
-  template <detail::WritableOperand To>
+  template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value) {
-    return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), nullptr);
+    return submit(
+        erase(detail::put_value_mode, std::forward<To>(to), detail::view_of_value(value)));
   }
 
   /// The same, and then a `notify` of the rank that `to` is on.
-  template <detail::WritableOperand To>
+  template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived) {
-    return submit(Verb::put_value, erase(std::forward<To>(to)), one(value), &arrived);
+    return submit(erase(detail::put_value_mode, std::forward<To>(to), detail::view_of_value(value),
+                        &arrived));
   }
 
   /// Copies `from`, which is on any rank, into `to`, which is here. Work enqueued afterwards sees
   /// the data, so a staged get holds the host until its target has served it.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request get(To&& to, From&& from) {
-    return submit(Verb::get, erase(std::forward<To>(to)), erase(std::forward<From>(from)), nullptr);
+    return submit(erase(detail::get_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
   /// Copies between two places on this rank.
-  template <detail::WritableOperand To, detail::SourceFor<To> From>
+  template <detail::Operand To, detail::Operand From>
   Request copy(To&& to, From&& from) {
-    return copy_here(erase(std::forward<To>(to)), erase(std::forward<From>(from)));
+    return copy_here(erase(detail::copy_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
   /// Adds 1 to `signal` on `rank`, after the stream's earlier work and this engine's earlier
@@ -115,23 +117,18 @@ class StreamEngine {
 
  private:
   friend detail::Access;
-  using Verb = detail::Verb;
 
   [[nodiscard]] const detail::gpu::StreamEngineImpl& inside() const { return state(); }
 
-  template <class Operand>
-  [[nodiscard]] static detail::ViewDescriptor erase(Operand&& given) {
-    return detail::Access::descriptor(detail::operand(std::forward<Operand>(given)));
+  template <class To, class From>
+  [[nodiscard]] static detail::Transfer erase(const detail::TransferMode& mode, To&& to,
+                                              From&& from, const Signal* signal = nullptr) {
+    return detail::make_transfer(mode, detail::operand(std::forward<To>(to)),
+                                 detail::operand(std::forward<From>(from)), signal);
   }
 
-  template <class T>
-  [[nodiscard]] static detail::ViewDescriptor one(const T& value) {
-    return erase(std::span<const T>(std::addressof(value), 1));
-  }
-
-  Request submit(Verb verb, const detail::ViewDescriptor& to, const detail::ViewDescriptor& from,
-                 const Signal* signal);
-  Request copy_here(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from);
+  Request submit(const detail::Transfer& transfer);
+  Request copy_here(const detail::Transfer& transfer);
   [[nodiscard]] detail::gpu::StreamEngineImpl& state() const;
 
   std::unique_ptr<detail::gpu::StreamEngineImpl> state_;

@@ -57,6 +57,7 @@ transom_add_library(mpi
   area/collective_area.cpp
   area/expose.cpp
   area/heap.cpp
+  area/notice_relay.cpp
   area/options.cpp
   area/registry.cpp
   area/window_area.cpp
@@ -64,6 +65,7 @@ transom_add_library(mpi
   engine/check/deferred_request.cpp
   engine/engine.cpp
   engine/engine_impl.cpp
+  engine/transfer_checks.cpp
   plan/comm_graph.cpp
   plan/copy_plans.cpp
   plan/fields.cpp

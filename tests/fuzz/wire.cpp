@@ -59,7 +59,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const wire::MessageHeader envelope{
       *data % 2 == 0 ? wire::MessageHeader::batch : wire::MessageHeader::batch_with_ack, 0, 1};
   const auto fragment = std::span(records).first(std::min<std::size_t>(*data / 2, records.size()));
-  BatchExecutor applier(target->context.team, target->context.pool, 0);
+  const std::vector<Handler> handlers{[](int /*origin*/, std::span<const std::byte> payload) {
+    const std::vector<std::byte> read(payload.begin(), payload.end());
+  }};
+  BatchExecutor applier(target->context.team, target->context.pool, handlers, 0);
   SendQueue outgoing;
   if (applier.apply(envelope, {fragment, false}, outgoing)) std::abort();
   if (!applier.apply(envelope, {records, true}, outgoing)) std::abort();

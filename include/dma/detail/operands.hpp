@@ -32,12 +32,31 @@ concept Operand = requires {
   typename OperandElement<R>;
 };
 
-template <class R>
-concept WritableOperand = Operand<R> && !std::is_const_v<OperandElement<R>>;
+/// Erases the types of two operands.
+template <class To, class From>
+[[nodiscard, gnu::always_inline]] inline Transfer make_transfer(
+    const TransferMode& mode, const To& to, const From& from,
+    const Signal* signal = nullptr) noexcept {
+  using Written = typename To::element_type;
+  static_assert(!std::is_const_v<Written>,
+                "the destination is const. It comes first, as in memcpy");
+  static_assert(std::same_as<const Written, const typename From::element_type>,
+                "the source and the destination must have the same element type");
+  return {mode, Access::descriptor(to), Access::descriptor(from), signal};
+}
 
-template <class From, class To>
-concept SourceFor = Operand<From> && Operand<To> && std::same_as < const OperandElement<From>,
-const OperandElement < To >> ;
+template <class T>
+[[nodiscard]] constexpr TransferMode accumulate_mode(const char* name, bool is_source_transient,
+                                                     Op op) noexcept {
+  static_assert(Accumulable<std::remove_const_t<T>>,
+                "accumulate takes only float, double, and integers of 4 or 8 bytes");
+  return {name, TransferKind::put, is_source_transient, {data_type_of<T>(), op}};
+}
+
+template <class T>
+[[nodiscard]] View<const T> view_of_value(const T& value) noexcept {
+  return std::span<const T>(std::addressof(value), 1);
+}
 
 /// Whether both sides are one run of bytes, and their shapes match.
 template <class T, std::size_t N, class U, std::size_t M>
@@ -56,13 +75,6 @@ template <class To, class From>
 [[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const To& /*to*/,
                                                                 const From& /*from*/) noexcept {
   return false;  // a selection never is
-}
-
-template <class To, class From>
-[[nodiscard]] std::optional<Run> as_run(const To& to, const From& from) noexcept {
-  if (!are_matching_runs(to, from)) return std::nullopt;
-  return Run{Access::inside(to), Access::inside(from), to.size(),
-             sizeof(typename To::element_type)};
 }
 
 /// A copy of a side, made field by field, for a call that is out of line. With it the original

@@ -45,8 +45,7 @@ struct PutCursor {
   std::byte* next = nullptr;
   std::byte* end = nullptr;
   std::uintptr_t last_end = 0;
-  SequenceNumber sequence = 0;
-  std::uint64_t channel = 0;
+  Request request;  ///< That each of those puts returns.
 };
 
 }  // namespace transom::detail

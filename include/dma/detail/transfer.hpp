@@ -1,52 +1,76 @@
-/// \file
-/// What an engine's templates tell its compiled part.
 #pragma once
+
+/// \file
+/// The transfer: how an engine's templates describe every request to its compiled part.
 
 #include <transom/area/detail/call_site.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <type_traits>
 
-namespace transom::detail {
+namespace transom {
 
-enum class Verb : std::uint8_t { put, put_value, get };
+class Signal;
 
-[[nodiscard]] constexpr const char* name_of(Verb verb) noexcept {
-  return verb == Verb::put ? "put" : verb == Verb::get ? "get" : "put_value";
-}
+namespace detail {
 
-/// A call of the application's.
-struct Call {
-  const char* operation;
-  CallSite where{};
-  bool keeps_copy = false;  ///< Whether its source is gone when it returns.
-};
+/// The types that atomics work on. Any other is `opaque`.
+enum class DataType : std::uint8_t { int32, uint32, int64, uint64, float32, float64, opaque };
 
-/// A copy that is contiguous at both ends.
-struct Run {
-  const GlobalPtr& to;
-  const GlobalPtr& from;
-  std::size_t count;
-  std::size_t element_size;
-};
-
-enum class DataType : std::uint8_t { int32, uint32, int64, uint64, float32, float64 };
-
-template <Accumulable T>
+template <class T>
 [[nodiscard]] constexpr DataType data_type_of() noexcept {
+  if (!Accumulable<T>) return DataType::opaque;
   if (std::floating_point<T>) return sizeof(T) == 4 ? DataType::float32 : DataType::float64;
   if (std::is_signed_v<T>) return sizeof(T) == 4 ? DataType::int32 : DataType::int64;
   return sizeof(T) == 4 ? DataType::uint32 : DataType::uint64;
 }
 
+/// Of a type that is not opaque.
 [[nodiscard]] constexpr std::size_t size_of(DataType type) noexcept {
   return type == DataType::int32 || type == DataType::uint32 || type == DataType::float32 ? 4 : 8;
 }
+
+/// What becomes of the destination's elements. By default they are replaced, whatever their type.
+struct Operation {
+  [[nodiscard]] constexpr bool is_replace() const noexcept { return type == DataType::opaque; }
+
+  /// Whether `op` exists, and is defined for `type`.
+  [[nodiscard]] constexpr bool is_accumulate() const noexcept {
+    return type < DataType::opaque && op <= (type < DataType::float32 ? Op::bit_xor : Op::max);
+  }
+
+  DataType type = DataType::opaque;
+  Op op = Op::sum;
+};
+
+/// A put's source is on this rank, and a get's destination.
+enum class TransferKind : std::uint8_t { put, get };
+
+struct TransferMode {
+  const char* name;  ///< Of the call, for errors and traces.
+  TransferKind kind = TransferKind::put;
+  bool is_source_transient = false;  ///< Whether the source is gone when the call returns.
+  Operation operation{};
+};
+
+inline constexpr TransferMode put_mode{"put"};
+inline constexpr TransferMode put_value_mode{"put_value", TransferKind::put, true};
+inline constexpr TransferMode get_mode{"get", TransferKind::get};
+inline constexpr TransferMode copy_mode{"copy"};
+
+/// One put, get, gather, scatter or accumulate, as plain data. Nothing in it has been checked.
+struct Transfer {
+  [[nodiscard]] bool is_get() const noexcept { return mode.kind == TransferKind::get; }
+  [[nodiscard]] const ViewDescriptor& local() const noexcept { return is_get() ? to : from; }
+  [[nodiscard]] const ViewDescriptor& remote() const noexcept { return is_get() ? from : to; }
+
+  TransferMode mode;
+  ViewDescriptor to;
+  ViewDescriptor from;
+  const Signal* signal = nullptr;  ///< To raise on the remote side's rank afterwards.
+};
 
 /// A fetch-and-add of `operand`, or with `expected`, a compare-and-swap to it.
 struct AtomicOp {
@@ -55,4 +79,11 @@ struct AtomicOp {
   std::optional<std::uint64_t> expected;
 };
 
-}  // namespace transom::detail
+/// A call of the application's.
+struct CallInfo {
+  const char* name;
+  CallSite where{};
+};
+
+}  // namespace detail
+}  // namespace transom

@@ -54,7 +54,9 @@ void LocalEngine::flush() {
 
 std::size_t LocalEngine::workers() const { return threads().size(); }
 
-Request LocalEngine::submit(const detail::ViewDescriptor& to, const detail::ViewDescriptor& from) {
+Request LocalEngine::submit(const detail::Transfer& transfer) {
+  const detail::ViewDescriptor& to = transfer.to;
+  const detail::ViewDescriptor& from = transfer.from;
   const detail::trace::Span span("copy", [&] { return detail::trace::copy_of(to); });
   detail::CopyThreadPool& pool = threads();
   detail::require_on_host("copy", "destination", to.ptr);

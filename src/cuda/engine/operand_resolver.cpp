@@ -6,13 +6,8 @@
 
 namespace transom::detail::gpu {
 
-void OperandResolver::check(const ViewDescriptor& side) const {
-  const BufferBase* const buffer = side.ptr.buffer;
-  if (buffer != nullptr && buffer->area_base != &host_ && buffer->area_base != &area_) {
-    throw InvalidArgument(concat(operation_, " was given a view", buffer_note(buffer),
-                                 " of another area. Use an engine of that area"));
-  }
-  const std::uintptr_t list = address_of(side.indices.data);
+void OperandResolver::check_indices(const IndexList& indices) const {
+  const std::uintptr_t list = address_of(indices.data);
   if (list != 0 && examine({list, list + 1}).device >= 0) {
     throw InvalidArgument(concat(operation_, " was given indices in device memory, where the host ",
                                  "cannot check them. Keep them in host memory, best pinned"));
@@ -55,20 +50,6 @@ MemoryType OperandResolver::memory_type(const GlobalPtr& ptr,
                                  found.device, ", while the area is on device ", area_.device()));
   }
   return found.memory_type;
-}
-
-SignalState& OperandResolver::signal_state(const Signal& signal) const {
-  const SignalRef& ref = Access::inside(signal);
-  if (!ref.counters) throw_empty("signal");
-  if (!ref.counters->area_base->on_device) {
-    throw InvalidArgument(concat(operation_, " was given a host signal, but a stream cannot wait ",
-                                 "for one. Use DeviceWindowArea::signal"));
-  }
-  if (ref.counters->area_base != &area_) {
-    throw InvalidArgument(
-        concat(operation_, " was given a signal of another area. Use an engine of that area"));
-  }
-  return static_cast<const DeviceAllocation&>(*ref.counters).block->signal_states[ref.index];
 }
 
 }  // namespace transom::detail::gpu

@@ -4,13 +4,11 @@
 #include "cuda/runtime/memory_type.hpp"
 #include "cuda/transport/staging/control_message.hpp"
 
-#include <transom/area/signal.hpp>
-
 #include <optional>
 
 namespace transom::detail::gpu {
 
-/// Checks the arguments of one call of a stream engine, and finds out how to reach them. What does
+/// Finds out how one call of a stream engine reaches its operands. What does
 /// not fit throws InvalidArgument.
 class OperandResolver {
  public:
@@ -18,8 +16,8 @@ class OperandResolver {
                   DeviceContext& context)
       : operation_(operation), host_(host), area_(area), context_(context) {}
 
-  /// Throws unless the engine can take it as a side of a copy.
-  void check(const ViewDescriptor& side) const;
+  /// Throws if the list is in device memory.
+  void check_indices(const IndexList& indices) const;
 
   /// How to name the buffer if it has to be staged. Otherwise it gives `ptr` an address in this
   /// process.
@@ -27,8 +25,6 @@ class OperandResolver {
 
   /// Of a side that has such an address, and of which `bounds` is copied.
   [[nodiscard]] MemoryType memory_type(const GlobalPtr& ptr, const CopyPlan::Bounds& bounds) const;
-
-  [[nodiscard]] SignalState& signal_state(const Signal& signal) const;
 
  private:
   const char* operation_;

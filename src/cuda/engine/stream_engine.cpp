@@ -52,18 +52,16 @@ void StreamEngine::synchronize() {
   state().synchronize();
 }
 
-Request StreamEngine::submit(Verb verb, const detail::ViewDescriptor& to,
-                             const detail::ViewDescriptor& from, const Signal* signal) {
-  const bool gets = verb == Verb::get;
-  const Span span(gets ? "stream get" : "stream put", [&] { return copy_of(gets ? from : to); });
-  return state().copy(name_of(verb), verb, to, from, signal);
+Request StreamEngine::submit(const detail::Transfer& transfer) {
+  const Span span(transfer.is_get() ? "stream get" : "stream put",
+                  [&] { return copy_of(transfer.remote()); });
+  return state().submit(transfer);
 }
 
-Request StreamEngine::copy_here(const detail::ViewDescriptor& to,
-                                const detail::ViewDescriptor& from) {
-  const Span span("stream copy", [&] { return copy_of(to); });
-  detail::require_local("copy", "destination", to.ptr);
-  return state().copy("copy", Verb::put, to, from, nullptr);
+Request StreamEngine::copy_here(const detail::Transfer& transfer) {
+  const Span span("stream copy", [&] { return copy_of(transfer.to); });
+  detail::require_local("copy", "destination", transfer.to.ptr);
+  return state().submit(transfer);
 }
 
 detail::gpu::StreamEngineImpl& StreamEngine::state() const {

@@ -88,17 +88,20 @@ void StreamEngineImpl::admit_caller(const char* operation) {
   }
 }
 
-Request StreamEngineImpl::copy(const char* operation, Verb verb, const ViewDescriptor& to,
-                               const ViewDescriptor& from, const Signal* signal) {
-  return call(operation, [&](const OperandResolver& resolver) {
-    return submit(resolver, operation, verb, {to, from},
-                  signal != nullptr ? &resolver.signal_state(*signal) : nullptr);
-  });
+SignalState& StreamEngineImpl::signal_on(const char* operation, const Signal& signal,
+                                         int rank) const {
+  const SignalRef& ref = checks_.check_signal(operation, signal, rank);
+  return static_cast<const DeviceAllocation&>(*ref.counters).block->signal_states[ref.index];
+}
+
+Request StreamEngineImpl::submit(const Transfer& transfer) {
+  return call(transfer.mode.name,
+              [&](const OperandResolver& resolver) { return submit(resolver, transfer); });
 }
 
 MemoryType StreamEngineImpl::locate(const char* operation, const ViewDescriptor& view) {
   return call(operation, [&](const OperandResolver& resolver) {
-    resolver.check(view);
+    checks_.check_reachable(operation, view.ptr);
     return view.size() == 0 ? MemoryType::device : resolver.memory_type(view.ptr, bounds_of(view));
   });
 }
@@ -112,42 +115,42 @@ void StreamEngineImpl::enqueue(const char* operation, BufferRefs&& refs,
   });
 }
 
-Request StreamEngineImpl::submit(const OperandResolver& resolver, const char* operation, Verb verb,
-                                 std::array<ViewDescriptor, 2> sides, const SignalState* signal) {
-  const Side remote = verb == Verb::get ? source : destination;
+Request StreamEngineImpl::submit(const OperandResolver& resolver, Transfer transfer) {
+  const int rank = checks_.check(transfer);
+  const SignalState* const signal =
+      transfer.signal != nullptr ? &signal_on(transfer.mode.name, *transfer.signal, rank) : nullptr;
+  const std::array sides{&transfer.to, &transfer.from};
+  const Side remote = transfer.is_get() ? source : destination;
   const Side local = opposite(remote);
-  require_local(operation, local == source ? "source" : "destination", sides[local].ptr);
-  for (const ViewDescriptor& side : sides) resolver.check(side);
-  const int rank = sides[remote].ptr.buffer != nullptr ? sides[remote].ptr.rank : host_->rank;
-  const std::optional<RemoteBufferId> staged = resolver.resolve(sides[remote].ptr);
+  for (const ViewDescriptor* side : sides) resolver.check_indices(side->indices);
+  const std::optional<RemoteBufferId> staged = resolver.resolve(sides[remote]->ptr);
   if (staged || (signal != nullptr && channel_.signals_by_staging(rank)))
     context_.env.team.require_mpi(staged_request);
 
-  const CopyPlan plan(operation, sides[destination], sides[source], staged ? remote : destination);
+  const CopyPlan plan = plan_of(transfer, !staged);
   if (plan.bytes() == 0) {
     if (signal == nullptr) return {};
     channel_.signal(*signal, rank);
     return queue_.request(rank, queue_.record());
   }
   MemoryTypes ends{};
-  ends[local] = verb == Verb::put_value
+  ends[local] = transfer.mode.is_source_transient
                     ? MemoryType::transient
-                    : resolver.memory_type(sides[local].ptr, plan.bounds(local));
-  if (!staged) ends[remote] = resolver.memory_type(sides[remote].ptr, plan.bounds(remote));
+                    : resolver.memory_type(sides[local]->ptr, plan.bounds(local));
+  if (!staged) ends[remote] = resolver.memory_type(sides[remote]->ptr, plan.bounds(remote));
 
   // Device buffers need no keeping: the area waits for the device before it reuses one.
   BufferRefs refs;
-  for (const ViewDescriptor& side : sides) {
-    if (!is_on_device(side.ptr)) refs.add(side.ptr.buffer);
+  for (const ViewDescriptor* side : sides) {
+    if (!is_on_device(side->ptr)) refs.add(side->ptr.buffer);
   }
-  return channel_.copy({plan, remote, rank, sides[remote].ptr.buffer, staged, ends, signal},
+  return channel_.copy({plan, remote, rank, sides[remote]->ptr.buffer, staged, ends, signal},
                        std::move(refs));
 }
 
 void StreamEngineImpl::notify(int rank, const Signal& signal) {
-  call("notify", [&](const OperandResolver& resolver) {
-    const SignalState& signal_state = resolver.signal_state(signal);
-    host_->check_rank("notify", rank);
+  call("notify", [&](const OperandResolver& /*resolver*/) {
+    const SignalState& signal_state = signal_on("notify", signal, rank);
     if (channel_.signals_by_staging(rank)) context_.env.team.require_mpi(staged_request);
     channel_.signal(signal_state, rank);
     queue_.record();
@@ -155,15 +158,15 @@ void StreamEngineImpl::notify(int rank, const Signal& signal) {
 }
 
 void StreamEngineImpl::wait(const Signal& signal, std::uint64_t count) {
-  call("wait", [&](const OperandResolver& resolver) {
-    channel_.await(resolver.signal_state(signal), count);
+  call("wait", [&](const OperandResolver& /*resolver*/) {
+    channel_.await(signal_on("wait", signal, host_->rank), count);
     channel_.wait_posted();
   });
 }
 
 bool StreamEngineImpl::test(const Signal& signal, std::uint64_t count) {
-  return call("test", [&](const OperandResolver& resolver) {
-    SignalState& signal_state = resolver.signal_state(signal);
+  return call("test", [&](const OperandResolver& /*resolver*/) {
+    SignalState& signal_state = signal_on("test", signal, host_->rank);
     context_.env.team.progress();
     context_.env.errors.check();
     IpcEventSignals::Wait wait{count};

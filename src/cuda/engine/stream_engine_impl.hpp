@@ -2,6 +2,7 @@
 
 #include "cuda/area/device_area_impl.hpp"
 #include "cuda/engine/operand_resolver.hpp"
+#include "mpi/engine/transfer_checks.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
 
@@ -38,8 +39,7 @@ class StreamEngineImpl {
   void enqueue(const char* operation, BufferRefs&& refs,
                const std::function<void(StreamContext&)>& copies);
 
-  Request copy(const char* operation, Verb verb, const ViewDescriptor& to,
-               const ViewDescriptor& from, const Signal* signal);
+  Request submit(const Transfer& transfer);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
@@ -55,11 +55,14 @@ class StreamEngineImpl {
   auto call(const char* operation, Body&& body);
   void admit_caller(const char* operation);
 
-  Request submit(const OperandResolver& resolver, const char* operation, Verb verb,
-                 std::array<ViewDescriptor, 2> sides, const SignalState* signal);
+  Request submit(const OperandResolver& resolver, Transfer transfer);
+
+  /// The state of a signal of this area, which is to be raised or awaited on `rank`.
+  [[nodiscard]] SignalState& signal_on(const char* operation, const Signal& signal, int rank) const;
 
   std::shared_ptr<AreaImpl> host_;
   std::shared_ptr<DeviceAreaImpl> area_;
+  TransferChecks checks_{*host_, area_.get()};
   DeviceContext& context_;
   cudaStream_t stream_;
   std::thread::id thread_ = std::this_thread::get_id();

@@ -6,6 +6,7 @@
 #include "mpi/plan/copy_plans.hpp"
 #include "mpi/plan/halo_impl.hpp"
 
+#include <transom/dma/detail/operands.hpp>
 #include <transom/dma/halo.hpp>
 #include <transom/dma/stream_engine.hpp>
 
@@ -82,7 +83,7 @@ class StreamHalo : public HaloImpl {
 
   template <class T>
   void put(const View<T>& to, const View<T>& from, const Signal* signal) {
-    engine_.copy(exchanging, Verb::put, Access::descriptor(to), Access::descriptor(from), signal);
+    engine_.submit(make_transfer({exchanging}, to, from, signal));
   }
 
   /// Copies between the device and the host, and holds the host until the stream has done it.

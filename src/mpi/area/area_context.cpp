@@ -55,13 +55,6 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
     progress.add(*own);
   }
   progress.start(uses_mpi(), pool.window(0)->has_fallen_back());
-  team.set_arbiter(*this);
-}
-
-bool AreaContext::may_warn(std::chrono::nanoseconds quiet) {
-  if (am.has_heard_notice_within(quiet) || !collectives.is_first_to_warn(quiet)) return false;
-  if (team.spans_nodes() && team.may_enter_mpi()) am.spread_notice();
-  return true;
 }
 
 std::shared_ptr<Channel> AreaContext::open_channel(Route route) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/area/area_progress.hpp"
+#include "mpi/area/notice_relay.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/sync/checked_collectives.hpp"
 #include "mpi/transport/batch/mpi_am_transport.hpp"
@@ -21,7 +22,7 @@ namespace transom::detail {
 
 /// The parts of an area that need MPI, in the order of their making. Building and destroying them
 /// are collective.
-class AreaContext final : private NoticeArbiter {
+class AreaContext {
  public:
   AreaContext(Team members, const WindowAreaOptions& options);
 
@@ -71,15 +72,11 @@ class AreaContext final : private NoticeArbiter {
   std::optional<Route> route_to_exposed;        ///< From the first `expose`.
   WindowPool pool;
   MpiAmTransport am{team, pool};
+  NoticeRelay notices{team, collectives, am};
   std::shared_ptr<ChannelRegistry> shared_channels = std::make_shared<ChannelRegistry>();
   ChannelRegistry& channels = *shared_channels;
 
  private:
-  [[nodiscard]] double lateness() const noexcept override {
-    return 1.0 * team.rank() / team.size();
-  }
-  [[nodiscard]] bool may_warn(std::chrono::nanoseconds quiet) override;
-
   void each_transport(void (Transport::*step)());
 
   std::optional<Route> requested_route_;

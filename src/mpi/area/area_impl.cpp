@@ -184,7 +184,8 @@ void AreaImpl::tear_down(const char* reason) {
   or_end_job("an area was left half freed", [&] {
     release_detector_.finish();
     for (const auto& extension : leaving) extension->tear_down(reason);
-    context_->am.stop_notices();
+    context_->notices.stop();
+    context_->am.complete_all();
     context_->collectives.finish();
     context_->am.finish();
     discard_unused(context_->team.node_rank());

@@ -1,9 +1,8 @@
 /// \file
-/// Two-sided messages of bytes.
+/// Two-sided messages of bytes. No other file starts a send or a receive of MPI's.
 #pragma once
 
 #include "core/util/arithmetic.hpp"
-#include "mpi/comm/team.hpp"
 #include "mpi/runtime/handles.hpp"
 #include "mpi/runtime/quirks.hpp"
 
@@ -18,6 +17,35 @@ namespace transom::detail {
 /// The most bytes in one MPI call, as counts are `int` before MPI 4. Tests lower it.
 inline std::size_t largest_call = 1024 * mib;
 
+/// Where a message goes, or comes from.
+struct Envelope {
+  MPI_Comm comm;
+  int rank;
+  int tag;
+};
+
+// These are inlined so that the tests can make each caller's call fail by itself.
+
+[[gnu::always_inline]] inline void start_send(std::span<const std::byte> data, const Envelope& to,
+                                              MPI_Request& request) {
+  TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, to.rank, to.tag,
+              to.comm, &request);
+}
+
+/// It completes only once the receiver has matched it.
+[[gnu::always_inline]] inline void start_synchronous_send(std::span<const std::byte> data,
+                                                          const Envelope& to,
+                                                          MPI_Request& request) {
+  TRANSOM_MPI(MPI_Issend, data.data(), static_cast<int>(data.size()), MPI_BYTE, to.rank, to.tag,
+              to.comm, &request);
+}
+
+[[gnu::always_inline]] inline void start_receive(std::span<std::byte> room, const Envelope& from,
+                                                 MPI_Request& request) {
+  TRANSOM_MPI(MPI_Irecv, room.data(), static_cast<int>(room.size()), MPI_BYTE, from.rank, from.tag,
+              from.comm, &request);
+}
+
 /// A message that a probe has found, and that must now be received.
 struct ProbedMessage {
   /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
@@ -27,17 +55,22 @@ struct ProbedMessage {
                 MPI_STATUS_IGNORE);
   }
 
+  /// `room` must have its `bytes`.
+  [[gnu::always_inline]] void start_receive(std::byte* room, MPI_Request& request) {
+    TRANSOM_MPI(MPI_Imrecv, room, static_cast<int>(bytes), MPI_BYTE, &message, &request);
+  }
+
   MPI_Message message;
   int source;
   std::size_t bytes;
 };
 
 /// Probes once.
-[[nodiscard]] inline std::optional<ProbedMessage> match(MPI_Comm comm, int source, int tag) {
+[[nodiscard]] inline std::optional<ProbedMessage> match(const Envelope& from) {
   int found = 0;
   MPI_Message message = MPI_MESSAGE_NULL;
   MPI_Status status{};
-  TRANSOM_MPI(MPI_Improbe, source, tag, comm, &found, &message, &status);
+  TRANSOM_MPI(MPI_Improbe, from.rank, from.tag, from.comm, &found, &message, &status);
   if (found == 0) return std::nullopt;
   int bytes = 0;
   TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
@@ -47,23 +80,15 @@ struct ProbedMessage {
 /// Sends and receives of memory that something else keeps alive.
 class RequestSet {
  public:
-  void send(std::span<const std::byte> data, const Team& team, int rank, int tag) {
-    TRANSOM_MPI(MPI_Isend, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
-                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
-  }
-
-  void receive(std::span<std::byte> data, const Team& team, int rank, int tag) {
-    TRANSOM_MPI(MPI_Irecv, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank, tag,
-                team.comm(), &requests_.emplace_back(MPI_REQUEST_NULL));
+  void send(std::span<const std::byte> data, const Envelope& to) { start_send(data, to, add()); }
+  void receive(std::span<std::byte> room, const Envelope& from) {
+    start_receive(room, from, add());
   }
 
   void receive(std::span<std::byte> data, ProbedMessage& matched) {
     // A message this small has arrived whole once it matches, and a test would cost a poll.
-    constexpr int surely_here = 512;
-    const auto bytes = static_cast<int>(data.size());
-    if (bytes <= surely_here) return matched.receive(data);
-    TRANSOM_MPI(MPI_Imrecv, data.data(), bytes, MPI_BYTE, &matched.message,
-                &requests_.emplace_back(MPI_REQUEST_NULL));
+    constexpr std::size_t surely_here = 512;
+    data.size() <= surely_here ? matched.receive(data) : matched.start_receive(data.data(), add());
   }
 
   [[nodiscard]] bool are_complete() {
@@ -72,6 +97,8 @@ class RequestSet {
   }
 
  private:
+  [[nodiscard]] MPI_Request& add() { return requests_.emplace_back(MPI_REQUEST_NULL); }
+
   std::vector<MPI_Request> requests_;
 };
 

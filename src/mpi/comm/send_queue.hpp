@@ -12,6 +12,9 @@ namespace transom::detail {
 /// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
 class SendQueue {
  public:
+  explicit SendQueue(std::size_t most_spares = 4) noexcept : most_spares_(most_spares) {}
+
+  [[nodiscard]] bool has_spare() const noexcept { return !spares_.empty(); }
   [[nodiscard]] ByteBuffer spare() {
     if (spares_.empty()) return {};
     ByteBuffer bytes = std::move(spares_.back());
@@ -21,12 +24,12 @@ class SendQueue {
 
   void recycle(ByteBuffer bytes) {
     bytes.truncate(0);
-    if (spares_.size() < most_spares && bytes.capacity() <= largest_spare) {
+    if (spares_.size() < most_spares_ && bytes.capacity() <= largest_spare) {
       spares_.push_back(std::move(bytes));
     }
   }
 
-  void send(ByteBuffer message, const Team& team, int rank, int tag) {
+  void send(ByteBuffer message, const Envelope& to) {
     if (spent_.empty()) spent_.emplace_back();
     sending_.splice(sending_.end(), spent_, spent_.begin());
     Sending& sending = sending_.back();
@@ -34,10 +37,10 @@ class SendQueue {
     std::span<const std::byte> rest = sending.message.span();
     if (rest.size() <= largest_fragmented) {
       for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
-        sending.fragments.send(rest.first(fragment_bytes), team, rank, tag);
+        sending.fragments.send(rest.first(fragment_bytes), to);
       }
     }
-    sending.fragments.send(rest, team, rank, tag);
+    sending.fragments.send(rest, to);
   }
 
   /// Recycles what has been sent. Returns whether that was all.
@@ -46,14 +49,13 @@ class SendQueue {
     while (!sending_.empty() && sending_.front().fragments.are_complete()) {
       recycle(std::move(sending_.front().message));
       spent_.splice(spent_.end(), sending_, sending_.begin());
-      if (spent_.size() > most_spares) spent_.pop_back();
+      if (spent_.size() > most_spares_) spent_.pop_back();
     }
     if (sending_.size() > 1) sending_.splice(sending_.end(), sending_, sending_.begin());
     return sending_.empty();
   }
 
  private:
-  static constexpr std::size_t most_spares = 4;
   static constexpr std::size_t largest_spare = std::size_t{256} << 10U;
 
   struct Sending {
@@ -61,6 +63,7 @@ class SendQueue {
     RequestSet fragments;
   };
 
+  std::size_t most_spares_;
   std::list<Sending> sending_;
   std::list<Sending> spent_;
   std::vector<ByteBuffer> spares_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/comm/messages.hpp"
+#include "mpi/comm/team.hpp"
 
 #include <algorithm>
 #include <map>
@@ -20,7 +21,7 @@ template <class Entry>
                                                      const EntriesByRank<Entry>& own) noexcept {
   EntriesByRank<Entry> taken;
   const auto take_one = [&] {
-    auto message = match(team.comm(), MPI_ANY_SOURCE, sparse_tag);
+    auto message = match({team.comm(), MPI_ANY_SOURCE, sparse_tag});
     if (!message) return;
     std::vector<Entry>& entries = taken[message->source];
     entries.resize(message->bytes / sizeof(Entry));
@@ -35,8 +36,8 @@ template <class Entry>
   or_end_job(uncancellable, [&] {
     std::vector<MPI_Request> sends;
     for (const auto& [rank, entries] : own) {
-      TRANSOM_MPI(MPI_Issend, entries.data(), static_cast<int>(entries.size() * sizeof(Entry)),
-                  MPI_BYTE, rank, sparse_tag, team.comm(), &sends.emplace_back(MPI_REQUEST_NULL));
+      start_synchronous_send(std::as_bytes(std::span(entries)), {team.comm(), rank, sparse_tag},
+                             sends.emplace_back(MPI_REQUEST_NULL));
     }
     take_until(sends);
     MPI_Request barrier = MPI_REQUEST_NULL;

@@ -1,6 +1,7 @@
 #include "mpi/comm/team.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/messages.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/progress.hpp"
 
@@ -201,14 +202,13 @@ bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexc
     int failed = code != MPI_SUCCESS ? 1 : 0;
     for (int stride = 1; stride < count; stride *= 2) {
       int heard = 0;
-      std::array<MPI_Request, 2> both{};
-      TRANSOM_MPI(MPI_Irecv, &heard, 1, MPI_INT, (own + count - stride) % count, outcome_tag, comm,
-                  both.data());
-      TRANSOM_MPI(MPI_Isend, &failed, 1, MPI_INT, (own + stride) % count, outcome_tag, comm,
-                  &both[1]);
+      RequestSet both;
+      both.receive(std::as_writable_bytes(std::span(&heard, 1)),
+                   {comm, (own + count - stride) % count, outcome_tag});
+      both.send(std::as_bytes(std::span(&failed, 1)), {comm, (own + stride) % count, outcome_tag});
       poll_until(
-          wait_policy_, [&] { return std::ranges::all_of(both, is_complete); },
-          "the other ranks to make a window", give_up_if_due);
+          wait_policy_, [&] { return both.are_complete(); }, "the other ranks to make a window",
+          give_up_if_due);
       failed |= heard;
     }
     return failed != 0;

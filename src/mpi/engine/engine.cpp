@@ -25,8 +25,8 @@ auto guarded(detail::EngineImpl& engine, Body body) {
 
 }  // namespace
 
-using detail::Call;
-using detail::ViewDescriptor;
+using detail::CallInfo;
+
 using detail::trace::copy_of;
 using detail::trace::Span;
 using detail::trace::TraceArgs;
@@ -57,8 +57,8 @@ Engine& Engine::operator=(Engine&& other) noexcept {
 Engine::~Engine() = default;
 
 template <class Body>
-auto Engine::dispatch(const Call& call, Body body) {
-  detail::EngineImpl& engine = state(call.operation);
+auto Engine::dispatch(const CallInfo& call, Body body) {
+  detail::EngineImpl& engine = state(call.name);
   if (checked_) [[unlikely]] {
     return checked_->run_call(call, [&] { return body(*checked_); });
   }
@@ -66,12 +66,12 @@ auto Engine::dispatch(const Call& call, Body body) {
 }
 
 template <class Describe, class Issue>
-auto Engine::with_state(const Call& call, Describe describe, Issue issue) {
-  const Span span(call.operation, describe);
+auto Engine::with_state(const CallInfo& call, Describe describe, Issue issue) {
+  const Span span(call.name, describe);
   if (area_base_ == &no_area) [[unlikely]] {
     return dispatch(call, issue);
   }
-  detail::EngineImpl& engine = state(call.operation);
+  detail::EngineImpl& engine = state(call.name);
   only_direct_ = false;  // in case it throws halfway
   const auto result = guarded(engine, issue);
   cursor_ = engine.cursor();
@@ -119,31 +119,10 @@ MPI_Status Engine::wait(MPI_Request& request) {
   });
 }
 
-Request Engine::submit(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
-                       const Signal* signal, CallSite where) {
+Request Engine::submit(const detail::Transfer& transfer, CallSite where) {
   return with_state(
-      {name_of(verb), where}, [&] { return copy_of(verb == Verb::get ? from : to); },
-      [&](auto& engine) { return engine.copy(verb, to, from, signal); });
-}
-
-Request Engine::submit(Verb verb, const detail::Run& run, const Signal* signal, CallSite where) {
-  return with_state(
-      {name_of(verb), where},
-      [&] { return copy_of(verb == Verb::get ? run.from : run.to, run.count * run.element_size); },
-      [&](auto& engine) { return engine.copy(verb, run, signal); });
-}
-
-Request Engine::combine(const Call& call, const ViewDescriptor& to, const ViewDescriptor& from,
-                        detail::DataType type, Op op) {
-  return with_state(
-      call, [&] { return copy_of(to); },
-      [&](auto& engine) { return engine.accumulate(to, from, type, op); });
-}
-
-Request Engine::combine(const Call& call, const detail::Run& run, detail::DataType type, Op op) {
-  return with_state(
-      call, [&] { return copy_of(run.to, run.count * run.element_size); },
-      [&](auto& engine) { return engine.accumulate(run, type, op); });
+      {transfer.mode.name, where}, [&] { return copy_of(transfer.remote()); },
+      [&](auto& engine) { return engine.submit(transfer); });
 }
 
 std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::size_t count,

@@ -26,30 +26,14 @@ RemoteBuffer part_with(const GlobalPtr& counter) {
   return {static_cast<const Allocation&>(*counter.buffer), counter.rank, 0};
 }
 
-void require_host(const char* operation, const GlobalPtr& ptr) {
-  if (is_on_device(ptr)) require_on_host(operation, "side", ptr);
-}
-
-void check_op(DataType type, Op op) {
-  if (op > Op::bit_xor) {
-    throw InvalidArgument(concat("accumulate has no operation number ", static_cast<int>(op)));
-  }
-  if (op >= Op::bit_and && (type == DataType::float32 || type == DataType::float64)) {
-    throw InvalidArgument("accumulate cannot apply a bitwise operation to floating-point numbers");
-  }
+/// The part of one of the area's buffers that `ptr` is in.
+RemoteBuffer remote_of(const GlobalPtr& ptr) {
+  const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
+  const bool needs_base = ptr.direct != nullptr && buffer.window->has_mpi_atomics();
+  return {buffer, ptr.rank, needs_base ? buffer.direct_base(ptr.rank) : 0};
 }
 
 }  // namespace
-
-CopyPlan plan_copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from) {
-  const bool reads_remote = verb == Verb::get && !from.ptr.local && from.ptr.direct == nullptr;
-  return {name_of(verb), to, from, reads_remote ? source : destination};
-}
-
-CopyPlan plan_accumulate(const ViewDescriptor& to, const ViewDescriptor& from) {
-  if (to.indices) throw InvalidArgument("accumulate cannot scatter: only its source may select");
-  return {"accumulate", to, from};
-}
 
 template <class Visit>
 auto EngineImpl::on(Route route, Visit visit) {
@@ -97,108 +81,85 @@ void EngineImpl::give_back_memory() {
   on_each([](Channel& channel) { channel.give_back(all_memory); });
 }
 
-Request EngineImpl::copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
-                         const Signal* signal) {
-  return copy(verb, to.ptr, from.ptr, plan_copy(verb, to, from), signal);
+Request EngineImpl::submit(const Transfer& transfer) {
+  const int rank = checks_.check(transfer);
+
+  // The commonest requests need no plan.
+  const std::size_t bytes = transfer.is_get() ? 0 : contiguous_bytes(transfer);
+  const GlobalPtr& to = transfer.to.ptr;
+  if (transfer.mode.operation.is_replace()) {
+    if (const auto made = try_put_small(transfer, bytes)) return *made;
+  } else if (bytes == transfer.to.element_size && transfer.signal == nullptr) {
+    const RemoteBuffer target = remote_of(to);
+    return on(AreaContext::atomics_route(*target.buffer.window, to), [&](Channel& channel) {
+      return channel.request(
+          rank, channel.accumulate_one(target, to.address, to_pointer(transfer.from.ptr.address),
+                                       transfer.mode.operation));
+    });
+  }
+  const Request made = start(PlannedTransfer::of(transfer), transfer.signal != nullptr);
+  if (transfer.signal != nullptr) notify(Access::inside(*transfer.signal).ptr(rank));
+  return made;
 }
 
-Request EngineImpl::copy(Verb verb, const Run& run, const Signal* signal) {
-  // The commonest requests off the shared route take a short cut.
-  const std::size_t bytes = run.count * run.element_size;
-  if (verb == Verb::get || bytes == 0 || bytes > small_put_bytes || run.to.direct != nullptr ||
-      run.to.buffer == nullptr) {
-    return copy(verb, run.to, run.from, plan_of(run), signal);
-  }
-  require_local_side(name_of(verb), "source", run.from);
-  const RemoteBuffer target = remote(name_of(verb), run.to);
+/// Takes a put of a few contiguous `bytes` off the shared route, unless its signal goes by another.
+std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::size_t bytes) {
+  const GlobalPtr& to = transfer.to.ptr;
+  if (bytes == 0 || bytes > small_put_bytes || to.direct != nullptr || to.buffer == nullptr)
+    return std::nullopt;
+  const RemoteBuffer target = remote_of(to);
   const Route route = target.buffer.window->route();
-  const std::span data(to_pointer(run.from.address), bytes);
-  if (signal == nullptr) {
+  const std::span data(to_pointer(transfer.from.ptr.address), bytes);
+  if (transfer.signal == nullptr) {
     return on(route, [&](Channel& channel) {
       cursor_ = channel.cursor();
-      return channel.request(target.rank, channel.put_small(target, run.to.address, data));
+      return channel.request(target.rank, channel.put_small(target, to.address, data));
     });
   }
 
-  const GlobalPtr to_notify = counter(name_of(verb), *signal, target.rank);
+  const GlobalPtr to_notify = Access::inside(*transfer.signal).ptr(target.rank);
   const RemoteBuffer counters = part_with(to_notify);
-  if (signal_route(to_notify, counters) != route) {
-    return copy(verb, run.to, run.from, plan_of(run), signal);
-  }
+  if (signal_route(to_notify, counters) != route) return std::nullopt;
   context_.team.require_mpi(signalling);
   prepare_signal(route, target.rank);
   return on(route, [&](Channel& channel) {
-    return channel.request(target.rank, channel.put_small_and_notify(target, run.to.address, data,
+    return channel.request(target.rank, channel.put_small_and_notify(target, to.address, data,
                                                                      counters, to_notify.address));
   });
 }
 
-Request EngineImpl::copy(Verb verb, const GlobalPtr& to, const GlobalPtr& from,
-                         const CopyPlan& plan, const Signal* signal) {
-  const char* const operation = name_of(verb);
-  const bool is_get = verb == Verb::get;
-  const GlobalPtr& there = is_get ? from : to;
-  const GlobalPtr& here = is_get ? to : from;
-  require_local_side(operation, is_get ? "destination" : "source", here);
-  const auto target =
-      there.buffer != nullptr ? std::optional(remote(operation, there)) : std::nullopt;
-  const int rank = target ? target->rank : area_->rank;
-  const GlobalPtr to_notify = signal != nullptr ? counter(operation, *signal, rank) : GlobalPtr();
-
-  Request made;
-  if (!target) {
-    require_host(operation, there);
-    detail::copy(plan);
-  } else if (plan.bytes() > 0) {
-    const bool borrowed = verb == Verb::put_value;
-    const Transfer transfer{plan, *target, here.buffer, borrowed, signal != nullptr && !borrowed};
-    const Route route = copy_route(there, *target);
-    if (signal != nullptr && route != Route::shared) context_.team.require_mpi(signalling);
-    made = on(route, [&](Channel& channel) {
-      return channel.request(rank, is_get ? channel.get(transfer) : channel.put(transfer));
-    });
-  }
-  if (signal != nullptr) notify(to_notify);
-  return made;
-}
-
-Request EngineImpl::accumulate(const ViewDescriptor& to, const ViewDescriptor& from, DataType type,
-                               Op op) {
-  return accumulate(to.ptr, from.ptr, plan_accumulate(to, from), type, op);
-}
-
-Request EngineImpl::accumulate(const Run& run, DataType type, Op op) {
-  if (run.count != 1) return accumulate(run.to, run.from, plan_of(run), type, op);
-  require_local_side("accumulate", "source", run.from);
-  const RemoteBuffer target = remote("accumulate", run.to);
-  check_op(type, op);
-  return on(AreaContext::atomics_route(*target.buffer.window, run.to), [&](Channel& channel) {
-    return channel.request(
-        target.rank,
-        channel.accumulate_one(target, run.to.address, to_pointer(run.from.address), type, op));
-  });
-}
-
-Request EngineImpl::accumulate(const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
-                               DataType type, Op op) {
-  require_local_side("accumulate", "source", from);
-  const RemoteBuffer target = remote("accumulate", to);
-  check_op(type, op);
+Request EngineImpl::start(const PlannedTransfer& transfer, bool signal_follows) {
+  const CopyPlan& plan = transfer.plan;
+  const GlobalPtr& there = transfer.sides[transfer.remote()];
   if (plan.bytes() == 0) return {};
+  if (there.buffer == nullptr) {
+    copy(plan);
+    return {};
+  }
 
-  const auto issue = [&](const Transfer& transfer) {
-    return on(AreaContext::atomics_route(*target.buffer.window, to), [&](Channel& channel) {
-      return channel.request(target.rank, channel.accumulate(transfer, type, op));
+  const RemoteBuffer target = remote_of(there);
+  const bool replaces = transfer.mode.operation.is_replace();
+  const Route route = replaces ? copy_route(there, target)
+                               : AreaContext::atomics_route(*target.buffer.window, there);
+  if (signal_follows && route != Route::shared) context_.team.require_mpi(signalling);
+  const auto submit_plan = [&](const CopyPlan& actual, const BufferBase* local_buffer) {
+    const RoutedTransfer routed{transfer.mode, actual, target, local_buffer,
+                                signal_follows && !transfer.mode.is_source_transient};
+    return on(route, [&](Channel& channel) {
+      return channel.request(target.rank, channel.submit(routed));
     });
   };
-  if (to.direct == nullptr || !may_overlap(plan)) return issue({plan, target, from.buffer});
+  if (replaces || there.direct == nullptr || !may_overlap(plan)) {
+    return submit_plan(plan, transfer.sides[transfer.local()].buffer);
+  }
   const auto values = snapshot_source(plan);
-  return issue({plan.with_packed(source, values.get()), target, nullptr, true});
+  return submit_plan(plan.with_packed(source, values.get()), nullptr);
 }
 
 std::uint64_t EngineImpl::update(const GlobalPtr& target, std::size_t count, const AtomicOp& how) {
   const char* const operation = how.expected ? "compare_exchange" : "fetch_add";
-  const RemoteBuffer part = remote(operation, target);
+  checks_.check_atomic_target(operation, target);
+  const RemoteBuffer part = remote_of(target);
   if (count != 1) {
     throw InvalidArgument(concat(operation, " takes one element, but was given ",
                                  view_text(target.buffer, target.rank), " of ", count,
@@ -326,47 +287,8 @@ Channel& EngineImpl::channel(Route route) {
   return *channel;
 }
 
-void EngineImpl::require_local_side(const char* operation, const char* side,
-                                    const GlobalPtr& ptr) const {
-  require_on_host(operation, side, ptr);
-  // That area could be closed under the request.
-  if (ptr.buffer != nullptr && ptr.buffer->area_base != area_.get()) {
-    throw InvalidArgument(
-        concat(operation, " was given a ", side, buffer_note(ptr.buffer),
-               " of another area. Pass its span(), and keep it until the request is complete"));
-  }
-}
-
-/// The part of a buffer that `ptr` is in. Throws unless that is one of this area's.
-RemoteBuffer EngineImpl::remote(const char* operation, const GlobalPtr& ptr) const {
-  require_host(operation, ptr);
-  if (ptr.buffer == nullptr) {
-    throw InvalidArgument(concat(operation, " needs a target in one of the area's buffers, but ",
-                                 "was given the application's own memory"));
-  }
-  if (ptr.buffer->area_base != area_.get()) {
-    throw InvalidArgument(concat(operation, " was given a view", buffer_note(ptr.buffer),
-                                 " of another area. Use an engine of that area"));
-  }
-  const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
-  const bool needs_base = ptr.direct != nullptr && buffer.window->has_mpi_atomics();
-  return {buffer, ptr.rank, needs_base ? buffer.direct_base(ptr.rank) : 0};
-}
-
-/// Where the counter of `rank` is. Throws unless the signal is one of this area's.
 GlobalPtr EngineImpl::counter(const char* operation, const Signal& signal, int rank) const {
-  const SignalRef& ref = Access::inside(signal);
-  if (!ref.counters) throw_empty("signal");
-  if (ref.counters->area_base->on_device) {
-    throw InvalidArgument(concat(operation, " was given a device area's signal, but this is a ",
-                                 "host engine. Use a StreamEngine, or WindowArea::signal"));
-  }
-  if (ref.counters->area_base != area_.get()) {
-    throw InvalidArgument(
-        concat(operation, " was given a signal of another area. Use an engine of that area"));
-  }
-  area_->check_rank(operation, rank);
-  return ref.ptr(rank);
+  return checks_.check_signal(operation, signal, rank).ptr(rank);
 }
 
 }  // namespace transom::detail

@@ -2,6 +2,7 @@
 
 #include "mpi/area/area_impl.hpp"
 #include "mpi/engine/calls.hpp"
+#include "mpi/engine/transfer_sink.hpp"
 #include "mpi/transport/transport.hpp"
 
 #include <transom/area/signal.hpp>
@@ -12,16 +13,9 @@
 
 namespace transom::detail {
 
-/// The plans of requests. They throw InvalidArgument for sides that do not match.
-[[nodiscard]] CopyPlan plan_copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from);
-[[nodiscard]] CopyPlan plan_accumulate(const ViewDescriptor& to, const ViewDescriptor& from);
-[[nodiscard]] inline CopyPlan plan_of(const Run& run) noexcept {
-  return {run.to.address, run.from.address, run.count * run.element_size, run.element_size};
-}
-
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
 /// route. All but the destructor and `require_open` need the area to be open.
-class EngineImpl {
+class EngineImpl final : public TransferSink {
  public:
   explicit EngineImpl(std::shared_ptr<AreaImpl> area);
   EngineImpl(const EngineImpl&) = delete;
@@ -38,11 +32,7 @@ class EngineImpl {
   /// Of the channel that took the latest small put, if that has one.
   [[nodiscard]] PutCursor* cursor() const noexcept { return cursor_; }
 
-  Request copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
-               const Signal* signal);
-  Request copy(Verb verb, const Run& run, const Signal* signal);
-  Request accumulate(const Run& run, DataType type, Op op);
-  Request accumulate(const ViewDescriptor& to, const ViewDescriptor& from, DataType type, Op op);
+  Request submit(const Transfer& transfer);
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
@@ -59,17 +49,17 @@ class EngineImpl {
 
   /// From now on a wait does not send the open batches, so that a missing flush shows.
   void hold_batches_back() noexcept { holds_back_ = true; }
-  Request copy(Verb verb, const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
-               const Signal* signal);
-  Request accumulate(const GlobalPtr& to, const GlobalPtr& from, const CopyPlan& plan,
-                     DataType type, Op op);
+  [[nodiscard]] const TransferChecks& checks() const noexcept { return checks_; }
+  Request start(const PlannedTransfer& transfer) override { return start(transfer, false); }
   void complete_and_barrier();
+
+  /// Where a signal of this area is on `rank`.
   [[nodiscard]] GlobalPtr counter(const char* operation, const Signal& signal, int rank) const;
 
  private:
   void retire(const std::shared_ptr<Channel>& channel);
-  [[nodiscard]] RemoteBuffer remote(const char* operation, const GlobalPtr& ptr) const;
-  void require_local_side(const char* operation, const char* side, const GlobalPtr& ptr) const;
+  Request start(const PlannedTransfer& transfer, bool signal_follows);
+  [[nodiscard]] std::optional<Request> try_put_small(const Transfer& transfer, std::size_t bytes);
   [[nodiscard]] Channel& channel(Route route);
 
   /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
@@ -85,6 +75,7 @@ class EngineImpl {
 
   std::shared_ptr<AreaImpl> area_;
   AreaContext& context_;
+  TransferChecks checks_{*area_};
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
   bool holds_back_ = false;
   PutCursor* cursor_ = nullptr;

@@ -72,10 +72,10 @@ void check_faces(const Team& team, const GridDescriptor& grid) {
     const auto above = neighbour(grid, team.rank(), offset);
     offset[across] = -1;
     below[across] = neighbour(grid, team.rank(), offset);
-    transfers.receive(std::as_writable_bytes(std::span(&theirs[across], 1)), team,
-                      below[across].value_or(MPI_PROC_NULL), peer_tag);
-    transfers.send(std::as_bytes(std::span(&grid, 1)), team, above.value_or(MPI_PROC_NULL),
-                   peer_tag);
+    transfers.receive(std::as_writable_bytes(std::span(&theirs[across], 1)),
+                      {team.comm(), below[across].value_or(MPI_PROC_NULL), peer_tag});
+    transfers.send(std::as_bytes(std::span(&grid, 1)),
+                   {team.comm(), above.value_or(MPI_PROC_NULL), peer_tag});
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   team.all_or_none([&] {

@@ -90,9 +90,9 @@ template <class T>
   std::vector<T> taken(peers.size());
   RequestSet transfers;
   for (std::size_t i = 0; i < peers.size(); ++i) {
-    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)), team, peers[i].rank,
-                      peer_tag);
-    transfers.send(std::as_bytes(std::span(&given[i], 1)), team, peers[i].rank, peer_tag);
+    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)),
+                      {team.comm(), peers[i].rank, peer_tag});
+    transfers.send(std::as_bytes(std::span(&given[i], 1)), {team.comm(), peers[i].rank, peer_tag});
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
   return taken;

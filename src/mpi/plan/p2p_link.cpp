@@ -1,7 +1,5 @@
 #include "mpi/plan/p2p_link.hpp"
 
-#include "mpi/comm/messages.hpp"
-
 #include <algorithm>
 #include <bit>
 
@@ -64,16 +62,16 @@ void P2pLink::listen(std::size_t outgoing, std::size_t incoming) {
   sends_.clear();
   receives_.clear();
   for_each_piece(incoming, [this](const Piece& piece) {
-    TRANSOM_MPI(MPI_Irecv, incoming_.data() + piece.offset, static_cast<int>(piece.room), MPI_BYTE,
-                rank_, first_tag_ + piece.tag, comm_, &receives_.emplace_back(MPI_REQUEST_NULL));
+    start_receive({incoming_.data() + piece.offset, piece.room}, envelope(piece.tag),
+                  receives_.emplace_back(MPI_REQUEST_NULL));
   });
 }
 
 void P2pLink::send() {
   has_sent = true;
   for_each_piece(outgoing_bytes_, [this](const Piece& piece) {
-    TRANSOM_MPI(MPI_Isend, outgoing_.data() + piece.offset, static_cast<int>(piece.bytes), MPI_BYTE,
-                rank_, first_tag_ + piece.tag, comm_, &sends_.emplace_back(MPI_REQUEST_NULL));
+    start_send({outgoing_.data() + piece.offset, piece.bytes}, envelope(piece.tag),
+               sends_.emplace_back(MPI_REQUEST_NULL));
     ++own_.pieces_sent;
   });
 }
@@ -103,8 +101,8 @@ bool P2pLink::drain() {
     for (MPI_Request& request : receives_) {
       if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Cancel, &request);
     }
-    TRANSOM_MPI(MPI_Isend, &own_, sizeof own_, MPI_BYTE, rank_, first_tag_ + close_tag, comm_,
-                &sends_.emplace_back(MPI_REQUEST_NULL));
+    start_send(std::as_bytes(std::span(&own_, 1)), envelope(close_tag),
+               sends_.emplace_back(MPI_REQUEST_NULL));
   }
   if (!have_all_arrived() || !close_counts()) return false;
   if (pieces_received_ < theirs_->pieces_sent) {
@@ -132,7 +130,7 @@ bool P2pLink::has_arrived(MPI_Request& request) {
 
 const std::optional<P2pLink::CloseCounts>& P2pLink::close_counts() {
   if (theirs_) return theirs_;
-  if (auto matched = match(comm_, rank_, first_tag_ + close_tag)) {
+  if (auto matched = match(envelope(close_tag))) {
     matched->receive(std::span(&theirs_.emplace(CloseCounts{}), 1));
   }
   return theirs_;
@@ -141,11 +139,10 @@ const std::optional<P2pLink::CloseCounts>& P2pLink::close_counts() {
 /// Left unreceived, they could match on a later communicator that gets the same context.
 void P2pLink::discard_strays() {
   for (int tag = first_piece_tag; tag < tags; ++tag) {
-    auto stray = match(comm_, rank_, first_tag_ + tag);
+    auto stray = match(envelope(tag));
     if (!stray) continue;
-    TRANSOM_MPI(MPI_Imrecv, strays_.emplace_back().extend(stray->bytes),
-                static_cast<int>(stray->bytes), MPI_BYTE, &stray->message,
-                &receives_.emplace_back(MPI_REQUEST_NULL));
+    stray->start_receive(strays_.emplace_back().extend(stray->bytes),
+                         receives_.emplace_back(MPI_REQUEST_NULL));
   }
 }
 

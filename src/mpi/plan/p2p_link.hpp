@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/util/byte_buffer.hpp"
-#include "mpi/runtime/handles.hpp"
+#include "mpi/comm/messages.hpp"
 
 #include <cstdint>
 #include <list>
@@ -54,6 +54,9 @@ class P2pLink {
     std::uint64_t exchanges;  // that are complete
   };
 
+  [[nodiscard]] Envelope envelope(int tag) const noexcept {
+    return {comm_, rank_, first_tag_ + tag};
+  }
   [[nodiscard]] bool have_all_arrived();
   [[nodiscard]] bool has_arrived(MPI_Request& request);
   [[nodiscard]] const std::optional<CloseCounts>& close_counts();

@@ -10,6 +10,7 @@ MPI_Datatype mpi_type(DataType type) noexcept {
     case DataType::uint64: return MPI_UINT64_T;
     case DataType::float32: return MPI_FLOAT;
     case DataType::float64: return MPI_DOUBLE;
+    case DataType::opaque: break;
   }
   return MPI_DATATYPE_NULL;
 }

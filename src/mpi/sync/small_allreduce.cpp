@@ -1,6 +1,6 @@
 #include "mpi/sync/small_allreduce.hpp"
 
-#include "mpi/runtime/handles.hpp"
+#include "mpi/comm/messages.hpp"
 
 #include <algorithm>
 
@@ -84,11 +84,11 @@ bool SmallAllreduce::advance_among_leaders() {
   for (; stride_ < static_cast<std::size_t>(leader_count_); stride_ *= 2) {
     if (requests_[0] == MPI_REQUEST_NULL) {
       std::copy_n(words_.begin(), word_count_, sent_.begin());
-      TRANSOM_MPI(MPI_Irecv, received_.data(), static_cast<int>(received_.size()), MPI_UINT64_T,
-                  *awaited_leader(), network_->tag, network_->leaders, requests_.data());
-      TRANSOM_MPI(MPI_Isend, sent_.data(), static_cast<int>(word_count_), MPI_UINT64_T,
-                  (leader_rank_ + static_cast<int>(stride_)) % leader_count_, network_->tag,
-                  network_->leaders, &requests_[1]);
+      const int next = (leader_rank_ + static_cast<int>(stride_)) % leader_count_;
+      start_receive(std::as_writable_bytes(std::span(received_)),
+                    {network_->leaders, *awaited_leader(), network_->tag}, requests_[0]);
+      start_send(std::as_bytes(std::span(sent_).first(word_count_)),
+                 {network_->leaders, next, network_->tag}, requests_[1]);
     }
     int done = 0;
     std::array<MPI_Status, 2> statuses{};

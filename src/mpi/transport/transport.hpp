@@ -30,34 +30,34 @@ struct RemoteBuffer {
   std::uintptr_t base;
 };
 
-/// A checked copy of at least one element, whose ends do not overlap unless the route is `shared`.
-struct Transfer {
+/// A checked transfer of at least one element, on its way to a channel. Its sides overlap only if
+/// it replaces, and the route is `shared`.
+struct RoutedTransfer {
+  const TransferMode& mode;
   const CopyPlan& plan;
   RemoteBuffer remote;
   const BufferBase* local_buffer;  ///< The buffer that the local end lies in, if any.
-  bool borrowed = false;           ///< Whether the source is gone when the call returns.
-  bool signal_follows = false;     ///< Whether a `notify` of the same rank comes next.
+
+  bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
 };
 
 /// One engine's requests on one route. A fence on any thread completes them, under its lock.
 class Channel : public CompletionSource {
  public:
-  /// Each keeps the buffers that it needs alive until it is complete.
-  virtual SequenceNumber put(const Transfer& transfer) = 0;
-  virtual SequenceNumber get(const Transfer& transfer) = 0;
+  /// It keeps the buffers that it needs alive until it is complete. An accumulate has read its
+  /// source when it returns.
+  virtual SequenceNumber submit(const RoutedTransfer& transfer) = 0;
 
-  /// It has read its source when it returns.
-  virtual SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) = 0;
-
-  /// The same for one element, without a plan.
+  /// An accumulate of one element, without a plan.
   virtual SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
-                                        const std::byte* operand, DataType type, Op op) = 0;
+                                        const std::byte* operand, Operation operation) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
   /// million, so a route may want to do without the plan.
   virtual SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
                                    std::span<const std::byte> data) {
-    return put({{address, address_of(data.data()), data.size(), 1}, remote, nullptr, true});
+    return submit(
+        {put_value_mode, {address, address_of(data.data()), data.size(), 1}, remote, nullptr});
   }
 
   /// `put_small`, and then `notify` of the same rank. Programs wait for these, so a route may want

@@ -62,7 +62,9 @@ void accumulate_at_once(const RmaTarget& target, const CopyPlan& plan, DataType 
 
 }  // namespace
 
-void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op) {
+void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation operation) {
+  const DataType type = operation.type;
+  const Op op = operation.op;
   const bool is_faulty = target.window.faults().botches_integers && type < DataType::float32;
   const bool is_unsigned = type == DataType::uint32 || type == DataType::uint64;
   const bool needs_swaps = op == Op::min || op == Op::max

@@ -20,7 +20,7 @@ struct RmaTarget {
 };
 
 /// Starts combining a packed source of less than 2 GiB. It is complete after a flush.
-void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op);
+void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation operation);
 
 /// Blocks, and returns the bits that the element held.
 [[nodiscard]] std::uint64_t update_by_mpi(const Team& team, const RmaTarget& target,

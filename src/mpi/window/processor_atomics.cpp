@@ -42,6 +42,7 @@ void combine_as(DataType type, Op op, Visit visit) {
     case DataType::uint64: return combine_as<std::uint64_t>(op, visit);
     case DataType::float32: return combine_as<float>(op, visit);
     case DataType::float64: return combine_as<double>(op, visit);
+    case DataType::opaque: return;
   }
 }
 
@@ -56,17 +57,17 @@ Bits update_as(std::uintptr_t address, const AtomicOp& how) {
 
 }  // namespace
 
-void accumulate_by_processor(const CopyPlan& plan, DataType type, Op op) {
-  combine_as(type, op, [&]<class T>(T, auto combine) {
+void accumulate_by_processor(const CopyPlan& plan, Operation operation) {
+  combine_as(operation.type, operation.op, [&]<class T>(T, auto combine) {
     for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
       combine(std::atomic_ref(*to_pointer<T>(element)), value);
     });
   });
 }
 
-void accumulate_by_processor(std::uintptr_t element, const std::byte* operand, DataType type,
-                             Op op) {
-  combine_as(type, op, [=]<class T>(T value, auto combine) {
+void accumulate_by_processor(std::uintptr_t element, const std::byte* operand,
+                             Operation operation) {
+  combine_as(operation.type, operation.op, [=]<class T>(T value, auto combine) {
     std::memcpy(&value, operand, sizeof value);
     combine(std::atomic_ref(*to_pointer<T>(element)), value);
   });

@@ -243,9 +243,10 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   const detail::CopyPlan plan("put", grid, grid);
   const detail::RemoteWindow far{1, detail::address_of(values.data())};
   detail::Batch batch(1, {});
-  batch.put(far, plan);
-  batch.get(far, plan);
-  batch.accumulate(far, plan, detail::DataType::int32, Op::sum);
+  batch.add(far, plan, detail::put_mode);
+  batch.add(far, plan, detail::get_mode);
+  batch.add(far, plan, detail::accumulate_mode<int>("accumulate", false, Op::sum));
+  batch.call({}, std::as_bytes(std::span(values).first(2)));
   batch.update(far, far.base, {detail::DataType::int32, 1, 2}, held);
   batch.signal(far, far.base);
   batch.put(far, far.base + 8, std::as_bytes(std::span(values).first(1)));
@@ -256,16 +257,17 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
     for (detail::wire::Reader reader(bytes); !reader.at_end() && reader.read(command); ++sound) {
       const bool scatters = command.record.kind == detail::wire::Kind::scatter;
       EXPECT_TRUE(scatters || command.plan(0, nullptr).bytes() == command.record.bytes);
-      if (scatters || command.record.kind == detail::wire::Kind::put) {
+      if (scatters || command.record.kind == detail::wire::Kind::handler ||
+          command.record.kind == detail::wire::Kind::put) {
         EXPECT_LE(command.data + command.record.bytes, bytes.data() + bytes.size());
       }
     }
     return sound;
   };
   const auto whole = batch.records();
-  EXPECT_EQ(count_sound(whole), 6);
+  EXPECT_EQ(count_sound(whole), 7);
   for (std::size_t size = 0; size < whole.size(); ++size)
-    EXPECT_LT(count_sound(whole.first(size)), 6);
+    EXPECT_LT(count_sound(whole.first(size)), 7);
   Random random(seed());
   for (int round = 0; round < 5000; ++round) {
     std::vector<std::byte> bytes(whole.begin(), whole.end());

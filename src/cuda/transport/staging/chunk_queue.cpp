@@ -47,14 +47,8 @@ bool ChunkQueue::try_start(Chunk& chunk) {
     discarded_.truncate(0);
     memory = {discarded_.extend(memory.size()), memory.size()};
   }
-  const auto bytes = static_cast<int>(memory.size());
-  if (role_ == Role::sends) {
-    TRANSOM_MPI(MPI_Isend, memory.data(), bytes, MPI_BYTE, peer_.rank, peer_.tag, peer_.comm,
-                &chunk.request);
-  } else {
-    TRANSOM_MPI(MPI_Irecv, memory.data(), bytes, MPI_BYTE, peer_.rank, peer_.tag, peer_.comm,
-                &chunk.request);
-  }
+  role_ == Role::sends ? start_send(memory, peer_, chunk.request)
+                       : start_receive(memory, peer_, chunk.request);
   return true;
 }
 

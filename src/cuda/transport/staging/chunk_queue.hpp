@@ -2,6 +2,7 @@
 
 #include "core/util/byte_buffer.hpp"
 #include "cuda/runtime/error_state.hpp"
+#include "mpi/comm/messages.hpp"
 
 #include <mpi.h>
 
@@ -31,14 +32,8 @@ class ChunkQueue {
 
   enum class Role : std::uint8_t { sends, receives };
 
-  struct Peer {
-    MPI_Comm comm;
-    int rank;
-    int tag;
-  };
-
   /// `counts` may be null only if the area has failed.
-  ChunkQueue(Role role, const Peer& peer, Counts* counts, ErrorState& errors)
+  ChunkQueue(Role role, const Envelope& peer, Counts* counts, ErrorState& errors)
       : role_(role), peer_(peer), counts_(counts), errors_(errors) {}
 
   [[nodiscard]] Counts& counts() const noexcept { return *counts_; }
@@ -68,7 +63,7 @@ class ChunkQueue {
   [[nodiscard]] bool try_finish(Chunk& chunk);
 
   Role role_;
-  Peer peer_;
+  Envelope peer_;
   Counts* counts_;
   ErrorState& errors_;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cuda/transport/staging/control_message.hpp"
+#include "mpi/comm/send_queue.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/runtime/handles.hpp"
 
@@ -35,17 +36,13 @@ class ControlChannel {
   [[nodiscard]] std::uint64_t balance() const noexcept { return balance_; }
 
   /// Whether MPI has let go of all that was sent.
-  [[nodiscard]] bool reap();
+  [[nodiscard]] bool reap() { return queue_.reap(); }
 
  private:
-  struct Sending {
-    ControlMessage message;
-    MPI_Request request;
-  };
+  static constexpr std::size_t most_spares = 1024;  // so that a steady stream allocates nothing
 
   Comm comm_;
-  std::list<Sending> sending_;
-  std::list<Sending> spent_;
+  SendQueue queue_{most_spares};
   std::uint64_t balance_ = 0;
   bool is_sealed_ = false;
 };

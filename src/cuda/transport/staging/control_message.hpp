@@ -21,29 +21,18 @@ struct RemoteBufferId {
 };
 
 /// The elements of a far buffer that one chunk is for.
-struct RemoteLayout {
-  /// Of a plan whose addresses at the `remote` end are offsets in that buffer.
+struct RemoteLayout : wire::Layout {
+  /// Of a plan whose addresses on the `remote` side are offsets in that buffer.
   [[nodiscard]] static RemoteLayout of(const RemoteBufferId& buffer, const CopyPlan& plan,
-                                       Side remote);
-
-  [[nodiscard]] std::size_t bytes() const noexcept;
-
-  /// How many bytes, from `offset`, it stays within.
-  [[nodiscard]] std::size_t reach() const noexcept;
+                                       Side remote) {
+    return {Layout::of(plan, remote), buffer};
+  }
 
   [[nodiscard]] bool lies_in(const DeviceBlock* block) const noexcept {
     return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
   }
 
-  /// The copy between `packed` and the buffer, whose offset 0 is at `base`.
-  [[nodiscard]] CopyPlan plan(Side remote, std::uintptr_t base,
-                              const std::byte* packed) const noexcept;
-
   RemoteBufferId buffer;
-  std::uint8_t dimension_count;
-  std::uint64_t offset;
-  std::uint64_t run;
-  std::array<wire::Dimension, max_dimensions> dimensions;
 };
 
 /// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.

@@ -68,8 +68,8 @@ std::shared_ptr<CheckedEngine> CheckedEngine::in_front_of(EngineImpl& engine) {
           }};
 }
 
-CheckedEngine::Turn CheckedEngine::enter(const Call& call) {
-  const Caller caller(rank_, number_, call.operation, call.where);
+CheckedEngine::Turn CheckedEngine::enter(const CallInfo& call) {
+  const Caller caller(rank_, number_, call.name, call.where);
   std::unique_lock turn(in_use_, std::defer_lock);
   if (is_retired_) turn.lock();  // its requests and the area's fences may come from any thread
   {
@@ -80,7 +80,7 @@ CheckedEngine::Turn CheckedEngine::enter(const Call& call) {
     }
     call_ = caller;
   }
-  keeps_copy_ = call.keeps_copy;
+
   std::unique_lock requests(requests_mutex_);
   review_signalled();
   return {std::move(turn), std::move(requests)};
@@ -90,22 +90,13 @@ void CheckedEngine::report() {
   if (fault_) throw CheckError(*std::exchange(fault_, {}));
 }
 
-void CheckedEngine::require_alive(const ViewDescriptor& view) const {
-  detector_.buffers.require_alive(call_, view.ptr,
-                                  view.size() != 0 ? bounds_of(view) : CopyPlan::Bounds{});
-}
-
-void CheckedEngine::require_alive(const GlobalPtr& ptr, std::size_t bytes) const {
-  detector_.buffers.require_alive(call_, ptr, {ptr.address, ptr.address + bytes});
-}
-
 /// Costs a round trip for a view that was taken from another rank's handle.
 void CheckedEngine::require_current(const GlobalPtr& ptr) {
   const auto expected = detector_.stamps ? detector_.stamps->expectation_of(ptr) : std::nullopt;
   if (!expected || (ptr.direct == nullptr && !detector_.context.team.may_enter_mpi())) return;
   const GlobalPtr here{address_of(&stamp_)};
   const CopyPlan plan(here.address, expected->ptr.address, sizeof stamp_, sizeof stamp_);
-  or_fail_for_good([&] { engine_->copy(Verb::get, here, expected->ptr, plan, nullptr).wait(); });
+  or_fail_for_good([&] { engine_->start({get_mode, {here, expected->ptr}, plan}).wait(); });
   if (stamp_ == expected->stamp) return;
   throw CheckError(concat(call_.text(), " uses a stale handle, of a heap buffer of ",
                           expected->bytes, " bytes that rank ", ptr.rank, " has dropped",
@@ -113,58 +104,29 @@ void CheckedEngine::require_current(const GlobalPtr& ptr) {
                           ". Keep a heap buffer until all ranks' requests on it are complete"));
 }
 
-Request CheckedEngine::copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
-                            const Signal* signal) {
-  for (const ViewDescriptor* side : {&to, &from}) require_alive(*side);
-  return admit({verb, to.ptr, from.ptr, plan_copy(verb, to, from), {}}, signal);
-}
-
-Request CheckedEngine::copy(Verb verb, const Run& run, const Signal* signal) {
-  for (const GlobalPtr* side : {&run.to, &run.from})
-    require_alive(*side, run.count * run.element_size);
-  return admit({verb, run.to, run.from, plan_of(run), {}}, signal);
-}
-
-Request CheckedEngine::accumulate(const ViewDescriptor& to, const ViewDescriptor& from,
-                                  DataType type, Op op) {
-  for (const ViewDescriptor* side : {&to, &from}) require_alive(*side);
-  return admit({keeps_copy_ ? Verb::put_value : Verb::put, to.ptr, from.ptr,
-                plan_accumulate(to, from), DeferredRequest::Arithmetic{type, op}},
-               nullptr);
-}
-
-Request CheckedEngine::accumulate(const Run& run, DataType type, Op op) {
-  for (const GlobalPtr* side : {&run.to, &run.from})
-    require_alive(*side, run.count * run.element_size);
-  return admit({keeps_copy_ ? Verb::put_value : Verb::put, run.to, run.from, plan_of(run),
-                DeferredRequest::Arithmetic{type, op}},
-               nullptr);
-}
-
-Request CheckedEngine::admit(const DeferredRequest::Order& order, const Signal* signal) {
-  // An empty request makes the engine's own checks, and moves nothing.
-  const CopyPlan empty(order.to.address, order.from.address, 0, 1);
-  order.arithmetic ? engine_->accumulate(order.to, order.from, empty, order.arithmetic->type,
-                                         order.arithmetic->op)
-                   : engine_->copy(order.verb, order.to, order.from, empty, nullptr);
-  const GlobalPtr& remote = order.verb == Verb::get ? order.from : order.to;
-  const int rank = remote.buffer != nullptr ? remote.rank : rank_;
-  if (signal != nullptr) static_cast<void>(engine_->counter(call_.operation.data(), *signal, rank));
+Request CheckedEngine::submit(const Transfer& given) {
+  // First, as the other checks read the buffers.
+  for (const ViewDescriptor* side : {&given.to, &given.from}) {
+    detector_.buffers.require_alive(call_, side->ptr,
+                                    side->size() != 0 ? bounds_of(*side) : CopyPlan::Bounds{});
+  }
+  const int rank = engine_->checks().check(given);
+  const PlannedTransfer transfer = PlannedTransfer::of(given);
+  const Signal* const signal = given.signal;
 
   SequenceNumber sequence = 0;
-  if (order.plan.bytes() > 0) {
+  if (transfer.plan.bytes() > 0) {
     const Team& team = detector_.context.team;
-    const bool needs_mpi = !remote.local && remote.direct == nullptr;
-    if (needs_mpi && (order.verb == Verb::get || signal != nullptr)) {
+    if (!is_mapped(given.remote().ptr) && (given.is_get() || signal != nullptr)) {
       team.require_mpi("a get or a signal off the shared route");
     }
-    for (const GlobalPtr* side : {&order.to, &order.from}) require_current(*side);
+    for (const GlobalPtr& side : transfer.sides) require_current(side);
     if (weight_ > most_weight && (team.may_enter_mpi() || !detector_.context.uses_mpi()))
       complete_all();
     sequence = ++last_sequence_;
     const DeferredRequest& deferred =
         peers_[rank]
-            .requests.try_emplace(sequence, detector_, *engine_, call_, order)
+            .requests.try_emplace(sequence, detector_, *engine_, call_, transfer)
             .first->second;
     weight_ += request_weight + deferred.bytes_held();
   }
@@ -175,7 +137,7 @@ Request CheckedEngine::admit(const DeferredRequest::Order& order, const Signal* 
 std::uint64_t CheckedEngine::update(const GlobalPtr& target, std::size_t count,
                                     const AtomicOp& how) {
   const std::size_t bytes = size_of(how.type);
-  require_alive(target, count * bytes);
+  detector_.buffers.require_alive(call_, target, {target.address, target.address + count * bytes});
   if (count == 1 && target.buffer != nullptr && target.buffer->area_base == engine_->area().get()) {
     require_current(target);
     const MemoryAccess access{detector_.buffers.location_of(target, target.address), bytes,

@@ -30,7 +30,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
 
   /// Runs `body`, which makes one of the calls below for the application.
   template <class Body>
-  auto run_call(const Call& call, Body body) {
+  auto run_call(const CallInfo& call, Body body) {
     const Turn turn = enter(call);
     require_working_mpi();
     try {
@@ -49,11 +49,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
     }
   }
 
-  Request copy(Verb verb, const ViewDescriptor& to, const ViewDescriptor& from,
-               const Signal* signal);
-  Request copy(Verb verb, const Run& run, const Signal* signal);
-  Request accumulate(const ViewDescriptor& to, const ViewDescriptor& from, DataType type, Op op);
-  Request accumulate(const Run& run, DataType type, Op op);
+  Request submit(const Transfer& transfer);
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
@@ -93,7 +89,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
     std::unique_lock<std::mutex> of_requests;
   };
 
-  [[nodiscard]] Turn enter(const Call& call);
+  [[nodiscard]] Turn enter(const CallInfo& call);
   template <class Step>
   auto without_lock(Step step);
   template <class Step>
@@ -101,9 +97,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   void require_current(const GlobalPtr& ptr);
   void fence_all(DeferredRequest::Fault& fault);
   void report();
-  void require_alive(const ViewDescriptor& view) const;
-  void require_alive(const GlobalPtr& ptr, std::size_t bytes) const;
-  Request admit(const DeferredRequest::Order& order, const Signal* signal);
+
   [[nodiscard]] DeferredRequest* find(int rank, SequenceNumber sequence);
   void complete(int rank, SequenceNumber sequence);
   void complete_all();
@@ -131,7 +125,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   std::mutex requests_mutex_;
   std::mutex call_mutex_;  // as a second thread reports what the first is doing
   Caller call_;
-  bool keeps_copy_ = false;
+
   std::atomic<bool> is_retired_ = false;
 
   std::map<int, PeerRequests> peers_;

@@ -2,7 +2,6 @@
 
 #include "core/copy/copy.hpp"
 #include "core/util/text.hpp"
-#include "mpi/engine/engine_impl.hpp"
 
 #include <cstring>
 #include <functional>
@@ -31,19 +30,19 @@ void for_each_run(const CopyPlan& whole, Side end, Visit visit) {
 
 }  // namespace
 
-DeferredRequest::DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
-                                 const Order& order)
-    : detector_(detector), engine_(engine), caller_(caller), order_(order) {
+DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
+                                 const PlannedTransfer& transfer)
+    : detector_(detector), sink_(sink), caller_(caller), transfer_(transfer) {
   for (const Side end : {destination, source}) refs_[end].add(ptr(end).buffer);
-  if (order.verb == Verb::put_value) held_ = snapshot_source(order.plan);
+  if (transfer.mode.is_source_transient) held_ = snapshot_source(transfer.plan);
   accesses_ = detector.grant(
       {accesses_of(destination), held_ ? std::vector<MemoryAccess>() : accesses_of(source)});
   if (held_) return;
   if (is_get()) {
     Fault none;
-    const bool is_mapped = order.from.local || order.from.direct != nullptr;
-    if (is_mapped && may_overlap(order.plan)) issue(none, true);  // before the poison gets there
-    for_each_run(order.plan, destination, [](std::uintptr_t address, std::size_t bytes) {
+    if (is_mapped(ptr(source)) && may_overlap(transfer.plan))
+      issue(none, true);  // before the poison gets there
+    for_each_run(transfer.plan, destination, [](std::uintptr_t address, std::size_t bytes) {
       std::memset(to_pointer(address), poison, bytes);
     });
   }
@@ -56,7 +55,7 @@ DeferredRequest::~DeferredRequest() {
 
 void DeferredRequest::issue(Fault& fault, bool early) {
   if (is_issued_) return inspect_issued_source(fault);
-  const CopyPlan& plan = order_.plan;
+  const CopyPlan& plan = transfer_.plan;
   if (is_get() && early) {
     held_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());
   } else {
@@ -68,7 +67,8 @@ void DeferredRequest::issue(Fault& fault, bool early) {
   is_issued_ = true;
   if (is_get()) return;
   held_.reset();
-  if (order_.to.local && may_overlap(plan)) digest_.reset();  // it has changed its own source
+  if (ptr(destination).local && may_overlap(plan))
+    digest_.reset();  // it has changed its own source
 }
 
 void DeferredRequest::issue_for_signal(Fault& fault) {
@@ -81,12 +81,12 @@ void DeferredRequest::inspect_issued_source(Fault& fault) const {
 }
 
 Request DeferredRequest::submit() {
-  const auto& [verb, to, from, plan, arithmetic] = order_;
-  const GlobalPtr here = held_ ? GlobalPtr{address_of(held_.get())} : ptr(local());
-  const CopyPlan actual = held_ ? plan.with_packed(local(), held_.get()) : plan;
-  if (is_get()) return engine_.copy(verb, here, from, actual, nullptr);
-  if (arithmetic) return engine_.accumulate(to, here, actual, arithmetic->type, arithmetic->op);
-  return engine_.copy(held_ ? Verb::put_value : verb, to, here, actual, nullptr);
+  if (!held_) return sink_.start(transfer_);
+  PlannedTransfer actual = transfer_;
+  actual.mode.is_source_transient = !is_get();
+  actual.sides[local()] = {address_of(held_.get())};
+  actual.plan = transfer_.plan.with_packed(local(), held_.get());
+  return sink_.start(actual);
 }
 
 void DeferredRequest::free_local_side(Fault& fault) {
@@ -95,7 +95,7 @@ void DeferredRequest::free_local_side(Fault& fault) {
     issued_.wait_source();
   } else if (!held_) {
     check_local_side(fault);
-    held_ = snapshot_source(order_.plan);
+    held_ = snapshot_source(transfer_.plan);
   }
   digest_.reset();
   detector_.release(accesses_[source]);
@@ -105,7 +105,7 @@ void DeferredRequest::free_local_side(Fault& fault) {
 void DeferredRequest::deliver(Fault& fault) {
   if (!is_get() || !held_) return;
   check_local_side(fault);
-  copy(order_.plan.with_packed(source, held_.get()));
+  copy(transfer_.plan.with_packed(source, held_.get()));
 }
 
 void DeferredRequest::check_local_side(Fault& fault) const {
@@ -140,13 +140,13 @@ void DeferredRequest::collect_remote_accesses(const RaceDetector::Locked& table,
 }
 
 std::vector<MemoryAccess> DeferredRequest::accesses_of(Side end) const {
-  const AccessMode use = end == source       ? AccessMode::reads
-                         : order_.arithmetic ? AccessMode::updates
-                                             : AccessMode::writes;
-  const std::uintptr_t origin = order_.plan.bounds(end).low;
+  const AccessMode use = end == source     ? AccessMode::reads
+                         : is_accumulate() ? AccessMode::updates
+                                           : AccessMode::writes;
+  const std::uintptr_t origin = transfer_.plan.bounds(end).low;
   const Location start = detector_.buffers.location_of(ptr(end), origin);
   std::vector<MemoryAccess> accesses;
-  for_each_run(order_.plan, end, [&](std::uintptr_t address, std::size_t bytes) {
+  for_each_run(transfer_.plan, end, [&](std::uintptr_t address, std::size_t bytes) {
     constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
     if (accesses.size() == more_than_a_table_holds) return;
     accesses.push_back({start + (address - origin), bytes, use, caller_});
@@ -156,14 +156,14 @@ std::vector<MemoryAccess> DeferredRequest::accesses_of(Side end) const {
 
 std::uint64_t DeferredRequest::digest() const {
   std::uint64_t sum = 0;
-  for_each_run(order_.plan, local(), [&](std::uintptr_t address, std::size_t bytes) {
+  for_each_run(transfer_.plan, local(), [&](std::uintptr_t address, std::size_t bytes) {
     sum = sum * 31 + std::hash<std::string_view>()({to_pointer<char>(address), bytes});
   });
   return sum;
 }
 
 std::string DeferredRequest::describe(Side end) const {
-  const CopyPlan::Bounds& bounds = order_.plan.bounds(end);
+  const CopyPlan::Bounds& bounds = transfer_.plan.bounds(end);
   return detector_.buffers.describe(detector_.buffers.location_of(ptr(end), bounds.low),
                                     bounds.high - bounds.low);
 }

@@ -1,44 +1,26 @@
 #pragma once
 
-#include "core/copy/copy_plan.hpp"
 #include "mpi/area/check/race_detector.hpp"
+#include "mpi/engine/transfer_sink.hpp"
 
-#include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/request.hpp>
 
 #include <memory>
 #include <optional>
 #include <string>
 
-namespace transom::detail {
-class EngineImpl;
-}
 namespace transom::detail::checking {
 
 /// A request that is held back for as long as the contract allows. Until then its end on this rank
 /// is watched: a source must not change, and a destination holds poison.
 class DeferredRequest {
  public:
-  struct Arithmetic {
-    DataType type;
-    Op op;
-  };
-
-  /// What the application asked for. With `Verb::put_value` the source is gone after the call.
-  struct Order {
-    Verb verb;
-    GlobalPtr to;
-    GlobalPtr from;
-    CopyPlan plan;
-    std::optional<Arithmetic> arithmetic;
-  };
-
   /// A fault of the program's, which is reported once the call in progress has done its work.
   using Fault = std::optional<std::string>;
 
   /// Throws CheckError if it conflicts with another request.
-  DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
-                  const Order& order);
+  DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
+                  const PlannedTransfer& transfer);
   DeferredRequest(const DeferredRequest&) = delete;
   DeferredRequest& operator=(const DeferredRequest&) = delete;
   ~DeferredRequest();
@@ -65,23 +47,25 @@ class DeferredRequest {
                                std::vector<MemoryAccess>& accesses) const;
   void drop_refs() noexcept { refs_ = {}; }
 
-  [[nodiscard]] bool is_get() const noexcept { return order_.verb == Verb::get; }
-  [[nodiscard]] bool is_accumulate() const noexcept { return order_.arithmetic.has_value(); }
+  [[nodiscard]] bool is_get() const noexcept { return transfer_.is_get(); }
+  [[nodiscard]] bool is_accumulate() const noexcept {
+    return !transfer_.mode.operation.is_replace();
+  }
   [[nodiscard]] bool touches(const CopyPlan::Bounds& own) const noexcept {
     const auto at = [&](Side end) {
-      return ptr(end).local && order_.plan.bounds(end).overlaps(own);
+      return ptr(end).local && transfer_.plan.bounds(end).overlaps(own);
     };
     return at(source) || at(destination);
   }
-  [[nodiscard]] std::size_t bytes_held() const noexcept { return held_ ? order_.plan.bytes() : 0; }
+  [[nodiscard]] std::size_t bytes_held() const noexcept {
+    return held_ ? transfer_.plan.bytes() : 0;
+  }
 
   bool was_tested = false;
 
  private:
-  [[nodiscard]] Side local() const noexcept { return is_get() ? destination : source; }
-  [[nodiscard]] const GlobalPtr& ptr(Side end) const noexcept {
-    return end == source ? order_.from : order_.to;
-  }
+  [[nodiscard]] Side local() const noexcept { return transfer_.local(); }
+  [[nodiscard]] const GlobalPtr& ptr(Side end) const noexcept { return transfer_.sides[end]; }
   void inspect_issued_source(Fault& fault) const;
   [[nodiscard]] Request submit();
   [[nodiscard]] std::vector<MemoryAccess> accesses_of(Side end) const;
@@ -89,9 +73,9 @@ class DeferredRequest {
   [[nodiscard]] std::string describe(Side end) const;
 
   RaceDetector& detector_;
-  EngineImpl& engine_;  // until it has been issued
+  TransferSink& sink_;  // until it has been issued
   Caller caller_;
-  Order order_;
+  PlannedTransfer transfer_;
   std::array<BufferRefs, 2> refs_;             // by Side
   std::array<RaceDetector::Ids, 2> accesses_;  // likewise
   std::optional<std::uint64_t> digest_;        // of the near end, while that is watched

@@ -35,20 +35,24 @@ Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote) {
   return open_batch_to(remote);
 }
 
-SequenceNumber AggregatingChannel::put(const Transfer& transfer) {
+SequenceNumber AggregatingChannel::submit(const RoutedTransfer& transfer) {
+  const bool is_get = transfer.mode.kind == TransferKind::get;
+  if (is_get) team_.require_mpi("a get off the shared route");
+  if (goes_in_place(transfer)) {
+    const SequenceNumber sequence = in_place(transfer, is_get ? destination : source);
+    if (transfer.mode.is_source_transient) wait_source(transfer.remote.rank, sequence);
+    return sequence;
+  }
+  if (is_get) borrow(transfer.plan.bounds(destination));
+  return make_sequence(stage(transfer), is_get);
+}
+
+bool AggregatingChannel::goes_in_place(const RoutedTransfer& transfer) const {
   const CopyPlan& plan = transfer.plan;
   const bool is_lone =
       transfer.signal_follows && plan.axes().empty() && open_batch(transfer.remote.rank) == nullptr;
-  if (plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run) &&
-      team_.may_enter_mpi()) {
-    const SequenceNumber sequence = in_place(transfer, source);
-    if (transfer.borrowed) wait_source(transfer.remote.rank, sequence);
-    return sequence;
-  }
-  const auto add = [](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
-    batch.put(remote, piece);
-  };
-  return make_sequence(stage(transfer, add), false);
+  return plan.run() >= (is_lone ? limits_.long_signalled_run : limits_.long_run) &&
+         transfer.mode.operation.is_replace() && team_.may_enter_mpi();
 }
 
 SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
@@ -65,8 +69,7 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
     cursor_.next = room.data();
     cursor_.end = room.data() + room.size();
     cursor_.last_end = address + data.size();
-    cursor_.sequence = sequence;
-    cursor_.channel = serial();
+    cursor_.request = request(remote.rank, sequence);
     cursor_.buffer.store(&remote.buffer, std::memory_order_relaxed);
   }
   return sequence;
@@ -112,30 +115,12 @@ void AggregatingChannel::give_back(const CopyPlan::Bounds& memory) {
   borrowed_ = {};
 }
 
-SequenceNumber AggregatingChannel::get(const Transfer& transfer) {
-  team_.require_mpi("a get off the shared route");
-  if (transfer.plan.run() >= limits_.long_run) return in_place(transfer, destination);
-  borrow(transfer.plan.bounds(destination));
-  const auto add = [&](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
-    batch.local_buffers.add(transfer.local_buffer);
-    batch.get(remote, piece);
-  };
-  return make_sequence(stage(transfer, add), true);
-}
-
-SequenceNumber AggregatingChannel::accumulate(const Transfer& transfer, DataType type, Op op) {
-  const auto add = [&](Batch& batch, const RemoteWindow& remote, const CopyPlan& piece) {
-    batch.accumulate(remote, piece, type, op);
-  };
-  return make_sequence(stage(transfer, add), false);
-}
-
 SequenceNumber AggregatingChannel::accumulate_one(const RemoteBuffer& remote,
                                                   std::uintptr_t element, const std::byte* operand,
-                                                  DataType type, Op op) {
+                                                  Operation operation) {
   Batch& batch = batch_with_room(remote);
   const std::size_t before = batch.message.size();
-  batch.accumulate(remote_window(remote), element, operand, type, op);
+  batch.accumulate(remote_window(remote), element, operand, operation);
   weight_ += batch.message.size() - before;
   return make_sequence(batch.id, false);
 }
@@ -145,14 +130,14 @@ void AggregatingChannel::submit_pending() {
   take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch)); });
 }
 
-template <class Add>
-std::uint64_t AggregatingChannel::stage(const Transfer& transfer, Add add) {
+std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const RemoteBuffer& remote = transfer.remote;
   std::uint64_t batch_id = 0;
   const auto add_piece = [&](const CopyPlan& piece) {
     Batch& batch = batch_with_room(remote);
     const std::size_t before = batch.weight();
-    add(batch, remote_window(remote), piece);
+    if (transfer.mode.kind == TransferKind::get) batch.local_buffers.add(transfer.local_buffer);
+    batch.add(remote_window(remote), piece, transfer.mode);
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
@@ -161,7 +146,7 @@ std::uint64_t AggregatingChannel::stage(const Transfer& transfer, Add add) {
   return batch_id;
 }
 
-SequenceNumber AggregatingChannel::in_place(const Transfer& transfer, Side local) {
+SequenceNumber AggregatingChannel::in_place(const RoutedTransfer& transfer, Side local) {
   const CopyPlan& plan = transfer.plan;
   borrow(plan.bounds(local));
   std::uint64_t batch_id = 0;

@@ -13,13 +13,13 @@ namespace transom::detail {
 
 /// A ticket names a batch, and says whether its request has yet to touch the local end.
 [[nodiscard]] constexpr SequenceNumber make_sequence(std::uint64_t batch_id,
-                                                     bool needs_local_end) noexcept {
-  return 2 * batch_id + (needs_local_end ? 1 : 0);
+                                                     bool needs_local_side) noexcept {
+  return 2 * batch_id + (needs_local_side ? 1 : 0);
 }
 [[nodiscard]] constexpr std::uint64_t batch_of(SequenceNumber sequence) noexcept {
   return sequence / 2;
 }
-[[nodiscard]] constexpr bool needs_local_end(SequenceNumber sequence) noexcept {
+[[nodiscard]] constexpr bool needs_local_side(SequenceNumber sequence) noexcept {
   return sequence % 2 != 0;
 }
 
@@ -41,13 +41,11 @@ class AggregatingChannel : public Channel {
     std::size_t largest_piece = 128 * kib;  ///< Of a request, in one record.
   };
 
-  SequenceNumber put(const Transfer& transfer) final;
+  SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
                            std::span<const std::byte> data) final;
-  SequenceNumber get(const Transfer& transfer) final;
-  SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) final;
   SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
-                                const std::byte* operand, DataType type, Op op) final;
+                                const std::byte* operand, Operation operation) final;
   [[nodiscard]] PutCursor* cursor() noexcept final { return &cursor_; }
   void submit_pending() final;
   void throw_remote_error() final;
@@ -65,16 +63,16 @@ class AggregatingChannel : public Channel {
     Batch::Rendezvous local;
   };
 
-  AggregatingChannel(const Team& team, AmTransport& space, const Limits& limits)
-      : team_(team), transport_(space), limits_(limits) {
+  AggregatingChannel(const Team& team, AmTransport& transport, const Limits& limits)
+      : team_(team), transport_(transport), limits_(limits) {
     share_among_threads();
   }
 
   /// Starts a chunk of a transfer, and returns the id of a batch that it is complete with.
-  virtual std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) = 0;
+  virtual std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) = 0;
 
   /// Called after the last chunk.
-  virtual void end_in_place(const Transfer& /*transfer*/) {}
+  virtual void end_in_place(const RoutedTransfer& /*transfer*/) {}
 
   /// Starts a batch that nobody is waiting for yet.
   virtual void dispatch(int rank, Batch&& batch) = 0;
@@ -105,13 +103,13 @@ class AggregatingChannel : public Channel {
   std::shared_ptr<RemoteErrorSlot> error_ = std::make_shared<RemoteErrorSlot>();
 
  private:
-  template <class Add>
-  std::uint64_t stage(const Transfer& transfer, Add add);
+  [[nodiscard]] bool goes_in_place(const RoutedTransfer& transfer) const;
+  std::uint64_t stage(const RoutedTransfer& transfer);
   Batch& batch_with_room(const RemoteBuffer& remote);
   Batch& open_batch_to(const RemoteBuffer& remote);
   void borrow(const CopyPlan::Bounds& memory);
   void close_cursor();
-  SequenceNumber in_place(const Transfer& transfer, Side local);
+  SequenceNumber in_place(const RoutedTransfer& transfer, Side local);
 
   Limits limits_;
   std::weak_ptr<ChannelRegistry> registry_;  // until the area is closed

@@ -56,8 +56,8 @@ void AmChannel::wait(int rank, SequenceNumber sequence) {
 }
 
 void AmChannel::wait_source(int rank, SequenceNumber sequence) {
-  if (needs_local_end(sequence) && start(rank, sequence, false)) {
-    transport_.await(Stage::local_end_free, rank, batch_of(sequence));
+  if (needs_local_side(sequence) && start(rank, sequence, false)) {
+    transport_.await(Stage::local_side_free, rank, batch_of(sequence));
   }
 }
 
@@ -83,11 +83,11 @@ void AmChannel::flush() {
 void AmChannel::retire() {
   submit_pending();
   latest_.for_each([this](int rank, std::uint64_t batch_id) {
-    transport_.await(Stage::local_end_free, rank, batch_id);
+    transport_.await(Stage::local_side_free, rank, batch_id);
   });
 }
 
-std::uint64_t AmChannel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
+std::uint64_t AmChannel::move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) {
   const RemoteBuffer& remote = transfer.remote;
   if (const Batch* open = open_batch(remote.rank);
       open != nullptr && open->rendezvous_list.size() >= most_rendezvous) {
@@ -99,7 +99,7 @@ std::uint64_t AmChannel::move_in_place(const Transfer& transfer, const Chunk& ch
   return batch.id;
 }
 
-void AmChannel::end_in_place(const Transfer& transfer) {
+void AmChannel::end_in_place(const RoutedTransfer& transfer) {
   const int rank = transfer.remote.rank;
   if (!transfer.signal_follows) dispatch(rank, *take_batch(rank));
 }

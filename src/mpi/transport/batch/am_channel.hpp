@@ -8,8 +8,8 @@ namespace transom::detail {
 /// signal or a long run, or when something waits for it.
 class AmChannel final : public AggregatingChannel {
  public:
-  AmChannel(const Team& team, AmTransport& space, const Limits& limits)
-      : AggregatingChannel(team, space, limits) {}
+  AmChannel(const Team& team, AmTransport& transport, const Limits& limits)
+      : AggregatingChannel(team, transport, limits) {}
 
   std::uint64_t update(const RemoteBuffer& remote, std::uintptr_t element,
                        const AtomicOp& how) override;
@@ -28,8 +28,8 @@ class AmChannel final : public AggregatingChannel {
  private:
   using Stage = AmTransport::Stage;
 
-  std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
-  void end_in_place(const Transfer& transfer) override;
+  std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
+  void end_in_place(const RoutedTransfer& transfer) override;
   void dispatch(int rank, Batch&& batch) override { send(rank, std::move(batch), false); }
   void send(int rank, Batch&& batch, bool prompt);
   [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool prompt);

@@ -9,6 +9,12 @@ void AmTransport::await(Stage stage, int rank, std::uint64_t batch_id) {
   await_target(rank, [&] { return has_reached(stage, rank, batch_id); });
 }
 
+void AmTransport::await_room(int rank) {
+  Congestion found = Congestion::none;
+  await_target(rank, [&] { return (found = congestion(rank)) != Congestion::one_rank; });
+  if (found == Congestion::all_ranks) complete_all();
+}
+
 void AmTransport::complete_all() {
   for (const auto& [rank, batch_id] : request_acks()) await(Stage::complete, rank, batch_id);
 }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "core/util/arithmetic.hpp"
 #include "mpi/comm/team.hpp"
-#include "mpi/transport/batch/batch.hpp"
+#include "mpi/transport/batch/flow_control.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -16,7 +15,7 @@ namespace transom::detail {
 class AmTransport {
  public:
   /// How far a batch has come.
-  enum class Stage : std::uint8_t { local_end_free, complete };
+  enum class Stage : std::uint8_t { local_side_free, complete };
 
   AmTransport(const AmTransport&) = delete;
   AmTransport& operator=(const AmTransport&) = delete;
@@ -26,7 +25,7 @@ class AmTransport {
   /// With `prompt`, somebody is about to wait for it. If it returns false, `await_room` must
   /// follow.
   [[nodiscard]] virtual bool send(int rank, Batch&& batch, bool prompt) = 0;
-  virtual void await_room(int rank) = 0;
+  virtual void await_room(int rank);
 
   /// Whether a batch that was sent, and its sender's before it, have come that far.
   [[nodiscard]] virtual bool has_reached(Stage stage, int rank, std::uint64_t batch_id) = 0;
@@ -36,8 +35,6 @@ class AmTransport {
   void complete_all();
 
  protected:
-  using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
-
   explicit AmTransport(const Team& team) noexcept : team_(team) {}
   ~AmTransport() = default;
 
@@ -45,19 +42,13 @@ class AmTransport {
   [[nodiscard]] virtual BatchesByRank request_acks() = 0;
   [[nodiscard]] virtual std::size_t count_unfinished(int rank) = 0;
 
+  /// Retires the complete batches to a rank first.
+  [[nodiscard]] virtual Congestion congestion(int rank) = 0;
+
   /// Waits for something that `rank` brings about by serving.
   template <class Done>
   void await_target(int rank, Done is_done) {
     team_.wait_until(PollMode::mpi, is_done, [&] { return describe_backlog(rank); });
-  }
-
-  /// Flow control: the most that may be on its way to one rank, and to all.
-  static constexpr std::size_t link_limit = 2 * mib;
-  static constexpr std::size_t total_limit = 16 * mib;
-
-  /// With what the network's library may keep for each message besides its bytes.
-  [[nodiscard]] static std::size_t weight_on_the_way(const Batch& batch) noexcept {
-    return batch.weight() + 4 * kib * (1 + batch.rendezvous_list.size());
   }
 
   const Team& team_;

@@ -29,12 +29,25 @@ Batch::Batch(std::uint64_t batch_id, ByteBuffer storage)
   message.append(wire::MessageHeader{});
 }
 
-void Batch::put(const RemoteWindow& remote, const CopyPlan& plan) {
-  if (plan.is_packed(destination)) {
+void Batch::add(const RemoteWindow& remote, const CopyPlan& plan, const TransferMode& mode) {
+  const Kind kind = mode.kind == TransferKind::get ? Kind::get
+                    : mode.operation.is_replace()  ? Kind::put
+                                                   : Kind::accumulate;
+  if (kind == Kind::put && plan.is_packed(destination)) {
     return pack(plan, room_for_put(remote, plan.start(destination).origin, plan.bytes()));
   }
-  begin(Kind::put, remote, plan, nullptr);
-  pack(plan, message.extend(plan.bytes()));
+
+  open_at_ = 0;
+  const auto layout = wire::Layout::of(plan, kind == Kind::get ? source : destination);
+  wire::Record record = record_of(kind, remote, layout.offset, plan.bytes());
+  record.dimensions = layout.dimension_count;
+  message.append(record);
+  if (kind == Kind::accumulate) message.append(wire::Arithmetic{mode.operation});
+  if (record.dimensions != 0) message.append(layout.run);
+  for (const wire::Dimension& dimension : layout.used()) message.append(dimension);
+
+  if (kind == Kind::get) return expect(plan);
+  pack(plan, kind == Kind::put ? message.extend(plan.bytes()) : room_for_operands(plan.bytes()));
 }
 
 void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
@@ -72,30 +85,20 @@ std::size_t Batch::keep_scattered(const std::byte* filled, std::uint64_t last_en
   return bytes;
 }
 
-void Batch::get(const RemoteWindow& remote, const CopyPlan& plan) {
-  begin(Kind::get, remote, plan, nullptr);
-  expect(plan);
-}
-
-void Batch::accumulate(const RemoteWindow& remote, const CopyPlan& plan, DataType type, Op op) {
-  const wire::Operation how{type, op, 0, {}};
-  begin(Kind::accumulate, remote, plan, &how);
-  pack(plan, room_for_operands(plan.bytes()));
-}
-
 void Batch::accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
-                       DataType type, Op op) {
+                       Operation operation) {
   open_at_ = 0;
-  message.append(record_of(Kind::accumulate, remote, element, size_of(type)));
-  message.append(wire::Operation{type, op, 0, {}});
-  move_elements<1>(room_for_operands(size_of(type)), operand, size_of(type));
+  const std::size_t bytes = size_of(operation.type);
+  message.append(record_of(Kind::accumulate, remote, element, bytes));
+  message.append(wire::Arithmetic{operation});
+  move_elements<1>(room_for_operands(bytes), operand, bytes);
 }
 
 void Batch::update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
                    std::uint64_t& held) {
   open_at_ = 0;
-  message.append(record_of(Kind::update, remote, element, size_of(how.type)));
-  message.append(wire::Operation{how.type, Op::sum, how.expected.has_value(), {}});
+  message.append(record_of(Kind::atomic, remote, element, size_of(how.type)));
+  message.append(wire::Arithmetic{{how.type}, how.expected.has_value()});
   message.append(std::array{how.operand, how.expected.value_or(0)});
   expect(CopyPlan(address_of(&held), 0, sizeof held, sizeof held));
 }
@@ -122,26 +125,18 @@ void Batch::rendezvous(const RemoteWindow& remote, std::uintptr_t address,
   rendezvous_list.push_back(local);
 }
 
+void Batch::call(HandlerId handler, std::span<const std::byte> payload) {
+  open_at_ = 0;
+  message.append(
+      record_of(Kind::handler, {}, static_cast<std::uintptr_t>(handler), payload.size()));
+  std::ranges::copy(payload, message.extend(payload.size()));
+}
+
 void Batch::deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const {
   std::uint64_t offset = 0;
   for (const CopyPlan& plan : deliveries) {
     if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, reply + offset));
     offset += plan.bytes();
-  }
-}
-
-void Batch::begin(Kind kind, const RemoteWindow& remote, const CopyPlan& plan,
-                  const wire::Operation* how) {
-  open_at_ = 0;
-  const Side end = kind == Kind::get ? source : destination;
-  const CopyPlan there = plan.with_packed(opposite(end), nullptr);  // which may merge more axes
-  wire::Record record = record_of(kind, remote, there.start(end).origin, there.bytes());
-  record.dimensions = static_cast<std::uint8_t>(there.axes().size());
-  message.append(record);
-  if (how != nullptr) message.append(*how);
-  if (record.dimensions != 0) message.append(there.run());
-  for (const CopyPlan::Axis& axis : there.axes()) {
-    message.append(wire::Dimension{axis.extent, axis.step[end].bytes});
   }
 }
 

@@ -31,14 +31,14 @@ class Batch {
 
   Batch(std::uint64_t batch_id, ByteBuffer storage);
 
-  /// A put that continues the one before it joins that one's record, and so does a small one that
-  /// is of the same size.
-  void put(const RemoteWindow& remote, const CopyPlan& plan);
+  /// A put that continues the one before it joins that one's record.
+  void add(const RemoteWindow& remote, const CopyPlan& plan, const TransferMode& mode);
+
+  /// A small put also joins the one before it if that is of the same size.
   void put(const RemoteWindow& remote, std::uintptr_t address, std::span<const std::byte> data);
-  void get(const RemoteWindow& remote, const CopyPlan& plan);
-  void accumulate(const RemoteWindow& remote, const CopyPlan& plan, DataType type, Op op);
+
   void accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
-                  DataType type, Op op);
+                  Operation operation);
   void update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
               std::uint64_t& held);
   void signal(const RemoteWindow& remote, std::uintptr_t counter);
@@ -46,6 +46,9 @@ class Batch {
                       std::span<const std::byte> data, const RemoteWindow& signal,
                       std::uintptr_t counter);
   void rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
+
+  /// Has the target run one of its handlers. The payload may be empty.
+  void call(HandlerId handler, std::span<const std::byte> payload);
 
   /// If the last record is a scatter, room for more of its entries; and then how far they have been
   /// filled in, and where the last one ends in its window. Returns the bytes added.
@@ -78,8 +81,6 @@ class Batch {
   BufferRefs local_buffers;   ///< Needed until it is complete here.
 
  private:
-  void begin(wire::Kind kind, const RemoteWindow& remote, const CopyPlan& plan,
-             const wire::Operation* how);
   [[nodiscard]] std::byte* room_for_put(const RemoteWindow& remote, std::uintptr_t address,
                                         std::size_t bytes);
   [[nodiscard]] std::byte* room_for_operands(std::size_t bytes);

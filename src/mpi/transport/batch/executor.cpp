@@ -1,12 +1,8 @@
 #include "mpi/transport/batch/executor.hpp"
 
-#include "core/copy/copy.hpp"
+#include "core/util/text.hpp"
 #include "mpi/runtime/progress_hook.hpp"
 #include "mpi/window/mpi_atomics.hpp"
-#include "mpi/window/processor_atomics.hpp"
-
-#include <transom/area/detail/signal_words.hpp>
-#include <transom/layout/detail/copy_bytes.hpp>
 
 namespace transom::detail {
 
@@ -18,47 +14,49 @@ bool BatchExecutor::apply(const wire::MessageHeader& header, const Progress& arr
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;
-    if (wants_ack) reply_ = outgoing.spare();
-    reply_.truncate(0);
-    if (wants_ack) reply_.append(header);
+    if (wants_ack) reply_.data = outgoing.spare();
+    reply_.data.truncate(0);
+    if (wants_ack) reply_.data.append(header);
   }
 
-  const bool is_through = apply_records(arrived);
+  const wire::Interpreted done = interpret(arrived.records.subspan(applied_), *this, reply_);
+  applied_ += done.bytes;
   complete_atomics();
-  if (!is_through) return false;
+  if (done.must_wait || !arrived.is_whole) return false;
+  if (std::exchange(applied_, arrived.records.size()) != arrived.records.size())
+    error_ = "a malformed request";
 
   if (wants_ack || !error_.empty()) {
     if (!are_rendezvous_complete()) return false;
-    reply(header.batch_id, outgoing);
+    send_reply(header.batch_id, outgoing);
   }
   started_ = false;
   return true;
 }
 
-bool BatchExecutor::apply_records(const Progress& arrived) {
-  wire::Command command;
-  for (wire::Reader reader(arrived.records.subspan(applied_)); !reader.at_end();
-       applied_ = arrived.records.size() - reader.bytes_left()) {
-    if (reader.peek() == Kind::signal) {
-      if (!are_rendezvous_complete()) return false;
-      complete_atomics();
-    }
-    if (!reader.read(command)) {
-      if (!arrived.is_whole) return false;
-      error_ = "a malformed request";
-    } else if (const Window* window = window_for(command)) {
-      // MPI's atomics need a flush. They come as messages only at a fence, which this rank has yet
-      // to enter.
-      if (command.record.kind == Kind::accumulate && window->has_mpi_atomics() &&
-          progress_hook::is_running()) {
-        return false;
-      }
-      execute(command, *window);
-    } else {
-      refuse(command);
-    }
+bool BatchExecutor::admit(const wire::Command& command) {
+  const wire::Record& record = command.record;
+  if (record.kind == Kind::signal ||
+      record.kind == Kind::handler) {  // which follow all before them
+    if (!are_rendezvous_complete()) return false;
+    complete_atomics();
   }
-  return arrived.is_whole;
+  if (window_ == nullptr || window_->id() != record.window) window_ = pool_.window(record.window);
+
+  // MPI's atomics need a flush, which the progress hook may not call. They come as messages only at
+  // a fence, which this rank has yet to enter.
+  return record.kind != Kind::accumulate || window_ == nullptr || !window_->has_mpi_atomics() ||
+         !progress_hook::is_running();
+}
+
+[[gnu::always_inline]] inline std::optional<std::uintptr_t> BatchExecutor::locate(
+    const wire::Command& command, std::size_t offset, std::size_t bytes) {
+  if (window_ != nullptr && window_->holds(offset, bytes) &&
+      (offset & (command.alignment - 1)) == 0) [[likely]] {
+    return window_->base();
+  }
+  refuse(command, offset, bytes);
+  return std::nullopt;
 }
 
 bool BatchExecutor::are_rendezvous_complete() {
@@ -68,94 +66,52 @@ bool BatchExecutor::are_rendezvous_complete() {
   return strays_.are_complete() && rendezvous_.empty();
 }
 
-void BatchExecutor::reply(std::uint64_t batch_id, SendQueue& outgoing) {
-  const wire::MessageHeader reply{
+void BatchExecutor::send_reply(std::uint64_t batch_id, SendQueue& outgoing) {
+  const wire::MessageHeader header{
       error_.empty() ? wire::MessageHeader::reply : wire::MessageHeader::error,
       static_cast<std::uint32_t>(error_.size()), batch_id};
-  if (reply_.size() == 0) reply_.append(reply);  // as none was asked for
-  std::memcpy(reply_.data(), &reply, sizeof reply);
-  for (const std::uint64_t hole : std::exchange(holes_, {})) reply_.append(hole);
-  std::memcpy(reply_.extend(error_.size()), error_.data(), error_.size());
-  outgoing.send(std::move(reply_), team_, origin_, batch_tag);
+  ByteBuffer& message = reply_.data;
+  if (message.size() == 0) message.append(header);  // as no reply was asked for
+  std::memcpy(message.data(), &header, sizeof header);
+  for (const std::uint64_t hole : std::exchange(reply_.holes, {})) message.append(hole);
+  std::memcpy(message.extend(error_.size()), error_.data(), error_.size());
+  outgoing.send(std::move(message), envelope(batch_tag));
   error_.clear();
   discarded_.clear();
 }
 
-/// The window that holds all of a request, suitably aligned; or null.
-const Window* BatchExecutor::window_for(const wire::Command& command) {
+void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, wire::Reply& reply) {
   const wire::Record& record = command.record;
-  if (window_ == nullptr || window_->id() != record.window) window_ = pool_.window(record.window);
-  if (window_ == nullptr || record.kind == Kind::scatter) return window_;  // which checks each put
-  if (!window_->holds(record.offset, command.reach)) return nullptr;
-  const std::size_t alignment = record.kind == Kind::accumulate ? size_of(command.operation.type)
-                                : record.kind == Kind::update || record.kind == Kind::signal
-                                    ? record.bytes
-                                    : 1;
-  return (record.offset & (alignment - 1)) == 0 ? window_ : nullptr;
-}
-
-void BatchExecutor::execute(const wire::Command& command, const Window& window) {
-  const wire::Record& record = command.record;
-  const std::uintptr_t address = window.base() + record.offset;
-  switch (record.kind) {
-    case Kind::put:
-      if (record.dimensions != 0) return copy(command.plan(window.base(), command.data));
-      return move_elements<1>(to_pointer(address), command.data, record.bytes);
-    case Kind::scatter: return scatter(command, window);
-    case Kind::get: return copy(command.plan(window.base(), reply_.extend(record.bytes)));
-    case Kind::accumulate:
-      if (!window.has_mpi_atomics()) {
-        const auto [type, op, compares, unused] = command.operation;
-        return record.bytes == size_of(type)
-                   ? accumulate_by_processor(address, command.data, type, op)
-                   : accumulate_by_processor(command.plan(window.base(), command.data), type, op);
-      }
-      // Only MPI's atomics are atomic with the other ranks'.
-      if (unflushed_ != window.handle()) complete_atomics();
-      unflushed_ = window.handle();
-      return accumulate_by_mpi({window, team_.rank()}, command.plan(0, command.data),
-                               command.operation.type, command.operation.op);
-    case Kind::update: return reply_.append(update_by_processor(address, command.update()));
-    case Kind::signal: return increment(address);
-    case Kind::rendezvous_put:
-      return rendezvous_[record.window].receive({to_pointer(address), record.bytes}, team_, origin_,
-                                                rendezvous_put_tag);
-    case Kind::rendezvous_get:
-      return rendezvous_[record.window].send({to_pointer(address), record.bytes}, team_, origin_,
-                                             rendezvous_get_tag);
+  if (record.kind == Kind::handler) {
+    if (record.offset < handlers_.size())
+      return handlers_[record.offset](origin_, {command.data, record.bytes});
+    error_ = concat("a call of handler ", record.offset, ", which it does not have");
+  } else if (record.kind == Kind::rendezvous_put) {
+    rendezvous_[record.window].receive({to_pointer(base + record.offset), record.bytes},
+                                       envelope(rendezvous_put_tag));
+  } else if (record.kind == Kind::rendezvous_get) {
+    rendezvous_[record.window].send({to_pointer(base + record.offset), record.bytes},
+                                    envelope(rendezvous_get_tag));
+  } else if (record.kind == Kind::accumulate && window_->has_mpi_atomics()) {
+    // Only MPI's atomics are atomic with the other ranks'.
+    if (unflushed_ != window_->handle()) complete_atomics();
+    unflushed_ = window_->handle();
+    accumulate_by_mpi({*window_, team_.rank()}, command.plan(0, command.data),
+                      command.arithmetic.operation);
+  } else {
+    LocalMemory::execute(command, base, reply);
   }
 }
 
-void BatchExecutor::scatter(const wire::Command& command, const Window& window) {
-  const std::uintptr_t base = window.base();
-  const std::size_t bytes = command.run;
-  command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
-    if (window.holds(offset, bytes))
-      return move_elements<1>(to_pointer(base + offset), data, bytes);
-    note_stray(window.id(), offset, bytes);
-  });
-}
-
-void BatchExecutor::note_stray(std::uint16_t window, std::size_t offset, std::size_t bytes) {
+/// The origin has already started a rendezvous's message, which has to be matched all the same.
+void BatchExecutor::refuse(const wire::Command& command, std::size_t offset, std::size_t bytes) {
+  const wire::Record& record = command.record;
   error_ = window_ != nullptr && window_->is_revoked()
                ? wire::describe_late(bytes)
-               : wire::describe_stray(window, offset, bytes);
-}
-
-/// The origin has already started a bulk message, which has to be matched all the same. And the
-/// answer keeps its layout, so that the batch's other gets have their data.
-void BatchExecutor::refuse(const wire::Command& command) {
-  const wire::Record& record = command.record;
-  note_stray(record.window, record.offset, command.reach);
-  if (record.kind == Kind::get || record.kind == Kind::update) {
-    const std::size_t bytes = record.kind == Kind::get ? record.bytes : sizeof(std::uint64_t);
-    holes_.push_back(reply_.size() - sizeof(wire::MessageHeader));
-    std::memset(reply_.extend(bytes), 0, bytes);
-  }
-  if (record.kind == Kind::rendezvous_get) strays_.send({}, team_, origin_, rendezvous_get_tag);
+               : wire::describe_stray(record.window, offset, bytes);
+  if (record.kind == Kind::rendezvous_get) strays_.send({}, envelope(rendezvous_get_tag));
   if (record.kind == Kind::rendezvous_put) {
-    strays_.receive({discarded_.emplace_back().extend(record.bytes), record.bytes}, team_, origin_,
-                    rendezvous_put_tag);
+    strays_.receive({discarded_.emplace_back().extend(bytes), bytes}, envelope(rendezvous_put_tag));
   }
 }
 

@@ -1,22 +1,28 @@
 #pragma once
 
 #include "mpi/comm/send_queue.hpp"
-#include "mpi/transport/batch/wire.hpp"
+#include "mpi/transport/batch/interpreter.hpp"
 #include "mpi/window/window_pool.hpp"
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace transom::detail {
 
+/// Runs on the target of a batch, on whichever thread makes progress. It must not block.
+using Handler = std::function<void(int origin, std::span<const std::byte> payload)>;
+
 /// Carries out one other rank's batches on this rank's memory, in order, and never blocks on it.
 /// A request that does not lie within a window moves nothing, and its batch is answered
 /// whether or not that was asked for.
-class BatchExecutor {
+class BatchExecutor : public wire::LocalMemory {
  public:
-  BatchExecutor(const Team& team, const WindowPool& pool, int origin)
-      : team_(team), pool_(pool), origin_(origin) {}
+  /// `handlers` are by HandlerId.
+  BatchExecutor(const Team& team, const WindowPool& pool, const std::vector<Handler>& handlers,
+                int origin)
+      : team_(team), pool_(pool), handlers_(handlers), origin_(origin) {}
 
   /// What has come of a batch.
   struct Progress {
@@ -37,32 +43,35 @@ class BatchExecutor {
     return rendezvous_.contains(window.id());
   }
 
+  // As the interpreter's target.
+  [[nodiscard]] bool admit(const wire::Command& command);
+  [[nodiscard]] std::optional<std::uintptr_t> locate(const wire::Command& command,
+                                                     std::size_t offset, std::size_t bytes);
+  void execute(const wire::Command& command, std::uintptr_t base, wire::Reply& reply);
+
  private:
-  void reply(std::uint64_t batch_id, SendQueue& outgoing);
-  void execute(const wire::Command& command, const Window& window);
-  void scatter(const wire::Command& command, const Window& window);
-  void refuse(const wire::Command& command);
-  [[nodiscard]] const Window* window_for(const wire::Command& command);
+  [[nodiscard]] Envelope envelope(int tag) const noexcept { return {team_.comm(), origin_, tag}; }
+  void send_reply(std::uint64_t batch_id, SendQueue& outgoing);
+  void refuse(const wire::Command& command, std::size_t offset, std::size_t bytes);
   void complete_atomics();
-  [[nodiscard]] bool apply_records(const Progress& arrived);
   [[nodiscard]] bool are_rendezvous_complete();
-  void note_stray(std::uint16_t window, std::size_t offset, std::size_t bytes);
 
   const Team& team_;
   const WindowPool& pool_;
+  const std::vector<Handler>& handlers_;
   int origin_;
 
   // The batch in progress.
   bool started_ = false;
   std::size_t applied_ = 0;  // bytes of its records
-  ByteBuffer reply_;
+  wire::Reply reply_{.header_bytes = sizeof(wire::MessageHeader)};
   const Window* window_ = nullptr;  // of its latest request
   MPI_Win unflushed_ = MPI_WIN_NULL;
 
   std::map<std::uint16_t, RequestSet> rendezvous_;  // by window
   RequestSet strays_;                               // bulk messages that were refused
   std::vector<ByteBuffer> discarded_;               // room for their data
-  std::vector<std::uint64_t> holes_;                // in the answer
+
   std::string error_;
 };
 

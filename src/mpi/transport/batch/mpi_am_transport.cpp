@@ -7,99 +7,72 @@ namespace transom::detail {
 
 Batch MpiAmTransport::open_batch(std::shared_ptr<RemoteErrorSlot> sender) {
   const std::scoped_lock lock(mutex_);
-  Batch batch(++last_id_, send_queue_.spare());
+  Batch batch = empty_batch();
   batch.sender = std::move(sender);
   return batch;
 }
 
 bool MpiAmTransport::send(int rank, Batch&& batch, bool prompt) {
   const std::scoped_lock lock(mutex_);
-  PeerSendState& peer = targets_.find_or_add(rank);
-  post(rank, peer, std::move(batch),
-       prompt ? wire::MessageHeader::batch_with_ack : wire::MessageHeader::batch);
-  return peer.weight <= link_limit && weight_ <= total_limit;
+  post(rank, std::move(batch), prompt);
+  return sent_.congestion(rank) == Congestion::none;
 }
 
-void MpiAmTransport::await_room(int rank) {
-  bool is_swamped = false;
-  await_target(rank, [&] {
-    const std::scoped_lock lock(mutex_);
-    retire_acked(rank);
-    is_swamped = weight_ > total_limit;
-    const PeerSendState* const peer = targets_.find(rank);
-    return is_swamped || peer == nullptr || peer->weight <= link_limit;
-  });
-  if (is_swamped) complete_all();
+Congestion MpiAmTransport::congestion(int rank) {
+  const std::scoped_lock lock(mutex_);
+  retire_acked(rank);
+  return sent_.congestion(rank);
 }
 
 /// The batch and its bulk messages start under one lock, so they are matched in the same order.
-void MpiAmTransport::post(int rank, PeerSendState& peer, Batch&& batch,
-                          wire::MessageHeader::Kind kind) {
-  const std::size_t weight = weight_on_the_way(batch);
-  peer.unacked_weight += weight;
-  // Asking at half the limit keeps a steady stream from ever stopping.
-  const bool requests_ack = kind != wire::MessageHeader::batch || batch.reply_bytes > 0 ||
-                            !batch.local_buffers.empty() || peer.unacked_weight >= link_limit / 2;
-  if (requests_ack) peer.unacked_weight = 0;
-  peer.weight += weight;
-  weight_ += weight;
+void MpiAmTransport::post(int rank, Batch&& batch, bool wants_ack) {
+  const std::deque<Sent>* const earlier = sent_.to(rank);
+  const std::size_t unacked_before = earlier != nullptr ? earlier->back().unacked_weight : 0;
+  Sent& sent = sent_.add(rank, batch);
 
-  if (requests_ack && kind == wire::MessageHeader::batch)
-    kind = wire::MessageHeader::batch_with_ack;
-  const wire::MessageHeader header{kind, 0, batch.id};
+  // Asking at half the limit keeps a steady stream from ever stopping.
+  sent.requests_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty() ||
+                      unacked_before + sent.weight >= most_to_one_rank / 2;
+  sent.unacked_weight = sent.requests_ack ? 0 : unacked_before + sent.weight;
+
+  const wire::MessageHeader header{
+      sent.requests_ack ? wire::MessageHeader::batch_with_ack : wire::MessageHeader::batch, 0,
+      batch.id};
   std::memcpy(batch.message.data(), &header, sizeof header);
-  send_queue_.send(std::move(batch.message), team_, rank, batch_tag);
-  Sent& sent =
-      peer.sent.emplace_back(Sent{batch.id, std::move(batch.sender), weight, requests_ack});
+  send_queue_.send(std::move(batch.message), {team_.comm(), rank, batch_tag});
   batch.remote_buffers.clear();  // the area settles before it reuses a block
   if (batch.rendezvous_list.empty() && batch.deliveries.empty()) return;
 
   sent.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
   for (const Batch::Rendezvous& rendezvous : sent.local->batch.rendezvous_list) {
-    rendezvous.incoming
-        ? sent.local->rendezvous_list.receive(rendezvous.memory, team_, rank, rendezvous_get_tag)
-        : sent.local->rendezvous_list.send(rendezvous.memory, team_, rank, rendezvous_put_tag);
+    rendezvous.incoming ? sent.local->rendezvous_list.receive(
+                              rendezvous.memory, {team_.comm(), rank, rendezvous_get_tag})
+                        : sent.local->rendezvous_list.send(
+                              rendezvous.memory, {team_.comm(), rank, rendezvous_put_tag});
   }
-}
-
-void MpiAmTransport::post_empty(int rank, wire::MessageHeader::Kind kind) {
-  post(rank, targets_.find_or_add(rank), {++last_id_, send_queue_.spare()}, kind);
-}
-
-void MpiAmTransport::request_ack(int rank, PeerSendState& peer) {
-  if (!peer.sent.back().requests_ack) post_empty(rank, wire::MessageHeader::batch_with_ack);
 }
 
 void MpiAmTransport::ping(int rank) {
   const std::scoped_lock lock(mutex_);
-  post_empty(rank, wire::MessageHeader::batch_with_ack);
+  post(rank, empty_batch(), true);
 }
 
-void MpiAmTransport::spread_notice() {
+HandlerId MpiAmTransport::add_handler(Handler handler) {
   const std::scoped_lock lock(mutex_);
-  pass_notice_on();
+  handlers_.push_back(std::move(handler));
+  return static_cast<HandlerId>(handlers_.size() - 1);
 }
 
-void MpiAmTransport::pass_notice_on() {
-  if (are_notices_stopped_ || has_heard_notice_within(WaitTimer::until_notice / 2)) return;
-  last_notice_ = std::chrono::steady_clock::now();
-  for (std::int64_t stride = 1; stride < team_.size(); stride *= 2) {
-    post_empty(static_cast<int>((team_.rank() + stride) % team_.size()),
-               wire::MessageHeader::notice);
-  }
+void MpiAmTransport::call(int rank, HandlerId handler, std::span<const std::byte> payload) {
+  const std::scoped_lock lock(mutex_);
+  call_from_handler(rank, handler, payload);
 }
 
-bool MpiAmTransport::has_heard_notice_within(std::chrono::nanoseconds time) const noexcept {
-  const auto last = last_notice_.load();
-  return last != decltype(last)() && std::chrono::steady_clock::now() - last < time;
-}
-
-void MpiAmTransport::stop_notices() {
-  {
-    const std::scoped_lock lock(mutex_);
-    are_notices_stopped_ = true;
-  }
-  complete_all();
+void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
+                                       std::span<const std::byte> payload) {
+  Batch batch = empty_batch();
+  batch.call(handler, payload);
+  post(rank, std::move(batch), true);
 }
 
 bool MpiAmTransport::is_at_work_on(const Window& window) {
@@ -117,49 +90,48 @@ bool MpiAmTransport::is_at_work_on(const Window& window) {
 bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
   retire_acked(rank);
-  PeerSendState* const peer = targets_.find(rank);
-  if (peer == nullptr) return true;
-  std::deque<Sent>& sent = peer->sent;
-  const auto batch = std::ranges::find(sent, batch_id, &Sent::id);
-  if (batch == sent.end()) return true;
-
-  if (stage == Stage::complete) {
-    if (std::none_of(batch, sent.end(), std::mem_fn(&Sent::requests_ack))) request_ack(rank, *peer);
-    return false;
+  if (stage == Stage::local_side_free) {
+    return sent_.all_through(rank, batch_id, [](Sent& one) {
+      if (one.local && one.local->rendezvous_list.are_complete() &&
+          (one.local->batch.reply_bytes == 0 || one.is_acked))
+        one.local.reset();
+      return !one.local;
+    });
   }
-  return std::all_of(sent.begin(), batch + 1, [sender = batch->sender.get()](Sent& one) {
-    if (one.sender.get() != sender || !one.local) return true;
-    if (!one.local->rendezvous_list.are_complete() ||
-        (one.local->batch.reply_bytes > 0 && !one.is_acked))
-      return false;
-    one.local.reset();
-    return true;
-  });
+
+  std::deque<Sent>* const sent = sent_.to(rank);
+  if (sent == nullptr) return true;
+  const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
+  if (batch == sent->end()) return true;
+  if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::requests_ack)))
+    post(rank, empty_batch(), true);
+  return false;
 }
 
-AmTransport::BatchesByRank MpiAmTransport::request_acks() {
+BatchesByRank MpiAmTransport::request_acks() {
   const std::scoped_lock lock(mutex_);
-  BatchesByRank newest;
-  targets_.for_each([&](int rank, PeerSendState& peer) {
-    request_ack(rank, peer);
-    newest.emplace_back(rank, peer.sent.back().id);
-  });
+  return request_all_acks();
+}
+
+BatchesByRank MpiAmTransport::request_all_acks() {
+  BatchesByRank newest = sent_.newest();
+  for (auto& [rank, batch_id] : newest) {
+    if (!sent_.to(rank)->back().requests_ack) post(rank, empty_batch(), true);
+    batch_id = sent_.to(rank)->back().id;
+  }
   return newest;
 }
 
 bool MpiAmTransport::is_quiet() {
   const std::scoped_lock lock(mutex_);
-  if (targets_.empty()) return true;
-  if (!team_.may_enter_mpi()) return false;
-  targets_.for_each([&](int rank, PeerSendState& peer) { request_ack(rank, peer); });
-  retire_acked(targets_.any_rank());
-  return targets_.empty();
+  if (!team_.may_enter_mpi()) return sent_.empty();
+  for (const auto& [rank, batch_id] : request_all_acks()) retire_acked(rank);
+  return sent_.empty();
 }
 
 std::size_t MpiAmTransport::count_unfinished(int rank) {
   const std::scoped_lock lock(mutex_);
-  const PeerSendState* const peer = targets_.find(rank);
-  return peer != nullptr ? peer->sent.size() : 0;
+  return sent_.count(rank);
 }
 
 void MpiAmTransport::finish() {
@@ -169,17 +141,7 @@ void MpiAmTransport::finish() {
   });
 }
 
-void MpiAmTransport::retire_acked(int rank) {
-  PeerSendState* const found = targets_.find(rank);
-  if (found == nullptr) return;
-  PeerSendState& peer = *found;
-  while (!peer.sent.empty() && peer.sent.front().is_complete()) {
-    peer.weight -= peer.sent.front().weight;
-    weight_ -= peer.sent.front().weight;
-    peer.sent.pop_front();
-  }
-  if (peer.sent.empty()) targets_.erase(rank);
-}
+void MpiAmTransport::retire_acked(int rank) { sent_.retire(rank, std::mem_fn(&Sent::is_complete)); }
 
 ProgressResult MpiAmTransport::progress(unsigned polls) {
   if (!team_.may_enter_mpi()) return ProgressResult::not_here;
@@ -196,10 +158,10 @@ ProgressResult MpiAmTransport::progress(unsigned polls) {
 /// hold up the other senders' messages.
 bool MpiAmTransport::receive(unsigned polls) {
   std::optional<ProbedMessage> matched;
-  for (; !matched && polls > 0; --polls) matched = match(team_.comm(), MPI_ANY_SOURCE, batch_tag);
+  for (; !matched && polls > 0; --polls) matched = match({team_.comm(), MPI_ANY_SOURCE, batch_tag});
   if (!matched) return false;
   const int rank = matched->source;
-  PeerRecvState& origin = origins_.find_or_add(rank, team_, pool_, rank);
+  PeerRecvState& origin = origins_.find_or_add(rank, team_, pool_, handlers_, rank);
   const std::size_t size = matched->bytes;
   if (origin.incoming_messages.empty() || !origin.incoming_messages.back().continues) {
     if (spare_messages_.empty()) spare_messages_.emplace_back();
@@ -236,7 +198,7 @@ bool MpiAmTransport::take(int rank, PeerRecvState& origin, IncomingMessage& inco
   if (incoming.landed < sizeof header) return is_whole;
   std::memcpy(&header, incoming.message.data(), sizeof header);
   const auto body = incoming.message.span().first(incoming.landed).subspan(sizeof header);
-  if (header.kind == wire::MessageHeader::notice) pass_notice_on();
+
   if (header.kind < wire::MessageHeader::reply) {
     return origin.executor.apply(header, {body, is_whole}, send_queue_);
   }
@@ -246,9 +208,9 @@ bool MpiAmTransport::take(int rank, PeerRecvState& origin, IncomingMessage& inco
 
 void MpiAmTransport::take_reply(int rank, const wire::MessageHeader& header,
                                 std::span<const std::byte> body) {
-  PeerSendState* const peer = targets_.find(rank);
-  if (peer == nullptr) return;
-  for (Sent& sent : peer->sent) {
+  std::deque<Sent>* const unfinished = sent_.to(rank);
+  if (unfinished == nullptr) return;
+  for (Sent& sent : *unfinished) {
     sent.is_acked = true;
     if (sent.id != header.batch_id) continue;
     const std::size_t expected = sent.local ? sent.local->batch.reply_bytes : 0;

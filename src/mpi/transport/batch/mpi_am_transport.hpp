@@ -26,7 +26,6 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
   [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
-  void await_room(int rank) override;
 
   /// It asks for an answer if need be.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
@@ -37,12 +36,13 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   /// Sends an empty batch, whose answer shows that the way to `rank` is clear.
   void ping(int rank);
 
-  /// Tells all ranks, each through a few others, that one has told of its long wait.
-  void spread_notice();
-  [[nodiscard]] bool has_heard_notice_within(std::chrono::nanoseconds time) const noexcept;
+  /// All ranks must add the same handlers in the same order, each before any rank calls it.
+  [[nodiscard]] HandlerId add_handler(Handler handler);
 
-  /// Completes those two kinds of batch, and passes on no more.
-  void stop_notices();
+  /// Has `rank` run a handler, after all batches sent to it so far. The payload may have up to
+  /// `wire::largest_record` bytes. A handler must use the second, as it runs under the lock.
+  void call(int rank, HandlerId handler, std::span<const std::byte> payload);
+  void call_from_handler(int rank, HandlerId handler, std::span<const std::byte> payload);
 
   /// For a window that is revoked: whether a request that came before is still at work on it.
   [[nodiscard]] bool is_at_work_on(const Window& window);
@@ -62,27 +62,16 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
     RequestSet rendezvous_list{};
   };
 
-  struct Sent {
+  struct Sent : SentBatch {
+    using SentBatch::SentBatch;
     [[nodiscard]] bool is_complete() const {
       return is_acked && (!local || local->rendezvous_list.are_complete());
     }
 
-    std::uint64_t id;
-    std::shared_ptr<RemoteErrorSlot> sender;
-    std::size_t weight;
-    bool requests_ack;
+    std::size_t unacked_weight = 0;  // of the batches since the last that requested an ack
+    bool requests_ack = false;
     bool is_acked = false;
     std::unique_ptr<LocalCompletion> local{};
-  };
-
-  /// The unfinished batches to one rank, oldest first.
-  struct PeerSendState {
-    // Not default member values, which Clang 14 does not see from within this class.
-    PeerSendState() : weight(0), unacked_weight(0) {}
-
-    std::deque<Sent> sent;
-    std::size_t weight;
-    std::size_t unacked_weight;
   };
 
   struct IncomingMessage {
@@ -94,18 +83,21 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
 
   /// The unfinished messages from one rank.
   struct PeerRecvState {
-    PeerRecvState(const Team& team, const WindowPool& pool, int rank)
-        : executor(team, pool, rank) {}
+    PeerRecvState(const Team& team, const WindowPool& pool, const std::vector<Handler>& handlers,
+                  int rank)
+        : executor(team, pool, handlers, rank) {}
     BatchExecutor executor;
     std::list<IncomingMessage> incoming_messages;
   };
 
   [[nodiscard]] BatchesByRank request_acks() override;
   [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  void post(int rank, PeerSendState& peer, Batch&& batch, wire::MessageHeader::Kind kind);
-  void post_empty(int rank, wire::MessageHeader::Kind kind);
-  void pass_notice_on();
-  void request_ack(int rank, PeerSendState& peer);
+  [[nodiscard]] Congestion congestion(int rank) override;
+
+  // All the rest need the lock.
+  void post(int rank, Batch&& batch, bool wants_ack);
+  [[nodiscard]] Batch empty_batch() { return {++last_id_, send_queue_.spare()}; }
+  [[nodiscard]] BatchesByRank request_all_acks();
   void retire_acked(int rank);
   [[nodiscard]] bool receive(unsigned polls);
   [[nodiscard]] bool take(int rank, PeerRecvState& origin, IncomingMessage& incoming);
@@ -116,12 +108,10 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   std::mutex mutex_;
   std::atomic<std::uint64_t> last_id_ = 0;
   SendQueue send_queue_;
-  RankMap<PeerSendState> targets_;
-  std::size_t weight_ = 0;  // of all links
+  FlowControl<Sent> sent_;
+  std::vector<Handler> handlers_;
   RankMap<PeerRecvState> origins_;
   std::list<IncomingMessage> spare_messages_;  // one at most
-  std::atomic<std::chrono::steady_clock::time_point> last_notice_;
-  bool are_notices_stopped_ = false;
 };
 
 }  // namespace transom::detail

@@ -9,37 +9,55 @@ namespace transom::detail::wire {
 namespace {
 
 bool is_valid(const Operation& operation, Kind kind) {
-  const bool is_real = operation.type >= DataType::float32;
-  return operation.type <= DataType::float64 && operation.op <= Op::bit_xor &&
-         !(is_real && (kind == Kind::update || operation.op >= Op::bit_and));
+  return operation.is_accumulate() && (kind != Kind::atomic || operation.type < DataType::float32);
 }
 
 std::size_t data_bytes(const Command& command) {
   switch (command.record.kind) {
     case Kind::put:
     case Kind::scatter:
+    case Kind::handler:
     case Kind::accumulate: return command.record.bytes;
-    case Kind::update: return 2 * sizeof(std::uint64_t);
+    case Kind::atomic: return 2 * sizeof(std::uint64_t);
     default: return 0;
   }
 }
 
 }  // namespace
 
-CopyPlan packed_plan(Side remote, const CopyPlan::Bounds& bounds,
-                     std::span<const Dimension> dimensions, std::size_t run,
-                     const std::byte* packed) noexcept {
+Layout Layout::of(const CopyPlan& plan, Side remote) noexcept {
+  const CopyPlan there = plan.with_packed(opposite(remote), nullptr);  // which may merge more axes
+  Layout layout{there.start(remote).origin, there.run(), 0, {}};
+  for (const CopyPlan::Axis& axis : there.axes()) {
+    layout.dimensions[layout.dimension_count++] = {axis.extent, axis.step[remote].bytes};
+  }
+  return layout;
+}
+
+std::size_t Layout::bytes() const noexcept {
+  std::size_t total = run;
+  for (const Dimension& dimension : used()) total *= dimension.extent;
+  return total;
+}
+
+std::size_t Layout::reach() const noexcept {
+  std::size_t total = run;
+  for (const auto& [extent, stride] : used()) total += (extent - 1) * magnitude(stride);
+  return total;
+}
+
+CopyPlan Layout::plan(Side remote, std::uintptr_t base, const std::byte* packed) const noexcept {
   std::array<CopyPlan::Axis, max_dimensions> axes;
   std::size_t inner_bytes = run;
-  for (std::size_t i = dimensions.size(); i-- > 0; inner_bytes *= axes[i].extent) {
+  for (std::size_t i = dimension_count; i-- > 0; inner_bytes *= axes[i].extent) {
     axes[i].extent = dimensions[i].extent;
     axes[i].step[remote] = {dimensions[i].stride, 0};
     axes[i].step[opposite(remote)] = {static_cast<std::ptrdiff_t>(inner_bytes), 0};
   }
   std::array<CopyPlan::Bounds, 2> ends;
-  ends[remote] = bounds;
+  ends[remote] = {base + offset, base + offset + reach()};
   ends[opposite(remote)] = {address_of(packed), address_of(packed) + inner_bytes};
-  return {ends, std::span(axes).first(dimensions.size()), run};
+  return {ends, std::span(axes).first(dimension_count), run};
 }
 
 std::string describe_late(std::size_t bytes) {
@@ -53,23 +71,19 @@ std::string describe_stray(std::uint16_t window, std::size_t offset, std::size_t
                 window, ". Was a view used after its buffer was dropped?");
 }
 
-CopyPlan Command::plan(std::uintptr_t base, const std::byte* packed) const noexcept {
-  return packed_plan(record.kind == Kind::get ? source : destination,
-                     {base + record.offset, base + record.offset + reach},
-                     std::span(dimensions).first(record.dimensions), run, packed);
-}
-
-AtomicOp Command::update() const noexcept {
+AtomicOp Command::atomic() const noexcept {
   std::array<std::uint64_t, 2> values{};
   std::memcpy(values.data(), data, sizeof values);
-  return {operation.type, values[0],
-          operation.compares != 0 ? std::optional(values[1]) : std::nullopt};
+  return {arithmetic.operation.type, values[0],
+          arithmetic.compares != 0 ? std::optional(values[1]) : std::nullopt};
 }
 
 bool Reader::read(Command& command) noexcept {
-  if (decode(command)) return true;
-  rest_ = {};
-  return false;
+  const std::span<const std::byte> before = rest_;
+  const bool is_sound = decode(command);
+  command.encoded = before.first(before.size() - rest_.size());
+  if (!is_sound) rest_ = {};
+  return is_sound;
 }
 
 template <class T>
@@ -83,28 +97,32 @@ bool Reader::take(T& value) noexcept {
 bool Reader::decode(Command& command) noexcept {
   const Record& record = command.record;
   if (!take(command.record) || record.kind > Kind::rendezvous_get) return false;
-  const bool is_bulk = record.kind >= Kind::rendezvous_put;
-  if (record.bytes == 0 || record.bytes > (is_bulk ? INT32_MAX : largest_record)) return false;
+  const bool is_rendezvous = record.kind >= Kind::rendezvous_put;
+  if (record.bytes == 0 && record.kind != Kind::handler) return false;
+  if (record.bytes > (is_rendezvous ? INT32_MAX : largest_record)) return false;
 
   std::size_t unit = record.kind == Kind::signal ? sizeof(std::uint64_t) : 1;
-  if (record.kind == Kind::accumulate || record.kind == Kind::update) {
-    if (!take(command.operation) || !is_valid(command.operation, record.kind)) return false;
-    unit = size_of(command.operation.type);
+  if (record.kind == Kind::accumulate || record.kind == Kind::atomic) {
+    if (!take(command.arithmetic) || !is_valid(command.arithmetic.operation, record.kind))
+      return false;
+    unit = size_of(command.arithmetic.operation.type);
   }
-  command.run = command.reach = record.bytes;
+  command.alignment = unit;
+  command.layout.offset = record.offset;
+  command.layout.dimension_count = record.dimensions;
+  command.layout.run = command.reach = record.bytes;
   if (record.dimensions != 0 && (record.kind > Kind::accumulate || !decode_layout(command))) {
     return false;
   }
   if (record.kind == Kind::scatter) {
-    command.run = record.offset;
-    if (command.run > largest_scattered ||
-        record.bytes % (sizeof(std::uint32_t) + command.run) != 0)
+    command.layout.run = record.offset;
+    if (command.layout.run > largest_scattered ||
+        record.bytes % (sizeof(std::uint32_t) + command.layout.run) != 0)
       return false;
   }
   if (unit != 1) {
-    std::size_t bits = command.run;
-    for (std::size_t i = 0; i < record.dimensions; ++i)
-      bits |= magnitude(command.dimensions[i].stride);
+    std::size_t bits = command.layout.run;
+    for (const Dimension& dimension : command.layout.used()) bits |= magnitude(dimension.stride);
     if (bits % unit != 0 || (record.kind != Kind::accumulate && record.bytes != unit)) return false;
   }
 
@@ -119,10 +137,10 @@ bool Reader::decode(Command& command) noexcept {
 }
 
 bool Reader::decode_layout(Command& command) noexcept {
-  if (command.record.dimensions > max_dimensions || !take(command.run)) return false;
-  std::size_t bytes = command.reach = command.run;
+  if (command.record.dimensions > max_dimensions || !take(command.layout.run)) return false;
+  std::size_t bytes = command.reach = command.layout.run;
   for (std::size_t i = 0; i < command.record.dimensions; ++i) {
-    Dimension& dimension = command.dimensions[i];
+    Dimension& dimension = command.layout.dimensions[i];
     std::size_t span = 0;
     if (!take(dimension) || dimension.extent == 0 || dimension.stride < 0 ||
         __builtin_mul_overflow(bytes, dimension.extent, &bytes) ||

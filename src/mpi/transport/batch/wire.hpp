@@ -4,7 +4,7 @@
 /// A message is an MessageHeader and then records. Only the data of an accumulate is aligned, to 8
 /// bytes, as MPI may read it in place:
 ///
-///     Record  [Operation]  [run, and an extent and a stride for each dimension]  [data]
+///     Record  [Arithmetic]  [run, and an extent and a stride for each dimension]  [data]
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -23,6 +23,9 @@ namespace transom::detail {
 
 enum TransportTag : int { batch_tag = sync_tags_end, rendezvous_put_tag, rendezvous_get_tag };
 
+/// Names a function that a batch may have its target run.
+enum class HandlerId : std::uint16_t {};
+
 }  // namespace transom::detail
 
 namespace transom::detail::wire {
@@ -31,10 +34,10 @@ struct MessageHeader {
   enum Kind : std::uint32_t {
     batch,
     batch_with_ack,
-    notice,  ///< An empty batch to answer, which says that some rank has told of its long wait.
-    reply,   ///< To that batch and all before it. The data of its gets and updates follows.
-    error    ///< An answer whose data is followed by the 8-byte offset of each hole in that,
-             ///< and by `text_bytes` on why a request was not carried out.
+
+    reply,  ///< To that batch and all before it. The data of its gets and updates follows.
+    error   ///< An answer whose data is followed by the 8-byte offset of each hole in that,
+            ///< and by `text_bytes` on why a request was not carried out.
   };
   Kind kind;
   std::uint32_t text_bytes;
@@ -45,8 +48,9 @@ enum class Kind : std::uint8_t {
   put,
   get,
   accumulate,
-  update,
+  atomic,  ///< A fetch-and-add, or a compare-and-swap.
   signal,
+  handler,  ///< Its `offset` is a HandlerId, and its data the handler's payload.
   scatter,  ///< Puts of `offset` bytes each. Its data is a 4-byte offset and the bytes of each.
   rendezvous_put,  ///< Its data is a message of its own, which is received in place.
   rendezvous_get
@@ -60,13 +64,12 @@ struct Record {
   std::uint64_t offset;
 };
 
-/// Follows the Record of an accumulate or an update. The data of an update is its operand, and then
+/// Follows the Record of an accumulate or an atomic. The data of an atomic is its operand, and then
 /// the value that it expects if it `compares`.
-struct alignas(8) Operation {
-  DataType type;
-  Op op;
-  std::uint8_t compares;
-  std::array<std::uint8_t, 5> unused;
+struct alignas(8) Arithmetic {
+  Operation operation;
+  std::uint8_t compares = 0;
+  std::array<std::uint8_t, 5> unused{};
 };
 
 struct Dimension {
@@ -74,10 +77,29 @@ struct Dimension {
   std::int64_t stride;
 };
 
-/// The copy between `packed` and runs at the `remote` end, which begin at `bounds.low`.
-[[nodiscard]] CopyPlan packed_plan(Side remote, const CopyPlan::Bounds& bounds,
-                                   std::span<const Dimension> dimensions, std::size_t run,
-                                   const std::byte* packed) noexcept;
+/// The remote side of a transfer: runs of bytes at strides from an offset in a buffer. Batches and
+/// the messages about device memory both describe it so.
+struct Layout {
+  /// Of a plan whose addresses on the `remote` side are offsets.
+  [[nodiscard]] static Layout of(const CopyPlan& plan, Side remote) noexcept;
+
+  [[nodiscard]] std::span<const Dimension> used() const noexcept {
+    return std::span(dimensions).first(dimension_count);
+  }
+  [[nodiscard]] std::size_t bytes() const noexcept;
+
+  /// How many bytes, from `offset`, it stays within.
+  [[nodiscard]] std::size_t reach() const noexcept;
+
+  /// The copy between `packed` and the buffer, whose offset 0 is at `base`.
+  [[nodiscard]] CopyPlan plan(Side remote, std::uintptr_t base,
+                              const std::byte* packed) const noexcept;
+
+  std::uint64_t offset;
+  std::uint64_t run;
+  std::uint8_t dimension_count;
+  std::array<Dimension, max_dimensions> dimensions;  // only the `used()` ones are set
+};
 
 /// What a refusal says of a request that lies outside its window.
 [[nodiscard]] std::string describe_stray(std::uint16_t window, std::size_t offset,
@@ -94,22 +116,25 @@ inline constexpr std::size_t largest_record = std::size_t{1} << 20U;
 /// A record, decoded. Its layout adds up to `bytes`, but may still lie outside its window.
 struct Command {
   Record record;
-  Operation operation;
-  std::size_t run;
-  std::array<Dimension, max_dimensions> dimensions;  // only the first `record.dimensions` are set
+  Arithmetic arithmetic;
+  Layout layout;
   const std::byte* data;
+  std::size_t reach;                   ///< Of the layout.
+  std::size_t alignment;               ///< That `record.offset` must have.
+  std::span<const std::byte> encoded;  ///< All of it, as it lies in the batch.
 
-  /// How many bytes, from `record.offset`, it stays within.
-  std::size_t reach;
+  [[nodiscard]] Side remote() const noexcept {
+    return record.kind == Kind::get ? source : destination;
+  }
+  [[nodiscard]] CopyPlan plan(std::uintptr_t base, const std::byte* packed) const noexcept {
+    return layout.plan(remote(), base, packed);
+  }
+  [[nodiscard]] AtomicOp atomic() const noexcept;
 
-  /// The copy between `packed` and the target's memory, whose offset 0 is at `base`.
-  [[nodiscard]] CopyPlan plan(std::uintptr_t base, const std::byte* packed) const noexcept;
-  [[nodiscard]] AtomicOp update() const noexcept;
-
-  /// Calls `visit(offset, data)` for each put of a scatter, whose size is `run`.
+  /// Calls `visit(offset, data)` for each put of a scatter, whose size is `layout.run`.
   template <class Visit>
   void for_each_scattered(Visit visit) const {
-    const std::size_t step = sizeof(std::uint32_t) + run;
+    const std::size_t step = sizeof(std::uint32_t) + layout.run;
     for (const std::byte *next = data, *const end = data + record.bytes; next != end;
          next += step) {
       std::uint32_t offset = 0;
@@ -125,11 +150,6 @@ class Reader {
   explicit Reader(std::span<const std::byte> records = {}) noexcept : rest_(records) {}
 
   [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
-
-  [[nodiscard]] std::size_t bytes_left() const noexcept { return rest_.size(); }
-
-  /// The kind of the next record. There must be one.
-  [[nodiscard]] Kind peek() const noexcept { return static_cast<Kind>(rest_.front()); }
 
   /// Decodes the next record. If it is malformed, returns false and skips all the rest.
   [[nodiscard]] bool read(Command& command) noexcept;

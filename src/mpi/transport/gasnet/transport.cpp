@@ -27,60 +27,57 @@ Batch Transport::open_batch(std::shared_ptr<RemoteErrorSlot> sender) {
 
 bool Transport::send(int rank, Batch&& batch, bool /*prompt*/) {
   const std::scoped_lock lock(mutex_);
-  Link& link = links_.find_or_add(rank);
-  const InflightBatch& inflight = link.batches.emplace_back(std::move(batch), rank, pool_);
-  link.weight += weight_on_the_way(inflight.batch);
-  weight_ += weight_on_the_way(inflight.batch);
-  link.withheld += inflight.withholds() ? 1U : 0U;
-  const Link* const left = advance(rank);
-  return weight_ <= total_limit &&
-         (left == nullptr || (left->withheld == 0 && left->weight <= link_limit));
+  sent_.add(rank, std::move(batch), rank, pool_);
+  advance(rank);
+  const auto* const left = sent_.to(rank);
+  return sent_.congestion(rank) == Congestion::none &&
+         (left == nullptr || !left->back().withholds());
 }
 
-/// It also waits for signals to leave, as this rank may never call again.
+/// It also waits for the signals so far to leave, as this rank may never call again.
 void Transport::await_room(int rank) {
-  bool is_swamped = false;
   std::uint64_t latest = 0;
   await_target(rank, [&] {
     const std::scoped_lock lock(mutex_);
     if (latest == 0) latest = last_id_;
-    const Link* const link = advance(rank);
-    is_swamped = weight_ > total_limit;
-    const auto is_due = [&](const InflightBatch& one) {
-      return one.withholds() && one.batch.id <= latest;
-    };
-    return is_swamped || link == nullptr ||
-           (link->weight <= link_limit && std::ranges::none_of(link->batches, is_due));
+    advance(rank);
+    const auto* const left = sent_.to(rank);
+    return left == nullptr || std::ranges::none_of(*left, [&](const InflightBatch& one) {
+             return one.withholds() && one.id <= latest;
+           });
   });
-  if (is_swamped) complete_all();
+  AmTransport::await_room(rank);
+}
+
+Congestion Transport::congestion(int rank) {
+  const std::scoped_lock lock(mutex_);
+  advance(rank);
+  return sent_.congestion(rank);
 }
 
 bool Transport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
-  Link* const link = advance(rank);
-  if (link == nullptr) return true;
-  std::list<InflightBatch>& batches = link->batches;
-  const auto own =
-      std::ranges::find(batches, batch_id, [](const InflightBatch& one) { return one.batch.id; });
-  if (own == batches.end()) return true;
-  return stage == Stage::local_end_free &&
-         std::all_of(batches.begin(), std::next(own), [&](InflightBatch& one) {
-           return one.batch.sender != own->batch.sender || one.is_local_end_free();
-         });
+  advance(rank);
+  return sent_.all_through(rank, batch_id, [&](InflightBatch& one) {
+    return stage == Stage::local_side_free && one.is_local_side_free();
+  });
 }
 
-AmTransport::BatchesByRank Transport::request_acks() {
+BatchesByRank Transport::request_acks() {
   const std::scoped_lock lock(mutex_);
-  BatchesByRank newest;
-  links_.for_each(
-      [&](int rank, Link& link) { newest.emplace_back(rank, link.batches.back().batch.id); });
-  return newest;
+  return sent_.newest();
+}
+
+std::size_t Transport::count_unfinished(int rank) {
+  const std::scoped_lock lock(mutex_);
+  return sent_.count(rank);
 }
 
 bool Transport::is_quiet() {
   const std::scoped_lock lock(mutex_);
-  if (team_.may_enter_mpi()) links_.erase_if([this](int, Link& link) { return advance(link); });
-  return links_.empty();
+  if (!team_.may_enter_mpi()) return sent_.empty();
+  for (const auto& [rank, batch_id] : sent_.newest()) advance(rank);
+  return sent_.empty();
 }
 
 ProgressResult Transport::progress(unsigned /*polls*/) {
@@ -89,35 +86,13 @@ ProgressResult Transport::progress(unsigned /*polls*/) {
   return conduit::poll() ? ProgressResult::something : ProgressResult::nothing;
 }
 
-/// Returns the link, unless nothing is left of it.
-Transport::Link* Transport::advance(int rank) {
-  Link* const link = links_.find(rank);
-  if (link == nullptr || !advance(*link)) return link;
-  links_.erase(rank);
-  return nullptr;
-}
-
-/// Returns whether nothing is left.
-bool Transport::advance(Link& link) {
-  while (!link.batches.empty() && link.batches.front().is_delivered()) {
-    InflightBatch& oldest = link.batches.front();
-    if (oldest.withholds()) {
-      oldest.release();
-      --link.withheld;
-      continue;
-    }
-    link.weight -= weight_on_the_way(oldest.batch);
-    weight_ -= weight_on_the_way(oldest.batch);
+void Transport::advance(int rank) {
+  sent_.retire(rank, [this](InflightBatch& oldest) {
+    if (oldest.withholds() && oldest.is_delivered()) oldest.release();
+    if (oldest.withholds() || !oldest.is_delivered()) return false;
     spare_ = std::move(oldest.batch.message);
-    link.batches.pop_front();
-  }
-  return link.batches.empty();
-}
-
-std::size_t Transport::count_unfinished(int rank) {
-  const std::scoped_lock lock(mutex_);
-  const Link* const link = links_.find(rank);
-  return link != nullptr ? link->batches.size() : 0;
+    return true;
+  });
 }
 
 }  // namespace transom::detail::gasnet

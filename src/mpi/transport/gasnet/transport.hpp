@@ -1,6 +1,5 @@
 #pragma once
 
-#include "mpi/comm/rank_map.hpp"
 #include "mpi/transport/batch/am_transport.hpp"
 #include "mpi/transport/gasnet/inflight_batch.hpp"
 #include "mpi/transport/transport.hpp"
@@ -25,34 +24,23 @@ class Transport final : public detail::Transport, private AmTransport, private P
   [[nodiscard]] bool is_quiet() override;
 
  private:
-  /// The unfinished batches to one rank, oldest first.
-  struct Link {
-    // Not default member values, which Clang 14 does not see from within this class.
-    Link() : weight(0), withheld(0) {}
-
-    std::list<InflightBatch> batches;
-    std::size_t weight;
-    std::size_t withheld;  // signals
-  };
-
   [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
   void await_room(int rank) override;
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
   [[nodiscard]] BatchesByRank request_acks() override;
   [[nodiscard]] std::size_t count_unfinished(int rank) override;
+  [[nodiscard]] Congestion congestion(int rank) override;
   ProgressResult progress(unsigned polls) override;
 
-  /// These need the lock. They release signals, and retire what is complete.
-  [[nodiscard]] Link* advance(int rank);
-  [[nodiscard]] bool advance(Link& link);
+  /// Needs the lock. It releases the signals that are due, and retires what is complete.
+  void advance(int rank);
 
   const WindowPool& pool_;
   std::mutex mutex_;
   std::uint64_t last_id_ = 0;
   ByteBuffer spare_;
-  RankMap<Link> links_;
-  std::size_t weight_ = 0;  // of all links
+  FlowControl<InflightBatch> sent_;
 };
 
 }  // namespace transom::detail::gasnet

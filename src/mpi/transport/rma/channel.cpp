@@ -100,7 +100,7 @@ void Channel::wait(int rank, SequenceNumber sequence) {
 }
 
 void Channel::wait_source(int rank, SequenceNumber sequence) {
-  if (!needs_local_end(sequence)) return;
+  if (!needs_local_side(sequence)) return;
   if (PendingOps* const ops = start(rank, sequence)) ops->complete_locally();
 }
 
@@ -139,7 +139,7 @@ void Channel::retire() {
   }
 }
 
-std::uint64_t Channel::move_in_place(const Transfer& transfer, const Chunk& chunk) {
+std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) {
   const RemoteBuffer& remote = transfer.remote;
   const std::uint64_t id = transport_->am.next_batch_id();
   PendingOps& ops = pending_to(remote.rank, id);

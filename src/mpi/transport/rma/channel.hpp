@@ -32,7 +32,7 @@ class Channel final : public AggregatingChannel {
   [[nodiscard]] bool is_idle() const override { return !has_open_batches() && pending_.empty(); }
 
  private:
-  std::uint64_t move_in_place(const Transfer& transfer, const Chunk& chunk) override;
+  std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
   void dispatch(int rank, Batch&& batch) override;
   PendingOps& pending_to(int rank, std::uint64_t batch_id);
   [[nodiscard]] PendingOps* start(int rank, SequenceNumber sequence);

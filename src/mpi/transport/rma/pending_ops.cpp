@@ -15,14 +15,108 @@ constexpr std::size_t fewest_in_scatter = 4;
 
 }  // namespace
 
-void PendingOps::Scatter::add(std::size_t offset, std::span<const std::byte> bytes) {
-  if (lengths.empty() || displacements.back() + lengths.back() != static_cast<MPI_Aint>(offset)) {
-    displacements.push_back(static_cast<MPI_Aint>(offset));
-    lengths.push_back(0);
+/// The interpreter's target, whose primitives are one-sided calls. It gathers the contiguous puts
+/// to one window into one call.
+class PendingOps::Calls {
+ public:
+  Calls(PendingOps& ops, const WindowPool& pool, Staged& staged)
+      : ops_(ops), pool_(pool), staged_(staged) {}
+
+  bool admit(const wire::Command& command) {
+    if (window_ == nullptr || window_->id() != command.record.window) {
+      window_ = pool_.window(command.record.window);
+    }
+    is_open_ = window_ != nullptr && ops_.touch(*window_, command.record.bytes);
+    return window_ != nullptr;
   }
-  lengths.back() += static_cast<int>(bytes.size());
-  std::ranges::copy(bytes, data.extend(bytes.size()));
-}
+
+  [[nodiscard]] std::optional<std::uintptr_t> locate(const wire::Command& /*command*/,
+                                                     std::size_t /*offset*/,
+                                                     std::size_t /*bytes*/) const {
+    return is_open_ ? std::optional<std::uintptr_t>(0) : std::nullopt;
+  }
+
+  void put(const wire::Command& /*command*/, std::uintptr_t offset,
+           std::span<const std::byte> data) {
+    if (gathered_for_ != window_ || lengths_.size() == ops_.faults_.most_runs) issue_gathered();
+    gathered_for_ = window_;
+    if (lengths_.empty() ||
+        displacements_.back() + lengths_.back() != static_cast<MPI_Aint>(offset)) {
+      displacements_.push_back(static_cast<MPI_Aint>(offset));
+      lengths_.push_back(0);
+    }
+    lengths_.back() += static_cast<int>(data.size());
+    std::ranges::copy(data, data_.extend(data.size()));
+  }
+
+  void copy(const wire::Command& command, const CopyPlan& plan) {
+    const Side remote = command.remote();
+    for_each_call(plan, [&](const CopyPlan& piece) {
+      const MpiLayout there(piece, remote, MPI_BYTE, 1);
+      std::byte* const here = to_pointer(piece.start(opposite(remote)).origin);
+      const auto bytes = static_cast<int>(piece.bytes());
+      const MPI_Aint at = RmaTarget{*window_, ops_.rank_}.at(piece.start(remote).origin);
+      if (remote == source) {
+        ops_.may_linger_ = true;
+        TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, ops_.rank_, at, there.count(), there.type(),
+                    window_->handle());
+      } else {
+        TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, ops_.rank_, at, there.count(), there.type(),
+                    window_->handle());
+      }
+    });
+  }
+
+  /// Only accumulates come here: the channel makes the other calls itself.
+  void execute(const wire::Command& command, std::uintptr_t base, wire::Reply& /*reply*/) {
+    for_each_call(command.plan(base, command.data), [&](const CopyPlan& piece) {
+      accumulate_by_mpi({*window_, ops_.rank_}, piece, command.arithmetic.operation);
+    });
+  }
+
+  void issue_gathered() {
+    const Window* const window = std::exchange(gathered_for_, nullptr);
+    if (window == nullptr) return;
+    const ByteBuffer& data = staged_.packed.emplace_back(std::move(data_));
+    if (lengths_.size() < fewest_in_scatter) {
+      std::byte* next = data.data();
+      for (std::size_t i = 0; i < lengths_.size(); next += lengths_[i++]) {
+        ops_.move(*window, static_cast<std::uintptr_t>(displacements_[i]),
+                  {{next, static_cast<std::size_t>(lengths_[i])}, false});
+      }
+    } else {
+      ops_.make_room(lengths_.size());
+      Datatype remote;
+      TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(lengths_.size()), lengths_.data(),
+                  displacements_.data(), MPI_BYTE, remote.out());
+      TRANSOM_MPI(MPI_Type_commit, remote.out());
+      TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, ops_.rank_,
+                  (RmaTarget{*window, ops_.rank_}.at(0)), 1, remote.get(), window->handle());
+    }
+    displacements_.clear();
+    lengths_.clear();
+  }
+
+ private:
+  template <class Call>
+  void for_each_call(const CopyPlan& plan, Call call) {
+    plan.for_each_piece(ops_.faults_.most_runs * plan.run(), [&](const CopyPlan& piece) {
+      ops_.make_room(piece.bytes() / piece.run());
+      call(piece);
+    });
+  }
+
+  PendingOps& ops_;
+  const WindowPool& pool_;
+  Staged& staged_;
+  const Window* window_ = nullptr;  // of the current record
+  bool is_open_ = false;            // unless it is an exposed array that has been freed
+
+  const Window* gathered_for_ = nullptr;
+  std::vector<MPI_Aint> displacements_;
+  std::vector<int> lengths_;
+  ByteBuffer data_;
+};
 
 void PendingOps::move(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local) {
   if (!touch(window, local.memory.size())) return;
@@ -41,95 +135,17 @@ void PendingOps::move(const Window& window, std::uintptr_t offset, const Batch::
 
 std::size_t PendingOps::replay(Batch&& batch, const WindowPool& pool) {
   buffers.take_from(batch.remote_buffers);
-  Staged& staged = staged_.emplace_back(Staged{std::move(batch), {}, {}});
-  staged.reply.extend(staged.batch.reply_bytes);  // all the room now, so that it never moves
-  staged.reply.truncate(0);
+  Staged& staged = staged_.emplace_back(Staged{std::move(batch)});
+  staged.reply.data.extend(staged.batch.reply_bytes);  // all the room now, so that it never moves
+  staged.reply.data.truncate(0);
 
-  std::size_t requests = 0;
-  Scatter scatter;
-  const Window* window = nullptr;
-  wire::Command command;
-  for (wire::Reader reader(staged.batch.records()); !reader.at_end(); ++requests) {
-    const wire::Record& record = command.record;
-    const bool is_sound = reader.read(command);
-    if (is_sound && (window == nullptr || window->id() != record.window)) {
-      window = pool.window(record.window);
-    }
-    if (!is_sound || window == nullptr) {
-      throw Error(concat("a request to rank ", rank_, " names memory that is gone"));
-    }
-    if (!touch(*window, record.bytes)) {
-      if (record.kind == wire::Kind::get) {
-        staged.holes.push_back(staged.reply.size());
-        staged.reply.extend(record.bytes);
-      }
-      continue;
-    }
-    const auto add = [&](std::size_t offset, const std::byte* data) {
-      if (scatter.window != window || scatter.lengths.size() == faults_.most_runs)
-        issue(scatter, staged);
-      scatter.window = window;
-      scatter.add(offset, {data, command.run});
-    };
-    if (record.kind == wire::Kind::scatter) {
-      command.for_each_scattered(add);
-    } else if (record.kind == wire::Kind::put && record.dimensions == 0) {
-      add(record.offset, command.data);
-    } else {
-      issue(*window, command, staged);
-    }
+  Calls calls(*this, pool, staged);
+  const wire::Interpreted done = interpret(staged.batch.records(), calls, staged.reply);
+  if (done.bytes != staged.batch.records().size()) {
+    throw Error(concat("a request to rank ", rank_, " names memory that is gone"));
   }
-  issue(scatter, staged);
-  return requests;
-}
-
-void PendingOps::issue(const Window& window, const wire::Command& command, Staged& staged) {
-  const RmaTarget target{window, rank_};
-  const wire::Kind kind = command.record.kind;
-  const Side remote = kind == wire::Kind::get ? source : destination;
-  const std::byte* const packed =
-      remote == source ? staged.reply.extend(command.record.bytes) : command.data;
-  command.plan(0, packed).for_each_piece(
-      faults_.most_runs * command.run, [&](const CopyPlan& piece) {
-        make_room(piece.bytes() / piece.run());
-        if (kind == wire::Kind::accumulate) {
-          return accumulate_by_mpi(target, piece, command.operation.type, command.operation.op);
-        }
-        const MpiLayout there(piece, remote, MPI_BYTE, 1);
-        std::byte* const here = to_pointer(piece.start(opposite(remote)).origin);
-        const auto bytes = static_cast<int>(piece.bytes());
-        const MPI_Aint at = target.at(piece.start(remote).origin);
-        if (remote == source) {
-          may_linger_ = true;
-          TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
-                      window.handle());
-        } else {
-          TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, rank_, at, there.count(), there.type(),
-                      window.handle());
-        }
-      });
-}
-
-void PendingOps::issue(Scatter& scatter, Staged& staged) {
-  if (scatter.window == nullptr) return;
-  const ByteBuffer& data = staged.packed.emplace_back(std::move(scatter.data));
-  if (scatter.lengths.size() < fewest_in_scatter) {
-    std::byte* next = data.data();
-    for (std::size_t i = 0; i < scatter.lengths.size(); next += scatter.lengths[i++]) {
-      move(*scatter.window, static_cast<std::uintptr_t>(scatter.displacements[i]),
-           {{next, static_cast<std::size_t>(scatter.lengths[i])}, false});
-    }
-  } else {
-    make_room(scatter.lengths.size());
-    Datatype remote;
-    TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(scatter.lengths.size()),
-                scatter.lengths.data(), scatter.displacements.data(), MPI_BYTE, remote.out());
-    TRANSOM_MPI(MPI_Type_commit, remote.out());
-    TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, rank_,
-                (RmaTarget{*scatter.window, rank_}.at(0)), 1, remote.get(),
-                scatter.window->handle());
-  }
-  scatter = {};
+  calls.issue_gathered();
+  return done.records;
 }
 
 void PendingOps::make_room(std::size_t runs) {
@@ -190,7 +206,8 @@ void PendingOps::complete_remote() {
 
 void PendingOps::deliver() {
   if (probe) std::exchange(probe, nullptr)->finish(team_);
-  for (const Staged& staged : staged_) staged.batch.deliver(staged.reply.data(), staged.holes);
+  for (const Staged& staged : staged_)
+    staged.batch.deliver(staged.reply.data.data(), staged.reply.holes);
   staged_.clear();
 }
 

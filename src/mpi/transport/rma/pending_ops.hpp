@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/transport/batch/batch.hpp"
+#include "mpi/transport/batch/interpreter.hpp"
 #include "mpi/window/flush.hpp"
 #include "mpi/window/mpi_atomics.hpp"
 #include "mpi/window/window_pool.hpp"
@@ -47,25 +48,14 @@ class PendingOps {
   std::uint64_t quiets = 0;  ///< The transport's count, at the latest call.
 
  private:
+  /// A batch that has become calls, and the memory that those use.
   struct Staged {
     Batch batch;
-    ByteBuffer reply;
-    std::list<ByteBuffer> packed;
-    std::vector<std::uint64_t> holes{};  // in the answer
+    wire::Reply reply{};
+    std::list<ByteBuffer> packed{};
   };
 
-  /// Contiguous puts to one window, on their way into one call.
-  struct Scatter {
-    void add(std::size_t offset, std::span<const std::byte> bytes);
-
-    const Window* window = nullptr;
-    std::vector<MPI_Aint> displacements;
-    std::vector<int> lengths;
-    ByteBuffer data;
-  };
-
-  void issue(const Window& window, const wire::Command& command, Staged& staged);
-  void issue(Scatter& scatter, Staged& staged);
+  class Calls;
   [[nodiscard]] bool touch(const Window& window, std::size_t bytes);
   void make_room(std::size_t runs);
   void flush();

@@ -8,21 +8,16 @@ namespace {
 
 class Channel final : public detail::Channel {
  public:
-  SequenceNumber put(const Transfer& transfer) override {
-    copy(transfer.plan);
-    return 0;
-  }
-
-  SequenceNumber get(const Transfer& transfer) override { return put(transfer); }
-
-  SequenceNumber accumulate(const Transfer& transfer, DataType type, Op op) override {
-    accumulate_by_processor(transfer.plan, type, op);
+  SequenceNumber submit(const RoutedTransfer& transfer) override {
+    const Operation& operation = transfer.mode.operation;
+    operation.is_replace() ? copy(transfer.plan)
+                           : accumulate_by_processor(transfer.plan, operation);
     return 0;
   }
 
   SequenceNumber accumulate_one(const RemoteBuffer& /*remote*/, std::uintptr_t element,
-                                const std::byte* operand, DataType type, Op op) override {
-    accumulate_by_processor(element, operand, type, op);
+                                const std::byte* operand, Operation operation) override {
+    accumulate_by_processor(element, operand, operation);
     return 0;
   }
 

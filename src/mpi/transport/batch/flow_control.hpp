@@ -1,0 +1,111 @@
+#pragma once
+
+#include "core/util/arithmetic.hpp"
+#include "mpi/comm/rank_map.hpp"
+#include "mpi/transport/batch/batch.hpp"
+
+#include <algorithm>
+#include <deque>
+
+namespace transom::detail {
+
+/// The most that may be in flight to one rank, and to all.
+inline constexpr std::size_t most_to_one_rank = 2 * mib;
+inline constexpr std::size_t most_to_all_ranks = 16 * mib;
+
+/// Which of those limits has been passed.
+enum class Congestion : std::uint8_t { none, one_rank, all_ranks };
+
+/// What flow control knows of a batch that has been sent.
+struct SentBatch {
+  /// The weight includes what the network's library may keep for each message besides its bytes.
+  explicit SentBatch(Batch& batch) noexcept
+      : id(batch.id),
+        weight(batch.weight() + 4 * kib * (1 + batch.rendezvous_list.size())),
+        sender(std::move(batch.sender)) {}
+
+  std::uint64_t id;
+  std::size_t weight;
+  std::shared_ptr<RemoteErrorSlot> sender;
+};
+
+using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
+
+/// The unfinished batches to each rank, oldest first. It keeps nothing for a rank that has none.
+template <std::derived_from<SentBatch> Entry>
+class FlowControl {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
+
+  /// Null if there are none.
+  [[nodiscard]] std::deque<Entry>* to(int rank) {
+    Peer* const peer = peers_.find(rank);
+    return peer != nullptr ? &peer->batches : nullptr;
+  }
+
+  template <class... Args>
+  Entry& add(int rank, Args&&... args) {
+    Peer& peer = peers_.find_or_add(rank);
+    Entry& entry = peer.batches.emplace_back(std::forward<Args>(args)...);
+    peer.weight += entry.weight;
+    weight_ += entry.weight;
+    return entry;
+  }
+
+  /// Forgets the oldest batches to a rank, for as long as `is_complete` holds.
+  template <class Predicate>
+  void retire(int rank, Predicate is_complete) {
+    Peer* const peer = peers_.find(rank);
+    if (peer == nullptr) return;
+    for (; !peer->batches.empty() && is_complete(peer->batches.front());
+         peer->batches.pop_front()) {
+      peer->weight -= peer->batches.front().weight;
+      weight_ -= peer->batches.front().weight;
+    }
+    if (peer->batches.empty()) peers_.erase(rank);
+  }
+
+  [[nodiscard]] Congestion congestion(int rank) const {
+    if (weight_ > most_to_all_ranks) return Congestion::all_ranks;
+    const Peer* const peer = peers_.find(rank);
+    return peer != nullptr && peer->weight > most_to_one_rank ? Congestion::one_rank
+                                                              : Congestion::none;
+  }
+
+  [[nodiscard]] std::size_t count(int rank) const {
+    const Peer* const peer = peers_.find(rank);
+    return peer != nullptr ? peer->batches.size() : 0;
+  }
+
+  /// The newest batch to each rank.
+  [[nodiscard]] BatchesByRank newest() {
+    BatchesByRank all;
+    peers_.for_each([&](int rank, Peer& peer) { all.emplace_back(rank, peer.batches.back().id); });
+    return all;
+  }
+
+  /// Whether `holds` is true of a batch and of its sender's before it, unless it has been retired.
+  template <class Predicate>
+  [[nodiscard]] bool all_through(int rank, std::uint64_t batch_id, Predicate holds) {
+    std::deque<Entry>* const batches = to(rank);
+    if (batches == nullptr) return true;
+    const auto last = std::ranges::find(*batches, batch_id, &Entry::id);
+    return last == batches->end() || std::all_of(batches->begin(), last + 1, [&](Entry& one) {
+             return one.sender != last->sender || holds(one);
+           });
+  }
+
+ private:
+  struct Peer {
+    // Not a default member value, which Clang 14 does not see from within this class.
+    Peer() : weight(0) {}
+
+    std::deque<Entry> batches;
+    std::size_t weight;
+  };
+
+  RankMap<Peer> peers_;
+  std::size_t weight_ = 0;
+};
+
+}  // namespace transom::detail
