@@ -3,6 +3,7 @@
 #include <transom/area/buffer.hpp>
 #include <transom/area/buffer_options.hpp>
 #include <transom/area/memory_source.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/element.hpp>
 
 #include <cstddef>
@@ -13,6 +14,8 @@
 #include <vector>
 
 namespace transom {
+
+class Heap;
 
 namespace detail {
 class AllocationTable;
@@ -37,7 +40,7 @@ struct LiveBuffer {
 
 /// Memory that one process allocates alone. The kinds of local area differ only in their
 /// MemorySource, so code that takes an `Area&` works with all of them. Any thread may call it.
-class Area {
+class TRANSOM_EXPORT Area {
  public:
   /// Throws InvalidArgument if `source` is null.
   explicit Area(std::shared_ptr<MemorySource> source);
@@ -47,6 +50,10 @@ class Area {
   Area(const Area&) = delete;
   Area& operator=(const Area&) = delete;
   virtual ~Area() = default;
+
+  /// A heap belongs to its WindowArea, and cannot be moved out of it.
+  Area(Heap&&) = delete;
+  Area& operator=(Heap&&) = delete;
 
   /// Allocates `count` elements, which are not initialized. Throws InvalidArgument or OutOfMemory,
   /// and the area stays usable.

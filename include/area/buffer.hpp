@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/detail/local_access.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
 
@@ -20,13 +21,13 @@ struct AllocationRecord {
   const bool* is_valid = nullptr;  ///< If given, false once the memory has vanished.
 };
 
-[[noreturn]] void throw_closed_source();
+[[noreturn]] TRANSOM_EXPORT void throw_closed_source();
 
 inline void require_valid(const bool* is_valid) {
   if (is_valid != nullptr && !*is_valid) throw_closed_source();
 }
 
-struct AllocationDeleter {
+struct TRANSOM_EXPORT AllocationDeleter {
   void operator()(AllocationRecord* record) const noexcept;
 };
 

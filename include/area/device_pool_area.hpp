@@ -2,6 +2,7 @@
 
 #include <transom/area/area.hpp>
 #include <transom/area/detail/stream.hpp>
+#include <transom/export.hpp>
 
 #include <cuda_runtime_api.h>
 
@@ -15,7 +16,7 @@ namespace transom {
 ///
 /// The stream must outlive the buffers. Work on other streams is the caller's to order with it.
 /// Leave each `NullStream` to its default: it tells what stream 0 means in the caller's file.
-class DevicePoolArea final : public Area {
+class TRANSOM_EXPORT DevicePoolArea final : public Area {
  public:
   /// Throws CudaError if there is no GPU, and InvalidArgument if the stream is another device's.
   explicit DevicePoolArea(cudaStream_t stream, detail::NullStream = detail::null_stream);

@@ -4,6 +4,7 @@
 #include <transom/area/shared_buffer.hpp>
 #include <transom/area/signal.hpp>
 #include <transom/area/window_area.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/element_type.hpp>
 
 #include <chrono>
@@ -59,7 +60,7 @@ struct DeviceWindowAreaStatistics {
 /// Its collective calls count as the WindowArea's, and keep one order with them. As there, the
 /// destructor is not collective. It is freed by `close()`, with the WindowArea, or, once every rank
 /// has let go of everything, by the next device area built on that one.
-class DeviceWindowArea {
+class TRANSOM_EXPORT DeviceWindowArea {
  public:
   /// Collective. On each rank's current device; see `use_nearest_device`. Throws on every rank if
   /// any has no GPU (CudaError), or the options disagree or cannot be had (InvalidArgument).

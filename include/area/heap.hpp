@@ -5,6 +5,7 @@
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/detail/call_site.hpp>
 #include <transom/area/detail/local_access.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
 
@@ -66,8 +67,8 @@ class HeapHandle {
 namespace detail {
 
 /// The address of a block that `Heap::allocate` returned, and a view of it.
-[[nodiscard]] HeapAddress heap_address(const Allocation& block);
-[[nodiscard]] GlobalPtr heap_ptr(const Allocation& block);
+[[nodiscard]] TRANSOM_EXPORT HeapAddress heap_address(const Allocation& block);
+[[nodiscard]] TRANSOM_EXPORT GlobalPtr heap_ptr(const Allocation& block);
 
 }  // namespace detail
 
@@ -113,7 +114,7 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
 /// The space that `WindowAreaOptions::heap_bytes` reserved on each rank, from which a rank
 /// allocates alone. No call communicates, and any thread may make them. It lives as long as its
 /// area. As an `Area&` it gives plain Buffers, which have no handle.
-class Heap final : public Area {
+class TRANSOM_EXPORT Heap final : public Area {
  public:
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;

@@ -2,6 +2,7 @@
 
 #include <transom/area/area.hpp>
 #include <transom/area/placement.hpp>
+#include <transom/export.hpp>
 
 #include <filesystem>
 
@@ -25,7 +26,7 @@ struct HostAreaOptions {
 };
 
 /// The host's memory, wherever the system puts it.
-class HostArea final : public Area {
+class TRANSOM_EXPORT HostArea final : public Area {
  public:
   /// Throws InvalidArgument if the file cannot be opened, was cut, is damaged, has an unknown
   /// format, or is to have huge pages. The file is then unchanged.

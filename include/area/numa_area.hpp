@@ -2,6 +2,7 @@
 
 #include <transom/area/area.hpp>
 #include <transom/area/placement.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/view.hpp>
 
 #include <span>
@@ -11,7 +12,7 @@ namespace transom {
 
 /// The host's memory, on chosen NUMA nodes. Each buffer takes whole pages and a few system calls;
 /// for small ones, put a PoolArea over it.
-class NumaArea final : public Area {
+class TRANSOM_EXPORT NumaArea final : public Area {
  public:
   /// Throws InvalidArgument if a node does not exist, and Error if the system forbids the binding.
   explicit NumaArea(const Placement& placement = {}, Pages pages = Pages::ordinary);

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <transom/area/area.hpp>
+#include <transom/export.hpp>
 
 namespace transom {
 
 /// Page-locked host memory, by `cudaHostAlloc`, which every GPU copies to and from at full speed.
 /// Allocating and dropping may each wait for the whole device.
-class PinnedArea final : public Area {
+class TRANSOM_EXPORT PinnedArea final : public Area {
  public:
   /// Throws CudaError if there is no GPU.
   PinnedArea();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/area.hpp>
+#include <transom/export.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -21,7 +22,7 @@ struct PoolAreaOptions {
 ///
 /// It never touches the memory, so that may be a device's; but it knows no streams, and reuses a
 /// block at once. See DevicePoolArea.
-class PoolArea final : public Area {
+class TRANSOM_EXPORT PoolArea final : public Area {
  public:
   /// Takes nothing from `upstream` until the first buffer is asked for.
   template <std::derived_from<Area> Upstream>

@@ -2,6 +2,7 @@
 
 #include <transom/area/buffer.hpp>
 #include <transom/area/placement.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/view.hpp>
 
 #include <cstddef>
@@ -14,7 +15,7 @@ namespace transom {
 namespace detail {
 
 /// Replicas, with their type erased.
-class ReplicaSet {
+class TRANSOM_EXPORT ReplicaSet {
  public:
   ReplicaSet(const ViewDescriptor& source, std::size_t alignment, Pages pages);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cstdint>
 #include <string_view>
 
@@ -16,6 +18,6 @@ enum class Route : std::uint8_t {
 };
 
 /// The route's name, as `TRANSOM_ROUTE` spells it.
-[[nodiscard]] std::string_view to_string(Route route) noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::string_view to_string(Route route) noexcept;
 
 }  // namespace transom

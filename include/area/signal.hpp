@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/detail/signal_words.hpp>
+#include <transom/export.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -31,7 +32,7 @@ class Signal {
 };
 
 /// Several signals in one allocation, such as one for each sender.
-class Signals {
+class TRANSOM_EXPORT Signals {
  public:
   /// Holds nothing.
   Signals() = default;

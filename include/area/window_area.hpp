@@ -7,6 +7,7 @@
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
 #include <transom/area/signal.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/element.hpp>
 
@@ -75,7 +76,7 @@ struct WindowAreaStatistics {
 /// `close()`, by the next area built on the same ranks after that, or inside `MPI_Finalize`.
 ///
 /// Leave each `where` to its default: the checked mode names a buffer by it.
-class WindowArea {
+class TRANSOM_EXPORT WindowArea {
   using CallSite = detail::CallSite;
 
  public:

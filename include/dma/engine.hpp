@@ -8,6 +8,7 @@
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/copy_bytes.hpp>
 
 #include <mpi.h>
@@ -40,7 +41,7 @@ class CheckedEngine;
 ///
 /// An engine belongs to one thread at a time; engines in several threads may share an area. Leave
 /// each `where` to its default: the checked mode names a call by it.
-class Engine {
+class TRANSOM_EXPORT Engine {
   using CallSite = detail::CallSite;
 
  public:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/dma/detail/grid_descriptor.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/grid.hpp>
 #include <transom/layout/mesh.hpp>
@@ -33,6 +34,11 @@ template <class R>
 concept FieldArray =
     !std::is_const_v<ViewedElement<R>> && !std::same_as<ViewedElement<R>, HaloField>;
 
+/// Anything but one list of fields, so that `erase_field` can say what is wrong with a field.
+template <class... Fields>
+concept FieldPack =
+    !(sizeof...(Fields) == 1 && (std::convertible_to<Fields, std::span<const HaloField>> && ...));
+
 struct TypedView {
   ViewDescriptor view;
   const ElementType* type;
@@ -57,6 +63,25 @@ class HaloField {
   detail::TypedView array_;
 };
 
+namespace detail {
+
+template <class R>
+[[nodiscard]] HaloField erase_field(R&& field) noexcept {
+  if constexpr (std::is_constructible_v<HaloField, R>) {
+    return HaloField(std::forward<R>(field));
+  } else {
+    constexpr bool is_pointer = std::is_pointer_v<std::remove_cvref_t<R>>;
+    constexpr bool is_const = requires { requires std::is_const_v<ViewedElement<R>>; };
+    static_assert(!is_pointer, "a pointer has no length. Give std::span(pointer, count)");
+    static_assert(!is_const, "a field must not be const, as the halo writes its ghosts");
+    static_assert(is_pointer || is_const,
+                  "a field is a view, or a buffer or contiguous range that is no temporary");
+    return View<std::byte>();
+  }
+}
+
+}  // namespace detail
+
 /// For building a Halo.
 struct HaloOptions {
   /// A halo sizes its buffers by its exchanges. This reserves them ahead instead, for cells of that
@@ -77,7 +102,7 @@ struct HaloOptions {
 ///
 /// Building one and exchanging are collective, but an exchange waits only for its neighbours. A
 /// halo belongs to one thread at a time. It keeps the engine's area alive, and not the engine.
-class Halo {
+class TRANSOM_EXPORT Halo {
  public:
   /// Exchanges host memory. Throws InvalidArgument on every rank, naming a rank and an axis, if the
   /// grid does not fit the area, another rank's grid, or its own width.
@@ -106,7 +131,8 @@ class Halo {
   ~Halo();
 
   /// `start`, and then `finish`.
-  template <detail::FieldArray... Fields>
+  template <class... Fields>
+  requires detail::FieldPack<Fields...>
   void exchange(Fields&&... fields) {
     start(std::forward<Fields>(fields)...);
     finish();
@@ -122,10 +148,11 @@ class Halo {
   /// the ghosts must not be used. A field that does not fit throws InvalidArgument before anything
   /// is sent, and the call may be made again. If the buffers cannot grow it throws OutOfMemory, and
   /// the halo is of no more use. On a stream, an exchange in which they grow waits for the stream.
-  template <detail::FieldArray... Fields>
+  template <class... Fields>
+  requires detail::FieldPack<Fields...>
   void start(Fields&&... fields) {
     static_assert(sizeof...(Fields) > 0, "an exchange needs a field");
-    const std::array all{HaloField(std::forward<Fields>(fields))...};
+    const std::array all{detail::erase_field(std::forward<Fields>(fields))...};
     start(std::span<const HaloField>(all));
   }
 

@@ -2,6 +2,7 @@
 
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/request.hpp>
+#include <transom/export.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -30,7 +31,7 @@ struct LocalEngineOptions {
 /// them.
 ///
 /// An engine belongs to one thread at a time. Any thread may test or wait for its requests.
-class LocalEngine {
+class TRANSOM_EXPORT LocalEngine {
  public:
   /// Throws InvalidArgument unless there are 1 to 1,024 workers.
   explicit LocalEngine(const LocalEngineOptions& options = {});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/dma/detail/progress.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <atomic>
@@ -10,24 +11,26 @@ namespace transom {
 
 namespace detail {
 
-/// Names a request within its tracker. 0 is one that is already complete.
+struct CompletionSlot;
+
+/// Names a request among those of its source. 0 is one that is already complete.
 using SequenceNumber = std::uint64_t;
 
 }  // namespace detail
 
-/// A ticket for one put, get or accumulate. It is small and trivially copyable, and dropping it is
+/// A handle for one put, get or accumulate. It is small and trivially copyable, and dropping it is
 /// fine.
 ///
 /// It may outlive its engine, but not be used by one thread while another uses that engine. A
 /// default-constructed one is complete.
-class Request {
+class TRANSOM_EXPORT Request {
  public:
   Request() = default;
 
   /// Whether the request is complete, as after `wait()`. Makes progress on it.
   [[nodiscard]] bool test() const {
     detail::make_progress();
-    if (source_ != 0 && !test_pending()) return false;
+    if (slot_ != nullptr && !test_pending()) return false;
     std::atomic_thread_fence(std::memory_order_seq_cst);
     return true;
   }
@@ -36,30 +39,33 @@ class Request {
   /// is here.
   void wait() const {
     detail::make_progress();
-    if (source_ != 0) wait_pending();
+    if (slot_ != nullptr) wait_pending();
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
   /// Returns once a put's source may be overwritten. For a get, the same as `wait()`.
   void wait_source() const {
     detail::make_progress();
-    if (source_ != 0) wait_pending_source();
+    if (slot_ != nullptr) wait_pending_source();
     std::atomic_thread_fence(std::memory_order_acquire);
   }
 
  private:
   friend detail::Access;
-  Request(std::uint64_t source, int rank, detail::SequenceNumber sequence) noexcept
-      : source_(source), sequence_(sequence), rank_(rank) {}
+  Request(detail::CompletionSlot* slot, std::uint32_t generation, int rank,
+          detail::SequenceNumber sequence) noexcept
+      : slot_(slot), sequence_(sequence), generation_(generation), rank_(rank) {}
 
-  // A copy by loads and stores has no tracker. It is complete once the stores have left the core,
+  // A copy by loads and stores has no slot. It is complete once the stores have left the core,
   // which the fences above wait for.
   [[nodiscard]] bool test_pending() const;
   void wait_pending() const;
   void wait_pending_source() const;
 
-  std::uint64_t source_ = 0;  // its serial number: a count of owners would double a put's cost
+  detail::CompletionSlot* slot_ =
+      nullptr;  // not owned: a reference count would double a put's cost
   detail::SequenceNumber sequence_ = 0;
+  std::uint32_t generation_ = 0;
   int rank_ = 0;
 };
 

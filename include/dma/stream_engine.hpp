@@ -6,6 +6,7 @@
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/request.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/device_view.hpp>
 
 #include <cuda_runtime_api.h>
@@ -32,7 +33,7 @@ class StreamEngineImpl;
 /// what blocks where. After a CUDA error, calls throw CudaError here and PeerError on other ranks.
 ///
 /// An engine belongs to one thread at a time, whose current device must be the area's.
-class StreamEngine {
+class TRANSOM_EXPORT StreamEngine {
  public:
   /// Not collective. The stream must outlive the engine's last call; 0 is the default stream that
   /// the calling file is compiled for. Throws InvalidArgument if it is another device's.

@@ -15,6 +15,7 @@ transom_add_library(mpi
   runtime/wait.cpp
   runtime/wait_timer.cpp
   comm/finalize_barrier.cpp
+  comm/packed_error.cpp
   comm/progress_thread.cpp
   comm/segment.cpp
   comm/shm_segment.cpp

@@ -2,6 +2,7 @@
 /// What the inline code of buffers needs to know of an area.
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/checks.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
@@ -36,7 +37,7 @@ struct RankExtent {
 };
 
 /// A block of a window, with every rank's part of it. Its last owner on this rank drops the block.
-struct Allocation : BufferBase {
+struct TRANSOM_EXPORT Allocation : BufferBase {
   Allocation() = default;
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;

@@ -23,6 +23,13 @@ template <Element T>
   return given;
 }
 
+/// Exists to say what is wrong. An array does not decay to match it.
+template <Element T>
+View<T> operand(T* const& /*given*/) noexcept {
+  static_assert(sizeof(T) == 0, "a pointer has no length. Give std::span(pointer, count)");
+  return {};
+}
+
 template <class R>
 using OperandElement = typename decltype(operand(std::declval<R>()))::element_type;
 

@@ -2,6 +2,7 @@
 /// The compiled half of a view's checks.
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <cstddef>
@@ -9,40 +10,41 @@
 
 namespace transom::detail {
 
-[[nodiscard]] bool is_contiguous(const ViewDescriptor& view);
+[[nodiscard]] TRANSOM_EXPORT bool is_contiguous(const ViewDescriptor& view);
 
 /// Throws unless the strides of `view` describe memory that can exist.
-void check_strides(const ViewDescriptor& view);
+TRANSOM_EXPORT void check_strides(const ViewDescriptor& view);
 
 /// Throws unless `view` can be laid out row-major as `extents`.
-void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents);
+TRANSOM_EXPORT void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents);
 
 /// Throws unless `view` is local and has such an axis.
-void check_selectable(const ViewDescriptor& view, std::size_t axis);
+TRANSOM_EXPORT void check_selectable(const ViewDescriptor& view, std::size_t axis);
 
 /// Throws unless `ptr`, which is the named side of a copy, is on this rank.
-void require_local(const char* operation, const char* side, const GlobalPtr& ptr);
+TRANSOM_EXPORT void require_local(const char* operation, const char* side, const GlobalPtr& ptr);
 
 /// The same, and unless it is in host memory.
-void require_on_host(const char* operation, const char* side, const GlobalPtr& ptr);
+TRANSOM_EXPORT void require_on_host(const char* operation, const char* side, const GlobalPtr& ptr);
 
 /// These name `what` if they throw.
-void check_positive(const char* what, std::size_t value);
-void check_below(const char* what, std::size_t index, std::size_t count);
+TRANSOM_EXPORT void check_positive(const char* what, std::size_t value);
+TRANSOM_EXPORT void check_below(const char* what, std::size_t index, std::size_t count);
 
-void check_permutation(std::span<const std::size_t> order);
+TRANSOM_EXPORT void check_permutation(std::span<const std::size_t> order);
 
 /// Sets each element of a region to the one at `value`. Throws unless it is host memory, here.
-void fill(const ViewDescriptor& view, std::uintptr_t value);
+TRANSOM_EXPORT void fill(const ViewDescriptor& view, std::uintptr_t value);
 
 // These take scalars, so that a view in a hot loop can stay in registers.
-[[noreturn]] void throw_out_of_range(const char* operation, const BufferBase* buffer, int rank,
-                                     std::size_t axis, std::size_t extent, std::size_t start,
-                                     std::size_t count);
-[[noreturn]] void throw_not_local(const char* operation, const BufferBase* buffer, int rank);
-[[noreturn]] void throw_span_of_device(const BufferBase* buffer);
+[[noreturn]] TRANSOM_EXPORT void throw_out_of_range(const char* operation, const BufferBase* buffer,
+                                                    int rank, std::size_t axis, std::size_t extent,
+                                                    std::size_t start, std::size_t count);
+[[noreturn]] TRANSOM_EXPORT void throw_not_local(const char* operation, const BufferBase* buffer,
+                                                 int rank);
+[[noreturn]] TRANSOM_EXPORT void throw_span_of_device(const BufferBase* buffer);
 
 /// Throws InvalidState for a default-constructed or moved-from `what`.
-[[noreturn]] void throw_empty(const char* what);
+[[noreturn]] TRANSOM_EXPORT void throw_empty(const char* what);
 
 }  // namespace transom::detail

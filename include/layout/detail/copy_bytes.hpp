@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <array>
 #include <cstddef>
 #include <cstring>
@@ -7,7 +9,7 @@
 namespace transom::detail {
 
 /// `memmove`, by the fastest kernel for this processor.
-void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
+TRANSOM_EXPORT void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
 
 /// Moves `Width` to `2 * Width` bytes as two words that may overlap.
 template <std::size_t Width>

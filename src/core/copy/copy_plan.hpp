@@ -1,5 +1,6 @@
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ enum Side : std::uint8_t { destination, source };
 
 /// A checked copy between two regions, reduced to as few loops as their strides allow:
 /// `axes()`, outermost first, around one run of bytes that is contiguous at both ends.
-class CopyPlan {
+class TRANSOM_EXPORT CopyPlan {
  public:
   /// How far one end moves with each step of an axis.
   struct Step {
@@ -125,9 +126,9 @@ class CopyPlan {
 };
 
 /// Of a region that is not empty.
-[[nodiscard]] CopyPlan::Bounds bounds_of(const ViewDescriptor& view);
+[[nodiscard]] TRANSOM_EXPORT CopyPlan::Bounds bounds_of(const ViewDescriptor& view);
 
-[[nodiscard]] std::int64_t index_at(const IndexList& list, std::size_t position);
+[[nodiscard]] TRANSOM_EXPORT std::int64_t index_at(const IndexList& list, std::size_t position);
 
 inline std::size_t CopyPlan::bytes() const noexcept {
   std::size_t total = run_;

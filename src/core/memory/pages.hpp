@@ -3,26 +3,29 @@
 #pragma once
 
 #include <transom/area/placement.hpp>
+#include <transom/export.hpp>
 
 #include <cstddef>
 #include <span>
 
 namespace transom::detail {
 
-[[nodiscard]] std::size_t page_size() noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::size_t page_size() noexcept;
 
 /// Throws InvalidArgument if it is none of the enumerators.
-void check_pages(Pages pages);
+TRANSOM_EXPORT void check_pages(Pages pages);
 
 /// Untouched memory in whole pages of that kind. Throws OutOfMemory.
-[[nodiscard]] std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages pages);
+[[nodiscard]] TRANSOM_EXPORT std::span<std::byte> map_pages(std::size_t bytes,
+                                                            std::size_t alignment, Pages pages);
 
 /// The same for addresses alone, which count against no memory, to map something else over.
-[[nodiscard]] std::span<std::byte> reserve_pages(std::size_t bytes, std::size_t alignment);
+[[nodiscard]] TRANSOM_EXPORT std::span<std::byte> reserve_pages(std::size_t bytes,
+                                                                std::size_t alignment);
 
-void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept;
+TRANSOM_EXPORT void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept;
 
 /// Throws Error if the system has no transparent huge pages.
-void advise_huge_pages(std::span<std::byte> memory);
+TRANSOM_EXPORT void advise_huge_pages(std::span<std::byte> memory);
 
 }  // namespace transom::detail

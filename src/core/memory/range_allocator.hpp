@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -10,7 +12,7 @@ namespace transom::detail {
 
 /// Hands out ranges of `[0, capacity)` by best fit, and joins free neighbours. Its bookkeeping
 /// lies outside the memory, and the same calls always give the same offsets. Not thread-safe.
-class RangeAllocator {
+class TRANSOM_EXPORT RangeAllocator {
  public:
   explicit RangeAllocator(std::size_t capacity);
 

@@ -2,6 +2,8 @@
 
 #include "core/memory/range_allocator.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,7 +14,7 @@
 namespace transom::detail {
 
 /// A few large blocks of any memory, and the pieces carved from them. Not thread-safe.
-class Slabs {
+class TRANSOM_EXPORT Slabs {
  public:
   using Id = std::uint64_t;  ///< Never 0, and never used again.
   using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;

@@ -3,6 +3,7 @@
 #include "core/numa/topology.hpp"
 
 #include <transom/area/placement.hpp>
+#include <transom/export.hpp>
 
 #include <cstddef>
 #include <memory>
@@ -13,11 +14,12 @@ namespace transom::detail {
 
 /// The nodes that a placement comes to for a thread on `processor`, ascending. Throws
 /// InvalidArgument if it names none, or one that does not exist.
-[[nodiscard]] std::vector<unsigned> choose_nodes(const Topology& topology,
-                                                 const Placement& placement, unsigned processor);
+[[nodiscard]] TRANSOM_EXPORT std::vector<unsigned> choose_nodes(const Topology& topology,
+                                                                const Placement& placement,
+                                                                unsigned processor);
 
 /// A placement, decided for the calling thread. Any thread may use it.
-class Binding {
+class TRANSOM_EXPORT Binding {
  public:
   Binding(std::shared_ptr<const Topology> topology, const Placement& placement);
 

@@ -34,7 +34,7 @@ LocalEngine::LocalEngine(const LocalEngineOptions& options)
     : threads_(std::make_shared<detail::CopyThreadPool>(count_workers(options))) {
   static_cast<void>(detail::kernels());  // so that a bad setting throws here, and not in a worker
   detail::trace::start();
-  detail::CompletionSource::list(threads_);
+  detail::CompletionSource::publish(threads_);
 }
 
 LocalEngine& LocalEngine::operator=(LocalEngine&& other) noexcept {

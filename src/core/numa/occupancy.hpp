@@ -4,13 +4,15 @@
 
 #include "core/numa/topology.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 
 namespace transom::detail {
 
 /// The calling thread's binding does not tell this. OpenMP narrows it to one place, even before
 /// `main`, and starts the workers for the other places later.
-struct Occupancy {
+struct TRANSOM_EXPORT Occupancy {
   /// Where the process's threads run or may come to run. The whole machine if that is not known.
   Processors processors;
 

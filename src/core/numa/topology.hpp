@@ -3,6 +3,7 @@
 #pragma once
 
 #include <transom/error.hpp>
+#include <transom/export.hpp>
 
 #include <hwloc.h>
 
@@ -17,7 +18,7 @@
 namespace transom::detail {
 
 /// "hwloc_topology_load failed: " and what `errno` says.
-[[nodiscard]] std::string failure_of(const char* call);
+[[nodiscard]] TRANSOM_EXPORT std::string failure_of(const char* call);
 
 /// Calls an hwloc function, and throws Error with its name if it fails.
 #define TRANSOM_HWLOC(function, ...)   \
@@ -28,7 +29,7 @@ namespace transom::detail {
 [[nodiscard]] unsigned current_processor() noexcept;
 
 /// A set of hardware threads, or of NUMA nodes, by the system's numbers.
-class Processors {
+class TRANSOM_EXPORT Processors {
  public:
   /// How many words ranks exchange a set in.
   static constexpr std::size_t words = 64;
@@ -48,7 +49,7 @@ class Processors {
   std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> bitmap_;
 };
 
-class Topology {
+class TRANSOM_EXPORT Topology {
  public:
   /// This machine's, or one described as in "package:2 core:4 pu:2". Throws Error.
   explicit Topology(const char* synthetic = nullptr);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <memory>
@@ -8,7 +9,7 @@
 namespace transom::detail {
 
 /// Keeps buffers alive for the requests on them.
-class BufferRefs {
+class TRANSOM_EXPORT BufferRefs {
  public:
   void add(const BufferBase* buffer) {
     if (buffer == nullptr || (!buffers_.empty() && buffers_.back().get() == buffer)) return;

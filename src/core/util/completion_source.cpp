@@ -1,43 +1,67 @@
 #include "core/util/completion_source.hpp"
 
-#include <atomic>
+#include <deque>
+#include <limits>
 #include <mutex>
-#include <unordered_map>
+#include <utility>
 
 namespace transom::detail {
-namespace {
 
-struct CompletionRegistry {
-  std::mutex mutex;
-  std::unordered_map<std::uint64_t, std::weak_ptr<CompletionSource>> by_serial;
-  std::atomic<std::uint64_t> last_serial = 0;
+/// Where requests find their source. It outlives the source, and is then used for another, with
+/// the next generation. It has a cache line to itself, so threads with their own engines share none.
+struct alignas(64) CompletionSlot {
+  SpinLock lock;
+  std::uint32_t generation = 0;
+  std::weak_ptr<CompletionSource> source;
+  CompletionSlot* next_free = nullptr;
 };
 
-/// Never destroyed, as an engine may have static storage.
-CompletionRegistry& directory() {
-  static auto* const instance = new CompletionRegistry;
-  return *instance;
-}
+namespace {
+
+class SlotPool {
+ public:
+  /// Never destroyed, as an engine or a request may have static storage.
+  static SlotPool& instance() {
+    static auto* const pool = new SlotPool;
+    return *pool;
+  }
+
+  CompletionSlot& acquire() {
+    const std::scoped_lock lock(mutex_);
+    return free_ != nullptr ? *std::exchange(free_, free_->next_free) : slots_.emplace_back();
+  }
+
+  void release(CompletionSlot& slot) noexcept {
+    const std::scoped_lock pool_lock(mutex_);
+    const std::scoped_lock slot_lock(slot.lock);
+    slot.source.reset();
+    // A slot is retired before its generations would repeat.
+    if (++slot.generation == std::numeric_limits<std::uint32_t>::max()) return;
+    slot.next_free = std::exchange(free_, &slot);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<CompletionSlot> slots_;
+  CompletionSlot* free_ = nullptr;
+};
 
 }  // namespace
 
-CompletionSource::CompletionSource() : serial_(++directory().last_serial) {}
+CompletionSource::CompletionSource()
+    : slot_(SlotPool::instance().acquire()), generation_(slot_.generation) {}
 
-CompletionSource::~CompletionSource() {
-  const std::scoped_lock lock(directory().mutex);
-  directory().by_serial.erase(serial_);
+CompletionSource::~CompletionSource() { SlotPool::instance().release(slot_); }
+
+void CompletionSource::publish(const std::shared_ptr<CompletionSource>& source) noexcept {
+  const std::scoped_lock lock(source->slot_.lock);
+  source->slot_.source = source;
 }
 
-void CompletionSource::list(const std::shared_ptr<CompletionSource>& source) {
-  const std::scoped_lock lock(directory().mutex);
-  directory().by_serial.emplace(source->serial(), source);
-}
-
-std::shared_ptr<CompletionSource> CompletionSource::find(std::uint64_t serial) {
-  CompletionRegistry& all = directory();
-  const std::scoped_lock lock(all.mutex);
-  const auto entry = all.by_serial.find(serial);
-  return entry != all.by_serial.end() ? entry->second.lock() : nullptr;
+std::shared_ptr<CompletionSource> CompletionSource::find(CompletionSlot& slot,
+                                                         std::uint32_t generation) noexcept {
+  const std::scoped_lock lock(slot.lock);
+  return slot.generation == generation ? slot.source.lock() : nullptr;
 }
 
 }  // namespace transom::detail

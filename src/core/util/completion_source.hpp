@@ -3,6 +3,7 @@
 #include "core/util/shards.hpp"
 
 #include <transom/dma/request.hpp>
+#include <transom/export.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -10,27 +11,27 @@
 
 namespace transom::detail {
 
-/// What a Request asks about its ticket. A request finds its tracker by a serial number, and so
-/// owns nothing: a tracker may go only once its requests are complete.
-class CompletionSource {
+/// What completes requests. A Request does not own its source, so a source may be destroyed only
+/// once its requests are complete.
+class TRANSOM_EXPORT CompletionSource {
  public:
   CompletionSource();
   CompletionSource(const CompletionSource&) = delete;
   CompletionSource& operator=(const CompletionSource&) = delete;
   virtual ~CompletionSource();
 
-  /// Lets requests find a tracker, on any thread, for as long as it lives.
-  static void list(const std::shared_ptr<CompletionSource>& source);
-  [[nodiscard]] static std::shared_ptr<CompletionSource> find(std::uint64_t serial);
+  /// Lets requests find `source`, on any thread, for as long as it lives.
+  static void publish(const std::shared_ptr<CompletionSource>& source) noexcept;
 
-  /// Never 0, and never used again in this process.
-  [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
+  /// Null once the source is gone. It takes no lock but the slot's.
+  [[nodiscard]] static std::shared_ptr<CompletionSource> find(CompletionSlot& slot,
+                                                              std::uint32_t generation) noexcept;
 
   [[nodiscard]] Request request(int rank, SequenceNumber sequence) const noexcept {
-    return sequence == 0 ? Request() : Access::make<Request>(serial_, rank, sequence);
+    return sequence == 0 ? Request() : Access::make<Request>(&slot_, generation_, rank, sequence);
   }
 
-  /// As Request's. Once the area is closed, every ticket is complete.
+  /// As Request's. Once the area is closed, every request is complete.
   [[nodiscard]] virtual bool test(int rank, SequenceNumber sequence) = 0;
   virtual void wait(int rank, SequenceNumber sequence) = 0;
   virtual void wait_source(int rank, SequenceNumber sequence) = 0;
@@ -39,7 +40,7 @@ class CompletionSource {
   /// called without the lock.
   virtual void throw_remote_error() {}
 
-  /// Whoever calls a tracker holds its lock. That does nothing unless other threads than its
+  /// Whoever calls a source holds its lock. That does nothing unless other threads than its
   /// engine's may complete its requests.
   void lock() noexcept {
     if (is_shared_) lock_.lock();
@@ -52,7 +53,8 @@ class CompletionSource {
   void share_among_threads() noexcept { is_shared_ = true; }
 
  private:
-  std::uint64_t serial_;
+  CompletionSlot& slot_;
+  std::uint32_t generation_;
   bool is_shared_ = false;
   SpinLock lock_;
 };

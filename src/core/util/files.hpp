@@ -4,6 +4,8 @@
 
 #include "core/util/handle.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <filesystem>
 #include <optional>
@@ -11,7 +13,7 @@
 
 namespace transom::detail {
 
-struct DescriptorKind {
+struct TRANSOM_EXPORT DescriptorKind {
   static int null() noexcept { return -1; }
   static void free(int descriptor) noexcept;
 };
@@ -19,7 +21,7 @@ struct DescriptorKind {
 using Descriptor = Handle<DescriptorKind>;
 
 /// The number after `key` at the start of a line, or the first one if there is no key.
-[[nodiscard]] std::optional<std::size_t> read_number(const std::filesystem::path& file,
-                                                     std::string_view key = {});
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> read_number(
+    const std::filesystem::path& file, std::string_view key = {});
 
 }  // namespace transom::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <optional>
 
 namespace transom::detail {
@@ -11,7 +13,7 @@ struct Launch {
   int ranks;
 };
 
-[[nodiscard]] std::optional<Launch> find_launch();
+[[nodiscard]] TRANSOM_EXPORT std::optional<Launch> find_launch();
 
 /// Whether this process should speak for all, where MPI cannot say.
 [[nodiscard]] inline bool is_first_process() {

@@ -13,7 +13,7 @@ std::atomic<void (*)()> detail::progress_step = nullptr;
 [[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_progress = 1;
 
 bool Request::test_pending() const {
-  if (const auto source = detail::CompletionSource::find(source_)) {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
     if (const std::scoped_lock lock(*source); !source->test(rank_, sequence_)) return false;
     source->throw_remote_error();
   }
@@ -21,7 +21,7 @@ bool Request::test_pending() const {
 }
 
 void Request::wait_pending() const {
-  if (const auto source = detail::CompletionSource::find(source_)) {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
     const detail::trace::Span span("wait for a request");
     std::unique_lock lock(*source);
     source->wait(rank_, sequence_);
@@ -31,7 +31,7 @@ void Request::wait_pending() const {
 }
 
 void Request::wait_pending_source() const {
-  if (const auto source = detail::CompletionSource::find(source_)) {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
     const detail::trace::Span span("wait for a source");
     std::unique_lock lock(*source);
     source->wait_source(rank_, sequence_);

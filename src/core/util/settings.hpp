@@ -3,6 +3,8 @@
 /// is unset. A bad value throws InvalidArgument, which says what is valid.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <array>
 #include <chrono>
 #include <cstddef>
@@ -20,19 +22,19 @@ inline constexpr std::array<std::string_view, 7> setting_names{
 
 /// The variables that look like settings, and are none. The first read of any setting warns of
 /// them.
-[[nodiscard]] std::vector<std::string> unknown_settings();
+[[nodiscard]] TRANSOM_EXPORT std::vector<std::string> unknown_settings();
 
-[[nodiscard]] std::optional<std::string> read_text(const char* name);
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::string> read_text(const char* name);
 
 /// Which of `choices` it holds, regardless of case.
-[[nodiscard]] std::optional<std::size_t> read_choice(const char* name,
-                                                     std::span<const std::string_view> choices);
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> read_choice(
+    const char* name, std::span<const std::string_view> choices);
 
 /// Nothing for "auto", too.
-[[nodiscard]] std::optional<bool> read_switch(const char* name);
+[[nodiscard]] TRANSOM_EXPORT std::optional<bool> read_switch(const char* name);
 
 /// A bare number is seconds. Nothing for 0 and "off", too.
-[[nodiscard]] std::optional<std::chrono::nanoseconds> read_limit(const char* name);
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::chrono::nanoseconds> read_limit(const char* name);
 
 /// By `TRANSOM_ORDERING`, which a build without CUDA checks too.
 [[nodiscard]] inline bool are_gates_set() {

@@ -2,6 +2,7 @@
 /// The pieces that messages are made of.
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <chrono>
@@ -35,10 +36,10 @@ template <class... Parts>
 }
 
 /// "96 MiB", "1.5 KiB", "8 B".
-[[nodiscard]] std::string bytes_text(std::size_t bytes);
+[[nodiscard]] TRANSOM_EXPORT std::string bytes_text(std::size_t bytes);
 
 /// "2 min", "90 s", "200 ms".
-[[nodiscard]] std::string duration_text(std::chrono::nanoseconds time);
+[[nodiscard]] TRANSOM_EXPORT std::string duration_text(std::chrono::nanoseconds time);
 
 /// "a, b, c".
 template <class Range>
@@ -49,29 +50,29 @@ template <class Range>
 }
 
 /// What a wait for a signal is for.
-[[nodiscard]] std::string describe_signals(std::uint64_t wanted, std::uint64_t had);
+[[nodiscard]] TRANSOM_EXPORT std::string describe_signals(std::uint64_t wanted, std::uint64_t had);
 
 /// "4x5x6".
-[[nodiscard]] std::string extents_text(std::span<const std::size_t> extents);
-[[nodiscard]] std::string extents_text(const ViewDescriptor& view);
+[[nodiscard]] TRANSOM_EXPORT std::string extents_text(std::span<const std::size_t> extents);
+[[nodiscard]] TRANSOM_EXPORT std::string extents_text(const ViewDescriptor& view);
 
 /// "rank 3's view", or "a view" of the application's own memory.
-[[nodiscard]] std::string view_text(const BufferBase* buffer, int rank);
+[[nodiscard]] TRANSOM_EXPORT std::string view_text(const BufferBase* buffer, int rank);
 
 /// ` (buffer "inbox")`, or nothing if it has no name.
-[[nodiscard]] std::string buffer_note(std::string_view name);
-[[nodiscard]] std::string buffer_note(const BufferBase* buffer);
+[[nodiscard]] TRANSOM_EXPORT std::string buffer_note(std::string_view name);
+[[nodiscard]] TRANSOM_EXPORT std::string buffer_note(const BufferBase* buffer);
 
 /// What `errno` says.
-[[nodiscard]] std::string system_error_text(int code);
+[[nodiscard]] TRANSOM_EXPORT std::string system_error_text(int code);
 
 /// What follows the last slash.
-[[nodiscard]] std::string_view base_name(std::string_view path) noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::string_view base_name(std::string_view path) noexcept;
 
 /// An Error's message without its "transom: ".
-[[nodiscard]] std::string_view without_prefix(std::string_view message) noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::string_view without_prefix(std::string_view message) noexcept;
 
 /// Prints one line to the standard error stream, where throwing is no option.
-void warn(std::string_view message) noexcept;
+TRANSOM_EXPORT void warn(std::string_view message) noexcept;
 
 }  // namespace transom::detail

@@ -2,6 +2,7 @@
 /// The timeline that `TRANSOM_TRACE` asks for.
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
 #include <atomic>
@@ -12,17 +13,17 @@
 
 namespace transom::detail::trace {
 
-extern std::atomic<bool> is_on;
+TRANSOM_EXPORT extern std::atomic<bool> is_on;
 
 /// Begins to record if the setting asks for it; later calls only give the process its rank. Throws
 /// InvalidArgument if the file cannot be written.
-void start(std::optional<int> world_rank = {});
+TRANSOM_EXPORT void start(std::optional<int> world_rank = {});
 
 /// Writes what has been recorded. That also happens when a call ends a second later, and at exit.
-void flush() noexcept;
+TRANSOM_EXPORT void flush() noexcept;
 
 /// Records an instant, and writes at once: the call in progress may never end.
-void mark(std::string_view name) noexcept;
+TRANSOM_EXPORT void mark(std::string_view name) noexcept;
 
 /// What a call is about.
 struct TraceArgs {
@@ -33,7 +34,7 @@ struct TraceArgs {
 };
 
 /// One call, from here to the end of the scope. While nothing records, it costs two branches.
-class Span {
+class TRANSOM_EXPORT Span {
  public:
   explicit Span(const char* name) noexcept {
     if (is_on.load(std::memory_order_acquire)) [[unlikely]] {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cuda_runtime_api.h>
 
 namespace transom::detail::gpu {
@@ -8,7 +10,7 @@ namespace transom::detail::gpu {
 ///
 /// It does without `cudaSetDevice`. A thread that has chosen no device is said to be on the first,
 /// and going back there would give every rank a context on it, of some hundred MiB.
-class DeviceScope {
+class TRANSOM_EXPORT DeviceScope {
  public:
   explicit DeviceScope(int device);
   DeviceScope(const DeviceScope&) = delete;

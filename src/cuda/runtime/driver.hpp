@@ -2,13 +2,15 @@
 /// Functions of the driver. They are looked up when they are needed, so that nothing links to it.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
 namespace transom::detail::gpu {
 
 /// Throws CudaError if the driver has none of that name.
-[[nodiscard]] void* driver_address(const char* name);
+[[nodiscard]] TRANSOM_EXPORT void* driver_address(const char* name);
 
 template <class Function>
 [[nodiscard]] Function driver_function(const char* name) {
@@ -16,6 +18,6 @@ template <class Function>
 }
 
 /// Throws CudaError unless `code` is success.
-void check_driver(CUresult code, const char* call);
+TRANSOM_EXPORT void check_driver(CUresult code, const char* call);
 
 }  // namespace transom::detail::gpu

@@ -2,6 +2,8 @@
 
 #include "mpi/comm/team.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -19,7 +21,8 @@ struct DeviceInfo {
 
 /// Which of its own candidates each rank of a node gets: the nearest of those that have fewer ranks
 /// than their share, and among equals the least used.
-[[nodiscard]] std::vector<std::size_t> share_out(std::span<const std::vector<DeviceInfo>> ranks);
+[[nodiscard]] TRANSOM_EXPORT std::vector<std::size_t> share_out(
+    std::span<const std::vector<DeviceInfo>> ranks);
 
 /// Collective. If two ranks are on one GPU, `refuse` must throw, and every rank then does.
 void require_own_gpus(const Team& team, int device,

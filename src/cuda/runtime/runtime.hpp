@@ -6,6 +6,7 @@
 #include "cuda/runtime/device_scope.hpp"
 
 #include <transom/area/detail/stream.hpp>
+#include <transom/export.hpp>
 
 #include <cuda_runtime_api.h>
 
@@ -15,7 +16,7 @@
 namespace transom::detail::gpu {
 
 /// Throws CudaError, and leaves nothing behind for the application's `cudaGetLastError`.
-[[noreturn]] void throw_cuda_error(cudaError_t code, const char* call);
+[[noreturn]] TRANSOM_EXPORT void throw_cuda_error(cudaError_t code, const char* call);
 
 inline void check(cudaError_t code, const char* call) {
   if (code != cudaSuccess) [[unlikely]] {
@@ -36,7 +37,7 @@ void unmark_maybe_hung() noexcept;
 [[nodiscard]] bool may_device_be_stuck() noexcept;
 
 /// Each gives back a handle of `device`, on whichever thread.
-struct Release {
+struct TRANSOM_EXPORT Release {
   void operator()(cudaEvent_t event) const noexcept;
   void operator()(cudaStream_t stream) const noexcept;
 
@@ -44,7 +45,7 @@ struct Release {
 };
 
 /// Frees memory by a call that may wait for the device.
-struct ReleaseMemory {
+struct TRANSOM_EXPORT ReleaseMemory {
   void operator()(std::byte* memory) const noexcept;
 
   cudaError_t (*free)(void*) = nullptr;
@@ -57,15 +58,15 @@ using Stream = std::unique_ptr<CUstream_st, Release>;
 using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 
 /// These are of the current device. An event has no timing, and a stream no ties to the legacy one.
-[[nodiscard]] Event make_event(unsigned flags = 0);
-[[nodiscard]] Stream make_stream();
+[[nodiscard]] TRANSOM_EXPORT Event make_event(unsigned flags = 0);
+[[nodiscard]] TRANSOM_EXPORT Stream make_stream();
 
 /// An empty owner for memory of the current device, or its mapping or registration. Make it first,
 /// as that may fail.
-[[nodiscard]] Memory memory_owner(cudaError_t (*free)(void*), const char* call);
+[[nodiscard]] TRANSOM_EXPORT Memory memory_owner(cudaError_t (*free)(void*), const char* call);
 
 /// These throw OutOfMemory, or CudaError.
-[[nodiscard]] Memory allocate_device(std::size_t bytes);
+[[nodiscard]] TRANSOM_EXPORT Memory allocate_device(std::size_t bytes);
 [[nodiscard]] Memory allocate_pinned(std::size_t bytes);
 [[nodiscard]] Memory allocate_managed(std::size_t bytes);
 
@@ -73,11 +74,11 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Slabs device_slabs();
 
 [[nodiscard]] bool has_happened(cudaEvent_t event);
-[[nodiscard]] bool is_idle(cudaStream_t stream);
+[[nodiscard]] TRANSOM_EXPORT bool is_idle(cudaStream_t stream);
 
 /// Throws CudaError, saying what to do, if there is no driver or no GPU.
-[[nodiscard]] int device_count();
-[[nodiscard]] int current_device();
+[[nodiscard]] TRANSOM_EXPORT int device_count();
+[[nodiscard]] TRANSOM_EXPORT int current_device();
 
 /// A stream as the library's own calls must name it.
 [[nodiscard]] cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept;

@@ -106,7 +106,7 @@ bool StreamPool::are_idle() {
 
 StreamContext& StreamPool::add() {
   const auto queue = std::make_shared<StreamContext>(env_);
-  CompletionSource::list(queue);
+  CompletionSource::publish(queue);
   const std::scoped_lock lock(mutex_);
   all_.push_back(queue);
   spare_.reserve(all_.size());

@@ -3,6 +3,7 @@
 #include "mpi/area/area_impl.hpp"
 
 #include <transom/area/buffer_options.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/element_type.hpp>
 
 #include <functional>
@@ -32,16 +33,17 @@ struct AgreedSizes {
 
 /// Collective. Throws InvalidArgument on every rank if the requests do not match, or if `check`
 /// throws that on any rank. By default it checks the count and the options.
-AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
-                     const std::function<void()>& check = {});
+TRANSOM_EXPORT AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
+                                    const std::function<void()>& check = {});
 
 /// Describes this rank's part, which has that `slot` in `owner`: the host area, or one built on it.
-void initialize(Allocation& made, const AllocRequest& request,
-                const std::shared_ptr<AreaImpl>& host, const CollectiveArea& owner,
-                std::size_t slot, std::size_t offset);
+TRANSOM_EXPORT void initialize(Allocation& made, const AllocRequest& request,
+                               const std::shared_ptr<AreaImpl>& host, const CollectiveArea& owner,
+                               std::size_t slot, std::size_t offset);
 
 /// Collective. Learns every other rank's part, which is needed only if they differ.
-void gather_extents(AreaContext& context, const AllocRequest& request, Allocation& made);
+TRANSOM_EXPORT void gather_extents(AreaContext& context, const AllocRequest& request,
+                                   Allocation& made);
 
 /// The second step, for a block of one of the area's windows.
 [[nodiscard]] std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& area,
@@ -54,8 +56,8 @@ void gather_extents(AreaContext& context, const AllocRequest& request, Allocatio
                                                    const AllocRequest& request);
 
 /// The same for a buffer that the area, or an attachment, owns: it does not keep the area alive.
-[[nodiscard]] std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaImpl>& area,
-                                                          const AllocRequest& request);
+[[nodiscard]] TRANSOM_EXPORT std::shared_ptr<Allocation> allocate_within(
+    const std::shared_ptr<AreaImpl>& area, const AllocRequest& request);
 
 /// Collective. A buffer of bytes for the area itself to own, or null if no rank wants any.
 [[nodiscard]] std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaImpl>& area,

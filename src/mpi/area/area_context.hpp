@@ -10,6 +10,7 @@
 #include "mpi/window/window_pool.hpp"
 
 #include <transom/area/window_area.hpp>
+#include <transom/export.hpp>
 
 #include <algorithm>
 #include <array>
@@ -22,7 +23,7 @@ namespace transom::detail {
 
 /// The parts of an area that need MPI, in the order of their making. Building and destroying them
 /// are collective.
-class AreaContext {
+class TRANSOM_EXPORT AreaContext {
  public:
   AreaContext(Team members, const WindowAreaOptions& options);
 

@@ -7,6 +7,7 @@
 #include "mpi/sync/release_detector.hpp"
 
 #include <transom/area/window_area.hpp>
+#include <transom/export.hpp>
 
 #include <functional>
 #include <memory>
@@ -18,7 +19,8 @@ namespace transom::detail {
 
 /// What a WindowArea, its buffers and its engines share. Only `close` and `tear_down` free what
 /// needs MPI; the rest is safe to keep, and to destroy, at any time.
-class AreaImpl final : public CollectiveArea, private CheckedCollectives::ActivitySource {
+class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
+                                      private CheckedCollectives::ActivitySource {
  public:
   using Extensions = std::vector<std::shared_ptr<AreaExtension>>;
 

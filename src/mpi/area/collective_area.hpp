@@ -4,12 +4,13 @@
 #include "mpi/window/deferred_free_table.hpp"
 
 #include <transom/area/detail/allocation.hpp>
+#include <transom/export.hpp>
 
 namespace transom::detail {
 
 /// What host and device areas have in common: all ranks allocate together, each frees by itself,
 /// and once the area is closed its calls throw.
-class CollectiveArea : public AreaInfo {
+class TRANSOM_EXPORT CollectiveArea : public AreaInfo {
  public:
   /// Throws InvalidState, naming `operation`, once the area is closed.
   void require_open(const char* operation) const {

@@ -108,6 +108,9 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
                                                          std::size_t element_alignment,
                                                          const BufferOptions& options,
                                                          detail::CallSite where) {
+  if (&source() != state_.get()) {
+    throw InvalidState("another area was assigned to this heap, through an Area&");
+  }
   detail::check_buffer(count, element_size, options);
   auto block = std::make_shared<detail::HeapBlock>();
   // Even an empty one takes room, so that its handle is its own.

@@ -3,11 +3,13 @@
 #include "mpi/comm/team.hpp"
 
 #include <transom/area/window_area.hpp>
+#include <transom/export.hpp>
 
 namespace transom::detail {
 
 /// Of the options or the environment. A bad value gives none, and `agree_on_options` reports it.
-[[nodiscard]] std::optional<std::chrono::nanoseconds> timeout_in(const WindowAreaOptions& options);
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::chrono::nanoseconds> timeout_in(
+    const WindowAreaOptions& options);
 
 /// Collective. The options, with the environment's settings for those that were not given. Throws
 /// on every rank if they cannot be had on some rank, or differ where they must not.

@@ -246,7 +246,7 @@ void Registry::finalize() {
 /// MPICH 4 switches its locks off before it deletes any attribute, and then fails on one that the
 /// progress thread held at that moment. This stops the thread first, and hands over to whatever
 /// would have been called without it, such as a profiler.
-extern "C" [[gnu::weak]] int MPI_Finalize() {
+extern "C" [[gnu::weak]] TRANSOM_EXPORT int MPI_Finalize() {
   transom::detail::Registry::instance().stop_threads();
   const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "MPI_Finalize"));
   return next != nullptr ? next() : PMPI_Finalize();

@@ -4,6 +4,8 @@
 #include "mpi/comm/finalize_barrier.hpp"
 #include "mpi/comm/team.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -15,7 +17,7 @@ namespace transom::detail {
 
 /// The open areas of this process. It holds each until all its ranks are known to be freeing it, so
 /// no destructor of the application's is ever the one that frees a window.
-class Registry {
+class TRANSOM_EXPORT Registry {
  public:
   /// Never destroyed: a process that exits without `MPI_Finalize` must not wait for the others.
   [[nodiscard]] static Registry& instance();

@@ -6,6 +6,8 @@
 #include "mpi/runtime/handles.hpp"
 #include "mpi/runtime/quirks.hpp"
 
+#include <transom/export.hpp>
+
 #include <mpi.h>
 
 #include <optional>
@@ -15,7 +17,7 @@
 namespace transom::detail {
 
 /// The most bytes in one MPI call, as counts are `int` before MPI 4. Tests lower it.
-inline std::size_t largest_call = 1024 * mib;
+TRANSOM_EXPORT inline std::size_t largest_call = 1024 * mib;
 
 /// Where a message goes, or comes from.
 struct Envelope {

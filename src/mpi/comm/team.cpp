@@ -2,74 +2,16 @@
 
 #include "core/util/text.hpp"
 #include "mpi/comm/messages.hpp"
+#include "mpi/comm/packed_error.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/progress.hpp"
 
 #include <transom/error.hpp>
 
 #include <algorithm>
-#include <array>
-#include <new>
-#include <string_view>
 
 namespace transom::detail {
 namespace {
-
-/// An error on its way to the other ranks.
-struct PackedError {
-  enum Kind : std::uint8_t {
-    other,
-    route,
-    invalid_argument,
-    invalid_state,
-    out_of_memory,
-    mpi,
-    cuda
-  };
-  Kind kind = other;
-  std::array<char, 1023> text{};
-};
-
-PackedError pack(const std::exception_ptr& failure) {
-  const auto packed_error = [](PackedError::Kind kind, std::string_view text) {
-    PackedError packed{.kind = kind};
-    without_prefix(text).copy(packed.text.data(), packed.text.size() - 1);
-    return packed;
-  };
-  try {
-    std::rethrow_exception(failure);
-  } catch (const RouteUnavailable& error) {
-    return packed_error(PackedError::route, error.what());
-  } catch (const InvalidArgument& error) {
-    return packed_error(PackedError::invalid_argument, error.what());
-  } catch (const InvalidState& error) {
-    return packed_error(PackedError::invalid_state, error.what());
-  } catch (const OutOfMemory& error) {
-    return packed_error(PackedError::out_of_memory, error.what());
-  } catch (const MpiError& error) {
-    return packed_error(PackedError::mpi, error.what());
-  } catch (const CudaError& error) {
-    return packed_error(PackedError::cuda, error.what());
-  } catch (const std::bad_alloc&) {
-    return packed_error(PackedError::out_of_memory, "the heap is exhausted");
-  } catch (const std::exception& error) {
-    return packed_error(PackedError::other, error.what());
-  }
-}
-
-[[noreturn]] void raise(const PackedError& packed_error, int rank) {
-  const std::string message = concat("on rank ", rank, ": ", packed_error.text.data());
-  switch (packed_error.kind) {
-    case PackedError::route: throw RouteUnavailable(message);
-    case PackedError::invalid_argument: throw InvalidArgument(message);
-    case PackedError::invalid_state: throw InvalidState(message);
-    case PackedError::out_of_memory: throw OutOfMemory(message);
-    case PackedError::mpi: throw MpiError(message);
-    case PackedError::cuda: throw CudaError(message);
-    case PackedError::other: break;
-  }
-  throw Error(message);
-}
 
 void check_usable(MPI_Comm comm) {
   if (comm == MPI_COMM_NULL) {
@@ -239,7 +181,7 @@ void Team::propagate_error(const std::exception_ptr& failure) const {
   if (failing.empty()) return;
   const auto failed = static_cast<int>(failing.least());
 
-  raise(broadcast(failed == rank() ? pack(failure) : PackedError{}, failed), failed);
+  broadcast(failed == rank() ? PackedError(failure) : PackedError(), failed).raise(failed);
 }
 
 }  // namespace transom::detail

@@ -4,6 +4,7 @@
 #include "mpi/runtime/wait.hpp"
 
 #include <transom/dma/detail/progress.hpp>
+#include <transom/export.hpp>
 
 #include <mpi.h>
 
@@ -34,7 +35,7 @@ enum class PollMode : std::uint8_t { memory, mpi, batch };
 ///
 /// Its collectives are MPI's, and cannot be abandoned. They are for building an area, and for after
 /// an CheckedCollectives has shown that every rank is taking part.
-class Team {
+class TRANSOM_EXPORT Team {
  public:
   /// Collective. `on_yield` may throw, to end the wait for ranks that will never come.
   explicit Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout = {},

@@ -5,13 +5,14 @@
 
 #include <transom/area/signal.hpp>
 #include <transom/dma/detail/transfer.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/detail/checks.hpp>
 
 namespace transom::detail {
 
 /// The checks on the arguments of every engine's requests. All throw InvalidArgument, naming the
 /// call. Shapes and indices are left to `plan_of`.
-class TransferChecks {
+class TRANSOM_EXPORT TransferChecks {
  public:
   /// A stream engine has a `device` area too, and takes only that area's signals.
   explicit TransferChecks(const CollectiveArea& host,
@@ -51,6 +52,6 @@ class TransferChecks {
 
 /// Throws InvalidArgument if the shapes differ, or an index is out of range. The loops follow the
 /// memory order of the destination, or of a remote side that this process cannot address.
-[[nodiscard]] CopyPlan plan_of(const Transfer& transfer, bool is_remote_mapped);
+[[nodiscard]] TRANSOM_EXPORT CopyPlan plan_of(const Transfer& transfer, bool is_remote_mapped);
 
 }  // namespace transom::detail

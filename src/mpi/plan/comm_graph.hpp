@@ -5,6 +5,7 @@
 #include "mpi/comm/team.hpp"
 
 #include <transom/dma/detail/grid_descriptor.hpp>
+#include <transom/export.hpp>
 #include <transom/layout/mesh.hpp>
 
 #include <array>
@@ -43,7 +44,7 @@ struct SelfCopy {
   Cell extent;
 };
 
-struct CommGraph {
+struct TRANSOM_EXPORT CommGraph {
   /// Of a field, in the order of the application's axes.
   std::vector<std::size_t> shape;
   bool column_major = false;
@@ -75,7 +76,8 @@ struct CommGraph {
 enum class SelfPeerMode : bool { wrap, peer };
 
 /// These are collective, and throw InvalidArgument on every rank if the input is wrong on any.
-[[nodiscard]] CommGraph plan(const Team& team, const GridDescriptor& grid, SelfPeerMode own);
-[[nodiscard]] CommGraph plan(const Team& team, const Mesh& mesh);
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(const Team& team, const GridDescriptor& grid,
+                                            SelfPeerMode own);
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(const Team& team, const Mesh& mesh);
 
 }  // namespace transom::detail::halo

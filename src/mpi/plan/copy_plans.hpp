@@ -5,6 +5,8 @@
 #include "core/copy/copy_plan.hpp"
 #include "mpi/plan/fields.hpp"
 
+#include <transom/export.hpp>
+
 namespace transom::detail::halo {
 
 /// One end of the copy of a box.
@@ -30,12 +32,12 @@ template <class T>
   return direction == outward ? std::array{message, field} : std::array{field, message};
 }
 
-[[nodiscard]] CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes, const Cell& extent,
-                                std::size_t bytes) noexcept;
+[[nodiscard]] TRANSOM_EXPORT CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes,
+                                               const Cell& extent, std::size_t bytes) noexcept;
 
 /// Of listed cells of an evenly spaced field, `pitch` apart in the message. The list is not read.
-[[nodiscard]] CopyPlan plan_list(Direction direction, const FieldSlice& slice,
-                                 std::span<const std::uint64_t> list, std::uintptr_t message,
-                                 std::size_t pitch) noexcept;
+[[nodiscard]] TRANSOM_EXPORT CopyPlan plan_list(Direction direction, const FieldSlice& slice,
+                                                std::span<const std::uint64_t> list,
+                                                std::uintptr_t message, std::size_t pitch) noexcept;
 
 }  // namespace transom::detail::halo

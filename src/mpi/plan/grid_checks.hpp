@@ -3,6 +3,7 @@
 #include "mpi/comm/team.hpp"
 
 #include <transom/dma/detail/grid_descriptor.hpp>
+#include <transom/export.hpp>
 
 #include <array>
 #include <optional>
@@ -13,8 +14,8 @@ namespace transom::detail::halo {
 using Offset = std::array<int, most_grid_axes>;
 
 /// The rank that lies in a direction, unless a border does.
-[[nodiscard]] std::optional<int> neighbour(const GridDescriptor& grid, int rank,
-                                           const Offset& offset) noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::optional<int> neighbour(const GridDescriptor& grid, int rank,
+                                                          const Offset& offset) noexcept;
 
 /// Collective. Throws InvalidArgument on every rank unless all ranks' grids make up one.
 void check_grid(const Team& team, const GridDescriptor& grid);

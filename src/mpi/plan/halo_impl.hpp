@@ -5,6 +5,8 @@
 #include "mpi/plan/fields.hpp"
 #include "mpi/plan/neighbour_exchange.hpp"
 
+#include <transom/export.hpp>
+
 #include <memory>
 
 namespace transom::detail {
@@ -16,7 +18,7 @@ enum class MemorySpace : bool { host, device };
 
 /// The compiled part of a Halo. It checks each call, and leaves the moving to a class for the kind
 /// of engine.
-class HaloImpl {
+class TRANSOM_EXPORT HaloImpl {
  public:
   HaloImpl(const HaloImpl&) = delete;
   HaloImpl& operator=(const HaloImpl&) = delete;
@@ -58,8 +60,9 @@ class HaloImpl {
 namespace halo {
 
 /// Collective. The first step in building a halo, which finds out whether all ranks are in it.
-[[nodiscard]] CommGraph plan(AreaImpl& area, MemorySpace space, const GridDescriptor& grid);
-[[nodiscard]] CommGraph plan(AreaImpl& area, MemorySpace space, const Mesh& mesh);
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space,
+                                            const GridDescriptor& grid);
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space, const Mesh& mesh);
 
 }  // namespace halo
 }  // namespace transom::detail

@@ -7,6 +7,8 @@
 #include "mpi/plan/p2p_link.hpp"
 #include "mpi/plan/shm_link.hpp"
 
+#include <transom/export.hpp>
+
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,7 +28,7 @@ struct Payload {
 
 /// The messages of a halo on the host. They go through a ShmLink on the shared route, and by a
 /// Cable on any other. Both grow to the largest payload so far.
-class NeighbourExchange {
+class TRANSOM_EXPORT NeighbourExchange {
  public:
   /// Collective.
   NeighbourExchange(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);

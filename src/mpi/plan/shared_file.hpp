@@ -3,6 +3,8 @@
 #include "core/util/files.hpp"
 #include "mpi/comm/team.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,7 +13,7 @@ namespace transom::detail::halo {
 
 /// A sparse file in memory that all ranks of a node have open. Unlike a window, it lets one rank
 /// allocate shared memory, and any rank free it, without a collective. Any thread may call it.
-class SharedFile {
+class TRANSOM_EXPORT SharedFile {
  public:
   /// Whole pages of the file. No two extents ever overlap, so freeing one twice is harmless.
   struct Extent {

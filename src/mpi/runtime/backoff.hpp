@@ -1,12 +1,14 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <chrono>
 
 namespace transom::detail {
 
 /// Paces a wait: it spins briefly, and then yields the core now and again. A yield costs
 /// microseconds even if nothing else runs, so it comes at every turn only where something does.
-class Backoff {
+class TRANSOM_EXPORT Backoff {
  public:
   /// Lets a moment pass. Returns whether it is also time to drive MPI, which costs too much to do
   /// at every turn of a wait that only loads and stores will end.

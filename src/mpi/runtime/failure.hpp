@@ -4,6 +4,7 @@
 #pragma once
 
 #include <transom/error.hpp>
+#include <transom/export.hpp>
 
 #include <atomic>
 #include <exception>
@@ -16,10 +17,10 @@ namespace transom::detail {
 [[nodiscard]] std::string describe_failure(int code, const char* call);
 
 /// Throws MpiError, and remembers that unless a NonFatalMpiScope lives.
-[[noreturn]] void throw_mpi_error(int code, const char* call);
+[[noreturn]] TRANSOM_EXPORT void throw_mpi_error(int code, const char* call);
 
 /// While one lives, this thread's MPI failures leave nothing half done.
-class NonFatalMpiScope {
+class TRANSOM_EXPORT NonFatalMpiScope {
  public:
   NonFatalMpiScope() noexcept;
   NonFatalMpiScope(const NonFatalMpiScope&) = delete;
@@ -28,10 +29,10 @@ class NonFatalMpiScope {
 };
 
 /// The first failure that was remembered, or null.
-extern std::atomic<const std::string*> mpi_failure;
+TRANSOM_EXPORT extern std::atomic<const std::string*> mpi_failure;
 
 void remember_failure(std::string_view cause);
-[[noreturn]] void throw_earlier_failure();
+[[noreturn]] TRANSOM_EXPORT void throw_earlier_failure();
 
 inline void require_working_mpi() {
   if (mpi_failure.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
@@ -56,7 +57,7 @@ void or_fail_for_good(Step&& step) {
 }
 
 /// Prints "ending the job, as <why>: <cause>", and aborts all ranks.
-[[noreturn]] void end_job(std::string_view why, std::string_view cause) noexcept;
+[[noreturn]] TRANSOM_EXPORT void end_job(std::string_view why, std::string_view cause) noexcept;
 
 /// Runs a step that can neither be left half done nor be undone.
 template <class Step>

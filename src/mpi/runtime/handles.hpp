@@ -6,6 +6,8 @@
 #include "mpi/runtime/failure.hpp"
 #include "mpi/runtime/mpi_call.hpp"
 
+#include <transom/export.hpp>
+
 #include <mpi.h>
 
 namespace transom::detail {
@@ -28,12 +30,12 @@ inline void check(int code, const char* call) {
   return done != 0;
 }
 
-struct CommKind {
+struct TRANSOM_EXPORT CommKind {
   static MPI_Comm null() noexcept { return MPI_COMM_NULL; }
   static void free(MPI_Comm& comm) noexcept;
 };
 
-struct DatatypeKind {
+struct TRANSOM_EXPORT DatatypeKind {
   static MPI_Datatype null() noexcept { return MPI_DATATYPE_NULL; }
   static void free(MPI_Datatype& type) noexcept;
 };
@@ -43,13 +45,13 @@ struct GroupKind {
   static void free(MPI_Group& group) noexcept;
 };
 
-struct WinKind {
+struct TRANSOM_EXPORT WinKind {
   static MPI_Win null() noexcept { return MPI_WIN_NULL; }
   static void free(MPI_Win& win) noexcept;
 };
 
 /// A lock-all epoch on a window that something else owns.
-struct EpochKind {
+struct TRANSOM_EXPORT EpochKind {
   static MPI_Win null() noexcept { return MPI_WIN_NULL; }
   static void free(MPI_Win& win) noexcept;
 };
@@ -63,7 +65,7 @@ using Epoch = Handle<EpochKind>;
 using Win = Handle<WinKind>;
 
 /// Starts a lock-all epoch, which must end before the window is freed.
-[[nodiscard]] Epoch lock_all(MPI_Win win);
+[[nodiscard]] TRANSOM_EXPORT Epoch lock_all(MPI_Win win);
 
 /// Buffers are read and written in place while MPI accesses them, which only one model allows.
 void require_unified_model(MPI_Win win);

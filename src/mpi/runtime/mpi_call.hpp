@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <atomic>
 #include <mutex>
 
@@ -7,7 +9,7 @@ namespace transom::detail {
 
 /// Lives for each of the library's own calls into MPI. Their callers may hold a service's lock, so
 /// the ProgressHook stands back meanwhile. At `MPI_THREAD_SERIALIZED` threads also take turns.
-class MpiCall {
+class TRANSOM_EXPORT MpiCall {
  public:
   MpiCall() noexcept {
     if (depth_++ == 0 && is_serialized_.load(std::memory_order_relaxed)) turn_ = take_turn();

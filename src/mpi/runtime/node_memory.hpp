@@ -5,6 +5,8 @@
 
 #include "core/memory/pages.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -13,7 +15,7 @@
 namespace transom::detail {
 
 /// Where MPI keeps the memory of shared windows.
-[[nodiscard]] std::filesystem::path shm_directory();
+[[nodiscard]] TRANSOM_EXPORT std::filesystem::path shm_directory();
 
 /// The tightest of the limits on new shared memory.
 struct MemoryLimit {
@@ -23,10 +25,10 @@ struct MemoryLimit {
 
 /// The room for a window that `ranks` processes of this node share. `root` is where the system's
 /// files are found.
-[[nodiscard]] MemoryLimit memory_limit_for_window(std::size_t ranks,
-                                                  const std::filesystem::path& root = "/");
+[[nodiscard]] TRANSOM_EXPORT MemoryLimit
+memory_limit_for_window(std::size_t ranks, const std::filesystem::path& root = "/");
 
-[[nodiscard]] std::string host_name();
+[[nodiscard]] TRANSOM_EXPORT std::string host_name();
 
 /// Backs whole pages with memory now, on this thread's NUMA node, so that no later touch can fail
 /// and every later `memory_limit_for_window`, in any process, counts them. Throws OutOfMemory.

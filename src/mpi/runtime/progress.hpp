@@ -2,6 +2,8 @@
 /// What every call of the library keeps going, whichever area it belongs to.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -48,7 +50,7 @@ void allow_progress(bool on_any_thread) noexcept;
 [[nodiscard]] bool may_progress() noexcept;
 
 /// Has `progress_all`, and with it the progress hook, serve a service for as long as this lives.
-class ProgressRegistration {
+class TRANSOM_EXPORT ProgressRegistration {
  public:
   explicit ProgressRegistration(ProgressSource& progress_source);
   ProgressRegistration(const ProgressRegistration&) = delete;
@@ -62,7 +64,7 @@ class ProgressRegistration {
 
 /// While one lives, this thread's waits poll `progress_source` at every turn, in place of their
 /// area's.
-class ScopedProgressPriority {
+class TRANSOM_EXPORT ScopedProgressPriority {
  public:
   explicit ScopedProgressPriority(ProgressSource& progress_source) noexcept;
   ScopedProgressPriority(const ScopedProgressPriority&) = delete;

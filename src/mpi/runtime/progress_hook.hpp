@@ -4,17 +4,19 @@
 /// `MPIX_Async_start`.
 #pragma once
 
+#include <transom/export.hpp>
+
 namespace transom::detail::progress_hook {
 
 /// Whether this MPI takes one, at the thread level that it runs at.
-[[nodiscard]] bool is_available();
+[[nodiscard]] TRANSOM_EXPORT bool is_available();
 
 /// Both are harmless to repeat. It must be removed before `MPI_Finalize` has gone far.
 void install();
 void remove() noexcept;
 
 /// While one lives it does nothing, so that plain MPI can be timed as it is without Transom.
-class Suspension {
+class TRANSOM_EXPORT Suspension {
  public:
   Suspension() noexcept;
   Suspension(const Suspension&) = delete;

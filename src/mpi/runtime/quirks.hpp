@@ -7,6 +7,8 @@
 
 #include "core/util/arithmetic.hpp"
 
+#include <transom/export.hpp>
+
 #include <mpi.h>
 
 #include <cstddef>
@@ -31,7 +33,7 @@ inline constexpr std::size_t eager_bytes =
     family_of_headers == Family::open_mpi ? 63 * kib : 15 * kib;
 
 /// An MPI, and its major release.
-struct Library {
+struct TRANSOM_EXPORT Library {
   /// From what `mpi_name` returns.
   [[nodiscard]] static Library named(std::string_view name);
 
@@ -61,7 +63,7 @@ struct Setting {
   bool is_thread_multiple;
 };
 
-struct WindowFaults {
+struct TRANSOM_EXPORT WindowFaults {
   WindowFaults() = default;
   WindowFaults(const Library& library, const Setting& setting);
 

@@ -2,6 +2,8 @@
 /// The threads of this process, as the system sees them.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <sys/types.h>
 
 #include <span>
@@ -13,7 +15,7 @@ using ThreadId = pid_t;
 [[nodiscard]] ThreadId this_thread_id() noexcept;
 
 /// Names the calling thread "transom-<role>" for debuggers, and marks it as not the application's.
-void become_library_thread(const char* role);
+TRANSOM_EXPORT void become_library_thread(const char* role);
 
 /// Has every thread of the process pass a memory barrier, so that they need none of their own. It
 /// may be called only if the system has that.

@@ -6,6 +6,8 @@
 #include "mpi/runtime/progress.hpp"
 #include "mpi/runtime/wait_timer.hpp"
 
+#include <transom/export.hpp>
+
 #include <mpi.h>
 
 namespace transom::detail {
@@ -39,6 +41,7 @@ void poll_until(const WaitPolicy& wait_policy, Done&& done, const What& what,
 }
 
 /// `MPI_Wait`, by `poll_until`. MPI's collectives cannot be cancelled, so a failure ends the job.
-void complete(MPI_Request& request, const WaitPolicy& wait_policy, const char* what) noexcept;
+TRANSOM_EXPORT void complete(MPI_Request& request, const WaitPolicy& wait_policy,
+                             const char* what) noexcept;
 
 }  // namespace transom::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <chrono>
 #include <concepts>
 #include <optional>
@@ -28,7 +30,7 @@ struct WaitPolicy {
 };
 
 /// Times one wait from when it begins to yield the core, so that a short one pays nothing.
-class WaitTimer {
+class TRANSOM_EXPORT WaitTimer {
  public:
   /// After this a wait without a timeout says what it is for. Tests lower it.
   static std::chrono::nanoseconds until_notice;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <transom/export.hpp>
 #include <transom/layout/detail/element_type.hpp>
 
 #include <cstdint>
@@ -41,7 +42,7 @@ class CallName {
 
 /// Registers names with `CallName::text_of` as the library is loaded. It aborts if two of them have
 /// the same id, in which case one needs another text.
-struct CallNames {
+struct TRANSOM_EXPORT CallNames {
   CallNames(std::initializer_list<CallName> names);
 };
 

@@ -7,6 +7,8 @@
 #include "mpi/sync/deadlock_detector.hpp"
 #include "mpi/sync/small_allreduce.hpp"
 
+#include <transom/export.hpp>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -30,7 +32,7 @@ enum SyncTag : int {
 ///
 /// Each rank says which collective it is in, so one that is in another is found out. A finalizing
 /// rank needs nothing to be cancelled: it joins round after round as `leave`, until all do.
-class CheckedCollectives {
+class TRANSOM_EXPORT CheckedCollectives {
  public:
   /// Collective. `team` must outlive it.
   explicit CheckedCollectives(const Team& team);

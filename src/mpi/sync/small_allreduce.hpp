@@ -1,5 +1,7 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <mpi.h>
 
 #include <array>
@@ -18,7 +20,7 @@ namespace transom::detail {
 /// The words spread through shared memory within each node, by messages among the nodes' first
 /// ranks, and back through shared memory: O(log ranks) steps in all. A round also orders memory, as
 /// a barrier with release and acquire does.
-class SmallAllreduce {
+class TRANSOM_EXPORT SmallAllreduce {
  public:
   using Words = std::array<std::uint64_t, 31>;
 

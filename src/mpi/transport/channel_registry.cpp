@@ -11,7 +11,7 @@ constexpr std::size_t most_retired = 256;
 }  // namespace
 
 void ChannelRegistry::add(const std::shared_ptr<Channel>& channel) {
-  CompletionSource::list(channel);
+  CompletionSource::publish(channel);
   channel->join(*this);
   const std::scoped_lock lock(mutex_);
   std::erase_if(channels_, [](const auto& known) { return known.expired(); });

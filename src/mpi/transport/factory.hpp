@@ -4,6 +4,8 @@
 
 #include "mpi/transport/transport.hpp"
 
+#include <transom/export.hpp>
+
 #include <memory>
 #include <optional>
 #include <vector>
@@ -19,11 +21,11 @@ inline constexpr std::size_t route_count = 5;
 }
 
 /// Those of this build, ascending.
-[[nodiscard]] std::vector<Route> built_routes();
+[[nodiscard]] TRANSOM_EXPORT std::vector<Route> built_routes();
 
 /// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto". Throws
 /// InvalidArgument if it was not built.
-[[nodiscard]] std::optional<Route> requested_route(std::optional<Route> option);
+[[nodiscard]] TRANSOM_EXPORT std::optional<Route> requested_route(std::optional<Route> option);
 
 /// These take a host route that was built.
 [[nodiscard]] std::shared_ptr<Transport> make_transport(Route route,

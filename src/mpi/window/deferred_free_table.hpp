@@ -3,6 +3,8 @@
 #include "mpi/comm/reductions.hpp"
 #include "mpi/sync/checked_collectives.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -16,7 +18,7 @@ namespace transom::detail {
 /// so that a few words of bits can tell which ones they have all dropped.
 ///
 /// `drop`, `usage` and `held` may be called from any thread; the rest belongs to collectives.
-class DeferredFreeTable {
+class TRANSOM_EXPORT DeferredFreeTable {
  public:
   /// This rank's news, for the ballot of a collective.
   struct FreedSet {

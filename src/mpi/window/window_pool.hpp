@@ -6,6 +6,8 @@
 #include "mpi/sync/checked_collectives.hpp"
 #include "mpi/window/window.hpp"
 
+#include <transom/export.hpp>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -22,7 +24,7 @@ namespace transom::detail {
 /// In an *even* window a block has one size and offset on all ranks, so they all find it without a
 /// word. Where that would waste memory the block goes into a *lopsided* window, in which each rank
 /// has the size and offset that suit it. An *exposed* window is one block of the application's.
-class WindowPool {
+class TRANSOM_EXPORT WindowPool {
  public:
   enum class Shape : std::uint8_t { symmetric, asymmetric, exposed };
 

@@ -3,6 +3,8 @@
 /// overlap its destination.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -46,18 +48,18 @@ struct Kernels {
   std::uint64_t (*largest_index)(const std::byte* indices, std::size_t width, std::size_t count);
 };
 
-extern const Kernels portable_kernels;
+TRANSOM_EXPORT extern const Kernels portable_kernels;
 #ifdef __x86_64__
 extern const Kernels avx2_kernels;
 extern const Kernels avx512_kernels;
 #endif
 
 /// The sets that this processor can run, narrowest first.
-[[nodiscard]] std::vector<const Kernels*> supported_kernels();
+[[nodiscard]] TRANSOM_EXPORT std::vector<const Kernels*> supported_kernels();
 
 /// The set that `TRANSOM_KERNELS` names, or else the fastest here. Throws InvalidArgument if it
 /// names one that this processor cannot run.
-[[nodiscard]] const Kernels& choose_kernels();
+[[nodiscard]] TRANSOM_EXPORT const Kernels& choose_kernels();
 
 /// The result of the first `choose_kernels` that succeeded. Building an area calls this, so it
 /// never throws on the path of a copy.

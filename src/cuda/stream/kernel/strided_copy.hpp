@@ -2,6 +2,8 @@
 /// The kernel that packs, unpacks, gathers and scatters. nvcc compiles this as C++17.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
@@ -83,6 +85,6 @@ __host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t threa
 inline constexpr std::size_t widest_word = sizeof(WideWord);
 
 /// For `cudaLaunchKernel`, with a StridedCopy. `word_bytes` is a power of two up to `widest_word`.
-[[nodiscard]] const void* strided_copy_kernel(std::size_t word_bytes);
+[[nodiscard]] TRANSOM_EXPORT const void* strided_copy_kernel(std::size_t word_bytes);
 
 }  // namespace transom::detail::gpu

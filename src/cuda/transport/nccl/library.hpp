@@ -1,12 +1,14 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <nccl.h>
 
 namespace transom::detail::gpu::nccl {
 
 /// The functions of NCCL that the route calls. Nothing links to it, as loading it costs hundreds of
 /// megabytes.
-struct Library {
+struct TRANSOM_EXPORT Library {
   /// The one that the program has, or else the one that the loader finds, or else the one that
   /// Transom was built with. Throws RouteUnavailable if there is none of 2.18 or later.
   [[nodiscard]] static const Library& load();

@@ -74,7 +74,7 @@ void NcclTransport::complete_on_all(const char* call, const std::function<ncclRe
 
 std::shared_ptr<StreamChannel> NcclTransport::open_channel(StreamContext& queue) {
   const auto channel = std::make_shared<NcclChannel>(context_, queue, *this, most_held_);
-  CompletionSource::list(channel);
+  CompletionSource::publish(channel);
   return channel;
 }
 

@@ -24,7 +24,7 @@ OriginEndpoint& StagingEngine::acquire(int rank) {
     throw InvalidState(concat(id, " stream engines already stage to rank ", rank, ". Drop some"));
   }
   const auto& endpoint = outbound_[{rank, id}] = std::make_shared<OriginEndpoint>(pool, rank, id);
-  CompletionSource::list(endpoint);
+  CompletionSource::publish(endpoint);
   return *endpoint;
 }
 

@@ -2,6 +2,8 @@
 
 #include "mpi/area/check/memory_access.hpp"
 
+#include <transom/export.hpp>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -16,7 +18,7 @@ namespace transom::detail::checking {
 ///
 /// A claim stands for as long as nobody can know that its request is complete. So two that conflict
 /// are a fault whatever else the program has done to order them.
-class AccessTable {
+class TRANSOM_EXPORT AccessTable {
  public:
   /// Names a claim, or a flag. 0 is none.
   using Id = std::uint32_t;

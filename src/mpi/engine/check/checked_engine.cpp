@@ -59,7 +59,7 @@ std::shared_ptr<CheckedEngine> CheckedEngine::in_front_of(EngineImpl& engine) {
   if (detector == nullptr) return nullptr;
   engine.hold_batches_back();
   const auto made = std::make_shared<CheckedEngine>(*detector, engine);
-  CompletionSource::list(made);
+  CompletionSource::publish(made);
   made->number_ = detector->add(made);
   return {made.get(), [made, detector](CheckedEngine* /*same*/) {
             or_end_job("an engine's requests may still touch memory that is being freed", [&] {

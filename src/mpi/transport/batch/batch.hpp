@@ -6,6 +6,8 @@
 #include "mpi/transport/batch/remote_error.hpp"
 #include "mpi/transport/batch/wire.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,7 +23,7 @@ struct RemoteWindow {
 
 /// Requests to one rank, encoded as wire.hpp says, with what it takes to complete them here.
 /// Each plan holds at most `wire::largest_record` bytes.
-class Batch {
+class TRANSOM_EXPORT Batch {
  public:
   /// Data that travels as a message of its own.
   struct Rendezvous {

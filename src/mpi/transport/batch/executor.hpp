@@ -4,6 +4,8 @@
 #include "mpi/transport/batch/interpreter.hpp"
 #include "mpi/window/window_pool.hpp"
 
+#include <transom/export.hpp>
+
 #include <functional>
 #include <map>
 #include <string>
@@ -17,7 +19,7 @@ using Handler = std::function<void(int origin, std::span<const std::byte> payloa
 /// Carries out one other rank's batches on this rank's memory, in order, and never blocks on it.
 /// A request that does not lie within a window moves nothing, and its batch is answered
 /// whether or not that was asked for.
-class BatchExecutor : public wire::LocalMemory {
+class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
  public:
   /// `handlers` are by HandlerId.
   BatchExecutor(const Team& team, const WindowPool& pool, const std::vector<Handler>& handlers,

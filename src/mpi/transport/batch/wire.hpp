@@ -11,6 +11,7 @@
 #include "mpi/sync/checked_collectives.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
+#include <transom/export.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -79,7 +80,7 @@ struct Dimension {
 
 /// The remote side of a transfer: runs of bytes at strides from an offset in a buffer. Batches and
 /// the messages about device memory both describe it so.
-struct Layout {
+struct TRANSOM_EXPORT Layout {
   /// Of a plan whose addresses on the `remote` side are offsets.
   [[nodiscard]] static Layout of(const CopyPlan& plan, Side remote) noexcept;
 
@@ -145,7 +146,7 @@ struct Command {
 };
 
 /// Decodes records, and trusts none of them.
-class Reader {
+class TRANSOM_EXPORT Reader {
  public:
   explicit Reader(std::span<const std::byte> records = {}) noexcept : rest_(records) {}
 
