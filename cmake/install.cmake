@@ -26,7 +26,7 @@ set(transom_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/transom")
 configure_package_config_file(cmake/transom-config.cmake.in package/transom-config.cmake
   INSTALL_DESTINATION "${transom_package_dir}")
 write_basic_package_version_file(package/transom-config-version.cmake
-  COMPATIBILITY AnyNewerVersion)
+  COMPATIBILITY SameMinorVersion) # as the soname
 install(FILES cmake/FindHwloc.cmake cmake/mpi-family.cmake
               "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
               "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"

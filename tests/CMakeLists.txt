@@ -74,6 +74,14 @@ if(TRANSOM_BUILD_EXAMPLES)
   set_tests_properties(example.tiles PROPERTIES LABELS examples TIMEOUT 300)
 endif()
 
+if(TRANSOM_INSTALL)
+  add_test(NAME package.version COMMAND "${CMAKE_COMMAND}" "-DVERSION=${PROJECT_VERSION}"
+    "-DFILE=${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"
+    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/package_version"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/consumer/version_test.cmake")
+  set_tests_properties(package.version PROPERTIES LABELS core TIMEOUT 300)
+endif()
+
 if(TRANSOM_WITH_MPI)
   include(support/mpi_tests.cmake)
   include(mpi/tests.cmake)
