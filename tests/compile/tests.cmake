@@ -14,8 +14,7 @@ foreach(case IN LISTS cases)
   set(command "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I$<JOIN:${includes},$<SEMICOLON>-I>"
     "-DMISUSE=${case}$<$<BOOL:${definitions}>:$<SEMICOLON>-D>$<JOIN:${definitions},$<SEMICOLON>-D>"
     "${CMAKE_CURRENT_LIST_DIR}/misuse.cpp")
-  add_test(NAME misuse.${case} COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=${command}"
-    "-DEXPECTED=misuse.cpp:[0-9:]+ error: [^\n]*(no match|deleted|ambiguous)"
-    -P "${transom_support}/expect_failure.cmake")
+  add_test(NAME misuse.${case} COMMAND_EXPAND_LISTS COMMAND "${transom_support}/expect" failure
+    "misuse.cpp:[0-9:]+ error: [^\n]*(no match|deleted|ambiguous)" ${command})
   set_tests_properties(misuse.${case} PROPERTIES LABELS compile TIMEOUT 120 ENVIRONMENT LC_ALL=C)
 endforeach()

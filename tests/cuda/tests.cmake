@@ -149,9 +149,7 @@ if(TRANSOM_BUILD_EXAMPLES)
     target_include_directories(profiler SYSTEM PRIVATE "${TRANSOM_NVTX}")
     transom_add_mpi_test(cuda-sim.nvtx LABEL cuda-sim RANKS 1
       ENVIRONMENT "NVTX_INJECTION64_PATH=$<TARGET_FILE:profiler>"
-      COMMAND "$<TARGET_FILE:forces_on_simulator>")
-    set_tests_properties(cuda-sim.nvtx PROPERTIES
-      PASS_REGULAR_EXPRESSION "range wait.range put.range notify")
+      PRINTS "range wait.range put.range notify" COMMAND "$<TARGET_FILE:forces_on_simulator>")
   endif()
 endif()
 
@@ -172,20 +170,18 @@ if(TARGET transom_tool)
     set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 
     string(REPLACE bench doctor name ${name})
-    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
+    set(verified "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
+    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks} PRINTS "${verified}"
       COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
     transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks} UNDER "$<TARGET_FILE:needs_gpu>"
-      COMMAND "$<TARGET_FILE:transom_tool>" doctor)
-    set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES PASS_REGULAR_EXPRESSION
-      "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
+      PRINTS "${verified}" COMMAND "$<TARGET_FILE:transom_tool>" doctor)
   endforeach()
   if(transom_has_nccl)
     # Both ranks fail at once, and race each other to the abort.
     transom_add_mpi_test(nccl.aborts LABEL nccl RANKS 2 ENVIRONMENT TRANSOM_ROUTE=nccl
       COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=*GaveOtherFields --gtest_repeat=200)
     transom_add_mpi_test(nccl.doctor LABEL nccl RANKS 2 ENVIRONMENT TRANSOM_ROUTE=nccl TRANSOM_ORDERING=gates
+      FAILS_WITH "shared, as the ranks can map.*FAILURE: copies of device memory by nccl[^\n]*ordering by events"
       COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
-    set_tests_properties(nccl.doctor PROPERTIES PASS_REGULAR_EXPRESSION
-      "shared, as the ranks can map.*FAILURE: copies of device memory by nccl[^\n]*ordering by events")
   endif()
 endif()

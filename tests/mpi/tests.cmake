@@ -144,6 +144,8 @@ endforeach()
 transom_add_mpi_test(small_shm LABEL shared RANKS 2 UNDER "${transom_support}/small-shm"
   COMMAND ${disabled} --gtest_filter=*SmallShm.*)
 
+transom_add_mpi_test(harness.expectations LABEL harness
+  COMMAND "${transom_support}/expect_test" "${transom_support}/expect")
 transom_add_mpi_test(harness.fails LABEL harness RANKS 2 FAILS_WITH "rank 1.*planted.*FAILED"
   COMMAND ${disabled} --gtest_filter=Harness.*_Fails)
 transom_add_mpi_test(harness.fails_fatally LABEL harness RANKS 2 FAILS_WITH "rank 1.*planted"

@@ -33,24 +33,29 @@ function(transom_launcher out ranks)
   endif()
 endfunction()
 
-# transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>...] [FAILS_WITH <regex>]
-#                      [LONG] [ENVIRONMENT <NAME=value>...] COMMAND <program> <argument>...)
-# A LONG test runs only under `ctest -C long`.
+# transom_add_mpi_test(<name> LABEL <label> [RANKS <ranks>] [UNDER <wrapper>...] [LONG]
+#                      [PRINTS <regex> | FAILS_WITH <regex>] [ENVIRONMENT <NAME=value>...]
+#                      COMMAND <program> <argument>...)
+# PRINTS also requires success. A LONG test runs only under `ctest -C long`.
 function(transom_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG" "LABEL;RANKS;FAILS_WITH" "UNDER;ENVIRONMENT;COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG" "LABEL;RANKS;PRINTS;FAILS_WITH"
+    "UNDER;ENVIRONMENT;COMMAND")
   set(launcher)
   if(arg_RANKS)
     transom_launcher(launcher ${arg_RANKS})
   endif()
+  set(command ${arg_UNDER} ${launcher} ${arg_COMMAND})
+  if(arg_PRINTS)
+    list(PREPEND command "${transom_support}/expect" success "${arg_PRINTS}")
+  elseif(arg_FAILS_WITH)
+    list(PREPEND command "${transom_support}/expect" failure "${arg_FAILS_WITH}")
+  endif()
   set(seconds 300)
   if(arg_LONG)
-    add_test(NAME ${name} CONFIGURATIONS long COMMAND ${arg_UNDER} ${launcher} ${arg_COMMAND})
+    add_test(NAME ${name} CONFIGURATIONS long COMMAND ${command})
     set(seconds 7200)
-  elseif(arg_FAILS_WITH)
-    add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DCOMMAND=${launcher};${arg_COMMAND}"
-      "-DEXPECTED=${arg_FAILS_WITH}" -P "${transom_support}/expect_failure.cmake")
   else()
-    add_test(NAME ${name} COMMAND ${arg_UNDER} ${launcher} ${arg_COMMAND})
+    add_test(NAME ${name} COMMAND ${command})
   endif()
   set_tests_properties(${name} PROPERTIES
     LABELS ${arg_LABEL}

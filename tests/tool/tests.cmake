@@ -21,27 +21,24 @@ if(TARGET transom_tool)
   transom_add_mpi_test(doctor LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/doctor"
     "-DFAULTY_MPI=$<TARGET_FILE:faulty_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/doctor_test.cmake")
-  transom_add_mpi_test(doctor.2+2 LABEL tool RANKS 2,2 COMMAND "$<TARGET_FILE:transom_tool>" doctor)
-  set_tests_properties(doctor.2+2 PROPERTIES PASS_REGULAR_EXPRESSION
-    "Host host1.*Host host2.*Between nodes +(rma|message), as MPI.*auto +verified.*Nothing failed")
+  transom_add_mpi_test(doctor.2+2 LABEL tool RANKS 2,2 COMMAND "$<TARGET_FILE:transom_tool>" doctor
+    PRINTS "Host host1.*Host host2.*Between nodes +(rma|message), as MPI.*auto +verified.*Nothing failed")
   transom_add_mpi_test(doctor.small_shm LABEL tool RANKS 2 UNDER "${transom_support}/small-shm"
-    COMMAND "$<TARGET_FILE:transom_tool>" doctor)
-  set_tests_properties(doctor.small_shm PROPERTIES PASS_REGULAR_EXPRESSION
-    "little room for buffers.*raise --shm-size")
+    COMMAND "$<TARGET_FILE:transom_tool>" doctor PRINTS "little room for buffers.*raise --shm-size")
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,transpose,updates,fetch-add,fence
       --max-size 16k --rounds 1)
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
-    COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1)
-  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:" PASS_REGULAR_EXPRESSION
-    "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
+    PRINTS "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
+  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:")
 endif()
 
 if(TRANSOM_BUILD_EXAMPLES)
-  transom_add_mpi_test(example.first_program LABEL examples RANKS 3
+  transom_add_mpi_test(example.first_program LABEL examples RANKS 3 PRINTS "rank 0 got 2"
     COMMAND "$<TARGET_FILE:first_program>")
   set_tests_properties(example.first_program PROPERTIES
-    PASS_REGULAR_EXPRESSION "rank 0 got 2" FAIL_REGULAR_EXPRESSION "transom:|rank 1 got [^0]")
+    FAIL_REGULAR_EXPRESSION "transom:|rank 1 got [^0]")
   transom_launcher(launcher 2)
   list(JOIN launcher "$<SEMICOLON>" launcher)
   transom_add_mpi_test(trace LABEL examples COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
