@@ -1,6 +1,6 @@
 #include "support/spy.hpp"
 
-#include "mpi/comm/team.hpp"
+#include "mpi/transport/batch/wire.hpp"
 #include "support/delay.hpp"
 
 #include <mpi.h>
