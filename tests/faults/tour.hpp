@@ -19,13 +19,15 @@ inline void require(bool holds, const char* what, int line = __builtin_LINE()) {
 /// Requires that `values` count up from `first`.
 template <class Range>
 void require_counting(const Range& values, int first, int line = __builtin_LINE()) {
-  require(std::ranges::all_of(values, [&](auto value) { return value == first++; }), "wrong data",
-          line);
+  const auto* value = std::ranges::data(values);
+  const auto* const end = value + std::ranges::size(values);
+  while (value != end && *value == first++) ++value;
+  require(value == end, "wrong data", line);
 }
 
 inline std::vector<int> count_from(int first, std::size_t count) {
   std::vector<int> values(count);
-  std::iota(values.begin(), values.end(), first);
+  std::iota(values.data(), values.data() + count, first);
   return values;
 }
 

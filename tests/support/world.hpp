@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -59,7 +60,7 @@ inline void dawdle() { std::this_thread::sleep_for(std::chrono::milliseconds(20)
 template <class T>
 std::vector<T> counting(std::size_t count, T first) {
   std::vector<T> values(count);
-  std::iota(values.begin(), values.end(), first);
+  std::iota(values.data(), values.data() + count, first);
   return values;
 }
 
@@ -68,9 +69,17 @@ std::vector<T> contents(const SharedBuffer<T>& buffer) {
   return {buffer.span().begin(), buffer.span().end()};
 }
 
+/// Compares bytes, as the tests are not optimized and an algorithm makes many calls per element.
+template <class T>
+bool is_filled_with(const SharedBuffer<T>& buffer, const T& value) {
+  const std::span<const T> all = buffer.span();
+  return all.empty() || (all[0] == value && std::memcmp(all.data(), all.data() + 1,
+                                                        all.size_bytes() - sizeof(T)) == 0);
+}
+
 template <class T>
 bool is_zeroed(const SharedBuffer<T>& buffer) {
-  return std::ranges::all_of(buffer.span(), [](const T& value) { return value == T(); });
+  return is_filled_with(buffer, T());
 }
 
 /// An area on all ranks, by the route that `TRANSOM_ROUTE` names, and a ring of ranks. Tests share

@@ -159,14 +159,14 @@ TEST_F(Allocation, SurvivesRanksDroppingInDifferentOrders) {
   const auto drop_one = [&] {
     std::swap(live[below(own, live.size())], live.back());
     const auto& [buffer, mark] = live.back();
-    EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(buffer.span(), mark)), buffer.size());
+    EXPECT_TRUE(is_filled_with(buffer, mark));
     live.pop_back();
   };
   for (int step = 0; step < 600; ++step) {
     const std::size_t bytes = below(alike, 20) == 0 ? below(own, 200'000) : below(alike, 3000);
     auto& [buffer, mark] = live.emplace_back(area.allocate<char>(bytes), step % 100 + 1);
     EXPECT_TRUE(is_zeroed(buffer));
-    std::ranges::fill(buffer.span(), mark);
+    std::fill_n(buffer.data(), buffer.size(), mark);
     while (!live.empty() && below(own, 5) < 2) drop_one();
   }
   while (!live.empty()) drop_one();

@@ -247,7 +247,7 @@ TEST_F(Areas, GiveTheirMemoryBackOnceAllHaveLetGo) {
   std::optional<WindowArea> doomed(std::in_place, MPI_COMM_WORLD,
                                    WindowAreaOptions{.heap_bytes = bytes});
   auto buffer = doomed->allocate<char>(bytes);
-  std::ranges::fill(buffer.span(), 1);
+  std::fill_n(buffer.data(), bytes, char{1});
   const std::array<void*, 2> places{buffer.data(), doomed->heap().resource()->allocate(1)};
   doomed->heap().resource()->deallocate(places[1], 1);
   const auto resident = [&] {
@@ -260,7 +260,7 @@ TEST_F(Areas, GiveTheirMemoryBackOnceAllHaveLetGo) {
   dma.fence();
   EXPECT_EQ(resident(), 2 * bytes);
   if (rank == last) {
-    EXPECT_EQ(std::ranges::count(buffer.span(), 1), bytes);
+    EXPECT_TRUE(is_filled_with(buffer, char{1}));
   }
   barrier_in_plain_mpi();
   buffer = {};

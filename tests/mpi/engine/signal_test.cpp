@@ -41,7 +41,8 @@ TEST_F(Signals, CarryATokenRoundTheRing) {
     std::vector<std::uint64_t> token(count);
     for (std::uint64_t lap = 1; lap <= 100; ++lap) {
       if (rank != 0) dma.wait(arrived, lap);
-      std::ranges::transform(inbox.span(), token.begin(), [](auto value) { return value + 1; });
+      std::transform(inbox.data(), inbox.data() + count, token.data(),
+                     [](auto value) { return value + 1; });
       dma.put(inbox.on(next), token, arrived).wait_source();
       if (rank == 0) dma.wait(arrived, lap);
     }

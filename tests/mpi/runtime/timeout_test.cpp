@@ -129,11 +129,11 @@ TEST_F(Timeouts, ComeFromTheEnvironmentUnlessAnOptionIsGiven) {
 TEST_F(Timeouts, ThatAreNotSetLeaveOneNoticeInTheWholeJob) {
   WindowArea fresh(MPI_COMM_WORLD, {.progress_thread = false});
   const Signal signal = fresh.signal();
-  const auto usual = std::exchange(detail::WaitTimer::until_notice, 1s);
+  const auto usual = std::exchange(detail::WaitTimer::until_notice, 200ms);
   ::testing::internal::CaptureStderr();
   {
     const std::jthread late([&] {
-      std::this_thread::sleep_for(1500ms);
+      std::this_thread::sleep_for(700ms);
       Engine(fresh).notify(rank, signal);
     });
     Engine(fresh).wait(signal, 1);
@@ -142,7 +142,7 @@ TEST_F(Timeouts, ThatAreNotSetLeaveOneNoticeInTheWholeJob) {
   detail::WaitTimer::until_notice = usual;
   fresh.close();
   EXPECT_EQ(usual, 1min);
-  const bool has_spoken = said.find("has waited 1 s for a signal") != std::string::npos;
+  const bool has_spoken = said.find("has waited 200 ms for a signal") != std::string::npos;
   EXPECT_EQ(sum_over_ranks(has_spoken ? 1 : 0), 1) << said;
   EXPECT_EQ(said.find("has waited"), said.rfind("has waited")) << said;
 }
