@@ -66,7 +66,11 @@ function(transom_add_cuda_test name)
     list(APPEND flags --thread-level=multiple)
     list(APPEND arg_ENVIRONMENT TRANSOM_ORDERING=gates)
   endif()
-  transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS}
+  set(sharing)
+  if(arg_PROGRAM STREQUAL ending_tests)
+    set(sharing CONCURRENT)
+  endif()
+  transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS} ${sharing}
     ENVIRONMENT ${arg_ENVIRONMENT} TEST_SEED=${arg_SEED}
     COMMAND "$<TARGET_FILE:cuda_sim_${arg_PROGRAM}>" ${flags} --gtest_repeat=${arg_REPEAT})
   if(arg_GATES AND arg_RANKS MATCHES ",")

@@ -2,9 +2,8 @@ add_library(spy OBJECT support/delay.cpp support/spy.cpp)
 transom_configure(spy)
 target_include_directories(spy PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
 target_link_libraries(spy PUBLIC transom::mpi)
-if(transom_launcher_version MATCHES HYDRA)
-  target_sources(spy PRIVATE support/yield_when_idle.cpp)
-  target_link_libraries(spy PUBLIC ${CMAKE_DL_LIBS})
+if(TARGET yield_when_idle)
+  add_dependencies(spy yield_when_idle)
 endif()
 
 add_library(mpi_main OBJECT support/mpi_main.cpp)
@@ -54,7 +53,7 @@ set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
 
 function(transom_add_endings name label ranks)
   foreach(ending IN LISTS endings)
-    transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks}
+    transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks} CONCURRENT
       ENVIRONMENT ${ARGN} COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
   endforeach()
 endfunction()
@@ -146,9 +145,10 @@ transom_add_mpi_test(small_shm LABEL shared RANKS 2 UNDER "${transom_support}/sm
 
 transom_add_mpi_test(harness.expectations LABEL harness
   COMMAND "${transom_support}/expect_test" "${transom_support}/expect")
-transom_add_mpi_test(harness.fails LABEL harness RANKS 2 FAILS_WITH "rank 1.*planted.*FAILED"
+set(harness LABEL harness RANKS 2 CONCURRENT)
+transom_add_mpi_test(harness.fails ${harness} FAILS_WITH "rank 1.*planted.*FAILED"
   COMMAND ${disabled} --gtest_filter=Harness.*_Fails)
-transom_add_mpi_test(harness.fails_fatally LABEL harness RANKS 2 FAILS_WITH "rank 1.*planted"
+transom_add_mpi_test(harness.fails_fatally ${harness} FAILS_WITH "rank 1.*planted"
   COMMAND ${disabled} --gtest_filter=Harness.*_FailsFatally)
-transom_add_mpi_test(harness.hangs LABEL harness RANKS 2 FAILS_WITH "Hangs is out of time"
+transom_add_mpi_test(harness.hangs ${harness} FAILS_WITH "Hangs is out of time"
   COMMAND ${disabled} --gtest_filter=Harness.*_Hangs --time-limit=1)

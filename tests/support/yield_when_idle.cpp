@@ -1,15 +1,17 @@
 // What Open MPI's mpi_yield_when_idle does, for MPICH on UCX. It spins in blocking calls, so with
 // more ranks than cores each step of a collective would take a whole time slice.
 #include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <cstdlib>
-#include <thread>
 
 namespace {
 
 bool is_oversubscribed() {
-  const char* const ranks = std::getenv("PMI_SIZE");  // NOLINT(concurrency-mt-unsafe)
-  return ranks != nullptr && std::strtoul(ranks, nullptr, 10) > std::thread::hardware_concurrency();
+  if (std::getenv("TEST_YIELD") != nullptr) return true;  // NOLINT(concurrency-mt-unsafe)
+  const char* const ranks = std::getenv("PMI_SIZE");      // NOLINT(concurrency-mt-unsafe)
+  return ranks != nullptr && std::strtol(ranks, nullptr, 10) > sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 }  // namespace
@@ -22,6 +24,6 @@ extern "C" unsigned ucp_worker_progress(void* worker) {
 
   const unsigned events = progress(worker);
   idle_polls = events == 0 ? idle_polls + 1 : 0;
-  if (yields && idle_polls % 32 == 31) std::this_thread::yield();
+  if (yields && idle_polls % 32 == 31) sched_yield();
   return events;
 }

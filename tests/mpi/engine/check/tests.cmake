@@ -18,7 +18,7 @@ if(TRANSOM_BUILD_EXAMPLES)
   foreach(example IN LISTS transom_host_examples ITEMS first_program)
     foreach(ranks IN ITEMS 3 2,1)
       string(REPLACE "," "+" name checker.${example}.${ranks})
-      transom_add_mpi_test(${name} LABEL checker RANKS ${ranks}
+      transom_add_mpi_test(${name} LABEL checker RANKS ${ranks} CONCURRENT
         ENVIRONMENT TRANSOM_CHECK=1 TRANSOM_PROGRESS_THREAD=off COMMAND "$<TARGET_FILE:${example}>")
       set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "transom:")
     endforeach()
