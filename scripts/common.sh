@@ -103,11 +103,29 @@ choose_mpi() {
   build=${BUILD_DIR:-$root/build/${name:-mpi-$(cksum <<<"$mpicxx" | cut -d ' ' -f 1)}}
 }
 
+# By its device file: the driver's own, that of WSL, or that of a Jetson.
+has_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg || -e /dev/nvmap ]] || nvidia-smi -L >/dev/null 2>&1; }
+
+# Open MPI looks for such adapters for longer than the rest of a short job takes.
+skip_absent_networks() {
+  compgen -G '/sys/class/infiniband/*' >/dev/null || compgen -G '/sys/class/cxi/*' >/dev/null ||
+    export OMPI_MCA_mtl=${OMPI_MCA_mtl-^ofi,psm,psm2}
+}
+
+# A unity build parses the headers far less often, and takes half the time.
 configure() {
   local extra
+  ! has ninja || local -x CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} # counts only in a new folder
   read -ra extra <<<"${CMAKE_ARGS:-}"
   say "building with $mpicxx in $build"
   CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:+$CMAKE_PREFIX_PATH:}$unpacked/usr \
     cmake -S "$root" -B "$build" --log-level=NOTICE \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=20 \
     -DMPI_CXX_COMPILER="$mpicxx" -DMPIEXEC_EXECUTABLE="$mpiexec" "$@" "${extra[@]}"
+}
+
+# run_tests FOLDER [ARGUMENT...]. The tests that run at once mostly wait, so they outnumber the cores.
+run_tests() {
+  skip_absent_networks
+  ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel $((jobs + 4)) "${@:2}"
 }
