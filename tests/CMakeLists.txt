@@ -30,17 +30,22 @@ function(transom_test_names out)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
 endfunction()
 
+add_test(NAME layers COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/layers/check" "${PROJECT_SOURCE_DIR}")
+add_test(NAME layers.faults COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/layers/check_test")
+set_tests_properties(layers layers.faults PROPERTIES LABELS compile TIMEOUT 60)
+
 transom_add_test_program(core_tests
   core/memory/area_test.cpp
   core/copy/copy_plan_test.cpp
   core/copy/copy_test.cpp
   core/util/quantities_test.cpp
   core/memory/range_allocator_test.cpp
+  core/util/request_test.cpp
   core/util/settings_test.cpp
   core/copy/tiling_test.cpp
   core/copy/view_test.cpp
   core/copy/wide_kernels.cpp)
-target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main)
+target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main Threads::Threads)
 set_source_files_properties(core/copy/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME core COMMAND core_tests)
 set_tests_properties(core PROPERTIES LABELS core TIMEOUT 300)

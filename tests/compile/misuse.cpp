@@ -1,4 +1,5 @@
 // Each line must compile as it stands, and must not once its wrong half is chosen by -DMISUSE=n.
+// A line that ends in a comment must then give one error, which has those words.
 #include <transom/mpi.hpp>
 
 #include <array>
@@ -31,9 +32,10 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
   const std::vector<int> fixed(4);
   std::vector<unsigned> others(4);
 
-  // Different element types, and a const destination.
-  dma.put(ints.on(0), pick<1>(values, others));
-  dma.get(pick<2>(values, fixed), ints.on(0));
+  // Different element types, a const destination, and a pointer.
+  dma.put(ints.on(0), pick<1>(values, others));          // must have the same element type
+  dma.get(pick<2>(values, fixed), ints.on(0));           // the destination is const
+  dma.put(ints.on(0), pick<23>(values, values.data()));  // a pointer has no length
 
   // An owning temporary as either side, or as indices.
   dma.put(ints.on(0), pick<3>(values, std::vector<int>(4)));
@@ -52,14 +54,22 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
 
   static_cast<void>(area.expose(pick<20>(values, std::vector<int>(4))));
 
-  // A halo's field that is const, or a temporary.
+  // A halo's field that is const, a pointer, or a temporary.
   transom::Halo halo(dma, transom::Mesh());
-  halo.exchange(pick<21>(values, fixed));
-  halo.start(ints, pick<22>(values, std::vector<int>(4)));
+  halo.exchange(pick<21>(values, fixed));                   // a field must not be const
+  halo.exchange(ints, pick<24>(values, values.data()));     // a pointer has no length
+  halo.start(ints, pick<22>(values, std::vector<int>(4)));  // is no temporary
 
   // Types that cannot be moved as bytes, or updated atomically.
   static_cast<void>(area.allocate<std::remove_reference_t<decltype(pick<14>(0, values))>>(1));
-  dma.fetch_add(pick<15>(ints, shorts).on(0), 1);
+  dma.fetch_add(pick<15>(ints, shorts).on(0), 1);  // integers of 4 or 8 bytes
+  auto& summed = pick<25>(ints, shorts);           // accumulate takes only
+  dma.accumulate(summed.on(0), summed, transom::Op::sum);
+
+  // A heap that is moved out of its area.
+  transom::HostArea host;
+  transom::Area taken(std::move(pick<26>(host, area.heap())));
+  taken = std::move(pick<27>(host, area.heap()));
 
   // A copy of an owner.
   const auto buffer = pick<16>(std::move(ints), ints);

@@ -14,7 +14,12 @@ foreach(case IN LISTS cases)
   set(command "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I$<JOIN:${includes},$<SEMICOLON>-I>"
     "-DMISUSE=${case}$<$<BOOL:${definitions}>:$<SEMICOLON>-D>$<JOIN:${definitions},$<SEMICOLON>-D>"
     "${CMAKE_CURRENT_LIST_DIR}/misuse.cpp")
+  set(expected "misuse.cpp:[0-9:]+ error: [^\n]*(no match|deleted|ambiguous)")
+  if(text MATCHES "pick<${case}>[^\n]*// ([^\n]+)")
+    set(expected "^[^\n]*error: static.assert[^\n]*${CMAKE_MATCH_1}[^\n]*$")
+    list(PREPEND command "${CMAKE_CURRENT_LIST_DIR}/errors-of")
+  endif()
   add_test(NAME misuse.${case} COMMAND_EXPAND_LISTS COMMAND "${transom_support}/expect" failure
-    "misuse.cpp:[0-9:]+ error: [^\n]*(no match|deleted|ambiguous)" ${command})
+    "${expected}" ${command})
   set_tests_properties(misuse.${case} PROPERTIES LABELS compile TIMEOUT 120 ENVIRONMENT LC_ALL=C)
 endforeach()

@@ -17,6 +17,7 @@ target_link_libraries(footprint_tests PRIVATE mpi_main spy)
 transom_add_test_program(mpi_tests
   mpi/area/allocation_test.cpp
   mpi/area/area_test.cpp
+  mpi/comm/error_test.cpp
   mpi/engine/atomics_test.cpp
   mpi/engine/copy_test.cpp
   mpi/engine/engines_test.cpp
@@ -29,6 +30,7 @@ transom_add_test_program(mpi_tests
   mpi/engine/signal_test.cpp
   mpi/engine/threads_test.cpp
   mpi/runtime/timeout_test.cpp
+  mpi/transport/handler_test.cpp
   mpi/transport/traffic_test.cpp
   support/harness_test.cpp)
 target_link_libraries(mpi_tests PRIVATE heap_count mpi_main spy Hwloc::Hwloc Threads::Threads)

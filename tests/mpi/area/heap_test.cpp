@@ -125,6 +125,14 @@ TEST_F(Heaps, RefuseWhatDoesNotFit) {
   EXPECT_ERROR(InvalidArgument, heap.view(std::bit_cast<HeapHandle<int>>(torn)), "names rank");
 }
 
+TEST_F(Heaps, GiveNoHandleToAnotherAreasMemory) {
+  Area& as_area = heap;
+  Area own = std::exchange(as_area, HostArea());
+  EXPECT_ERROR(InvalidState, heap.allocate<int>(1), "another area was assigned to this heap");
+  as_area = std::move(own);
+  EXPECT_EQ(heap.allocate<int>(1).handle().rank(), rank);
+}
+
 TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {
   WindowArea(MPI_COMM_WORLD).close();
   const std::size_t before = spy::counts().windows_live;

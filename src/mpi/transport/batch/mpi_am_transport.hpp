@@ -6,6 +6,8 @@
 #include "mpi/transport/batch/am_transport.hpp"
 #include "mpi/transport/batch/executor.hpp"
 
+#include <transom/export.hpp>
+
 #include <atomic>
 #include <chrono>
 #include <deque>
@@ -37,12 +39,13 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   void ping(int rank);
 
   /// All ranks must add the same handlers in the same order, each before any rank calls it.
-  [[nodiscard]] HandlerId add_handler(Handler handler);
+  [[nodiscard]] TRANSOM_EXPORT HandlerId add_handler(Handler handler);
 
   /// Has `rank` run a handler, after all batches sent to it so far. The payload may have up to
   /// `wire::largest_record` bytes. A handler must use the second, as it runs under the lock.
-  void call(int rank, HandlerId handler, std::span<const std::byte> payload);
-  void call_from_handler(int rank, HandlerId handler, std::span<const std::byte> payload);
+  TRANSOM_EXPORT void call(int rank, HandlerId handler, std::span<const std::byte> payload);
+  TRANSOM_EXPORT void call_from_handler(int rank, HandlerId handler,
+                                        std::span<const std::byte> payload);
 
   /// For a window that is revoked: whether a request that came before is still at work on it.
   [[nodiscard]] bool is_at_work_on(const Window& window);
