@@ -1,5 +1,5 @@
 transom_compile_cuda(kernels stream/kernel/strided_copy.cu STANDARD 17
-  INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
+  INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src" "${transom_build_include}")
 
 transom_add_library(cuda
   "${kernels}"

@@ -14,6 +14,7 @@ transom_add_library(mpi
   runtime/threads.cpp
   runtime/wait.cpp
   runtime/wait_timer.cpp
+  comm/collectives.cpp
   comm/finalize_barrier.cpp
   comm/packed_error.cpp
   comm/progress_thread.cpp

@@ -17,7 +17,7 @@ target_link_libraries(tour PRIVATE
   ${transom_gasnet_libraries} MPI::MPI_CXX Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 if(transom_has_cuda)
   transom_compile_cuda(copy_kernel ../src/cuda/stream/kernel/strided_copy.cu STANDARD 17
-    INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
+    INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src" "${transom_build_include}")
   target_sources(tour PRIVATE faults/device_tour.cpp sim/mpi_query.cpp "${copy_kernel}"
     "$<TARGET_OBJECTS:simulator>")
   add_dependencies(tour transom_cuda)

@@ -3,6 +3,7 @@
 #include "core/util/text.hpp"
 #include "cuda/area/options.hpp"
 #include "cuda/transport/factory.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/area/detail/signal_words.hpp>
 #include <transom/error.hpp>
@@ -21,7 +22,7 @@ std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<Area
   host->detach_abandoned(typeid(DeviceAreaImpl), calls::device_area);
   const Team& team = host->context(calls::device_area.text()).team;
   int device = 0;
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     static_cast<void>(device_count());
     device = current_device();
   });
@@ -78,7 +79,7 @@ std::shared_ptr<Allocation> DeviceAreaImpl::allocate(const std::shared_ptr<AreaI
   begin_collective(*host, request.collective);
   const AgreedSizes sizes = agree_on(*host, request);
   std::optional<DeviceScope> scope;
-  parts.env.team.all_or_none([&] { scope.emplace(device_); });
+  all_or_none(parts.env.team, [&] { scope.emplace(device_); });
 
   auto made =
       make_allocation(host, request, enter(parts.slabs.take(request.bytes(), sizes.alignment)));

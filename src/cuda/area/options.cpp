@@ -4,6 +4,7 @@
 #include "core/util/settings.hpp"
 #include "core/util/text.hpp"
 #include "cuda/runtime/nearest_device.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 
 #include <transom/error.hpp>
@@ -49,7 +50,7 @@ void complete(DeviceWindowAreaOptions& options) {
 void check_alike(const Team& team, const DeviceWindowAreaOptions& options) {
   const auto differs = [&](const char* name, std::size_t value) {
     const AllEqual given =
-        team.allreduce_max(AllEqual(static_cast<std::uint32_t>(value), team.rank()));
+        allreduce_max(team, AllEqual(static_cast<std::uint32_t>(value), team.rank()));
     if (given.all_equal()) return;
     throw InvalidArgument(concat("ranks ", given.least().rank, " and ", given.most().rank,
                                  " differ in ", name, ". Give all ranks the same options"));
@@ -63,7 +64,7 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
   const auto refuse = [](const std::string& why) {
     throw InvalidArgument(concat("gates were asked for, but ", why, ". Order by events"));
   };
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     if (!team.allows_any_thread()) refuse("they need MPI_THREAD_MULTIPLE");
     if (options.cuda_aware_mpi || is_mpi_cuda_aware() == true) {
       refuse("a CUDA-aware MPI could call CUDA from the thread that opens them, and hang");
@@ -76,7 +77,7 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
 
 DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                          DeviceWindowAreaOptions options) {
-  team.all_or_none([&] { complete(options); });
+  all_or_none(team, [&] { complete(options); });
   check_alike(team, options);
   if (options.ordering == Ordering::gates) check_gates(team, device, options);
   return options;

@@ -1,6 +1,7 @@
 #include "cuda/memory/ipc_allocator.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 
 #include <transom/error.hpp>
@@ -77,10 +78,10 @@ std::uintptr_t IpcAllocator::reach(std::size_t neighbour, const IpcLocation& pie
 
 Slabs::Suballocation IpcAllocator::carve(std::size_t bytes, std::size_t alignment) {
   auto piece = own_.take(bytes, alignment);
-  if (!team_.allreduce_max(AnyRank(!piece, team_.rank()))) return *piece;
+  if (!allreduce_max(team_, AnyRank(!piece, team_.rank()))) return *piece;
   trim(!piece);
   try {
-    team_.all_or_none([&] {
+    all_or_none(team_, [&] {
       if (piece) return;
       own_.grow(bytes, alignment);
       piece = own_.take(bytes, alignment);
@@ -94,10 +95,10 @@ Slabs::Suballocation IpcAllocator::carve(std::size_t bytes, std::size_t alignmen
 
 std::vector<std::uintptr_t> IpcAllocator::map(const Slabs::Suballocation& piece) {
   IpcLocation own;
-  team_.all_or_none([&] { own = locate(piece); });
-  const auto all = team_.gather_on_node(own);
+  all_or_none(team_, [&] { own = locate(piece); });
+  const auto all = gather_on_node(team_, own);
   std::vector<std::uintptr_t> addresses(all.size(), piece.address);
-  team_.all_or_none([&] {
+  all_or_none(team_, [&] {
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (i != team_.node_rank()) addresses[i] = reach(i, all[i]);
     }
@@ -111,7 +112,7 @@ void IpcAllocator::trim(bool wants) {
   const std::scoped_lock lock(mutex_);
   for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
        next = next != 0 ? own_.next_empty(next) : 0) {
-    const auto doomed = team_.gather_on_node(next);
+    const auto doomed = gather_on_node(team_, next);
     if (std::ranges::max(doomed) == 0) break;
     for (std::size_t i = 0; i < doomed.size(); ++i) mappings_.erase({i, doomed[i]});
   }

@@ -3,6 +3,7 @@
 #include "core/util/arithmetic.hpp"
 #include "cuda/engine/stream_engine_impl.hpp"
 #include "cuda/plan/halo_buffers.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/plan/copy_plans.hpp"
 #include "mpi/plan/halo_impl.hpp"
 
@@ -42,7 +43,7 @@ class StreamHalo : public HaloImpl {
         buffers_(area_, *engine_.area(), buffer_bytes()),
         device_lists_(allocate_lists()) {
     memory_types_.reserve(Fields::usually_enough);
-    area_->context("a halo").team.all_or_none([&] {
+    all_or_none(area_->context("a halo").team, [&] {
       for (const Direction direction : {outward, inward}) {
         lists_[direction] = graph_.list(direction);
         put(device_list(direction), view(lists_[direction]), nullptr);
@@ -209,7 +210,7 @@ class PutSignalHalo final : public StreamHalo {
       : StreamHalo(model, std::move(graph), options, 2) {
     const Team& team = area_->context("a halo").team;
     const auto signals = Access::make<Signals>(
-        engine_.area()->signals(area_, team.allreduce_max(MinMax(graph_.peers.size())).most()));
+        engine_.area()->signals(area_, allreduce_max(team, MinMax(graph_.peers.size())).most()));
     std::vector<Address> own;
     for (const Peer& peer : graph_.peers)
       own.push_back({peer.first[inward], graph_.cells(inward), own.size()});

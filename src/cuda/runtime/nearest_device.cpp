@@ -6,6 +6,7 @@
 #include "cuda/runtime/runtime.hpp"
 #include "mpi/area/options.hpp"
 #include "mpi/area/registry.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/area/nearest_device.hpp>
 
@@ -71,9 +72,9 @@ std::vector<std::size_t> share_out(std::span<const std::vector<DeviceInfo>> rank
 void require_own_gpus(const Team& team, int device,
                       const std::function<void(const std::string&)>& refuse) {
   std::uint64_t own = 0;
-  team.all_or_none([&] { own = identity_of(device); });
-  const auto all = team.gather_on_node(own);
-  team.all_or_none([&] {
+  all_or_none(team, [&] { own = identity_of(device); });
+  const auto all = gather_on_node(team, own);
+  all_or_none(team, [&] {
     for (std::size_t i = team.node_rank() + 1; i < all.size(); ++i) {
       if (all[i] != own) continue;
       refuse(concat("rank ", team.rank(), " shares its GPU with rank ", team.node_ranks()[i]));
@@ -87,13 +88,13 @@ int use_nearest_device(MPI_Comm comm) {
   using namespace detail::gpu;
   const detail::Team team = detail::Registry::instance().assemble(comm, detail::timeout_in({}));
   VisibleDevices own;
-  team.all_or_none([&] { own = list_visible_devices(); });
+  all_or_none(team, [&] { own = list_visible_devices(); });
   std::vector<std::vector<DeviceInfo>> ranks;
-  for (const VisibleDevices& visible : team.gather_on_node(own)) {
+  for (const VisibleDevices& visible : gather_on_node(team, own)) {
     ranks.emplace_back(visible.candidates.data(), visible.candidates.data() + visible.count);
   }
   const auto device = static_cast<int>(share_out(ranks)[team.node_rank()]);
-  team.all_or_none([&] { TRANSOM_CUDA(cudaSetDevice, device); });
+  all_or_none(team, [&] { TRANSOM_CUDA(cudaSetDevice, device); });
   return device;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cuda/stream/kernel/launch.hpp"
 #include "mpi/area/allocate.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@ namespace {
 bool may_map(const AreaContext& context) {
   const bool is_forced = std::ranges::any_of(context.team.node_ranks(),
                                              [&](int rank) { return !context.is_direct(rank); });
-  return !context.team.allreduce_max(AnyRank(is_forced, context.team.rank()));
+  return !allreduce_max(context.team, AnyRank(is_forced, context.team.rank()));
 }
 
 std::shared_ptr<Allocation> allocate_event_tables(const std::shared_ptr<AreaImpl>& host,
@@ -32,7 +33,7 @@ DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName col
       ipc_signals(env, allocate_event_tables(area, collective)),
       staging(env, {blocks, host.pool, ipc_signals, queues}, options) {
   env.progress_source = &staging;
-  env.team.all_or_none([&] {
+  all_or_none(env.team, [&] {
     load_kernels();
     own_queue_ = &queues.make();
     if (ordering == Ordering::gates) staging.pool.try_gates(*own_queue_);
@@ -85,7 +86,7 @@ void DeviceContext::shutdown() {
   slabs.unmap();
   ipc_signals.disconnect();
   // A rank that may be stuck has not closed its mappings.
-  const auto may_be_stuck = env.team.gather_on_node(may_device_be_stuck() ? 1 : 0);
+  const auto may_be_stuck = gather_on_node(env.team, may_device_be_stuck() ? 1 : 0);
   if (std::ranges::max(may_be_stuck) != 0) slabs.own().leak();
 }
 

@@ -1,5 +1,7 @@
 #include "cuda/transport/ipc_event_signals.hpp"
 
+#include "mpi/comm/collectives.hpp"
+
 #include <transom/area/detail/signal_words.hpp>
 
 #include <algorithm>
@@ -30,14 +32,14 @@ IpcEventSignals::IpcEventSignals(DeviceEnv& env, std::shared_ptr<const Allocatio
   for (const int rank : env.team.node_ranks()) {
     tables_.push_back(to_pointer<EventTable>(memory_->mapped(rank)));
   }
-  env.team.all_or_none([&] { std::ranges::generate(events_[own_], [] { return make_event(); }); });
+  all_or_none(env.team, [&] { std::ranges::generate(events_[own_], [] { return make_event(); }); });
 }
 
 void IpcEventSignals::connect() {
   const Team& team = env_.team;
   std::array<Event, events> shared;
   std::array<cudaIpcEventHandle_t, events> own{};
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     for (std::size_t i = 0; i < events && tables_.size() > 1; ++i) {
       shared[i] = make_event(cudaEventInterprocess);
       TRANSOM_CUDA(cudaIpcGetEventHandle, &own[i], shared[i].get());
@@ -45,8 +47,8 @@ void IpcEventSignals::connect() {
   });
   if (tables_.size() > 1) events_[own_] = std::move(shared);
 
-  const auto handles = team.gather_on_node(own);
-  team.all_or_none([&] {
+  const auto handles = gather_on_node(team, own);
+  all_or_none(team, [&] {
     for (std::size_t neighbour = 0; neighbour < handles.size(); ++neighbour) {
       for (std::size_t i = 0; i < events && neighbour != own_; ++i) {
         cudaEvent_t event = nullptr;

@@ -4,6 +4,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
@@ -26,7 +27,7 @@ struct AllocWords {
                                      const AllEqual& types) {
   const auto [first, second] = std::minmax({types.least().rank, types.most().rank});
   const auto type_on = [&](int rank) {
-    const ElementType type = team.broadcast(*request.type, rank);
+    const ElementType type = broadcast(team, *request.type, rank);
     return concat(type.size, type.size == 1 ? " byte (" : " bytes (", type.name.text(), ")");
   };
   const std::string firsts = type_on(first);
@@ -64,7 +65,7 @@ AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
                  .alignment =
                      std::max({request.options.alignment, request.element_alignment, cache_line})});
   const Team& team = area.context(request.collective.text()).team;
-  if (outcome.invalid) team.propagate_error(fault);
+  if (outcome.invalid) propagate_error(team, fault);
   check_agreement(team, request, outcome);
   return {outcome.bytes, outcome.alignment};
 }

@@ -2,6 +2,7 @@
 
 #include "core/memory/pages.hpp"
 #include "core/numa/binding.hpp"
+#include "mpi/comm/collectives.hpp"
 
 namespace transom::detail {
 namespace {
@@ -21,7 +22,7 @@ WindowConfig first_window_config(const Team& team, std::optional<Route> forced) 
 /// Collective.
 WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& options) {
   std::optional<Binding> binding;
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     if (options.placement) binding.emplace(Topology::shared(), *options.placement);
   });
   return [binding, pages = options.pages](std::span<std::byte> share) {

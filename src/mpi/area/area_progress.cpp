@@ -1,6 +1,7 @@
 #include "mpi/area/area_progress.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/progress_hook.hpp"
 
@@ -22,8 +23,8 @@ void warn_of_messages() {
 
 bool have_all_a_hook(const Team& team) {
   bool has_one = false;
-  team.all_or_none([&] { has_one = progress_hook::is_available(); });
-  return !team.allreduce_max(AnyRank(!has_one, team.rank()));
+  all_or_none(team, [&] { has_one = progress_hook::is_available(); });
+  return !allreduce_max(team, AnyRank(!has_one, team.rank()));
 }
 
 void AreaProgress::start(bool needs_mpi, bool has_fallen_back) {

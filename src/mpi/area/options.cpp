@@ -5,6 +5,7 @@
 #include "core/util/settings.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/transport/factory.hpp"
 
@@ -55,10 +56,11 @@ std::optional<std::chrono::nanoseconds> timeout_in(const WindowAreaOptions& opti
 }
 
 WindowAreaOptions agree_on_options(const Team& team, WindowAreaOptions options) {
-  team.all_or_none([&] { fill_in(team, options); });
-  const auto [route, check] = team.allreduce_max(std::array{
-      AllEqual(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0, team.rank()),
-      AllEqual(*options.check ? 1 : 0, team.rank())});
+  all_or_none(team, [&] { fill_in(team, options); });
+  const auto [route, check] = allreduce_max(
+      team, std::array{AllEqual(options.route ? static_cast<std::uint32_t>(*options.route) + 1 : 0,
+                                team.rank()),
+                       AllEqual(*options.check ? 1 : 0, team.rank())});
   if (!route.all_equal()) {
     const auto says = [](const AllEqual::ValueAndRank& given) {
       return concat("rank ", given.rank, " asks for the route ",

@@ -7,6 +7,7 @@
 #include "mpi/area/check/race_detector.hpp"
 #include "mpi/area/heap_impl.hpp"
 #include "mpi/area/options.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/installation.hpp"
 #include "mpi/runtime/progress_hook.hpp"
 
@@ -25,11 +26,11 @@ constexpr const char* unwatched = "the other ranks cannot be told that this one 
 
 std::uint64_t agree_on_id(const Team& team) {
   std::array<std::uint64_t, 1> id{};
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     std::random_device entropy;
     id[0] = std::uniform_int_distribution<std::uint64_t>()(entropy);
   });
-  team.reduce(team.comm(), id, MPI_BXOR);
+  allreduce(team, team.comm(), id, MPI_BXOR);
   return id[0];
 }
 
@@ -188,7 +189,7 @@ void Registry::free_abandoned(const Team& team) {
     for (auto next = candidates.begin();;) {
       const bool has_none = next == candidates.end();
       const Words outcome =
-          team.allreduce_max(Words{MinMax(has_none ? 0 : next->first), {has_none, team.rank()}});
+          allreduce_max(team, Words{MinMax(has_none ? 0 : next->first), {has_none, team.rank()}});
       if (outcome.has_none) break;
       if (outcome.id.all_equal()) {
         next->second->context(freeing).team.adopt_thread();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/comm/team.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/error.hpp>
 
@@ -24,13 +24,13 @@ template <class Entry, class Address>
   Side out{std::vector<int>(ranks), std::vector<int>(ranks), {}};
   Side in = out;
   for (const Entry& entry : entries) ++out.counts[static_cast<std::size_t>(address(entry))];
-  team.run_collective([&](MPI_Request* request) {
+  run_collective(team, [&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Ialltoall, out.counts.data(), 1, MPI_INT, in.counts.data(), 1, MPI_INT,
                 team.comm(), request);
   });
 
   Datatype type;
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     const std::size_t total = std::reduce(in.counts.begin(), in.counts.end(), 0UL);
     if (std::max(total, entries.size()) > std::numeric_limits<int>::max()) {
       throw InvalidArgument(
@@ -49,7 +49,7 @@ template <class Entry, class Address>
     TRANSOM_MPI(MPI_Type_contiguous, sizeof(Entry), MPI_BYTE, type.out());
     TRANSOM_MPI(MPI_Type_commit, type.out());
   });
-  team.run_collective([&](MPI_Request* request) {
+  run_collective(team, [&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Ialltoallv, out.entries.data(), out.counts.data(), out.starts.data(),
                 type.get(), in.entries.data(), in.counts.data(), in.starts.data(), type.get(),
                 team.comm(), request);

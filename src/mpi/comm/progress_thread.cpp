@@ -2,6 +2,7 @@
 
 #include "core/numa/occupancy.hpp"
 #include "core/numa/topology.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/progress.hpp"
 #include "mpi/runtime/threads.hpp"
@@ -34,18 +35,18 @@ std::shared_ptr<ProgressThread> ProgressThread::share(const Team& team, bool wan
   static std::mutex mutex;
   static std::weak_ptr<ProgressThread> running;
 
-  if (!team.allreduce_max(AnyRank(want, team.rank()))) return nullptr;
+  if (!allreduce_max(team, AnyRank(want, team.rank()))) return nullptr;
   std::optional<Topology> topology;
   std::optional<Occupancy> own;
   std::array<std::uint64_t, Processors::words> taken{};
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     own = Occupancy::of_process(topology.emplace());
     taken = own->claimed(*topology).to_words();
   });
-  team.reduce(team.node(), taken, MPI_BOR);
+  allreduce(team, team.node(), taken, MPI_BOR);
 
   std::shared_ptr<ProgressThread> thread;
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     const std::scoped_lock lock(mutex);
     if (!want || (thread = running.lock())) return;
     // Ranks outside the team may be bound anywhere, so then no processor is known to be idle.

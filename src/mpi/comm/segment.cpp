@@ -2,6 +2,7 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
@@ -19,13 +20,13 @@ std::size_t grant(const Team& team, const SegmentRequest& size) {
 
   // In pages, so that the sums cannot overflow.
   std::array<std::uint64_t, 2> on_node{(needed + alignment) / page, extra / page};
-  team.reduce(team.node(), on_node, MPI_SUM);
+  allreduce(team, team.node(), on_node, MPI_SUM);
   const std::uint64_t pages_needed = on_node[0];
   const std::uint64_t pages_extra = on_node[1];
 
   constexpr std::uint64_t whole = 1U << 16U;
   std::array<std::uint64_t, 1> fraction{whole};
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     const MemoryLimit room = memory_limit_for_window(team.node_ranks().size());
     if (pages_needed > room.bytes / page) {
       throw OutOfMemory(concat("cannot allocate ",
@@ -35,7 +36,7 @@ std::size_t grant(const Team& team, const SegmentRequest& size) {
     const std::uint64_t pages_spare = (room.bytes / page - pages_needed) / 2;
     if (pages_spare < pages_extra) fraction[0] = whole * pages_spare / pages_extra;
   });
-  team.reduce(team.comm(), fraction, MPI_MIN);
+  allreduce(team, team.comm(), fraction, MPI_MIN);
   const std::size_t block = align_up(needed, alignment);
   return needed + extra / block * fraction[0] / whole * block;
 }

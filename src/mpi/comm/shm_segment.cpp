@@ -2,6 +2,7 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 #include "mpi/runtime/quirks.hpp"
 
@@ -32,7 +33,7 @@ WindowQuota::WindowQuota() {
 WindowQuota::~WindowQuota() { --windows_held; }
 
 ShmSegment::ShmSegment(const Team& team, const SegmentRequest& size) : Segment(team) {
-  team.all_or_none([&] { quota_.emplace(); });
+  all_or_none(team, [&] { quota_.emplace(); });
 
   // MPI aligns a base to 8 bytes at best, so there is slack to align it here. All sizes are whole
   // pages: with others, MPICH 4.0 sends puts to the wrong address.
@@ -54,9 +55,9 @@ ShmSegment::ShmSegment(const Team& team, const SegmentRequest& size) : Segment(t
   }
 
   const std::size_t padding = align_up(address_of(base), alignment) - address_of(base);
-  extents_ = team.gather_on_node(Extent{padding, bytes});
+  extents_ = gather_on_node(team, Extent{padding, bytes});
 
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     make_own(team, {base + padding, from_mpi}, alignment);
     if (size.prepare) size.prepare(own_);
     commit(own_);

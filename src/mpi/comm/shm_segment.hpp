@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/segment.hpp"
 #include "mpi/runtime/handles.hpp"
 #include "mpi/runtime/own_pages.hpp"
@@ -69,8 +70,8 @@ template <class Create>
   const int code = (MpiCall(), create(&raw));
   Win win;
   // One that only some ranks have can never be freed.
-  if (!team.has_any_failed(comm, code, call)) *win.out() = raw;
-  team.all_or_none([&] {
+  if (!has_any_failed(team, comm, code, call)) *win.out() = raw;
+  all_or_none(team, [&] {
     check(code, call);
     TRANSOM_MPI(MPI_Win_set_errhandler, raw, MPI_ERRORS_RETURN);
   });

@@ -1,9 +1,7 @@
 #include "mpi/comm/team.hpp"
 
 #include "core/util/text.hpp"
-#include "mpi/comm/messages.hpp"
-#include "mpi/comm/packed_error.hpp"
-#include "mpi/comm/reductions.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/progress.hpp"
 
 #include <transom/error.hpp>
@@ -58,7 +56,7 @@ void Team::find_node_ranks() {
   int count = 0;
   TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
   node_ranks_.resize(static_cast<std::size_t>(count));
-  node_ranks_ = gather_on_node(rank());
+  node_ranks_ = gather_on_node(*this, rank());
   node_rank_ = node_rank_of(rank()).value_or(0);
 
   if (count == size_) {
@@ -119,69 +117,6 @@ void Team::progress_own(PollMode mode) const {
   if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested())
     return progress_or_probe();
   own->progress(mode == PollMode::batch ? 8 : 1);
-}
-
-void Team::reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const {
-  run_collective([&](MPI_Request* request) {
-    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
-                MPI_UINT64_T, op, comm, request);
-  });
-}
-
-/// By messages, as another collective would be taken for a part of the unfinished one.
-bool Team::has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-  const auto give_up_if_due = [&] {
-    if (code == MPI_SUCCESS || std::chrono::steady_clock::now() < deadline) return;
-    end_job("the other ranks stay inside a call that has failed here",
-            describe_failure(code, call));
-  };
-  return or_end_job(uncancellable, [&] {
-    int own = 0;
-    int count = 0;
-    TRANSOM_MPI(MPI_Comm_rank, comm, &own);
-    TRANSOM_MPI(MPI_Comm_size, comm, &count);
-    int failed = code != MPI_SUCCESS ? 1 : 0;
-    for (int stride = 1; stride < count; stride *= 2) {
-      int heard = 0;
-      RequestSet both;
-      both.receive(std::as_writable_bytes(std::span(&heard, 1)),
-                   {comm, (own + count - stride) % count, outcome_tag});
-      both.send(std::as_bytes(std::span(&failed, 1)), {comm, (own + stride) % count, outcome_tag});
-      poll_until(
-          wait_policy_, [&] { return both.are_complete(); }, "the other ranks to make a window",
-          give_up_if_due);
-      failed |= heard;
-    }
-    return failed != 0;
-  });
-}
-
-void Team::reduce_to_largest(std::span<std::uint64_t> words) const {
-  // As signed numbers in the same order: MPICH 4.0 compares unsigned ones wrongly.
-  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
-  run_collective([&](MPI_Request* request) {
-    TRANSOM_MPI(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()),
-                MPI_INT64_T, MPI_MAX, comm(), request);
-  });
-  for (std::uint64_t& word : words) word ^= std::uint64_t{1} << 63U;
-}
-
-void Team::gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const {
-  const auto bytes = static_cast<int>(own.size());
-  run_collective([&](MPI_Request* request) {
-    TRANSOM_MPI(MPI_Iallgather, own.data(), bytes, MPI_BYTE, all.data(), bytes, MPI_BYTE, node(),
-                request);
-  });
-}
-
-void Team::propagate_error(const std::exception_ptr& failure) const {
-  const MinMax failing =
-      allreduce_max(failure ? MinMax(static_cast<std::uint64_t>(rank())) : MinMax());
-  if (failing.empty()) return;
-  const auto failed = static_cast<int>(failing.least());
-
-  broadcast(failed == rank() ? PackedError(failure) : PackedError(), failed).raise(failed);
 }
 
 }  // namespace transom::detail

@@ -8,12 +8,9 @@
 
 #include <mpi.h>
 
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -32,9 +29,6 @@ enum CommTag : int { never_sent_tag, outcome_tag, peer_tag, sparse_tag, comm_tag
 enum class PollMode : std::uint8_t { memory, mpi, batch };
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
-///
-/// Its collectives are MPI's, and cannot be abandoned. They are for building an area, and for after
-/// an CheckedCollectives has shown that every rank is taking part.
 class TRANSOM_EXPORT Team {
  public:
   /// Collective. `on_yield` may throw, to end the wait for ranks that will never come.
@@ -117,62 +111,6 @@ class TRANSOM_EXPORT Team {
     or_end_job(uncancellable, [&] { wait_until(PollMode::mpi, done, what); });
   }
 
-  /// Has `start` begin a collective of MPI's, and waits for it. A failure ends the job.
-  template <class Start>
-  void run_collective(Start start) const noexcept {
-    MPI_Request request = MPI_REQUEST_NULL;
-    or_end_job(uncancellable, [&] { start(&request); });
-    complete(request, wait_policy_, "the other ranks in a collective of MPI's");
-  }
-
-  /// Combines `words` in place over `comm`, which is `comm()` or `node()`.
-  void reduce(MPI_Comm comm, std::span<std::uint64_t> words, MPI_Op op) const;
-
-  /// After a blocking collective over `comm` has returned `code`. If that failed here and the other
-  /// ranks stay inside it, it ends the job.
-  [[nodiscard]] bool has_any_failed(MPI_Comm comm, int code, const char* call) const noexcept;
-
-  /// The outcome of a ballot; see ballot.hpp.
-  template <class Words>
-  [[nodiscard]] Words allreduce_max(const Words& own) const {
-    auto words = std::bit_cast<std::array<std::uint64_t, sizeof(Words) / 8>>(own);
-    reduce_to_largest(words);
-    return std::bit_cast<Words>(words);
-  }
-
-  /// What each of `node_ranks()` gave. Collective over the node.
-  template <class T>
-  [[nodiscard]] std::vector<T> gather_on_node(const T& own) const {
-    std::vector<T> all(node_ranks_.size());
-    gather_on_node(std::as_bytes(std::span(&own, 1)), std::as_writable_bytes(std::span(all)));
-    return all;
-  }
-
-  /// What `root` gave.
-  template <class T>
-  [[nodiscard]] T broadcast(T value, int root) const {
-    run_collective([&](MPI_Request* request) {
-      TRANSOM_MPI(MPI_Ibcast, &value, sizeof value, MPI_BYTE, root, comm(), request);
-    });
-    return value;
-  }
-
-  /// Runs `step`. If it throws on any rank, every rank throws the lowest such rank's error.
-  template <class Step>
-  void all_or_none(Step&& step) const {
-    std::exception_ptr failure;
-    try {
-      const NonFatalMpiScope recoverable;
-      step();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    propagate_error(failure);
-  }
-
-  /// If any rank has a `failure`, throws the lowest such rank's on every rank.
-  void propagate_error(const std::exception_ptr& failure) const;
-
  private:
   [[noreturn]] static void throw_barred(const char* operation);
   [[nodiscard]] bool is_builder() const noexcept {
@@ -180,8 +118,6 @@ class TRANSOM_EXPORT Team {
   }
   void progress_or_probe() const;
   void find_node_ranks();
-  void gather_on_node(std::span<const std::byte> own, std::span<std::byte> all) const;
-  void reduce_to_largest(std::span<std::uint64_t> words) const;
 
   Comm comm_;
   Comm node_;

@@ -2,6 +2,7 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/messages.hpp"
 
 #include <transom/error.hpp>
@@ -78,7 +79,7 @@ void check_faces(const Team& team, const GridDescriptor& grid) {
                    {team.comm(), above.value_or(MPI_PROC_NULL), peer_tag});
   }
   team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     for (std::size_t across = 0; across < grid.dimensions; ++across) {
       for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {
         const std::size_t other = theirs[across].axes[i].interior;
@@ -108,8 +109,8 @@ std::optional<int> neighbour(const GridDescriptor& grid, int rank, const Offset&
 }
 
 void check_grid(const Team& team, const GridDescriptor& grid) {
-  const GridDescriptor first = team.broadcast(grid, 0);
-  team.all_or_none([&] {
+  const GridDescriptor first = broadcast(team, grid, 0);
+  all_or_none(team, [&] {
     check_alone(grid, team.size());
     check_alike(grid, first);
   });

@@ -1,3 +1,4 @@
+#include "mpi/comm/collectives.hpp"
 #include "mpi/engine/engine_impl.hpp"
 #include "mpi/plan/halo_impl.hpp"
 #include "mpi/plan/packing.hpp"
@@ -13,7 +14,7 @@ class HostHalo final : public HaloImpl {
  public:
   HostHalo(std::shared_ptr<AreaImpl> area, CommGraph graph, const HaloOptions& options)
       : HaloImpl(std::move(area), std::move(graph), options, MemorySpace::host) {
-    area_->context("a halo").team.all_or_none([&] { neighbours_.reserve({reserved_}); });
+    all_or_none(area_->context("a halo").team, [&] { neighbours_.reserve({reserved_}); });
   }
 
  private:

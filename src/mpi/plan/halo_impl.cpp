@@ -3,6 +3,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/plan/calls.hpp"
 
 #include <transom/error.hpp>
@@ -19,7 +20,7 @@ constexpr std::size_t default_cell_bytes = 64;
 std::size_t agree_on_reservation(const Team& team, const halo::CommGraph& graph,
                                  const HaloOptions& options) {
   const std::size_t cells = std::max(graph.cells(halo::outward), graph.cells(halo::inward));
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     if (!options.cell_bytes) return;
     constexpr std::size_t copies = 8;  // more than any buffer holds
     const std::array factors{*options.cell_bytes, cells + 1};
@@ -28,7 +29,7 @@ std::size_t agree_on_reservation(const Team& team, const halo::CommGraph& graph,
           concat("a halo cannot reserve ", as_given(*options.cell_bytes), " bytes a cell"));
     }
   });
-  return align_up(team.allreduce_max(MinMax(options.cell_bytes.value_or(0))).most(), widest_word);
+  return align_up(allreduce_max(team, MinMax(options.cell_bytes.value_or(0))).most(), widest_word);
 }
 
 const Team& begin_collective(AreaImpl& area, CallName collective, halo::MemorySpace space) {

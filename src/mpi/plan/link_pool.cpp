@@ -1,6 +1,7 @@
 #include "mpi/plan/link_pool.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ LinkPool& LinkPool::of(AreaImpl& area) {
 
 std::shared_ptr<SharedFile> LinkPool::file() {
   const int needs_new = all_files_.empty() || (file_ && file_->is_near_size_limit()) ? 1 : 0;
-  if (std::ranges::max(team_.gather_on_node(needs_new)) == 0) return file_;
+  if (std::ranges::max(gather_on_node(team_, needs_new)) == 0) return file_;
 
   file_ = SharedFile::open(team_, SharedFile::Kind::anonymous);
   if (!file_) file_ = SharedFile::open(team_, SharedFile::Kind::named);
@@ -42,7 +43,7 @@ std::shared_ptr<SharedFile> LinkPool::file() {
 std::vector<P2pLink*> LinkPool::connect(std::span<const int> ranks) {
   if (comms_.empty() || next_tag_ + P2pLink::tags > largest_tag()) {
     Comm comm;
-    team_.run_collective([&](MPI_Request* request) {
+    run_collective(team_, [&](MPI_Request* request) {
       TRANSOM_MPI(MPI_Comm_idup, team_.comm(), comm.out(), request);
     });
     TRANSOM_MPI(MPI_Comm_set_errhandler, comm.get(), MPI_ERRORS_RETURN);

@@ -3,6 +3,7 @@
 #include "core/copy/copy_plan.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/all_to_all.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/plan/comm_graph.hpp"
 
 #include <transom/error.hpp>
@@ -53,7 +54,7 @@ void look_up(std::vector<Entry> owned, std::vector<Entry>& ghosts) {
 std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
   std::vector<Entry> owned;
   std::vector<Entry> ghosts;
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     for (std::size_t i = 0; i < mesh.owned.size(); ++i) {
       owned.push_back(
           {.index = index_at(Access::inside(mesh.owned), i), .owned_at = i, .owner = team.rank()});
@@ -67,7 +68,7 @@ std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
   const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
   owned = all_to_all(team, owned, home);
   ghosts = all_to_all(team, ghosts, home);
-  team.all_or_none([&] { look_up(std::move(owned), ghosts); });
+  all_or_none(team, [&] { look_up(std::move(owned), ghosts); });
   return all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
 }
 

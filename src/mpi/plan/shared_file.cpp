@@ -2,6 +2,7 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
@@ -96,7 +97,7 @@ std::shared_ptr<SharedFile> SharedFile::open(const Team& team, Kind kind) {
   FileAddress address;
   Descriptor file = team.node_rank() == 0 ? create_file(kind, address) : Descriptor();
   const bool has_named_it = file && kind == Kind::named;
-  address = team.gather_on_node(address).front();
+  address = gather_on_node(team, address).front();
   if (team.node_rank() != 0) file = open_file(address);
 
   std::shared_ptr<SharedFile> opened;
@@ -104,7 +105,7 @@ std::shared_ptr<SharedFile> SharedFile::open(const Team& team, Kind kind) {
     if (file) opened = std::make_shared<SharedFile>(SharedFile(std::move(file), kind));
   } catch (const OutOfMemory&) {  // which the others hear of next
   }
-  const bool have_all = std::ranges::min(team.gather_on_node(opened ? 1 : 0)) != 0;
+  const bool have_all = std::ranges::min(gather_on_node(team, opened ? 1 : 0)) != 0;
   if (has_named_it) unlink(address.path.data());
   return have_all ? opened : nullptr;
 }

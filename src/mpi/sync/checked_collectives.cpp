@@ -1,6 +1,7 @@
 #include "mpi/sync/checked_collectives.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/error.hpp>
 
@@ -41,7 +42,7 @@ CheckedCollectives::CheckedCollectives(const Team& team)
           team, allreduce_on(&SharedState::detector, deadlock_tag, DeadlockDetector::words)),
       joint_detector_(team, allreduce_on(&SharedState::joint_detector, joint_deadlock_tag,
                                          DeadlockDetector::words)) {
-  team.all_or_none([&] { std::construct_at(&shared_state(team.node_rank())); });
+  all_or_none(team, [&] { std::construct_at(&shared_state(team.node_rank())); });
 }
 
 SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState SharedState::*part,
@@ -55,7 +56,7 @@ SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState Shar
 }
 
 void CheckedCollectives::allreduce_or(CallName collective, std::span<std::uint64_t> words) {
-  if (team_.spans_nodes()) return team_.reduce(team_.comm(), words, MPI_BOR);
+  if (team_.spans_nodes()) return allreduce(team_, team_.comm(), words, MPI_BOR);
   while (!words.empty()) {
     const std::size_t count = std::min(words.size(), SmallAllreduce::Words().size() - header_words);
     decide(collective, Merge::bit_or, std::as_writable_bytes(words.first(count)));

@@ -1,5 +1,6 @@
 #include "mpi/sync/deadlock_detector.hpp"
 
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 
 #include <algorithm>
@@ -117,7 +118,7 @@ void DeadlockDetector::hear_outcome() {
 void DeadlockDetector::finish() {
   if (!team_.spans_nodes()) return;
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t last = team_.allreduce_max(MinMax(allreduce_.begun())).most();
+  const std::uint64_t last = allreduce_max(team_, MinMax(allreduce_.begun())).most();
   team_.wait_to_the_end("the other ranks to free an area", [&] {
     if (allreduce_.is_over() && allreduce_.begun() < last) allreduce_.begin(ReportWords{1});
     return allreduce_.advance() && allreduce_.begun() == last;

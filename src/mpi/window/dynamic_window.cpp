@@ -1,5 +1,7 @@
 #include "mpi/window/dynamic_window.hpp"
 
+#include "mpi/comm/collectives.hpp"
+
 #include <atomic>
 
 namespace transom::detail {
@@ -12,12 +14,12 @@ constexpr std::size_t guard_count = std::size_t{UINT16_MAX} + 1;
 std::vector<std::uint64_t> gather_addresses(const Team& team, std::uintptr_t own) {
   std::vector<std::uint64_t> all(static_cast<std::size_t>(team.size()));
   all[static_cast<std::size_t>(team.rank())] = own;
-  team.reduce(team.comm(), all, MPI_BOR);
+  allreduce(team, team.comm(), all, MPI_BOR);
   return all;
 }
 
 DynamicWindow::DynamicWindow(const Team& team) : team_(team) {
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     quota_.emplace();
     guards_ = OwnPages::allocate(guard_count * sizeof(Guard), alignof(Guard));
   });
@@ -25,7 +27,7 @@ DynamicWindow::DynamicWindow(const Team& team) : team_(team) {
     return MPI_Win_create_dynamic(MPI_INFO_NULL, team.comm(), win);
   });
   const std::span guards = guards_->memory();
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     require_unified_model(win_.get());
     TRANSOM_MPI(MPI_Win_attach, win_.get(), guards.data(), std::ssize(guards));
     epoch_ = lock_all(win_.get());

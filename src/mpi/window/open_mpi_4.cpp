@@ -1,5 +1,6 @@
 #include "mpi/window/open_mpi_4.hpp"
 
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/progress.hpp"
 
@@ -19,7 +20,7 @@ WinCreateLock::WinCreateLock(const Team& team) {
   const bool leads = team.node_rank() == 0 && team.node_ranks().size() > 1;
   std::minstd_rand jitter(static_cast<unsigned>(getpid()));
   for (int attempt = 0; attempt < 2000; ++attempt) {
-    if (!team.allreduce_max(AnyRank(leads && !try_lock(), team.rank()))) return;
+    if (!allreduce_max(team, AnyRank(leads && !try_lock(), team.rank()))) return;
     lock_ = {};
     progress_all();
     if (leads) std::this_thread::sleep_for(std::chrono::microseconds(500 + jitter() % 4000));

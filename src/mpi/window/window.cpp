@@ -1,6 +1,7 @@
 #include "mpi/window/window.hpp"
 
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/window/open_mpi_4.hpp"
 
@@ -34,7 +35,7 @@ Window::Window(const Team& team, std::uint16_t id, const WindowConfig& config,
   base_ = address_of(own_.data());
   if (custom_segment_) return;
   if (!team.spans_nodes()) {
-    team.all_or_none([&] {
+    all_or_none(team, [&] {
       epoch_ = lock_all(segment_->window());
       faults_ = faults_of(team, handle());
     });
@@ -55,7 +56,7 @@ Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
   }
   if (dynamic_ == nullptr) return;
   try {
-    team.all_or_none([&] {
+    all_or_none(team, [&] {
       faults_ = faults_of(team, handle());
       dynamic_->attach(id, own_);
       is_attached_ = true;
@@ -83,13 +84,13 @@ void Window::detach() const {
 }
 
 void Window::create(const Team& team, const WindowConfig& config) {
-  team.all_or_none([&] { quota_.emplace(); });
+  all_or_none(team, [&] { quota_.emplace(); });
   try {
     const open_mpi_4::WinCreateLock turn(team);
     created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
       return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
     });
-    team.all_or_none([&] {
+    all_or_none(team, [&] {
       require_unified_model(created_.get());
       epoch_ = lock_all(created_.get());
       faults_ = faults_of(team, handle());
@@ -105,8 +106,9 @@ void Window::create(const Team& team, const WindowConfig& config) {
   const bool prefers_messages =
       config.may_prefer_messages &&
       (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.wait_policy().timeout));
-  const auto [for_atomics, for_all] = team.allreduce_max(std::array{
-      AnyRank(faults_.has_unsafe_atomics, team.rank()), AnyRank(prefers_messages, team.rank())});
+  const auto [for_atomics, for_all] =
+      allreduce_max(team, std::array{AnyRank(faults_.has_unsafe_atomics, team.rank()),
+                                     AnyRank(prefers_messages, team.rank())});
   if (for_atomics) atomics_route_ = Route::message;
   if (for_all) intended_route_ = route_ = atomics_route_ = Route::message;
 }

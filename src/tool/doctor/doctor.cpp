@@ -4,6 +4,7 @@
 #include "core/util/settings.hpp"
 #include "core/util/text.hpp"
 #include "mpi/area/area_impl.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/installation.hpp"
 #include "mpi/transport/factory.hpp"
@@ -86,7 +87,7 @@ class Doctor {
   /// Finds the routes that a program gets with default options.
   void check_defaults() {
     WindowAreaOptions options{.timeout = no_timeout, .check = false};
-    team_.all_or_none([&] {
+    detail::all_or_none(team_, [&] {
       requested_route_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
@@ -110,11 +111,8 @@ class Doctor {
                                       : "MPI cannot make a window between nodes"};
     };
     const bool on_other_node = team_.node_ranks().front() != 0;
-    const auto remote_rank =
-        static_cast<int>(team_
-                             .allreduce_max(detail::MinMax(
-                                 on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0))
-                             .most());
+    const detail::MinMax own(on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0);
+    const auto remote_rank = static_cast<int>(detail::allreduce_max(team_, own).most());
     update_report([&] {
       if (team_.node_ranks().size() > 1) report_.on_node = choice(team_.node_ranks().back());
       if (remote_rank != 0) report_.between_nodes = choice(remote_rank);
@@ -158,7 +156,7 @@ class Doctor {
       CheckResult outcome{name, check.memory, CheckResult::Status::verified};
       try {
         if (!area) area.emplace(MPI_COMM_WORLD, check_area_options(route));
-        team_.all_or_none([&] { check.run(*area); });
+        detail::all_or_none(team_, [&] { check.run(*area); });
       } catch (const Error& error) {
         outcome.reason = detail::without_prefix(error.what());
         const bool is_unavailable = dynamic_cast<const RouteUnavailable*>(&error) != nullptr;

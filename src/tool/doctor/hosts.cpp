@@ -3,6 +3,7 @@
 #include "core/numa/topology.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/all_to_all.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 #include "tool/doctor/checks.hpp"
 
@@ -35,7 +36,7 @@ Hardware query_hardware(const detail::Team& team) {
 
 std::vector<Host> gather_hosts(const detail::Team& team) {
   std::string own;
-  team.all_or_none([&] {
+  detail::all_or_none(team, [&] {
     if (team.node_rank() != 0) return;
     own = nlohmann::json(query_hardware(team))
               .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -130,7 +130,8 @@ TEST_F(Heaps, GiveNoHandleToAnotherAreasMemory) {
   Area own = std::exchange(as_area, HostArea());
   EXPECT_ERROR(InvalidState, heap.allocate<int>(1), "another area was assigned to this heap");
   as_area = std::move(own);
-  EXPECT_EQ(heap.allocate<int>(1).handle().rank(), rank);
+  const auto buffer = heap.allocate<int>(1);
+  EXPECT_EQ(buffer.handle().rank(), rank);
 }
 
 TEST_F(Heaps, BuffersKeepTheirAreaAndNoLonger) {

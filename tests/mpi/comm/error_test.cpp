@@ -1,5 +1,5 @@
 // One rank's error on its way to the others.
-#include "mpi/comm/team.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "support/world.hpp"
 
 #include <new>
@@ -14,7 +14,7 @@ class Errors : public WithArea {
   template <class Expected, class Thrown>
   void expect_everywhere(const Thrown& thrown, ErrorCode code, const std::string& text) {
     try {
-      team.all_or_none([&] {
+      detail::all_or_none(team, [&] {
         if (rank == last) throw Thrown(thrown);
       });
       ADD_FAILURE() << "nothing was thrown";

@@ -1,5 +1,6 @@
 #include "core/memory/pages.hpp"
 #include "mpi/area/area_impl.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/plan/shared_file.hpp"
 #include "support/heap_count.hpp"
 #include "support/world.hpp"
@@ -249,7 +250,7 @@ TEST_F(HaloMemory, IsSharedThroughEitherKindOfFile) {
     ASSERT_TRUE(file);
     const SharedFile::Extent own = file->allocate(1);
     *file->map(own) = static_cast<std::byte>(team.node_rank() + 1);
-    const auto extents = team.gather_on_node(own);
+    const auto extents = detail::gather_on_node(team, own);
     for (std::size_t i = 0; i < extents.size(); ++i) {
       EXPECT_EQ(*file->map(extents[i]), static_cast<std::byte>(i + 1));
     }

@@ -5,6 +5,7 @@
 #include "cuda/runtime/nearest_device.hpp"
 #include "cuda/transport/device_context.hpp"
 #include "cuda/transport/nccl/channel.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/error.hpp>
 
@@ -37,13 +38,13 @@ NcclTransport::NcclTransport(DeviceContext& context, const DeviceWindowAreaOptio
 void NcclTransport::connect() {
   const Team& team = env_.team;
   ncclUniqueId id{};
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     nccl_ = &Library::load();
     tokens_ = allocate_device(2);
     detour_ = &context_.queues.make();
     if (team.rank() == 0) nccl_->check(nccl_->get_unique_id(&id), "ncclGetUniqueId");
   });
-  id = team.broadcast(id, 0);
+  id = broadcast(team, id, 0);
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   complete_on_all("ncclCommInitRankConfig",
@@ -55,13 +56,13 @@ void NcclTransport::complete_on_all(const char* call, const std::function<ncclRe
   const Team& team = env_.team;
   const std::scoped_lock lock(mutex_);
   try {
-    team.all_or_none([&] {
+    all_or_none(team, [&] {
       const DeviceScope scope(env_.device);
       nccl_->check(start(), call);
     });
     WaitTimer timer(team.wait_policy());
-    for (bool is_done = false; team.allreduce_max(AnyRank(!is_done, team.rank()));) {
-      team.all_or_none([&] {
+    for (bool is_done = false; allreduce_max(team, AnyRank(!is_done, team.rank()));) {
+      all_or_none(team, [&] {
         is_done = is_ready(call);
         timer.check(call);
       });
@@ -183,7 +184,7 @@ void NcclTransport::abort() noexcept {
 void NcclTransport::shutdown() {
   // It still serves, as a rank that is aborting comes to the vote only once this one aborts too.
   const AnyRank has_failed =
-      env_.team.allreduce_max(AnyRank(env_.errors.has_failed(), env_.team.rank()));
+      allreduce_max(env_.team, AnyRank(env_.errors.has_failed(), env_.team.rank()));
   registration_.reset();
   if (has_failed) return abort();
   try {

@@ -1,5 +1,7 @@
 #include "cuda/transport/staging/staging_engine.hpp"
 
+#include "mpi/comm/collectives.hpp"
+
 #include <algorithm>
 
 namespace transom::detail::gpu {
@@ -200,7 +202,7 @@ void StagingEngine::finish() {
   for (std::array<std::uint64_t, 1> under_way{1}; under_way[0] != 0;) {
     progress(1);
     under_way[0] = locked([this] { return pool.control.balance(); });
-    team.reduce(team.comm(), under_way, MPI_SUM);
+    allreduce(team, team.comm(), under_way, MPI_SUM);
   }
   const ScopedProgressPriority priority(*this);
   team.wait_to_the_end("the last staged messages to leave", [&] {

@@ -1,5 +1,7 @@
 #include "cuda/transport/staging/staging_pool.hpp"
 
+#include "mpi/comm/collectives.hpp"
+
 #include <memory>
 
 namespace transom::detail::gpu {
@@ -10,7 +12,7 @@ StagingPool::StagingPool(DeviceEnv& place, const DeviceWindowAreaOptions& option
       memory_type(options.cuda_aware_mpi ? MemoryType::device : MemoryType::pinned),
       control(place.team) {
   if (options.ordering != Ordering::gates) return;
-  env.team.all_or_none([&] {
+  all_or_none(env.team, [&] {
     gates.emplace();
     proxy.emplace(options.gate_timeout);
     may_shut_gates = true;

@@ -3,6 +3,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/all_to_all.hpp"
+#include "mpi/comm/collectives.hpp"
 
 #include <transom/error.hpp>
 
@@ -28,7 +29,7 @@ RaceDetector::RaceDetector(AreaContext& parts)
       buffers(parts.team, parts.pool),
       segment_(parts.team, table_size(parts.team)),
       table_(to_pointer<AccessTable>(segment_.bases().front())) {
-  parts.team.all_or_none([&] {
+  all_or_none(parts.team, [&] {
     if (parts.team.node_rank() == 0) AccessTable::create(segment_.own());
   });
 }

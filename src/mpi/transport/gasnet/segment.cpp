@@ -3,6 +3,7 @@
 #include "core/memory/range_allocator.hpp"
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
@@ -25,14 +26,14 @@ SegmentAllocator& allocator() {
 }
 
 void start_once(const Team& team) {
-  if (!team.allreduce_max(AnyRank(!conduit::has_started(), team.rank()))) return;
-  team.all_or_none([&] {
+  if (!allreduce_max(team, AnyRank(!conduit::has_started(), team.rank()))) return;
+  all_or_none(team, [&] {
     if (team.spans_job()) return;
     throw InvalidArgument(
         "GASNet starts once, for the whole job, but the first area on the gasnet route has only "
         "some of its ranks. Build one on MPI_COMM_WORLD first");
   });
-  team.all_or_none(conduit::start);
+  all_or_none(team, conduit::start);
 }
 
 }  // namespace
@@ -60,11 +61,11 @@ GasnetSegment::GasnetSegment(const Team& team, const SegmentRequest& size)
   start_once(team);
   reserve(size);
   const Extent own{{conduit::own_process(), address_of(own_.data())}, own_.size()};
-  team.run_collective([&](MPI_Request* request) {
+  run_collective(team, [&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Iallgather, &own, sizeof own, MPI_BYTE, extents_.data(), sizeof own, MPI_BYTE,
                 team.comm(), request);
   });
-  team.all_or_none([&] {
+  all_or_none(team, [&] {
     if (size.prepare) size.prepare(own_);
     commit(own_);
     for (std::size_t i = 0; i < bases_.size(); ++i) {
@@ -76,10 +77,10 @@ GasnetSegment::GasnetSegment(const Team& team, const SegmentRequest& size)
 /// If any rank has no room for all that is granted, all take only what they need.
 void GasnetSegment::reserve(const SegmentRequest& size) {
   take_range(grant(team_, size), size.alignment);
-  if (!team_.allreduce_max(AnyRank(own_.empty(), team_.rank()))) return;
+  if (!allreduce_max(team_, AnyRank(own_.empty(), team_.rank()))) return;
   const std::size_t needed = align_up(std::max<std::size_t>(size.needed, 1), page_size());
   take_range(needed, size.alignment);
-  team_.all_or_none([&] {
+  all_or_none(team_, [&] {
     if (!own_.empty()) return;
     throw OutOfMemory(concat("cannot allocate ", bytes_text(needed), " in GASNet's segment of ",
                              bytes_text(conduit::own_segment().size()),

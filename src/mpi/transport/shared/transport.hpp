@@ -10,7 +10,7 @@ class Transport final : public detail::Transport {
  public:
   explicit Transport(const TransportContext& /*context*/) {}
 
-  [[nodiscard]] std::shared_ptr<Channel> open_channel() override;
+  [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override {}
   void synchronize() override {}
 };

@@ -2,7 +2,7 @@
 
 #include "core/copy/kernels/kernels.hpp"
 #include "core/util/text.hpp"
-#include "mpi/comm/team.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/installation.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/driver/json.hpp"
@@ -38,8 +38,8 @@ struct GroupSelection {
       std::uint64_t largest_node;
     };
     const auto rank = static_cast<std::uint64_t>(team.rank());
-    const Maxima found = team.allreduce_max(
-        Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.node_ranks().size()});
+    const Maxima found = detail::allreduce_max(
+        team, Maxima{on_first_node ? rank : 0, on_first_node ? 0 : rank, team.node_ranks().size()});
     for (const std::uint64_t partner : {found.last_local, found.last_remote}) {
       if (partner != 0) pairs.push_back(rank == 0 || rank == partner);
     }
@@ -107,7 +107,7 @@ class Benchmark {
       detail::Comm comm;
       MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, 0, comm.out());
       auto& group = rank_groups.emplace_back();
-      team_.all_or_none([&] {
+      detail::all_or_none(team_, [&] {
         if (!is_member) return;
         group = std::make_shared<RankGroup>(std::move(comm), options_, watchdog_, try_device_area);
       });
@@ -186,7 +186,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
           detail::mpi_name());
     }
     check_split(options, team.size());
-    team.all_or_none([&] {
+    detail::all_or_none(team, [&] {
       if (team.rank() == 0) options.outputs.check();
     });
     Benchmark(team, plan, options).run();

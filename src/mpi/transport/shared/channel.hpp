@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/copy/copy.hpp"
+#include "mpi/transport/transport.hpp"
+#include "mpi/window/processor_atomics.hpp"
+
+namespace transom::detail::shared {
+
+/// Carries out each request at once, so it never has one pending.
+class Channel final : public detail::Channel {
+ public:
+  SequenceNumber submit(const RoutedTransfer& transfer) override {
+    const Operation& operation = transfer.mode.operation;
+    operation.is_replace() ? copy(transfer.plan)
+                           : accumulate_by_processor(transfer.plan, operation);
+    return 0;
+  }
+
+  SequenceNumber accumulate_one(const RemoteBuffer& /*remote*/, std::uintptr_t element,
+                                const std::byte* operand, Operation operation) override {
+    accumulate_by_processor(element, operand, operation);
+    return 0;
+  }
+
+  std::uint64_t update(const RemoteBuffer& /*remote*/, std::uintptr_t element,
+                       const AtomicOp& how) override {
+    return update_by_processor(element, how);
+  }
+
+  void notify(const RemoteBuffer& /*remote*/, std::uintptr_t counter) override {
+    increment(counter);
+  }
+
+  bool test(int /*rank*/, SequenceNumber /*sequence*/) override { return true; }
+  void wait(int /*rank*/, SequenceNumber /*sequence*/) override {}
+  void wait_source(int /*rank*/, SequenceNumber /*sequence*/) override {}
+  void flush(int /*rank*/) override {}
+  void flush() override {}
+  void submit_pending() override {}
+  void retire() override {}
+  [[nodiscard]] bool is_idle() const override { return true; }
+};
+
+}  // namespace transom::detail::shared
