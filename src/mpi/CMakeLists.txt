@@ -3,7 +3,6 @@ transom_add_library(mpi
   runtime/datatypes.cpp
   runtime/failure.cpp
   runtime/handles.cpp
-  runtime/helper_threads.cpp
   runtime/installation.cpp
   runtime/mpi_call.cpp
   runtime/node_memory.cpp
@@ -13,7 +12,6 @@ transom_add_library(mpi
   runtime/quirks.cpp
   runtime/threads.cpp
   runtime/wait.cpp
-  runtime/wait_timer.cpp
   comm/collectives.cpp
   comm/finalize_barrier.cpp
   comm/packed_error.cpp

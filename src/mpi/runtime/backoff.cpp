@@ -10,13 +10,13 @@ namespace {
 
 constexpr auto spin_time = std::chrono::microseconds(200);
 
-/// A rank that waits long may be serving others, whose requests would each wait for a yield to end.
+/// A waiting rank may be executing other ranks' requests, and each yield delays those.
 constexpr auto between_yields = std::chrono::microseconds(20);
 
 /// The scheduler ignores some yields, so it takes this many in a row to show that a core is free.
 constexpr int yields_until_free = 8;
 
-thread_local int doubt = 0;
+thread_local int yields_to_go = 0;  // until the core counts as free
 thread_local long switches = 0;
 
 void yield_and_observe() {
@@ -24,15 +24,15 @@ void yield_and_observe() {
   rusage usage{};
   if (getrusage(RUSAGE_THREAD, &usage) != 0) return;
   if (std::exchange(switches, usage.ru_nivcsw) != usage.ru_nivcsw) {
-    doubt = yields_until_free;
-  } else if (doubt > 0) {
-    --doubt;
+    yields_to_go = yields_until_free;
+  } else if (yields_to_go > 0) {
+    --yields_to_go;
   }
 }
 
 }  // namespace
 
-bool Backoff::is_core_contested() noexcept { return doubt > 0; }
+bool Backoff::is_core_contested() noexcept { return yields_to_go > 0; }
 
 void Backoff::yield_if_due() noexcept {
   if (!is_core_contested()) {

@@ -7,11 +7,11 @@
 namespace transom::detail {
 
 /// Paces a wait: it spins briefly, and then yields the core now and again. A yield costs
-/// microseconds even if nothing else runs, so it comes at every turn only where something does.
+/// microseconds even on an idle core, so it yields at every turn only if the core is contested.
 class TRANSOM_EXPORT Backoff {
  public:
-  /// Lets a moment pass. Returns whether it is also time to drive MPI, which costs too much to do
-  /// at every turn of a wait that only loads and stores will end.
+  /// Pauses for one turn of a wait that only loads and stores will end. Returns whether it is time
+  /// to poll MPI, which costs too much to do at every turn.
   [[nodiscard]] bool pause() noexcept {
     if (++turns_ % 64 != 0 && !yielding_) {
       relax();
@@ -21,7 +21,7 @@ class TRANSOM_EXPORT Backoff {
     return true;
   }
 
-  /// Lets a moment pass in a wait that drives MPI at every turn.
+  /// Pauses for one turn of a wait that polls MPI at every turn.
   void pause_after_mpi() noexcept {
     if (++turns_ % 4 == 0 || yielding_) yield_if_due();
   }

@@ -38,15 +38,15 @@ bool mpi_compares_unsigned() {
   return compares_unsigned;
 }
 
-MpiLayout::MpiLayout(const CopyPlan& plan, Side end, MPI_Datatype unit, std::size_t unit_size)
+MpiLayout::MpiLayout(const CopyPlan& plan, Side side, MPI_Datatype unit, std::size_t unit_size)
     : unit_(unit), count_(static_cast<int>(plan.bytes() / unit_size)) {
-  if (plan.is_packed(end)) return;
+  if (plan.is_packed(side)) return;
   count_ = static_cast<int>(plan.run() / unit_size);
   for (std::size_t i = plan.axes().size(); i-- > 0; count_ = 1) {
     const CopyPlan::Axis& axis = plan.axes()[i];
     Datatype outer;
     TRANSOM_MPI(MPI_Type_create_hvector, static_cast<int>(axis.extent), count_,
-                axis.step[end].bytes, type(), outer.out());
+                axis.step[side].bytes, type(), outer.out());
     derived_ = std::move(outer);
   }
   TRANSOM_MPI(MPI_Type_commit, derived_.out());

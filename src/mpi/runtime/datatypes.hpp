@@ -14,14 +14,13 @@ namespace transom::detail {
 [[nodiscard]] MPI_Datatype mpi_type(DataType type) noexcept;
 [[nodiscard]] MPI_Op mpi_op(Op op) noexcept;
 
-/// Whether minima and maxima come out right. MPICH 4.0 compares unsigned integers as if they were
-/// signed.
+/// Whether MPI_MIN and MPI_MAX are right for unsigned integers. MPICH 4.0 treats those as signed.
 [[nodiscard]] bool mpi_compares_unsigned();
 
-/// One end of a plan of less than 2 GiB, without indices, as a count and a datatype.
+/// One side of a plan of less than 2 GiB, without indices, as a count and a datatype.
 class MpiLayout {
  public:
-  MpiLayout(const CopyPlan& plan, Side end, MPI_Datatype unit, std::size_t unit_size);
+  MpiLayout(const CopyPlan& plan, Side side, MPI_Datatype unit, std::size_t unit_size);
 
   [[nodiscard]] int count() const noexcept { return count_; }
   [[nodiscard]] MPI_Datatype type() const noexcept { return derived_ ? derived_.get() : unit_; }

@@ -3,8 +3,6 @@
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
 
-#include <transom/error.hpp>
-
 #include <mpi.h>
 
 #include <array>
@@ -16,7 +14,7 @@
 namespace transom::detail {
 namespace {
 
-thread_local int recoverables = 0;
+thread_local int non_fatal_scopes = 0;
 
 }  // namespace
 
@@ -39,13 +37,13 @@ void remember_failure(std::string_view cause) {
 
 void throw_mpi_error(int code, const char* call) {
   const std::string text = describe_failure(code, call);
-  if (recoverables == 0) remember_failure(text);
+  if (non_fatal_scopes == 0) remember_failure(text);
   throw MpiError(text);
 }
 
-NonFatalMpiScope::NonFatalMpiScope() noexcept { ++recoverables; }
+NonFatalMpiScope::NonFatalMpiScope() noexcept { ++non_fatal_scopes; }
 
-NonFatalMpiScope::~NonFatalMpiScope() { --recoverables; }
+NonFatalMpiScope::~NonFatalMpiScope() { --non_fatal_scopes; }
 
 void throw_earlier_failure() {
   throw MpiError(concat("this rank cannot go on, as ", *mpi_failure.load()));

@@ -1,6 +1,6 @@
 /// \file
-/// What follows when MPI fails on one rank alone. Its requests may be half made and the other ranks
-/// cannot be told, so all later calls throw too, and whatever would need the others ends the job.
+/// Handling of an MPI failure on a single rank. That rank's requests may be half issued and the
+/// others cannot be told, so all its later calls throw, and any step that needs them ends the job.
 #pragma once
 
 #include <transom/error.hpp>
@@ -16,10 +16,10 @@ namespace transom::detail {
 /// "MPI_Put failed: " and MPI's own explanation.
 [[nodiscard]] std::string describe_failure(int code, const char* call);
 
-/// Throws MpiError, and remembers that unless a NonFatalMpiScope lives.
+/// Throws MpiError, and records the failure unless this thread is in a NonFatalMpiScope.
 [[noreturn]] TRANSOM_EXPORT void throw_mpi_error(int code, const char* call);
 
-/// While one lives, this thread's MPI failures leave nothing half done.
+/// Marks a scope in which a failed MPI call leaves nothing half done, so that the rank can go on.
 class TRANSOM_EXPORT NonFatalMpiScope {
  public:
   NonFatalMpiScope() noexcept;
@@ -28,7 +28,7 @@ class TRANSOM_EXPORT NonFatalMpiScope {
   ~NonFatalMpiScope();
 };
 
-/// The first failure that was remembered, or null.
+/// The first failure that was recorded, or null.
 TRANSOM_EXPORT extern std::atomic<const std::string*> mpi_failure;
 
 void remember_failure(std::string_view cause);

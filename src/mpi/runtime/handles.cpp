@@ -49,9 +49,7 @@ void require_unified_model(MPI_Win win) {
 
 Epoch lock_all(MPI_Win win) {
   TRANSOM_MPI(MPI_Win_lock_all, MPI_MODE_NOCHECK, win);
-  Epoch epoch;
-  *epoch.out() = win;
-  return epoch;
+  return Epoch(win);
 }
 
 }  // namespace transom::detail

@@ -23,7 +23,7 @@ inline void check(int code, const char* call) {
 #define TRANSOM_MPI(function, ...) \
   ::transom::detail::check((::transom::detail::MpiCall(), function(__VA_ARGS__)), #function)
 
-/// Whether a request is complete. One that is null costs no call.
+/// Tests a request. A null request is complete, and costs no MPI call.
 [[nodiscard]] inline bool is_complete(MPI_Request& request) {
   int done = 1;
   if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
@@ -50,7 +50,7 @@ struct TRANSOM_EXPORT WinKind {
   static void free(MPI_Win& win) noexcept;
 };
 
-/// A lock-all epoch on a window that something else owns.
+/// A lock-all epoch. It does not own its window.
 struct TRANSOM_EXPORT EpochKind {
   static MPI_Win null() noexcept { return MPI_WIN_NULL; }
   static void free(MPI_Win& win) noexcept;
@@ -61,13 +61,14 @@ using Datatype = Handle<DatatypeKind>;
 using Group = Handle<GroupKind>;
 using Epoch = Handle<EpochKind>;
 
-/// Freeing one is collective. So a Win belongs only to objects that all ranks destroy together.
+/// Freeing a window is collective, so only objects that all ranks destroy together may own one.
 using Win = Handle<WinKind>;
 
 /// Starts a lock-all epoch, which must end before the window is freed.
 [[nodiscard]] TRANSOM_EXPORT Epoch lock_all(MPI_Win win);
 
-/// Buffers are read and written in place while MPI accesses them, which only one model allows.
+/// Throws MpiError unless the window has the unified memory model, as buffers are read and written
+/// in place while MPI accesses them.
 void require_unified_model(MPI_Win win);
 
 }  // namespace transom::detail

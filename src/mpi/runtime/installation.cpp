@@ -14,7 +14,7 @@ namespace transom::detail {
 namespace {
 
 std::string library_version() {
-  // MPICH's limit, whatever these headers say.
+  // MPICH may write 8192 bytes, even if the headers are another MPI's.
   std::array<char, std::max(MPI_MAX_LIBRARY_VERSION_STRING, 8192)> text{};
   int length = 0;
   TRANSOM_MPI(MPI_Get_library_version, text.data(), &length);

@@ -9,16 +9,16 @@
 
 namespace transom::detail {
 
-/// As in "Open MPI 4.1.4". It needs no `MPI_Init`, and uses no handle.
+/// Returns a name such as "Open MPI 4.1.4". It needs no `MPI_Init`, and uses no handle.
 [[nodiscard]] TRANSOM_EXPORT std::string mpi_name();
 
-/// Whether that MPI is an MPICH, or a descendant, whose device is UCX.
+/// Whether the running MPI is MPICH, or a derivative, on the UCX device.
 [[nodiscard]] bool is_mpich_over_ucx();
 
-/// Throws InvalidState if that MPI is of the other family, whose handles mean nothing here.
+/// Throws InvalidState if the running MPI is of another family than the headers, as handles differ.
 TRANSOM_EXPORT void require_own_mpi_family();
 
-/// What to tell a process that was started with others, and that MPI leaves alone.
+/// Returns a message if the launcher started several processes, but MPI sees only this one.
 [[nodiscard]] TRANSOM_EXPORT std::optional<std::string> launcher_mismatch();
 
 }  // namespace transom::detail

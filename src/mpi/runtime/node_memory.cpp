@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 
 std::size_t minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
 
-std::optional<MemoryLimit> room_in_shm(std::size_t ranks, const fs::path& root) {
+std::optional<MemoryLimit> shm_limit(std::size_t ranks, const fs::path& root) {
   if (ranks == 1) return std::nullopt;  // MPI gives a lone rank private memory
   const fs::path directory = shm_directory();
   std::error_code error;
@@ -40,7 +40,7 @@ std::optional<MemoryLimit> room_in_shm(std::size_t ranks, const fs::path& root) 
                                     ". In a container, raise --shm-size")};
 }
 
-std::optional<MemoryLimit> room_in_ram(const fs::path& root) {
+std::optional<MemoryLimit> ram_limit(const fs::path& root) {
   const auto available = read_number(root / "proc/meminfo", "MemAvailable:");
   if (!available) return std::nullopt;
   const std::size_t swap = read_number(root / "proc/meminfo", "SwapFree:").value_or(0);
@@ -66,7 +66,7 @@ constexpr std::array cgroup_versions{
                 "memory.usage_in_bytes",
                 {"total_active_file", "total_inactive_file"}}};
 
-std::optional<MemoryLimit> room_in_cgroup(const fs::path& directory, const CgroupFiles& files) {
+std::optional<MemoryLimit> cgroup_limit(const fs::path& directory, const CgroupFiles& files) {
   const auto limit = read_number(directory / files.limit);
   if (!limit) return std::nullopt;
   std::size_t used = read_number(directory / files.usage).value_or(0);
@@ -79,7 +79,7 @@ std::optional<MemoryLimit> room_in_cgroup(const fs::path& directory, const Cgrou
                     ". Ask the scheduler or container for more")};
 }
 
-std::optional<MemoryLimit> room_in_address_space(const fs::path& root) {
+std::optional<MemoryLimit> address_space_limit(const fs::path& root) {
   rlimit limit{};
   if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
   const std::size_t used = read_number(root / "proc/self/statm").value_or(0) * page_size();
@@ -100,12 +100,12 @@ fs::path shm_directory() {
 
 MemoryLimit memory_limit_for_window(std::size_t ranks, const fs::path& root) {
   MemoryLimit tightest{std::size_t{1} << 46U, "no address space is that large"};
-  const auto consider = [&](const std::optional<MemoryLimit>& room) {
-    if (room && room->bytes < tightest.bytes) tightest = *room;
+  const auto consider = [&](const std::optional<MemoryLimit>& limit) {
+    if (limit && limit->bytes < tightest.bytes) tightest = *limit;
   };
-  consider(room_in_shm(ranks, root));
-  consider(room_in_ram(root));
-  consider(room_in_address_space(root));
+  consider(shm_limit(ranks, root));
+  consider(ram_limit(root));
+  consider(address_space_limit(root));
 
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
@@ -113,10 +113,10 @@ MemoryLimit memory_limit_for_window(std::size_t ranks, const fs::path& root) {
       const std::size_t found = line.find(files.controller);
       if (found == std::string::npos) continue;
       fs::path directory = root / files.mount;
-      consider(room_in_cgroup(directory, files));
+      consider(cgroup_limit(directory, files));
       for (const fs::path& part :
            fs::path(line.substr(found + files.controller.size())).relative_path()) {
-        consider(room_in_cgroup(directory /= part, files));
+        consider(cgroup_limit(directory /= part, files));
       }
     }
   }

@@ -23,8 +23,8 @@ struct MemoryLimit {
   std::string limit;  ///< What that limit is, and how to raise it.
 };
 
-/// The room for a window that `ranks` processes of this node share. `root` is where the system's
-/// files are found.
+/// The limit for a window that `ranks` processes of this node share. Tests give another `root` for
+/// /proc, /sys and /dev/shm.
 [[nodiscard]] TRANSOM_EXPORT MemoryLimit
 memory_limit_for_window(std::size_t ranks, const std::filesystem::path& root = "/");
 

@@ -26,7 +26,7 @@ std::shared_ptr<OwnPages> OwnPages::allocate(std::size_t bytes, std::size_t alig
   return std::make_shared<OwnPages>(map_pages(bytes, alignment, Pages::ordinary));
 }
 
-/// By the system call, as UCX's stand-in for `mremap` drops the last argument.
+/// This makes the system call directly, as UCX's wrapper of `mremap` loses the last argument.
 std::shared_ptr<OwnPages> OwnPages::mirror(std::span<std::byte> shared, std::size_t alignment) {
   auto pages = std::make_shared<OwnPages>(reserve_pages(shared.size(), alignment));
   const bool is_mapped = syscall(SYS_mremap, shared.data(), 0, shared.size(),
@@ -55,8 +55,8 @@ void discard_pages(std::span<std::byte> memory) noexcept {
   const std::uintptr_t end =
       (address_of(memory.data()) + memory.size()) / page_size() * page_size();
   if (first >= end) return;
-  // The first is for shared pages, and the second for private ones. What neither frees, such as
-  // locked pages, goes when it is unmapped.
+  // MADV_REMOVE frees shared pages, and MADV_DONTNEED private ones. What neither frees, such as
+  // locked pages, is freed when it is unmapped.
   if (madvise(to_pointer(first), end - first, MADV_REMOVE) != 0) {
     static_cast<void>(madvise(to_pointer(first), end - first, MADV_DONTNEED));
   }

@@ -10,11 +10,11 @@ namespace transom::detail {
 /// address when the window is freed, for the buffers that outlive their area.
 class OwnPages {
  public:
-  /// New memory, for a rank that is alone on its node. Throws OutOfMemory.
+  /// Maps new memory, for a rank that is alone on its node. Throws OutOfMemory.
   [[nodiscard]] static std::shared_ptr<OwnPages> allocate(std::size_t bytes, std::size_t alignment);
 
-  /// The same pages as `shared`, which are whole ones of a shared mapping. Null where the system
-  /// cannot map them twice, as under Valgrind.
+  /// Maps `shared`, which is whole pages of a shared mapping, a second time. Returns null where the
+  /// system cannot do that, as under Valgrind.
   [[nodiscard]] static std::shared_ptr<OwnPages> mirror(std::span<std::byte> shared,
                                                         std::size_t alignment);
 

@@ -8,14 +8,14 @@
 
 namespace transom::detail {
 
-/// Picks the calls that serve other ranks, among calls that may be nanoseconds or seconds apart.
-/// The clock costs more than many of those, so it is read only every few. The gaps are random, as a
+/// Picks the calls that make progress, among calls that may be nanoseconds or seconds apart. The
+/// clock costs more than many of those, so it is read only every few. The gaps are random, as a
 /// fixed one could always end where the application holds a lock that a peer is asking for.
 class Pacer {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Reads the clock. `calls_left` becomes the number of calls until that is next to be done.
+  /// Reads the clock, and sets `calls_left` to the number of calls until it should be read again.
   [[nodiscard]] bool is_due(std::uint32_t& calls_left) noexcept {
     using namespace std::chrono_literals;
     const Clock::time_point now = Clock::now();

@@ -21,7 +21,7 @@ struct ProgressList {
   std::shared_mutex mutex;
   std::vector<ProgressSource*> sources;
   std::atomic<std::size_t> count = 0;
-  std::atomic<int> editors = 0;  // servers stand back for these, or spinning ones would starve them
+  std::atomic<int> editors = 0;  // pollers give way to these, which would otherwise starve
 
   template <class Edit>
   void change(Edit edit) {
@@ -113,8 +113,7 @@ ProgressResult progress_all() {
   if (all.count == 0 || all.editors != 0) return most;
   const std::shared_lock lock(all.mutex, std::try_to_lock);
   if (!lock) return most;
-  for (ProgressSource* progress_source : all.sources)
-    most = std::max(most, progress_source->progress(1));
+  for (ProgressSource* const one : all.sources) most = std::max(most, one->progress(1));
   return most;
 }
 

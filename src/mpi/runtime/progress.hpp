@@ -1,5 +1,5 @@
 /// \file
-/// What every call of the library keeps going, whichever area it belongs to.
+/// The progress that every call of the library makes for all areas of the process.
 #pragma once
 
 #include <transom/export.hpp>
@@ -11,7 +11,7 @@ namespace transom::detail {
 
 /// In ascending order of activity.
 enum class ProgressResult : std::uint8_t {
-  not_here,  ///< Not even MPI was driven.
+  not_here,  ///< MPI was not even polled.
   nothing,
   something
 };
@@ -19,11 +19,7 @@ enum class ProgressResult : std::uint8_t {
 /// Work that other ranks wait for.
 class ProgressSource {
  public:
-  ProgressSource() = default;
-  ProgressSource(const ProgressSource&) = delete;
-  ProgressSource& operator=(const ProgressSource&) = delete;
-
-  /// Drives MPI, up to `polls` times, and does what has arrived, without waiting for another rank.
+  /// Polls MPI up to `polls` times, and handles what has arrived, without waiting for another rank.
   /// Any thread may call it.
   virtual ProgressResult progress(unsigned polls) = 0;
 
@@ -34,8 +30,8 @@ class ProgressSource {
 /// While one lives, even calls that need not wait make progress now and then: see `make_progress`.
 class ProgressDemand {
  public:
-  /// With `urgent`, they do so within every two calls, and call that function too. All demands must
-  /// give the same function.
+  /// With `urgent`, at least every second call checks whether progress is due, and if so calls that
+  /// function too. All demands must give the same function.
   explicit ProgressDemand(void (*urgent)() = nullptr);
   ProgressDemand(const ProgressDemand&) = delete;
   ProgressDemand& operator=(const ProgressDemand&) = delete;
@@ -45,16 +41,14 @@ class ProgressDemand {
   bool is_urgent_;
 };
 
-/// Lets such calls enter MPI on this thread, which has built an area; or on all.
+/// Lets `make_progress` enter MPI on this thread, which has built an area, or on all threads.
 void allow_progress(bool on_any_thread) noexcept;
 [[nodiscard]] bool may_progress() noexcept;
 
-/// Has `progress_all`, and with it the progress hook, serve a service for as long as this lives.
+/// Has `progress_all`, and with it the progress hook, poll a source for as long as this lives.
 class TRANSOM_EXPORT ProgressRegistration {
  public:
   explicit ProgressRegistration(ProgressSource& progress_source);
-  ProgressRegistration(const ProgressRegistration&) = delete;
-  ProgressRegistration& operator=(const ProgressRegistration&) = delete;
   ~ProgressRegistration();
 
  private:
@@ -62,8 +56,7 @@ class TRANSOM_EXPORT ProgressRegistration {
   ProgressDemand demand_;
 };
 
-/// While one lives, this thread's waits poll `progress_source` at every turn, in place of their
-/// area's.
+/// While one lives, this thread's waits poll the given source in place of their area's own.
 class TRANSOM_EXPORT ScopedProgressPriority {
  public:
   explicit ScopedProgressPriority(ProgressSource& progress_source) noexcept;
@@ -77,6 +70,7 @@ class TRANSOM_EXPORT ScopedProgressPriority {
   ProgressSource* previous_;
 };
 
+/// Polls each registered source once.
 ProgressResult progress_all();
 [[nodiscard]] std::size_t source_count() noexcept;
 

@@ -27,12 +27,12 @@ namespace {
 using Clock = Pacer::Clock;
 using namespace std::chrono_literals;
 
-/// Serving costs a poll of the network, which the application's own messages should hardly feel. So
-/// it comes at every turn only while there is traffic.
+/// Progress costs a poll of the network, which should hardly slow the application's own messages.
+/// So the hook polls at every turn only while there is traffic.
 constexpr Clock::duration between_polls = 30us;
 constexpr Clock::duration alert_for = 200us;
 
-/// An application that seldom enters MPI should get through what has piled up.
+/// This is high, so that an application that seldom enters MPI clears its backlog.
 constexpr int most_polls = 256;
 
 // The headers that the library was built with may be older than these calls.
@@ -43,7 +43,7 @@ constexpr int null_stream = 0x3c000000;
 enum AsyncOutcome : int { pending, done };
 
 std::atomic<bool> is_installed = false;
-std::atomic<unsigned> recesses = 0;
+std::atomic<unsigned> suspensions = 0;
 thread_local bool is_inside = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::uint32_t turns_left = 1;
 [[gnu::tls_model("initial-exec")]] constinit thread_local long last_tick = 0;
@@ -95,7 +95,7 @@ bool has_ticked() noexcept {
 
 /// Every MPI call of the application's pays for this.
 int on_turn() noexcept {
-  if (MpiCall::is_under_way() || recesses.load(std::memory_order_relaxed) != 0 ||
+  if (MpiCall::is_under_way() || suspensions.load(std::memory_order_relaxed) != 0 ||
       source_count() == 0) {
     return 0;
   }
@@ -146,12 +146,12 @@ void install() {
 
 void remove() noexcept {
   if (!is_installed.exchange(false)) return;
-  if (const auto drop = find<OpalRegister>("opal_progress_unregister")) drop(on_turn);
+  if (const auto unregister = find<OpalRegister>("opal_progress_unregister")) unregister(on_turn);
 }
 
-Suspension::Suspension() noexcept { ++recesses; }
+Suspension::Suspension() noexcept { ++suspensions; }
 
-Suspension::~Suspension() { --recesses; }
+Suspension::~Suspension() { --suspensions; }
 
 bool is_running() noexcept { return is_inside; }
 

@@ -1,21 +1,20 @@
 /// \file
-/// A callback in MPI's own progress loop, which serves other ranks while this one is in any call of
-/// the application's into MPI. Open MPI has `opal_progress_register`, and MPICH 5
-/// `MPIX_Async_start`.
+/// A callback in MPI's own progress loop, which makes progress while the application is in any MPI
+/// call. Open MPI offers that by `opal_progress_register`, and MPICH 5 by `MPIX_Async_start`.
 #pragma once
 
 #include <transom/export.hpp>
 
 namespace transom::detail::progress_hook {
 
-/// Whether this MPI takes one, at the thread level that it runs at.
+/// Whether this MPI accepts such a callback at its thread level.
 [[nodiscard]] TRANSOM_EXPORT bool is_available();
 
-/// Both are harmless to repeat. It must be removed before `MPI_Finalize` has gone far.
+/// Both are harmless to repeat. The hook must be removed early in `MPI_Finalize`.
 void install();
 void remove() noexcept;
 
-/// While one lives it does nothing, so that plain MPI can be timed as it is without Transom.
+/// While one lives the hook does nothing, so that plain MPI can be timed as it is without Transom.
 class TRANSOM_EXPORT Suspension {
  public:
   Suspension() noexcept;
@@ -24,7 +23,7 @@ class TRANSOM_EXPORT Suspension {
   ~Suspension();
 };
 
-/// Whether this thread is inside it, where nothing may wait for MPI.
+/// Whether this thread is inside the hook, where nothing may wait for MPI.
 [[nodiscard]] bool is_running() noexcept;
 
 }  // namespace transom::detail::progress_hook

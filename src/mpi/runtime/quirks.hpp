@@ -34,7 +34,7 @@ inline constexpr std::size_t eager_bytes =
 
 /// An MPI, and its major release.
 struct TRANSOM_EXPORT Library {
-  /// From what `mpi_name` returns.
+  /// Parses what `mpi_name` returns.
   [[nodiscard]] static Library named(std::string_view name);
 
   /// The one that this process runs with.
