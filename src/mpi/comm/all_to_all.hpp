@@ -10,8 +10,8 @@
 
 namespace transom::detail {
 
-/// Collective. Takes each entry to the rank that `address(entry)` names, and returns those for this
-/// rank, by sender and then in their order.
+/// Collective. Sends each entry to the rank that `address(entry)` names. Returns the entries for
+/// this rank, ordered by sender, and then as each sender had them.
 template <class Entry, class Address>
 [[nodiscard]] std::vector<Entry> all_to_all(const Team& team, const std::vector<Entry>& entries,
                                             Address address) {
@@ -43,8 +43,8 @@ template <class Entry, class Address>
     in.entries.resize(total);
     std::vector<int> next = out.starts;
     for (const Entry& entry : entries) {
-      out.entries[static_cast<std::size_t>(next[static_cast<std::size_t>(address(entry))]++)] =
-          entry;
+      int& position = next[static_cast<std::size_t>(address(entry))];
+      out.entries[static_cast<std::size_t>(position++)] = entry;
     }
     TRANSOM_MPI(MPI_Type_contiguous, sizeof(Entry), MPI_BYTE, type.out());
     TRANSOM_MPI(MPI_Type_commit, type.out());

@@ -26,7 +26,7 @@ void propagate_error(const Team& team, const std::exception_ptr& failure) {
   broadcast(team, root == team.rank() ? PackedError(failure) : PackedError(), root).raise(root);
 }
 
-/// By messages, as another collective would be taken for a part of the unfinished one.
+/// This uses messages, as MPI would match another collective with the unfinished one.
 bool has_any_failed(const Team& team, MPI_Comm comm, int code, const char* call) noexcept {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
   const auto give_up_if_due = [&] {
@@ -41,15 +41,15 @@ bool has_any_failed(const Team& team, MPI_Comm comm, int code, const char* call)
     TRANSOM_MPI(MPI_Comm_size, comm, &count);
     int failed = code != MPI_SUCCESS ? 1 : 0;
     for (int stride = 1; stride < count; stride *= 2) {
-      int heard = 0;
+      int received = 0;
       RequestSet both;
-      both.receive(std::as_writable_bytes(std::span(&heard, 1)),
+      both.receive(std::as_writable_bytes(std::span(&received, 1)),
                    {comm, (own + count - stride) % count, outcome_tag});
       both.send(std::as_bytes(std::span(&failed, 1)), {comm, (own + stride) % count, outcome_tag});
       poll_until(
           team.wait_policy(), [&] { return both.are_complete(); },
           "the other ranks to make a window", give_up_if_due);
-      failed |= heard;
+      failed |= received;
     }
     return failed != 0;
   });

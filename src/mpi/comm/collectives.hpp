@@ -31,7 +31,7 @@ template <class Words>
   return std::bit_cast<Words>(words);
 }
 
-/// What each of `node_ranks()` gave. Collective over the node.
+/// Collective over the node. Returns the value of each of `node_ranks()`.
 template <class T>
 [[nodiscard]] std::vector<T> gather_on_node(const Team& team, const T& own) {
   std::vector<T> all(team.node_ranks().size());
@@ -42,7 +42,6 @@ template <class T>
   return all;
 }
 
-/// What `root` gave.
 template <class T>
 [[nodiscard]] T broadcast(const Team& team, T value, int root) {
   run_collective(team, [&](MPI_Request* request) {
@@ -67,8 +66,8 @@ void all_or_none(const Team& team, Step&& step) {
   propagate_error(team, failure);
 }
 
-/// Call it after a blocking collective over `comm` has returned `code`. If that failed here and the
-/// other ranks stay inside it, this ends the job.
+/// Collective, after a blocking collective over `comm` has returned `code`. Returns whether that
+/// failed on any rank. If it failed here and the other ranks stay inside it, this ends the job.
 [[nodiscard]] bool has_any_failed(const Team& team, MPI_Comm comm, int code,
                                   const char* call) noexcept;
 

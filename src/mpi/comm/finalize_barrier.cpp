@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* leaving = "the other ranks to leave MPI_Finalize";
 
-/// Sends a byte to every rank. `MPI_Alltoall` would relay so little through a few of them.
+/// Sends a byte directly to every rank. `MPI_Alltoall` would relay such small data through others.
 void send_to_each(MPI_Comm comm, const WaitPolicy& wait_policy) {
   int size = 0;
   TRANSOM_MPI(MPI_Comm_size, comm, &size);
@@ -23,18 +23,17 @@ void send_to_each(MPI_Comm comm, const WaitPolicy& wait_policy) {
   std::iota(starts.begin(), starts.end(), 0);
   const std::vector<std::byte> sent(counts.size());
   std::vector<std::byte> received(counts.size());
-  MPI_Request sent_to_all = MPI_REQUEST_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ialltoallv, sent.data(), counts.data(), starts.data(), MPI_BYTE, received.data(),
-              counts.data(), starts.data(), MPI_BYTE, comm, &sent_to_all);
-  complete(sent_to_all, wait_policy, leaving);
+              counts.data(), starts.data(), MPI_BYTE, comm, &request);
+  complete(request, wait_policy, leaving);
 }
 
 }  // namespace
 
 void FinalizeBarrier::prepare(const Team& team, std::uint64_t area_id) {
-  if (!quirks::Library::running().may_hang_in_finalize() || !team.spans_nodes() ||
-      !team.spans_job())
-    return;
+  if (!quirks::Library::running().may_hang_in_finalize()) return;
+  if (!team.spans_nodes() || !team.spans_job()) return;
 
   Comm everyone;
   TRANSOM_MPI(MPI_Comm_dup, team.comm(), everyone.out());
@@ -49,9 +48,9 @@ void FinalizeBarrier::prepare(const Team& team, std::uint64_t area_id) {
 void FinalizeBarrier::run() {
   if (!everyone_) return;
   if (is_mpich_over_ucx()) send_to_each(everyone_.get(), wait_policy_);
-  MPI_Request all_here = MPI_REQUEST_NULL;
-  TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &all_here);
-  complete(all_here, wait_policy_, leaving);
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &barrier);
+  complete(barrier, wait_policy_, leaving);
   everyone_ = {};
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }

@@ -1,5 +1,5 @@
 /// \file
-/// Two-sided messages of bytes. No other file starts a send or a receive of MPI's.
+/// Two-sided messages of bytes. No other file starts an MPI send or receive.
 #pragma once
 
 #include "core/util/arithmetic.hpp"
@@ -34,7 +34,7 @@ struct Envelope {
               to.comm, &request);
 }
 
-/// It completes only once the receiver has matched it.
+/// The request completes only once the receiver has matched it.
 [[gnu::always_inline]] inline void start_synchronous_send(std::span<const std::byte> data,
                                                           const Envelope& to,
                                                           MPI_Request& request) {
@@ -42,24 +42,24 @@ struct Envelope {
               to.comm, &request);
 }
 
-[[gnu::always_inline]] inline void start_receive(std::span<std::byte> room, const Envelope& from,
+[[gnu::always_inline]] inline void start_receive(std::span<std::byte> buffer, const Envelope& from,
                                                  MPI_Request& request) {
-  TRANSOM_MPI(MPI_Irecv, room.data(), static_cast<int>(room.size()), MPI_BYTE, from.rank, from.tag,
-              from.comm, &request);
+  TRANSOM_MPI(MPI_Irecv, buffer.data(), static_cast<int>(buffer.size()), MPI_BYTE, from.rank,
+              from.tag, from.comm, &request);
 }
 
 /// A message that a probe has found, and that must now be received.
 struct ProbedMessage {
   /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
   template <class T>
-  void receive(std::span<T> room) {
-    TRANSOM_MPI(MPI_Mrecv, room.data(), static_cast<int>(room.size_bytes()), MPI_BYTE, &message,
+  void receive(std::span<T> buffer) {
+    TRANSOM_MPI(MPI_Mrecv, buffer.data(), static_cast<int>(buffer.size_bytes()), MPI_BYTE, &message,
                 MPI_STATUS_IGNORE);
   }
 
-  /// `room` must have its `bytes`.
-  [[gnu::always_inline]] void start_receive(std::byte* room, MPI_Request& request) {
-    TRANSOM_MPI(MPI_Imrecv, room, static_cast<int>(bytes), MPI_BYTE, &message, &request);
+  /// `buffer` must have room for `bytes`.
+  [[gnu::always_inline]] void start_receive(std::byte* buffer, MPI_Request& request) {
+    TRANSOM_MPI(MPI_Imrecv, buffer, static_cast<int>(bytes), MPI_BYTE, &message, &request);
   }
 
   MPI_Message message;
@@ -79,18 +79,19 @@ struct ProbedMessage {
   return ProbedMessage{message, status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
 }
 
-/// Sends and receives of memory that something else keeps alive.
+/// Sends and receives in progress. The caller keeps their memory alive.
 class RequestSet {
  public:
   void send(std::span<const std::byte> data, const Envelope& to) { start_send(data, to, add()); }
-  void receive(std::span<std::byte> room, const Envelope& from) {
-    start_receive(room, from, add());
+  void receive(std::span<std::byte> buffer, const Envelope& from) {
+    start_receive(buffer, from, add());
   }
 
   void receive(std::span<std::byte> data, ProbedMessage& matched) {
     // A message this small has arrived whole once it matches, and a test would cost a poll.
-    constexpr std::size_t surely_here = 512;
-    data.size() <= surely_here ? matched.receive(data) : matched.start_receive(data.data(), add());
+    constexpr std::size_t surely_arrived = 512;
+    data.size() <= surely_arrived ? matched.receive(data)
+                                  : matched.start_receive(data.data(), add());
   }
 
   [[nodiscard]] bool are_complete() {
@@ -104,8 +105,8 @@ class RequestSet {
   std::vector<MPI_Request> requests_;
 };
 
-/// A message a little beyond the eager limit travels as a few fragments that are not: each of
-/// exactly this size has another after it.
+/// A message a little over the eager limit is sent as a few fragments within that limit. A fragment
+/// of exactly this size is always followed by another.
 inline constexpr std::size_t fragment_bytes = quirks::eager_bytes;
 inline constexpr std::size_t largest_fragmented = 75 * kib - 1;
 

@@ -66,7 +66,7 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::run() const {
-  try {
+  or_end_job("the progress thread failed", [this] {
     become_library_thread("serve");
     Clock::time_point last_traffic;
     for (Clock::duration nap = shortest_nap; !stopping_;) {
@@ -78,9 +78,7 @@ void ProgressThread::run() const {
         nap = std::min(2 * nap, longest_nap);
       }
     }
-  } catch (const std::exception& error) {
-    end_job("the progress thread failed", error.what());
-  }
+  });
 }
 
 }  // namespace transom::detail

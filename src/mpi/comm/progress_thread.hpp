@@ -8,9 +8,9 @@
 
 namespace transom::detail {
 
-/// The process's one thread that serves all areas while the application computes. It polls without
-/// pause while there is traffic, and otherwise about once a millisecond. It stops with its last
-/// owner. Needs `MPI_THREAD_MULTIPLE`.
+/// The process's one thread that makes progress for all areas while the application computes. It
+/// polls without pause while there is traffic, and otherwise about once a millisecond. It stops
+/// with its last owner. Needs `MPI_THREAD_MULTIPLE`.
 class ProgressThread {
  public:
   /// Collective, as the ranks of a node share out its idle processors. A rank that does not `want`
@@ -18,8 +18,6 @@ class ProgressThread {
   [[nodiscard]] static std::shared_ptr<ProgressThread> share(const Team& team, bool want);
 
   ProgressThread();
-  ProgressThread(const ProgressThread&) = delete;
-  ProgressThread& operator=(const ProgressThread&) = delete;
   ~ProgressThread();
 
  private:

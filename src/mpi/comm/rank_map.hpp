@@ -6,14 +6,14 @@
 
 namespace transom::detail {
 
-/// What is kept for some ranks, and for the others nothing. Values never move. The first entry
-/// needs neither a hash nor the heap, as it usually comes and goes with every message.
+/// A sparse map from ranks to values. Values never move. The first entry needs neither a hash nor
+/// the heap, as it usually comes and goes with every message.
 template <class Value>
 class RankMap {
  public:
   [[nodiscard]] bool empty() const noexcept { return !first_ && others_.empty(); }
 
-  /// There must be one.
+  /// The map must not be empty.
   [[nodiscard]] int any_rank() const noexcept {
     return first_ ? first_rank_ : others_.begin()->first;
   }

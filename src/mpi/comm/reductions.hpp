@@ -1,18 +1,24 @@
 /// \file
-/// What ranks vote with. A ballot is a struct of 64-bit words, and its outcome is the largest value
-/// of each word over all ranks; these types phrase other questions that way.
+/// Operands of `allreduce_max`, which takes a struct of 64-bit words and returns the maximum of
+/// each word over all ranks. These types express other reductions as such maxima.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace transom::detail {
 
-/// The least and the greatest of the values given. A default-constructed one abstains.
+/// The least and the greatest of the values given. A default-constructed one gives no value.
 class MinMax {
  public:
   MinMax() = default;
   explicit MinMax(std::uint64_t value) noexcept : MinMax(value, value) {}
   MinMax(std::uint64_t least, std::uint64_t most) noexcept : not_least_(~least), most_(most) {}
+
+  void add(std::uint64_t value) noexcept {
+    not_least_ = std::max(not_least_, ~value);
+    most_ = std::max(most_, value);
+  }
 
   [[nodiscard]] std::uint64_t least() const noexcept { return ~not_least_; }
   [[nodiscard]] std::uint64_t most() const noexcept { return most_; }
@@ -24,7 +30,7 @@ class MinMax {
   std::uint64_t most_ = 0;
 };
 
-/// Whether all ranks gave the same small value, and if not, two that did not.
+/// Whether all ranks gave the same 32-bit value, and if not, two ranks that differ.
 class AllEqual {
  public:
   struct ValueAndRank {
@@ -48,7 +54,7 @@ class AllEqual {
   MinMax range_;
 };
 
-/// Whether any rank objects, and one that does.
+/// Whether a condition is true on any rank, and the highest such rank.
 class AnyRank {
  public:
   AnyRank() = default;

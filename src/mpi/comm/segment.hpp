@@ -24,16 +24,14 @@ struct SegmentRequest {
   std::function<void(std::span<std::byte>)> prepare{};
 };
 
-/// Collective. What this rank's share may be, in whole pages: all that is wanted, or less where
-/// memory is short on any node. Throws OutOfMemory on every rank if any node has no room for what
-/// is needed. Ranks that ask alike get alike.
+/// Collective. Returns the size of this rank's share, in whole pages: all that is wanted, or less
+/// if memory is short on any node. Throws OutOfMemory on every rank if any node has no room for
+/// what is needed. Ranks with equal requests get equal sizes.
 [[nodiscard]] std::size_t grant(const Team& team, const SegmentRequest& size);
 
 /// Memory with a share for each rank of a team. Its first contents are unspecified.
 class Segment {
  public:
-  Segment(const Segment&) = delete;
-  Segment& operator=(const Segment&) = delete;
   virtual ~Segment() = default;
 
   [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
@@ -42,7 +40,7 @@ class Segment {
   /// mapped.
   [[nodiscard]] std::span<const std::uintptr_t> bases() const noexcept { return bases_; }
 
-  /// What keeps `own()` at its address after these shares have gone. Null if nothing can.
+  /// Keeps `own()` mapped after the segment is destroyed. Null if that is not possible.
   [[nodiscard]] const std::shared_ptr<const void>& keep_alive() const noexcept {
     return keep_alive_;
   }
@@ -50,8 +48,8 @@ class Segment {
   /// Gives a range of a share, which nobody will read again, back to the system if it can.
   virtual void discard(std::span<std::byte> /*range*/) const noexcept {}
 
-  /// Of a neighbour that is mapped.
-  [[nodiscard]] virtual std::span<std::byte> share(std::size_t neighbour) const noexcept = 0;
+  /// The share of a rank of this node, which must be mapped.
+  [[nodiscard]] virtual std::span<std::byte> share(std::size_t node_rank) const noexcept = 0;
 
  protected:
   explicit Segment(const Team& team) : bases_(team.node_ranks().size()) {}
@@ -61,7 +59,7 @@ class Segment {
   std::vector<std::uintptr_t> bases_;
 };
 
-/// Collective. Of a route that can reach only memory of its own making.
+/// Collective. Makes the segments of a route that can reach only memory that it has allocated.
 using SegmentFactory = std::unique_ptr<Segment> (*)(const Team& team, const SegmentRequest& size);
 
 }  // namespace transom::detail

@@ -9,7 +9,7 @@
 
 namespace transom::detail {
 
-/// Messages that MPI is still sending, and a few spent buffers to build the next ones in.
+/// Messages that MPI is still sending, and a few spare buffers to build the next ones in.
 class SendQueue {
  public:
   explicit SendQueue(std::size_t most_spares = 4) noexcept : most_spares_(most_spares) {}
@@ -45,7 +45,7 @@ class SendQueue {
 
   /// Recycles what has been sent. Returns whether that was all.
   bool reap() {
-    // Testing one that is not complete drives MPI, so that is done for just one each time.
+    // Testing an incomplete request polls the network, so each call tests only one of those.
     while (!sending_.empty() && sending_.front().fragments.are_complete()) {
       recycle(std::move(sending_.front().message));
       spent_.splice(spent_.end(), sending_, sending_.begin());

@@ -2,7 +2,6 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
-#include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 #include "mpi/runtime/quirks.hpp"
 

@@ -7,9 +7,7 @@
 
 #include <transom/layout/detail/view_descriptor.hpp>
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -29,23 +27,23 @@ class WindowQuota {
   ~WindowQuota();
 };
 
-/// Shares that all ranks of a node map: one `MPI_Win_allocate_shared`. Building and destroying one
-/// are collective over the whole team.
+/// A segment that all ranks of a node map, from one `MPI_Win_allocate_shared`. Building and
+/// destroying one are collective over the whole team.
 class ShmSegment final : public Segment {
  public:
   /// Throws as `grant` does.
   ShmSegment(const Team& team, const SegmentRequest& size);
 
-  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override {
-    return {to_pointer(bases_[neighbour]), extents_[neighbour].bytes};
+  [[nodiscard]] std::span<std::byte> share(std::size_t node_rank) const noexcept override {
+    return {to_pointer(bases_[node_rank]), extents_[node_rank].bytes};
   }
 
   void discard(std::span<std::byte> range) const noexcept override { discard_pages(range); }
 
-  /// The window over the node, and where a neighbour's share begins in it.
+  /// The window over the node, and where a rank's share begins in it.
   [[nodiscard]] MPI_Win window() const noexcept { return win_.get(); }
-  [[nodiscard]] std::size_t displacement(std::size_t neighbour) const noexcept {
-    return extents_[neighbour].padding;
+  [[nodiscard]] std::size_t displacement(std::size_t node_rank) const noexcept {
+    return extents_[node_rank].padding;
   }
 
  private:
@@ -68,9 +66,8 @@ template <class Create>
 [[nodiscard]] Win make_window(const Team& team, MPI_Comm comm, const char* call, Create&& create) {
   MPI_Win raw = MPI_WIN_NULL;
   const int code = (MpiCall(), create(&raw));
-  Win win;
-  // One that only some ranks have can never be freed.
-  if (!has_any_failed(team, comm, code, call)) *win.out() = raw;
+  // A window that only some ranks have can never be freed, so it is leaked.
+  Win win(has_any_failed(team, comm, code, call) ? MPI_WIN_NULL : raw);
   all_or_none(team, [&] {
     check(code, call);
     TRANSOM_MPI(MPI_Win_set_errhandler, raw, MPI_ERRORS_RETURN);

@@ -9,27 +9,24 @@
 
 namespace transom::detail {
 
-/// Entries for some ranks, or from some.
+/// Entries by their destination or their source.
 template <class Entry>
 using EntriesByRank = std::map<int, std::vector<Entry>>;
 
-/// Collective, with a meeting of all ranks between one call and the next. Unlike `all_to_all` it
-/// costs nothing for ranks that are not addressed: a rank joins a barrier once its own letters have
-/// been taken, and takes others' until that ends. A failure ends the job.
+/// Collective, and two calls need a barrier between them. Unlike `all_to_all` it costs nothing for
+/// ranks that are not addressed. It is the NBX algorithm: a rank joins a barrier once its sends
+/// have been matched, and receives until that barrier completes. A failure ends the job.
 template <class Entry>
 [[nodiscard]] EntriesByRank<Entry> sparse_all_to_all(const Team& team,
                                                      const EntriesByRank<Entry>& own) noexcept {
-  EntriesByRank<Entry> taken;
-  const auto take_one = [&] {
-    auto message = match({team.comm(), MPI_ANY_SOURCE, sparse_tag});
-    if (!message) return;
-    std::vector<Entry>& entries = taken[message->source];
-    entries.resize(message->bytes / sizeof(Entry));
-    message->receive(std::span(entries));
-  };
-  const auto take_until = [&](std::span<MPI_Request> requests) {
+  EntriesByRank<Entry> received;
+  const auto receive_until = [&](std::span<MPI_Request> requests) {
     team.wait_to_the_end("the other ranks to say what they send", [&] {
-      take_one();
+      if (auto message = match({team.comm(), MPI_ANY_SOURCE, sparse_tag})) {
+        std::vector<Entry>& entries = received[message->source];
+        entries.resize(message->bytes / sizeof(Entry));
+        message->receive(std::span(entries));
+      }
       return std::ranges::all_of(requests, is_complete);
     });
   };
@@ -39,12 +36,12 @@ template <class Entry>
       start_synchronous_send(std::as_bytes(std::span(entries)), {team.comm(), rank, sparse_tag},
                              sends.emplace_back(MPI_REQUEST_NULL));
     }
-    take_until(sends);
+    receive_until(sends);
     MPI_Request barrier = MPI_REQUEST_NULL;
     TRANSOM_MPI(MPI_Ibarrier, team.comm(), &barrier);
-    take_until({&barrier, 1});
+    receive_until({&barrier, 1});
   });
-  return taken;
+  return received;
 }
 
 }  // namespace transom::detail

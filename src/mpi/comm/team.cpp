@@ -34,7 +34,7 @@ Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
   if (level_ == MPI_THREAD_SERIALIZED) MpiCall::serialize_all();
   allow_progress(allows_any_thread());
 
-  // The one wait for late ranks yields the core. MPI's own blocking calls then find everyone there.
+  // This wait for late ranks yields the core, so the blocking MPI calls after it are short.
   MPI_Request arrived = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, comm, &arrived);
   try {
@@ -93,11 +93,11 @@ int Team::compare(MPI_Comm other) const {
   return likeness;
 }
 
-void Team::throw_barred(const char* operation) {
+void Team::throw_wrong_thread(const char* operation) {
   throw InvalidState(concat(operation, " needs MPI, but ", thread_rule));
 }
 
-/// An area that needs no MPI keeps other threads out of it, where they would have to take turns.
+/// At `MPI_THREAD_SERIALIZED`, an area that needs no MPI keeps other threads off MpiCall's mutex.
 void Team::progress() const {
   if (level_ != MPI_THREAD_SERIALIZED || is_builder() || state_->progress_source != nullptr)
     progress_or_probe();

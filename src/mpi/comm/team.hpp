@@ -15,17 +15,16 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <thread>
 #include <vector>
 
 namespace transom::detail {
 
-/// The tags of this layer's messages on a team's communicators. A higher layer numbers its own on
-/// from the last tag of the layer below.
+/// The tags of this layer's messages on a team's communicators. Each higher layer continues the
+/// numbering where the layer below ends.
 enum CommTag : int { never_sent_tag, outcome_tag, peer_tag, sparse_tag, comm_tags_end };
 
-/// What will end a wait.
+/// What will end a wait: a store to shared memory, any MPI traffic, or only an incoming batch.
 enum class PollMode : std::uint8_t { memory, mpi, batch };
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.
@@ -51,7 +50,7 @@ class TRANSOM_EXPORT Team {
   /// The first rank of each node. Null on the others, and if there is only one node.
   [[nodiscard]] MPI_Comm leaders() const noexcept { return leaders_.get(); }
 
-  /// The rank of one of them.
+  /// Translates a rank in `leaders()` to one in `comm()`.
   [[nodiscard]] int rank_of_leader(int leader) const;
 
   /// What `MPI_Group_compare` says of these ranks and those of `other`. Open MPI 5 cannot compare
@@ -64,36 +63,36 @@ class TRANSOM_EXPORT Team {
   /// Whether threads may be in MPI at the same time.
   [[nodiscard]] bool allows_any_thread() const noexcept { return level_ == MPI_THREAD_MULTIPLE; }
 
-  /// Whether other threads than the builder may be in calls that need MPI.
+  /// Whether threads other than the one that built the team may make calls that need MPI.
   [[nodiscard]] bool is_threaded() const noexcept { return level_ >= MPI_THREAD_SERIALIZED; }
 
-  /// For a call that needs MPI. At `MPI_THREAD_SERIALIZED` the application counts it as an MPI
-  /// call.
+  /// Whether this thread may make a call that needs MPI. At `MPI_THREAD_SERIALIZED` the application
+  /// must serialize such a call with its own MPI calls.
   [[nodiscard]] bool may_enter_mpi() const noexcept { return is_threaded() || is_builder(); }
 
   /// Throws InvalidState, naming `operation`, unless `may_enter_mpi()`.
   void require_mpi(const char* operation) const {
-    if (!may_enter_mpi()) throw_barred(operation);
+    if (!may_enter_mpi()) throw_wrong_thread(operation);
   }
 
   /// Lets the calling thread enter MPI, to free an area that no other thread is using.
   void adopt_thread() noexcept { state_->thread = std::this_thread::get_id(); }
 
-  /// Serves all the process's areas and drives MPI, as far as this thread may enter it.
+  /// Makes progress for all areas of the process, and polls MPI if this thread may enter it.
   void progress() const;
 
-  /// `progress` for a wait that this area's traffic will end. Serving an area costs a poll of the
-  /// network, so the others get only every few turns.
+  /// Like `progress`, for a wait that this area's traffic will end. Each area costs a poll of the
+  /// network, so the other areas are polled only every few turns.
   void progress_own(PollMode mode) const;
   void set_arbiter(NoticeArbiter& arbiter) noexcept { wait_policy_.arbiter = &arbiter; }
   void set_progress_source(ProgressSource& progress_source) noexcept {
     state_->progress_source = &progress_source;
   }
 
-  /// Waits, driving and yielding the core. Throws as WaitTimer does, to which `what` goes.
-  template <class Done, class What, class Besides = decltype(no_op)>
+  /// Waits for `done` while making progress. See `WaitTimer::check` for `what` and the errors.
+  template <class Done, class What, class OnYield = decltype(no_op)>
   void wait_until(PollMode mode, Done&& done, const What& what,
-                  const Besides& on_yield = {}) const {
+                  const OnYield& on_yield = {}) const {
     make_progress();
     wait_in_turns(wait_policy_, done, what, on_yield, [&](Backoff& backoff) {
       if (mode != PollMode::memory) {
@@ -105,14 +104,14 @@ class TRANSOM_EXPORT Team {
     });
   }
 
-  /// The same where MPI still holds memory of the caller's, so that a failure ends the job.
+  /// Waits while MPI holds memory of the caller's, so a failure ends the job.
   template <class Done>
   void wait_to_the_end(const char* what, Done&& done) const noexcept {
     or_end_job(uncancellable, [&] { wait_until(PollMode::mpi, done, what); });
   }
 
  private:
-  [[noreturn]] static void throw_barred(const char* operation);
+  [[noreturn]] static void throw_wrong_thread(const char* operation);
   [[nodiscard]] bool is_builder() const noexcept {
     return std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
   }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t header_words = sizeof(AllEqual) / sizeof(std::uint64_t);
 
-/// As `own` sees it.
+/// Describes another rank's wait from the point of view of the wait `own`.
 std::string describe(const DeadlockDetector::Deadlock::Stuck& stuck, const Wait& own) {
   const Wait& wait = stuck.wait;
   return concat("rank ", stuck.rank, " waits for ", CallName::text_of(wait.call),
@@ -48,18 +48,19 @@ CheckedCollectives::CheckedCollectives(const Team& team)
 SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState SharedState::*part,
                                                 int tag, std::size_t words) const {
   std::vector<SmallAllreduce::SharedState*> states;
-  for (std::size_t i = 0; i < team_.node_ranks().size(); ++i)
+  for (std::size_t i = 0; i < team_.node_ranks().size(); ++i) {
     states.push_back(&(shared_state(i).*part));
-  return {std::move(states), team_.node_rank(),
-          team_.spans_nodes() ? std::optional(SmallAllreduce::Network{team_.leaders(), tag, words})
-                              : std::nullopt};
+  }
+  std::optional<SmallAllreduce::Network> network;
+  if (team_.spans_nodes()) network = {team_.leaders(), tag, words};
+  return {std::move(states), team_.node_rank(), network};
 }
 
 void CheckedCollectives::allreduce_or(CallName collective, std::span<std::uint64_t> words) {
   if (team_.spans_nodes()) return allreduce(team_, team_.comm(), words, MPI_BOR);
   while (!words.empty()) {
     const std::size_t count = std::min(words.size(), SmallAllreduce::Words().size() - header_words);
-    decide(collective, Merge::bit_or, std::as_writable_bytes(words.first(count)));
+    run_round(collective, Merge::bit_or, std::as_writable_bytes(words.first(count)));
     words = words.subspan(count);
   }
 }
@@ -70,15 +71,15 @@ bool CheckedCollectives::try_leave() {
   if (allreduce_.advance()) return entered().least().value == calls::finalize.id();
   if (!while_leaving_.turn(0)) return false;
   const auto leaving = [](auto /*stuck*/) { return DeadlockDetector::Activity::leaving; };
-  for (DeadlockDetector* call : {&deadlock_detector_, &joint_detector_}) {
-    static_cast<void>(call->participate(while_leaving_, leaving));
+  for (DeadlockDetector* detector : {&deadlock_detector_, &joint_detector_}) {
+    static_cast<void>(detector->participate(while_leaving_, leaving));
   }
   return false;
 }
 
 bool CheckedCollectives::is_leaving(int rank) const noexcept {
-  const auto neighbour = team_.node_rank_of(rank);
-  return neighbour && shared_state(*neighbour).leaving.load(std::memory_order_acquire);
+  const auto node_rank = team_.node_rank_of(rank);
+  return node_rank && shared_state(*node_rank).leaving.load(std::memory_order_acquire);
 }
 
 bool CheckedCollectives::release() noexcept {
@@ -98,8 +99,7 @@ bool CheckedCollectives::is_first_to_warn(std::chrono::nanoseconds quiet) noexce
 
 std::string CheckedCollectives::describe_absence() const {
   std::vector<int> absent;
-  for (const std::size_t neighbour : allreduce_.absent())
-    absent.push_back(team_.node_ranks()[neighbour]);
+  for (const std::size_t i : allreduce_.absent()) absent.push_back(team_.node_ranks()[i]);
   if (!absent.empty()) {
     const std::size_t all = team_.node_ranks().size();
     return concat(", which ", absent.size() == 1 ? "rank " : "ranks ", join(absent),
@@ -113,41 +113,38 @@ std::string CheckedCollectives::describe_absence() const {
                        : std::string("the other nodes"));
 }
 
-void CheckedCollectives::check_deadlock(WaitState& wait_state, std::uint64_t progress,
+void CheckedCollectives::check_deadlock(WaitState& state, std::uint64_t progress,
                                         const std::function<std::string()>& what) {
-  if (activity_source_ == nullptr || !wait_state.turn(progress)) return;
-  wait_state.wait.area = static_cast<std::uint16_t>(activity_source_->id());
+  if (activity_source_ == nullptr || !state.turn(progress)) return;
+  state.wait.area = static_cast<std::uint16_t>(activity_source_->id());
   auto deadlock = deadlock_detector_.participate(
-      wait_state, [this](auto stuck) { return activity_source_->activity(stuck); });
-  if (!deadlock) deadlock = activity_source_->participate_jointly(wait_state);
+      state, [this](auto stuck) { return activity_source_->activity(stuck); });
+  if (!deadlock) deadlock = activity_source_->participate_jointly(state);
   if (!deadlock) return;
-  if (!deadlock->leaver) {
-    throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": ",
-                           describe_deadlock(*deadlock, wait_state.wait)));
-  }
+  const std::string in_vain = concat("rank ", team_.rank(), " waits in vain for ", what(), ": ");
+  if (!deadlock->leaver) throw PeerError(in_vain + describe_deadlock(*deadlock, state.wait));
   int none = nobody;
   leaver_.compare_exchange_strong(none, *deadlock->leaver);
-  throw PeerError(concat("rank ", team_.rank(), " waits in vain for ", what(), ": rank ",
-                         leaver_.load(),
+  throw PeerError(concat(in_vain, "rank ", leaver_.load(),
                          " has entered MPI_Finalize, and no rank is at work any more"));
 }
 
-void CheckedCollectives::decide(CallName collective, Merge merge, std::span<std::byte> words) {
+void CheckedCollectives::run_round(CallName collective, Merge merge, std::span<std::byte> words) {
   if (leaver_.load(std::memory_order_relaxed) != nobody || !allreduce_.is_over())
-    refuse(collective);
+    throw_cannot_begin(collective);
   begin(collective, merge, words);
-  WaitState wait_state({Wait::collective, collective});
+  WaitState state({Wait::collective, collective});
   team_.wait_until(
       team_.spans_nodes() ? PollMode::mpi : PollMode::memory,
       [this] { return allreduce_.advance(); },
       [&] { return concat(collective.text(), describe_absence()); },
-      [&] { check_deadlock(wait_state, 0, [collective] { return collective.text(); }); });
+      [&] { check_deadlock(state, 0, [collective] { return collective.text(); }); });
   if (!entered().all_equal()) throw_mismatch(collective);
   const auto outcome = std::as_bytes(std::span(allreduce_.outcome()).subspan(header_words));
   std::ranges::copy(outcome.first(words.size()), words.begin());
 }
 
-/// Where ranks are in different collectives the ballot is nonsense, but the header then says so.
+/// If ranks are in different collectives the result is meaningless, but the header then shows that.
 void CheckedCollectives::begin(CallName collective, Merge merge, std::span<const std::byte> words) {
   const AllEqual header(collective.id(), team_.rank());
   SmallAllreduce::Words all;
@@ -158,7 +155,7 @@ void CheckedCollectives::begin(CallName collective, Merge merge, std::span<const
                    merge == Merge::max ? SIZE_MAX : header_words);
 }
 
-void CheckedCollectives::refuse(CallName collective) const {
+void CheckedCollectives::throw_cannot_begin(CallName collective) const {
   if (leaver_ != nobody) {
     throw PeerError(concat(collective.text(), " cannot complete: rank ", leaver_.load(),
                            " has entered MPI_Finalize without calling it"));
@@ -172,7 +169,7 @@ void CheckedCollectives::throw_mismatch(CallName own) {
   AllEqual::ValueAndRank last = entered().most();
   if (last.value == calls::finalize.id()) {
     leaver_ = last.rank;
-    refuse(own);
+    throw_cannot_begin(own);
   }
   if (first.rank > last.rank) std::swap(first, last);
   throw PeerError(concat("rank ", first.rank, " called ", CallName::text_of(first.value),
@@ -181,8 +178,8 @@ void CheckedCollectives::throw_mismatch(CallName own) {
 }
 
 CheckedCollectives::SharedState& CheckedCollectives::shared_state(
-    std::size_t neighbour) const noexcept {
-  return *to_pointer<SharedState>(segment_.bases()[neighbour]);
+    std::size_t node_rank) const noexcept {
+  return *to_pointer<SharedState>(segment_.bases()[node_rank]);
 }
 
 AllEqual CheckedCollectives::entered() const noexcept {

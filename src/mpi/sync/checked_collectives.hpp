@@ -9,7 +9,6 @@
 
 #include <transom/export.hpp>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -28,25 +27,25 @@ enum SyncTag : int {
   sync_tags_end
 };
 
-/// How the ranks of an area meet and decide, by SmallAllreduce, and so with no MPI collective.
+/// An area's barriers and reductions. They run on SmallAllreduce, and not on MPI's collectives.
 ///
-/// Each rank says which collective it is in, so one that is in another is found out. A finalizing
-/// rank needs nothing to be cancelled: it joins round after round as `leave`, until all do.
+/// Each rank says which collective it is in, so a mismatch is detected. Nothing has to be cancelled
+/// for a rank in `MPI_Finalize`: it joins round after round under that name, until all ranks do.
 class TRANSOM_EXPORT CheckedCollectives {
  public:
   /// Collective. `team` must outlive it.
   explicit CheckedCollectives(const Team& team);
 
-  /// A round without words. Like `allreduce_max`, it throws PeerError if some rank is in another
-  /// collective. After a Timeout the ranks are out of step, and only leaving is left.
-  void barrier(CallName collective) { decide(collective, Merge::max, {}); }
+  /// Like `allreduce_max`, it throws PeerError if some rank is in another collective. After a
+  /// Timeout the ranks are out of step, and can only finalize.
+  void barrier(CallName collective) { run_round(collective, Merge::max, {}); }
 
-  /// Returns the outcome of a ballot; see ballot.hpp.
+  /// Returns the maximum of each 64-bit word over all ranks; see reductions.hpp.
   template <class Words>
   [[nodiscard]] Words allreduce_max(CallName collective, Words words) {
     static_assert(std::has_unique_object_representations_v<Words> &&
                   sizeof(Words) <= sizeof(SmallAllreduce::Words) - sizeof(AllEqual));
-    decide(collective, Merge::max, std::as_writable_bytes(std::span(&words, 1)));
+    run_round(collective, Merge::max, std::as_writable_bytes(std::span(&words, 1)));
     return words;
   }
 
@@ -54,35 +53,35 @@ class TRANSOM_EXPORT CheckedCollectives {
   /// the same collective, as across nodes it is an MPI collective.
   void allreduce_or(CallName collective, std::span<std::uint64_t> words);
 
-  /// Takes a step towards leaving, without blocking. True once every rank is leaving.
+  /// For a rank in `MPI_Finalize`. It does not block, and returns true once every rank is there.
   [[nodiscard]] bool try_leave();
 
-  /// Whether a rank of this node is leaving.
+  /// Whether `rank` is on this node, and has called `try_leave`.
   [[nodiscard]] bool is_leaving(int rank) const noexcept;
 
-  /// Says to its node that this rank has let go of the area. Returns whether all there have.
+  /// Tells the node that this rank has released the area. Returns whether all its ranks have.
   [[nodiscard]] bool release() noexcept;
 
-  /// Whether no rank of this node has been told so within `quiet`.
+  /// Returns true unless it has done so on any rank of this node within `quiet`.
   [[nodiscard]] bool is_first_to_warn(std::chrono::nanoseconds quiet) noexcept;
 
-  /// Who has yet to join the round in progress, as the end of a sentence about it.
+  /// Says which ranks have yet to join the round in progress, as the end of a sentence about it.
   [[nodiscard]] std::string describe_absence() const;
 
   using WaitState = DeadlockDetector::WaitState;
 
-  /// For each slow turn of any wait for another rank. It attends this area's DeadlockDetector, and
-  /// the joint one of all areas on the same ranks, which the first of them holds. Once the wait is
-  /// hopeless it throws PeerError, which names what it was for as WaitTimer does.
-  void check_deadlock(WaitState& wait_state, std::uint64_t progress,
+  /// Call it in each yielding turn of any wait for another rank. It takes part in this area's
+  /// DeadlockDetector, and in the joint one of all areas on the same ranks, which the first of them
+  /// holds. On a deadlock it throws PeerError; `what` completes "waiting for".
+  void check_deadlock(WaitState& state, std::uint64_t progress,
                       const std::function<std::string()>& what);
 
-  /// What the area adds to those. Without one, no wait is ever hopeless.
+  /// The area's input to deadlock detection. Without one, no deadlock is ever reported.
   class ActivitySource {
    public:
     [[nodiscard]] virtual DeadlockDetector::Activity activity(std::span<const ThreadId> stuck) = 0;
     [[nodiscard]] virtual std::optional<DeadlockDetector::Deadlock> participate_jointly(
-        const WaitState& wait_state) = 0;
+        const WaitState& state) = 0;
     [[nodiscard]] virtual std::uint64_t id() const noexcept = 0;
 
    protected:
@@ -107,7 +106,7 @@ class TRANSOM_EXPORT CheckedCollectives {
   struct SharedState {
     alignas(128) std::atomic<bool> leaving;
     std::atomic<bool> has_released;
-    std::atomic<std::chrono::steady_clock::time_point> last_notice;  // of the node, on its first
+    std::atomic<std::chrono::steady_clock::time_point> last_notice;  // used on the first rank
     SmallAllreduce::SharedState collectives;
     SmallAllreduce::SharedState detector;
     SmallAllreduce::SharedState joint_detector;
@@ -115,24 +114,24 @@ class TRANSOM_EXPORT CheckedCollectives {
 
   [[nodiscard]] SmallAllreduce allreduce_on(SmallAllreduce::SharedState SharedState::*part, int tag,
                                             std::size_t words) const;
-  void decide(CallName collective, Merge merge, std::span<std::byte> words);
+  void run_round(CallName collective, Merge merge, std::span<std::byte> words);
   void begin(CallName collective, Merge merge, std::span<const std::byte> words);
-  [[noreturn]] void refuse(CallName collective) const;
+  [[noreturn]] void throw_cannot_begin(CallName collective) const;
   [[noreturn]] void throw_mismatch(CallName own);
-  [[nodiscard]] SharedState& shared_state(std::size_t neighbour) const noexcept;
+  [[nodiscard]] SharedState& shared_state(std::size_t node_rank) const noexcept;
   [[nodiscard]] AllEqual entered() const noexcept;
 
   static constexpr int nobody = -1;
 
   const Team& team_;
   ShmSegment segment_;
-  SmallAllreduce allreduce_;  // of a AllEqual on the collective, and then the ballot
+  SmallAllreduce allreduce_;  // of an AllEqual on the call's id, and then the caller's words
   CallName latest_ = calls::finalize;
   DeadlockDetector deadlock_detector_;
   DeadlockDetector joint_detector_;
   WaitState while_leaving_{{Wait::collective, calls::finalize}};
   ActivitySource* activity_source_ = nullptr;
-  std::atomic<int> leaver_ = nobody;  // the first that was seen
+  std::atomic<int> leaver_ = nobody;  // the first rank that was seen in MPI_Finalize
 };
 
 }  // namespace transom::detail

@@ -18,8 +18,8 @@ constexpr auto grace = std::chrono::milliseconds(400);
 
 struct ActivityReport {
   AnyRank may_signal;
-  MinMax leavers;
-  MinMax stayers;
+  MinMax leavers;     // the ranks in MPI_Finalize
+  MinMax stayers;     // the other ranks
   AnyRank times_out;  // and may then go on to end the others' waits
   MinMax waits;       // each with its rank
 };
@@ -39,23 +39,23 @@ using ReportWords = std::array<std::uint64_t, DeadlockDetector::words>;
 }  // namespace
 
 bool DeadlockDetector::WaitState::turn(std::uint64_t progress) noexcept {
-  looked_after_ = std::exchange(now_, Clock::now());
+  polled_after_ = std::exchange(now_, Clock::now());
   if (std::exchange(progress_, progress) != progress || since_ == Clock::time_point())
     since_ = now_;
   return now_ - since_ >= grace;
 }
 
 std::optional<DeadlockDetector::Deadlock> DeadlockDetector::participate(
-    const WaitState& wait_state, const ActivityQuery& query) {
+    const WaitState& state, const ActivityQuery& query) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return std::nullopt;
-  if (deadlock_ && wait_state.since_ <= deadlock_since_) return deadlock_;
-  if (wait_state.looked_after_ < ended_) return std::nullopt;
-  present_.insert_or_assign(this_thread_id(), wait_state);
+  if (deadlock_ && state.since_ <= deadlock_since_) return deadlock_;
+  if (state.polled_after_ < ended_) return std::nullopt;
+  waiting_.insert_or_assign(this_thread_id(), state);
   if (team_.spans_nodes() && !team_.may_enter_mpi()) return std::nullopt;
   if (!allreduce_.is_over()) {
-    if (allreduce_.advance()) hear_outcome();
-  } else if (wait_state.now_ - ended_ >= between_rounds) {
+    if (allreduce_.advance()) read_outcome();
+  } else if (state.now_ - ended_ >= between_rounds) {
     report(query);
   }
   return std::nullopt;
@@ -63,22 +63,20 @@ std::optional<DeadlockDetector::Deadlock> DeadlockDetector::participate(
 
 void DeadlockDetector::report(const ActivityQuery& query) {
   Clock::time_point stuck_since;
-  for (const auto& [thread, wait_state] : present_)
-    stuck_since = std::max(stuck_since, wait_state.since_);
-  // Until its own wait began, another thread may have ended the wait of one that has not looked
-  // since.
+  for (const auto& [thread, state] : waiting_) stuck_since = std::max(stuck_since, state.since_);
+  // A thread counts as stuck only if it has polled since the newest wait began, as that wait's
+  // thread may have ended the others' waits before.
   std::vector<ThreadId> stuck;
   MinMax waits;
-  for (const auto& [thread, wait_state] : present_) {
-    if (wait_state.looked_after_ >= stuck_since) stuck.push_back(thread);
-    const std::uint64_t own = encode(wait_state.wait, team_.rank());
-    waits = {std::min(waits.least(), own), std::max(waits.most(), own)};
+  for (const auto& [thread, state] : waiting_) {
+    if (state.polled_after_ >= stuck_since) stuck.push_back(thread);
+    waits.add(encode(state.wait, team_.rank()));
   }
   const Activity before = std::exchange(activity_, query(stuck));
   const bool is_leaving = activity_ == Activity::leaving;
   const bool is_done = activity_ == before &&
                        (is_leaving || (activity_ == Activity::silent && stuck_since <= reported_));
-  // What the last rank at work is still sending cannot end its own waits.
+  // If all other ranks are finalizing, what this one is still sending cannot end its own waits.
   if (left_alone_by_ && activity_ <= Activity::still_sending) {
     deadlock_ = Deadlock{left_alone_by_};
     deadlock_since_ = stuck_since;
@@ -95,9 +93,9 @@ void DeadlockDetector::report(const ActivityQuery& query) {
   stuck_since_ = stuck_since;
 }
 
-void DeadlockDetector::hear_outcome() {
+void DeadlockDetector::read_outcome() {
   ended_ = Clock::now();
-  present_.clear();
+  waiting_.clear();
   ReportWords outcome{};
   std::copy_n(allreduce_.outcome().begin(), words, outcome.begin());
   const auto all = std::bit_cast<ActivityReport>(outcome);

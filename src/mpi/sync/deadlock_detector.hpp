@@ -18,7 +18,7 @@ namespace transom::detail {
 
 /// What a rank can be stuck in.
 struct Wait {
-  /// The last two end once all ranks are in the same call.
+  /// A wait of the last two kinds ends once all ranks are in the same call.
   enum Kind : std::uint16_t { peer, new_area, collective };
 
   Wait() = default;
@@ -27,22 +27,23 @@ struct Wait {
 
   std::uint16_t call : CallName::id_bits = 0;
   Kind kind : 2 = peer;
-  std::uint16_t area = 0;  ///< A part of its id.
+  std::uint16_t area = 0;  ///< The low bits of the area's id.
 
   friend bool operator==(const Wait&, const Wait&) = default;
 };
 
-/// Finds out that waits are hopeless: every rank is stuck, or in `MPI_Finalize`.
+/// Detects that no wait can ever end, as every rank is stuck or in `MPI_Finalize`. Any thread may
+/// call it.
 ///
-/// Only ranks that have waited long answer, so a round ends only if all are waiting, and it costs a
-/// job at work nothing. An answer may be stale by then. So a rank says that it will signal no more
-/// only if it was silent at its answer before, and its threads have been in the same waits since,
-/// and have looked in vain after that round. Any thread may call it.
+/// Only ranks that have waited long join a round, so a round ends only if all ranks are waiting,
+/// and a working job pays nothing. A rank's report may be stale by then. So a rank reports that it
+/// cannot signal any more only if it was also silent in its previous report, its threads have been
+/// in the same waits since, and they have polled in vain after that round.
 class DeadlockDetector {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Whether a rank that waits could still signal another. The first three ascend in doubt.
+  /// Whether a waiting rank could still signal another. The first three ascend in likelihood.
   enum class Activity : std::uint8_t {
     silent,
     still_sending,
@@ -50,26 +51,25 @@ class DeadlockDetector {
     leaving  ///< Silent, and in `MPI_Finalize`.
   };
 
-  /// Finds the outlook, given the threads that are stuck.
+  /// Returns this rank's activity, given the threads that are stuck.
   using ActivityQuery = std::function<Activity(std::span<const ThreadId>)>;
 
-  /// Why waits are hopeless.
   struct Deadlock {
     struct Stuck {
       int rank;
       Wait wait;
     };
-    std::optional<int> leaver{};
-    std::array<Stuck, 2> stuck{};  ///< If none has left: two ranks whose waits differ, if any do.
+    std::optional<int> leaver{};   ///< A rank that is in `MPI_Finalize`.
+    std::array<Stuck, 2> stuck{};  ///< Otherwise two ranks whose waits differ, if any do.
   };
 
-  /// What one wait remembers.
+  /// The state of one wait.
   class WaitState {
    public:
     explicit WaitState(Wait kind) noexcept : wait(kind) {}
 
-    /// For each slow turn of a wait that has just looked, and has come as far as `progress`.
-    /// Returns whether it has stood still for long enough to attend.
+    /// Call it in each yielding turn, just after polling. `progress` changes whenever the wait
+    /// advances. Returns whether it has stood still for long enough to take part in a round.
     [[nodiscard]] bool turn(std::uint64_t progress) noexcept;
 
     Wait wait;
@@ -78,18 +78,18 @@ class DeadlockDetector {
     friend DeadlockDetector;
     std::uint64_t progress_ = 0;
     Clock::time_point since_;
-    Clock::time_point looked_after_;
+    Clock::time_point polled_after_;
     Clock::time_point now_;
   };
 
-  /// Of each round.
+  /// The size of each round's report.
   static constexpr std::size_t words = 8;
 
   DeadlockDetector(const Team& team, SmallAllreduce allreduce)
       : team_(team), allreduce_(std::move(allreduce)) {}
 
-  /// Says why if the wait is hopeless. All this rank's stuck waits learn that.
-  [[nodiscard]] std::optional<Deadlock> participate(const WaitState& wait_state,
+  /// Takes a step of the detection. Once it finds a deadlock, it tells all this rank's stuck waits.
+  [[nodiscard]] std::optional<Deadlock> participate(const WaitState& state,
                                                     const ActivityQuery& query);
 
   /// Collective. Leaves no message unmatched.
@@ -97,18 +97,18 @@ class DeadlockDetector {
 
  private:
   void report(const ActivityQuery& query);
-  void hear_outcome();
+  void read_outcome();
 
   const Team& team_;
   std::mutex mutex_;
   SmallAllreduce allreduce_;
-  std::map<ThreadId, WaitState> present_;  // since the latest round ended
+  std::map<ThreadId, WaitState> waiting_;  // since the latest round ended
   Clock::time_point ended_;
-  std::optional<int> left_alone_by_;
+  std::optional<int> left_alone_by_;  // a rank in MPI_Finalize, if all but this one are there
   std::optional<Deadlock> deadlock_;
-  Clock::time_point deadlock_since_;  // waits since then, or longer
+  Clock::time_point deadlock_since_;  // it holds for the waits that had begun by then
 
-  // The latest answer.
+  // Of this rank's latest report.
   Clock::time_point reported_;
   Clock::time_point stuck_since_;
   Activity activity_ = Activity::has_other_threads;

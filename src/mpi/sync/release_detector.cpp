@@ -9,7 +9,7 @@ namespace {
 struct DetectorList {
   std::mutex mutex;
   std::vector<ReleaseDetector*> all;
-  std::atomic<bool> has_unreported = false;  // that no poll has seen
+  std::atomic<bool> has_unreported = false;  // an announcement that no poll has seen
 };
 
 /// Never destroyed, as an area may have static storage.
@@ -26,24 +26,24 @@ ReleaseDetector::ReleaseDetector(const Team& team, CheckedCollectives& collectiv
     const std::scoped_lock lock(detector_list().mutex);
     detector_list().all.push_back(this);
   }
-  pass_on_news();
+  poll_if_announced();
 }
 
 void ReleaseDetector::announce() noexcept {
   is_announced_ = true;
   detector_list().has_unreported = true;
-  pass_on_news();
+  poll_if_announced();
 }
 
-void ReleaseDetector::pass_on_news() noexcept {
+void ReleaseDetector::poll_if_announced() noexcept {
   try {
     if (detector_list().has_unreported) poll_all();
   } catch (const MpiError&) {  // which this rank's next call throws
   }
 }
 
-/// It never blocks on the lock, as the last hold on an area may end while a thread serves. Whoever
-/// has the lock looks again instead.
+/// This never blocks on the lock, as a thread may release an area while it makes progress. The
+/// thread that holds the lock polls again instead.
 void ReleaseDetector::poll_all() {
   DetectorList& known = detector_list();
   do {
@@ -68,7 +68,6 @@ void ReleaseDetector::advance() {
   if (!is_complete(barrier_)) return;
   is_over_ = true;
   pending_.reset();
-
   discard_(team_.node_rank());
 }
 
@@ -78,7 +77,7 @@ void ReleaseDetector::join_barrier() {
 
 void ReleaseDetector::finish() {
   unlist();
-  pass_on_news();
+  poll_if_announced();
   if (!team_.spans_nodes()) return;
   join_barrier();
   complete(barrier_, team_.wait_policy(), "the other ranks to free an area");
@@ -87,7 +86,6 @@ void ReleaseDetector::finish() {
 void ReleaseDetector::unlist() noexcept {
   const std::scoped_lock lock(detector_list().mutex);
   std::erase(detector_list().all, this);
-
   pending_.reset();
 }
 

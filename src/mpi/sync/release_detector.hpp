@@ -10,34 +10,31 @@
 
 namespace transom::detail {
 
-/// Finds out that every rank has let go of an area, with no call that is collective or waits. On
-/// one node the last rank sees that at once. On several, each joins a barrier that does not block,
-/// and looks at it in its later calls.
+/// Detects that every rank has released an area, without any collective or blocking call. On one
+/// node the last rank sees that at once. On several, each rank starts an `MPI_Ibarrier`, and tests
+/// it in its later calls.
 class ReleaseDetector {
  public:
-  /// Gives back the memory of a rank of this node. It may be called on any thread.
-  using Discard = std::function<void(std::size_t neighbour)>;
+  /// Frees the memory of a rank of this node. It may be called on any thread.
+  using Discard = std::function<void(std::size_t node_rank)>;
 
   ReleaseDetector(const Team& team, CheckedCollectives& collectives, Discard discard);
-  ReleaseDetector(const ReleaseDetector&) = delete;
-  ReleaseDetector& operator=(const ReleaseDetector&) = delete;
   ~ReleaseDetector() { unlist(); }
 
-  /// This rank has let go. Any thread may say so, at any time.
+  /// Says that this rank has released the area. Any thread may call it, at any time.
   void announce() noexcept;
 
-  /// Collective, and before any other that uses MPI to free the area. Nothing is discarded after
-  /// it.
+  /// Collective, and the first MPI collective of freeing the area. Nothing is discarded after it.
   void finish();
 
  private:
   static void poll_all();
-  static void pass_on_news() noexcept;
+  static void poll_if_announced() noexcept;
   void advance();
   void join_barrier();
   void unlist() noexcept;
 
-  const Team& team_;  // these two only while it is listed
+  const Team& team_;  // these two are valid only while it is listed
   CheckedCollectives& collectives_;
   Discard discard_;
   std::atomic<bool> is_announced_ = false;

@@ -79,7 +79,7 @@ bool SmallAllreduce::advance_on_node() noexcept {
   return true;
 }
 
-/// The same with a radix of 2, as each message has its own cost.
+/// Dissemination with a radix of 2, as each message has its own cost.
 bool SmallAllreduce::advance_among_leaders() {
   for (; stride_ < static_cast<std::size_t>(leader_count_); stride_ *= 2) {
     if (requests_[0] == MPI_REQUEST_NULL) {

@@ -30,7 +30,7 @@ class TRANSOM_EXPORT SmallAllreduce {
     Words words;
   };
 
-  /// One rank's shared memory, at first zeroed. Rounds alternate between two sets of posts, as no
+  /// One rank's shared memory, at first zeroed. Rounds alternate between two sets of slots, as no
   /// rank can be two rounds ahead of another.
   struct SharedState {
     static constexpr std::size_t node_steps = 6;
@@ -38,11 +38,11 @@ class TRANSOM_EXPORT SmallAllreduce {
     std::array<Slot, 2> outcome;
   };
 
-  /// The first ranks of several nodes. All but those have no `leaders`.
+  /// The connection between nodes. `leaders` is null on all but the first rank of each node.
   struct Network {
     MPI_Comm leaders;
     int tag;
-    std::size_t most_words;  ///< Of any round.
+    std::size_t most_words;  ///< In any round.
   };
 
   /// `states` are those of this node's ranks.
@@ -59,7 +59,7 @@ class TRANSOM_EXPORT SmallAllreduce {
   [[nodiscard]] std::uint64_t begun() const noexcept { return round_; }
   [[nodiscard]] const Words& outcome() const noexcept { return words_; }
 
-  /// The boards of this node on which this round has not begun.
+  /// The ranks of this node, by their position on it, that have not begun this round.
   [[nodiscard]] std::vector<std::size_t> absent() const;
 
   /// The rank among the leaders whose message is due, if one is.

@@ -16,14 +16,14 @@ constexpr std::size_t word_bits = 64;
 std::size_t DeferredFreeTable::enter(std::size_t bytes) {
   if (free_slots_.empty()) {
     free_slots_.push_back(slots_++);
-    dropped_.resize(divide_up(slots_, word_bits));
+    freed_.resize(divide_up(slots_, word_bits));
   }
   const std::size_t slot = free_slots_.back();
   free_slots_.pop_back();
 
   const std::scoped_lock lock(mutex_);
   used_bytes_.resize(slots_);
-  newly_dropped_.reserve(used_bytes_.capacity());
+  newly_freed_.reserve(used_bytes_.capacity());
   used_bytes_[slot] = bytes;
   usage_.bytes += bytes;
   usage_.peak = std::max(usage_.peak, usage_.bytes);
@@ -32,7 +32,7 @@ std::size_t DeferredFreeTable::enter(std::size_t bytes) {
 
 void DeferredFreeTable::drop(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
-  newly_dropped_.push_back(slot);
+  newly_freed_.push_back(slot);
   usage_.bytes -= *std::exchange(used_bytes_[slot], std::nullopt);
 }
 
@@ -43,20 +43,19 @@ void DeferredFreeTable::exempt(std::size_t slot) noexcept {
 
 DeferredFreeTable::FreedSet DeferredFreeTable::collect_freed() {
   const std::scoped_lock lock(mutex_);
-  for (const std::size_t slot : newly_dropped_) {
+  for (const std::size_t slot : newly_freed_) {
     const std::uint64_t word = slot / word_bits;
-    dropped_[word] |= std::uint64_t{1} << slot % word_bits;
-    changed_words_ = {std::min(changed_words_.least(), word),
-                      std::max(changed_words_.most(), word)};
+    freed_[word] |= std::uint64_t{1} << slot % word_bits;
+    changed_words_.add(word);
   }
-  newly_dropped_.clear();
-  return {changed_words_, MinMax(changed_words_.empty() ? 0 : dropped_[changed_words_.least()])};
+  newly_freed_.clear();
+  return {changed_words_, MinMax(changed_words_.empty() ? 0 : freed_[changed_words_.least()])};
 }
 
 std::span<const std::size_t> DeferredFreeTable::reclaim(const FreedSet& outcome,
                                                         CallName collective,
                                                         CheckedCollectives& collectives) {
-  // A block that all have now dropped is news on at least one rank, so it lies in these words.
+  // A block that all ranks have just freed is new on at least one rank, so it lies in these words.
   if (outcome.words.empty()) return {};
   const std::size_t free_before = free_slots_.size();
   const std::size_t first = outcome.words.least();
@@ -64,7 +63,7 @@ std::span<const std::size_t> DeferredFreeTable::reclaim(const FreedSet& outcome,
     release(first, outcome.first_bits.most());
   } else {
     std::vector<std::uint64_t> held(outcome.words.most() - first + 1);
-    for (std::size_t i = 0; i < held.size(); ++i) held[i] = ~dropped_[first + i];
+    for (std::size_t i = 0; i < held.size(); ++i) held[i] = ~freed_[first + i];
     collectives.allreduce_or(collective, held);
     for (std::size_t i = 0; i < held.size(); ++i) release(first + i, ~held[i]);
   }
@@ -73,7 +72,7 @@ std::span<const std::size_t> DeferredFreeTable::reclaim(const FreedSet& outcome,
 }
 
 void DeferredFreeTable::release(std::size_t word, std::uint64_t bits) {
-  dropped_[word] &= ~bits;
+  freed_[word] &= ~bits;
   for (; bits != 0; bits &= bits - 1) {
     free_slots_.push_back(word * word_bits + static_cast<std::size_t>(std::countr_zero(bits)));
   }

@@ -14,16 +14,16 @@
 
 namespace transom::detail {
 
-/// Which blocks are live, and which this rank has dropped. A block has the same slot on all ranks,
-/// so that a few words of bits can tell which ones they have all dropped.
+/// Tracks which blocks are live, and which this rank has freed. A block has the same slot on all
+/// ranks, so that a few words of a bitmap can tell which blocks all of them have freed.
 ///
-/// `drop`, `usage` and `held` may be called from any thread; the rest belongs to collectives.
+/// Any thread may call `drop`, `usage` and `held`. The rest is called only in collectives.
 class TRANSOM_EXPORT DeferredFreeTable {
  public:
-  /// This rank's news, for the ballot of a collective.
+  /// What this rank has freed lately, as an operand of `allreduce_max`.
   struct FreedSet {
     MinMax words;       ///< The words of the bitmap that have changed.
-    MinMax first_bits;  ///< The first of those, which settles the usual case at once.
+    MinMax first_bits;  ///< The first of those words, which usually suffices.
   };
 
   struct Usage {
@@ -34,22 +34,23 @@ class TRANSOM_EXPORT DeferredFreeTable {
   /// Returns the slot of a new block, of which this rank uses `bytes`.
   [[nodiscard]] std::size_t enter(std::size_t bytes);
 
+  /// Marks a block as freed on this rank.
   void drop(std::size_t slot) noexcept;
 
-  /// For a block that is the library's own, and never dropped: leaves it out of the usage.
+  /// Leaves a block out of the usage. It is for the library's own blocks, which are never freed.
   void exempt(std::size_t slot) noexcept;
 
-  /// Later drops wait for the next collective.
+  /// Blocks that are freed after this call wait for the next collective.
   [[nodiscard]] FreedSet collect_freed();
 
-  /// Given the outcome of a vote on `collect_freed()`, frees the slots that all have dropped, and
-  /// returns them.
+  /// Takes the `allreduce_max` of `collect_freed()`. Recycles the slots that all ranks have freed,
+  /// and returns them.
   [[nodiscard]] std::span<const std::size_t> reclaim(const FreedSet& outcome, CallName collective,
                                                      CheckedCollectives& collectives);
 
   [[nodiscard]] Usage usage() const;
 
-  /// The slots that this rank has not dropped.
+  /// The slots that this rank has not freed.
   [[nodiscard]] std::vector<std::size_t> held() const;
 
  private:
@@ -57,12 +58,12 @@ class TRANSOM_EXPORT DeferredFreeTable {
 
   std::size_t slots_ = 0;
   std::vector<std::size_t> free_slots_;
-  std::vector<std::uint64_t> dropped_;  // a bit for each slot
+  std::vector<std::uint64_t> freed_;  // a bit for each slot
   MinMax changed_words_;
 
   mutable std::mutex mutex_;
-  std::vector<std::size_t> newly_dropped_;  // with room for every slot, so that drop cannot fail
-  std::vector<std::optional<std::size_t>> used_bytes_;  // by slot, until it is dropped
+  std::vector<std::size_t> newly_freed_;  // with room for every slot, so that drop cannot fail
+  std::vector<std::optional<std::size_t>> used_bytes_;  // by slot, until it is freed
   Usage usage_;
 };
 

@@ -76,10 +76,7 @@ void DynamicWindow::leave(int rank, std::span<const std::uint16_t> ids) {
   flush(rank);
 }
 
-void DynamicWindow::flush(int rank) const {
-  prepare_to_flush(team_, probed(rank));
-  TRANSOM_MPI(MPI_Win_flush, rank, handle());
-}
+void DynamicWindow::flush(int rank) const { flush_window(team_, probed(rank)); }
 
 DynamicWindow::Guard& DynamicWindow::own_guard(std::uint16_t id) const noexcept {
   return to_pointer<Guard>(address_of(guards_->memory().data()))[id];

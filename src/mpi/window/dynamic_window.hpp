@@ -11,18 +11,16 @@
 
 namespace transom::detail {
 
-/// One MPI window for all of an area's exposed arrays, where MPI has no hook to serve messages by.
-/// Building and destroying one are collective.
+/// One MPI window for all of an area's exposed arrays, for an MPI without a progress hook. Building
+/// and destroying one are collective.
 ///
-/// An array's owner may drop it at any time, and MPI would not notice. So each has a guard: an
-/// origin counts itself in, and then reads whether the array is revoked; the owner revokes, and
-/// then waits until nobody is counted in.
+/// An array's owner may free it at any time, and MPI would not notice. So each array has a guard.
+/// An origin increments the guard's `users`, and then reads whether the array is revoked. The owner
+/// revokes it, and then waits until `users` is 0.
 class DynamicWindow {
  public:
   /// Throws MpiError on every rank if MPI cannot make one.
   explicit DynamicWindow(const Team& team);
-  DynamicWindow(const DynamicWindow&) = delete;
-  DynamicWindow& operator=(const DynamicWindow&) = delete;
   ~DynamicWindow();
 
   [[nodiscard]] MPI_Win handle() const noexcept { return epoch_.get(); }
@@ -30,14 +28,14 @@ class DynamicWindow {
     return {rank, handle(), guard_at(rank, 0)};
   }
 
-  /// The owner's side, in this order. Only the first and the last enter MPI.
+  /// The owner calls these, in this order. Only the first and the last enter MPI.
   void attach(std::uint16_t id, std::span<std::byte> array);
   void revoke(std::uint16_t id) noexcept;
   [[nodiscard]] bool is_in_use(std::uint16_t id) const noexcept;
   void detach(std::span<std::byte> array) const;
 
-  /// An origin's side. It leaves whatever `enter` has said, after a flush, and before it returns to
-  /// the application, for which the owner must not have to wait.
+  /// An origin calls these. Whatever `enter` returns, it must flush and `leave` before it returns
+  /// to the application, so that the owner never waits for application code.
   [[nodiscard]] bool enter(int rank, std::uint16_t id);
   void leave(int rank, std::span<const std::uint16_t> ids);
   void flush(int rank) const;
@@ -60,7 +58,7 @@ class DynamicWindow {
   Epoch epoch_;
 };
 
-/// Collective. The address that each rank gave.
+/// Collective. Returns the address that each rank gave.
 [[nodiscard]] std::vector<std::uint64_t> gather_addresses(const Team& team, std::uintptr_t own);
 
 }  // namespace transom::detail

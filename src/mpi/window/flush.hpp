@@ -13,11 +13,11 @@ struct ProbeTarget {
   MPI_Aint displacement = 0;
 };
 
-/// MPI has no flush that does not block. But once a target has answered a get that was sent after
-/// the requests, a flush will not take long.
+/// MPI has no flush that does not block. But once a get that was issued after the requests is
+/// complete, a flush will not take long.
 class FlushProbe {
  public:
-  /// Starts that get unless one is under way, and returns whether it has been answered.
+  /// Starts that get unless one is under way, and returns whether it is complete.
   [[nodiscard]] bool is_answered(const ProbeTarget& at) {
     if (request_ == MPI_REQUEST_NULL) {
       TRANSOM_MPI(MPI_Rget, &byte_, 1, MPI_BYTE, at.rank, at.displacement, 1, MPI_BYTE, at.win,
@@ -36,10 +36,10 @@ class FlushProbe {
   std::byte byte_{};
 };
 
-/// Before a flush, inside which nobody is served. It serves now and then, so that a loop of
-/// requests cannot starve another rank. And as a flush spins, and would keep a target that shares
-/// this core from answering, it there waits for a probe, if there is a byte for one. So it does
-/// under a timeout, which cannot end a flush.
+/// Call it before a flush, which blocks inside MPI. It makes progress now and then, so that a loop
+/// of requests cannot starve another rank. If there is a byte to probe, it also waits for a
+/// FlushProbe in two cases: on a contested core, where a spinning flush would keep the target from
+/// running, and under a timeout, which cannot interrupt a flush.
 inline void prepare_to_flush(const Team& team, const ProbeTarget& probed) {
   thread_local unsigned flushes = 0;
   if (++flushes % 64 == 0) team.progress();
@@ -57,6 +57,12 @@ inline void prepare_to_flush(const Team& team, const ProbeTarget& probed) {
     static_cast<void>(probe.release());  // MPI may still write to it
     throw;
   }
+}
+
+/// Completes the one-sided calls to the probed rank in the probed window.
+inline void flush_window(const Team& team, const ProbeTarget& probed) {
+  prepare_to_flush(team, probed);
+  TRANSOM_MPI(MPI_Win_flush, probed.rank, probed.win);
 }
 
 }  // namespace transom::detail

@@ -38,7 +38,7 @@ T combined(T held, T value, Op op) {
   return held + value;
 }
 
-/// What MPI would get wrong, by compare-and-swap, at a round trip or two for each element.
+/// Emulates what MPI would get wrong by compare-and-swap, at a round trip or two for each element.
 template <class T>
 void accumulate_by_swaps(const RmaTarget& target, const CopyPlan& plan, Op op) {
   const auto flush = [&] { TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle()); };
@@ -50,14 +50,6 @@ void accumulate_by_swaps(const RmaTarget& target, const CopyPlan& plan, Op op) {
       if (std::exchange(guess, held) == held) return;
     }
   });
-}
-
-void accumulate_at_once(const RmaTarget& target, const CopyPlan& plan, DataType type, Op op) {
-  const MpiLayout sums(plan, destination, mpi_type(type), size_of(type));
-  TRANSOM_MPI(MPI_Accumulate, to_pointer(plan.start(source).origin),
-              static_cast<int>(plan.bytes() / size_of(type)), mpi_type(type), target.rank,
-              target.at(plan.start(destination).origin), sums.count(), sums.type(), mpi_op(op),
-              target.window.handle());
 }
 
 }  // namespace
@@ -74,17 +66,19 @@ void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation 
     return size_of(type) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
                               : accumulate_by_swaps<std::uint64_t>(target, plan, op);
   }
-  plan.for_each_piece(is_faulty ? 32 * size_of(type) : SIZE_MAX,
-                      [&](const CopyPlan& piece) { accumulate_at_once(target, piece, type, op); });
+  plan.for_each_piece(is_faulty ? 32 * size_of(type) : SIZE_MAX, [&](const CopyPlan& piece) {
+    const MpiLayout remote(piece, destination, mpi_type(type), size_of(type));
+    TRANSOM_MPI(MPI_Accumulate, to_pointer(piece.start(source).origin),
+                static_cast<int>(piece.bytes() / size_of(type)), mpi_type(type), target.rank,
+                target.at(piece.start(destination).origin), remote.count(), remote.type(),
+                mpi_op(op), target.window.handle());
+  });
 }
 
 std::uint64_t update_by_mpi(const Team& team, const RmaTarget& target, std::uintptr_t element,
                             const AtomicOp& how) {
   const auto flush = [&] {
-    or_end_job(uncancellable, [&] {
-      prepare_to_flush(team, target.window.probed(target.rank));
-      TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
-    });
+    or_end_job(uncancellable, [&] { flush_window(team, target.window.probed(target.rank)); });
   };
   return size_of(how.type) == sizeof(std::uint32_t)
              ? update_as<std::uint32_t>(target, element, how, flush)

@@ -1,5 +1,5 @@
 /// \file
-/// Atomics through a window. Addresses at the far end are offsets in the target's share of it.
+/// Atomics through a window. Remote addresses are offsets in the target's share of it.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"

@@ -27,7 +27,7 @@ WinCreateLock::WinCreateLock(const Team& team) {
   }
 }
 
-/// False only if another holds the lock: where there is none to take, there is nothing to wait for.
+/// Returns false only if another process holds the lock, and so true if locking is not possible.
 bool WinCreateLock::try_lock() noexcept {
   lock_ = Descriptor(open("/dev/shm", O_RDONLY | O_CLOEXEC));
   return !lock_ || flock(lock_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;

@@ -1,5 +1,5 @@
 /// \file
-/// Ways around the faults of Open MPI 4's `MPI_Win_create`. With any other MPI they do nothing.
+/// Workarounds for the faults of Open MPI 4's `MPI_Win_create`. With any other MPI they do nothing.
 #pragma once
 
 #include "core/util/files.hpp"

@@ -86,7 +86,7 @@ void Window::detach() const {
 void Window::create(const Team& team, const WindowConfig& config) {
   all_or_none(team, [&] { quota_.emplace(); });
   try {
-    const open_mpi_4::WinCreateLock turn(team);
+    const open_mpi_4::WinCreateLock lock(team);
     created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
       return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
     });

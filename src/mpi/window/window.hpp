@@ -40,30 +40,27 @@ struct Exposure {
 /// Throws RouteUnavailable, for `rma` where MPI has made no window.
 [[noreturn]] void throw_no_window(const Error& why);
 
-/// Memory on every rank of a team, and the way to it. It is shares that buffers are carved from,
-/// or the application's own. Building and destroying one are collective.
+/// Memory on every rank of a team, and the route to it. The memory is either a segment that buffers
+/// are carved from, or an exposed array. Building and destroying a window are collective.
 class Window {
  public:
   Window(const Team& team, std::uint16_t id, const WindowConfig& config,
          const SegmentRequest& size);
   Window(const Team& team, std::uint16_t id, const Exposure& exposure);
-
-  Window(const Window&) = delete;
-  Window& operator=(const Window&) = delete;
   ~Window();
 
-  /// The same on all ranks, and what messages name it by.
+  /// It is the same on all ranks, and names the window in messages.
   [[nodiscard]] std::uint16_t id() const noexcept { return id_; }
 
   /// The route of copies to ranks that are not reached directly; `shared` if there are none.
   [[nodiscard]] Route route() const noexcept { return route_; }
 
-  /// The route of atomics to those ranks. They are the target's processor's, unless they are MPI's,
-  /// which all ranks must then use.
+  /// The route of atomics to those ranks. On `rma` they are MPI's atomics, which all ranks must
+  /// then use. On any other route the target's processor executes them.
   [[nodiscard]] Route atomics_route() const noexcept { return atomics_route_; }
   [[nodiscard]] bool has_mpi_atomics() const noexcept { return atomics_route_ == Route::rma; }
 
-  /// Whether copies or atomics go by messages, though `rma` was the approach.
+  /// Whether copies or atomics go by messages, though `rma` was intended.
   [[nodiscard]] bool has_fallen_back() const noexcept { return intended_route_ != atomics_route_; }
 
   /// This rank's memory, and the address of its offset 0, which may lie before that.
@@ -75,8 +72,8 @@ class Window {
     return start <= own_.size() && bytes <= own_.size() - start && !is_revoked();
   }
 
-  /// For exposed memory that this rank has dropped. It then holds nothing, but requests that have
-  /// begun may still be at work on it. After those, MPI should be told.
+  /// Call it when this rank frees exposed memory. The window then holds nothing, but requests that
+  /// have begun may still access the memory. `detach` follows once those are complete.
   void revoke() const noexcept;
   [[nodiscard]] bool is_revoked() const noexcept {
     return is_revoked_.load(std::memory_order_relaxed);
@@ -100,8 +97,8 @@ class Window {
     return dynamic_ != nullptr ? dynamic_->probed(rank) : ProbeTarget{rank, handle()};
   }
 
-  /// For one who holds none of its buffers: another thread's collective may free the window, but
-  /// waits while a lease is locked. All calls on it have been flushed before one expires.
+  /// For code that holds none of the window's buffers. Another thread's collective may free the
+  /// window, but waits while a WeakRef is locked. All calls have been flushed before one expires.
   using WeakRef = std::weak_ptr<const Epoch>;
   [[nodiscard]] WeakRef weak_ref() const noexcept { return self_; }
 
@@ -124,7 +121,7 @@ class Window {
     virtual ~Extension() = default;
   };
 
-  /// It goes before the memory does. Its owner guards it against other threads.
+  /// It is destroyed before the memory. Its owner guards it against other threads.
   [[nodiscard]] std::unique_ptr<Extension>& extension() const noexcept { return extension_; }
 
  private:
@@ -143,7 +140,7 @@ class Window {
   Epoch epoch_;
   quirks::WindowFaults faults_;
   DynamicWindow* dynamic_ = nullptr;
-  std::vector<std::uint64_t> bases_by_rank_;  // in that
+  std::vector<std::uint64_t> bases_by_rank_;  // in the dynamic window
   mutable bool is_attached_ = false;
   mutable std::atomic<bool> is_revoked_ = false;
   std::shared_ptr<const Epoch> self_{&epoch_, [](const Epoch*) {}};

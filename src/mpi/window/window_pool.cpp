@@ -6,8 +6,6 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
-#include <iterator>
-#include <map>
 
 namespace transom::detail {
 namespace {
@@ -45,11 +43,11 @@ WindowPool::Block WindowPool::take(CallName collective, std::size_t bytes, const
                                    std::size_t alignment) {
   const Shape shape = is_nearly_symmetric(all_bytes) ? Shape::symmetric : Shape::asymmetric;
   const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
-  const BlockRequest need{shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
-                          most, alignment};
+  const BlockRequest request{shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
+                             most, alignment};
 
-  Block block = find(collective, need);
-  if (block.entry == nullptr) block = {&grow(need), 0, need.bytes};
+  Block block = find(collective, request);
+  if (block.entry == nullptr) block = {&grow(request), 0, request.bytes};
   block.entry->free.take(block.offset, block.bytes);
   ++block.entry->blocks;
   return block;
@@ -72,52 +70,52 @@ void WindowPool::release(const Block& block) {
   }
   std::unique_lock lock(mutex_);
   unlist(block.entry->window);
-  const auto doomed = exposed_.extract(block.entry->window.id());
-  lock.unlock();  // as it may enter MPI as it goes
+  const auto removed = exposed_.extract(block.entry->window.id());
+  lock.unlock();  // as destroying the window may enter MPI
 }
 
-/// The first window in which the block fits on every rank. In even ones, all ranks see the same.
-WindowPool::Block WindowPool::find(CallName collective, const BlockRequest& need) {
+/// Finds the first window in which the block fits on every rank. Symmetric ones need no allreduce.
+WindowPool::Block WindowPool::find(CallName collective, const BlockRequest& request) {
   auto entry = entries_.begin();
   for (std::size_t index = 0;;) {
     std::optional<std::size_t> offset;
     for (; entry != entries_.end(); ++entry, ++index) {
-      if (entry->shape != need.shape || entry->alignment < need.alignment) continue;
-      if ((offset = entry->free.find(need.bytes, need.alignment))) break;
+      if (entry->shape != request.shape || entry->alignment < request.alignment) continue;
+      if ((offset = entry->free.find(request.bytes, request.alignment))) break;
     }
-    const MinMax chosen = need.shape == Shape::symmetric
+    const MinMax chosen = request.shape == Shape::symmetric
                               ? MinMax(index)
                               : collectives_.allreduce_max(collective, MinMax(index));
-    if (chosen.all_equal()) return offset ? Block{&*entry, *offset, need.bytes} : Block{};
+    if (chosen.all_equal()) return offset ? Block{&*entry, *offset, request.bytes} : Block{};
     for (; index < chosen.most(); ++index) ++entry;
   }
 }
 
-WindowPool::Entry& WindowPool::grow(const BlockRequest& need) {
-  free_empty_windows([&](const Entry& entry) { return entry.shape == need.shape; });
-  const SegmentRequest size{need.bytes, wanted_size(need), need.alignment, prepare_};
+WindowPool::Entry& WindowPool::grow(const BlockRequest& request) {
+  trim(request.shape);
+  const SegmentRequest size{request.bytes, wanted_size(request), request.alignment, prepare_};
   try {
-    return add(size, need.shape);
+    return add(size, request.shape);
   } catch (const OutOfMemory&) {
     if (!trim()) throw;
-    return add(size, need.shape);
+    return add(size, request.shape);
   }
 }
 
-std::size_t WindowPool::wanted_size(const BlockRequest& need) const {
+std::size_t WindowPool::wanted_size(const BlockRequest& request) const {
   std::size_t capacity = 0;
   std::size_t blocks = 0;
   std::size_t windows = 0;
   for (const Entry& entry : entries_) {
-    if (entry.shape != need.shape) continue;
+    if (entry.shape != request.shape) continue;
     capacity += align_up(entry.window.own().size(), entry.alignment);
     blocks += entry.blocks;
     ++windows;
   }
-  // If ranks take turns at needing a lopsided window, they all get room for their turn.
+  // If ranks take turns at needing an asymmetric window, they all get room for their turn.
   constexpr std::size_t many_windows = 12;
   const std::size_t bytes =
-      align_up(windows < many_windows ? need.bytes : need.most_bytes, need.alignment);
+      align_up(windows < many_windows ? request.bytes : request.most_bytes, request.alignment);
   return std::max(smallest_window, growth_for(bytes, capacity, blocks));
 }
 
@@ -148,24 +146,19 @@ void WindowPool::unlist(const Window& window) {
   if (window.route() != Route::shared) --not_shared_;
 }
 
-template <class Predicate>
-bool WindowPool::free_empty_windows(Predicate&& chosen) {
-  std::list<Entry> doomed;  // freed after the lock is released, as that waits for the other ranks
+bool WindowPool::trim(std::optional<Shape> shape) {
+  std::list<Entry> removed;  // freed after the lock is released, as that waits for the other ranks
   const std::scoped_lock lock(mutex_);
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
-    if (entry->blocks != 0 || !chosen(*entry)) continue;
+    if (entry->blocks != 0 || (shape && entry->shape != *shape)) continue;
     unlist(entry->window);
-    doomed.splice(doomed.end(), entries_, entry);
+    removed.splice(removed.end(), entries_, entry);
   }
-  return !doomed.empty();
+  return !removed.empty();
 }
 
-bool WindowPool::trim() {
-  return free_empty_windows([](const Entry&) { return true; });
-}
-
-void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighbour) const {
+void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t node_rank) const {
   const std::scoped_lock lock(mutex_);
   for (const Entry& entry : entries_) {
     std::map<std::size_t, std::size_t> ranges;
@@ -173,11 +166,11 @@ void WindowPool::discard_all_but(std::span<const Block> kept, std::size_t neighb
       if (block.entry == &entry && block.bytes != 0) ranges.emplace(block.offset, block.bytes);
     }
     const bool has_kept = std::ranges::count(kept, &entry, &Block::entry) != 0;
-    if (has_kept && entry.shape == Shape::asymmetric && neighbour != team_.node_rank()) {
+    if (has_kept && entry.shape == Shape::asymmetric && node_rank != team_.node_rank()) {
       continue;  // its offsets are not this rank's
     }
     const Segment& segment = *entry.window.segment();
-    const std::span share = segment.share(neighbour);
+    const std::span share = segment.share(node_rank);
     ranges.emplace(share.size(), 0);
     std::size_t first = 0;
     for (const auto& [offset, bytes] : ranges) {

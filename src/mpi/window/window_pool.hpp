@@ -21,9 +21,10 @@ namespace transom::detail {
 
 /// An area's windows, and the blocks carved from them. All ranks make the same calls on it.
 ///
-/// In an *even* window a block has one size and offset on all ranks, so they all find it without a
-/// word. Where that would waste memory the block goes into a *lopsided* window, in which each rank
-/// has the size and offset that suit it. An *exposed* window is one block of the application's.
+/// In a *symmetric* window a block has the same size and offset on all ranks, so they find it
+/// without communication. Where that would waste memory, the block goes into an *asymmetric*
+/// window, in which each rank has its own size and offset. An *exposed* window is one array of the
+/// application's.
 class TRANSOM_EXPORT WindowPool {
  public:
   enum class Shape : std::uint8_t { symmetric, asymmetric, exposed };
@@ -60,21 +61,21 @@ class TRANSOM_EXPORT WindowPool {
   /// The route that the first window took, as all later ones but the exposed do.
   [[nodiscard]] Route route() const noexcept { return route_; }
 
-  /// A block with room for `bytes` on this rank, where `all_bytes` is over all ranks. Grows if it
-  /// has to, and throws OutOfMemory on every rank if it cannot.
+  /// Allocates a block of `bytes` on this rank; `all_bytes` is the range over all ranks. The pool
+  /// grows if it has to, and throws OutOfMemory on every rank if it cannot.
   [[nodiscard]] Block take(CallName collective, std::size_t bytes, const MinMax& all_bytes,
                            std::size_t alignment);
 
   [[nodiscard]] Block expose(const Exposure& exposure);
 
-  /// The window of an exposed block goes with it.
+  /// Releasing an exposed block also frees its window.
   void release(const Block& block);
 
-  /// Frees the windows that hold no block. Returns whether there were any.
-  bool trim();
+  /// Frees the windows that hold no block, or only those of one shape. Returns whether any was.
+  bool trim(std::optional<Shape> shape = {});
 
-  /// Gives a neighbour's memory back to the system, but for the blocks that are `kept`.
-  void discard_all_but(std::span<const Block> kept, std::size_t neighbour) const;
+  /// Gives the memory of a rank of this node back to the system, except for the `kept` blocks.
+  void discard_all_but(std::span<const Block> kept, std::size_t node_rank) const;
 
   /// These may be called from any thread.
   [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
@@ -97,17 +98,15 @@ class TRANSOM_EXPORT WindowPool {
     std::size_t alignment;
   };
 
-  [[nodiscard]] Block find(CallName collective, const BlockRequest& need);
-  [[nodiscard]] Entry& grow(const BlockRequest& need);
-  [[nodiscard]] std::size_t wanted_size(const BlockRequest& need) const;
+  [[nodiscard]] Block find(CallName collective, const BlockRequest& request);
+  [[nodiscard]] Entry& grow(const BlockRequest& request);
+  [[nodiscard]] std::size_t wanted_size(const BlockRequest& request) const;
   Entry& add(const SegmentRequest& size, Shape shape);
   [[nodiscard]] std::uint16_t next_id() const;
 
   /// These need the lock.
   void list(const Window& window);
   void unlist(const Window& window);
-  template <class Predicate>
-  bool free_empty_windows(Predicate&& chosen);
 
   const Team& team_;
   CheckedCollectives& collectives_;
