@@ -53,11 +53,11 @@ ChannelRegistry::Channels ChannelRegistry::take_retired() {
 
 void ChannelRegistry::complete_all(void (Channel::*flush)()) {
   std::unique_lock lock(mutex_);
-  const Channels finished = adopted_;  // one that comes later may yet get more requests
+  const Channels finished = adopted_;  // one that is adopted later may still get more requests
   const Channels all = living();
   lock.unlock();
   for (const auto& channel : all) {
-    const std::scoped_lock turn(*channel);
+    const std::scoped_lock channel_lock(*channel);
     channel->interrupt();
     ((*channel).*flush)();
   }
@@ -68,20 +68,20 @@ void ChannelRegistry::complete_all(void (Channel::*flush)()) {
 
 void ChannelRegistry::give_back(const CopyPlan::Bounds& memory) const {
   for (const auto& channel : channels()) {
-    const std::scoped_lock turn(*channel);
+    const std::scoped_lock lock(*channel);
     channel->give_back(memory);
   }
 }
 
 bool ChannelRegistry::has_borrowed(const CopyPlan::Bounds& memory) const {
   return std::ranges::any_of(channels(), [&](const auto& channel) {
-    const std::scoped_lock turn(*channel);
+    const std::scoped_lock lock(*channel);
     return channel->has_borrowed(memory);
   });
 }
 
 void ChannelRegistry::throw_remote_errors() const {
-  if (!RemoteErrorSlot::has_any_come()) return;
+  if (!RemoteErrorSlot::has_any_occurred()) return;
   for (const auto& channel : channels()) channel->throw_remote_error();
   unreported->report();
 }

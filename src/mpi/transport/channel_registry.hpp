@@ -9,9 +9,9 @@
 
 namespace transom::detail {
 
-/// The channels of an area, but for those of the shared route, which have nothing to complete. It
-/// keeps those that have outlived their engines until their requests are complete, so a Request
-/// need own nothing. Any thread may call it.
+/// The channels of an area, except those of the shared route, which have nothing to complete. It
+/// keeps a channel that outlives its engine until its requests are complete, so that a Request does
+/// not have to own anything. Any thread may call it.
 class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
  public:
   using Channels = std::vector<std::shared_ptr<Channel>>;
@@ -19,25 +19,25 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
   void add(const std::shared_ptr<Channel>& channel);
   [[nodiscard]] Channels channels() const;
 
-  /// Keeps a channel whose engine went on a thread that may not retire it.
+  /// Keeps a channel whose engine was destroyed on a thread that may not retire it.
   void adopt(std::shared_ptr<Channel> channel);
 
-  /// Keeps a retired channel whose puts are still on their way.
+  /// Keeps a retired channel whose puts are still in flight.
   void keep_retired(std::shared_ptr<Channel> channel);
   [[nodiscard]] bool has_many_retired() const;
 
-  /// The caller must hold them until it has settled the transports.
+  /// The caller must hold the channels until it has called `quiet` on the transports.
   [[nodiscard]] Channels take_retired();
 
-  /// Completes the requests of all, by `flush`, even of those that are in use.
+  /// Calls `flush` on every channel, even on those that another thread is using.
   void complete_all(void (Channel::*flush)());
 
-  /// As Channel's, for all. The thread must be one that may enter MPI.
+  /// Calls `give_back` on every channel. The thread must be one that may enter MPI.
   void give_back(const CopyPlan::Bounds& memory) const;
 
   [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const;
 
-  /// Throws for a request of any channel's, even of one that has gone, that was refused.
+  /// Throws if a target has refused a request of any channel, even of one that is destroyed.
   void throw_remote_errors() const;
   const std::shared_ptr<RemoteErrorSlot> unreported = std::make_shared<RemoteErrorSlot>();
 

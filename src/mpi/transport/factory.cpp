@@ -21,7 +21,7 @@ struct TransportInfo {
   std::string_view name;
   std::shared_ptr<Transport> (*make)(const TransportContext&) = nullptr;
   SegmentFactory segment_factory = nullptr;
-  const char* lack = nullptr;  // what it would take to build it
+  const char* lack = nullptr;  // if it was not built, what building it needs
 };
 
 template <class Kind>
@@ -35,7 +35,7 @@ constexpr std::array<TransportInfo, route_count> transports{{
     {"rma", make_one<rma::Transport>},
     {"message", make_one<message::Transport>},
 #ifdef TRANSOM_HAS_GASNET
-    {"gasnet", make_one<gasnet::Transport>, gasnet::GasnetSegment::supply},
+    {"gasnet", make_one<gasnet::Transport>, gasnet::GasnetSegment::make},
 #else
     {.name = "gasnet", .lack = "-DTRANSOM_WITH_GASNET=ON"},
 #endif

@@ -12,7 +12,7 @@
 
 namespace transom::detail {
 
-/// Those with a Transport come first.
+/// The host routes, which have a Transport, are the first values of Route.
 inline constexpr std::size_t host_route_count = 4;
 inline constexpr std::size_t route_count = 5;
 
@@ -20,7 +20,7 @@ inline constexpr std::size_t route_count = 5;
   return static_cast<std::size_t>(route) < host_route_count;
 }
 
-/// Those of this build, ascending.
+/// The routes of this build, ascending.
 [[nodiscard]] TRANSOM_EXPORT std::vector<Route> built_routes();
 
 /// The route that the options ask for, or else `TRANSOM_ROUTE`; nothing for "auto". Throws

@@ -9,7 +9,6 @@
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/detail/signal_words.hpp>
-#include <transom/area/route.hpp>
 #include <transom/dma/detail/put_cursor.hpp>
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/request.hpp>
@@ -26,7 +25,7 @@ class ChannelRegistry;
 struct RemoteBuffer {
   const Allocation& buffer;
   int rank;
-  /// Less this, an address in that part is an offset in the rank's share of the window.
+  /// An address in that part, minus this, is an offset in the rank's share of the window.
   std::uintptr_t base;
 };
 
@@ -36,7 +35,7 @@ struct RoutedTransfer {
   const TransferMode& mode;
   const CopyPlan& plan;
   RemoteBuffer remote;
-  const BufferBase* local_buffer;  ///< The buffer that the local end lies in, if any.
+  const BufferBase* local_buffer;  ///< The buffer that the local side lies in, if any.
 
   bool signal_follows = false;  ///< Whether a `notify` of the same rank comes next.
 };
@@ -44,8 +43,8 @@ struct RoutedTransfer {
 /// One engine's requests on one route. A fence on any thread completes them, under its lock.
 class Channel : public CompletionSource {
  public:
-  /// It keeps the buffers that it needs alive until it is complete. An accumulate has read its
-  /// source when it returns.
+  /// The request keeps its buffers alive until it is complete. An accumulate has read its source
+  /// when this returns.
   virtual SequenceNumber submit(const RoutedTransfer& transfer) = 0;
 
   /// An accumulate of one element, without a plan.
@@ -84,27 +83,27 @@ class Channel : public CompletionSource {
   virtual void flush(int rank) = 0;
   virtual void flush() = 0;
 
-  /// A flush that may count on all ranks to serve it.
+  /// A flush that may rely on all ranks to make progress.
   virtual void flush_for_fence() { flush(); }
 
   /// Starts the requests that are being held back, and waits for none.
   virtual void submit_pending() = 0;
 
-  /// The engine is going: returns once no request touches the local end any more, and lets go of
-  /// all buffers.
+  /// Called when the engine is destroyed. Returns once no request uses local memory any more, and
+  /// releases all buffers.
   virtual void retire() = 0;
 
-  /// Returns once no request touches those bytes of this rank's any more.
+  /// Returns once no request uses that local memory any more.
   virtual void give_back(const CopyPlan::Bounds& /*memory*/) {}
 
-  /// Whether some request may still touch those.
+  /// Whether some request may still use that local memory.
   [[nodiscard]] virtual bool has_borrowed(const CopyPlan::Bounds& /*memory*/) const {
     return false;
   }
 
   virtual void join(ChannelRegistry& /*channels*/) {}
 
-  /// Comes first for a thread that may not be its engine's.
+  /// A thread that may not be the engine's calls this first, to stop puts through the `cursor`.
   virtual void interrupt() {}
 
   /// Whether it has nothing to complete, and so no need of MPI.
@@ -116,24 +115,21 @@ inline constexpr CopyPlan::Bounds all_memory{0, UINTPTR_MAX};
 /// One area's use of one route. Any thread may call it.
 class Transport {
  public:
-  Transport() = default;
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
   [[nodiscard]] virtual std::shared_ptr<Channel> open_channel() = 0;
 
-  /// Lands the puts that engines have left on their way. Comes before a fence, and before this rank
-  /// tells others of the blocks that it has dropped.
+  /// Completes the puts that engines have left in flight. It is called before a fence, and before
+  /// this rank tells others which blocks it has freed.
   virtual void quiet() = 0;
 
   /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   virtual void synchronize() = 0;
 
-  /// What must be polled for it, if the area's MpiAmTransport does not do.
+  /// What must be polled for this route besides the area's MpiAmTransport, if anything.
   [[nodiscard]] virtual ProgressSource* progress_source() noexcept { return nullptr; }
 
-  /// Whether all that this service has sent has landed. It does not wait.
+  /// Whether all that it has sent other than by the MpiAmTransport is complete. It does not wait.
   [[nodiscard]] virtual bool is_quiet() { return true; }
 };
 

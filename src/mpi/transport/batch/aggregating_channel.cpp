@@ -9,13 +9,13 @@
 namespace transom::detail {
 namespace {
 
-/// With more than this in all its open batches, a channel sends them off.
+/// With more than this in all its open batches, a channel sends them.
 constexpr std::size_t most_staged = 4 * mib;
 
 /// What an open batch costs before it holds anything.
 constexpr std::size_t batch_weight = 512;
 
-/// Of a thread that may not send it. It has to fit one message.
+/// The limit for a thread that may not send. A batch has to fit one message.
 constexpr std::size_t largest_held_batch = 1024 * mib;
 
 /// A strided piece fits a fragment, so that its target can unpack it while the next one travels.
@@ -94,12 +94,12 @@ void AggregatingChannel::join(ChannelRegistry& channels) {
   error_->successor = channels.unreported;
 }
 
-/// The error may unwind through the memory of its engine's other requests, on any route.
+/// The exception may unwind through memory that the engine's other requests use, on any route.
 void AggregatingChannel::throw_remote_error() {
   require_working_mpi();
   if (!error_->is_pending()) return;
-  if (const auto channels = registry_.lock(); channels && team_.may_enter_mpi())
-    channels->give_back(all_memory);
+  const auto channels = registry_.lock();
+  if (channels && team_.may_enter_mpi()) channels->give_back(all_memory);
   error_->report();
 }
 
@@ -182,8 +182,6 @@ Batch& AggregatingChannel::open_batch_to(const RemoteBuffer& remote) {
   latest_->remote_buffers.add(&remote.buffer);
   return *latest_;
 }
-
-const Batch* AggregatingChannel::open_batch(int rank) const { return open_.find(rank); }
 
 std::optional<Batch> AggregatingChannel::take_batch(int rank) {
   close_cursor();

@@ -3,7 +3,6 @@
 #include "core/util/arithmetic.hpp"
 #include "mpi/comm/messages.hpp"
 #include "mpi/comm/rank_map.hpp"
-#include "mpi/runtime/quirks.hpp"
 #include "mpi/transport/batch/am_transport.hpp"
 #include "mpi/transport/transport.hpp"
 
@@ -11,7 +10,7 @@
 
 namespace transom::detail {
 
-/// A ticket names a batch, and says whether its request has yet to touch the local end.
+/// A sequence number names a batch, and says whether its request still needs the local memory.
 [[nodiscard]] constexpr SequenceNumber make_sequence(std::uint64_t batch_id,
                                                      bool needs_local_side) noexcept {
   return 2 * batch_id + (needs_local_side ? 1 : 0);
@@ -27,18 +26,18 @@ namespace transom::detail {
   return {remote.buffer.window->id(), remote.base};
 }
 
-/// A channel that gathers small and strided requests into a batch for each rank. The route decides
-/// when a batch leaves, and how; and moves the long runs, which are never staged.
+/// A channel that gathers small and strided requests into a batch for each rank. The derived class
+/// decides when and how a batch is sent, and moves the long runs, which are never staged.
 ///
-/// A thread that may not enter MPI can still put and accumulate. All of that is staged, until a
-/// thread that may completes it.
+/// A thread that may not enter MPI can still put and accumulate. All its requests are staged until
+/// a thread that may enter MPI completes them.
 class AggregatingChannel : public Channel {
  public:
   struct Limits {
     std::size_t long_run;                   ///< From this size a run is not staged.
     std::size_t long_signalled_run;         ///< The same for a put that is one run, with a signal.
-    std::size_t full_batch;                 ///< From this weight a batch leaves.
-    std::size_t largest_piece = 128 * kib;  ///< Of a request, in one record.
+    std::size_t full_batch;                 ///< From this weight a batch is sent.
+    std::size_t largest_piece = 128 * kib;  ///< The most bytes in one record.
   };
 
   SequenceNumber submit(const RoutedTransfer& transfer) final;
@@ -63,12 +62,12 @@ class AggregatingChannel : public Channel {
     Batch::Rendezvous local;
   };
 
-  AggregatingChannel(const Team& team, AmTransport& transport, const Limits& limits)
-      : team_(team), transport_(transport), limits_(limits) {
+  AggregatingChannel(const Team& team, AmTransport& am, const Limits& limits)
+      : team_(team), am_(am), limits_(limits) {
     share_among_threads();
   }
 
-  /// Starts a chunk of a transfer, and returns the id of a batch that it is complete with.
+  /// Starts a chunk of a transfer, and returns the id of the batch that it completes with.
   virtual std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) = 0;
 
   /// Called after the last chunk.
@@ -77,16 +76,20 @@ class AggregatingChannel : public Channel {
   /// Starts a batch that nobody is waiting for yet.
   virtual void dispatch(int rank, Batch&& batch) = 0;
 
-  /// A batch of this channel's that is not among the open ones.
-  [[nodiscard]] Batch begin_batch() { return transport_.open_batch(error_); }
+  /// Returns a new batch that is not listed among the open ones.
+  [[nodiscard]] Batch begin_batch() {
+    Batch batch = am_.new_batch();
+    batch.sender = error_;
+    return batch;
+  }
 
-  /// The open batch to a rank, which is begun if there is none.
+  /// Checks that this thread may enter MPI, and returns the open batch to a rank, or opens one.
   Batch& batch_to(const RemoteBuffer& remote, const char* operation);
 
-  [[nodiscard]] const Batch* open_batch(int rank) const;
+  [[nodiscard]] const Batch* open_batch(int rank) const { return open_.find(rank); }
   [[nodiscard]] std::optional<Batch> take_batch(int rank);
 
-  /// Calls `visit(rank, batch)` with each open batch, which then no longer is one.
+  /// Takes each open batch, and calls `visit(rank, batch)` with it.
   template <class Visit>
   void take_all(Visit visit) {
     while (!open_.empty()) {
@@ -99,7 +102,7 @@ class AggregatingChannel : public Channel {
 
   // These two are gone once the area is closed. Nothing is unfinished then, so nothing uses them.
   const Team& team_;
-  AmTransport& transport_;
+  AmTransport& am_;
   std::shared_ptr<RemoteErrorSlot> error_ = std::make_shared<RemoteErrorSlot>();
 
  private:
@@ -113,12 +116,12 @@ class AggregatingChannel : public Channel {
 
   Limits limits_;
   std::weak_ptr<ChannelRegistry> registry_;  // until the area is closed
-  CopyPlan::Bounds borrowed_;  // around the local ends that are not copied, since it was last idle
+  CopyPlan::Bounds borrowed_;  // spans the local memory used in place since it was last idle
   RankMap<Batch> open_;
-  std::size_t weight_ = 0;  // of them all
+  std::size_t weight_ = 0;  // of all open batches
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;
-  PutCursor cursor_;  // into that batch
+  PutCursor cursor_;  // into `latest_`
 };
 
 }  // namespace transom::detail

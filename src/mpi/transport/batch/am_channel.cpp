@@ -5,14 +5,14 @@ namespace {
 
 constexpr const char* completing = "completing a request off the shared route";
 
-/// So that a request of many long runs is subject to flow control.
+/// The most in one batch, so that a request of many long runs is subject to flow control.
 constexpr std::size_t most_rendezvous = 64;
 
 }  // namespace
 
 std::uint64_t AmChannel::update(const RemoteBuffer& remote, std::uintptr_t element,
                                 const AtomicOp& how) {
-  // The batch owns the result, as it may be answered after an error has ended this call.
+  // The batch owns the result, as the reply may come after an error has ended this call.
   struct Result : BufferBase {
     std::uint64_t held = 0;
   };
@@ -46,18 +46,18 @@ SequenceNumber AmChannel::put_small_and_notify(const RemoteBuffer& remote, std::
 bool AmChannel::test(int rank, SequenceNumber sequence) {
   if (!start(rank, sequence, true)) return true;
   team_.progress();
-  return transport_.has_reached(Stage::complete, rank, batch_of(sequence));
+  return am_.has_reached(Stage::complete, rank, batch_of(sequence));
 }
 
 void AmChannel::wait(int rank, SequenceNumber sequence) {
   if (!start(rank, sequence, true)) return;
-  transport_.await(Stage::complete, rank, batch_of(sequence));
+  am_.await(Stage::complete, rank, batch_of(sequence));
   if (*latest_.find(rank) == batch_of(sequence)) latest_.erase(rank);
 }
 
 void AmChannel::wait_source(int rank, SequenceNumber sequence) {
   if (needs_local_side(sequence) && start(rank, sequence, false)) {
-    transport_.await(Stage::local_side_free, rank, batch_of(sequence));
+    am_.await(Stage::local_side_free, rank, batch_of(sequence));
   }
 }
 
@@ -65,7 +65,7 @@ void AmChannel::flush(int rank) {
   if (open_batch(rank) == nullptr && latest_.find(rank) == nullptr) return;
   team_.require_mpi(completing);
   if (auto batch = take_batch(rank)) send(rank, std::move(*batch), true);
-  transport_.await(Stage::complete, rank, *latest_.find(rank));
+  am_.await(Stage::complete, rank, *latest_.find(rank));
   latest_.erase(rank);
 }
 
@@ -75,7 +75,7 @@ void AmChannel::flush() {
   // All ranks are asked before any is waited for.
   take_all([this](int rank, Batch&& batch) { send(rank, std::move(batch), true); });
   latest_.erase_if([this](int rank, std::uint64_t batch_id) {
-    return transport_.has_reached(Stage::complete, rank, batch_id);
+    return am_.has_reached(Stage::complete, rank, batch_id);
   });
   while (!latest_.empty()) flush(latest_.any_rank());
 }
@@ -83,19 +83,19 @@ void AmChannel::flush() {
 void AmChannel::retire() {
   submit_pending();
   latest_.for_each([this](int rank, std::uint64_t batch_id) {
-    transport_.await(Stage::local_side_free, rank, batch_id);
+    am_.await(Stage::local_side_free, rank, batch_id);
   });
 }
 
 std::uint64_t AmChannel::move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) {
   const RemoteBuffer& remote = transfer.remote;
-  if (const Batch* open = open_batch(remote.rank);
-      open != nullptr && open->rendezvous_list.size() >= most_rendezvous) {
+  const Batch* const open = open_batch(remote.rank);
+  if (open != nullptr && open->rendezvous.size() >= most_rendezvous) {
     dispatch(remote.rank, *take_batch(remote.rank));
   }
   Batch& batch = batch_to(remote, "a copy off the shared route");
   batch.local_buffers.add(transfer.local_buffer);
-  batch.rendezvous(remote_window(remote), chunk.remote_address, chunk.local);
+  batch.add_rendezvous(remote_window(remote), chunk.remote_address, chunk.local);
   return batch.id;
 }
 
@@ -104,20 +104,20 @@ void AmChannel::end_in_place(const RoutedTransfer& transfer) {
   if (!transfer.signal_follows) dispatch(rank, *take_batch(rank));
 }
 
-void AmChannel::send(int rank, Batch&& batch, bool prompt) {
+void AmChannel::send(int rank, Batch&& batch, bool wants_ack) {
   const std::uint64_t id = batch.id;
-  const bool has_room = transport_.send(rank, std::move(batch), prompt);
+  const bool has_room = am_.send(rank, std::move(batch), wants_ack);
   latest_.find_or_add(rank) = id;
-  if (!has_room) transport_.await_room(rank);
+  if (!has_room) am_.await_room(rank);
 }
 
-/// Sends a ticket's batch if it is still here. Returns false if it is known to be complete.
-bool AmChannel::start(int rank, SequenceNumber sequence, bool prompt) {
+/// Sends a request's batch if that is still open. Returns false if it is known to be complete.
+bool AmChannel::start(int rank, SequenceNumber sequence, bool wants_ack) {
   const Batch* const open = open_batch(rank);
-  const bool is_local = open != nullptr && open->id == batch_of(sequence);
-  if (!is_local && latest_.find(rank) == nullptr) return false;
+  const bool is_open = open != nullptr && open->id == batch_of(sequence);
+  if (!is_open && latest_.find(rank) == nullptr) return false;
   team_.require_mpi(completing);
-  if (is_local) send(rank, *take_batch(rank), prompt);
+  if (is_open) send(rank, *take_batch(rank), wants_ack);
   return true;
 }
 

@@ -4,12 +4,12 @@
 
 namespace transom::detail {
 
-/// A channel that leaves all moving to a AmTransport. A batch leaves when it is full, with a
-/// signal or a long run, or when something waits for it.
+/// A channel that sends everything through an AmTransport. A batch is sent when it is full, when it
+/// gets a signal or a long run, or when something waits for it.
 class AmChannel final : public AggregatingChannel {
  public:
-  AmChannel(const Team& team, AmTransport& transport, const Limits& limits)
-      : AggregatingChannel(team, transport, limits) {}
+  AmChannel(const Team& team, AmTransport& am, const Limits& limits)
+      : AggregatingChannel(team, am, limits) {}
 
   std::uint64_t update(const RemoteBuffer& remote, std::uintptr_t element,
                        const AtomicOp& how) override;
@@ -31,8 +31,8 @@ class AmChannel final : public AggregatingChannel {
   std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
   void end_in_place(const RoutedTransfer& transfer) override;
   void dispatch(int rank, Batch&& batch) override { send(rank, std::move(batch), false); }
-  void send(int rank, Batch&& batch, bool prompt);
-  [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool prompt);
+  void send(int rank, Batch&& batch, bool wants_ack);
+  [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool wants_ack);
 
   RankMap<std::uint64_t> latest_;  // the last batch to each rank, until flushed
 };

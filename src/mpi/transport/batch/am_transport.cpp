@@ -11,18 +11,27 @@ void AmTransport::await(Stage stage, int rank, std::uint64_t batch_id) {
 
 void AmTransport::await_room(int rank) {
   Congestion found = Congestion::none;
-  await_target(rank, [&] { return (found = congestion(rank)) != Congestion::one_rank; });
+  await_target(rank, [&] {
+    const std::scoped_lock lock(mutex_);
+    retire_complete(rank);
+    found = congestion(rank);
+    return found != Congestion::one_rank;
+  });
   if (found == Congestion::all_ranks) complete_all();
 }
 
 void AmTransport::complete_all() {
-  for (const auto& [rank, batch_id] : request_acks()) await(Stage::complete, rank, batch_id);
+  std::unique_lock lock(mutex_);
+  const BatchesByRank newest = request_acks();
+  lock.unlock();
+  for (const auto& [rank, batch_id] : newest) await(Stage::complete, rank, batch_id);
 }
 
 std::string AmTransport::describe_backlog(int rank) {
+  const char* const calls = progress_hook::is_available() ? "MPI's or Transom's" : "Transom's";
+  const std::scoped_lock lock(mutex_);
   return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
-                count_unfinished(rank), " batches. A rank serves only in a call of ",
-                progress_hook::is_available() ? "MPI's or Transom's" : "Transom's",
+                count_unfinished(rank), " batches. A rank serves only in a call of ", calls,
                 ", or by the progress thread");
 }
 

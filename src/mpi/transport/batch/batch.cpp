@@ -5,7 +5,6 @@
 #include <transom/layout/detail/copy_bytes.hpp>
 
 #include <algorithm>
-#include <iterator>
 
 namespace transom::detail {
 namespace {
@@ -117,12 +116,12 @@ void Batch::put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
   this->signal(signal, counter);
 }
 
-void Batch::rendezvous(const RemoteWindow& remote, std::uintptr_t address,
-                       const Rendezvous& local) {
+void Batch::add_rendezvous(const RemoteWindow& remote, std::uintptr_t address,
+                           const Rendezvous& local) {
   open_at_ = 0;
   const Kind kind = local.incoming ? Kind::rendezvous_get : Kind::rendezvous_put;
   message.append(record_of(kind, remote, address, local.memory.size()));
-  rendezvous_list.push_back(local);
+  rendezvous.push_back(local);
 }
 
 void Batch::call(HandlerId handler, std::span<const std::byte> payload) {

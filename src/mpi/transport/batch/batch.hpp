@@ -15,7 +15,7 @@
 
 namespace transom::detail {
 
-/// The far end of a request: a window, and what turns a plan's address into an offset in it.
+/// The window of a request's remote side. A plan's address minus `base` is an offset in it.
 struct RemoteWindow {
   std::uint16_t window;
   std::uintptr_t base;
@@ -33,10 +33,10 @@ class TRANSOM_EXPORT Batch {
 
   Batch(std::uint64_t batch_id, ByteBuffer storage);
 
-  /// A put that continues the one before it joins that one's record.
+  /// A put that continues the previous put extends that one's record.
   void add(const RemoteWindow& remote, const CopyPlan& plan, const TransferMode& mode);
 
-  /// A small put also joins the one before it if that is of the same size.
+  /// Consecutive small puts of the same size also share a record, which is a scatter.
   void put(const RemoteWindow& remote, std::uintptr_t address, std::span<const std::byte> data);
 
   void accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
@@ -47,17 +47,18 @@ class TRANSOM_EXPORT Batch {
   void put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
                       std::span<const std::byte> data, const RemoteWindow& signal,
                       std::uintptr_t counter);
-  void rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
+  void add_rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
 
   /// Has the target run one of its handlers. The payload may be empty.
   void call(HandlerId handler, std::span<const std::byte> payload);
 
-  /// If the last record is a scatter, room for more of its entries; and then how far they have been
-  /// filled in, and where the last one ends in its window. Returns the bytes added.
+  /// If the last record is a scatter, `room_to_scatter` returns room for more entries.
+  /// `keep_scattered` adds those up to `filled`, the last of which ends at `last_end` in its
+  /// window, and returns the bytes added.
   [[nodiscard]] std::span<std::byte> room_to_scatter();
   std::size_t keep_scattered(const std::byte* filled, std::uint64_t last_end);
 
-  /// The memory that it takes on its way there and back, roughly.
+  /// Roughly the memory that the batch and its reply take while they are in flight.
   [[nodiscard]] std::size_t weight() const noexcept {
     return message.size() + reply_bytes + deliveries.size() * sizeof(CopyPlan);
   }
@@ -66,21 +67,20 @@ class TRANSOM_EXPORT Batch {
     return message.span().subspan(sizeof(wire::MessageHeader));
   }
 
-  /// Copies the data of an answer, `reply_bytes` of it, to where it was asked for. What begins at
-  /// one of the `holes`, which ascend, was refused.
+  /// Copies the `reply_bytes` of a reply to the destinations of the gets and atomics. It skips the
+  /// results at the offsets in `holes`, which ascend, as the target refused those requests.
   void deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const;
 
   std::uint64_t id;
-  std::shared_ptr<RemoteErrorSlot>
-      sender;          ///< Also tells the channels that share a messenger apart.
-  ByteBuffer message;  ///< With room for an MessageHeader in front.
-  std::vector<Rendezvous> rendezvous_list;
-  std::vector<CopyPlan> deliveries;  ///< One for each get and update.
+  std::shared_ptr<RemoteErrorSlot> sender;  ///< Also identifies the channel.
+  ByteBuffer message;                       ///< With room for a MessageHeader in front.
+  std::vector<Rendezvous> rendezvous;
+  std::vector<CopyPlan> deliveries;  ///< One for each get and atomic.
   std::size_t reply_bytes = 0;
   bool has_signal = false;
   bool has_accumulate = false;
-  BufferRefs remote_buffers;  ///< Needed until the batch has left.
-  BufferRefs local_buffers;   ///< Needed until it is complete here.
+  BufferRefs remote_buffers;  ///< Needed until it has been sent.
+  BufferRefs local_buffers;   ///< Needed until it is locally complete.
 
  private:
   [[nodiscard]] std::byte* room_for_put(const RemoteWindow& remote, std::uintptr_t address,

@@ -8,15 +8,17 @@ namespace transom::detail {
 
 using wire::Kind;
 
-bool BatchExecutor::apply(const wire::MessageHeader& header, const Progress& arrived,
+bool BatchExecutor::apply(const wire::MessageHeader& header, const Received& arrived,
                           SendQueue& outgoing) {
   const bool wants_ack = header.kind != wire::MessageHeader::batch;
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;
-    if (wants_ack) reply_.data = outgoing.spare();
     reply_.data.truncate(0);
-    if (wants_ack) reply_.data.append(header);
+    if (wants_ack) {
+      reply_.data = outgoing.spare();
+      reply_.data.append(header);
+    }
   }
 
   const wire::Interpreted done = interpret(arrived.records.subspan(applied_), *this, reply_);
@@ -27,7 +29,7 @@ bool BatchExecutor::apply(const wire::MessageHeader& header, const Progress& arr
     error_ = "a malformed request";
 
   if (wants_ack || !error_.empty()) {
-    if (!are_rendezvous_complete()) return false;
+    if (!is_idle()) return false;
     send_reply(header.batch_id, outgoing);
   }
   started_ = false;
@@ -36,9 +38,9 @@ bool BatchExecutor::apply(const wire::MessageHeader& header, const Progress& arr
 
 bool BatchExecutor::admit(const wire::Command& command) {
   const wire::Record& record = command.record;
-  if (record.kind == Kind::signal ||
-      record.kind == Kind::handler) {  // which follow all before them
-    if (!are_rendezvous_complete()) return false;
+  // A signal or a handler must see all earlier requests complete.
+  if (record.kind == Kind::signal || record.kind == Kind::handler) {
+    if (!is_idle()) return false;
     complete_atomics();
   }
   if (window_ == nullptr || window_->id() != record.window) window_ = pool_.window(record.window);
@@ -59,11 +61,11 @@ bool BatchExecutor::admit(const wire::Command& command) {
   return std::nullopt;
 }
 
-bool BatchExecutor::are_rendezvous_complete() {
+bool BatchExecutor::is_idle() {
   for (auto next = rendezvous_.begin(); next != rendezvous_.end();) {
     next = next->second.are_complete() ? rendezvous_.erase(next) : std::next(next);
   }
-  return strays_.are_complete() && rendezvous_.empty();
+  return refused_.are_complete() && rendezvous_.empty();
 }
 
 void BatchExecutor::send_reply(std::uint64_t batch_id, SendQueue& outgoing) {
@@ -103,15 +105,16 @@ void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, w
   }
 }
 
-/// The origin has already started a rendezvous's message, which has to be matched all the same.
+/// The origin has already started any rendezvous message, so that still has to be matched.
 void BatchExecutor::refuse(const wire::Command& command, std::size_t offset, std::size_t bytes) {
   const wire::Record& record = command.record;
   error_ = window_ != nullptr && window_->is_revoked()
-               ? wire::describe_late(bytes)
-               : wire::describe_stray(record.window, offset, bytes);
-  if (record.kind == Kind::rendezvous_get) strays_.send({}, envelope(rendezvous_get_tag));
+               ? wire::describe_revoked(bytes)
+               : wire::describe_out_of_bounds(record.window, offset, bytes);
+  if (record.kind == Kind::rendezvous_get) refused_.send({}, envelope(rendezvous_get_tag));
   if (record.kind == Kind::rendezvous_put) {
-    strays_.receive({discarded_.emplace_back().extend(bytes), bytes}, envelope(rendezvous_put_tag));
+    refused_.receive({discarded_.emplace_back().extend(bytes), bytes},
+                     envelope(rendezvous_put_tag));
   }
 }
 

@@ -16,9 +16,9 @@ namespace transom::detail {
 /// Runs on the target of a batch, on whichever thread makes progress. It must not block.
 using Handler = std::function<void(int origin, std::span<const std::byte> payload)>;
 
-/// Carries out one other rank's batches on this rank's memory, in order, and never blocks on it.
-/// A request that does not lie within a window moves nothing, and its batch is answered
-/// whether or not that was asked for.
+/// Executes one origin's batches on this rank's memory, in order, and never waits for that origin.
+/// A request outside its window moves nothing, and its batch gets an error reply even if it asked
+/// for no ack.
 class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
  public:
   /// `handlers` are by HandlerId.
@@ -26,21 +26,20 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
                 int origin)
       : team_(team), pool_(pool), handlers_(handlers), origin_(origin) {}
 
-  /// What has come of a batch.
-  struct Progress {
+  /// The part of a batch that has been received.
+  struct Received {
     std::span<const std::byte> records;
     bool is_whole;
   };
 
-  /// Goes as far as it can with a message that is a batch. If that was not the end, it must be
-  /// given the same message again.
-  [[nodiscard]] bool apply(const wire::MessageHeader& header, const Progress& arrived,
+  /// Executes as much of a batch as it can. Until it returns true, it must be given the same batch.
+  [[nodiscard]] bool apply(const wire::MessageHeader& header, const Received& arrived,
                            SendQueue& outgoing);
 
-  /// Whether it holds nothing that a later batch needs.
-  [[nodiscard]] bool is_idle() { return are_rendezvous_complete(); }
+  /// Tests the rendezvous messages. If all are complete, it holds nothing that a later batch needs.
+  [[nodiscard]] bool is_idle();
 
-  /// Whether MPI was still moving data in or out of a window, when it was last asked.
+  /// Whether MPI was still moving data in or out of a window at the latest such test.
   [[nodiscard]] bool is_moving(const Window& window) const {
     return rendezvous_.contains(window.id());
   }
@@ -56,7 +55,6 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
   void send_reply(std::uint64_t batch_id, SendQueue& outgoing);
   void refuse(const wire::Command& command, std::size_t offset, std::size_t bytes);
   void complete_atomics();
-  [[nodiscard]] bool are_rendezvous_complete();
 
   const Team& team_;
   const WindowPool& pool_;
@@ -71,7 +69,7 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
   MPI_Win unflushed_ = MPI_WIN_NULL;
 
   std::map<std::uint16_t, RequestSet> rendezvous_;  // by window
-  RequestSet strays_;                               // bulk messages that were refused
+  RequestSet refused_;                              // the rendezvous messages of refused requests
   std::vector<ByteBuffer> discarded_;               // room for their data
 
   std::string error_;

@@ -21,7 +21,7 @@ struct SentBatch {
   /// The weight includes what the network's library may keep for each message besides its bytes.
   explicit SentBatch(Batch& batch) noexcept
       : id(batch.id),
-        weight(batch.weight() + 4 * kib * (1 + batch.rendezvous_list.size())),
+        weight(batch.weight() + 4 * kib * (1 + batch.rendezvous.size())),
         sender(std::move(batch.sender)) {}
 
   std::uint64_t id;
@@ -57,10 +57,10 @@ class FlowControl {
   void retire(int rank, Predicate is_complete) {
     Peer* const peer = peers_.find(rank);
     if (peer == nullptr) return;
-    for (; !peer->batches.empty() && is_complete(peer->batches.front());
-         peer->batches.pop_front()) {
+    while (!peer->batches.empty() && is_complete(peer->batches.front())) {
       peer->weight -= peer->batches.front().weight;
       weight_ -= peer->batches.front().weight;
+      peer->batches.pop_front();
     }
     if (peer->batches.empty()) peers_.erase(rank);
   }
@@ -84,7 +84,7 @@ class FlowControl {
     return all;
   }
 
-  /// Whether `holds` is true of a batch and of its sender's before it, unless it has been retired.
+  /// Whether a batch has been retired, or `holds` for it and for its channel's earlier ones.
   template <class Predicate>
   [[nodiscard]] bool all_through(int rank, std::uint64_t batch_id, Predicate holds) {
     std::deque<Entry>* const batches = to(rank);

@@ -33,7 +33,7 @@ struct Reply {
   }
 
   ByteBuffer data{};
-  std::size_t header_bytes = 0;  ///< That come before the results in `data`.
+  std::size_t header_bytes = 0;  ///< The bytes before the results in `data`.
   std::vector<std::uint64_t> holes{};
 };
 

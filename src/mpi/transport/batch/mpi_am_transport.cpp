@@ -1,31 +1,22 @@
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace transom::detail {
 
-Batch MpiAmTransport::open_batch(std::shared_ptr<RemoteErrorSlot> sender) {
+Batch MpiAmTransport::new_batch() {
   const std::scoped_lock lock(mutex_);
-  Batch batch = empty_batch();
-  batch.sender = std::move(sender);
-  return batch;
+  return empty_batch();
 }
 
-bool MpiAmTransport::send(int rank, Batch&& batch, bool prompt) {
+bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
   const std::scoped_lock lock(mutex_);
-  post(rank, std::move(batch), prompt);
+  send_locked(rank, std::move(batch), wants_ack);
   return sent_.congestion(rank) == Congestion::none;
 }
 
-Congestion MpiAmTransport::congestion(int rank) {
-  const std::scoped_lock lock(mutex_);
-  retire_acked(rank);
-  return sent_.congestion(rank);
-}
-
-/// The batch and its bulk messages start under one lock, so they are matched in the same order.
-void MpiAmTransport::post(int rank, Batch&& batch, bool wants_ack) {
+/// The batch and its rendezvous messages start under one lock, so they match in the same order.
+void MpiAmTransport::send_locked(int rank, Batch&& batch, bool wants_ack) {
   const std::deque<Sent>* const earlier = sent_.to(rank);
   const std::size_t unacked_before = earlier != nullptr ? earlier->back().unacked_weight : 0;
   Sent& sent = sent_.add(rank, batch);
@@ -40,21 +31,20 @@ void MpiAmTransport::post(int rank, Batch&& batch, bool wants_ack) {
       batch.id};
   std::memcpy(batch.message.data(), &header, sizeof header);
   send_queue_.send(std::move(batch.message), {team_.comm(), rank, batch_tag});
-  batch.remote_buffers.clear();  // the area settles before it reuses a block
-  if (batch.rendezvous_list.empty() && batch.deliveries.empty()) return;
+  batch.remote_buffers.clear();  // the area is quiet before it reuses a block
+  if (batch.rendezvous.empty() && batch.deliveries.empty()) return;
 
   sent.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
-  for (const Batch::Rendezvous& rendezvous : sent.local->batch.rendezvous_list) {
-    rendezvous.incoming ? sent.local->rendezvous_list.receive(
-                              rendezvous.memory, {team_.comm(), rank, rendezvous_get_tag})
-                        : sent.local->rendezvous_list.send(
-                              rendezvous.memory, {team_.comm(), rank, rendezvous_put_tag});
+  RequestSet& requests = sent.local->rendezvous;
+  for (const auto& [memory, incoming] : sent.local->batch.rendezvous) {
+    incoming ? requests.receive(memory, {team_.comm(), rank, rendezvous_get_tag})
+             : requests.send(memory, {team_.comm(), rank, rendezvous_put_tag});
   }
 }
 
 void MpiAmTransport::ping(int rank) {
   const std::scoped_lock lock(mutex_);
-  post(rank, empty_batch(), true);
+  send_locked(rank, empty_batch(), true);
 }
 
 HandlerId MpiAmTransport::add_handler(Handler handler) {
@@ -72,7 +62,7 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
                                        std::span<const std::byte> payload) {
   Batch batch = empty_batch();
   batch.call(handler, payload);
-  post(rank, std::move(batch), true);
+  send_locked(rank, std::move(batch), true);
 }
 
 bool MpiAmTransport::is_at_work_on(const Window& window) {
@@ -89,13 +79,14 @@ bool MpiAmTransport::is_at_work_on(const Window& window) {
 
 bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
-  retire_acked(rank);
+  retire_complete(rank);
   if (stage == Stage::local_side_free) {
     return sent_.all_through(rank, batch_id, [](Sent& one) {
-      if (one.local && one.local->rendezvous_list.are_complete() &&
-          (one.local->batch.reply_bytes == 0 || one.is_acked))
-        one.local.reset();
-      return !one.local;
+      if (!one.local) return true;
+      if (!one.local->rendezvous.are_complete()) return false;
+      if (one.local->batch.reply_bytes > 0 && !one.is_acked) return false;
+      one.local.reset();
+      return true;
     });
   }
 
@@ -104,19 +95,14 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
   if (batch == sent->end()) return true;
   if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::requests_ack)))
-    post(rank, empty_batch(), true);
+    send_locked(rank, empty_batch(), true);
   return false;
 }
 
 BatchesByRank MpiAmTransport::request_acks() {
-  const std::scoped_lock lock(mutex_);
-  return request_all_acks();
-}
-
-BatchesByRank MpiAmTransport::request_all_acks() {
   BatchesByRank newest = sent_.newest();
   for (auto& [rank, batch_id] : newest) {
-    if (!sent_.to(rank)->back().requests_ack) post(rank, empty_batch(), true);
+    if (!sent_.to(rank)->back().requests_ack) send_locked(rank, empty_batch(), true);
     batch_id = sent_.to(rank)->back().id;
   }
   return newest;
@@ -125,27 +111,20 @@ BatchesByRank MpiAmTransport::request_all_acks() {
 bool MpiAmTransport::is_quiet() {
   const std::scoped_lock lock(mutex_);
   if (!team_.may_enter_mpi()) return sent_.empty();
-  for (const auto& [rank, batch_id] : request_all_acks()) retire_acked(rank);
+  for (const auto& [rank, batch_id] : request_acks()) retire_complete(rank);
   return sent_.empty();
 }
 
-std::size_t MpiAmTransport::count_unfinished(int rank) {
-  const std::scoped_lock lock(mutex_);
-  return sent_.count(rank);
-}
-
 void MpiAmTransport::finish() {
-  team_.wait_to_the_end("the last answers to leave", [this] {
+  team_.wait_to_the_end("the last replies to be sent", [this] {
     const std::scoped_lock lock(mutex_);
     return send_queue_.reap();
   });
 }
 
-void MpiAmTransport::retire_acked(int rank) { sent_.retire(rank, std::mem_fn(&Sent::is_complete)); }
-
 ProgressResult MpiAmTransport::progress(unsigned polls) {
   if (!team_.may_enter_mpi()) return ProgressResult::not_here;
-  require_working_mpi();  // an answer might be for memory that has gone
+  require_working_mpi();  // a reply might be for memory that has been freed
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return ProgressResult::nothing;
   send_queue_.reap();
@@ -154,8 +133,8 @@ ProgressResult MpiAmTransport::progress(unsigned polls) {
   return received ? ProgressResult::something : ProgressResult::nothing;
 }
 
-/// A probe, and not a posted receive: a sender that leaves MPI halfway through a message must not
-/// hold up the other senders' messages.
+/// This probes instead of posting a receive, as a sender that leaves MPI halfway through a message
+/// must not hold up the other senders' messages.
 bool MpiAmTransport::receive(unsigned polls) {
   std::optional<ProbedMessage> matched;
   for (; !matched && polls > 0; --polls) matched = match({team_.comm(), MPI_ANY_SOURCE, batch_tag});
@@ -163,51 +142,50 @@ bool MpiAmTransport::receive(unsigned polls) {
   const int rank = matched->source;
   PeerRecvState& origin = origins_.find_or_add(rank, team_, pool_, handlers_, rank);
   const std::size_t size = matched->bytes;
-  if (origin.incoming_messages.empty() || !origin.incoming_messages.back().continues) {
+  if (origin.messages.empty() || !origin.messages.back().continues) {
     if (spare_messages_.empty()) spare_messages_.emplace_back();
-    origin.incoming_messages.splice(origin.incoming_messages.end(), spare_messages_);
-    origin.incoming_messages.back().landed = 0;
-    ByteBuffer& message = origin.incoming_messages.back().message = send_queue_.spare();
+    origin.messages.splice(origin.messages.end(), spare_messages_);
+    origin.messages.back().received_bytes = 0;
+    ByteBuffer& message = origin.messages.back().message = send_queue_.spare();
     message.extend(size == fragment_bytes ? largest_fragmented : size);  // so that it never moves
     message.truncate(0);
   }
-  IncomingMessage& incoming = origin.incoming_messages.back();
+  IncomingMessage& incoming = origin.messages.back();
   incoming.continues = size == fragment_bytes;
   incoming.fragments.receive({incoming.message.extend(size), size}, *matched);
   return true;
 }
 
-/// Returns whether nothing of that origin's is left.
+/// Returns whether all that origin's messages are finished.
 bool MpiAmTransport::advance(int rank, PeerRecvState& origin) {
-  while (!origin.incoming_messages.empty()) {
-    if (!take(rank, origin, origin.incoming_messages.front())) return false;
-    send_queue_.recycle(std::move(origin.incoming_messages.front().message));
+  while (!origin.messages.empty()) {
+    if (!process(rank, origin, origin.messages.front())) return false;
+    send_queue_.recycle(std::move(origin.messages.front().message));
     spare_messages_.clear();
-    spare_messages_.splice(spare_messages_.end(), origin.incoming_messages,
-                           origin.incoming_messages.begin());
+    spare_messages_.splice(spare_messages_.end(), origin.messages, origin.messages.begin());
   }
   return origin.executor.is_idle();
 }
 
-/// Works on as much of a message as has landed. Returns whether that was all of it.
-bool MpiAmTransport::take(int rank, PeerRecvState& origin, IncomingMessage& incoming) {
+/// Works on as much of a message as has been received. Returns whether it is finished.
+bool MpiAmTransport::process(int rank, PeerRecvState& origin, IncomingMessage& incoming) {
   const bool is_delivered = incoming.fragments.are_complete();
-  if (is_delivered) incoming.landed = incoming.message.size();
+  if (is_delivered) incoming.received_bytes = incoming.message.size();
   const bool is_whole = is_delivered && !incoming.continues;
   wire::MessageHeader header{};
-  if (incoming.landed < sizeof header) return is_whole;
+  if (incoming.received_bytes < sizeof header) return is_whole;
   std::memcpy(&header, incoming.message.data(), sizeof header);
-  const auto body = incoming.message.span().first(incoming.landed).subspan(sizeof header);
+  const auto body = incoming.message.span().first(incoming.received_bytes).subspan(sizeof header);
 
   if (header.kind < wire::MessageHeader::reply) {
     return origin.executor.apply(header, {body, is_whole}, send_queue_);
   }
-  if (is_whole) take_reply(rank, header, body);
+  if (is_whole) handle_reply(rank, header, body);
   return is_whole;
 }
 
-void MpiAmTransport::take_reply(int rank, const wire::MessageHeader& header,
-                                std::span<const std::byte> body) {
+void MpiAmTransport::handle_reply(int rank, const wire::MessageHeader& header,
+                                  std::span<const std::byte> body) {
   std::deque<Sent>* const unfinished = sent_.to(rank);
   if (unfinished == nullptr) return;
   for (Sent& sent : *unfinished) {
@@ -228,7 +206,7 @@ void MpiAmTransport::take_reply(int rank, const wire::MessageHeader& header,
     }
     break;
   }
-  retire_acked(rank);
+  retire_complete(rank);
 }
 
 }  // namespace transom::detail

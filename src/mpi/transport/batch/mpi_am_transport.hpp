@@ -9,51 +9,50 @@
 #include <transom/export.hpp>
 
 #include <atomic>
-#include <chrono>
-#include <deque>
+#include <functional>
 #include <list>
 #include <mutex>
 
 namespace transom::detail {
 
-/// Sends an area's batches as two-sided messages, and serves those of other ranks. Any thread that
-/// may enter MPI may call it.
+/// Sends an area's batches as two-sided messages, and executes those of other ranks. Any thread
+/// that may enter MPI may call it.
 ///
-/// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target answers
-/// only when asked to, and an answer covers all earlier batches.
+/// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target acks
+/// only when asked to, and an ack covers all earlier batches.
 class MpiAmTransport final : public AmTransport, public ProgressSource {
  public:
   MpiAmTransport(const Team& team, const WindowPool& pool) : AmTransport(team), pool_(pool) {}
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
-  [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
-  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
+  [[nodiscard]] Batch new_batch() override;
+  [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
 
-  /// It asks for an answer if need be.
+  /// Requests an ack if it needs one.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
 
-  /// Whether all batches that have been sent are complete. It asks for answers if not.
+  /// Whether all batches that have been sent are complete. It requests acks if not.
   [[nodiscard]] bool is_quiet();
 
-  /// Sends an empty batch, whose answer shows that the way to `rank` is clear.
+  /// Sends an empty batch, whose ack shows that `rank` has executed all earlier ones.
   void ping(int rank);
 
   /// All ranks must add the same handlers in the same order, each before any rank calls it.
   [[nodiscard]] TRANSOM_EXPORT HandlerId add_handler(Handler handler);
 
   /// Has `rank` run a handler, after all batches sent to it so far. The payload may have up to
-  /// `wire::largest_record` bytes. A handler must use the second, as it runs under the lock.
+  /// `wire::largest_record` bytes. Handlers hold the lock, and so must use `call_from_handler`.
   TRANSOM_EXPORT void call(int rank, HandlerId handler, std::span<const std::byte> payload);
   TRANSOM_EXPORT void call_from_handler(int rank, HandlerId handler,
                                         std::span<const std::byte> payload);
 
-  /// For a window that is revoked: whether a request that came before is still at work on it.
+  /// Whether an earlier request still accesses a window that has been revoked.
   [[nodiscard]] bool is_at_work_on(const Window& window);
 
-  /// Orders this thread's loads and stores with those of any thread that serves.
+  /// Orders this thread's loads and stores with those of any thread that makes progress.
   void synchronize() { const std::scoped_lock lock(mutex_); }
 
-  /// After all ranks have settled, waits until MPI has let go of the last answers.
+  /// Once all ranks are quiet, waits until MPI has sent the last replies.
   void finish();
 
   ProgressResult progress(unsigned polls) override;
@@ -62,13 +61,13 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   /// What a batch has yet to do to this rank's memory.
   struct LocalCompletion {
     Batch batch;
-    RequestSet rendezvous_list{};
+    RequestSet rendezvous{};
   };
 
   struct Sent : SentBatch {
     using SentBatch::SentBatch;
     [[nodiscard]] bool is_complete() const {
-      return is_acked && (!local || local->rendezvous_list.are_complete());
+      return is_acked && (!local || local->rendezvous.are_complete());
     }
 
     std::size_t unacked_weight = 0;  // of the batches since the last that requested an ack
@@ -80,8 +79,8 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   struct IncomingMessage {
     ByteBuffer message;
     RequestSet fragments{};
-    bool continues = false;
-    std::size_t landed = 0;  // bytes
+    bool continues = false;  // whether another fragment follows
+    std::size_t received_bytes = 0;
   };
 
   /// The unfinished messages from one rank.
@@ -90,25 +89,22 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
                   int rank)
         : executor(team, pool, handlers, rank) {}
     BatchExecutor executor;
-    std::list<IncomingMessage> incoming_messages;
+    std::list<IncomingMessage> messages;
   };
 
-  [[nodiscard]] BatchesByRank request_acks() override;
-  [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  [[nodiscard]] Congestion congestion(int rank) override;
-
   // All the rest need the lock.
-  void post(int rank, Batch&& batch, bool wants_ack);
+  [[nodiscard]] BatchesByRank request_acks() override;
+  void retire_complete(int rank) override { sent_.retire(rank, std::mem_fn(&Sent::is_complete)); }
+  [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
+  [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
+  void send_locked(int rank, Batch&& batch, bool wants_ack);
   [[nodiscard]] Batch empty_batch() { return {++last_id_, send_queue_.spare()}; }
-  [[nodiscard]] BatchesByRank request_all_acks();
-  void retire_acked(int rank);
   [[nodiscard]] bool receive(unsigned polls);
-  [[nodiscard]] bool take(int rank, PeerRecvState& origin, IncomingMessage& incoming);
+  [[nodiscard]] bool process(int rank, PeerRecvState& origin, IncomingMessage& incoming);
   [[nodiscard]] bool advance(int rank, PeerRecvState& origin);
-  void take_reply(int rank, const wire::MessageHeader& header, std::span<const std::byte> body);
+  void handle_reply(int rank, const wire::MessageHeader& header, std::span<const std::byte> body);
 
   const WindowPool& pool_;
-  std::mutex mutex_;
   std::atomic<std::uint64_t> last_id_ = 0;
   SendQueue send_queue_;
   FlowControl<Sent> sent_;

@@ -13,20 +13,16 @@
 
 namespace transom::detail {
 
-/// What an engine then throws.
+/// What an engine throws when a target has refused one of its requests.
 class RemoteError final : public Error {
  public:
   using Error::Error;
 };
 
-/// Why a target refused one of an engine's requests, on its way from the thread that served the
-/// answer to the engine. If the engine has gone without hearing of it, it passes to the heir,
-/// and without one it becomes a warning.
+/// Passes a target's error from the thread that received it to the engine that made the request. An
+/// error that the engine never threw goes to the `successor`, or without one becomes a warning.
 class RemoteErrorSlot {
  public:
-  RemoteErrorSlot() = default;
-  RemoteErrorSlot(const RemoteErrorSlot&) = delete;
-  RemoteErrorSlot& operator=(const RemoteErrorSlot&) = delete;
   ~RemoteErrorSlot() {
     if (is_pending_) successor ? successor->keep(std::move(text_)) : warn(text_);
   }
@@ -35,10 +31,10 @@ class RemoteErrorSlot {
 
   [[nodiscard]] bool is_pending() const noexcept { return is_pending_; }
 
-  /// Whether the process has ever had one.
-  [[nodiscard]] static bool has_any_come() noexcept { return has_any_come_; }
+  /// Whether any slot of this process has ever held an error.
+  [[nodiscard]] static bool has_any_occurred() noexcept { return has_any_occurred_; }
 
-  /// Throws for the first refusal since it last did.
+  /// Throws the first error since it last threw, if there is one.
   void report() {
     if (!is_pending_) return;
     const std::scoped_lock lock(mutex_);
@@ -52,11 +48,11 @@ class RemoteErrorSlot {
     const std::scoped_lock lock(mutex_);
     if (is_pending_) return;
     text_ = std::move(text);
-    has_any_come_ = true;
+    has_any_occurred_ = true;
     is_pending_ = true;
   }
 
-  static inline std::atomic<bool> has_any_come_ = false;
+  static inline std::atomic<bool> has_any_occurred_ = false;
 
   std::mutex mutex_;
   std::atomic<bool> is_pending_ = false;

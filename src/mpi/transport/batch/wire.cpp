@@ -3,8 +3,6 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 
-#include <cstring>
-
 namespace transom::detail::wire {
 namespace {
 
@@ -26,9 +24,9 @@ std::size_t data_bytes(const Command& command) {
 }  // namespace
 
 Layout Layout::of(const CopyPlan& plan, Side remote) noexcept {
-  const CopyPlan there = plan.with_packed(opposite(remote), nullptr);  // which may merge more axes
-  Layout layout{there.start(remote).origin, there.run(), 0, {}};
-  for (const CopyPlan::Axis& axis : there.axes()) {
+  const CopyPlan merged = plan.with_packed(opposite(remote), nullptr);  // which may merge axes
+  Layout layout{merged.start(remote).origin, merged.run(), 0, {}};
+  for (const CopyPlan::Axis& axis : merged.axes()) {
     layout.dimensions[layout.dimension_count++] = {axis.extent, axis.step[remote].bytes};
   }
   return layout;
@@ -54,19 +52,19 @@ CopyPlan Layout::plan(Side remote, std::uintptr_t base, const std::byte* packed)
     axes[i].step[remote] = {dimensions[i].stride, 0};
     axes[i].step[opposite(remote)] = {static_cast<std::ptrdiff_t>(inner_bytes), 0};
   }
-  std::array<CopyPlan::Bounds, 2> ends;
-  ends[remote] = {base + offset, base + offset + reach()};
-  ends[opposite(remote)] = {address_of(packed), address_of(packed) + inner_bytes};
-  return {ends, std::span(axes).first(dimension_count), run};
+  std::array<CopyPlan::Bounds, 2> bounds;
+  bounds[remote] = {base + offset, base + offset + reach()};
+  bounds[opposite(remote)] = {address_of(packed), address_of(packed) + inner_bytes};
+  return {bounds, std::span(axes).first(dimension_count), run};
 }
 
-std::string describe_late(std::size_t bytes) {
+std::string describe_revoked(std::size_t bytes) {
   return concat(
       "a request for ", bytes, " bytes of an exposed array that it has dropped. Complete ",
       "all ranks' requests on an exposed buffer, as by a fence, before any rank drops it");
 }
 
-std::string describe_stray(std::uint16_t window, std::size_t offset, std::size_t bytes) {
+std::string describe_out_of_bounds(std::uint16_t window, std::size_t offset, std::size_t bytes) {
   return concat("a request for ", bytes, " bytes at offset ", offset, ", which are not in window ",
                 window, ". Was a view used after its buffer was dropped?");
 }

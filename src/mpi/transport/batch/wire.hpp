@@ -1,7 +1,7 @@
 /// \file
 /// The format of a batch of requests. All ranks have the same byte order and the same library.
 ///
-/// A message is an MessageHeader and then records. Only the data of an accumulate is aligned, to 8
+/// A message is a MessageHeader and then records. Only the data of an accumulate is aligned, to 8
 /// bytes, as MPI may read it in place:
 ///
 ///     Record  [Arithmetic]  [run, and an extent and a stride for each dimension]  [data]
@@ -16,7 +16,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -35,10 +34,9 @@ struct MessageHeader {
   enum Kind : std::uint32_t {
     batch,
     batch_with_ack,
-
-    reply,  ///< To that batch and all before it. The data of its gets and updates follows.
-    error   ///< An answer whose data is followed by the 8-byte offset of each hole in that,
-            ///< and by `text_bytes` on why a request was not carried out.
+    reply,  ///< Acks that batch and all before it. The results of its gets and atomics follow.
+    error   ///< A reply whose results are followed by the 8-byte offset of each hole in them,
+            ///< and by `text_bytes` that say why a request was refused.
   };
   Kind kind;
   std::uint32_t text_bytes;
@@ -81,7 +79,7 @@ struct Dimension {
 /// The remote side of a transfer: runs of bytes at strides from an offset in a buffer. Batches and
 /// the messages about device memory both describe it so.
 struct TRANSOM_EXPORT Layout {
-  /// Of a plan whose addresses on the `remote` side are offsets.
+  /// Takes a plan whose addresses on the `remote` side are offsets.
   [[nodiscard]] static Layout of(const CopyPlan& plan, Side remote) noexcept;
 
   [[nodiscard]] std::span<const Dimension> used() const noexcept {
@@ -102,12 +100,12 @@ struct TRANSOM_EXPORT Layout {
   std::array<Dimension, max_dimensions> dimensions;  // only the `used()` ones are set
 };
 
-/// What a refusal says of a request that lies outside its window.
-[[nodiscard]] std::string describe_stray(std::uint16_t window, std::size_t offset,
-                                         std::size_t bytes);
+/// The error text for a request that lies outside its window.
+[[nodiscard]] std::string describe_out_of_bounds(std::uint16_t window, std::size_t offset,
+                                                 std::size_t bytes);
 
-/// The same for one whose window is revoked.
-[[nodiscard]] std::string describe_late(std::size_t bytes);
+/// The error text for a request whose window is revoked.
+[[nodiscard]] std::string describe_revoked(std::size_t bytes);
 
 inline constexpr std::size_t largest_scattered = 64;
 
@@ -120,9 +118,9 @@ struct Command {
   Arithmetic arithmetic;
   Layout layout;
   const std::byte* data;
-  std::size_t reach;                   ///< Of the layout.
-  std::size_t alignment;               ///< That `record.offset` must have.
-  std::span<const std::byte> encoded;  ///< All of it, as it lies in the batch.
+  std::size_t reach;                   ///< The bytes that its layout spans.
+  std::size_t alignment;               ///< What `record.offset` must be a multiple of.
+  std::span<const std::byte> encoded;  ///< The whole record, as it lies in the batch.
 
   [[nodiscard]] Side remote() const noexcept {
     return record.kind == Kind::get ? source : destination;

@@ -1,7 +1,7 @@
 /// \file
-/// A parcel is records of a batch that their target's processor has to carry out, in one active
-/// message: accumulates, updates, signals, and the small puts before a signal. Their origin has
-/// checked them, and has made each offset an address of the target's.
+/// An active message holds the records of a batch that the target's processor has to execute:
+/// accumulates, atomics, signals, and the small puts before a signal. The origin has checked them,
+/// and has replaced each offset by an address at the target.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace transom::detail::gasnet {
 
-/// Returns what an update among them found, or 0.
+/// Returns the result of the atomic among the records, or 0 if there is none.
 [[nodiscard]] std::uint64_t execute_am(std::span<const std::byte> records) noexcept;
 
 }  // namespace transom::detail::gasnet

@@ -59,8 +59,8 @@ void on_reply(gex_Token_t /*token*/, Argument acks_0, Argument acks_1, Argument 
   --acks.due;
 }
 
-/// GASNet is a guest here: MPI and the application own the process's end and its signals. And left
-/// alone, it would try to map most of the node's memory.
+/// GASNet must leave the process's exit and its signals to MPI and the application. By default it
+/// would also try to map most of the node's memory.
 void set_defaults() {
   int level = 0;
   TRANSOM_MPI(MPI_Query_thread, &level);

@@ -14,7 +14,7 @@
 
 namespace transom::detail::gasnet {
 
-/// A place in the segment of a process, by GASNet's number for that one and its own address.
+/// An address in the segment of a process. `process` is GASNet's rank.
 struct Address {
   std::uint32_t process;
   std::uintptr_t address;
@@ -27,10 +27,10 @@ struct Address {
 /// A transfer under way, which must be tested until it is `none`.
 enum class Event : std::uintptr_t { none };
 
-/// Where the replies to parcels are counted. It must outlive them.
+/// Counts the replies to active messages. It must outlive them.
 struct AckCounter {
   std::atomic<std::size_t> due = 0;
-  std::atomic<std::uint64_t> held = 0;  ///< The OR of what they bring.
+  std::atomic<std::uint64_t> held = 0;  ///< The OR of the results that they carry.
 };
 
 namespace conduit {
@@ -43,16 +43,16 @@ void start();
 [[nodiscard]] std::uint32_t own_process() noexcept;
 [[nodiscard]] std::span<std::byte> own_segment() noexcept;
 
-/// The same place in this process, or 0 if GASNet does not map it.
+/// Returns where this process maps that address, or 0 if GASNet does not map it.
 [[nodiscard]] std::uintptr_t mapped(const Address& place);
 
 [[nodiscard]] Event put(const Address& to, std::span<const std::byte> from);
 [[nodiscard]] Event get(std::span<std::byte> to, const Address& from);
 
-/// These take a plan without indices, whose `remote` end has the addresses of `process`.
+/// Takes a plan without indices, whose `remote` side has the addresses of `process`.
 [[nodiscard]] Event copy_strided(std::uint32_t process, const CopyPlan& plan, Side remote);
 
-/// Pieces of one size, by their addresses at each end. The lists must outlive the event.
+/// Puts pieces of one size, given their addresses on each side. The lists must outlive the event.
 [[nodiscard]] Event put_scattered(std::uint32_t process, std::span<std::byte* const> to,
                                   std::span<std::byte* const> from, std::size_t bytes);
 
@@ -64,7 +64,7 @@ void start();
 void send_am(std::uint32_t process, std::span<const std::byte> records, AckCounter& acks);
 [[nodiscard]] std::size_t largest_am() noexcept;
 
-/// Serves other processes, and completes transfers. Returns whether any parcel has come lately.
+/// Runs handlers and completes transfers. Returns whether an active message has come lately.
 bool poll();
 
 }  // namespace conduit

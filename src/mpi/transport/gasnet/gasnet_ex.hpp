@@ -1,5 +1,5 @@
 /// \file
-/// GASNet-EX itself, for conduit.cpp and for the benchmark that has it as a rival.
+/// GASNet-EX's own headers, for conduit.cpp and for the benchmark that compares with it.
 #pragma once
 
 #include <gasnetex.h>

@@ -19,7 +19,7 @@ bool are_complete(std::vector<Event>& events) {
   return events.empty();
 }
 
-/// Then the data and its signal need no round trip between them.
+/// If a batch fits one active message, its data and its signal need no round trip between them.
 bool fits_one_am(const Batch& batch) {
   if (!batch.has_signal || batch.records().size() > conduit::largest_am()) return false;
   wire::Command command;
@@ -37,13 +37,13 @@ InflightBatch::InflightBatch(Batch&& sent, int rank, const WindowPool& pool)
       rank_(rank),
       pool_(pool),
       is_one_am_(fits_one_am(batch)),
-      writes_here_(batch.reply_bytes > 0),
-      is_reply_due_(writes_here_) {
+      writes_locally_(batch.reply_bytes > 0),
+      is_reply_due_(writes_locally_) {
   if (is_reply_due_) reply_.data.extend(batch.reply_bytes);  // so that it never moves
   reply_.data.truncate(0);
   interpret(batch.records(), *this, reply_);
   start_scatter();
-  post(payload_);
+  send_am(payload_);
   batch.remote_buffers.clear();  // the area is quiet before it reuses a block
 }
 
@@ -62,7 +62,7 @@ std::optional<std::uintptr_t> InflightBatch::locate(const wire::Command& command
                         ? static_cast<const GasnetSegment*>(segment)->base_for(rank_, offset, bytes)
                         : std::nullopt;
   if (base) return (base_ = *base).address;
-  sender->note(rank_, wire::describe_stray(command.record.window, offset, bytes));
+  sender->note(rank_, wire::describe_out_of_bounds(command.record.window, offset, bytes));
   return std::nullopt;
 }
 
@@ -96,11 +96,11 @@ void InflightBatch::copy(const wire::Command& command, const CopyPlan& plan) {
 void InflightBatch::execute(const wire::Command& command, std::uintptr_t /*base*/,
                             wire::Reply& /*reply*/) {
   if (needs_processor(command.record.kind)) return forward(command);
-  const Batch::Rendezvous& rendezvous = batch.rendezvous_list.at(next_rendezvous_ - 1);
+  const auto& [memory, incoming] = batch.rendezvous.at(next_rendezvous_ - 1);
   const Address remote = base_ + command.record.offset;
-  writes_here_ = writes_here_ || rendezvous.incoming;
-  rendezvous.incoming ? others_.push_back(conduit::get(rendezvous.memory, remote))
-                      : sources_.push_back(conduit::put(remote, rendezvous.memory));
+  writes_locally_ = writes_locally_ || incoming;
+  incoming ? others_.push_back(conduit::get(memory, remote))
+           : sources_.push_back(conduit::put(remote, memory));
 }
 
 /// Leaves a record to the target's processor, with its offset changed to an address there.
@@ -114,31 +114,29 @@ void InflightBatch::forward(const wire::Command& command) {
   const bool joins = payload_.data() + payload_.size() == encoded.data() &&
                      payload_.size() + encoded.size() <= conduit::largest_am() &&
                      (is_one_am_ || !is_signal);
-  if (!joins) post(std::exchange(payload_, encoded.first(0)));
+  if (!joins) send_am(std::exchange(payload_, encoded.first(0)));
   payload_ = {payload_.data(), payload_.size() + encoded.size()};
   if (is_signal) withheld_ = std::exchange(payload_, {});
 }
 
-void InflightBatch::post(std::span<const std::byte> payload) {
+void InflightBatch::send_am(std::span<const std::byte> payload) {
   if (!payload.empty()) conduit::send_am(base_.process, payload, acks_);
 }
-
-void InflightBatch::release() { post(std::exchange(withheld_, {})); }
 
 bool InflightBatch::is_delivered() {
   if (acks_.due != 0 || !are_complete(others_) || !are_complete(sources_)) return false;
   if (std::exchange(is_reply_due_, false)) {
-    // An update is waited for, and so is the last of its batch.
+    // The caller waits for an atomic, so that is the last record of its batch.
     if (reply_.data.size() < batch.reply_bytes) reply_.data.append(acks_.held.load());
     batch.deliver(reply_.data.data(), reply_.holes);
   }
   batch.local_buffers.clear();
-  writes_here_ = false;
+  writes_locally_ = false;
   return true;
 }
 
 bool InflightBatch::is_local_side_free() {
-  if (writes_here_) return is_delivered();
+  if (writes_locally_) return is_delivered();
   if (!std::ranges::all_of(sources_, conduit::is_source_free)) return false;
   batch.local_buffers.clear();
   return true;

@@ -11,23 +11,20 @@
 
 namespace transom::detail::gasnet {
 
-/// One batch on its way to a rank, as GASNet's transfers and as parcels. GASNet keeps no order
-/// among those, so a signal, which ends its batch, is withheld until all before it are complete.
-/// A request that does not lie within a window moves nothing, and its sender is told.
+/// One batch in flight to a rank, as GASNet's transfers and active messages. GASNet keeps no order
+/// among those, so a signal, which ends its batch, is withheld until all before it are complete. A
+/// request outside its window moves nothing, and its channel gets an error.
 class InflightBatch : public SentBatch {
  public:
   /// Starts all that is not withheld.
   InflightBatch(Batch&& sent, int rank, const WindowPool& pool);
-  InflightBatch(const InflightBatch&) = delete;
-  InflightBatch& operator=(const InflightBatch&) = delete;
-  ~InflightBatch() = default;
 
-  /// Whether all that was started is complete. The first time, it delivers what the gets brought.
+  /// Whether all that was started is complete. The first time, it delivers the gets' results.
   [[nodiscard]] bool is_delivered();
   [[nodiscard]] bool is_local_side_free();
 
   [[nodiscard]] bool withholds() const noexcept { return !withheld_.empty(); }
-  void release();
+  void send_withheld() { send_am(std::exchange(withheld_, {})); }
 
   // As the interpreter's target.
   [[nodiscard]] bool admit(const wire::Command& command);
@@ -42,7 +39,7 @@ class InflightBatch : public SentBatch {
  private:
   void forward(const wire::Command& command);
   void start_scatter();
-  void post(std::span<const std::byte> payload);
+  void send_am(std::span<const std::byte> payload);
 
   int rank_;
   const WindowPool& pool_;
@@ -62,7 +59,7 @@ class InflightBatch : public SentBatch {
   AckCounter acks_;
   std::span<const std::byte> withheld_;
   wire::Reply reply_;
-  bool writes_here_ = false;
+  bool writes_locally_ = false;
   bool is_reply_due_ = false;
 };
 

@@ -14,7 +14,7 @@
 namespace transom::detail::gasnet {
 namespace {
 
-/// What all areas of the process carve. Never destroyed, as an area may outlive `main`.
+/// All areas of the process share it. Never destroyed, as an area may outlive `main`.
 struct SegmentAllocator {
   std::mutex mutex;
   RangeAllocator free{conduit::own_segment().size()};
@@ -95,9 +95,9 @@ void GasnetSegment::take_range(std::size_t bytes, std::size_t alignment) {
   keep_alive_ = range;
 }
 
-std::span<std::byte> GasnetSegment::share(std::size_t neighbour) const noexcept {
-  const auto rank = static_cast<std::size_t>(team_.node_ranks()[neighbour]);
-  return {to_pointer(bases_[neighbour]), extents_[rank].bytes};
+std::span<std::byte> GasnetSegment::share(std::size_t node_rank) const noexcept {
+  const auto rank = static_cast<std::size_t>(team_.node_ranks()[node_rank]);
+  return {to_pointer(bases_[node_rank]), extents_[rank].bytes};
 }
 
 std::optional<Address> GasnetSegment::base_for(int rank, std::size_t offset,

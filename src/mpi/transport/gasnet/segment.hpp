@@ -10,7 +10,7 @@
 namespace transom::detail::gasnet {
 
 /// The memory of a window, carved out of the one segment that GASNet attaches in each process.
-/// Building one is collective. No request may be on its way to it when it is destroyed.
+/// Building one is collective. No request to it may be in flight when it is destroyed.
 class GasnetSegment final : public Segment {
  public:
   /// Starts GASNet if need be. Throws InvalidArgument if the team is then not the whole job, and
@@ -21,7 +21,7 @@ class GasnetSegment final : public Segment {
     return std::make_unique<GasnetSegment>(team, size);
   }
 
-  [[nodiscard]] std::span<std::byte> share(std::size_t neighbour) const noexcept override;
+  [[nodiscard]] std::span<std::byte> share(std::size_t node_rank) const noexcept override;
 
   /// Where a rank's share begins, if it holds those bytes.
   [[nodiscard]] std::optional<Address> base_for(int rank, std::size_t offset,

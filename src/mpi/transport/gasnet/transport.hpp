@@ -5,13 +5,11 @@
 #include "mpi/transport/transport.hpp"
 
 #include <atomic>
-#include <list>
-#include <mutex>
 
 namespace transom::detail::gasnet {
 
-/// GASNet-EX's transfers and active messages, on windows that are Plots. It keeps nothing for a
-/// rank unless a batch to that rank is unfinished.
+/// GASNet-EX's transfers and active messages, on windows whose memory is a GasnetSegment. It keeps
+/// nothing for a rank unless a batch to that rank is unfinished.
 class Transport final : public detail::Transport, private AmTransport, private ProgressSource {
  public:
   explicit Transport(const TransportContext& context)
@@ -24,20 +22,17 @@ class Transport final : public detail::Transport, private AmTransport, private P
   [[nodiscard]] bool is_quiet() override;
 
  private:
-  [[nodiscard]] Batch open_batch(std::shared_ptr<RemoteErrorSlot> sender) override;
-  [[nodiscard]] bool send(int rank, Batch&& batch, bool prompt) override;
+  [[nodiscard]] Batch new_batch() override;
+  [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
   void await_room(int rank) override;
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
-  [[nodiscard]] BatchesByRank request_acks() override;
-  [[nodiscard]] std::size_t count_unfinished(int rank) override;
-  [[nodiscard]] Congestion congestion(int rank) override;
+  [[nodiscard]] BatchesByRank request_acks() override { return sent_.newest(); }
+  void retire_complete(int rank) override;
+  [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
+  [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
   ProgressResult progress(unsigned polls) override;
 
-  /// Needs the lock. It releases the signals that are due, and retires what is complete.
-  void advance(int rank);
-
   const WindowPool& pool_;
-  std::mutex mutex_;
   std::uint64_t last_id_ = 0;
   ByteBuffer spare_;
   FlowControl<InflightBatch> sent_;

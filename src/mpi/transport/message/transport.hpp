@@ -5,7 +5,7 @@
 
 namespace transom::detail::message {
 
-/// Batches of requests in two-sided messages, which their target carries out.
+/// Batches of requests in two-sided messages, which their target executes.
 class Transport final : public detail::Transport {
  public:
   explicit Transport(const TransportContext& context) : team_(context.team), am_(context.am) {}

@@ -25,7 +25,7 @@ Channel::~Channel() {
   if (pending_.empty()) return;
   for (auto& [rank, ops] : pending_) {
     if (ops.probe) transport_->adopt(std::move(ops.probe));
-    if (ops.quiets == transport_->quiets) transport_->loose_puts = true;
+    if (ops.quiets == transport_->quiets) transport_->has_orphaned_puts = true;
   }
   --transport_->busy_channels;
 }
@@ -43,7 +43,7 @@ std::uint64_t Channel::update(const RemoteBuffer& remote, std::uintptr_t element
     if (window.dynamic()->enter(remote.rank, window.id())) {
       held = update();
     } else {
-      error_->note(remote.rank, wire::describe_late(size_of(how.type)));
+      error_->note(remote.rank, wire::describe_revoked(size_of(how.type)));
     }
     window.dynamic()->leave(remote.rank, std::array{window.id()});
   });
@@ -59,7 +59,7 @@ void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
 SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data,
                                              const RemoteBuffer& signal, std::uintptr_t counter) {
-  // After a timeout, `data` would be gone.
+  // After a timeout MPI could still read `data`, which is gone by then.
   if (open_batch(remote.rank) != nullptr || pending_.contains(remote.rank) ||
       team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
@@ -69,21 +69,19 @@ SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::ui
   const auto bytes = static_cast<int>(data.size());
   TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),
               bytes, MPI_BYTE, target.window.handle());
-  prepare_to_flush(team_, target.window.probed(target.rank));
-  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+  flush_window(team_, target.window.probed(target.rank));
   raise(signal, counter);
   return 0;
 }
 
-/// Flushed, as MPI could otherwise hold it back until this rank's next flush.
+/// The signal is flushed, as MPI could otherwise hold it back until this rank's next flush.
 void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
   const RmaTarget target{*signal.buffer.window, signal.rank};
   static constexpr std::uint64_t one = 1;
   TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
               target.at(counter - signal.base + offsetof(SignalWords, by_mpi)), 1, MPI_UINT64_T,
               MPI_SUM, target.window.handle());
-  prepare_to_flush(team_, target.window.probed(target.rank));
-  TRANSOM_MPI(MPI_Win_flush, target.rank, target.window.handle());
+  flush_window(team_, target.window.probed(target.rank));
 }
 
 bool Channel::test(int rank, SequenceNumber sequence) {
@@ -116,26 +114,26 @@ void Channel::flush() {
 void Channel::flush_for_fence() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  or_fail_for_good([this] {  // as it keeps no record of these batches
+  or_fail_for_good([this] {  // as the channel keeps no record of these batches
     take_all([this](int rank, Batch&& batch) {
       // Until the target fences, its accumulates would hold up other threads' messages behind it.
       if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
         return dispatch(rank, std::move(batch));
       }
-      if (!transport_->am.send(rank, std::move(batch), true)) transport_->am.await_room(rank);
+      if (!am_.send(rank, std::move(batch), true)) am_.await_room(rank);
     });
     complete_all_remote();
-    transport_->am.complete_all();
+    am_.complete_all();
   });
 }
 
 void Channel::retire() {
   submit_pending();
-  if (pending_.contains(team_.rank()))
-    complete_remote(team_.rank());  // a heap reuses its blocks at once
+  // A heap reuses its blocks at once.
+  if (pending_.contains(team_.rank())) complete_remote(team_.rank());
   for (auto& [rank, ops] : pending_) {
     ops.complete_locally();
-    ops.buffers.clear();  // the area settles before it reuses a block
+    ops.buffers.clear();  // the area is quiet before it reuses a block
   }
 }
 
@@ -172,8 +170,8 @@ PendingOps& Channel::pending_to(int rank, std::uint64_t batch_id) {
   return ops;
 }
 
-/// The flight that a ticket's request is in, or null if it is complete. The open batch joins it, so
-/// that whatever completes a request completes all earlier ones to that rank.
+/// Returns the pending calls that a request is among, or null if it is complete. The open batch
+/// joins them, so that completing a request completes all earlier ones to that rank.
 PendingOps* Channel::start(int rank, SequenceNumber sequence) {
   const Batch* const open = open_batch(rank);
   const auto ops = pending_.find(rank);

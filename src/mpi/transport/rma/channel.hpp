@@ -9,8 +9,8 @@
 
 namespace transom::detail::rma {
 
-/// Long runs go to MPI at once. A batch waits to see how it is completed: at a fence its target is
-/// bound to serve, so it travels as one message, and otherwise it becomes one-sided calls.
+/// Long runs go to MPI at once. A batch is kept until it has to be completed. At a fence its target
+/// is bound to make progress, so it is sent as one message; otherwise it becomes one-sided calls.
 class Channel final : public AggregatingChannel {
  public:
   explicit Channel(std::shared_ptr<Transport> transport);
@@ -42,7 +42,7 @@ class Channel final : public AggregatingChannel {
 
   std::shared_ptr<Transport> transport_;
   std::unordered_map<int, PendingOps> pending_;
-  std::size_t weight_ = 0;  // of what has been issued since there was no flight
+  std::size_t weight_ = 0;  // of the calls issued since `pending_` was last empty
 };
 
 }  // namespace transom::detail::rma

@@ -52,18 +52,11 @@ class PendingOps::Calls {
   void copy(const wire::Command& command, const CopyPlan& plan) {
     const Side remote = command.remote();
     for_each_call(plan, [&](const CopyPlan& piece) {
-      const MpiLayout there(piece, remote, MPI_BYTE, 1);
-      std::byte* const here = to_pointer(piece.start(opposite(remote)).origin);
-      const auto bytes = static_cast<int>(piece.bytes());
-      const MPI_Aint at = RmaTarget{*window_, ops_.rank_}.at(piece.start(remote).origin);
-      if (remote == source) {
-        ops_.may_linger_ = true;
-        TRANSOM_MPI(MPI_Get, here, bytes, MPI_BYTE, ops_.rank_, at, there.count(), there.type(),
-                    window_->handle());
-      } else {
-        TRANSOM_MPI(MPI_Put, here, bytes, MPI_BYTE, ops_.rank_, at, there.count(), there.type(),
-                    window_->handle());
-      }
+      const MpiLayout layout(piece, remote, MPI_BYTE, 1);
+      const std::span local(to_pointer(piece.start(opposite(remote)).origin), piece.bytes());
+      if (remote == source) ops_.may_linger_ = true;
+      ops_.issue(*window_, piece.start(remote).origin, {local, remote == source}, layout.count(),
+                 layout.type());
     });
   }
 
@@ -90,8 +83,7 @@ class PendingOps::Calls {
       TRANSOM_MPI(MPI_Type_create_hindexed, static_cast<int>(lengths_.size()), lengths_.data(),
                   displacements_.data(), MPI_BYTE, remote.out());
       TRANSOM_MPI(MPI_Type_commit, remote.out());
-      TRANSOM_MPI(MPI_Put, data.data(), static_cast<int>(data.size()), MPI_BYTE, ops_.rank_,
-                  (RmaTarget{*window, ops_.rank_}.at(0)), 1, remote.get(), window->handle());
+      ops_.issue(*window, 0, {data.span(), false}, 1, remote.get());
     }
     displacements_.clear();
     lengths_.clear();
@@ -110,7 +102,7 @@ class PendingOps::Calls {
   const WindowPool& pool_;
   Staged& staged_;
   const Window* window_ = nullptr;  // of the current record
-  bool is_open_ = false;            // unless it is an exposed array that has been freed
+  bool is_open_ = false;            // false for an exposed array that has been freed
 
   const Window* gathered_for_ = nullptr;
   std::vector<MPI_Aint> displacements_;
@@ -121,15 +113,20 @@ class PendingOps::Calls {
 void PendingOps::move(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local) {
   if (!touch(window, local.memory.size())) return;
   make_room(1);
+  may_linger_ = may_linger_ || local.incoming || local.memory.size() > kib;
+  issue(window, offset, local, static_cast<int>(local.memory.size()), MPI_BYTE);
+}
+
+/// Makes one put or get. `count` and `type` describe its remote side.
+void PendingOps::issue(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local,
+                       int count, MPI_Datatype type) const {
+  std::byte* const data = local.memory.data();
   const auto bytes = static_cast<int>(local.memory.size());
   const MPI_Aint at = RmaTarget{window, rank_}.at(offset);
-  may_linger_ = may_linger_ || local.incoming || local.memory.size() > kib;
   if (local.incoming) {
-    TRANSOM_MPI(MPI_Get, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
-                window.handle());
+    TRANSOM_MPI(MPI_Get, data, bytes, MPI_BYTE, rank_, at, count, type, window.handle());
   } else {
-    TRANSOM_MPI(MPI_Put, local.memory.data(), bytes, MPI_BYTE, rank_, at, bytes, MPI_BYTE,
-                window.handle());
+    TRANSOM_MPI(MPI_Put, data, bytes, MPI_BYTE, rank_, at, count, type, window.handle());
   }
 }
 
@@ -153,7 +150,7 @@ void PendingOps::make_room(std::size_t runs) {
   unflushed_runs_ += runs;
 }
 
-/// Returns false if the request must not be made.
+/// Notes that a request uses the window. Returns false if it is an exposed array that is revoked.
 bool PendingOps::touch(const Window& window, std::size_t bytes) {
   faults_ = window.faults();
   if (window.dynamic() != nullptr) {
@@ -163,7 +160,7 @@ bool PendingOps::touch(const Window& window, std::size_t bytes) {
       if (!dynamic_->enter(rank_, window.id())) revoked_.push_back(window.id());
     }
     if (std::ranges::count(revoked_, window.id()) == 0) return true;
-    error_.note(rank_, wire::describe_late(bytes));
+    error_.note(rank_, wire::describe_revoked(bytes));
     return false;
   }
   const Window::WeakRef weak_ref = probed_ = window.weak_ref();

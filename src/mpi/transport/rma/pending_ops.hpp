@@ -33,7 +33,7 @@ class PendingOps {
     return probe->is_answered({rank_, probed->get()});
   }
 
-  /// Whether it has entered exposed arrays, and so must land before its caller returns.
+  /// Whether it has entered exposed arrays, and so must be completed before its caller returns.
   [[nodiscard]] bool must_complete() const noexcept { return dynamic_ != nullptr; }
 
   /// Frees the sources, and delivers the gets.
@@ -45,7 +45,7 @@ class PendingOps {
   BufferRefs buffers;
   std::unique_ptr<FlushProbe> probe;
   std::uint64_t first_batch = UINT64_MAX;
-  std::uint64_t quiets = 0;  ///< The transport's count, at the latest call.
+  std::uint64_t quiets = 0;  ///< The transport's count at the latest call.
 
  private:
   /// A batch that has become calls, and the memory that those use.
@@ -57,6 +57,8 @@ class PendingOps {
 
   class Calls;
   [[nodiscard]] bool touch(const Window& window, std::size_t bytes);
+  void issue(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local, int count,
+             MPI_Datatype type) const;
   void make_room(std::size_t runs);
   void flush();
   void flush_each(int (*call)(int, MPI_Win), const char* name);
@@ -67,13 +69,13 @@ class PendingOps {
   RemoteErrorSlot& error_;
   quirks::WindowFaults faults_;  // of its windows, which are alike
   DynamicWindow* dynamic_ = nullptr;
-  std::vector<std::uint16_t> entered_;  // the exposed arrays in that,
-  std::vector<std::uint16_t> revoked_;  // and those of them that are gone
+  std::vector<std::uint16_t> entered_;  // the exposed arrays that it has entered
+  std::vector<std::uint16_t> revoked_;  // those of them that were revoked
   std::vector<Window::WeakRef> windows_;
   Window::WeakRef probed_;
   std::list<Staged> staged_;
   std::size_t unflushed_runs_ = 0;
-  bool may_linger_ = false;  // a get, or a put that MPI would not copy at once
+  bool may_linger_ = false;  // whether a get, or a put that MPI does not copy at once, is pending
 };
 
 }  // namespace transom::detail::rma

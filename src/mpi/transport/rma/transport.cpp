@@ -9,10 +9,10 @@ std::shared_ptr<detail::Channel> Transport::open_channel() {
 }
 
 void Transport::quiet() {
-  // A channel sets `loose_puts` before it stops being busy, so one of the two is always seen.
+  // A channel sets `has_orphaned_puts` before it stops being busy, so this sees one of the two.
   const bool busy = busy_channels != 0;
-  if (loose_puts.exchange(false) || busy) {
-    std::vector<Window::WeakRef> windows;  // a copy, as serving needs the pool while this blocks
+  if (has_orphaned_puts.exchange(false) || busy) {
+    std::vector<Window::WeakRef> windows;  // a copy, as progress needs the pool during a flush
     pool.for_each_window([&](const Window& window) {
       if (window.route() == Route::rma && window.dynamic() == nullptr)
         windows.push_back(window.weak_ref());

@@ -11,7 +11,7 @@
 
 namespace transom::detail::rma {
 
-/// MPI's one-sided calls, in the lock-all epoch that each window is born in.
+/// MPI's one-sided calls, in the lock-all epoch that each window is in for its whole life.
 class Transport final : public detail::Transport, public std::enable_shared_from_this<Transport> {
  public:
   explicit Transport(const TransportContext& context)
@@ -29,9 +29,9 @@ class Transport final : public detail::Transport, public std::enable_shared_from
   const Team& team;
   const WindowPool& pool;
   MpiAmTransport& am;
-  std::atomic<std::size_t> busy_channels = 0;  ///< Those with calls that are not flushed.
-  std::atomic<bool> loose_puts = false;        ///< Whether such a channel has gone.
-  std::atomic<std::uint64_t> quiets = 0;       ///< How often all channels' calls were flushed.
+  std::atomic<std::size_t> busy_channels = 0;   ///< Those with calls that are not flushed.
+  std::atomic<bool> has_orphaned_puts = false;  ///< Whether such a channel was destroyed.
+  std::atomic<std::uint64_t> quiets = 0;        ///< How often all channels' calls were flushed.
 
  private:
   std::mutex mutex_;

@@ -6,7 +6,7 @@
 
 namespace transom::detail::shared {
 
-/// Carries out each request at once, so it never has one pending.
+/// Executes each request at once, so it never has one pending.
 class Channel final : public detail::Channel {
  public:
   SequenceNumber submit(const RoutedTransfer& transfer) override {

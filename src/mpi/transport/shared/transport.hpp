@@ -5,7 +5,7 @@
 namespace transom::detail::shared {
 
 /// Loads and stores into memory that the node's ranks have all mapped. A request is complete when
-/// its call returns, so nothing is ever on its way, and MPI is never entered.
+/// its call returns, so nothing is ever in flight, and MPI is never entered.
 class Transport final : public detail::Transport {
  public:
   explicit Transport(const TransportContext& /*context*/) {}
