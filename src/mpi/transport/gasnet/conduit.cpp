@@ -84,7 +84,7 @@ void join() {
         "gex_Client_Init");
   std::array<gex_AM_Entry_t, 2> handlers{
       {{request_handler, reinterpret_cast<gex_AM_Fn_t>(on_request),
-        GEX_FLAG_AM_REQUEST | GEX_FLAG_AM_MEDIUM, 3, nullptr, "parcel"},
+        GEX_FLAG_AM_REQUEST | GEX_FLAG_AM_MEDIUM, 3, nullptr, "request"},
        {reply_handler, reinterpret_cast<gex_AM_Fn_t>(on_reply),
         GEX_FLAG_AM_REPLY | GEX_FLAG_AM_SHORT, 4, nullptr, "reply"}}};
   check(gex_EP_RegisterHandlers(endpoint, handlers.data(), handlers.size()),

@@ -28,8 +28,9 @@ transom_add_random_programs(gasnet 3 ${apart})
 transom_add_random_programs(gasnet.hosts 2,1 ${mapped})
 set_tests_properties(random.gasnet random.gasnet.hosts PROPERTIES LABELS gasnet)
 
-add_executable(against_gasnet mpi/transport/gasnet/against_gasnet.cpp)
+# It calls the GASNet inside the library, which the library does not export, so it takes the objects.
+add_executable(against_gasnet mpi/transport/gasnet/against_gasnet.cpp $<TARGET_OBJECTS:transom_mpi>)
 transom_configure(against_gasnet)
 target_include_directories(against_gasnet PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(against_gasnet PRIVATE ${transom_gasnet_options})
-target_link_libraries(against_gasnet PRIVATE transom::mpi)
+target_link_libraries(against_gasnet PRIVATE $<TARGET_PROPERTY:transom_mpi,LINK_LIBRARIES>)
