@@ -5,7 +5,6 @@
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
 #include "mpi/comm/collectives.hpp"
-#include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
 
@@ -30,14 +29,32 @@ struct AllocWords {
     const ElementType type = broadcast(team, *request.type, rank);
     return concat(type.size, type.size == 1 ? " byte (" : " bytes (", type.name.text(), ")");
   };
-  const std::string firsts = type_on(first);
+  const std::string first_type = type_on(first);
   const char* const verb = request.collective == calls::expose ? "expose" : "allocate";
-  throw InvalidArgument(concat("rank ", first, " ", verb, "s elements of ", firsts, ", but rank ",
-                               second, " of ", type_on(second), ". All ranks must ", verb,
-                               " the same type"));
+  throw InvalidArgument(concat("rank ", first, " ", verb, "s elements of ", first_type,
+                               ", but rank ", second, " of ", type_on(second), ". All ranks must ",
+                               verb, " the same type"));
 }
 
-void check_agreement(const Team& team, const AllocRequest& request, const AllocWords& outcome) {
+}  // namespace
+
+AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
+                     const std::function<void()>& check) {
+  std::exception_ptr failure;
+  try {
+    check ? check() : check_buffer(request.count, request.element_size, request.options);
+  } catch (const InvalidArgument&) {
+    failure = std::current_exception();
+  }
+  const AllocWords outcome = area.begin_collective(
+      request.collective,
+      AllocWords{.invalid = {failure != nullptr, area.rank},
+                 .bytes = MinMax(request.bytes()),
+                 .element_type = {request.type->id(), area.rank},
+                 .alignment =
+                     std::max({request.options.alignment, request.element_alignment, cache_line})});
+  const Team& team = area.context(request.collective.text()).team;
+  if (outcome.invalid) propagate_error(team, failure);
   if (!outcome.element_type.all_equal()) throw_types_differ(team, request, outcome.element_type);
   if (request.collective == calls::signals && !outcome.bytes.all_equal()) {
     throw InvalidArgument(
@@ -45,28 +62,6 @@ void check_agreement(const Team& team, const AllocRequest& request, const AllocW
                " signals and as many as ", outcome.bytes.most() / sizeof(SignalWords),
                ". All must ask for the same number"));
   }
-}
-
-}  // namespace
-
-AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
-                     const std::function<void()>& check) {
-  std::exception_ptr fault;
-  try {
-    check ? check() : check_buffer(request.count, request.element_size, request.options);
-  } catch (const InvalidArgument&) {
-    fault = std::current_exception();
-  }
-  const AllocWords outcome = area.begin_collective(
-      request.collective,
-      AllocWords{.invalid = {fault != nullptr, area.rank},
-                 .bytes = MinMax(request.bytes()),
-                 .element_type = {request.type->id(), area.rank},
-                 .alignment =
-                     std::max({request.options.alignment, request.element_alignment, cache_line})});
-  const Team& team = area.context(request.collective.text()).team;
-  if (outcome.invalid) propagate_error(team, fault);
-  check_agreement(team, request, outcome);
   return {outcome.bytes, outcome.alignment};
 }
 
@@ -100,7 +95,7 @@ std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& are
   const Segment* const segment = made->window->segment();
   if (segment != nullptr) made->keep_alive = segment->keep_alive();
   initialize(*made, request, area, *area,
-             area->enter(block, segment != nullptr ? request.bytes() : 0), block.offset);
+             area->add_block(block, segment != nullptr ? request.bytes() : 0), block.offset);
   return made;
 }
 
@@ -113,7 +108,7 @@ std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& area,
   auto made = make_allocation(
       area, request,
       context.pool.take(request.collective, bytes, outcome.bytes, outcome.alignment));
-  made->direct = &area->nearby();
+  made->direct = &area->direct_ranks();
   made->direct_bases =
       &made->window->segment()->bases()[context.team.node_rank() + made->direct->first -
                                         static_cast<std::size_t>(area->rank)];
@@ -133,12 +128,6 @@ std::shared_ptr<Allocation> allocate_within(const std::shared_ptr<AreaImpl>& are
   auto made = allocate(area, request);
   made->area = {std::shared_ptr<int>(), area.get()};
   return made;
-}
-
-std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaImpl>& area, std::size_t bytes) {
-  if (area->context("a heap").collectives.allreduce_max(calls::allocate, MinMax(bytes)).most() == 0)
-    return nullptr;
-  return allocate_within(area, {calls::allocate, bytes, 1, page_size(), {.name = "heap"}});
 }
 
 }  // namespace transom::detail

@@ -18,12 +18,12 @@ struct AllocRequest {
   std::size_t element_size;
   std::size_t element_alignment;
   BufferOptions options;
-  const ElementType* type = &element_type_of<std::byte>;  ///< As for the library's own buffers.
+  const ElementType* type = &element_type_of<std::byte>;  ///< The library's buffers hold bytes.
 
   [[nodiscard]] std::size_t bytes() const noexcept { return count * element_size; }
 };
 
-/// What all ranks have asked for together.
+/// The least and most bytes, and the strictest alignment, that any rank has asked for.
 struct AgreedSizes {
   MinMax bytes;
   std::size_t alignment;
@@ -36,12 +36,13 @@ struct AgreedSizes {
 TRANSOM_EXPORT AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
                                     const std::function<void()>& check = {});
 
-/// Describes this rank's part, which has that `slot` in `owner`: the host area, or one built on it.
+/// Describes this rank's part in `made`. `owner` is the host area, or a device area built on it,
+/// and `slot` is the part's entry in the owner's DeferredFreeTable.
 TRANSOM_EXPORT void initialize(Allocation& made, const AllocRequest& request,
                                const std::shared_ptr<AreaImpl>& host, const CollectiveArea& owner,
                                std::size_t slot, std::size_t offset);
 
-/// Collective. Learns every other rank's part, which is needed only if they differ.
+/// Collective. Gathers each rank's offset and count, which is needed only if they differ.
 TRANSOM_EXPORT void gather_extents(AreaContext& context, const AllocRequest& request,
                                    Allocation& made);
 
@@ -50,17 +51,12 @@ TRANSOM_EXPORT void gather_extents(AreaContext& context, const AllocRequest& req
                                                           const AllocRequest& request,
                                                           const WindowPool::Block& block);
 
-/// Collective. Two rounds of agreement in the usual case: one on the sizes, and one to say that the
-/// memory is zeroed.
+/// Collective. It usually costs an allreduce of the sizes, and a barrier after zeroing the memory.
 [[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& area,
                                                    const AllocRequest& request);
 
-/// The same for a buffer that the area, or an attachment, owns: it does not keep the area alive.
+/// The same for a buffer that the area, or an extension, owns: it does not keep the area alive.
 [[nodiscard]] TRANSOM_EXPORT std::shared_ptr<Allocation> allocate_within(
     const std::shared_ptr<AreaImpl>& area, const AllocRequest& request);
-
-/// Collective. A buffer of bytes for the area itself to own, or null if no rank wants any.
-[[nodiscard]] std::shared_ptr<Allocation> reserve_heap(const std::shared_ptr<AreaImpl>& area,
-                                                       std::size_t bytes);
 
 }  // namespace transom::detail

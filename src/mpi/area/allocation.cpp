@@ -27,9 +27,9 @@ std::uintptr_t Allocation::direct_base(int rank) const {
   area->check_rank("on", rank, this);
   if (area_base->on_device) return 0;
   if (rank == area->rank) return window->base();
-  const auto neighbour = context.team.node_rank_of(rank);
-  if (!neighbour || window->segment() == nullptr || !context.is_direct(rank)) return 0;
-  return window->segment()->bases()[*neighbour];
+  const auto node_rank = context.team.node_rank_of(rank);
+  if (!node_rank || window->segment() == nullptr || !context.is_direct(rank)) return 0;
+  return window->segment()->bases()[*node_rank];
 }
 
 std::uintptr_t Allocation::mapped(int rank) const {
@@ -38,17 +38,17 @@ std::uintptr_t Allocation::mapped(int rank) const {
   area->check_rank("span", rank, this);
   if (area_base->on_device) throw_span_of_device(this);
   if (rank == area->rank) return window->base() + own.offset;
-  const auto neighbour = context.team.node_rank_of(rank);
+  const auto node_rank = context.team.node_rank_of(rank);
   const Segment* const segment = window->segment();
-  if (!neighbour || segment == nullptr || segment->bases()[*neighbour] == 0) {
-    const char* const why = !neighbour ? ", which is not on the node of rank "
+  if (!node_rank || segment == nullptr || segment->bases()[*node_rank] == 0) {
+    const char* const why = !node_rank ? ", which is not on the node of rank "
                             : segment == nullptr
                                 ? ", whose exposed memory is not mapped by rank "
                                 : ", whose memory its route does not map for rank ";
     throw InvalidArgument(concat("span names rank ", rank, why, area->rank, buffer_note(this),
                                  ". Use on(", rank, ") and an engine"));
   }
-  return segment->bases()[*neighbour] + part(rank).offset;
+  return segment->bases()[*node_rank] + part(rank).offset;
 }
 
 MPI_Win Allocation::native_window() const {

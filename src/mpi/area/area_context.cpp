@@ -16,18 +16,18 @@ WindowConfig first_window_config(const Team& team, std::optional<Route> forced) 
   if (team.size() == 1) return {Route::shared, false};
   if (forced) return {*forced, false, segment_factory_of(*forced)};
   if (!team.spans_nodes()) return {Route::shared, true};
-  return {Route::rma, true, nullptr, have_all_a_hook(team)};
+  return {Route::rma, true, nullptr, all_have_progress_hook(team)};
 }
 
 /// Collective.
-WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& options) {
+WindowPool::Prepare page_setup(const Team& team, const WindowAreaOptions& options) {
   std::optional<Binding> binding;
   all_or_none(team, [&] {
     if (options.placement) binding.emplace(Topology::shared(), *options.placement);
   });
-  return [binding, pages = options.pages](std::span<std::byte> share) {
-    if (pages == Pages::transparent_huge) advise_huge_pages(share);
-    if (binding) binding->apply(share);
+  return [binding, pages = options.pages](std::span<std::byte> part) {
+    if (pages == Pages::transparent_huge) advise_huge_pages(part);
+    if (binding) binding->apply(part);
   };
 }
 
@@ -36,13 +36,12 @@ WindowPool::Prepare preparation(const Team& team, const WindowAreaOptions& optio
 AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
     : team(std::move(members)),
       pool(team, collectives, first_window_config(team, forced_route(options)),
-           preparation(team, options)),
+           page_setup(team, options)),
       requested_route_(options.route),
       share_on_node_(forced_route(options).value_or(Route::shared) == Route::shared),
       progress(team, options.progress_thread) {
   for (const Route route : {Route::shared, Route::rma, Route::message, pool.route()}) {
-    auto& transport = transports_.at(static_cast<std::size_t>(route));
-    if (!transport) transport = make_transport(route, {team, pool, am});
+    if (!transport(route)) transport(route) = make_transport(route, {team, pool, am});
   }
   if (segment_factory_of(pool.route()) != nullptr) {
     const auto bases = pool.window(0)->segment()->bases();
@@ -51,16 +50,14 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
     }
   }
   progress.add(am);
-  if (ProgressSource* const own =
-          transports_.at(static_cast<std::size_t>(pool.route()))->progress_source()) {
-    progress.add(*own);
-  }
+  if (ProgressSource* const own = transport(pool.route())->progress_source()) progress.add(*own);
   progress.start(uses_mpi(), pool.window(0)->has_fallen_back());
+  team.set_arbiter(notices);  // last, as a notice must not be in flight if this constructor throws
 }
 
 std::shared_ptr<Channel> AreaContext::open_channel(Route route) {
   if (route != Route::shared && team.may_enter_mpi() && channels.has_many_retired()) quiet();
-  auto channel = transports_.at(static_cast<std::size_t>(route))->open_channel();
+  auto channel = transport(route)->open_channel();
   if (route != Route::shared) channels.add(channel);
   return channel;
 }
@@ -71,17 +68,17 @@ void AreaContext::quiet() {
   each_transport(&Transport::quiet);
   if (retired.empty()) return;
   retired.clear();
-  each_transport(&Transport::quiet);  // for what they left behind
+  each_transport(&Transport::quiet);  // for what the channels' destructors left to do
 }
 
 bool AreaContext::is_quiet() {
   if (team.spans_nodes() && !team.may_enter_mpi()) return false;
-  return am.is_quiet() && transports_.at(static_cast<std::size_t>(pool.route()))->is_quiet();
+  return am.is_quiet() && transport(pool.route())->is_quiet();
 }
 
 void AreaContext::each_transport(void (Transport::*step)()) {
-  for (const auto& transport : transports_) {
-    if (transport) ((*transport).*step)();
+  for (const auto& one : transports_) {
+    if (one) ((*one).*step)();
   }
 }
 

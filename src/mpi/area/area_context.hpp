@@ -14,15 +14,14 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
 #include <memory>
 #include <optional>
 #include <vector>
 
 namespace transom::detail {
 
-/// The parts of an area that need MPI, in the order of their making. Building and destroying them
-/// are collective.
+/// The parts of an area that need MPI. The members are in the order in which they must be built.
+/// The constructor and the destructor are collective.
 class TRANSOM_EXPORT AreaContext {
  public:
   AreaContext(Team members, const WindowAreaOptions& options);
@@ -33,7 +32,8 @@ class TRANSOM_EXPORT AreaContext {
     return is_on_node || rank == team.rank() ? Route::shared : pool.route();
   }
 
-  /// Whether loads and stores are the way there. A route that supplies the memory may map it, too.
+  /// Whether this rank reaches `rank` by loads and stores. That holds on the shared route, and
+  /// where another route allocates the windows' memory and maps it for the node's ranks.
   [[nodiscard]] bool is_direct(int rank) const noexcept {
     return route(rank) == Route::shared || std::ranges::binary_search(mapped_by_route_, rank);
   }
@@ -46,10 +46,11 @@ class TRANSOM_EXPORT AreaContext {
 
   [[nodiscard]] std::optional<Route> requested_route() const noexcept { return requested_route_; }
 
+  /// What a wait for a signal must poll, which depends on the routes that the signal can come by.
   [[nodiscard]] PollMode signal_poll_mode() const noexcept {
     if (pool.route() == Route::shared) return PollMode::memory;
-    const bool is_sole = !share_on_node_ || team.node_ranks().size() == 1;
-    return pool.route() == Route::message && is_sole ? PollMode::batch : PollMode::mpi;
+    const bool has_no_shared_peer = !share_on_node_ || team.node_ranks().size() == 1;
+    return pool.route() == Route::message && has_no_shared_peer ? PollMode::batch : PollMode::mpi;
   }
 
   /// Whether anything takes another route than `shared`.
@@ -57,10 +58,10 @@ class TRANSOM_EXPORT AreaContext {
     return team.spans_nodes() || !pool.is_all_shared();
   }
 
-  /// Blocks if many engines have gone and left puts on their way.
+  /// If many destroyed engines still have puts in flight, this first waits for those.
   [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route);
 
-  /// As Transport's, for all routes.
+  /// These call the Transport function of the same name for all routes.
   void quiet();
   [[nodiscard]] bool is_quiet();
   void synchronize() {
@@ -74,15 +75,16 @@ class TRANSOM_EXPORT AreaContext {
   WindowPool pool;
   MpiAmTransport am{team, pool};
   NoticeRelay notices{team, collectives, am};
+  // Channels refer to the registry by a weak pointer, as they may outlive the area.
   std::shared_ptr<ChannelRegistry> shared_channels = std::make_shared<ChannelRegistry>();
   ChannelRegistry& channels = *shared_channels;
 
  private:
+  auto& transport(Route route) { return transports_.at(static_cast<std::size_t>(route)); }
   void each_transport(void (Transport::*step)());
 
   std::optional<Route> requested_route_;
   bool share_on_node_;
-
   std::vector<int> mapped_by_route_;
   std::array<std::shared_ptr<Transport>, host_route_count> transports_;  // null where not needed
 

@@ -16,7 +16,7 @@ AreaImpl::AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id
       group_(group),
       context_(std::make_unique<AreaContext>(std::move(team), options)),
       release_detector_(context_->team, context_->collectives,
-                        [this](std::size_t neighbour) { discard_unused(neighbour); }) {
+                        [this](std::size_t node_rank) { discard_unused(node_rank); }) {
   const auto is_direct = [&](int peer) {
     return peer >= 0 && peer < size && context_->is_direct(peer);
   };
@@ -24,7 +24,7 @@ AreaImpl::AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id
   int last = rank;
   while (is_direct(first - 1)) --first;
   while (is_direct(last + 1)) ++last;
-  nearby_ = {static_cast<unsigned>(first), static_cast<unsigned>(last - first + 1)};
+  direct_ranks_ = {static_cast<unsigned>(first), static_cast<unsigned>(last - first + 1)};
 
   context_->collectives.set_activity_source(*this);
 }
@@ -36,14 +36,14 @@ DeadlockDetector::Activity AreaImpl::activity_of(const Areas& areas,
   if (has_other_threads(stuck)) return Activity::has_other_threads;
   Activity busiest = Activity::silent;
   for (const auto& area : areas) {
-    const std::unique_lock lock(area->parts_mutex_, std::try_to_lock);
+    const std::unique_lock lock(area->lifetime_mutex_, std::try_to_lock);
     if (!lock) return Activity::has_other_threads;
     if (area->open && !area->is_quiet()) busiest = Activity::still_sending;
   }
   return busiest;
 }
 
-/// The extensions come first, as they may send something to find out.
+/// The extensions come first, as they may send pings that the context must then count.
 bool AreaImpl::is_quiet() {
   return std::ranges::all_of(extensions_, &AreaExtension::is_quiet) && context_->is_quiet();
 }
@@ -57,7 +57,7 @@ std::optional<DeadlockDetector::Deadlock> AreaImpl::participate_jointly(
   const auto all = group_.members(group_.id);
   if (all.size() < 2) return std::nullopt;
   AreaImpl& first = *all.front();
-  const std::unique_lock lock(first.parts_mutex_, std::try_to_lock);
+  const std::unique_lock lock(first.lifetime_mutex_, std::try_to_lock);
   if (!lock || !first.open) return std::nullopt;
   return first.context_->collectives.joint_detector().participate(
       wait_state, [&](auto stuck) { return activity_of(all, stuck); });
@@ -69,7 +69,7 @@ int AreaImpl::compare(MPI_Comm comm) {
 }
 
 void AreaImpl::check_deadlock(CheckedCollectives::WaitState& wait_state) {
-  const std::unique_lock lock(parts_mutex_, std::try_to_lock);
+  const std::unique_lock lock(lifetime_mutex_, std::try_to_lock);
   if (!lock || !open) return;
   context_->collectives.check_deadlock(wait_state, 0,
                                        [] { return "the other ranks to build an area"; });
@@ -85,20 +85,20 @@ WindowAreaStatistics AreaImpl::statistics() const {
           .windows = totals.handles + (context_->dynamic_window ? 2 : 1)};
 }
 
-std::size_t AreaImpl::enter(const WindowPool::Block& block, std::size_t bytes) {
+std::size_t AreaImpl::add_block(const WindowPool::Block& block, std::size_t bytes) {
   const std::size_t slot = frees().enter(bytes);
   blocks_.resize(std::max(blocks_.size(), slot + 1));
   blocks_[slot] = block;
   return slot;
 }
 
-void AreaImpl::discard_unused(std::size_t neighbour) const {
+void AreaImpl::discard_unused(std::size_t node_rank) const {
   const bool is_heap_used = heap_ && heap_->bytes_free() != heap_->bytes_reserved();
   std::vector<WindowPool::Block> kept;
   for (const std::size_t slot : frees().held()) {
     if (slot != heap_slot_ || is_heap_used) kept.push_back(blocks_[slot]);
   }
-  context_->pool.discard_all_but(kept, neighbour);
+  context_->pool.discard_all_but(kept, node_rank);
 }
 
 void AreaImpl::quiet(const DeferredFreeTable::FreedSet& freed) {
@@ -109,7 +109,7 @@ void AreaImpl::quiet(const DeferredFreeTable::FreedSet& freed) {
 }
 
 void AreaImpl::attach(std::shared_ptr<AreaExtension> extension) {
-  const std::scoped_lock lock(parts_mutex_);
+  const std::scoped_lock lock(lifetime_mutex_);
   const std::scoped_lock list_lock(extensions_mutex_);
   extensions_.push_back(std::move(extension));
 }
@@ -117,7 +117,7 @@ void AreaImpl::attach(std::shared_ptr<AreaExtension> extension) {
 void AreaImpl::detach(AreaExtension& extension, CallName collective, const char* reason) {
   if (context(collective.text()).team.may_enter_mpi()) extension.drain();
   begin_collective(collective, MinMax());
-  const std::scoped_lock lock(parts_mutex_);
+  const std::scoped_lock lock(lifetime_mutex_);
   extension.tear_down(reason);
   const std::scoped_lock list_lock(extensions_mutex_);
   std::erase_if(extensions_, [&](const auto& one) { return one.get() == &extension; });
@@ -126,7 +126,8 @@ void AreaImpl::detach(AreaExtension& extension, CallName collective, const char*
 void AreaImpl::detach_abandoned(const std::type_info& type, CallName collective) {
   begin_collective(collective, MinMax());
   for (std::size_t i = extensions_.size(); i-- > 0;) {
-    const auto extension = extensions_[i];  // a copy acquires what the last other owner released
+    // Copying the pointer synchronizes with the thread that released the last other copy.
+    const auto extension = extensions_[i];
     if (const AreaExtension& one = *extension; typeid(one) != type) continue;
     if (!context_->collectives.allreduce_max(collective,
                                              AnyRank(extension.use_count() > 2, rank))) {
@@ -159,8 +160,7 @@ void AreaImpl::close() {
   const trace::Span span("close");
   const AnyRank own = check_thread(calls::close);
   if (!own) drain();
-  throw_if_barred(calls::close, context_->collectives.allreduce_max(calls::close, own));
-
+  throw_if_wrong_thread(calls::close, context_->collectives.allreduce_max(calls::close, own));
   tear_down("close()");
 }
 
@@ -175,15 +175,15 @@ void AreaImpl::tear_down(const char* reason) {
     const std::scoped_lock lock(compare_mutex_);
     is_comparable_ = false;
   }
-  const std::scoped_lock lock(parts_mutex_);
-  Extensions leaving;
+  const std::scoped_lock lock(lifetime_mutex_);
+  Extensions detached;
   {
     const std::scoped_lock list_lock(extensions_mutex_);
-    leaving.swap(extensions_);
+    detached.swap(extensions_);
   }
   or_end_job("an area was left half freed", [&] {
     release_detector_.finish();
-    for (const auto& extension : leaving) extension->tear_down(reason);
+    for (const auto& extension : detached) extension->tear_down(reason);
     context_->notices.stop();
     context_->am.complete_all();
     context_->collectives.finish();
@@ -194,22 +194,23 @@ void AreaImpl::tear_down(const char* reason) {
     if (window.segment() != nullptr && !window.segment()->keep_alive()) has_own_memory_ = false;
   });
   mark_closed(reason);
-  nearby_.count = 0;
-  leaving.clear();
+  direct_ranks_.count = 0;
+  detached.clear();  // before the context, which their destructors use
   context_.reset();
 }
 
-/// On one node a thread that may not enter MPI can still tell the other ranks so.
+/// On one node, a thread that may not call MPI can tell the other ranks so through shared memory,
+/// and all of them throw. Across nodes it can only throw by itself.
 AnyRank AreaImpl::check_thread(CallName collective) const {
   const Team& team = context_->team;
   if (team.spans_nodes()) team.require_mpi(collective.text());
   return {!team.may_enter_mpi(), rank};
 }
 
-void AreaImpl::throw_if_barred(CallName collective, const AnyRank& barred) {
-  if (!barred) return;
-  throw InvalidState(
-      concat("on rank ", barred.rank(), ": ", collective.text(), " needs MPI, but ", thread_rule));
+void AreaImpl::throw_if_wrong_thread(CallName collective, const AnyRank& wrong_thread) {
+  if (!wrong_thread) return;
+  throw InvalidState(concat("on rank ", wrong_thread.rank(), ": ", collective.text(),
+                            " needs MPI, but ", thread_rule));
 }
 
 }  // namespace transom::detail

@@ -9,7 +9,6 @@
 #include <transom/area/window_area.hpp>
 #include <transom/export.hpp>
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -45,8 +44,8 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
     return *context_;
   }
 
-  /// The ranks that reach an allocated buffer by loads and stores.
-  [[nodiscard]] const DirectRanks& nearby() const noexcept { return nearby_; }
+  /// The consecutive ranks around this one whose allocated buffers it reaches by loads and stores.
+  [[nodiscard]] const DirectRanks& direct_ranks() const noexcept { return direct_ranks_; }
 
   [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
 
@@ -56,31 +55,31 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
     heap_slot_ = slot;
   }
 
-  /// The application on this rank has dropped its last object of the area.
+  /// Called when the application on this rank has destroyed its last object of the area.
   void release() noexcept { release_detector_.announce(); }
 
-  /// True until the area is closed, and then if this rank's parts of its buffers are still there.
+  /// Whether this rank's parts of the buffers are still mapped. They may be even after `close`.
   [[nodiscard]] const bool& has_own_memory() const noexcept { return has_own_memory_; }
 
   [[nodiscard]] WindowAreaStatistics statistics() const;
 
-  /// The first round of a collective that may free or make windows. It reclaims what all ranks
-  /// have dropped, and returns the outcome of `words`.
+  /// The first allreduce of a collective that may free or create windows. It reclaims the blocks
+  /// that all ranks have freed, and returns the maximum of `words` over all ranks.
   template <class Words>
   Words begin_collective(CallName collective, const Words& words);
 
   /// Returns the slot of a new block, of which this rank uses `bytes`.
-  [[nodiscard]] std::size_t enter(const WindowPool::Block& block, std::size_t bytes);
+  [[nodiscard]] std::size_t add_block(const WindowPool::Block& block, std::size_t bytes);
 
-  /// Calls `visit(context, extensions)` unless the area is closed. Any thread may call it, and
-  /// keeps the others from closing the area meanwhile.
+  /// Calls `visit(context, extensions)` unless the area is closed. Any thread may call it, and no
+  /// other thread can close the area meanwhile.
   template <class Visit>
   void if_open(Visit visit) {
-    const std::scoped_lock lock(parts_mutex_);
+    const std::scoped_lock lock(lifetime_mutex_);
     if (open) visit(*context_, std::as_const(extensions_));
   }
 
-  /// The first extension of that type, or null. Any thread may ask.
+  /// The first extension of that type, or null. Any thread may call it.
   template <class Kind>
   [[nodiscard]] Kind* extension() const {
     const std::scoped_lock lock(extensions_mutex_);
@@ -97,15 +96,18 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
   /// Collective. Detaches each extension of that `type` which, on all ranks, only the area owns.
   void detach_abandoned(const std::type_info& type, CallName collective);
 
-  /// For `MPI_Finalize`, which makes progress by itself. It calls the second on the thread that it
-  /// runs on, to complete this rank's requests and to tell those who wait that it is leaving.
+  /// Stops the library's threads before `MPI_Finalize`, which then makes progress by itself.
   void stop_threads();
+
+  /// Called by `MPI_Finalize`. Completes this rank's requests, and tells the ranks that wait for
+  /// this one that it is leaving.
   void begin_finalize();
 
-  /// What `Team::compare` says, if it is open. Any thread that may enter MPI may ask.
+  /// As `Team::compare`, but MPI_UNEQUAL once closed. Any thread that may enter MPI may call it.
   [[nodiscard]] int compare(MPI_Comm comm);
   [[nodiscard]] std::uint64_t group_id() const noexcept { return group_.id; }
-  /// For a slow turn of the building of another area on the same ranks; see CheckedCollectives.
+
+  /// Looks for a deadlock during a long wait to build another area on the same ranks.
   void check_deadlock(CheckedCollectives::WaitState& wait_state);
 
   void trim();
@@ -126,18 +128,18 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
   [[nodiscard]] DeadlockDetector::Activity activity_of(const Areas& areas,
                                                        std::span<const ThreadId> stuck) const;
   [[nodiscard]] bool is_quiet();
-  void discard_unused(std::size_t neighbour) const;
+  void discard_unused(std::size_t node_rank) const;
   void quiet(const DeferredFreeTable::FreedSet& freed);
-  static void throw_if_barred(CallName collective, const AnyRank& barred);
+  static void throw_if_wrong_thread(CallName collective, const AnyRank& wrong_thread);
 
   std::uint64_t id_;
   Group group_;
   std::unique_ptr<AreaContext> context_;
 
-  std::recursive_mutex parts_mutex_;  // which other threads keep while parts come and go
-  std::mutex compare_mutex_;          // never held in a wait, so that all ranks find the same kin
+  std::recursive_mutex lifetime_mutex_;  // keeps the context and extensions for other threads
+  std::mutex compare_mutex_;  // never held in a wait, so that all ranks find the same group
   bool is_comparable_ = true;
-  DirectRanks nearby_;
+  DirectRanks direct_ranks_;
 
   std::vector<WindowPool::Block> blocks_;  // by slot
   mutable std::mutex extensions_mutex_;    // to change the list, and for `extension` to read it
@@ -150,24 +152,24 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
 
 template <class Words>
 Words AreaImpl::begin_collective(CallName collective, const Words& words) {
-  struct Opening {
-    AnyRank barred;
+  struct AllWords {
+    AnyRank wrong_thread;
     DeferredFreeTable::FreedSet freed;
     Words rest;
   };
-  AreaContext& parts = context(collective.text());
+  static_cast<void>(context(collective.text()));
   for (const auto& extension : extensions_) extension->release_finished();
-  // Puts left on their way to a block that is dropped here must land before it can be reused.
-  const Opening own{check_thread(collective), frees().collect_freed(), words};
-  if (!own.barred) quiet(own.freed);
-  const Opening outcome = parts.collectives.allreduce_max(collective, own);
-  throw_if_barred(collective, outcome.barred);
-  parts.synchronize();
+  // Puts in flight to a block that this rank has freed must complete before it can be reused.
+  const AllWords own{check_thread(collective), frees().collect_freed(), words};
+  if (!own.wrong_thread) quiet(own.freed);
+  const AllWords outcome = context_->collectives.allreduce_max(collective, own);
+  throw_if_wrong_thread(collective, outcome.wrong_thread);
+  context_->synchronize();
   if (!outcome.freed.words.empty()) {
     for (const auto& extension : extensions_) extension->prepare_for_reuse();
   }
-  for (const std::size_t slot : frees().reclaim(outcome.freed, collective, parts.collectives)) {
-    parts.pool.release(blocks_[slot]);
+  for (const std::size_t slot : frees().reclaim(outcome.freed, collective, context_->collectives)) {
+    context_->pool.release(blocks_[slot]);
   }
   return outcome.rest;
 }

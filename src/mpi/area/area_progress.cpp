@@ -21,7 +21,7 @@ void warn_of_messages() {
 
 }  // namespace
 
-bool have_all_a_hook(const Team& team) {
+bool all_have_progress_hook(const Team& team) {
   bool has_one = false;
   all_or_none(team, [&] { has_one = progress_hook::is_available(); });
   return !allreduce_max(team, AnyRank(!has_one, team.rank()));
@@ -35,7 +35,7 @@ void AreaProgress::start(bool needs_mpi, bool has_fallen_back) {
   }
   if (auto thread = ProgressThread::share(team_, needs_thread && !thread_))
     thread_ = std::move(thread);
-  if (has_fallen_back && !have_all_a_hook(team_) && team_.rank() == 0 && !wants_thread_ &&
+  if (has_fallen_back && !all_have_progress_hook(team_) && team_.rank() == 0 && !wants_thread_ &&
       !needs_thread) {
     warn_of_messages();
   }

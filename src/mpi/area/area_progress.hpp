@@ -10,21 +10,22 @@
 
 namespace transom::detail {
 
-/// Collective. Whether MPI takes a progress hook on every rank.
-[[nodiscard]] bool have_all_a_hook(const Team& team);
+/// Collective. Whether a hook can be added to MPI's progress engine on every rank.
+[[nodiscard]] bool all_have_progress_hook(const Team& team);
 
-/// Sees to it that other ranks' requests on an area make progress on this rank.
+/// Registers an area's progress sources, and starts the progress thread if one is needed, so that
+/// this rank executes other ranks' requests.
 class AreaProgress {
  public:
-  /// `wants_thread` is the option of that name.
+  /// `wants_thread` is WindowAreaOptions::progress_thread.
   AreaProgress(Team& team, std::optional<bool> wants_thread) noexcept
       : team_(team), wants_thread_(wants_thread) {}
 
   /// Adds a source that `start` will register. The area's own waits poll the last one most.
   void add(ProgressSource& source) { sources_.push_back(&source); }
 
-  /// Collective, and may be repeated. If requests have had to become messages, it may start the
-  /// progress thread.
+  /// Collective, and may be repeated. `has_fallen_back` says that MPI could not create a window, so
+  /// that requests travel as messages. The progress thread is then the default, if MPI allows one.
   void start(bool needs_mpi, bool has_fallen_back);
 
   void stop_thread() noexcept { thread_.reset(); }

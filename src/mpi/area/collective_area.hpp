@@ -22,7 +22,7 @@ class TRANSOM_EXPORT CollectiveArea : public AreaInfo {
     if (peer < 0 || peer >= size) throw_no_rank(operation, peer, buffer);
   }
 
-  /// This rank only, for buffers that no other rank reaches by loads and stores.
+  /// The range of this rank alone, for buffers that no other rank reaches by loads and stores.
   [[nodiscard]] const DirectRanks& alone() const noexcept { return alone_; }
 
   [[nodiscard]] DeferredFreeTable& frees() const noexcept { return frees_; }

@@ -1,4 +1,3 @@
-#include "mpi/area/expose.hpp"
 
 #include "core/util/text.hpp"
 #include "mpi/area/allocate.hpp"
@@ -7,10 +6,12 @@
 #include <transom/error.hpp>
 #include <transom/layout/detail/checks.hpp>
 
-namespace transom::detail {
+namespace transom {
+namespace detail {
 namespace {
 
-/// How long a thread that may not enter MPI waits for the one that may, which could be joining it.
+/// How long a thread that may not enter MPI waits for the main thread to make progress. The wait
+/// needs a limit, as the main thread could be blocked in joining this one.
 constexpr auto time_for_another_thread = std::chrono::seconds(5);
 
 void check_exposable(const ViewDescriptor& memory) {
@@ -36,10 +37,10 @@ Route choose_route_to_exposed(AreaContext& context) {
   if (context.team.size() == 1) return Route::shared;
   const Route usual = context.pool.route();
   bool has_fallen_back = false;
-  if ((usual == Route::shared || usual == Route::rma) && !have_all_a_hook(context.team)) {
+  if ((usual == Route::shared || usual == Route::rma) && !all_have_progress_hook(context.team)) {
     try {
       context.dynamic_window.emplace(context.team);
-    } catch (const MpiError& error) {  // which every rank has
+    } catch (const MpiError& error) {  // thrown on every rank
       if (context.requested_route() == Route::rma) throw_no_window(error);
       has_fallen_back = true;
     }
@@ -70,19 +71,19 @@ void revoke(AreaContext& context, const Window& window) {
     warn(concat("dropping an exposed buffer under this rank's own requests needs MPI, but ",
                 thread_rule, ". The requests go on until they are completed"));
   }
-  if (may_progress() && team.may_enter_mpi()) window.detach();  // or else a later collective does
+  if (may_progress() && team.may_enter_mpi()) window.detach();  // otherwise a later collective does
 }
 
-/// The application's hold on an exposed buffer. Requests may keep the buffer for longer, but the
-/// array may be freed as soon as this is gone.
-class ExposedHold {
+/// The application's reference to an exposed buffer. Requests may keep the Allocation for longer,
+/// but the array may be freed as soon as this is destroyed, so the destructor waits for them.
+class ExposedRef {
  public:
-  explicit ExposedHold(std::shared_ptr<const Allocation> buffer) noexcept
+  explicit ExposedRef(std::shared_ptr<const Allocation> buffer) noexcept
       : buffer_(std::move(buffer)) {}
-  ExposedHold(const ExposedHold&) = delete;
-  ExposedHold& operator=(const ExposedHold&) = delete;
+  ExposedRef(const ExposedRef&) = delete;
+  ExposedRef& operator=(const ExposedRef&) = delete;
 
-  ~ExposedHold() {
+  ~ExposedRef() {
     or_end_job("requests may still touch an exposed array that is being dropped", [this] {
       buffer_->area->if_open([this](AreaContext& context, const auto& extensions) {
         for (const auto& one : extensions) one->before_revoke(buffer_->window->own());
@@ -97,10 +98,14 @@ class ExposedHold {
 };
 
 }  // namespace
+}  // namespace detail
 
-std::shared_ptr<const Allocation> expose(const std::shared_ptr<AreaImpl>& area,
-                                         const ViewDescriptor& memory, const ElementType& type,
-                                         std::string_view name, CallSite where) {
+/// No other rank maps the array, and it costs no MPI window of its own.
+std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
+    const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name,
+    CallSite where) {
+  using namespace detail;
+  const std::shared_ptr<AreaImpl>& area = inside();
   const AllocRequest request{calls::expose, memory.size(), type.size, 1, {.name = name}, &type};
   AreaContext& context = area->context(request.collective.text());
   agree_on(*area, request, [&] { check_exposable(memory); });
@@ -117,7 +122,7 @@ std::shared_ptr<const Allocation> expose(const std::shared_ptr<AreaImpl>& area,
   gather_extents(context, request, *made);
 
   const auto buffer = checking::register_buffer(made, type.size, where);
-  return {std::make_shared<ExposedHold>(buffer), buffer.get()};
+  return {std::make_shared<ExposedRef>(buffer), buffer.get()};
 }
 
-}  // namespace transom::detail
+}  // namespace transom

@@ -16,7 +16,7 @@ class AreaExtension {
 
   // A collective that may reuse freed blocks calls these four, in this order.
 
-  /// Drops the references to buffers that only finished requests hold. It does not wait.
+  /// Releases the buffers that only finished requests still refer to. It does not wait.
   virtual void release_finished() {}
 
   /// Completes the requests that it holds back for engines that have been destroyed.
@@ -25,11 +25,11 @@ class AreaExtension {
   /// Completes its requests on the area's buffers, before other ranks learn which are freed.
   virtual void quiet_host_buffers() {}
 
-  /// Blocks are about to be reused. It ends any requests on them that their origin could not.
+  /// Ends the requests on freed blocks that their origin could not end, before blocks are reused.
   virtual void prepare_for_reuse() {}
 
-  /// An exposed array is being freed. Each returns once requests have finished with it: the first
-  /// for those of this rank, and the second for those of other ranks.
+  /// Called when an exposed array is being freed. The first returns once this rank's requests have
+  /// finished with the array, and the second once those of other ranks have.
   virtual void before_revoke(std::span<const std::byte> /*array*/) {}
   virtual void after_revoke() {}
 
@@ -37,15 +37,16 @@ class AreaExtension {
   /// but does not wait.
   [[nodiscard]] virtual bool is_quiet() { return true; }
 
-  /// Frees what it no longer needs. Collective.
+  /// Collective, and called by `trim`. Frees what the extension does not need any more.
   virtual void release_unused() {}
 
-  /// `MPI_Finalize` has begun. The first keeps its threads out of MPI, and may not call MPI itself.
-  /// The second tells the ranks that wait for this one that it is leaving.
+  /// Called by `MPI_Finalize`. The first keeps the extension's threads out of MPI, and may not call
+  /// MPI itself. The second tells the ranks that wait for this one that it is leaving.
   virtual void stop_threads() {}
   virtual void begin_finalize() {}
 
-  /// As AreaImpl's. All ranks have drained before any tears down.
+  /// The first completes this rank's requests, and the second frees what needs MPI. All ranks have
+  /// drained before any tears down. The area calls extensions in the order of their attaching.
   virtual void drain() {}
   virtual void tear_down(const char* /*reason*/) {}
 };

@@ -1,10 +1,10 @@
 #include "core/memory/buffer_checks.hpp"
+#include "core/memory/pages.hpp"
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "mpi/area/area_impl.hpp"
 #include "mpi/area/check/race_detector.hpp"
 #include "mpi/area/heap_impl.hpp"
-#include "mpi/runtime/node_memory.hpp"
 
 #include <transom/area/heap.hpp>
 #include <transom/error.hpp>
@@ -15,7 +15,7 @@ namespace transom {
 namespace detail {
 namespace {
 
-/// To an engine, an allocation like any other. Its offset is in the same window as the reserve's.
+/// A heap buffer. To an engine it is an allocation like any other, in the window of the reserve.
 struct HeapBlock : Allocation {
   HeapBlock() = default;
   HeapBlock(const HeapBlock&) = delete;
@@ -49,7 +49,7 @@ std::byte* HeapImpl::acquire(std::size_t bytes, std::size_t alignment) {
                                  " bytes. Use WindowArea::allocate"));
   }
   std::shared_ptr<AreaImpl> owner = area.lock();
-  if (!owner) throw_closed_source();  // a container has outlived it
+  if (!owner) throw_closed_source();  // a container has outlived the area
   const Allocation& all = reserve_of(*this);
   static_cast<void>(owner->context("a heap's allocate"));
   bytes = align_up(bytes, cache_line);
@@ -68,7 +68,7 @@ std::byte* HeapImpl::acquire(std::size_t bytes, std::size_t alignment) {
 }
 
 void HeapImpl::release(std::byte* memory, std::size_t bytes, std::size_t /*alignment*/) noexcept {
-  std::shared_ptr<AreaImpl> last;  // dropped after the lock is
+  std::shared_ptr<AreaImpl> last;  // released after the lock, as it may destroy this heap
   const std::scoped_lock lock(mutex);
   bytes = align_up(bytes, cache_line);
   free.release(address_of(memory) - start, bytes);
@@ -113,7 +113,7 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   }
   detail::check_buffer(count, element_size, options);
   auto block = std::make_shared<detail::HeapBlock>();
-  // Even an empty one takes room, so that its handle is its own.
+  // Even an empty buffer takes room, so that its handle is unique.
   block->record = allocate_record(std::max<std::size_t>(count * element_size, 1), 1,
                                   element_alignment, options);
   std::memset(block->record->memory, 0, count * element_size);

@@ -14,7 +14,7 @@
 
 namespace transom::detail {
 
-/// The inside of a Heap, which its area owns.
+/// The state of a Heap. It allocates from the reserve, a buffer that the area allocates once.
 class HeapImpl final : public MemorySource, public RevocableSource {
  public:
   /// `bytes` is a buffer of bytes that does not keep the area alive, or null if no rank has a heap.
@@ -26,8 +26,8 @@ class HeapImpl final : public MemorySource, public RevocableSource {
 
   const std::weak_ptr<AreaImpl> area;
   const std::shared_ptr<const Allocation> reserve;
-  const std::uint32_t tag;
-  const std::uintptr_t start;
+  const std::uint32_t tag;     ///< Tells this heap's handles from those of other areas. Never 0.
+  const std::uintptr_t start;  ///< Of this rank's part of the reserve.
 
   std::shared_ptr<checking::HeapStamps> stamps;  ///< In the checked mode.
   std::atomic<std::uint64_t> buffers_made = 0;
@@ -35,7 +35,7 @@ class HeapImpl final : public MemorySource, public RevocableSource {
   std::mutex mutex;
   RangeAllocator free;
   std::size_t bytes_in_use = 0;
-  std::shared_ptr<AreaImpl> kept_area;  ///< While any are.
+  std::shared_ptr<AreaImpl> kept_area;  ///< Keeps the area alive while any bytes are in use.
 };
 
 }  // namespace transom::detail

@@ -2,19 +2,17 @@
 
 namespace transom::detail {
 
-NoticeRelay::NoticeRelay(Team& team, CheckedCollectives& collectives, MpiAmTransport& am)
+NoticeRelay::NoticeRelay(const Team& team, CheckedCollectives& collectives, MpiAmTransport& am)
     : team_(team),
       collectives_(collectives),
       am_(am),
       handler_(am.add_handler([this](int /*origin*/, auto /*payload*/) {
-        pass_on(&MpiAmTransport::call_from_handler);
-      })) {
-  team.set_arbiter(*this);
-}
+        forward(&MpiAmTransport::call_from_handler);
+      })) {}
 
 bool NoticeRelay::may_warn(std::chrono::nanoseconds quiet) {
   if (has_heard_within(quiet) || !collectives_.is_first_to_warn(quiet)) return false;
-  if (team_.spans_nodes() && team_.may_enter_mpi()) pass_on(&MpiAmTransport::call);
+  if (team_.spans_nodes() && team_.may_enter_mpi()) forward(&MpiAmTransport::call);
   return true;
 }
 
@@ -23,7 +21,7 @@ bool NoticeRelay::has_heard_within(std::chrono::nanoseconds time) const noexcept
   return last != Clock::time_point() && Clock::now() - last < time;
 }
 
-void NoticeRelay::pass_on(void (MpiAmTransport::*call)(int, HandlerId,
+void NoticeRelay::forward(void (MpiAmTransport::*call)(int, HandlerId,
                                                        std::span<const std::byte>)) {
   if (is_stopped_ || has_heard_within(WaitTimer::until_notice / 2)) return;
   last_heard_ = Clock::now();

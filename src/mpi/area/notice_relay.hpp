@@ -8,13 +8,13 @@
 
 namespace transom::detail {
 
-/// Sees to it that only one rank of an area warns of a long wait. A node's ranks agree through
-/// shared memory, and a rank that warns sends a notice, which each passes on to a few others.
-class NoticeRelay final : private NoticeArbiter {
+/// Lets only one rank of an area warn of a long wait. A node's ranks agree through shared memory,
+/// and a rank that warns sends a notice, which each receiver forwards to a few others.
+class NoticeRelay final : public NoticeArbiter {
  public:
-  NoticeRelay(Team& team, CheckedCollectives& collectives, MpiAmTransport& am);
+  NoticeRelay(const Team& team, CheckedCollectives& collectives, MpiAmTransport& am);
 
-  /// Passes on no more notices. Those that it has sent are then the transport's to complete.
+  /// Sends no more notices. The transport must still complete those that have been sent.
   void stop() noexcept { is_stopped_ = true; }
 
  private:
@@ -25,7 +25,7 @@ class NoticeRelay final : private NoticeArbiter {
   }
   [[nodiscard]] bool may_warn(std::chrono::nanoseconds quiet) override;
   [[nodiscard]] bool has_heard_within(std::chrono::nanoseconds time) const noexcept;
-  void pass_on(void (MpiAmTransport::*call)(int, HandlerId, std::span<const std::byte>));
+  void forward(void (MpiAmTransport::*call)(int, HandlerId, std::span<const std::byte>));
 
   const Team& team_;
   CheckedCollectives& collectives_;

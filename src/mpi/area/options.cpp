@@ -15,7 +15,7 @@ namespace transom::detail {
 namespace {
 
 void fill_in(const Team& team, WindowAreaOptions& options) {
-  static_cast<void>(kernels());
+  static_cast<void>(kernels());  // reports a bad setting here, on every rank
   int world_rank = 0;
   TRANSOM_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &world_rank);
   trace::start(world_rank);

@@ -1,5 +1,6 @@
 #include "mpi/area/registry.hpp"
 
+#include "core/memory/pages.hpp"
 #include "core/util/launcher.hpp"
 #include "core/util/text.hpp"
 #include "core/util/trace.hpp"
@@ -35,8 +36,12 @@ std::uint64_t agree_on_id(const Team& team) {
 }
 
 /// Collective. Gives a new area its heap and, in the checked mode, its race detector.
-void equip(const std::shared_ptr<AreaImpl>& area, const WindowAreaOptions& options) {
-  const auto reserve = reserve_heap(area, options.heap_bytes);
+void add_heap_and_detector(const std::shared_ptr<AreaImpl>& area,
+                           const WindowAreaOptions& options) {
+  const std::size_t bytes = options.heap_bytes;
+  std::shared_ptr<Allocation> reserve;
+  if (area->context("a heap").collectives.allreduce_max(calls::allocate, MinMax(bytes)).most() != 0)
+    reserve = allocate_within(area, {calls::allocate, bytes, 1, page_size(), {.name = "heap"}});
   const auto heap = std::make_shared<HeapImpl>(area, reserve);
   area->set_heap(
       std::unique_ptr<Heap>(new Heap(Access::make<Heap>(heap))),
@@ -95,7 +100,7 @@ Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> t
   watch_for_finalize();
   CheckedCollectives::WaitState wait_state({Wait::new_area, calls::build_area});
   return Team(comm, timeout, [&] {
-    if (const auto older = find_alike(comm)) older->check_deadlock(wait_state);
+    if (const auto older = find_same_ranks(comm)) older->check_deadlock(wait_state);
   });
 }
 
@@ -117,8 +122,8 @@ std::shared_ptr<AreaImpl> Registry::build(MPI_Comm comm, const WindowAreaOptions
     std::exchange(owned, nullptr)->release();
   });
   try {
-    equip(area, agreed);
-  } catch (const Error&) {  // which every rank has
+    add_heap_and_detector(area, agreed);
+  } catch (const Error&) {  // thrown on every rank
     close(*area);
     throw;
   }
@@ -136,7 +141,7 @@ void Registry::close(AreaImpl& area) {
   areas_.erase(area.id());
 }
 
-std::shared_ptr<AreaImpl> Registry::find_alike(MPI_Comm comm) {
+std::shared_ptr<AreaImpl> Registry::find_same_ranks(MPI_Comm comm) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
     if (area->compare(comm) != MPI_UNEQUAL) return area;
@@ -147,12 +152,12 @@ std::shared_ptr<AreaImpl> Registry::find_alike(MPI_Comm comm) {
 AreaImpl::Group Registry::group_for(MPI_Comm comm, std::uint64_t area_id) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
-    if (area->compare(comm) == MPI_IDENT) return {area->group_id(), of_group};
+    if (area->compare(comm) == MPI_IDENT) return {area->group_id(), members_of};
   }
-  return {area_id, of_group};
+  return {area_id, members_of};
 }
 
-std::vector<std::shared_ptr<AreaImpl>> Registry::of_group(std::uint64_t group_id) {
+std::vector<std::shared_ptr<AreaImpl>> Registry::members_of(std::uint64_t group_id) {
   const std::scoped_lock lock(instance().mutex_);
   std::vector<std::shared_ptr<AreaImpl>> found;
   for (const auto& [id, area] : instance().areas_) {
@@ -161,14 +166,16 @@ std::vector<std::shared_ptr<AreaImpl>> Registry::of_group(std::uint64_t group_id
   return found;
 }
 
-/// They leave the registry while their fate is decided, so that no other thread finds them.
+/// The areas on the team's ranks that this rank has released. They are out of the registry until
+/// the ranks have agreed which to free, so that no other thread finds them.
 Registry::Areas Registry::take_abandoned(const Team& team) {
   Areas taken;
   const std::scoped_lock lock(mutex_);
   for (auto next = areas_.begin(); next != areas_.end();) {
     const auto entry = next++;
     if (entry->second.use_count() > 1) continue;
-    const auto area = entry->second;  // a copy acquires what the last other owner released
+    // Copying the pointer synchronizes with the thread that released the last other copy.
+    const auto area = entry->second;
     if (area->compare(team.comm()) != MPI_UNEQUAL) taken.insert(areas_.extract(entry));
   }
   return taken;
@@ -221,18 +228,18 @@ void Registry::finalize() {
     finalized_ = true;
     areas.swap(areas_);
   }
-  std::vector<AreaContext*> staying;
+  std::vector<AreaContext*> waiting;
   for (const auto& [id, area] : areas) {
     area->begin_finalize();
-    staying.push_back(&area->context(freeing));
+    waiting.push_back(&area->context(freeing));
   }
-  // All at once: a rank that is still at work may be waiting in a collective of any of them.
-  while (!staying.empty()) {
-    const AreaContext& first = *staying.front();
+  // Leave all areas at once, as a rank that is still working may wait in a collective of any.
+  while (!waiting.empty()) {
+    const AreaContext& first = *waiting.front();
     const auto has_left = [&] {
       first.team.progress();
-      std::erase_if(staying, [](AreaContext* context) { return context->collectives.try_leave(); });
-      return staying.empty() || staying.front() != &first;
+      std::erase_if(waiting, [](AreaContext* context) { return context->collectives.try_leave(); });
+      return waiting.empty() || waiting.front() != &first;
     };
     poll_until(first.team.wait_policy(), has_left,
                [&] { return concat("MPI_Finalize", first.collectives.describe_absence()); });

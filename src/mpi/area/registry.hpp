@@ -22,19 +22,18 @@ class TRANSOM_EXPORT Registry {
   /// Never destroyed: a process that exits without `MPI_Finalize` must not wait for the others.
   [[nodiscard]] static Registry& instance();
 
-  /// Collective. Throws InvalidState if MPI is not running, and PeerError if an older area on the
-  /// same ranks shows that one of them will never come.
+  /// Collective. Builds a team. Throws InvalidState if MPI is not running, and PeerError if an
+  /// older area on the same ranks shows that one of them will never come.
   [[nodiscard]] Team assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
 
   /// Collective. Builds an area, after freeing those on the same ranks that all ranks have
-  /// released.
-  /// This rank releases it with the last copy of the result; the registry still holds it then.
+  /// released. The last copy of the result releases it on this rank, but the registry keeps it.
   [[nodiscard]] std::shared_ptr<AreaImpl> build(MPI_Comm comm, const WindowAreaOptions& options);
 
   /// Collective over the area. Frees it, unless that has been done.
   void close(AreaImpl& area);
 
-  /// For `MPI_Finalize`, which serves by itself. The progress hook stops too.
+  /// Stops the progress threads and the hook before `MPI_Finalize`, which makes progress by itself.
   void stop_threads();
 
  private:
@@ -45,12 +44,13 @@ class TRANSOM_EXPORT Registry {
 
   /// Has `MPI_Finalize` free the areas that are left.
   void watch_for_finalize();
-  /// An area with the ranks of `comm`, or null. All ranks find the same.
-  [[nodiscard]] std::shared_ptr<AreaImpl> find_alike(MPI_Comm comm);
 
-  /// The group that a new area joins or founds. All ranks find the same.
+  /// An area with the ranks of `comm`, or null. All ranks find the same.
+  [[nodiscard]] std::shared_ptr<AreaImpl> find_same_ranks(MPI_Comm comm);
+
+  /// The group that a new area joins or starts. All ranks find the same.
   [[nodiscard]] AreaImpl::Group group_for(MPI_Comm comm, std::uint64_t area_id);
-  [[nodiscard]] static std::vector<std::shared_ptr<AreaImpl>> of_group(std::uint64_t group_id);
+  [[nodiscard]] static std::vector<std::shared_ptr<AreaImpl>> members_of(std::uint64_t group_id);
 
   [[nodiscard]] Areas take_abandoned(const Team& team);
   void free_abandoned(const Team& team);

@@ -2,7 +2,6 @@
 #include "mpi/area/allocate.hpp"
 #include "mpi/area/area_impl.hpp"
 #include "mpi/area/check/race_detector.hpp"
-#include "mpi/area/expose.hpp"
 #include "mpi/area/registry.hpp"
 
 #include <transom/area/window_area.hpp>
@@ -58,12 +57,6 @@ std::shared_ptr<const detail::Allocation> WindowArea::allocate(std::size_t count
       detail::allocate(inside(),
                        {calls::allocate, count, type.size, type.alignment, options, &type}),
       type.size, where);
-}
-
-std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
-    const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name,
-    CallSite where) {
-  return detail::expose(inside(), memory, type, name, where);
 }
 
 Signal Signals::operator[](std::size_t index) const {

@@ -57,13 +57,13 @@ void AccessTable::remove(Id access) {
   node(access).children[0] = std::exchange(first_free_, access);
 }
 
-Id AccessTable::raise(const PendingSignal& signal) {
+Id AccessTable::add_signal(const PendingSignal& signal) {
   auto* const slot = std::ranges::find(signals_, SignalSlot::unused, &SignalSlot::state);
   if (slot == signals_.end()) return 0;
-  *slot = {SignalSlot::raised, signal};
-  // It lands after its engine's earlier signals, which the count may not show yet.
+  *slot = {SignalSlot::pending, signal};
+  // It arrives after its engine's earlier signals, which the counter may not show yet.
   for (const auto& [state, earlier] : std::span(signals_).first(signals_used_)) {
-    if (state == SignalSlot::raised && earlier.counter == signal.counter &&
+    if (state == SignalSlot::pending && earlier.counter == signal.counter &&
         earlier.sender.shares_engine_with(signal.sender) && earlier.sequence < signal.sequence) {
       slot->signal.least_count = std::max(slot->signal.least_count, earlier.least_count + 1);
     }
@@ -74,16 +74,16 @@ Id AccessTable::raise(const PendingSignal& signal) {
 }
 
 /// A signal also covers the earlier ones of its engine to that rank.
-void AccessTable::see(const Location& counter, std::uint64_t count) {
+void AccessTable::mark_seen(const Location& counter, std::uint64_t count) {
   const auto slots = std::span(signals_).first(signals_used_);
   for (const SignalSlot& covered : slots) {
     const PendingSignal& signal = covered.signal;
-    if (covered.state != SignalSlot::raised || signal.counter != counter ||
+    if (covered.state != SignalSlot::pending || signal.counter != counter ||
         signal.least_count > count) {
       continue;
     }
     for (SignalSlot& slot : slots) {
-      if (slot.state == SignalSlot::raised &&
+      if (slot.state == SignalSlot::pending &&
           slot.signal.sender.shares_engine_with(signal.sender) &&
           slot.signal.counter.rank == counter.rank && slot.signal.sequence <= signal.sequence) {
         slot.state = SignalSlot::seen;
@@ -128,11 +128,11 @@ Id AccessTable::merge(Id low, Id high) {
   return refresh(high);
 }
 
-Id AccessTable::without(Id tree, Id doomed) {
+Id AccessTable::without(Id tree, Id removed) {
   std::array<Id, 2>& children = node(tree).children;
-  if (tree == doomed) return merge(children[0], children[1]);
-  Id& child = children[precedes(tree, doomed) ? 1 : 0];
-  child = without(child, doomed);
+  if (tree == removed) return merge(children[0], children[1]);
+  Id& child = children[precedes(tree, removed) ? 1 : 0];
+  child = without(child, removed);
   return refresh(tree);
 }
 
@@ -142,9 +142,9 @@ const MemoryAccess* AccessTable::search(Id tree, const MemoryAccess& wanted, boo
   if (const MemoryAccess* const found = search(top.children[0], wanted, with_own)) return found;
   if (top.access.first >= wanted.end()) return nullptr;
   const bool is_own = top.access.caller.shares_engine_with(wanted.caller);
-  const bool stands =
+  const bool is_pending =
       (top.signal == 0 || !is_seen(top.signal)) && (!is_own || (with_own && !top.is_behind_signal));
-  if (stands && wanted.first < top.access.end()) return &top.access;
+  if (is_pending && wanted.first < top.access.end()) return &top.access;
   return search(top.children[1], wanted, with_own);
 }
 

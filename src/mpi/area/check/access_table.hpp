@@ -8,37 +8,36 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 namespace transom::detail::checking {
 
-/// The claims of one node's ranks, in memory that they share. It holds no pointer, and all calls
-/// need its lock.
+/// The memory accesses of the unfinished requests of one node's ranks, in memory that they share.
+/// The table holds no pointers, and all calls need its lock.
 ///
-/// A claim stands for as long as nobody can know that its request is complete. So two that conflict
-/// are a fault whatever else the program has done to order them.
+/// An access is pending for as long as nobody can know that its request is complete. So two pending
+/// accesses that conflict are a race, whatever else the program has done to order them.
 class TRANSOM_EXPORT AccessTable {
  public:
-  /// Names a claim, or a flag. 0 is none.
+  /// Names an access or a signal. 0 is none.
   using Id = std::uint32_t;
 
-  /// A signal that follows some claims. They end once its target has waited for it.
+  /// A signal that was sent after some accesses. They end once the target has waited for it.
   struct PendingSignal {
     Caller sender;
     Location counter;
-    std::uint64_t least_count;  ///< That a wait must ask for to cover it.
-    std::uint64_t sequence;     ///< Among those of its engine.
+    std::uint64_t least_count;  ///< A wait for at least this count has seen the signal.
+    std::uint64_t sequence;     ///< Orders the signals of one engine.
   };
 
-  /// Builds one in `memory`, of which it is the head.
+  /// Builds a table at the start of `memory`. The rest of that holds the nodes.
   static AccessTable& create(std::span<std::byte> memory);
 
   void lock() noexcept;
   void unlock() noexcept { is_locked_.store(false, std::memory_order_release); }
 
-  /// A claim that still stands, and cannot be granted together with `wanted`. Those of the same
-  /// engine count only if `with_own` says so.
+  /// A pending access that conflicts with `wanted`, or null. The accesses of the same engine count
+  /// only if `with_own` is set.
   [[nodiscard]] const MemoryAccess* find_conflict(const MemoryAccess& wanted, bool with_own) const;
 
   /// Returns 0 if the table is full.
@@ -46,24 +45,25 @@ class TRANSOM_EXPORT AccessTable {
   void remove(Id access);
   [[nodiscard]] const MemoryAccess& at(Id access) const { return node(access).access; }
 
-  /// Returns 0 if there are too many.
-  [[nodiscard]] Id raise(const PendingSignal& signal);
-  /// A signal orders its engine's later requests after the claims at its target, but frees no
-  /// source.
-  void follow(Id access, Id signal, bool is_at_target) {
+  /// Returns 0 if too many signals are pending.
+  [[nodiscard]] Id add_signal(const PendingSignal& signal);
+
+  /// Ends `access` once `signal` is seen. If the access is at the signal's target, the engine's
+  /// later requests are also ordered after it. A signal does not free a source for its own engine.
+  void link_to_signal(Id access, Id signal, bool is_at_target) {
     node(access).signal = signal;
     node(access).is_behind_signal = is_at_target;
   }
-  void lower(Id signal) { signals_[signal - 1].state = SignalSlot::unused; }
+  void remove_signal(Id signal) { signals_[signal - 1].state = SignalSlot::unused; }
   [[nodiscard]] bool is_seen(Id signal) const {
     return signals_[signal - 1].state == SignalSlot::seen;
   }
 
-  /// A wait for `count` signals has returned.
-  void see(const Location& counter, std::uint64_t count);
+  /// Records that a wait for `count` signals on `counter` has returned.
+  void mark_seen(const Location& counter, std::uint64_t count);
 
  private:
-  /// Of a treap, ordered by the first byte, in which a node knows how far its subtree reaches.
+  /// A node of an interval treap, ordered by the first byte. `reach` is the end of its subtree.
   struct Node {
     MemoryAccess access;
     Location reach;
@@ -73,7 +73,7 @@ class TRANSOM_EXPORT AccessTable {
   };
 
   struct SignalSlot {
-    enum State : std::uint8_t { unused, raised, seen };
+    enum State : std::uint8_t { unused, pending, seen };
     State state = unused;
     PendingSignal signal{};
   };
@@ -85,7 +85,7 @@ class TRANSOM_EXPORT AccessTable {
   Id refresh(Id tree);
   [[nodiscard]] std::array<Id, 2> split(Id tree, Id by);
   [[nodiscard]] Id merge(Id low, Id high);
-  [[nodiscard]] Id without(Id tree, Id doomed);
+  [[nodiscard]] Id without(Id tree, Id removed);
   [[nodiscard]] const MemoryAccess* search(Id tree, const MemoryAccess& wanted,
                                            bool with_own) const;
 
@@ -93,10 +93,9 @@ class TRANSOM_EXPORT AccessTable {
   Id capacity_;
   Id used_ = 0;
   Id first_free_ = 0;
-  std::array<Id, 3>
-      roots_{};  // by AccessMode, so that uses which never conflict are never compared
+  std::array<Id, 3> roots_{};  // by AccessMode, so that reads are never compared with reads
   std::array<SignalSlot, 1024> signals_{};
-  std::size_t signals_used_ = 0;  // none after these has ever been
+  std::size_t signals_used_ = 0;  // the later slots have never been used
 };
 
 }  // namespace transom::detail::checking

@@ -11,8 +11,8 @@
 namespace transom::detail::checking {
 namespace {
 
-/// A dropped buffer is remembered for at least this many further allocations.
-constexpr std::uint64_t memory_span = 8192;
+/// A freed buffer is remembered for at least this many further allocations.
+constexpr std::uint64_t history_length = 8192;
 
 }  // namespace
 
@@ -37,17 +37,15 @@ std::shared_ptr<const Allocation> BufferRegistry::add(
   if (kind != Kind::heap_reserve) held = {std::make_shared<decltype(held)>(buffer), buffer.get()};
 
   const std::scoped_lock lock(mutex_);
-  if (++added_ % memory_span == 0) forget_the_oldest();
+  if (++added_ % history_length == 0) {
+    std::erase_if(records_, [](const auto& entry) { return entry.second.was_freed; });
+    for (auto& [key, record] : records_) record.was_freed = record.buffer.expired();
+  }
   records_.insert_or_assign(
       buffer.get(),
       Record{held, buffer, added_, kind, buffer->name, where, buffer->window->id(), element_size,
              buffer->parts.empty() ? std::vector{buffer->own} : buffer->parts, std::move(bases)});
   return held;
-}
-
-void BufferRegistry::forget_the_oldest() {
-  std::erase_if(records_, [](const auto& entry) { return entry.second.was_dropped; });
-  for (auto& [buffer, record] : records_) record.was_dropped = record.buffer.expired();
 }
 
 void BufferRegistry::require_alive(const Caller& caller, const GlobalPtr& ptr,
@@ -57,19 +55,13 @@ void BufferRegistry::require_alive(const Caller& caller, const GlobalPtr& ptr,
   const auto found = records_.find(ptr.buffer);
   if (found == records_.end() || !found->second.buffer.expired()) return;
   const Record& record = found->second;
-  throw CheckError(
-      concat(caller.text(), " uses a view of ",
-             bounds.low == bounds.high
-                 ? record.title()
-                 : record.describe(location_of(record, ptr, bounds.low), bounds.high - bounds.low),
-             ", which this rank has dropped. Keep a buffer for as long as its views"));
-}
-
-Location BufferRegistry::location_of(const Record& record, const GlobalPtr& ptr,
-                                     std::uintptr_t address) const {
   const std::uintptr_t base =
       ptr.direct != nullptr ? record.bases[team_.node_rank_of(ptr.rank).value()] : 0;
-  return {ptr.rank, record.window, address - base};
+  const Location first{ptr.rank, record.window, bounds.low - base};
+  const std::size_t bytes = bounds.high - bounds.low;
+  throw CheckError(concat(caller.text(), " uses a view of ",
+                          bytes == 0 ? record.title() : record.describe(first, bytes),
+                          ", which this rank has dropped. Keep a buffer for as long as its views"));
 }
 
 Location BufferRegistry::location_of(const GlobalPtr& ptr, std::uintptr_t address) const {
@@ -78,7 +70,7 @@ Location BufferRegistry::location_of(const GlobalPtr& ptr, std::uintptr_t addres
     return {ptr.rank, buffer.window->id(),
             address - (ptr.direct != nullptr ? buffer.direct_base(ptr.rank) : 0)};
   }
-  // It may be a buffer's span, or exposed.
+  // A plain pointer may still point into a window: at a buffer's span, or at an exposed array.
   Location location{team_.rank(), Location::no_window, address};
   pool_.for_each_window([&](const Window& window) {
     const std::uint64_t offset = address - window.base();

@@ -8,31 +8,30 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace transom::detail::checking {
 
-/// Where an area's buffers are, and where those were that have been dropped lately. Any thread may
-/// call it.
+/// Records where an area's live and recently freed buffers are. Any thread may call it.
 class BufferRegistry {
  public:
   enum class Kind : std::uint8_t { of_all_ranks, of_this_rank, heap_reserve };
 
   BufferRegistry(const Team& team, const WindowPool& pool) noexcept : team_(team), pool_(pool) {}
 
-  /// Returns the application's hold on it, which ends though requests may keep the buffer.
+  /// Returns the application's reference to the buffer. It has a reference count of its own, so the
+  /// registry sees it expire even while requests keep the buffer alive.
   [[nodiscard]] std::shared_ptr<const Allocation> add(
       const std::shared_ptr<const Allocation>& buffer, std::size_t element_size, Kind kind,
       const CallSite& where);
 
-  /// Throws CheckError if `ptr` is in a buffer that is gone. It reads nothing of that buffer's.
+  /// Throws CheckError if `ptr` is in a freed buffer. It never dereferences `ptr.buffer`.
   void require_alive(const Caller& caller, const GlobalPtr& ptr,
                      const CopyPlan::Bounds& bounds) const;
 
-  /// The spot of `address`, which is in the memory that `ptr` is in.
+  /// The location of `address`, which must be in the same buffer or array as `ptr`.
   [[nodiscard]] Location location_of(const GlobalPtr& ptr, std::uintptr_t address) const;
 
   /// `bytes 8 to 15 of rank 1's part of buffer "inbox"`.
@@ -59,12 +58,8 @@ class BufferRegistry {
     std::size_t element_size;
     std::vector<RankExtent> parts;
     std::vector<std::uintptr_t> bases;  // of the node's ranks
-    bool was_dropped = false;           // when the oldest were last forgotten
+    bool was_freed = false;             // already at the last purge of old records
   };
-
-  [[nodiscard]] Location location_of(const Record& record, const GlobalPtr& ptr,
-                                     std::uintptr_t address) const;
-  void forget_the_oldest();
 
   const Team& team_;
   const WindowPool& pool_;

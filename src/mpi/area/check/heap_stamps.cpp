@@ -51,13 +51,9 @@ std::optional<HeapStamps::Expectation> HeapStamps::expectation_of(const GlobalPt
   if (after == viewed_.begin()) return std::nullopt;
   const auto& [start, viewed] = *std::prev(after);
   if (start.first != ptr.rank || offset - start.second >= viewed.bytes) return std::nullopt;
-  return Expectation{ptr_of(ptr.rank, start.second), viewed.stamp, viewed.bytes};
-}
-
-GlobalPtr HeapStamps::ptr_of(int rank, std::size_t offset) const {
-  GlobalPtr ptr = stamps_->ptr(rank);
-  ptr.address += offset / cache_line * sizeof(Stamp);
-  return ptr;
+  GlobalPtr stamp = stamps_->ptr(ptr.rank);
+  stamp.address += start.second / cache_line * sizeof(Stamp);
+  return Expectation{stamp, viewed.stamp, viewed.bytes};
 }
 
 }  // namespace transom::detail::checking

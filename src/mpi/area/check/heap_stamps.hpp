@@ -12,8 +12,8 @@
 namespace transom::detail::checking {
 
 /// Finds handles that have outlived their buffers. Beside its heap each rank keeps a stamp for
-/// every place at which a buffer can begin: the serial number of the one that is there. Any thread
-/// may call it.
+/// every place at which a buffer can begin: the serial number of the buffer that is there. Any
+/// thread may call it.
 class HeapStamps {
  public:
   using Stamp = std::uint32_t;
@@ -35,7 +35,7 @@ class HeapStamps {
   /// A view keeps no serial number, so this remembers which handle each was last taken from.
   void note_view(const HeapAddress& handle, std::size_t element_size);
 
-  /// Nothing unless `ptr` is in a view that was taken from a handle.
+  /// Empty unless `ptr` is in a view that was taken from a handle.
   [[nodiscard]] std::optional<Expectation> expectation_of(const GlobalPtr& ptr) const;
 
  private:
@@ -44,7 +44,6 @@ class HeapStamps {
     Stamp stamp;
   };
 
-  [[nodiscard]] GlobalPtr ptr_of(int rank, std::size_t offset) const;
   void write(const HeapAddress& buffer, Stamp stamp) const noexcept;
 
   const Allocation& reserve_;

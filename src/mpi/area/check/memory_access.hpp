@@ -1,5 +1,6 @@
 /// \file
-/// What an unfinished request does to a run of bytes. Other processes read these.
+/// What an unfinished request does to a run of bytes. Other processes read these structs, so they
+/// hold no pointers.
 #pragma once
 
 #include "core/util/text.hpp"
@@ -14,7 +15,7 @@
 
 namespace transom::detail::checking {
 
-/// A byte of some rank's.
+/// Names a byte in some rank's memory.
 struct Location {
   /// Stands for the memory outside all windows, in which an offset is an address.
   static constexpr std::uint32_t no_window = UINT32_MAX;
@@ -23,7 +24,7 @@ struct Location {
   std::uint32_t window;
   std::uint64_t offset;
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): a fault of clang-tidy 14
+  // NOLINTNEXTLINE(modernize-use-nullptr): a bug in clang-tidy 14
   auto operator<=>(const Location&) const = default;
   [[nodiscard]] Location operator+(std::uint64_t bytes) const {
     return {rank, window, offset + bytes};
@@ -32,7 +33,7 @@ struct Location {
 
 enum class AccessMode : std::uint8_t { reads, writes, updates };
 
-/// A call of the application's.
+/// Who made a call, and where in the application's source.
 struct Caller {
   Caller() = default;
   Caller(int of_rank, std::uint32_t of_engine, std::string_view called, const CallSite& where)

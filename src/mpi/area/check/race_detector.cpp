@@ -24,60 +24,60 @@ const char* verb_of(AccessMode mode) {
 
 }  // namespace
 
-RaceDetector::RaceDetector(AreaContext& parts)
-    : context(parts),
-      buffers(parts.team, parts.pool),
-      segment_(parts.team, table_size(parts.team)),
+RaceDetector::RaceDetector(AreaContext& area_context)
+    : context(area_context),
+      buffers(context.team, context.pool),
+      segment_(context.team, table_size(context.team)),
       table_(to_pointer<AccessTable>(segment_.bases().front())) {
-  all_or_none(parts.team, [&] {
-    if (parts.team.node_rank() == 0) AccessTable::create(segment_.own());
+  all_or_none(context.team, [&] {
+    if (context.team.node_rank() == 0) AccessTable::create(segment_.own());
   });
 }
 
-std::array<RaceDetector::Ids, 2> RaceDetector::grant(
-    const std::array<std::vector<MemoryAccess>, 2>& ends) {
-  const Locked accesses = table();
-  for (const std::vector<MemoryAccess>& end : ends) {
-    for (const MemoryAccess& access : end) {
-      const MemoryAccess* const earlier = accesses->find_conflict(access, true);
+std::array<RaceDetector::Ids, 2> RaceDetector::add_accesses(
+    const std::array<std::vector<MemoryAccess>, 2>& sides) {
+  const Locked locked = table();
+  for (const std::vector<MemoryAccess>& side : sides) {
+    for (const MemoryAccess& access : side) {
+      const MemoryAccess* const earlier = locked->find_conflict(access, true);
       if (earlier != nullptr) throw CheckError(describe_conflict(access, *earlier));
     }
   }
-  std::array<Ids, 2> granted;
-  for (const Side end : {destination, source}) {
-    for (const MemoryAccess& access : ends[end]) {
-      if (const AccessTable::Id id = accesses->add(access)) {
-        granted[end].push_back(id);
+  std::array<Ids, 2> added;
+  for (const Side side : {destination, source}) {
+    for (const MemoryAccess& access : sides[side]) {
+      if (const AccessTable::Id id = locked->add(access)) {
+        added[side].push_back(id);
       } else if (!has_overflowed_.exchange(true)) {
         warn(concat(access.caller.text(), " is beyond the checked mode's room for unfinished ",
                     "requests, so some conflicts may go unseen"));
       }
     }
   }
-  return granted;
+  return added;
 }
 
 void RaceDetector::release(Ids& accesses) const {
   if (accesses.empty()) return;
-  const Locked all = table();
-  for (const AccessTable::Id id : std::exchange(accesses, {})) all->remove(id);
+  const Locked locked = table();
+  for (const AccessTable::Id id : std::exchange(accesses, {})) locked->remove(id);
 }
 
 std::optional<std::string> RaceDetector::compare_across_nodes(
     const std::vector<MemoryAccess>& own) {
   const std::vector<MemoryAccess> remote_accesses =
       all_to_all(context.team, own, [](const MemoryAccess& access) { return access.first.rank; });
-  const Locked accesses = table();
+  const Locked locked = table();
   std::optional<std::string> conflict;
-  Ids entered;
+  Ids added;
   for (const MemoryAccess& access : remote_accesses) {
-    if (const MemoryAccess* const other = accesses->find_conflict(access, false)) {
+    if (const MemoryAccess* const other = locked->find_conflict(access, false)) {
       conflict = describe_conflict(access, *other);
       break;
     }
-    if (const AccessTable::Id id = accesses->add(access)) entered.push_back(id);
+    if (const AccessTable::Id id = locked->add(access)) added.push_back(id);
   }
-  for (const AccessTable::Id id : entered) accesses->remove(id);
+  for (const AccessTable::Id id : added) locked->remove(id);
   return conflict;
 }
 
@@ -92,9 +92,9 @@ std::string RaceDetector::describe_conflict(const MemoryAccess& later,
 
 std::uint32_t RaceDetector::add(const std::shared_ptr<HeldRequests>& engine) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(checked_engines_, [](const auto& known) { return known.expired(); });
-  checked_engines_.push_back(engine);
-  return ++engines_;
+  std::erase_if(engines_, [](const auto& known) { return known.expired(); });
+  engines_.push_back(engine);
+  return ++engine_count_;
 }
 
 void RaceDetector::adopt(std::shared_ptr<HeldRequests> orphan) {
@@ -122,7 +122,7 @@ void RaceDetector::complete_orphans() {
 RaceDetector::Engines RaceDetector::engines() {
   const std::scoped_lock lock(mutex_);
   Engines alive;
-  for (const auto& known : checked_engines_) {
+  for (const auto& known : engines_) {
     if (auto checked = known.lock()) alive.push_back(std::move(checked));
   }
   return alive;
@@ -142,8 +142,8 @@ std::shared_ptr<const Allocation> register_buffer(std::shared_ptr<const Allocati
                                                   std::size_t element_size, CallSite where,
                                                   BufferRegistry::Kind kind) {
   auto* const detector = buffer->area->extension<RaceDetector>();
-  return detector != nullptr ? detector->buffers.add(buffer, element_size, kind, where)
-                             : std::move(buffer);
+  if (detector == nullptr) return buffer;
+  return detector->buffers.add(buffer, element_size, kind, where);
 }
 
 }  // namespace transom::detail::checking

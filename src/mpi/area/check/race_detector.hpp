@@ -16,7 +16,7 @@ namespace transom::detail::checking {
 /// The requests that one engine holds back in the checked mode.
 class HeldRequests {
  public:
-  /// Completes them all, and warns of any fault that it finds.
+  /// Completes them all, and warns of any misuse that it finds.
   virtual void complete_for_area() = 0;
 
   /// Returns once none of them will touch that memory.
@@ -26,14 +26,14 @@ class HeldRequests {
   ~HeldRequests() = default;
 };
 
-/// An area's part in the checked mode. Building and destroying one are collective, and any thread
-/// may call it.
+/// The checked mode's state for an area: it finds conflicting requests and views of freed buffers.
+/// The constructor and the destructor are collective. Any thread may call the rest.
 class RaceDetector final : public AreaExtension {
  public:
   using Engines = std::vector<std::shared_ptr<HeldRequests>>;
   using Ids = std::vector<AccessTable::Id>;
 
-  explicit RaceDetector(AreaContext& parts);
+  explicit RaceDetector(AreaContext& area_context);
 
   /// The table, locked for as long as the result lives.
   struct Locked {
@@ -42,21 +42,24 @@ class RaceDetector final : public AreaExtension {
   };
   [[nodiscard]] Locked table() const { return {std::unique_lock(*table_)}; }
 
-  /// Enters the claims of both ends of a request. If one conflicts, it throws CheckError instead.
-  [[nodiscard]] std::array<Ids, 2> grant(const std::array<std::vector<MemoryAccess>, 2>& ends);
+  /// Adds a request's accesses, by Side. If one conflicts, it throws CheckError and adds none.
+  [[nodiscard]] std::array<Ids, 2> add_accesses(
+      const std::array<std::vector<MemoryAccess>, 2>& sides);
   void release(Ids& accesses) const;
 
-  /// Collective. Shows each target the claims that stand on other nodes, and returns a conflict.
+  /// Collective. Sends each access in `own` to its target on another node, which compares it with
+  /// that node's table. Describes a conflict that this rank has found, if any.
   [[nodiscard]] std::optional<std::string> compare_across_nodes(
       const std::vector<MemoryAccess>& own);
 
   /// Returns the engine's number on this rank.
   [[nodiscard]] std::uint32_t add(const std::shared_ptr<HeldRequests>& engine);
 
-  /// Those of this rank's engines, and of the ones that have left puts on their way.
+  /// This rank's engines, including the orphans.
   [[nodiscard]] Engines engines();
 
-  /// Keeps the inspector of an engine that has gone, until its puts are known to have landed.
+  /// An orphan is a destroyed engine whose puts are still in flight. It is kept until they are
+  /// known to be complete. If there are many, `adopt` completes them.
   void adopt(std::shared_ptr<HeldRequests> orphan);
   void keep_orphan(std::shared_ptr<HeldRequests> orphan);  ///< Without completing any.
   [[nodiscard]] Engines take_orphans();
@@ -77,12 +80,12 @@ class RaceDetector final : public AreaExtension {
   AccessTable* table_;
   std::atomic<bool> has_overflowed_ = false;
   std::mutex mutex_;
-  std::uint32_t engines_ = 0;
-  std::vector<std::weak_ptr<HeldRequests>> checked_engines_;
+  std::uint32_t engine_count_ = 0;
+  std::vector<std::weak_ptr<HeldRequests>> engines_;
   Engines orphans_;
 };
 
-/// Returns the application's hold on a new buffer. In the checked mode it also records the buffer.
+/// Returns the application's reference to a new buffer, which the checked mode also records.
 [[nodiscard]] std::shared_ptr<const Allocation> register_buffer(
     std::shared_ptr<const Allocation> buffer, std::size_t element_size, CallSite where,
     BufferRegistry::Kind kind = BufferRegistry::Kind::of_all_ranks);
