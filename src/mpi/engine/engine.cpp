@@ -9,10 +9,12 @@
 namespace transom {
 namespace {
 
-/// No view matches it. A moved-from engine has it, and so has one whose every call is to be seen.
+/// No view matches this, so it turns the inline paths off: in a moved-from engine, and when every
+/// call must be traced or checked.
 constexpr detail::AreaBase no_area{.open = false};
 
-/// An error that the application may catch can unwind through the memory of unfinished requests.
+/// Runs `body`. An error that the application may catch can unwind through the local memory of
+/// unfinished requests, so the requests must first finish with that memory.
 template <class Body>
 auto guarded(detail::EngineImpl& engine, Body body) {
   try {
@@ -26,7 +28,6 @@ auto guarded(detail::EngineImpl& engine, Body body) {
 }  // namespace
 
 using detail::CallInfo;
-
 using detail::trace::copy_of;
 using detail::trace::Span;
 using detail::trace::TraceArgs;
@@ -135,7 +136,7 @@ std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::siz
 
 detail::EngineImpl& Engine::state(const char* operation) const {
   if (!state_) detail::throw_empty("engine");
-  state_->require_open(operation);
+  static_cast<void>(state_->area()->context(operation));  // throws if the area is closed
   detail::make_progress();
   return *state_;
 }

@@ -13,16 +13,12 @@ namespace {
 constexpr std::size_t small_put_bytes = 256;
 constexpr const char* signalling = "a signal off the shared route";
 
-Route copy_route(const GlobalPtr& ptr, const RemoteBuffer& remote) {
-  return ptr.direct != nullptr ? Route::shared : remote.buffer.window->route();
-}
-
-/// A signal is an atomic addition, and avoids MPI's where those are unsafe.
+/// A signal is an atomic addition, so it avoids MPI's atomics where those are unsafe.
 Route signal_route(const GlobalPtr& counter, const RemoteBuffer& remote) {
   return counter.direct != nullptr ? Route::shared : remote.buffer.window->atomics_route();
 }
 
-RemoteBuffer part_with(const GlobalPtr& counter) {
+RemoteBuffer remote_of_counter(const GlobalPtr& counter) {
   return {static_cast<const Allocation&>(*counter.buffer), counter.rank, 0};
 }
 
@@ -102,7 +98,8 @@ Request EngineImpl::submit(const Transfer& transfer) {
   return made;
 }
 
-/// Takes a put of a few contiguous `bytes` off the shared route, unless its signal goes by another.
+/// The short path for a put of a few contiguous `bytes` that does not go by the shared route.
+/// Returns nothing for any other put, or if the put's signal takes another route.
 std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::size_t bytes) {
   const GlobalPtr& to = transfer.to.ptr;
   if (bytes == 0 || bytes > small_put_bytes || to.direct != nullptr || to.buffer == nullptr)
@@ -118,7 +115,7 @@ std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::
   }
 
   const GlobalPtr to_notify = Access::inside(*transfer.signal).ptr(target.rank);
-  const RemoteBuffer counters = part_with(to_notify);
+  const RemoteBuffer counters = remote_of_counter(to_notify);
   if (signal_route(to_notify, counters) != route) return std::nullopt;
   context_.team.require_mpi(signalling);
   prepare_signal(route, target.rank);
@@ -130,17 +127,18 @@ std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::
 
 Request EngineImpl::start(const PlannedTransfer& transfer, bool signal_follows) {
   const CopyPlan& plan = transfer.plan;
-  const GlobalPtr& there = transfer.sides[transfer.remote()];
+  const GlobalPtr& remote = transfer.sides[transfer.remote()];
   if (plan.bytes() == 0) return {};
-  if (there.buffer == nullptr) {
+  if (remote.buffer == nullptr) {
     copy(plan);
     return {};
   }
 
-  const RemoteBuffer target = remote_of(there);
+  const RemoteBuffer target = remote_of(remote);
   const bool replaces = transfer.mode.operation.is_replace();
-  const Route route = replaces ? copy_route(there, target)
-                               : AreaContext::atomics_route(*target.buffer.window, there);
+  const Window& window = *target.buffer.window;
+  const Route copy_route = remote.direct != nullptr ? Route::shared : window.route();
+  const Route route = replaces ? copy_route : AreaContext::atomics_route(window, remote);
   if (signal_follows && route != Route::shared) context_.team.require_mpi(signalling);
   const auto submit_plan = [&](const CopyPlan& actual, const BufferBase* local_buffer) {
     const RoutedTransfer routed{transfer.mode, actual, target, local_buffer,
@@ -149,10 +147,10 @@ Request EngineImpl::start(const PlannedTransfer& transfer, bool signal_follows) 
       return channel.request(target.rank, channel.submit(routed));
     });
   };
-  if (replaces || there.direct == nullptr || !may_overlap(plan)) {
+  if (replaces || remote.direct == nullptr || !may_overlap(plan)) {
     return submit_plan(plan, transfer.sides[transfer.local()].buffer);
   }
-  const auto values = snapshot_source(plan);
+  const auto values = snapshot_source(plan);  // an accumulate's sides must not overlap
   return submit_plan(plan.with_packed(source, values.get()), nullptr);
 }
 
@@ -174,7 +172,7 @@ std::uint64_t EngineImpl::update(const GlobalPtr& target, std::size_t count, con
 }
 
 /// An atomic on this node never waits, but a loop of them may be waiting for a rank that needs this
-/// one's MPI, or its core.
+/// rank to call MPI, or to yield its core.
 void EngineImpl::pace_update(std::uintptr_t element, std::uint64_t held) {
   const bool is_repeat = element == last_element_ && held == last_held_;
   last_element_ = element;
@@ -184,7 +182,7 @@ void EngineImpl::pace_update(std::uintptr_t element, std::uint64_t held) {
   if ((is_repeat && polling_.pause()) || ++updates_ % 1024 == 0) context_.team.progress();
 }
 
-/// The rank that is waited for may itself be looking for a request that is still in a batch.
+/// The rank that this one waits for may itself be waiting for a request in an unsent batch.
 void EngineImpl::submit_before_waiting() {
   if (!holds_back_ && !only_direct_) on_each([](Channel& channel) { channel.submit_pending(); });
 }
@@ -192,13 +190,13 @@ void EngineImpl::submit_before_waiting() {
 void EngineImpl::notify(int rank, const Signal& signal) { notify(counter("notify", signal, rank)); }
 
 void EngineImpl::notify(const GlobalPtr& counter) {
-  const RemoteBuffer target = part_with(counter);
+  const RemoteBuffer target = remote_of_counter(counter);
   const Route route = signal_route(counter, target);
   prepare_signal(route, counter.rank);
   on(route, [&](Channel& channel) { channel.notify(target, counter.address); });
 }
 
-/// A signal follows the requests of its own route by itself.
+/// Flushes the requests to `rank` on the other routes. A signal's own route keeps it in order.
 void EngineImpl::prepare_signal(Route route, int rank) {
   const Channel* const own = &channel(route);
   on_each([&](Channel& other) {
@@ -237,7 +235,7 @@ void EngineImpl::flush() {
   }
 }
 
-/// It reports only after the meeting, so that the other ranks are not left waiting.
+/// Remote errors are thrown only after the barrier, so that the other ranks are not left waiting.
 void EngineImpl::fence() {
   complete_and_barrier();
   context_.channels.throw_remote_errors();
@@ -268,7 +266,7 @@ MPI_Status EngineImpl::wait(MPI_Request& request) {
   context_.team.require_mpi("a wait for an MPI request");
   MPI_Status status{};
   const auto is_done = [&] {
-    const NonFatalMpiScope recoverable;  // the request is the application's
+    const NonFatalMpiScope non_fatal;  // the request is the application's
     int done = 0;
     TRANSOM_MPI(MPI_Test, &request, &done, &status);
     return done != 0;

@@ -2,7 +2,7 @@
 
 #include "mpi/area/area_impl.hpp"
 #include "mpi/engine/calls.hpp"
-#include "mpi/engine/transfer_sink.hpp"
+#include "mpi/engine/transfer_checks.hpp"
 #include "mpi/transport/transport.hpp"
 
 #include <transom/area/signal.hpp>
@@ -13,23 +13,44 @@
 
 namespace transom::detail {
 
+/// Whether this process reaches `ptr` by loads and stores.
+[[nodiscard]] inline bool is_mapped(const GlobalPtr& ptr) noexcept {
+  return ptr.local || ptr.direct != nullptr;
+}
+
+/// A transfer that has passed all checks, with its views reduced to a plan.
+struct PlannedTransfer {
+  /// The transfer must have passed TransferChecks. Throws as `plan_of` does.
+  [[nodiscard]] static PlannedTransfer of(const Transfer& transfer) {
+    return {transfer.mode,
+            {transfer.to.ptr, transfer.from.ptr},
+            plan_of(transfer, is_mapped(transfer.remote().ptr))};
+  }
+
+  [[nodiscard]] bool is_get() const noexcept { return mode.kind == TransferKind::get; }
+  [[nodiscard]] Side local() const noexcept { return is_get() ? destination : source; }
+  [[nodiscard]] Side remote() const noexcept { return opposite(local()); }
+
+  TransferMode mode;
+  std::array<GlobalPtr, 2> sides;  ///< By Side.
+  CopyPlan plan;
+};
+
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
-/// route. All but the destructor and `require_open` need the area to be open.
-class EngineImpl final : public TransferSink {
+/// route. All but the destructor need the area to be open.
+class EngineImpl {
  public:
   explicit EngineImpl(std::shared_ptr<AreaImpl> area);
   EngineImpl(const EngineImpl&) = delete;
   EngineImpl& operator=(const EngineImpl&) = delete;
   ~EngineImpl();
 
-  void require_open(const char* operation) const { static_cast<void>(area_->context(operation)); }
-
   [[nodiscard]] const std::shared_ptr<AreaImpl>& area() const noexcept { return area_; }
 
   /// Whether it has only ever used the shared route.
   [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
 
-  /// Of the channel that took the latest small put, if that has one.
+  /// The cursor of the channel that took the latest small put, or null.
   [[nodiscard]] PutCursor* cursor() const noexcept { return cursor_; }
 
   Request submit(const Transfer& transfer);
@@ -42,15 +63,15 @@ class EngineImpl final : public TransferSink {
   void progress();
   MPI_Status wait(MPI_Request& request);
 
-  /// Returns once no request touches the application's memory, as far as this thread can see to it.
+  /// Returns once no request touches the application's memory, if this thread may enter MPI.
   void give_back_memory();
 
   // The rest is for the checked mode.
 
-  /// From now on a wait does not send the open batches, so that a missing flush shows.
+  /// After this, a wait does not send the open batches, so that a missing flush shows.
   void hold_batches_back() noexcept { holds_back_ = true; }
   [[nodiscard]] const TransferChecks& checks() const noexcept { return checks_; }
-  Request start(const PlannedTransfer& transfer) override { return start(transfer, false); }
+  Request start(const PlannedTransfer& transfer, bool signal_follows = false);
   void complete_and_barrier();
 
   /// Where a signal of this area is on `rank`.
@@ -58,7 +79,6 @@ class EngineImpl final : public TransferSink {
 
  private:
   void retire(const std::shared_ptr<Channel>& channel);
-  Request start(const PlannedTransfer& transfer, bool signal_follows);
   [[nodiscard]] std::optional<Request> try_put_small(const Transfer& transfer, std::size_t bytes);
   [[nodiscard]] Channel& channel(Route route);
 
@@ -81,8 +101,8 @@ class EngineImpl final : public TransferSink {
   PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;
 
-  // The latest atomic, to notice a loop that waits by repeating one. As one array, its copy would
-  // slow each atomic.
+  // The latest atomic, to notice a loop that waits by repeating one. These are separate words, as
+  // copying them as one array slows each atomic.
   std::uintptr_t last_element_ = 0;
   std::uint64_t last_held_ = 0;
   unsigned updates_ = 0;

@@ -26,7 +26,7 @@ int TransferChecks::check(const Transfer& transfer) const {
   const GlobalPtr& local = transfer.local().ptr;
   if (!local.local) require_local(call, side, local);
 
-  // The other area could be closed under the request.
+  // The other area could be closed while the request is in flight.
   if (local.buffer != nullptr && local.buffer->area_base != &host_ && !is_on_device(local)) {
     throw InvalidArgument(
         concat(call, " was given a ", side, buffer_note(local.buffer),

@@ -22,13 +22,13 @@ class TRANSOM_EXPORT TransferChecks {
   /// Returns the rank that the remote side is on.
   [[nodiscard]] int check(const Transfer& transfer) const;
 
-  /// For memory that the engine is to address.
+  /// Requires plain memory, or a buffer of one of the engine's areas.
   void check_reachable(const char* call, const GlobalPtr& ptr) const;
 
-  /// For the target of an atomic, which must also lie in a buffer.
+  /// The same for the target of an atomic, which must be in a buffer.
   void check_atomic_target(const char* call, const GlobalPtr& ptr) const;
 
-  /// For a signal on `rank`.
+  /// Requires a signal of the engine's area, and a valid rank.
   const SignalRef& check_signal(const char* call, const Signal& signal, int rank) const;
 
  private:

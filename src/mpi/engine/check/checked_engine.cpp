@@ -8,7 +8,7 @@
 namespace transom::detail::checking {
 namespace {
 
-/// Beyond this an engine flushes, as any request may.
+/// An engine flushes once its held requests take this much memory, as any request is allowed to.
 constexpr std::size_t most_weight = 64 * mib;
 constexpr std::size_t request_weight = kib;
 
@@ -42,7 +42,7 @@ auto CheckedEngine::without_lock(Step step) {
   return step();
 }
 
-/// A wait that ends by telling of a refusal has done its work, and may be repeated.
+/// Keeps a RemoteError as the fault. A wait that throws one has done its work, and may be repeated.
 template <class Step>
 void CheckedEngine::deferring_remote_errors(Step step) {
   for (;;) {
@@ -68,13 +68,13 @@ std::shared_ptr<CheckedEngine> CheckedEngine::in_front_of(EngineImpl& engine) {
           }};
 }
 
-CheckedEngine::Turn CheckedEngine::enter(const CallInfo& call) {
+CheckedEngine::CallLocks CheckedEngine::enter(const CallInfo& call) {
   const Caller caller(rank_, number_, call.name, call.where);
-  std::unique_lock turn(in_use_, std::defer_lock);
-  if (is_retired_) turn.lock();  // its requests and the area's fences may come from any thread
+  std::unique_lock engine_lock(in_use_, std::defer_lock);
+  if (is_retired_) engine_lock.lock();  // any thread may wait for a retired engine's requests
   {
     const std::scoped_lock lock(call_mutex_);
-    if (!turn && !turn.try_lock()) {
+    if (!engine_lock && !engine_lock.try_lock()) {
       throw CheckError(concat(caller.text(), " uses an engine while another thread is in ",
                               call_.text(), ". Give each thread an engine of its own"));
     }
@@ -83,20 +83,20 @@ CheckedEngine::Turn CheckedEngine::enter(const CallInfo& call) {
 
   std::unique_lock requests(requests_mutex_);
   review_signalled();
-  return {std::move(turn), std::move(requests)};
+  return {std::move(engine_lock), std::move(requests)};
 }
 
 void CheckedEngine::report() {
   if (fault_) throw CheckError(*std::exchange(fault_, {}));
 }
 
-/// Costs a round trip for a view that was taken from another rank's handle.
+/// Throws if `ptr` came from a stale heap handle. That costs a round trip if the handle is remote.
 void CheckedEngine::require_current(const GlobalPtr& ptr) {
   const auto expected = detector_.stamps ? detector_.stamps->expectation_of(ptr) : std::nullopt;
   if (!expected || (ptr.direct == nullptr && !detector_.context.team.may_enter_mpi())) return;
-  const GlobalPtr here{address_of(&stamp_)};
-  const CopyPlan plan(here.address, expected->ptr.address, sizeof stamp_, sizeof stamp_);
-  or_fail_for_good([&] { engine_->start({get_mode, {here, expected->ptr}, plan}).wait(); });
+  const GlobalPtr local{address_of(&stamp_)};
+  const CopyPlan plan(local.address, expected->ptr.address, sizeof stamp_, sizeof stamp_);
+  or_fail_for_good([&] { engine_->start({get_mode, {local, expected->ptr}, plan}).wait(); });
   if (stamp_ == expected->stamp) return;
   throw CheckError(concat(call_.text(), " uses a stale handle, of a heap buffer of ",
                           expected->bytes, " bytes that rank ", ptr.rank, " has dropped",
@@ -105,7 +105,7 @@ void CheckedEngine::require_current(const GlobalPtr& ptr) {
 }
 
 Request CheckedEngine::submit(const Transfer& given) {
-  // First, as the other checks read the buffers.
+  // This check comes first, as the others dereference the buffers.
   for (const ViewDescriptor* side : {&given.to, &given.from}) {
     detector_.buffers.require_alive(call_, side->ptr,
                                     side->size() != 0 ? bounds_of(*side) : CopyPlan::Bounds{});
@@ -142,13 +142,14 @@ std::uint64_t CheckedEngine::update(const GlobalPtr& target, std::size_t count,
     require_current(target);
     const MemoryAccess access{detector_.buffers.location_of(target, target.address), bytes,
                               AccessMode::updates, call_};
-    auto granted = detector_.grant({std::vector{access}, {}});
-    detector_.release(granted.front());
+    auto added = detector_.add_accesses({std::vector{access}, {}});
+    detector_.release(added.front());
   }
   return engine_->update(target, count, how);
 }
 
-/// On this node the claims stand until the target has waited. Another node's could not say so.
+/// Accesses to a rank of this node are pending until that has waited for the signal. A rank of
+/// another node cannot mark the signal as seen, so accesses to it end here.
 void CheckedEngine::notify(int rank, const Signal& signal) {
   const GlobalPtr counter = engine_->counter("notify", signal, rank);
   PeerRequests& peer = peers_[rank];
@@ -163,70 +164,68 @@ void CheckedEngine::notify(int rank, const Signal& signal) {
         value_of(ref.counters->mapped(rank) + ref.index * sizeof(SignalWords));
     const Location location = detector_.buffers.location_of(counter, counter.address);
     const RaceDetector::Locked table = detector_.table();
-    sent.flag = table->raise({call_, location, count + 1, ++signals_});
-    for_each_request(sent,
-                     [&](const DeferredRequest& deferred) { deferred.follow(table, sent.flag); });
+    sent.id = table->add_signal({call_, location, count + 1, ++signals_});
+    for_each_request(
+        sent, [&](const DeferredRequest& deferred) { deferred.link_to_signal(table, sent.id); });
   }
   sent.counter.add(counter.buffer);
   signalled_.push_back(sent);
-  is_latest_signal_new_ = sent.flag != 0;
-  // Without a flag of its own, it could not end the earlier ones.
-  while (!signalled_.empty() && (signalled_.size() > most_signalled || sent.flag == 0)) {
-    end(signalled_.front());
-    signalled_.pop_front();
-  }
+  is_latest_signal_new_ = sent.id != 0;
+  // A signal that is not in the table cannot end the earlier ones when it is seen, so end them now.
+  while (!signalled_.empty() && (signalled_.size() > most_signalled || sent.id == 0))
+    end_oldest_signal();
   engine_->notify(rank, signal);
 }
 
 void CheckedEngine::review_signalled() {
-  const auto is_seen = [&](const Signalled& one) { return detector_.table()->is_seen(one.flag); };
-  if (std::exchange(is_latest_signal_new_, false)) inspect(signalled_.back());
-  for (; !signalled_.empty() && is_seen(signalled_.front()); signalled_.pop_front()) {
-    end(signalled_.front());
-  }
+  if (std::exchange(is_latest_signal_new_, false)) check_sources(signalled_.back());
+  while (!signalled_.empty() && detector_.table()->is_seen(signalled_.front().id))
+    end_oldest_signal();
 }
 
-/// Until the target has seen it, the application cannot have learned that the sources are free.
-void CheckedEngine::inspect(const Signalled& signalled) {
-  const auto is_seen = [&] { return detector_.table()->is_seen(signalled.flag); };
-  if (is_seen()) return;  // they may be gone
+/// Until the target has seen the signal, the application cannot know that the sources are free.
+void CheckedEngine::check_sources(const Signalled& signalled) {
+  const auto is_seen = [&] { return detector_.table()->is_seen(signalled.id); };
+  if (is_seen()) return;  // the sources may have been freed
   DeferredRequest::Fault found;
   for_each_request(signalled,
                    [&](const DeferredRequest& deferred) { deferred.check_local_side(found); });
   if (found && !fault_ && !is_seen()) fault_ = found;
 }
 
-void CheckedEngine::inspect_signalled(std::optional<SequenceNumber> only) {
+void CheckedEngine::check_signalled(std::optional<SequenceNumber> only) {
   for (const Signalled& one : signalled_) {
-    if (!only || (one.after < *only && *only <= one.last)) inspect(one);
+    if (!only || (one.after < *only && *only <= one.last)) check_sources(one);
   }
 }
 
-void CheckedEngine::end(const Signalled& signalled) {
+void CheckedEngine::end_oldest_signal() {
+  const Signalled& signalled = signalled_.front();
   for_each_request(signalled, [](DeferredRequest& deferred) { deferred.release_signalled(); });
-  if (signalled.flag != 0) detector_.table()->lower(signalled.flag);
+  if (signalled.id != 0) detector_.table()->remove_signal(signalled.id);
+  signalled_.pop_front();
 }
 
-void CheckedEngine::see(const Signal& signal, std::uint64_t count) {
+void CheckedEngine::mark_seen(const Signal& signal, std::uint64_t count) {
   const GlobalPtr own = engine_->counter("wait", signal, rank_);
   const Location location = detector_.buffers.location_of(own, own.address);
-  detector_.table()->see(location, count);
+  detector_.table()->mark_seen(location, count);
 }
 
 void CheckedEngine::wait(const Signal& signal, std::uint64_t count) {
-  report();  // the wait might never end for it
+  report();  // first, as the fault might keep the wait from ending
   without_lock([&] { engine_->wait(signal, count); });
-  see(signal, count);
+  mark_seen(signal, count);
 }
 
 bool CheckedEngine::test(const Signal& signal, std::uint64_t count) {
   if (!engine_->test(signal, count)) return false;
-  see(signal, count);
+  mark_seen(signal, count);
   return true;
 }
 
 void CheckedEngine::flush() {
-  inspect_signalled();
+  check_signalled();
   complete_all();
 }
 
@@ -243,7 +242,7 @@ void CheckedEngine::fence() {
   if (!fault_) fault_ = fault;
 }
 
-/// No rank may go on until all have withdrawn the claims that the fence has ended.
+/// The last barrier holds each rank until all have removed the accesses that the fence has ended.
 void CheckedEngine::fence_all(DeferredRequest::Fault& fault) {
   AreaContext& context = detector_.context;
   if (context.uses_mpi()) context.team.require_mpi("a fence off the shared route");
@@ -251,7 +250,7 @@ void CheckedEngine::fence_all(DeferredRequest::Fault& fault) {
   for (const auto& held : detector_.engines()) {
     const auto one = std::static_pointer_cast<CheckedEngine>(held);
     const std::scoped_lock lock(one->requests_mutex_);
-    one->inspect_signalled();
+    one->check_signalled();
     one->for_each_request([&](DeferredRequest& deferred) { deferred.issue(fault, false); });
     issued.emplace_back(one, one->last_sequence_);
   }
@@ -285,18 +284,14 @@ void CheckedEngine::collect_remote_accesses(SequenceNumber last,
 }
 
 void CheckedEngine::progress() {
-  submit_pending();
-  engine_->progress();
-}
-
-void CheckedEngine::submit_pending() {
   for (auto& [rank, peer] : peers_) {
-    for (auto next = peer.requests.upper_bound(last_pushed_); next != peer.requests.end(); ++next) {
+    for (auto next = peer.requests.upper_bound(last_issued_); next != peer.requests.end(); ++next) {
       next->second.issue(fault_, true);
       weight_ += next->second.bytes_held();
     }
   }
-  last_pushed_ = last_sequence_;
+  last_issued_ = last_sequence_;
+  engine_->progress();
 }
 
 MPI_Status CheckedEngine::wait(MPI_Request& request) {
@@ -324,14 +319,14 @@ bool CheckedEngine::test(int rank, SequenceNumber sequence) {
 
 void CheckedEngine::wait(int rank, SequenceNumber sequence) {
   run_call({"wait for a request"}, [&] {
-    inspect_signalled(sequence);
+    check_signalled(sequence);
     complete(rank, sequence);
   });
 }
 
 void CheckedEngine::wait_source(int rank, SequenceNumber sequence) {
   run_call({"wait_source"}, [&] {
-    inspect_signalled(sequence);
+    check_signalled(sequence);
     DeferredRequest* const deferred = find(rank, sequence);
     if (deferred == nullptr || deferred->is_get()) return complete(rank, sequence);
     deferred->free_local_side(fault_);
@@ -360,11 +355,9 @@ void CheckedEngine::complete_all() {
   forget_through(last_sequence_, fault_);
 }
 
-/// The jobs up to that ticket must be complete.
+/// Delivers and erases the requests up to `last`, which must be complete.
 void CheckedEngine::forget_through(SequenceNumber last, DeferredRequest::Fault& fault) {
-  for (; !signalled_.empty() && signalled_.front().last <= last; signalled_.pop_front()) {
-    end(signalled_.front());
-  }
+  while (!signalled_.empty() && signalled_.front().last <= last) end_oldest_signal();
   is_latest_signal_new_ = is_latest_signal_new_ && !signalled_.empty();
   for (auto next = peers_.begin(); next != peers_.end();) {
     auto& requests = next->second.requests;
@@ -382,9 +375,9 @@ void CheckedEngine::free_local_sides(const CopyPlan::Bounds& memory) {
       auto& [sequence, deferred] = *next++;
       if (!deferred.touches(memory)) continue;
       // A heap reuses its blocks at once, but only MPI may be able to complete an accumulate.
-      const bool ends_here =
+      const bool completes_locally =
           rank == rank_ && (!deferred.is_accumulate() || detector_.context.team.may_enter_mpi());
-      if (deferred.is_get() || ends_here) {
+      if (deferred.is_get() || completes_locally) {
         complete(rank, sequence);
       } else {
         deferring_remote_errors([this, &put = deferred] { put.free_local_side(fault_); });
@@ -394,17 +387,17 @@ void CheckedEngine::free_local_sides(const CopyPlan::Bounds& memory) {
 }
 
 bool CheckedEngine::retire() {
-  const Turn turn = enter({"destructor"});
+  const CallLocks locks = enter({"destructor"});
   is_retired_ = true;
-  inspect_signalled();
+  check_signalled();
   free_local_sides(all_memory);
   bool has_puts_left = false;
   for_each_request([&](DeferredRequest& deferred) {
     deferred.issue(fault_, false);
-    deferred.drop_refs();
+    deferred.release_buffers();
     has_puts_left = true;
   });
-  for (Signalled& one : signalled_) one.counter.clear();  // the area completes it before any reuse
+  for (Signalled& one : signalled_) one.counter.clear();  // the area completes signals before reuse
   engine_ = nullptr;
   if (!has_puts_left) forget_through(last_sequence_, fault_);
   if (fault_) warn(*std::exchange(fault_, {}));

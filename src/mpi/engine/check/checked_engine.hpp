@@ -17,12 +17,12 @@ namespace transom::detail::checking {
 /// Stands in front of an EngineImpl in the checked mode, and takes the same calls. It holds each
 /// request back as a DeferredRequest, and throws CheckError for the faults that it finds.
 ///
-/// Another engine's fence completes its jobs, on any thread. So they have a lock, which no call
-/// keeps while it waits for other ranks to do more than serve.
+/// Another engine's fence completes these requests too, on any thread, so they have a lock. A call
+/// may hold it while it waits for other ranks to make progress, but not for them to make a call.
 class CheckedEngine final : public CompletionSource, public HeldRequests {
  public:
-  /// Null outside the checked mode. Drop the result before the engine: that retires it, and leaves
-  /// it to the area if puts are still on their way.
+  /// Null outside the checked mode. Destroy the result before `engine`. That retires it, and hands
+  /// it to the RaceDetector if puts are still in flight.
   [[nodiscard]] static std::shared_ptr<CheckedEngine> in_front_of(EngineImpl& engine);
 
   CheckedEngine(RaceDetector& detector, EngineImpl& engine)
@@ -31,7 +31,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   /// Runs `body`, which makes one of the calls below for the application.
   template <class Body>
   auto run_call(const CallInfo& call, Body body) {
-    const Turn turn = enter(call);
+    const CallLocks locks = enter(call);
     require_working_mpi();
     try {
       if constexpr (std::is_void_v<decltype(body())>) {
@@ -43,7 +43,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
         return result;
       }
     } catch (const Error& error) {
-      // Unwinding may take them before it takes the engine.
+      // Unwinding may destroy the requests' local memory before it destroys the engine.
       if (leaves_requests_sound(error)) free_local_sides(all_memory);
       throw;
     }
@@ -67,29 +67,27 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   void give_back(const CopyPlan::Bounds& memory) override;
 
  private:
-  /// Returns whether puts are left on their way. It warns of faults.
-  [[nodiscard]] bool retire();
   /// The requests to one rank.
   struct PeerRequests {
     std::map<SequenceNumber, DeferredRequest> requests;
     SequenceNumber last_signalled = 0;
   };
 
-  /// The jobs of a lane between two tickets, whose target has yet to wait for a signal.
+  /// A signal that `rank` has yet to wait for, and the requests to it in (`after`, `last`].
   struct Signalled {
-    AccessTable::Id flag;
+    AccessTable::Id id;  // in the AccessTable; 0 if it is not there
     int rank;
     SequenceNumber after;
     SequenceNumber last;
-    BufferRefs counter{};  // so that no other signal takes its place
+    BufferRefs counter{};  // keeps the counter's memory from being reused
   };
 
-  struct Turn {
+  struct CallLocks {
     std::unique_lock<std::mutex> of_engine;
     std::unique_lock<std::mutex> of_requests;
   };
 
-  [[nodiscard]] Turn enter(const CallInfo& call);
+  [[nodiscard]] CallLocks enter(const CallInfo& call);
   template <class Step>
   auto without_lock(Step step);
   template <class Step>
@@ -98,17 +96,19 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   void fence_all(DeferredRequest::Fault& fault);
   void report();
 
+  /// Returns whether puts are still in flight. It warns of faults, as it runs in a destructor.
+  [[nodiscard]] bool retire();
+
   [[nodiscard]] DeferredRequest* find(int rank, SequenceNumber sequence);
   void complete(int rank, SequenceNumber sequence);
   void complete_all();
   void forget_through(SequenceNumber last, DeferredRequest::Fault& fault);
-  void submit_pending();
   void free_local_sides(const CopyPlan::Bounds& memory);
   void review_signalled();
-  void inspect(const Signalled& signalled);
-  void inspect_signalled(std::optional<SequenceNumber> only = {});
-  void end(const Signalled& signalled);
-  void see(const Signal& signal, std::uint64_t count);
+  void check_sources(const Signalled& signalled);
+  void check_signalled(std::optional<SequenceNumber> only = {});
+  void end_oldest_signal();
+  void mark_seen(const Signal& signal, std::uint64_t count);
   void collect_remote_accesses(SequenceNumber last, std::vector<MemoryAccess>& accesses);
 
   template <class Visit>
@@ -123,20 +123,20 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
 
   std::mutex in_use_;
   std::mutex requests_mutex_;
-  std::mutex call_mutex_;  // as a second thread reports what the first is doing
+  std::mutex call_mutex_;  // for `call_`, which a second thread reads for its error
   Caller call_;
 
   std::atomic<bool> is_retired_ = false;
 
   std::map<int, PeerRequests> peers_;
   SequenceNumber last_sequence_ = 0;
-  SequenceNumber last_pushed_ = 0;
-  std::size_t weight_ = 0;  // of the jobs since there were none
+  SequenceNumber last_issued_ = 0;
+  std::size_t weight_ = 0;  // roughly the bytes taken by requests since there were none
   std::deque<Signalled> signalled_;
   bool is_latest_signal_new_ = false;
   std::uint64_t signals_ = 0;
   DeferredRequest::Fault fault_;
-  HeapStamps::Stamp stamp_ = 0;  // where another rank's is read to
+  HeapStamps::Stamp stamp_ = 0;  // the destination of the get in `require_current`
 };
 
 }  // namespace transom::detail::checking

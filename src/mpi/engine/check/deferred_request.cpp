@@ -12,15 +12,15 @@ namespace {
 /// A NaN in every floating-point type.
 constexpr int poison = 0xff;
 
-/// Calls `visit(address, bytes)` for the runs of one end, with adjacent ones joined.
+/// Calls `visit(address, bytes)` for the runs of one side, with adjacent ones joined.
 template <class Visit>
-void for_each_run(const CopyPlan& whole, Side end, Visit visit) {
-  const CopyPlan plan = whole.with_packed(opposite(end), nullptr);  // which may merge axes
+void for_each_run(const CopyPlan& whole, Side side, Visit visit) {
+  const CopyPlan plan = whole.with_packed(opposite(side), nullptr);  // which may merge axes
   std::uintptr_t first = 0;
   std::size_t bytes = 0;
   walk(plan.axes(), plan.start(destination), plan.start(source),
        [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
-         const std::uintptr_t address = (end == source ? from : to).address();
+         const std::uintptr_t address = (side == source ? from : to).address();
          if (bytes != 0 && address != first + bytes) visit(first, std::exchange(bytes, 0));
          if (bytes == 0) first = address;
          bytes += plan.run();
@@ -30,18 +30,18 @@ void for_each_run(const CopyPlan& whole, Side end, Visit visit) {
 
 }  // namespace
 
-DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
+DeferredRequest::DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
                                  const PlannedTransfer& transfer)
-    : detector_(detector), sink_(sink), caller_(caller), transfer_(transfer) {
-  for (const Side end : {destination, source}) refs_[end].add(ptr(end).buffer);
+    : detector_(detector), engine_(engine), caller_(caller), transfer_(transfer) {
+  for (const Side side : {destination, source}) refs_[side].add(ptr(side).buffer);
   if (transfer.mode.is_source_transient) held_ = snapshot_source(transfer.plan);
-  accesses_ = detector.grant(
+  accesses_ = detector.add_accesses(
       {accesses_of(destination), held_ ? std::vector<MemoryAccess>() : accesses_of(source)});
   if (held_) return;
   if (is_get()) {
     Fault none;
-    if (is_mapped(ptr(source)) && may_overlap(transfer.plan))
-      issue(none, true);  // before the poison gets there
+    // A source that overlaps the destination must be read before that is poisoned.
+    if (is_mapped(ptr(source)) && may_overlap(transfer.plan)) issue(none, true);
     for_each_run(transfer.plan, destination, [](std::uintptr_t address, std::size_t bytes) {
       std::memset(to_pointer(address), poison, bytes);
     });
@@ -54,7 +54,7 @@ DeferredRequest::~DeferredRequest() {
 }
 
 void DeferredRequest::issue(Fault& fault, bool early) {
-  if (is_issued_) return inspect_issued_source(fault);
+  if (is_issued_) return check_issued_source(fault);
   const CopyPlan& plan = transfer_.plan;
   if (is_get() && early) {
     held_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());
@@ -67,8 +67,7 @@ void DeferredRequest::issue(Fault& fault, bool early) {
   is_issued_ = true;
   if (is_get()) return;
   held_.reset();
-  if (ptr(destination).local && may_overlap(plan))
-    digest_.reset();  // it has changed its own source
+  if (ptr(destination).local && may_overlap(plan)) digest_.reset();  // it overwrote its source
 }
 
 void DeferredRequest::issue_for_signal(Fault& fault) {
@@ -76,22 +75,22 @@ void DeferredRequest::issue_for_signal(Fault& fault) {
   is_signalled_ = true;
 }
 
-void DeferredRequest::inspect_issued_source(Fault& fault) const {
+void DeferredRequest::check_issued_source(Fault& fault) const {
   if (!is_get() && !is_signalled_) check_local_side(fault);
 }
 
 Request DeferredRequest::submit() {
-  if (!held_) return sink_.start(transfer_);
+  if (!held_) return engine_.start(transfer_);
   PlannedTransfer actual = transfer_;
   actual.mode.is_source_transient = !is_get();
   actual.sides[local()] = {address_of(held_.get())};
   actual.plan = transfer_.plan.with_packed(local(), held_.get());
-  return sink_.start(actual);
+  return engine_.start(actual);
 }
 
 void DeferredRequest::free_local_side(Fault& fault) {
   if (is_issued_) {
-    inspect_issued_source(fault);
+    check_issued_source(fault);
     issued_.wait_source();
   } else if (!held_) {
     check_local_side(fault);
@@ -118,10 +117,12 @@ void DeferredRequest::check_local_side(Fault& fault) const {
                             ". Call wait_source() or flush() first");
 }
 
-void DeferredRequest::follow(const RaceDetector::Locked& table, AccessTable::Id flag) const {
-  for (const Side end : {destination, source}) {
-    if (is_get() && end == destination) continue;
-    for (const AccessTable::Id access : accesses_[end]) table->follow(access, flag, end != local());
+void DeferredRequest::link_to_signal(const RaceDetector::Locked& table,
+                                     AccessTable::Id signal) const {
+  for (const Side side : {destination, source}) {
+    if (is_get() && side == destination) continue;
+    for (const AccessTable::Id access : accesses_[side])
+      table->link_to_signal(access, signal, side != local());
   }
 }
 
@@ -130,7 +131,7 @@ void DeferredRequest::release_signalled() {
   if (is_get()) return;
   detector_.release(accesses_[destination]);
   digest_.reset();
-  drop_refs();
+  release_buffers();
 }
 
 void DeferredRequest::collect_remote_accesses(const RaceDetector::Locked& table,
@@ -139,17 +140,17 @@ void DeferredRequest::collect_remote_accesses(const RaceDetector::Locked& table,
     accesses.push_back(table->at(access));
 }
 
-std::vector<MemoryAccess> DeferredRequest::accesses_of(Side end) const {
-  const AccessMode use = end == source     ? AccessMode::reads
-                         : is_accumulate() ? AccessMode::updates
-                                           : AccessMode::writes;
-  const std::uintptr_t origin = transfer_.plan.bounds(end).low;
-  const Location start = detector_.buffers.location_of(ptr(end), origin);
+std::vector<MemoryAccess> DeferredRequest::accesses_of(Side side) const {
+  const AccessMode mode = side == source    ? AccessMode::reads
+                          : is_accumulate() ? AccessMode::updates
+                                            : AccessMode::writes;
+  const std::uintptr_t origin = transfer_.plan.bounds(side).low;
+  const Location start = detector_.buffers.location_of(ptr(side), origin);
   std::vector<MemoryAccess> accesses;
-  for_each_run(transfer_.plan, end, [&](std::uintptr_t address, std::size_t bytes) {
+  for_each_run(transfer_.plan, side, [&](std::uintptr_t address, std::size_t bytes) {
     constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
     if (accesses.size() == more_than_a_table_holds) return;
-    accesses.push_back({start + (address - origin), bytes, use, caller_});
+    accesses.push_back({start + (address - origin), bytes, mode, caller_});
   });
   return accesses;
 }
@@ -162,9 +163,9 @@ std::uint64_t DeferredRequest::digest() const {
   return sum;
 }
 
-std::string DeferredRequest::describe(Side end) const {
-  const CopyPlan::Bounds& bounds = transfer_.plan.bounds(end);
-  return detector_.buffers.describe(detector_.buffers.location_of(ptr(end), bounds.low),
+std::string DeferredRequest::describe(Side side) const {
+  const CopyPlan::Bounds& bounds = transfer_.plan.bounds(side);
+  return detector_.buffers.describe(detector_.buffers.location_of(ptr(side), bounds.low),
                                     bounds.high - bounds.low);
 }
 
