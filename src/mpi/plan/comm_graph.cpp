@@ -2,7 +2,7 @@
 
 namespace transom::detail::halo {
 
-void CommGraph::line_up_peers() noexcept {
+void CommGraph::set_peer_offsets() noexcept {
   std::array<std::size_t, 2> next{};
   for (Peer& peer : peers) {
     peer.first = next;

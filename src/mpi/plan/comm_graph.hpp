@@ -1,5 +1,5 @@
 /// \file
-/// Which cells go to which rank. A schedule knows nothing of fields, or of how cells travel.
+/// Which cells go to which rank. A graph knows nothing of fields, or of how cells travel.
 #pragma once
 
 #include "mpi/comm/team.hpp"
@@ -22,14 +22,14 @@ using Cell = InMemoryOrder<std::size_t>;
 
 enum Direction : std::uint8_t { outward, inward };
 
-/// A neighbour. Both ranks have the link, even if cells flow only one way.
+/// A neighbour. Two ranks are each other's peers even if cells flow only one way.
 struct Peer {
   int rank;
   std::array<std::size_t, 2> cells{};  ///< By Direction.
-  std::array<std::size_t, 2> first{};  ///< The cells of all earlier links.
+  std::array<std::size_t, 2> first{};  ///< The number of cells of all earlier peers.
 };
 
-/// A box of a grid's cells, and its place in the message of a link.
+/// A box of a grid's cells. `peer` indexes the peers, and `first` the cells of that one's message.
 struct CellBox {
   Cell start;
   Cell extent;
@@ -37,7 +37,8 @@ struct CellBox {
   std::size_t first;
 };
 
-/// Ghosts that come from the other side of this rank's own block. Later wraps read earlier ones.
+/// Fills the ghosts at both ends of a periodic axis from the opposite side of this rank's own
+/// block. A later copy reads the ghosts that earlier ones have filled.
 struct SelfCopy {
   std::array<Cell, 2> to;
   std::array<Cell, 2> from;
@@ -45,13 +46,13 @@ struct SelfCopy {
 };
 
 struct TRANSOM_EXPORT CommGraph {
-  /// Of a field, in the order of the application's axes.
+  /// The extents of a field, in the order of the application's axes.
   std::vector<std::size_t> shape;
   bool column_major = false;
 
   std::vector<Peer> peers;  ///< By ascending rank.
 
-  // A grid has blocks and wraps, and a mesh has lists: the cells of all links, one after the other.
+  // A grid has blocks and wraps. A mesh has lists, which hold the cells of one peer after another.
   std::array<std::vector<CellBox>, 2> blocks;
   std::vector<SelfCopy> wraps;
   std::array<std::vector<std::uint64_t>, 2> lists;
@@ -65,14 +66,14 @@ struct TRANSOM_EXPORT CommGraph {
     return peers.empty() ? 0 : peers.back().first[direction] + peers.back().cells[direction];
   }
 
-  /// The cells of all links, as a mesh lists them.
+  /// The flat indices of all peers' cells, as a mesh lists them.
   [[nodiscard]] std::vector<std::uint64_t> list(Direction direction) const;
 
-  /// Sets the `first` of each link.
-  void line_up_peers() noexcept;
+  /// Sets the `first` of each peer.
+  void set_peer_offsets() noexcept;
 };
 
-/// What becomes of a periodic axis with one rank.
+/// Whether a periodic axis with one rank becomes a SelfCopy, or makes the rank its own Peer.
 enum class SelfPeerMode : bool { wrap, peer };
 
 /// These are collective, and throw InvalidArgument on every rank if the input is wrong on any.

@@ -9,14 +9,14 @@ CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes, const Cell& extent,
   std::array<CopyPlan::Cursor, 2> start;
   std::array<CopyPlan::Bounds, 2> bounds;
   InMemoryOrder<CopyPlan::Axis> axes;
-  for (const Side end : {destination, source}) {
-    const StridedPtr& box = boxes[end];
-    start[end].origin = box.address;
-    bounds[end] = {box.address, box.address + bytes};
+  for (const Side side : {destination, source}) {
+    const StridedPtr& box = boxes[side];
+    start[side].origin = box.address;
+    bounds[side] = {box.address, box.address + bytes};
     for (std::size_t i = 0; i < extent.size(); ++i) {
       axes[i].extent = extent[i];
-      axes[i].step[end] = {box.strides[i], 0};
-      std::uintptr_t& edge = box.strides[i] < 0 ? bounds[end].low : bounds[end].high;
+      axes[i].step[side] = {box.strides[i], 0};
+      std::uintptr_t& edge = box.strides[i] < 0 ? bounds[side].low : bounds[side].high;
       edge = advance(edge, extent[i] - 1, box.strides[i]);
     }
   }

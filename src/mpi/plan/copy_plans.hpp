@@ -1,5 +1,5 @@
 /// \file
-/// The copies between a strip and a message, as plans that need no checks.
+/// The copies between a FieldSlice and a message, as plans that need no checks.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -9,7 +9,7 @@
 
 namespace transom::detail::halo {
 
-/// One end of the copy of a box.
+/// The source or the destination of the copy of a box.
 struct StridedPtr {
   std::uintptr_t address;
   Strides strides;
@@ -25,7 +25,7 @@ struct StridedPtr {
   return packed;
 }
 
-/// By Side.
+/// Orders `field` and `message` by Side: the message is the destination when packing.
 template <class T>
 [[nodiscard]] std::array<T, 2> ends(Direction direction, const T& field,
                                     const T& message) noexcept {
@@ -35,7 +35,8 @@ template <class T>
 [[nodiscard]] TRANSOM_EXPORT CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes,
                                                const Cell& extent, std::size_t bytes) noexcept;
 
-/// Of listed cells of an evenly spaced field, `pitch` apart in the message. The list is not read.
+/// The copy of the listed cells of an evenly spaced field, which are `pitch` bytes apart in the
+/// message. This does not read the list, which may be in device memory.
 [[nodiscard]] TRANSOM_EXPORT CopyPlan plan_list(Direction direction, const FieldSlice& slice,
                                                 std::span<const std::uint64_t> list,
                                                 std::uintptr_t message, std::size_t pitch) noexcept;

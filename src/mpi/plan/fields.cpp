@@ -10,7 +10,7 @@
 namespace transom::detail::halo {
 namespace {
 
-/// "3 x double, 7 levels of float". It allocates nothing, as exchanges may alternate.
+/// "3 x double, 7 levels of float". It must not allocate, as each exchange may call it.
 TypeName list_types(std::span<const Field> fields) noexcept {
   TypeName list;
   for (auto field = fields.begin(); field != fields.end() && !list.is_full();) {
@@ -64,7 +64,7 @@ void Fields::assign(std::span<const HaloField> given) {
 Field Fields::describe(const ViewDescriptor& view, const ElementType* type) const {
   const std::span<const std::size_t> shape = graph_.shape;
   const auto element = as_given(view.element_size);
-  if (!view.ptr.local) refuse(view, concat("is rank ", view.ptr.rank, "'s memory"));
+  if (!view.ptr.local) throw_invalid(view, concat("is rank ", view.ptr.rank, "'s memory"));
 
   Field field{view, type, {}, view.element_size, 1, 0, 0};
   std::size_t cell_axes = shape.size();
@@ -84,14 +84,14 @@ Field Fields::describe(const ViewDescriptor& view, const ElementType* type) cons
     cell_axes = 0;
   }
   if (cell_axes == 0 || view.dimensions > cell_axes + 1) {
-    refuse(view, concat("has ", extents_text(view), " elements, but the halo's fields have ",
-                        extents_text(shape), " cells with their ghosts",
-                        shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
-                        ". For several levels a cell, give it one more axis at the end"));
+    throw_invalid(view, concat("has ", extents_text(view), " elements, but the halo's fields have ",
+                               extents_text(shape), " cells with their ghosts",
+                               shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
+                               ". For several levels a cell, give it one more axis at the end"));
   }
   for (std::size_t i = 0; i < view.dimensions; ++i) {
     if (view.strides[i] == 0 && view.extents[i] > 1 && view.size() != 0) {
-      refuse(view, concat("has a stride of 0 along axis ", i));
+      throw_invalid(view, concat("has a stride of 0 along axis ", i));
     }
   }
 
@@ -103,7 +103,7 @@ Field Fields::describe(const ViewDescriptor& view, const ElementType* type) cons
   return field;
 }
 
-void Fields::refuse(const ViewDescriptor& view, const std::string& why) const {
+void Fields::throw_invalid(const ViewDescriptor& view, const std::string& why) const {
   throw InvalidArgument(concat("on rank ", rank_, ": field ", fields_.size(), " of a halo exchange",
                                buffer_note(view.ptr.buffer), " ", why));
 }

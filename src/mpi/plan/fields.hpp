@@ -1,5 +1,5 @@
 /// \file
-/// The arrays of one exchange. One cell of them all is a row of bytes.
+/// The arrays of one exchange. A row is the bytes of one cell of all of them.
 #pragma once
 
 #include "mpi/plan/comm_graph.hpp"
@@ -17,15 +17,15 @@ struct Field {
   ViewDescriptor view;
   const ElementType* type;
   Strides strides;
-  std::size_t run;     ///< Adjacent bytes of a cell.
-  std::size_t levels;  ///< How many such runs a cell has,
+  std::size_t run;     ///< The number of adjacent bytes in a cell.
+  std::size_t levels;  ///< The number of such runs in a cell.
   std::ptrdiff_t level_stride;
-  std::size_t offset;  ///< and where in the row they begin.
+  std::size_t offset;  ///< Where the field begins in the row.
 
   [[nodiscard]] std::size_t cell_bytes() const noexcept { return levels * run; }
 };
 
-/// One run of all cells of a field.
+/// One level of a field: the same run of each of its cells.
 struct FieldSlice {
   const Field& field;
   std::uintptr_t address;
@@ -55,13 +55,13 @@ struct Header {
 
 class Fields {
  public:
-  /// More take memory from the heap, once.
+  /// Room for this many fields is reserved, so that an exchange need not allocate.
   static constexpr std::size_t usually_enough = 64;
 
   /// In the row, a field is aligned as its elements could be, but to no more than `alignment`.
   Fields(const CommGraph& graph, int rank, std::size_t alignment);
 
-  /// Throws InvalidArgument if one does not fit the schedule.
+  /// Throws InvalidArgument if a field does not fit the graph.
   void assign(std::span<const HaloField> given);
 
   [[nodiscard]] std::span<const Field> all() const noexcept { return fields_; }
@@ -80,7 +80,7 @@ class Fields {
 
  private:
   [[nodiscard]] Field describe(const ViewDescriptor& view, const ElementType* type) const;
-  [[noreturn]] void refuse(const ViewDescriptor& view, const std::string& why) const;
+  [[noreturn]] void throw_invalid(const ViewDescriptor& view, const std::string& why) const;
 
   const CommGraph& graph_;
   int rank_;

@@ -10,7 +10,7 @@
 namespace transom::detail::halo {
 namespace {
 
-void check_alone(const GridDescriptor& grid, int area_size) {
+void check_own(const GridDescriptor& grid, int area_size) {
   std::vector<std::size_t> ranks;
   std::vector<std::size_t> extents;
   for (std::size_t i = 0; i < grid.dimensions; ++i) {
@@ -40,15 +40,15 @@ void check_alone(const GridDescriptor& grid, int area_size) {
   }
 }
 
-void check_alike(const GridDescriptor& own, const GridDescriptor& first) {
-  const auto require = [](const auto& here, const auto& there, const std::string& what) {
-    if (here == there) return;
+void check_same_as_first(const GridDescriptor& own, const GridDescriptor& first) {
+  const auto require = [](const auto& given, const auto& expected, const std::string& what) {
+    if (given == expected) return;
     const auto text = []<class T>(T value) {
       if constexpr (std::is_same_v<T, bool>) return std::string(value ? "true" : "false");
       return concat(value);
     };
-    throw InvalidArgument(concat("the grid's ", what, " is ", text(here), ", but rank 0's is ",
-                                 text(there), ". Only the interior may differ"));
+    throw InvalidArgument(concat("the grid's ", what, " is ", text(given), ", but rank 0's is ",
+                                 text(expected), ". Only the interior may differ"));
   };
   require(own.dimensions, first.dimensions, "number of dimensions");
   require(own.column_major, first.column_major, "column_major");
@@ -65,7 +65,7 @@ void check_alike(const GridDescriptor& own, const GridDescriptor& first) {
 void check_faces(const Team& team, const GridDescriptor& grid) {
   std::array<std::optional<int>, most_grid_axes> below;
   std::array<GridDescriptor, most_grid_axes> theirs;
-  RequestSet transfers;
+  RequestSet requests;
   for (std::size_t across = 0; across < grid.dimensions; ++across) {
     if (grid.axes[across].width == 0) continue;
     Offset offset{};
@@ -73,12 +73,12 @@ void check_faces(const Team& team, const GridDescriptor& grid) {
     const auto above = neighbour(grid, team.rank(), offset);
     offset[across] = -1;
     below[across] = neighbour(grid, team.rank(), offset);
-    transfers.receive(std::as_writable_bytes(std::span(&theirs[across], 1)),
-                      {team.comm(), below[across].value_or(MPI_PROC_NULL), peer_tag});
-    transfers.send(std::as_bytes(std::span(&grid, 1)),
-                   {team.comm(), above.value_or(MPI_PROC_NULL), peer_tag});
+    requests.receive(std::as_writable_bytes(std::span(&theirs[across], 1)),
+                     {team.comm(), below[across].value_or(MPI_PROC_NULL), peer_tag});
+    requests.send(std::as_bytes(std::span(&grid, 1)),
+                  {team.comm(), above.value_or(MPI_PROC_NULL), peer_tag});
   }
-  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return requests.are_complete(); });
   all_or_none(team, [&] {
     for (std::size_t across = 0; across < grid.dimensions; ++across) {
       for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {
@@ -111,8 +111,8 @@ std::optional<int> neighbour(const GridDescriptor& grid, int rank, const Offset&
 void check_grid(const Team& team, const GridDescriptor& grid) {
   const GridDescriptor first = broadcast(team, grid, 0);
   all_or_none(team, [&] {
-    check_alone(grid, team.size());
-    check_alike(grid, first);
+    check_own(grid, team.size());
+    check_same_as_first(grid, first);
   });
   check_faces(team, grid);
 }

@@ -13,11 +13,11 @@ namespace transom::detail::halo {
 /// -1, 0 or 1 for each of the application's axes.
 using Offset = std::array<int, most_grid_axes>;
 
-/// The rank that lies in a direction, unless a border does.
+/// The neighbour of `rank` in that direction, or nothing at a border that is not periodic.
 [[nodiscard]] TRANSOM_EXPORT std::optional<int> neighbour(const GridDescriptor& grid, int rank,
                                                           const Offset& offset) noexcept;
 
-/// Collective. Throws InvalidArgument on every rank unless all ranks' grids make up one.
+/// Collective. Throws InvalidArgument on every rank unless all ranks' grids fit together.
 void check_grid(const Team& team, const GridDescriptor& grid);
 
 }  // namespace transom::detail::halo

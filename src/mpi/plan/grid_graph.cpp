@@ -30,7 +30,7 @@ class GridPlanner {
       add_block(outward, offset);
       add_block(inward, back);  // in the order in which its sender goes through them
     }
-    graph_.line_up_peers();
+    graph_.set_peer_offsets();
     add_wraps();
     return std::move(graph_);
   }
@@ -41,7 +41,8 @@ class GridPlanner {
     return own_ == SelfPeerMode::wrap && axis.ranks == 1 && axis.periodic && axis.width > 0;
   }
 
-  /// Those that differ only in the side of the fastest axis are adjacent.
+  /// The directions of all neighbours. Two that differ only along the fastest axis are adjacent in
+  /// the list, so that packing can copy their boxes in one pass.
   [[nodiscard]] std::vector<Offset> offsets() const {
     std::vector<Offset> all(1);
     for (const std::size_t i : slowest_first_) {
@@ -98,11 +99,11 @@ class GridPlanner {
     graph_.blocks[direction].push_back(block);
   }
 
-  /// The fastest axis comes first, as its lone cells cost most, and the first wrap is the smallest.
+  /// The fastest axis goes first, as its scattered cells cost most and the first wrap is smallest.
   void add_wraps() {
     CellBox filled = block_at(outward, {});
     for (std::size_t i = 0; i < grid_.dimensions; ++i) {
-      if (!wraps(i)) take_in_ghosts(filled, i);
+      if (!wraps(i)) add_ghosts(filled, i);
     }
     if (std::ranges::count(filled.extent, 0U) > 0) return;
     for (std::size_t step = grid_.dimensions; step-- > 0;) {
@@ -117,12 +118,12 @@ class GridPlanner {
       wrap.to[1][at] = axis.width + axis.interior;
       wrap.from[1][at] = axis.width;
       graph_.wraps.push_back(wrap);
-      take_in_ghosts(filled, i);
+      add_ghosts(filled, i);
     }
   }
 
   /// Widens a block by the ghosts along an axis that have a neighbour.
-  void take_in_ghosts(CellBox& block, std::size_t i) const {
+  void add_ghosts(CellBox& block, std::size_t i) const {
     for (const int side : {-1, 1}) {
       Offset offset{};
       offset[i] = side;

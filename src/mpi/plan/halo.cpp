@@ -12,17 +12,16 @@ namespace {
 
 class HostHalo final : public HaloImpl {
  public:
-  HostHalo(std::shared_ptr<AreaImpl> area, CommGraph graph, const HaloOptions& options)
-      : HaloImpl(std::move(area), std::move(graph), options, MemorySpace::host) {
+  /// `layout` is a GridDescriptor or a Mesh.
+  HostHalo(const std::shared_ptr<AreaImpl>& area, const auto& layout, const HaloOptions& options)
+      : HaloImpl(area, plan(*area, MemorySpace::host, layout), options, MemorySpace::host) {
     all_or_none(area_->context("a halo").team, [&] { neighbours_.reserve({reserved_}); });
   }
 
  private:
   void check_access() override {
     for (const Field& field : fields_.all()) {
-      if (is_on_device(field.view.ptr)) {
-        require_on_host("a halo exchange", "field", field.view.ptr);
-      }
+      if (is_on_device(field.view.ptr)) require_on_host("a halo exchange", "field", field.view.ptr);
     }
     neighbours_.require_access();
   }
@@ -40,21 +39,17 @@ class HostHalo final : public HaloImpl {
   }
 };
 
-template <class Layout>
-std::unique_ptr<HaloImpl> build(const Engine& engine, const HaloOptions& options,
-                                const Layout& layout) {
-  const std::shared_ptr<AreaImpl>& area = Access::inside(engine).area();
-  return std::make_unique<HostHalo>(area, plan(*area, MemorySpace::host, layout), options);
-}
-
 }  // namespace
 }  // namespace detail::halo
 
+using detail::Access;
+using detail::halo::HostHalo;
+
 Halo::Halo(const Engine& engine, const detail::GridDescriptor& grid, const HaloOptions& options)
-    : state_(detail::halo::build(engine, options, grid)) {}
+    : state_(std::make_unique<HostHalo>(Access::inside(engine).area(), grid, options)) {}
 
 Halo::Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options)
-    : state_(detail::halo::build(engine, options, mesh)) {}
+    : state_(std::make_unique<HostHalo>(Access::inside(engine).area(), mesh, options)) {}
 
 Halo::Halo(Halo&& other) noexcept = default;
 Halo& Halo::operator=(Halo&& other) noexcept = default;

@@ -44,7 +44,7 @@ const Team& begin_collective(AreaImpl& area, CallName collective, halo::MemorySp
 
 }  // namespace
 
-// A wrap would cost a device more launches, where a link only makes its lists longer.
+// A SelfCopy would cost a device more kernel launches, whereas a peer only makes its lists longer.
 halo::CommGraph halo::plan(AreaImpl& area, MemorySpace space, const GridDescriptor& grid) {
   return plan(begin_collective(area, calls::grid_halo, space), grid,
               space == MemorySpace::host ? SelfPeerMode::wrap : SelfPeerMode::peer);

@@ -10,14 +10,20 @@
 #include <memory>
 
 namespace transom::detail {
-
 namespace halo {
-/// Where the cells travel. The neighbours' signatures always go by the host.
+
+/// Where the cells travel. The Signature of the fields always goes through the host.
 enum class MemorySpace : bool { host, device };
+
+/// Collective. The first step in building a halo, which finds out whether all ranks are in it.
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space,
+                                            const GridDescriptor& grid);
+[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space, const Mesh& mesh);
+
 }  // namespace halo
 
-/// The compiled part of a Halo. It checks each call, and leaves the moving to a class for the kind
-/// of engine.
+/// The compiled part of a Halo. It checks each call, and a subclass for the host or the device
+/// moves the cells.
 class TRANSOM_EXPORT HaloImpl {
  public:
   HaloImpl(const HaloImpl&) = delete;
@@ -27,7 +33,6 @@ class TRANSOM_EXPORT HaloImpl {
   void start(std::span<const HaloField> given);
   void finish();
 
-  /// As Halo's.
   [[nodiscard]] std::size_t cell_bytes() const noexcept { return widest_; }
 
  protected:
@@ -35,15 +40,14 @@ class TRANSOM_EXPORT HaloImpl {
   HaloImpl(std::shared_ptr<AreaImpl> area, halo::CommGraph graph, const HaloOptions& options,
            halo::MemorySpace space);
 
-  /// Throws if a field is in memory that it cannot reach, or if it cannot be used here and now.
+  /// Throws if the halo cannot reach a field's memory, or cannot be used by this thread now.
   virtual void check_access() = 0;
   virtual void send() = 0;
   virtual void receive() = 0;
 
   std::shared_ptr<AreaImpl> area_;
   const halo::CommGraph graph_;
-  const std::size_t
-      reserved_;  ///< Bytes a cell to make room for at once; 0 if none were asked for.
+  const std::size_t reserved_;  ///< Bytes to reserve for each cell; 0 if none were asked for.
   halo::Fields fields_;
   halo::NeighbourExchange neighbours_;
 
@@ -57,12 +61,4 @@ class TRANSOM_EXPORT HaloImpl {
   Phase phase_ = Phase::idle;
 };
 
-namespace halo {
-
-/// Collective. The first step in building a halo, which finds out whether all ranks are in it.
-[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space,
-                                            const GridDescriptor& grid);
-[[nodiscard]] TRANSOM_EXPORT CommGraph plan(AreaImpl& area, MemorySpace space, const Mesh& mesh);
-
-}  // namespace halo
 }  // namespace transom::detail

@@ -20,8 +20,8 @@ int largest_tag() {
 }  // namespace
 
 LinkPool& LinkPool::of(AreaImpl& area) {
-  if (area.extension<LinkPool>() == nullptr)
-    area.attach(std::make_shared<LinkPool>(area.context("a halo")));
+  if (auto* const found = area.extension<LinkPool>()) return *found;
+  area.attach(std::make_shared<LinkPool>(area.context("a halo")));
   return *area.extension<LinkPool>();
 }
 
@@ -64,38 +64,39 @@ void LinkPool::disconnect(P2pLink& p2p) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(connected_, &p2p, [](P2pLink& one) { return &one; });
   if (found == connected_.end()) return;
-  leaving_.splice(leaving_.end(), connected_, found);
-  if (team_.may_enter_mpi() && p2p.drain()) leaving_.pop_back();
+  closing_.splice(closing_.end(), connected_, found);
+  if (team_.may_enter_mpi() && p2p.drain()) closing_.pop_back();
 }
 
 void LinkPool::disconnect_all() {
   {
     const std::scoped_lock lock(mutex_);
-    leaving_.splice(leaving_.end(), connected_);
+    closing_.splice(closing_.end(), connected_);
   }
   sweep();
 }
 
 void LinkPool::tear_down(const char* /*reason*/) {
   disconnect_all();
-  team_.wait_to_the_end("the neighbours of a halo to hang up", [this] { return sweep(); });
+  team_.wait_to_the_end("the neighbours of a halo to close their links",
+                        [this] { return sweep(); });
   for (const auto& one : all_files_) {
     if (const auto held = one.lock()) held->free_all();
   }
 }
 
-/// Nothing acknowledges a halo's messages, but the reply to a later batch shows that they are in.
+/// Nothing acknowledges a halo's messages, but the reply to a later batch shows that they arrived.
 bool LinkPool::is_quiet() {
   if (!team_.spans_nodes()) return true;
   if (!team_.may_enter_mpi()) return false;
-  for (const int rank : take_addressed()) am_.ping(rank);
+  for (const int rank : take_destinations()) am_.ping(rank);
   return true;
 }
 
-std::vector<int> LinkPool::take_addressed() {
+std::vector<int> LinkPool::take_destinations() {
   const std::scoped_lock lock(mutex_);
   std::vector<int> ranks;
-  for (std::list<P2pLink>* p2p_links : {&connected_, &leaving_}) {
+  for (std::list<P2pLink>* p2p_links : {&connected_, &closing_}) {
     for (P2pLink& p2p : *p2p_links) {
       if (std::exchange(p2p.has_sent, false)) ranks.push_back(p2p.rank());
     }
@@ -105,8 +106,8 @@ std::vector<int> LinkPool::take_addressed() {
 
 bool LinkPool::sweep() {
   const std::scoped_lock lock(mutex_);
-  leaving_.remove_if([](P2pLink& p2p) { return p2p.drain(); });
-  return leaving_.empty();
+  closing_.remove_if([](P2pLink& p2p) { return p2p.drain(); });
+  return closing_.empty();
 }
 
 }  // namespace transom::detail::halo

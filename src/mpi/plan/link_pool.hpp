@@ -12,22 +12,22 @@
 
 namespace transom::detail::halo {
 
-/// Owns what outlasts an area's halos: their cables, as one lasts until both its ends have hung up,
-/// and the file for their mailboxes.
+/// Owns what outlives an area's halos: each P2pLink, which lasts until both its ends have closed,
+/// and the file that holds the cells of each ShmLink.
 class LinkPool final : public AreaExtension {
  public:
   explicit LinkPool(AreaContext& context) noexcept : team_(context.team), am_(context.am) {}
 
-  /// Collective. That of an area, which is attached to it with the first halo.
+  /// Collective. The area's pool, which the first halo attaches to it.
   [[nodiscard]] static LinkPool& of(AreaImpl& area);
 
   /// Collective. Null if this node's ranks cannot share one.
   [[nodiscard]] std::shared_ptr<SharedFile> file();
 
-  /// Collective. A new cable to each of `ranks`.
+  /// Collective. A new link to each of `ranks`.
   [[nodiscard]] std::vector<P2pLink*> connect(std::span<const int> ranks);
 
-  /// Any thread may give one back. The neighbour learns of it at once if that may enter MPI.
+  /// Any thread may close a link. The neighbour is told at once if that thread may enter MPI.
   void disconnect(P2pLink& p2p);
 
   [[nodiscard]] bool is_quiet() override;
@@ -41,20 +41,20 @@ class LinkPool final : public AreaExtension {
   void disconnect_all();
 
   /// The ranks that links have sent to since the last call. No exchange may be starting.
-  [[nodiscard]] std::vector<int> take_addressed();
+  [[nodiscard]] std::vector<int> take_destinations();
 
-  /// Frees the links that have drained. Returns whether no other is draining.
+  /// Frees the links that have drained. Returns whether none is left to drain.
   bool sweep();
 
   const Team& team_;
   MpiAmTransport& am_;
-  std::vector<Comm> comms_;  // another whenever the tags run out
+  std::vector<Comm> comms_;  // a new one whenever the tags run out
   std::int64_t next_tag_ = 0;
   std::shared_ptr<SharedFile> file_;
   std::vector<std::weak_ptr<SharedFile>> all_files_;  // as halos keep the earlier ones
   std::mutex mutex_;
   std::list<P2pLink> connected_;
-  std::list<P2pLink> leaving_;
+  std::list<P2pLink> closing_;
 };
 
 }  // namespace transom::detail::halo

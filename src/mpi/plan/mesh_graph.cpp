@@ -30,7 +30,7 @@ int home_of(std::int64_t index, int ranks) {
   return static_cast<int>((mixed >> 32U) * static_cast<std::uint64_t>(ranks) >> 32U);
 }
 
-/// At the home: gives each ghost its owner.
+/// Runs on the home rank, and gives each ghost its owner.
 void look_up(std::vector<Entry> owned, std::vector<Entry>& ghosts) {
   std::ranges::stable_sort(owned, {}, &Entry::index);
   if (const auto twice = std::ranges::adjacent_find(owned, {}, &Entry::index);
@@ -91,7 +91,7 @@ CommGraph plan(const Team& team, const Mesh& mesh) {
     graph.lists[outward].push_back(wanted.owned_at);
   }
   for (const auto& [rank, counts] : cells) graph.peers.push_back({rank, counts});
-  graph.line_up_peers();
+  graph.set_peer_offsets();
   return graph;
 }
 

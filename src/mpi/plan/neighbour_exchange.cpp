@@ -78,7 +78,7 @@ void NeighbourExchange::reserve(const Payload& payload) {
   reserved_ = payload;
 }
 
-/// The system may grant what it cannot back, and the job would then die in an exchange.
+/// The system may overcommit memory, and the job would then die in an exchange.
 void NeighbourExchange::require_memory(const Payload& payload) const {
   std::size_t bytes = 0;
   for (const PeerState& state : states_) {
@@ -93,9 +93,7 @@ void NeighbourExchange::require_memory(const Payload& payload) const {
 }
 
 void NeighbourExchange::release() noexcept {
-  for (PeerState& state : states_) {
-    state.shm ? state.shm->release() : state.p2p->release();
-  }
+  for (PeerState& state : states_) state.shm ? state.shm->release() : state.p2p->release();
   reserved_ = {};
 }
 
@@ -135,15 +133,18 @@ void NeighbourExchange::send() {
 }
 
 void NeighbourExchange::receive() {
-  unsigned turns = 0;
+  unsigned polls = 0;
   for (PeerState& state : states_) {
-    const auto has_begun = [&] { return !state.shm && state.p2p->has_heard(); };
-    const auto is_here = [&] {
-      // What it sent before it left is seen only by looking afterwards.
-      const bool has_left = ++turns % 256 == 0 && is_lost(state);
-      if (has_arrived(state)) return true;
+    const auto has_header = [&] { return !state.shm && state.p2p->has_first_piece(); };
+    const auto is_done = [&] {
+      // Test for leaving first, so as not to miss a message that was sent just before it.
+      const bool has_left = ++polls % 256 == 0 && is_lost(state);
+      if (state.shm ? state.shm->has_arrived() : state.p2p->is_complete()) {
+        check_header(state);
+        return true;
+      }
       if (!has_left) return false;
-      if (has_begun()) compare(state);  // which may be why it left
+      if (has_header()) check_header(state);  // a mismatch may be why the neighbour left
       throw PeerError(concat("a halo exchange cannot complete: rank ", state.peer.rank,
                              " has dropped its halo, failed in it, or entered MPI_Finalize"));
     };
@@ -152,18 +153,12 @@ void NeighbourExchange::receive() {
                     &state - states_.data(), " of its ", states_.size(), " neighbours");
     };
     CheckedCollectives::WaitState wait_state({Wait::peer, calls::halo_exchange});
-    context_.team.wait_until(PollMode::memory, is_here, what, [&] {
+    context_.team.wait_until(PollMode::memory, is_done, what, [&] {
       // A message of another size never completes.
-      has_begun() ? compare(state) : context_.collectives.check_deadlock(wait_state, 0, what);
+      has_header() ? check_header(state) : context_.collectives.check_deadlock(wait_state, 0, what);
     });
     if (state.shm) state.shm->accept();
   }
-}
-
-bool NeighbourExchange::has_arrived(const PeerState& state) const {
-  if (!(state.shm ? state.shm->has_arrived() : state.p2p->is_complete())) return false;
-  compare(state);
-  return true;
 }
 
 bool NeighbourExchange::is_lost(const PeerState& state) const {
@@ -171,7 +166,7 @@ bool NeighbourExchange::is_lost(const PeerState& state) const {
   return state.shm->has_neighbour_closed() || context_.collectives.is_leaving(state.peer.rank);
 }
 
-void NeighbourExchange::compare(const PeerState& state) const {
+void NeighbourExchange::check_header(const PeerState& state) const {
   const Header& theirs =
       state.shm ? state.shm->header() : *reinterpret_cast<const Header*>(state.p2p->incoming());
   if (theirs.signature != header_->signature) throw_mismatch(state.peer.rank, theirs);

@@ -16,18 +16,18 @@
 
 namespace transom::detail::halo {
 
-/// The size of a link's message, without its Header.
+/// The size of a peer's message, without its Header.
 struct Payload {
   std::size_t cell_bytes = 0;
-  std::size_t extra_bytes = 0;  ///< However many cells the link has.
+  std::size_t extra_bytes = 0;  ///< Added to each message, however many cells it has.
 
   [[nodiscard]] std::size_t bytes(const Peer& peer, Direction direction) const noexcept {
     return extra_bytes + peer.cells[direction] * cell_bytes;
   }
 };
 
-/// The messages of a halo on the host. They go through a ShmLink on the shared route, and by a
-/// Cable on any other. Both grow to the largest payload so far.
+/// The messages of a halo on the host. They go through a ShmLink on the shared route, and through a
+/// P2pLink on any other. Both grow to the largest payload so far.
 class TRANSOM_EXPORT NeighbourExchange {
  public:
   /// Collective.
@@ -36,7 +36,7 @@ class TRANSOM_EXPORT NeighbourExchange {
   NeighbourExchange& operator=(const NeighbourExchange&) = delete;
   ~NeighbourExchange() { close(); }
 
-  /// Throws InvalidState if an exchange needs cables, and this thread may not enter MPI.
+  /// Throws InvalidState if an exchange needs a P2pLink, and this thread may not enter MPI.
   void require_access() const;
 
   /// Between exchanges: makes room for such messages, or throws OutOfMemory.
@@ -45,21 +45,21 @@ class TRANSOM_EXPORT NeighbourExchange {
   /// Frees that room. The neighbours must do so after the same exchange.
   void release() noexcept;
 
-  /// Begins an exchange, and makes room for it. The header must last until that is over.
+  /// Begins an exchange, and makes room for it. The header must stay valid until it is over.
   void listen(const Header& header, const Payload& payload);
 
-  /// Where this round's message of each link is.
+  /// The address of each peer's message in this round.
   [[nodiscard]] std::span<std::byte* const> messages(Direction direction) noexcept;
 
   /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
   void send();
   void receive();
 
-  /// Tells the neighbours that no more will come.
+  /// Tells the neighbours that no more messages will come.
   void close() noexcept;
 
  private:
-  /// Has a mailbox or a cable.
+  /// Has exactly one of the two links.
   struct PeerState {
     const Peer& peer;
     std::optional<ShmLink> shm{};
@@ -69,9 +69,8 @@ class TRANSOM_EXPORT NeighbourExchange {
   void open_shm_links(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);
   void connect_p2p_links();
   void require_memory(const Payload& payload) const;
-  [[nodiscard]] bool has_arrived(const PeerState& state) const;
   [[nodiscard]] bool is_lost(const PeerState& state) const;
-  void compare(const PeerState& state) const;
+  void check_header(const PeerState& state) const;
   [[noreturn]] void throw_mismatch(int rank, const Header& theirs) const;
 
   const AreaImpl& area_;
@@ -85,18 +84,18 @@ class TRANSOM_EXPORT NeighbourExchange {
   const Header* header_ = nullptr;  // this round's
 };
 
-/// Gives a value to the rank of each link, and returns those that they give. Collective.
+/// Collective. Sends `given[i]` to peer `i`, and returns the values that the peers have sent.
 template <class T>
 [[nodiscard]] std::vector<T> exchange_with_peers(const Team& team, std::span<const Peer> peers,
                                                  const std::vector<T>& given) {
   std::vector<T> taken(peers.size());
-  RequestSet transfers;
+  RequestSet requests;
   for (std::size_t i = 0; i < peers.size(); ++i) {
-    transfers.receive(std::as_writable_bytes(std::span(&taken[i], 1)),
-                      {team.comm(), peers[i].rank, peer_tag});
-    transfers.send(std::as_bytes(std::span(&given[i], 1)), {team.comm(), peers[i].rank, peer_tag});
+    requests.receive(std::as_writable_bytes(std::span(&taken[i], 1)),
+                     {team.comm(), peers[i].rank, peer_tag});
+    requests.send(std::as_bytes(std::span(&given[i], 1)), {team.comm(), peers[i].rank, peer_tag});
   }
-  team.wait_to_the_end("the neighbours to build a halo", [&] { return transfers.are_complete(); });
+  team.wait_to_the_end("the neighbours to build a halo", [&] { return requests.are_complete(); });
   return taken;
 }
 

@@ -6,7 +6,7 @@
 namespace transom::detail::halo {
 namespace {
 
-/// Each tag after these is for pieces of up to a power of two.
+/// The tag `large_tags + n` is for a piece of up to 2^n KiB.
 enum LinkTag : int { close_tag, first_piece_tag, fragment_tag, large_tags };
 
 struct Piece {
@@ -33,7 +33,7 @@ void for_each_piece(std::size_t total, Visit visit) {
 }
 
 void make_room(ByteBuffer& buffer, std::size_t bytes) {
-  if (bytes > buffer.capacity()) buffer = {};  // which would otherwise double
+  if (bytes > buffer.capacity()) buffer = {};  // growing in place would double it
   buffer.truncate(0);
   buffer.extend(bytes);
 }
@@ -42,7 +42,7 @@ void make_room(ByteBuffer& buffer, std::size_t bytes) {
 
 void P2pLink::reserve(std::size_t outgoing, std::size_t incoming) {
   make_room(outgoing_, outgoing);
-  make_room(incoming_, 2 * incoming + fragment_bytes);  // of which only the message is touched
+  make_room(incoming_, 2 * incoming + fragment_bytes);  // only the message's pages are touched
   constexpr std::size_t most_pieces = largest_fragmented / fragment_bytes + 2;
   sends_.reserve(most_pieces);
   receives_.reserve(most_pieces);
@@ -76,9 +76,9 @@ void P2pLink::send() {
   });
 }
 
-bool P2pLink::has_heard() { return has_arrived(receives_.front()); }
+bool P2pLink::has_first_piece() { return has_arrived(receives_.front()); }
 
-/// One test for all, as each test costs a poll of the network.
+/// It tests all requests in one call, as each test costs a poll of the network.
 bool P2pLink::is_complete() {
   all_.assign(receives_.begin(), receives_.end());
   all_.insert(all_.end(), sends_.begin(), sends_.end());
@@ -94,7 +94,7 @@ bool P2pLink::is_complete() {
   return true;
 }
 
-bool P2pLink::is_lost() { return close_counts() && theirs_->exchanges <= own_.exchanges; }
+bool P2pLink::is_lost() { return has_peer_closed() && theirs_->exchanges <= own_.exchanges; }
 
 bool P2pLink::drain() {
   if (!std::exchange(has_closed_, true)) {
@@ -104,16 +104,13 @@ bool P2pLink::drain() {
     start_send(std::as_bytes(std::span(&own_, 1)), envelope(close_tag),
                sends_.emplace_back(MPI_REQUEST_NULL));
   }
-  if (!have_all_arrived() || !close_counts()) return false;
+  const auto is_received = [this](MPI_Request& request) { return has_arrived(request); };
+  if (!std::ranges::all_of(receives_, is_received) || !has_peer_closed()) return false;
   if (pieces_received_ < theirs_->pieces_sent) {
     discard_strays();
     return false;
   }
   return std::ranges::all_of(sends_, detail::is_complete);
-}
-
-bool P2pLink::have_all_arrived() {
-  return std::ranges::all_of(receives_, [this](MPI_Request& one) { return has_arrived(one); });
 }
 
 bool P2pLink::has_arrived(MPI_Request& request) {
@@ -128,15 +125,16 @@ bool P2pLink::has_arrived(MPI_Request& request) {
   return true;
 }
 
-const std::optional<P2pLink::CloseCounts>& P2pLink::close_counts() {
-  if (theirs_) return theirs_;
+bool P2pLink::has_peer_closed() {
+  if (theirs_) return true;
   if (auto matched = match(envelope(close_tag))) {
     matched->receive(std::span(&theirs_.emplace(CloseCounts{}), 1));
   }
-  return theirs_;
+  return theirs_.has_value();
 }
 
-/// Left unreceived, they could match on a later communicator that gets the same context.
+/// Receives the pieces that no exchange took. They could match on a later communicator that gets
+/// the same context.
 void P2pLink::discard_strays() {
   for (int tag = first_piece_tag; tag < tags; ++tag) {
     auto stray = match(envelope(tag));

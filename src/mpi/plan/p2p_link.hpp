@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <list>
 #include <optional>
-#include <span>
 #include <vector>
 
 namespace transom::detail::halo {
@@ -17,7 +16,7 @@ namespace transom::detail::halo {
 /// writes past a receive that is too small, so a piece's tag says how much room it needs.
 class P2pLink {
  public:
-  /// It uses this many tags.
+  /// The number of tags that a link uses.
   static constexpr int tags = 32;
 
   P2pLink(MPI_Comm comm, int rank, int first_tag) noexcept
@@ -34,21 +33,22 @@ class P2pLink {
   [[nodiscard]] std::byte* outgoing() const noexcept { return outgoing_.data(); }
   [[nodiscard]] std::byte* incoming() const noexcept { return incoming_.data(); }
 
-  /// Whether the first piece has come, whatever the size of the whole.
-  [[nodiscard]] bool has_heard();
+  /// Whether the first piece has arrived. It holds the header, even if the sizes do not agree.
+  [[nodiscard]] bool has_first_piece();
   [[nodiscard]] bool is_complete();
 
-  /// Whether the neighbour has hung up before it completed this exchange.
+  /// Whether the neighbour has closed the link before it completed this exchange.
   [[nodiscard]] bool is_lost();
 
-  /// Hangs up, and takes in whatever is still on its way. True once nothing is, either way.
+  /// Closes the link, and receives whatever is still in flight. True once nothing is, either way.
   [[nodiscard]] bool drain();
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
 
-  bool has_sent = false;  ///< Since somebody last cleared it.
+  bool has_sent = false;  ///< Set by `send`, and cleared by the LinkPool.
 
  private:
+  /// What each end sends when it closes the link.
   struct CloseCounts {
     std::uint64_t pieces_sent;
     std::uint64_t exchanges;  // that are complete
@@ -57,9 +57,8 @@ class P2pLink {
   [[nodiscard]] Envelope envelope(int tag) const noexcept {
     return {comm_, rank_, first_tag_ + tag};
   }
-  [[nodiscard]] bool have_all_arrived();
   [[nodiscard]] bool has_arrived(MPI_Request& request);
-  [[nodiscard]] const std::optional<CloseCounts>& close_counts();
+  [[nodiscard]] bool has_peer_closed();
   void discard_strays();
 
   MPI_Comm comm_;
@@ -75,7 +74,7 @@ class P2pLink {
   std::uint64_t pieces_received_ = 0;
   CloseCounts own_{};
   std::optional<CloseCounts> theirs_;
-  bool is_open_ = false;  // an exchange
+  bool is_open_ = false;  // whether an exchange is in progress
   bool has_closed_ = false;
   std::list<ByteBuffer> strays_;
 };

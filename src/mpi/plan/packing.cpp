@@ -10,12 +10,12 @@
 namespace transom::detail::halo {
 namespace {
 
-/// The ends of the copy of one box.
-using Move = std::array<StridedPtr, 2>;
+/// The destination and the source of the copy of one box.
+using Boxes = std::array<StridedPtr, 2>;
 
-bool has_dense_rows(const Move& move, std::size_t bytes) {
-  return move[destination].strides.back() == as_given(bytes) &&
-         move[source].strides.back() == as_given(bytes);
+bool has_dense_rows(const Boxes& boxes, std::size_t bytes) {
+  return boxes[destination].strides.back() == as_given(bytes) &&
+         boxes[source].strides.back() == as_given(bytes);
 }
 
 /// One line of short runs, in each of two boxes.
@@ -59,12 +59,12 @@ template <std::size_t Run>
   }
 }
 
-/// Inlined, its loops would run out of registers.
+/// If this were inlined, its loops would run out of registers.
 template <std::size_t Run>
-[[gnu::noinline]] void copy_row_pairs(const Move& one, const Move& other, const Cell& extent) {
+[[gnu::noinline]] void copy_row_pairs(const Boxes& one, const Boxes& other, const Cell& extent) {
   const bool is_ascending = one[destination].address < other[destination].address;
-  const Move low = is_ascending ? one : other;
-  const Move high = is_ascending ? other : one;
+  const Boxes low = is_ascending ? one : other;
+  const Boxes high = is_ascending ? other : one;
   const std::size_t rows = extent[2];
   for (std::size_t i = 0; i < extent[0]; ++i) {
     for (std::size_t j = 0; j < extent[1]; ++j) {
@@ -82,9 +82,9 @@ template <std::size_t Run>
 }
 
 /// Rows of adjacent cells need no plan, which would cost a small halo as much as the copy.
-void copy_box(const Move& move, const Cell& extent, std::size_t bytes) {
-  if (!has_dense_rows(move, bytes)) return copy_apart(plan_box(move, extent, bytes));
-  const auto& [to, from] = move;
+void copy_box(const Boxes& boxes, const Cell& extent, std::size_t bytes) {
+  if (!has_dense_rows(boxes, bytes)) return copy_apart(plan_box(boxes, extent, bytes));
+  const auto& [to, from] = boxes;
   Strided2D plane{{extent[1], to.strides[1], from.strides[1]},
                   {extent[2], to.strides[2], from.strides[2]},
                   extent[3] * bytes};
@@ -99,7 +99,7 @@ void copy_box(const Move& move, const Cell& extent, std::size_t bytes) {
 
 /// Two boxes of the same extents and strides. If they are the two ends of the same short rows, one
 /// pass does both: the end of a row shares a cache line with the beginning of the next.
-void copy_box_pair(const Move& one, const Move& other, const Cell& extent, std::size_t bytes) {
+void copy_box_pair(const Boxes& one, const Boxes& other, const Cell& extent, std::size_t bytes) {
   if (extent.back() == 1 || has_dense_rows(one, bytes)) {
     switch (extent.back() * bytes) {
       case 4: return copy_row_pairs<4>(one, other, extent);
@@ -114,8 +114,8 @@ void copy_box_pair(const Move& one, const Move& other, const Cell& extent, std::
   copy_box(other, extent, bytes);
 }
 
-std::uintptr_t place_in(std::byte* message, const FieldSlice& slice, std::size_t cells,
-                        std::size_t cell) {
+std::uintptr_t address_in(std::byte* message, const FieldSlice& slice, std::size_t cells,
+                          std::size_t cell) {
   const Field& field = slice.field;
   return address_of(message) + cells * field.offset + cell * field.cell_bytes() + slice.offset -
          field.offset;
@@ -123,9 +123,9 @@ std::uintptr_t place_in(std::byte* message, const FieldSlice& slice, std::size_t
 
 void transfer_blocks(const CommGraph& graph, Direction direction, const FieldSlice& slice,
                      std::span<std::byte* const> messages) {
-  const auto move_of = [&](const CellBox& block) {
-    const std::uintptr_t packed = place_in(messages[block.peer], slice,
-                                           graph.peers[block.peer].cells[direction], block.first);
+  const auto copy_of = [&](const CellBox& block) {
+    const std::uintptr_t packed = address_in(messages[block.peer], slice,
+                                             graph.peers[block.peer].cells[direction], block.first);
     return ends<StridedPtr>(direction, {slice.at(block.start), slice.field.strides},
                             packed_at(packed, block.extent, slice.field.cell_bytes()));
   };
@@ -133,10 +133,10 @@ void transfer_blocks(const CommGraph& graph, Direction direction, const FieldSli
   for (auto block = blocks.begin(); block != blocks.end(); ++block) {
     const auto next = block + 1;
     if (next != blocks.end() && next->extent == block->extent) {
-      copy_box_pair(move_of(*block), move_of(*next), block->extent, slice.field.run);
+      copy_box_pair(copy_of(*block), copy_of(*next), block->extent, slice.field.run);
       block = next;
     } else {
-      copy_box(move_of(*block), block->extent, slice.field.run);
+      copy_box(copy_of(*block), block->extent, slice.field.run);
     }
   }
 }
@@ -149,7 +149,7 @@ void transfer_lists(const CommGraph& graph, Direction direction, const FieldSlic
     copy_apart(plan_list(
         direction, slice,
         std::span(graph.lists[direction]).subspan(peer.first[direction], peer.cells[direction]),
-        place_in(messages[i], slice, peer.cells[direction], 0), slice.field.cell_bytes()));
+        address_in(messages[i], slice, peer.cells[direction], 0), slice.field.cell_bytes()));
   }
 }
 
@@ -165,8 +165,8 @@ void wrap(const CommGraph& graph, const Fields& fields) {
   fields.for_each_slice([&](const FieldSlice& slice) {
     for (const SelfCopy& one : graph.wraps) {
       const auto side = [&](std::size_t which) {
-        return Move{StridedPtr{slice.at(one.to[which]), slice.field.strides},
-                    StridedPtr{slice.at(one.from[which]), slice.field.strides}};
+        return Boxes{StridedPtr{slice.at(one.to[which]), slice.field.strides},
+                     StridedPtr{slice.at(one.from[which]), slice.field.strides}};
       };
       copy_box_pair(side(0), side(1), one.extent, slice.field.run);
     }

@@ -6,10 +6,11 @@
 
 namespace transom::detail::halo {
 
-/// Copies the fields' cells into or out of the message of each link.
+/// Copies the fields' cells into or out of the message of each peer.
 void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
               std::span<std::byte* const> messages);
 
+/// Carries out the graph's self-copies. The other ghosts must have arrived.
 void wrap(const CommGraph& graph, const Fields& fields);
 
 }  // namespace transom::detail::halo

@@ -58,7 +58,7 @@ Descriptor open_file(const FileAddress& address) {
   return is_same ? Descriptor(open(address.path.data(), O_RDWR | O_CLOEXEC)) : Descriptor();
 }
 
-/// To pass it would end the process with SIGXFSZ.
+/// Exceeding this limit would end the process with SIGXFSZ.
 std::uint64_t file_size_limit() noexcept {
   rlimit limit{};
   return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
@@ -103,7 +103,7 @@ std::shared_ptr<SharedFile> SharedFile::open(const Team& team, Kind kind) {
   std::shared_ptr<SharedFile> opened;
   try {
     if (file) opened = std::make_shared<SharedFile>(SharedFile(std::move(file), kind));
-  } catch (const OutOfMemory&) {  // which the others hear of next
+  } catch (const OutOfMemory&) {  // the other ranks learn of it below
   }
   const bool have_all = std::ranges::min(gather_on_node(team, opened ? 1 : 0)) != 0;
   if (has_named_it) unlink(address.path.data());
@@ -134,7 +134,7 @@ SharedFile::Mapping SharedFile::map(const Extent& extent) const {
   return {static_cast<std::byte*>(memory), Unmap{extent.bytes}};
 }
 
-/// If that fails, the memory goes with the file.
+/// A failure is ignored, as the memory is freed anyway when the file is closed.
 void SharedFile::free(const Extent& extent) const noexcept {
   if (extent.bytes == 0) return;
   fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,

@@ -5,7 +5,7 @@ namespace transom::detail::halo {
 void ShmLink::reserve(std::size_t bytes) {
   const SharedFile::Extent old = extents_[outward];
   if (2 * bytes <= old.bytes) return;
-  // The next round's slot names it at once, so that it is freed even if that round never comes.
+  // The next round's slot gets the new extent at once, so `close` frees it even without that round.
   SharedFile::Extent& larger = (*slots_[outward])[(round_ + 1) % 2].cells;
   if (round_ == 0) file_->free(old);
   larger = file_->allocate(2 * bytes);

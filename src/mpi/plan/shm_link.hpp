@@ -13,9 +13,9 @@ namespace transom::detail::halo {
 
 /// Messages through shared memory with one neighbour: in each round, one each way.
 ///
-/// Each way has two slots, used in turn. Nobody has to say that one is free: a rank can be only one
-/// round ahead of its neighbour, as it needs that one's message. The sender allocates the memory
-/// for the cells, and each slot says where that is, so growing needs no answer from the receiver.
+/// Each direction has two slots, used in turn. A slot needs no ack to be reused: a rank can be only
+/// one round ahead of its neighbour, as it needs that one's message. The sender allocates the
+/// memory for the cells, and each slot says where that is, so growing needs no reply either.
 class ShmLink {
  public:
   struct alignas(128) Slot {
@@ -60,7 +60,7 @@ class ShmLink {
   /// Frees the memory for cells. Both ranks must call it, after the same round.
   void release() noexcept;
 
-  /// The rank that hangs up last frees the memory of both ways, as the other may go on reading.
+  /// The rank that closes last frees the memory of both directions, as the other may go on reading.
   void close() noexcept;
   [[nodiscard]] bool has_neighbour_closed() const noexcept {
     return slots_[inward]->front().has_closed.load();
