@@ -2,7 +2,7 @@
 
 #include "mpi/area/area_impl.hpp"
 #include "mpi/engine/calls.hpp"
-#include "mpi/engine/transfer_checks.hpp"
+#include "mpi/engine/transfer_sink.hpp"
 #include "mpi/transport/transport.hpp"
 
 #include <transom/area/signal.hpp>
@@ -13,32 +13,9 @@
 
 namespace transom::detail {
 
-/// Whether this process reaches `ptr` by loads and stores.
-[[nodiscard]] inline bool is_mapped(const GlobalPtr& ptr) noexcept {
-  return ptr.local || ptr.direct != nullptr;
-}
-
-/// A transfer that has passed all checks, with its views reduced to a plan.
-struct PlannedTransfer {
-  /// The transfer must have passed TransferChecks. Throws as `plan_of` does.
-  [[nodiscard]] static PlannedTransfer of(const Transfer& transfer) {
-    return {transfer.mode,
-            {transfer.to.ptr, transfer.from.ptr},
-            plan_of(transfer, is_mapped(transfer.remote().ptr))};
-  }
-
-  [[nodiscard]] bool is_get() const noexcept { return mode.kind == TransferKind::get; }
-  [[nodiscard]] Side local() const noexcept { return is_get() ? destination : source; }
-  [[nodiscard]] Side remote() const noexcept { return opposite(local()); }
-
-  TransferMode mode;
-  std::array<GlobalPtr, 2> sides;  ///< By Side.
-  CopyPlan plan;
-};
-
 /// The compiled part of an Engine: it checks each request, and hands it to the channel of its
 /// route. All but the destructor need the area to be open.
-class EngineImpl {
+class EngineImpl final : public TransferSink {
  public:
   explicit EngineImpl(std::shared_ptr<AreaImpl> area);
   EngineImpl(const EngineImpl&) = delete;
@@ -71,7 +48,7 @@ class EngineImpl {
   /// After this, a wait does not send the open batches, so that a missing flush shows.
   void hold_batches_back() noexcept { holds_back_ = true; }
   [[nodiscard]] const TransferChecks& checks() const noexcept { return checks_; }
-  Request start(const PlannedTransfer& transfer, bool signal_follows = false);
+  Request start(const PlannedTransfer& transfer) override { return start(transfer, false); }
   void complete_and_barrier();
 
   /// Where a signal of this area is on `rank`.
@@ -79,6 +56,7 @@ class EngineImpl {
 
  private:
   void retire(const std::shared_ptr<Channel>& channel);
+  Request start(const PlannedTransfer& transfer, bool signal_follows);
   [[nodiscard]] std::optional<Request> try_put_small(const Transfer& transfer, std::size_t bytes);
   [[nodiscard]] Channel& channel(Route route);
 

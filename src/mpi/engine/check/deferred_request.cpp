@@ -30,9 +30,9 @@ void for_each_run(const CopyPlan& whole, Side side, Visit visit) {
 
 }  // namespace
 
-DeferredRequest::DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
+DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
                                  const PlannedTransfer& transfer)
-    : detector_(detector), engine_(engine), caller_(caller), transfer_(transfer) {
+    : detector_(detector), sink_(sink), caller_(caller), transfer_(transfer) {
   for (const Side side : {destination, source}) refs_[side].add(ptr(side).buffer);
   if (transfer.mode.is_source_transient) held_ = snapshot_source(transfer.plan);
   accesses_ = detector.add_accesses(
@@ -80,12 +80,12 @@ void DeferredRequest::check_issued_source(Fault& fault) const {
 }
 
 Request DeferredRequest::submit() {
-  if (!held_) return engine_.start(transfer_);
+  if (!held_) return sink_.start(transfer_);
   PlannedTransfer actual = transfer_;
   actual.mode.is_source_transient = !is_get();
   actual.sides[local()] = {address_of(held_.get())};
   actual.plan = transfer_.plan.with_packed(local(), held_.get());
-  return engine_.start(actual);
+  return sink_.start(actual);
 }
 
 void DeferredRequest::free_local_side(Fault& fault) {

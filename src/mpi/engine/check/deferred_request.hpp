@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mpi/area/check/race_detector.hpp"
-#include "mpi/engine/engine_impl.hpp"
+#include "mpi/engine/transfer_sink.hpp"
 
 #include <transom/dma/request.hpp>
 
@@ -19,7 +19,7 @@ class DeferredRequest {
   using Fault = std::optional<std::string>;
 
   /// Throws CheckError if it conflicts with another request.
-  DeferredRequest(RaceDetector& detector, EngineImpl& engine, const Caller& caller,
+  DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
                   const PlannedTransfer& transfer);
   DeferredRequest(const DeferredRequest&) = delete;
   DeferredRequest& operator=(const DeferredRequest&) = delete;
@@ -76,7 +76,7 @@ class DeferredRequest {
   [[nodiscard]] std::string describe(Side side) const;
 
   RaceDetector& detector_;
-  EngineImpl& engine_;  // until it has been issued
+  TransferSink& sink_;  // until it has been issued
   Caller caller_;
   PlannedTransfer transfer_;
   std::array<BufferRefs, 2> refs_;             // by Side
