@@ -26,10 +26,10 @@ enum class ErrorCode : std::uint8_t {
 /// fails a collective, all ranks get an error of that class.
 class TRANSOM_EXPORT Error : public std::runtime_error {
  public:
-  /// `message` comes without that prefix.
+  /// Adds the prefix to `message`.
   explicit Error(const std::string& message) : std::runtime_error("transom: " + message) {}
 
-  /// Names the most derived of these classes.
+  /// The code of the error's most derived class.
   [[nodiscard]] virtual ErrorCode code() const noexcept { return ErrorCode::other; }
 };
 
@@ -40,7 +40,7 @@ class TRANSOM_EXPORT InvalidArgument : public Error {
   [[nodiscard]] ErrorCode code() const noexcept override { return ErrorCode::invalid_argument; }
 };
 
-/// The route that was asked for is not in this build, or cannot be had on these ranks. Another may.
+/// The route that was asked for is not built, or is not available on these ranks.
 class TRANSOM_EXPORT RouteUnavailable : public InvalidArgument {
  public:
   using InvalidArgument::InvalidArgument;
@@ -55,15 +55,15 @@ class TRANSOM_EXPORT InvalidState : public Error {
   [[nodiscard]] ErrorCode code() const noexcept override { return ErrorCode::invalid_state; }
 };
 
-/// The memory asked for cannot be had. What was allocated before is untouched.
+/// There is not enough memory. Earlier allocations are untouched.
 class TRANSOM_EXPORT OutOfMemory : public Error {
  public:
   using Error::Error;
   [[nodiscard]] ErrorCode code() const noexcept override { return ErrorCode::out_of_memory; }
 };
 
-/// Another rank entered a different collective, has left for `MPI_Finalize` or has lost its GPU;
-/// or the ranks are in a deadlock.
+/// Another rank is in a different collective, is in `MPI_Finalize` or has lost its GPU, or the
+/// ranks are in a deadlock.
 class TRANSOM_EXPORT PeerError : public Error {
  public:
   using Error::Error;
@@ -78,7 +78,7 @@ class TRANSOM_EXPORT Timeout : public Error {
   [[nodiscard]] ErrorCode code() const noexcept override { return ErrorCode::timeout; }
 };
 
-/// The checked mode has found a fault in the program.
+/// The checked mode has found a bug in the program.
 class TRANSOM_EXPORT CheckError : public Error {
  public:
   using Error::Error;

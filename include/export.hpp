@@ -1,4 +1,4 @@
 #pragma once
 
-/// Marks what a shared library of Transom's lets others link to. All else is hidden.
+/// Marks a symbol that Transom's shared libraries export. All other symbols are hidden.
 #define TRANSOM_EXPORT __attribute__((visibility("default")))

@@ -21,24 +21,24 @@ namespace detail {
 class AllocationTable;
 }
 
-/// What a local area has given out.
+/// What a local area has allocated.
 struct AreaStatistics {
-  std::size_t buffers = 0;       ///< That are alive.
-  std::size_t bytes_in_use = 0;  ///< In those, as they were asked for.
-  std::size_t allocations = 0;   ///< So far.
+  std::size_t buffers = 0;       ///< The number of live buffers.
+  std::size_t bytes_in_use = 0;  ///< Their total size, as requested.
+  std::size_t allocations = 0;   ///< The number of allocations so far.
 
-  /// The most that `bytes_in_use` has been. If several threads allocate, the sum of their peaks.
+  /// The peak of `bytes_in_use`. If several threads allocate, it is the sum of their peaks.
   std::size_t peak_bytes = 0;
 };
 
-/// One that has not been dropped.
+/// A buffer that has not been freed.
 struct LiveBuffer {
-  std::string name;     ///< From its BufferOptions.
-  const void* address;  ///< Of its first element.
-  std::size_t bytes;    ///< As it was asked for.
+  std::string name;     ///< The name from its BufferOptions.
+  const void* address;  ///< The address of its first element.
+  std::size_t bytes;    ///< Its size, as requested.
 };
 
-/// Memory that one process allocates alone. The kinds of local area differ only in their
+/// A local area: an allocator for one process. The kinds of local area differ only in their
 /// MemorySource, so code that takes an `Area&` works with all of them. Any thread may call it.
 class TRANSOM_EXPORT Area {
  public:
@@ -55,23 +55,25 @@ class TRANSOM_EXPORT Area {
   Area(Heap&&) = delete;
   Area& operator=(Heap&&) = delete;
 
-  /// Allocates `count` elements, which are not initialized. Throws InvalidArgument or OutOfMemory,
-  /// and the area stays usable.
+  /// Allocates `count` uninitialized elements. If it throws InvalidArgument or OutOfMemory, the
+  /// area stays usable.
   template <Element T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
     return detail::Access::make<Buffer<T>>(allocate_record(count, sizeof(T), alignof(T), options));
   }
 
-  /// Over all threads, at this moment.
+  /// The current figures, summed over all threads.
   [[nodiscard]] AreaStatistics statistics() const;
 
-  /// For leak reports, by ascending address. What `resource()` has given out is named "pmr".
+  /// The live buffers by ascending address, for leak reports. Those of `resource()` are named
+  /// "pmr".
   [[nodiscard]] std::vector<LiveBuffer> live_buffers() const;
 
-  /// For `std::pmr` containers. It is valid as long as the area is, or anything that it has given
-  /// out. It throws `std::bad_alloc`, and InvalidArgument if it is given back a pointer that is not
-  /// its own. Throws InvalidState if the memory is a device's.
+  /// A resource for `std::pmr` containers. It is valid as long as the area or any of its
+  /// allocations is. The resource throws `std::bad_alloc` if it cannot allocate, and
+  /// InvalidArgument if asked to free a pointer that is not its own. This call throws InvalidState
+  /// for device memory.
   [[nodiscard]] std::pmr::memory_resource* resource() const;
 
  protected:

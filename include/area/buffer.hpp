@@ -13,12 +13,12 @@ namespace transom {
 
 namespace detail {
 
-/// What an area has lent. The area's own record of it begins with this.
+/// The part of an AllocationTable's entry that Buffer's inline code reads.
 struct AllocationRecord {
   std::byte* memory = nullptr;
   std::size_t bytes = 0;
   bool on_device = false;
-  const bool* is_valid = nullptr;  ///< If given, false once the memory has vanished.
+  const bool* is_valid = nullptr;  ///< If not null, it turns false once the memory is gone.
 };
 
 [[noreturn]] TRANSOM_EXPORT void throw_closed_source();
@@ -35,16 +35,15 @@ using AllocationPtr = std::unique_ptr<AllocationRecord, AllocationDeleter>;
 
 }  // namespace detail
 
-/// An array from a local Area. It keeps its area alive, and may be dropped on any thread. To an
-/// engine it is the application's own memory.
+/// An array from a local Area. It keeps its area alive, and any thread may free it. An engine
+/// treats it like any other memory of yours, so it must outlive your requests on it.
 ///
-/// Like every kind of buffer it has `data()`, its first element; `span()`, for loads and stores,
-/// which throws InvalidArgument if the memory is a device's; and `view()`, to which it also
-/// converts.
+/// Every kind of buffer has `data()`, a pointer to its first element; `span()`, for loads and
+/// stores, which throws InvalidArgument for device memory; and `view()`, to which it also converts.
 template <Element T>
 class Buffer : public detail::LocalAccess<Buffer<T>, T> {
  public:
-  /// Holds nothing: `buffer = {}` drops a buffer early.
+  /// An empty buffer. Assigning `{}` to a buffer frees it.
   Buffer() = default;
 
   /// The number of elements.

@@ -5,13 +5,13 @@
 
 namespace transom {
 
-/// What every area's `allocate` takes.
+/// The options of every area's `allocate`.
 struct BufferOptions {
-  /// A power of two, up to 1 GiB. A buffer is never aligned to less than 64 bytes, or than its
-  /// element type asks.
+  /// A power of two, up to 1 GiB. A buffer is always aligned to at least 64 bytes, and to what its
+  /// element type requires.
   std::size_t alignment = 64;
 
-  /// Shown in error messages. The buffer keeps its own copy.
+  /// A name for error messages. The buffer keeps its own copy.
   std::string_view name{};
 };
 

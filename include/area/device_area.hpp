@@ -5,14 +5,14 @@
 
 namespace transom {
 
-/// A GPU's own memory, by `cudaMalloc`. Allocating and dropping may each wait for the whole device;
-/// in a loop, use a DevicePoolArea.
+/// Device memory from `cudaMalloc`. Allocating and freeing may each wait for the whole device, so
+/// use a DevicePoolArea in a loop.
 class TRANSOM_EXPORT DeviceArea final : public Area {
  public:
-  /// On the current device. Throws CudaError if there is no GPU.
+  /// Allocates on the current device. Throws CudaError if there is no GPU.
   DeviceArea();
 
-  /// On that one. Throws CudaError if there is no such GPU.
+  /// Allocates on `device`. Throws CudaError if there is no such GPU.
   explicit DeviceArea(int device);
 };
 

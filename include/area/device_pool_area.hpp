@@ -10,12 +10,12 @@
 
 namespace transom {
 
-/// A pool of the current device's memory, in stream order. A buffer may be used on the pool's
-/// stream at once, and be dropped while work on it is still queued there: its block is reused only
-/// after that work. Neither waits for the GPU, unless the pool has to grow or is full.
+/// A stream-ordered pool of the current device's memory. You may use a buffer on the pool's stream
+/// at once, and free it while work on it is still queued there: its memory is reused only after
+/// that work. Neither step waits for the GPU, unless the pool has to grow or is full.
 ///
-/// The stream must outlive the buffers. Work on other streams is the caller's to order with it.
-/// Leave each `NullStream` to its default: it tells what stream 0 means in the caller's file.
+/// The stream must outlive the buffers, and you must order work on other streams with it yourself.
+/// Leave each `NullStream` at its default, which tells Transom what stream 0 means in your file.
 class TRANSOM_EXPORT DevicePoolArea final : public Area {
  public:
   /// Throws CudaError if there is no GPU, and InvalidArgument if the stream is another device's.
@@ -24,10 +24,10 @@ class TRANSOM_EXPORT DevicePoolArea final : public Area {
   /// The same pool, for buffers that are ordered on another stream of its device.
   [[nodiscard]] Area on(cudaStream_t stream, detail::NullStream = detail::null_stream) const;
 
-  /// What the pool holds of the device's memory, in use or not.
+  /// The bytes of device memory that the pool holds, in use or not.
   [[nodiscard]] std::size_t bytes_reserved() const;
 
-  /// Waits for the work on dropped buffers, and frees the large blocks that hold no buffer.
+  /// Waits for the work on freed buffers, and returns the empty blocks to the device.
   void trim();
 };
 

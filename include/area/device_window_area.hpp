@@ -23,47 +23,47 @@ class DeviceAreaImpl;
 /// How a copy that is staged through MPI is ordered with its stream.
 enum class Ordering : std::uint8_t {
   events,  ///< The host waits for CUDA events, and calls MPI itself.
-  gates    ///< The stream waits for a thread that calls MPI, and the host never waits for the GPU.
+  gates    ///< A helper thread calls MPI and the stream waits for it, so the host can run ahead.
 };
 
-/// For building a DeviceWindowArea. All ranks must choose alike.
+/// The options of a DeviceWindowArea. All ranks must agree on them, except on `gate_timeout`.
 struct DeviceWindowAreaOptions {
-  /// If not given, `TRANSOM_ORDERING` decides, and by default it is by events. Gates need
-  /// `MPI_THREAD_MULTIPLE`, a GPU for each rank, and an MPI that is not CUDA-aware.
+  /// If not given, `TRANSOM_ORDERING` decides, and the default is `events`. Gates need
+  /// `MPI_THREAD_MULTIPLE`, a separate GPU for each rank, and an MPI that is not CUDA-aware.
   std::optional<Ordering> ordering{};
 
-  /// Whether to stage in device memory, and give MPI device pointers. It needs a CUDA-aware MPI.
+  /// Whether to stage in device memory and pass device pointers to MPI, which must be CUDA-aware.
   bool cuda_aware_mpi = false;
 
-  /// The most that one engine has on its way to one rank, in chunks of an eighth of it. A power of
-  /// two, from 64 KiB to 1 GiB.
+  /// The largest size of a staging ring, which bounds what one engine has in flight to one rank. A
+  /// chunk is an eighth of it. It must be a power of two from 64 KiB to 1 GiB.
   std::size_t staging_bytes = std::size_t{4} << 20U;
 
-  /// With gates: if a staged chunk has not moved for this long, the area fails and all gates open.
-  /// It must exceed the longest that a stream or a peer lags; 0 is never. Ranks may differ.
+  /// With gates, if a staged chunk has not moved for this long, the area fails and all gates open.
+  /// It must exceed the longest delay of any stream or peer. 0 means no timeout.
   std::chrono::nanoseconds gate_timeout{};
 };
 
 /// What one rank holds of a device area.
 struct DeviceWindowAreaStatistics {
-  std::size_t bytes_in_use = 0;    ///< In the buffers that this rank has not dropped.
-  std::size_t peak_bytes = 0;      ///< The most that `bytes_in_use` has been.
-  std::size_t bytes_reserved = 0;  ///< Of the device, whether in use or not.
-  std::size_t blocks = 0;          ///< How many `cudaMalloc` blocks that is.
-  std::size_t staging_bytes = 0;   ///< For copies that go through MPI.
+  std::size_t bytes_in_use = 0;    ///< The size of the buffers that this rank has not freed.
+  std::size_t peak_bytes = 0;      ///< The peak of `bytes_in_use`.
+  std::size_t bytes_reserved = 0;  ///< The device memory that the area holds, in use or not.
+  std::size_t blocks = 0;          ///< The number of `cudaMalloc` blocks that hold it.
+  std::size_t staging_bytes = 0;   ///< The memory for copies that are staged through MPI.
 };
 
-/// GPU memory that all ranks of a WindowArea can reach with a StreamEngine, carved out of a few
-/// large blocks. Ranks on one node map each other's by CUDA IPC, and the rest stage through MPI. If
-/// the WindowArea asks for `Route::nccl`, fences and halos go by NCCL.
+/// A device area: an allocator of GPU memory that all ranks of a WindowArea can reach with a
+/// StreamEngine. Ranks on one node map each other's memory with CUDA IPC, and other copies are
+/// staged through MPI. If the WindowArea asks for `Route::nccl`, fences and halos use NCCL.
 ///
-/// Its collective calls count as the WindowArea's, and keep one order with them. As there, the
-/// destructor is not collective. It is freed by `close()`, with the WindowArea, or, once every rank
-/// has let go of everything, by the next device area built on that one.
+/// Its collectives count as the WindowArea's, so all ranks must call those of both in one order.
+/// The destructor is not collective. The area is freed by `close()`, with its WindowArea, or by the
+/// next device area on that WindowArea after every rank has destroyed this one and its objects.
 class TRANSOM_EXPORT DeviceWindowArea {
  public:
-  /// Collective. On each rank's current device; see `use_nearest_device`. Throws on every rank if
-  /// any has no GPU (CudaError), or the options disagree or cannot be had (InvalidArgument).
+  /// Collective. Uses each rank's current device; see `use_nearest_device`. Every rank throws
+  /// CudaError if any has no GPU, and InvalidArgument if the options differ or are not supported.
   explicit DeviceWindowArea(const WindowArea& area, const DeviceWindowAreaOptions& options = {});
 
   DeviceWindowArea(DeviceWindowArea&&) noexcept = default;
@@ -72,7 +72,7 @@ class TRANSOM_EXPORT DeviceWindowArea {
   DeviceWindowArea& operator=(const DeviceWindowArea&) = delete;
   ~DeviceWindowArea() = default;
 
-  /// The WindowArea's.
+  /// This process's rank in the WindowArea.
   [[nodiscard]] int rank() const;
 
   /// The number of ranks.
@@ -81,11 +81,12 @@ class TRANSOM_EXPORT DeviceWindowArea {
   /// CUDA's number for this rank's GPU.
   [[nodiscard]] int device() const;
 
-  /// What the options, or `TRANSOM_ORDERING`, came to.
+  /// The ordering that the options or `TRANSOM_ORDERING` chose.
   [[nodiscard]] Ordering ordering() const;
 
-  /// As WindowArea's: collective, zeroed, and ready for puts. The buffer's `span()` throws. It may
-  /// wait for the whole device, so a buffer can be dropped while work on it is still queued.
+  /// Allocates `count` zeroed elements on this rank, like `WindowArea::allocate`. Collective. It
+  /// may wait for the whole device, so that you can free buffers while work on them is still
+  /// queued.
   template <Element T>
   [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
@@ -93,20 +94,19 @@ class TRANSOM_EXPORT DeviceWindowArea {
         allocate(count, detail::element_type_of<T>, options));
   }
 
-  /// As WindowArea's, for stream engines only.
+  /// Allocates a signal that only stream engines can use. Collective.
   [[nodiscard]] Signal signal();
 
-  /// `count` of those in one allocation.
+  /// Allocates `count` such signals at once. Collective.
   [[nodiscard]] Signals signals(std::size_t count);
 
-  /// Whether copies go straight into the buffers that `rank` allocates from now on. Otherwise they
-  /// are staged.
+  /// Whether copies to the buffers that `rank` allocates from now on are direct, and not staged.
   [[nodiscard]] bool is_direct(int rank) const;
 
-  /// Does not communicate. Once closed, only the peak remains.
+  /// This rank's figures. Does not communicate. Once the area is closed, only the peak remains.
   [[nodiscard]] DeviceWindowAreaStatistics statistics() const;
 
-  /// Gives the blocks that hold no buffer back to the device. Collective.
+  /// Returns the blocks that hold no buffer to the device. Collective.
   void trim();
 
   /// Completes all requests and frees everything now. Collective, optional, and harmless to repeat.

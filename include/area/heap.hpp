@@ -24,21 +24,20 @@ struct HeapAddress {
   static constexpr unsigned serial_bits = 18;
 
   std::uint64_t offset : 64 - serial_bits = 0;
-  std::uint64_t serial : serial_bits =
-                             0;  ///< Tells the buffers that have been at that offset apart.
+  std::uint64_t serial : serial_bits = 0;  ///< Differs each time the offset is reused.
   std::uint64_t count = 0;
   std::int32_t rank = 0;
-  std::uint32_t heap = 0;  ///< Tells the heaps of different areas apart. 0 in a null handle.
+  std::uint32_t heap = 0;  ///< Identifies the area's heap. It is 0 in a null handle.
 
   friend bool operator==(const HeapAddress&, const HeapAddress&) = default;
 };
 
 }  // namespace detail
 
-/// Names a HeapBuffer to any rank of its area. It is trivially copyable, so it can be put, sent, or
-/// kept in another buffer; all-zero bytes are the null handle. It owns nothing: the buffer's rank
-/// must keep the buffer until the others' requests on it are complete. The checked mode names a
-/// request through a handle that is stale.
+/// Names a HeapBuffer to any rank of its area. It is trivially copyable, so you can put it, send
+/// it, or store it in another buffer. Zeroed memory holds null handles. A handle owns nothing, so
+/// keep the buffer until other ranks' requests on it are complete. The checked mode reports a
+/// request through a stale handle.
 template <class T>
 class HeapHandle {
  public:
@@ -48,10 +47,10 @@ class HeapHandle {
   /// Whether it is not null.
   explicit operator bool() const noexcept { return address_.heap != 0; }
 
-  /// The rank that has the buffer.
+  /// The rank that owns the buffer.
   [[nodiscard]] int rank() const noexcept { return address_.rank; }
 
-  /// The number of its elements.
+  /// The number of elements in the buffer.
   [[nodiscard]] std::size_t size() const noexcept { return address_.count; }
 
   friend bool operator==(const HeapHandle&, const HeapHandle&) = default;
@@ -66,19 +65,19 @@ class HeapHandle {
 
 namespace detail {
 
-/// The address of a block that `Heap::allocate` returned, and a view of it.
+/// These take only a block that `Heap::allocate` returned.
 [[nodiscard]] TRANSOM_EXPORT HeapAddress heap_address(const Allocation& block);
 [[nodiscard]] TRANSOM_EXPORT GlobalPtr heap_ptr(const Allocation& block);
 
 }  // namespace detail
 
-/// An array on one rank, which the others reach through its handle. It keeps its area alive, and
-/// may be dropped on any thread; its memory is reused at once. Once the area is closed its
-/// elements stay where they are, and `handle()` throws InvalidState.
+/// An array on one rank, which other ranks reach through its handle. It keeps its area alive. Any
+/// thread may free it, and its memory is reused at once. Once the area is closed, the elements stay
+/// at their address, but `handle()` throws InvalidState.
 template <Element T>
 class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
  public:
-  /// Holds nothing.
+  /// An empty buffer. Assigning `{}` to a buffer frees it.
   HeapBuffer() = default;
   HeapBuffer(HeapBuffer&&) noexcept = default;
   HeapBuffer& operator=(HeapBuffer&&) noexcept = default;
@@ -89,13 +88,13 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
   /// The number of elements.
   [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->own.count : 0; }
 
-  /// Null if it holds nothing.
+  /// The buffer's handle, which is null for a default-constructed or moved-from buffer.
   [[nodiscard]] HeapHandle<T> handle() const& {
     return block_ ? detail::Access::make<HeapHandle<T>>(detail::heap_address(*block_))
                   : HeapHandle<T>();
   }
 
-  // What a temporary would return could outlive it.
+  // The result would outlive a temporary buffer.
   void handle() const&& = delete;
 
  private:
@@ -111,9 +110,9 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
   std::shared_ptr<const detail::Allocation> block_;
 };
 
-/// The space that `WindowAreaOptions::heap_bytes` reserved on each rank, from which a rank
-/// allocates alone. No call communicates, and any thread may make them. It lives as long as its
-/// area. As an `Area&` it gives plain Buffers, which have no handle.
+/// The memory that `WindowAreaOptions::heap_bytes` reserved on each rank, from which a rank
+/// allocates without a collective. No call communicates, and any thread may make any call. A heap
+/// lives as long as its area. Through an `Area&` it allocates plain Buffers, which have no handle.
 class TRANSOM_EXPORT Heap final : public Area {
  public:
   Heap(const Heap&) = delete;
@@ -130,17 +129,17 @@ class TRANSOM_EXPORT Heap final : public Area {
         allocate(count, sizeof(T), alignof(T), options, where));
   }
 
-  /// A view of the buffer that `handle` names, on whichever rank. Throws InvalidArgument if the
-  /// handle is null, another area's, or outside that rank's heap.
+  /// A view of the buffer that `handle` names, on any rank. Throws InvalidArgument if the handle is
+  /// null, belongs to another area, or points outside that rank's heap.
   template <Element T>
   [[nodiscard]] View<T> view(const HeapHandle<T>& handle) const {
     return detail::flat_view<T>(locate(detail::Access::inside(handle), sizeof(T)), handle.size());
   }
 
-  /// This rank's reserve.
+  /// The size of this rank's heap.
   [[nodiscard]] std::size_t bytes_reserved() const noexcept;
 
-  /// What is left of that. Each buffer takes a multiple of 64 bytes.
+  /// The bytes of this rank's heap that are not in use. Each buffer takes a multiple of 64 bytes.
   [[nodiscard]] std::size_t bytes_free() const;
 
  private:
@@ -155,7 +154,7 @@ class TRANSOM_EXPORT Heap final : public Area {
   [[nodiscard]] detail::GlobalPtr locate(const detail::HeapAddress& address,
                                          std::size_t element_size) const;
 
-  std::shared_ptr<detail::HeapImpl> state_;  // its source
+  std::shared_ptr<detail::HeapImpl> state_;  // also the Area's MemorySource
 };
 
 }  // namespace transom

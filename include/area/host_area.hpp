@@ -8,28 +8,28 @@
 
 namespace transom {
 
-/// For building a HostArea.
+/// The options of a HostArea.
 struct HostAreaOptions {
-  /// With huge pages, each buffer takes whole ones.
+  /// With huge pages, each buffer is rounded up to whole ones.
   Pages pages = Pages::ordinary;
 
-  /// If given, buffers are mappings of this file, which is created or lengthened as needed. A
-  /// later run that allocates the same sizes in the same order finds what this one wrote. The file
-  /// records the sizes, and `allocate` throws InvalidArgument for another one. What is new is
-  /// zeroed, and costs two writes that wait for the disk.
+  /// If given, buffers are mapped from this file, which is created or extended as needed. A later
+  /// run finds its data again by allocating the same sizes in the same order. The file records the
+  /// sizes, and `allocate` throws InvalidArgument if one differs. A new buffer is zeroed, and
+  /// adding it waits for the disk twice.
   std::filesystem::path file{};
 
-  /// Takes the file as the buffers' bytes and nothing else, whatever it begins with, as when other
-  /// programs read it. It then records no sizes, so most mismatches go unnoticed. An existing file
-  /// without a header is recognized without this.
+  /// Whether the file holds only the buffers' bytes, whatever it begins with, as when other
+  /// programs read it. Such a file records no sizes, so most mismatches go unnoticed. An existing
+  /// file without a header is recognized even if this is not set.
   bool headerless = false;
 };
 
-/// The host's memory, wherever the system puts it.
+/// Host memory, on whichever NUMA node the system chooses, or a mapped file.
 class TRANSOM_EXPORT HostArea final : public Area {
  public:
-  /// Throws InvalidArgument if the file cannot be opened, was cut, is damaged, has an unknown
-  /// format, or is to have huge pages. The file is then unchanged.
+  /// Throws InvalidArgument if the file cannot be opened, is truncated or damaged, has an unknown
+  /// format, or is combined with huge pages. The file is then unchanged.
   explicit HostArea(const HostAreaOptions& options = {});
 };
 

@@ -5,8 +5,8 @@
 
 namespace transom {
 
-/// Memory that moves between the host and the GPUs on demand, by `cudaMallocManaged`. Allocating
-/// and dropping may each wait for the whole device.
+/// Memory from `cudaMallocManaged`, which migrates between the host and the GPUs on demand.
+/// Allocating and freeing may each wait for the whole device.
 class TRANSOM_EXPORT ManagedArea final : public Area {
  public:
   /// Throws CudaError if there is no GPU.

@@ -4,8 +4,8 @@
 
 namespace transom {
 
-/// Where the memory of a local Area comes from. Implement it to make a new kind of area.
-/// It lives until its area and all its buffers have gone, and any thread may call it.
+/// Where the memory of a local Area comes from. Implement it to make a new kind of area. It lives
+/// until its area and all its buffers are destroyed, and any thread may call it.
 class MemorySource {
  public:
   MemorySource() = default;
@@ -13,11 +13,11 @@ class MemorySource {
   MemorySource& operator=(const MemorySource&) = delete;
   virtual ~MemorySource() = default;
 
-  /// At least one byte, aligned to a power of two from 64 on. Throws OutOfMemory if it cannot be
-  /// had.
+  /// Allocates memory, or throws OutOfMemory. `bytes` is at least 1, and `alignment` is a power of
+  /// two of at least 64.
   [[nodiscard]] virtual std::byte* acquire(std::size_t bytes, std::size_t alignment) = 0;
 
-  /// Takes back what `acquire` returned for the same arguments.
+  /// Frees what `acquire` returned for the same arguments.
   virtual void release(std::byte* memory, std::size_t bytes, std::size_t alignment) noexcept = 0;
 
   /// Whether the memory is out of reach of the host's loads and stores.

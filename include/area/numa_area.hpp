@@ -10,18 +10,18 @@
 
 namespace transom {
 
-/// The host's memory, on chosen NUMA nodes. Each buffer takes whole pages and a few system calls;
-/// for small ones, put a PoolArea over it.
+/// Host memory on chosen NUMA nodes. Each buffer takes whole pages and a few system calls, so put a
+/// PoolArea on top for small buffers.
 class TRANSOM_EXPORT NumaArea final : public Area {
  public:
   /// Throws InvalidArgument if a node does not exist, and Error if the system forbids the binding.
   explicit NumaArea(const Placement& placement = {}, Pages pages = Pages::ordinary);
 
-  /// The nodes that the placement came to, ascending.
+  /// The nodes that were chosen for the placement, ascending.
   [[nodiscard]] std::vector<unsigned> nodes() const;
 
-  /// The nodes that a buffer's pages are on now, ascending. A page is nowhere until it is touched.
-  /// Throws InvalidArgument if the buffer is another area's.
+  /// The nodes that hold the pages of `buffer` that have been touched, ascending. Throws
+  /// InvalidArgument if the buffer belongs to another area.
   template <Element T>
   [[nodiscard]] std::vector<unsigned> nodes_of(const Buffer<T>& buffer) const {
     return locate(std::as_bytes(buffer.span()));

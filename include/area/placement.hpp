@@ -10,10 +10,10 @@ namespace transom {
 enum class Pages : std::uint8_t {
   ordinary,
   transparent_huge,  ///< The system is asked to use huge pages where it can.
-  explicit_huge      ///< From the system's reserve of them, or not at all.
+  explicit_huge      ///< Pages come from the system's reserve. Too few there is an error.
 };
 
-/// What the best NUMA node is best at.
+/// The measure by which `Placement::best` chooses a NUMA node.
 enum class Merit : std::uint8_t { bandwidth, latency, capacity };
 
 namespace detail {
@@ -30,33 +30,33 @@ struct NumaPolicy {
 
 }  // namespace detail
 
-/// Which NUMA nodes memory goes to. They have the system's numbers, as `numactl -H` shows them.
-/// "The calling thread" is the one that builds the area, where it runs at that moment.
+/// Says on which NUMA nodes an area puts its pages. Nodes are numbered as by `numactl -H`. "The
+/// calling thread" is the one that creates the area, wherever it runs at that moment.
 class Placement {
  public:
   /// The same as `nearest()`.
   Placement() = default;
 
-  /// On the calling thread's node.
+  /// Puts pages on the calling thread's node.
   [[nodiscard]] static Placement nearest() { return {}; }
 
-  /// On these nodes, and no others.
+  /// Puts pages on these nodes, and no others.
   [[nodiscard]] static Placement bind(std::vector<unsigned> nodes) {
     return Placement({detail::Policy::bind, std::move(nodes)});
   }
 
-  /// Page by page over these nodes, or over all.
+  /// Puts pages round-robin on these nodes, or on all nodes if none is given.
   [[nodiscard]] static Placement interleave(std::vector<unsigned> nodes = {}) {
     return Placement({detail::Policy::interleave, std::move(nodes)});
   }
 
-  /// On this node while it has room, and then elsewhere.
+  /// Puts pages on this node while it has room, and then elsewhere.
   [[nodiscard]] static Placement prefer(unsigned node) {
     return Placement({detail::Policy::prefer, {node}});
   }
 
-  /// On the best node near the calling thread; by bandwidth, that is its high-bandwidth memory if
-  /// it has any. Where hwloc has no figures, it goes by the kinds of memory.
+  /// Puts pages on the best node near the calling thread. By bandwidth, that is its high-bandwidth
+  /// memory if it has any. If hwloc has no figures, the kind of memory decides.
   [[nodiscard]] static Placement best(Merit merit) {
     return Placement({detail::Policy::best, {}, merit});
   }

@@ -9,30 +9,29 @@
 
 namespace transom {
 
-/// For building a PoolArea.
+/// The options of a PoolArea.
 struct PoolAreaOptions {
-  /// The most that the pool takes from its upstream area, rounding included.
+  /// The most bytes that the pool takes from its upstream area, rounding included.
   std::size_t limit = SIZE_MAX;
 };
 
-/// Buffers carved out of a few large ones of another area, which it keeps alive. Up to 1 MiB, a
-/// size is rounded up by at most a quarter, and a dropped block waits for the next one of that
-/// size. Larger ones join their free neighbours at once, and all do before the pool would grow by
-/// much.
+/// Divides a few large blocks from an upstream area into buffers, and keeps that area alive. Sizes
+/// of up to 1 MiB are rounded up by at most a quarter, and cached for reuse when freed. Larger
+/// buffers merge with adjacent free space at once, and cached ones before the pool would grow much.
 ///
-/// It never touches the memory, so that may be a device's; but it knows no streams, and reuses a
-/// block at once. See DevicePoolArea.
+/// The pool never touches the memory, so the upstream area may be a device's. But it reuses memory
+/// at once, without regard to streams; see DevicePoolArea.
 class TRANSOM_EXPORT PoolArea final : public Area {
  public:
-  /// Takes nothing from `upstream` until the first buffer is asked for.
+  /// Takes nothing from `upstream` until the first allocation.
   template <std::derived_from<Area> Upstream>
   explicit PoolArea(Upstream& upstream, const PoolAreaOptions& options = {})
       : Area(over(upstream, options)) {}
 
-  /// What it holds of the upstream area, in use or not.
+  /// The bytes that the pool holds of the upstream area, in use or not.
   [[nodiscard]] std::size_t bytes_reserved() const;
 
-  /// Gives back the large blocks that hold no buffer.
+  /// Returns the blocks that hold no buffer to the upstream area.
   void trim();
 
  private:

@@ -30,8 +30,8 @@ class TRANSOM_EXPORT ReplicaSet {
 
 }  // namespace detail
 
-/// A read-only copy of an array on each NUMA node that has processors of its own, so that every
-/// thread reads local memory. The source may go, or change: the copies change only on `refresh`.
+/// A read-only copy of an array on each NUMA node that has processors, so that every thread reads
+/// local memory. You may change or free the source, as only `refresh` changes the copies.
 template <Element T>
 class Replicas {
  public:
@@ -40,14 +40,14 @@ class Replicas {
   explicit Replicas(const Source& source, Pages pages = Pages::ordinary)
       : size_(view(source).size()), set_(descriptor_of(source), alignof(T), pages) {}
 
-  /// The copy nearest to where the calling thread runs now. It is cheap, but not free: keep the
-  /// span for a loop. Any thread may call it.
+  /// The copy nearest to where the calling thread runs now. Any thread may call it. The lookup is
+  /// cheap but not free, so call it once before a loop.
   [[nodiscard]] std::span<const T> nearest() const& noexcept {
     return {reinterpret_cast<const T*>(set_.nearest()), size_};
   }
   void nearest() const&& = delete;
 
-  /// Copies a source of the same size into all. No thread may be reading meanwhile.
+  /// Overwrites all copies with a source of the same size. No thread may be reading meanwhile.
   template <class Source>
   void refresh(const Source& source) {
     set_.refresh(descriptor_of(source));

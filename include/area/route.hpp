@@ -7,12 +7,12 @@
 
 namespace transom {
 
-/// How one rank reaches another's memory. The last two exist only if the library was built with
-/// them, and only by request.
+/// How one rank reaches another's memory. `gasnet` and `nccl` exist only if Transom was built with
+/// them, and are used only if you ask for them.
 enum class Route : std::uint8_t {
   shared,   ///< Loads and stores, on the same node.
   rma,      ///< `MPI_Put` and `MPI_Get`, in one lock-all epoch.
-  message,  ///< Batches of requests in two-sided messages, which the target carries out.
+  message,  ///< Two-sided messages that carry batches of requests, which the target processes.
   gasnet,   ///< GASNet-EX's puts, gets and active messages, on memory of its segment.
   nccl,     ///< NCCL for the fences and halos of stream engines. The host takes its usual routes.
 };

@@ -16,14 +16,14 @@ namespace transom {
 /// An array with a part on every rank of an area, which all those ranks can reach. `data()`,
 /// `span()` and `view()` give this rank's part.
 ///
-/// It owns this rank's claim on the memory, and keeps its area alive. Dropping it is not
-/// collective, and may happen on any thread, even after `MPI_Finalize`; the memory is reused once
-/// every rank has dropped it. Once the area is closed, this rank's part of host memory stays where
-/// it is, and calls that need more throw InvalidState.
+/// A buffer keeps its area alive. Freeing it is not collective, and any thread may do so, even
+/// after `MPI_Finalize`. The memory is reused once every rank has freed the buffer. Once the area
+/// is closed, this rank's part of a host buffer stays at its address, and calls that need more than
+/// that throw InvalidState.
 template <Element T>
 class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
  public:
-  /// Holds nothing: `buffer = {}` drops a buffer early.
+  /// An empty buffer. Assigning `{}` to a buffer frees it.
   SharedBuffer() = default;
   SharedBuffer(SharedBuffer&&) noexcept = default;
   SharedBuffer& operator=(SharedBuffer&&) noexcept = default;
@@ -38,31 +38,31 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
 
   using detail::LocalAccess<SharedBuffer, T>::span;
 
-  /// The part of any rank, this one included, as one side of a copy. Does not communicate.
-  /// Throws InvalidArgument if the area has no such rank.
+  /// The part of any rank, this one included, as a view for an engine. Does not communicate. Throws
+  /// InvalidArgument if the area has no such rank.
   [[nodiscard]] View<T> on(int rank) const& {
     const detail::GlobalPtr ptr = allocation().ptr(rank);
     return detail::flat_view<T>(ptr, allocation_->part(rank).count);
   }
 
   /// The part of a rank on this node, for plain loads and stores; order them with a fence or a
-  /// signal. Throws InvalidArgument if that rank is on another node, or the memory is exposed, a
-  /// device's, or one that GASNet does not map.
+  /// signal. Throws InvalidArgument if that rank is on another node, for exposed or device memory,
+  /// and for memory that GASNet does not map.
   [[nodiscard]] std::span<T> span(int rank) const& {
     T* const first = detail::to_pointer<T>(allocation().mapped(rank));
     return {first, allocation_->part(rank).count};
   }
 
   /// The window that holds this buffer, for plain MPI calls. Its ranks are the area's, its
-  /// displacement unit is one byte, and it returns errors. The area keeps it in a lock-all epoch:
+  /// displacement unit is one byte, and it returns errors. It is already in a lock-all epoch, so
   /// complete your own calls with a flush, and never lock, fence or free it. Throws InvalidState
-  /// for exposed memory, and where the route needed no window over all ranks.
+  /// for exposed or device memory, and if the area spans nodes and has no window across them.
   [[nodiscard]] MPI_Win window() const { return allocation().native_window(); }
 
   /// Where the part of `rank` begins in `window()`.
   [[nodiscard]] MPI_Aint displacement(int rank) const { return allocation().displacement(rank); }
 
-  // What a temporary would return could outlive it.
+  // The result would outlive a temporary buffer.
   void span(int) const&& = delete;
   void on(int) const&& = delete;
 

@@ -9,13 +9,13 @@
 
 namespace transom {
 
-/// A 64-bit counter on each rank of an area. Engines add to it on any rank, and wait for it on
-/// their own. It only ever grows, and counts all its senders together.
+/// A 64-bit counter on each rank of an area. An engine can add to it on any rank, and wait for it
+/// on its own rank. It never resets, and counts all its senders together.
 ///
-/// It keeps its area alive, and is dropped as a buffer is.
+/// A signal keeps its area alive, and is freed like a buffer.
 class Signal {
  public:
-  /// Holds nothing.
+  /// An empty object, which holds no counter.
   Signal() = default;
   Signal(Signal&&) noexcept = default;
   Signal& operator=(Signal&&) noexcept = default;
@@ -34,7 +34,7 @@ class Signal {
 /// Several signals in one allocation, such as one for each sender.
 class TRANSOM_EXPORT Signals {
  public:
-  /// Holds nothing.
+  /// An empty object, which holds no counter.
   Signals() = default;
   Signals(Signals&&) noexcept = default;
   Signals& operator=(Signals&&) noexcept = default;

@@ -23,66 +23,66 @@
 
 namespace transom {
 
-/// For building a WindowArea. What is not given comes from the environment.
+/// The options of a WindowArea.
 struct WindowAreaOptions {
-  /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default each
-  /// peer gets the fastest route there is. All ranks must choose alike.
+  /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default Transom
+  /// chooses a route for each peer. All ranks must agree.
   std::optional<Route> route{};
 
-  /// Whether a thread serves other ranks while this one is outside the library. It needs
-  /// `MPI_THREAD_MULTIPLE`. If not given, `TRANSOM_PROGRESS_THREAD` decides, and by default there
-  /// is one only where the area had to fall back to messages.
+  /// Whether a progress thread processes other ranks' requests while this rank computes. It needs
+  /// `MPI_THREAD_MULTIPLE`. If not given, `TRANSOM_PROGRESS_THREAD` decides, and by default the
+  /// thread starts only if the area had to fall back to messages.
   std::optional<bool> progress_thread{};
 
-  /// What this rank reserves for `heap()`. Ranks may differ.
+  /// The bytes that this rank reserves for `heap()`. Ranks may differ.
   std::size_t heap_bytes = 0;
 
-  /// Where this rank's share of each window goes. By default, where the rank first touches it.
+  /// The NUMA nodes for this rank's part of each window. By default, first touch decides.
   std::optional<Placement> placement{};
 
-  /// MPI makes the windows, so they cannot have explicit huge pages.
+  /// The size of the pages. MPI allocates the windows, so they cannot have explicit huge pages.
   Pages pages = Pages::ordinary;
 
-  /// After this long a wait throws Timeout; 0 is never. If not given, `TRANSOM_TIMEOUT` decides,
-  /// and by default a wait only says, after a minute, what it is for. Ranks may differ.
+  /// A wait that lasts longer throws Timeout; 0 means no timeout. If not given, `TRANSOM_TIMEOUT`
+  /// decides, and by default a wait only prints a warning after a minute. Ranks may differ.
   std::optional<std::chrono::nanoseconds> timeout{};
 
-  /// Whether engines look for faults in the program, and throw CheckError. If not given,
-  /// `TRANSOM_CHECK` decides. All ranks must choose alike.
+  /// Whether the checked mode is on, in which engines throw CheckError for bugs in your program. If
+  /// not given, `TRANSOM_CHECK` decides. All ranks must agree.
   std::optional<bool> check{};
 };
 
-/// For `WindowArea::expose`.
+/// The options of `WindowArea::expose`.
 struct ExposeOptions {
-  /// Shown in error messages. The buffer keeps its own copy.
+  /// A name for error messages. The buffer keeps its own copy.
   std::string_view name{};
 };
 
 /// What one rank holds of an area.
 struct WindowAreaStatistics {
-  std::size_t bytes_in_use = 0;    ///< In the buffers and signals that this rank has not dropped.
-  std::size_t peak_bytes = 0;      ///< The most that `bytes_in_use` has been.
-  std::size_t bytes_reserved = 0;  ///< In windows, whether in use or not.
-  std::size_t windows = 0;         ///< The MPI windows that the area holds.
+  std::size_t bytes_in_use = 0;    ///< The size of the buffers and signals not yet freed.
+  std::size_t peak_bytes = 0;      ///< The peak of `bytes_in_use`.
+  std::size_t bytes_reserved = 0;  ///< The memory in windows, in use or not.
+  std::size_t windows = 0;         ///< The number of MPI windows that the area holds.
 };
 
-/// Memory that all ranks of a communicator can reach, carved out of a few large MPI windows.
+/// Allocates memory that all ranks of a communicator can reach, from a few large MPI windows.
 ///
-/// A *collective* call is made by every rank, in the same order, by one thread at a time. If a
-/// rank makes another one, or has entered `MPI_Finalize`, it throws PeerError.
+/// Every rank must make the *collective* calls in the same order, on one thread at a time. Such a
+/// call throws PeerError if another rank is in a different collective, or in `MPI_Finalize`.
 ///
-/// The destructor is not collective, and buffers, signals and engines may outlive it. Once every
-/// rank has let go of them all, the memory goes back to the system. The windows are freed by
-/// `close()`, by the next area built on the same ranks after that, or inside `MPI_Finalize`.
+/// The destructor is not collective, and buffers, signals and engines may outlive it. The memory
+/// goes back to the system once every rank has destroyed them all. The windows are freed by the
+/// next area created on the same ranks after that, by `close()`, or inside `MPI_Finalize`.
 ///
-/// Leave each `where` to its default: the checked mode names a buffer by it.
+/// Leave each `where` at its default. The checked mode uses it to say which buffer it means.
 class TRANSOM_EXPORT WindowArea {
   using CallSite = detail::CallSite;
 
  public:
-  /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows,
-  /// or three across nodes.
-  /// Throws on every rank if the options disagree, or the route or the memory cannot be had.
+  /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows, or
+  /// three across nodes. Every rank throws if the options differ, the route is not available, or
+  /// memory is short.
   explicit WindowArea(MPI_Comm comm, const WindowAreaOptions& options = {});
 
   WindowArea(WindowArea&&) noexcept = default;
@@ -97,8 +97,8 @@ class TRANSOM_EXPORT WindowArea {
   /// The number of ranks.
   [[nodiscard]] int size() const;
 
-  /// The ranks on this node, ascending and with this one: those whose parts `span(rank)` gives.
-  /// Valid until the area is closed.
+  /// The ranks on this node, ascending and including this one. `span(rank)` gives their parts of a
+  /// buffer. The list is valid until the area is closed.
   [[nodiscard]] std::span<const int> node_ranks() const;
 
   /// Allocates `count` zeroed elements on this rank, ready for puts. Other ranks may ask for other
@@ -113,12 +113,12 @@ class TRANSOM_EXPORT WindowArea {
         allocate(count, detail::element_type_of<T>, options, where));
   }
 
-  /// Makes memory of the application's a buffer that other ranks can reach. It takes a contiguous
-  /// range or view, whose size may differ by rank. Collective.
+  /// Makes your own array a buffer that other ranks can reach. `memory` is a contiguous range or
+  /// view, whose size may differ by rank. Collective.
   ///
-  /// Other ranks cannot map the memory, so even on one node copies go through MPI. It must
-  /// outlive the buffer, and may be exposed only once at a time. Dropping the buffer waits for the
-  /// requests that are at work on the memory; any that come later fail at their origin.
+  /// Other ranks cannot map the array, so copies go through MPI even on one node. The array must
+  /// outlive the buffer, and may be exposed only once at a time. Freeing the buffer waits for the
+  /// requests that are accessing the array, and a request that comes later fails at its origin.
   template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
   [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
@@ -127,28 +127,29 @@ class TRANSOM_EXPORT WindowArea {
                     detail::element_type_of<T>, options.name, where));
   }
 
-  /// Where this rank allocates alone. Does not communicate.
+  /// The heap, from which this rank allocates without a collective. Does not communicate.
   [[nodiscard]] Heap& heap() const;
 
-  /// A counter on each rank, at 0. Collective.
+  /// Allocates a signal, which starts at 0 on each rank. Collective.
   [[nodiscard]] Signal signal();
 
-  /// `count` signals in one allocation. Collective, with the same count on all ranks.
+  /// Allocates `count` signals at once. Collective, with the same count on all ranks.
   [[nodiscard]] Signals signals(std::size_t count);
 
   /// How copies reach the allocated buffers of `rank`. A rank always reaches itself by
   /// `Route::shared`.
   [[nodiscard]] Route route(int rank) const;
 
-  /// Does not communicate, and may be called from any thread. Once closed, only the peak remains.
+  /// This rank's figures. Does not communicate, and any thread may call it. Once the area is
+  /// closed, only the peak remains.
   [[nodiscard]] WindowAreaStatistics statistics() const;
 
-  /// Gives the windows in which no rank has a buffer back to the system. Collective.
+  /// Frees the windows in which no rank has a buffer. Collective.
   void trim();
 
   /// Completes all requests and frees every window now. Collective, optional, and harmless to
-  /// repeat. This rank's parts of its buffers stay until they are dropped. Any other use of the
-  /// area's objects then throws InvalidState, and views of other ranks' parts are invalid.
+  /// repeat. This rank's part of each buffer stays valid until you free the buffer. Any other use
+  /// of the area's objects throws InvalidState, and views of other ranks' parts are invalid.
   void close();
 
  private:

@@ -27,20 +27,21 @@ class CheckedEngine;
 }
 }  // namespace detail
 
-/// Moves data between this rank and the buffers of one area, as a stream of asynchronous requests.
+/// Issues puts, gets and atomics on the buffers of one area, as asynchronous requests.
 ///
-/// A side of a copy is a view, a selection, a buffer or a contiguous range, and the destination
-/// comes first. Both have the same element type, and either the same extents or, where one is
-/// flat, the same count. They may overlap. What does not fit throws InvalidArgument before any
-/// byte moves.
+/// Each side of a copy is a view, a selection, a buffer or a contiguous range, and the destination
+/// comes first. Both sides have the same element type. They have the same extents, or one is
+/// one-dimensional and has the same count. They may overlap. A copy that does not fit throws
+/// InvalidArgument before it moves any data.
 ///
-/// Requests complete in any order. The application's own memory must outlive the requests on it;
-/// buffers need not. Memory stays bounded, so any request may block as a wait does. A call that
-/// throws has first finished with that memory, unless it throws Timeout or MpiError. Against other
-/// exceptions, declare an engine after the memory, so that its destructor runs first.
+/// Requests complete in any order. Your own memory must outlive the requests on it, but the area's
+/// buffers need not. Transom uses bounded memory, so any request may block as a wait does. A call
+/// that throws first waits until no request uses your memory, unless it throws Timeout or MpiError.
+/// Where other code may throw, declare an engine after the memory, so that its destructor waits
+/// before the memory is freed.
 ///
-/// An engine belongs to one thread at a time; engines in several threads may share an area. Leave
-/// each `where` to its default: the checked mode names a call by it.
+/// Only one thread at a time may use an engine, but engines in different threads may share an area.
+/// Leave each `where` at its default. The checked mode uses it to say which call it means.
 class TRANSOM_EXPORT Engine {
   using CallSite = detail::CallSite;
 
@@ -53,25 +54,25 @@ class TRANSOM_EXPORT Engine {
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  /// Waits until no request touches this rank's side any more. Puts may still be on their way:
-  /// the next fence on the area completes them.
+  /// Waits until no request touches this rank's memory. It does not wait for puts to arrive; the
+  /// next fence on the area completes them.
   ~Engine();
 
-  /// Copies `from`, which is here, into `to`, which is on any rank.
+  /// Copies `from`, which is on this rank, into `to`, which is on any rank.
   template <detail::Operand To, detail::Operand From>
   [[gnu::always_inline]] Request put(To&& to, From&& from, CallSite where = CallSite::here()) {
     return copy(detail::put_mode, detail::operand(std::forward<To>(to)),
                 detail::operand(std::forward<From>(from)), where);
   }
 
-  /// A put, and then a `notify` of the rank that `to` is on.
+  /// A put, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from, const Signal& arrived, CallSite where = CallSite::here()) {
     return copy_and_notify(detail::put_mode, detail::operand(std::forward<To>(to)),
                            detail::operand(std::forward<From>(from)), arrived, where);
   }
 
-  /// Puts its own copy of `value` into `to`, which has one element.
+  /// Puts `value` into `to`, which has one element. The request keeps its own copy of the value.
   template <detail::Operand To>
   [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
                                            CallSite where = CallSite::here()) {
@@ -79,7 +80,7 @@ class TRANSOM_EXPORT Engine {
                 detail::view_of_value(value), where);
   }
 
-  /// The same, and then a `notify` of the rank that `to` is on.
+  /// A `put_value`, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived,
                     CallSite where = CallSite::here()) {
@@ -87,7 +88,7 @@ class TRANSOM_EXPORT Engine {
                            detail::view_of_value(value), arrived, where);
   }
 
-  /// Copies `from`, which is on any rank, into `to`, which is here.
+  /// Copies `from`, which is on any rank, into `to`, which is on this rank.
   template <detail::Operand To, detail::Operand From>
   [[gnu::always_inline]] Request get(To&& to, From&& from, CallSite where = CallSite::here()) {
     return copy(detail::get_mode, detail::operand(std::forward<To>(to)),
@@ -97,8 +98,8 @@ class TRANSOM_EXPORT Engine {
   /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
   void notify(int rank, const Signal& signal);
 
-  /// Returns once this rank's counter is at least `count`; what was signalled is then visible.
-  /// Throws PeerError once it is certain that no rank will send it.
+  /// Returns once this rank's counter is at least `count`. The data that preceded those signals is
+  /// then visible. Throws PeerError once it is certain that the signals will never come.
   void wait(const Signal& signal, std::uint64_t count);
 
   /// Whether `wait(signal, count)` would return at once. Makes progress.
@@ -116,15 +117,15 @@ class TRANSOM_EXPORT Engine {
   /// node it calls no MPI collective.
   void fence();
 
-  /// Sends off this engine's batched requests, and serves peers once. For loops that compute or
-  /// poll for long.
+  /// Sends this engine's batched requests, and processes other ranks' requests once. Call it now
+  /// and then in a loop that computes or polls for a long time.
   void progress();
 
-  /// `MPI_Wait`, but sending off batched requests first, and yielding the core.
+  /// An `MPI_Wait` that first sends this engine's batched requests, and yields the core.
   MPI_Status wait(MPI_Request& request);
 
-  /// Combines `from`, which is here, into `to`, which is in a buffer on any rank. Each element is
-  /// atomic with all other atomics, but not with puts or stores.
+  /// Combines `from`, which is on this rank, into `to`, which is in a buffer on any rank. Each
+  /// element's update is atomic with respect to all other atomics, but not to puts or stores.
   template <detail::Operand To, detail::Operand From>
   Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) {
     return submit(
@@ -134,7 +135,8 @@ class TRANSOM_EXPORT Engine {
         where);
   }
 
-  /// Combines its own copy of `value` into `to`, which has one element.
+  /// Combines `value` into `to`, which has one element. The request keeps its own copy of the
+  /// value.
   template <detail::Operand To>
   Request accumulate_value(To&& to, const detail::OperandElement<To>& value, Op op,
                            CallSite where = CallSite::here()) {
@@ -168,7 +170,7 @@ class TRANSOM_EXPORT Engine {
   [[nodiscard]] const detail::EngineImpl& inside() const { return state("a halo"); }
 
   [[nodiscard, gnu::always_inline]] bool is_direct(const detail::GlobalPtr& ptr) const noexcept {
-    // Said outright, as compilers otherwise guess that two pointers differ.
+    // Without the hint, compilers guess that two pointers differ.
     return __builtin_expect(ptr.direct == area_base_, true) &&
            __builtin_expect(area_base_->open, true);
   }
@@ -177,7 +179,7 @@ class TRANSOM_EXPORT Engine {
     return ptr.local && (ptr.direct == nullptr || ptr.direct == area_base_);
   }
 
-  /// The inline path: one run of bytes, to or from a rank on the shared route.
+  /// The inline path of the shared route: a contiguous copy by loads and stores.
   template <class To, class From>
   [[gnu::always_inline]] bool copy_directly(TransferKind kind, const To& to,
                                             const From& from) const noexcept {
@@ -193,7 +195,7 @@ class TRANSOM_EXPORT Engine {
     return false;
   }
 
-  /// The inline path of the other routes: one more lone element for a batch.
+  /// The inline path of the other routes: appends a put of one element to the open batch.
   template <class To, class From>
   [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) const noexcept {
     const detail::GlobalPtr& read = detail::Access::inside(from);
@@ -207,7 +209,7 @@ class TRANSOM_EXPORT Engine {
   [[gnu::always_inline]] Request copy(const TransferMode& mode, const To& to, const From& from,
                                       CallSite where) {
     if (mode.kind == TransferKind::get)
-      detail::make_progress();  // it may be polling for a peer's put
+      detail::make_progress();  // the caller may be polling for a peer's put
     if (copy_directly(mode.kind, to, from)) return {};
     if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_->request;
     return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where);
@@ -249,20 +251,19 @@ class TRANSOM_EXPORT Engine {
   void flush_routes();
   [[nodiscard]] detail::EngineImpl& state(const char* operation) const;
 
-  /// Calls `body` with the state, or with what stands in front of it in the checked mode.
+  /// Calls `body` with the EngineImpl, or in the checked mode with the CheckedEngine.
   template <class Body>
   auto dispatch(const detail::CallInfo& call, Body body);
 
-  /// The same for a call that may issue requests. It keeps `cursor_` and `only_direct_` true to it.
+  /// Like `dispatch`, for a call that may issue requests. Updates `cursor_` and `only_direct_`.
   template <class Describe, class Issue>
   auto with_state(const detail::CallInfo& call, Describe describe, Issue issue);
 
-  const detail::AreaBase* area_base_;  // one that no view has, if the inline paths are shut
+  const detail::AreaBase* area_base_;  // a dummy that matches no view, to disable the inline paths
   detail::PutCursor* cursor_ = nullptr;
-  bool only_direct_ = true;  // no request has left the shared route, so no signal must wait for one
+  bool only_direct_ = true;  // all requests were direct, so a signal need not wait for any
   std::unique_ptr<detail::EngineImpl> state_;
-  std::shared_ptr<detail::checking::CheckedEngine>
-      checked_;  // in front of that, in the checked mode
+  std::shared_ptr<detail::checking::CheckedEngine> checked_;  // wraps `state_` in the checked mode
 };
 
 }  // namespace transom

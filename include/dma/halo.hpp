@@ -50,7 +50,7 @@ struct TypedView {
 /// It owns nothing.
 class HaloField {
  public:
-  /// Of whatever `Halo::start` takes.
+  /// Refers to any array that `Halo::start` takes.
   template <detail::FieldArray R>
   HaloField(R&& array) noexcept
       : array_{detail::Access::descriptor(view(std::forward<R>(array))),
@@ -82,39 +82,41 @@ template <class R>
 
 }  // namespace detail
 
-/// For building a Halo.
+/// The options of a Halo.
 struct HaloOptions {
-  /// A halo sizes its buffers by its exchanges. This reserves them ahead instead, for cells of that
-  /// many bytes over all fields, so that a lack of memory shows as the halo is built, on every
-  /// rank. The largest that any rank asks for holds.
+  /// If given, the halo reserves its message buffers when you create it, for cells of this many
+  /// bytes summed over all fields and levels. A lack of memory then shows in the constructor, on
+  /// every rank. If ranks differ, the largest value applies. Otherwise exchanges size the buffers.
   std::optional<std::size_t> cell_bytes{};
 };
 
 /// A plan for filling ghost cells from the ranks that own them.
 ///
-/// A field is any array of this rank's: a buffer, a range or a view. It is flat, with one element
-/// for each cell; or it is a view with the grid's extents, or the mesh's count, and any strides.
-/// One more axis at the end gives each cell several levels. Each exchange may name other arrays, of
-/// other types, but all ranks give the same types and levels in the same order.
+/// A *field* is an array on this rank: a buffer, a range or a view. It is either flat, with one
+/// element for each cell, or a view with the grid's extents (or the mesh's count) and any strides.
+/// One more axis at the end gives each cell several values, called *levels*. Each exchange may use
+/// other arrays and types, but all ranks must give the same types and levels in the same order.
 ///
-/// Its buffers grow in the first exchange, and in any that is wider than all before. Other
-/// exchanges allocate nothing.
+/// The halo allocates its message buffers in the first exchange, and again whenever an exchange has
+/// more bytes in a cell than any before. No other exchange allocates.
 ///
-/// Building one and exchanging are collective, but an exchange waits only for its neighbours. A
-/// halo belongs to one thread at a time. It keeps the engine's area alive, and not the engine.
+/// The constructors are collective. All ranks must make the same exchanges, but an exchange waits
+/// only for the neighbours. Only one thread at a time may use a halo. It keeps the engine's area
+/// alive, but not the engine.
 class TRANSOM_EXPORT Halo {
  public:
-  /// Exchanges host memory. Throws InvalidArgument on every rank, naming a rank and an axis, if the
-  /// grid does not fit the area, another rank's grid, or its own width.
+  /// Plans exchanges of host memory on a grid. Throws InvalidArgument on every rank, naming a rank
+  /// and an axis, if the grid does not fit the area, another rank's grid, or its own width.
   template <std::size_t N>
   Halo(const Engine& engine, const Grid<N>& grid, const HaloOptions& options = {})
       : Halo(engine, detail::erase(grid), options) {}
 
-  /// The ranks find each other's cells through a directory that is spread over them all. Throws
-  /// InvalidArgument on every rank, naming the index, if a ghost has no owner or a cell has two.
+  /// Plans exchanges of host memory on a mesh. The ranks find each ghost's owner through a
+  /// distributed hash table. Throws InvalidArgument on every rank, naming the index, if a ghost has
+  /// no owner or a cell has two.
   Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options = {});
 
-  /// Exchanges any memory, in the order of the engine's stream. Needs `transom::cuda`.
+  /// Plans exchanges of any kind of memory, enqueued in the engine's stream. Needs `transom::cuda`.
   template <std::size_t N>
   Halo(const StreamEngine& engine, const Grid<N>& grid, const HaloOptions& options = {})
       : Halo(engine, detail::erase(grid), options) {}
@@ -144,10 +146,11 @@ class TRANSOM_EXPORT Halo {
     finish();
   }
 
-  /// Sends the fields' outer cells on their way. Until `finish`, those cells must not change, and
-  /// the ghosts must not be used. A field that does not fit throws InvalidArgument before anything
-  /// is sent, and the call may be made again. If the buffers cannot grow it throws OutOfMemory, and
-  /// the halo is of no more use. On a stream, an exchange in which they grow waits for the stream.
+  /// Starts sending the fields' outer cells. Until `finish`, you must not change those cells or use
+  /// the ghosts. If a field does not match the halo, it throws InvalidArgument before anything is
+  /// sent, and you may call it again. If the buffers cannot grow, it throws OutOfMemory and the
+  /// halo cannot be used again. On a stream, an exchange that grows the buffers waits for the
+  /// stream.
   template <class... Fields>
   requires detail::FieldPack<Fields...>
   void start(Fields&&... fields) {
@@ -160,11 +163,12 @@ class TRANSOM_EXPORT Halo {
   void start(std::span<const HaloField> fields);
 
   /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour
-  /// gave other types or levels, and PeerError if one has left; the halo is then of no more use.
+  /// gave other types or levels, and PeerError if a neighbour has destroyed its halo or is in
+  /// `MPI_Finalize`. The halo cannot be used after that.
   void finish();
 
-  /// The bytes a cell of the widest exchange so far, and at least what HaloOptions reserved, or 64
-  /// if it reserved nothing. It is no limit.
+  /// The bytes in one cell of the widest exchange so far. It is at least `HaloOptions::cell_bytes`,
+  /// or 64 if that was not given. Later exchanges may be wider.
   [[nodiscard]] std::size_t cell_bytes() const;
 
  private:

@@ -15,22 +15,22 @@ namespace detail {
 class CopyThreadPool;
 }
 
-/// For building a LocalEngine.
+/// The options of a LocalEngine.
 struct LocalEngineOptions {
-  /// By default one for each other core that the process may use: at least 1, and at most 4.
+  /// The number of worker threads. The default is one for each other core that the process may use,
+  /// but at least 1 and at most 4.
   std::optional<std::size_t> workers{};
 };
 
-/// Copies within this process, in the background. Sides are as Engine's, in host memory on this
-/// rank.
+/// Copies within this process, in the background. It takes the same kinds of source and destination
+/// as Engine, and both must be in host memory on this rank.
 ///
-/// Some copies are done before the call returns: small ones, those whose sides overlap, those that
-/// name a WindowArea's buffer and not its `span()`, and those that scatter elements of over 8
-/// bytes. The others are split among worker threads, which hwloc places on cores of their own, and
-/// a thread that waits helps them. Requests complete in any order, and their memory must outlive
-/// them.
+/// Worker threads, bound to the nearest other cores, share each copy, and a thread that waits helps
+/// them. The call does the copy itself if it is smaller than 64 KiB, if its sides overlap, if a
+/// side is a WindowArea's buffer rather than its `span()`, or if it scatters elements of over 8
+/// bytes. Requests complete in any order, and their memory must outlive them.
 ///
-/// An engine belongs to one thread at a time. Any thread may test or wait for its requests.
+/// Only one thread at a time may use an engine, but any thread may test or wait for its requests.
 class TRANSOM_EXPORT LocalEngine {
  public:
   /// Throws InvalidArgument unless there are 1 to 1,024 workers.
@@ -44,7 +44,7 @@ class TRANSOM_EXPORT LocalEngine {
   /// Completes all requests.
   ~LocalEngine();
 
-  /// What does not fit throws InvalidArgument before any byte moves.
+  /// Copies `from` into `to`. If they do not fit, it throws InvalidArgument before moving any data.
   template <detail::Operand To, detail::Operand From>
   Request copy(To&& to, From&& from) {
     return submit(detail::make_transfer(detail::copy_mode, detail::operand(std::forward<To>(to)),
@@ -54,7 +54,7 @@ class TRANSOM_EXPORT LocalEngine {
   /// Returns once all this engine's requests are complete.
   void flush();
 
-  /// How many threads it has.
+  /// The number of worker threads.
   [[nodiscard]] std::size_t workers() const;
 
  private:

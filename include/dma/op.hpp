@@ -6,8 +6,8 @@
 
 namespace transom {
 
-/// How `Engine::accumulate` combines an element with the one in place. The bitwise operations take
-/// integers only, and sums of integers wrap around.
+/// How `Engine::accumulate` combines an element with the one at the target. The bitwise operations
+/// take integers only, and sums of integers wrap around.
 enum class Op : std::uint8_t { sum, min, max, bit_and, bit_or, bit_xor };
 
 namespace detail {

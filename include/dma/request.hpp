@@ -13,16 +13,16 @@ namespace detail {
 
 struct CompletionSlot;
 
-/// Names a request among those of its source. 0 is one that is already complete.
+/// Numbers the requests of one CompletionSource. 0 means a request that is already complete.
 using SequenceNumber = std::uint64_t;
 
 }  // namespace detail
 
-/// A handle for one put, get or accumulate. It is small and trivially copyable, and dropping it is
-/// fine.
+/// A handle for one put, get or accumulate. It is small and trivially copyable, and you may discard
+/// it without waiting.
 ///
-/// It may outlive its engine, but not be used by one thread while another uses that engine. A
-/// default-constructed one is complete.
+/// A request may outlive its engine, but one thread must not use it while another uses that engine.
+/// A default-constructed request is complete.
 class TRANSOM_EXPORT Request {
  public:
   Request() = default;
@@ -35,8 +35,8 @@ class TRANSOM_EXPORT Request {
     return true;
   }
 
-  /// Returns once a put's data is in the target's memory and its source is free, or a get's data
-  /// is here.
+  /// Returns once a put's data is in the target's memory and its source may be reused, or a get's
+  /// data has arrived.
   void wait() const {
     detail::make_progress();
     if (slot_ != nullptr) wait_pending();
@@ -62,8 +62,7 @@ class TRANSOM_EXPORT Request {
   void wait_pending() const;
   void wait_pending_source() const;
 
-  detail::CompletionSlot* slot_ =
-      nullptr;  // not owned: a reference count would double a put's cost
+  detail::CompletionSlot* slot_ = nullptr;  // not owned: counting would double a put's cost
   detail::SequenceNumber sequence_ = 0;
   std::uint32_t generation_ = 0;
   int rank_ = 0;

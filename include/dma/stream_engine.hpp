@@ -22,21 +22,23 @@ namespace detail::gpu {
 class StreamEngineImpl;
 }
 
-/// An Engine whose requests take their place in a CUDA stream: each reads its source after the work
-/// enqueued before it, and work enqueued after it may overwrite that source.
+/// Like Engine, but it enqueues its requests in a CUDA stream. A request reads its source after the
+/// stream's earlier work, and later work on the stream may overwrite that source.
 ///
-/// The far side of a copy is a buffer of the device area, or of its WindowArea. The local side may
-/// also be any memory of the application's: pageable, pinned, managed, or a `device_view`. The
-/// indices of a selection are in host memory.
+/// The remote side of a copy is a buffer of the device area, or of its WindowArea. The local side
+/// may also be your own memory: pageable, pinned, managed, or a `device_view`. Index lists must be
+/// in host memory.
 ///
-/// No call waits for the GPU on a direct route, except those that say so. The manual tabulates
-/// what blocks where. After a CUDA error, calls throw CudaError here and PeerError on other ranks.
+/// On the direct path, a call waits for the GPU only if it says so. docs/cuda.md has a table of
+/// what blocks where. After a CUDA error, calls throw CudaError on this rank and PeerError on
+/// others.
 ///
-/// An engine belongs to one thread at a time, whose current device must be the area's.
+/// Only one thread at a time may use an engine, and its current device must be the area's.
 class TRANSOM_EXPORT StreamEngine {
  public:
-  /// Not collective. The stream must outlive the engine's last call; 0 is the default stream that
-  /// the calling file is compiled for. Throws InvalidArgument if it is another device's.
+  /// Not collective. The stream must outlive the engine's last call. 0 means the default stream
+  /// that your file is compiled for. Throws InvalidArgument if the stream belongs to another
+  /// device.
   StreamEngine(const DeviceWindowArea& area, cudaStream_t stream,
                detail::NullStream = detail::null_stream);
 
@@ -45,48 +47,48 @@ class TRANSOM_EXPORT StreamEngine {
   StreamEngine(const StreamEngine&) = delete;
   StreamEngine& operator=(const StreamEngine&) = delete;
 
-  /// Waits until the stream has passed its last request. Staged puts may still be on their way: the
-  /// next fence on the device area completes them.
+  /// Waits until the stream has passed the engine's last request. It does not wait for staged puts
+  /// to arrive; the next fence on the device area completes them.
   ~StreamEngine();
 
-  /// The one that it was built with; for 0, the default stream that that stood for.
+  /// The engine's stream. If the constructor was given 0, this is the default stream that 0 meant.
   [[nodiscard]] cudaStream_t stream() const;
 
-  /// Copies `from`, which is here, into `to`, which is on any rank.
+  /// Copies `from`, which is on this rank, into `to`, which is on any rank.
   template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from) {
     return submit(erase(detail::put_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
-  /// A put, and then a `notify` of the rank that `to` is on.
+  /// A put, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To, detail::Operand From>
   Request put(To&& to, From&& from, const Signal& arrived) {
     return submit(
         erase(detail::put_mode, std::forward<To>(to), std::forward<From>(from), &arrived));
   }
 
-  /// Puts its own copy of `value`, as it is now, into `to`, which has one element.
+  /// Puts `value` into `to`, which has one element. It copies the value during the call.
   template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value) {
     return submit(
         erase(detail::put_value_mode, std::forward<To>(to), detail::view_of_value(value)));
   }
 
-  /// The same, and then a `notify` of the rank that `to` is on.
+  /// A `put_value`, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To>
   Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived) {
     return submit(erase(detail::put_value_mode, std::forward<To>(to), detail::view_of_value(value),
                         &arrived));
   }
 
-  /// Copies `from`, which is on any rank, into `to`, which is here. Work enqueued afterwards sees
-  /// the data, so a staged get holds the host until its target has served it.
+  /// Copies `from`, which is on any rank, into `to`, which is on this rank. Later work on the
+  /// stream sees the data, so a staged get blocks the host until its target has processed it.
   template <detail::Operand To, detail::Operand From>
   Request get(To&& to, From&& from) {
     return submit(erase(detail::get_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
-  /// Copies between two places on this rank.
+  /// Copies `from` into `to`, which are both on this rank.
   template <detail::Operand To, detail::Operand From>
   Request copy(To&& to, From&& from) {
     return copy_here(erase(detail::copy_mode, std::forward<To>(to), std::forward<From>(from)));
@@ -96,24 +98,24 @@ class TRANSOM_EXPORT StreamEngine {
   /// requests to that rank.
   void notify(int rank, const Signal& signal);
 
-  /// Makes the stream's later work follow `count` signals. Holds the host until their senders have
-  /// enqueued them; if they are staged by events, until they have arrived.
+  /// Makes the stream's later work wait for `count` signals. Blocks the host until their senders
+  /// have enqueued them, or until they have arrived if they are staged with events.
   void wait(const Signal& signal, std::uint64_t count);
 
-  /// Does what `wait` does and returns true, if that would not hold the host. Makes progress.
+  /// If `wait` would not block the host, does the same and returns true. Makes progress.
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
 
-  /// Makes the stream's later work follow every rank's earlier work and requests on its fencing
-  /// engine. A collective of the area.
+  /// Makes the stream's later work wait for the earlier work and requests of the engine that each
+  /// rank calls this on. A collective of the area.
   void fence();
 
-  /// Holds the host until all this engine's requests are complete, at their targets too.
+  /// Blocks the host until all this engine's requests are complete, at their targets too.
   void flush();
 
-  /// Sends off this engine's staged puts, for which it may wait for the stream, and serves peers.
+  /// Sends this engine's staged puts, which may wait for the stream, and processes peers' requests.
   void progress();
 
-  /// `progress()`, and holds the host until the stream is idle, serving peers meanwhile.
+  /// Calls `progress()`, and then processes peers' requests until the stream is idle.
   void synchronize();
 
  private:

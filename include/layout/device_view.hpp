@@ -18,8 +18,8 @@ template <Element T, std::size_t N>
 
 }  // namespace detail
 
-/// A view of `count` elements of the application's own device memory, for the local side of a
-/// StreamEngine's copy. A host engine refuses it.
+/// A view of `count` elements of your own device memory, for the local side of a StreamEngine's
+/// copy. A host engine refuses it.
 template <Element T>
 [[nodiscard]] View<T> device_view(T* data, std::size_t count) {
   return detail::on_device(view(data, count));
@@ -32,7 +32,7 @@ template <Element T, std::size_t N>
   return detail::on_device(view(data, extents, strides));
 }
 
-/// The same, with each in a `std::array`.
+/// The same, with the extents and strides in `std::array`s.
 template <Element T, std::integral I, std::integral J, std::size_t N>
 [[nodiscard]] View<T, N> device_view(T* data, const std::array<I, N>& extents,
                                      const std::array<J, N>& strides) {

@@ -11,39 +11,40 @@ template <std::size_t N>
 struct Grid {
   static_assert(N >= 1 && N <= 4, "a grid has 1 to 4 dimensions");
 
-  /// Blocks along each axis. They are numbered as `MPI_Cart_create` does: the last axis fastest.
+  /// The number of blocks along each axis. As in `MPI_Cart_create`, the last axis varies fastest.
   std::array<int, N> ranks{};
 
-  /// This rank's own cells. Blocks may differ, as long as the faces of neighbours match.
+  /// The number of cells that this rank owns along each axis. It may differ between ranks, as long
+  /// as the faces of neighbours match.
   std::array<std::size_t, N> interior{};
 
-  /// Layers of ghosts on either side: at most `interior`, and perhaps none.
+  /// The number of ghost layers on each side, from 0 up to `interior`.
   std::array<std::size_t, N> width{};
 
-  /// Whether an axis wraps around. Ghosts at other borders are left alone.
+  /// Whether each axis wraps around. Ghost cells at other borders are left as they are.
   std::array<bool, N> periodic{};
 
-  /// Whether the first axis of a flat field is the fastest, as in Fortran.
+  /// Whether the first axis of a flat field varies fastest, as in Fortran.
   bool column_major = false;
 
-  /// Whether to leave edges and corners alone, which a star-shaped stencil does not read.
+  /// Whether to skip edges and corners, which a star-shaped stencil does not read.
   bool faces_only = false;
 
-  /// Of a field, with its ghosts.
+  /// The extents of a field, including its ghosts.
   [[nodiscard]] constexpr std::array<std::size_t, N> extents() const noexcept {
     std::array<std::size_t, N> padded = interior;
     for (std::size_t axis = 0; axis < N; ++axis) padded[axis] += 2 * width[axis];
     return padded;
   }
 
-  /// How many cells that is.
+  /// The number of cells in a field, including its ghosts.
   [[nodiscard]] constexpr std::size_t cells() const noexcept {
     std::size_t count = 1;
     for (const std::size_t extent : extents()) count *= extent;
     return count;
   }
 
-  /// Which block a rank has.
+  /// The position of the block that `rank` owns.
   [[nodiscard]] constexpr std::array<int, N> coordinates(int rank) const noexcept {
     std::array<int, N> place{};
     for (std::size_t axis = N; axis-- > 0 && ranks[axis] > 0; rank /= ranks[axis]) {

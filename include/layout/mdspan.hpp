@@ -1,5 +1,5 @@
 /// \file
-/// Between views and `std::mdspan`, or any class that follows it, such as Kokkos's or CUDA's.
+/// Conversions between views and `std::mdspan`, or a class like it, such as Kokkos's or CUDA's.
 #pragma once
 
 #include <transom/layout/view.hpp>
@@ -40,7 +40,7 @@ template <class Mdspan, Element T, std::size_t N>
       return static_cast<Index>(given.strides()[axis]);
     };
     const typename Mdspan::extents_type extents(static_cast<Index>(given.extents()[Axis])...);
-    // Whichever kind of array it gives its strides in is the one that it takes them in.
+    // A mapping takes its strides in the same array type that it returns them in.
     using Mapping = typename Mdspan::mapping_type;
     return Mdspan(given.data(), Mapping(extents, decltype(Mapping().strides()){stride(Axis)...}));
   }
@@ -49,7 +49,7 @@ template <class Mdspan, Element T, std::size_t N>
 
 #ifdef __cpp_lib_mdspan
 
-/// The same as a `std::mdspan`.
+/// A local view as a `std::mdspan`.
 template <Element T, std::size_t N>
 [[nodiscard]] auto to_mdspan(const View<T, N>& given) {
   return to_mdspan<std::mdspan<T, std::dextents<std::size_t, N>, std::layout_stride>>(given);

@@ -9,8 +9,8 @@
 
 namespace transom {
 
-/// Refers to a contiguous range of 4- or 8-byte integers, which name cells across all ranks. They
-/// need not be dense or sorted.
+/// Refers to a contiguous range of 4- or 8-byte integers, which identify cells across all ranks.
+/// The indices need not be dense or sorted.
 class GlobalIndices {
  public:
   GlobalIndices() = default;
@@ -33,12 +33,12 @@ class GlobalIndices {
 };
 
 /// This rank's part of an unstructured mesh. A field holds the owned cells and then the ghosts,
-/// each in the order given here. The lists are needed only while a Halo is built.
+/// each in the order given here. Only Halo's constructor reads the lists.
 struct Mesh {
-  /// No index may be owned twice.
+  /// The cells that this rank owns. No cell may be owned twice.
   GlobalIndices owned{};
 
-  /// Each is owned by some rank, which may be this one.
+  /// This rank's ghost cells. Each must be owned by some rank, which may be this one.
   GlobalIndices ghosts{};
 };
 

@@ -10,7 +10,7 @@ namespace transom {
 /// The elements of a local view that a list of indices picks along one axis; see `View::select`.
 /// As a source it gathers, and as a destination it scatters.
 ///
-/// It owns nothing. The indices are read, and checked, by each copy that uses it, and must not
+/// A selection owns nothing. Each copy that uses it reads and checks the indices, so they must not
 /// change until that copy is complete.
 template <Element T>
 class Selection {

@@ -11,12 +11,12 @@
 
 namespace transom {
 
-/// A view, as a grid of tiles that are views too. It is a cheap value that allocates nothing. Tiles
-/// are numbered in row-major order, and those at the far borders are ragged: cut to fit.
+/// Divides a view into a grid of tiles, which are views too. It is a cheap value that allocates
+/// nothing. Tiles are numbered in row-major order, and the last ones on each axis are cut to fit.
 template <Element T, std::size_t N>
 class Tiling {
  public:
-  using Extents = std::array<std::size_t, N>;  ///< One for each axis.
+  using Extents = std::array<std::size_t, N>;  ///< One number for each axis.
 
   /// A forward iterator over the tiles, in the order of their numbers.
   class Iterator {
@@ -50,13 +50,13 @@ class Tiling {
     }
   }
 
-  /// How many tiles there are.
+  /// The number of tiles.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// How many there are along each axis.
+  /// The number of tiles along each axis.
   [[nodiscard]] Extents counts() const noexcept { return counts_; }
 
-  /// A tile by its place in the grid, as in `at({i, j})`. Throws InvalidArgument if there is none.
+  /// The tile at a position, as in `at({i, j})`. Throws InvalidArgument if there is none.
   [[nodiscard]] View<T, N> at(const detail::PerAxis<N>& place) const {
     Extents start{};
     Extents extents{};
@@ -68,10 +68,10 @@ class Tiling {
     return whole_.box(start, extents);
   }
 
-  /// The same by its number.
+  /// The tile with this number. Throws InvalidArgument if there is none.
   [[nodiscard]] View<T, N> operator[](std::size_t number) const { return at(place_of(number)); }
 
-  /// Where in the grid that number is.
+  /// The position of the tile with this number.
   [[nodiscard]] Extents place_of(std::size_t number) const {
     detail::check_below("tile", number, size_);
     Extents place{};
@@ -80,8 +80,9 @@ class Tiling {
     return place;
   }
 
-  /// For padded borders. `room` is flat or contiguous host memory for one full tile. Fills what
-  /// tile `number` would not cover with `padding`, and returns the rest, to copy the tile into.
+  /// Pads a tile to full size. `room` is flat or contiguous host memory for one full tile. Fills
+  /// the part that tile `number` does not cover with `padding`, and returns the rest to copy it
+  /// into.
   [[nodiscard]] View<std::remove_const_t<T>, N> pad(std::size_t number,
                                                     View<std::remove_const_t<T>> room,
                                                     const T& padding = T()) const {
@@ -100,7 +101,7 @@ class Tiling {
   /// The first tile. Iterators are valid as long as this object is.
   [[nodiscard]] Iterator begin() const { return {*this, 0}; }
 
-  /// Past the last.
+  /// The iterator past the last tile.
   [[nodiscard]] Iterator end() const { return {*this, size_}; }
 
  private:

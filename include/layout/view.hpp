@@ -14,8 +14,8 @@
 
 namespace transom {
 
-/// Says which elements a copy reads or writes: `N` extents and strides over memory that is here or
-/// on another rank. A view is a cheap value that owns nothing, and is valid as long as its memory.
+/// Describes the elements that a copy reads or writes: `N` extents and strides over memory on this
+/// or another rank. A view is a cheap value that owns nothing, and is valid as long as its memory.
 ///
 /// Each operation returns a new view, and throws InvalidArgument if it does not fit this one.
 template <Element T, std::size_t N = 1>
@@ -24,8 +24,8 @@ class View {
 
  public:
   using element_type = T;                         ///< Const in a read-only view.
-  using Extents = std::array<std::size_t, N>;     ///< One for each axis.
-  using Strides = std::array<std::ptrdiff_t, N>;  ///< Likewise.
+  using Extents = std::array<std::size_t, N>;     ///< One extent for each axis.
+  using Strides = std::array<std::ptrdiff_t, N>;  ///< One stride for each axis.
 
   /// An empty view.
   View() = default;
@@ -49,7 +49,7 @@ class View {
     return count;
   }
 
-  /// Whether it has none.
+  /// Whether the view has no elements.
   [[nodiscard, gnu::always_inline]] bool empty() const noexcept { return size() == 0; }
 
   /// The number of entries along each axis.
@@ -218,7 +218,7 @@ template <class Buffer>
   return std::forward<Buffer>(buffer).view();
 }
 
-/// A view, as it is: generic code need not ask what it was given.
+/// Returns a view unchanged, so that generic code can call `view` on anything.
 template <Element T, std::size_t N>
 [[nodiscard]] View<T, N> view(const View<T, N>& given) noexcept {
   return given;
@@ -267,7 +267,7 @@ template <Element T, detail::IntegerArray Extents, detail::IntegerArray Strides>
                                                          std::to_array(strides));
 }
 
-/// The same, with each in a `std::array`.
+/// The same, with the extents and strides in `std::array`s.
 template <Element T, std::integral I, std::integral J, std::size_t N>
 [[nodiscard]] View<T, N> view(T* data, const std::array<I, N>& extents,
                               const std::array<J, N>& strides) {

@@ -19,7 +19,8 @@ namespace transom::detail {
 class AreaImpl;
 class Window;
 
-/// A run of ranks around this one that are on the shared route. Empty once the area is closed.
+/// The consecutive ranks around this one that are on the shared route; none once the area is
+/// closed.
 struct DirectRanks {
   unsigned first = 0;
   unsigned count = 0;
@@ -30,13 +31,13 @@ struct AreaInfo : AreaBase {
   int size = 0;
 };
 
-/// One rank's share of an allocation.
+/// One rank's part of an allocation.
 struct RankExtent {
-  std::size_t offset = 0;  ///< In bytes, from the start of that rank's share of the window.
+  std::size_t offset = 0;  ///< In bytes, from the start of that rank's segment of the window.
   std::size_t count = 0;   ///< In elements.
 };
 
-/// A block of a window, with every rank's part of it. Its last owner on this rank drops the block.
+/// A block of a window, with every rank's part of it. Destroying it frees the block on this rank.
 struct TRANSOM_EXPORT Allocation : BufferBase {
   Allocation() = default;
   Allocation(const Allocation&) = delete;
@@ -51,8 +52,8 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
     return parts.empty() ? own : parts[static_cast<std::size_t>(rank)];
   }
 
-  /// Where the part of `rank` is. Throws if there is no such rank, or if it is another's and the
-  /// area is closed.
+  /// The location of the part of `rank`. Throws if there is no such rank, or if it is another rank
+  /// and the area is closed.
   [[nodiscard]] GlobalPtr ptr(int rank) const {
     const unsigned nearby = static_cast<unsigned>(rank) - direct->first;
     if (nearby >= direct->count) [[unlikely]] {
@@ -63,26 +64,26 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
     return {direct_bases[nearby] + part(rank).offset, this, area_base, rank, rank == head().rank};
   }
 
-  /// Where the window's share of `rank` begins, or 0 if that rank is not on the shared route.
+  /// The address of the window's segment on `rank`, or 0 if that rank is not on the shared route.
   [[nodiscard]] std::uintptr_t direct_base(int rank) const;
 
-  /// The part of a rank on this node, whatever its route.
+  /// The address of the part of a rank on this node, whatever its route.
   [[nodiscard]] std::uintptr_t mapped(int rank) const;
 
   [[nodiscard]] MPI_Win native_window() const;
   [[nodiscard]] MPI_Aint displacement(int rank) const;
 
   const DirectRanks* direct = nullptr;
-  const std::uintptr_t* direct_bases = nullptr;  ///< The window's, from `direct->first` on.
+  const std::uintptr_t* direct_bases = nullptr;  ///< `direct_base` of each rank in `direct`.
   RankExtent own;
-  std::vector<RankExtent> parts;    ///< Every rank's; empty if they all equal `own`.
+  std::vector<RankExtent> parts;    ///< One for each rank, or empty if they all equal `own`.
   const Window* window = nullptr;   ///< Valid while the area is open; null on a device.
-  std::optional<std::size_t> slot;  ///< The block's number in the area's ledger, if it has one.
+  std::optional<std::size_t> slot;  ///< The block's index in the DeferredFreeTable, if it has one.
   std::shared_ptr<AreaImpl> area;
 
-  /// This rank's base in the window, and what keeps that memory once the area is closed.
+  /// This rank's base in the window, and the owner that keeps it mapped once the area is closed.
   std::uintptr_t own_base = 0;
-  std::shared_ptr<const void> keep_alive;  ///< On a device, the device area.
+  std::shared_ptr<const void> keep_alive;  ///< For device memory, this is the device area.
 };
 
 }  // namespace transom::detail

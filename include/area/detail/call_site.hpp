@@ -2,8 +2,8 @@
 
 namespace transom::detail {
 
-/// Where the application made a call, for the checked mode's reports. Leave it to its default.
-/// It stands in for `std::source_location`, which Clang 14 lacks.
+/// Where the application made a call, for the checked mode's reports. It stands in for
+/// `std::source_location`, which Clang 14 lacks.
 struct CallSite {
   [[nodiscard]] static constexpr CallSite here(const char* file = __builtin_FILE(),
                                                int line = __builtin_LINE()) noexcept {

@@ -7,27 +7,27 @@
 
 namespace transom::detail {
 
-/// What every kind of buffer offers of its elements on this rank. `Buffer` supplies `own()`.
+/// Access to this rank's elements, for every kind of buffer. `Buffer` supplies `own()`.
 template <class Buffer, Element T>
 class LocalAccess {
  public:
   using value_type = T;
 
-  /// The first element, which may be in a device's memory.
+  /// The first element, which may be in device memory.
   [[nodiscard]] T* data() & { return whole().data(); }
   [[nodiscard]] const T* data() const& { return whole().data(); }
 
-  /// For loads and stores. Throws InvalidArgument if the memory is a device's.
+  /// The elements, for loads and stores. Throws InvalidArgument for device memory.
   [[nodiscard]] std::span<T> span() & { return elements(); }
   [[nodiscard]] std::span<const T> span() const& { return elements(); }
 
-  /// As one side of a copy, or to slice.
+  /// The elements as a view, to copy or to slice.
   [[nodiscard]] View<T> view() & { return whole(); }
   [[nodiscard]] View<const T> view() const& { return whole(); }
   operator View<T>() & { return whole(); }
   operator View<const T>() const& { return whole(); }
 
-  // What a temporary would return could outlive it.
+  // The result would outlive a temporary buffer.
   void data() const&& = delete;
   void span() const&& = delete;
   void view() const&& = delete;

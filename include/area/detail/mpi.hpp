@@ -1,5 +1,5 @@
 /// \file
-/// `<mpi.h>`, if it is of the family that the library was built with.
+/// Includes `<mpi.h>`, and checks that it is of the MPI family that Transom was built with.
 #pragma once
 
 #include <transom/version.hpp>

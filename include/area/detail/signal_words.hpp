@@ -11,14 +11,14 @@
 
 namespace transom::detail {
 
-/// A signal on one rank. Its value is the sum of the two words: additions by processors and by MPI
-/// are not atomic with each other. It has a pair of cache lines to itself, as they travel together.
+/// A signal on one rank. Its value is the sum of two words, because additions by processors and by
+/// MPI are not atomic with each other. It fills two cache lines, as processors fetch them in pairs.
 struct alignas(128) SignalWords {
   std::uint64_t by_processor;
   std::uint64_t by_mpi;
 };
 
-/// Adds 1 to a SignalWords, and releases this thread's earlier loads and stores to its reader.
+/// Adds 1 to the SignalWords at `counter`, with release ordering.
 inline void increment(std::uintptr_t counter) noexcept {
   std::atomic_ref(to_pointer<SignalWords>(counter)->by_processor)
       .fetch_add(1, std::memory_order_release);

@@ -4,7 +4,8 @@
 
 namespace transom::detail {
 
-/// Which stream 0 names. That depends on how the caller is compiled, so it is a default argument.
+/// Which default stream 0 means. That depends on the caller's compiler flags, so it is passed as a
+/// default argument.
 enum class NullStream : bool { legacy, per_thread };
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM

@@ -23,7 +23,7 @@ template <Element T>
   return given;
 }
 
-/// Exists to say what is wrong. An array does not decay to match it.
+/// Rejects a pointer with a clear message. An array does not decay to match this overload.
 template <Element T>
 View<T> operand(T* const& /*given*/) noexcept {
   static_assert(sizeof(T) == 0, "a pointer has no length. Give std::span(pointer, count)");
@@ -65,7 +65,7 @@ template <class T>
   return std::span<const T>(std::addressof(value), 1);
 }
 
-/// Whether both sides are one run of bytes, and their shapes match.
+/// Whether both sides are contiguous, and their shapes match.
 template <class T, std::size_t N, class U, std::size_t M>
 [[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const View<T, N>& to,
                                                                 const View<U, M>& from) noexcept {
@@ -81,11 +81,11 @@ template <class T, std::size_t N, class U, std::size_t M>
 template <class To, class From>
 [[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const To& /*to*/,
                                                                 const From& /*from*/) noexcept {
-  return false;  // a selection never is
+  return false;  // one side is a selection
 }
 
-/// A copy of a side, made field by field, for a call that is out of line. With it the original
-/// never needs an address, and the inline path can keep that in registers.
+/// Copies a view field by field, for an out-of-line call. The original's address is then never
+/// taken, so the inline path can keep it in registers.
 template <class T, std::size_t N>
 [[gnu::always_inline]] inline View<T, N> spill(const View<T, N>& view) noexcept {
   const GlobalPtr& at = Access::inside(view);

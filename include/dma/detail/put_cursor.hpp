@@ -11,12 +11,14 @@
 
 namespace transom::detail {
 
-/// Room that a channel has set aside for further puts like the last: of the same size, to the same
-/// buffer and rank, and not adjacent. The engine fills it inline, with a 4-byte address and the
-/// data of each. The channel closes it, by clearing `buffer`, before it does anything else.
+/// Space that a channel has reserved in its open batch for more puts like the last one: of the same
+/// size, to the same buffer and rank, and not adjacent. The engine appends each put inline, as a
+/// 4-byte address and the data. The channel closes the cursor, by clearing `buffer`, before it does
+/// anything else.
 ///
-/// Another thread's fence may close it too. That thread pays for the order between its store to
-/// `buffer` and its load of `is_appending`, by a barrier on all the process's threads.
+/// Another thread's fence may close the cursor too. That thread runs a memory barrier on all
+/// threads of the process between its store to `buffer` and its load of `is_appending`, so `append`
+/// needs only a compiler barrier.
 struct PutCursor {
   template <std::size_t Bytes>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
@@ -45,7 +47,7 @@ struct PutCursor {
   std::byte* next = nullptr;
   std::byte* end = nullptr;
   std::uintptr_t last_end = 0;
-  Request request;  ///< That each of those puts returns.
+  Request request;  ///< What each appended put returns.
 };
 
 }  // namespace transom::detail

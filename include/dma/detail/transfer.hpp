@@ -27,12 +27,12 @@ template <class T>
   return sizeof(T) == 4 ? DataType::uint32 : DataType::uint64;
 }
 
-/// Of a type that is not opaque.
+/// `type` must not be opaque.
 [[nodiscard]] constexpr std::size_t size_of(DataType type) noexcept {
   return type == DataType::int32 || type == DataType::uint32 || type == DataType::float32 ? 4 : 8;
 }
 
-/// What becomes of the destination's elements. By default they are replaced, whatever their type.
+/// How a transfer updates the destination's elements. The default replaces them, whatever the type.
 struct Operation {
   [[nodiscard]] constexpr bool is_replace() const noexcept { return type == DataType::opaque; }
 
@@ -45,11 +45,11 @@ struct Operation {
   Op op = Op::sum;
 };
 
-/// A put's source is on this rank, and a get's destination.
+/// The local side is the source of a put, and the destination of a get.
 enum class TransferKind : std::uint8_t { put, get };
 
 struct TransferMode {
-  const char* name;  ///< Of the call, for errors and traces.
+  const char* name;  ///< The name of the call, for errors and traces.
   TransferKind kind = TransferKind::put;
   bool is_source_transient = false;  ///< Whether the source is gone when the call returns.
   Operation operation{};
@@ -69,7 +69,7 @@ struct Transfer {
   TransferMode mode;
   ViewDescriptor to;
   ViewDescriptor from;
-  const Signal* signal = nullptr;  ///< To raise on the remote side's rank afterwards.
+  const Signal* signal = nullptr;  ///< If not null, it is incremented on the target afterwards.
 };
 
 /// A fetch-and-add of `operand`, or with `expected`, a compare-and-swap to it.
@@ -79,7 +79,7 @@ struct AtomicOp {
   std::optional<std::uint64_t> expected;
 };
 
-/// A call of the application's.
+/// Identifies a call that the application made.
 struct CallInfo {
   const char* name;
   CallSite where{};

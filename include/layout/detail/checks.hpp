@@ -1,5 +1,5 @@
 /// \file
-/// The compiled half of a view's checks.
+/// The out-of-line checks of views. They throw InvalidArgument unless they say otherwise.
 #pragma once
 
 #include <transom/export.hpp>
@@ -24,16 +24,17 @@ TRANSOM_EXPORT void check_selectable(const ViewDescriptor& view, std::size_t axi
 /// Throws unless `ptr`, which is the named side of a copy, is on this rank.
 TRANSOM_EXPORT void require_local(const char* operation, const char* side, const GlobalPtr& ptr);
 
-/// The same, and unless it is in host memory.
+/// Like `require_local`, but also throws for device memory.
 TRANSOM_EXPORT void require_on_host(const char* operation, const char* side, const GlobalPtr& ptr);
 
-/// These name `what` if they throw.
+/// These use `what` in their error messages.
 TRANSOM_EXPORT void check_positive(const char* what, std::size_t value);
 TRANSOM_EXPORT void check_below(const char* what, std::size_t index, std::size_t count);
 
 TRANSOM_EXPORT void check_permutation(std::span<const std::size_t> order);
 
-/// Sets each element of a region to the one at `value`. Throws unless it is host memory, here.
+/// Sets each element of `view` to the one at `value`. Throws unless it is in this rank's host
+/// memory.
 TRANSOM_EXPORT void fill(const ViewDescriptor& view, std::uintptr_t value);
 
 // These take scalars, so that a view in a hot loop can stay in registers.

@@ -14,7 +14,7 @@ TRANSOM_EXPORT void move_bytes(std::byte* to, const std::byte* from, std::size_t
 /// Moves `Width` to `2 * Width` bytes as two words that may overlap.
 template <std::size_t Width>
 void move_ends(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
-  asm("" : "+r"(to), "+r"(from));  // or GCC warns of small arrays that never come this way
+  asm("" : "+r"(to), "+r"(from));  // or GCC warns about small arrays that never get here
   std::array<std::byte, Width> head;
   std::array<std::byte, Width> tail;
   std::memcpy(head.data(), from, Width);

@@ -16,8 +16,8 @@ namespace transom::detail {
   return (hash ^ part) * 0x01000193U;
 }
 
-/// The name of a type, spelled alike by GCC, Clang and nvcc. A long one is cut off, but its hash is
-/// not.
+/// The name of a type, spelled alike by GCC, Clang and nvcc. A long name is truncated, but the hash
+/// covers all of it.
 class TypeName {
  public:
   [[nodiscard]] constexpr std::string_view text() const noexcept { return {text_.data(), size_}; }
@@ -48,8 +48,8 @@ constexpr const char* function_naming() noexcept {
   return __PRETTY_FUNCTION__;
 }
 
-/// With its namespaces, but without what compilers spell differently: template arguments, and an
-/// enclosing function or unnamed namespace.
+/// The name of `T` with its namespaces, but without what compilers spell differently: template
+/// arguments, and an enclosing function or unnamed namespace.
 template <class T>
 constexpr std::string_view declared_name() noexcept {
   std::string_view name = function_naming<T>();
@@ -65,7 +65,8 @@ constexpr std::string_view declared_name() noexcept {
   return name.empty() || name.ends_with(')') ? "an unnamed type" : name;
 }
 
-/// An integer goes by its sign and width, so `long` and `long long` of one size are one type.
+/// Writes the name of `T`. An integer is named by its sign and width, so `long` and `long long` of
+/// the same size count as one type.
 template <class T>
 struct Spelling {
   static constexpr void write(TypeName& name) noexcept {
@@ -94,7 +95,7 @@ struct Spelling<Template<First, Rest...>> {
   }
 };
 
-/// Such as `std::array`.
+/// For templates such as `std::array`.
 template <template <class, auto> class Template, class T, auto N>
 struct Spelling<Template<T, N>> {
   static constexpr void write(TypeName& name) noexcept {
@@ -109,7 +110,7 @@ struct ElementType {
   std::size_t size = 0;
   std::size_t alignment = 0;
 
-  /// Two types count as the same if these are.
+  /// Two types count as the same if their ids are equal.
   [[nodiscard]] constexpr std::uint32_t id() const noexcept {
     return add_to_hash(name.hash(), static_cast<std::uint32_t>(size));
   }

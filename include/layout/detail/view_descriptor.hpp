@@ -13,13 +13,14 @@ namespace transom::detail {
 
 inline constexpr std::size_t max_dimensions = 8;
 
-/// A set of memories that one engine can address. Views only compare these by identity.
+/// The part of an area that inline code reads. Its address identifies the area.
 struct AreaBase {
   bool open = true;
   bool on_device = false;
 };
 
-/// Stands in a place's `direct` for the application's own device memory. No engine has it.
+/// `GlobalPtr::direct` points here for the application's own device memory. Each shared library has
+/// its own copy, so use `is_on_device` and do not compare addresses.
 inline constexpr AreaBase device_memory{.on_device = true};
 
 /// The allocation that a view was taken from.
@@ -33,9 +34,9 @@ struct GlobalPtr {
   /// An address in this process if `local` or `direct`, and otherwise one that only a route knows.
   std::uintptr_t address = 0;
   const BufferBase* buffer = nullptr;  ///< Null for the application's own memory.
-  const AreaBase* direct = nullptr;  ///< The owner's domain, if loads and stores are the way there.
-  int rank = 0;                      ///< Whose part of `buffer` this is.
-  bool local = true;                 ///< Whether the memory is this process's own.
+  const AreaBase* direct = nullptr;    ///< The buffer's area, if loads and stores reach it.
+  int rank = 0;                        ///< Whose part of `buffer` this is.
+  bool local = true;                   ///< Whether the memory is this process's own.
 };
 
 [[nodiscard]] inline bool is_on_device(const GlobalPtr& ptr) noexcept {
@@ -77,9 +78,9 @@ struct ViewDescriptor {
   std::array<std::size_t, max_dimensions> extents;
   std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In elements.
 
-  IndexList indices;               ///< If given, `extents[selected_axis]` of them.
-  std::size_t selected_axis = 0;   ///< The axis that the indices pick from,
-  std::size_t selected_bound = 0;  ///< and its extent before the selection.
+  IndexList indices;               ///< If given, it has `extents[selected_axis]` entries.
+  std::size_t selected_axis = 0;   ///< The axis that the indices pick from.
+  std::size_t selected_bound = 0;  ///< The extent of that axis before the selection.
 
   [[nodiscard]] std::span<const std::size_t> shape() const noexcept {
     return {extents.data(), dimensions};
@@ -92,7 +93,7 @@ struct ViewDescriptor {
   }
 };
 
-/// The library's way into its own public classes.
+/// Gives the library access to the private members of its public classes.
 struct Access {
   template <class T, class... Args>
   [[nodiscard]] static T make(Args&&... args) {

@@ -20,7 +20,7 @@ bool is_indexed(const Axis& axis) {
 }
 
 /// Whether some whole number of steps along `axes`, forwards or back, comes within `run` bytes of
-/// `distance`. Both ends step alike, and each axis is wider than all those inside it.
+/// `distance`. Both sides have the same strides, and each axis is wider than all those inside it.
 bool reaches(std::span<const Axis> axes, std::size_t run, std::size_t distance) {
   if (axes.empty()) return distance < run;
   const std::size_t stride = magnitude(axes.front().step[source].bytes);
@@ -30,7 +30,8 @@ bool reaches(std::span<const Axis> axes, std::size_t run, std::size_t distance) 
          (below < last && reaches(axes.subspan(1), run, (below + 1) * stride - distance));
 }
 
-/// Whether both ends are the same nest of boxes, as two faces of one array are.
+/// Whether both sides have the same strides, each wider than all the axes inside it, as two faces
+/// of one array do. One side is then the other shifted by a constant distance.
 bool are_translates(const CopyPlan& plan) {
   std::size_t inner_reach = plan.run();
   for (std::size_t i = plan.axes().size(); i-- > 0;) {
@@ -42,7 +43,7 @@ bool are_translates(const CopyPlan& plan) {
   return true;
 }
 
-/// The innermost axis steps through the index list of the `listed` end.
+/// Gathers or scatters: the innermost axis steps through the index list of the `indexed` side.
 void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
   const Axis& inner = plan.axes().back();
   const bool gather = listed == source;
@@ -61,7 +62,7 @@ void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
        });
 }
 
-/// Up to two of the innermost axes, those without indices, go to a kernel as one plane.
+/// Passes up to two of the innermost axes, if they have no indices, to a kernel as one plane.
 void copy_planes(const CopyPlan& plan, const Kernels& with) {
   std::array<Axis, max_dimensions> axes;
   std::ranges::copy(plan.axes(), axes.begin());
@@ -73,7 +74,7 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
   };
   const Stride inner = take_plain_axis();
 
-  // If the source is densest along another axis, that one joins the plane, which goes in blocks.
+  // If the source is densest along another axis, that axis joins the plane, which is transposed.
   const auto source_stride = [](const Axis& axis) {
     const std::size_t stride = magnitude(axis.step[source].bytes);
     return is_indexed(axis) || stride == 0 ? SIZE_MAX : stride;

@@ -19,7 +19,7 @@ bool is_selected(const ViewDescriptor& view, std::size_t axis) {
   return view.indices && axis == view.selected_axis;
 }
 
-/// Names the buffer at the far end.
+/// Names the buffer on the remote side, for an error message.
 std::string context(const ViewDescriptor& to, const ViewDescriptor& from) {
   return buffer_note(to.ptr.buffer != nullptr && from.ptr.local ? to.ptr.buffer : from.ptr.buffer);
 }
@@ -67,7 +67,8 @@ void check_indices(const char* operation, const ViewDescriptor& view, const Boun
                                buffer_note(view.ptr.buffer)));
 }
 
-/// Whether one step of `outer` is all the steps of `inner`, at both ends.
+/// Whether one step of `outer` equals all the steps of `inner` on both sides, so that they can
+/// merge.
 bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
   return std::ranges::all_of(std::array{destination, source}, [&](Side end) {
     return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
@@ -117,7 +118,7 @@ CopyPlan::CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDe
 void CopyPlan::lay_out(Side end, const ViewDescriptor& view) noexcept {
   start_[end] = {view.ptr.address, view.indices,
                  scaled(view.strides[view.selected_axis], element_size_)};
-  const bool flat = view.dimensions < dimensions_;  // and so takes the other end's shape
+  const bool flat = view.dimensions < dimensions_;  // it then takes the other side's shape
   std::size_t inner_elements = 1;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
     const std::size_t own_axis = flat ? 0 : axis;

@@ -12,21 +12,21 @@
 
 namespace transom::detail {
 
-/// The two ends of a copy, as an index into its per-end arrays.
+/// The two sides of a copy. A Side indexes the arrays that have one entry for each.
 enum Side : std::uint8_t { destination, source };
 
 [[nodiscard]] constexpr Side opposite(Side end) noexcept {
   return end == source ? destination : source;
 }
 
-/// A checked copy between two regions, reduced to as few loops as their strides allow:
-/// `axes()`, outermost first, around one run of bytes that is contiguous at both ends.
+/// A checked copy between two views, reduced to as few loops as their strides allow. The loops are
+/// `axes()`, outermost first, around one *run* of bytes that is contiguous on both sides.
 class TRANSOM_EXPORT CopyPlan {
  public:
-  /// How far one end moves with each step of an axis.
+  /// How far one side moves with each step along an axis.
   struct Step {
     std::ptrdiff_t bytes;
-    std::size_t indices;  ///< Entries of that end's index list.
+    std::size_t indices;  ///< In entries of that side's index list.
   };
 
   struct Axis {
@@ -34,7 +34,7 @@ class TRANSOM_EXPORT CopyPlan {
     std::array<Step, 2> step;
   };
 
-  /// Where one end stands.
+  /// The current position on one side.
   struct Cursor {
     std::uintptr_t origin = 0;
     IndexList indices;
@@ -45,7 +45,7 @@ class TRANSOM_EXPORT CopyPlan {
     [[nodiscard]] Cursor moved(const Step& step, std::size_t times) const noexcept;
   };
 
-  /// The addresses that one end stays within: from `low`, up to but not including `high`.
+  /// The addresses that one side stays within: from `low`, up to but not including `high`.
   struct Bounds {
     std::uintptr_t low = 0;
     std::uintptr_t high = 0;
@@ -55,12 +55,12 @@ class TRANSOM_EXPORT CopyPlan {
     }
   };
 
-  /// Plans the copy, with its loops in the memory order of the `leading` end. Throws
+  /// Plans the copy, with its loops in the memory order of the `leading` side. Throws
   /// InvalidArgument, naming `operation`, if the shapes differ or an index is out of range.
   CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDescriptor& from,
            Side leading = destination);
 
-  /// Plans a copy that is one run, and needs no checks.
+  /// Plans a contiguous copy, without checks.
   CopyPlan(std::uintptr_t to, std::uintptr_t from, std::size_t bytes,
            std::size_t element_size) noexcept
       : start_{Cursor{to, {}, 0}, Cursor{from, {}, 0}},
@@ -68,20 +68,20 @@ class TRANSOM_EXPORT CopyPlan {
         run_(bytes),
         element_size_(element_size) {}
 
-  /// Plans a copy whose axes are known, and need no checks.
+  /// Plans a copy with the given axes, without checks.
   CopyPlan(const std::array<Cursor, 2>& start, const std::array<Bounds, 2>& bounds,
            std::span<const Axis> axes, std::size_t run) noexcept
       : start_(start), bounds_(bounds), dimensions_(axes.size()), run_(run), element_size_(1) {
     std::ranges::copy(axes, axes_.begin());
   }
 
-  /// The same without indices, if the ends begin at their low bounds.
+  /// The same, for sides that have no indices and begin at their low bounds.
   CopyPlan(const std::array<Bounds, 2>& bounds, std::span<const Axis> axes,
            std::size_t run) noexcept
       : CopyPlan({Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
                  bounds, axes, run) {}
 
-  /// Joins the axes that continue each other, which those two leave as they are.
+  /// Merges axes that continue each other. The two constructors that take axes do not call it.
   void merge_axes() noexcept;
 
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
@@ -90,10 +90,10 @@ class TRANSOM_EXPORT CopyPlan {
   [[nodiscard]] const Cursor& start(Side end) const noexcept { return start_[end]; }
   [[nodiscard]] const Bounds& bounds(Side end) const noexcept { return bounds_[end]; }
 
-  /// Whether that end is `bytes()` adjacent bytes, in the order of the loops.
+  /// Whether that side is `bytes()` adjacent bytes, in the order of the loops.
   [[nodiscard]] bool is_packed(Side end) const noexcept;
 
-  /// The same copy with one end replaced by `bytes()` adjacent bytes at `staging`.
+  /// The same copy with one side replaced by `bytes()` adjacent bytes at `staging`.
   [[nodiscard]] CopyPlan with_packed(Side end, const std::byte* staging) const noexcept;
 
   /// Calls `visit` with copies of at most `limit` bytes (or one element) that add up to this one.
@@ -112,7 +112,7 @@ class TRANSOM_EXPORT CopyPlan {
   }
 
  private:
-  /// `count` steps of the outermost axis, or elements of the run if there is no axis.
+  /// The part with `count` steps of the outermost axis, or elements of the run if there is no axis.
   [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
   void lay_out(Side end, const ViewDescriptor& view) noexcept;
   void sort_axes(Side leading) noexcept;
@@ -125,7 +125,7 @@ class TRANSOM_EXPORT CopyPlan {
   std::size_t element_size_;
 };
 
-/// Of a region that is not empty.
+/// `view` must not be empty.
 [[nodiscard]] TRANSOM_EXPORT CopyPlan::Bounds bounds_of(const ViewDescriptor& view);
 
 [[nodiscard]] TRANSOM_EXPORT std::int64_t index_at(const IndexList& list, std::size_t position);

@@ -84,13 +84,13 @@ AllocationTable::Entry& AllocationTable::enter(Shard& shard, const AllocationRec
 
   AreaStatistics& figures = shard.statistics;
   if (figures.buffers++ == 0 && shard.is_closed)
-    ++holds_;  // by a container that has outlived the area
+    ++holds_;  // a container that has outlived the area is allocating
   ++figures.allocations;
   figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += record.bytes);
   return entry;
 }
 
-/// The entry goes last, as it is what keeps the source alive.
+/// The entry is released last, because a live entry keeps the source alive.
 void AllocationTable::deallocate(AllocationRecord& record) noexcept {
   auto& entry = static_cast<Entry&>(record);
   Shard& shard = *entry.shard;
@@ -172,7 +172,7 @@ void* AllocationTable::do_allocate(std::size_t bytes, std::size_t alignment) {
 void AllocationTable::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
   std::unique_lock lock(resource_mutex_);
   const auto block = by_resource_.extract(memory);
-  lock.unlock();  // as the books may go with it
+  lock.unlock();  // freeing the block may destroy this table
   if (block) return;
   throw InvalidArgument(concat("an area's resource was given back ", bytes_text(bytes),
                                " that it does not have out: a pointer of another area, or one "

@@ -11,28 +11,29 @@
 
 namespace transom::detail {
 
-/// A source that keeps dropped blocks by shard. The books share its locks, so that taking or
-/// dropping such a block costs one lock in all, and call `acquire` and `release` for the rest.
+/// A source that caches freed blocks in each shard. The AllocationTable shares its locks, so that
+/// allocating or freeing a cached block takes only one lock. Other blocks use `acquire` and
+/// `release`.
 class CachingSource : public MemorySource {
  public:
   [[nodiscard]] virtual SpinLock& lock_of(std::size_t shard) noexcept = 0;
 
-  /// These need that lock.
+  /// The caller of these two holds `lock_of(shard)`.
   [[nodiscard]] virtual std::byte* try_reuse(std::size_t shard, std::size_t bytes,
                                              std::size_t alignment) noexcept = 0;
   [[nodiscard]] virtual bool try_keep(std::size_t shard, std::byte* memory, std::size_t bytes,
                                       std::size_t alignment) noexcept = 0;
 };
 
-/// A local area's source, and its record of what it has lent. Any thread may call it.
+/// A local area's source, and the records of its live buffers. Any thread may call it.
 ///
-/// A count of owners would be the one cache line that all threads fight over. So buffers hold none:
-/// the books go when their last handle has, and every shard is empty.
+/// Buffers hold no reference count, because all threads would contend for its cache line. Instead
+/// the table deletes itself once its last `shared_ptr` is gone and every shard is empty.
 class AllocationTable final : public std::pmr::memory_resource {
  public:
   [[nodiscard]] static std::shared_ptr<AllocationTable> open(std::shared_ptr<MemorySource> source);
 
-  /// At least one byte.
+  /// `bytes` must be at least 1.
   [[nodiscard]] AllocationPtr allocate_record(std::size_t bytes, std::size_t alignment,
                                               std::string_view name);
   static void deallocate(AllocationRecord& record) noexcept;
@@ -47,13 +48,13 @@ class AllocationTable final : public std::pmr::memory_resource {
   struct alignas(cache_line) Entry : AllocationRecord {
     Shard* shard = nullptr;
     Entry* next_spare = nullptr;
-    std::unique_ptr<std::string> name;  // if it has ever had one
+    std::unique_ptr<std::string> name;  // null until the entry first has a name
     std::uint32_t alignment = 0;
     bool is_live = false;
   };
   static_assert(sizeof(Entry) == cache_line && largest_alignment <= UINT32_MAX);
 
-  /// Packed, the entries of many live buffers take few cache lines and few pages.
+  /// Entries are allocated in groups, so that many live buffers touch few cache lines and pages.
   struct alignas(128) Page {
     std::array<Entry, 32> entries;
   };
@@ -71,7 +72,7 @@ class AllocationTable final : public std::pmr::memory_resource {
 
   explicit AllocationTable(std::shared_ptr<MemorySource> source);
 
-  /// These need the shard's lock.
+  /// The caller of these two holds the shard's lock.
   static void add_page(Shard& shard);
   [[nodiscard]] Entry& enter(Shard& shard, const AllocationRecord& record, std::size_t alignment,
                              std::string_view name);
@@ -85,11 +86,11 @@ class AllocationTable final : public std::pmr::memory_resource {
   }
 
   std::shared_ptr<MemorySource> source_;
-  CachingSource* cache_;  // the source, if it is one
+  CachingSource* cache_;  // the source if it caches, or else null
   bool on_device_;
   const bool* is_valid_;
   std::array<Shard, shard_count> shards_;
-  std::atomic<std::size_t> holds_ = 1;  // the handles, and then each closed shard that is not empty
+  std::atomic<std::size_t> holds_ = 1;  // 1 until closed, plus 1 for each closed, nonempty shard
 
   std::mutex resource_mutex_;
   std::unordered_map<void*, AllocationPtr> by_resource_;

@@ -11,11 +11,11 @@
 
 namespace transom::detail {
 
-/// A regular file, which is created if need be, and locked against other areas. Every error names
-/// it. A lack of room throws OutOfMemory, and another failure of the system's throws Error.
+/// A regular file, created if necessary and locked against other areas. Every error names the file.
+/// A lack of space throws OutOfMemory, and any other failure of a system call throws Error.
 class AreaFile {
  public:
-  /// Throws InvalidArgument if the file cannot be opened, or another area has it.
+  /// Throws InvalidArgument if the file cannot be opened, or another area has locked it.
   explicit AreaFile(const std::filesystem::path& path);
 
   /// The path, in quotes.
@@ -26,13 +26,13 @@ class AreaFile {
   /// Fills `into` as far as the file goes, and returns that part.
   std::span<std::byte> read(std::size_t offset, std::span<std::byte> into) const;
 
-  /// Returns when `data` and the file's size are on the disk. It waits for no mapped buffer.
+  /// Returns once `data` and the file's size are on the disk. It does not sync the mapped buffers.
   void write(std::size_t offset, std::span<const std::byte> data) const;
 
-  /// What is added is zeroed.
+  /// Any added bytes are zero.
   void resize(std::size_t bytes) const;
 
-  /// Takes the disk space for a range now, or a full disk would show as a SIGBUS at a later store.
+  /// Allocates the disk space for a range now, or a full disk would raise SIGBUS at a later store.
   void reserve(std::size_t offset, std::size_t bytes) const;
 
   /// Throws InvalidArgument.
@@ -43,7 +43,7 @@ class AreaFile {
 
   std::string name_;
   Descriptor file_;
-  /// Not for `reserve`, which on some file systems writes a byte to each block.
+  /// Opened with O_DSYNC. `reserve` avoids it, as on some file systems that writes to each block.
   Descriptor synchronous_;
 };
 

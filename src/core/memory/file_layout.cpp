@@ -14,7 +14,7 @@
 namespace transom::detail {
 namespace {
 
-/// The same on every machine, whatever its page size.
+/// The alignment of tables and buffers. It is the same on every machine, whatever the page size.
 constexpr std::size_t file_block = 4 * kib;
 
 using Signature = std::array<std::uint8_t, 16>;
@@ -25,7 +25,7 @@ constexpr Signature file_signature{0xd7, 'T',  'R',  'A',  'N',  'S',  'O',  'M'
 constexpr Signature table_signature{0xd7, 'B',  'U',  'F',  'F',  'E',  'R',  'S',
                                     0xa6, 0x5b, 0xc9, 0x17, 0xee, 0x72, 0x83, 0xbd};
 
-/// FNV-1a, which goes on from the checksum of what came before.
+/// Checksums are FNV-1a. Pass the checksum of the preceding data as `sum` to continue it.
 constexpr std::uint64_t empty_checksum = 0xcbf29ce484222325;
 std::uint64_t checksum_of(std::span<const std::byte> data, std::uint64_t sum = empty_checksum) {
   for (const std::byte byte : data) sum = (sum ^ static_cast<std::uint64_t>(byte)) * 0x100000001b3;
@@ -122,7 +122,7 @@ class HeaderlessLayout final : public FileLayout {
   }
 
  private:
-  /// That is no proof of a mismatch, as the file may have held other buffers before these.
+  /// Such data only suggests a mismatch, as it may be left over from an earlier use of the file.
   void warn_of_data_after(FileRange range) const {
     std::array<std::byte, file_block> room{};
     const std::size_t gap = align_up(range.end(), file_block) - range.end();
@@ -243,9 +243,9 @@ class RecordedLayout final : public FileLayout {
 
     change_or_undo(
         [&] {
-          // Before the file grows, or a crash would leave one that passes for format 1.
+          // The header comes first, or a crash would leave a file that looks like format 1.
           if (!has_header_) write_header(header_);
-          file_.resize(header_.length);  // which drops what an earlier crash has left
+          file_.resize(header_.length);  // discards what an earlier crash has left
           file_.reserve(range.offset, range.bytes);
           if (needs_table()) file_.write(table, stored_form(table_signature));
           file_.write(entry, stored_form(range));
@@ -265,12 +265,13 @@ class RecordedLayout final : public FileLayout {
   FileHeader header_;
   bool has_header_ = false;  // a file stays empty until its first buffer
   std::vector<FileRange> ranges_;
-  std::size_t table_ = 0;  // the offset of the last one
+  std::size_t table_ = 0;  // the offset of the last table
   std::size_t next_ = 0;
 };
 
-/// Whether the file begins with the signature, or ends within it as an empty one does. Throws if
-/// there are only traces of format 2, as when its start was overwritten or has moved.
+/// Whether the file is of format 2: it begins with the signature, or with a prefix of it as an
+/// empty file does. Throws if it has only traces of format 2, as when its start was overwritten or
+/// moved.
 bool is_recorded(const AreaFile& file) {
   std::array<std::byte, 2 * file_block> room{};
   const std::span start = file.read(0, room);

@@ -21,8 +21,8 @@ struct FileRange {
 /// last. One thread at a time may use it.
 class FileLayout {
  public:
-  /// The layout that `file` has, which must outlive it. It writes nothing. Throws InvalidArgument
-  /// if the file was cut, is damaged, or has an unknown format.
+  /// Reads the layout of `file`, which must outlive the result. Throws InvalidArgument if the file
+  /// is truncated or damaged, or has an unknown format. It writes nothing.
   [[nodiscard]] static std::unique_ptr<FileLayout> of(const AreaFile& file, bool headerless);
 
   FileLayout() = default;
@@ -34,8 +34,8 @@ class FileLayout {
   /// holds another buffer there.
   [[nodiscard]] virtual FileRange locate(std::size_t bytes, std::size_t alignment) const = 0;
 
-  /// Gives what `locate` has returned its disk space, and goes on to the next buffer. If it throws,
-  /// the file has the buffers that it had.
+  /// Reserves disk space for the range that `locate` returned, and advances to the next buffer. If
+  /// it throws, the file keeps the buffers that it had.
   virtual void commit(FileRange range) = 0;
 };
 

@@ -62,7 +62,7 @@ class FileSource final : public MemorySource {
                file_.descriptor(), static_cast<off_t>(range.offset - lead)) == MAP_FAILED) {
         throw Error(concat("cannot map ", file_.name(), ": ", system_error_text(errno)));
       }
-      layout_->commit(range);  // last, so that the file records no buffer that was not given out
+      layout_->commit(range);  // last, so that the file records no failed allocation
     } catch (...) {
       unmap_pages(room.data(), room.size(), Pages::ordinary);
       throw;

@@ -12,14 +12,14 @@ namespace transom::detail {
 
 [[nodiscard]] TRANSOM_EXPORT std::size_t page_size() noexcept;
 
-/// Throws InvalidArgument if it is none of the enumerators.
+/// Throws InvalidArgument if `pages` is none of the enumerators.
 TRANSOM_EXPORT void check_pages(Pages pages);
 
-/// Untouched memory in whole pages of that kind. Throws OutOfMemory.
+/// Maps untouched memory in whole pages of that kind. Throws OutOfMemory.
 [[nodiscard]] TRANSOM_EXPORT std::span<std::byte> map_pages(std::size_t bytes,
                                                             std::size_t alignment, Pages pages);
 
-/// The same for addresses alone, which count against no memory, to map something else over.
+/// Reserves address space without using memory, so that something else can be mapped over it.
 [[nodiscard]] TRANSOM_EXPORT std::span<std::byte> reserve_pages(std::size_t bytes,
                                                                 std::size_t alignment);
 

@@ -20,8 +20,8 @@ namespace {
 
 constexpr std::size_t largest_classed = mib;
 
-/// A few blocks of each class add up to this in one thread's cache, and joining them would only
-/// have them carved again.
+/// A few blocks of each size class add up to this in one thread's cache. Merging a smaller cache
+/// would only make the pool split the same blocks again.
 constexpr std::size_t least_worth_joining = 48 * mib;
 
 struct SizeClass {
@@ -29,7 +29,7 @@ struct SizeClass {
   std::size_t bytes;
 };
 
-/// Four to each doubling, in whole cache lines.
+/// There are four size classes for each power of two, all in whole cache lines.
 constexpr SizeClass class_of(std::size_t bytes) noexcept {
   const std::size_t last_line = (bytes - 1) / cache_line;
   const std::size_t shift = std::bit_width(last_line | 4U) - 3;
@@ -50,8 +50,8 @@ Slabs::Upstream upstream_of(const std::shared_ptr<AllocationTable>& upstream, st
   return {allocate, cache_line, 2 * mib, cache_line, limit};
 }
 
-/// Each thread keeps the small blocks that it has had, by class. Only when it has none does it
-/// take the lock of the slabs.
+/// Each thread caches the small blocks that it frees, by size class. It takes the lock of the slabs
+/// only if its cache has no block of the right class.
 class Pool final : public CachingSource, public RevocableSource {
  public:
   Pool(const std::shared_ptr<AllocationTable>& upstream, std::size_t limit)
@@ -131,7 +131,7 @@ class Pool final : public CachingSource, public RevocableSource {
       empty_caches();
       piece = slabs_.take(bytes, alignment);
     }
-    if (!piece) slabs_.free_empty();  // which are too small, or sizes that rise would leave many
+    if (!piece) slabs_.free_empty();  // they are too small, and rising sizes would pile them up
     if (!piece) piece = slabs_.take_growing(bytes, alignment, [this] { empty_caches(); });
     pieces_.emplace(piece->address, *piece);
     return to_pointer(piece->address);

@@ -12,7 +12,7 @@ RangeAllocator::RangeAllocator(std::size_t capacity) {
 
 std::optional<std::size_t> RangeAllocator::find(std::size_t bytes, std::size_t alignment) const {
   if (bytes == 0) return 0;
-  // A few tight ranges may happen to be aligned; after those, take one that fits wherever it lies.
+  // Try a few tight ranges, which may happen to be aligned, and then one that fits at any offset.
   constexpr int tight_tries = 8;
   auto range = by_size_.lower_bound({bytes, 0});
   for (int tries = 0; range != by_size_.end(); ++tries) {

@@ -10,7 +10,7 @@
 
 namespace transom::detail {
 
-/// Hands out ranges of `[0, capacity)` by best fit, and joins free neighbours. Its bookkeeping
+/// Allocates ranges of `[0, capacity)` by best fit, and merges adjacent free ones. Its metadata
 /// lies outside the memory, and the same calls always give the same offsets. Not thread-safe.
 class TRANSOM_EXPORT RangeAllocator {
  public:
@@ -19,10 +19,10 @@ class TRANSOM_EXPORT RangeAllocator {
   /// Where `bytes` would fit at a multiple of `alignment`, which is a power of two.
   [[nodiscard]] std::optional<std::size_t> find(std::size_t bytes, std::size_t alignment) const;
 
-  /// Takes the range that `find` has just offered.
+  /// Allocates the range that `find` has just returned.
   void take(std::size_t offset, std::size_t bytes);
 
-  /// Gives back a range that was taken.
+  /// Frees a range that was taken.
   void release(std::size_t offset, std::size_t bytes);
 
  private:

@@ -13,7 +13,7 @@
 
 namespace transom::detail {
 
-/// A few large blocks of any memory, and the pieces carved from them. Not thread-safe.
+/// Suballocates pieces from a few large blocks (slabs) of any memory. Not thread-safe.
 class TRANSOM_EXPORT Slabs {
  public:
   using Id = std::uint64_t;  ///< Never 0, and never used again.
@@ -21,29 +21,30 @@ class TRANSOM_EXPORT Slabs {
 
   struct Upstream {
     std::function<Memory(std::size_t)> allocate;  ///< Throws OutOfMemory.
-    std::size_t granule;                          ///< What that aligns to, and pieces are made of.
-    std::size_t unit;                             ///< What slabs are made of,
-    std::size_t least_unit;                       ///< and where memory is short.
+    std::size_t granule;     ///< The alignment of a slab. Pieces are multiples of it.
+    std::size_t unit;        ///< Slabs are multiples of this size.
+    std::size_t least_unit;  ///< Replaces `unit` when memory is short.
     std::size_t limit = SIZE_MAX;
   };
 
   struct Suballocation {
     Id slab = 0;
-    std::size_t offset = 0;  ///< Of what was taken, which may begin before `address`.
+    std::size_t offset = 0;  ///< The start of the range in the slab, before any alignment padding.
     std::size_t bytes = 0;
     std::uintptr_t address = 0;
   };
 
   explicit Slabs(Upstream upstream) : upstream_(std::move(upstream)) {}
 
-  /// A piece, if a slab has room.
+  /// Allocates a piece, if an existing slab has room.
   [[nodiscard]] std::optional<Suballocation> take(std::size_t bytes, std::size_t alignment);
   void release(const Suballocation& piece);
 
   /// Adds a slab with room for such a piece, and for more if memory allows. Throws OutOfMemory.
   void grow(std::size_t bytes, std::size_t alignment);
 
-  /// Grows and takes. If there is no memory, it has `make_room` release pieces, and tries again.
+  /// Adds a slab and allocates a piece. If memory is short, it calls `make_room`, which should
+  /// release pieces, and tries again.
   [[nodiscard]] Suballocation take_growing(std::size_t bytes, std::size_t alignment,
                                            const std::function<void()>& make_room);
 
@@ -51,7 +52,7 @@ class TRANSOM_EXPORT Slabs {
   [[nodiscard]] Id next_empty(Id id) const;
   void free_empty();
 
-  /// Gives up all slabs without freeing them.
+  /// Forgets all slabs without freeing them.
   void leak() noexcept;
 
   [[nodiscard]] std::byte* base(Id id) const { return slabs_.at(id).memory.get(); }

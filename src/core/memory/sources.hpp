@@ -9,23 +9,24 @@
 
 namespace transom::detail {
 
-/// For a source whose memory can vanish under its buffers, as a heap's does with its area.
+/// A source whose memory can become invalid while buffers exist, as a heap's can when its area
+/// closes.
 class RevocableSource {
  public:
-  /// A flag that is then false, and whose owners keep the memory for as long as it need not be.
+  /// A flag that turns false when that happens. Holding it keeps the memory alive until then.
   [[nodiscard]] virtual std::shared_ptr<const bool> validity() const = 0;
 
  protected:
   ~RevocableSource() = default;
 };
 
-/// Null if the memory lasts.
+/// Returns null if the source is not revocable.
 [[nodiscard]] inline std::shared_ptr<const bool> validity_of(const MemorySource& source) {
   const auto* const revocable = dynamic_cast<const RevocableSource*>(&source);
   return revocable != nullptr ? revocable->validity() : nullptr;
 }
 
-/// The source that a kind of area has made itself. An assignment through an `Area&` can replace it.
+/// Downcasts an area's source. That can fail, as assigning through an `Area&` replaces the source.
 template <class Source>
 [[nodiscard]] Source& source_as(MemorySource& source) {
   if (auto* const own = dynamic_cast<Source*>(&source)) return *own;

@@ -22,7 +22,8 @@ bool is_plain_kind(const hwloc_obj* node) {
   return node->subtype == nullptr || std::string_view(node->subtype) == "DRAM";
 }
 
-/// Nearest first. Among equals plain memory comes first, as the system's default would.
+/// The nodes near `processor`, or all if none is. Plain memory comes first, as in the system's
+/// default, and within each kind the nearest node does.
 Nodes nodes_near(const Topology& topology, unsigned processor) {
   Nodes near = topology.all_of(HWLOC_OBJ_NUMANODE);
   const auto is_far = [&](hwloc_obj_t node) {
@@ -48,7 +49,7 @@ double merit_of(const Topology& topology, hwloc_obj_t node, Merit merit, unsigne
                               is_speed ? HWLOC_MEMATTR_ID_BANDWIDTH : HWLOC_MEMATTR_ID_LATENCY,
                               node, &from, 0, &value) != 0 ||
       value == 0) {
-    return is_speed && is_fast_kind(node) ? 0.5 : 0;  // it has no figure
+    return is_speed && is_fast_kind(node) ? 0.5 : 0;  // hwloc has no figure
   }
   return is_speed ? static_cast<double>(value) : 1 / static_cast<double>(value);
 }

@@ -12,23 +12,23 @@
 
 namespace transom::detail {
 
-/// The nodes that a placement comes to for a thread on `processor`, ascending. Throws
-/// InvalidArgument if it names none, or one that does not exist.
+/// The nodes that `placement` selects for a thread on `processor`, ascending. Throws
+/// InvalidArgument if it names no node, or one that does not exist.
 [[nodiscard]] TRANSOM_EXPORT std::vector<unsigned> choose_nodes(const Topology& topology,
                                                                 const Placement& placement,
                                                                 unsigned processor);
 
-/// A placement, decided for the calling thread. Any thread may use it.
+/// A placement, resolved to nodes for the thread that creates it. Any thread may use it.
 class TRANSOM_EXPORT Binding {
  public:
   Binding(std::shared_ptr<const Topology> topology, const Placement& placement);
 
   [[nodiscard]] const std::vector<unsigned>& nodes() const noexcept { return nodes_; }
 
-  /// Of whole pages; those already touched are moved. Throws Error if the system forbids it.
+  /// Binds whole pages, and migrates those already touched. Throws Error if the system forbids it.
   void apply(std::span<std::byte> memory) const;
 
-  /// Where the pages that have been touched are.
+  /// The nodes that hold the pages that have been touched.
   [[nodiscard]] std::vector<unsigned> locate(std::span<const std::byte> memory) const;
 
  private:

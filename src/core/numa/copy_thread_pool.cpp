@@ -30,7 +30,7 @@ CopyThreadPool::CopyThreadPool(std::size_t workers) {
 }
 
 SequenceNumber CopyThreadPool::add(const CopyPlan& plan) {
-  // One share more than there are workers, for the thread that waits.
+  // Split the copy among the workers and the thread that waits.
   const std::size_t limit = std::max(smallest_piece, divide_up(plan.bytes(), size() + 1));
   Lock lock(mutex_);
   help_until(lock, [this] { return jobs_.size() < most_jobs; });
@@ -98,7 +98,8 @@ bool CopyThreadPool::is_complete(SequenceNumber sequence) const {
   return sequence < first_job_ || jobs_[sequence - first_job_] == 0;
 }
 
-/// It takes no piece of a request after `latest`, which would keep it from its own work.
+/// Runs pieces until `is_done()`, but none of a request after `latest`, which would delay the
+/// caller.
 template <class Done>
 void CopyThreadPool::help_until(Lock& lock, Done is_done, SequenceNumber latest) {
   while (!is_done()) {

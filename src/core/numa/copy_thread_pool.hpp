@@ -11,7 +11,7 @@
 
 namespace transom::detail {
 
-/// The threads of a LocalEngine, and the pieces of copies that wait for them.
+/// The worker threads of a LocalEngine, and their queue of pieces of copies.
 class CopyThreadPool final : public CompletionSource {
  public:
   explicit CopyThreadPool(std::size_t workers);
@@ -19,7 +19,7 @@ class CopyThreadPool final : public CompletionSource {
 
   [[nodiscard]] std::size_t size() const noexcept { return threads_.size(); }
 
-  /// Its ends must not overlap. Blocks while too much is waiting.
+  /// Queues a copy whose sides do not overlap. Blocks while too many requests are unfinished.
   [[nodiscard]] SequenceNumber add(const CopyPlan& plan);
   void flush();
 
@@ -47,7 +47,7 @@ class CopyThreadPool final : public CompletionSource {
   std::condition_variable has_pieces_;
   std::condition_variable has_finished_;
   std::deque<Piece> pieces_;
-  std::deque<std::size_t> jobs_;  // the pieces left of each, from the oldest that is unfinished
+  std::deque<std::size_t> jobs_;  // for each request, from the oldest unfinished one
   SequenceNumber first_job_ = 1;
   bool stopping_ = false;
   std::vector<std::thread> threads_;

@@ -62,7 +62,7 @@ Request LocalEngine::submit(const detail::Transfer& transfer) {
   detail::require_on_host("copy", "destination", to.ptr);
   detail::require_on_host("copy", "source", from.ptr);
   const detail::CopyPlan plan("copy", to, from);
-  // A window's area could be closed under a worker.
+  // A WindowArea could be closed while a worker is copying its buffer.
   const bool names_window = to.ptr.buffer != nullptr || from.ptr.buffer != nullptr;
   // Two workers could each write a part of an element whose index is repeated.
   const bool could_tear = to.indices && to.element_size > sizeof(std::uint64_t);

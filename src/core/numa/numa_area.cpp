@@ -16,7 +16,7 @@ class NumaSource final : public MemorySource {
   NumaSource(const Placement& placement, Pages pages)
       : binding(Topology::shared(), placement), pages_(pages) {
     check_pages(pages);
-    unmap_pages(take(1, 1, Pages::ordinary), 1, Pages::ordinary);  // to hear of a ban at once
+    unmap_pages(take(1, 1, Pages::ordinary), 1, Pages::ordinary);  // throws now if it is forbidden
   }
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {

@@ -14,7 +14,7 @@
 namespace transom::detail {
 namespace {
 
-/// Before the program can have narrowed it. Empty if the system does not say.
+/// The binding at load time, before the program can narrow it. Empty if the system does not say.
 const auto binding_at_load = []() noexcept {
   std::array<std::uint64_t, Processors::words> bits{};
   if (sched_getaffinity(0, sizeof bits, reinterpret_cast<cpu_set_t*>(bits.data())) != 0) bits = {};
@@ -34,9 +34,9 @@ bool is_openmp_told_to_bind() {
                              [](const char* name) { return read_text(name).has_value(); });
 }
 
-/// The processors that OpenMP binds workers to, or all if it binds them and cannot be asked. That
-/// is so of a runtime that is linked statically, loaded privately or not loaded yet, and of LLVM's
-/// and its relatives, which would start up and bind the thread that asks.
+/// The processors that OpenMP binds workers to, or all processors if it binds them and cannot be
+/// queried. That is the case for a runtime that is linked statically, loaded privately or not
+/// loaded yet, and for LLVM's and its relatives, which would start up and bind the calling thread.
 Processors openmp_places() {
   const auto count_places = openmp_function<int()>("omp_get_num_places");
   const auto count_processors = openmp_function<int(int)>("omp_get_place_num_procs");

@@ -1,5 +1,5 @@
 /// \file
-/// What lies near what in a node, by hwloc.
+/// The processors, memory and devices of a node, as hwloc describes them.
 #pragma once
 
 #include <transom/error.hpp>
@@ -31,7 +31,7 @@ namespace transom::detail {
 /// A set of hardware threads, or of NUMA nodes, by the system's numbers.
 class TRANSOM_EXPORT Processors {
  public:
-  /// How many words ranks exchange a set in.
+  /// The number of words in which ranks exchange a set.
   static constexpr std::size_t words = 64;
 
   Processors();
@@ -51,18 +51,18 @@ class TRANSOM_EXPORT Processors {
 
 class TRANSOM_EXPORT Topology {
  public:
-  /// This machine's, or one described as in "package:2 core:4 pu:2". Throws Error.
+  /// Loads this machine's topology, or one described as in "package:2 core:4 pu:2". Throws Error.
   explicit Topology(const char* synthetic = nullptr);
 
-  /// This machine's, with its PCI devices, which takes longer to load.
+  /// Loads this machine's topology with its PCI devices, which takes longer.
   struct WithDevices {};
   explicit Topology(WithDevices);
 
-  /// How many levels one must go up from a PCI device, such as "0000:3b:00.0", to be beside all of
-  /// `own`. 0 if the device is not known.
+  /// The number of levels from a PCI device, such as "0000:3b:00.0", up to an ancestor that covers
+  /// all of `own`. It is 0 if the device is unknown.
   [[nodiscard]] unsigned distance(const Processors& own, const char* bus_id) const;
 
-  /// This machine's, loaded once for as long as anything holds it.
+  /// This machine's topology, which stays loaded for as long as anything holds it.
   [[nodiscard]] static std::shared_ptr<const Topology> shared();
 
   [[nodiscard]] hwloc_topology_t get() const noexcept { return topology_.get(); }
@@ -72,16 +72,16 @@ class TRANSOM_EXPORT Topology {
   [[nodiscard]] Processors binding() const;
   [[nodiscard]] Processors process_binding() const;
 
-  /// One `allowed` processor of each core but that of `own`, nearest first.
+  /// One `allowed` processor from each core other than that of `own`, nearest first.
   [[nodiscard]] std::vector<unsigned> other_cores(const Processors& allowed, unsigned own) const;
 
-  /// The place for the helper of a rank that is bound to `own`: the nearest processor of its
-  /// package that is not `busy`, with `index` spreading ranks over several. Failing that, the last
-  /// of `own`, if that is one core's. Otherwise nothing: the scheduler knows best.
+  /// The processor for the helper thread of a rank that is bound to `own`: the nearest one in its
+  /// package that is not `busy`. `index` spreads ranks over several. If none is idle and `own` is
+  /// one core, it is that core's last processor. Otherwise it is left to the scheduler.
   [[nodiscard]] std::optional<unsigned> place_helper(const Processors& own, const Processors& busy,
                                                      std::size_t index) const;
 
-  /// Warns if the system forbids it.
+  /// Binds a thread, and only warns if the system forbids it.
   void bind(hwloc_thread_t thread, unsigned processor) const;
   void bind(hwloc_thread_t thread, const Processors& processors) const;
 

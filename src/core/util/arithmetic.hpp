@@ -27,7 +27,7 @@ inline constexpr std::size_t largest_alignment = 1024 * mib;
   return value < 0 ? 0 - static_cast<std::size_t>(value) : static_cast<std::size_t>(value);
 }
 
-/// The product, or nothing if it or a factor is beyond the size of any object.
+/// The product of `unit` and `factors`, or nothing if it or a factor exceeds PTRDIFF_MAX.
 [[nodiscard]] constexpr std::optional<std::size_t> checked_product(
     std::span<const std::size_t> factors, std::size_t unit = 1) noexcept {
   constexpr std::size_t limit = PTRDIFF_MAX;
@@ -43,9 +43,9 @@ inline constexpr std::size_t largest_alignment = 1024 * mib;
   return unit;
 }
 
-/// How much an allocator should add for a block of `bytes`, when it has `capacity` with `blocks` in
-/// it. Growing by half keeps the number of steps logarithmic. But a small block after a few huge
-/// ones must not cost half of those, so it is never more than the same number of blocks again.
+/// How much an allocator should grow for a block of `bytes`, when it holds `blocks` blocks in
+/// `capacity` bytes. Growing by half keeps the number of steps logarithmic. But a small block after
+/// a few huge ones must not cost half of those, so the result is capped at `blocks` times `bytes`.
 [[nodiscard]] constexpr std::size_t growth_for(std::size_t bytes, std::size_t capacity,
                                                std::size_t blocks) noexcept {
   const std::size_t as_many_again = checked_product(std::array{bytes, blocks}).value_or(SIZE_MAX);

@@ -27,7 +27,7 @@ class ByteBuffer {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] std::span<std::byte> span() const noexcept { return {data(), size_}; }
 
-  /// Adds `count` bytes of any value, and returns the first.
+  /// Appends `count` uninitialized bytes, and returns the first.
   std::byte* extend(std::size_t count) {
     if (size_ + count > capacity_) [[unlikely]] {
       grow(size_ + count);

@@ -7,8 +7,8 @@
 
 namespace transom::detail {
 
-/// Where requests find their source. It outlives the source, and is then used for another, with
-/// the next generation. It has a cache line to itself, so threads with their own engines share none.
+/// Where requests find their source. A slot outlives its source, and is then reused with the next
+/// generation. It fills a cache line, so that threads with their own engines share none.
 struct alignas(64) CompletionSlot {
   SpinLock lock;
   std::uint32_t generation = 0;

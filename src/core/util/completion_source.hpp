@@ -11,8 +11,8 @@
 
 namespace transom::detail {
 
-/// What completes requests. A Request does not own its source, so a source may be destroyed only
-/// once its requests are complete.
+/// The object that a Request tests or waits on. A Request does not own its source, so a source may
+/// be destroyed only once its requests are complete.
 class TRANSOM_EXPORT CompletionSource {
  public:
   CompletionSource();
@@ -23,7 +23,7 @@ class TRANSOM_EXPORT CompletionSource {
   /// Lets requests find `source`, on any thread, for as long as it lives.
   static void publish(const std::shared_ptr<CompletionSource>& source) noexcept;
 
-  /// Null once the source is gone. It takes no lock but the slot's.
+  /// Returns null once the source is destroyed. It takes no lock but the slot's.
   [[nodiscard]] static std::shared_ptr<CompletionSource> find(CompletionSlot& slot,
                                                               std::uint32_t generation) noexcept;
 
@@ -31,17 +31,17 @@ class TRANSOM_EXPORT CompletionSource {
     return sequence == 0 ? Request() : Access::make<Request>(&slot_, generation_, rank, sequence);
   }
 
-  /// As Request's. Once the area is closed, every request is complete.
+  /// These implement Request's functions. Once the area is closed, every request is complete.
   [[nodiscard]] virtual bool test(int rank, SequenceNumber sequence) = 0;
   virtual void wait(int rank, SequenceNumber sequence) = 0;
   virtual void wait_source(int rank, SequenceNumber sequence) = 0;
 
-  /// Throws Error, once, if a target is known to have refused one of its requests. This alone is
-  /// called without the lock.
+  /// Throws Error, once, if a target is known to have refused one of this source's requests. It is
+  /// the only virtual function that is called without the lock.
   virtual void throw_remote_error() {}
 
-  /// Whoever calls a source holds its lock. That does nothing unless other threads than its
-  /// engine's may complete its requests.
+  /// Callers hold this lock. It does nothing until `share_among_threads` has said that threads
+  /// other than the engine's may complete requests.
   void lock() noexcept {
     if (is_shared_) lock_.lock();
   }

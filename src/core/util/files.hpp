@@ -20,7 +20,7 @@ struct TRANSOM_EXPORT DescriptorKind {
 
 using Descriptor = Handle<DescriptorKind>;
 
-/// The number after `key` at the start of a line, or the first one if there is no key.
+/// Reads the number after `key` at the start of a line, or the file's first if there is no key.
 [[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> read_number(
     const std::filesystem::path& file, std::string_view key = {});
 

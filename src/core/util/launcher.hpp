@@ -6,7 +6,7 @@
 
 namespace transom::detail {
 
-/// What the launcher of an MPI job has told this process, before and apart from any MPI.
+/// What the job's launcher has put in this process's environment. Reading it needs no MPI.
 struct Launch {
   const char* launcher;
   int rank;
@@ -15,7 +15,7 @@ struct Launch {
 
 [[nodiscard]] TRANSOM_EXPORT std::optional<Launch> find_launch();
 
-/// Whether this process should speak for all, where MPI cannot say.
+/// Whether this process should print for the whole job, in places where MPI cannot be asked.
 [[nodiscard]] inline bool is_first_process() {
   const auto launch = find_launch();
   return !launch || launch->rank == 0;

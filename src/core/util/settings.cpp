@@ -33,7 +33,7 @@ void warn_of_unknown_settings() {
 }  // namespace
 
 std::vector<std::string> unknown_settings() {
-  // Module systems and CMake say with these where a package is.
+  // Module systems and CMake set these to describe an installed package.
   constexpr std::array<std::string_view, 4> places{"transom_root", "transom_dir", "transom_home",
                                                    "transom_version"};
   std::vector<std::string> unknown;

@@ -11,7 +11,7 @@
 
 namespace transom::detail {
 
-/// For a few instructions, and almost never contended. A mutex takes twice as long.
+/// A lock that is held for a few instructions and is rarely contended. A mutex takes twice as long.
 class SpinLock {
  public:
   void lock() noexcept {
@@ -25,8 +25,8 @@ class SpinLock {
 
 inline constexpr std::size_t shard_count = 32;
 
-/// A thread's claim to the first of the shards that the fewest threads have. So a new thread takes
-/// over what an ended one has left there.
+/// Assigns a thread the first of the shards that have the fewest threads. A new thread therefore
+/// inherits what an ended thread has cached there.
 class ShardClaim {
  public:
   ShardClaim() noexcept {
@@ -49,7 +49,8 @@ class ShardClaim {
   std::size_t index_ = 0;
 };
 
-/// The answer outlasts the claim, for the destructors of other thread-local objects.
+/// The calling thread's shard. The index outlives the assignment, because the destructors of other
+/// thread-local objects may still free buffers.
 [[nodiscard]] inline std::size_t own_shard() noexcept {
   [[gnu::tls_model("initial-exec")]] thread_local std::size_t own = shard_count;
   if (own == shard_count) [[unlikely]] {

@@ -1,5 +1,5 @@
 /// \file
-/// The pieces that messages are made of.
+/// Helpers that format error messages and warnings.
 #pragma once
 
 #include <transom/export.hpp>
@@ -49,7 +49,7 @@ template <class Range>
   return text;
 }
 
-/// What a wait for a signal is for.
+/// Describes what a wait for a signal is waiting for.
 [[nodiscard]] TRANSOM_EXPORT std::string describe_signals(std::uint64_t wanted, std::uint64_t had);
 
 /// "4x5x6".
@@ -63,7 +63,7 @@ template <class Range>
 [[nodiscard]] TRANSOM_EXPORT std::string buffer_note(std::string_view name);
 [[nodiscard]] TRANSOM_EXPORT std::string buffer_note(const BufferBase* buffer);
 
-/// What `errno` says.
+/// The text of an `errno` value.
 [[nodiscard]] TRANSOM_EXPORT std::string system_error_text(int code);
 
 /// What follows the last slash.
@@ -72,7 +72,7 @@ template <class Range>
 /// An Error's message without its "transom: ".
 [[nodiscard]] TRANSOM_EXPORT std::string_view without_prefix(std::string_view message) noexcept;
 
-/// Prints one line to the standard error stream, where throwing is no option.
+/// Prints one line to the standard error stream, for problems that cannot be thrown.
 TRANSOM_EXPORT void warn(std::string_view message) noexcept;
 
 }  // namespace transom::detail

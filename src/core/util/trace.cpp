@@ -110,7 +110,7 @@ class Recorder {
   bool has_rank_ = false;
 };
 
-/// A program must not fail for its trace.
+/// Runs `step`, and stops tracing if it throws, because a trace must not make the program fail.
 template <class Step>
 void or_give_up(Step step) noexcept {
   try {
@@ -141,7 +141,7 @@ void Span::begin(const char* name, const TraceArgs& args) noexcept {
 }
 
 void Span::end() noexcept {
-  if (std::uncaught_exceptions() > 0) open_->args.buffer = nullptr;  // it may be gone
+  if (std::uncaught_exceptions() > 0) open_->args.buffer = nullptr;  // it may have been freed
   or_give_up([this, now = steady_time()](Recorder& recorder) {
     recorder.record(open_->name, open_->args, open_->start, now);
   });

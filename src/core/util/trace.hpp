@@ -15,17 +15,17 @@ namespace transom::detail::trace {
 
 TRANSOM_EXPORT extern std::atomic<bool> is_on;
 
-/// Begins to record if the setting asks for it; later calls only give the process its rank. Throws
+/// Starts recording if `TRANSOM_TRACE` is set. Later calls only set the process's rank. Throws
 /// InvalidArgument if the file cannot be written.
 TRANSOM_EXPORT void start(std::optional<int> world_rank = {});
 
-/// Writes what has been recorded. That also happens when a call ends a second later, and at exit.
+/// Writes the recorded events. So does a call that ends a second after the last write, and `exit`.
 TRANSOM_EXPORT void flush() noexcept;
 
 /// Records an instant, and writes at once: the call in progress may never end.
 TRANSOM_EXPORT void mark(std::string_view name) noexcept;
 
-/// What a call is about.
+/// The details that an event shows.
 struct TraceArgs {
   std::optional<int> peer{};
   std::optional<std::size_t> bytes{};
@@ -33,7 +33,7 @@ struct TraceArgs {
   const BufferBase* buffer = nullptr;
 };
 
-/// One call, from here to the end of the scope. While nothing records, it costs two branches.
+/// Records one call, from here to the end of the scope. When tracing is off, it costs two branches.
 class TRANSOM_EXPORT Span {
  public:
   explicit Span(const char* name) noexcept {
@@ -42,7 +42,7 @@ class TRANSOM_EXPORT Span {
     }
   }
 
-  /// `describe` returns a TraceArgs, and is called only if need be.
+  /// `describe` returns a TraceArgs, and is called only if tracing is on.
   template <class Describe>
   Span(const char* name, Describe describe) noexcept {
     if (is_on.load(std::memory_order_acquire)) [[unlikely]] {
@@ -72,7 +72,7 @@ class TRANSOM_EXPORT Span {
   std::optional<Open> open_;
 };
 
-/// Of a copy whose far side is `remote`.
+/// The details of a copy whose remote side is `remote`.
 [[nodiscard]] inline TraceArgs copy_of(const GlobalPtr& remote, std::size_t bytes) noexcept {
   return {.peer = remote.buffer != nullptr ? std::optional(remote.rank) : std::nullopt,
           .bytes = bytes,

@@ -19,7 +19,8 @@ namespace {
 constexpr std::string_view opening = R"({"origin_ns":")";
 constexpr std::string_view closing = "\n]}\n";
 
-/// The bytes that are locked: by whoever writes, and by all who have the file open.
+/// Two bytes of the file serve as locks. A process locks the first while it writes, and holds a
+/// shared lock on the second for as long as it has the file open.
 enum LockedByte : int { pen, presence };
 
 }  // namespace
@@ -84,7 +85,7 @@ bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
   return true;
 }
 
-/// It closes the file, as other ranks may be waiting for its lock.
+/// On failure it closes the file, because other ranks may be waiting for its lock.
 void File::require(bool succeeded) {
   if (succeeded) return;
   const std::string cause = system_error_text(errno);

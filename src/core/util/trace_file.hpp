@@ -11,7 +11,7 @@ namespace transom::detail::trace {
 /// A file of Chrome's trace events that all processes of a job add to, under a lock. It is valid
 /// JSON after every addition, so a job that is killed leaves one that opens.
 ///
-/// A process that finds no other at the file empties it. No communication is needed for that.
+/// A process that finds that no other has the file open empties it, which needs no communication.
 class File {
  public:
   /// Throws InvalidArgument.
@@ -20,7 +20,8 @@ class File {
   /// When the first process opened it, in nanoseconds of the system clock.
   [[nodiscard]] std::int64_t origin() const noexcept { return origin_; }
 
-  /// Each event begins with a comma. Throws InvalidArgument, and leaves the file as it was.
+  /// Each event must begin with a comma. A failure throws InvalidArgument and leaves the file as it
+  /// was.
   void append(std::string events);
 
  private:

@@ -9,10 +9,10 @@
 namespace transom::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
-/// From this size a copy would only flush the last-level cache, so it goes around it.
+/// Copies of this size or more use non-temporal stores, as they would only flush the caches.
 inline constexpr std::size_t streaming_bytes = 32 * mib;
 
-/// Up to this size a run of a strided copy is moved in line.
+/// A strided copy moves runs of up to this size inline.
 inline constexpr std::size_t short_run_bytes = 512;
 
 template <class Byte>
@@ -59,7 +59,7 @@ template <std::size_t Width, Sweep How>
   }
 }
 
-/// Copies two blocks or more: whole cache lines of the destination, and then the ragged ends.
+/// Copies two blocks or more: whole cache lines of the destination, and then the partial ends.
 template <std::size_t Width, Sweep How>
 void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
   const std::size_t head = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
@@ -73,8 +73,9 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
   copy_chunks<Width>(to + bytes - block_bytes, from + bytes - block_bytes, block_bytes);
 }
 
-/// The C library's `memcpy` knows its processor, and is kept wherever it is good. On x86 it uses
-/// `rep movsb`, which some processors run 20 times slower if the ends are aligned differently.
+/// Uses the C library's `memcpy`, which is tuned for the processor, wherever it is fast. On x86 it
+/// uses `rep movsb`, which some processors run 20 times slower if the sides are aligned
+/// differently.
 template <std::size_t Width>
 void contiguous(std::byte* to, const std::byte* from, std::size_t bytes) {
   if constexpr (Width >= 32) {
@@ -143,7 +144,8 @@ template <std::size_t Corner, class V, std::size_t... Lane>
   if constexpr (Corner > 1) turn_square<Corner / 2>(rows, lanes);
 }
 
-/// Transposes a block of `Lane`s in registers, and its ragged edges one at a time.
+/// Transposes a block of `Lane`s in registers, and the leftover rows and columns one element at a
+/// time.
 template <std::size_t Width, class Lane>
 void turn_block(std::byte* to, const std::byte* from, const Strided2D& block) {
   using V = Vector<Width, Lane>;
@@ -198,7 +200,8 @@ void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
   }
 }
 
-/// Scalar loads: the processors' own gather instructions are no faster, and on many far slower.
+/// Gathers or scatters with scalar loads. The gather instructions are no faster, and often far
+/// slower.
 template <std::size_t Width, bool Gather>
 void listed(std::byte* to, const std::byte* from, const std::byte* indices,
             const IndexedRuns& given) {

@@ -61,8 +61,7 @@ extern const Kernels avx512_kernels;
 /// names one that this processor cannot run.
 [[nodiscard]] TRANSOM_EXPORT const Kernels& choose_kernels();
 
-/// The result of the first `choose_kernels` that succeeded. Building an area calls this, so it
-/// never throws on the path of a copy.
+/// The kernels that every copy uses. Creating an area calls this, so it never throws during a copy.
 [[nodiscard]] inline const Kernels& kernels() {
   static const Kernels& chosen = choose_kernels();
   return chosen;

@@ -44,7 +44,7 @@ template <class T>
   __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// An aligned store that goes around the caches where the processor has one.
+/// An aligned store, which is non-temporal if the processor has such stores.
 template <class V>
 [[gnu::always_inline]] inline void stream(std::byte* to, const V& value) {
 #ifdef __AVX512F__
