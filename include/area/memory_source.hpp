@@ -1,12 +1,14 @@
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <cstddef>
 
 namespace transom {
 
 /// Where the memory of a local Area comes from. Implement it to make a new kind of area. It lives
 /// until its area and all its buffers are destroyed, and any thread may call it.
-class MemorySource {
+class TRANSOM_EXPORT MemorySource {
  public:
   MemorySource() = default;
   MemorySource(const MemorySource&) = delete;

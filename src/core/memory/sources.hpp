@@ -4,6 +4,7 @@
 
 #include <transom/area/memory_source.hpp>
 #include <transom/error.hpp>
+#include <transom/export.hpp>
 
 #include <memory>
 
@@ -11,7 +12,7 @@ namespace transom::detail {
 
 /// A source whose memory can become invalid while buffers exist, as a heap's can when its area
 /// closes.
-class RevocableSource {
+class TRANSOM_EXPORT RevocableSource {
  public:
   /// A flag that turns false when that happens. Holding it keeps the memory alive until then.
   [[nodiscard]] virtual std::shared_ptr<const bool> validity() const = 0;

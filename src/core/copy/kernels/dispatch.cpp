@@ -60,4 +60,9 @@ const Kernels& choose_kernels() {
   return *sets.back();
 }
 
+const Kernels& process_kernels() {
+  static const Kernels& chosen = choose_kernels();
+  return chosen;
+}
+
 }  // namespace transom::detail

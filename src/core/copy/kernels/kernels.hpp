@@ -61,9 +61,13 @@ extern const Kernels avx512_kernels;
 /// names one that this processor cannot run.
 [[nodiscard]] TRANSOM_EXPORT const Kernels& choose_kernels();
 
-/// The kernels that every copy uses. Creating an area calls this, so it never throws during a copy.
+/// The result of the first `choose_kernels` that succeeded in this process.
+[[nodiscard]] TRANSOM_EXPORT const Kernels& process_kernels();
+
+/// An inline cache of `process_kernels`, of which each shared library has its own copy. Creating an
+/// area calls this, so it never throws during a copy.
 [[nodiscard]] inline const Kernels& kernels() {
-  static const Kernels& chosen = choose_kernels();
+  static const Kernels& chosen = process_kernels();
   return chosen;
 }
 
