@@ -47,16 +47,14 @@ class TRANSOM_EXPORT Area {
 
   Area(Area&&) noexcept = default;
   Area& operator=(Area&&) noexcept = default;
-  Area(const Area&) = delete;
-  Area& operator=(const Area&) = delete;
   virtual ~Area() = default;
 
   /// A heap belongs to its WindowArea, and cannot be moved out of it.
   Area(Heap&&) = delete;
   Area& operator=(Heap&&) = delete;
 
-  /// Allocates `count` uninitialized elements. If it throws InvalidArgument or OutOfMemory, the
-  /// area stays usable.
+  /// Allocates `count` uninitialized elements. Throws InvalidArgument or OutOfMemory, after which
+  /// the area stays usable.
   template <Element T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");
@@ -66,8 +64,8 @@ class TRANSOM_EXPORT Area {
   /// The current figures, summed over all threads.
   [[nodiscard]] AreaStatistics statistics() const;
 
-  /// The live buffers by ascending address, for leak reports. Those of `resource()` are named
-  /// "pmr".
+  /// The live buffers by ascending address, for leak reports. Allocations made through `resource()`
+  /// are named "pmr".
   [[nodiscard]] std::vector<LiveBuffer> live_buffers() const;
 
   /// A resource for `std::pmr` containers. It is valid as long as the area or any of its

@@ -47,22 +47,24 @@ class Buffer : public detail::LocalAccess<Buffer<T>, T> {
   Buffer() = default;
 
   /// The number of elements.
-  [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->bytes / sizeof(T) : 0; }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return record_ ? record_->bytes / sizeof(T) : 0;
+  }
 
  private:
   friend detail::Access;
   friend detail::LocalAccess<Buffer, T>;
-  explicit Buffer(detail::AllocationPtr block) noexcept : block_(std::move(block)) {}
+  explicit Buffer(detail::AllocationPtr record) noexcept : record_(std::move(record)) {}
 
   [[nodiscard]] View<T> own() const {
-    if (!block_) return {};
-    detail::require_valid(block_->is_valid);
-    detail::GlobalPtr ptr{detail::address_of(block_->memory)};
-    if (block_->on_device) ptr.direct = &detail::device_memory;
+    if (!record_) return {};
+    detail::require_valid(record_->is_valid);
+    detail::GlobalPtr ptr{detail::address_of(record_->memory)};
+    if (record_->on_device) ptr.direct = &detail::device_memory;
     return detail::flat_view<T>(ptr, size());
   }
 
-  detail::AllocationPtr block_;
+  detail::AllocationPtr record_;
 };
 
 }  // namespace transom

@@ -68,9 +68,6 @@ class TRANSOM_EXPORT DeviceWindowArea {
 
   DeviceWindowArea(DeviceWindowArea&&) noexcept = default;
   DeviceWindowArea& operator=(DeviceWindowArea&&) noexcept = default;
-  DeviceWindowArea(const DeviceWindowArea&) = delete;
-  DeviceWindowArea& operator=(const DeviceWindowArea&) = delete;
-  ~DeviceWindowArea() = default;
 
   /// This process's rank in the WindowArea.
   [[nodiscard]] int rank() const;
@@ -84,9 +81,8 @@ class TRANSOM_EXPORT DeviceWindowArea {
   /// The ordering that the options or `TRANSOM_ORDERING` chose.
   [[nodiscard]] Ordering ordering() const;
 
-  /// Allocates `count` zeroed elements on this rank, like `WindowArea::allocate`. Collective. It
-  /// may wait for the whole device, so that you can free buffers while work on them is still
-  /// queued.
+  /// Like `WindowArea::allocate`: collective, and zeroed. The buffer's `span()` throws. The call
+  /// may wait for the whole device, which lets you free a buffer while work on it is still queued.
   template <Element T>
   [[nodiscard]] SharedBuffer<T> allocate(std::size_t count, const BufferOptions& options = {}) {
     static_assert(!std::is_const_v<T>, "nothing could ever be written to a buffer of const");

@@ -24,7 +24,8 @@ struct HeapAddress {
   static constexpr unsigned serial_bits = 18;
 
   std::uint64_t offset : 64 - serial_bits = 0;
-  std::uint64_t serial : serial_bits = 0;  ///< Differs each time the offset is reused.
+  /// Distinguishes the buffers that have had the same offset.
+  std::uint64_t serial : serial_bits = 0;
   std::uint64_t count = 0;
   std::int32_t rank = 0;
   std::uint32_t heap = 0;  ///< Identifies the area's heap. It is 0 in a null handle.
@@ -81,9 +82,6 @@ class HeapBuffer : public detail::LocalAccess<HeapBuffer<T>, T> {
   HeapBuffer() = default;
   HeapBuffer(HeapBuffer&&) noexcept = default;
   HeapBuffer& operator=(HeapBuffer&&) noexcept = default;
-  HeapBuffer(const HeapBuffer&) = delete;
-  HeapBuffer& operator=(const HeapBuffer&) = delete;
-  ~HeapBuffer() = default;
 
   /// The number of elements.
   [[nodiscard]] std::size_t size() const noexcept { return block_ ? block_->own.count : 0; }
@@ -117,7 +115,6 @@ class TRANSOM_EXPORT Heap final : public Area {
  public:
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
-  ~Heap() override = default;
 
   /// Allocates `count` zeroed elements, aligned to a page at most. Throws OutOfMemory if they do
   /// not fit: a heap never grows.

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <span>
-#include <utility>
 #include <vector>
 
 namespace transom {
@@ -62,7 +61,7 @@ class Replicas {
  private:
   template <class Source>
   [[nodiscard]] static detail::ViewDescriptor descriptor_of(const Source& source) {
-    static_assert(std::same_as<const typename decltype(view(source))::element_type, const T>,
+    static_assert(std::same_as<const detail::ViewedElement<const Source&>, const T>,
                   "the source must have the replicas' element type");
     return detail::Access::descriptor(view(source));
   }
@@ -73,7 +72,7 @@ class Replicas {
 
 /// The element type is that of the source.
 template <class Source, class... Rest>
-Replicas(const Source& source, Rest...)
-    -> Replicas<std::remove_const_t<typename decltype(view(source))::element_type>>;
+Replicas(const Source&, Rest...)
+    -> Replicas<std::remove_const_t<detail::ViewedElement<const Source&>>>;
 
 }  // namespace transom

@@ -27,9 +27,6 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   SharedBuffer() = default;
   SharedBuffer(SharedBuffer&&) noexcept = default;
   SharedBuffer& operator=(SharedBuffer&&) noexcept = default;
-  SharedBuffer(const SharedBuffer&) = delete;
-  SharedBuffer& operator=(const SharedBuffer&) = delete;
-  ~SharedBuffer() = default;
 
   /// The number of elements in this rank's part.
   [[nodiscard]] std::size_t size() const noexcept {

@@ -19,9 +19,6 @@ class Signal {
   Signal() = default;
   Signal(Signal&&) noexcept = default;
   Signal& operator=(Signal&&) noexcept = default;
-  Signal(const Signal&) = delete;
-  Signal& operator=(const Signal&) = delete;
-  ~Signal() = default;
 
  private:
   friend detail::Access;
@@ -38,9 +35,6 @@ class TRANSOM_EXPORT Signals {
   Signals() = default;
   Signals(Signals&&) noexcept = default;
   Signals& operator=(Signals&&) noexcept = default;
-  Signals(const Signals&) = delete;
-  Signals& operator=(const Signals&) = delete;
-  ~Signals() = default;
 
   /// The number of signals.
   [[nodiscard]] std::size_t size() const noexcept { return counters_ ? counters_->own.count : 0; }

@@ -81,15 +81,11 @@ class TRANSOM_EXPORT WindowArea {
 
  public:
   /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows, or
-  /// three across nodes. Every rank throws if the options differ, the route is not available, or
-  /// memory is short.
+  /// three across nodes. All ranks throw if options differ, or the route or memory is unavailable.
   explicit WindowArea(MPI_Comm comm, const WindowAreaOptions& options = {});
 
   WindowArea(WindowArea&&) noexcept = default;
   WindowArea& operator=(WindowArea&&) noexcept = default;
-  WindowArea(const WindowArea&) = delete;
-  WindowArea& operator=(const WindowArea&) = delete;
-  ~WindowArea() = default;
 
   /// This process's rank in the communicator.
   [[nodiscard]] int rank() const;
@@ -119,7 +115,7 @@ class TRANSOM_EXPORT WindowArea {
   /// Other ranks cannot map the array, so copies go through MPI even on one node. The array must
   /// outlive the buffer, and may be exposed only once at a time. Freeing the buffer waits for the
   /// requests that are accessing the array, and a request that comes later fails at its origin.
-  template <class Memory, Element T = typename decltype(view(std::declval<Memory>()))::element_type>
+  template <class Memory, Element T = detail::ViewedElement<Memory>>
   [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {},
                                        CallSite where = CallSite::here()) {
     return detail::Access::make<SharedBuffer<T>>(

@@ -51,8 +51,6 @@ class TRANSOM_EXPORT Engine {
 
   Engine(Engine&& other) noexcept;
   Engine& operator=(Engine&& other) noexcept;
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
 
   /// Waits until no request touches this rank's memory. It does not wait for puts to arrive; the
   /// next fence on the area completes them.
@@ -72,7 +70,7 @@ class TRANSOM_EXPORT Engine {
                            detail::operand(std::forward<From>(from)), arrived, where);
   }
 
-  /// Puts `value` into `to`, which has one element. The request keeps its own copy of the value.
+  /// Puts `value` into `to`, which has one element. The request keeps a copy of the value.
   template <detail::Operand To>
   [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
                                            CallSite where = CallSite::here()) {
@@ -128,15 +126,13 @@ class TRANSOM_EXPORT Engine {
   /// element's update is atomic with respect to all other atomics, but not to puts or stores.
   template <detail::Operand To, detail::Operand From>
   Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) {
-    return submit(
-        detail::make_transfer(
-            detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op),
-            detail::operand(std::forward<To>(to)), detail::operand(std::forward<From>(from))),
-        where);
+    const auto mode = detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op);
+    return submit(detail::make_transfer(mode, detail::operand(std::forward<To>(to)),
+                                        detail::operand(std::forward<From>(from))),
+                  where);
   }
 
-  /// Combines `value` into `to`, which has one element. The request keeps its own copy of the
-  /// value.
+  /// Combines `value` into `to`, which has one element. The request keeps a copy of the value.
   template <detail::Operand To>
   Request accumulate_value(To&& to, const detail::OperandElement<To>& value, Op op,
                            CallSite where = CallSite::here()) {
@@ -208,8 +204,8 @@ class TRANSOM_EXPORT Engine {
   template <class To, class From>
   [[gnu::always_inline]] Request copy(const TransferMode& mode, const To& to, const From& from,
                                       CallSite where) {
-    if (mode.kind == TransferKind::get)
-      detail::make_progress();  // the caller may be polling for a peer's put
+    // The caller of a get may be polling for a peer's put.
+    if (mode.kind == TransferKind::get) detail::make_progress();
     if (copy_directly(mode.kind, to, from)) return {};
     if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_->request;
     return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where);
@@ -263,7 +259,7 @@ class TRANSOM_EXPORT Engine {
   detail::PutCursor* cursor_ = nullptr;
   bool only_direct_ = true;  // all requests were direct, so a signal need not wait for any
   std::unique_ptr<detail::EngineImpl> state_;
-  std::shared_ptr<detail::checking::CheckedEngine> checked_;  // wraps `state_` in the checked mode
+  std::shared_ptr<detail::checking::CheckedEngine> checked_;  // wraps `state_`, in checked mode
 };
 
 }  // namespace transom

@@ -26,9 +26,6 @@ namespace detail {
 
 class HaloImpl;
 
-template <class R>
-using ViewedElement = typename decltype(view(std::declval<R>()))::element_type;
-
 /// A writable view, buffer or contiguous range: no owning temporary, and no list of fields.
 template <class R>
 concept FieldArray =
@@ -126,8 +123,6 @@ class TRANSOM_EXPORT Halo {
 
   Halo(Halo&& other) noexcept;
   Halo& operator=(Halo&& other) noexcept;
-  Halo(const Halo&) = delete;
-  Halo& operator=(const Halo&) = delete;
 
   /// Not collective. A neighbour that goes on to another exchange gets a PeerError.
   ~Halo();

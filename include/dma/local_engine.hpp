@@ -38,8 +38,6 @@ class TRANSOM_EXPORT LocalEngine {
 
   LocalEngine(LocalEngine&& other) noexcept = default;
   LocalEngine& operator=(LocalEngine&& other) noexcept;
-  LocalEngine(const LocalEngine&) = delete;
-  LocalEngine& operator=(const LocalEngine&) = delete;
 
   /// Completes all requests.
   ~LocalEngine();

@@ -18,8 +18,7 @@ using SequenceNumber = std::uint64_t;
 
 }  // namespace detail
 
-/// A handle for one put, get or accumulate. It is small and trivially copyable, and you may discard
-/// it without waiting.
+/// A small, trivially copyable handle for one put, get or accumulate. You need not wait for it.
 ///
 /// A request may outlive its engine, but one thread must not use it while another uses that engine.
 /// A default-constructed request is complete.
@@ -62,7 +61,8 @@ class TRANSOM_EXPORT Request {
   void wait_pending() const;
   void wait_pending_source() const;
 
-  detail::CompletionSlot* slot_ = nullptr;  // not owned: counting would double a put's cost
+  // The slot is not owned, because a reference count would double the cost of a put.
+  detail::CompletionSlot* slot_ = nullptr;
   detail::SequenceNumber sequence_ = 0;
   std::uint32_t generation_ = 0;
   int rank_ = 0;

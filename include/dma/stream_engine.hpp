@@ -13,7 +13,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <utility>
 
 namespace transom {
@@ -29,23 +28,19 @@ class StreamEngineImpl;
 /// may also be your own memory: pageable, pinned, managed, or a `device_view`. Index lists must be
 /// in host memory.
 ///
-/// On the direct path, a call waits for the GPU only if it says so. docs/cuda.md has a table of
-/// what blocks where. After a CUDA error, calls throw CudaError on this rank and PeerError on
-/// others.
+/// On the direct path, a call waits for the GPU only if it says so; docs/cuda.md says what blocks
+/// where. After a CUDA error, calls throw CudaError on this rank and PeerError on the others.
 ///
 /// Only one thread at a time may use an engine, and its current device must be the area's.
 class TRANSOM_EXPORT StreamEngine {
  public:
   /// Not collective. The stream must outlive the engine's last call. 0 means the default stream
-  /// that your file is compiled for. Throws InvalidArgument if the stream belongs to another
-  /// device.
+  /// that your file is compiled for. Throws InvalidArgument for a stream of another device.
   StreamEngine(const DeviceWindowArea& area, cudaStream_t stream,
                detail::NullStream = detail::null_stream);
 
   StreamEngine(StreamEngine&& other) noexcept;
   StreamEngine& operator=(StreamEngine&& other) noexcept;
-  StreamEngine(const StreamEngine&) = delete;
-  StreamEngine& operator=(const StreamEngine&) = delete;
 
   /// Waits until the stream has passed the engine's last request. It does not wait for staged puts
   /// to arrive; the next fence on the device area completes them.

@@ -46,11 +46,11 @@ struct Grid {
 
   /// The position of the block that `rank` owns.
   [[nodiscard]] constexpr std::array<int, N> coordinates(int rank) const noexcept {
-    std::array<int, N> place{};
+    std::array<int, N> position{};
     for (std::size_t axis = N; axis-- > 0 && ranks[axis] > 0; rank /= ranks[axis]) {
-      place[axis] = rank % ranks[axis];
+      position[axis] = rank % ranks[axis];
     }
-    return place;
+    return position;
   }
 };
 

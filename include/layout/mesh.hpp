@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <ranges>
-#include <type_traits>
 
 namespace transom {
 

@@ -57,12 +57,12 @@ class Tiling {
   [[nodiscard]] Extents counts() const noexcept { return counts_; }
 
   /// The tile at a position, as in `at({i, j})`. Throws InvalidArgument if there is none.
-  [[nodiscard]] View<T, N> at(const detail::PerAxis<N>& place) const {
+  [[nodiscard]] View<T, N> at(const detail::PerAxis<N>& position) const {
     Extents start{};
     Extents extents{};
     for (std::size_t axis = 0; axis < N; ++axis) {
-      detail::check_below("tile", place.values[axis], counts_[axis]);
-      start[axis] = place.values[axis] * tile_[axis];
+      detail::check_below("tile", position.values[axis], counts_[axis]);
+      start[axis] = position.values[axis] * tile_[axis];
       extents[axis] = std::min(tile_[axis], whole_.extents()[axis] - start[axis]);
     }
     return whole_.box(start, extents);
@@ -74,15 +74,14 @@ class Tiling {
   /// The position of the tile with this number.
   [[nodiscard]] Extents place_of(std::size_t number) const {
     detail::check_below("tile", number, size_);
-    Extents place{};
+    Extents position{};
     for (std::size_t axis = N; axis-- > 0; number /= counts_[axis])
-      place[axis] = number % counts_[axis];
-    return place;
+      position[axis] = number % counts_[axis];
+    return position;
   }
 
-  /// Pads a tile to full size. `room` is flat or contiguous host memory for one full tile. Fills
-  /// the part that tile `number` does not cover with `padding`, and returns the rest to copy it
-  /// into.
+  /// Pads a tile in `room`, which is flat or contiguous host memory for one full tile. Fills what
+  /// tile `number` does not cover with `padding`, and returns the rest for you to copy the tile to.
   [[nodiscard]] View<std::remove_const_t<T>, N> pad(std::size_t number,
                                                     View<std::remove_const_t<T>> room,
                                                     const T& padding = T()) const {

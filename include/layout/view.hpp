@@ -105,23 +105,23 @@ class View {
 
   /// The same elements with the order of the axes reversed.
   [[nodiscard]] View transpose() const noexcept {
-    View turned = *this;
+    View result = *this;
     for (std::size_t axis = 0; axis < N; ++axis) {
-      turned.extents_[axis] = extents_[N - 1 - axis];
-      turned.strides_[axis] = strides_[N - 1 - axis];
+      result.extents_[axis] = extents_[N - 1 - axis];
+      result.strides_[axis] = strides_[N - 1 - axis];
     }
-    return turned;
+    return result;
   }
 
   /// The same elements with axis `order[i]` as axis `i`, as in `permute({2, 0, 1})`.
   [[nodiscard]] View permute(const detail::PerAxis<N>& order) const {
     detail::check_permutation(order.values);
-    View turned = *this;
+    View result = *this;
     for (std::size_t axis = 0; axis < N; ++axis) {
-      turned.extents_[axis] = extents_[order.values[axis]];
-      turned.strides_[axis] = strides_[order.values[axis]];
+      result.extents_[axis] = extents_[order.values[axis]];
+      result.strides_[axis] = strides_[order.values[axis]];
     }
-    return turned;
+    return result;
   }
 
   /// Every `distance`-th entry of `axis`, from the first.
@@ -225,6 +225,9 @@ template <Element T, std::size_t N>
 }
 
 namespace detail {
+
+template <class R>
+using ViewedElement = typename decltype(view(std::declval<R>()))::element_type;
 
 template <Element T>
 [[nodiscard]] View<T> flat_view(const GlobalPtr& ptr, std::size_t count) noexcept {

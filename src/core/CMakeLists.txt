@@ -4,7 +4,6 @@ transom_add_library(core
   util/files.cpp
   util/launcher.cpp
   util/quantities.cpp
-  util/request.cpp
   util/settings.cpp
   util/text.cpp
   util/trace.cpp

@@ -19,8 +19,7 @@ namespace transom::detail {
 class AreaImpl;
 class Window;
 
-/// The consecutive ranks around this one that are on the shared route; none once the area is
-/// closed.
+/// The consecutive ranks around this one that are on the shared route. Closing the area empties it.
 struct DirectRanks {
   unsigned first = 0;
   unsigned count = 0;

@@ -7,21 +7,18 @@
 
 namespace transom::detail {
 
-/// Access to this rank's elements, for every kind of buffer. `Buffer` supplies `own()`.
+/// Gives every kind of buffer the calls that buffer.hpp documents. `Buffer` supplies `own()`.
 template <class Buffer, Element T>
 class LocalAccess {
  public:
   using value_type = T;
 
-  /// The first element, which may be in device memory.
   [[nodiscard]] T* data() & { return whole().data(); }
   [[nodiscard]] const T* data() const& { return whole().data(); }
 
-  /// The elements, for loads and stores. Throws InvalidArgument for device memory.
   [[nodiscard]] std::span<T> span() & { return elements(); }
   [[nodiscard]] std::span<const T> span() const& { return elements(); }
 
-  /// The elements as a view, to copy or to slice.
   [[nodiscard]] View<T> view() & { return whole(); }
   [[nodiscard]] View<const T> view() const& { return whole(); }
   operator View<T>() & { return whole(); }

@@ -1,5 +1,3 @@
-/// \file
-/// What is behind a signal.
 #pragma once
 
 #include <transom/area/detail/allocation.hpp>

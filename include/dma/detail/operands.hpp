@@ -7,7 +7,6 @@
 #include <transom/layout/view.hpp>
 
 #include <concepts>
-#include <optional>
 #include <type_traits>
 #include <utility>
 

@@ -15,8 +15,7 @@ TRANSOM_EXPORT extern std::atomic<void (*)()> progress_step;
 [[gnu::tls_model(
     "initial-exec")]] TRANSOM_EXPORT extern __thread std::uint32_t calls_until_progress;
 
-/// Makes progress now and then. Calls that return at once use it, so a loop of them starves no
-/// peer.
+/// Makes progress now and then, so that a loop of calls that return at once cannot starve a peer.
 inline void make_progress() {
   const auto step = progress_step.load(std::memory_order_relaxed);
   if (step != nullptr && --calls_until_progress == 0) [[unlikely]] {

@@ -33,8 +33,7 @@ TRANSOM_EXPORT void check_below(const char* what, std::size_t index, std::size_t
 
 TRANSOM_EXPORT void check_permutation(std::span<const std::size_t> order);
 
-/// Sets each element of `view` to the one at `value`. Throws unless it is in this rank's host
-/// memory.
+/// Sets each element of `view` to the one at `value`. Throws unless `view` is local host memory.
 TRANSOM_EXPORT void fill(const ViewDescriptor& view, std::uintptr_t value);
 
 // These take scalars, so that a view in a hot loop can stay in registers.

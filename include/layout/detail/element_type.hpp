@@ -25,9 +25,9 @@ class TypeName {
   [[nodiscard]] constexpr std::uint32_t hash() const noexcept { return hash_; }
 
   constexpr TypeName& operator<<(std::string_view part) noexcept {
-    for (const char message : part) {
-      hash_ = add_to_hash(hash_, static_cast<unsigned char>(message));
-      if (!is_full()) text_[size_++] = message;
+    for (const char letter : part) {
+      hash_ = add_to_hash(hash_, static_cast<unsigned char>(letter));
+      if (!is_full()) text_[size_++] = letter;
     }
     return *this;
   }

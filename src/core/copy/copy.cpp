@@ -32,7 +32,7 @@ bool reaches(std::span<const Axis> axes, std::size_t run, std::size_t distance) 
 
 /// Whether both sides have the same strides, each wider than all the axes inside it, as two faces
 /// of one array do. One side is then the other shifted by a constant distance.
-bool are_translates(const CopyPlan& plan) {
+bool have_same_nested_strides(const CopyPlan& plan) {
   std::size_t inner_reach = plan.run();
   for (std::size_t i = plan.axes().size(); i-- > 0;) {
     const Axis& axis = plan.axes()[i];
@@ -44,13 +44,13 @@ bool are_translates(const CopyPlan& plan) {
 }
 
 /// Gathers or scatters: the innermost axis steps through the index list of the `indexed` side.
-void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
+void copy_indexed(const CopyPlan& plan, Side indexed, const Kernels& with) {
   const Axis& inner = plan.axes().back();
-  const bool gather = listed == source;
+  const bool gather = indexed == source;
   const IndexedRuns shape{.count = inner.extent,
                           .run = plan.run(),
-                          .index_width = plan.start(listed).indices.width,
-                          .pitch = plan.start(listed).pitch,
+                          .index_width = plan.start(indexed).indices.width,
+                          .pitch = plan.start(indexed).pitch,
                           .stride = inner.step[gather ? destination : source].bytes};
   walk(plan.axes().first(plan.axes().size() - 1), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
@@ -81,12 +81,12 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
   };
   const auto others = std::span(axes).first(outer);
   const auto densest = std::ranges::min_element(others, {}, source_stride);
-  const bool turned = densest != others.end() && plan.run() < cache_line &&
-                      source_stride(*densest) < std::min(magnitude(inner.from), cache_line);
-  if (turned) std::rotate(densest, densest + 1, others.end());
+  const bool transposes = densest != others.end() && plan.run() < cache_line &&
+                          source_stride(*densest) < std::min(magnitude(inner.from), cache_line);
+  if (transposes) std::rotate(densest, densest + 1, others.end());
 
   const Strided2D plane{.outer = take_plain_axis(), .inner = inner, .run = plan.run()};
-  const auto kernel = turned ? with.transpose : with.strided;
+  const auto kernel = transposes ? with.transpose : with.strided;
   walk(std::span(axes).first(outer), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
          kernel(to_pointer(to.address()), to_pointer(from.address()), plane);
@@ -97,7 +97,7 @@ void copy_in_steps(const CopyPlan& plan, const Kernels& with) {
   if (!plan.axes().empty()) {
     const auto& step = plan.axes().back().step;
     if (step[source].indices + step[destination].indices == 1) {
-      return copy_listed(plan, step[source].indices == 1 ? source : destination, with);
+      return copy_indexed(plan, step[source].indices == 1 ? source : destination, with);
     }
   }
   copy_planes(plan, with);
@@ -120,7 +120,7 @@ void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcep
 
 bool may_overlap(const CopyPlan& plan) noexcept {
   if (!plan.bounds(destination).overlaps(plan.bounds(source))) return false;
-  if (!are_translates(plan)) return true;
+  if (!have_same_nested_strides(plan)) return true;
   const std::uintptr_t distance = plan.start(destination).address() - plan.start(source).address();
   return reaches(plan.axes(), plan.run(), magnitude(as_given(distance)));
 }

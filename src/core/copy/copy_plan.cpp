@@ -67,12 +67,11 @@ void check_indices(const char* operation, const ViewDescriptor& view, const Boun
                                buffer_note(view.ptr.buffer)));
 }
 
-/// Whether one step of `outer` equals all the steps of `inner` on both sides, so that they can
-/// merge.
+/// Whether one step of `outer` equals all the steps of `inner`, on both sides.
 bool continues(const CopyPlan::Axis& outer, const CopyPlan::Axis& inner) {
-  return std::ranges::all_of(std::array{destination, source}, [&](Side end) {
-    return outer.step[end].bytes == scaled(inner.step[end].bytes, inner.extent) &&
-           outer.step[end].indices == inner.step[end].indices * inner.extent;
+  return std::ranges::all_of(std::array{destination, source}, [&](Side side) {
+    return outer.step[side].bytes == scaled(inner.step[side].bytes, inner.extent) &&
+           outer.step[side].indices == inner.step[side].indices * inner.extent;
   });
 }
 
@@ -115,17 +114,17 @@ CopyPlan::CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDe
   merge_axes();
 }
 
-void CopyPlan::lay_out(Side end, const ViewDescriptor& view) noexcept {
-  start_[end] = {view.ptr.address, view.indices,
-                 scaled(view.strides[view.selected_axis], element_size_)};
+void CopyPlan::lay_out(Side side, const ViewDescriptor& view) noexcept {
+  start_[side] = {view.ptr.address, view.indices,
+                  scaled(view.strides[view.selected_axis], element_size_)};
   const bool flat = view.dimensions < dimensions_;  // it then takes the other side's shape
   std::size_t inner_elements = 1;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
     const std::size_t own_axis = flat ? 0 : axis;
     const std::size_t steps = flat ? inner_elements : 1;
-    axes_[axis].step[end] = is_selected(view, own_axis)
-                                ? Step{0, steps}
-                                : Step{scaled(view.strides[own_axis], steps * element_size_), 0};
+    axes_[axis].step[side] = is_selected(view, own_axis)
+                                 ? Step{0, steps}
+                                 : Step{scaled(view.strides[own_axis], steps * element_size_), 0};
     inner_elements *= axes_[axis].extent;
   }
 }
@@ -155,24 +154,24 @@ void CopyPlan::merge_axes() noexcept {
   dimensions_ = kept;
 }
 
-CopyPlan CopyPlan::with_packed(Side end, const std::byte* staging) const noexcept {
+CopyPlan CopyPlan::with_packed(Side side, const std::byte* staging) const noexcept {
   CopyPlan packed = *this;
   std::size_t inner_bytes = run_;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
-    packed.axes_[axis].step[end] = {as_given(inner_bytes), 0};
+    packed.axes_[axis].step[side] = {as_given(inner_bytes), 0};
     inner_bytes *= axes_[axis].extent;
   }
-  packed.start_[end] = {address_of(staging), {}, 0};
-  packed.bounds_[end] = {address_of(staging), address_of(staging) + inner_bytes};
+  packed.start_[side] = {address_of(staging), {}, 0};
+  packed.bounds_[side] = {address_of(staging), address_of(staging) + inner_bytes};
   packed.merge_axes();
   return packed;
 }
 
 CopyPlan CopyPlan::outermost(std::size_t first, std::size_t count) const noexcept {
   CopyPlan part = *this;
-  for (const Side end : {destination, source}) {
-    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[end];
-    part.start_[end] = start_[end].moved(step, first);
+  for (const Side side : {destination, source}) {
+    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[side];
+    part.start_[side] = start_[side].moved(step, first);
   }
   if (dimensions_ == 0) {
     part.run_ = count * element_size_;

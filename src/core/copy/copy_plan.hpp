@@ -15,8 +15,8 @@ namespace transom::detail {
 /// The two sides of a copy. A Side indexes the arrays that have one entry for each.
 enum Side : std::uint8_t { destination, source };
 
-[[nodiscard]] constexpr Side opposite(Side end) noexcept {
-  return end == source ? destination : source;
+[[nodiscard]] constexpr Side opposite(Side side) noexcept {
+  return side == source ? destination : source;
 }
 
 /// A checked copy between two views, reduced to as few loops as their strides allow. The loops are
@@ -87,14 +87,14 @@ class TRANSOM_EXPORT CopyPlan {
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
   [[nodiscard]] std::size_t run() const noexcept { return run_; }
   [[nodiscard]] std::size_t bytes() const noexcept;
-  [[nodiscard]] const Cursor& start(Side end) const noexcept { return start_[end]; }
-  [[nodiscard]] const Bounds& bounds(Side end) const noexcept { return bounds_[end]; }
+  [[nodiscard]] const Cursor& start(Side side) const noexcept { return start_[side]; }
+  [[nodiscard]] const Bounds& bounds(Side side) const noexcept { return bounds_[side]; }
 
   /// Whether that side is `bytes()` adjacent bytes, in the order of the loops.
-  [[nodiscard]] bool is_packed(Side end) const noexcept;
+  [[nodiscard]] bool is_packed(Side side) const noexcept;
 
   /// The same copy with one side replaced by `bytes()` adjacent bytes at `staging`.
-  [[nodiscard]] CopyPlan with_packed(Side end, const std::byte* staging) const noexcept;
+  [[nodiscard]] CopyPlan with_packed(Side side, const std::byte* staging) const noexcept;
 
   /// Calls `visit` with copies of at most `limit` bytes (or one element) that add up to this one.
   template <class Visit>
@@ -114,7 +114,7 @@ class TRANSOM_EXPORT CopyPlan {
  private:
   /// The part with `count` steps of the outermost axis, or elements of the run if there is no axis.
   [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
-  void lay_out(Side end, const ViewDescriptor& view) noexcept;
+  void lay_out(Side side, const ViewDescriptor& view) noexcept;
   void sort_axes(Side leading) noexcept;
 
   std::array<Cursor, 2> start_;
@@ -136,10 +136,10 @@ inline std::size_t CopyPlan::bytes() const noexcept {
   return total;
 }
 
-inline bool CopyPlan::is_packed(Side end) const noexcept {
+inline bool CopyPlan::is_packed(Side side) const noexcept {
   std::size_t inner_bytes = run_;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
-    if (axes_[axis].step[end].bytes != static_cast<std::ptrdiff_t>(inner_bytes)) return false;
+    if (axes_[axis].step[side].bytes != static_cast<std::ptrdiff_t>(inner_bytes)) return false;
     inner_bytes *= axes_[axis].extent;
   }
   return true;

@@ -120,7 +120,7 @@ void throw_span_of_device(const BufferBase* buffer) {
 
 void throw_empty(const char* what) {
   throw InvalidState(
-      concat("this ", what, " holds nothing: it was moved from, dropped, or never assigned"));
+      concat("this ", what, " holds nothing: it was moved from, freed, or never assigned"));
 }
 
 }  // namespace transom::detail

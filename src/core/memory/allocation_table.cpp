@@ -1,7 +1,6 @@
 #include "core/memory/allocation_table.hpp"
 
 #include "core/memory/sources.hpp"
-#include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 
 #include <transom/error.hpp>
@@ -51,7 +50,8 @@ AllocationPtr AllocationTable::allocate_record(std::size_t bytes, std::size_t al
     lock.lock();
   }
   try {
-    return AllocationPtr(&enter(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
+    return AllocationPtr(
+        &add_entry(shard, {memory, bytes, on_device_, is_valid_}, alignment, name));
   } catch (...) {
     lock.unlock();
     source_->release(memory, bytes, alignment);
@@ -66,8 +66,8 @@ void AllocationTable::add_page(Shard& shard) {
   }
 }
 
-AllocationTable::Entry& AllocationTable::enter(Shard& shard, const AllocationRecord& record,
-                                               std::size_t alignment, std::string_view name) {
+AllocationTable::Entry& AllocationTable::add_entry(Shard& shard, const AllocationRecord& record,
+                                                   std::size_t alignment, std::string_view name) {
   if (shard.spare == nullptr) [[unlikely]] {
     add_page(shard);
   }
@@ -82,11 +82,11 @@ AllocationTable::Entry& AllocationTable::enter(Shard& shard, const AllocationRec
   entry.alignment = static_cast<std::uint32_t>(alignment);
   entry.is_live = true;
 
-  AreaStatistics& figures = shard.statistics;
-  if (figures.buffers++ == 0 && shard.is_closed)
-    ++holds_;  // a container that has outlived the area is allocating
-  ++figures.allocations;
-  figures.peak_bytes = std::max(figures.peak_bytes, figures.bytes_in_use += record.bytes);
+  AreaStatistics& totals = shard.statistics;
+  // A closed shard still allocates for a container that has outlived the area.
+  if (totals.buffers++ == 0 && shard.is_closed) ++references_;
+  ++totals.allocations;
+  totals.peak_bytes = std::max(totals.peak_bytes, totals.bytes_in_use += record.bytes);
   return entry;
 }
 
@@ -110,20 +110,20 @@ void AllocationTable::deallocate(AllocationRecord& record) noexcept {
   shard.statistics.bytes_in_use -= entry.bytes;
   const bool was_last = --shard.statistics.buffers == 0 && shard.is_closed;
   lock.unlock();
-  if (was_last) table.drop_hold();
+  if (was_last) table.release_reference();
 }
 
 void AllocationTable::close() noexcept {
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(*shard.lock);
     shard.is_closed = true;
-    if (shard.statistics.buffers != 0) ++holds_;
+    if (shard.statistics.buffers != 0) ++references_;
   }
-  drop_hold();
+  release_reference();
 }
 
-void AllocationTable::drop_hold() noexcept {
-  if (--holds_ == 0) delete this;
+void AllocationTable::release_reference() noexcept {
+  if (--references_ == 0) delete this;
 }
 
 AreaStatistics AllocationTable::statistics() {
@@ -161,8 +161,8 @@ void* AllocationTable::do_allocate(std::size_t bytes, std::size_t alignment) {
     AllocationPtr block =
         allocate_record(std::max<std::size_t>(bytes, 1), std::max(alignment, cache_line), "pmr");
     void* const memory = block->memory;
-    const std::scoped_lock lock(resource_mutex_);
-    by_resource_.emplace(memory, std::move(block));
+    const std::scoped_lock lock(pmr_mutex_);
+    pmr_records_.emplace(memory, std::move(block));
     return memory;
   } catch (const Error&) {
     throw std::bad_alloc();
@@ -170,8 +170,8 @@ void* AllocationTable::do_allocate(std::size_t bytes, std::size_t alignment) {
 }
 
 void AllocationTable::do_deallocate(void* memory, std::size_t bytes, std::size_t /*alignment*/) {
-  std::unique_lock lock(resource_mutex_);
-  const auto block = by_resource_.extract(memory);
+  std::unique_lock lock(pmr_mutex_);
+  const auto block = pmr_records_.extract(memory);
   lock.unlock();  // freeing the block may destroy this table
   if (block) return;
   throw InvalidArgument(concat("an area's resource was given back ", bytes_text(bytes),

@@ -11,9 +11,8 @@
 
 namespace transom::detail {
 
-/// A source that caches freed blocks in each shard. The AllocationTable shares its locks, so that
-/// allocating or freeing a cached block takes only one lock. Other blocks use `acquire` and
-/// `release`.
+/// A source that caches freed blocks in each shard. The AllocationTable shares its locks, so a
+/// cached block costs only one lock to allocate or free. Other blocks use `acquire` and `release`.
 class CachingSource : public MemorySource {
  public:
   [[nodiscard]] virtual SpinLock& lock_of(std::size_t shard) noexcept = 0;
@@ -74,10 +73,10 @@ class AllocationTable final : public std::pmr::memory_resource {
 
   /// The caller of these two holds the shard's lock.
   static void add_page(Shard& shard);
-  [[nodiscard]] Entry& enter(Shard& shard, const AllocationRecord& record, std::size_t alignment,
-                             std::string_view name);
+  [[nodiscard]] Entry& add_entry(Shard& shard, const AllocationRecord& record,
+                                 std::size_t alignment, std::string_view name);
   void close() noexcept;
-  void drop_hold() noexcept;
+  void release_reference() noexcept;
 
   void* do_allocate(std::size_t bytes, std::size_t alignment) override;
   void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override;
@@ -90,10 +89,11 @@ class AllocationTable final : public std::pmr::memory_resource {
   bool on_device_;
   const bool* is_valid_;
   std::array<Shard, shard_count> shards_;
-  std::atomic<std::size_t> holds_ = 1;  // 1 until closed, plus 1 for each closed, nonempty shard
+  // One until the table is closed, and then one for each shard that still has live buffers.
+  std::atomic<std::size_t> references_ = 1;
 
-  std::mutex resource_mutex_;
-  std::unordered_map<void*, AllocationPtr> by_resource_;
+  std::mutex pmr_mutex_;
+  std::unordered_map<void*, AllocationPtr> pmr_records_;
 };
 
 }  // namespace transom::detail

@@ -44,12 +44,7 @@ std::span<std::byte> AreaFile::read(std::size_t offset, std::span<std::byte> int
 }
 
 void AreaFile::write(std::size_t offset, std::span<const std::byte> data) const {
-  for (std::size_t done = 0; done < data.size();) {
-    const ssize_t count = pwrite(synchronous_.get(), data.data() + done, data.size() - done,
-                                 static_cast<off_t>(offset + done));
-    if (count < 0 && errno != EINTR) fail("write", errno);
-    if (count > 0) done += static_cast<std::size_t>(count);
-  }
+  if (!write_fully(synchronous_, offset, data)) fail("write", errno);
 }
 
 void AreaFile::resize(std::size_t bytes) const {

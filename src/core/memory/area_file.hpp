@@ -1,5 +1,3 @@
-/// \file
-/// The file behind a HostArea.
 #pragma once
 
 #include "core/util/files.hpp"
@@ -11,8 +9,8 @@
 
 namespace transom::detail {
 
-/// A regular file, created if necessary and locked against other areas. Every error names the file.
-/// A lack of space throws OutOfMemory, and any other failure of a system call throws Error.
+/// The regular file behind a HostArea, created if necessary and locked against other areas. Every
+/// error names it. A lack of space throws OutOfMemory, and any other failed call throws Error.
 class AreaFile {
  public:
   /// Throws InvalidArgument if the file cannot be opened, or another area has locked it.

@@ -269,9 +269,8 @@ class RecordedLayout final : public FileLayout {
   std::size_t next_ = 0;
 };
 
-/// Whether the file is of format 2: it begins with the signature, or with a prefix of it as an
-/// empty file does. Throws if it has only traces of format 2, as when its start was overwritten or
-/// moved.
+/// Whether the file begins with the signature of format 2, or is a prefix of it, as an empty file
+/// is. Throws if it has only traces of format 2, as when its start was overwritten or has moved.
 bool is_recorded(const AreaFile& file) {
   std::array<std::byte, 2 * file_block> room{};
   const std::span start = file.read(0, room);

@@ -25,7 +25,7 @@ std::size_t size_of_page(Pages pages) {
                                          : transparent;
 }
 
-void give_back(void* start, std::size_t bytes) noexcept {
+void unmap(void* start, std::size_t bytes) noexcept {
   if (bytes > 0 && munmap(start, bytes) != 0) warn("munmap failed: " + system_error_text(errno));
 }
 
@@ -46,8 +46,8 @@ std::span<std::byte> map_aligned(std::size_t bytes, std::size_t alignment, Pages
   }
   const std::span memory(to_pointer(align_up(address_of(start), alignment)), bytes);
   const std::size_t before = address_of(memory.data()) - address_of(start);
-  give_back(start, before);
-  give_back(memory.data() + bytes, mapped - before - bytes);
+  unmap(start, before);
+  unmap(memory.data() + bytes, mapped - before - bytes);
   return memory;
 }
 
@@ -79,7 +79,7 @@ std::span<std::byte> map_pages(std::size_t bytes, std::size_t alignment, Pages p
 }
 
 void unmap_pages(std::byte* memory, std::size_t bytes, Pages pages) noexcept {
-  give_back(memory, align_up(bytes, size_of_page(pages)));
+  unmap(memory, align_up(bytes, size_of_page(pages)));
 }
 
 void advise_huge_pages(std::span<std::byte> memory) {

@@ -1,5 +1,3 @@
-/// \file
-/// Memory straight from the system.
 #pragma once
 
 #include <transom/area/placement.hpp>

@@ -18,11 +18,11 @@ namespace transom {
 namespace detail {
 namespace {
 
-constexpr std::size_t largest_classed = mib;
+constexpr std::size_t largest_cached = mib;
 
 /// A few blocks of each size class add up to this in one thread's cache. Merging a smaller cache
 /// would only make the pool split the same blocks again.
-constexpr std::size_t least_worth_joining = 48 * mib;
+constexpr std::size_t least_worth_merging = 48 * mib;
 
 struct SizeClass {
   std::size_t index;
@@ -37,8 +37,8 @@ constexpr SizeClass class_of(std::size_t bytes) noexcept {
   return {4 * shift + step, ((step + 1) << shift) * cache_line};
 }
 
-constexpr bool is_classed(std::size_t bytes, std::size_t alignment) noexcept {
-  return bytes <= largest_classed && alignment <= cache_line;
+constexpr bool is_cacheable(std::size_t bytes, std::size_t alignment) noexcept {
+  return bytes <= largest_cached && alignment <= cache_line;
 }
 
 Slabs::Upstream upstream_of(const std::shared_ptr<AllocationTable>& upstream, std::size_t limit) {
@@ -63,7 +63,7 @@ class Pool final : public CachingSource, public RevocableSource {
 
   std::byte* try_reuse(std::size_t shard, std::size_t bytes,
                        std::size_t alignment) noexcept override {
-    if (!is_classed(bytes, alignment)) return nullptr;
+    if (!is_cacheable(bytes, alignment)) return nullptr;
     const SizeClass size = class_of(bytes);
     std::vector<std::byte*>& blocks = caches_[shard].by_class[size.index];
     if (blocks.empty()) return nullptr;
@@ -75,7 +75,7 @@ class Pool final : public CachingSource, public RevocableSource {
 
   bool try_keep(std::size_t shard, std::byte* memory, std::size_t bytes,
                 std::size_t alignment) noexcept override {
-    if (!is_classed(bytes, alignment)) return false;
+    if (!is_cacheable(bytes, alignment)) return false;
     const SizeClass size = class_of(bytes);
     try {
       caches_[shard].by_class[size.index].push_back(memory);
@@ -87,9 +87,9 @@ class Pool final : public CachingSource, public RevocableSource {
   }
 
   std::byte* acquire(std::size_t bytes, std::size_t alignment) override {
-    if (!is_classed(bytes, alignment)) return carve(bytes, alignment);
+    if (!is_cacheable(bytes, alignment)) return take_from_slabs(bytes, alignment);
     try {
-      return carve(class_of(bytes).bytes, alignment);
+      return take_from_slabs(class_of(bytes).bytes, alignment);
     } catch (const OutOfMemory& error) {
       throw OutOfMemory(concat(without_prefix(error.what()), ". The request was for ", bytes,
                                " bytes, which the pool rounds up"));
@@ -99,7 +99,7 @@ class Pool final : public CachingSource, public RevocableSource {
   void release(std::byte* memory, std::size_t /*bytes*/,
                std::size_t /*alignment*/) noexcept override {
     const std::scoped_lock lock(mutex_);
-    join(memory);
+    return_to_slabs(memory);
   }
 
   [[nodiscard]] bool is_on_device() const noexcept override { return on_device_; }
@@ -121,13 +121,13 @@ class Pool final : public CachingSource, public RevocableSource {
   struct alignas(128) Cache {
     SpinLock lock;
     std::size_t bytes = 0;
-    std::array<std::vector<std::byte*>, class_of(largest_classed).index + 1> by_class;
+    std::array<std::vector<std::byte*>, class_of(largest_cached).index + 1> by_class;
   };
 
-  std::byte* carve(std::size_t bytes, std::size_t alignment) {
+  std::byte* take_from_slabs(std::size_t bytes, std::size_t alignment) {
     const std::scoped_lock lock(mutex_);
     auto piece = slabs_.take(bytes, alignment);
-    if (!piece && are_caches_worth_joining()) {
+    if (!piece && are_caches_worth_merging()) {
       empty_caches();
       piece = slabs_.take(bytes, alignment);
     }
@@ -137,9 +137,11 @@ class Pool final : public CachingSource, public RevocableSource {
     return to_pointer(piece->address);
   }
 
-  void join(std::byte* memory) { slabs_.release(pieces_.extract(address_of(memory)).mapped()); }
+  void return_to_slabs(std::byte* memory) {
+    slabs_.release(pieces_.extract(address_of(memory)).mapped());
+  }
 
-  bool are_caches_worth_joining() {
+  bool are_caches_worth_merging() {
     std::size_t bytes = 0;
     std::size_t holders = 0;
     for (Cache& cache : caches_) {
@@ -147,14 +149,14 @@ class Pool final : public CachingSource, public RevocableSource {
       bytes += cache.bytes;
       if (cache.bytes != 0) ++holders;
     }
-    return bytes > std::max(slabs_.bytes() / 2, holders * least_worth_joining);
+    return bytes > std::max(slabs_.bytes() / 2, holders * least_worth_merging);
   }
 
   void empty_caches() {
     for (Cache& cache : caches_) {
       const std::scoped_lock lock(cache.lock);
       for (auto& blocks : cache.by_class) {
-        for (std::byte* block : blocks) join(block);
+        for (std::byte* block : blocks) return_to_slabs(block);
         blocks.clear();
       }
       cache.bytes = 0;

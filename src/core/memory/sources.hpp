@@ -1,5 +1,3 @@
-/// \file
-/// What the library's own kinds of MemorySource share.
 #pragma once
 
 #include <transom/area/memory_source.hpp>
@@ -10,8 +8,7 @@
 
 namespace transom::detail {
 
-/// A source whose memory can become invalid while buffers exist, as a heap's can when its area
-/// closes.
+/// A source whose memory can become invalid under its buffers, as a heap's can on `close()`.
 class TRANSOM_EXPORT RevocableSource {
  public:
   /// A flag that turns false when that happens. Holding it keeps the memory alive until then.

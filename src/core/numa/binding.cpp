@@ -1,6 +1,5 @@
 #include "core/numa/binding.hpp"
 
-#include "core/memory/pages.hpp"
 #include "core/util/text.hpp"
 
 #include <algorithm>
@@ -10,8 +9,6 @@
 
 namespace transom::detail {
 namespace {
-
-using Nodes = std::vector<hwloc_obj_t>;
 
 bool is_fast_kind(const hwloc_obj* node) {
   const std::string_view kind = node->subtype != nullptr ? node->subtype : "";
@@ -24,8 +21,8 @@ bool is_plain_kind(const hwloc_obj* node) {
 
 /// The nodes near `processor`, or all if none is. Plain memory comes first, as in the system's
 /// default, and within each kind the nearest node does.
-Nodes nodes_near(const Topology& topology, unsigned processor) {
-  Nodes near = topology.all_of(HWLOC_OBJ_NUMANODE);
+std::vector<hwloc_obj_t> nodes_near(const Topology& topology, unsigned processor) {
+  std::vector<hwloc_obj_t> near = topology.all_of(HWLOC_OBJ_NUMANODE);
   const auto is_far = [&](hwloc_obj_t node) {
     return hwloc_bitmap_isset(node->cpuset, processor) == 0;
   };

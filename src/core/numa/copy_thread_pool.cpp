@@ -10,18 +10,18 @@ namespace transom::detail {
 namespace {
 
 constexpr std::size_t smallest_piece = 256 * kib;
-constexpr std::size_t most_jobs = 1024;
+constexpr std::size_t most_requests = 1024;
 
 }  // namespace
 
 CopyThreadPool::CopyThreadPool(std::size_t workers) {
   const auto topology = Topology::shared();
-  const std::vector<unsigned> places =
+  const std::vector<unsigned> cores =
       topology->other_cores(topology->process_binding(), current_processor());
   try {
     for (std::size_t i = 0; i < workers; ++i) {
       threads_.emplace_back([this] { work(); });
-      if (i < places.size()) topology->bind(threads_.back().native_handle(), places[i]);
+      if (i < cores.size()) topology->bind(threads_.back().native_handle(), cores[i]);
     }
   } catch (const std::exception& error) {
     stop();
@@ -33,17 +33,17 @@ SequenceNumber CopyThreadPool::add(const CopyPlan& plan) {
   // Split the copy among the workers and the thread that waits.
   const std::size_t limit = std::max(smallest_piece, divide_up(plan.bytes(), size() + 1));
   Lock lock(mutex_);
-  help_until(lock, [this] { return jobs_.size() < most_jobs; });
-  const SequenceNumber sequence = first_job_ + jobs_.size();
-  std::size_t& pieces_left = jobs_.emplace_back(0);
+  help_until(lock, [this] { return pieces_left_.size() < most_requests; });
+  const SequenceNumber sequence = oldest_ + pieces_left_.size();
+  std::size_t& count = pieces_left_.emplace_back(0);
   try {
     plan.for_each_piece(limit, [&](const CopyPlan& piece) {
       pieces_.push_back({piece, sequence});
-      ++pieces_left;
+      ++count;
     });
   } catch (const std::bad_alloc&) {
-    for (; pieces_left > 0; --pieces_left) pieces_.pop_back();
-    jobs_.pop_back();
+    for (; count > 0; --count) pieces_.pop_back();
+    pieces_left_.pop_back();
     throw;
   }
   lock.unlock();
@@ -53,7 +53,7 @@ SequenceNumber CopyThreadPool::add(const CopyPlan& plan) {
 
 void CopyThreadPool::flush() {
   Lock lock(mutex_);
-  help_until(lock, [this] { return jobs_.empty(); });
+  help_until(lock, [this] { return pieces_left_.empty(); });
 }
 
 bool CopyThreadPool::test(int /*rank*/, SequenceNumber sequence) {
@@ -89,22 +89,24 @@ void CopyThreadPool::run_one(Lock& lock) {
   lock.unlock();
   copy_apart(piece.plan);
   lock.lock();
-  if (--jobs_[piece.sequence - first_job_] != 0) return;
-  for (; !jobs_.empty() && jobs_.front() == 0; ++first_job_) jobs_.pop_front();
+  if (--pieces_left_[piece.sequence - oldest_] != 0) return;
+  for (; !pieces_left_.empty() && pieces_left_.front() == 0; ++oldest_) pieces_left_.pop_front();
   has_finished_.notify_all();
 }
 
 bool CopyThreadPool::is_complete(SequenceNumber sequence) const {
-  return sequence < first_job_ || jobs_[sequence - first_job_] == 0;
+  return sequence < oldest_ || pieces_left_[sequence - oldest_] == 0;
 }
 
-/// Runs pieces until `is_done()`, but none of a request after `latest`, which would delay the
-/// caller.
+/// The caller helps with no request after `latest`, as that would only delay it.
 template <class Done>
 void CopyThreadPool::help_until(Lock& lock, Done is_done, SequenceNumber latest) {
   while (!is_done()) {
-    !pieces_.empty() && pieces_.front().sequence <= latest ? run_one(lock)
-                                                           : has_finished_.wait(lock);
+    if (!pieces_.empty() && pieces_.front().sequence <= latest) {
+      run_one(lock);
+    } else {
+      has_finished_.wait(lock);
+    }
   }
 }
 

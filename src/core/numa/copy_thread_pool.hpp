@@ -47,8 +47,8 @@ class CopyThreadPool final : public CompletionSource {
   std::condition_variable has_pieces_;
   std::condition_variable has_finished_;
   std::deque<Piece> pieces_;
-  std::deque<std::size_t> jobs_;  // for each request, from the oldest unfinished one
-  SequenceNumber first_job_ = 1;
+  std::deque<std::size_t> pieces_left_;  // for each request, from the oldest unfinished one
+  SequenceNumber oldest_ = 1;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

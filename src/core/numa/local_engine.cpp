@@ -14,7 +14,7 @@ namespace transom {
 namespace {
 
 /// Below this, waking a worker takes longer than the copy.
-constexpr std::size_t smallest_handed_over = 64 * detail::kib;
+constexpr std::size_t smallest_background_copy = 64 * detail::kib;
 
 std::size_t count_workers(const LocalEngineOptions& options) {
   constexpr std::size_t most = 1024;
@@ -66,7 +66,7 @@ Request LocalEngine::submit(const detail::Transfer& transfer) {
   const bool names_window = to.ptr.buffer != nullptr || from.ptr.buffer != nullptr;
   // Two workers could each write a part of an element whose index is repeated.
   const bool could_tear = to.indices && to.element_size > sizeof(std::uint64_t);
-  if (plan.bytes() >= smallest_handed_over && !names_window && !could_tear &&
+  if (plan.bytes() >= smallest_background_copy && !names_window && !could_tear &&
       !detail::may_overlap(plan)) {
     return pool.request(0, pool.add(plan));
   }

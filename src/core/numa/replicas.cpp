@@ -1,6 +1,5 @@
 #include "core/copy/copy.hpp"
 #include "core/numa/binding.hpp"
-#include "core/util/text.hpp"
 
 #include <transom/area/numa_area.hpp>
 #include <transom/area/replicas.hpp>
@@ -15,10 +14,10 @@ ReplicaSet::ReplicaSet(const ViewDescriptor& source, std::size_t alignment, Page
   for (const hwloc_obj* processor : topology->all_of(HWLOC_OBJ_PU)) {
     const unsigned node =
         choose_nodes(*topology, Placement::nearest(), processor->os_index).front();
-    if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+    const auto index = static_cast<std::size_t>(std::ranges::find(nodes, node) - nodes.begin());
+    if (index == nodes.size()) nodes.push_back(node);
     by_processor_.resize(std::max<std::size_t>(by_processor_.size(), processor->os_index + 1));
-    by_processor_[processor->os_index] =
-        static_cast<std::size_t>(std::ranges::find(nodes, node) - nodes.begin());
+    by_processor_[processor->os_index] = index;
   }
   for (const unsigned node : nodes) {
     copies_.push_back(

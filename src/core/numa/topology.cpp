@@ -1,9 +1,6 @@
 #include "core/numa/topology.hpp"
 
-#include "core/memory/pages.hpp"
 #include "core/util/text.hpp"
-
-#include <transom/error.hpp>
 
 #include <sched.h>
 
@@ -143,13 +140,8 @@ std::optional<unsigned> Topology::place_helper(const Processors& own, const Proc
   for (const hwloc_obj* around = home; around != nullptr; around = around->parent) {
     const Processors idle;
     TRANSOM_HWLOC(hwloc_bitmap_andnot, idle.get(), around->cpuset, busy.get());
-    if (const int count = hwloc_bitmap_weight(idle.get()); count > 0) {
-      int processor = hwloc_bitmap_first(idle.get());
-      for (std::size_t skip = index % static_cast<std::size_t>(count); skip > 0; --skip) {
-        processor = hwloc_bitmap_next(idle.get(), processor);
-      }
-      return static_cast<unsigned>(processor);
-    }
+    const std::vector<unsigned> candidates = idle.members();
+    if (!candidates.empty()) return candidates[index % candidates.size()];
     if (around->type == HWLOC_OBJ_PACKAGE) break;
   }
   if (home == nullptr || home->type != HWLOC_OBJ_CORE) return std::nullopt;

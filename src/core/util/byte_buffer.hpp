@@ -20,7 +20,6 @@ class ByteBuffer {
     capacity_ = std::exchange(other.capacity_, 0);
     return *this;
   }
-  ~ByteBuffer() = default;
 
   [[nodiscard]] std::byte* data() const noexcept { return data_.get(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

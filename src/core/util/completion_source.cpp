@@ -1,11 +1,16 @@
 #include "core/util/completion_source.hpp"
 
+#include "core/util/trace.hpp"
+
+#include <transom/dma/detail/progress.hpp>
+
 #include <deque>
 #include <limits>
 #include <mutex>
 #include <utility>
 
-namespace transom::detail {
+namespace transom {
+namespace detail {
 
 /// Where requests find their source. A slot outlives its source, and is then reused with the next
 /// generation. It fills a cache line, so that threads with their own engines share none.
@@ -64,4 +69,37 @@ std::shared_ptr<CompletionSource> CompletionSource::find(CompletionSlot& slot,
   return slot.generation == generation ? slot.source.lock() : nullptr;
 }
 
-}  // namespace transom::detail
+}  // namespace detail
+
+std::atomic<void (*)()> detail::progress_step = nullptr;
+[[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_progress = 1;
+
+bool Request::test_pending() const {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
+    if (const std::scoped_lock lock(*source); !source->test(rank_, sequence_)) return false;
+    source->throw_remote_error();
+  }
+  return true;
+}
+
+void Request::wait_pending() const {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
+    const detail::trace::Span span("wait for a request");
+    std::unique_lock lock(*source);
+    source->wait(rank_, sequence_);
+    lock.unlock();
+    source->throw_remote_error();
+  }
+}
+
+void Request::wait_pending_source() const {
+  if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {
+    const detail::trace::Span span("wait for a source");
+    std::unique_lock lock(*source);
+    source->wait_source(rank_, sequence_);
+    lock.unlock();
+    source->throw_remote_error();
+  }
+}
+
+}  // namespace transom

@@ -1,5 +1,3 @@
-/// \file
-/// The system's files.
 #pragma once
 
 #include "core/util/handle.hpp"
@@ -9,6 +7,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace transom::detail {
@@ -19,6 +18,10 @@ struct TRANSOM_EXPORT DescriptorKind {
 };
 
 using Descriptor = Handle<DescriptorKind>;
+
+/// Repeats `pwrite` until all of `data` is written. Returns false, with `errno` set, if it fails.
+[[nodiscard]] bool write_fully(const Descriptor& file, std::size_t offset,
+                               std::span<const std::byte> data) noexcept;
 
 /// Reads the number after `key` at the start of a line, or the file's first if there is no key.
 [[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> read_number(

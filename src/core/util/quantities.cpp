@@ -1,8 +1,9 @@
 #include "core/util/quantities.hpp"
 
+#include "core/util/text.hpp"
+
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <string>
@@ -17,21 +18,12 @@ struct Quantity {
 };
 
 std::optional<Quantity> split(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const auto trim = [&] {
-    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-    text = text.substr(0, text.find_last_not_of(spaces) + 1);
-  };
-  trim();
-  Quantity quantity{};
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), quantity.number);
-  if (error != std::errc() || !std::isfinite(quantity.number) || quantity.number < 0) return {};
-  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
-  trim();
-  for (const char c : text)
-    quantity.unit += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return quantity;
+  text = trimmed(text);
+  const char* const end = text.data() + text.size();
+  double number = 0;
+  const auto [unit, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || !std::isfinite(number) || number < 0) return {};
+  return Quantity{number, in_lower_case(trimmed({unit, end}))};
 }
 
 }  // namespace

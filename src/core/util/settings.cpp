@@ -10,17 +10,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cctype>
 #include <cstdlib>
 
 namespace transom::detail {
 namespace {
-
-std::string in_lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return text;
-}
 
 void warn_of_unknown_settings() {
   static std::atomic<bool> has_looked = false;
@@ -34,15 +27,15 @@ void warn_of_unknown_settings() {
 
 std::vector<std::string> unknown_settings() {
   // Module systems and CMake set these to describe an installed package.
-  constexpr std::array<std::string_view, 4> places{"transom_root", "transom_dir", "transom_home",
-                                                   "transom_version"};
+  constexpr std::array<std::string_view, 4> package_variables{"transom_root", "transom_dir",
+                                                              "transom_home", "transom_version"};
   std::vector<std::string> unknown;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::string name(text.substr(0, text.find('=')));
     const std::string lower = in_lower_case(name);
     if (lower.starts_with("transom_") && std::ranges::count(setting_names, name) == 0 &&
-        std::ranges::count(places, lower) == 0) {
+        std::ranges::count(package_variables, lower) == 0) {
       unknown.push_back(name);
     }
   }
@@ -52,10 +45,7 @@ std::vector<std::string> unknown_settings() {
 std::optional<std::string> read_text(const char* name) {
   warn_of_unknown_settings();
   const char* const given = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): never written
-  std::string value = given != nullptr ? given : "";
-  constexpr const char* spaces = " \t\r\n";
-  value.erase(0, value.find_first_not_of(spaces));
-  value.erase(value.find_last_not_of(spaces) + 1);
+  const std::string value(trimmed(given != nullptr ? given : ""));
   return value.empty() ? std::nullopt : std::optional(value);
 }
 

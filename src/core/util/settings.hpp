@@ -1,7 +1,6 @@
 /// \file
-/// The `TRANSOM_*` variables. Surrounding spaces are ignored, and a blank variable counts as unset,
-/// for which the readers return nothing. A bad value throws InvalidArgument, which lists valid
-/// ones.
+/// The `TRANSOM_*` variables. Surrounding spaces are ignored, and the readers return nothing for a
+/// blank or unset variable. A bad value throws InvalidArgument, which lists the valid ones.
 #pragma once
 
 #include <transom/export.hpp>

@@ -27,25 +27,25 @@ inline constexpr std::size_t shard_count = 32;
 
 /// Assigns a thread the first of the shards that have the fewest threads. A new thread therefore
 /// inherits what an ended thread has cached there.
-class ShardClaim {
+class ShardAssignment {
  public:
-  ShardClaim() noexcept {
+  ShardAssignment() noexcept {
     const std::scoped_lock lock(lock_);
-    index_ = static_cast<std::size_t>(std::ranges::min_element(claims_) - claims_.begin());
-    ++claims_[index_];
+    index_ = static_cast<std::size_t>(std::ranges::min_element(threads_) - threads_.begin());
+    ++threads_[index_];
   }
-  ShardClaim(const ShardClaim&) = delete;
-  ShardClaim& operator=(const ShardClaim&) = delete;
-  ~ShardClaim() {
+  ShardAssignment(const ShardAssignment&) = delete;
+  ShardAssignment& operator=(const ShardAssignment&) = delete;
+  ~ShardAssignment() {
     const std::scoped_lock lock(lock_);
-    --claims_[index_];
+    --threads_[index_];
   }
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
 
  private:
   static inline SpinLock lock_;
-  static inline std::array<std::size_t, shard_count> claims_{};
+  static inline std::array<std::size_t, shard_count> threads_{};
   std::size_t index_ = 0;
 };
 
@@ -54,8 +54,8 @@ class ShardClaim {
 [[nodiscard]] inline std::size_t own_shard() noexcept {
   [[gnu::tls_model("initial-exec")]] thread_local std::size_t own = shard_count;
   if (own == shard_count) [[unlikely]] {
-    thread_local const ShardClaim claim;
-    own = claim.index();
+    thread_local const ShardAssignment assignment;
+    own = assignment.index();
   }
   return own;
 }

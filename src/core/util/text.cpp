@@ -1,6 +1,8 @@
 #include "core/util/text.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <cstdio>
 #include <system_error>
@@ -51,6 +53,18 @@ std::string buffer_note(const BufferBase* buffer) {
 }
 
 std::string system_error_text(int code) { return std::generic_category().message(code); }
+
+std::string_view trimmed(std::string_view text) noexcept {
+  constexpr std::string_view spaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+  return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string in_lower_case(std::string_view text) {
+  std::string lower;
+  for (const char c : text) lower += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
 
 std::string_view base_name(std::string_view path) noexcept {
   return path.substr(path.rfind('/') + 1);

@@ -19,8 +19,8 @@ namespace transom::detail {
 template <class... Parts>
 [[nodiscard]] std::string concat(const Parts&... parts) {
   std::string text;
-  const auto append = [&text]<class RankExtent>(const RankExtent& part) {
-    if constexpr (std::is_integral_v<RankExtent>) {
+  const auto append = [&text]<class Part>(const Part& part) {
+    if constexpr (std::is_integral_v<Part>) {
       text += std::to_string(part);
     } else {
       text += part;
@@ -65,6 +65,9 @@ template <class Range>
 
 /// The text of an `errno` value.
 [[nodiscard]] TRANSOM_EXPORT std::string system_error_text(int code);
+
+[[nodiscard]] std::string_view trimmed(std::string_view text) noexcept;
+[[nodiscard]] std::string in_lower_case(std::string_view text);
 
 /// What follows the last slash.
 [[nodiscard]] TRANSOM_EXPORT std::string_view base_name(std::string_view path) noexcept;

@@ -112,7 +112,7 @@ class Recorder {
 
 /// Runs `step`, and stops tracing if it throws, because a trace must not make the program fail.
 template <class Step>
-void or_give_up(Step step) noexcept {
+void run_or_stop(Step step) noexcept {
   try {
     step(Recorder::instance());
   } catch (const std::exception& error) {
@@ -125,12 +125,12 @@ void or_give_up(Step step) noexcept {
 void start(std::optional<int> world_rank) { Recorder::instance().start(world_rank); }
 
 void flush() noexcept {
-  or_give_up([](Recorder& recorder) { recorder.flush(); });
+  run_or_stop([](Recorder& recorder) { recorder.flush(); });
 }
 
 void mark(std::string_view name) noexcept {
   if (!is_on) return;
-  or_give_up([name, now = steady_time()](Recorder& recorder) {
+  run_or_stop([name, now = steady_time()](Recorder& recorder) {
     recorder.record(name, {}, now, now);
     recorder.flush();
   });
@@ -142,7 +142,7 @@ void Span::begin(const char* name, const TraceArgs& args) noexcept {
 
 void Span::end() noexcept {
   if (std::uncaught_exceptions() > 0) open_->args.buffer = nullptr;  // it may have been freed
-  or_give_up([this, now = steady_time()](Recorder& recorder) {
+  run_or_stop([this, now = steady_time()](Recorder& recorder) {
     recorder.record(open_->name, open_->args, open_->start, now);
   });
 }

@@ -36,11 +36,7 @@ struct TraceArgs {
 /// Records one call, from here to the end of the scope. When tracing is off, it costs two branches.
 class TRANSOM_EXPORT Span {
  public:
-  explicit Span(const char* name) noexcept {
-    if (is_on.load(std::memory_order_acquire)) [[unlikely]] {
-      begin(name, {});
-    }
-  }
+  explicit Span(const char* name) noexcept : Span(name, [] { return TraceArgs{}; }) {}
 
   /// `describe` returns a TraceArgs, and is called only if tracing is on.
   template <class Describe>

@@ -21,7 +21,7 @@ constexpr std::string_view closing = "\n]}\n";
 
 /// Two bytes of the file serve as locks. A process locks the first while it writes, and holds a
 /// shared lock on the second for as long as it has the file open.
-enum LockedByte : int { pen, presence };
+enum LockedByte : int { writer_lock, open_lock };
 
 }  // namespace
 
@@ -32,12 +32,9 @@ std::int64_t system_time() noexcept {
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   require(static_cast<bool>(descriptor_));
-  join();
-}
 
-void File::join() {
-  require(lock(F_SETLKW, F_WRLCK, pen));
-  if (lock(F_SETLK, F_WRLCK, presence)) {
+  require(lock(F_SETLKW, F_WRLCK, writer_lock));
+  if (lock(F_SETLK, F_WRLCK, open_lock)) {
     origin_ = system_time();
     require(ftruncate(descriptor_.get(), 0) == 0);
     require(write_at(0, concat(opening, origin_, R"(","displayTimeUnit":"ns","traceEvents":[)",
@@ -47,18 +44,18 @@ void File::join() {
     require(pread(descriptor_.get(), digits.data(), digits.size(), opening.size()) >= 0);
     std::from_chars(digits.begin(), digits.end(), origin_);
   }
-  require(lock(F_SETLK, F_RDLCK, presence) && lock(F_SETLK, F_UNLCK, pen));
+  require(lock(F_SETLK, F_RDLCK, open_lock) && lock(F_SETLK, F_UNLCK, writer_lock));
 }
 
 void File::append(std::string events) {
-  require(lock(F_SETLKW, F_WRLCK, pen));
+  require(lock(F_SETLKW, F_WRLCK, writer_lock));
   const off_t end = lseek(descriptor_.get(), -static_cast<off_t>(closing.size()), SEEK_END);
   const bool is_written = end >= 0 && write_at(end, events.append(closing));
   const int cause = errno;
   if (!is_written && end >= 0 && ftruncate(descriptor_.get(), end) == 0) {
     static_cast<void>(write_at(end, closing));
   }
-  require(lock(F_SETLK, F_UNLCK, pen));
+  require(lock(F_SETLK, F_UNLCK, writer_lock));
   errno = cause;
   require(is_written);
 }
@@ -75,14 +72,7 @@ bool File::lock(int command, short type, int byte) const noexcept {
 }
 
 bool File::write_at(std::int64_t offset, std::string_view text) const noexcept {
-  while (!text.empty()) {
-    const ssize_t written = pwrite(descriptor_.get(), text.data(), text.size(), offset);
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) return false;
-    text.remove_prefix(static_cast<std::size_t>(written));
-    offset += written;
-  }
-  return true;
+  return write_fully(descriptor_, static_cast<std::size_t>(offset), std::as_bytes(std::span(text)));
 }
 
 /// On failure it closes the file, because other ranks may be waiting for its lock.

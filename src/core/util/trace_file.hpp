@@ -20,12 +20,10 @@ class File {
   /// When the first process opened it, in nanoseconds of the system clock.
   [[nodiscard]] std::int64_t origin() const noexcept { return origin_; }
 
-  /// Each event must begin with a comma. A failure throws InvalidArgument and leaves the file as it
-  /// was.
+  /// Each event must begin with a comma. If it throws InvalidArgument, the file is unchanged.
   void append(std::string events);
 
  private:
-  void join();
   [[nodiscard]] bool lock(int command, short type, int byte) const noexcept;
   [[nodiscard]] bool write_at(std::int64_t offset, std::string_view text) const noexcept;
   void require(bool succeeded);

@@ -1,5 +1,5 @@
 /// \file
-/// Every kernel, written once for vectors of `Width` bytes. See vector.hpp for the linkage.
+/// Every kernel, written once for vectors of `Width` bytes. vector.hpp explains the linkage.
 #pragma once
 
 #include "core/copy/kernels/kernels.hpp"
@@ -73,9 +73,8 @@ void copy_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
   copy_chunks<Width>(to + bytes - block_bytes, from + bytes - block_bytes, block_bytes);
 }
 
-/// Uses the C library's `memcpy`, which is tuned for the processor, wherever it is fast. On x86 it
-/// uses `rep movsb`, which some processors run 20 times slower if the sides are aligned
-/// differently.
+/// Uses the C library's `memcpy`, which is tuned for the processor, wherever it is fast. On x86
+/// that is `rep movsb`, which some processors run 20 times slower if the sides' alignments differ.
 template <std::size_t Width>
 void contiguous(std::byte* to, const std::byte* from, std::size_t bytes) {
   if constexpr (Width >= 32) {
@@ -130,7 +129,7 @@ void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
 
 /// Transposes a square held in `sizeof...(Lane)` vectors, by swapping ever smaller corners.
 template <std::size_t Corner, class V, std::size_t... Lane>
-[[gnu::always_inline]] inline void turn_square(V* rows, std::index_sequence<Lane...> lanes) {
+[[gnu::always_inline]] inline void transpose_square(V* rows, std::index_sequence<Lane...> lanes) {
   constexpr std::size_t edge = sizeof...(Lane);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < edge; ++i) {
@@ -141,13 +140,12 @@ template <std::size_t Corner, class V, std::size_t... Lane>
     rows[i + Corner] =
         shuffle<((Lane & Corner) != 0 ? edge + Lane : Lane + Corner)...>(upper, lower);
   }
-  if constexpr (Corner > 1) turn_square<Corner / 2>(rows, lanes);
+  if constexpr (Corner > 1) transpose_square<Corner / 2>(rows, lanes);
 }
 
-/// Transposes a block of `Lane`s in registers, and the leftover rows and columns one element at a
-/// time.
+/// Transposes a block of `Lane`s in registers, and any leftover rows and columns by `strided`.
 template <std::size_t Width, class Lane>
-void turn_block(std::byte* to, const std::byte* from, const Strided2D& block) {
+void transpose_block(std::byte* to, const std::byte* from, const Strided2D& block) {
   using V = Vector<Width, Lane>;
   constexpr std::size_t edge = Width / sizeof(Lane);
   const Stride outer = block.outer;
@@ -161,7 +159,7 @@ void turn_block(std::byte* to, const std::byte* from, const Strided2D& block) {
       for (std::size_t k = 0; k < edge; ++k) {
         square[k] = load<V>(at(from, j + k, inner.from) + i * sizeof(Lane));
       }
-      turn_square<edge / 2>(square, std::make_index_sequence<edge>{});
+      transpose_square<edge / 2>(square, std::make_index_sequence<edge>{});
 #pragma GCC unroll 16
       for (std::size_t k = 0; k < edge; ++k) {
         store(at(to, i + k, outer.to) + j * sizeof(Lane), square[k]);
@@ -184,27 +182,26 @@ void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
   constexpr std::size_t block_edge = 32;
   const auto run = static_cast<std::ptrdiff_t>(plane.run);
   const bool dense = plane.inner.to == run && plane.outer.from == run;
-  const auto turn = dense && run == 8   ? turn_block<Width, std::uint64_t>
-                    : dense && run == 4 ? turn_block<Width, std::uint32_t>
-                                        : strided<Width>;
-  const auto piece = [](const Stride& line, std::size_t first) {
-    const std::size_t left = line.count - first;
-    return Stride{left < block_edge ? left : block_edge, line.to, line.from};
+  const auto kernel = dense && run == 8   ? transpose_block<Width, std::uint64_t>
+                      : dense && run == 4 ? transpose_block<Width, std::uint32_t>
+                                          : strided<Width>;
+  const auto piece = [](const Stride& axis, std::size_t first) {
+    const std::size_t left = axis.count - first;
+    return Stride{left < block_edge ? left : block_edge, axis.to, axis.from};
   };
   for (std::size_t i = 0; i < plane.outer.count; i += block_edge) {
     for (std::size_t j = 0; j < plane.inner.count; j += block_edge) {
-      turn(at(at(to, i, plane.outer.to), j, plane.inner.to),
-           at(at(from, i, plane.outer.from), j, plane.inner.from),
-           {piece(plane.outer, i), piece(plane.inner, j), plane.run});
+      kernel(at(at(to, i, plane.outer.to), j, plane.inner.to),
+             at(at(from, i, plane.outer.from), j, plane.inner.from),
+             {piece(plane.outer, i), piece(plane.inner, j), plane.run});
     }
   }
 }
 
-/// Gathers or scatters with scalar loads. The gather instructions are no faster, and often far
-/// slower.
+/// Uses scalar loads, because gather instructions are no faster, and on many processors far slower.
 template <std::size_t Width, bool Gather>
-void listed(std::byte* to, const std::byte* from, const std::byte* indices,
-            const IndexedRuns& given) {
+void indexed(std::byte* to, const std::byte* from, const std::byte* indices,
+             const IndexedRuns& given) {
   const IndexedRuns how = given;
   const auto by = [=]<class Index>(Index) {
     with_run<Width>(how.run, [=](auto copy_run) {
@@ -243,8 +240,8 @@ constexpr Kernels kernel_set(const char* name) {
           .contiguous = contiguous<Width>,
           .strided = strided<Width>,
           .transpose = transpose<Width>,
-          .gather = listed<Width, true>,
-          .scatter = listed<Width, false>,
+          .gather = indexed<Width, true>,
+          .scatter = indexed<Width, false>,
           .largest_index = largest_index};
 }
 
