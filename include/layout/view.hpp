@@ -14,8 +14,8 @@
 
 namespace transom {
 
-/// Says which elements a copy reads or writes: `N` extents and strides over memory that is here or
-/// on another rank. A view is a cheap value that owns nothing, and is valid as long as its memory.
+/// Describes the elements that a copy reads or writes: `N` extents and strides over memory on this
+/// or another rank. A view is a cheap value that owns nothing, and is valid as long as its memory.
 ///
 /// Each operation returns a new view, and throws InvalidArgument if it does not fit this one.
 template <Element T, std::size_t N = 1>
@@ -24,8 +24,8 @@ class View {
 
  public:
   using element_type = T;                         ///< Const in a read-only view.
-  using Extents = std::array<std::size_t, N>;     ///< One for each axis.
-  using Strides = std::array<std::ptrdiff_t, N>;  ///< Likewise.
+  using Extents = std::array<std::size_t, N>;     ///< One extent for each axis.
+  using Strides = std::array<std::ptrdiff_t, N>;  ///< One stride for each axis.
 
   /// An empty view.
   View() = default;
@@ -49,7 +49,7 @@ class View {
     return count;
   }
 
-  /// Whether it has none.
+  /// Whether the view has no elements.
   [[nodiscard, gnu::always_inline]] bool empty() const noexcept { return size() == 0; }
 
   /// The number of entries along each axis.
@@ -105,23 +105,23 @@ class View {
 
   /// The same elements with the order of the axes reversed.
   [[nodiscard]] View transpose() const noexcept {
-    View turned = *this;
+    View result = *this;
     for (std::size_t axis = 0; axis < N; ++axis) {
-      turned.extents_[axis] = extents_[N - 1 - axis];
-      turned.strides_[axis] = strides_[N - 1 - axis];
+      result.extents_[axis] = extents_[N - 1 - axis];
+      result.strides_[axis] = strides_[N - 1 - axis];
     }
-    return turned;
+    return result;
   }
 
   /// The same elements with axis `order[i]` as axis `i`, as in `permute({2, 0, 1})`.
   [[nodiscard]] View permute(const detail::PerAxis<N>& order) const {
     detail::check_permutation(order.values);
-    View turned = *this;
+    View result = *this;
     for (std::size_t axis = 0; axis < N; ++axis) {
-      turned.extents_[axis] = extents_[order.values[axis]];
-      turned.strides_[axis] = strides_[order.values[axis]];
+      result.extents_[axis] = extents_[order.values[axis]];
+      result.strides_[axis] = strides_[order.values[axis]];
     }
-    return turned;
+    return result;
   }
 
   /// Every `distance`-th entry of `axis`, from the first.
@@ -218,13 +218,16 @@ template <class Buffer>
   return std::forward<Buffer>(buffer).view();
 }
 
-/// A view, as it is: generic code need not ask what it was given.
+/// Returns a view unchanged, so that generic code can call `view` on anything.
 template <Element T, std::size_t N>
 [[nodiscard]] View<T, N> view(const View<T, N>& given) noexcept {
   return given;
 }
 
 namespace detail {
+
+template <class R>
+using ViewedElement = typename decltype(view(std::declval<R>()))::element_type;
 
 template <Element T>
 [[nodiscard]] View<T> flat_view(const GlobalPtr& ptr, std::size_t count) noexcept {
@@ -267,7 +270,7 @@ template <Element T, detail::IntegerArray Extents, detail::IntegerArray Strides>
                                                          std::to_array(strides));
 }
 
-/// The same, with each in a `std::array`.
+/// The same, with the extents and strides in `std::array`s.
 template <Element T, std::integral I, std::integral J, std::size_t N>
 [[nodiscard]] View<T, N> view(T* data, const std::array<I, N>& extents,
                               const std::array<J, N>& strides) {

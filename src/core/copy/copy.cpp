@@ -20,7 +20,7 @@ bool is_indexed(const Axis& axis) {
 }
 
 /// Whether some whole number of steps along `axes`, forwards or back, comes within `run` bytes of
-/// `distance`. Both ends step alike, and each axis is wider than all those inside it.
+/// `distance`. Both sides have the same strides, and each axis is wider than all those inside it.
 bool reaches(std::span<const Axis> axes, std::size_t run, std::size_t distance) {
   if (axes.empty()) return distance < run;
   const std::size_t stride = magnitude(axes.front().step[source].bytes);
@@ -30,8 +30,9 @@ bool reaches(std::span<const Axis> axes, std::size_t run, std::size_t distance) 
          (below < last && reaches(axes.subspan(1), run, (below + 1) * stride - distance));
 }
 
-/// Whether both ends are the same nest of boxes, as two faces of one array are.
-bool are_translates(const CopyPlan& plan) {
+/// Whether both sides have the same strides, each wider than all the axes inside it, as two faces
+/// of one array do. One side is then the other shifted by a constant distance.
+bool have_same_nested_strides(const CopyPlan& plan) {
   std::size_t inner_reach = plan.run();
   for (std::size_t i = plan.axes().size(); i-- > 0;) {
     const Axis& axis = plan.axes()[i];
@@ -42,14 +43,14 @@ bool are_translates(const CopyPlan& plan) {
   return true;
 }
 
-/// The innermost axis steps through the index list of the `listed` end.
-void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
+/// Gathers or scatters: the innermost axis steps through the index list of the `indexed` side.
+void copy_indexed(const CopyPlan& plan, Side indexed, const Kernels& with) {
   const Axis& inner = plan.axes().back();
-  const bool gather = listed == source;
+  const bool gather = indexed == source;
   const IndexedRuns shape{.count = inner.extent,
                           .run = plan.run(),
-                          .index_width = plan.start(listed).indices.width,
-                          .pitch = plan.start(listed).pitch,
+                          .index_width = plan.start(indexed).indices.width,
+                          .pitch = plan.start(indexed).pitch,
                           .stride = inner.step[gather ? destination : source].bytes};
   walk(plan.axes().first(plan.axes().size() - 1), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
@@ -61,7 +62,7 @@ void copy_listed(const CopyPlan& plan, Side listed, const Kernels& with) {
        });
 }
 
-/// Up to two of the innermost axes, those without indices, go to a kernel as one plane.
+/// Passes up to two of the innermost axes, if they have no indices, to a kernel as one plane.
 void copy_planes(const CopyPlan& plan, const Kernels& with) {
   std::array<Axis, max_dimensions> axes;
   std::ranges::copy(plan.axes(), axes.begin());
@@ -73,19 +74,19 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
   };
   const Stride inner = take_plain_axis();
 
-  // If the source is densest along another axis, that one joins the plane, which goes in blocks.
+  // If the source is densest along another axis, that axis joins the plane, which is transposed.
   const auto source_stride = [](const Axis& axis) {
     const std::size_t stride = magnitude(axis.step[source].bytes);
     return is_indexed(axis) || stride == 0 ? SIZE_MAX : stride;
   };
   const auto others = std::span(axes).first(outer);
   const auto densest = std::ranges::min_element(others, {}, source_stride);
-  const bool turned = densest != others.end() && plan.run() < cache_line &&
-                      source_stride(*densest) < std::min(magnitude(inner.from), cache_line);
-  if (turned) std::rotate(densest, densest + 1, others.end());
+  const bool transposes = densest != others.end() && plan.run() < cache_line &&
+                          source_stride(*densest) < std::min(magnitude(inner.from), cache_line);
+  if (transposes) std::rotate(densest, densest + 1, others.end());
 
   const Strided2D plane{.outer = take_plain_axis(), .inner = inner, .run = plan.run()};
-  const auto kernel = turned ? with.transpose : with.strided;
+  const auto kernel = transposes ? with.transpose : with.strided;
   walk(std::span(axes).first(outer), plan.start(destination), plan.start(source),
        [&](const Cursor& to, const Cursor& from) {
          kernel(to_pointer(to.address()), to_pointer(from.address()), plane);
@@ -96,7 +97,7 @@ void copy_in_steps(const CopyPlan& plan, const Kernels& with) {
   if (!plan.axes().empty()) {
     const auto& step = plan.axes().back().step;
     if (step[source].indices + step[destination].indices == 1) {
-      return copy_listed(plan, step[source].indices == 1 ? source : destination, with);
+      return copy_indexed(plan, step[source].indices == 1 ? source : destination, with);
     }
   }
   copy_planes(plan, with);
@@ -119,7 +120,7 @@ void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcep
 
 bool may_overlap(const CopyPlan& plan) noexcept {
   if (!plan.bounds(destination).overlaps(plan.bounds(source))) return false;
-  if (!are_translates(plan)) return true;
+  if (!have_same_nested_strides(plan)) return true;
   const std::uintptr_t distance = plan.start(destination).address() - plan.start(source).address();
   return reaches(plan.axes(), plan.run(), magnitude(as_given(distance)));
 }

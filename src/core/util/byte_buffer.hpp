@@ -20,14 +20,13 @@ class ByteBuffer {
     capacity_ = std::exchange(other.capacity_, 0);
     return *this;
   }
-  ~ByteBuffer() = default;
 
   [[nodiscard]] std::byte* data() const noexcept { return data_.get(); }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] std::span<std::byte> span() const noexcept { return {data(), size_}; }
 
-  /// Adds `count` bytes of any value, and returns the first.
+  /// Appends `count` uninitialized bytes, and returns the first.
   std::byte* extend(std::size_t count) {
     if (size_ + count > capacity_) [[unlikely]] {
       grow(size_ + count);

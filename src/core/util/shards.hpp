@@ -11,7 +11,7 @@
 
 namespace transom::detail {
 
-/// For a few instructions, and almost never contended. A mutex takes twice as long.
+/// A lock that is held for a few instructions and is rarely contended. A mutex takes twice as long.
 class SpinLock {
  public:
   void lock() noexcept {
@@ -25,36 +25,37 @@ class SpinLock {
 
 inline constexpr std::size_t shard_count = 32;
 
-/// A thread's claim to the first of the shards that the fewest threads have. So a new thread takes
-/// over what an ended one has left there.
-class ShardClaim {
+/// Assigns a thread the first of the shards that have the fewest threads. A new thread therefore
+/// inherits what an ended thread has cached there.
+class ShardAssignment {
  public:
-  ShardClaim() noexcept {
+  ShardAssignment() noexcept {
     const std::scoped_lock lock(lock_);
-    index_ = static_cast<std::size_t>(std::ranges::min_element(claims_) - claims_.begin());
-    ++claims_[index_];
+    index_ = static_cast<std::size_t>(std::ranges::min_element(threads_) - threads_.begin());
+    ++threads_[index_];
   }
-  ShardClaim(const ShardClaim&) = delete;
-  ShardClaim& operator=(const ShardClaim&) = delete;
-  ~ShardClaim() {
+  ShardAssignment(const ShardAssignment&) = delete;
+  ShardAssignment& operator=(const ShardAssignment&) = delete;
+  ~ShardAssignment() {
     const std::scoped_lock lock(lock_);
-    --claims_[index_];
+    --threads_[index_];
   }
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
 
  private:
   static inline SpinLock lock_;
-  static inline std::array<std::size_t, shard_count> claims_{};
+  static inline std::array<std::size_t, shard_count> threads_{};
   std::size_t index_ = 0;
 };
 
-/// The answer outlasts the claim, for the destructors of other thread-local objects.
+/// The calling thread's shard. The index outlives the assignment, because the destructors of other
+/// thread-local objects may still free buffers.
 [[nodiscard]] inline std::size_t own_shard() noexcept {
   [[gnu::tls_model("initial-exec")]] thread_local std::size_t own = shard_count;
   if (own == shard_count) [[unlikely]] {
-    thread_local const ShardClaim claim;
-    own = claim.index();
+    thread_local const ShardAssignment assignment;
+    own = assignment.index();
   }
   return own;
 }
