@@ -21,7 +21,6 @@ transom_add_library(cuda
   transport/ipc_event_signals.cpp
   transport/staging/chunk_queue.cpp
   transport/staging/control_channel.cpp
-  transport/staging/control_message.cpp
   transport/staging/origin_endpoint.cpp
   transport/staging/pipeline.cpp
   transport/staging/proxy.cpp
@@ -31,7 +30,6 @@ transom_add_library(cuda
   area/device_area_impl.cpp
   area/device_window_area.cpp
   area/options.cpp
-  engine/operand_resolver.cpp
   engine/stream_engine.cpp
   engine/stream_engine_impl.cpp
   plan/halo_buffers.cpp

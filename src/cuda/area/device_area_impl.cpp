@@ -2,7 +2,6 @@
 
 #include "core/util/text.hpp"
 #include "cuda/area/options.hpp"
-#include "cuda/transport/factory.hpp"
 #include "mpi/comm/collectives.hpp"
 
 #include <transom/area/detail/signal_words.hpp>
@@ -53,12 +52,12 @@ DeviceContext& DeviceAreaImpl::context(const char* operation) const {
   return *context_;
 }
 
-StreamChannel& DeviceAreaImpl::channel_for(StreamContext& queue) {
+StreamChannel& DeviceAreaImpl::channel_for(StreamContext& stream) {
   const std::scoped_lock lock(channels_mutex_);
-  std::shared_ptr<StreamChannel>& channel = channels_[&queue];
+  std::shared_ptr<StreamChannel>& channel = channels_[&stream];
   if (!channel) {
-    channel = transport_ ? transport_->open_channel(queue)
-                         : std::make_shared<StreamChannel>(*context_, queue);
+    channel = transport_ ? transport_->open_channel(stream)
+                         : std::make_shared<StreamChannel>(*context_, stream);
   }
   return *channel;
 }
@@ -68,58 +67,51 @@ DeviceWindowAreaStatistics DeviceAreaImpl::statistics() const {
   if (!open) return {.peak_bytes = usage.peak};
   return {.bytes_in_use = usage.bytes,
           .peak_bytes = usage.peak,
-          .bytes_reserved = context_->slabs.own().bytes(),
-          .blocks = context_->slabs.own().count(),
+          .bytes_reserved = context_->allocator.own().bytes(),
+          .blocks = context_->allocator.own().count(),
           .staging_bytes = context_->staging.pool.bytes()};
 }
 
-std::shared_ptr<Allocation> DeviceAreaImpl::allocate(const std::shared_ptr<AreaImpl>& host,
-                                                     const AllocRequest& request) {
-  DeviceContext& parts = context(request.collective.text());
+std::shared_ptr<DeviceAllocation> DeviceAreaImpl::allocate(const std::shared_ptr<AreaImpl>& host,
+                                                           const AllocRequest& request) {
   begin_collective(*host, request.collective);
   const AgreedSizes sizes = agree_on(*host, request);
   std::optional<DeviceScope> scope;
-  all_or_none(parts.env.team, [&] { scope.emplace(device_); });
+  all_or_none(context_->env.team, [&] { scope.emplace(device_); });
 
-  auto made =
-      make_allocation(host, request, enter(parts.slabs.take(request.bytes(), sizes.alignment)));
-  parts.env.attempt([&] { parts.zero(*made->block); });
-  parts.barrier(request.collective);
-  if (!sizes.bytes.all_equal()) gather_extents(parts.host, request, *made);
+  const std::size_t slot = enter(context_->allocator.take(request.bytes(), sizes.alignment));
+  auto made = make_allocation(host, request, slot);
+  context_->env.attempt([&] { context_->zero(*made->block); });
+  context_->barrier(request.collective);
+  if (!sizes.bytes.all_equal()) gather_extents(context_->host, request, *made);
   return made;
 }
 
 std::shared_ptr<Allocation> DeviceAreaImpl::signals(const std::shared_ptr<AreaImpl>& host,
                                                     std::size_t count) {
-  static_cast<void>(context(calls::device_signals.text()));
   begin_collective(*host, calls::device_signals);
   return make_allocation(host, {calls::device_signals, count, 0, 1, {}}, add_signals(host, count));
 }
 
 void DeviceAreaImpl::trim(AreaImpl& host) {
-  DeviceContext& parts = context(calls::device_trim.text());
   begin_collective(host, calls::device_trim);
-  parts.slabs.trim();
+  context_->allocator.trim();
 }
 
 /// As the host area's. Work that is queued on a dropped block must end before others hear of it.
 void DeviceAreaImpl::begin_collective(AreaImpl& host, CallName collective) {
-  DeviceContext& parts = *context_;
+  require_open(collective.text());
   release_finished();
   const DeferredFreeTable::FreedSet freed = frees().collect_freed();
-  if (!freed.words.empty() && parts.env.team.may_enter_mpi()) {
-    parts.env.attempt([&] { parts.quiet(); });
+  if (!freed.words.empty() && context_->env.team.may_enter_mpi()) {
+    context_->env.attempt([&] { context_->quiet(); });
   }
   const DeferredFreeTable::FreedSet outcome = host.begin_collective(collective, freed);
-  parts.barrier(collective);
-  for (const std::size_t slot : frees().reclaim(outcome, collective, parts.host.collectives)) {
-    release(slot);
+  context_->barrier(collective);
+  for (const std::size_t slot : frees().reclaim(outcome, collective, context_->host.collectives)) {
+    const std::unique_ptr<DeviceBlock> block = context_->blocks.remove(slot);
+    block->counters ? context_->ipc_signals.cancel(slot) : context_->allocator.release(*block);
   }
-}
-
-void DeviceAreaImpl::release(std::size_t slot) {
-  const std::unique_ptr<DeviceBlock> block = context_->blocks.remove(slot);
-  block->counters ? context_->ipc_signals.cancel(slot) : context_->slabs.release(*block);
 }
 
 std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count) {
@@ -160,7 +152,7 @@ std::shared_ptr<DeviceAllocation> DeviceAreaImpl::make_allocation(
 }
 
 void DeviceAreaImpl::release_finished() {
-  context_->env.attempt([&] { static_cast<void>(context_->queues.are_idle()); });
+  context_->env.attempt([&] { static_cast<void>(context_->streams.are_idle()); });
 }
 
 void DeviceAreaImpl::quiet_host_buffers() {
@@ -171,32 +163,32 @@ bool DeviceAreaImpl::is_quiet() { return context_->staging.is_quiet(); }
 
 void DeviceAreaImpl::prepare_for_reuse() {
   context_->staging.progress(1);
-  if (context_->env.errors.has_failed()) context_->queues.drain_after_error(StreamPool::Which::own);
+  if (context_->env.errors.has_failed())
+    context_->streams.drain_after_error(StreamPool::Which::own);
 }
 
 void DeviceAreaImpl::after_revoke() {
   StagingPool& pool = context_->staging.pool;
   std::unique_lock lock(pool.mutex);
-  if (!pool.has_served_exposed_memory) return;
+  if (!pool.has_accessed_exposed_memory) return;
   lock.unlock();
-  const auto await = [&] { context_->queues.await(StreamPool::Which::own); };
+  const auto await = [&] { context_->streams.await(StreamPool::Which::own); };
   if (!context_->env.errors.has_failed() && context_->env.attempt(await)) return;
-  context_->queues.drain_after_error(StreamPool::Which::own);
+  context_->streams.drain_after_error(StreamPool::Which::own);
 }
 
-void DeviceAreaImpl::stop_threads() { context_->staging.do_without_proxy(); }
+void DeviceAreaImpl::stop_threads() { context_->staging.retire_proxy(); }
 
 void DeviceAreaImpl::drain() {
-  DeviceContext& parts = *context_;
-  const bool was_sound = !parts.env.errors.has_failed();
-  const bool is_sound = parts.env.attempt([&] {
-    for (const auto& [queue, channel] : channels_) channel->submit_pending_aside();
-    parts.staging.quiet(StagingEngine::Scope::all);
-    parts.queues.await(StreamPool::Which::all);
+  const bool was_healthy = !context_->env.errors.has_failed();
+  const bool is_healthy = context_->env.attempt([&] {
+    for (const auto& [stream, channel] : channels_) channel->submit_pending_aside();
+    context_->staging.quiet(StagingEngine::Scope::all);
+    context_->streams.await(StreamPool::Which::all);
   });
-  if (!is_sound) parts.queues.drain_after_error(StreamPool::Which::all);
+  if (!is_healthy) context_->streams.drain_after_error(StreamPool::Which::all);
   try {
-    if (was_sound && !is_sound) parts.env.errors.check();
+    if (was_healthy && !is_healthy) context_->env.errors.check();
   } catch (const Error& error) {
     warn(error.what());  // as no call is left to throw it
   }

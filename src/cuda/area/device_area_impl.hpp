@@ -9,7 +9,9 @@
 
 #include <transom/area/device_window_area.hpp>
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 namespace transom::detail::gpu {
 
@@ -37,11 +39,11 @@ class DeviceAreaImpl final : public CollectiveArea,
   [[nodiscard]] StreamTransport* transport() const noexcept { return transport_.get(); }
 
   /// The channel of a stream that an engine has borrowed.
-  [[nodiscard]] StreamChannel& channel_for(StreamContext& queue);
+  [[nodiscard]] StreamChannel& channel_for(StreamContext& stream);
 
   /// These are collective.
-  [[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& host,
-                                                     const AllocRequest& request);
+  [[nodiscard]] std::shared_ptr<DeviceAllocation> allocate(const std::shared_ptr<AreaImpl>& host,
+                                                           const AllocRequest& request);
   [[nodiscard]] std::shared_ptr<Allocation> signals(const std::shared_ptr<AreaImpl>& host,
                                                     std::size_t count);
   void trim(AreaImpl& host);
@@ -57,7 +59,6 @@ class DeviceAreaImpl final : public CollectiveArea,
 
  private:
   void begin_collective(AreaImpl& host, CallName collective);
-  void release(std::size_t slot);
   [[nodiscard]] std::size_t add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count);
   [[nodiscard]] std::size_t enter(DeviceBlock&& block);
   [[nodiscard]] std::shared_ptr<DeviceAllocation> make_allocation(

@@ -27,7 +27,7 @@ Signals DeviceWindowArea::signals(std::size_t count) {
 bool DeviceWindowArea::is_direct(int rank) const {
   const detail::gpu::DeviceContext& context = inside().state->context("is_direct");
   parts_.host->check_rank("is_direct", rank);
-  return rank == parts_.host->rank || (context.slabs.maps() && context.signals_by_events(rank));
+  return rank == parts_.host->rank || (context.allocator.maps() && context.signals_by_events(rank));
 }
 
 DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {

@@ -19,7 +19,7 @@ StreamEngine::StreamEngine(StreamEngine&& other) noexcept = default;
 StreamEngine& StreamEngine::operator=(StreamEngine&& other) noexcept = default;
 StreamEngine::~StreamEngine() = default;
 
-cudaStream_t StreamEngine::stream() const { return state().stream(); }
+cudaStream_t StreamEngine::stream() const { return state().handle(); }
 
 void StreamEngine::notify(int rank, const Signal& signal) {
   const Span span("stream notify", [&] { return TraceArgs{.peer = rank}; });

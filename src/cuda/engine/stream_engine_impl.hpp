@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cuda/area/device_area_impl.hpp"
-#include "cuda/engine/operand_resolver.hpp"
 #include "mpi/engine/transfer_checks.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
@@ -17,18 +16,15 @@ namespace transom::detail::gpu {
 class StreamEngineImpl {
  public:
   StreamEngineImpl(std::shared_ptr<AreaImpl> host, std::shared_ptr<DeviceAreaImpl> area,
-                   cudaStream_t stream);
-
-  /// Another on the same stream, for the library. No thread of the application's can send a signal
-  /// with it, so it has no seat.
-  struct InternalTag {};
-  StreamEngineImpl(const StreamEngineImpl& model, InternalTag);
-
+                   cudaStream_t handle, std::thread::id thread = std::this_thread::get_id());
   StreamEngineImpl(const StreamEngineImpl&) = delete;
   StreamEngineImpl& operator=(const StreamEngineImpl&) = delete;
   ~StreamEngineImpl();
 
-  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
+  /// Builds another engine for the same stream and thread, for the library's own use.
+  [[nodiscard]] StreamEngineImpl clone() const { return {host_, area_, handle_, thread_}; }
+
+  [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] const std::shared_ptr<AreaImpl>& host() const noexcept { return host_; }
   [[nodiscard]] const std::shared_ptr<DeviceAreaImpl>& area() const noexcept { return area_; }
 
@@ -49,13 +45,21 @@ class StreamEngineImpl {
   void synchronize();
 
  private:
-  /// Runs the body of a call, with a OperandResolver, once the engine is known to be usable here
-  /// and now.
+  /// Runs the body of a public call, after checking that the calling thread may use the engine.
   template <class Body>
   auto call(const char* operation, Body&& body);
-  void admit_caller(const char* operation);
+  void check_caller(const char* operation);
 
-  Request submit(const OperandResolver& resolver, Transfer transfer);
+  Request check_and_enqueue(Transfer transfer);
+
+  /// Returns the id of the buffer if a copy must be staged. Otherwise it gives `ptr` an address in
+  /// this process.
+  [[nodiscard]] std::optional<RemoteBufferId> resolve(GlobalPtr& ptr) const;
+
+  /// Classifies the `bounds` of an operand that has such an address. Throws InvalidArgument if they
+  /// are on another device, or only partly in device memory.
+  [[nodiscard]] MemoryType memory_type(const char* operation, const GlobalPtr& ptr,
+                                       const CopyPlan::Bounds& bounds) const;
 
   /// The state of a signal of this area, which is to be raised or awaited on `rank`.
   [[nodiscard]] SignalState& signal_on(const char* operation, const Signal& signal, int rank) const;
@@ -64,9 +68,9 @@ class StreamEngineImpl {
   std::shared_ptr<DeviceAreaImpl> area_;
   TransferChecks checks_{*host_, area_.get()};
   DeviceContext& context_;
-  cudaStream_t stream_;
-  std::thread::id thread_ = std::this_thread::get_id();
-  StreamContext& queue_;
+  cudaStream_t handle_;
+  std::thread::id thread_;  // whose stream it is, if `handle_` is the per-thread default stream
+  StreamContext& stream_;
   StreamChannel& channel_;
 };
 

@@ -27,9 +27,9 @@ struct SignalKey {
 struct SignalState {
   SignalKey key;
   const Allocation* counters;
-  std::uint64_t taken = 0;
-  StreamContext* taker = nullptr;  ///< Once it has passed `taken_by`, all those have landed too.
-  SequenceNumber taken_by = 0;
+  std::uint64_t consumed = 0;
+  StreamContext* consumer = nullptr;  ///< Once it has passed `taken_by`, all those have landed too.
+  SequenceNumber consumed_at = 0;
 };
 
 /// What a rank keeps of a device buffer, or of a set of signals, until every rank has dropped it.
@@ -44,20 +44,16 @@ struct DeviceBlock {
 
 /// A device buffer, or a set of signals. Another rank's addresses are offsets in its part.
 struct DeviceAllocation final : Allocation {
-  [[nodiscard]] std::uint32_t block_slot() const noexcept {
-    return static_cast<std::uint32_t>(*slot);
-  }
-
   DeviceBlock* block = nullptr;  ///< Valid while the area is open.
 };
 
 /// The blocks of a device area, by their slot in its ledger. Any thread may call it.
 class DeviceBlockTable {
  public:
-  DeviceBlock& add(std::size_t slot, DeviceBlock&& block) {
+  void add(std::size_t slot, DeviceBlock&& block) {
     const std::scoped_lock lock(mutex_);
     if (slot >= by_slot_.size()) by_slot_.resize(slot + 1);
-    return *(by_slot_[slot] = std::make_unique<DeviceBlock>(std::move(block)));
+    by_slot_[slot] = std::make_unique<DeviceBlock>(std::move(block));
   }
 
   [[nodiscard]] std::unique_ptr<DeviceBlock> remove(std::size_t slot) {

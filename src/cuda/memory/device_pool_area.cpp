@@ -33,16 +33,16 @@ class Pool {
     const std::scoped_lock lock(mutex_);
     if (spare_.empty()) spare_.push_back({{}, make_event()});
 
-    std::optional<Slabs::Suballocation> piece = take_cooling(bytes, alignment, stream);
+    std::optional<Slabs::Suballocation> piece = take_pending(bytes, alignment, stream);
     if (!piece) piece = slabs_.take(bytes, alignment);
     if (!piece) {
-      reclaim([](const Block& block) { return has_happened(block.cool.get()); });
+      reclaim([](const Block& block) { return has_happened(block.freed.get()); });
       piece = slabs_.take(bytes, alignment);
     }
     if (!piece) piece = slabs_.take_growing(bytes, alignment, [this] { reclaim_all(); });
 
     spare_.front().piece = *piece;
-    spare_.front().taker = std::this_thread::get_id();
+    spare_.front().thread = std::this_thread::get_id();
     live_.emplace(piece->address, spare_.begin());
     in_use_.splice(in_use_.end(), spare_, spare_.begin());
     return to_pointer(piece->address);
@@ -56,10 +56,10 @@ class Pool {
       const auto block = live_.extract(address_of(memory)).mapped();
       // Another thread's default stream cannot be named, but the legacy stream follows it.
       const bool is_anothers =
-          stream == cudaStreamPerThread && block->taker != std::this_thread::get_id();
-      TRANSOM_CUDA(cudaEventRecord, block->cool.get(), is_anothers ? cudaStreamLegacy : stream);
+          stream == cudaStreamPerThread && block->thread != std::this_thread::get_id();
+      TRANSOM_CUDA(cudaEventRecord, block->freed.get(), is_anothers ? cudaStreamLegacy : stream);
       block->stream = stream;
-      cooling_.splice(cooling_.end(), in_use_, block);
+      pending_.splice(pending_.end(), in_use_, block);
     } catch (const Error& error) {
       int device = 0;
       if (cudaGetDevice(&device) == cudaErrorCudartUnloading) return;  // the process is ending
@@ -82,18 +82,18 @@ class Pool {
  private:
   struct Block {
     Slabs::Suballocation piece;
-    Event cool;
+    Event freed;
     cudaStream_t stream = nullptr;
-    std::thread::id taker{};
+    std::thread::id thread{};
   };
 
   /// Only from the same stream, as another's would tie the two together. It waits all the same: the
   /// per-thread default stream has one name in all threads.
-  std::optional<Slabs::Suballocation> take_cooling(std::size_t bytes, std::size_t alignment,
+  std::optional<Slabs::Suballocation> take_pending(std::size_t bytes, std::size_t alignment,
                                                    cudaStream_t stream) {
     constexpr std::size_t most_looked_at = 32;
-    auto block = cooling_.end();
-    for (std::size_t i = 0; i < std::min(most_looked_at, cooling_.size()); ++i) {
+    auto block = pending_.end();
+    for (std::size_t i = 0; i < std::min(most_looked_at, pending_.size()); ++i) {
       const Slabs::Suballocation piece = (--block)->piece;
       const std::size_t room =
           address_of(slabs_.base(piece.slab)) + piece.offset + piece.bytes - piece.address;
@@ -101,26 +101,26 @@ class Pool {
           room > bytes + bytes / 4 + 256) {
         continue;
       }
-      TRANSOM_CUDA(cudaStreamWaitEvent, stream, block->cool.get(), 0);
-      spare_.splice(spare_.end(), cooling_, block);
+      TRANSOM_CUDA(cudaStreamWaitEvent, stream, block->freed.get(), 0);
+      spare_.splice(spare_.end(), pending_, block);
       return piece;
     }
     return std::nullopt;
   }
 
   template <class Predicate>
-  void reclaim(Predicate is_cool) {
-    for (auto next = cooling_.begin(); next != cooling_.end();) {
+  void reclaim(Predicate is_unused) {
+    for (auto next = pending_.begin(); next != pending_.end();) {
       const auto block = next++;
-      if (!is_cool(*block)) continue;
+      if (!is_unused(*block)) continue;
       slabs_.release(block->piece);
-      spare_.splice(spare_.end(), cooling_, block);
+      spare_.splice(spare_.end(), pending_, block);
     }
   }
 
   void reclaim_all() {
     reclaim([](const Block& block) {
-      TRANSOM_CUDA(cudaEventSynchronize, block.cool.get());
+      TRANSOM_CUDA(cudaEventSynchronize, block.freed.get());
       return true;
     });
   }
@@ -129,7 +129,7 @@ class Pool {
   std::mutex mutex_;
   Slabs slabs_ = device_slabs();
   std::list<Block> in_use_;
-  std::list<Block> cooling_;
+  std::list<Block> pending_;
   std::list<Block> spare_;  // for their events
   std::unordered_map<std::uintptr_t, std::list<Block>::iterator> live_;
   std::atomic<bool> has_warned_ = false;

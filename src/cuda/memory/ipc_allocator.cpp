@@ -34,7 +34,7 @@ Memory open(const cudaIpcMemHandle_t& handle) {
 DeviceBlock IpcAllocator::take(std::size_t bytes, std::size_t alignment) {
   const std::scoped_lock lock(mutex_);
   DeviceBlock block;
-  block.piece = carve(bytes, alignment);
+  block.piece = suballocate(bytes, alignment);
   block.bytes = bytes;
   try {
     if (maps_) block.mapped = map(block.piece);
@@ -69,14 +69,14 @@ IpcAllocator::IpcLocation IpcAllocator::locate(const Slabs::Suballocation& piece
   return own;
 }
 
-std::uintptr_t IpcAllocator::reach(std::size_t neighbour, const IpcLocation& piece) {
+std::uintptr_t IpcAllocator::map_remote(std::size_t node_rank, const IpcLocation& piece) {
   const std::scoped_lock lock(mutex_);
-  const std::pair key(neighbour, piece.slab);
+  const std::pair key(node_rank, piece.slab);
   if (!mappings_.contains(key)) mappings_.emplace(key, open(piece.handle));
   return address_of(mappings_.at(key).get()) + piece.offset;
 }
 
-Slabs::Suballocation IpcAllocator::carve(std::size_t bytes, std::size_t alignment) {
+Slabs::Suballocation IpcAllocator::suballocate(std::size_t bytes, std::size_t alignment) {
   auto piece = own_.take(bytes, alignment);
   if (!allreduce_max(team_, AnyRank(!piece, team_.rank()))) return *piece;
   trim(!piece);
@@ -100,7 +100,7 @@ std::vector<std::uintptr_t> IpcAllocator::map(const Slabs::Suballocation& piece)
   std::vector<std::uintptr_t> addresses(all.size(), piece.address);
   all_or_none(team_, [&] {
     for (std::size_t i = 0; i < all.size(); ++i) {
-      if (i != team_.node_rank()) addresses[i] = reach(i, all[i]);
+      if (i != team_.node_rank()) addresses[i] = map_remote(i, all[i]);
     }
   });
   return addresses;
@@ -112,9 +112,9 @@ void IpcAllocator::trim(bool wants) {
   const std::scoped_lock lock(mutex_);
   for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;
        next = next != 0 ? own_.next_empty(next) : 0) {
-    const auto doomed = gather_on_node(team_, next);
-    if (std::ranges::max(doomed) == 0) break;
-    for (std::size_t i = 0; i < doomed.size(); ++i) mappings_.erase({i, doomed[i]});
+    const auto empty_slabs = gather_on_node(team_, next);
+    if (std::ranges::max(empty_slabs) == 0) break;
+    for (std::size_t i = 0; i < empty_slabs.size(); ++i) mappings_.erase({i, empty_slabs[i]});
   }
   if (wants) own_.free_empty();
 }

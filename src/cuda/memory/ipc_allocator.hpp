@@ -36,7 +36,7 @@ class IpcAllocator {
   /// `locate` returns. Any thread may call these three.
   void resize(DeviceBlock& block, std::size_t bytes);
   [[nodiscard]] IpcLocation locate(const Slabs::Suballocation& piece);
-  [[nodiscard]] std::uintptr_t reach(std::size_t neighbour, const IpcLocation& piece);
+  [[nodiscard]] std::uintptr_t map_remote(std::size_t node_rank, const IpcLocation& piece);
 
   /// Frees the slabs that hold no piece, if this rank `wants` to.
   void trim(bool wants = true);
@@ -51,7 +51,7 @@ class IpcAllocator {
   [[nodiscard]] Slabs& own() noexcept { return own_; }
 
  private:
-  [[nodiscard]] Slabs::Suballocation carve(std::size_t bytes, std::size_t alignment);
+  [[nodiscard]] Slabs::Suballocation suballocate(std::size_t bytes, std::size_t alignment);
   [[nodiscard]] std::vector<std::uintptr_t> map(const Slabs::Suballocation& piece);
 
   const Team& team_;

@@ -18,28 +18,24 @@ View<std::byte> DeviceBuffers::on(int rank, std::size_t offset, std::size_t byte
 }
 
 void DeviceBuffers::grow(std::size_t bytes) {
-  context().slabs.resize(block_of(*previous_), bytes);
+  context().allocator.resize(*previous_->block, bytes);
   std::swap(current_, previous_);
 }
 
 DeviceBuffers::Location DeviceBuffers::location() const {
-  const gpu::DeviceBlock& block = block_of(*current_);
-  return block.mapped.empty() ? Location{} : context().slabs.locate(block.piece);
+  const gpu::DeviceBlock& block = *current_->block;
+  return block.mapped.empty() ? Location{} : context().allocator.locate(block.piece);
 }
 
 void DeviceBuffers::connect(int rank, const Location& theirs) {
-  gpu::DeviceBlock& block = block_of(*current_);
-  const auto index = context().env.team.node_rank_of(rank);
-  if (!index || rank == area_.rank || block.mapped.empty()) return;
-  block.mapped[*index] = context().slabs.reach(*index, theirs);
+  gpu::DeviceBlock& block = *current_->block;
+  const auto node_rank = context().env.team.node_rank_of(rank);
+  if (!node_rank || rank == area_.rank || block.mapped.empty()) return;
+  block.mapped[*node_rank] = context().allocator.map_remote(*node_rank, theirs);
 }
 
-void DeviceBuffers::release_previous() { context().slabs.resize(block_of(*previous_), 0); }
+void DeviceBuffers::release_previous() { context().allocator.resize(*previous_->block, 0); }
 
 gpu::DeviceContext& DeviceBuffers::context() const { return area_.context("a halo exchange"); }
-
-gpu::DeviceBlock& DeviceBuffers::block_of(const Allocation& buffer) noexcept {
-  return *static_cast<const gpu::DeviceAllocation&>(buffer).block;
-}
 
 }  // namespace transom::detail::halo

@@ -4,7 +4,6 @@
 
 #include <transom/layout/view.hpp>
 
-#include <array>
 #include <memory>
 
 namespace transom::detail::halo {
@@ -34,11 +33,10 @@ class DeviceBuffers {
 
  private:
   [[nodiscard]] gpu::DeviceContext& context() const;
-  [[nodiscard]] static gpu::DeviceBlock& block_of(const Allocation& buffer) noexcept;
 
   gpu::DeviceAreaImpl& area_;
-  std::shared_ptr<Allocation> current_;
-  std::shared_ptr<Allocation> previous_;
+  std::shared_ptr<gpu::DeviceAllocation> current_;
+  std::shared_ptr<gpu::DeviceAllocation> previous_;
 };
 
 }  // namespace transom::detail::halo

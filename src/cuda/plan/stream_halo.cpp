@@ -39,7 +39,7 @@ class StreamHalo : public HaloImpl {
       : HaloImpl(model.host(), std::move(graph), options, MemorySpace::device),
         inboxes_(inboxes),
         cell_capacity_(reserved_),
-        engine_(model, gpu::StreamEngineImpl::InternalTag{}),
+        engine_(model.clone()),
         buffers_(area_, *engine_.area(), buffer_bytes()),
         device_lists_(allocate_lists()) {
     memory_types_.reserve(Fields::usually_enough);
@@ -54,11 +54,13 @@ class StreamHalo : public HaloImpl {
 
   /// The first begins to move what is in the outbox, and the second returns where the stream will
   /// find the neighbours' cells.
-  virtual void ship(std::size_t cell_bytes) = 0;
-  [[nodiscard]] virtual View<std::byte> collect(std::size_t cell_bytes) = 0;
+  virtual void send_outbox() = 0;
+  [[nodiscard]] virtual View<std::byte> receive_inbox() = 0;
 
   /// Whether this exchange is the first in a new buffer.
   [[nodiscard]] bool has_grown() const noexcept { return has_grown_; }
+
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return fields_.row_bytes(); }
 
   void send_headers() {
     neighbours_.listen(fields_.header(), {});
@@ -77,9 +79,9 @@ class StreamHalo : public HaloImpl {
                        graph_.cells(outward) * cell_capacity_);
   }
 
-  [[nodiscard]] static View<std::byte> part_of(const View<std::byte>& box, const Peer& peer,
-                                               Direction direction, std::size_t cell_bytes) {
-    return box.slice(peer.first[direction] * cell_bytes, peer.cells[direction] * cell_bytes);
+  [[nodiscard]] View<std::byte> part_of(const View<std::byte>& box, const Peer& peer,
+                                        Direction direction) const {
+    return box.slice(peer.first[direction] * cell_bytes(), peer.cells[direction] * cell_bytes());
   }
 
   template <class T>
@@ -89,11 +91,11 @@ class StreamHalo : public HaloImpl {
 
   /// Copies between the device and the host, and holds the host until the stream has done it.
   void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
-    engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& queue) {
-      queue.await(queue.record());  // as CUDA would wait in the copy, where nobody is served
+    engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& stream) {
+      stream.await(stream.record());  // as CUDA would wait in the copy, where nobody is served
       if (bytes == 0) return;
-      TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, queue.stream());
-      queue.await(queue.record());
+      TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream.handle());
+      stream.await(stream.record());
     });
   }
 
@@ -109,12 +111,10 @@ class StreamHalo : public HaloImpl {
 
  private:
   [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
-    return Access::make<SharedBuffer<std::uint64_t>>(
-        engine_.area()->allocate(area_, {calls::device_allocate,
-                                         graph_.cells(outward) + graph_.cells(inward),
-                                         sizeof(std::uint64_t),
-                                         alignof(std::uint64_t),
-                                         {.name = "halo"}}));
+    using Index = std::uint64_t;
+    const std::size_t cells = graph_.cells(outward) + graph_.cells(inward);
+    return Access::make<SharedBuffer<Index>>(engine_.area()->allocate(
+        area_, {calls::device_allocate, cells, sizeof(Index), alignof(Index), {.name = "halo"}}));
   }
 
   [[nodiscard]] std::size_t box_bytes(std::size_t cells) const noexcept {
@@ -133,14 +133,14 @@ class StreamHalo : public HaloImpl {
   }
 
   void send() override {
-    has_grown_ = fields_.row_bytes() > cell_capacity_ && !graph_.peers.empty();
+    has_grown_ = cell_bytes() > cell_capacity_ && !graph_.peers.empty();
     if (has_grown_) grow();
     move(outward, outbox());
-    ship(fields_.row_bytes());
+    send_outbox();
   }
 
   void receive() override {
-    move(inward, collect(fields_.row_bytes()));
+    move(inward, receive_inbox());
     if (has_grown_) buffers_.release_previous();
   }
 
@@ -149,9 +149,9 @@ class StreamHalo : public HaloImpl {
   void grow() {
     if (cell_capacity_ != 0) {
       engine_.enqueue(exchanging, {},
-                      [](gpu::StreamContext& queue) { queue.await(queue.record()); });
+                      [](gpu::StreamContext& stream) { stream.await(stream.record()); });
     }
-    cell_capacity_ = fields_.row_bytes();
+    cell_capacity_ = cell_bytes();
     buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
   }
 
@@ -162,9 +162,9 @@ class StreamHalo : public HaloImpl {
 
   void move(Direction direction, const View<std::byte>& box) {
     if (lists_[direction].empty()) return;
-    const auto enqueue = [&](gpu::StreamContext& queue) {
+    const auto enqueue = [&](gpu::StreamContext& stream) {
       fields_.for_each_slice([&](const FieldSlice& slice) {
-        move(queue, direction, slice, address_of(box.data()) + slice.offset, fields_.row_bytes());
+        move(stream, direction, slice, address_of(box.data()) + slice.offset);
       });
     };
     BufferRefs refs;
@@ -174,8 +174,9 @@ class StreamHalo : public HaloImpl {
     engine_.enqueue(exchanging, std::move(refs), std::cref(enqueue));
   }
 
-  void move(gpu::StreamContext& queue, Direction direction, const FieldSlice& slice,
-            std::uintptr_t messages, std::size_t pitch) {
+  void move(gpu::StreamContext& stream, Direction direction, const FieldSlice& slice,
+            std::uintptr_t messages) {
+    const std::size_t pitch = cell_bytes();
     const gpu::MemoryType memory_type =
         memory_types_[static_cast<std::size_t>(&slice.field - fields_.all().data())];
     const gpu::MemoryTypes where = ends(direction, memory_type, gpu::MemoryType::device);
@@ -183,13 +184,13 @@ class StreamHalo : public HaloImpl {
       const bool is_for_host = memory_type == gpu::MemoryType::pageable;
       const std::uint64_t* list =
           is_for_host ? lists_[direction].data() : device_list(direction).data();
-      return queue.copy(
+      return stream.copy(
           plan_list(direction, slice, {list, lists_[direction].size()}, messages, pitch), where);
     }
     for (const CellBox& block : graph_.blocks[direction]) {
       const std::size_t first = graph_.peers[block.peer].first[direction] + block.first;
       const StridedPtr packed = packed_at(messages + first * pitch, block.extent, pitch);
-      queue.copy(
+      stream.copy(
           plan_box(ends(direction, StridedPtr{slice.at(block.start), slice.field.strides}, packed),
                    block.extent, slice.field.run),
           where);
@@ -216,8 +217,7 @@ class PutSignalHalo final : public StreamHalo {
       own.push_back({peer.first[inward], graph_.cells(inward), own.size()});
     const std::vector<Address> theirs = exchange_with_peers(team, graph_.peers, own);
     for (std::size_t i = 0; i < own.size(); ++i) {
-      targets_.push_back(
-          {theirs[i].first_cell, theirs[i].all_cells, signals[theirs[i].signal], signals[i]});
+      targets_.push_back({theirs[i], signals[theirs[i].signal], signals[i]});
     }
   }
 
@@ -230,8 +230,7 @@ class PutSignalHalo final : public StreamHalo {
   };
 
   struct Neighbour {
-    std::size_t first_cell;
-    std::size_t all_cells;
+    Address address;
     Signal theirs;
     Signal own;
   };
@@ -239,48 +238,48 @@ class PutSignalHalo final : public StreamHalo {
   using Location = DeviceBuffers::Location;
 
   /// Two inboxes take turns, as a rank's stream can be only one round ahead of a neighbour's.
-  void ship(std::size_t cell_bytes) override {
-    if (has_grown()) return ship_by_host(cell_bytes);
-    ++allreduce_;
+  void send_outbox() override {
+    if (has_grown()) return send_by_host();
+    ++round_;
     send_headers();
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       const Peer& peer = graph_.peers[i];
-      const View<std::byte> cells = part_of(outbox(), peer, outward, cell_bytes);
-      const View<std::byte> theirs = inbox_on(peer.rank, targets_[i].all_cells, allreduce_ % 2);
-      put(theirs.slice(targets_[i].first_cell * cell_bytes, cells.size()), cells,
-          &targets_[i].theirs);
+      const Address& to = targets_[i].address;
+      const View<std::byte> cells = part_of(outbox(), peer, outward);
+      const View<std::byte> theirs = inbox_on(peer.rank, to.all_cells, round_ % 2);
+      put(theirs.slice(to.first_cell * cell_bytes(), cells.size()), cells, &targets_[i].theirs);
     }
   }
 
-  View<std::byte> collect(std::size_t cell_bytes) override {
+  View<std::byte> receive_inbox() override {
     neighbours_.receive();
     if (has_grown()) {
-      collect_by_host(cell_bytes);
+      receive_by_host();
     } else {
-      for (const Neighbour& target : targets_) engine_.wait(target.own, allreduce_);
+      for (const Neighbour& target : targets_) engine_.wait(target.own, round_);
     }
-    return inbox(allreduce_ % 2);
+    return inbox(round_ % 2);
   }
 
-  void ship_by_host(std::size_t cell_bytes) {
+  void send_by_host() {
     const Location own = buffers_.location();
-    on_host_.resize(std::max(graph_.cells(outward), graph_.cells(inward)) * cell_bytes);
+    on_host_.resize(std::max(graph_.cells(outward), graph_.cells(inward)) * cell_bytes());
     copy_now(on_host_.data(), outbox().data(), outbox().size());
 
-    neighbours_.listen(fields_.header(), {cell_bytes, sizeof own});
+    neighbours_.listen(fields_.header(), {cell_bytes(), sizeof own});
     const std::span<std::byte* const> messages = neighbours_.messages(outward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], outward, cell_bytes);
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], outward);
       std::memcpy(messages[i], &own, sizeof own);
       std::copy_n(cells.data(), cells.size(), messages[i] + sizeof own);
     }
     neighbours_.send();
   }
 
-  void collect_by_host(std::size_t cell_bytes) {
+  void receive_by_host() {
     const std::span<std::byte* const> messages = neighbours_.messages(inward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], inward, cell_bytes);
+      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], inward);
       Location theirs;
       std::memcpy(&theirs, messages[i], sizeof theirs);
       buffers_.connect(graph_.peers[i].rank, theirs);
@@ -288,13 +287,13 @@ class PutSignalHalo final : public StreamHalo {
     }
     neighbours_.release();
 
-    const View<std::byte> box = inbox(allreduce_ % 2);
+    const View<std::byte> box = inbox(round_ % 2);
     copy_now(box.data(), on_host_.data(), box.size());
     on_host_ = std::vector<std::byte>();
   }
 
   std::vector<Neighbour> targets_;
-  std::uint64_t allreduce_ = 0;
+  std::uint64_t round_ = 0;
 };
 
 /// By one exchange of a stream route's messages. It is all in `finish`, as a stream does nothing
@@ -302,36 +301,35 @@ class PutSignalHalo final : public StreamHalo {
 class MessageHalo final : public StreamHalo {
  public:
   MessageHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
-              gpu::StreamTransport& route)
-      : StreamHalo(model, std::move(graph), options, 1), route_(route) {
+              gpu::StreamTransport& transport)
+      : StreamHalo(model, std::move(graph), options, 1), transport_(transport) {
     messages_.sends.reserve(graph_.peers.size());
     messages_.receives.reserve(graph_.peers.size());
   }
 
  private:
-  void ship(std::size_t cell_bytes) override {
+  void send_outbox() override {
     messages_.clear();
     for (const Peer& peer : graph_.peers) {
+      const View<std::byte> sent = part_of(outbox(), peer, outward);
+      const View<std::byte> received = part_of(inbox(0), peer, inward);
       if (peer.rank == area_->rank) {
-        put(part_of(inbox(0), peer, inward, cell_bytes),
-            part_of(outbox(), peer, outward, cell_bytes), nullptr);
+        put(received, sent, nullptr);
         continue;
       }
-      for (const Direction direction : {outward, inward}) {
-        const auto cells =
-            part_of(direction == outward ? outbox() : inbox(0), peer, direction, cell_bytes);
-        if (cells.size() == 0) continue;
-        (direction == outward ? messages_.sends : messages_.receives)
-            .push_back({peer.rank, {cells.data(), cells.size()}});
+      if (sent.size() != 0) messages_.sends.push_back({peer.rank, {sent.data(), sent.size()}});
+      if (received.size() != 0) {
+        messages_.receives.push_back({peer.rank, {received.data(), received.size()}});
       }
     }
   }
 
-  View<std::byte> collect(std::size_t /*cell_bytes*/) override {
-    route_.take_turn(exchanging, [this] {
+  View<std::byte> receive_inbox() override {
+    transport_.run_exclusively(exchanging, [this] {
       exchange_headers();
-      engine_.enqueue(exchanging, {},
-                      [this](gpu::StreamContext& queue) { route_.exchange(queue, messages_); });
+      engine_.enqueue(exchanging, {}, [this](gpu::StreamContext& stream) {
+        transport_.exchange(stream, messages_);
+      });
     });
     return inbox(0);
   }
@@ -350,7 +348,7 @@ class MessageHalo final : public StreamHalo {
     }
   }
 
-  gpu::StreamTransport& route_;
+  gpu::StreamTransport& transport_;
   gpu::StreamTransport::Messages messages_;
 };
 
@@ -359,10 +357,11 @@ std::unique_ptr<HaloImpl> build(const StreamEngine& engine, const HaloOptions& o
                                 const Layout& layout) {
   const gpu::StreamEngineImpl& model = Access::inside(engine);
   model.area()->require_open("a halo");
-  gpu::StreamTransport* const route = model.area()->transport();
+  gpu::StreamTransport* const transport = model.area()->transport();
   CommGraph graph = plan(*model.host(), MemorySpace::device, layout);
-  if (route == nullptr) return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
-  return std::make_unique<MessageHalo>(model, std::move(graph), options, *route);
+  if (transport == nullptr)
+    return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
+  return std::make_unique<MessageHalo>(model, std::move(graph), options, *transport);
 }
 
 }  // namespace

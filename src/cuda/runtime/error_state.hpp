@@ -39,11 +39,11 @@ class ErrorState {
     throw PeerError(cause_);
   }
 
-  [[nodiscard]] bool has_unreported() const noexcept { return failed_ && is_own_ && !is_told_; }
+  [[nodiscard]] bool has_unreported() const noexcept { return failed_ && is_own_ && !is_reported_; }
 
   /// The cause of this rank's own failure, once, for telling the others.
   [[nodiscard]] std::optional<std::string> take_unreported() {
-    if (!failed_ || !is_own_ || is_told_.exchange(true)) return std::nullopt;
+    if (!failed_ || !is_own_ || is_reported_.exchange(true)) return std::nullopt;
     return cause_;
   }
 
@@ -52,7 +52,7 @@ class ErrorState {
   [[nodiscard]] bool has_lost_context() const noexcept { return has_lost_context_; }
 
   /// A neighbour has. Streams here get a moment to show that they do not wait for its events.
-  void lose_neighbour() noexcept {
+  void lose_peer_context() noexcept {
     auto never = Clock::time_point::max();
     deadline_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
   }
@@ -71,7 +71,7 @@ class ErrorState {
 
   std::mutex mutex_;
   std::atomic<bool> failed_ = false;
-  std::atomic<bool> is_told_ = false;
+  std::atomic<bool> is_reported_ = false;
   std::atomic<bool> has_lost_context_ = false;
   std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
   std::string cause_;  // neither changes once `failed_` is set

@@ -23,7 +23,7 @@ struct PinnedSegments final : Window::Extension {
     Memory registration;
     MemoryType memory_type;
   };
-  std::map<std::size_t, Share> by_neighbour;
+  std::map<std::size_t, Share> by_node_rank;
 };
 
 /// A failure is no error: the system may limit pinned memory, or the application have pinned part.
@@ -48,14 +48,14 @@ PointerInfo examine(const CopyPlan::Bounds& range) {
   return {MemoryType::pageable, first.device};
 }
 
-MemoryType pin_share(const Window& window, std::size_t neighbour) {
+MemoryType pin_share(const Window& window, std::size_t node_rank) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   if (!window.extension()) window.extension() = std::make_unique<PinnedSegments>();
-  auto& segment = static_cast<PinnedSegments&>(*window.extension()).by_neighbour;
-  auto known = segment.find(neighbour);
-  if (known == segment.end()) {
-    known = segment.emplace(neighbour, pin(window.segment()->share(neighbour))).first;
+  auto& shares = static_cast<PinnedSegments&>(*window.extension()).by_node_rank;
+  auto known = shares.find(node_rank);
+  if (known == shares.end()) {
+    known = shares.emplace(node_rank, pin(window.segment()->share(node_rank))).first;
   }
   return known->second.memory_type;
 }

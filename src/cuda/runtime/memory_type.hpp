@@ -25,6 +25,6 @@ struct PointerInfo {
 [[nodiscard]] PointerInfo examine(const CopyPlan::Bounds& range);
 
 /// Of a neighbour's share of a window, which is pinned when it is first asked about, if it can be.
-[[nodiscard]] MemoryType pin_share(const Window& window, std::size_t neighbour);
+[[nodiscard]] MemoryType pin_share(const Window& window, std::size_t node_rank);
 
 }  // namespace transom::detail::gpu

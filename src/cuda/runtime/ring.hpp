@@ -29,12 +29,12 @@ class Ring {
   /// Where a chunk of at most a quarter of the ring goes next.
   [[nodiscard]] Slot next(std::size_t bytes) const {
     const std::uint64_t start = start_for(bytes);
-    Slot place{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};
+    Slot slot{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};
     for (const Entry& entry : entries_) {
       if (!is_evicted(entry, start + bytes)) break;
-      place.predecessor = entry.number;
+      slot.predecessor = entry.number;
     }
-    return place;
+    return slot;
   }
 
   void take(std::size_t bytes, std::uint64_t number) {

@@ -35,10 +35,10 @@ void release_on(int device, cudaError_t (*release)(Handle), Handle handle,
   }
 }
 
-void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* of) {
+void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* kind) {
   if (code != cudaErrorMemoryAllocation) return check(code, call);
   throw OutOfMemory(
-      concat("cannot allocate ", bytes_text(bytes), " of ", of, ": ", describe(code, call)));
+      concat("cannot allocate ", bytes_text(bytes), " of ", kind, ": ", describe(code, call)));
 }
 
 }  // namespace

@@ -26,8 +26,9 @@ class Scratch {
 
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
-  [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
-    return std::ranges::any_of(blocks_, [=](const Memory& block) { return block.get() == place; });
+  [[nodiscard]] bool begins_block(const std::byte* address) const noexcept {
+    return std::ranges::any_of(blocks_,
+                               [=](const Memory& block) { return block.get() == address; });
   }
 
  private:

@@ -19,13 +19,13 @@ class Trace {
     range.size = sizeof range;
     range.messageType = NVTX_MESSAGE_TYPE_ASCII;
     range.message.ascii = name;
-    nvtxDomainRangePushEx(area_base(), &range);
+    nvtxDomainRangePushEx(domain(), &range);
   }
 
-  ~Trace() { nvtxDomainRangePop(area_base()); }
+  ~Trace() { nvtxDomainRangePop(domain()); }
 
  private:
-  static nvtxDomainHandle_t area_base() noexcept {
+  static nvtxDomainHandle_t domain() noexcept {
     static nvtxDomainHandle_t handle = nvtxDomainCreateA("transom");
     return handle;
   }

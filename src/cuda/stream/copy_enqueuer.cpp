@@ -13,7 +13,7 @@ namespace transom::detail::gpu {
 namespace {
 
 constexpr std::size_t largest_bounce = 4 * mib;
-constexpr std::size_t largest_kept = 256 * kib;
+constexpr std::size_t largest_snapshot = 256 * kib;
 
 bool is_pageable(MemoryType memory_type) { return memory_type >= MemoryType::pageable; }
 
@@ -23,28 +23,29 @@ CopyEnqueuer::~CopyEnqueuer() {
   if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(tasks_)));
 }
 
-void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& ends, cudaStream_t stream) {
+void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream) {
   if (plan.bytes() == 0) return;
-  if (ends[source] == MemoryType::transient && !is_pageable(ends[destination])) {
-    if (const std::byte* kept = try_keep(plan.start(source).address(), plan.bytes())) {
-      return copy(plan.with_packed(source, kept), {ends[destination], MemoryType::pinned}, stream);
+  if (types[source] == MemoryType::transient && !is_pageable(types[destination])) {
+    if (const std::byte* snapshot = try_snapshot(plan.start(source).address(), plan.bytes())) {
+      return copy(plan.with_packed(source, snapshot), {types[destination], MemoryType::pinned},
+                  stream);
     }
   }
-  const bool has_pageable_end = is_pageable(ends[destination]) || is_pageable(ends[source]);
-  if (ends[destination] != MemoryType::device && ends[source] != MemoryType::device) {
+  const bool has_pageable_side = is_pageable(types[destination]) || is_pageable(types[source]);
+  if (types[destination] != MemoryType::device && types[source] != MemoryType::device) {
     const bool suits_kernel =
-        !has_pageable_end && plan.bytes() <= largest_kept && !may_overlap(plan);
-    return suits_kernel ? by_kernel(plan, stream) : by_host(plan, ends[source], stream);
+        !has_pageable_side && plan.bytes() <= largest_snapshot && !may_overlap(plan);
+    return suits_kernel ? by_kernel(plan, stream) : by_host(plan, types[source], stream);
   }
-  if (!has_pageable_end)
+  if (!has_pageable_side)
     return may_overlap(plan) ? by_temporary(plan, stream) : by_device(plan, stream);
 
   plan.for_each_piece(largest_bounce, [&](const CopyPlan& piece) {
     const std::byte* const scratch = bounced_.reserve(piece.bytes());
     const CopyPlan in = piece.with_packed(destination, scratch);
     const CopyPlan out = piece.with_packed(source, scratch);
-    if (is_pageable(ends[source])) {
-      by_host(in, ends[source], stream);
+    if (is_pageable(types[source])) {
+      by_host(in, types[source], stream);
       by_device(out, stream);
     } else {
       by_device(in, stream);
@@ -77,9 +78,9 @@ void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t s
   task.plan = plan;
   task.payload = payload;
   if (from == MemoryType::transient) {
-    task.kept_source.resize(plan.bytes());
-    detail::copy(plan.with_packed(destination, task.kept_source.data()));
-    task.plan = plan.with_packed(source, task.kept_source.data());
+    task.source_snapshot.resize(plan.bytes());
+    detail::copy(plan.with_packed(destination, task.source_snapshot.data()));
+    task.plan = plan.with_packed(source, task.source_snapshot.data());
   }
 
   const auto run = [](void* given) noexcept {
@@ -111,35 +112,36 @@ void CopyEnqueuer::by_kernel(const CopyPlan& plan, cudaStream_t stream) {
               stream);
 }
 
-const std::byte* CopyEnqueuer::reachable_list(const CopyPlan& plan, Side end, cudaStream_t stream) {
-  const IndexList& list = plan.start(end).indices;
+const std::byte* CopyEnqueuer::reachable_list(const CopyPlan& plan, Side side,
+                                              cudaStream_t stream) {
+  const IndexList& list = plan.start(side).indices;
   if (!list) return nullptr;
   std::size_t count = 1;
   for (const CopyPlan::Axis& axis : plan.axes())
-    count += (axis.extent - 1) * axis.step[end].indices;
+    count += (axis.extent - 1) * axis.step[side].indices;
   const std::uintptr_t first = address_of(list.data);
   const std::size_t bytes = count * list.width;
   if (!is_pageable(examine({first, first + bytes}).memory_type)) return list.data;
-  if (const std::byte* kept = try_keep(first, bytes)) return kept;
+  if (const std::byte* snapshot = try_snapshot(first, bytes)) return snapshot;
 
-  std::byte* const scratch = lists_[end].reserve(bytes);
+  std::byte* const scratch = lists_[side].reserve(bytes);
   by_host({address_of(scratch), first, bytes, 1}, MemoryType::pageable, stream,
           PayloadKind::indices);
   return scratch;
 }
 
-const std::byte* CopyEnqueuer::try_keep(std::uintptr_t address, std::size_t bytes) {
-  if (bytes > largest_kept) return nullptr;
-  if (!kept_) {
-    kept_ = allocate_pinned(4 * largest_kept);
-    kept_ring_ = {kept_.get(), 4 * largest_kept};
+const std::byte* CopyEnqueuer::try_snapshot(std::uintptr_t address, std::size_t bytes) {
+  if (bytes > largest_snapshot) return nullptr;
+  if (!snapshots_) {
+    snapshots_ = allocate_pinned(4 * largest_snapshot);
+    snapshot_ring_ = {snapshots_.get(), 4 * largest_snapshot};
   }
-  const Ring::Slot place = kept_ring_.next(bytes);
-  const SequenceNumber next_mark = events_.latest() + 1;
-  if (place.predecessor == next_mark || !events_.has_passed(place.predecessor)) return nullptr;
-  kept_ring_.take(bytes, next_mark);
-  std::memcpy(place.memory.data(), to_pointer(address), bytes);
-  return place.memory.data();
+  const Ring::Slot slot = snapshot_ring_.next(bytes);
+  const SequenceNumber next_event = events_.latest() + 1;
+  if (slot.predecessor == next_event || !events_.has_passed(slot.predecessor)) return nullptr;
+  snapshot_ring_.take(bytes, next_event);
+  std::memcpy(slot.memory.data(), to_pointer(address), bytes);
+  return slot.memory.data();
 }
 
 }  // namespace transom::detail::gpu

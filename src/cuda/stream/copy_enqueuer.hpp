@@ -4,7 +4,6 @@
 #include "cuda/runtime/error_state.hpp"
 #include "cuda/runtime/memory_type.hpp"
 #include "cuda/runtime/ring.hpp"
-#include "cuda/runtime/runtime.hpp"
 #include "cuda/runtime/scratch.hpp"
 #include "cuda/stream/event_ring.hpp"
 
@@ -36,7 +35,7 @@ class CopyEnqueuer {
   ~CopyEnqueuer();
 
   /// The ends may overlap.
-  void copy(const CopyPlan& plan, const MemoryTypes& ends, cudaStream_t stream);
+  void copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream);
 
  private:
   enum class PayloadKind : bool { data, indices };
@@ -49,7 +48,7 @@ class CopyEnqueuer {
     std::shared_ptr<ErrorState> errors;
     CopyPlan plan;
     PayloadKind payload = PayloadKind::data;
-    std::vector<std::byte> kept_source;
+    std::vector<std::byte> source_snapshot;
     std::atomic<bool> is_done = false;
   };
 
@@ -58,11 +57,11 @@ class CopyEnqueuer {
   void by_device(const CopyPlan& plan, cudaStream_t stream);
   void by_kernel(const CopyPlan& plan, cudaStream_t stream);
   void by_temporary(const CopyPlan& plan, cudaStream_t stream);
-  [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side end,
+  [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side side,
                                                 cudaStream_t stream);
 
   /// A pinned copy that lasts until the next mark, or null if there is no room now.
-  [[nodiscard]] const std::byte* try_keep(std::uintptr_t address, std::size_t bytes);
+  [[nodiscard]] const std::byte* try_snapshot(std::uintptr_t address, std::size_t bytes);
 
   std::shared_ptr<ErrorState> errors_;
   EventRing& events_;
@@ -71,8 +70,8 @@ class CopyEnqueuer {
   Scratch bounced_{allocate_pinned};
   Scratch temporary_{allocate_device};
   std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};
-  Memory kept_;
-  Ring kept_ring_;
+  Memory snapshots_;
+  Ring snapshot_ring_;
 };
 
 }  // namespace transom::detail::gpu

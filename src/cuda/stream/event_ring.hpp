@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/util/buffer_refs.hpp"
 #include "cuda/runtime/runtime.hpp"
-#include "mpi/transport/batch/batch.hpp"
 
 #include <transom/dma/request.hpp>
 

@@ -10,11 +10,11 @@ void StreamContext::await(SequenceNumber sequence) {
 void StreamContext::on_side_stream(const std::function<void()>& work) {
   if (!side_stream_) side_stream_ = make_stream();
   events_.make_wait(side_stream_.get(), events_.latest());
-  const auto restore = [usual = std::exchange(stream_, side_stream_.get())](StreamContext* queue) {
-    queue->stream_ = usual;
-    queue->side_sequence_ = queue->events_.latest();
+  const auto restore = [usual = std::exchange(handle_, side_stream_.get())](StreamContext* stream) {
+    stream->handle_ = usual;
+    stream->side_sequence_ = stream->events_.latest();
   };
-  const std::unique_ptr<StreamContext, decltype(restore)> detour(this, restore);
+  const std::unique_ptr<StreamContext, decltype(restore)> guard(this, restore);
   work();
 }
 
@@ -28,19 +28,19 @@ void StreamContext::abandon_request() noexcept {
 
 bool StreamContext::drain_after_error() {
   const ScopedProgressPriority priority(*env_.progress_source);
-  bool is_dry = false;
+  bool is_drained = false;
   env_.team.wait_to_the_end(own_stream, [&] {
     try {
       const DeviceScope scope(env_.device);
-      is_dry = events_.has_passed(events_.latest());
+      is_drained = events_.has_passed(events_.latest());
     } catch (const CudaError&) {
       env_.errors.lose_context();
       env_.team.progress();
-      is_dry = true;
+      is_drained = true;
     }
-    return is_dry || env_.errors.is_past_deadline();
+    return is_drained || env_.errors.is_past_deadline();
   });
-  return is_dry;
+  return is_drained;
 }
 
 bool StreamContext::test(int /*rank*/, SequenceNumber sequence) {
@@ -57,60 +57,60 @@ void StreamContext::wait(int /*rank*/, SequenceNumber sequence) {
 }
 
 StreamContext& StreamPool::make() {
-  StreamContext& queue = add();
-  queue.own_stream_ = make_stream();
-  queue.stream_ = queue.own_stream_.get();
-  return queue;
+  StreamContext& stream = add();
+  stream.own_stream_ = make_stream();
+  stream.handle_ = stream.own_stream_.get();
+  return stream;
 }
 
-StreamContext& StreamPool::borrow(cudaStream_t stream) {
+StreamContext& StreamPool::borrow(cudaStream_t handle) {
   std::unique_lock lock(mutex_);
-  StreamContext* queue = nullptr;
+  StreamContext* stream = nullptr;
   if (spare_.empty()) {
     lock.unlock();
-    queue = &add();
+    stream = &add();
   } else {
-    queue = spare_.back();
+    stream = spare_.back();
     spare_.pop_back();
   }
-  queue->stream_ = stream;
-  return *queue;
+  stream->handle_ = handle;
+  return *stream;
 }
 
-void StreamPool::give_back(StreamContext& queue) {
-  queue.events_.drop_refs();
-  queue.refs_.clear();
+void StreamPool::give_back(StreamContext& stream) {
+  stream.events_.drop_refs();
+  stream.refs_.clear();
   const std::scoped_lock lock(mutex_);
-  spare_.push_back(&queue);
+  spare_.push_back(&stream);
 }
 
 void StreamPool::await(Which which) {
-  for (std::size_t i = 0; StreamContext* const queue = at(i); ++i) {
-    if (which == Which::all || queue->own_stream_) queue->await(queue->events_.latest());
+  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
+    if (which == Which::all || stream->own_stream_) stream->await(stream->events_.latest());
   }
 }
 
 void StreamPool::drain_after_error(Which which) {
-  for (std::size_t i = 0; StreamContext* const queue = at(i); ++i) {
-    if (which == Which::all || queue->own_stream_) static_cast<void>(queue->drain_after_error());
+  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
+    if (which == Which::all || stream->own_stream_) static_cast<void>(stream->drain_after_error());
   }
 }
 
 bool StreamPool::are_idle() {
   bool are_all = true;
-  for (std::size_t i = 0; StreamContext* const queue = at(i); ++i) {
-    are_all = queue->events_.has_passed(queue->events_.latest()) && are_all;
+  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
+    are_all = stream->events_.has_passed(stream->events_.latest()) && are_all;
   }
   return are_all;
 }
 
 StreamContext& StreamPool::add() {
-  const auto queue = std::make_shared<StreamContext>(env_);
-  CompletionSource::publish(queue);
+  const auto stream = std::make_shared<StreamContext>(env_);
+  CompletionSource::publish(stream);
   const std::scoped_lock lock(mutex_);
-  all_.push_back(queue);
+  all_.push_back(stream);
   spare_.reserve(all_.size());
-  return *queue;
+  return *stream;
 }
 
 StreamContext* StreamPool::at(std::size_t index) {

@@ -17,18 +17,20 @@ class StreamContext final : public CompletionSource {
  public:
   explicit StreamContext(DeviceEnv& env) : env_(env), enqueuer_(env.shared_errors, events_) {}
 
-  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
+  [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] EventRing& events() noexcept { return events_; }
 
-  void copy(const CopyPlan& plan, const MemoryTypes& ends) { enqueuer_.copy(plan, ends, stream_); }
+  void copy(const CopyPlan& plan, const MemoryTypes& types) {
+    enqueuer_.copy(plan, types, handle_);
+  }
   SequenceNumber record() {
     BufferRefs none;
-    return events_.record(stream_, none);
+    return events_.record(handle_, none);
   }
 
   /// The pins are kept until the stream has passed the request's end.
   void begin_request(BufferRefs&& refs) { refs_.take_from(refs); }
-  SequenceNumber end_request() { return events_.record(stream_, refs_); }
+  SequenceNumber end_request() { return events_.record(handle_, refs_); }
 
   /// Ends one that a failure has cut short, if CUDA still allows.
   void abandon_request() noexcept;
@@ -39,7 +41,7 @@ class StreamContext final : public CompletionSource {
 
   /// Makes the stream's later work follow that.
   void rejoin() {
-    if (side_sequence_ != 0) events_.make_wait(stream_, std::exchange(side_sequence_, 0));
+    if (side_sequence_ != 0) events_.make_wait(handle_, std::exchange(side_sequence_, 0));
   }
 
   /// Holds the host until a ticket has passed.
@@ -59,7 +61,7 @@ class StreamContext final : public CompletionSource {
   DeviceEnv& env_;
   Stream own_stream_;
   Stream side_stream_;
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t handle_ = nullptr;
   SequenceNumber side_sequence_ = 0;
   EventRing events_;
   CopyEnqueuer enqueuer_;
@@ -76,8 +78,8 @@ class StreamPool {
   [[nodiscard]] StreamContext& make();
 
   /// On a stream of the application's. It must have passed its last mark when it is given back.
-  [[nodiscard]] StreamContext& borrow(cudaStream_t stream);
-  void give_back(StreamContext& queue);
+  [[nodiscard]] StreamContext& borrow(cudaStream_t handle);
+  void give_back(StreamContext& stream);
 
   /// Those on the library's streams, or all.
   enum class Which : bool { own, all };

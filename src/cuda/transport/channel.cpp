@@ -9,29 +9,29 @@
 namespace transom::detail::gpu {
 
 Request StreamChannel::copy(const Copy& copy, BufferRefs&& refs) {
-  queue_.begin_request(std::move(refs));
-  const MemoryType local = copy.ends[opposite(copy.remote)];
+  stream_.begin_request(std::move(refs));
+  const MemoryType local = copy.types[opposite(copy.remote)];
   if (copy.staged && copy.remote == destination) {
     OriginEndpoint& origin = endpoint(copy.rank);
     const SequenceNumber sequence =
-        origin.put(queue_, {copy.plan, local, *copy.staged},
-                   copy.signal != nullptr ? std::optional(copy.signal->key) : std::nullopt);
-    queue_.end_request();
+        origin.put(stream_, {copy.plan, local, *copy.staged}, copy.signal);
+    stream_.end_request();
     return origin.request(copy.rank, sequence);
   }
   if (copy.staged) {
-    endpoint(copy.rank).get(queue_, {copy.plan, local, *copy.staged});
+    endpoint(copy.rank).get(stream_, {copy.plan, local, *copy.staged});
   } else {
-    queue_.copy(copy.plan, copy.ends);
+    stream_.copy(copy.plan, copy.types);
   }
   if (copy.signal != nullptr) signal(*copy.signal, copy.rank);
-  return queue_.request(copy.rank, queue_.end_request());
+  return stream_.request(copy.rank, stream_.end_request());
 }
 
 void StreamChannel::signal(const SignalState& signal_state, int rank) {
-  if (signals_by_staging(rank)) return endpoint(rank).notify(queue_, signal_state.key);
+  if (signals_by_staging(rank)) return endpoint(rank).notify(stream_, signal_state.key);
   context_.env.wait_until(
-      PollMode::memory, [&] { return context_.ipc_signals.try_signal(queue_, signal_state, rank); },
+      PollMode::memory,
+      [&] { return context_.ipc_signals.try_signal(stream_, signal_state, rank); },
       [&] { return concat("rank ", rank, " to wait for earlier signals"); });
 }
 
@@ -47,7 +47,7 @@ void StreamChannel::await(SignalState& signal_state, std::uint64_t count) {
   CheckedCollectives::WaitState wait_state({Wait::peer, calls::signal_wait});
   const auto what = [&] { return describe_signals(count, wait.had); };
   context_.env.wait_until(
-      poll_mode(), [&] { return context_.ipc_signals.try_wait(queue_, signal_state, wait); }, what,
+      poll_mode(), [&] { return context_.ipc_signals.try_wait(stream_, signal_state, wait); }, what,
       [&] { context_.host.collectives.check_deadlock(wait_state, wait.had, what); });
 }
 
@@ -69,18 +69,18 @@ void StreamChannel::fence() {
       await(step, count);
       distance *= 2;
     }
-    queue_.record();
+    stream_.record();
   });
 }
 
 void StreamChannel::barrier_for_fence(BarrierTime when) {
   context_.env.attempt([&] {
-    require_no_capture(queue_.stream(), "fence");
-    queue_.rejoin();
-    if (when == BarrierTime::after_the_stream) queue_.await(queue_.record());
+    require_no_capture(stream_.handle(), "fence");
+    stream_.rejoin();
+    if (when == BarrierTime::after_the_stream) stream_.await(stream_.record());
     if (context_.ordering == Ordering::events) complete_remote();
-    for (const auto& [rank, endpoint] : endpoints_) endpoint->flush_in_stream(queue_);
-    context_.staging.quiet(StagingEngine::Scope::of_gone_engines);
+    for (const auto& [rank, endpoint] : endpoints_) endpoint->flush_in_stream(stream_);
+    context_.staging.quiet(StagingEngine::Scope::of_released_engines);
   });
   const ScopedProgressPriority priority(*context_.env.progress_source);
   context_.barrier(calls::stream_fence);
@@ -97,9 +97,8 @@ void StreamChannel::release() {
 
 /// With gates, that is the proxy's job.
 bool StreamChannel::are_puts_posted() const {
-  return context_.ordering == Ordering::gates ||
-         std::ranges::all_of(endpoints_,
-                             [](const auto& entry) { return entry.second->has_left(); });
+  const auto is_posted = [](const auto& entry) { return entry.second->is_posted(); };
+  return context_.ordering == Ordering::gates || std::ranges::all_of(endpoints_, is_posted);
 }
 
 void StreamChannel::wait_posted() {
@@ -110,15 +109,10 @@ void StreamChannel::wait_posted() {
 }
 
 void StreamChannel::complete_remote() {
-  context_.env.wait_until(
-      PollMode::mpi,
-      [&] {
-        // All are asked before any is waited for.
-        return std::ranges::count_if(endpoints_, [](const auto& entry) {
-                 return !entry.second->is_delivered(entry.second->latest());
-               }) == 0;
-      },
-      staged_requests);
+  // Counting, unlike `all_of`, sends every query before any reply is waited for.
+  const auto is_pending = [](const auto& entry) { return !entry.second->is_all_delivered(); };
+  const auto is_complete = [&] { return std::ranges::count_if(endpoints_, is_pending) == 0; };
+  context_.env.wait_until(PollMode::mpi, is_complete, staged_requests);
 }
 
 OriginEndpoint& StreamChannel::endpoint(int rank) {

@@ -24,11 +24,12 @@ class StreamChannel {
     int rank;
     const BufferBase* buffer;              ///< Of the far end, if it is in one.
     std::optional<RemoteBufferId> staged;  ///< If so, that end's addresses are offsets in it.
-    MemoryTypes ends;                      ///< But for a staged one.
+    MemoryTypes types;                     ///< But for a staged one.
     const SignalState* signal = nullptr;
   };
 
-  StreamChannel(DeviceContext& context, StreamContext& queue) : context_(context), queue_(queue) {}
+  StreamChannel(DeviceContext& context, StreamContext& stream)
+      : context_(context), stream_(stream) {}
   StreamChannel(const StreamChannel&) = delete;
   StreamChannel& operator=(const StreamChannel&) = delete;
   virtual ~StreamChannel() = default;
@@ -67,7 +68,7 @@ class StreamChannel {
   void barrier_for_fence(BarrierTime when);
 
   DeviceContext& context_;
-  StreamContext& queue_;
+  StreamContext& stream_;
 
  private:
   [[nodiscard]] OriginEndpoint& endpoint(int rank);

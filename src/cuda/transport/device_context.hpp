@@ -8,9 +8,7 @@
 #include "cuda/transport/staging/staging_engine.hpp"
 #include "mpi/area/area_impl.hpp"
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 namespace transom::detail::gpu {
@@ -52,8 +50,8 @@ class DeviceContext {
   AreaContext& host;
   DeviceEnv env;
   DeviceBlockTable blocks;
-  IpcAllocator slabs;
-  StreamPool queues{env};
+  IpcAllocator allocator;
+  StreamPool streams{env};
   IpcEventSignals ipc_signals;
   StagingEngine staging;
 
@@ -62,7 +60,7 @@ class DeviceContext {
   std::uint64_t fences = 0;
 
  private:
-  StreamContext* own_queue_ = nullptr;
+  StreamContext* own_stream_ = nullptr;
   bool is_connected_ = false;
   std::optional<ProgressRegistration> registration_;
 };

@@ -1,8 +1,7 @@
 // The one file that knows every stream route.
 
-#include "cuda/transport/factory.hpp"
-
 #include "cuda/transport/device_context.hpp"
+#include "cuda/transport/transport.hpp"
 
 #ifdef TRANSOM_HAS_NCCL
 #include "cuda/transport/nccl/transport.hpp"

@@ -9,11 +9,11 @@
 namespace transom::detail::gpu {
 namespace {
 
-constexpr std::uint64_t offered = std::uint64_t{1} << 63U;
-constexpr std::uint64_t claimed = std::uint64_t{1} << 62U;
+constexpr std::uint64_t posted_bit = std::uint64_t{1} << 63U;
+constexpr std::uint64_t claimed_bit = std::uint64_t{1} << 62U;
 
-std::uint64_t label_for(std::size_t neighbour, const SignalKey& key) {
-  return offered | (neighbour << SignalKey::bits | key.index) << SignalKey::bits | key.slot;
+std::uint64_t label_for(std::size_t node_rank, const SignalKey& key) {
+  return posted_bit | (node_rank << SignalKey::bits | key.index) << SignalKey::bits | key.slot;
 }
 
 std::size_t block_slot_of(std::uint64_t label) { return label % (1U << SignalKey::bits); }
@@ -49,27 +49,27 @@ void IpcEventSignals::connect() {
 
   const auto handles = gather_on_node(team, own);
   all_or_none(team, [&] {
-    for (std::size_t neighbour = 0; neighbour < handles.size(); ++neighbour) {
-      for (std::size_t i = 0; i < events && neighbour != own_; ++i) {
+    for (std::size_t node_rank = 0; node_rank < handles.size(); ++node_rank) {
+      for (std::size_t i = 0; i < events && node_rank != own_; ++i) {
         cudaEvent_t event = nullptr;
-        TRANSOM_CUDA(cudaIpcOpenEventHandle, &event, handles[neighbour][i]);
-        events_[neighbour][i] = {event, {env_.device}};
+        TRANSOM_CUDA(cudaIpcOpenEventHandle, &event, handles[node_rank][i]);
+        events_[node_rank][i] = {event, {env_.device}};
       }
     }
   });
 }
 
 void IpcEventSignals::disconnect() {
-  for (std::size_t neighbour = 0; neighbour < events_.size(); ++neighbour) {
-    if (neighbour != own_) events_[neighbour] = {};
+  for (std::size_t node_rank = 0; node_rank < events_.size(); ++node_rank) {
+    if (node_rank != own_) events_[node_rank] = {};
   }
 }
 
-bool IpcEventSignals::try_signal(StreamContext& queue, const SignalState& signal, int rank) {
+bool IpcEventSignals::try_signal(StreamContext& stream, const SignalState& signal, int rank) {
   const std::scoped_lock lock(mutex_);
   const auto index = free_slot();
   if (!index) return false;
-  TRANSOM_CUDA(cudaEventRecord, events_[own_][*index].get(), queue.stream());
+  TRANSOM_CUDA(cudaEventRecord, events_[own_][*index].get(), stream.handle());
   counters_[*index] = counter_of(signal, rank);
   next_ = *index + 1;
 
@@ -95,7 +95,7 @@ std::optional<std::size_t> IpcEventSignals::free_slot() {
 bool IpcEventSignals::try_retire(std::size_t slot) {
   auto& label = tables_[own_]->slots[slot].label;
   std::uint64_t seen = label;
-  if ((seen & offered) == 0 || !has_happened(events_[own_][slot].get()) ||
+  if ((seen & posted_bit) == 0 || !has_happened(events_[own_][slot].get()) ||
       !label.compare_exchange_strong(seen, 0)) {
     return false;
   }
@@ -103,50 +103,52 @@ bool IpcEventSignals::try_retire(std::size_t slot) {
   return true;
 }
 
-bool IpcEventSignals::try_wait(StreamContext& queue, SignalState& signal, Wait& wait) {
+bool IpcEventSignals::try_wait(StreamContext& stream, SignalState& signal, Wait& wait) {
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t landed = value_of(counter_of(signal, env_.team.rank()));
-  if (landed >= wait.wanted) return true;
+  const std::uint64_t retired = value_of(counter_of(signal, env_.team.rank()));
+  if (retired >= wait.wanted) return true;
 
   const std::uint64_t label = label_for(own_, signal.key);
   const std::uint64_t labelled = tables_[own_]->labelled;
   posted_.clear();
-  if (landed + signal.taken < wait.wanted && std::exchange(wait.labelled, labelled) != labelled) {
+  if (retired + signal.consumed < wait.wanted &&
+      std::exchange(wait.labelled, labelled) != labelled) {
     find_posted(label);
   }
-  const std::uint64_t before = signal.taken;
+  const std::uint64_t before = signal.consumed;
   for (const PostedEvent& posted : posted_) {
-    if (landed + signal.taken < wait.wanted && try_take(queue, posted, label)) ++signal.taken;
+    if (retired + signal.consumed < wait.wanted && try_take(stream, posted, label))
+      ++signal.consumed;
   }
-  wait.had = landed + signal.taken;
-  if (signal.taken == before && wait.had < wait.wanted) return false;
+  wait.had = retired + signal.consumed;
+  if (signal.consumed == before && wait.had < wait.wanted) return false;
 
   // What another engine has taken can no longer be waited for, but that engine's stream can.
-  if (signal.taker != nullptr && signal.taker != &queue) {
-    signal.taker->events().make_wait(queue.stream(), signal.taken_by);
+  if (signal.consumer != nullptr && signal.consumer != &stream) {
+    signal.consumer->events().make_wait(stream.handle(), signal.consumed_at);
   }
-  if (signal.taken != before) {
-    signal.taker = &queue;
-    signal.taken_by = queue.record();
+  if (signal.consumed != before) {
+    signal.consumer = &stream;
+    signal.consumed_at = stream.record();
   }
   return wait.had >= wait.wanted;
 }
 
 void IpcEventSignals::find_posted(std::uint64_t label) {
-  for (std::size_t neighbour = 0; neighbour < tables_.size(); ++neighbour) {
-    for (std::size_t i = 0; i < events && events_[neighbour][0]; ++i) {
-      const EventTable::Slot& slot = tables_[neighbour]->slots[i];
-      if (slot.label == label) posted_.push_back({slot.order, neighbour, i});
+  for (std::size_t node_rank = 0; node_rank < tables_.size(); ++node_rank) {
+    for (std::size_t i = 0; i < events && events_[node_rank][0]; ++i) {
+      const EventTable::Slot& slot = tables_[node_rank]->slots[i];
+      if (slot.label == label) posted_.push_back({slot.order, node_rank, i});
     }
   }
   std::ranges::sort(posted_, {}, &PostedEvent::order);
 }
 
-bool IpcEventSignals::try_take(StreamContext& queue, const PostedEvent& posted,
+bool IpcEventSignals::try_take(StreamContext& stream, const PostedEvent& posted,
                                std::uint64_t label) {
-  auto& shown = tables_[posted.neighbour]->slots[posted.slot].label;
-  if (!shown.compare_exchange_strong(label, claimed)) return false;
-  TRANSOM_CUDA(cudaStreamWaitEvent, queue.stream(), events_[posted.neighbour][posted.slot].get(),
+  auto& shown = tables_[posted.node_rank]->slots[posted.slot].label;
+  if (!shown.compare_exchange_strong(label, claimed_bit)) return false;
+  TRANSOM_CUDA(cudaStreamWaitEvent, stream.handle(), events_[posted.node_rank][posted.slot].get(),
                0);
   shown = 0;
   return true;
@@ -156,7 +158,7 @@ void IpcEventSignals::cancel(std::size_t block_slot) {
   const std::scoped_lock lock(mutex_);
   for (EventTable::Slot& slot : tables_[own_]->slots) {
     const std::uint64_t label = slot.label;
-    if ((label & offered) != 0 && block_slot_of(label) == block_slot) slot.label = 0;
+    if ((label & posted_bit) != 0 && block_slot_of(label) == block_slot) slot.label = 0;
   }
 }
 

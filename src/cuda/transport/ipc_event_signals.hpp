@@ -52,10 +52,10 @@ class IpcEventSignals {
   void disconnect();
 
   /// Signals `rank` after all that is in the queue now. False if no event is free yet.
-  [[nodiscard]] bool try_signal(StreamContext& queue, const SignalState& signal, int rank);
+  [[nodiscard]] bool try_signal(StreamContext& stream, const SignalState& signal, int rank);
 
   /// Makes the queue follow as many signals as are here, up to those wanted. True if that was all.
-  [[nodiscard]] bool try_wait(StreamContext& queue, SignalState& signal, Wait& wait);
+  [[nodiscard]] bool try_wait(StreamContext& stream, SignalState& signal, Wait& wait);
 
   /// Takes back the events for signals that every rank has dropped.
   void cancel(std::size_t block_slot);
@@ -63,14 +63,15 @@ class IpcEventSignals {
  private:
   struct PostedEvent {
     std::uint64_t order;
-    std::size_t neighbour;
+    std::size_t node_rank;
     std::size_t slot;
   };
 
   [[nodiscard]] std::optional<std::size_t> free_slot();
   [[nodiscard]] bool try_retire(std::size_t slot);
   void find_posted(std::uint64_t label);
-  [[nodiscard]] bool try_take(StreamContext& queue, const PostedEvent& posted, std::uint64_t label);
+  [[nodiscard]] bool try_take(StreamContext& stream, const PostedEvent& posted,
+                              std::uint64_t label);
 
   DeviceEnv& env_;
   std::shared_ptr<const Allocation> memory_;
@@ -79,8 +80,7 @@ class IpcEventSignals {
   std::size_t own_;
 
   std::mutex mutex_;
-  std::array<std::uintptr_t, events>
-      counters_{};  // of the signals that its events are labelled for
+  std::array<std::uintptr_t, events> counters_{};  // of the signal that each event stands for
   std::size_t next_ = 0;
   std::vector<PostedEvent> posted_;
 };

@@ -2,10 +2,7 @@
 /// What a route implements that carries a part of the stream engines' traffic.
 #pragma once
 
-#include "cuda/stream/stream_context.hpp"
 #include "cuda/transport/channel.hpp"
-
-#include <transom/area/device_window_area.hpp>
 
 #include <functional>
 #include <memory>
@@ -38,17 +35,21 @@ class StreamTransport {
   StreamTransport& operator=(const StreamTransport&) = delete;
   virtual ~StreamTransport() = default;
 
-  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& queue) = 0;
+  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& stream) = 0;
 
   /// Messages have no tags. So an exchange first meets its peers on the host, and does both within
   /// a `step`, which throws InvalidState if another thread is in one.
-  virtual void take_turn(const char* operation, const std::function<void()>& step) = 0;
+  virtual void run_exclusively(const char* operation, const std::function<void()>& step) = 0;
 
   /// Enqueues them as one operation. It is for within `DeviceEnv::guard`.
-  virtual void exchange(StreamContext& queue, const Messages& messages) = 0;
+  virtual void exchange(StreamContext& stream, const Messages& messages) = 0;
 
   /// Collective, once all ranks have drained or failed. Only the destructor may follow.
   virtual void shutdown() = 0;
 };
+
+/// Collective. Returns null unless the host area asks for a route that has a StreamTransport.
+[[nodiscard]] std::unique_ptr<StreamTransport> make_stream_transport(
+    DeviceContext& context, const DeviceWindowAreaOptions& options);
 
 }  // namespace transom::detail::gpu

@@ -16,15 +16,15 @@ constexpr std::size_t most_blocks = 4096;  // a few waves on the largest GPUs
 /// The widest word that every run is aligned to, and made of.
 std::size_t word_bytes(const CopyPlan& plan) {
   std::size_t bits = widest_word | plan.run();
-  for (const Side end : {destination, source}) {
-    const CopyPlan::Cursor& start = plan.start(end);
+  for (const Side side : {destination, source}) {
+    const CopyPlan::Cursor& start = plan.start(side);
     bits |= start.origin | (start.indices ? magnitude(start.pitch) : 0);
-    for (const CopyPlan::Axis& axis : plan.axes()) bits |= magnitude(axis.step[end].bytes);
+    for (const CopyPlan::Axis& axis : plan.axes()) bits |= magnitude(axis.step[side].bytes);
   }
   return std::size_t{1} << std::countr_zero(bits);
 }
 
-StridedCopy::Operand end_of(const CopyPlan::Cursor& start, const std::byte* list) {
+StridedCopy::Operand operand_of(const CopyPlan::Cursor& start, const std::byte* list) {
   return {start.origin,
           address_of(list),
           static_cast<std::uint64_t>(start.pitch),
@@ -33,9 +33,9 @@ StridedCopy::Operand end_of(const CopyPlan::Cursor& start, const std::byte* list
 }
 
 void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
-  const auto step = [&](Side end) {
-    return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[end].bytes),
-                             axis.step[end].indices};
+  const auto step = [&](Side side) {
+    return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[side].bytes),
+                             axis.step[side].indices};
   };
   copy.to.steps[copy.loops] = step(destination);
   copy.from.steps[copy.loops] = step(source);
@@ -48,8 +48,8 @@ void launch_copy(const CopyPlan& plan, const std::array<const std::byte*, 2>& li
                  cudaStream_t stream) {
   static_assert(StridedCopy::most_loops > max_dimensions);
   const std::size_t word = word_bytes(plan);
-  StridedCopy copy{end_of(plan.start(destination), lists[destination]),
-                   end_of(plan.start(source), lists[source]),
+  StridedCopy copy{operand_of(plan.start(destination), lists[destination]),
+                   operand_of(plan.start(source), lists[source]),
                    {},
                    0,
                    plan.bytes() / word};

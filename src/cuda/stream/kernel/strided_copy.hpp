@@ -42,14 +42,14 @@ struct alignas(16) WideWord {
 };
 
 template <class Memory>
-__host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& end,
+__host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& side,
                                               const StridedCopy::Step& moved, Memory& memory) {
-  const std::uintptr_t address = end.origin + moved.bytes;
-  if (end.list == 0) return address;
-  const std::uint64_t index = end.has_wide_indices
-                                  ? memory.template at<std::uint64_t>(end.list + 8 * moved.indices)
-                                  : memory.template at<std::uint32_t>(end.list + 4 * moved.indices);
-  return address + index * end.pitch;
+  const std::uintptr_t address = side.origin + moved.bytes;
+  if (side.list == 0) return address;
+  const std::uint64_t index =
+      side.has_wide_indices ? memory.template at<std::uint64_t>(side.list + 8 * moved.indices)
+                            : memory.template at<std::uint32_t>(side.list + 4 * moved.indices);
+  return address + index * side.pitch;
 }
 
 template <class Word, class Count, class Memory>

@@ -6,7 +6,6 @@
 #include "cuda/transport/nccl/transport.hpp"
 #include "mpi/comm/sparse_all_to_all.hpp"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -20,9 +19,9 @@ namespace transom::detail::gpu::nccl {
 /// The ticket of such a put is the queue's, of its packing.
 class NcclChannel final : public StreamChannel, public CompletionSource {
  public:
-  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& transport,
-              std::size_t most_held)
-      : StreamChannel(context, queue), transport_(transport), most_held_(most_held) {}
+  NcclChannel(DeviceContext& context, StreamContext& stream, NcclTransport& transport,
+              std::size_t most_deferred)
+      : StreamChannel(context, stream), transport_(transport), most_deferred_(most_deferred) {}
 
   Request copy(const Copy& copy, BufferRefs&& refs) override;
   void submit_pending() override;
@@ -33,19 +32,19 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
 
   bool test(int rank, SequenceNumber sequence) override;
   void wait(int rank, SequenceNumber sequence) override;
-  void wait_source(int rank, SequenceNumber sequence) override { queue_.wait(rank, sequence); }
+  void wait_source(int rank, SequenceNumber sequence) override { stream_.wait(rank, sequence); }
 
  private:
   struct DeferredPut {
     CopyPlan plan;  // from the outbox
     std::optional<RemoteBufferId> staged;
-    RemoteLayout side;
+    RemoteLayout layout;
     SequenceNumber sequence;
   };
 
   /// What a target is told of a put. Those that follow each other in the outbox are one message.
   struct PutDescriptor {
-    RemoteLayout side;
+    RemoteLayout layout;
     bool continues;
   };
 
@@ -61,32 +60,32 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
   /// use it.
   class DeviceArena {
    public:
-    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& queue);
+    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& stream);
     void clear() noexcept { used_ = 0; }
     [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
-      return room_.begins_block(place);
+      return memory_.begins_block(place);
     }
 
    private:
-    Scratch room_{allocate_device};
+    Scratch memory_{allocate_device};
     std::size_t used_ = 0;
   };
 
-  [[nodiscard]] bool may_hold(const Copy& copy) const;
-  Request hold(const Copy& copy, BufferRefs&& refs);
-  void release(int rank);
-  void record(int rank, const std::vector<DeferredPut>& puts, const Request& done);
-  void forget_if_empty();
+  [[nodiscard]] bool may_defer(const Copy& copy) const;
+  Request defer(const Copy& copy, BufferRefs&& refs);
+  void submit_to(int rank);
+  void note_sent(int rank, const std::vector<DeferredPut>& puts, const Request& done);
+  void reset_if_empty();
   [[nodiscard]] Request completion_of(int rank, SequenceNumber sequence);
   [[nodiscard]] EntriesByRank<PutDescriptor> list_sends();
-  void ship(const EntriesByRank<PutDescriptor>& arrivals);
+  void exchange_puts(const EntriesByRank<PutDescriptor>& arrivals);
 
   NcclTransport& transport_;
-  std::size_t most_held_;
+  std::size_t most_deferred_;
   DeviceArena outbox_;
   DeviceArena inbox_;
-  std::map<int, std::vector<DeferredPut>> held_;
-  std::size_t weight_ = 0;
+  std::map<int, std::vector<DeferredPut>> deferred_;
+  std::size_t deferred_bytes_ = 0;
   BufferRefs remote_buffers_;
   StreamTransport::Messages messages_;
 

@@ -13,14 +13,14 @@ namespace transom::detail::gpu::nccl {
 namespace {
 
 /// What a convoy may hold, in rings of the staged path.
-constexpr std::size_t rings_held = 16;
+constexpr std::size_t rings_deferred = 16;
 
 }  // namespace
 
 NcclTransport::NcclTransport(DeviceContext& context, const DeviceWindowAreaOptions& options)
     : context_(context),
       env_(context.env),
-      most_held_(std::min(rings_held * options.staging_bytes, 1024 * mib)) {
+      most_deferred_(std::min(rings_deferred * options.staging_bytes, 1024 * mib)) {
   // A gate for a peer's later put could get ahead of this rank's group in one hardware queue.
   if (options.ordering == Ordering::gates) {
     throw RouteUnavailable(
@@ -41,7 +41,7 @@ void NcclTransport::connect() {
   all_or_none(team, [&] {
     nccl_ = &Library::load();
     tokens_ = allocate_device(2);
-    detour_ = &context_.queues.make();
+    side_stream_ = &context_.streams.make();
     if (team.rank() == 0) nccl_->check(nccl_->get_unique_id(&id), "ncclGetUniqueId");
   });
   id = broadcast(team, id, 0);
@@ -49,7 +49,7 @@ void NcclTransport::connect() {
   config.blocking = 0;
   complete_on_all("ncclCommInitRankConfig",
                   [&] { return nccl_->init_rank(&comm_, team.size(), id, team.rank(), &config); });
-  complete_on_all("ncclCommCount", [this] { return reap(); });
+  complete_on_all("ncclCommCount", [this] { return release_call(); });
 }
 
 void NcclTransport::complete_on_all(const char* call, const std::function<ncclResult_t()>& start) {
@@ -73,32 +73,32 @@ void NcclTransport::complete_on_all(const char* call, const std::function<ncclRe
   }
 }
 
-std::shared_ptr<StreamChannel> NcclTransport::open_channel(StreamContext& queue) {
-  const auto channel = std::make_shared<NcclChannel>(context_, queue, *this, most_held_);
+std::shared_ptr<StreamChannel> NcclTransport::open_channel(StreamContext& stream) {
+  const auto channel = std::make_shared<NcclChannel>(context_, stream, *this, most_deferred_);
   CompletionSource::publish(channel);
   return channel;
 }
 
-void NcclTransport::take_turn(const char* operation, const std::function<void()>& step) {
-  if (is_taken_.exchange(true)) {
+void NcclTransport::run_exclusively(const char* operation, const std::function<void()>& step) {
+  if (is_busy_.exchange(true)) {
     throw InvalidState(concat(operation, " began while another thread is in a fence or a halo ",
                               "exchange. On the nccl route, make them one at a time"));
   }
-  const auto end = [](std::atomic<bool>* is_taken) { *is_taken = false; };
-  const std::unique_ptr<std::atomic<bool>, decltype(end)> turn(&is_taken_);
+  const auto end = [](std::atomic<bool>* is_busy) { *is_busy = false; };
+  const std::unique_ptr<std::atomic<bool>, decltype(end)> guard(&is_busy_);
   step();
 }
 
-void NcclTransport::exchange(StreamContext& queue, const Messages& messages) {
+void NcclTransport::exchange(StreamContext& stream, const Messages& messages) {
   if (messages.sends.empty() && messages.receives.empty()) return;
-  if (queue.stream() != cudaStreamPerThread) return enqueue_group(queue.stream(), messages);
+  if (stream.handle() != cudaStreamPerThread) return enqueue_group(stream.handle(), messages);
   // NCCL may launch from a thread of its own, whose default stream is another.
-  queue.events().make_wait(detour_->stream(), queue.record());
-  enqueue_group(detour_->stream(), messages);
-  detour_->events().make_wait(queue.stream(), detour_->record());
+  stream.events().make_wait(side_stream_->handle(), stream.record());
+  enqueue_group(side_stream_->handle(), messages);
+  side_stream_->events().make_wait(stream.handle(), side_stream_->record());
 }
 
-void NcclTransport::enqueue_barrier(StreamContext& queue) {
+void NcclTransport::enqueue_barrier(StreamContext& stream) {
   const std::int64_t rank = env_.team.rank();
   const std::int64_t size = env_.team.size();
   for (std::int64_t distance = 1; distance < size; distance *= 2) {
@@ -106,7 +106,7 @@ void NcclTransport::enqueue_barrier(StreamContext& queue) {
     step_.sends.push_back({static_cast<int>((rank + distance) % size), {tokens_.get(), 1}});
     step_.receives.push_back(
         {static_cast<int>((rank + size - distance) % size), {tokens_.get() + 1, 1}});
-    exchange(queue, step_);
+    exchange(stream, step_);
   }
 }
 
@@ -135,7 +135,7 @@ void NcclTransport::enqueue_group(cudaStream_t stream, const Messages& messages)
     const std::scoped_lock lock(mutex_);
     if (comm_ == nullptr) return true;
     if (!is_ready("ncclGroupEnd")) return false;
-    nccl_->check(reap(), "ncclCommCount");
+    nccl_->check(release_call(), "ncclCommCount");
     return true;
   };
   env_.wait_until(PollMode::mpi, is_enqueued, "NCCL to connect to the other ranks");
@@ -150,7 +150,7 @@ bool NcclTransport::is_ready(const char* call) {
 
 /// Before 2.26, a call that was in progress stays with its thread until that thread's next call on
 /// the same communicator, and one on another would crash.
-ncclResult_t NcclTransport::reap() {
+ncclResult_t NcclTransport::release_call() {
   int ranks = 0;
   return nccl_->count(comm_, &ranks);
 }
@@ -175,8 +175,8 @@ void NcclTransport::abort() noexcept {
     scope.emplace(env_.device);
   } catch (const CudaError&) {  // NCCL's threads must end all the same
   }
-  if (const ncclResult_t result = nccl_->abort(std::exchange(comm_, nullptr));
-      result != ncclSuccess && !env_.errors.has_lost_context()) {
+  const ncclResult_t result = nccl_->abort(std::exchange(comm_, nullptr));
+  if (result != ncclSuccess && !env_.errors.has_lost_context()) {
     warn(concat("ncclCommAbort failed: ", nccl_->explain(result)));
   }
 }

@@ -21,13 +21,13 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
   /// for.
   NcclTransport(DeviceContext& context, const DeviceWindowAreaOptions& options);
 
-  [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(StreamContext& queue) override;
-  void take_turn(const char* operation, const std::function<void()>& step) override;
-  void exchange(StreamContext& queue, const Messages& messages) override;
+  [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(StreamContext& stream) override;
+  void run_exclusively(const char* operation, const std::function<void()>& step) override;
+  void exchange(StreamContext& stream, const Messages& messages) override;
   void shutdown() override;
 
   /// No stream gets past it until all ranks' have reached it.
-  void enqueue_barrier(StreamContext& queue);
+  void enqueue_barrier(StreamContext& stream);
 
  private:
   void connect();
@@ -39,17 +39,17 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
 
   /// These need the lock.
   [[nodiscard]] bool is_ready(const char* call);
-  [[nodiscard]] ncclResult_t reap();
+  [[nodiscard]] ncclResult_t release_call();
   void abort() noexcept;
 
   DeviceContext& context_;
   DeviceEnv& env_;
-  std::size_t most_held_;
+  std::size_t most_deferred_;
   const Library* nccl_ = nullptr;
   Memory tokens_;  // a byte to send, and one to receive
-  StreamContext* detour_ = nullptr;
+  StreamContext* side_stream_ = nullptr;
   Messages step_;
-  std::atomic<bool> is_taken_ = false;
+  std::atomic<bool> is_busy_ = false;
   std::mutex mutex_;
   ncclComm_t comm_ = nullptr;
   std::optional<ProgressRegistration> registration_;

@@ -8,6 +8,7 @@ namespace {
 constexpr int control_tag = 0;
 static_assert(std::is_trivially_copyable_v<ControlMessage> && sizeof(ControlMessage) <= 512,
               "it must arrive whole");
+static_assert(sizeof(ControlMessage) < fragment_bytes, "SendQueue must not split it");
 
 }  // namespace
 
@@ -17,10 +18,10 @@ ControlChannel::ControlChannel(const Team& team) {
 
 void ControlChannel::send(int rank, const ControlMessage& message) {
   if (is_sealed_) return;
-  if (!queue_.has_spare()) queue_.reap();
-  ByteBuffer bytes = queue_.spare();
+  if (!stream_.has_spare()) stream_.reap();
+  ByteBuffer bytes = stream_.spare();
   bytes.append(message);
-  queue_.send(std::move(bytes), {comm(), rank, control_tag});
+  stream_.send(std::move(bytes), {comm(), rank, control_tag});
   ++balance_;
 }
 

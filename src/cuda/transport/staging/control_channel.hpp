@@ -6,7 +6,6 @@
 #include "mpi/runtime/handles.hpp"
 
 #include <cstdint>
-#include <list>
 
 namespace transom::detail::gpu {
 
@@ -20,7 +19,7 @@ class ControlChannel {
 
   /// What the data of a lane travels under.
   [[nodiscard]] static int tag_of(std::uint32_t endpoint, Flow flow) noexcept {
-    return static_cast<int>(1 + 2 * endpoint) + (flow == Flow::back ? 1 : 0);
+    return static_cast<int>(1 + 2 * endpoint) + (flow == Flow::backward ? 1 : 0);
   }
 
   void send(int rank, const ControlMessage& message);
@@ -36,13 +35,13 @@ class ControlChannel {
   [[nodiscard]] std::uint64_t balance() const noexcept { return balance_; }
 
   /// Whether MPI has let go of all that was sent.
-  [[nodiscard]] bool reap() { return queue_.reap(); }
+  [[nodiscard]] bool reap() { return stream_.reap(); }
 
  private:
   static constexpr std::size_t most_spares = 1024;  // so that a steady stream allocates nothing
 
   Comm comm_;
-  SendQueue queue_{most_spares};
+  SendQueue stream_{most_spares};
   std::uint64_t balance_ = 0;
   bool is_sealed_ = false;
 };

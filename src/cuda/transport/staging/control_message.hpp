@@ -4,8 +4,11 @@
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
+#include "core/util/text.hpp"
 #include "cuda/memory/device_block.hpp"
 #include "mpi/transport/batch/wire.hpp"
+
+#include <transom/error.hpp>
 
 #include <array>
 #include <cstdint>
@@ -13,9 +16,20 @@
 
 namespace transom::detail::gpu {
 
-/// A buffer, as its rank finds it.
+/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
+[[noreturn]] inline void throw_gone(int origin, const char* what) {
+  throw Error(concat("a request of rank ", origin, " names ", what,
+                     " that is gone. Was a view used after its buffer was dropped?"));
+}
+
+/// Identifies a buffer to the rank that holds it.
 struct RemoteBufferId {
   enum Space : std::uint8_t { device_block, host_window };
+
+  [[nodiscard]] static RemoteBufferId of(const DeviceAllocation& buffer) noexcept {
+    return {device_block, static_cast<std::uint32_t>(*buffer.slot)};
+  }
+
   Space space;
   std::uint32_t id;
 };
@@ -28,15 +42,17 @@ struct RemoteLayout : wire::Layout {
     return {Layout::of(plan, remote), buffer};
   }
 
-  [[nodiscard]] bool lies_in(const DeviceBlock* block) const noexcept {
-    return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
+  /// For the target: the address of the device buffer. Throws unless the elements lie in it.
+  [[nodiscard]] std::uintptr_t device_base(DeviceBlockTable& blocks, int origin) const {
+    const DeviceBlock* const block = blocks.find(buffer.id);
+    if (block == nullptr || offset > block->bytes || reach() > block->bytes - offset) {
+      throw_gone(origin, "device memory");
+    }
+    return block->piece.address;
   }
 
   RemoteBufferId buffer;
 };
-
-/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
-[[noreturn]] void throw_gone(int origin, const char* what);
 
 /// What a target does when a chunk has come.
 struct Command {
@@ -48,12 +64,12 @@ struct Command {
   };
 
   Action action = nothing;
-  RemoteLayout side{};
+  RemoteLayout layout{};
   std::optional<SignalKey> signal{};
 };
 
 /// Which way along a lane: from the engine that has it, or back.
-enum class Flow : std::uint8_t { forth, back };
+enum class Flow : std::uint8_t { forward, backward };
 
 struct ControlMessage {
   enum Kind : std::uint8_t {
@@ -66,7 +82,7 @@ struct ControlMessage {
   };
 
   Kind kind;
-  Flow flow = Flow::forth;  ///< Of the chunks that it is about.
+  Flow flow = Flow::forward;  ///< Of the chunks that it is about.
   bool wants_credit = false;
   std::uint32_t endpoint = 0;
   std::uint64_t number = 0;

@@ -7,16 +7,14 @@ namespace {
 
 constexpr const char* completing = "completing a staged request";
 constexpr std::size_t chunks_in_ring = 8;
-constexpr auto leave_empty = [](std::byte* /*place*/) {};
 
 }  // namespace
 
 OriginEndpoint::OriginEndpoint(StagingPool& pool, int rank, std::uint32_t id)
     : pool_(pool),
       rank_(rank),
-      id_(id),
-      out_(pool, {rank, id, Flow::forth}),
-      in_(pool, {rank, id, Flow::back}) {}
+      out_(pool, {rank, id, Flow::forward}),
+      in_(pool, {rank, id, Flow::backward}) {}
 
 template <class Done>
 void OriginEndpoint::wait_until(Done&& done) {
@@ -36,71 +34,69 @@ std::string OriginEndpoint::describe_wait() const {
 }
 
 template <class Fill>
-SequenceNumber OriginEndpoint::send(StreamContext& queue, const SendPipeline::Size& size,
+SequenceNumber OriginEndpoint::send(StreamContext& stream, const SendPipeline::Size& size,
                                     const Command& command, Fill&& fill) {
   SequenceNumber sequence = 0;
   wait_until([&] {
-    collect(queue);  // or the target could be waiting for room for a reply
-    if (!out_.try_send(queue, size, command, fill)) return false;
+    unpack_replies(stream);  // or the target could be waiting for room for a reply
+    if (!out_.try_send(stream, size, command, fill)) return false;
     sequence = out_.sent();
     const bool copies = command.action == Command::put || command.action == Command::get;
-    if (copies && command.side.buffer.space == RemoteBufferId::host_window) to_host_ = sequence;
+    if (copies && command.layout.buffer.space == RemoteBufferId::host_window) to_host_ = sequence;
     return true;
   });
   return sequence;
 }
 
-SequenceNumber OriginEndpoint::put(StreamContext& queue, const Copy& copy,
-                                   const std::optional<SignalKey>& signal) {
+SequenceNumber OriginEndpoint::put(StreamContext& stream, const Copy& copy,
+                                   const SignalState* signal) {
   const std::size_t total = copy.plan.bytes();
   std::size_t left = total;
   SequenceNumber sequence = 0;
   copy.plan.for_each_piece(pool_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
     left -= piece.bytes();
-    const Command command{Command::put, RemoteLayout::of(copy.remote, piece, destination),
-                          left == 0 ? signal : std::nullopt};
-    sequence = send(queue, {piece.bytes(), total}, command, [&](std::byte* place) {
-      queue.copy(piece.with_packed(destination, place), {pool_.memory_type, copy.local});
+    Command command{Command::put, RemoteLayout::of(copy.remote, piece, destination)};
+    if (left == 0 && signal != nullptr) command.signal = signal->key;
+    sequence = send(stream, {piece.bytes(), total}, command, [&](std::byte* slot) {
+      stream.copy(piece.with_packed(destination, slot), {pool_.memory_type, copy.local});
     });
   });
   return sequence;
 }
 
-void OriginEndpoint::notify(StreamContext& queue, const SignalKey& signal) {
-  send(queue, {0, 0}, {.signal = signal}, leave_empty);
+void OriginEndpoint::notify(StreamContext& stream, const SignalKey& signal) {
+  send(stream, {0, 0}, {.signal = signal}, [](std::byte* /*slot*/) {});
 }
 
-void OriginEndpoint::get(StreamContext& queue, const Copy& copy) {
+void OriginEndpoint::get(StreamContext& stream, const Copy& copy) {
   copy.plan.for_each_piece(pool_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
-    send(queue, {0, 0}, {Command::get, RemoteLayout::of(copy.remote, piece, source)},
-         [&](std::byte* /*place*/) {
-           replies_.push_back({piece, copy.local});
-         });
+    const Command command{Command::get, RemoteLayout::of(copy.remote, piece, source)};
+    send(stream, {0, 0}, command, [&](std::byte*) { replies_.push_back({piece, copy.local}); });
   });
-  await_replies(queue);
+  await_replies(stream);
 }
 
-void OriginEndpoint::flush_in_stream(StreamContext& queue) {
+void OriginEndpoint::flush_in_stream(StreamContext& stream) {
   if (is_drained()) return;
-  send(queue, {0, 0}, {Command::echo}, [&](std::byte* /*place*/) {
+  send(stream, {0, 0}, {Command::echo}, [&](std::byte* /*slot*/) {
     replies_.push_back({CopyPlan(0, 0, 0, 1), MemoryType::device});
   });
-  await_replies(queue);
+  await_replies(stream);
 }
 
-void OriginEndpoint::collect(StreamContext& queue) {
-  while (const RecvPipeline::Chunk* const chunk = in_.front(queue)) {
+void OriginEndpoint::unpack_replies(StreamContext& stream) {
+  while (const RecvPipeline::Chunk* const chunk = in_.front(stream)) {
     const Reply& reply = replies_.front();
-    queue.copy(reply.plan.with_packed(source, chunk->memory.data()),
-               {reply.local, pool_.memory_type});
-    in_.pop(queue);
+    stream.copy(reply.plan.with_packed(source, chunk->memory.data()),
+                {reply.local, pool_.memory_type});
+    in_.pop(stream);
     replies_.pop_front();
   }
 }
 
-void OriginEndpoint::await_replies(StreamContext& queue) {
+void OriginEndpoint::await_replies(StreamContext& stream) {
   wait_until([&] {
-    collect(queue);
+    unpack_replies(stream);
     if (replies_.empty()) followed_ = out_.sent();
     return replies_.empty();
   });
@@ -108,29 +104,31 @@ void OriginEndpoint::await_replies(StreamContext& queue) {
 
 bool OriginEndpoint::is_drained() {
   const std::scoped_lock lock(pool_.mutex);
-  return std::max(followed_, landed_) == out_.sent();
+  return std::max(followed_, delivered_) == out_.sent();
 }
 
-bool OriginEndpoint::has_left() {
+bool OriginEndpoint::is_posted() {
   const std::scoped_lock lock(pool_.mutex);
   return out_.chunk_queue().started() == out_.sent();
 }
 
 bool OriginEndpoint::is_delivered(SequenceNumber sequence) {
   const std::scoped_lock lock(pool_.mutex);
-  if (landed_ >= sequence) return true;
+  if (delivered_ >= sequence) return true;
   pool_.env.team.require_mpi(completing);
   // The target remembers only the latest query.
-  if (queried_ <= landed_ || sequence < queried_) {
+  if (queried_ <= delivered_ || sequence < queried_) {
     queried_ = sequence;
-    pool_.control.send(rank_, {.kind = ControlMessage::query, .endpoint = id_, .number = sequence});
+    out_.send({.kind = ControlMessage::query, .number = sequence});
   }
   return false;
 }
 
-SequenceNumber OriginEndpoint::latest() {
-  const std::scoped_lock lock(pool_.mutex);
-  return out_.sent();
+bool OriginEndpoint::is_all_delivered() {
+  std::unique_lock lock(pool_.mutex);
+  const SequenceNumber latest = out_.sent();
+  lock.unlock();
+  return is_delivered(latest);
 }
 
 bool OriginEndpoint::test(int /*rank*/, SequenceNumber sequence) {
@@ -157,10 +155,10 @@ void OriginEndpoint::wait_source(int /*rank*/, SequenceNumber sequence) {
   });
 }
 
-void OriginEndpoint::take(const ControlMessage& message) {
+void OriginEndpoint::handle(const ControlMessage& message) {
   if (message.kind == ControlMessage::chunk) in_.expect(message);
   if (message.kind == ControlMessage::credit) out_.take_credit(message.number);
-  if (message.kind == ControlMessage::receipt) landed_ = std::max(landed_, message.number);
+  if (message.kind == ControlMessage::receipt) delivered_ = std::max(delivered_, message.number);
 }
 
 void OriginEndpoint::release() noexcept {

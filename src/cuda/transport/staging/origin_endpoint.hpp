@@ -4,7 +4,6 @@
 #include "cuda/transport/staging/pipeline.hpp"
 
 #include <deque>
-#include <optional>
 
 namespace transom::detail::gpu {
 
@@ -19,29 +18,28 @@ class OriginEndpoint final : public CompletionSource {
     RemoteBufferId remote;
   };
 
-  enum class Scope : std::uint8_t { all, to_host_buffers, of_gone_engines };
+  enum class Scope : std::uint8_t { all, to_host_buffers, of_released_engines };
 
   OriginEndpoint(StagingPool& pool, int rank, std::uint32_t id);
 
   // These lock the depot themselves, and may hold the host.
 
-  SequenceNumber put(StreamContext& queue, const Copy& copy,
-                     const std::optional<SignalKey>& signal);
-  void notify(StreamContext& queue, const SignalKey& signal);
+  SequenceNumber put(StreamContext& stream, const Copy& copy, const SignalState* signal);
+  void notify(StreamContext& stream, const SignalKey& signal);
 
   /// The queue's later work follows these, and so all earlier chunks.
-  void get(StreamContext& queue, const Copy& copy);
-  void flush_in_stream(StreamContext& queue);
+  void get(StreamContext& stream, const Copy& copy);
+  void flush_in_stream(StreamContext& stream);
 
   /// Whether its engine's later work follows all its chunks.
   [[nodiscard]] bool is_drained();
 
   /// Whether MPI has been given all its chunks.
-  [[nodiscard]] bool has_left();
+  [[nodiscard]] bool is_posted();
 
   /// Asks for a receipt if need be.
   [[nodiscard]] bool is_delivered(SequenceNumber sequence);
-  [[nodiscard]] SequenceNumber latest();
+  [[nodiscard]] bool is_all_delivered();
 
   bool test(int rank, SequenceNumber sequence) override;
   void wait(int rank, SequenceNumber sequence) override;
@@ -49,7 +47,7 @@ class OriginEndpoint final : public CompletionSource {
 
   // These need the depot locked.
 
-  void take(const ControlMessage& message);
+  void handle(const ControlMessage& message);
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
 
@@ -62,18 +60,17 @@ class OriginEndpoint final : public CompletionSource {
 
  private:
   template <class Fill>
-  SequenceNumber send(StreamContext& queue, const SendPipeline::Size& size, const Command& command,
+  SequenceNumber send(StreamContext& stream, const SendPipeline::Size& size, const Command& command,
                       Fill&& fill);
   [[nodiscard]] std::string describe_wait() const;
-  void collect(StreamContext& queue);
-  void await_replies(StreamContext& queue);
+  void unpack_replies(StreamContext& stream);
+  void await_replies(StreamContext& stream);
 
   template <class Done>
   void wait_until(Done&& done);
 
   StagingPool& pool_;
   int rank_;
-  std::uint32_t id_;
   SendPipeline out_;
   RecvPipeline in_;
 
@@ -84,7 +81,7 @@ class OriginEndpoint final : public CompletionSource {
   std::deque<Reply> replies_;  // those to come
 
   SequenceNumber followed_ = 0;  // by its engine's stream
-  SequenceNumber landed_ = 0;
+  SequenceNumber delivered_ = 0;
   SequenceNumber queried_ = 0;
   SequenceNumber to_host_ = 0;
   SequenceNumber inherited_ = 0;

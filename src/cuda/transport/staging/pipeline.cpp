@@ -15,12 +15,12 @@ constexpr std::uint64_t most_unfinished = 16384;
 
 }  // namespace
 
-Pipeline::Pipeline(StagingPool& pool, const PipelineId& name, ChunkQueue::Role role)
+Pipeline::Pipeline(StagingPool& pool, const PipelineId& id, ChunkQueue::Role role)
     : pool_(pool),
-      chunk_queue_(
-          role, {pool.control.comm(), name.rank, ControlChannel::tag_of(name.endpoint, name.flow)},
-          pool.new_counts(), pool.env.errors),
-      name_(name) {
+      chunk_queue_(role,
+                   {pool.control.comm(), id.rank, ControlChannel::tag_of(id.endpoint, id.flow)},
+                   pool.new_counts(), pool.env.errors),
+      id_(id) {
   if (pool.proxy) pool.proxy->add(chunk_queue_);
 }
 
@@ -33,30 +33,30 @@ bool Pipeline::advance() {
   return !(pool_.proxy && pool_.proxy->is_running()) && chunk_queue_.advance();
 }
 
-bool Pipeline::follow_mpi(StreamContext& queue, std::uint64_t number) {
+bool Pipeline::order_after_mpi(StreamContext& stream, std::uint64_t number) {
   const bool is_done = chunk_queue_.finished() >= number;
-  if (is_done || !pool_.may_shut_gates) return is_done;
-  pool_.gates->wait(queue.stream(), chunk_queue_.counts().done, number);
+  if (is_done || !pool_.may_close_gates) return is_done;
+  pool_.gates->wait(stream.handle(), chunk_queue_.counts().done, number);
   return true;
 }
 
-void Pipeline::lead_mpi(StreamContext& queue, std::uint64_t number) {
-  if (pool_.gates) return pool_.gates->write(queue.stream(), chunk_queue_.counts().ready, number);
-  marks_.push_back({&queue.events(), queue.record(), number});
+void Pipeline::order_before_mpi(StreamContext& stream, std::uint64_t number) {
+  if (pool_.gates) return pool_.gates->write(stream.handle(), chunk_queue_.counts().ready, number);
+  marks_.push_back({&stream.events(), stream.record(), number});
 }
 
-void Pipeline::push(std::span<std::byte> place, std::uint64_t needs_ready) {
-  chunk_queue_.push(place, needs_ready);
+void Pipeline::push(std::span<std::byte> slot, std::uint64_t needs_ready) {
+  chunk_queue_.push(slot, needs_ready);
   if (pool_.proxy) pool_.proxy->wake();
 }
 
 void Pipeline::send(ControlMessage message) {
-  message.flow = name_.flow;
-  message.endpoint = name_.endpoint;
-  pool_.control.send(name_.rank, message);
+  message.flow = id_.flow;
+  message.endpoint = id_.endpoint;
+  pool_.control.send(id_.rank, message);
 }
 
-std::span<std::byte> SendPipeline::try_reserve(StreamContext& queue, const Size& size) {
+std::span<std::byte> SendPipeline::try_reserve(StreamContext& stream, const Size& size) {
   const std::size_t bytes = std::max<std::size_t>(size.bytes, 1);  // an empty message means failure
   const std::size_t suitable = std::bit_ceil(std::max(
       {smallest_ring, 4 * bytes, 4 * std::min(size.request_bytes, pool_.largest_ring / 4)}));
@@ -69,16 +69,16 @@ std::span<std::byte> SendPipeline::try_reserve(StreamContext& queue, const Size&
     return {};
 
   // A send may end only once the other end has room, which it makes by work that it enqueues.
-  const Ring::Slot place = ring_.next(bytes);
-  if (pool_.gates && credited_ < place.predecessor) return {};
-  return follow_mpi(queue, place.predecessor) ? place.memory : std::span<std::byte>();
+  const Ring::Slot slot = ring_.next(bytes);
+  if (pool_.gates && credited_ < slot.predecessor) return {};
+  return order_after_mpi(stream, slot.predecessor) ? slot.memory : std::span<std::byte>();
 }
 
-void SendPipeline::commit(StreamContext& queue, std::span<std::byte> place,
+void SendPipeline::commit(StreamContext& stream, std::span<std::byte> slot,
                           const Command& command) {
   const std::uint64_t number = sent() + 1;
-  lead_mpi(queue, number);
-  ring_.take(place.size(), number);
+  order_before_mpi(stream, number);
+  ring_.take(slot.size(), number);
 
   // So often that whichever chunk a later one must wait for, credit for it has been asked.
   const bool wants_credit =
@@ -86,30 +86,30 @@ void SendPipeline::commit(StreamContext& queue, std::span<std::byte> place,
   if (wants_credit) asked_at_ = ring_.position();
   send({.kind = ControlMessage::chunk,
         .wants_credit = wants_credit,
-        .number = place.size(),
+        .number = slot.size(),
         .ring_bytes = ring_.bytes(),
         .command = command});
-  push(place, number);
+  push(slot, number);
 }
 
 void RecvPipeline::expect(const ControlMessage& message) {
   if (message.ring_bytes != ring_.bytes()) ring_ = pool_.new_ring(message.ring_bytes);
-  const Ring::Slot place = ring_.next(message.number);
+  const Ring::Slot slot = ring_.next(message.number);
   ring_.take(message.number, chunk_queue_.pushed() + 1);
   if (!pool_.env.errors.has_failed())
-    chunks_.push_back({place.memory, message.command, message.wants_credit});
-  push(place.memory, place.predecessor);
+    chunks_.push_back({slot.memory, message.command, message.wants_credit});
+  push(slot.memory, slot.predecessor);
 }
 
-RecvPipeline::Chunk* RecvPipeline::front(StreamContext& queue) {
+RecvPipeline::Chunk* RecvPipeline::front(StreamContext& stream) {
   if (chunks_.empty()) return nullptr;
-  is_front_readable_ = is_front_readable_ || follow_mpi(queue, popped_ + 1);
+  is_front_readable_ = is_front_readable_ || order_after_mpi(stream, popped_ + 1);
   pool_.env.errors.check();  // or it may be one that never came
   return is_front_readable_ ? &chunks_.front() : nullptr;
 }
 
-void RecvPipeline::pop(StreamContext& queue) {
-  lead_mpi(queue, ++popped_);
+void RecvPipeline::pop(StreamContext& stream) {
+  order_before_mpi(stream, ++popped_);
   if (chunks_.front().wants_credit) send({.kind = ControlMessage::credit, .number = popped_});
   chunks_.pop_front();
   is_front_readable_ = false;

@@ -27,6 +27,9 @@ class Pipeline {
   /// Moves chunks on as far as they can go now. Returns whether any did.
   bool advance();
 
+  /// Sends a control message to the other end.
+  void send(ControlMessage message);
+
   /// Whether the stream has passed a chunk: filled its place, or emptied it.
   [[nodiscard]] bool has_passed(std::uint64_t number) const {
     return chunk_queue_.counts().ready >= number;
@@ -36,17 +39,16 @@ class Pipeline {
   [[nodiscard]] bool is_idle() const noexcept { return chunk_queue_.is_idle() && marks_.empty(); }
 
  protected:
-  Pipeline(StagingPool& pool, const PipelineId& name, ChunkQueue::Role role);
+  Pipeline(StagingPool& pool, const PipelineId& id, ChunkQueue::Role role);
 
   /// Makes the queue's later work follow MPI's work on a chunk. By events, that means returning
   /// false until it is done.
-  [[nodiscard]] bool follow_mpi(StreamContext& queue, std::uint64_t number);
+  [[nodiscard]] bool order_after_mpi(StreamContext& stream, std::uint64_t number);
 
   /// Makes MPI's later work on a chunk's place follow what is in the queue now.
-  void lead_mpi(StreamContext& queue, std::uint64_t number);
+  void order_before_mpi(StreamContext& stream, std::uint64_t number);
 
-  void push(std::span<std::byte> place, std::uint64_t needs_ready);
-  void send(ControlMessage message);
+  void push(std::span<std::byte> slot, std::uint64_t needs_ready);
 
   StagingPool& pool_;
   Ring ring_;
@@ -59,7 +61,7 @@ class Pipeline {
     std::uint64_t number;
   };
 
-  PipelineId name_;
+  PipelineId id_;
   std::deque<Mark> marks_;
 };
 
@@ -71,17 +73,17 @@ class SendPipeline final : public Pipeline {
     std::size_t request_bytes;
   };
 
-  SendPipeline(StagingPool& pool, const PipelineId& name)
-      : Pipeline(pool, name, ChunkQueue::Role::sends) {}
+  SendPipeline(StagingPool& pool, const PipelineId& id)
+      : Pipeline(pool, id, ChunkQueue::Role::sends) {}
 
   /// If there is room, has `fill(place)` enqueue the copy into it, and sends the chunk after that.
   template <class Fill>
-  [[nodiscard]] bool try_send(StreamContext& queue, const Size& size, const Command& command,
+  [[nodiscard]] bool try_send(StreamContext& stream, const Size& size, const Command& command,
                               Fill&& fill) {
-    const std::span<std::byte> place = try_reserve(queue, size);
-    if (place.empty()) return false;
-    fill(place.data());
-    commit(queue, place, command);
+    const std::span<std::byte> slot = try_reserve(stream, size);
+    if (slot.empty()) return false;
+    fill(slot.data());
+    commit(stream, slot, command);
     return true;
   }
 
@@ -89,8 +91,8 @@ class SendPipeline final : public Pipeline {
   [[nodiscard]] std::uint64_t sent() const noexcept { return chunk_queue_.pushed(); }
 
  private:
-  [[nodiscard]] std::span<std::byte> try_reserve(StreamContext& queue, const Size& size);
-  void commit(StreamContext& queue, std::span<std::byte> place, const Command& command);
+  [[nodiscard]] std::span<std::byte> try_reserve(StreamContext& stream, const Size& size);
+  void commit(StreamContext& stream, std::span<std::byte> slot, const Command& command);
 
   std::uint64_t credited_ = 0;
   std::uint64_t asked_at_ = 0;  // the ring's position when it last asked for credit
@@ -104,17 +106,17 @@ class RecvPipeline final : public Pipeline {
     bool wants_credit;
   };
 
-  RecvPipeline(StagingPool& pool, const PipelineId& name)
-      : Pipeline(pool, name, ChunkQueue::Role::receives) {}
+  RecvPipeline(StagingPool& pool, const PipelineId& id)
+      : Pipeline(pool, id, ChunkQueue::Role::receives) {}
 
   void expect(const ControlMessage& message);
   [[nodiscard]] bool expects_any() const noexcept { return !chunks_.empty(); }
 
   /// The oldest chunk, if the queue's later work can read it.
-  [[nodiscard]] Chunk* front(StreamContext& queue);
+  [[nodiscard]] Chunk* front(StreamContext& stream);
 
   /// Frees its place, after what is in the queue now.
-  void pop(StreamContext& queue);
+  void pop(StreamContext& stream);
 
  private:
   std::deque<Chunk> chunks_;

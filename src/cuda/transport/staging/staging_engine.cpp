@@ -36,17 +36,17 @@ void StagingEngine::release(OriginEndpoint& endpoint) {
 }
 
 void StagingEngine::quiet(Scope scope) {
-  std::vector<std::pair<OriginEndpoint*, SequenceNumber>> mode;
+  std::vector<std::pair<OriginEndpoint*, SequenceNumber>> pending;
   {
     const std::scoped_lock lock(pool.mutex);
     for (const auto& [key, endpoint] : outbound_)
-      mode.emplace_back(endpoint.get(), endpoint->latest_of(scope));
+      pending.emplace_back(endpoint.get(), endpoint->latest_of(scope));
   }
   pool.env.wait_until(
       PollMode::mpi,
       [&] {
-        std::erase_if(mode, [](const auto& one) { return one.first->is_delivered(one.second); });
-        return mode.empty();
+        std::erase_if(pending, [](const auto& one) { return one.first->is_delivered(one.second); });
+        return pending.empty();
       },
       staged_requests);
 }
@@ -57,10 +57,8 @@ bool StagingEngine::is_quiet() {
     const std::scoped_lock lock(pool.mutex);
     for (const auto& [key, endpoint] : outbound_) endpoints.push_back(endpoint.get());
   }
-  return endpoints.empty() || (pool.env.team.may_enter_mpi() &&
-                               std::ranges::all_of(endpoints, [](OriginEndpoint* endpoint) {
-                                 return endpoint->is_delivered(endpoint->latest());
-                               }));
+  if (!endpoints.empty() && !pool.env.team.may_enter_mpi()) return false;
+  return std::ranges::all_of(endpoints, &OriginEndpoint::is_all_delivered);
 }
 
 bool StagingEngine::has_reported_failure() {
@@ -79,7 +77,7 @@ ProgressResult StagingEngine::progress(unsigned /*polls*/) {
   bool has_moved = false;
   for (ControlMessage message{}; const std::optional<int> rank = pool.control.receive(message);
        has_moved = true) {
-    take(*rank, message);
+    handle(*rank, message);
   }
   try {
     has_moved = advance_endpoints() || has_moved;
@@ -92,34 +90,32 @@ ProgressResult StagingEngine::progress(unsigned /*polls*/) {
   return has_moved ? ProgressResult::something : ProgressResult::nothing;
 }
 
-void StagingEngine::take(int rank, const ControlMessage& message) {
+void StagingEngine::handle(int rank, const ControlMessage& message) {
   if (message.kind == ControlMessage::failure) {
     reported_by_ = std::chrono::steady_clock::now();  // its sender tells all
     return pool.env.errors.fail_on(rank, message.cause.data());
   }
   if (message.kind == ControlMessage::lost) {
-    pool.env.errors.lose_neighbour();
+    pool.env.errors.lose_peer_context();
     if (!std::exchange(is_maybe_hung_, true)) mark_maybe_hung();
     return;
   }
   // Chunks and queries follow the flow that they are about, and the answers go against it.
-  const bool is_answer =
+  const bool is_reply =
       message.kind == ControlMessage::credit || message.kind == ControlMessage::receipt;
-  if (is_answer == (message.flow == Flow::forth))
-    return outbound_.at({rank, message.endpoint})->take(message);
-  inbound_.try_emplace({rank, message.endpoint}, pool, resources_, rank, message.endpoint)
-      .first->second.take(message);
+  const Key key(rank, message.endpoint);
+  if (is_reply == (message.flow == Flow::forward)) return outbound_.at(key)->handle(message);
+  inbound_.try_emplace(key, pool, resources_, rank, message.endpoint).first->second.handle(message);
 }
 
 bool StagingEngine::advance_endpoints() {
-  DeviceEnv& env = pool.env;
-  const bool has_failed = env.errors.has_failed();
+  const bool has_failed = pool.env.errors.has_failed();
   // Other ranks may be waiting for this one's streams, while it waits for something else.
-  if (++turns_ % 1024 == 0) probe();
+  if (++polls_ % 1024 == 0) poll_streams();
   if (are_endpoints_idle()) return false;
 
   std::optional<DeviceScope> scope;
-  if (!has_failed) scope.emplace(env.device);
+  if (!has_failed) scope.emplace(pool.env.device);
   bool has_moved = false;
   for (auto& [key, endpoint] : outbound_)
     has_moved = (!endpoint->is_idle() && endpoint->advance()) || has_moved;
@@ -133,11 +129,11 @@ bool StagingEngine::are_endpoints_idle() const {
          std::ranges::all_of(inbound_, [](const auto& one) { return one.second.is_idle(); });
 }
 
-void StagingEngine::probe() {
+void StagingEngine::poll_streams() {
   ErrorState& errors = pool.env.errors;
   try {
     const DeviceScope scope(pool.env.device);
-    if (resources_.queues.are_idle() && errors.has_failed() &&
+    if (resources_.streams.are_idle() && errors.has_failed() &&
         std::exchange(is_maybe_hung_, false)) {
       unmark_maybe_hung();
     }
@@ -151,8 +147,8 @@ void StagingEngine::report_failure() {
   ErrorState& errors = pool.env.errors;
   const Team& team = pool.env.team;
   const auto cause = errors.take_unreported();
-  if (cause) probe();
-  if (errors.has_lost_context() && !std::exchange(has_told_of_loss_, true)) {
+  if (cause) poll_streams();
+  if (errors.has_lost_context() && !std::exchange(has_reported_loss_, true)) {
     for (const int rank : team.node_ranks()) {
       if (rank != team.rank()) pool.control.send(rank, {ControlMessage::lost});
     }
@@ -166,22 +162,16 @@ void StagingEngine::report_failure() {
   }
 }
 
-void StagingEngine::do_without_proxy() {
+void StagingEngine::retire_proxy() {
   if (!pool.proxy) return;
   {
     const std::scoped_lock lock(pool.mutex);
-    pool.may_shut_gates = false;
+    pool.may_close_gates = false;
   }
   const auto loads = pool.proxy->workload();
-  pool.env.attempt([&] {
-    pool.env.wait_until(
-        PollMode::mpi,
-        [&] {
-          return std::ranges::all_of(
-              loads, [](const auto& load) { return load.first->finished() >= load.second; });
-        },
-        staged_requests);
-  });
+  const auto is_finished = [](const auto& load) { return load.first->finished() >= load.second; };
+  const auto are_finished = [&] { return std::ranges::all_of(loads, is_finished); };
+  pool.env.attempt([&] { pool.env.wait_until(PollMode::mpi, are_finished, staged_requests); });
   stop_proxy();
 }
 
@@ -199,16 +189,16 @@ void StagingEngine::finish() {
     report_failure();
     pool.control.seal();
   });
-  for (std::array<std::uint64_t, 1> under_way{1}; under_way[0] != 0;) {
+  for (std::array<std::uint64_t, 1> in_flight{1}; in_flight[0] != 0;) {
     progress(1);
-    under_way[0] = locked([this] { return pool.control.balance(); });
-    allreduce(team, team.comm(), under_way, MPI_SUM);
+    in_flight[0] = locked([this] { return pool.control.balance(); });
+    allreduce(team, team.comm(), in_flight, MPI_SUM);
   }
   const ScopedProgressPriority priority(*this);
   team.wait_to_the_end("the last staged messages to leave", [&] {
     return locked([this] { return pool.control.reap() && are_endpoints_idle(); });
   });
-  locked([this] { probe(); });
+  locked([this] { poll_streams(); });
   stop_proxy();
 }
 

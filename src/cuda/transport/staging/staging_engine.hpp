@@ -43,7 +43,7 @@ class StagingEngine final : public ProgressSource {
 
   /// Shuts no more gates, and stops the proxy once it has moved the chunks so far. A thread that
   /// serves may wait for the device, and so cannot be the one that streams depend on.
-  void do_without_proxy();
+  void retire_proxy();
 
   /// Collective, once all ranks have settled or failed. Matches every message that is under way.
   void finish();
@@ -53,19 +53,19 @@ class StagingEngine final : public ProgressSource {
  private:
   using Key = std::pair<int, std::uint32_t>;  // the other rank, and the number of the lane
 
-  void take(int rank, const ControlMessage& message);
+  void handle(int rank, const ControlMessage& message);
   [[nodiscard]] bool advance_endpoints();
   [[nodiscard]] bool are_endpoints_idle() const;
-  void probe();
+  void poll_streams();
   void report_failure();
   void stop_proxy() noexcept;
 
   TargetResources resources_;
   std::map<Key, std::shared_ptr<OriginEndpoint>> outbound_;
   std::map<Key, TargetEndpoint> inbound_;
-  unsigned turns_ = 0;
+  unsigned polls_ = 0;
   std::optional<std::chrono::steady_clock::time_point> reported_by_;  // of a failure, at the latest
-  bool has_told_of_loss_ = false;
+  bool has_reported_loss_ = false;
   bool is_maybe_hung_ = false;  // which stays with the process if its streams never pass
 };
 

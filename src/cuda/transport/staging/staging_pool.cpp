@@ -6,25 +6,25 @@
 
 namespace transom::detail::gpu {
 
-StagingPool::StagingPool(DeviceEnv& place, const DeviceWindowAreaOptions& options)
-    : env(place),
+StagingPool::StagingPool(DeviceEnv& device_env, const DeviceWindowAreaOptions& options)
+    : env(device_env),
       largest_ring(options.staging_bytes),
       memory_type(options.cuda_aware_mpi ? MemoryType::device : MemoryType::pinned),
-      control(place.team) {
+      control(device_env.team) {
   if (options.ordering != Ordering::gates) return;
   all_or_none(env.team, [&] {
     gates.emplace();
     proxy.emplace(options.gate_timeout);
-    may_shut_gates = true;
+    may_close_gates = true;
   });
 }
 
-Ring StagingPool::new_ring(std::size_t bytes) { return {take(bytes, memory_type), bytes}; }
+Ring StagingPool::new_ring(std::size_t bytes) { return {allocate(bytes, memory_type), bytes}; }
 
 ChunkQueue::Counts* StagingPool::new_counts() {
   if (spare_counts_.empty()) {
     constexpr std::size_t at_a_time = 64;
-    std::byte* const page = take(at_a_time * sizeof(ChunkQueue::Counts), MemoryType::pinned);
+    std::byte* const page = allocate(at_a_time * sizeof(ChunkQueue::Counts), MemoryType::pinned);
     if (page == nullptr) return nullptr;
     spare_counts_ = {reinterpret_cast<ChunkQueue::Counts*>(page), at_a_time};
   }
@@ -33,14 +33,14 @@ ChunkQueue::Counts* StagingPool::new_counts() {
   return counts;
 }
 
-void StagingPool::try_gates(StreamContext& queue) {
+void StagingPool::try_gates(StreamContext& stream) {
   ChunkQueue::Counts* const counts = new_counts();
   env.errors.check();
-  gates->write(queue.stream(), counts->ready, 1);
-  gates->wait(queue.stream(), counts->ready, 1);
+  gates->write(stream.handle(), counts->ready, 1);
+  gates->wait(stream.handle(), counts->ready, 1);
 }
 
-std::byte* StagingPool::take(std::size_t bytes, MemoryType where) {
+std::byte* StagingPool::allocate(std::size_t bytes, MemoryType where) {
   if (env.errors.has_failed()) return nullptr;
   try {
     const DeviceScope scope(env.device);

@@ -22,7 +22,7 @@ namespace transom::detail::gpu {
 class StagingPool {
  public:
   /// Collective. `options` has an ordering.
-  StagingPool(DeviceEnv& place, const DeviceWindowAreaOptions& options);
+  StagingPool(DeviceEnv& device_env, const DeviceWindowAreaOptions& options);
 
   /// These last as long as the depot. If there is no memory they fail the area, and have none.
   [[nodiscard]] Ring new_ring(std::size_t bytes);
@@ -31,7 +31,7 @@ class StagingPool {
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
   /// Enqueues a gate that is open, to see whether the device can. Throws CudaError.
-  void try_gates(StreamContext& queue);
+  void try_gates(StreamContext& stream);
 
   DeviceEnv& env;
   const std::size_t largest_ring;
@@ -40,11 +40,11 @@ class StagingPool {
   ControlChannel control;
   std::optional<StreamMemOps> gates;
   std::optional<Proxy> proxy;
-  bool may_shut_gates = false;  ///< Only while the proxy is there to open them.
-  bool has_served_exposed_memory = false;
+  bool may_close_gates = false;  ///< Only while the proxy is there to open them.
+  bool has_accessed_exposed_memory = false;
 
  private:
-  [[nodiscard]] std::byte* take(std::size_t bytes, MemoryType where);
+  [[nodiscard]] std::byte* allocate(std::size_t bytes, MemoryType where);
 
   std::vector<Memory> memory_;
   std::span<ChunkQueue::Counts> spare_counts_;

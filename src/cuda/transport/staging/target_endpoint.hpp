@@ -12,7 +12,7 @@ struct TargetResources {
   DeviceBlockTable& blocks;
   const WindowPool& windows;
   IpcEventSignals& ipc_signals;
-  StreamPool& queues;
+  StreamPool& streams;
 };
 
 /// The target's end of another rank's OriginEndpoint. It enqueues each chunk's task on a stream of
@@ -21,7 +21,7 @@ class TargetEndpoint {
  public:
   TargetEndpoint(StagingPool& pool, const TargetResources& resources, int rank, std::uint32_t id);
 
-  void take(const ControlMessage& message);
+  void handle(const ControlMessage& message);
 
   /// Returns whether anything moved.
   bool advance();
@@ -33,19 +33,18 @@ class TargetEndpoint {
     MemoryType memory_type;
   };
 
-  bool carry_out_all();
-  [[nodiscard]] bool try_carry_out(Command& command, const std::byte* data);
+  bool execute_all();
+  [[nodiscard]] bool try_execute(Command& command, const std::byte* data);
   [[nodiscard]] bool try_reply(const Command& command);
-  [[nodiscard]] Located locate(const RemoteLayout& side) const;
+  [[nodiscard]] Located locate(const RemoteLayout& layout) const;
   [[nodiscard]] const SignalState& signal(const SignalKey& key) const;
 
   StagingPool& pool_;
   TargetResources resources_;
   int rank_;
-  std::uint32_t id_;
   RecvPipeline in_;
   SendPipeline out_;
-  StreamContext* queue_ = nullptr;
+  StreamContext* stream_ = nullptr;
   std::uint64_t queried_ = 0;  // if a receipt is owed
 };
 
