@@ -41,7 +41,7 @@ DeviceAreaImpl::DeviceAreaImpl(const std::shared_ptr<AreaImpl>& host, int device
       transport_(make_stream_transport(*context_, options)) {
   try {
     context_->connect();
-  } catch (const Error&) {  // which every rank has
+  } catch (const Error&) {  // thrown on every rank
     if (transport_) transport_->shutdown();
     throw;
   }
@@ -98,7 +98,7 @@ void DeviceAreaImpl::trim(AreaImpl& host) {
   context_->allocator.trim();
 }
 
-/// As the host area's. Work that is queued on a dropped block must end before others hear of it.
+/// Also reclaims freed blocks. Queued work on a block must end before other ranks learn it is free.
 void DeviceAreaImpl::begin_collective(AreaImpl& host, CallName collective) {
   require_open(collective.text());
   release_finished();

@@ -15,13 +15,13 @@
 
 namespace transom::detail::gpu {
 
-/// What a DeviceWindowArea, its buffers and its engines share. It is attached to the host area,
-/// which they keep alive too.
+/// The state that a DeviceWindowArea shares with its buffers and engines. It is an extension of the
+/// host area, which they also keep alive.
 class DeviceAreaImpl final : public CollectiveArea,
                              public AreaExtension,
                              public std::enable_shared_from_this<DeviceAreaImpl> {
  public:
-  /// Collective. Builds one, after freeing those of the same host area that all have let go of.
+  /// Collective. First frees the host area's earlier device areas that no rank refers to any more.
   [[nodiscard]] static std::shared_ptr<DeviceAreaImpl> build(
       const std::shared_ptr<AreaImpl>& host, const DeviceWindowAreaOptions& options);
 
@@ -35,7 +35,7 @@ class DeviceAreaImpl final : public CollectiveArea,
 
   [[nodiscard]] DeviceWindowAreaStatistics statistics() const;
 
-  /// Null unless the host area asks for a route that has one.
+  /// Null unless the host area asks for a route that has a StreamTransport.
   [[nodiscard]] StreamTransport* transport() const noexcept { return transport_.get(); }
 
   /// The channel of a stream that an engine has borrowed.

@@ -11,14 +11,13 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 
 namespace transom::detail::gpu {
 namespace {
 
-/// Nothing if this MPI does not say.
+/// Returns nothing if this MPI does not say.
 std::optional<bool> is_mpi_cuda_aware() {
   constexpr std::array<std::string_view, 2> off_or_on{"0", "1"};
   if (read_choice("MPICH_GPU_SUPPORT_ENABLED", off_or_on) == 1) return true;  // Cray's

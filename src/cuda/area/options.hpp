@@ -6,8 +6,8 @@
 
 namespace transom::detail::gpu {
 
-/// Collective. The options, with the ordering filled in. Throws InvalidArgument on every rank if
-/// they differ by rank, or cannot be had with this MPI and each rank's `device`.
+/// Collective. Returns the options with the ordering filled in. Throws InvalidArgument on every
+/// rank if they differ between ranks, or if this MPI or a rank's `device` cannot support them.
 [[nodiscard]] DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                                        DeviceWindowAreaOptions options);
 

@@ -77,7 +77,7 @@ auto StreamEngineImpl::call(const char* operation, Body&& body) {
 
 void StreamEngineImpl::check_caller(const char* operation) {
   area_->require_open(operation);
-  int current = 0;  // if CUDA has failed, the call finds that out in a way that tells the others
+  int current = 0;  // if CUDA has failed, the call itself finds that out and tells the other ranks
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,
                               " is current, but the area is on device ", area_->device()));
@@ -176,7 +176,7 @@ Request StreamEngineImpl::check_and_enqueue(Transfer transfer) {
                      : memory_type(operation, sides[local]->ptr, plan.bounds(local));
   if (!staged) types[remote] = memory_type(operation, sides[remote]->ptr, plan.bounds(remote));
 
-  // Device buffers need no keeping: the area waits for the device before it reuses one.
+  // Device buffers need no reference, because the area waits for the device before it reuses one.
   BufferRefs refs;
   for (const ViewDescriptor* side : sides) {
     if (!is_on_device(side->ptr)) refs.add(side->ptr.buffer);
@@ -239,7 +239,7 @@ void StreamEngineImpl::synchronize() {
     context_.env.team.progress();
     context_.env.wait_until(
         channel_.poll_mode(), [&] { return is_idle(handle_); }, own_stream);
-    stream_.await(stream_.events().latest());  // which lets go of the buffers
+    stream_.await(stream_.events().latest());  // this releases the buffers
     channel_.wait_posted();
   });
 }

@@ -28,10 +28,10 @@ class StreamEngineImpl {
   [[nodiscard]] const std::shared_ptr<AreaImpl>& host() const noexcept { return host_; }
   [[nodiscard]] const std::shared_ptr<DeviceAreaImpl>& area() const noexcept { return area_; }
 
-  /// Throws unless the engine is usable here and now, and can reach that local region.
+  /// Classifies a local view. Throws unless this thread may use the engine to access that view.
   [[nodiscard]] MemoryType locate(const char* operation, const ViewDescriptor& view);
 
-  /// Has `copies` enqueue work that its caller has checked, as one request.
+  /// Calls `copies` to enqueue work that the caller has checked, as one request.
   void enqueue(const char* operation, BufferRefs&& refs,
                const std::function<void(StreamContext&)>& copies);
 

@@ -14,7 +14,7 @@ namespace transom::detail::gpu {
 
 class StreamContext;
 
-/// Names a signal to any rank.
+/// Identifies a signal in the same way on all ranks.
 struct SignalKey {
   static constexpr unsigned bits = 24;  ///< Of each field.
 
@@ -22,21 +22,21 @@ struct SignalKey {
   std::uint32_t index;
 };
 
-/// One signal on this rank. Its value is what has landed, which the SignalWords holds, and what
-/// streams have been made to wait for.
+/// One signal on this rank. Its value is the count in its SignalWords, plus `consumed`: the number
+/// of events that streams have been made to wait for.
 struct SignalState {
   SignalKey key;
   const Allocation* counters;
   std::uint64_t consumed = 0;
-  StreamContext* consumer = nullptr;  ///< Once it has passed `taken_by`, all those have landed too.
+  StreamContext* consumer = nullptr;  ///< Those events have happened once it passes `consumed_at`.
   SequenceNumber consumed_at = 0;
 };
 
-/// What a rank keeps of a device buffer, or of a set of signals, until every rank has dropped it.
+/// A rank's record of a device buffer, or of a set of signals. It lasts until all ranks free it.
 struct DeviceBlock {
   Slabs::Suballocation piece;
   std::size_t bytes = 0;
-  std::vector<std::uintptr_t> mapped;  ///< Each neighbour's part; empty if they are staged.
+  std::vector<std::uintptr_t> mapped;  ///< Each part's address, by node rank; empty if staged.
 
   std::shared_ptr<const Allocation> counters;
   std::vector<SignalState> signal_states;
@@ -47,7 +47,7 @@ struct DeviceAllocation final : Allocation {
   DeviceBlock* block = nullptr;  ///< Valid while the area is open.
 };
 
-/// The blocks of a device area, by their slot in its ledger. Any thread may call it.
+/// The blocks of a device area, by their slot in its DeferredFreeTable. Thread-safe.
 class DeviceBlockTable {
  public:
   void add(std::size_t slot, DeviceBlock&& block) {
@@ -61,7 +61,7 @@ class DeviceBlockTable {
     return std::move(by_slot_.at(slot));
   }
 
-  /// Null if there is none.
+  /// Returns null if there is none.
   [[nodiscard]] DeviceBlock* find(std::size_t slot) {
     const std::scoped_lock lock(mutex_);
     return slot < by_slot_.size() ? by_slot_[slot].get() : nullptr;

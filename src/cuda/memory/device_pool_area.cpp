@@ -19,8 +19,8 @@ namespace {
 
 constexpr const char* pooling = "a device pool";
 
-/// A dropped piece is *cooling* until an event that follows its stream's work has happened. Only
-/// then does it join its free neighbours; before that, it can go whole to a stream that waits.
+/// A freed block is pending until an event that follows its stream's work has happened. Only then
+/// is it merged with adjacent free memory. Before that, the same stream can reuse it whole.
 class Pool {
  public:
   Pool() : device_(current_device()) {}
@@ -87,8 +87,8 @@ class Pool {
     std::thread::id thread{};
   };
 
-  /// Only from the same stream, as another's would tie the two together. It waits all the same: the
-  /// per-thread default stream has one name in all threads.
+  /// Reuses only the same stream's blocks, as another's would tie the two streams together. It
+  /// still waits for the event, because the per-thread default streams share one handle.
   std::optional<Slabs::Suballocation> take_pending(std::size_t bytes, std::size_t alignment,
                                                    cudaStream_t stream) {
     constexpr std::size_t most_looked_at = 32;
@@ -130,7 +130,7 @@ class Pool {
   Slabs slabs_ = device_slabs();
   std::list<Block> in_use_;
   std::list<Block> pending_;
-  std::list<Block> spare_;  // for their events
+  std::list<Block> spare_;  // kept for reuse of their events
   std::unordered_map<std::uintptr_t, std::list<Block>::iterator> live_;
   std::atomic<bool> has_warned_ = false;
 };

@@ -4,14 +4,12 @@
 #include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 
-#include <transom/error.hpp>
-
 #include <algorithm>
 
 namespace transom::detail::gpu {
 namespace {
 
-/// The slab's owner is about to free it, which is allowed only if this worked or the GPU is lost.
+/// The owner is about to free the slab, which is allowed only if this worked or the GPU is lost.
 cudaError_t unmap(void* base) {
   const cudaError_t code = cudaIpcCloseMemHandle(base);
   if (code == cudaSuccess) return code;
@@ -38,7 +36,7 @@ DeviceBlock IpcAllocator::take(std::size_t bytes, std::size_t alignment) {
   block.bytes = bytes;
   try {
     if (maps_) block.mapped = map(block.piece);
-  } catch (const CudaError& error) {  // which every rank has
+  } catch (const CudaError& error) {  // thrown on every rank
     stop_mapping(error);
   }
   return block;
@@ -106,8 +104,8 @@ std::vector<std::uintptr_t> IpcAllocator::map(const Slabs::Suballocation& piece)
   return addresses;
 }
 
-/// In each round a rank names one more slab. The last, in which none does, shows that all are
-/// closed.
+/// In each round, every rank names one more empty slab and the others unmap it. The last round, in
+/// which no rank names one, shows that all have been unmapped.
 void IpcAllocator::trim(bool wants) {
   const std::scoped_lock lock(mutex_);
   for (Slabs::Id next = wants ? own_.next_empty(0) : 0;;

@@ -15,8 +15,8 @@
 
 namespace transom::detail::gpu {
 
-/// This rank's slabs, and its mappings of its neighbours'. Each rank carves and grows for itself,
-/// and tells its node where a piece is. `take` and `trim` use MPI's collectives.
+/// Allocates device memory that the node's other ranks map by CUDA IPC. Each rank manages its own
+/// slabs, and tells the node where each piece lies. `take` and `trim` use MPI's collectives.
 class IpcAllocator {
  public:
   struct IpcLocation {
@@ -32,8 +32,8 @@ class IpcAllocator {
   [[nodiscard]] DeviceBlock take(std::size_t bytes, std::size_t alignment);
   void release(const DeviceBlock& block);
 
-  /// Gives a block other memory, or none, on this rank alone. A neighbour can then `reach` what
-  /// `locate` returns. Any thread may call these three.
+  /// Replaces a block's memory on this rank alone. Another rank of the node can then pass the
+  /// result of `locate` to `map_remote`. These three are thread-safe.
   void resize(DeviceBlock& block, std::size_t bytes);
   [[nodiscard]] IpcLocation locate(const Slabs::Suballocation& piece);
   [[nodiscard]] std::uintptr_t map_remote(std::size_t node_rank, const IpcLocation& piece);
@@ -41,11 +41,11 @@ class IpcAllocator {
   /// Frees the slabs that hold no piece, if this rank `wants` to.
   void trim(bool wants = true);
 
-  /// Whether neighbours map the next piece. Once that has failed anywhere, no rank tries again.
+  /// Whether the node's ranks will map the next piece. After one failure, no rank tries again.
   [[nodiscard]] bool maps() const noexcept { return maps_; }
   void stop_mapping(const Error& why);
 
-  /// Closes the mappings, which must come before their owners free them. Not collective.
+  /// Closes the mappings, which must happen before their owners free the memory. Not collective.
   void unmap() { mappings_.clear(); }
 
   [[nodiscard]] Slabs& own() noexcept { return own_; }
@@ -58,7 +58,7 @@ class IpcAllocator {
   std::atomic<bool> maps_;
   std::recursive_mutex mutex_;
   Slabs own_ = device_slabs();
-  std::map<std::pair<std::size_t, Slabs::Id>, Memory> mappings_;  // by neighbour and slab
+  std::map<std::pair<std::size_t, Slabs::Id>, Memory> mappings_;  // by node rank and slab
 };
 
 }  // namespace transom::detail::gpu

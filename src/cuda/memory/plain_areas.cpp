@@ -15,7 +15,7 @@ namespace transom {
 namespace detail::gpu {
 namespace {
 
-/// What all three of CUDA's allocators promise.
+/// The alignment that all three of CUDA's allocators guarantee.
 constexpr std::size_t natural_alignment = 256;
 
 class PlainSource final : public MemorySource {

@@ -8,15 +8,15 @@
 
 namespace transom::detail::halo {
 
-/// The device memory of a halo on a stream, which its neighbours put into, and which grows without
-/// a collective. It is two buffers of the area, used in turn, whose memory each rank replaces by
-/// itself: a neighbour that disagrees about the fields may still write to the previous one.
+/// The device memory of a stream halo, which the neighbours put into. It grows without a
+/// collective: each rank replaces the memory of one of two buffers, which alternate. There are two
+/// because a neighbour that disagrees about the fields may still write to the previous one.
 class DeviceBuffers {
  public:
   /// What a rank of this node needs to reach the memory.
   using Location = gpu::IpcAllocator::IpcLocation;
 
-  /// Collective. Neighbours can reach those first `bytes` at once.
+  /// Collective. The neighbours can reach the initial `bytes` without `connect`.
   DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
                 std::size_t bytes);
 

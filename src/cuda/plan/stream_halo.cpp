@@ -18,7 +18,7 @@ namespace transom {
 namespace detail::halo {
 namespace {
 
-/// Whether a cell's number times one stride says where it is.
+/// Whether a cell's offset is its number times one stride.
 bool is_evenly_spaced(const CommGraph& graph, const Field& field) {
   for (std::size_t i = 0; i < graph.shape.size(); ++i) {
     const std::size_t at = graph.position(i);
@@ -48,12 +48,11 @@ class StreamHalo : public HaloImpl {
         lists_[direction] = graph_.list(direction);
         put(device_list(direction), view(lists_[direction]), nullptr);
       }
-      engine_.flush();  // a failure would skip those, but not the kernels that follow the lists
+      engine_.flush();  // a failure would skip these copies, but not the kernels that use them
     });
   }
 
-  /// The first begins to move what is in the outbox, and the second returns where the stream will
-  /// find the neighbours' cells.
+  /// The first starts the exchange. The second returns the inbox that the stream will unpack.
   virtual void send_outbox() = 0;
   [[nodiscard]] virtual View<std::byte> receive_inbox() = 0;
 
@@ -67,7 +66,7 @@ class StreamHalo : public HaloImpl {
     neighbours_.send();
   }
 
-  /// One of the inboxes of a rank that has that many ghosts.
+  /// Returns inbox number `which` of a rank that has `cells` ghost cells.
   [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t cells, std::size_t which) const {
     return buffers_.on(rank, which * box_bytes(cells), cells * cell_capacity_);
   }
@@ -92,17 +91,17 @@ class StreamHalo : public HaloImpl {
   /// Copies between the device and the host, and holds the host until the stream has done it.
   void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
     engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& stream) {
-      stream.await(stream.record());  // as CUDA would wait in the copy, where nobody is served
+      stream.synchronize();  // CUDA would wait in the copy, without making progress
       if (bytes == 0) return;
       TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream.handle());
-      stream.await(stream.record());
+      stream.synchronize();
     });
   }
 
   static constexpr const char* exchanging = "a halo exchange";
 
   const std::size_t inboxes_;
-  std::size_t cell_capacity_;  // bytes a cell
+  std::size_t cell_capacity_;  // in bytes for each cell
   // These two outlive the engine's copies.
   std::array<std::vector<std::uint64_t>, 2> lists_;
   std::vector<std::byte> on_host_;
@@ -144,13 +143,9 @@ class StreamHalo : public HaloImpl {
     if (has_grown_) buffers_.release_previous();
   }
 
-  /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have landed
-  /// too.
+  /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have arrived.
   void grow() {
-    if (cell_capacity_ != 0) {
-      engine_.enqueue(exchanging, {},
-                      [](gpu::StreamContext& stream) { stream.await(stream.record()); });
-    }
+    if (cell_capacity_ != 0) engine_.enqueue(exchanging, {}, &gpu::StreamContext::synchronize);
     cell_capacity_ = cell_bytes();
     buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
   }
@@ -202,9 +197,9 @@ class StreamHalo : public HaloImpl {
   bool has_grown_ = false;
 };
 
-/// By one signalled put to each neighbour. In the first exchange in a new buffer, nobody knows yet
-/// where to put, and asking would make `finish` wait for the neighbours' `finish`. So that one goes
-/// through the host, with the buffer's location in front of the cells.
+/// Exchanges by one signalled put to each neighbour. In the first exchange with a new buffer no
+/// rank knows where to put, and asking would make `finish` wait for the neighbours' `finish`. So
+/// that exchange goes through the host, with the buffer's location in front of the cells.
 class PutSignalHalo final : public StreamHalo {
  public:
   PutSignalHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options)
@@ -296,8 +291,8 @@ class PutSignalHalo final : public StreamHalo {
   std::uint64_t round_ = 0;
 };
 
-/// By one exchange of a stream route's messages. It is all in `finish`, as a stream does nothing
-/// else during one, and as the greeting shows only then that the neighbours' next is the same.
+/// Exchanges through a StreamTransport, entirely in `finish`: the stream can do nothing else during
+/// the transfer, and only then do the headers show that the neighbours are in the same exchange.
 class MessageHalo final : public StreamHalo {
  public:
   MessageHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
@@ -334,8 +329,7 @@ class MessageHalo final : public StreamHalo {
     return inbox(0);
   }
 
-  /// Those that have had the greeting count on the exchange, and only a failure frees their
-  /// streams.
+  /// Neighbours that got the header will enqueue the exchange. Only failing the area releases them.
   void exchange_headers() {
     try {
       send_headers();

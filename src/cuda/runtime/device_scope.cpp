@@ -10,7 +10,7 @@ namespace transom::detail::gpu {
 namespace {
 
 struct Contexts {
-  /// The runtime's own, which is then kept for the life of the process.
+  /// Returns the device's primary context, which is then retained for the life of the process.
   CUcontext of(int ordinal) {
     const std::scoped_lock lock(mutex);
     CUcontext& context = by_device[ordinal];
@@ -33,7 +33,7 @@ struct Contexts {
   std::map<int, CUcontext> by_device;
 };
 
-/// Never destroyed, as a buffer may have static storage.
+/// The table is never destroyed, because a buffer may have static storage.
 Contexts& contexts() {
   static auto* const instance = new Contexts;
   return *instance;

@@ -8,8 +8,8 @@ namespace transom::detail::gpu {
 
 /// Makes a device current, and keeps this thread's calls from upsetting a graph capture elsewhere.
 ///
-/// It does without `cudaSetDevice`. A thread that has chosen no device is said to be on the first,
-/// and going back there would give every rank a context on it, of some hundred MiB.
+/// It avoids `cudaSetDevice`. CUDA reports device 0 for a thread that has chosen none, and going
+/// back to that would give every rank a context of some hundred MiB on device 0.
 class TRANSOM_EXPORT DeviceScope {
  public:
   explicit DeviceScope(int device);

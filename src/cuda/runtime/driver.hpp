@@ -9,7 +9,7 @@
 
 namespace transom::detail::gpu {
 
-/// Throws CudaError if the driver has none of that name.
+/// Throws CudaError if the driver has no function of that name.
 [[nodiscard]] TRANSOM_EXPORT void* driver_address(const char* name);
 
 template <class Function>

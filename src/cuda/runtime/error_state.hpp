@@ -13,15 +13,15 @@
 
 namespace transom::detail::gpu {
 
-/// There is no room for the temporary of a copy whose ends overlap. As nothing has been enqueued,
-/// it does not fail the area.
+/// There is no memory for the temporary of a copy whose sides overlap. Nothing has been enqueued
+/// yet, so this error does not fail the area.
 class NoTemporary : public OutOfMemory {
  public:
   using OutOfMemory::OutOfMemory;
 };
 
-/// The first failure of a device area, which lasts: a request that stopped halfway cannot be taken
-/// back, and most CUDA errors end the context anyway. Any thread may call it. It never calls CUDA.
+/// Holds the first failure of a device area for good: a half-done request cannot be undone, and
+/// most CUDA errors destroy the context anyway. It is thread-safe, and never calls CUDA.
 class ErrorState {
  public:
   [[nodiscard]] bool has_failed() const noexcept { return failed_; }
@@ -41,7 +41,7 @@ class ErrorState {
 
   [[nodiscard]] bool has_unreported() const noexcept { return failed_ && is_own_ && !is_reported_; }
 
-  /// The cause of this rank's own failure, once, for telling the others.
+  /// Returns the cause of this rank's own failure once, so that it can be sent to the other ranks.
   [[nodiscard]] std::optional<std::string> take_unreported() {
     if (!failed_ || !is_own_ || is_reported_.exchange(true)) return std::nullopt;
     return cause_;
@@ -51,7 +51,8 @@ class ErrorState {
   void lose_context() noexcept { has_lost_context_ = true; }
   [[nodiscard]] bool has_lost_context() const noexcept { return has_lost_context_; }
 
-  /// A neighbour has. Streams here get a moment to show that they do not wait for its events.
+  /// Another rank of the node has lost its GPU. Streams here may be waiting for its events, so they
+  /// get two seconds to finish before they count as stuck.
   void lose_peer_context() noexcept {
     auto never = Clock::time_point::max();
     deadline_.compare_exchange_strong(never, Clock::now() + std::chrono::seconds(2));
@@ -74,7 +75,7 @@ class ErrorState {
   std::atomic<bool> is_reported_ = false;
   std::atomic<bool> has_lost_context_ = false;
   std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
-  std::string cause_;  // neither changes once `failed_` is set
+  std::string cause_;  // this and `is_own_` never change once `failed_` is set
   bool is_own_ = false;
 };
 

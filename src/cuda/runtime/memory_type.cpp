@@ -26,7 +26,7 @@ struct PinnedSegments final : Window::Extension {
   std::map<std::size_t, Share> by_node_rank;
 };
 
-/// A failure is no error: the system may limit pinned memory, or the application have pinned part.
+/// A failure is no error: the system may limit pinned memory, or part may be pinned already.
 PinnedSegments::Share pin(std::span<std::byte> share) {
   Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
   if (cudaHostRegister(share.data(), share.size(),

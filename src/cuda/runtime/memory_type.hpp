@@ -1,5 +1,5 @@
 /// \file
-/// What kind of memory an end of a copy is in.
+/// The kinds of memory that a side of a copy can be in.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -19,12 +19,12 @@ enum class MemoryType : std::uint8_t {
 /// What CUDA knows of a range of the application's memory.
 struct PointerInfo {
   MemoryType memory_type;
-  int device = -1;  ///< Whose it is, if the host cannot read it.
+  int device = -1;  ///< The device that owns it, if the host cannot read it.
 };
 
 [[nodiscard]] PointerInfo examine(const CopyPlan::Bounds& range);
 
-/// Of a neighbour's share of a window, which is pinned when it is first asked about, if it can be.
+/// Returns the type of one rank's share of a window's segment. The first call tries to pin it.
 [[nodiscard]] MemoryType pin_share(const Window& window, std::size_t node_rank);
 
 }  // namespace transom::detail::gpu

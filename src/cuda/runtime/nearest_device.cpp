@@ -12,7 +12,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <map>
 #include <string_view>
 #include <tuple>
@@ -21,14 +20,14 @@ namespace transom {
 namespace detail::gpu {
 namespace {
 
-/// What tells a GPU from the others of its node, whatever its number in this process.
+/// Identifies a GPU within its node, whatever its number is in this process.
 std::uint64_t identity_of(int device) {
   cudaDeviceProp properties{};
   TRANSOM_CUDA(cudaGetDeviceProperties, &properties, device);
   return std::hash<std::string_view>()({properties.uuid.bytes, sizeof properties.uuid.bytes});
 }
 
-/// What a rank tells its node.
+/// The GPUs that one rank sees, in a fixed size for the allgather.
 struct VisibleDevices {
   std::array<DeviceInfo, 64> candidates{};
   std::size_t count = 0;

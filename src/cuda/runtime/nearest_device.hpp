@@ -19,12 +19,12 @@ struct DeviceInfo {
   std::uint64_t distance = 0;  ///< From the rank's processors.
 };
 
-/// Which of its own candidates each rank of a node gets: the nearest of those that have fewer ranks
-/// than their share, and among equals the least used.
+/// Chooses a GPU for each rank of a node, as an index into that rank's list. A rank gets the
+/// nearest GPU that has less than its fair share of ranks, and among equals the least used.
 [[nodiscard]] TRANSOM_EXPORT std::vector<std::size_t> share_out(
     std::span<const std::vector<DeviceInfo>> ranks);
 
-/// Collective. If two ranks are on one GPU, `refuse` must throw, and every rank then does.
+/// Collective. Calls `refuse`, which must throw, if two ranks share a GPU. Every rank then throws.
 void require_own_gpus(const Team& team, int device,
                       const std::function<void(const std::string& why)>& refuse);
 

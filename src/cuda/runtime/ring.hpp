@@ -8,25 +8,25 @@
 
 namespace transom::detail::gpu {
 
-/// Memory that numbered chunks take in turn. It only does the arithmetic: who takes a place
-/// must first wait for the chunk that had it before.
+/// A ring buffer of numbered chunks. It only does the arithmetic: before using a slot, the caller
+/// must wait for the chunk that last occupied it.
 class Ring {
  public:
   struct Slot {
     std::span<std::byte> memory;
-    std::uint64_t predecessor;  ///< The latest chunk that had any of it, or 0.
+    std::uint64_t predecessor;  ///< The latest chunk that occupied any of it, or 0.
   };
 
-  /// `bytes` is a power of two. `memory` is null if it could not be had.
+  /// `bytes` is a power of two. `memory` is null if its allocation failed.
   Ring(std::byte* memory, std::size_t bytes) : memory_(memory), bytes_(bytes) {}
   Ring() = default;
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
-  /// How much of it has been used, over all its turns.
+  /// The number of bytes used so far, which keeps growing when the ring wraps.
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
 
-  /// Where a chunk of at most a quarter of the ring goes next.
+  /// Returns the slot for the next chunk, which may fill at most a quarter of the ring.
   [[nodiscard]] Slot next(std::size_t bytes) const {
     const std::uint64_t start = start_for(bytes);
     Slot slot{{memory_ != nullptr ? memory_ + start % bytes_ : nullptr, bytes}, evicted_};

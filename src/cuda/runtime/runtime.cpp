@@ -31,7 +31,7 @@ void release_on(int device, cudaError_t (*release)(Handle), Handle handle,
     const DeviceScope scope(device);
     warn_if_failed(release(handle), call);
   } catch (const CudaError&) {
-    static_cast<void>(release(handle));  // unless the runtime has gone, and the handle with it
+    static_cast<void>(release(handle));  // fails only if the runtime has been unloaded
   }
 }
 
@@ -155,7 +155,7 @@ cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept {
   return null == NullStream::legacy ? cudaStreamLegacy : cudaStreamPerThread;
 }
 
-/// Before CUDA 12.8, only a failure to record an event tells a stream's device.
+/// Before CUDA 12.8, only a failure to record an event shows that a stream is of another device.
 void require_stream_of(int device, cudaStream_t stream, const char* operation) {
   const DeviceScope scope(device);
   require_no_capture(stream, operation);

@@ -27,16 +27,16 @@ inline void check(cudaError_t code, const char* call) {
 /// Calls a CUDA function, and throws CudaError with its name if it fails.
 #define TRANSOM_CUDA(function, ...) ::transom::detail::gpu::check(function(__VA_ARGS__), #function)
 
-/// For where throwing is no option. It prints only the first failure, as one error fails all calls.
+/// For code that cannot throw. It prints only the first failure, as one error fails all calls.
 void warn_if_failed(cudaError_t code, const char* call) noexcept;
 
-/// A stream may be waiting for an event of a rank that has lost its GPU. Whatever waits for the
-/// device would then hang. So while the process has such doubts, it leaks what it would have freed.
+/// A stream may be waiting for an event of a rank that has lost its GPU. Any call that waits for
+/// the device would then hang, so while this is marked the process leaks what it would free.
 void mark_maybe_hung() noexcept;
 void unmark_maybe_hung() noexcept;
 [[nodiscard]] bool may_device_be_stuck() noexcept;
 
-/// Each gives back a handle of `device`, on whichever thread.
+/// Destroys an event or a stream of `device`. Any thread may call it.
 struct TRANSOM_EXPORT Release {
   void operator()(cudaEvent_t event) const noexcept;
   void operator()(cudaStream_t stream) const noexcept;
@@ -57,12 +57,12 @@ using Event = std::unique_ptr<CUevent_st, Release>;
 using Stream = std::unique_ptr<CUstream_st, Release>;
 using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 
-/// These are of the current device. An event has no timing, and a stream no ties to the legacy one.
+/// These use the current device. An event has no timing, and a stream is non-blocking.
 [[nodiscard]] TRANSOM_EXPORT Event make_event(unsigned flags = 0);
 [[nodiscard]] TRANSOM_EXPORT Stream make_stream();
 
-/// An empty owner for memory of the current device, or its mapping or registration. Make it first,
-/// as that may fail.
+/// Returns an empty owner for memory, a mapping or a registration on the current device. Call it
+/// before acquiring the resource, because it may throw.
 [[nodiscard]] TRANSOM_EXPORT Memory memory_owner(cudaError_t (*free)(void*), const char* call);
 
 /// These throw OutOfMemory, or CudaError.
@@ -70,7 +70,7 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Memory allocate_pinned(std::size_t bytes);
 [[nodiscard]] Memory allocate_managed(std::size_t bytes);
 
-/// Of the current device, in multiples of 2 MiB, which CUDA IPC shares whole.
+/// Makes slabs on the current device, in multiples of 2 MiB, the unit that CUDA IPC shares.
 [[nodiscard]] Slabs device_slabs();
 
 [[nodiscard]] bool has_happened(cudaEvent_t event);
@@ -80,7 +80,7 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] TRANSOM_EXPORT int device_count();
 [[nodiscard]] TRANSOM_EXPORT int current_device();
 
-/// A stream as the library's own calls must name it.
+/// Replaces a null stream by the default stream that the application's code means by it.
 [[nodiscard]] cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept;
 
 /// These throw InvalidArgument or InvalidState, naming `operation`.

@@ -8,13 +8,13 @@
 
 namespace transom::detail::gpu {
 
-/// Memory for a stream's work, which grows by moving to a larger block. What it has outgrown stays,
-/// as queued work uses it, and freeing would wait for the device.
+/// Scratch memory for a stream's work, which grows by moving to a larger block. The old blocks stay
+/// allocated, because queued work uses them and freeing would wait for the device.
 class Scratch {
  public:
   explicit Scratch(Memory (*allocate)(std::size_t)) : allocate_(allocate) {}
 
-  /// The start of a block of at least `bytes`.
+  /// Returns the start of a block of at least `bytes`.
   [[nodiscard]] std::byte* reserve(std::size_t bytes) {
     if (bytes > capacity_) {
       const std::size_t larger = align_up(std::max(bytes, capacity_ + capacity_ / 2), 64 * kib);
@@ -34,7 +34,7 @@ class Scratch {
  private:
   Memory (*allocate_)(std::size_t);
   std::vector<Memory> blocks_;
-  std::size_t capacity_ = 0;  // of the last
+  std::size_t capacity_ = 0;  // of the last block
 };
 
 }  // namespace transom::detail::gpu

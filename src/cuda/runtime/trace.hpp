@@ -6,7 +6,7 @@
 
 namespace transom::detail::gpu {
 
-/// A range in a profiler's timeline, in the NVTX domain "transom". Without one it costs a branch.
+/// A range in the NVTX domain "transom". Without a profiler it costs one branch.
 class Trace {
  public:
   Trace(const Trace&) = delete;

@@ -5,7 +5,6 @@
 #include "core/util/text.hpp"
 #include "cuda/stream/kernel/launch.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -86,10 +85,10 @@ void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t s
   const auto run = [](void* given) noexcept {
     HostCopyTask& own = *static_cast<HostCopyTask*>(given);
     try {
-      // After a failure nobody waits for it, and its memory may be gone.
+      // After a failure nobody waits for this copy, so its memory may have been freed.
       if (!own.errors->has_failed()) {
         detail::copy(own.plan);
-      } else if (own.payload == PayloadKind::indices) {  // which a queued kernel will still follow
+      } else if (own.payload == PayloadKind::indices) {  // a queued kernel will still use them
         std::memset(to_pointer(own.plan.start(destination).origin), 0, own.plan.bytes());
       }
     } catch (const std::exception& error) {

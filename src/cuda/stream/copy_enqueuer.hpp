@@ -15,17 +15,18 @@
 
 namespace transom::detail::gpu {
 
-/// Where the two ends of a plan are, by Side.
+/// The memory types of a plan's two sides, indexed by Side.
 using MemoryTypes = std::array<MemoryType, 2>;
 
 /// Enqueues copies between any memory that this process can address, on one stream at a time.
 ///
-/// CUDA's own copies may hold the host where an end is pageable, and do where both are the host's.
-/// So a callback copies those, in stream order, through pinned scratch memory if need be. As a
-/// callback stalls its stream, what is small and may be read now goes to pinned memory at once.
+/// CUDA's own copies may block the host if one side is pageable, and always do if both are host
+/// memory. So a host callback makes those copies in stream order, through pinned scratch memory if
+/// necessary. A callback stalls its stream, so small data that may be read at once is instead
+/// copied to pinned memory right away.
 class CopyEnqueuer {
  public:
-  /// `events` must be marked after each copy.
+  /// The caller must record an event in `events` after each copy.
   CopyEnqueuer(std::shared_ptr<ErrorState> errors, EventRing& events)
       : errors_(std::move(errors)), events_(events) {}
   CopyEnqueuer(const CopyEnqueuer&) = delete;
@@ -34,7 +35,7 @@ class CopyEnqueuer {
   /// The stream must be idle, unless the device may be stuck.
   ~CopyEnqueuer();
 
-  /// The ends may overlap.
+  /// The two sides may overlap.
   void copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream);
 
  private:
@@ -60,13 +61,13 @@ class CopyEnqueuer {
   [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side side,
                                                 cudaStream_t stream);
 
-  /// A pinned copy that lasts until the next mark, or null if there is no room now.
+  /// Returns a pinned copy that lasts until the next event has passed, or null if there is no room.
   [[nodiscard]] const std::byte* try_snapshot(std::uintptr_t address, std::size_t bytes);
 
   std::shared_ptr<ErrorState> errors_;
   EventRing& events_;
   std::list<HostCopyTask> tasks_;  // oldest first
-  // Each copy may use all of these, as the stream runs one after the other.
+  // Every copy may reuse these buffers, because the stream runs one copy after the other.
   Scratch bounced_{allocate_pinned};
   Scratch temporary_{allocate_device};
   std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};

@@ -39,7 +39,7 @@ struct DeviceEnv {
     }
   }
 
-  /// `guard` where an error must not end the call. Returns whether there was none.
+  /// Like `guard`, but returns false instead of throwing if the area has failed.
   template <class Body>
   bool attempt(Body&& body) {
     try {
@@ -52,7 +52,7 @@ struct DeviceEnv {
     }
   }
 
-  /// As Team's, but it throws once the area has failed.
+  /// Waits like `Team::wait_until`, but throws once the area has failed.
   template <class Done, class What, class Besides = decltype(no_op)>
   void wait_until(PollMode mode, Done&& done, const What& what,
                   const Besides& on_yield = {}) const {

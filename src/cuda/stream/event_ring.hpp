@@ -10,22 +10,22 @@
 
 namespace transom::detail::gpu {
 
-/// Points in a stream, by a fixed ring of events. If the stream is a whole ring behind, the newest
-/// point moves on with each further mark, so marking never waits. Any thread may call it.
+/// Tracks numbered points in a stream with a fixed ring of events. If the stream is a whole ring
+/// behind, `record` moves the newest event on, so it never waits. Thread-safe.
 class EventRing {
  public:
   EventRing();
 
-  /// A ticket for all that is in the stream now. It takes `refs` over, until that has passed.
+  /// Returns a number for all work now in the stream, and holds `refs` until that work is done.
   SequenceNumber record(cudaStream_t stream, BufferRefs& refs);
 
   [[nodiscard]] bool has_passed(SequenceNumber sequence);
   [[nodiscard]] SequenceNumber latest();
 
-  /// Makes another stream's later work follow a ticket.
+  /// Makes the later work of another stream wait for the point `sequence`.
   void make_wait(cudaStream_t follower, SequenceNumber sequence);
 
-  /// For when nothing in the stream will touch them any more.
+  /// Releases all buffers. Nothing in the stream may touch them any more.
   void drop_refs();
 
  private:

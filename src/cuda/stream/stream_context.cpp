@@ -22,7 +22,7 @@ void StreamContext::abandon_request() noexcept {
   try {
     const DeviceScope scope(env_.device);
     end_request();
-  } catch (const CudaError&) {  // so nothing runs any more
+  } catch (const CudaError&) {  // the GPU has failed, so nothing runs any more
   }
 }
 

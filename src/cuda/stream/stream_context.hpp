@@ -12,7 +12,7 @@
 
 namespace transom::detail::gpu {
 
-/// A stream, and what the library keeps to work in it. One thread at a time enqueues.
+/// A CUDA stream with its events and scratch memory. Only one thread at a time may enqueue.
 class StreamContext final : public CompletionSource {
  public:
   explicit StreamContext(DeviceEnv& env) : env_(env), enqueuer_(env.shared_errors, events_) {}
@@ -28,27 +28,28 @@ class StreamContext final : public CompletionSource {
     return events_.record(handle_, none);
   }
 
-  /// The pins are kept until the stream has passed the request's end.
+  /// The buffers in `refs` stay alive until the stream has passed the end of the request.
   void begin_request(BufferRefs&& refs) { refs_.take_from(refs); }
   SequenceNumber end_request() { return events_.record(handle_, refs_); }
 
-  /// Ends one that a failure has cut short, if CUDA still allows.
+  /// Ends a request that a failure has cut short, after whatever it has enqueued, if CUDA allows.
   void abandon_request() noexcept;
 
-  /// Has `work` enqueue on a stream of the library's, after all that is in this one. That is for
-  /// outside an engine's calls, when its stream may be gone, or be another thread's.
+  /// Runs `work` with a stream of the library's in place of this one, ordered after it. This is
+  /// needed outside an engine's calls, when its stream may be destroyed or be another thread's.
   void on_side_stream(const std::function<void()>& work);
 
-  /// Makes the stream's later work follow that.
+  /// Makes the stream's later work wait for the side stream.
   void rejoin() {
     if (side_sequence_ != 0) events_.make_wait(handle_, std::exchange(side_sequence_, 0));
   }
 
-  /// Holds the host until a ticket has passed.
+  /// Blocks the host until the stream has passed `sequence`, or all work that is in it now.
   void await(SequenceNumber sequence);
+  void synchronize() { await(record()); }
 
-  /// Once the area has failed, waits until none of its work can run any more. Returns false if it
-  /// may be waiting for a lost GPU instead.
+  /// After the area has failed, waits until none of the stream's work can run any more. Returns
+  /// false if the stream may instead be stuck on an event of a lost GPU.
   [[nodiscard]] bool drain_after_error();
 
   bool test(int rank, SequenceNumber sequence) override;
@@ -68,29 +69,28 @@ class StreamContext final : public CompletionSource {
   BufferRefs refs_;
 };
 
-/// All queues of an area. They last as long as it does, so others may keep pointers to them, and an
-/// engine neither creates nor frees anything once another has gone before it.
+/// Owns an area's StreamContexts. They live as long as the area, so pointers to them stay valid,
+/// and an engine that reuses an earlier engine's context allocates and frees nothing.
 class StreamPool {
  public:
   explicit StreamPool(DeviceEnv& env) : env_(env) {}
 
-  /// On a new stream of the library's.
+  /// Returns a context with a new stream of the library's.
   [[nodiscard]] StreamContext& make();
 
-  /// On a stream of the application's. It must have passed its last mark when it is given back.
+  /// Returns a context for an application's stream. Give it back once its last event has passed.
   [[nodiscard]] StreamContext& borrow(cudaStream_t handle);
   void give_back(StreamContext& stream);
 
-  /// Those on the library's streams, or all.
+  /// Selects the library's own streams, or all.
   enum class Which : bool { own, all };
 
-  /// Holds the host until they have passed what they hold now.
+  /// Blocks the host until those streams have passed their latest events.
   void await(Which which);
 
-  /// As StreamContext's.
   void drain_after_error(Which which);
 
-  /// Whether all have passed their last marks. Throws if the GPU has failed under one.
+  /// Whether all streams have passed their latest events. Throws if the GPU has failed.
   [[nodiscard]] bool are_idle();
 
  private:

@@ -35,7 +35,7 @@ void StreamChannel::signal(const SignalState& signal_state, int rank) {
       [&] { return concat("rank ", rank, " to wait for earlier signals"); });
 }
 
-/// A signal must not overtake what is still in a lane.
+/// A signal must not overtake staged requests that are still in flight.
 bool StreamChannel::signals_by_staging(int rank) {
   if (!context_.signals_by_events(rank)) return true;
   const auto endpoint = endpoints_.find(rank);
@@ -51,8 +51,8 @@ void StreamChannel::await(SignalState& signal_state, std::uint64_t count) {
       [&] { context_.host.collectives.check_deadlock(wait_state, wait.had, what); });
 }
 
-/// By events, staging needs the host to wait for the stream anyway, and then its meeting with the
-/// others is enough. Otherwise the streams meet too, by signals in log(ranks) steps.
+/// With ordering by events, staging makes the host wait for the stream anyway, so a barrier of the
+/// hosts is enough. Otherwise the streams run a barrier too, by signals in log(ranks) steps.
 void StreamChannel::fence() {
   DeviceEnv& env = context_.env;
   if (poll_mode() == PollMode::mpi) env.team.require_mpi("a stream fence");
@@ -77,7 +77,7 @@ void StreamChannel::barrier_for_fence(BarrierTime when) {
   context_.env.attempt([&] {
     require_no_capture(stream_.handle(), "fence");
     stream_.rejoin();
-    if (when == BarrierTime::after_the_stream) stream_.await(stream_.record());
+    if (when == BarrierTime::after_the_stream) stream_.synchronize();
     if (context_.ordering == Ordering::events) complete_remote();
     for (const auto& [rank, endpoint] : endpoints_) endpoint->flush_in_stream(stream_);
     context_.staging.quiet(StagingEngine::Scope::of_released_engines);
@@ -95,7 +95,7 @@ void StreamChannel::release() {
     context_.staging.release(*endpoint);
 }
 
-/// With gates, that is the proxy's job.
+/// With gates, the proxy thread posts them, so the engine need not wait.
 bool StreamChannel::are_puts_posted() const {
   const auto is_posted = [](const auto& entry) { return entry.second->is_posted(); };
   return context_.ordering == Ordering::gates || std::ranges::all_of(endpoints_, is_posted);

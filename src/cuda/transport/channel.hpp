@@ -9,22 +9,22 @@
 
 namespace transom::detail::gpu {
 
-/// One stream engine's requests, once they are checked. A copy whose far side this process can
-/// address goes into the stream as it is, and any other through a lane to that rank. A route with
-/// another way for some of them derives from it.
+/// Enqueues one stream engine's checked requests. A copy whose remote side this process can address
+/// goes straight into the stream, and any other is staged through an OriginEndpoint. A transport
+/// that carries some requests in another way derives from this class.
 ///
-/// It belongs to its area, and goes with its queue from one engine to the next. All calls but
-/// `fence` and `release` are for within `DeviceEnv::guard`.
+/// The area owns the channel, which passes with its StreamContext from one engine to the next. All
+/// calls but `fence` and `release` must be made within `DeviceEnv::guard`.
 class StreamChannel {
  public:
-  /// Of at least one byte.
+  /// A copy of at least one byte.
   struct Copy {
     const CopyPlan& plan;
     Side remote;
     int rank;
-    const BufferBase* buffer;              ///< Of the far end, if it is in one.
-    std::optional<RemoteBufferId> staged;  ///< If so, that end's addresses are offsets in it.
-    MemoryTypes types;                     ///< But for a staged one.
+    const BufferBase* buffer;              ///< Of the remote side, if it is in one.
+    std::optional<RemoteBufferId> staged;  ///< If set, remote addresses are offsets in it.
+    MemoryTypes types;                     ///< Not set for a staged side.
     const SignalState* signal = nullptr;
   };
 
@@ -34,36 +34,36 @@ class StreamChannel {
   StreamChannel& operator=(const StreamChannel&) = delete;
   virtual ~StreamChannel() = default;
 
-  /// The pins are kept until the stream has passed it.
+  /// The buffers in `refs` stay alive until the stream has passed the copy.
   virtual Request copy(const Copy& copy, BufferRefs&& refs);
 
-  /// Both start the requests that are being held back for a fence. The second is for outside the
-  /// engine's calls; see `StreamContext::on_side_stream`.
+  /// These start the requests that were deferred to the next fence. The second is for use outside
+  /// the engine's calls; see `StreamContext::on_side_stream`.
   virtual void submit_pending() {}
   virtual void submit_pending_aside() {}
 
-  /// After all earlier requests to that rank.
+  /// The signal arrives after all earlier requests to that rank.
   virtual void signal(const SignalState& signal_state, int rank);
   [[nodiscard]] bool signals_by_staging(int rank);
   void await(SignalState& signal_state, std::uint64_t count);
 
   virtual void fence();
 
-  /// Whether MPI has been given all staged puts; and waits for that, and for them to land.
+  /// A staged put is posted once MPI has been given it, and complete once its target has the data.
   [[nodiscard]] bool are_puts_posted() const;
   void wait_posted();
   void complete_remote();
 
-  /// What ends its waits.
+  /// What a wait on this channel must poll.
   [[nodiscard]] PollMode poll_mode() const;
 
-  /// Its engine has gone, and the stream has passed all its requests.
+  /// Called when the engine is destroyed, after the stream has passed all its requests.
   virtual void release();
 
  protected:
   enum class BarrierTime : bool { at_once, after_the_stream };
 
-  /// Makes the stream's later work follow all staged requests, and meets the other ranks' hosts.
+  /// Orders the stream's later work after all staged requests, and runs a barrier of the hosts.
   /// Throws on every rank if the area has failed on any.
   void barrier_for_fence(BarrierTime when);
 

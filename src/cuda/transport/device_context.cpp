@@ -11,7 +11,7 @@ namespace {
 
 using Table = IpcEventSignals::EventTable;
 
-/// A forced route is a wish to go through MPI, for device memory too.
+/// If the application forces a route through MPI, device memory goes through MPI too.
 bool may_map(const AreaContext& context) {
   const bool is_forced = std::ranges::any_of(context.team.node_ranks(),
                                              [&](int rank) { return !context.is_direct(rank); });
@@ -41,7 +41,7 @@ void DeviceContext::connect() {
   try {
     if (allocator.maps()) ipc_signals.connect();
     is_connected_ = allocator.maps();
-  } catch (const CudaError& error) {  // which every rank has
+  } catch (const CudaError& error) {  // thrown on every rank
     ipc_signals.disconnect();
     allocator.stop_mapping(error);
   }
@@ -66,7 +66,7 @@ void DeviceContext::zero(const DeviceBlock& block) {
   if (block.bytes == 0) return;
   TRANSOM_CUDA(cudaMemsetAsync, to_pointer(block.piece.address), 0, block.bytes,
                own_stream_->handle());
-  own_stream_->await(own_stream_->record());
+  own_stream_->synchronize();
 }
 
 void DeviceContext::shutdown() {

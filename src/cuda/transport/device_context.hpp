@@ -13,37 +13,37 @@
 
 namespace transom::detail::gpu {
 
-/// What the channels of a device area work with, in the order of its making.
+/// The resources that a device area's channels share, declared in the order of construction.
 class DeviceContext {
  public:
-  /// A part of that `collective`. Throws on every rank, before any has opened another's handle.
+  /// Runs as part of `collective`. If it throws, all ranks do, and none has opened an IPC handle.
   DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName collective, int device,
                 const DeviceWindowAreaOptions& options);
 
-  /// Collective. Opens the handles of this node's ranks, and begins to make progress.
+  /// Collective. Opens the IPC handles of this node's ranks, and registers for progress.
   void connect();
 
   /// Collective, after `staging.finish()`. Frees what ranks share, importers first. Only the
   /// destructor may follow.
   void shutdown();
 
-  /// A round of `collective` that throws on every rank if the area has failed on any.
+  /// A barrier within `collective` that throws on every rank if the area has failed on any.
   void barrier(CallName collective);
 
-  /// Whether signals to a rank go by its node's events.
+  /// Whether signals to `rank` use IPC events.
   [[nodiscard]] bool signals_by_events(int rank) const {
     return rank == env.team.rank() || (is_connected_ && env.team.node_rank_of(rank));
   }
 
-  /// The same on all ranks.
+  /// The answer is the same on all ranks.
   [[nodiscard]] bool signals_all_by_events() const noexcept {
     return env.team.size() == 1 || (is_connected_ && !env.team.spans_nodes());
   }
 
-  /// Holds the host until the area's requests so far are complete, and the device is idle.
+  /// Blocks the host until the area's requests so far are complete, and the device is idle.
   void quiet();
 
-  /// Holds the host until it is done.
+  /// Blocks the host until the block is zeroed.
   void zero(const DeviceBlock& block);
 
   const Ordering ordering;
@@ -55,7 +55,7 @@ class DeviceContext {
   IpcEventSignals ipc_signals;
   StagingEngine staging;
 
-  /// For fences: a signal for each step of one, and how many there have been.
+  /// One signal for each step of a fence's barrier, and the number of fences so far.
   DeviceBlock* fence_signals = nullptr;
   std::uint64_t fences = 0;
 

@@ -1,4 +1,4 @@
-// The one file that knows every stream route.
+// This is the only file that knows every StreamTransport.
 
 #include "cuda/transport/device_context.hpp"
 #include "cuda/transport/transport.hpp"

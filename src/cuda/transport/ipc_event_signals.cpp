@@ -81,7 +81,7 @@ bool IpcEventSignals::try_signal(StreamContext& stream, const SignalState& signa
   return true;
 }
 
-/// In turn, so that the search begins at the oldest.
+/// Slots are used round robin, so the search begins at the oldest.
 std::optional<std::size_t> IpcEventSignals::free_slot() {
   for (std::size_t i = next_; i < next_ + events; ++i) {
     if (tables_[own_]->slots[i % events].label == 0) return i % events;
@@ -123,7 +123,7 @@ bool IpcEventSignals::try_wait(StreamContext& stream, SignalState& signal, Wait&
   wait.had = retired + signal.consumed;
   if (signal.consumed == before && wait.had < wait.wanted) return false;
 
-  // What another engine has taken can no longer be waited for, but that engine's stream can.
+  // Events that another engine has consumed cannot be waited for again, but its stream can.
   if (signal.consumer != nullptr && signal.consumer != &stream) {
     signal.consumer->events().make_wait(stream.handle(), signal.consumed_at);
   }

@@ -12,52 +12,52 @@
 
 namespace transom::detail::gpu {
 
-/// Signals between the streams of one node, by events and shared memory. Any thread may call it.
+/// Carries signals between the streams of one node, by IPC events and shared memory. Thread-safe.
 ///
-/// Each rank has a fixed set of events, each with a label that all can see. A sender records a free
-/// event, and labels it with a rank and a signal. That rank claims the label, makes its stream wait
-/// for the event, and clears the label: only then may the event be recorded again. A sender that
-/// runs out takes back events that have happened, and adds to the signal's SignalWords for them. So
-/// it never needs its target to call the library.
+/// Each rank has a fixed set of events, each with a label in shared memory. A sender records a free
+/// event, and labels it with a target and a signal. The target claims the label, makes its stream
+/// wait for the event, and clears the label: only then may the event be recorded again. A sender
+/// that runs out retires events that have happened, and increments the signal's SignalWords
+/// instead. So a sender never needs its target to call the library.
 class IpcEventSignals {
  public:
   static constexpr std::size_t events = 64;
 
-  /// One rank's part of the shared memory. All-zero bytes are a valid one.
+  /// One rank's part of the shared memory. All-zero bytes are a valid table.
   struct EventTable {
     struct Slot {
       std::atomic<std::uint64_t> label;
       std::atomic<std::uint64_t> order;  ///< Among all signals to its target.
     };
 
-    alignas(128) std::atomic<std::uint64_t> announced;  ///< Signals to this rank, before labelling,
-    std::atomic<std::uint64_t> labelled;                ///< and after.
+    alignas(128) std::atomic<std::uint64_t> announced;  ///< Counts signals to this rank.
+    std::atomic<std::uint64_t> labelled;                ///< Counts those that are labelled.
     alignas(128) std::array<Slot, events> slots;
   };
 
-  /// How far one wait has come.
+  /// The state of one wait.
   struct Wait {
     std::uint64_t wanted;
     std::uint64_t had = 0;
-    std::uint64_t labelled = UINT64_MAX;  ///< When it last looked.
+    std::uint64_t labelled = UINT64_MAX;  ///< The table's count at the last search.
   };
 
-  /// At first it reaches only this rank. `tables` is a EventTable on each rank.
+  /// Until `connect`, it can signal only this rank. `tables` holds an EventTable on each rank.
   IpcEventSignals(DeviceEnv& env, std::shared_ptr<const Allocation> tables);
 
-  /// Collective. Has all ranks open their neighbours' events. Throws on every rank if any cannot.
+  /// Collective. Opens the events of the node's other ranks. Throws on every rank if any cannot.
   void connect();
 
-  /// Closes the neighbours' events, which must come before they destroy them.
+  /// Closes the other ranks' events, which must happen before those ranks destroy them.
   void disconnect();
 
-  /// Signals `rank` after all that is in the queue now. False if no event is free yet.
+  /// Signals `rank` after all work now in the stream. Returns false if no event is free yet.
   [[nodiscard]] bool try_signal(StreamContext& stream, const SignalState& signal, int rank);
 
-  /// Makes the queue follow as many signals as are here, up to those wanted. True if that was all.
+  /// Makes the stream wait for the posted signals, up to `wanted`. Returns whether it had enough.
   [[nodiscard]] bool try_wait(StreamContext& stream, SignalState& signal, Wait& wait);
 
-  /// Takes back the events for signals that every rank has dropped.
+  /// Frees the events that are labelled for a set of signals which every rank has freed.
   void cancel(std::size_t block_slot);
 
  private:
@@ -75,8 +75,8 @@ class IpcEventSignals {
 
   DeviceEnv& env_;
   std::shared_ptr<const Allocation> memory_;
-  std::vector<EventTable*> tables_;                // by neighbour
-  std::vector<std::array<Event, events>> events_;  // by neighbour; null where not connected
+  std::vector<EventTable*> tables_;                // by node rank
+  std::vector<std::array<Event, events>> events_;  // by node rank; null where not connected
   std::size_t own_;
 
   std::mutex mutex_;

@@ -1,5 +1,5 @@
 /// \file
-/// What a route implements that carries a part of the stream engines' traffic.
+/// The interface of a route that carries part of the stream engines' traffic, such as NCCL.
 #pragma once
 
 #include "cuda/transport/channel.hpp"
@@ -19,7 +19,7 @@ class StreamTransport {
     std::span<std::byte> memory;
   };
 
-  /// Between two ranks they match in order, and must be of the same sizes.
+  /// The sends and receives of two ranks match in order, and must have equal sizes.
   struct Messages {
     std::vector<Message> sends;
     std::vector<Message> receives;
@@ -37,11 +37,11 @@ class StreamTransport {
 
   [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& stream) = 0;
 
-  /// Messages have no tags. So an exchange first meets its peers on the host, and does both within
-  /// a `step`, which throws InvalidState if another thread is in one.
+  /// Messages have no tags, so an exchange first synchronizes with its peers on the host. It does
+  /// both within one `step`. Throws InvalidState if another thread is in a step.
   virtual void run_exclusively(const char* operation, const std::function<void()>& step) = 0;
 
-  /// Enqueues them as one operation. It is for within `DeviceEnv::guard`.
+  /// Enqueues the messages as one operation. Call it within `DeviceEnv::guard`.
   virtual void exchange(StreamContext& stream, const Messages& messages) = 0;
 
   /// Collective, once all ranks have drained or failed. Only the destructor may follow.

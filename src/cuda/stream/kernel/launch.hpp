@@ -8,12 +8,12 @@
 
 namespace transom::detail::gpu {
 
-/// Enqueues a plan as one kernel. The device must be able to reach both ends, and the copies of
-/// their index lists that `lists` names, from each end's first index on.
+/// Enqueues a plan as one kernel. `lists` holds each side's index list, from its first index on.
+/// The device must be able to access both sides and both lists.
 void launch_copy(const CopyPlan& plan, const std::array<const std::byte*, 2>& lists,
                  cudaStream_t stream);
 
-/// CUDA loads a kernel when it is first launched, and may then wait for the whole device.
+/// Loads the kernels now. CUDA would do it at their first launch, and may wait for the device then.
 void load_kernels();
 
 }  // namespace transom::detail::gpu

@@ -71,7 +71,7 @@ __host__ __device__ void copy_word(const StridedCopy& copy, Count position, Memo
   memory.template at<Word>(address_at(copy.to, to, memory)) = word;
 }
 
-/// One thread's share. `memory.at<T>(address)` is the T at that address.
+/// Copies one thread's share of the words. `memory.at<T>(address)` is the T at that address.
 template <class Word, class Memory>
 __host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t thread,
                                     std::uint64_t threads, Memory& memory) {
@@ -84,7 +84,7 @@ __host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t threa
 
 inline constexpr std::size_t widest_word = sizeof(WideWord);
 
-/// For `cudaLaunchKernel`, with a StridedCopy. `word_bytes` is a power of two up to `widest_word`.
+/// Returns the kernel, which takes a StridedCopy. `word_bytes` is a power of two to `widest_word`.
 [[nodiscard]] TRANSOM_EXPORT const void* strided_copy_kernel(std::size_t word_bytes);
 
 }  // namespace transom::detail::gpu

@@ -8,7 +8,7 @@
 namespace transom::detail::gpu::nccl {
 namespace {
 
-/// So that kernels can use their widest words.
+/// This lets the kernels use their widest words.
 constexpr std::size_t packing_alignment = 16;
 
 constexpr MemoryTypes on_device{MemoryType::device, MemoryType::device};
@@ -19,7 +19,7 @@ std::size_t padded(std::size_t bytes) { return align_up(bytes, packing_alignment
 
 std::byte* NcclChannel::DeviceArena::take(std::size_t bytes, StreamContext& stream) {
   if (bytes > memory_.capacity() - used_) {
-    stream.await(stream.record());  // as allocating would, but serving, and noticing a failure
+    stream.synchronize();  // allocating would block too, but without progress
     static_cast<void>(memory_.reserve(std::max(bytes, 2 * memory_.capacity())));
     used_ = 0;
   }
@@ -77,7 +77,7 @@ void NcclChannel::submit_to(int rank) {
   if (found == deferred_.end()) return;
   const auto is_staged = [](const DeferredPut& put) { return put.staged.has_value(); };
   if (std::ranges::any_of(found->second, is_staged)) context_.env.team.require_mpi(staged_request);
-  // The staged ones last, as they follow the stream, and so one request covers all.
+  // The staged puts go last: they are ordered after the stream, so the last request covers all.
   std::vector<DeferredPut> puts = std::move(deferred_.extract(found).mapped());
   std::stable_partition(puts.begin(), puts.end(), std::not_fn(is_staged));
   Request done;
@@ -93,7 +93,7 @@ void NcclChannel::note_sent(int rank, const std::vector<DeferredPut>& puts, cons
   sent_ranges_.push_back({rank, std::ranges::min(puts, {}, &DeferredPut::sequence).sequence,
                           std::ranges::max(puts, {}, &DeferredPut::sequence).sequence, done});
   if (sent_ranges_.size() <= most_sent_ranges_) return;
-  lock.unlock();  // as a test serves; and no other thread writes
+  lock.unlock();  // because `test` makes progress; no other thread writes the list
   std::vector<SentRange> unfinished = sent_ranges_;
   std::erase_if(unfinished, [](const SentRange& one) { return one.done.test(); });
   lock.lock();
@@ -101,7 +101,7 @@ void NcclChannel::note_sent(int rank, const std::vector<DeferredPut>& puts, cons
   most_sent_ranges_ = 2 * sent_ranges_.size() + 64;
 }
 
-/// Later work on the stream follows all that reads the outbox.
+/// Reusing the outbox is safe, as the stream's later work follows everything that reads it.
 void NcclChannel::reset_if_empty() {
   if (!deferred_.empty()) return;
   outbox_.clear();
@@ -109,7 +109,7 @@ void NcclChannel::reset_if_empty() {
   deferred_bytes_ = 0;
 }
 
-/// Its engine has pushed, unless it went on the wrong thread or the area has failed.
+/// Puts remain only if the engine was destroyed on the wrong thread, or the area has failed.
 void NcclChannel::release() {
   if (!deferred_.empty()) {
     context_.env.errors.fail_here(
@@ -181,7 +181,7 @@ EntriesByRank<NcclChannel::PutDescriptor> NcclChannel::list_sends() {
   return descriptors;
 }
 
-/// A message that is one run of its buffer is received in place, and any other in the inbox.
+/// A message that is contiguous in its buffer is received in place, and any other in the inbox.
 void NcclChannel::exchange_puts(const EntriesByRank<PutDescriptor>& arrivals) {
   inbox_.clear();
   std::vector<CopyPlan> unpackings;

@@ -12,11 +12,11 @@
 
 namespace transom::detail::gpu::nccl {
 
-/// A channel whose puts from device to device wait for the next fence, at which both ends are known
-/// to call NCCL. Each is packed into an outbox at once, so its source is free in stream order as
-/// ever. Whatever else needs one to be complete first sends it on from there, the usual way.
+/// A channel that defers puts from device to device until the next fence, where both ranks are
+/// known to call NCCL. Each put is packed into an outbox at once, so its source is free in stream
+/// order as usual. A call that needs the put earlier sends it from the outbox without NCCL.
 ///
-/// The ticket of such a put is the queue's, of its packing.
+/// The sequence number of a deferred put is that of its packing in the stream.
 class NcclChannel final : public StreamChannel, public CompletionSource {
  public:
   NcclChannel(DeviceContext& context, StreamContext& stream, NcclTransport& transport,
@@ -42,13 +42,13 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
     SequenceNumber sequence;
   };
 
-  /// What a target is told of a put. Those that follow each other in the outbox are one message.
+  /// Describes a put to its target. Puts that are adjacent in the outbox travel as one message.
   struct PutDescriptor {
     RemoteLayout layout;
     bool continues;
   };
 
-  /// What completes the puts to a rank that were held together.
+  /// The request that completes a range of deferred puts to one rank.
   struct SentRange {
     int rank;
     SequenceNumber first;
@@ -56,8 +56,7 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
     Request done;
   };
 
-  /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
-  /// use it.
+  /// A bump allocator on Scratch memory of the device.
   class DeviceArena {
    public:
     [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& stream);
@@ -89,7 +88,7 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
   BufferRefs remote_buffers_;
   StreamTransport::Messages messages_;
 
-  std::mutex mutex_;  // for these, which requests of earlier engines read on any thread
+  std::mutex mutex_;  // guards the rest, which earlier engines' requests read on any thread
   std::vector<SentRange> sent_ranges_;
   std::size_t most_sent_ranges_ = 0;
   SequenceNumber inherited_ = 0;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int oldest_version = NCCL_VERSION(2, 18, 0);
 
-/// It is never closed, as NCCL keeps threads.
+/// The library is never closed, because NCCL keeps threads running.
 void* open_library() {
   if (dlsym(RTLD_DEFAULT, "ncclGetVersion") != nullptr) return RTLD_DEFAULT;
   std::string problem;

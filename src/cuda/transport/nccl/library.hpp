@@ -6,11 +6,11 @@
 
 namespace transom::detail::gpu::nccl {
 
-/// The functions of NCCL that the route calls. Nothing links to it, as loading it costs hundreds of
-/// megabytes.
+/// The functions of NCCL that the route calls. Nothing links to NCCL, because loading it costs
+/// hundreds of megabytes.
 struct TRANSOM_EXPORT Library {
-  /// The one that the program has, or else the one that the loader finds, or else the one that
-  /// Transom was built with. Throws RouteUnavailable if there is none of 2.18 or later.
+  /// Uses the NCCL that the program has loaded, or else the one that the loader finds, or else the
+  /// one that Transom was built with. Throws RouteUnavailable unless that is 2.18 or later.
   [[nodiscard]] static const Library& load();
 
   /// Throws CudaError, with NCCL's explanation, unless `result` is success or progress.

@@ -12,7 +12,7 @@
 namespace transom::detail::gpu::nccl {
 namespace {
 
-/// What a convoy may hold, in rings of the staged path.
+/// How much a channel may defer, in multiples of `staging_bytes`.
 constexpr std::size_t rings_deferred = 16;
 
 }  // namespace
@@ -67,7 +67,7 @@ void NcclTransport::complete_on_all(const char* call, const std::function<ncclRe
         timer.check(call);
       });
     }
-  } catch (const Error&) {  // which every rank has
+  } catch (const Error&) {  // thrown on every rank
     abort();
     throw;
   }
@@ -130,7 +130,7 @@ void NcclTransport::enqueue_group(cudaStream_t stream, const Messages& messages)
     }
     nccl_->check(nccl_->group_end(), "ncclGroupEnd");
   }
-  // Until then the group may not be in the stream.
+  // The group may not be in the stream until the communicator is ready again.
   const auto is_enqueued = [this] {
     const std::scoped_lock lock(mutex_);
     if (comm_ == nullptr) return true;
@@ -148,8 +148,8 @@ bool NcclTransport::is_ready(const char* call) {
   return state == ncclSuccess;
 }
 
-/// Before 2.26, a call that was in progress stays with its thread until that thread's next call on
-/// the same communicator, and one on another would crash.
+/// Before NCCL 2.26, a call that was in progress stays attached to its thread until that thread's
+/// next call on the same communicator. A call on another communicator would crash.
 ncclResult_t NcclTransport::release_call() {
   int ranks = 0;
   return nccl_->count(comm_, &ranks);
@@ -182,7 +182,7 @@ void NcclTransport::abort() noexcept {
 }
 
 void NcclTransport::shutdown() {
-  // It still serves, as a rank that is aborting comes to the vote only once this one aborts too.
+  // Progress must go on here: an aborting rank reaches the allreduce only once this one aborts too.
   const AnyRank has_failed =
       allreduce_max(env_.team, AnyRank(env_.errors.has_failed(), env_.team.rank()));
   registration_.reset();

@@ -10,15 +10,14 @@
 
 namespace transom::detail::gpu::nccl {
 
-/// A device area's NCCL communicator. It is of the kind that never blocks, so that a rank serves
-/// others while NCCL connects, and can give up when one has failed.
+/// A device area's NCCL communicator. It is non-blocking, so that a rank makes progress for others
+/// while NCCL connects, and can give up when another rank has failed.
 ///
-/// As a service it watches for NCCL's errors, which fail the area. Once that has failed for any
-/// reason it aborts the communicator, which frees the streams that wait in it.
+/// Its `progress` polls for NCCL's errors, which fail the area. Once the area has failed for any
+/// reason, it aborts the communicator, which releases the streams that wait in NCCL.
 class NcclTransport final : public StreamTransport, private ProgressSource {
  public:
-  /// Throws on every rank if NCCL cannot be had on any, two ranks share a GPU, or gates are asked
-  /// for.
+  /// Throws on every rank if any cannot load NCCL, two share a GPU, or the ordering is by gates.
   NcclTransport(DeviceContext& context, const DeviceWindowAreaOptions& options);
 
   [[nodiscard]] std::shared_ptr<StreamChannel> open_channel(StreamContext& stream) override;
@@ -26,7 +25,7 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
   void exchange(StreamContext& stream, const Messages& messages) override;
   void shutdown() override;
 
-  /// No stream gets past it until all ranks' have reached it.
+  /// No rank's stream passes the barrier until all have reached it.
   void enqueue_barrier(StreamContext& stream);
 
  private:
@@ -34,10 +33,10 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
   void enqueue_group(cudaStream_t stream, const Messages& messages);
   ProgressResult progress(unsigned polls) override;
 
-  /// Collective. Waits for a call of all ranks to end. If it fails on any, all abort and throw.
+  /// Collective. Runs an NCCL call to its end. If it fails on any rank, all abort and throw.
   void complete_on_all(const char* call, const std::function<ncclResult_t()>& start);
 
-  /// These need the lock.
+  /// The caller of these must hold `mutex_`.
   [[nodiscard]] bool is_ready(const char* call);
   [[nodiscard]] ncclResult_t release_call();
   void abort() noexcept;

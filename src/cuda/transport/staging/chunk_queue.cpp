@@ -5,7 +5,7 @@
 namespace transom::detail::gpu {
 namespace {
 
-/// Passes every gate. They compare cyclically, so the largest number would not.
+/// A count that opens every gate. Gates compare cyclically, so the largest number would not.
 constexpr std::uint64_t wide_open = std::uint64_t{1} << 62U;
 
 }  // namespace

@@ -16,18 +16,18 @@
 
 namespace transom::detail::gpu {
 
-/// The MPI half of one end of a pipe: it sends or receives numbered chunks in order, as far as a
-/// count allows. It never calls CUDA, so that it can run while every stream waits for it. Any
-/// thread that may enter MPI may call it.
+/// The MPI half of a Pipeline: it sends or receives numbered chunks in order, once the stream is
+/// ready for them. It never calls CUDA, so it can run while every stream waits for it. Any thread
+/// that may enter MPI may call it.
 ///
 /// Once the area has failed it waits for nothing, and opens its gate. It still matches every
 /// message: it sends empty ones, which fail the receiver, and discards what it receives.
 class ChunkQueue {
  public:
-  /// What it shares with the stream, in pinned memory.
+  /// The counters that the queue shares with the stream, in pinned memory.
   struct Counts {
     alignas(64) std::atomic<std::uint64_t> ready;  ///< Chunks that the stream has finished with.
-    alignas(64) std::atomic<std::uint64_t> done;   ///< Chunks that MPI has.
+    alignas(64) std::atomic<std::uint64_t> done;   ///< Chunks that MPI has finished with.
   };
 
   enum class Role : std::uint8_t { sends, receives };
@@ -44,7 +44,7 @@ class ChunkQueue {
   /// Returns whether anything started or finished.
   bool advance();
 
-  /// For one thread to call after each `advance`.
+  /// Fails the area if no chunk finishes for `timeout`. One thread calls it after each `advance`.
   void fail_if_still_for(std::chrono::nanoseconds timeout);
 
   [[nodiscard]] std::uint64_t pushed() const noexcept { return pushed_; }
@@ -74,7 +74,7 @@ class ChunkQueue {
   std::atomic<std::uint64_t> finished_ = 0;
   ByteBuffer discarded_;
 
-  std::optional<std::uint64_t> last_seen_;  // how far it had come at `still_since_`
+  std::optional<std::uint64_t> last_seen_;  // the value of `finished_` at `still_since_`
   std::chrono::steady_clock::time_point still_since_;
 };
 

@@ -18,10 +18,10 @@ ControlChannel::ControlChannel(const Team& team) {
 
 void ControlChannel::send(int rank, const ControlMessage& message) {
   if (is_sealed_) return;
-  if (!stream_.has_spare()) stream_.reap();
-  ByteBuffer bytes = stream_.spare();
+  if (!sends_.has_spare()) sends_.reap();
+  ByteBuffer bytes = sends_.spare();
   bytes.append(message);
-  stream_.send(std::move(bytes), {comm(), rank, control_tag});
+  sends_.send(std::move(bytes), {comm(), rank, control_tag});
   ++balance_;
 }
 

@@ -9,7 +9,7 @@
 
 namespace transom::detail::gpu {
 
-/// Carries notes, on a communicator of the device area's own. Not thread-safe.
+/// Carries control messages, on a private communicator of the device area. Not thread-safe.
 class ControlChannel {
  public:
   /// Collective.
@@ -17,31 +17,31 @@ class ControlChannel {
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
 
-  /// What the data of a lane travels under.
+  /// The tag of an endpoint's data messages.
   [[nodiscard]] static int tag_of(std::uint32_t endpoint, Flow flow) noexcept {
     return static_cast<int>(1 + 2 * endpoint) + (flow == Flow::backward ? 1 : 0);
   }
 
   void send(int rank, const ControlMessage& message);
 
-  /// Returns the sender, if a note has come.
+  /// Returns the sender, if a message has arrived.
   [[nodiscard]] std::optional<int> receive(ControlMessage& message);
 
-  /// From here on it drops what it is given to send, so that ranks can count what is under way.
+  /// Makes `send` discard all later messages, so that the ranks can count those in flight.
   void seal() noexcept { is_sealed_ = true; }
   [[nodiscard]] bool is_sealed() const noexcept { return is_sealed_; }
 
-  /// Notes sent less notes received, modulo 2^64.
+  /// Messages sent minus messages received, modulo 2^64.
   [[nodiscard]] std::uint64_t balance() const noexcept { return balance_; }
 
-  /// Whether MPI has let go of all that was sent.
-  [[nodiscard]] bool reap() { return stream_.reap(); }
+  /// Returns whether all sends have completed.
+  [[nodiscard]] bool reap() { return sends_.reap(); }
 
  private:
   static constexpr std::size_t most_spares = 1024;  // so that a steady stream allocates nothing
 
   Comm comm_;
-  SendQueue stream_{most_spares};
+  SendQueue sends_{most_spares};
   std::uint64_t balance_ = 0;
   bool is_sealed_ = false;
 };

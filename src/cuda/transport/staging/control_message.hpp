@@ -1,6 +1,6 @@
 /// \file
-/// What ranks tell each other about staged copies. A note leaves as soon as its chunk is enqueued,
-/// and the data follows as a message of its own when the stream gets there.
+/// The control messages of staged copies. A chunk's control message is sent as soon as the chunk is
+/// enqueued. Its data follows as a separate message when the stream gets there.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -34,9 +34,9 @@ struct RemoteBufferId {
   std::uint32_t id;
 };
 
-/// The elements of a far buffer that one chunk is for.
+/// The elements of a remote buffer that one chunk is for.
 struct RemoteLayout : wire::Layout {
-  /// Of a plan whose addresses on the `remote` side are offsets in that buffer.
+  /// The plan's addresses on the `remote` side must be offsets in `buffer`.
   [[nodiscard]] static RemoteLayout of(const RemoteBufferId& buffer, const CopyPlan& plan,
                                        Side remote) {
     return {Layout::of(plan, remote), buffer};
@@ -54,7 +54,7 @@ struct RemoteLayout : wire::Layout {
   RemoteBufferId buffer;
 };
 
-/// What a target does when a chunk has come.
+/// What the target does when a chunk arrives.
 struct Command {
   enum Action : std::uint8_t {
     nothing,
@@ -68,15 +68,15 @@ struct Command {
   std::optional<SignalKey> signal{};
 };
 
-/// Which way along a lane: from the engine that has it, or back.
+/// The direction of a pipeline: from the origin to the target, or backward for replies.
 enum class Flow : std::uint8_t { forward, backward };
 
 struct ControlMessage {
   enum Kind : std::uint8_t {
-    chunk,    ///< One of `number` bytes follows.
+    chunk,    ///< A chunk of `number` bytes follows.
     credit,   ///< The chunks up to `number` have been enqueued at their destination.
-    query,    ///< Asks for a receipt, once `number` chunks have landed.
-    receipt,  ///< So many have.
+    query,    ///< Asks for a receipt, once `number` chunks have been delivered.
+    receipt,  ///< `number` chunks have been delivered.
     lost,     ///< The sender's GPU runs nothing any more.
     failure   ///< The sender's area has failed, for `cause`.
   };

@@ -7,11 +7,11 @@
 
 namespace transom::detail::gpu {
 
-/// One engine's staged requests to one rank, which carries them out in order. When the engine has
-/// gone, a later one takes the lane over. A ticket is the number of a chunk.
+/// Sends one engine's staged requests to one rank, which executes them in order. After the engine
+/// is destroyed, a later one reuses the endpoint. A request's sequence number is that of a chunk.
 class OriginEndpoint final : public CompletionSource {
  public:
-  /// A copy of at least one byte, whose addresses at the far end are offsets in that buffer.
+  /// A copy of at least one byte, whose remote addresses are offsets in the buffer `remote`.
   struct Copy {
     const CopyPlan& plan;
     MemoryType local;
@@ -22,22 +22,22 @@ class OriginEndpoint final : public CompletionSource {
 
   OriginEndpoint(StagingPool& pool, int rank, std::uint32_t id);
 
-  // These lock the depot themselves, and may hold the host.
+  // These lock the pool's mutex themselves, and may block the host.
 
   SequenceNumber put(StreamContext& stream, const Copy& copy, const SignalState* signal);
   void notify(StreamContext& stream, const SignalKey& signal);
 
-  /// The queue's later work follows these, and so all earlier chunks.
+  /// The stream's later work is ordered after these, and so after all earlier chunks.
   void get(StreamContext& stream, const Copy& copy);
   void flush_in_stream(StreamContext& stream);
 
-  /// Whether its engine's later work follows all its chunks.
+  /// Whether the engine's later work is already ordered after all chunks.
   [[nodiscard]] bool is_drained();
 
-  /// Whether MPI has been given all its chunks.
+  /// Whether MPI has been given all chunks.
   [[nodiscard]] bool is_posted();
 
-  /// Asks for a receipt if need be.
+  /// These ask the target for a receipt if necessary.
   [[nodiscard]] bool is_delivered(SequenceNumber sequence);
   [[nodiscard]] bool is_all_delivered();
 
@@ -45,17 +45,16 @@ class OriginEndpoint final : public CompletionSource {
   void wait(int rank, SequenceNumber sequence) override;
   void wait_source(int rank, SequenceNumber sequence) override;
 
-  // These need the depot locked.
+  // The caller of these must hold the pool's mutex.
 
   void handle(const ControlMessage& message);
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
 
-  /// Gives it to an engine, unless one has it.
+  /// Reserves the endpoint for an engine. Returns false if another engine has it.
   [[nodiscard]] bool try_acquire() noexcept { return !std::exchange(is_acquired_, true); }
   void release() noexcept;
 
-  /// The latest chunk of those in a scope.
   [[nodiscard]] SequenceNumber latest_of(Scope scope) const noexcept;
 
  private:
@@ -78,9 +77,9 @@ class OriginEndpoint final : public CompletionSource {
     CopyPlan plan;
     MemoryType local;
   };
-  std::deque<Reply> replies_;  // those to come
+  std::deque<Reply> replies_;  // those still expected
 
-  SequenceNumber followed_ = 0;  // by its engine's stream
+  SequenceNumber followed_ = 0;  // the last chunk that the engine's stream waits for
   SequenceNumber delivered_ = 0;
   SequenceNumber queried_ = 0;
   SequenceNumber to_host_ = 0;

@@ -1,5 +1,6 @@
 #include "cuda/transport/staging/pipeline.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace transom::detail::gpu {
@@ -7,7 +8,7 @@ namespace {
 
 constexpr std::size_t smallest_ring = 64 * kib;
 
-/// Flow control for notes: the most chunks that the other end's host has not taken up.
+/// Flow control: the most chunks that the receiver's host may not yet have given credit for.
 constexpr std::uint64_t most_uncredited = 256;
 
 /// With gates the hosts can run far ahead of both streams.
@@ -25,10 +26,10 @@ Pipeline::Pipeline(StagingPool& pool, const PipelineId& id, ChunkQueue::Role rol
 }
 
 bool Pipeline::advance() {
-  if (pool_.env.errors.has_failed()) marks_.clear();
-  for (; !marks_.empty() && marks_.front().events->has_passed(marks_.front().sequence);
-       marks_.pop_front()) {
-    chunk_queue_.counts().ready = marks_.front().number;
+  if (pool_.env.errors.has_failed()) points_.clear();
+  for (; !points_.empty() && points_.front().events->has_passed(points_.front().sequence);
+       points_.pop_front()) {
+    chunk_queue_.counts().ready = points_.front().number;
   }
   return !(pool_.proxy && pool_.proxy->is_running()) && chunk_queue_.advance();
 }
@@ -42,7 +43,7 @@ bool Pipeline::order_after_mpi(StreamContext& stream, std::uint64_t number) {
 
 void Pipeline::order_before_mpi(StreamContext& stream, std::uint64_t number) {
   if (pool_.gates) return pool_.gates->write(stream.handle(), chunk_queue_.counts().ready, number);
-  marks_.push_back({&stream.events(), stream.record(), number});
+  points_.push_back({&stream.events(), stream.record(), number});
 }
 
 void Pipeline::push(std::span<std::byte> slot, std::uint64_t needs_ready) {
@@ -68,7 +69,7 @@ std::span<std::byte> SendPipeline::try_reserve(StreamContext& stream, const Size
   if (sent() - credited_ >= most_uncredited || sent() - chunk_queue_.finished() >= most_unfinished)
     return {};
 
-  // A send may end only once the other end has room, which it makes by work that it enqueues.
+  // A send may complete only once the receiver has room, which it makes by enqueuing work.
   const Ring::Slot slot = ring_.next(bytes);
   if (pool_.gates && credited_ < slot.predecessor) return {};
   return order_after_mpi(stream, slot.predecessor) ? slot.memory : std::span<std::byte>();
@@ -80,7 +81,7 @@ void SendPipeline::commit(StreamContext& stream, std::span<std::byte> slot,
   order_before_mpi(stream, number);
   ring_.take(slot.size(), number);
 
-  // So often that whichever chunk a later one must wait for, credit for it has been asked.
+  // Credit is requested often enough to cover any chunk that a later one must wait for.
   const bool wants_credit =
       ring_.position() - asked_at_ >= ring_.bytes() / 4 || number % (most_uncredited / 4) == 0;
   if (wants_credit) asked_at_ = ring_.position();
@@ -104,7 +105,7 @@ void RecvPipeline::expect(const ControlMessage& message) {
 RecvPipeline::Chunk* RecvPipeline::front(StreamContext& stream) {
   if (chunks_.empty()) return nullptr;
   is_front_readable_ = is_front_readable_ || order_after_mpi(stream, popped_ + 1);
-  pool_.env.errors.check();  // or it may be one that never came
+  pool_.env.errors.check();  // after a failure, the chunk may never have arrived
   return is_front_readable_ ? &chunks_.front() : nullptr;
 }
 

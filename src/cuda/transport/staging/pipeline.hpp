@@ -1,6 +1,6 @@
 /// \file
-/// A flow of chunks from a stream on one rank to a stream on another, through a ring at each end.
-/// This is where the two orderings differ.
+/// A pipeline carries chunks from a stream on one rank to a stream on another, through a ring
+/// buffer at each end. Ordering by events and ordering by gates differ here.
 ///
 /// With gates, a stream is only ever made to wait for work that has already been enqueued, on this
 /// rank or the other. So the order of enqueueing is one in which everything can run, even if all of
@@ -10,7 +10,6 @@
 #include "cuda/stream/stream_context.hpp"
 #include "cuda/transport/staging/staging_pool.hpp"
 
-#include <algorithm>
 #include <deque>
 
 namespace transom::detail::gpu {
@@ -21,7 +20,7 @@ struct PipelineId {
   Flow flow;
 };
 
-/// What both ends have. Chunks are numbered from 1.
+/// The part that the sender and the receiver have in common. Chunks are numbered from 1.
 class Pipeline {
  public:
   /// Moves chunks on as far as they can go now. Returns whether any did.
@@ -30,22 +29,22 @@ class Pipeline {
   /// Sends a control message to the other end.
   void send(ControlMessage message);
 
-  /// Whether the stream has passed a chunk: filled its place, or emptied it.
+  /// Whether the stream has filled the chunk's slot (sender) or emptied it (receiver).
   [[nodiscard]] bool has_passed(std::uint64_t number) const {
     return chunk_queue_.counts().ready >= number;
   }
 
   [[nodiscard]] const ChunkQueue& chunk_queue() const noexcept { return chunk_queue_; }
-  [[nodiscard]] bool is_idle() const noexcept { return chunk_queue_.is_idle() && marks_.empty(); }
+  [[nodiscard]] bool is_idle() const noexcept { return chunk_queue_.is_idle() && points_.empty(); }
 
  protected:
   Pipeline(StagingPool& pool, const PipelineId& id, ChunkQueue::Role role);
 
-  /// Makes the queue's later work follow MPI's work on a chunk. By events, that means returning
-  /// false until it is done.
+  /// Orders the stream's later work after MPI's work on a chunk. With ordering by events, it
+  /// returns false until MPI has finished.
   [[nodiscard]] bool order_after_mpi(StreamContext& stream, std::uint64_t number);
 
-  /// Makes MPI's later work on a chunk's place follow what is in the queue now.
+  /// Orders MPI's later work on a chunk's slot after all work now in the stream.
   void order_before_mpi(StreamContext& stream, std::uint64_t number);
 
   void push(std::span<std::byte> slot, std::uint64_t needs_ready);
@@ -55,19 +54,20 @@ class Pipeline {
   ChunkQueue chunk_queue_;
 
  private:
-  struct Mark {
+  /// With ordering by events: the point in a stream at which it is done with chunk `number`.
+  struct StreamPoint {
     EventRing* events;
     SequenceNumber sequence;
     std::uint64_t number;
   };
 
   PipelineId id_;
-  std::deque<Mark> marks_;
+  std::deque<StreamPoint> points_;
 };
 
 class SendPipeline final : public Pipeline {
  public:
-  /// `bytes` may be 0. It is part of `request_bytes`, which the ring grows to suit.
+  /// A chunk has `bytes`, which may be 0. The ring grows to suit the whole request's size.
   struct Size {
     std::size_t bytes;
     std::size_t request_bytes;
@@ -76,7 +76,7 @@ class SendPipeline final : public Pipeline {
   SendPipeline(StagingPool& pool, const PipelineId& id)
       : Pipeline(pool, id, ChunkQueue::Role::sends) {}
 
-  /// If there is room, has `fill(place)` enqueue the copy into it, and sends the chunk after that.
+  /// If there is room, calls `fill(slot)` to enqueue the copy into the ring, and sends the chunk.
   template <class Fill>
   [[nodiscard]] bool try_send(StreamContext& stream, const Size& size, const Command& command,
                               Fill&& fill) {
@@ -112,10 +112,10 @@ class RecvPipeline final : public Pipeline {
   void expect(const ControlMessage& message);
   [[nodiscard]] bool expects_any() const noexcept { return !chunks_.empty(); }
 
-  /// The oldest chunk, if the queue's later work can read it.
+  /// Returns the oldest chunk if the stream's later work can read it, and otherwise null.
   [[nodiscard]] Chunk* front(StreamContext& stream);
 
-  /// Frees its place, after what is in the queue now.
+  /// Frees that chunk's slot, after all work now in the stream.
   void pop(StreamContext& stream);
 
  private:

@@ -4,7 +4,6 @@
 #include "mpi/runtime/failure.hpp"
 #include "mpi/runtime/threads.hpp"
 
-#include <algorithm>
 #include <functional>
 
 namespace transom::detail::gpu {

@@ -5,14 +5,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <vector>
 
 namespace transom::detail::gpu {
 
-/// The thread that opens gates, by advancing belts. It never calls CUDA, and takes no lock that is
-/// held across a CUDA call. It sleeps while all belts are idle.
+/// The thread that opens gates, by advancing chunk queues. It never calls CUDA, and takes no lock
+/// that is held across a CUDA call. It sleeps while all queues are idle.
 class Proxy {
  public:
   explicit Proxy(std::chrono::nanoseconds timeout);
@@ -20,13 +19,13 @@ class Proxy {
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy() { stop(); }
 
-  /// The belt must last until the thread has stopped.
+  /// The queue must live until the thread has stopped.
   void add(ChunkQueue& chunk_queue);
 
-  /// A belt has been given a chunk.
+  /// Call this after pushing a chunk to a queue.
   void wake();
 
-  /// Each belt, and how many chunks it has been given.
+  /// Returns each queue, with the number of chunks pushed to it so far.
   [[nodiscard]] std::vector<std::pair<const ChunkQueue*, std::uint64_t>> workload();
 
   void stop() noexcept;

@@ -67,7 +67,7 @@ bool StagingEngine::has_reported_failure() {
          reported_by_ && (std::chrono::steady_clock::now() >= *reported_by_ || pool.control.reap());
 }
 
-/// It throws nothing but MpiError, as it runs inside other areas' calls.
+/// This throws nothing but MpiError, because it also runs inside other areas' calls.
 ProgressResult StagingEngine::progress(unsigned /*polls*/) {
   DeviceEnv& env = pool.env;
   if (!env.team.may_enter_mpi()) return ProgressResult::not_here;
@@ -92,7 +92,7 @@ ProgressResult StagingEngine::progress(unsigned /*polls*/) {
 
 void StagingEngine::handle(int rank, const ControlMessage& message) {
   if (message.kind == ControlMessage::failure) {
-    reported_by_ = std::chrono::steady_clock::now();  // its sender tells all
+    reported_by_ = std::chrono::steady_clock::now();  // its sender informs all ranks
     return pool.env.errors.fail_on(rank, message.cause.data());
   }
   if (message.kind == ControlMessage::lost) {
@@ -100,7 +100,7 @@ void StagingEngine::handle(int rank, const ControlMessage& message) {
     if (!std::exchange(is_maybe_hung_, true)) mark_maybe_hung();
     return;
   }
-  // Chunks and queries follow the flow that they are about, and the answers go against it.
+  // Chunks and queries travel with the flow that they are about, and replies travel against it.
   const bool is_reply =
       message.kind == ControlMessage::credit || message.kind == ControlMessage::receipt;
   const Key key(rank, message.endpoint);

@@ -10,12 +10,11 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 namespace transom::detail::gpu {
 
-/// All lanes of a device area, and the service that keeps them moving. It also watches for a
-/// failure, and spreads the word. It keeps nothing for a rank until they have talked.
+/// Owns a device area's endpoints, and makes progress on them. It also detects a failure and
+/// reports it to the other ranks. It keeps no state for a rank until the two have communicated.
 class StagingEngine final : public ProgressSource {
  public:
   /// Collective.
@@ -24,16 +23,16 @@ class StagingEngine final : public ProgressSource {
       : pool(env, options), resources_(resources) {}
   ~StagingEngine() { stop_proxy(); }
 
-  /// A lane to `rank`, for one engine until it dismisses it. By then its stream must have passed.
+  /// Reserves an endpoint to `rank` for one engine. Release it once the engine's stream is done.
   [[nodiscard]] OriginEndpoint& acquire(int rank);
   void release(OriginEndpoint& endpoint);
 
   using Scope = OriginEndpoint::Scope;
 
-  /// Holds the host until those of the requests so far have landed.
+  /// Blocks the host until the requests so far in `scope` have been delivered.
   void quiet(Scope scope);
 
-  /// Whether all have. It asks for receipts if not.
+  /// Whether all requests have been delivered. If not, it asks for receipts.
   [[nodiscard]] bool is_quiet();
 
   /// Whether the other ranks will hear of a failure even if this one now blocks.
@@ -41,17 +40,17 @@ class StagingEngine final : public ProgressSource {
 
   ProgressResult progress(unsigned polls) override;
 
-  /// Shuts no more gates, and stops the proxy once it has moved the chunks so far. A thread that
-  /// serves may wait for the device, and so cannot be the one that streams depend on.
+  /// Closes no more gates, and stops the proxy once it has moved the chunks so far. The proxy must
+  /// do that: a thread in `progress` may wait for the device, so no stream may depend on it.
   void retire_proxy();
 
-  /// Collective, once all ranks have settled or failed. Matches every message that is under way.
+  /// Collective, once all ranks have drained or failed. Matches every message that is in flight.
   void finish();
 
   StagingPool pool;
 
  private:
-  using Key = std::pair<int, std::uint32_t>;  // the other rank, and the number of the lane
+  using Key = std::pair<int, std::uint32_t>;  // the other rank, and the endpoint's id
 
   void handle(int rank, const ControlMessage& message);
   [[nodiscard]] bool advance_endpoints();
@@ -64,9 +63,9 @@ class StagingEngine final : public ProgressSource {
   std::map<Key, std::shared_ptr<OriginEndpoint>> outbound_;
   std::map<Key, TargetEndpoint> inbound_;
   unsigned polls_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> reported_by_;  // of a failure, at the latest
+  std::optional<std::chrono::steady_clock::time_point> reported_by_;  // when all know of a failure
   bool has_reported_loss_ = false;
-  bool is_maybe_hung_ = false;  // which stays with the process if its streams never pass
+  bool is_maybe_hung_ = false;  // stays set for the process if the streams never finish
 };
 
 }  // namespace transom::detail::gpu

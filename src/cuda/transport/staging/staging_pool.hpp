@@ -18,19 +18,19 @@
 
 namespace transom::detail::gpu {
 
-/// What the lanes of an area share. Whoever uses it or them holds `mutex`.
+/// The state that an area's endpoints share. Hold `mutex` to use the pool or an endpoint.
 class StagingPool {
  public:
-  /// Collective. `options` has an ordering.
+  /// Collective. `options.ordering` must be set.
   StagingPool(DeviceEnv& device_env, const DeviceWindowAreaOptions& options);
 
-  /// These last as long as the depot. If there is no memory they fail the area, and have none.
+  /// The memory lasts as long as the pool. If there is none, these fail the area and give null.
   [[nodiscard]] Ring new_ring(std::size_t bytes);
   [[nodiscard]] ChunkQueue::Counts* new_counts();
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
-  /// Enqueues a gate that is open, to see whether the device can. Throws CudaError.
+  /// Enqueues an open gate, to test whether the device supports gates. Throws CudaError if not.
   void try_gates(StreamContext& stream);
 
   DeviceEnv& env;

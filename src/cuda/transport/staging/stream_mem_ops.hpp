@@ -11,7 +11,7 @@
 
 namespace transom::detail::gpu {
 
-/// A stream's loads and stores of a word of pinned memory. All throw CudaError.
+/// Makes a stream wait for or write a word of pinned memory. Failures throw CudaError.
 class StreamMemOps {
  public:
   /// Holds the stream until the word is at least `value`.

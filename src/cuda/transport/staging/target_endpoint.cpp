@@ -44,12 +44,12 @@ bool TargetEndpoint::execute_all() {
   for (; RecvPipeline::Chunk* const chunk = in_.front(*stream_); has_moved = true) {
     if (!try_execute(chunk->command, chunk->memory.data())) break;
     in_.pop(*stream_);
-    if (pool_.gates) stream_->record();  // by events, that has
+    if (pool_.gates) stream_->record();  // with events, `pop` has recorded one
   }
   return has_moved;
 }
 
-/// What has been done is struck from the task, so that it can be tried again.
+/// Removes the finished action from the command, so that a retry does only the rest.
 bool TargetEndpoint::try_execute(Command& command, const std::byte* data) {
   if (command.action == Command::put) {
     const Located to = locate(command.layout);

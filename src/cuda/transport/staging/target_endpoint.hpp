@@ -7,7 +7,7 @@
 
 namespace transom::detail::gpu {
 
-/// What other ranks' staged requests are carried out on.
+/// What a target needs to execute other ranks' staged requests.
 struct TargetResources {
   DeviceBlockTable& blocks;
   const WindowPool& windows;
@@ -15,8 +15,8 @@ struct TargetResources {
   StreamPool& streams;
 };
 
-/// The target's end of another rank's OriginEndpoint. It enqueues each chunk's task on a stream of
-/// its own, so that no engine holds up another. The depot must be locked.
+/// The target's end of another rank's OriginEndpoint. It enqueues each chunk's command on a stream
+/// of its own, so that no engine delays another. The caller must hold the pool's mutex.
 class TargetEndpoint {
  public:
   TargetEndpoint(StagingPool& pool, const TargetResources& resources, int rank, std::uint32_t id);
@@ -45,7 +45,7 @@ class TargetEndpoint {
   RecvPipeline in_;
   SendPipeline out_;
   StreamContext* stream_ = nullptr;
-  std::uint64_t queried_ = 0;  // if a receipt is owed
+  std::uint64_t queried_ = 0;  // the chunk that a receipt is owed for, or 0
 };
 
 }  // namespace transom::detail::gpu
