@@ -9,17 +9,19 @@
 
 #include <transom/area/device_window_area.hpp>
 
+#include <map>
 #include <memory>
+#include <mutex>
 
 namespace transom::detail::gpu {
 
-/// What a DeviceWindowArea, its buffers and its engines share. It is attached to the host area,
-/// which they keep alive too.
+/// The state that a DeviceWindowArea shares with its buffers and engines. It is an extension of the
+/// host area, which they also keep alive.
 class DeviceAreaImpl final : public CollectiveArea,
                              public AreaExtension,
                              public std::enable_shared_from_this<DeviceAreaImpl> {
  public:
-  /// Collective. Builds one, after freeing those of the same host area that all have let go of.
+  /// Collective. First frees the host area's earlier device areas that no rank refers to any more.
   [[nodiscard]] static std::shared_ptr<DeviceAreaImpl> build(
       const std::shared_ptr<AreaImpl>& host, const DeviceWindowAreaOptions& options);
 
@@ -33,15 +35,15 @@ class DeviceAreaImpl final : public CollectiveArea,
 
   [[nodiscard]] DeviceWindowAreaStatistics statistics() const;
 
-  /// Null unless the host area asks for a route that has one.
+  /// Null unless the host area asks for a route that has a StreamTransport.
   [[nodiscard]] StreamTransport* transport() const noexcept { return transport_.get(); }
 
   /// The channel of a stream that an engine has borrowed.
-  [[nodiscard]] StreamChannel& channel_for(StreamContext& queue);
+  [[nodiscard]] StreamChannel& channel_for(StreamContext& stream);
 
   /// These are collective.
-  [[nodiscard]] std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& host,
-                                                     const AllocRequest& request);
+  [[nodiscard]] std::shared_ptr<DeviceAllocation> allocate(const std::shared_ptr<AreaImpl>& host,
+                                                           const AllocRequest& request);
   [[nodiscard]] std::shared_ptr<Allocation> signals(const std::shared_ptr<AreaImpl>& host,
                                                     std::size_t count);
   void trim(AreaImpl& host);
@@ -57,7 +59,6 @@ class DeviceAreaImpl final : public CollectiveArea,
 
  private:
   void begin_collective(AreaImpl& host, CallName collective);
-  void release(std::size_t slot);
   [[nodiscard]] std::size_t add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count);
   [[nodiscard]] std::size_t enter(DeviceBlock&& block);
   [[nodiscard]] std::shared_ptr<DeviceAllocation> make_allocation(

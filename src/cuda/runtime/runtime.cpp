@@ -31,14 +31,14 @@ void release_on(int device, cudaError_t (*release)(Handle), Handle handle,
     const DeviceScope scope(device);
     warn_if_failed(release(handle), call);
   } catch (const CudaError&) {
-    static_cast<void>(release(handle));  // unless the runtime has gone, and the handle with it
+    static_cast<void>(release(handle));  // fails only if the runtime has been unloaded
   }
 }
 
-void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* of) {
+void check_allocation(cudaError_t code, const char* call, std::size_t bytes, const char* kind) {
   if (code != cudaErrorMemoryAllocation) return check(code, call);
   throw OutOfMemory(
-      concat("cannot allocate ", bytes_text(bytes), " of ", of, ": ", describe(code, call)));
+      concat("cannot allocate ", bytes_text(bytes), " of ", kind, ": ", describe(code, call)));
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept {
   return null == NullStream::legacy ? cudaStreamLegacy : cudaStreamPerThread;
 }
 
-/// Before CUDA 12.8, only a failure to record an event tells a stream's device.
+/// Before CUDA 12.8, only a failure to record an event shows that a stream is of another device.
 void require_stream_of(int device, cudaStream_t stream, const char* operation) {
   const DeviceScope scope(device);
   require_no_capture(stream, operation);

@@ -4,7 +4,6 @@
 #include "cuda/runtime/error_state.hpp"
 #include "cuda/runtime/memory_type.hpp"
 #include "cuda/runtime/ring.hpp"
-#include "cuda/runtime/runtime.hpp"
 #include "cuda/runtime/scratch.hpp"
 #include "cuda/stream/event_ring.hpp"
 
@@ -16,17 +15,18 @@
 
 namespace transom::detail::gpu {
 
-/// Where the two ends of a plan are, by Side.
+/// The memory types of a plan's two sides, indexed by Side.
 using MemoryTypes = std::array<MemoryType, 2>;
 
 /// Enqueues copies between any memory that this process can address, on one stream at a time.
 ///
-/// CUDA's own copies may hold the host where an end is pageable, and do where both are the host's.
-/// So a callback copies those, in stream order, through pinned scratch memory if need be. As a
-/// callback stalls its stream, what is small and may be read now goes to pinned memory at once.
+/// CUDA's own copies may block the host if one side is pageable, and always do if both are host
+/// memory. So a host callback makes those copies in stream order, through pinned scratch memory if
+/// necessary. A callback stalls its stream, so small data that may be read at once is instead
+/// copied to pinned memory right away.
 class CopyEnqueuer {
  public:
-  /// `events` must be marked after each copy.
+  /// The caller must record an event in `events` after each copy.
   CopyEnqueuer(std::shared_ptr<ErrorState> errors, EventRing& events)
       : errors_(std::move(errors)), events_(events) {}
   CopyEnqueuer(const CopyEnqueuer&) = delete;
@@ -35,8 +35,8 @@ class CopyEnqueuer {
   /// The stream must be idle, unless the device may be stuck.
   ~CopyEnqueuer();
 
-  /// The ends may overlap.
-  void copy(const CopyPlan& plan, const MemoryTypes& ends, cudaStream_t stream);
+  /// The two sides may overlap.
+  void copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream);
 
  private:
   enum class PayloadKind : bool { data, indices };
@@ -49,7 +49,7 @@ class CopyEnqueuer {
     std::shared_ptr<ErrorState> errors;
     CopyPlan plan;
     PayloadKind payload = PayloadKind::data;
-    std::vector<std::byte> kept_source;
+    std::vector<std::byte> source_snapshot;
     std::atomic<bool> is_done = false;
   };
 
@@ -58,21 +58,21 @@ class CopyEnqueuer {
   void by_device(const CopyPlan& plan, cudaStream_t stream);
   void by_kernel(const CopyPlan& plan, cudaStream_t stream);
   void by_temporary(const CopyPlan& plan, cudaStream_t stream);
-  [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side end,
+  [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side side,
                                                 cudaStream_t stream);
 
-  /// A pinned copy that lasts until the next mark, or null if there is no room now.
-  [[nodiscard]] const std::byte* try_keep(std::uintptr_t address, std::size_t bytes);
+  /// Returns a pinned copy that lasts until the next event has passed, or null if there is no room.
+  [[nodiscard]] const std::byte* try_snapshot(std::uintptr_t address, std::size_t bytes);
 
   std::shared_ptr<ErrorState> errors_;
   EventRing& events_;
   std::list<HostCopyTask> tasks_;  // oldest first
-  // Each copy may use all of these, as the stream runs one after the other.
+  // Every copy may reuse these buffers, because the stream runs one copy after the other.
   Scratch bounced_{allocate_pinned};
   Scratch temporary_{allocate_device};
   std::array<Scratch, 2> lists_{Scratch(allocate_pinned), Scratch(allocate_pinned)};
-  Memory kept_;
-  Ring kept_ring_;
+  Memory snapshots_;
+  Ring snapshot_ring_;
 };
 
 }  // namespace transom::detail::gpu

@@ -1,11 +1,8 @@
 /// \file
-/// What a route implements that carries a part of the stream engines' traffic.
+/// The interface of a route that carries part of the stream engines' traffic, such as NCCL.
 #pragma once
 
-#include "cuda/stream/stream_context.hpp"
 #include "cuda/transport/channel.hpp"
-
-#include <transom/area/device_window_area.hpp>
 
 #include <functional>
 #include <memory>
@@ -22,7 +19,7 @@ class StreamTransport {
     std::span<std::byte> memory;
   };
 
-  /// Between two ranks they match in order, and must be of the same sizes.
+  /// The sends and receives of two ranks match in order, and must have equal sizes.
   struct Messages {
     std::vector<Message> sends;
     std::vector<Message> receives;
@@ -38,17 +35,21 @@ class StreamTransport {
   StreamTransport& operator=(const StreamTransport&) = delete;
   virtual ~StreamTransport() = default;
 
-  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& queue) = 0;
+  [[nodiscard]] virtual std::shared_ptr<StreamChannel> open_channel(StreamContext& stream) = 0;
 
-  /// Messages have no tags. So an exchange first meets its peers on the host, and does both within
-  /// a `step`, which throws InvalidState if another thread is in one.
-  virtual void take_turn(const char* operation, const std::function<void()>& step) = 0;
+  /// Messages have no tags, so an exchange first synchronizes with its peers on the host. It does
+  /// both within one `step`. Throws InvalidState if another thread is in a step.
+  virtual void run_exclusively(const char* operation, const std::function<void()>& step) = 0;
 
-  /// Enqueues them as one operation. It is for within `DeviceEnv::guard`.
-  virtual void exchange(StreamContext& queue, const Messages& messages) = 0;
+  /// Enqueues the messages as one operation. Call it within `DeviceEnv::guard`.
+  virtual void exchange(StreamContext& stream, const Messages& messages) = 0;
 
   /// Collective, once all ranks have drained or failed. Only the destructor may follow.
   virtual void shutdown() = 0;
 };
+
+/// Collective. Returns null unless the host area asks for a route that has a StreamTransport.
+[[nodiscard]] std::unique_ptr<StreamTransport> make_stream_transport(
+    DeviceContext& context, const DeviceWindowAreaOptions& options);
 
 }  // namespace transom::detail::gpu

@@ -42,14 +42,14 @@ struct alignas(16) WideWord {
 };
 
 template <class Memory>
-__host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& end,
+__host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& side,
                                               const StridedCopy::Step& moved, Memory& memory) {
-  const std::uintptr_t address = end.origin + moved.bytes;
-  if (end.list == 0) return address;
-  const std::uint64_t index = end.has_wide_indices
-                                  ? memory.template at<std::uint64_t>(end.list + 8 * moved.indices)
-                                  : memory.template at<std::uint32_t>(end.list + 4 * moved.indices);
-  return address + index * end.pitch;
+  const std::uintptr_t address = side.origin + moved.bytes;
+  if (side.list == 0) return address;
+  const std::uint64_t index =
+      side.has_wide_indices ? memory.template at<std::uint64_t>(side.list + 8 * moved.indices)
+                            : memory.template at<std::uint32_t>(side.list + 4 * moved.indices);
+  return address + index * side.pitch;
 }
 
 template <class Word, class Count, class Memory>
@@ -71,7 +71,7 @@ __host__ __device__ void copy_word(const StridedCopy& copy, Count position, Memo
   memory.template at<Word>(address_at(copy.to, to, memory)) = word;
 }
 
-/// One thread's share. `memory.at<T>(address)` is the T at that address.
+/// Copies one thread's share of the words. `memory.at<T>(address)` is the T at that address.
 template <class Word, class Memory>
 __host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t thread,
                                     std::uint64_t threads, Memory& memory) {
@@ -84,7 +84,7 @@ __host__ __device__ void copy_share(const StridedCopy& copy, std::uint64_t threa
 
 inline constexpr std::size_t widest_word = sizeof(WideWord);
 
-/// For `cudaLaunchKernel`, with a StridedCopy. `word_bytes` is a power of two up to `widest_word`.
+/// Returns the kernel, which takes a StridedCopy. `word_bytes` is a power of two to `widest_word`.
 [[nodiscard]] TRANSOM_EXPORT const void* strided_copy_kernel(std::size_t word_bytes);
 
 }  // namespace transom::detail::gpu

@@ -6,23 +6,22 @@
 #include "cuda/transport/nccl/transport.hpp"
 #include "mpi/comm/sparse_all_to_all.hpp"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 #include <vector>
 
 namespace transom::detail::gpu::nccl {
 
-/// A channel whose puts from device to device wait for the next fence, at which both ends are known
-/// to call NCCL. Each is packed into an outbox at once, so its source is free in stream order as
-/// ever. Whatever else needs one to be complete first sends it on from there, the usual way.
+/// A channel that defers puts from device to device until the next fence, where both ranks are
+/// known to call NCCL. Each put is packed into an outbox at once, so its source is free in stream
+/// order as usual. A call that needs the put earlier sends it from the outbox without NCCL.
 ///
-/// The ticket of such a put is the queue's, of its packing.
+/// The sequence number of a deferred put is that of its packing in the stream.
 class NcclChannel final : public StreamChannel, public CompletionSource {
  public:
-  NcclChannel(DeviceContext& context, StreamContext& queue, NcclTransport& transport,
-              std::size_t most_held)
-      : StreamChannel(context, queue), transport_(transport), most_held_(most_held) {}
+  NcclChannel(DeviceContext& context, StreamContext& stream, NcclTransport& transport,
+              std::size_t most_deferred)
+      : StreamChannel(context, stream), transport_(transport), most_deferred_(most_deferred) {}
 
   Request copy(const Copy& copy, BufferRefs&& refs) override;
   void submit_pending() override;
@@ -33,23 +32,23 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
 
   bool test(int rank, SequenceNumber sequence) override;
   void wait(int rank, SequenceNumber sequence) override;
-  void wait_source(int rank, SequenceNumber sequence) override { queue_.wait(rank, sequence); }
+  void wait_source(int rank, SequenceNumber sequence) override { stream_.wait(rank, sequence); }
 
  private:
   struct DeferredPut {
     CopyPlan plan;  // from the outbox
     std::optional<RemoteBufferId> staged;
-    RemoteLayout side;
+    RemoteLayout layout;
     SequenceNumber sequence;
   };
 
-  /// What a target is told of a put. Those that follow each other in the outbox are one message.
+  /// Describes a put to its target. Puts that are adjacent in the outbox travel as one message.
   struct PutDescriptor {
-    RemoteLayout side;
+    RemoteLayout layout;
     bool continues;
   };
 
-  /// What completes the puts to a rank that were held together.
+  /// The request that completes a range of deferred puts to one rank.
   struct SentRange {
     int rank;
     SequenceNumber first;
@@ -57,40 +56,39 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
     Request done;
   };
 
-  /// Device memory that is filled from the front. What it has outgrown stays, as queued work may
-  /// use it.
+  /// A bump allocator on Scratch memory of the device.
   class DeviceArena {
    public:
-    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& queue);
+    [[nodiscard]] std::byte* take(std::size_t bytes, StreamContext& stream);
     void clear() noexcept { used_ = 0; }
     [[nodiscard]] bool begins_block(const std::byte* place) const noexcept {
-      return room_.begins_block(place);
+      return memory_.begins_block(place);
     }
 
    private:
-    Scratch room_{allocate_device};
+    Scratch memory_{allocate_device};
     std::size_t used_ = 0;
   };
 
-  [[nodiscard]] bool may_hold(const Copy& copy) const;
-  Request hold(const Copy& copy, BufferRefs&& refs);
-  void release(int rank);
-  void record(int rank, const std::vector<DeferredPut>& puts, const Request& done);
-  void forget_if_empty();
+  [[nodiscard]] bool may_defer(const Copy& copy) const;
+  Request defer(const Copy& copy, BufferRefs&& refs);
+  void submit_to(int rank);
+  void note_sent(int rank, const std::vector<DeferredPut>& puts, const Request& done);
+  void reset_if_empty();
   [[nodiscard]] Request completion_of(int rank, SequenceNumber sequence);
   [[nodiscard]] EntriesByRank<PutDescriptor> list_sends();
-  void ship(const EntriesByRank<PutDescriptor>& arrivals);
+  void exchange_puts(const EntriesByRank<PutDescriptor>& arrivals);
 
   NcclTransport& transport_;
-  std::size_t most_held_;
+  std::size_t most_deferred_;
   DeviceArena outbox_;
   DeviceArena inbox_;
-  std::map<int, std::vector<DeferredPut>> held_;
-  std::size_t weight_ = 0;
+  std::map<int, std::vector<DeferredPut>> deferred_;
+  std::size_t deferred_bytes_ = 0;
   BufferRefs remote_buffers_;
   StreamTransport::Messages messages_;
 
-  std::mutex mutex_;  // for these, which requests of earlier engines read on any thread
+  std::mutex mutex_;  // guards the rest, which earlier engines' requests read on any thread
   std::vector<SentRange> sent_ranges_;
   std::size_t most_sent_ranges_ = 0;
   SequenceNumber inherited_ = 0;

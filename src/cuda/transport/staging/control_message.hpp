@@ -1,11 +1,14 @@
 /// \file
-/// What ranks tell each other about staged copies. A note leaves as soon as its chunk is enqueued,
-/// and the data follows as a message of its own when the stream gets there.
+/// The control messages of staged copies. A chunk's control message is sent as soon as the chunk is
+/// enqueued. Its data follows as a separate message when the stream gets there.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
+#include "core/util/text.hpp"
 #include "cuda/memory/device_block.hpp"
 #include "mpi/transport/batch/wire.hpp"
+
+#include <transom/error.hpp>
 
 #include <array>
 #include <cstdint>
@@ -13,32 +16,45 @@
 
 namespace transom::detail::gpu {
 
-/// A buffer, as its rank finds it.
+/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
+[[noreturn]] inline void throw_gone(int origin, const char* what) {
+  throw Error(concat("a request of rank ", origin, " names ", what,
+                     " that is gone. Was a view used after its buffer was dropped?"));
+}
+
+/// Identifies a buffer to the rank that holds it.
 struct RemoteBufferId {
   enum Space : std::uint8_t { device_block, host_window };
+
+  [[nodiscard]] static RemoteBufferId of(const DeviceAllocation& buffer) noexcept {
+    return {device_block, static_cast<std::uint32_t>(*buffer.slot)};
+  }
+
   Space space;
   std::uint32_t id;
 };
 
-/// The elements of a far buffer that one chunk is for.
+/// The elements of a remote buffer that one chunk is for.
 struct RemoteLayout : wire::Layout {
-  /// Of a plan whose addresses on the `remote` side are offsets in that buffer.
+  /// The plan's addresses on the `remote` side must be offsets in `buffer`.
   [[nodiscard]] static RemoteLayout of(const RemoteBufferId& buffer, const CopyPlan& plan,
                                        Side remote) {
     return {Layout::of(plan, remote), buffer};
   }
 
-  [[nodiscard]] bool lies_in(const DeviceBlock* block) const noexcept {
-    return block != nullptr && offset <= block->bytes && reach() <= block->bytes - offset;
+  /// For the target: the address of the device buffer. Throws unless the elements lie in it.
+  [[nodiscard]] std::uintptr_t device_base(DeviceBlockTable& blocks, int origin) const {
+    const DeviceBlock* const block = blocks.find(buffer.id);
+    if (block == nullptr || offset > block->bytes || reach() > block->bytes - offset) {
+      throw_gone(origin, "device memory");
+    }
+    return block->piece.address;
   }
 
   RemoteBufferId buffer;
 };
 
-/// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
-[[noreturn]] void throw_gone(int origin, const char* what);
-
-/// What a target does when a chunk has come.
+/// What the target does when a chunk arrives.
 struct Command {
   enum Action : std::uint8_t {
     nothing,
@@ -48,25 +64,25 @@ struct Command {
   };
 
   Action action = nothing;
-  RemoteLayout side{};
+  RemoteLayout layout{};
   std::optional<SignalKey> signal{};
 };
 
-/// Which way along a lane: from the engine that has it, or back.
-enum class Flow : std::uint8_t { forth, back };
+/// The direction of a pipeline: from the origin to the target, or backward for replies.
+enum class Flow : std::uint8_t { forward, backward };
 
 struct ControlMessage {
   enum Kind : std::uint8_t {
-    chunk,    ///< One of `number` bytes follows.
+    chunk,    ///< A chunk of `number` bytes follows.
     credit,   ///< The chunks up to `number` have been enqueued at their destination.
-    query,    ///< Asks for a receipt, once `number` chunks have landed.
-    receipt,  ///< So many have.
+    query,    ///< Asks for a receipt, once `number` chunks have been delivered.
+    receipt,  ///< `number` chunks have been delivered.
     lost,     ///< The sender's GPU runs nothing any more.
     failure   ///< The sender's area has failed, for `cause`.
   };
 
   Kind kind;
-  Flow flow = Flow::forth;  ///< Of the chunks that it is about.
+  Flow flow = Flow::forward;  ///< Of the chunks that it is about.
   bool wants_credit = false;
   std::uint32_t endpoint = 0;
   std::uint64_t number = 0;
