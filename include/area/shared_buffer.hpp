@@ -75,7 +75,7 @@ class SharedBuffer : public detail::LocalAccess<SharedBuffer<T>, T> {
   }
 
   [[nodiscard]] View<T> own() const {
-    return allocation_ ? on(allocation_->head().rank) : View<T>();
+    return allocation_ ? on(allocation_->area_info().rank) : View<T>();
   }
 
   std::shared_ptr<const detail::Allocation> allocation_;

@@ -105,7 +105,7 @@ class TRANSOM_EXPORT Engine {
 
   /// Returns once all this engine's requests are complete.
   void flush() {
-    if (!only_direct_ || !area_base_->open) return flush_routes();
+    if (!only_direct_ || !area_base_->open) return flush_transports();
     detail::make_progress();
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
@@ -244,7 +244,7 @@ class TRANSOM_EXPORT Engine {
   Request submit(const detail::Transfer& transfer, CallSite where);
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                  const detail::AtomicOp& how, CallSite where);
-  void flush_routes();
+  void flush_transports();
   [[nodiscard]] detail::EngineImpl& state(const char* operation) const;
 
   /// Calls `body` with the EngineImpl, or in the checked mode with the CheckedEngine.

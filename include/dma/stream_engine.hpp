@@ -86,7 +86,7 @@ class TRANSOM_EXPORT StreamEngine {
   /// Copies `from` into `to`, which are both on this rank.
   template <detail::Operand To, detail::Operand From>
   Request copy(To&& to, From&& from) {
-    return copy_here(erase(detail::copy_mode, std::forward<To>(to), std::forward<From>(from)));
+    return copy_locally(erase(detail::copy_mode, std::forward<To>(to), std::forward<From>(from)));
   }
 
   /// Adds 1 to `signal` on `rank`, after the stream's earlier work and this engine's earlier
@@ -126,7 +126,7 @@ class TRANSOM_EXPORT StreamEngine {
   }
 
   Request submit(const detail::Transfer& transfer);
-  Request copy_here(const detail::Transfer& transfer);
+  Request copy_locally(const detail::Transfer& transfer);
   [[nodiscard]] detail::gpu::StreamEngineImpl& state() const;
 
   std::unique_ptr<detail::gpu::StreamEngineImpl> state_;

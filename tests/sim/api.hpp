@@ -23,16 +23,16 @@ namespace transom::sim {
 }
 
 template <class Handle>
-void write_handle(Handle& handle, const Ticket& ticket) {
-  static_assert(sizeof ticket <= sizeof handle);
-  std::memcpy(&handle, &ticket, sizeof ticket);
+void write_handle(Handle& handle, const IpcHandle& ipc) {
+  static_assert(sizeof ipc <= sizeof handle);
+  std::memcpy(&handle, &ipc, sizeof ipc);
 }
 
 template <class Handle>
-[[nodiscard]] Ticket read_handle(const Handle& handle) {
-  Ticket ticket{};
-  std::memcpy(&ticket, &handle, sizeof ticket);
-  return ticket;
+[[nodiscard]] IpcHandle read_handle(const Handle& handle) {
+  IpcHandle ipc{};
+  std::memcpy(&ipc, &handle, sizeof ipc);
+  return ipc;
 }
 
 }  // namespace transom::sim

@@ -261,24 +261,24 @@ Control::Export& Machine::new_export() {
 
 void Machine::retire(Control::Export& shared) {
   ++shared.generation;
-  free_exports_.push_back(ticket_for(shared).index);
+  free_exports_.push_back(ipc_handle_for(shared).index);
 }
 
-Ticket Machine::ticket_for(const Control::Export& shared) const {
+IpcHandle Machine::ipc_handle_for(const Control::Export& shared) const {
   const auto index = static_cast<std::uint32_t>(&shared - control->exports.data());
   static const std::size_t host = host_id();
   return {host, control->process, control_file_, index, shared.generation, -1, device, 0};
 }
 
-Control& Machine::open(const Ticket& ticket) {
-  if (ticket.host != host_id()) forbid("a handle of another host was opened");
-  if (ticket.process == control->process) forbid("a process opened its own handle");
-  Control*& peer = peers_[ticket.process];
+Control& Machine::open(const IpcHandle& ipc) {
+  if (ipc.host != host_id()) forbid("a handle of another host was opened");
+  if (ipc.process == control->process) forbid("a process opened its own handle");
+  Control*& peer = peers_[ipc.process];
   if (peer == nullptr) {
-    peer = reinterpret_cast<Control*>(
-        map_peer_file(ticket.process, ticket.control_file, sizeof(Control)));
+    peer =
+        reinterpret_cast<Control*>(map_peer_file(ipc.process, ipc.control_file, sizeof(Control)));
   }
-  if (peer->exports.at(ticket.index).generation != ticket.generation) {
+  if (peer->exports.at(ipc.index).generation != ipc.generation) {
     forbid("a stale handle was opened");
   }
   return *peer;

@@ -95,10 +95,10 @@ class Machine {
 
   [[nodiscard]] Control::Export& new_export();
   void retire(Control::Export& shared);
-  [[nodiscard]] Ticket ticket_for(const Control::Export& shared) const;
+  [[nodiscard]] IpcHandle ipc_handle_for(const Control::Export& shared) const;
 
   /// The other process's state. Refuses a handle that is this one's, another host's, or stale.
-  [[nodiscard]] Control& open(const Ticket& ticket);
+  [[nodiscard]] Control& open(const IpcHandle& ipc);
 
   std::recursive_mutex mutex;
   Settings settings;

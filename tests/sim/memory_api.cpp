@@ -179,22 +179,22 @@ cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* memory) {
         region->bytes % (2U << 20U) != 0) {
       machine.forbid("only the base of a cudaMalloc block of whole 2 MiB may be exported");
     }
-    Ticket ticket = machine.ticket_for(*region->shared);
-    ticket.memory_file = region->file;
-    ticket.bytes = region->bytes;
-    write_handle(*handle, ticket);
+    IpcHandle ipc = machine.ipc_handle_for(*region->shared);
+    ipc.memory_file = region->file;
+    ipc.bytes = region->bytes;
+    write_handle(*handle, ipc);
   });
 }
 
 cudaError_t cudaIpcOpenMemHandle(void** memory, cudaIpcMemHandle_t handle, unsigned /*flags*/) {
   SIMULATE({
-    const Ticket ticket = read_handle(handle);
-    Control::Export& shared = machine.open(ticket).exports.at(ticket.index);
+    const IpcHandle ipc = read_handle(handle);
+    Control::Export& shared = machine.open(ipc).exports.at(ipc.index);
     ++shared.importers;
-    *memory = device_addresses(ticket.bytes);
-    machine.regions.add({Region::imported, number_of(*memory), ticket.bytes,
-                         map_peer_file(ticket.process, ticket.memory_file, ticket.bytes),
-                         ticket.device, -1, &shared, ticket.generation});
+    *memory = device_addresses(ipc.bytes);
+    machine.regions.add({Region::imported, number_of(*memory), ipc.bytes,
+                         map_peer_file(ipc.process, ipc.memory_file, ipc.bytes), ipc.device, -1,
+                         &shared, ipc.generation});
   });
 }
 

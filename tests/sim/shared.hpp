@@ -56,7 +56,7 @@ struct Point {
 };
 
 /// What is inside an IPC handle.
-struct Ticket {
+struct IpcHandle {
   std::size_t host;
   pid_t process;
   int control_file;

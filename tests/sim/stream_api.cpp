@@ -192,16 +192,15 @@ cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t* handle, cudaEvent_t even
     if (event->flags != (cudaEventInterprocess | cudaEventDisableTiming)) {
       machine.forbid("only an interprocess event without timing may be exported");
     }
-    write_handle(*handle, machine.ticket_for(*event->shared));
+    write_handle(*handle, machine.ipc_handle_for(*event->shared));
   });
 }
 
 cudaError_t cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t handle) {
   SIMULATE({
-    const Ticket ticket = read_handle(handle);
-    Control& owner = machine.open(ticket);
-    *event = new CUevent_st{&owner, &owner.exports.at(ticket.index), ticket.generation,
-                            ticket.device, 0};
+    const IpcHandle ipc = read_handle(handle);
+    Control& owner = machine.open(ipc);
+    *event = new CUevent_st{&owner, &owner.exports.at(ipc.index), ipc.generation, ipc.device, 0};
     machine.events.insert(*event);
   });
 }

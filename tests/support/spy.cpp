@@ -205,7 +205,7 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
     state.counts.bytes_sent += bytes_of(data, count, type).size();
     if (tag == detail::batch_tag) ++state.counts.batches;
     if (tag != detail::rendezvous_put_tag && tag != detail::rendezvous_get_tag) return;
-    ++state.counts.bulks;
+    ++state.counts.rendezvous;
     state.counts.last_large_source = data;
   });
   return PMPI_Isend(reached(data), count, type, rank, tag, comm, request);
@@ -222,25 +222,27 @@ int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_C
 int MPI_Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,
             MPI_Datatype target_type, MPI_Win win) {
   return one_sided({Kind::put, rank, win, target_type, bytes_of(data, count, type),
-                    [=](const void* source, MPI_Datatype far) {
-                      return PMPI_Put(source, count, type, rank, at, target_count, far, win);
+                    [=](const void* source, MPI_Datatype remote_type) {
+                      return PMPI_Put(source, count, type, rank, at, target_count, remote_type,
+                                      win);
                     }});
 }
 
 int MPI_Get(void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,
             MPI_Datatype target_type, MPI_Win win) {
   if (count >= 8192) record([&](State& state) { state.counts.last_large_destination = data; });
-  return one_sided({Kind::get, rank, win, target_type, {}, [=](const void*, MPI_Datatype far) {
-                      return PMPI_Get(data, count, type, rank, at, target_count, far, win);
-                    }});
+  return one_sided(
+      {Kind::get, rank, win, target_type, {}, [=](const void*, MPI_Datatype remote_type) {
+         return PMPI_Get(data, count, type, rank, at, target_count, remote_type, win);
+       }});
 }
 
 int MPI_Accumulate(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at,
                    int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win) {
   return one_sided({Kind::accumulate, rank, win, target_type, bytes_of(data, count, type),
-                    [=](const void* source, MPI_Datatype far) {
-                      return PMPI_Accumulate(source, count, type, rank, at, target_count, far, op,
-                                             win);
+                    [=](const void* source, MPI_Datatype remote_type) {
+                      return PMPI_Accumulate(source, count, type, rank, at, target_count,
+                                             remote_type, op, win);
                     }});
 }
 

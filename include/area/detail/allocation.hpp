@@ -43,7 +43,7 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
 
-  [[nodiscard]] const AreaInfo& head() const noexcept {
+  [[nodiscard]] const AreaInfo& area_info() const noexcept {
     return static_cast<const AreaInfo&>(*area_base);
   }
 
@@ -58,9 +58,10 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
     if (nearby >= direct->count) [[unlikely]] {
       const std::uintptr_t base = direct_base(rank);
       return {base + part(rank).offset, this, base != 0 ? area_base : nullptr, rank,
-              base != 0 && rank == head().rank};
+              base != 0 && rank == area_info().rank};
     }
-    return {direct_bases[nearby] + part(rank).offset, this, area_base, rank, rank == head().rank};
+    return {direct_bases[nearby] + part(rank).offset, this, area_base, rank,
+            rank == area_info().rank};
   }
 
   /// The address of the window's segment on `rank`, or 0 if that rank is not on the shared route.

@@ -7,7 +7,7 @@
 
 namespace transom::detail {
 
-inline constexpr std::size_t most_grid_axes = 4;
+inline constexpr std::size_t max_grid_axes = 4;
 
 /// A Grid with its number of dimensions erased.
 struct GridDescriptor {
@@ -19,7 +19,7 @@ struct GridDescriptor {
   };
 
   std::size_t dimensions = 0;
-  std::array<Axis, most_grid_axes> axes{};
+  std::array<Axis, max_grid_axes> axes{};
   bool column_major = false;
   bool faces_only = false;
 };

@@ -75,11 +75,11 @@ DeviceWindowAreaStatistics DeviceAreaImpl::statistics() const {
 std::shared_ptr<DeviceAllocation> DeviceAreaImpl::allocate(const std::shared_ptr<AreaImpl>& host,
                                                            const AllocRequest& request) {
   begin_collective(*host, request.collective);
-  const AgreedSizes sizes = agree_on(*host, request);
+  const AgreedSizes sizes = agree_on_sizes(*host, request);
   std::optional<DeviceScope> scope;
   all_or_none(context_->env.team, [&] { scope.emplace(device_); });
 
-  const std::size_t slot = enter(context_->allocator.take(request.bytes(), sizes.alignment));
+  const std::size_t slot = add_block(context_->allocator.take(request.bytes(), sizes.alignment));
   auto made = make_allocation(host, request, slot);
   context_->env.attempt([&] { context_->zero(*made->block); });
   context_->barrier(request.collective);
@@ -122,7 +122,7 @@ std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, s
     throw InvalidArgument(
         concat("a set holds at most ", most_keys, " device signals, not ", count));
   }
-  const std::size_t slot = enter(std::move(block));
+  const std::size_t slot = add_block(std::move(block));
   DeviceBlock& entered = *context_->blocks.find(slot);
   for (std::uint32_t index = 0; index < count; ++index) {
     entered.signal_states.push_back(
@@ -132,11 +132,11 @@ std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, s
   return slot;
 }
 
-std::size_t DeviceAreaImpl::enter(DeviceBlock&& block) {
-  const std::size_t slot = frees().enter(block.bytes);
+std::size_t DeviceAreaImpl::add_block(DeviceBlock&& block) {
+  const std::size_t slot = frees().add(block.bytes);
   context_->blocks.add(slot, std::move(block));
   if (slot < most_keys) return slot;
-  frees().drop(slot);
+  frees().mark_freed(slot);
   throw OutOfMemory(concat("a device area holds at most ", most_keys, " buffers and signals"));
 }
 
@@ -146,7 +146,7 @@ std::shared_ptr<DeviceAllocation> DeviceAreaImpl::make_allocation(
   made->keep_alive = shared_from_this();
   initialize(*made, request, host, *this, slot, 0);
   made->block = context_->blocks.find(slot);
-  made->direct = &alone();
+  made->direct = &own_rank_only();
   made->direct_bases = &made->block->piece.address;
   return made;
 }

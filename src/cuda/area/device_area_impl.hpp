@@ -60,7 +60,7 @@ class DeviceAreaImpl final : public CollectiveArea,
  private:
   void begin_collective(AreaImpl& host, CallName collective);
   [[nodiscard]] std::size_t add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count);
-  [[nodiscard]] std::size_t enter(DeviceBlock&& block);
+  [[nodiscard]] std::size_t add_block(DeviceBlock&& block);
   [[nodiscard]] std::shared_ptr<DeviceAllocation> make_allocation(
       const std::shared_ptr<AreaImpl>& host, const AllocRequest& request, std::size_t slot);
 

@@ -58,7 +58,7 @@ Request StreamEngine::submit(const detail::Transfer& transfer) {
   return state().submit(transfer);
 }
 
-Request StreamEngine::copy_here(const detail::Transfer& transfer) {
+Request StreamEngine::copy_locally(const detail::Transfer& transfer) {
   const Span span("stream copy", [&] { return copy_of(transfer.to); });
   detail::require_local("copy", "destination", transfer.to.ptr);
   return state().submit(transfer);

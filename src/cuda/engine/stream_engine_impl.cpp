@@ -55,7 +55,7 @@ StreamEngineImpl::~StreamEngineImpl() {
   // A stream that may be stuck keeps its buffers.
   if (context_.env.errors.has_failed() && !stream_.drain_after_error()) return;
   channel_.release();
-  context_.streams.give_back(stream_);
+  context_.streams.release(stream_);
 }
 
 template <class Body>

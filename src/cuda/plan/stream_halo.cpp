@@ -22,7 +22,7 @@ namespace {
 bool is_evenly_spaced(const CommGraph& graph, const Field& field) {
   for (std::size_t i = 0; i < graph.shape.size(); ++i) {
     const std::size_t at = graph.position(i);
-    const bool is_slowest = at == most_grid_axes - graph.shape.size();
+    const bool is_slowest = at == max_grid_axes - graph.shape.size();
     const std::ptrdiff_t all_of_it =
         field.strides[at] * static_cast<std::ptrdiff_t>(graph.shape[i]);
     if (!is_slowest && field.strides[at - 1] != all_of_it) return false;
@@ -42,7 +42,7 @@ class StreamHalo : public HaloImpl {
         engine_(model.clone()),
         buffers_(area_, *engine_.area(), buffer_bytes()),
         device_lists_(allocate_lists()) {
-    memory_types_.reserve(Fields::usually_enough);
+    memory_types_.reserve(Fields::reserved_fields);
     all_or_none(area_->context("a halo").team, [&] {
       for (const Direction direction : {outward, inward}) {
         lists_[direction] = graph_.list(direction);

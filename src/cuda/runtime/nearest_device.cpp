@@ -85,7 +85,7 @@ void require_own_gpus(const Team& team, int device,
 
 int use_nearest_device(MPI_Comm comm) {
   using namespace detail::gpu;
-  const detail::Team team = detail::Registry::instance().assemble(comm, detail::timeout_in({}));
+  const detail::Team team = detail::Registry::instance().make_team(comm, detail::timeout_in({}));
   VisibleDevices own;
   all_or_none(team, [&] { own = list_visible_devices(); });
   std::vector<std::vector<DeviceInfo>> ranks;

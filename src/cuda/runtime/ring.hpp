@@ -23,7 +23,7 @@ class Ring {
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
 
-  /// The number of bytes used so far, which keeps growing when the ring wraps.
+  /// The number of bytes used so far, which keeps growing when the ring self_copies.
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
 
   /// Returns the slot for the next chunk, which may fill at most a quarter of the ring.

@@ -77,7 +77,7 @@ StreamContext& StreamPool::borrow(cudaStream_t handle) {
   return *stream;
 }
 
-void StreamPool::give_back(StreamContext& stream) {
+void StreamPool::release(StreamContext& stream) {
   stream.events_.drop_refs();
   stream.refs_.clear();
   const std::scoped_lock lock(mutex_);

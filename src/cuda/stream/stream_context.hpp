@@ -80,7 +80,7 @@ class StreamPool {
 
   /// Returns a context for an application's stream. Give it back once its last event has passed.
   [[nodiscard]] StreamContext& borrow(cudaStream_t handle);
-  void give_back(StreamContext& stream);
+  void release(StreamContext& stream);
 
   /// Selects the library's own streams, or all.
   enum class Which : bool { own, all };

@@ -38,8 +38,8 @@ struct AllocWords {
 
 }  // namespace
 
-AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
-                     const std::function<void()>& check) {
+AgreedSizes agree_on_sizes(AreaImpl& area, const AllocRequest& request,
+                           const std::function<void()>& check) {
   std::exception_ptr failure;
   try {
     check ? check() : check_buffer(request.count, request.element_size, request.options);
@@ -103,7 +103,7 @@ std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& area,
                                      const AllocRequest& request) {
   const trace::Span span(request.collective.text());
   AreaContext& context = area->context(request.collective.text());
-  const AgreedSizes outcome = agree_on(*area, request);
+  const AgreedSizes outcome = agree_on_sizes(*area, request);
   const std::size_t bytes = request.bytes();
   auto made = make_allocation(
       area, request,

@@ -33,8 +33,8 @@ struct AgreedSizes {
 
 /// Collective. Throws InvalidArgument on every rank if the requests do not match, or if `check`
 /// throws that on any rank. By default it checks the count and the options.
-TRANSOM_EXPORT AgreedSizes agree_on(AreaImpl& area, const AllocRequest& request,
-                                    const std::function<void()>& check = {});
+TRANSOM_EXPORT AgreedSizes agree_on_sizes(AreaImpl& area, const AllocRequest& request,
+                                          const std::function<void()>& check = {});
 
 /// Describes this rank's part in `made`. `owner` is the host area, or a device area built on it,
 /// and `slot` is the part's entry in the owner's DeferredFreeTable.

@@ -17,7 +17,7 @@ bool outlives_area(const Allocation& buffer, int rank) {
 }  // namespace
 
 Allocation::~Allocation() {
-  if (slot) static_cast<const CollectiveArea&>(*area_base).frees().drop(*slot);
+  if (slot) static_cast<const CollectiveArea&>(*area_base).frees().mark_freed(*slot);
 }
 
 std::uintptr_t Allocation::direct_base(int rank) const {

@@ -86,7 +86,7 @@ WindowAreaStatistics AreaImpl::statistics() const {
 }
 
 std::size_t AreaImpl::add_block(const WindowPool::Block& block, std::size_t bytes) {
-  const std::size_t slot = frees().enter(bytes);
+  const std::size_t slot = frees().add(bytes);
   blocks_.resize(std::max(blocks_.size(), slot + 1));
   blocks_[slot] = block;
   return slot;

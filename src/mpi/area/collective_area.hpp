@@ -23,7 +23,7 @@ class TRANSOM_EXPORT CollectiveArea : public AreaInfo {
   }
 
   /// The range of this rank alone, for buffers that no other rank reaches by loads and stores.
-  [[nodiscard]] const DirectRanks& alone() const noexcept { return alone_; }
+  [[nodiscard]] const DirectRanks& own_rank_only() const noexcept { return alone_; }
 
   [[nodiscard]] DeferredFreeTable& frees() const noexcept { return frees_; }
 

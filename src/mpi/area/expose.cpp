@@ -57,7 +57,7 @@ void revoke(AreaContext& context, const Window& window) {
   const auto deadline = std::chrono::steady_clock::now() + time_for_another_thread;
   team.wait_to_the_end("other ranks' requests on an exposed array that is being dropped", [&] {
     const bool is_in_use =
-        context.am.is_at_work_on(window) || (dynamic != nullptr && dynamic->is_in_use(window.id()));
+        context.am.is_accessing(window) || (dynamic != nullptr && dynamic->is_in_use(window.id()));
     if (is_in_use && std::chrono::steady_clock::now() > deadline) {
       team.require_mpi("dropping an exposed buffer while another rank accesses it");
     }
@@ -66,8 +66,8 @@ void revoke(AreaContext& context, const Window& window) {
   const std::uintptr_t first = address_of(window.own().data());
   const CopyPlan::Bounds array{first, first + window.own().size()};
   if (team.may_enter_mpi()) {
-    context.channels.give_back(array);
-  } else if (context.channels.has_borrowed(array)) {
+    context.channels.wait_until_unused(array);
+  } else if (context.channels.may_use(array)) {
     warn(concat("dropping an exposed buffer under this rank's own requests needs MPI, but ",
                 thread_rule, ". The requests go on until they are completed"));
   }
@@ -108,7 +108,7 @@ std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
   const std::shared_ptr<AreaImpl>& area = inside();
   const AllocRequest request{calls::expose, memory.size(), type.size, 1, {.name = name}, &type};
   AreaContext& context = area->context(request.collective.text());
-  agree_on(*area, request, [&] { check_exposable(memory); });
+  agree_on_sizes(*area, request, [&] { check_exposable(memory); });
 
   if (!context.route_to_exposed) context.route_to_exposed = choose_route_to_exposed(context);
   const auto made = make_allocation(
@@ -116,7 +116,7 @@ std::shared_ptr<const detail::Allocation> WindowArea::expose_view(
       context.pool.expose({{to_pointer(memory.ptr.address), request.bytes()},
                            *context.route_to_exposed,
                            context.dynamic_window ? &*context.dynamic_window : nullptr}));
-  made->direct = &area->alone();
+  made->direct = &area->own_rank_only();
   made->direct_bases = &made->window->base();
   context.synchronize();
   gather_extents(context, request, *made);

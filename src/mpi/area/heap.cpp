@@ -56,9 +56,9 @@ std::byte* HeapImpl::acquire(std::size_t bytes, std::size_t alignment) {
   const std::scoped_lock lock(mutex);
   const auto offset = free.find(bytes, alignment);
   if (!offset) {
-    throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " from rank ", all.head().rank,
-                             "'s heap of ", bytes_text(all.own.count), ", of which ",
-                             bytes_text(bytes_in_use),
+    throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " from rank ",
+                             all.area_info().rank, "'s heap of ", bytes_text(all.own.count),
+                             ", of which ", bytes_text(bytes_in_use),
                              " is in use. Raise WindowAreaOptions::heap_bytes"));
   }
   free.take(*offset, bytes);
@@ -85,7 +85,7 @@ HeapAddress heap_address(const Allocation& block) {
   return static_cast<const HeapBlock&>(block).address;
 }
 
-GlobalPtr heap_ptr(const Allocation& block) { return block.ptr(block.head().rank); }
+GlobalPtr heap_ptr(const Allocation& block) { return block.ptr(block.area_info().rank); }
 
 }  // namespace detail
 
@@ -132,7 +132,7 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   constexpr std::uint64_t most_serials = (1U << serial_bits) - 1;
   block->address = {offset & (UINT64_MAX >> serial_bits),
                     (1 + state_->buffers_made++ % most_serials) & most_serials, count,
-                    reserve.head().rank, state_->tag};
+                    reserve.area_info().rank, state_->tag};
   if (!state_->stamps) return block;
   block->stamps = state_->stamps;
   block->stamps->stamp(block->address);

@@ -96,7 +96,7 @@ void Registry::watch_for_finalize() {
   watching_ = true;
 }
 
-Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
+Team Registry::make_team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
   watch_for_finalize();
   CheckedCollectives::WaitState wait_state({Wait::new_area, calls::build_area});
   return Team(comm, timeout, [&] {
@@ -105,7 +105,7 @@ Team Registry::assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> t
 }
 
 std::shared_ptr<AreaImpl> Registry::build(MPI_Comm comm, const WindowAreaOptions& options) {
-  Team team = assemble(comm, timeout_in(options));
+  Team team = make_team(comm, timeout_in(options));
   const WindowAreaOptions agreed = agree_on_options(team, options);
   const std::uint64_t id = agree_on_id(team);
   free_abandoned(team);

@@ -24,7 +24,7 @@ class TRANSOM_EXPORT Registry {
 
   /// Collective. Builds a team. Throws InvalidState if MPI is not running, and PeerError if an
   /// older area on the same ranks shows that one of them will never come.
-  [[nodiscard]] Team assemble(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
+  [[nodiscard]] Team make_team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout);
 
   /// Collective. Builds an area, after freeing those on the same ranks that all ranks have
   /// released. The last copy of the result releases it on this rank, but the registry keeps it.

@@ -104,7 +104,7 @@ void Team::progress() const {
 }
 
 void Team::progress_or_probe() const {
-  if (progress_all() != ProgressResult::not_here || !may_enter_mpi()) return;
+  if (progress_all() != ProgressResult::not_polled || !may_enter_mpi()) return;
   int found = 0;
   TRANSOM_MPI(MPI_Iprobe, MPI_ANY_SOURCE, never_sent_tag, comm(), &found, MPI_STATUS_IGNORE);
 }

@@ -20,7 +20,7 @@ auto guarded(detail::EngineImpl& engine, Body body) {
   try {
     return body(engine);
   } catch (const Error& error) {
-    if (detail::leaves_requests_sound(error)) engine.give_back_memory();
+    if (detail::leaves_requests_sound(error)) engine.wait_until_memory_unused();
     throw;
   }
 }
@@ -98,7 +98,7 @@ bool Engine::test(const Signal& signal, std::uint64_t count) {
   return dispatch({"test"}, [&](auto& engine) { return engine.test(signal, count); });
 }
 
-void Engine::flush_routes() {
+void Engine::flush_transports() {
   const Span span("flush");
   dispatch({"flush"}, [](auto& engine) { engine.flush(); });
 }

@@ -62,7 +62,7 @@ void EngineImpl::retire(const std::shared_ptr<Channel>& channel) {
   const std::scoped_lock lock(*channel);
   if (channel->is_idle()) return;
   if (!context_.team.may_enter_mpi()) {
-    if (channel->has_borrowed(all_memory)) {
+    if (channel->may_use(all_memory)) {
       warn(concat("destroying an engine with unfinished requests needs MPI, but ", thread_rule,
                   ". The engine's requests go on until the next fence"));
     }
@@ -72,9 +72,9 @@ void EngineImpl::retire(const std::shared_ptr<Channel>& channel) {
   if (!channel->is_idle()) context_.channels.keep_retired(channel);
 }
 
-void EngineImpl::give_back_memory() {
+void EngineImpl::wait_until_memory_unused() {
   if (!area_->open || !context_.team.may_enter_mpi()) return;
-  on_each([](Channel& channel) { channel.give_back(all_memory); });
+  on_each([](Channel& channel) { channel.wait_until_unused(all_memory); });
 }
 
 Request EngineImpl::submit(const Transfer& transfer) {

@@ -41,7 +41,7 @@ class EngineImpl final : public TransferSink {
   MPI_Status wait(MPI_Request& request);
 
   /// Returns once no request touches the application's memory, if this thread may enter MPI.
-  void give_back_memory();
+  void wait_until_memory_unused();
 
   // The rest is for the checked mode.
 

@@ -17,7 +17,7 @@ namespace transom::detail::halo {
 
 /// One value for each axis, the fastest last. Axes that a grid lacks come first, with one cell.
 template <class T>
-using InMemoryOrder = std::array<T, most_grid_axes>;
+using InMemoryOrder = std::array<T, max_grid_axes>;
 using Cell = InMemoryOrder<std::size_t>;
 
 enum Direction : std::uint8_t { outward, inward };
@@ -52,14 +52,15 @@ struct TRANSOM_EXPORT CommGraph {
 
   std::vector<Peer> peers;  ///< By ascending rank.
 
-  // A grid has blocks and wraps. A mesh has lists, which hold the cells of one peer after another.
+  // A grid has blocks and self_copies. A mesh has lists, which hold the cells of one peer after
+  // another.
   std::array<std::vector<CellBox>, 2> blocks;
-  std::vector<SelfCopy> wraps;
+  std::vector<SelfCopy> self_copies;
   std::array<std::vector<std::uint64_t>, 2> lists;
 
   /// Where an axis of `shape` is in memory order.
   [[nodiscard]] std::size_t position(std::size_t axis) const noexcept {
-    return most_grid_axes - (column_major ? 1 + axis : shape.size() - axis);
+    return max_grid_axes - (column_major ? 1 + axis : shape.size() - axis);
   }
 
   [[nodiscard]] std::size_t cells(Direction direction) const noexcept {

@@ -34,7 +34,7 @@ Fields::Fields(const CommGraph& graph, int rank, std::size_t alignment)
       rank_(rank),
       alignment_(alignment),
       cells_(checked_product(graph.shape).value()) {
-  fields_.reserve(usually_enough);
+  fields_.reserve(reserved_fields);
 }
 
 void Fields::assign(std::span<const HaloField> given) {

@@ -56,7 +56,7 @@ struct Header {
 class Fields {
  public:
   /// Room for this many fields is reserved, so that an exchange need not allocate.
-  static constexpr std::size_t usually_enough = 64;
+  static constexpr std::size_t reserved_fields = 64;
 
   /// In the row, a field is aligned as its elements could be, but to no more than `alignment`.
   Fields(const CommGraph& graph, int rank, std::size_t alignment);

@@ -63,8 +63,8 @@ void check_same_as_first(const GridDescriptor& own, const GridDescriptor& first)
 
 /// If the faces match, then so do the edges and corners.
 void check_faces(const Team& team, const GridDescriptor& grid) {
-  std::array<std::optional<int>, most_grid_axes> below;
-  std::array<GridDescriptor, most_grid_axes> theirs;
+  std::array<std::optional<int>, max_grid_axes> below;
+  std::array<GridDescriptor, max_grid_axes> theirs;
   RequestSet requests;
   for (std::size_t across = 0; across < grid.dimensions; ++across) {
     if (grid.axes[across].width == 0) continue;

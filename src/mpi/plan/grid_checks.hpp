@@ -11,7 +11,7 @@
 namespace transom::detail::halo {
 
 /// -1, 0 or 1 for each of the application's axes.
-using Offset = std::array<int, most_grid_axes>;
+using Offset = std::array<int, max_grid_axes>;
 
 /// The neighbour of `rank` in that direction, or nothing at a border that is not periodic.
 [[nodiscard]] TRANSOM_EXPORT std::optional<int> neighbour(const GridDescriptor& grid, int rank,

@@ -117,7 +117,7 @@ class GridPlanner {
       wrap.from[0][at] = axis.interior;
       wrap.to[1][at] = axis.width + axis.interior;
       wrap.from[1][at] = axis.width;
-      graph_.wraps.push_back(wrap);
+      graph_.self_copies.push_back(wrap);
       add_ghosts(filled, i);
     }
   }

@@ -163,7 +163,7 @@ void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
 
 void wrap(const CommGraph& graph, const Fields& fields) {
   fields.for_each_slice([&](const FieldSlice& slice) {
-    for (const SelfCopy& one : graph.wraps) {
+    for (const SelfCopy& one : graph.self_copies) {
       const auto side = [&](std::size_t which) {
         return Boxes{StridedPtr{slice.at(one.to[which]), slice.field.strides},
                      StridedPtr{slice.at(one.from[which]), slice.field.strides}};

@@ -42,7 +42,7 @@ inline void require_working_mpi() {
 
 /// Runs a step that a Timeout would leave half done, which then counts as a failure of MPI.
 template <class Step>
-void or_fail_for_good(Step&& step) {
+void or_fail_permanently(Step&& step) {
   try {
     step();
   } catch (const Timeout& error) {

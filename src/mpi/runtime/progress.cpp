@@ -109,7 +109,7 @@ std::size_t source_count() noexcept { return progress_list().count; }
 
 ProgressResult progress_all() {
   ProgressList& all = progress_list();
-  ProgressResult most = ProgressResult::not_here;
+  ProgressResult most = ProgressResult::not_polled;
   if (all.count == 0 || all.editors != 0) return most;
   const std::shared_lock lock(all.mutex, std::try_to_lock);
   if (!lock) return most;

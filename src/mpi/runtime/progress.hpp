@@ -11,7 +11,7 @@ namespace transom::detail {
 
 /// In ascending order of activity.
 enum class ProgressResult : std::uint8_t {
-  not_here,  ///< MPI was not even polled.
+  not_polled,  ///< MPI was not even polled.
   nothing,
   something
 };

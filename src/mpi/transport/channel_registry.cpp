@@ -66,17 +66,17 @@ void ChannelRegistry::complete_all(void (Channel::*flush)()) {
   std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
 }
 
-void ChannelRegistry::give_back(const CopyPlan::Bounds& memory) const {
+void ChannelRegistry::wait_until_unused(const CopyPlan::Bounds& memory) const {
   for (const auto& channel : channels()) {
     const std::scoped_lock lock(*channel);
-    channel->give_back(memory);
+    channel->wait_until_unused(memory);
   }
 }
 
-bool ChannelRegistry::has_borrowed(const CopyPlan::Bounds& memory) const {
+bool ChannelRegistry::may_use(const CopyPlan::Bounds& memory) const {
   return std::ranges::any_of(channels(), [&](const auto& channel) {
     const std::scoped_lock lock(*channel);
-    return channel->has_borrowed(memory);
+    return channel->may_use(memory);
   });
 }
 

@@ -32,10 +32,10 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
   /// Calls `flush` on every channel, even on those that another thread is using.
   void complete_all(void (Channel::*flush)());
 
-  /// Calls `give_back` on every channel. The thread must be one that may enter MPI.
-  void give_back(const CopyPlan::Bounds& memory) const;
+  /// Calls `wait_until_unused` on every channel. The thread must be one that may enter MPI.
+  void wait_until_unused(const CopyPlan::Bounds& memory) const;
 
-  [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const;
+  [[nodiscard]] bool may_use(const CopyPlan::Bounds& memory) const;
 
   /// Throws if a target has refused a request of any channel, even of one that is destroyed.
   void throw_remote_errors() const;

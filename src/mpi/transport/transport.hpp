@@ -94,12 +94,10 @@ class Channel : public CompletionSource {
   virtual void retire() = 0;
 
   /// Returns once no request uses that local memory any more.
-  virtual void give_back(const CopyPlan::Bounds& /*memory*/) {}
+  virtual void wait_until_unused(const CopyPlan::Bounds& /*memory*/) {}
 
   /// Whether some request may still use that local memory.
-  [[nodiscard]] virtual bool has_borrowed(const CopyPlan::Bounds& /*memory*/) const {
-    return false;
-  }
+  [[nodiscard]] virtual bool may_use(const CopyPlan::Bounds& /*memory*/) const { return false; }
 
   virtual void join(ChannelRegistry& /*channels*/) {}
 

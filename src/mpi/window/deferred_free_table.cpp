@@ -13,7 +13,7 @@ constexpr std::size_t word_bits = 64;
 
 }  // namespace
 
-std::size_t DeferredFreeTable::enter(std::size_t bytes) {
+std::size_t DeferredFreeTable::add(std::size_t bytes) {
   if (free_slots_.empty()) {
     free_slots_.push_back(slots_++);
     freed_.resize(divide_up(slots_, word_bits));
@@ -30,7 +30,7 @@ std::size_t DeferredFreeTable::enter(std::size_t bytes) {
   return slot;
 }
 
-void DeferredFreeTable::drop(std::size_t slot) noexcept {
+void DeferredFreeTable::mark_freed(std::size_t slot) noexcept {
   const std::scoped_lock lock(mutex_);
   newly_freed_.push_back(slot);
   usage_.bytes -= *std::exchange(used_bytes_[slot], std::nullopt);

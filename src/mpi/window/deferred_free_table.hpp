@@ -17,7 +17,7 @@ namespace transom::detail {
 /// Tracks which blocks are live, and which this rank has freed. A block has the same slot on all
 /// ranks, so that a few words of a bitmap can tell which blocks all of them have freed.
 ///
-/// Any thread may call `drop`, `usage` and `held`. The rest is called only in collectives.
+/// Any thread may call `mark_freed`, `usage` and `held`. The rest is called only in collectives.
 class TRANSOM_EXPORT DeferredFreeTable {
  public:
   /// What this rank has freed lately, as an operand of `allreduce_max`.
@@ -32,10 +32,10 @@ class TRANSOM_EXPORT DeferredFreeTable {
   };
 
   /// Returns the slot of a new block, of which this rank uses `bytes`.
-  [[nodiscard]] std::size_t enter(std::size_t bytes);
+  [[nodiscard]] std::size_t add(std::size_t bytes);
 
   /// Marks a block as freed on this rank.
-  void drop(std::size_t slot) noexcept;
+  void mark_freed(std::size_t slot) noexcept;
 
   /// Leaves a block out of the usage. It is for the library's own blocks, which are never freed.
   void exempt(std::size_t slot) noexcept;

@@ -31,50 +31,50 @@ class StreamCopies : public WithGpu {
 
   /// One copy of a random layout each way, on all ranks alike, against plain loops.
   template <class T>
-  void expect_copies(Random& random, View<T> near, const SharedBuffer<T>& far, int distance) {
-    const std::size_t capacity = far.size();
+  void expect_copies(Random& random, View<T> local, const SharedBuffer<T>& remote, int distance) {
+    const std::size_t capacity = remote.size();
     const Triple extents = random_extents(random, 60);
-    const RandomBox far_box(random, extents, capacity);
-    const RandomBox near_box(random, extents, capacity);
-    if (!far_box.fits() || !near_box.fits()) return;
+    const RandomBox remote_box(random, extents, capacity);
+    const RandomBox local_box(random, extents, capacity);
+    if (!remote_box.fits() || !local_box.fits()) return;
     const std::size_t layout = below(random, 4);
-    std::vector<std::size_t> far_positions = far_box.positions();
-    std::vector<std::size_t> near_positions = near_box.positions();
+    std::vector<std::size_t> far_positions = remote_box.positions();
+    std::vector<std::size_t> local_positions = local_box.positions();
     if (layout == 0)
-      near_positions = far_positions = counting<std::size_t>(far_positions.size(), 3);
-    if (layout == 1) std::ranges::shuffle(near_positions, random);
+      local_positions = far_positions = counting<std::size_t>(far_positions.size(), 3);
+    if (layout == 1) std::ranges::shuffle(local_positions, random);
     if (far_positions.size() + 3 > capacity) return;
 
     const auto with_sides = [&](int peer, auto copy) {
       const std::size_t count = far_positions.size();
-      if (layout == 0) return copy(far.on(peer).slice(3, count), near.slice(3, count));
-      if (layout == 1) return copy(far_box.of(far.on(peer)), near.select(near_positions));
-      return copy(far_box.of(far.on(peer)), near_box.of(near));
+      if (layout == 0) return copy(remote.on(peer).slice(3, count), local.slice(3, count));
+      if (layout == 1) return copy(remote_box.of(remote.on(peer)), local.select(local_positions));
+      return copy(remote_box.of(remote.on(peer)), local_box.of(local));
     };
     const auto of = [&](int owner, std::size_t which) {
       return pattern<T>(capacity, static_cast<std::size_t>(owner % size) * 2 + which);
     };
-    T* const own_far = far.on(rank).data();
+    T* const own_remote = remote.on(rank).data();
     std::vector<T> found(capacity);
 
-    copy_now(near.data(), of(rank, 0).data(), capacity, stream);
-    copy_now(own_far, of(rank, 1).data(), capacity, stream);
+    copy_now(local.data(), of(rank, 0).data(), capacity, stream);
+    copy_now(own_remote, of(rank, 1).data(), capacity, stream);
     engine.fence();
     with_sides((rank + distance) % size, [&](auto there, auto here) { engine.get(here, there); });
     engine.fence();
     engine.synchronize();
     std::vector<T> expected = of(rank, 0);
-    copy_plainly(expected, near_positions, of(rank + distance, 1), far_positions);
-    copy_now(found.data(), near.data(), capacity, stream);
+    copy_plainly(expected, local_positions, of(rank + distance, 1), far_positions);
+    copy_now(found.data(), local.data(), capacity, stream);
     EXPECT_TRUE(found == expected) << "get, layout " << layout;
 
-    copy_now(near.data(), of(rank, 0).data(), capacity, stream);
+    copy_now(local.data(), of(rank, 0).data(), capacity, stream);
     with_sides((rank + distance) % size, [&](auto there, auto here) { engine.put(there, here); });
     engine.fence();
     engine.synchronize();
     expected = of(rank, 1);
-    copy_plainly(expected, far_positions, of(rank + size - distance, 0), near_positions);
-    copy_now(found.data(), own_far, capacity, stream);
+    copy_plainly(expected, far_positions, of(rank + size - distance, 0), local_positions);
+    copy_now(found.data(), own_remote, capacity, stream);
     EXPECT_TRUE(found == expected) << "put, layout " << layout;
   }
 
@@ -88,21 +88,22 @@ class StreamCopies : public WithGpu {
     auto own_device = DeviceArea().allocate<T>(capacity);
     auto near_device = gpu.allocate<T>(capacity);
     auto near_host = area.allocate<T>(capacity);
-    const std::array<Memory<T>, 6> nears{{{"pageable", pageable},
-                                          {"pinned", pinned},
-                                          {"managed", managed},
-                                          {"device_view", device_view(own_device.data(), capacity)},
-                                          {"device buffer", near_device},
-                                          {"host buffer", near_host}}};
-    const std::array fars{gpu.allocate<T>(capacity), area.allocate<T>(capacity),
-                          area.expose(to_expose)};
+    const std::array<Memory<T>, 6> locals{
+        {{"pageable", pageable},
+         {"pinned", pinned},
+         {"managed", managed},
+         {"device_view", device_view(own_device.data(), capacity)},
+         {"device buffer", near_device},
+         {"host buffer", near_host}}};
+    const std::array remotes{gpu.allocate<T>(capacity), area.allocate<T>(capacity),
+                             area.expose(to_expose)};
 
     static Random random(1);  // so that each repeat has other layouts
-    for (const auto& near : nears) {
-      for (std::size_t far = 0; far < fars.size(); ++far) {
+    for (const auto& local : locals) {
+      for (std::size_t remote = 0; remote < remotes.size(); ++remote) {
         for (int i = 0; i < tries; ++i) {
-          SCOPED_TRACE(std::string(near.name) + " and far buffer " + std::to_string(far));
-          expect_copies(random, near.view, fars.at(far), below(random, 3) == 0 ? 0 : 1);
+          SCOPED_TRACE(std::string(local.name) + " and remote buffer " + std::to_string(remote));
+          expect_copies(random, local.view, remotes.at(remote), below(random, 3) == 0 ? 0 : 1);
         }
       }
     }

@@ -44,7 +44,7 @@ class Simulator : public ::testing::Test {
     return value;
   }
 
-  static void meet() { barrier_in_plain_mpi(); }
+  static void barrier() { barrier_in_plain_mpi(); }
 
   int rank = 0;
   sim::Watch watch;
@@ -181,18 +181,18 @@ TEST_F(Simulator, CatchesAWaitBeforeItsRecordAndAnEarlyRecordAcrossProcesses) {
   // Whether rank 1's wait has made rank 0's first stream run.
   const auto is_ordered = [&](bool waits_early, bool records_again) {
     *pinned.data() = 0;
-    meet();
+    barrier();
     if (rank == 1 && waits_early) cudaStreamWaitEvent(first.get(), event.get(), 0);
-    meet();
+    barrier();
     if (rank == 0) {
       launch_fill(first.get(), pinned.data(), 1, 1);
       cudaEventRecord(event.get(), first.get());
       if (records_again) cudaEventRecord(event.get(), second.get());
     }
-    meet();
+    barrier();
     if (rank == 1 && !waits_early) cudaStreamWaitEvent(first.get(), event.get(), 0);
     if (rank == 1) cudaStreamSynchronize(first.get());
-    meet();
+    barrier();
     const bool has_run = from_first(*pinned.data()) == 1;
     cudaDeviceSynchronize();
     return has_run;
@@ -201,7 +201,7 @@ TEST_F(Simulator, CatchesAWaitBeforeItsRecordAndAnEarlyRecordAcrossProcesses) {
   EXPECT_FALSE(is_ordered(true, false));
   EXPECT_FALSE(is_ordered(false, true));
   if (rank == 1) event.reset();
-  meet();
+  barrier();
 }
 
 TEST_F(Simulator, CatchesLostOffsetsStaleHandlesAndAFreeBeforeClose) {
@@ -216,16 +216,16 @@ TEST_F(Simulator, CatchesLostOffsetsStaleHandlesAndAFreeBeforeClose) {
   handle = from_first(handle);
   EXPECT_EQ(cudaIpcOpenMemHandle(&mapped, handle, 1) == cudaSuccess, rank == 1);
   EXPECT_TRUE(rank == 1 || caught("its own handle"));
-  meet();
+  barrier();
   if (rank == 0) {
     EXPECT_NE(cudaFree(block.get()), cudaSuccess);
     EXPECT_TRUE(caught("before its importers"));
   }
-  meet();
+  barrier();
   if (rank == 1) cudaIpcCloseMemHandle(mapped);
-  meet();
+  barrier();
   block.reset();
-  meet();
+  barrier();
   EXPECT_NE(cudaIpcOpenMemHandle(&mapped, handle, 1), cudaSuccess);
   EXPECT_TRUE(caught(rank == 1 ? "stale" : "its own handle"));
 }

@@ -15,27 +15,27 @@ namespace {
 
 class Protocols : public ::testing::TestWithParam<std::size_t> {
  protected:
-  /// Runs `body(rank, rounds)` for each rank.
+  /// Runs `body(rank, allreduce)` for each rank.
   template <class Body>
   void run(Body body) {
-    std::vector<SmallAllreduce::SharedState> boards(ranks);
+    std::vector<SmallAllreduce::SharedState> states(ranks);
     std::vector<SmallAllreduce::SharedState*> shared;
     shared.reserve(ranks);
-    for (SmallAllreduce::SharedState& board : boards) shared.push_back(&board);
+    for (SmallAllreduce::SharedState& state : states) shared.push_back(&state);
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (std::size_t rank = 0; rank < ranks; ++rank) {
       threads.emplace_back([&, rank] {
-        SmallAllreduce rounds(shared, rank, std::nullopt);
-        body(rank, rounds);
+        SmallAllreduce allreduce(shared, rank, std::nullopt);
+        body(rank, allreduce);
       });
     }
   }
 
-  static void meet(SmallAllreduce& rounds, std::span<const std::uint64_t> words = {},
-                   std::size_t first_united = SIZE_MAX) {
-    rounds.begin(words, first_united);
-    while (!rounds.advance()) std::this_thread::yield();
+  static void reduce(SmallAllreduce& allreduce, std::span<const std::uint64_t> words = {},
+                     std::size_t first_or = SIZE_MAX) {
+    allreduce.begin(words, first_or);
+    while (!allreduce.advance()) std::this_thread::yield();
   }
 
   const std::size_t ranks = GetParam();
@@ -47,24 +47,24 @@ INSTANTIATE_TEST_SUITE_P(, Protocols, ::testing::Values(1, 2, 3, 8, 9, 65));
 
 TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
   std::vector<std::uint64_t> inboxes(ranks * ranks);
-  run([&](std::size_t rank, SmallAllreduce& rounds) {
+  run([&](std::size_t rank, SmallAllreduce& allreduce) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       for (std::size_t to = 0; to < ranks; ++to) inboxes[to * ranks + rank] = step;
-      meet(rounds);
+      reduce(allreduce);
       const auto own = std::span(inboxes).subspan(rank * ranks, ranks);
       EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(own, step)), ranks);
-      meet(rounds);
+      reduce(allreduce);
     }
   });
 }
 
 TEST_P(Protocols, OfAgreementGiveAllTheSameOutcome) {
-  run([&](std::size_t rank, SmallAllreduce& rounds) {
+  run([&](std::size_t rank, SmallAllreduce& allreduce) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       const std::uint64_t turn = (rank + step) % ranks;
-      meet(rounds, std::array{turn * step, std::uint64_t{1} << (turn % 64)}, 1);
-      EXPECT_EQ(rounds.outcome()[0], (ranks - 1) * step);
-      EXPECT_EQ(rounds.outcome()[1], ranks < 64 ? (std::uint64_t{1} << ranks) - 1 : UINT64_MAX);
+      reduce(allreduce, std::array{turn * step, std::uint64_t{1} << (turn % 64)}, 1);
+      EXPECT_EQ(allreduce.outcome()[0], (ranks - 1) * step);
+      EXPECT_EQ(allreduce.outcome()[1], ranks < 64 ? (std::uint64_t{1} << ranks) - 1 : UINT64_MAX);
     }
   });
 }
@@ -76,7 +76,7 @@ TEST_P(Protocols, OfASignalHandDataOverAndBack) {
   const auto wait = [](SignalWords& counter, std::uint64_t count) {
     while (value_of(address_of(&counter)) < count) std::this_thread::yield();
   };
-  run([&](std::size_t rank, SmallAllreduce& /*rounds*/) {
+  run([&](std::size_t rank, SmallAllreduce& /*allreduce*/) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       slots[rank] = step;
       increment(address_of(&filled));

@@ -278,25 +278,25 @@ TEST_F(Copies, AgreeWithPlainLoops) {
     for (std::size_t origin = 0; origin < ranks; ++origin) {
       const std::size_t target = (origin + shift) % ranks;
       const Triple extents = random_extents(random, 60);
-      const RandomBox far(random, extents, capacity);
-      const RandomBox near(random, extents, capacity);
+      const RandomBox remote(random, extents, capacity);
+      const RandomBox local(random, extents, capacity);
       const bool selects = below(random, 3) == 0;
-      if (!far.fits() || !near.fits()) continue;
+      if (!remote.fits() || !local.fits()) continue;
       locals[origin] = counting(capacity, static_cast<int>(below(random, 1 << 30)));
-      std::vector<std::size_t> positions = near.positions();
+      std::vector<std::size_t> positions = local.positions();
       if (selects) std::ranges::shuffle(positions, random);
 
       if (origin == me) {
         local = locals[me];
         indices.assign(positions.begin(), positions.end());
-        const auto there = far.of(buffer.on(static_cast<int>(target)));
+        const auto there = remote.of(buffer.on(static_cast<int>(target)));
         const auto move = [&](const auto& here) {
           puts ? dma.put(there, here) : dma.get(here, there);
         };
-        selects ? move(view(local).select(indices)) : move(near.of(view(local)));
+        selects ? move(view(local).select(indices)) : move(local.of(view(local)));
       }
-      puts ? copy_plainly(buffers[target], far.positions(), locals[origin], positions)
-           : copy_plainly(locals[origin], positions, buffers[target], far.positions());
+      puts ? copy_plainly(buffers[target], remote.positions(), locals[origin], positions)
+           : copy_plainly(locals[origin], positions, buffers[target], remote.positions());
     }
     if (round % 2 == 0) dma.flush();
     dma.fence();

@@ -30,7 +30,7 @@ class ScopedFileSizeLimit {
 
 class HaloMemory : public WithArea {
  protected:
-  /// What the system has given to the mailboxes of this node's ranks. Collective.
+  /// What the system has given to the halo links of this node's ranks. Collective.
   std::size_t mailbox_bytes() {
     barrier();
     std::size_t bytes = 0;
@@ -74,7 +74,7 @@ class HaloMemory : public WithArea {
     EXPECT_EQ(u, field(rows, levels, true));
   }
 
-  /// Mailboxes have a page of their own from an area's first halo on.
+  /// The links have a page of their own from an area's first halo on.
   const Halo first{dma, ring(1)};
   const std::size_t at_first = mailbox_bytes();
 };

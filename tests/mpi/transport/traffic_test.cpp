@@ -22,7 +22,7 @@ class Traffic : public WithArea {
     dma.fence();
     spy::Counts after = spy::counts();
     after.batches -= before.batches;
-    after.bulks -= before.bulks;
+    after.rendezvous -= before.rendezvous;
     after.one_sided -= before.one_sided;
     after.bytes_sent -= before.bytes_sent;
     barrier_in_plain_mpi();
@@ -31,14 +31,14 @@ class Traffic : public WithArea {
 
   const Route route = area.route(rank == 0 ? last : 0);
   /// And reached by calls that the spy can tell apart, which GASNet's are not.
-  const bool is_far =
+  const bool is_remote =
       !by_gasnet && sum_over_ranks(rank == 0 && route != Route::shared ? 1 : 0) == 1;
   const std::size_t at_origin = rank == 0 ? 1 : 0;
   const std::size_t at_target = rank == last ? 1 : 0;
 };
 
 TEST_F(Traffic, OfSmallAndStridedRequestsIsOneMessageAtAFence) {
-  SKIP_UNLESS(is_far);
+  SKIP_UNLESS(is_remote);
   auto table = area.allocate<int>(3000);
   const auto values = counting(500, 1);
   std::vector<int> got(10);
@@ -48,12 +48,12 @@ TEST_F(Traffic, OfSmallAndStridedRequestsIsOneMessageAtAFence) {
     dma.get(got, table.on(last).slice(2000, 10));
   });
   EXPECT_EQ(seen.batches, at_origin + at_target);  // and its answer; nothing for the other ranks
-  EXPECT_EQ(seen.one_sided + seen.bulks, 0U);
+  EXPECT_EQ(seen.one_sided + seen.rendezvous, 0U);
   EXPECT_EQ(table.span()[1998], rank == last ? 500 : 0);
 }
 
 TEST_F(Traffic, OfAdjacentPutsCoalesces) {
-  SKIP_UNLESS(is_far);
+  SKIP_UNLESS(is_remote);
   auto text = area.allocate<char>(3000);
   const spy::Counts seen = counted([&] {
     for (std::size_t i = 0; i < 3000; ++i) dma.put_value(text.on(last).slice(i, 1), 'x');
@@ -67,7 +67,8 @@ TEST_F(Traffic, OfAdjacentPutsCoalesces) {
 }
 
 TEST_F(Traffic, OfASignalledPutIsOneMessage) {
-  SKIP_UNLESS(is_far && area.route(rank == 0 ? last : 0) != Route::rma && (size == 2 || one_node));
+  SKIP_UNLESS(is_remote && area.route(rank == 0 ? last : 0) != Route::rma &&
+              (size == 2 || one_node));
   auto inbox = area.allocate<double>(1000);
   const Signal arrived = area.signal();
   const auto values = counting(1000, 0.5);
@@ -80,7 +81,7 @@ TEST_F(Traffic, OfASignalledPutIsOneMessage) {
 }
 
 TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
-  SKIP_UNLESS(is_far);
+  SKIP_UNLESS(is_remote);
   auto buffer = area.allocate<char>(250'001);
   const auto sent = counting(buffer.size(), char{1});
   std::vector<char> got(sent.size());
@@ -88,7 +89,7 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
 
   const spy::Counts put = counted([&] { dma.put(buffer.on(last), sent); });
   if (rank == 0) {
-    EXPECT_EQ(put.one_sided + put.bulks, 3U);
+    EXPECT_EQ(put.one_sided + put.rendezvous, 3U);
     EXPECT_EQ(put.last_large_source, &sent[200'000]);
   }
   const spy::Counts get = counted([&] { dma.get(got, buffer.on(last)); });
@@ -96,7 +97,7 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
     EXPECT_EQ(get.last_large_destination, &got[200'000]);
     EXPECT_TRUE(got == sent);
   }
-  if (rank == last && get.bulks != 0) {
+  if (rank == last && get.rendezvous != 0) {
     EXPECT_EQ(put.last_large_destination, &buffer.span()[200'000]);
     EXPECT_EQ(get.last_large_source, &buffer.span()[200'000]);
   }
@@ -241,15 +242,15 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::uint64_t held = 0;
   const auto grid = detail::Access::descriptor(view(values).shape(3, 4).box({0, 0}, {3, 2}));
   const detail::CopyPlan plan("put", grid, grid);
-  const detail::RemoteWindow far{1, detail::address_of(values.data())};
+  const detail::RemoteWindow remote{1, detail::address_of(values.data())};
   detail::Batch batch(1, {});
-  batch.add(far, plan, detail::put_mode);
-  batch.add(far, plan, detail::get_mode);
-  batch.add(far, plan, detail::accumulate_mode<int>("accumulate", false, Op::sum));
+  batch.add(remote, plan, detail::put_mode);
+  batch.add(remote, plan, detail::get_mode);
+  batch.add(remote, plan, detail::accumulate_mode<int>("accumulate", false, Op::sum));
   batch.call({}, std::as_bytes(std::span(values).first(2)));
-  batch.update(far, far.base, {detail::DataType::int32, 1, 2}, held);
-  batch.signal(far, far.base);
-  batch.put(far, far.base + 8, std::as_bytes(std::span(values).first(1)));
+  batch.update(remote, remote.base, {detail::DataType::int32, 1, 2}, held);
+  batch.signal(remote, remote.base);
+  batch.put(remote, remote.base + 8, std::as_bytes(std::span(values).first(1)));
 
   const auto count_sound = [](std::span<const std::byte> bytes) {
     int sound = 0;

@@ -157,7 +157,7 @@ ncclResult_t NcclTransport::release_call() {
 
 ProgressResult NcclTransport::progress(unsigned /*polls*/) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || comm_ == nullptr) return ProgressResult::not_here;
+  if (!lock || comm_ == nullptr) return ProgressResult::not_polled;
   try {
     static_cast<void>(is_ready("a transfer of NCCL's"));
   } catch (const CudaError& error) {
@@ -165,7 +165,7 @@ ProgressResult NcclTransport::progress(unsigned /*polls*/) {
   }
   // An abort may wait for the other ranks to abort too.
   if (env_.errors.has_failed() && context_.staging.has_reported_failure()) abort();
-  return ProgressResult::not_here;
+  return ProgressResult::not_polled;
 }
 
 void NcclTransport::abort() noexcept {

@@ -70,7 +70,7 @@ bool StagingEngine::has_reported_failure() {
 /// This throws nothing but MpiError, because it also runs inside other areas' calls.
 ProgressResult StagingEngine::progress(unsigned /*polls*/) {
   DeviceEnv& env = pool.env;
-  if (!env.team.may_enter_mpi()) return ProgressResult::not_here;
+  if (!env.team.may_enter_mpi()) return ProgressResult::not_polled;
   const std::unique_lock lock(pool.mutex, std::try_to_lock);
   if (!lock) return ProgressResult::nothing;
 

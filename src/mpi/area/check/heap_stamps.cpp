@@ -21,7 +21,7 @@ HeapStamps::HeapStamps(const std::shared_ptr<AreaImpl>& area, const Allocation& 
 void HeapStamps::stamp(const HeapAddress& buffer) const noexcept { write(buffer, buffer.serial); }
 
 void HeapStamps::erase(const HeapAddress& buffer) const noexcept {
-  if (stamps_->head().open) write(buffer, 0);
+  if (stamps_->area_info().open) write(buffer, 0);
 }
 
 void HeapStamps::write(const HeapAddress& buffer, Stamp stamp) const noexcept {

@@ -130,7 +130,7 @@ RaceDetector::Engines RaceDetector::engines() {
 
 void RaceDetector::before_revoke(std::span<const std::byte> array) {
   const std::uintptr_t first = address_of(array.data());
-  for (const auto& checked : engines()) checked->give_back({first, first + array.size()});
+  for (const auto& checked : engines()) checked->wait_until_unused({first, first + array.size()});
 }
 
 void RaceDetector::drain() {

@@ -20,7 +20,7 @@ class HeldRequests {
   virtual void complete_for_area() = 0;
 
   /// Returns once none of them will touch that memory.
-  virtual void give_back(const CopyPlan::Bounds& memory) = 0;
+  virtual void wait_until_unused(const CopyPlan::Bounds& memory) = 0;
 
  protected:
   ~HeldRequests() = default;

@@ -96,7 +96,7 @@ void CheckedEngine::require_current(const GlobalPtr& ptr) {
   if (!expected || (ptr.direct == nullptr && !detector_.context.team.may_enter_mpi())) return;
   const GlobalPtr local{address_of(&stamp_)};
   const CopyPlan plan(local.address, expected->ptr.address, sizeof stamp_, sizeof stamp_);
-  or_fail_for_good([&] { engine_->start({get_mode, {local, expected->ptr}, plan}).wait(); });
+  or_fail_permanently([&] { engine_->start({get_mode, {local, expected->ptr}, plan}).wait(); });
   if (stamp_ == expected->stamp) return;
   throw CheckError(concat(call_.text(), " uses a stale handle, of a heap buffer of ",
                           expected->bytes, " bytes that rank ", ptr.rank, " has dropped",
@@ -410,7 +410,7 @@ void CheckedEngine::complete_for_area() {
   if (fault_) warn(*std::exchange(fault_, {}));
 }
 
-void CheckedEngine::give_back(const CopyPlan::Bounds& memory) {
+void CheckedEngine::wait_until_unused(const CopyPlan::Bounds& memory) {
   const std::scoped_lock lock(requests_mutex_);
   if (engine_ != nullptr) free_local_sides(memory);
 }

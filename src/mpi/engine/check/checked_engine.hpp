@@ -64,7 +64,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   void wait_source(int rank, SequenceNumber sequence) override;
 
   void complete_for_area() override;
-  void give_back(const CopyPlan::Bounds& memory) override;
+  void wait_until_unused(const CopyPlan::Bounds& memory) override;
 
  private:
   /// The requests to one rank.

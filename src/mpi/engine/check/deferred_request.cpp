@@ -63,7 +63,7 @@ void DeferredRequest::issue(Fault& fault, bool early) {
     if (!early) digest_.reset();
   }
   require_working_mpi();
-  or_fail_for_good([this] { issued_ = submit(); });
+  or_fail_permanently([this] { issued_ = submit(); });
   is_issued_ = true;
   if (is_get()) return;
   held_.reset();

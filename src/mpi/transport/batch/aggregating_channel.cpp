@@ -99,17 +99,17 @@ void AggregatingChannel::throw_remote_error() {
   require_working_mpi();
   if (!error_->is_pending()) return;
   const auto channels = registry_.lock();
-  if (channels && team_.may_enter_mpi()) channels->give_back(all_memory);
+  if (channels && team_.may_enter_mpi()) channels->wait_until_unused(all_memory);
   error_->report();
 }
 
 void AggregatingChannel::borrow(const CopyPlan::Bounds& memory) {
-  if (!has_borrowed(all_memory)) borrowed_ = memory;
+  if (!may_use(all_memory)) borrowed_ = memory;
   borrowed_ = {std::min(borrowed_.low, memory.low), std::max(borrowed_.high, memory.high)};
 }
 
-void AggregatingChannel::give_back(const CopyPlan::Bounds& memory) {
-  if (!has_borrowed(memory)) return;
+void AggregatingChannel::wait_until_unused(const CopyPlan::Bounds& memory) {
+  if (!may_use(memory)) return;
   interrupt();
   retire();
   borrowed_ = {};

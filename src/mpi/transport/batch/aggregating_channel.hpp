@@ -48,8 +48,8 @@ class AggregatingChannel : public Channel {
   [[nodiscard]] PutCursor* cursor() noexcept final { return &cursor_; }
   void submit_pending() final;
   void throw_remote_error() final;
-  void give_back(const CopyPlan::Bounds& memory) final;
-  [[nodiscard]] bool has_borrowed(const CopyPlan::Bounds& memory) const final {
+  void wait_until_unused(const CopyPlan::Bounds& memory) final;
+  [[nodiscard]] bool may_use(const CopyPlan::Bounds& memory) const final {
     return borrowed_.overlaps(memory) && !is_idle();
   }
   void join(ChannelRegistry& channels) final;

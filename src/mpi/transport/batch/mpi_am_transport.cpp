@@ -65,7 +65,7 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
   send_locked(rank, std::move(batch), true);
 }
 
-bool MpiAmTransport::is_at_work_on(const Window& window) {
+bool MpiAmTransport::is_accessing(const Window& window) {
   const std::scoped_lock lock(mutex_);
   bool is_moving = false;
   origins_.for_each([&](int /*rank*/, PeerRecvState& origin) {
@@ -123,7 +123,7 @@ void MpiAmTransport::finish() {
 }
 
 ProgressResult MpiAmTransport::progress(unsigned polls) {
-  if (!team_.may_enter_mpi()) return ProgressResult::not_here;
+  if (!team_.may_enter_mpi()) return ProgressResult::not_polled;
   require_working_mpi();  // a reply might be for memory that has been freed
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return ProgressResult::nothing;

@@ -47,7 +47,7 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
                                         std::span<const std::byte> payload);
 
   /// Whether an earlier request still accesses a window that has been revoked.
-  [[nodiscard]] bool is_at_work_on(const Window& window);
+  [[nodiscard]] bool is_accessing(const Window& window);
 
   /// Orders this thread's loads and stores with those of any thread that makes progress.
   void synchronize() { const std::scoped_lock lock(mutex_); }

@@ -63,7 +63,7 @@ bool Transport::is_quiet() {
 }
 
 ProgressResult Transport::progress(unsigned /*polls*/) {
-  if (!team_.may_enter_mpi()) return ProgressResult::not_here;
+  if (!team_.may_enter_mpi()) return ProgressResult::not_polled;
   require_working_mpi();
   return conduit::poll() ? ProgressResult::something : ProgressResult::nothing;
 }

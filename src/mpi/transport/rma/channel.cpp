@@ -39,7 +39,7 @@ std::uint64_t Channel::update(const RemoteBuffer& remote, std::uintptr_t element
   };
   if (window.dynamic() == nullptr) return update();
   std::uint64_t held = 0;
-  or_fail_for_good([&] {
+  or_fail_permanently([&] {
     if (window.dynamic()->enter(remote.rank, window.id())) {
       held = update();
     } else {
@@ -114,7 +114,7 @@ void Channel::flush() {
 void Channel::flush_for_fence() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  or_fail_for_good([this] {  // as the channel keeps no record of these batches
+  or_fail_permanently([this] {  // as the channel keeps no record of these batches
     take_all([this](int rank, Batch&& batch) {
       // Until the target fences, its accumulates would hold up other threads' messages behind it.
       if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
@@ -148,12 +148,12 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
     ops.move(*remote.buffer.window, chunk.remote_address - remote.base, chunk.local);
     if (ops.must_complete()) complete_remote(remote.rank);
   };
-  remote.buffer.window->dynamic() != nullptr ? or_fail_for_good(move) : move();
+  remote.buffer.window->dynamic() != nullptr ? or_fail_permanently(move) : move();
   return id;
 }
 
 void Channel::dispatch(int rank, Batch&& batch) {
-  or_fail_for_good([&] {
+  or_fail_permanently([&] {
     PendingOps& ops = pending_to(rank, batch.id);
     weight_ += batch.weight();
     weight_ += call_weight * ops.replay(std::move(batch), transport_->pool);

@@ -84,7 +84,7 @@ class HostHalo final : public Workload {
     each_block(detail::halo::inward, recv_buffer.data(),
                [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const detail::halo::SelfCopy& wrap : problem_.graph.wraps) {
+      for (const detail::halo::SelfCopy& wrap : problem_.graph.self_copies) {
         for (const std::size_t side : {0U, 1U})
           copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
       }

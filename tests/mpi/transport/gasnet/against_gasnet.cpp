@@ -35,13 +35,13 @@ class Contest {
       dma_.flush();
     };
     const auto by_gasnet = [&, to = address_at_last()] {
-      auto* const far = detail::to_pointer<char>(to.address);
+      auto* const remote = detail::to_pointer<char>(to.address);
       if (work.puts == 1) {
-        gex_RMA_PutBlocking(job, to.process, far, source_.data(), work.bytes, 0);
+        gex_RMA_PutBlocking(job, to.process, remote, source_.data(), work.bytes, 0);
         return;
       }
       for (std::size_t at = 0; at < work.puts * work.bytes; at += work.bytes) {
-        gex_RMA_PutNBI(job, to.process, far + at, &source_[at], work.bytes, GEX_EVENT_DEFER, 0);
+        gex_RMA_PutNBI(job, to.process, remote + at, &source_[at], work.bytes, GEX_EVENT_DEFER, 0);
       }
       gex_NBI_Wait(GEX_EC_PUT, 0);
     };
