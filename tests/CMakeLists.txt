@@ -5,6 +5,9 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
+# The tests that run at once mostly wait. One that computes takes the place of several.
+set(transom_busy PROCESSORS 3)
+
 function(transom_configure_test name)
   transom_configure(${name})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/src" .)
@@ -48,7 +51,7 @@ transom_add_test_program(core_tests
 target_link_libraries(core_tests PRIVATE transom::core GTest::gtest_main Threads::Threads)
 set_source_files_properties(core/copy/wide_kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME core COMMAND core_tests)
-set_tests_properties(core PROPERTIES LABELS core TIMEOUT 300)
+set_tests_properties(core PROPERTIES ${transom_busy} LABELS core TIMEOUT 300)
 
 find_path(TRANSOM_CUDA_MDSPAN cccl/cuda/std/mdspan PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(TRANSOM_CUDA_MDSPAN) # for where the standard library has none
@@ -72,7 +75,7 @@ transom_add_test_program(local_tests
 target_link_libraries(local_tests
   PRIVATE heap_count transom::core GTest::gtest_main Hwloc::Hwloc Threads::Threads)
 add_test(NAME local COMMAND local_tests)
-set_tests_properties(local PROPERTIES LABELS core TIMEOUT 300
+set_tests_properties(local PROPERTIES ${transom_busy} LABELS core TIMEOUT 300
   ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
 if(TRANSOM_BUILD_EXAMPLES)
   add_test(NAME example.tiles COMMAND tiles)

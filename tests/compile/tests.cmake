@@ -21,5 +21,6 @@ foreach(case IN LISTS cases)
   endif()
   add_test(NAME misuse.${case} COMMAND_EXPAND_LISTS COMMAND "${transom_support}/expect" failure
     "${expected}" ${command})
-  set_tests_properties(misuse.${case} PROPERTIES LABELS compile TIMEOUT 120 ENVIRONMENT LC_ALL=C)
+  set_tests_properties(misuse.${case} PROPERTIES ${transom_busy} LABELS compile TIMEOUT 120
+    ENVIRONMENT LC_ALL=C)
 endforeach()

@@ -67,7 +67,7 @@ function(transom_add_cuda_test name)
     list(APPEND arg_ENVIRONMENT TRANSOM_ORDERING=gates)
   endif()
   set(sharing)
-  if(arg_PROGRAM STREQUAL ending_tests)
+  if(arg_PROGRAM STREQUAL ending_tests AND NOT name MATCHES "${prompt_endings}")
     set(sharing CONCURRENT)
   endif()
   transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS} ${sharing}

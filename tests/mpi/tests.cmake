@@ -53,9 +53,17 @@ set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*)
 set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
 set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
 
+# These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
+# the deadlock detector's grace, and the error would be the detector's.
+set(prompt_endings "FailsTheOthers(Collectives|Fence)|FailsItsNeighbours|FailsTheBuilding")
+
 function(transom_add_endings name label ranks)
   foreach(ending IN LISTS endings)
-    transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks} CONCURRENT
+    set(sharing CONCURRENT)
+    if(ending MATCHES "${prompt_endings}" OR label STREQUAL gasnet)
+      set(sharing)
+    endif()
+    transom_add_mpi_test(${name}.finalize.${ending} LABEL ${label} RANKS ${ranks} ${sharing}
       ENVIRONMENT ${ARGN} COMMAND "$<TARGET_FILE:finalize_tests>" --gtest_filter=*.${ending})
   endforeach()
 endfunction()
