@@ -84,7 +84,7 @@ target_link_libraries(transom_mpi
   PUBLIC transom::core MPI::MPI_CXX
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 
-if(transom_has_nccl)
-  target_compile_definitions(transom_mpi PRIVATE TRANSOM_HAS_NCCL)
-endif()
+# For this file alone, so that adding CUDA to a build does not recompile the others.
+set_source_files_properties(transport/factory.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_DEFINITIONS $<$<BOOL:${transom_has_nccl}>:TRANSOM_HAS_NCCL>)
 add_subdirectory(transport/gasnet)

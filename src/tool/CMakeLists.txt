@@ -65,11 +65,19 @@ add_library(transom_tool_objects OBJECT
   bench/steps/updates.cpp)
 target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(transom_tool_objects PUBLIC transom::mpi INTERFACE transom_tool_untimed)
-# In a large unity file, GCC would otherwise stop inlining into the timed loops.
-target_compile_options(transom_tool_objects PRIVATE
-  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
 
-foreach(target IN ITEMS transom_report transom_tool_untimed transom_tool_objects)
+# Only this depends on CUDA, so that adding CUDA to a build does not recompile the rest.
+add_library(transom_tool_device OBJECT)
+target_link_libraries(transom_tool_device PUBLIC transom::mpi PRIVATE transom_report)
+target_link_libraries(transom_tool_objects INTERFACE transom_tool_device)
+target_sources(transom_tool_objects INTERFACE $<TARGET_OBJECTS:transom_tool_device>)
+
+# In a large unity file, GCC would otherwise stop inlining into the timed loops.
+foreach(target IN ITEMS transom_tool_objects transom_tool_device)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+endforeach()
+
+foreach(target IN ITEMS transom_report transom_tool_untimed transom_tool_objects transom_tool_device)
   transom_configure(${target})
   set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
@@ -83,21 +91,19 @@ endforeach()
 add_executable(transom_tool)
 target_link_libraries(transom_tool PRIVATE transom_tool_objects)
 if(transom_has_cuda)
-  target_sources(transom_tool_objects PRIVATE
+  target_sources(transom_tool_device PRIVATE
     bench/device/bandwidth.cpp
     bench/device/device_case.cpp
     bench/device/face.cpp
     bench/device/halo.cpp
-    bench/device/ping_pong.cpp)
-  target_sources(transom_tool_untimed PRIVATE doctor/device.cpp)
-  target_link_libraries(transom_tool_objects PUBLIC transom::cuda)
-  target_link_libraries(transom_tool_untimed PUBLIC transom::cuda)
+    bench/device/ping_pong.cpp
+    doctor/device.cpp)
+  target_link_libraries(transom_tool_device PUBLIC transom::cuda)
   transom_compile_cuda(kernels bench/device/kernels.cu STANDARD 17
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src")
   target_sources(transom_tool PRIVATE "${kernels}")
 else()
-  target_sources(transom_tool_objects PRIVATE bench/device/no_device.cpp)
-  target_sources(transom_tool_untimed PRIVATE doctor/no_device.cpp)
+  target_sources(transom_tool_device PRIVATE bench/device/no_device.cpp doctor/no_device.cpp)
 endif()
 file(RELATIVE_PATH transom_bin_to_lib
   "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

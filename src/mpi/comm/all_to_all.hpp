@@ -15,14 +15,14 @@ namespace transom::detail {
 template <class Entry, class Address>
 [[nodiscard]] std::vector<Entry> all_to_all(const Team& team, const std::vector<Entry>& entries,
                                             Address address) {
-  struct Side {
+  struct Counts {
     std::vector<int> counts;
     std::vector<int> starts;
     std::vector<Entry> entries;
   };
   const auto ranks = static_cast<std::size_t>(team.size());
-  Side out{std::vector<int>(ranks), std::vector<int>(ranks), {}};
-  Side in = out;
+  Counts out{std::vector<int>(ranks), std::vector<int>(ranks), {}};
+  Counts in = out;
   for (const Entry& entry : entries) ++out.counts[static_cast<std::size_t>(address(entry))];
   run_collective(team, [&](MPI_Request* request) {
     TRANSOM_MPI(MPI_Ialltoall, out.counts.data(), 1, MPI_INT, in.counts.data(), 1, MPI_INT,
@@ -36,7 +36,7 @@ template <class Entry, class Address>
       throw InvalidArgument(
           "more than 2^31 entries are to be sent to or by one rank. Use more ranks");
     }
-    for (Side* side : {&out, &in}) {
+    for (Counts* side : {&out, &in}) {
       std::exclusive_scan(side->counts.begin(), side->counts.end(), side->starts.begin(), 0);
     }
     out.entries.resize(entries.size());

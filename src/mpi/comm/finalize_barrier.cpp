@@ -12,7 +12,7 @@
 namespace transom::detail {
 namespace {
 
-constexpr const char* leaving = "the other ranks to leave MPI_Finalize";
+constexpr const char* others_leaving = "the other ranks to leave MPI_Finalize";
 
 /// Sends a byte directly to every rank. `MPI_Alltoall` would relay such small data through others.
 void send_to_each(MPI_Comm comm, const WaitPolicy& wait_policy) {
@@ -26,7 +26,7 @@ void send_to_each(MPI_Comm comm, const WaitPolicy& wait_policy) {
   MPI_Request request = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ialltoallv, sent.data(), counts.data(), starts.data(), MPI_BYTE, received.data(),
               counts.data(), starts.data(), MPI_BYTE, comm, &request);
-  complete(request, wait_policy, leaving);
+  complete(request, wait_policy, others_leaving);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ void FinalizeBarrier::run() {
   if (is_mpich_over_ucx()) send_to_each(everyone_.get(), wait_policy_);
   MPI_Request barrier = MPI_REQUEST_NULL;
   TRANSOM_MPI(MPI_Ibarrier, everyone_.get(), &barrier);
-  complete(barrier, wait_policy_, leaving);
+  complete(barrier, wait_policy_, others_leaving);
   everyone_ = {};
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }

@@ -278,25 +278,25 @@ TEST_F(Copies, AgreeWithPlainLoops) {
     for (std::size_t origin = 0; origin < ranks; ++origin) {
       const std::size_t target = (origin + shift) % ranks;
       const Triple extents = random_extents(random, 60);
-      const RandomBox remote(random, extents, capacity);
-      const RandomBox local(random, extents, capacity);
+      const RandomBox remote_box(random, extents, capacity);
+      const RandomBox local_box(random, extents, capacity);
       const bool selects = below(random, 3) == 0;
-      if (!remote.fits() || !local.fits()) continue;
+      if (!remote_box.fits() || !local_box.fits()) continue;
       locals[origin] = counting(capacity, static_cast<int>(below(random, 1 << 30)));
-      std::vector<std::size_t> positions = local.positions();
+      std::vector<std::size_t> positions = local_box.positions();
       if (selects) std::ranges::shuffle(positions, random);
 
       if (origin == me) {
         local = locals[me];
         indices.assign(positions.begin(), positions.end());
-        const auto there = remote.of(buffer.on(static_cast<int>(target)));
+        const auto there = remote_box.of(buffer.on(static_cast<int>(target)));
         const auto move = [&](const auto& here) {
           puts ? dma.put(there, here) : dma.get(here, there);
         };
-        selects ? move(view(local).select(indices)) : move(local.of(view(local)));
+        selects ? move(view(local).select(indices)) : move(local_box.of(view(local)));
       }
-      puts ? copy_plainly(buffers[target], remote.positions(), locals[origin], positions)
-           : copy_plainly(locals[origin], positions, buffers[target], remote.positions());
+      puts ? copy_plainly(buffers[target], remote_box.positions(), locals[origin], positions)
+           : copy_plainly(locals[origin], positions, buffers[target], remote_box.positions());
     }
     if (round % 2 == 0) dma.flush();
     dma.fence();

@@ -20,7 +20,7 @@ namespace transom::detail {
 ///
 /// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target acks
 /// only when asked to, and an ack covers all earlier batches.
-class MpiAmTransport final : public AmTransport, public ProgressSource {
+class TRANSOM_EXPORT MpiAmTransport final : public AmTransport, public ProgressSource {
  public:
   MpiAmTransport(const Team& team, const WindowPool& pool) : AmTransport(team), pool_(pool) {}
 
@@ -38,13 +38,12 @@ class MpiAmTransport final : public AmTransport, public ProgressSource {
   void ping(int rank);
 
   /// All ranks must add the same handlers in the same order, each before any rank calls it.
-  [[nodiscard]] TRANSOM_EXPORT HandlerId add_handler(Handler handler);
+  [[nodiscard]] HandlerId add_handler(Handler handler);
 
   /// Has `rank` run a handler, after all batches sent to it so far. The payload may have up to
   /// `wire::largest_record` bytes. Handlers hold the lock, and so must use `call_from_handler`.
-  TRANSOM_EXPORT void call(int rank, HandlerId handler, std::span<const std::byte> payload);
-  TRANSOM_EXPORT void call_from_handler(int rank, HandlerId handler,
-                                        std::span<const std::byte> payload);
+  void call(int rank, HandlerId handler, std::span<const std::byte> payload);
+  void call_from_handler(int rank, HandlerId handler, std::span<const std::byte> payload);
 
   /// Whether an earlier request still accesses a window that has been revoked.
   [[nodiscard]] bool is_accessing(const Window& window);
