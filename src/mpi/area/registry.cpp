@@ -43,9 +43,11 @@ void add_heap_and_detector(const std::shared_ptr<AreaImpl>& area,
   if (area->context("a heap").collectives.allreduce_max(calls::allocate, MinMax(bytes)).most() != 0)
     reserve = allocate_within(area, {calls::allocate, bytes, 1, page_size(), {.name = "heap"}});
   const auto heap = std::make_shared<HeapImpl>(area, reserve);
-  area->set_heap(
-      std::unique_ptr<Heap>(new Heap(Access::make<Heap>(heap))),
-      reserve ? std::exchange(reserve->slot, std::nullopt) : std::nullopt);  // never freed
+  // A Heap cannot be moved, so make_unique could not take it.
+  std::unique_ptr<Heap> facade(new Heap(Access::make<Heap>(heap)));
+  // The reserve gives up its slot, because it is never freed.
+  area->set_heap(std::move(facade),
+                 reserve ? std::exchange(reserve->slot, std::nullopt) : std::nullopt);
   if (!*options.check) return;
 
   const auto detector = std::make_shared<checking::RaceDetector>(area->context("the checked mode"));

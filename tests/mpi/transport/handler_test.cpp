@@ -19,7 +19,7 @@ class Handlers : public WithArea {
 TEST_F(Handlers, RunOnceAndInOrderWithTheirPayload) {
   SKIP_UNLESS(context.uses_mpi() && !by_gasnet);
   std::vector<std::string> heard;
-  const auto logger = [&](std::string name) {
+  const auto logger = [&](const std::string& name) {
     return am.add_handler([&heard, name](int origin, Payload payload) {
       heard.push_back(name + std::to_string(origin) + ':');
       for (const std::byte letter : payload) heard.back() += static_cast<char>(letter);

@@ -49,7 +49,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
     }
   }
 
-  Request submit(const Transfer& transfer);
+  Request submit(const Transfer& given);
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
