@@ -166,9 +166,10 @@ class View {
     return ptr_;
   }
 
-  [[nodiscard]] detail::ViewDescriptor descriptor() const noexcept {
+  [[nodiscard, gnu::always_inline]] detail::ViewDescriptor descriptor() const noexcept {
     detail::ViewDescriptor erased;
-    erased.ptr = ptr_;
+    // Field by field, as a wide load of what has just been stored in pieces stalls the processor.
+    erased.ptr = {ptr_.address, ptr_.buffer, ptr_.direct, ptr_.rank, ptr_.local};
     erased.element_size = sizeof(T);
     erased.dimensions = N;
     for (std::size_t axis = 0; axis < N; ++axis) {

@@ -48,7 +48,10 @@ template <class To, class From>
                 "the destination is const. It comes first, as in memcpy");
   static_assert(std::same_as<const Written, const typename From::element_type>,
                 "the source and the destination must have the same element type");
-  return {mode, Access::descriptor(to), Access::descriptor(from), signal};
+  return {{mode.name, mode.kind, mode.is_source_transient, mode.operation},
+          Access::descriptor(to),
+          Access::descriptor(from),
+          signal};
 }
 
 template <class T>

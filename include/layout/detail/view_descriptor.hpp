@@ -104,7 +104,7 @@ struct Access {
     return object.inside();
   }
   template <class T>
-  [[nodiscard]] static ViewDescriptor descriptor(const T& view) noexcept {
+  [[nodiscard, gnu::always_inline]] static ViewDescriptor descriptor(const T& view) noexcept {
     return view.descriptor();
   }
 };

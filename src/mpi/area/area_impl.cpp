@@ -14,6 +14,7 @@ AreaImpl::AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id
     : CollectiveArea(team, false),
       id_(id),
       group_(group),
+      is_checked_(*options.check),
       context_(std::make_unique<AreaContext>(std::move(team), options)),
       release_detector_(context_->team, context_->collectives,
                         [this](std::size_t node_rank) { discard_unused(node_rank); }) {

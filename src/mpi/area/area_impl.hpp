@@ -47,6 +47,7 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
   /// The consecutive ranks around this one whose allocated buffers it reaches by loads and stores.
   [[nodiscard]] const DirectRanks& direct_ranks() const noexcept { return direct_ranks_; }
 
+  [[nodiscard]] bool is_checked() const noexcept { return is_checked_; }
   [[nodiscard]] Heap& heap() const noexcept { return *heap_; }
 
   /// `slot` is that of the heap's reserve, if it has one.
@@ -134,6 +135,7 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
 
   std::uint64_t id_;
   Group group_;
+  bool is_checked_;
   std::unique_ptr<AreaContext> context_;
 
   std::recursive_mutex lifetime_mutex_;  // keeps the context and extensions for other threads

@@ -13,6 +13,15 @@ namespace {
 /// call must be traced or checked.
 constexpr detail::AreaBase no_area{.open = false};
 
+/// Every call begins with this. It throws if the engine was moved from, or its area is closed.
+[[gnu::always_inline]] inline detail::EngineImpl& ready(
+    const std::unique_ptr<detail::EngineImpl>& engine, const char* operation) {
+  if (!engine) detail::throw_empty("engine");
+  static_cast<void>(engine->area()->context(operation));
+  detail::make_progress();
+  return *engine;
+}
+
 /// Runs `body`. An error that the application may catch can unwind through the local memory of
 /// unfinished requests, so the requests must first finish with that memory.
 template <class Body>
@@ -59,7 +68,7 @@ Engine::~Engine() = default;
 
 template <class Body>
 auto Engine::dispatch(const CallInfo& call, Body body) {
-  detail::EngineImpl& engine = state(call.name);
+  detail::EngineImpl& engine = ready(state_, call.name);
   if (checked_) [[unlikely]] {
     return checked_->run_call(call, [&] { return body(*checked_); });
   }
@@ -72,12 +81,13 @@ auto Engine::with_state(const CallInfo& call, Describe describe, Issue issue) {
   if (area_base_ == &no_area) [[unlikely]] {
     return dispatch(call, issue);
   }
-  detail::EngineImpl& engine = state(call.name);
   only_direct_ = false;  // in case it throws halfway
-  const auto result = guarded(engine, issue);
-  cursor_ = engine.cursor();
-  only_direct_ = engine.is_only_direct();
-  return result;
+  return guarded(ready(state_, call.name), [&](detail::EngineImpl& engine) {
+    auto result = issue(engine);
+    cursor_ = engine.cursor();
+    only_direct_ = engine.is_only_direct();
+    return result;
+  });
 }
 
 void Engine::notify(int rank, const Signal& signal) {
@@ -134,11 +144,6 @@ std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::siz
       [&](auto& engine) { return engine.update(target, count, how); });
 }
 
-detail::EngineImpl& Engine::state(const char* operation) const {
-  if (!state_) detail::throw_empty("engine");
-  static_cast<void>(state_->area()->context(operation));  // throws if the area is closed
-  detail::make_progress();
-  return *state_;
-}
+detail::EngineImpl& Engine::state(const char* operation) const { return ready(state_, operation); }
 
 }  // namespace transom

@@ -84,7 +84,8 @@ Request EngineImpl::submit(const Transfer& transfer) {
   const std::size_t bytes = transfer.is_get() ? 0 : contiguous_bytes(transfer);
   const GlobalPtr& to = transfer.to.ptr;
   if (transfer.mode.operation.is_replace()) {
-    if (const auto made = try_put_small(transfer, bytes)) return *made;
+    if (bytes != 0 && bytes <= small_put_bytes && to.direct == nullptr && to.buffer != nullptr)
+      return put_small(transfer, bytes);
   } else if (bytes == transfer.to.element_size && transfer.signal == nullptr) {
     const RemoteBuffer target = remote_of(to);
     return on(AreaContext::atomics_route(*target.buffer.window, to), [&](Channel& channel) {
@@ -93,17 +94,18 @@ Request EngineImpl::submit(const Transfer& transfer) {
                                        transfer.mode.operation));
     });
   }
-  const Request made = start(PlannedTransfer::of(transfer), transfer.signal != nullptr);
+  return submit_with_plan(transfer, rank);
+}
+
+Request EngineImpl::submit_with_plan(const Transfer& transfer, int rank) {
+  Request made = start(PlannedTransfer::of(transfer), transfer.signal != nullptr);
   if (transfer.signal != nullptr) notify(Access::inside(*transfer.signal).ptr(rank));
   return made;
 }
 
 /// The short path for a put of a few contiguous `bytes` that does not go by the shared route.
-/// Returns nothing for any other put, or if the put's signal takes another route.
-std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::size_t bytes) {
+Request EngineImpl::put_small(const Transfer& transfer, std::size_t bytes) {
   const GlobalPtr& to = transfer.to.ptr;
-  if (bytes == 0 || bytes > small_put_bytes || to.direct != nullptr || to.buffer == nullptr)
-    return std::nullopt;
   const RemoteBuffer target = remote_of(to);
   const Route route = target.buffer.window->route();
   const std::span data(to_pointer(transfer.from.ptr.address), bytes);
@@ -116,7 +118,7 @@ std::optional<Request> EngineImpl::try_put_small(const Transfer& transfer, std::
 
   const GlobalPtr to_notify = Access::inside(*transfer.signal).ptr(target.rank);
   const RemoteBuffer counters = remote_of_counter(to_notify);
-  if (signal_route(to_notify, counters) != route) return std::nullopt;
+  if (signal_route(to_notify, counters) != route) return submit_with_plan(transfer, target.rank);
   context_.team.require_mpi(signalling);
   prepare_signal(route, target.rank);
   return on(route, [&](Channel& channel) {
@@ -276,12 +278,10 @@ MPI_Status EngineImpl::wait(MPI_Request& request) {
   return status;
 }
 
-Channel& EngineImpl::channel(Route route) {
+Channel& EngineImpl::open_channel(Route route) {
   auto& channel = channels_[static_cast<std::size_t>(route)];
-  if (!channel) [[unlikely]] {
-    channel = context_.open_channel(route);
-    only_direct_ = only_direct_ && route == Route::shared;
-  }
+  channel = context_.open_channel(route);
+  only_direct_ = only_direct_ && route == Route::shared;
   return *channel;
 }
 

@@ -57,8 +57,13 @@ class EngineImpl final : public TransferSink {
  private:
   void retire(const std::shared_ptr<Channel>& channel);
   Request start(const PlannedTransfer& transfer, bool signal_follows);
-  [[nodiscard]] std::optional<Request> try_put_small(const Transfer& transfer, std::size_t bytes);
-  [[nodiscard]] Channel& channel(Route route);
+  Request put_small(const Transfer& transfer, std::size_t bytes);
+  Request submit_with_plan(const Transfer& transfer, int rank);
+  [[nodiscard]] Channel& channel(Route route) {
+    const auto& open = channels_[static_cast<std::size_t>(route)];
+    return open ? *open : open_channel(route);
+  }
+  Channel& open_channel(Route route);
 
   /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
   template <class Visit>

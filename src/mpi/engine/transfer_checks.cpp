@@ -5,22 +5,18 @@
 #include <transom/error.hpp>
 
 namespace transom::detail {
-namespace {
 
-void check_accumulate(const Transfer& transfer) {
+void TransferChecks::throw_bad_accumulate(const Transfer& transfer) {
   const Operation& operation = transfer.mode.operation;
   if (transfer.to.indices)
     throw InvalidArgument("accumulate cannot scatter: only its source may select");
-  if (operation.is_accumulate()) return;
   throw InvalidArgument(
       operation.op > Op::bit_xor
           ? concat("accumulate has no operation number ", static_cast<int>(operation.op))
           : "accumulate cannot apply a bitwise operation to floating-point numbers");
 }
 
-}  // namespace
-
-int TransferChecks::check(const Transfer& transfer) const {
+void TransferChecks::check_local_side(const Transfer& transfer) const {
   const char* const call = transfer.mode.name;
   const char* const side = transfer.is_get() ? "destination" : "source";
   const GlobalPtr& local = transfer.local().ptr;
@@ -33,30 +29,16 @@ int TransferChecks::check(const Transfer& transfer) const {
                " of another area. Pass its span(), and keep it until the request is complete"));
   }
   check_reachable(call, local);
-
-  const GlobalPtr& remote = transfer.remote().ptr;
-  if (transfer.mode.operation.is_replace()) {
-    check_reachable(call, remote);
-  } else {
-    check_atomic_target(call, remote);
-    check_accumulate(transfer);
-  }
-  const int rank = remote.buffer != nullptr ? remote.rank : host_.rank;
-  if (transfer.signal != nullptr) check_signal(call, *transfer.signal, rank);
-  return rank;
 }
 
-void TransferChecks::check_reachable(const char* call, const GlobalPtr& ptr) const {
+void TransferChecks::check_elsewhere(const char* call, const GlobalPtr& ptr) const {
   if (device_ == nullptr && is_on_device(ptr)) require_on_host(call, "side", ptr);
-  if (ptr.buffer == nullptr || ptr.buffer->area_base == &host_ || ptr.buffer->area_base == device_)
-    return;
+  if (ptr.buffer == nullptr || ptr.buffer->area_base == device_) return;
   throw InvalidArgument(concat(call, " was given a view", buffer_note(ptr.buffer),
                                " of another area. Use an engine of that area"));
 }
 
-void TransferChecks::check_atomic_target(const char* call, const GlobalPtr& ptr) const {
-  check_reachable(call, ptr);
-  if (ptr.buffer != nullptr) return;
+void TransferChecks::throw_no_buffer(const char* call) {
   throw InvalidArgument(concat(call, " needs a target in one of the area's buffers, but ",
                                "was given the application's own memory"));
 }

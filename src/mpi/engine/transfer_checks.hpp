@@ -20,18 +20,48 @@ class TRANSOM_EXPORT TransferChecks {
       : host_(host), device_(device) {}
 
   /// Returns the rank that the remote side is on.
-  [[nodiscard]] int check(const Transfer& transfer) const;
+  [[nodiscard]] int check(const Transfer& transfer) const {
+    const char* const call = transfer.mode.name;
+    const GlobalPtr& local = transfer.local().ptr;
+    if (!local.local || !is_on_host(local)) check_local_side(transfer);
+
+    const GlobalPtr& remote = transfer.remote().ptr;
+    if (transfer.mode.operation.is_replace()) {
+      check_reachable(call, remote);
+    } else {
+      check_atomic_target(call, remote);
+      if (transfer.to.indices || !transfer.mode.operation.is_accumulate())
+        throw_bad_accumulate(transfer);
+    }
+    const int rank = remote.buffer != nullptr ? remote.rank : host_.rank;
+    if (transfer.signal != nullptr) check_signal(call, *transfer.signal, rank);
+    return rank;
+  }
 
   /// Requires plain memory, or a buffer of one of the engine's areas.
-  void check_reachable(const char* call, const GlobalPtr& ptr) const;
+  void check_reachable(const char* call, const GlobalPtr& ptr) const {
+    if (!is_on_host(ptr)) check_elsewhere(call, ptr);
+  }
 
   /// The same for the target of an atomic, which must be in a buffer.
-  void check_atomic_target(const char* call, const GlobalPtr& ptr) const;
+  void check_atomic_target(const char* call, const GlobalPtr& ptr) const {
+    check_reachable(call, ptr);
+    if (ptr.buffer == nullptr) throw_no_buffer(call);
+  }
 
   /// Requires a signal of the engine's area, and a valid rank.
   const SignalRef& check_signal(const char* call, const Signal& signal, int rank) const;
 
  private:
+  /// The common case: the application's host memory, or a buffer of the host area.
+  [[nodiscard]] bool is_on_host(const GlobalPtr& ptr) const noexcept {
+    return ptr.buffer != nullptr ? ptr.buffer->area_base == &host_ : ptr.direct == nullptr;
+  }
+
+  void check_local_side(const Transfer& transfer) const;
+  void check_elsewhere(const char* call, const GlobalPtr& ptr) const;
+  [[noreturn]] static void throw_bad_accumulate(const Transfer& transfer);
+  [[noreturn]] static void throw_no_buffer(const char* call);
   const CollectiveArea& host_;
   const CollectiveArea* device_;
 };

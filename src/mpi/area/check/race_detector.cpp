@@ -141,7 +141,8 @@ void RaceDetector::drain() {
 std::shared_ptr<const Allocation> register_buffer(std::shared_ptr<const Allocation> buffer,
                                                   std::size_t element_size, CallSite where,
                                                   BufferRegistry::Kind kind) {
-  auto* const detector = buffer->area->extension<RaceDetector>();
+  auto* const detector =
+      buffer->area->is_checked() ? buffer->area->extension<RaceDetector>() : nullptr;
   if (detector == nullptr) return buffer;
   return detector->buffers.add(buffer, element_size, kind, where);
 }
