@@ -60,12 +60,13 @@ template <std::size_t Run>
 }
 
 /// If this were inlined, its loops would run out of registers.
-template <std::size_t Run>
-[[gnu::noinline]] void copy_row_pairs(const Boxes& one, const Boxes& other, const Cell& extent) {
-  const bool is_ascending = one[destination].address < other[destination].address;
-  const Boxes low = is_ascending ? one : other;
-  const Boxes high = is_ascending ? other : one;
-  const std::size_t rows = extent[2];
+template <auto copy_lines>
+[[gnu::noinline]] void copy_line_pairs(const Boxes& lower, const Boxes& higher,
+                                       const Cell& extents) {
+  // As copies, these are known not to change with the stores.
+  const Boxes low = lower;
+  const Boxes high = higher;
+  const Cell extent = extents;
   for (std::size_t i = 0; i < extent[0]; ++i) {
     for (std::size_t j = 0; j < extent[1]; ++j) {
       const auto row = [&](const StridedPtr& box) {
@@ -75,10 +76,18 @@ template <std::size_t Run>
                            {row(low[source]), row(high[source])},
                            low[destination].strides[2],
                            low[source].strides[2]};
-      lines.to_step == Run ? copy_by_stretches<Run>(lines, rows)
-                           : copy_interleaved<Run>(lines, rows);
+      copy_lines(lines, extent[2]);
     }
   }
+}
+
+template <std::size_t Run>
+void copy_row_pairs(const Boxes& one, const Boxes& other, const Cell& extent) {
+  const bool is_ascending = one[destination].address < other[destination].address;
+  const Boxes& low = is_ascending ? one : other;
+  const Boxes& high = is_ascending ? other : one;
+  low[destination].strides[2] == Run ? copy_line_pairs<copy_by_stretches<Run>>(low, high, extent)
+                                     : copy_line_pairs<copy_interleaved<Run>>(low, high, extent);
 }
 
 /// Rows of adjacent cells need no plan, which would cost a small halo as much as the copy.
