@@ -43,22 +43,16 @@ void TransferChecks::throw_no_buffer(const char* call) {
                                "was given the application's own memory"));
 }
 
-const SignalRef& TransferChecks::check_signal(const char* call, const Signal& signal,
-                                              int rank) const {
-  const SignalRef& ref = Access::inside(signal);
+void TransferChecks::throw_bad_signal(const char* call, const SignalRef& ref) const {
   if (!ref.counters) throw_empty("signal");
-  const AreaBase* const own = device_ != nullptr ? device_ : &host_;
-  if (const AreaBase* const given = ref.counters->area_base; given != own) {
-    throw InvalidArgument(concat(
-        call, " was given ",
-        given->on_device == own->on_device ? "a signal of another area. Use an engine of that area"
-        : given->on_device
-            ? "a device area's signal, but this is a host engine. Use a StreamEngine, or "
-              "WindowArea::signal"
-            : "a host signal, but a stream cannot wait for one. Use DeviceWindowArea::signal"));
-  }
-  host_.check_rank(call, rank);
-  return ref;
+  const bool on_device = ref.counters->area_base->on_device;
+  throw InvalidArgument(concat(
+      call, " was given ",
+      on_device == signal_area().on_device ? "a signal of another area. Use an engine of that area"
+      : on_device
+          ? "a device area's signal, but this is a host engine. Use a StreamEngine, or "
+            "WindowArea::signal"
+          : "a host signal, but a stream cannot wait for one. Use DeviceWindowArea::signal"));
 }
 
 CopyPlan plan_of(const Transfer& transfer, bool is_remote_mapped) {

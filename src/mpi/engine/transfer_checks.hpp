@@ -50,7 +50,12 @@ class TRANSOM_EXPORT TransferChecks {
   }
 
   /// Requires a signal of the engine's area, and a valid rank.
-  const SignalRef& check_signal(const char* call, const Signal& signal, int rank) const;
+  const SignalRef& check_signal(const char* call, const Signal& signal, int rank) const {
+    const SignalRef& ref = Access::inside(signal);
+    if (!ref.counters || ref.counters->area_base != &signal_area()) throw_bad_signal(call, ref);
+    host_.check_rank(call, rank);
+    return ref;
+  }
 
  private:
   /// The common case: the application's host memory, or a buffer of the host area.
@@ -58,10 +63,15 @@ class TRANSOM_EXPORT TransferChecks {
     return ptr.buffer != nullptr ? ptr.buffer->area_base == &host_ : ptr.direct == nullptr;
   }
 
+  [[nodiscard]] const AreaBase& signal_area() const noexcept {
+    return device_ != nullptr ? *device_ : host_;
+  }
+
   void check_local_side(const Transfer& transfer) const;
   void check_elsewhere(const char* call, const GlobalPtr& ptr) const;
   [[noreturn]] static void throw_bad_accumulate(const Transfer& transfer);
   [[noreturn]] static void throw_no_buffer(const char* call);
+  [[noreturn]] void throw_bad_signal(const char* call, const SignalRef& ref) const;
   const CollectiveArea& host_;
   const CollectiveArea* device_;
 };

@@ -8,8 +8,8 @@
 /// - `admit`: begins a record. If it returns false, that record has to wait.
 /// - `locate(offset, bytes)`: the address of the window's offset 0; or nothing if those bytes are
 ///   not to be touched, in which case the target reports that.
-/// - `put(address, data)`: writes one run.
-/// - `copy(plan)`: a get, or a strided put.
+/// - `put(address, data)` and `get(address, data)`: write or read one run.
+/// - `copy(plan)`: a strided put or get.
 /// - `execute(base, reply)`: any other kind of record.
 
 #include "core/copy/copy.hpp"
@@ -45,22 +45,35 @@ struct Interpreted {
 };
 
 template <class Target>
+void interpret_scatter(const Command& command, Target& target) {
+  std::size_t first = SIZE_MAX;
+  std::size_t last = 0;
+  command.for_each_scattered([&](std::size_t offset, const std::byte* /*data*/) {
+    first = std::min(first, offset);
+    last = std::max(last, offset);
+  });
+  if (first > last) return;
+  const std::size_t run = command.layout.run;
+  const std::optional<std::uintptr_t> base = target.locate(command, first, last - first + run);
+  if (!base) return;
+  command.for_each_scattered([&, start = *base](std::size_t offset, const std::byte* data) {
+    target.put(command, start + offset, {data, run});
+  });
+}
+
+template <class Target>
 void interpret(const Command& command, Target& target, Reply& reply) {
   const Record& record = command.record;
   if (record.kind == Kind::handler) return target.execute(command, 0, reply);
-  if (record.kind == Kind::scatter) {
-    const std::size_t run = command.layout.run;
-    return command.for_each_scattered([&](std::size_t offset, const std::byte* data) {
-      if (const auto base = target.locate(command, offset, run))
-        target.put(command, *base + offset, {data, run});
-    });
-  }
+  if (record.kind == Kind::scatter) return interpret_scatter(command, target);
   const std::optional<std::uintptr_t> base = target.locate(command, record.offset, command.reach);
   if (!base) {
     if (record.kind == Kind::get) reply.leave_hole(record.bytes);
     if (record.kind == Kind::atomic) reply.leave_hole(sizeof(std::uint64_t));
   } else if (record.kind == Kind::get) {
-    target.copy(command, command.plan(*base, reply.data.extend(record.bytes)));
+    std::byte* const result = reply.data.extend(record.bytes);
+    record.dimensions != 0 ? target.copy(command, command.plan(*base, result))
+                           : target.get(command, *base + record.offset, {result, record.bytes});
   } else if (record.kind != Kind::put) {
     target.execute(command, *base, reply);
   } else if (record.dimensions != 0) {
@@ -94,6 +107,10 @@ struct LocalMemory {
   static void put(const Command& /*command*/, std::uintptr_t address,
                   std::span<const std::byte> data) {
     move_elements<1>(to_pointer(address), data.data(), data.size());
+  }
+
+  static void get(const Command& /*command*/, std::uintptr_t address, std::span<std::byte> data) {
+    move_elements<1>(data.data(), to_pointer(address), data.size());
   }
 
   static void copy(const Command& /*command*/, const CopyPlan& plan) { detail::copy(plan); }

@@ -85,12 +85,14 @@ void InflightBatch::start_scatter() {
                         : conduit::put_scattered(base_.process, to, from, scatter_run_));
 }
 
+void InflightBatch::get(const wire::Command& /*command*/, std::uintptr_t address,
+                        std::span<std::byte> data) {
+  others_.push_back(conduit::get(data, {base_.process, address}));
+}
+
 void InflightBatch::copy(const wire::Command& command, const CopyPlan& plan) {
   if (is_one_am_) return forward(command);
-  others_.push_back(plan.axes().empty()
-                        ? conduit::get({to_pointer(plan.start(destination).origin), plan.run()},
-                                       base_ + command.record.offset)
-                        : conduit::copy_strided(base_.process, plan, command.remote()));
+  others_.push_back(conduit::copy_strided(base_.process, plan, command.remote()));
 }
 
 void InflightBatch::execute(const wire::Command& command, std::uintptr_t /*base*/,

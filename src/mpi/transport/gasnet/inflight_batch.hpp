@@ -31,6 +31,7 @@ class InflightBatch : public SentBatch {
   [[nodiscard]] std::optional<std::uintptr_t> locate(const wire::Command& command,
                                                      std::size_t offset, std::size_t bytes);
   void put(const wire::Command& command, std::uintptr_t address, std::span<const std::byte> data);
+  void get(const wire::Command& command, std::uintptr_t address, std::span<std::byte> data);
   void copy(const wire::Command& command, const CopyPlan& plan);
   void execute(const wire::Command& command, std::uintptr_t base, wire::Reply& reply);
 

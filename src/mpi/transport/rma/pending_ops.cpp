@@ -36,8 +36,13 @@ class PendingOps::Calls {
     return is_open_ ? std::optional<std::uintptr_t>(0) : std::nullopt;
   }
 
-  void put(const wire::Command& /*command*/, std::uintptr_t offset,
-           std::span<const std::byte> data) {
+  void put(const wire::Command& command, std::uintptr_t offset, std::span<const std::byte> data) {
+    // A lone put goes straight from the batch, as there is nothing to gather it with.
+    const bool is_whole_record = command.record.bytes <= sizeof(std::uint32_t) + data.size();
+    if (is_whole_record && command.encoded.size() == staged_.batch.records().size()) {
+      return ops_.move(*window_, offset,
+                       {{to_pointer(address_of(data.data())), data.size()}, false});
+    }
     if (gathered_for_ != window_ || lengths_.size() == ops_.faults_.most_runs) issue_gathered();
     gathered_for_ = window_;
     if (lengths_.empty() ||
@@ -47,6 +52,10 @@ class PendingOps::Calls {
     }
     lengths_.back() += static_cast<int>(data.size());
     std::ranges::copy(data, data_.extend(data.size()));
+  }
+
+  void get(const wire::Command& /*command*/, std::uintptr_t offset, std::span<std::byte> data) {
+    ops_.move(*window_, offset, {data, true});
   }
 
   void copy(const wire::Command& command, const CopyPlan& plan) {
