@@ -25,7 +25,9 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
   received_.resize(network->most_words);
 }
 
-void SmallAllreduce::begin(std::span<const std::uint64_t> words, std::size_t first_ored) noexcept {
+/// If this were inlined its loop would become a `memcpy`, whose wide loads stall on fresh words.
+[[gnu::noinline]] void SmallAllreduce::begin(std::span<const std::uint64_t> words,
+                                             std::size_t first_ored) noexcept {
   word_count_ = words.size();
   for (std::size_t i = 0; i < word_count_; ++i) words_[i] = words[i];
   first_ored_ = first_ored;
