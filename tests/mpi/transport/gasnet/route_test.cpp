@@ -50,10 +50,10 @@ TEST_F(GasnetSegment, IsNotLeftByARequest) {
   stray.address += std::size_t{1} << 30U;
   for (const std::size_t count : {1U, 100U, 100'000U}) {
     const auto remote = detail::flat_view<int>(stray, count);
-    const auto local = view(local).slice(0, count);
-    EXPECT_ERROR(Error, dma.put(remote, local).wait(), "not in window");
-    EXPECT_ERROR(Error, dma.get(local, remote).wait(), "not in window");
-    EXPECT_ERROR(Error, dma.accumulate(remote, local, Op::sum).wait(), "not in window");
+    const auto part = view(local).slice(0, count);
+    EXPECT_ERROR(Error, dma.put(remote, part).wait(), "not in window");
+    EXPECT_ERROR(Error, dma.get(part, remote).wait(), "not in window");
+    EXPECT_ERROR(Error, dma.accumulate(remote, part, Op::sum).wait(), "not in window");
   }
   EXPECT_ERROR(Error, dma.fetch_add(detail::flat_view<int>(stray, 1), 1), "not in window");
   EXPECT_EQ(local, std::vector(100'000, 5));
