@@ -233,8 +233,9 @@ class TRANSOM_EXPORT Engine {
   template <class T, std::size_t N>
   T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected,
            CallSite where) {
+    constexpr bool is_integer = detail::AtomicInteger<T>;  // spares the concept's notes
     static_assert(
-        detail::AtomicInteger<T>,
+        is_integer,
         "fetch_add and compare_exchange take only integers of 4 or 8 bytes that are not const");
     return static_cast<T>(fetch_and_update(
         detail::Access::inside(target), target.size(),

@@ -95,7 +95,7 @@ expect_json(baseline GET "${json}" local 0 rivals malloc family)
 expect_json(variant GET "${json}" local 0 rivals "10x as many" family)
 
 # Every pattern runs, and so checks its own transfers.
-expect(success "rounds of allocate and drop" ${bench} --max-size 32k --rounds 1 --json "${file}")
+expect(success "rounds of allocate and free" ${bench} --max-size 32k --rounds 1 --json "${file}")
 file(READ "${file}" json)
 string(JSON cases LENGTH "${json}" cases)
 math(EXPR last "${cases} - 1")

@@ -46,7 +46,7 @@ template <class To, class From>
   using Written = typename To::element_type;
   static_assert(!std::is_const_v<Written>,
                 "the destination is const. It comes first, as in memcpy");
-  static_assert(std::same_as<const Written, const typename From::element_type>,
+  static_assert(std::is_same_v<const Written, const typename From::element_type>,
                 "the source and the destination must have the same element type");
   return {{mode.name, mode.kind, mode.is_source_transient, mode.operation},
           Access::descriptor(to),
@@ -57,7 +57,9 @@ template <class To, class From>
 template <class T>
 [[nodiscard]] constexpr TransferMode accumulate_mode(const char* name, bool is_source_transient,
                                                      Op op) noexcept {
-  static_assert(Accumulable<std::remove_const_t<T>>,
+  constexpr bool is_accumulable =
+      Accumulable<std::remove_const_t<T>>;  // spares the concept's notes
+  static_assert(is_accumulable,
                 "accumulate takes only float, double, and integers of 4 or 8 bytes");
   return {name, TransferKind::put, is_source_transient, {data_type_of<T>(), op}};
 }

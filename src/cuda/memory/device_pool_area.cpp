@@ -51,7 +51,7 @@ class Pool {
   void release(std::byte* memory, cudaStream_t stream) noexcept {
     try {
       const DeviceScope scope(device_);
-      require_no_capture(stream, "dropping a pool's buffer");
+      require_no_capture(stream, "freeing a pool's buffer");
       const std::scoped_lock lock(mutex_);
       const auto block = live_.extract(address_of(memory)).mapped();
       // Another thread's default stream cannot be named, but the legacy stream follows it.

@@ -55,11 +55,11 @@ void revoke(AreaContext& context, const Window& window) {
   window.revoke();
   const DynamicWindow* const dynamic = window.dynamic();
   const auto deadline = std::chrono::steady_clock::now() + time_for_another_thread;
-  team.wait_to_the_end("other ranks' requests on an exposed array that is being dropped", [&] {
+  team.wait_to_the_end("other ranks' requests on an exposed array that is being freed", [&] {
     const bool is_in_use =
         context.am.is_accessing(window) || (dynamic != nullptr && dynamic->is_in_use(window.id()));
     if (is_in_use && std::chrono::steady_clock::now() > deadline) {
-      team.require_mpi("dropping an exposed buffer while another rank accesses it");
+      team.require_mpi("freeing an exposed buffer while another rank accesses it");
     }
     return !is_in_use;
   });
@@ -68,7 +68,7 @@ void revoke(AreaContext& context, const Window& window) {
   if (team.may_enter_mpi()) {
     context.channels.wait_until_unused(array);
   } else if (context.channels.may_use(array)) {
-    warn(concat("dropping an exposed buffer under this rank's own requests needs MPI, but ",
+    warn(concat("freeing an exposed buffer under this rank's own requests needs MPI, but ",
                 thread_rule, ". The requests go on until they are completed"));
   }
   if (may_progress() && team.may_enter_mpi()) window.detach();  // otherwise a later collective does
@@ -84,7 +84,7 @@ class ExposedRef {
   ExposedRef& operator=(const ExposedRef&) = delete;
 
   ~ExposedRef() {
-    or_end_job("requests may still touch an exposed array that is being dropped", [this] {
+    or_end_job("requests may still touch an exposed array that is being freed", [this] {
       buffer_->area->if_open([this](AreaContext& context, const auto& extensions) {
         for (const auto& one : extensions) one->before_revoke(buffer_->window->own());
         revoke(context, *buffer_->window);

@@ -146,7 +146,7 @@ void NeighbourExchange::receive() {
       if (!has_left) return false;
       if (has_header()) check_header(state);  // a mismatch may be why the neighbour left
       throw PeerError(concat("a halo exchange cannot complete: rank ", state.peer.rank,
-                             " has dropped its halo, failed in it, or entered MPI_Finalize"));
+                             " has destroyed its halo, failed in it, or entered MPI_Finalize"));
     };
     const auto what = [&] {
       return concat("rank ", state.peer.rank, "'s cells in a halo exchange, having had those of ",

@@ -131,7 +131,7 @@ WindowPool::Entry& WindowPool::add(const SegmentRequest& size, Shape shape) {
 std::uint16_t WindowPool::next_id() const {
   if (!free_ids_.empty()) return free_ids_.back();
   if (by_id_.size() <= UINT16_MAX) return static_cast<std::uint16_t>(by_id_.size());
-  throw OutOfMemory("an area holds at most 65,536 exposed arrays and windows. Drop some");
+  throw OutOfMemory("an area holds at most 65,536 exposed arrays and windows. Free some");
 }
 
 void WindowPool::list(const Window& window) {

@@ -101,7 +101,7 @@ TEST_F(Exposed, ArraysAreLeftAloneOnceDroppedAndLateRequestsFail) {
     std::vector<int> local(length, 5);
     const auto word = exposed.on(0).slice(1, 1);
     const auto expect_late = [](auto request) {
-      EXPECT_ERROR(Error, request(), "rank 0 refused", "exposed array that it has dropped");
+      EXPECT_ERROR(Error, request(), "rank 0 refused", "exposed array that it has freed");
     };
     expect_late([&] { dma.put_value(word, 1).wait(); });
     expect_late([&] { dma.put(exposed.on(0), local).wait(); });
@@ -114,6 +114,11 @@ TEST_F(Exposed, ArraysAreLeftAloneOnceDroppedAndLateRequestsFail) {
       dma.get(view(local).slice(1, 1), kept.on(0).slice(0, 1));
       dma.flush();
     });
+    const auto scatter = [&] {
+      for (std::size_t i = 1; i < length; i += 5000) dma.put_value(exposed.on(0).slice(i, 1), 1);
+      dma.flush();
+    };
+    EXPECT_ERROR(Error, scatter(), "refused a request for 4 bytes");
     EXPECT_EQ(local[1], 7);
     EXPECT_EQ(std::ranges::count(local, 5), length - 1);
     std::array<int, 1> pending{};
@@ -141,7 +146,7 @@ TEST_F(Exposed, ArraysAreLeftAloneWhenDroppedUnderFire) {
       const auto keep_putting = [&] {
         for (;;) dma.put(exposed.on(0), ones).wait();
       };
-      EXPECT_ERROR(Error, keep_putting(), "has dropped");
+      EXPECT_ERROR(Error, keep_putting(), "has freed");
     } else if (rank == 0) {
       dma.wait(started, 1);
       for (int turn = 0; turn < 3 * round; ++turn) dma.progress();

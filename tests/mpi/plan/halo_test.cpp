@@ -369,7 +369,7 @@ TEST_F(Halos, FailOnceANeighbourHasDroppedIts) {
   const auto go_on = [&] {
     for (int step = 0; step < size; ++step) halo->exchange(u);
   };
-  EXPECT_ERROR(PeerError, go_on(), size == 2 ? "rank 0 has dropped" : "has dropped");
+  EXPECT_ERROR(PeerError, go_on(), size == 2 ? "rank 0 has destroyed" : "has destroyed");
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ class Handlers : public WithArea {
 };
 
 TEST_F(Handlers, RunOnceAndInOrderWithTheirPayload) {
-  SKIP_UNLESS(context.uses_mpi() && !by_gasnet);
+  SKIP_UNLESS(context.uses_mpi());
   std::vector<std::string> heard;
   const auto logger = [&](const std::string& name) {
     return am.add_handler([&heard, name](int origin, Payload payload) {
@@ -39,7 +39,7 @@ TEST_F(Handlers, RunOnceAndInOrderWithTheirPayload) {
 }
 
 TEST_F(Handlers, MayCallOthers) {
-  SKIP_UNLESS(context.uses_mpi() && !by_gasnet);
+  SKIP_UNLESS(context.uses_mpi());
   std::vector<int> replies;
   const auto reply = am.add_handler([&](int origin, Payload) { replies.push_back(origin); });
   const auto request =

@@ -19,7 +19,7 @@ namespace transom::detail::gpu {
 /// Throws Error for a request of `origin` that names memory or a signal which this rank lacks.
 [[noreturn]] inline void throw_gone(int origin, const char* what) {
   throw Error(concat("a request of rank ", origin, " names ", what,
-                     " that is gone. Was a view used after its buffer was dropped?"));
+                     " that is gone. Was a view used after its buffer was freed?"));
 }
 
 /// Identifies a buffer to the rank that holds it.

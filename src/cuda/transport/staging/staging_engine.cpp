@@ -23,7 +23,8 @@ OriginEndpoint& StagingEngine::acquire(int rank) {
     if (next->second->try_acquire()) return *next->second;
   }
   if (id == most_endpoints_to_a_rank) {
-    throw InvalidState(concat(id, " stream engines already stage to rank ", rank, ". Drop some"));
+    throw InvalidState(
+        concat(id, " stream engines already stage to rank ", rank, ". Destroy some"));
   }
   const auto& endpoint = outbound_[{rank, id}] = std::make_shared<OriginEndpoint>(pool, rank, id);
   CompletionSource::publish(endpoint);

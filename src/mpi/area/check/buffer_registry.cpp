@@ -61,7 +61,7 @@ void BufferRegistry::require_alive(const Caller& caller, const GlobalPtr& ptr,
   const std::size_t bytes = bounds.high - bounds.low;
   throw CheckError(concat(caller.text(), " uses a view of ",
                           bytes == 0 ? record.title() : record.describe(first, bytes),
-                          ", which this rank has dropped. Keep a buffer for as long as its views"));
+                          ", which this rank has freed. Keep a buffer for as long as its views"));
 }
 
 Location BufferRegistry::location_of(const GlobalPtr& ptr, std::uintptr_t address) const {
@@ -113,7 +113,7 @@ std::vector<std::string> BufferRegistry::list_alive() const {
     const std::size_t bytes = record->part(team_.rank()).count * record->element_size;
     sentences.push_back(concat(record->title(), ", ", bytes, " bytes from ",
                                Caller(team_.rank(), 0, "allocation", record->where).text(),
-                               ", is still alive at close(). Drop it first"));
+                               ", is still alive at close(). Free it first"));
   }
   return sentences;
 }

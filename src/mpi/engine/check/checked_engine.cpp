@@ -99,7 +99,7 @@ void CheckedEngine::require_current(const GlobalPtr& ptr) {
   or_fail_permanently([&] { engine_->start({get_mode, {local, expected->ptr}, plan}).wait(); });
   if (stamp_ == expected->stamp) return;
   throw CheckError(concat(call_.text(), " uses a stale handle, of a heap buffer of ",
-                          expected->bytes, " bytes that rank ", ptr.rank, " has dropped",
+                          expected->bytes, " bytes that rank ", ptr.rank, " has freed",
                           stamp_ != 0 ? ", and whose memory it has reused" : "",
                           ". Keep a heap buffer until all ranks' requests on it are complete"));
 }

@@ -109,7 +109,7 @@ void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, w
 void BatchExecutor::refuse(const wire::Command& command, std::size_t offset, std::size_t bytes) {
   const wire::Record& record = command.record;
   error_ = window_ != nullptr && window_->is_revoked()
-               ? wire::describe_revoked(bytes)
+               ? wire::describe_revoked(command.request_bytes())
                : wire::describe_out_of_bounds(record.window, offset, bytes);
   if (record.kind == Kind::rendezvous_get) refused_.send({}, envelope(rendezvous_get_tag));
   if (record.kind == Kind::rendezvous_put) {

@@ -37,6 +37,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport, public ProgressS
   /// Sends an empty batch, whose ack shows that `rank` has executed all earlier ones.
   void ping(int rank);
 
+  /// Only for an area that `uses_mpi()`, as no other polls this transport.
   /// All ranks must add the same handlers in the same order, each before any rank calls it.
   [[nodiscard]] HandlerId add_handler(Handler handler);
 

@@ -60,13 +60,13 @@ CopyPlan Layout::plan(Side remote, std::uintptr_t base, const std::byte* packed)
 
 std::string describe_revoked(std::size_t bytes) {
   return concat(
-      "a request for ", bytes, " bytes of an exposed array that it has dropped. Complete ",
-      "all ranks' requests on an exposed buffer, as by a fence, before any rank drops it");
+      "a request for ", bytes, " bytes of an exposed array that it has freed. Complete ",
+      "all ranks' requests on an exposed buffer, as by a fence, before any rank frees it");
 }
 
 std::string describe_out_of_bounds(std::uint16_t window, std::size_t offset, std::size_t bytes) {
   return concat("a request for ", bytes, " bytes at offset ", offset, ", which are not in window ",
-                window, ". Was a view used after its buffer was dropped?");
+                window, ". Was a view used after its buffer was freed?");
 }
 
 AtomicOp Command::atomic() const noexcept {

@@ -130,6 +130,11 @@ struct Command {
   }
   [[nodiscard]] AtomicOp atomic() const noexcept;
 
+  /// The size of the application's request, or of each one in a scatter.
+  [[nodiscard]] std::size_t request_bytes() const noexcept {
+    return record.kind == Kind::scatter ? layout.run : record.bytes;
+  }
+
   /// Calls `visit(offset, data)` for each put of a scatter, whose size is `layout.run`.
   template <class Visit>
   void for_each_scattered(Visit visit) const {

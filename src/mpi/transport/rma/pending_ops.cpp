@@ -26,7 +26,7 @@ class PendingOps::Calls {
     if (window_ == nullptr || window_->id() != command.record.window) {
       window_ = pool_.window(command.record.window);
     }
-    is_open_ = window_ != nullptr && ops_.touch(*window_, command.record.bytes);
+    is_open_ = window_ != nullptr && ops_.touch(*window_, command.request_bytes());
     return window_ != nullptr;
   }
 

@@ -135,7 +135,7 @@ void Table::add(const Footprint& footprint) {
   out_ << "  idle: " << bytes_text(footprint.idle_bytes) << '\n'
        << indent << "with " << footprint.live_buffers << " buffers of 4 KiB: " << footprint.windows
        << " windows\n"
-       << indent << "over " << footprint.rounds << " rounds of allocate and drop: resident memory "
+       << indent << "over " << footprint.rounds << " rounds of allocate and free: resident memory "
        << (footprint.resident_growth < 0 ? "-" : "+")
        << bytes_text(detail::magnitude(footprint.resident_growth)) << std::endl;
 }

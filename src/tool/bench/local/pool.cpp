@@ -106,7 +106,7 @@ LocalCase pool_case(std::size_t threads, std::size_t live) {
 
 LocalPattern pool_pattern() {
   return {"pool",
-          "drop a block and allocate another, of 64 B to 1 MiB",
+          "free a block and allocate another, of 64 B to 1 MiB",
           Unit::nanoseconds,
           {pool_case(1, 100), pool_case(1, 1000), pool_case(2, 100), pool_case(2, 1000)}};
 }

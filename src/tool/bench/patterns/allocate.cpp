@@ -50,7 +50,7 @@ class Allocate final : public Case {
 
 Pattern allocate_pattern() {
   return {.name = "allocate",
-          .description = "allocate and drop on all ranks, against MPI_Win_allocate and free",
+          .description = "allocate and free on all ranks, against MPI_Win_allocate and free",
           .sizes = {{4 * detail::kib}, {detail::mib}},
           .all_ranks = true,
           .set_up = set_up<Allocate>};

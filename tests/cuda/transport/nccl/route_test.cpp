@@ -157,7 +157,8 @@ TEST_F(Nccl, FreesTheNeighboursOfAHaloThatFails) {
   if (rank == 2) halo.reset();
   dma.fence();
   if (rank < 2) {
-    EXPECT_ERROR(PeerError, (halo->exchange(u), own.synchronize()), "rank 2 has dropped its halo");
+    EXPECT_ERROR(PeerError, (halo->exchange(u), own.synchronize()),
+                 "rank 2 has destroyed its halo");
   }
   doomed.close();
 }

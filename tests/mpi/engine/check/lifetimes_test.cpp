@@ -68,7 +68,7 @@ TEST_P(Program, PutsThroughTheHandleOfAReusedHeapBuffer) {
   on(0, [&] { engine.put(there(), view(ones).slice(0, 2)); });
   fence();
   EXPECT_EQ(block.span()[1], rank == 2 && !faulty ? 1 : 0);
-  expect_report({put, "stale handle", "16 bytes that rank 2 has dropped", "reused"});
+  expect_report({put, "stale handle", "16 bytes that rank 2 has freed", "reused"});
 }
 
 TEST_P(Program, ChangesASourceBeforeAnotherEnginesFence) {
@@ -111,7 +111,7 @@ TEST_P(Program, KeepsAViewOfABufferThatHadLivedLong) {
     Engine(brief).get(got, source).wait();
   });
   brief.close();
-  expect_report({"buffer \"block\"", "dropped"});
+  expect_report({"buffer \"block\"", "freed"});
 }
 
 TEST_P(Program, ReusesOneStagingBufferInALoop) {
@@ -169,7 +169,7 @@ TEST_P(Program, PutsThroughAViewOfADroppedBuffer) {
   if (faulty) inbox = {};
   on(0, [&] { engine.put(stale, ones); });
   expect_report({"rank 0's put at lifetimes_test.cpp:",
-                 "bytes 16 to 31 of rank 2's part of buffer \"inbox\"", "dropped"});
+                 "bytes 16 to 31 of rank 2's part of buffer \"inbox\"", "freed"});
 }
 
 TEST_P(Program, KeepsAViewAcrossAReallocation) {
@@ -180,7 +180,7 @@ TEST_P(Program, KeepsAViewAcrossAReallocation) {
   field = checked.allocate<int>(4);
   if (!faulty) kept = field.on(2);
   on(0, [&] { engine.get(got, kept); });
-  expect_report({"rank 0's get", made, "dropped"});
+  expect_report({"rank 0's get", made, "freed"});
 }
 
 TEST_P(Program, PutsFromADroppedHeapBuffer) {
@@ -190,7 +190,7 @@ TEST_P(Program, PutsFromADroppedHeapBuffer) {
     if (faulty) block = {};
     engine.put(cells(2), source).wait();
   });
-  expect_report({"buffer \"block\"", "dropped"});
+  expect_report({"buffer \"block\"", "freed"});
 }
 
 TEST_P(Program, CountsInADroppedBuffer) {
@@ -199,7 +199,7 @@ TEST_P(Program, CountsInADroppedBuffer) {
   on(0, [&] { engine.accumulate_value(first, 1, Op::sum); });  // which keeps the block
   if (faulty) counter = {};
   on(0, [&] { engine.fetch_add(first, 1); });
-  expect_report({"fetch_add", "buffer \"counter\"", "dropped"});
+  expect_report({"fetch_add", "buffer \"counter\"", "freed"});
 }
 
 TEST_P(Program, SharesAnEngineBetweenThreads) {
