@@ -163,7 +163,7 @@ class TRANSOM_EXPORT Engine {
   using TransferKind = detail::TransferKind;
   using TransferMode = detail::TransferMode;
 
-  [[nodiscard]] const detail::EngineImpl& inside() const { return state("a halo"); }
+  [[nodiscard]] const detail::EngineImpl& inside() const;
 
   [[nodiscard, gnu::always_inline]] bool is_direct(const detail::GlobalPtr& ptr) const noexcept {
     // Without the hint, compilers guess that two pointers differ.
@@ -246,7 +246,6 @@ class TRANSOM_EXPORT Engine {
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                  const detail::AtomicOp& how, CallSite where);
   void flush_transports();
-  [[nodiscard]] detail::EngineImpl& state(const char* operation) const;
 
   /// Calls `body` with the EngineImpl, or in the checked mode with the CheckedEngine.
   template <class Body>

@@ -168,8 +168,7 @@ class View {
 
   [[nodiscard, gnu::always_inline]] detail::ViewDescriptor descriptor() const noexcept {
     detail::ViewDescriptor erased;
-    // Field by field, as a wide load of what has just been stored in pieces stalls the processor.
-    erased.ptr = {ptr_.address, ptr_.buffer, ptr_.direct, ptr_.rank, ptr_.local};
+    erased.ptr = detail::copy_by_fields(ptr_);
     erased.element_size = sizeof(T);
     erased.dimensions = N;
     for (std::size_t axis = 0; axis < N; ++axis) {

@@ -48,6 +48,7 @@ template <class To, class From>
                 "the destination is const. It comes first, as in memcpy");
   static_assert(std::is_same_v<const Written, const typename From::element_type>,
                 "the source and the destination must have the same element type");
+  // The mode is copied field by field for the same reason as in `copy_by_fields`.
   return {{mode.name, mode.kind, mode.is_source_transient, mode.operation},
           Access::descriptor(to),
           Access::descriptor(from),
@@ -92,9 +93,8 @@ template <class To, class From>
 /// taken, so the inline path can keep it in registers.
 template <class T, std::size_t N>
 [[gnu::always_inline]] inline View<T, N> spill(const View<T, N>& view) noexcept {
-  const GlobalPtr& at = Access::inside(view);
-  return Access::make<View<T, N>>(GlobalPtr{at.address, at.buffer, at.direct, at.rank, at.local},
-                                  view.extents(), view.strides());
+  return Access::make<View<T, N>>(copy_by_fields(Access::inside(view)), view.extents(),
+                                  view.strides());
 }
 
 template <class T>

@@ -39,6 +39,12 @@ struct GlobalPtr {
   bool local = true;                   ///< Whether the memory is this process's own.
 };
 
+/// A copy that is made field by field. The compiler would otherwise use wide loads, which need the
+/// original in memory, and stall if it has just been stored in pieces.
+[[nodiscard, gnu::always_inline]] inline GlobalPtr copy_by_fields(const GlobalPtr& ptr) noexcept {
+  return {ptr.address, ptr.buffer, ptr.direct, ptr.rank, ptr.local};
+}
+
 [[nodiscard]] inline bool is_on_device(const GlobalPtr& ptr) noexcept {
   const AreaBase* const area_base = ptr.buffer != nullptr ? ptr.buffer->area_base : ptr.direct;
   return area_base != nullptr && area_base->on_device;

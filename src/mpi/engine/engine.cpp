@@ -144,6 +144,6 @@ std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::siz
       [&](auto& engine) { return engine.update(target, count, how); });
 }
 
-detail::EngineImpl& Engine::state(const char* operation) const { return ready(state_, operation); }
+const detail::EngineImpl& Engine::inside() const { return ready(state_, "a halo"); }
 
 }  // namespace transom

@@ -1,4 +1,5 @@
 #include "core/memory/scratch.hpp"
+#include "support/file_size_limit.hpp"
 #include "support/matchers.hpp"
 
 #include <transom/core.hpp>
@@ -18,20 +19,13 @@ namespace {
 /// A limit on the size of files stands in for a full disk.
 class FullDisk {
  public:
-  explicit FullDisk(rlim_t bytes) {
-    getrlimit(RLIMIT_FSIZE, &usual_);
-    const rlimit small{bytes, usual_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &small);
-  }
+  explicit FullDisk(rlim_t bytes) : limit_(bytes) {}
   FullDisk(const FullDisk&) = delete;
   FullDisk& operator=(const FullDisk&) = delete;
-  ~FullDisk() {
-    setrlimit(RLIMIT_FSIZE, &usual_);
-    std::signal(SIGXFSZ, handler_);
-  }
+  ~FullDisk() { std::signal(SIGXFSZ, handler_); }
 
  private:
-  rlimit usual_{};
+  ScopedFileSizeLimit limit_;
   void (*handler_)(int) = std::signal(SIGXFSZ, SIG_IGN);
 };
 

@@ -2,31 +2,16 @@
 #include "mpi/area/area_impl.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/plan/shared_file.hpp"
+#include "support/file_size_limit.hpp"
 #include "support/heap_count.hpp"
 #include "support/world.hpp"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 
 namespace transom::test {
 namespace {
-
-class ScopedFileSizeLimit {
- public:
-  explicit ScopedFileSizeLimit(rlim_t bytes) {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit lower{bytes, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &lower);
-  }
-  ScopedFileSizeLimit(const ScopedFileSizeLimit&) = delete;
-  ScopedFileSizeLimit& operator=(const ScopedFileSizeLimit&) = delete;
-  ~ScopedFileSizeLimit() { setrlimit(RLIMIT_FSIZE, &before_); }
-
- private:
-  rlimit before_{};
-};
 
 class HaloMemory : public WithArea {
  protected:
