@@ -14,8 +14,10 @@ transom_add_library(mpi
   runtime/wait.cpp
   comm/collectives.cpp
   comm/finalize_barrier.cpp
+  comm/ordered_messages.cpp
   comm/packed_error.cpp
   comm/progress_thread.cpp
+  comm/receive_ring.cpp
   comm/segment.cpp
   comm/shm_segment.cpp
   comm/team.cpp
@@ -24,10 +26,12 @@ transom_add_library(mpi
   sync/deadlock_detector.cpp
   sync/release_detector.cpp
   sync/small_allreduce.cpp
+  window/claim_window.cpp
   window/deferred_free_table.cpp
   window/dynamic_window.cpp
   window/mpi_atomics.cpp
   window/open_mpi_4.cpp
+  window/passive_progress.cpp
   window/processor_atomics.cpp
   window/window.cpp
   window/window_pool.cpp
@@ -43,6 +47,7 @@ transom_add_library(mpi
   transport/message/transport.cpp
   transport/rma/channel.cpp
   transport/rma/pending_ops.cpp
+  transport/rma/revocable_batches.cpp
   transport/rma/transport.cpp
   transport/shared/transport.cpp
   area/allocate.cpp

@@ -34,21 +34,9 @@ bool has_rendezvous(std::span<const std::byte> records) {
   return false;
 }
 
-void discard_answers(const Team& team, SendQueue& outgoing) {
-  for (int found = 1; !outgoing.reap() || found != 0;) {
-    MPI_Status status{};
-    MPI_Iprobe(0, batch_tag, team.comm(), &found, &status);
-    if (found == 0) continue;
-    int bytes = 0;
-    MPI_Get_count(&status, MPI_BYTE, &bytes);
-    std::vector<std::byte> answer(static_cast<std::size_t>(bytes));
-    MPI_Recv(answer.data(), bytes, MPI_BYTE, 0, batch_tag, team.comm(), MPI_STATUS_IGNORE);
-  }
-}
-
 }  // namespace
 
-/// The first byte says whether an answer is asked for, and how much of the rest arrives first.
+/// The first byte says whether a reply is asked for.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static auto* const target = new Target;
   if (size == 0) return 0;
@@ -56,16 +44,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::vector<std::byte> records(given.begin(), given.end());
   if (has_rendezvous(records)) return 0;
 
-  const wire::MessageHeader envelope{
-      *data % 2 == 0 ? wire::MessageHeader::batch : wire::MessageHeader::batch_with_ack, 0, 1};
-  const auto fragment = std::span(records).first(std::min<std::size_t>(*data / 2, records.size()));
   const std::vector<Handler> handlers{[](int /*origin*/, std::span<const std::byte> payload) {
     const std::vector<std::byte> read(payload.begin(), payload.end());
   }};
-  BatchExecutor applier(target->context.team, target->context.pool, handlers, 0);
-  SendQueue outgoing;
-  if (applier.apply(envelope, {fragment, false}, outgoing)) std::abort();
-  if (!applier.apply(envelope, {records, true}, outgoing)) std::abort();
-  discard_answers(target->context.team, outgoing);
+  BatchExecutor executor(target->context.team, target->context.pool, handlers, 0);
+  const bool wants_reply = *data % 2 != 0;
+  if (wants_reply) executor.reply_in({});
+  if (!executor.apply(records)) std::abort();
+  if (!executor.take_reply() && wants_reply) std::abort();
   return 0;
 }

@@ -7,6 +7,8 @@
 namespace transom::detail {
 namespace {
 
+constexpr std::size_t most_retired = 256;
+
 std::optional<Route> forced_route(const WindowAreaOptions& options) {
   return options.route && is_host_route(*options.route) ? options.route : std::nullopt;
 }
@@ -16,7 +18,7 @@ WindowConfig first_window_config(const Team& team, std::optional<Route> forced) 
   if (team.size() == 1) return {Route::shared, false};
   if (forced) return {*forced, false, segment_factory_of(*forced)};
   if (!team.spans_nodes()) return {Route::shared, true};
-  return {Route::rma, true, nullptr, all_have_progress_hook(team)};
+  return {Route::rma, true, nullptr, true, all_have_progress_hook(team)};
 }
 
 /// Collective.
@@ -49,6 +51,8 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
       if (bases[i] != 0) mapped_by_route_.push_back(team.node_ranks()[i]);
     }
   }
+  if (pool.window(0)->has_mpi_atomics()) allow_messages_on_rma();
+  collectives.set_traffic(fence_traffic_);
   progress.add(am);
   if (ProgressSource* const own = transport(pool.route())->progress_source()) progress.add(*own);
   progress.start(uses_mpi(), pool.window(0)->has_fallen_back());
@@ -56,15 +60,41 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
 }
 
 std::shared_ptr<Channel> AreaContext::open_channel(Route route) {
-  if (route != Route::shared && team.may_enter_mpi() && channels.has_many_retired()) quiet();
+  if (route != Route::shared && team.may_enter_mpi() && channels.retired_count() >= most_retired) {
+    for (const auto& retired : channels.take_retired()) {
+      const std::scoped_lock lock(*retired);
+      retired->flush();
+    }
+  }
   auto channel = transport(route)->open_channel();
   if (route != Route::shared) channels.add(channel);
   return channel;
 }
 
+void AreaContext::allow_messages_on_rma() {
+  if (requested_route_ == Route::rma || claims) return;
+  try {
+    claims.emplace(team);
+  } catch (const MpiError&) {  // thrown on every rank, and the route works without messages
+    return;
+  }
+  // No rank may send a batch before its target knows how to claim it.
+  all_or_none(team, [&] { am.set_claims(*claims); });
+  transport(Route::rma)->allow_messages(*claims);
+}
+
+/// Another thread could revoke a batch after its target has seen the fence, and a retired channel
+/// must be complete before it is destroyed.
+void AreaContext::quiet_for_fence() {
+  if ((claims && team.is_threaded()) || channels.retired_count() != 0) return quiet();
+  fence_traffic_.complete_or_defer();
+  each_transport(&Transport::quiet);
+}
+
 void AreaContext::quiet() {
   if (!uses_mpi()) return;
   ChannelRegistry::Channels retired = channels.take_retired();
+  am.complete_all();
   each_transport(&Transport::quiet);
   if (retired.empty()) return;
   retired.clear();

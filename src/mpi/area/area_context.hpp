@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mpi/area/area_progress.hpp"
+#include "mpi/area/fence_traffic.hpp"
 #include "mpi/area/notice_relay.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/sync/checked_collectives.hpp"
@@ -61,6 +62,13 @@ class TRANSOM_EXPORT AreaContext {
   /// If many destroyed engines still have puts in flight, this first waits for those.
   [[nodiscard]] std::shared_ptr<Channel> open_channel(Route route);
 
+  /// Collective. Lets the `rma` route send messages, unless the application has asked for that
+  /// route.
+  void allow_messages_on_rma();
+
+  /// A `quiet` that may leave some batches for the fence's barrier to complete.
+  void quiet_for_fence();
+
   /// These call the Transport function of the same name for all routes.
   void quiet();
   [[nodiscard]] bool is_quiet();
@@ -73,6 +81,7 @@ class TRANSOM_EXPORT AreaContext {
   std::optional<DynamicWindow> dynamic_window;  ///< From the first `expose` that needs one.
   std::optional<Route> route_to_exposed;        ///< From the first `expose`.
   WindowPool pool;
+  std::optional<ClaimWindow> claims;  ///< From `allow_messages_on_rma`.
   MpiAmTransport am{team, pool};
   NoticeRelay notices{team, collectives, am};
   // Channels refer to the registry by a weak pointer, as they may outlive the area.
@@ -82,6 +91,8 @@ class TRANSOM_EXPORT AreaContext {
  private:
   auto& transport(Route route) { return transports_.at(static_cast<std::size_t>(route)); }
   void each_transport(void (Transport::*step)());
+
+  FenceTraffic fence_traffic_{team, am};
 
   std::optional<Route> requested_route_;
   bool share_on_node_;

@@ -83,7 +83,8 @@ WindowAreaStatistics AreaImpl::statistics() const {
   return {.bytes_in_use = usage.bytes,
           .peak_bytes = usage.peak,
           .bytes_reserved = totals.bytes + context_->collectives.bytes(),
-          .windows = totals.handles + (context_->dynamic_window ? 2 : 1)};
+          .windows =
+              totals.handles + (context_->dynamic_window ? 2U : 1U) + (context_->claims ? 1U : 0U)};
 }
 
 std::size_t AreaImpl::add_block(const WindowPool::Block& block, std::size_t bytes) {

@@ -45,6 +45,7 @@ Route choose_route_to_exposed(AreaContext& context) {
       has_fallen_back = true;
     }
   }
+  if (context.dynamic_window) context.allow_messages_on_rma();
   context.progress.start(true, has_fallen_back);
   return context.dynamic_window ? Route::rma : Route::message;
 }

@@ -48,6 +48,12 @@ struct Envelope {
               from.tag, from.comm, &request);
 }
 
+[[nodiscard]] inline std::size_t bytes_received(const MPI_Status& status) {
+  int bytes = 0;
+  TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
+  return static_cast<std::size_t>(bytes);
+}
+
 /// A message that a probe has found, and that must now be received.
 struct ProbedMessage {
   /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
@@ -74,9 +80,7 @@ struct ProbedMessage {
   MPI_Status status{};
   TRANSOM_MPI(MPI_Improbe, from.rank, from.tag, from.comm, &found, &message, &status);
   if (found == 0) return std::nullopt;
-  int bytes = 0;
-  TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  return ProbedMessage{message, status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
+  return ProbedMessage{message, status.MPI_SOURCE, bytes_received(status)};
 }
 
 /// Sends and receives in progress. The caller keeps their memory alive.
@@ -85,13 +89,6 @@ class RequestSet {
   void send(std::span<const std::byte> data, const Envelope& to) { start_send(data, to, add()); }
   void receive(std::span<std::byte> buffer, const Envelope& from) {
     start_receive(buffer, from, add());
-  }
-
-  void receive(std::span<std::byte> data, ProbedMessage& matched) {
-    // A message this small has arrived whole once it matches, and a test would cost a poll.
-    constexpr std::size_t surely_arrived = 512;
-    data.size() <= surely_arrived ? matched.receive(data)
-                                  : matched.start_receive(data.data(), add());
   }
 
   [[nodiscard]] bool are_complete() {
@@ -104,10 +101,5 @@ class RequestSet {
 
   std::vector<MPI_Request> requests_;
 };
-
-/// A message a little over the eager limit is sent as a few fragments within that limit. A fragment
-/// of exactly this size is always followed by another.
-inline constexpr std::size_t fragment_bytes = quirks::eager_bytes;
-inline constexpr std::size_t largest_fragmented = 75 * kib - 1;
 
 }  // namespace transom::detail

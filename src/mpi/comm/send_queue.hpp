@@ -34,19 +34,13 @@ class SendQueue {
     sending_.splice(sending_.end(), spent_, spent_.begin());
     Sending& sending = sending_.back();
     sending.message = std::move(message);
-    std::span<const std::byte> rest = sending.message.span();
-    if (rest.size() <= largest_fragmented) {
-      for (; rest.size() >= fragment_bytes; rest = rest.subspan(fragment_bytes)) {
-        sending.fragments.send(rest.first(fragment_bytes), to);
-      }
-    }
-    sending.fragments.send(rest, to);
+    start_send(sending.message.span(), to, sending.request);
   }
 
   /// Recycles what has been sent. Returns whether that was all.
   bool reap() {
     // Testing an incomplete request polls the network, so each call tests only one of those.
-    while (!sending_.empty() && sending_.front().fragments.are_complete()) {
+    while (!sending_.empty() && is_complete(sending_.front().request)) {
       recycle(std::move(sending_.front().message));
       spent_.splice(spent_.end(), sending_, sending_.begin());
       if (spent_.size() > most_spares_) spent_.pop_back();
@@ -56,11 +50,11 @@ class SendQueue {
   }
 
  private:
-  static constexpr std::size_t largest_spare = std::size_t{256} << 10U;
+  static constexpr std::size_t largest_spare = 512 * kib;
 
   struct Sending {
     ByteBuffer message;
-    RequestSet fragments;
+    MPI_Request request = MPI_REQUEST_NULL;
   };
 
   std::size_t most_spares_;

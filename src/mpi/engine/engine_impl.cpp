@@ -246,16 +246,18 @@ void EngineImpl::fence() {
 void EngineImpl::complete_and_barrier() {
   if (context_.uses_mpi()) {
     context_.team.require_mpi("a fence off the shared route");
-    if (!only_direct_) on_each([](Channel& channel) { channel.flush_for_fence(); });
+    if (!only_direct_) on_each([](Channel& channel) { channel.begin_fence(); });
     // Another thread may be about to wait for its requests, and cannot count on a fence at their
     // target.
     context_.channels.complete_all(context_.team.is_threaded()
                                        ? static_cast<void (Channel::*)()>(&Channel::flush)
-                                       : &Channel::flush_for_fence);
-    context_.quiet();
+                                       : &Channel::begin_fence,
+                                   channels_);
+    context_.quiet_for_fence();
   }
   context_.synchronize();
   context_.collectives.barrier(calls::fence);
+  if (context_.uses_mpi()) context_.channels.end_fence();
   context_.synchronize();
 }
 

@@ -7,6 +7,10 @@ namespace transom::detail::halo {
 namespace {
 
 /// The tag `large_tags + n` is for a piece of up to 2^n KiB.
+/// A message a little over the eager limit is sent as a few fragments within that limit.
+constexpr std::size_t fragment_bytes = quirks::eager_bytes;
+constexpr std::size_t largest_fragmented = 75 * kib - 1;
+
 enum LinkTag : int { close_tag, first_piece_tag, fragment_tag, large_tags };
 
 struct Piece {

@@ -2,6 +2,8 @@
 
 #include "core/util/text.hpp"
 
+#include <utility>
+
 namespace transom::detail {
 namespace {
 
@@ -26,6 +28,11 @@ void GroupKind::free(MPI_Group& group) noexcept {
   warn_if_failed(MPI_Group_free(&group), "MPI_Group_free");
 }
 
+void InfoKind::free(MPI_Info& info) noexcept {
+  const MpiCall call;
+  warn_if_failed(MPI_Info_free(&info), "MPI_Info_free");
+}
+
 void WinKind::free(MPI_Win& win) noexcept {
   or_end_job("a window cannot be freed by one rank alone", [&] {
     require_working_mpi();
@@ -45,6 +52,18 @@ void require_unified_model(MPI_Win win) {
   if (found != 0 && *model != MPI_WIN_UNIFIED) {
     throw MpiError("this MPI keeps separate copies of a window's memory (MPI_WIN_SEPARATE)");
   }
+}
+
+Info hints_for_network_atomics() {
+  Info hints;
+  TRANSOM_MPI(MPI_Info_create, hints.out());
+  for (const auto& [key, value] : {std::pair{"accumulate_ops", "same_op_no_op"},
+                                   {"acc_single_intrinsic", "true"},
+                                   {"disable_shm_accumulate", "true"},
+                                   {"which_accumulate_ops", "replace,sum,no_op"}}) {
+    TRANSOM_MPI(MPI_Info_set, hints.get(), key, value);
+  }
+  return hints;
 }
 
 Epoch lock_all(MPI_Win win) {

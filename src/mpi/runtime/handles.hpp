@@ -45,6 +45,11 @@ struct GroupKind {
   static void free(MPI_Group& group) noexcept;
 };
 
+struct InfoKind {
+  static MPI_Info null() noexcept { return MPI_INFO_NULL; }
+  static void free(MPI_Info& info) noexcept;
+};
+
 struct TRANSOM_EXPORT WinKind {
   static MPI_Win null() noexcept { return MPI_WIN_NULL; }
   static void free(MPI_Win& win) noexcept;
@@ -59,10 +64,15 @@ struct TRANSOM_EXPORT EpochKind {
 using Comm = Handle<CommKind>;
 using Datatype = Handle<DatatypeKind>;
 using Group = Handle<GroupKind>;
+using Info = Handle<InfoKind>;
 using Epoch = Handle<EpochKind>;
 
 /// Freeing a window is collective, so only objects that all ranks destroy together may own one.
 using Win = Handle<WinKind>;
+
+/// For a window on which every atomic is of one 64-bit word, and one operation or a read. Without
+/// these hints MPICH and Open MPI do not use the network card's atomics.
+[[nodiscard]] Info hints_for_network_atomics();
 
 /// Starts a lock-all epoch, which must end before the window is freed.
 [[nodiscard]] TRANSOM_EXPORT Epoch lock_all(MPI_Win win);

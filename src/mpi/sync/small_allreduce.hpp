@@ -45,6 +45,20 @@ class TRANSOM_EXPORT SmallAllreduce {
     std::size_t most_words;  ///< In any round.
   };
 
+  /// Other messages from a leader to the next, which a round's first message may overtake.
+  class Traffic {
+   public:
+    /// Names those that this rank has in flight. 0 says that there are none.
+    [[nodiscard]] virtual std::uint64_t mark() = 0;
+
+    /// Whether those are complete, and also the ones that the previous leader's mark names.
+    [[nodiscard]] virtual bool is_complete(std::uint64_t received_mark) = 0;
+
+   protected:
+    ~Traffic() = default;
+  };
+  void set_traffic(Traffic& traffic) noexcept { traffic_ = &traffic; }
+
   /// `states` are those of this node's ranks.
   SmallAllreduce(std::vector<SharedState*> states, std::size_t own,
                  const std::optional<Network>& network);
@@ -77,6 +91,7 @@ class TRANSOM_EXPORT SmallAllreduce {
   std::vector<SharedState*> states_;
   std::size_t own_;
   std::optional<Network> network_;
+  Traffic* traffic_ = nullptr;
   int leader_rank_ = 0;
   int leader_count_ = 0;
 
@@ -87,9 +102,10 @@ class TRANSOM_EXPORT SmallAllreduce {
   std::size_t word_count_ = 0;
   Words words_{};
   std::size_t step_ = 0;
-  std::size_t stride_ = 0;           // how far away this step's first peer is
-  std::size_t distance_ = 0;         // and the next one to hear from
-  std::vector<std::uint64_t> sent_;  // these two on leaders only
+  std::size_t stride_ = 0;    // how far away this step's first peer is
+  std::size_t distance_ = 0;  // and the next one to hear from
+  bool is_exchanging_ = false;
+  std::vector<std::uint64_t> sent_;  // these two on leaders only: a mark, and then the words
   std::vector<std::uint64_t> received_;
   std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 };

@@ -4,11 +4,6 @@
 #include <utility>
 
 namespace transom::detail {
-namespace {
-
-constexpr std::size_t most_retired = 256;
-
-}  // namespace
 
 void ChannelRegistry::add(const std::shared_ptr<Channel>& channel) {
   CompletionSource::publish(channel);
@@ -41,9 +36,9 @@ void ChannelRegistry::keep_retired(std::shared_ptr<Channel> channel) {
   retired_.push_back(std::move(channel));
 }
 
-bool ChannelRegistry::has_many_retired() const {
+std::size_t ChannelRegistry::retired_count() const {
   const std::scoped_lock lock(mutex_);
-  return retired_.size() >= most_retired;
+  return retired_.size();
 }
 
 ChannelRegistry::Channels ChannelRegistry::take_retired() {
@@ -51,12 +46,14 @@ ChannelRegistry::Channels ChannelRegistry::take_retired() {
   return std::exchange(retired_, {});
 }
 
-void ChannelRegistry::complete_all(void (Channel::*flush)()) {
+void ChannelRegistry::complete_all(void (Channel::*flush)(),
+                                   std::span<const std::shared_ptr<Channel>> spared) {
   std::unique_lock lock(mutex_);
   const Channels finished = adopted_;  // one that is adopted later may still get more requests
   const Channels all = living();
   lock.unlock();
   for (const auto& channel : all) {
+    if (std::ranges::count(spared, channel) != 0) continue;
     const std::scoped_lock channel_lock(*channel);
     channel->interrupt();
     ((*channel).*flush)();
@@ -64,6 +61,13 @@ void ChannelRegistry::complete_all(void (Channel::*flush)()) {
   if (finished.empty()) return;
   lock.lock();
   std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
+}
+
+void ChannelRegistry::end_fence() const {
+  for (const auto& channel : channels()) {
+    const std::scoped_lock lock(*channel);
+    channel->end_fence();
+  }
 }
 
 void ChannelRegistry::wait_until_unused(const CopyPlan::Bounds& memory) const {

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace transom::detail {
@@ -24,13 +25,17 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
 
   /// Keeps a retired channel whose puts are still in flight.
   void keep_retired(std::shared_ptr<Channel> channel);
-  [[nodiscard]] bool has_many_retired() const;
+  [[nodiscard]] std::size_t retired_count() const;
 
   /// The caller must hold the channels until it has called `quiet` on the transports.
   [[nodiscard]] Channels take_retired();
 
-  /// Calls `flush` on every channel, even on those that another thread is using.
-  void complete_all(void (Channel::*flush)());
+  /// Calls `flush` on every channel but the `spared`, even on those that another thread is using.
+  void complete_all(void (Channel::*flush)(),
+                    std::span<const std::shared_ptr<Channel>> spared = {});
+
+  /// Calls `end_fence` on every channel.
+  void end_fence() const;
 
   /// Calls `wait_until_unused` on every channel. The thread must be one that may enter MPI.
   void wait_until_unused(const CopyPlan::Bounds& memory) const;

@@ -18,6 +18,7 @@
 
 namespace transom::detail {
 
+class ClaimWindow;
 class MpiAmTransport;
 class ChannelRegistry;
 
@@ -83,8 +84,10 @@ class Channel : public CompletionSource {
   virtual void flush(int rank) = 0;
   virtual void flush() = 0;
 
-  /// A flush that may rely on all ranks to make progress.
-  virtual void flush_for_fence() { flush(); }
+  /// A flush that may rely on all ranks to make progress. It may leave batches in flight, which the
+  /// area completes before it calls `end_fence`. That waits for nothing.
+  virtual void begin_fence() { flush(); }
+  virtual void end_fence() {}
 
   /// Starts the requests that are being held back, and waits for none.
   virtual void submit_pending() = 0;
@@ -117,12 +120,16 @@ class Transport {
 
   [[nodiscard]] virtual std::shared_ptr<Channel> open_channel() = 0;
 
-  /// Completes the puts that engines have left in flight. It is called before a fence, and before
-  /// this rank tells others which blocks it has freed.
+  /// Completes the puts that engines have left in flight, other than in the MpiAmTransport. It is
+  /// called before a fence, and before this rank tells others which blocks it has freed.
   virtual void quiet() = 0;
 
   /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   virtual void synchronize() = 0;
+
+  /// Lets the route choose for each request between its own way and a message that it can revoke.
+  /// It is called before the first channel is opened.
+  virtual void allow_messages(const ClaimWindow& /*claims*/) {}
 
   /// What must be polled for this route besides the area's MpiAmTransport, if anything.
   [[nodiscard]] virtual ProgressSource* progress_source() noexcept { return nullptr; }

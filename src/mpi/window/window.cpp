@@ -4,6 +4,7 @@
 #include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/window/open_mpi_4.hpp"
+#include "mpi/window/passive_progress.hpp"
 
 #include <transom/error.hpp>
 
@@ -103,14 +104,18 @@ void Window::create(const Team& team, const WindowConfig& config) {
     if (config.may_fall_back) return;
     throw_no_window(error);
   }
-  const bool prefers_messages =
-      config.may_prefer_messages &&
-      (faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.wait_policy().timeout));
-  const auto [for_atomics, for_all] =
-      allreduce_max(team, std::array{AnyRank(faults_.has_unsafe_atomics, team.rank()),
-                                     AnyRank(prefers_messages, team.rank())});
+  const bool is_unsafe =
+      faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.wait_policy().timeout);
+  const auto [for_atomics, for_all] = allreduce_max(
+      team, std::array{AnyRank(faults_.has_unsafe_atomics, team.rank()),
+                       AnyRank(config.may_prefer_messages && is_unsafe, team.rank())});
+  has_passive_progress_ =
+      config.tries_passive_progress && !for_all
+          ? detail::has_passive_progress(team, handle(), *to_pointer<std::uint64_t>(base_))
+          : config.has_passive_progress;
   if (for_atomics) atomics_route_ = Route::message;
-  if (for_all) intended_route_ = route_ = atomics_route_ = Route::message;
+  if (for_all || (config.may_prefer_messages && !has_passive_progress_))
+    intended_route_ = route_ = atomics_route_ = Route::message;
 }
 
 void throw_no_window(const Error& why) {

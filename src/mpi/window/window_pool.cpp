@@ -36,7 +36,8 @@ WindowPool::WindowPool(const Team& team, CheckedCollectives& collectives,
   const Window& window = add(first, Shape::symmetric).window;
   route_ = window.route();
   if (window.handle() == MPI_WIN_NULL) config_.route = route_;
-  config_.may_fall_back = false;
+  config_.may_fall_back = config_.tries_passive_progress = false;
+  config_.has_passive_progress = window.has_passive_progress();
 }
 
 WindowPool::Block WindowPool::take(CallName collective, std::size_t bytes, const MinMax& all_bytes,

@@ -8,7 +8,6 @@ namespace {
 constexpr int control_tag = 0;
 static_assert(std::is_trivially_copyable_v<ControlMessage> && sizeof(ControlMessage) <= 512,
               "it must arrive whole");
-static_assert(sizeof(ControlMessage) < fragment_bytes, "SendQueue must not split it");
 
 }  // namespace
 

@@ -18,17 +18,23 @@ constexpr std::size_t batch_weight = 512;
 /// The limit for a thread that may not send. A batch has to fit one message.
 constexpr std::size_t largest_held_batch = 1024 * mib;
 
-/// A strided piece fits a fragment, so that its target can unpack it while the next one travels.
-constexpr std::size_t largest_strided_piece = quirks::eager_bytes - kib;
+/// The most in one batch, so that a request of many long runs is subject to flow control.
+constexpr std::size_t most_rendezvous = 64;
 
 }  // namespace
 
+/// The bytes of data that one more request may add.
+std::size_t AggregatingChannel::room_in(const Batch& batch) const noexcept {
+  const std::size_t taken = batch.weight() - sizeof(wire::MessageHeader) + wire::room_for_headers;
+  return limits_.full_batch - std::min(limits_.full_batch, taken);
+}
+
 /// Room is made before a request and not after, so that a signal can join the last one.
-Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote) {
+Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote, std::size_t bytes) {
   close_cursor();
   if (weight_ >= most_staged) submit_pending();
   Batch& batch = open_batch_to(remote);
-  if (batch.weight() < limits_.full_batch) return batch;
+  if (bytes <= room_in(batch) || batch.records().empty()) return batch;
   if (!team_.may_enter_mpi() && batch.weight() < largest_held_batch) return batch;
   team_.require_mpi("putting more than 1 GiB to one rank between fences");
   dispatch(remote.rank, *take_batch(remote.rank));
@@ -57,12 +63,12 @@ bool AggregatingChannel::goes_in_place(const RoutedTransfer& transfer) const {
 
 SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data) {
-  Batch& batch = batch_with_room(remote);
+  Batch& batch = batch_with_room(remote, data.size());
   const std::size_t before = batch.message.size();
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
-  if (const auto room = batch.room_to_scatter();
+  if (const auto room = batch.room_to_scatter(room_in(batch));
       !room.empty() && remote.base == 0 && has_process_barrier()) {
     cursor_.rank = remote.rank;
     cursor_.bytes = data.size();
@@ -118,7 +124,7 @@ void AggregatingChannel::wait_until_unused(const CopyPlan::Bounds& memory) {
 SequenceNumber AggregatingChannel::accumulate_one(const RemoteBuffer& remote,
                                                   std::uintptr_t element, const std::byte* operand,
                                                   Operation operation) {
-  Batch& batch = batch_with_room(remote);
+  Batch& batch = batch_with_room(remote, size_of(operation.type));
   const std::size_t before = batch.message.size();
   batch.accumulate(remote_window(remote), element, operand, operation);
   weight_ += batch.message.size() - before;
@@ -134,15 +140,14 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const RemoteBuffer& remote = transfer.remote;
   std::uint64_t batch_id = 0;
   const auto add_piece = [&](const CopyPlan& piece) {
-    Batch& batch = batch_with_room(remote);
+    Batch& batch = batch_with_room(remote, piece.bytes());
     const std::size_t before = batch.weight();
     if (transfer.mode.kind == TransferKind::get) batch.local_buffers.add(transfer.local_buffer);
     batch.add(remote_window(remote), piece, transfer.mode);
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  const std::size_t most = transfer.plan.axes().empty() ? SIZE_MAX : largest_strided_piece;
-  transfer.plan.for_each_piece(std::min(most, limits_.largest_piece), add_piece);
+  transfer.plan.for_each_piece(limits_.largest_piece, add_piece);
   return batch_id;
 }
 
@@ -162,6 +167,50 @@ SequenceNumber AggregatingChannel::in_place(const RoutedTransfer& transfer, Side
        });
   end_in_place(transfer);
   return make_sequence(batch_id, true);
+}
+
+std::uint64_t AggregatingChannel::add_rendezvous(const RoutedTransfer& transfer,
+                                                 const Chunk& chunk) {
+  const RemoteBuffer& remote = transfer.remote;
+  const Batch* const open = open_batch(remote.rank);
+  if (open != nullptr && (open->rendezvous.size() >= most_rendezvous || room_in(*open) == 0)) {
+    dispatch(remote.rank, *take_batch(remote.rank));
+  }
+  Batch& batch = batch_to(remote, "a copy off the shared route");
+  batch.local_buffers.add(transfer.local_buffer);
+  batch.add_rendezvous(remote_window(remote), chunk.remote_address, chunk.local);
+  return batch.id;
+}
+
+void AggregatingChannel::send(int rank, Batch&& batch, bool wants_ack) {
+  const std::uint64_t id = batch.id;
+  const bool has_room = am_.send(rank, std::move(batch), wants_ack);
+  last_sent_.find_or_add(rank) = id;
+  if (!has_room) am_.await_room(rank);
+}
+
+void AggregatingChannel::complete_sent(int rank) {
+  const std::uint64_t* const last = last_sent_.find(rank);
+  if (last == nullptr) return;
+  am_.await(Stage::complete, rank, *last);
+  last_sent_.erase(rank);
+}
+
+void AggregatingChannel::complete_all_sent() {
+  AggregatingChannel::end_fence();  // so that all ranks are asked before any is waited for
+  while (!last_sent_.empty()) complete_sent(last_sent_.any_rank());
+}
+
+void AggregatingChannel::complete_sent_locally() {
+  last_sent_.for_each([this](int rank, std::uint64_t batch_id) {
+    am_.await(Stage::local_side_free, rank, batch_id);
+  });
+}
+
+void AggregatingChannel::end_fence() {
+  last_sent_.erase_if([this](int rank, std::uint64_t batch_id) {
+    return am_.has_reached(Stage::complete, rank, batch_id);
+  });
 }
 
 Batch& AggregatingChannel::batch_to(const RemoteBuffer& remote, const char* operation) {

@@ -36,9 +36,17 @@ class AggregatingChannel : public Channel {
   struct Limits {
     std::size_t long_run;                   ///< From this size a run is not staged.
     std::size_t long_signalled_run;         ///< The same for a put that is one run, with a signal.
-    std::size_t full_batch;                 ///< From this weight a batch is sent.
+    std::size_t full_batch;                 ///< A batch is sent before it passes this weight.
     std::size_t largest_piece = 128 * kib;  ///< The most bytes in one record.
   };
+
+  /// For batches that travel as MPI's messages. Up to 64 KiB, copying at both ends costs less than
+  /// a second message. A batch is sent eagerly, so its target works on it while the next is filled.
+  static constexpr Limits message_limits{
+      .long_run = 64 * kib + 1,
+      .long_signalled_run = 64 * kib + 1,
+      .full_batch = ReceiveRing::slot_bytes,
+      .largest_piece = ReceiveRing::slot_bytes - wire::room_for_headers};
 
   SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
@@ -54,9 +62,13 @@ class AggregatingChannel : public Channel {
   }
   void join(ChannelRegistry& channels) final;
   void interrupt() final;
+  void end_fence() override;
 
  protected:
+  using Stage = AmTransport::Stage;
+
   /// A run, or `largest_call` bytes of one.
+
   struct Chunk {
     std::uintptr_t remote_address;
     Batch::Rendezvous local;
@@ -83,6 +95,17 @@ class AggregatingChannel : public Channel {
     return batch;
   }
 
+  /// Adds a chunk to the open batch as a rendezvous, and returns the id of that batch.
+  std::uint64_t add_rendezvous(const RoutedTransfer& transfer, const Chunk& chunk);
+
+  /// Sends a batch through the AmTransport.
+  void send(int rank, Batch&& batch, bool wants_ack);
+
+  /// These wait for the batches that were given to `send`.
+  void complete_sent(int rank);
+  void complete_all_sent();
+  void complete_sent_locally();
+
   /// Checks that this thread may enter MPI, and returns the open batch to a rank, or opens one.
   Batch& batch_to(const RemoteBuffer& remote, const char* operation);
 
@@ -104,11 +127,13 @@ class AggregatingChannel : public Channel {
   const Team& team_;
   AmTransport& am_;
   std::shared_ptr<RemoteErrorSlot> error_ = std::make_shared<RemoteErrorSlot>();
+  RankMap<std::uint64_t> last_sent_;  // the last batch that `send` gave each rank, until complete
 
  private:
   [[nodiscard]] bool goes_in_place(const RoutedTransfer& transfer) const;
   std::uint64_t stage(const RoutedTransfer& transfer);
-  Batch& batch_with_room(const RemoteBuffer& remote);
+  Batch& batch_with_room(const RemoteBuffer& remote, std::size_t bytes);
+  [[nodiscard]] std::size_t room_in(const Batch& batch) const noexcept;
   Batch& open_batch_to(const RemoteBuffer& remote);
   void borrow(const CopyPlan::Bounds& memory);
   void close_cursor();

@@ -5,9 +5,6 @@ namespace {
 
 constexpr const char* completing = "completing a request off the shared route";
 
-/// The most in one batch, so that a request of many long runs is subject to flow control.
-constexpr std::size_t most_rendezvous = 64;
-
 }  // namespace
 
 std::uint64_t AmChannel::update(const RemoteBuffer& remote, std::uintptr_t element,
@@ -52,7 +49,7 @@ bool AmChannel::test(int rank, SequenceNumber sequence) {
 void AmChannel::wait(int rank, SequenceNumber sequence) {
   if (!start(rank, sequence, true)) return;
   am_.await(Stage::complete, rank, batch_of(sequence));
-  if (*latest_.find(rank) == batch_of(sequence)) latest_.erase(rank);
+  if (*last_sent_.find(rank) == batch_of(sequence)) last_sent_.erase(rank);
 }
 
 void AmChannel::wait_source(int rank, SequenceNumber sequence) {
@@ -62,41 +59,26 @@ void AmChannel::wait_source(int rank, SequenceNumber sequence) {
 }
 
 void AmChannel::flush(int rank) {
-  if (open_batch(rank) == nullptr && latest_.find(rank) == nullptr) return;
+  if (open_batch(rank) == nullptr && last_sent_.find(rank) == nullptr) return;
   team_.require_mpi(completing);
   if (auto batch = take_batch(rank)) send(rank, std::move(*batch), true);
-  am_.await(Stage::complete, rank, *latest_.find(rank));
-  latest_.erase(rank);
+  complete_sent(rank);
 }
 
 void AmChannel::flush() {
+  begin_fence();
+  complete_all_sent();
+}
+
+void AmChannel::begin_fence() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  // All ranks are asked before any is waited for.
   take_all([this](int rank, Batch&& batch) { send(rank, std::move(batch), true); });
-  latest_.erase_if([this](int rank, std::uint64_t batch_id) {
-    return am_.has_reached(Stage::complete, rank, batch_id);
-  });
-  while (!latest_.empty()) flush(latest_.any_rank());
 }
 
 void AmChannel::retire() {
   submit_pending();
-  latest_.for_each([this](int rank, std::uint64_t batch_id) {
-    am_.await(Stage::local_side_free, rank, batch_id);
-  });
-}
-
-std::uint64_t AmChannel::move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) {
-  const RemoteBuffer& remote = transfer.remote;
-  const Batch* const open = open_batch(remote.rank);
-  if (open != nullptr && open->rendezvous.size() >= most_rendezvous) {
-    dispatch(remote.rank, *take_batch(remote.rank));
-  }
-  Batch& batch = batch_to(remote, "a copy off the shared route");
-  batch.local_buffers.add(transfer.local_buffer);
-  batch.add_rendezvous(remote_window(remote), chunk.remote_address, chunk.local);
-  return batch.id;
+  complete_sent_locally();
 }
 
 void AmChannel::end_in_place(const RoutedTransfer& transfer) {
@@ -104,18 +86,11 @@ void AmChannel::end_in_place(const RoutedTransfer& transfer) {
   if (!transfer.signal_follows) dispatch(rank, *take_batch(rank));
 }
 
-void AmChannel::send(int rank, Batch&& batch, bool wants_ack) {
-  const std::uint64_t id = batch.id;
-  const bool has_room = am_.send(rank, std::move(batch), wants_ack);
-  latest_.find_or_add(rank) = id;
-  if (!has_room) am_.await_room(rank);
-}
-
 /// Sends a request's batch if that is still open. Returns false if it is known to be complete.
 bool AmChannel::start(int rank, SequenceNumber sequence, bool wants_ack) {
   const Batch* const open = open_batch(rank);
   const bool is_open = open != nullptr && open->id == batch_of(sequence);
-  if (!is_open && latest_.find(rank) == nullptr) return false;
+  if (!is_open && last_sent_.find(rank) == nullptr) return false;
   team_.require_mpi(completing);
   if (is_open) send(rank, *take_batch(rank), wants_ack);
   return true;

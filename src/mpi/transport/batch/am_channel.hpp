@@ -22,19 +22,18 @@ class AmChannel final : public AggregatingChannel {
   void wait_source(int rank, SequenceNumber sequence) override;
   void flush(int rank) override;
   void flush() override;
+  void begin_fence() override;
   void retire() override;
-  [[nodiscard]] bool is_idle() const override { return !has_open_batches() && latest_.empty(); }
+  [[nodiscard]] bool is_idle() const override { return !has_open_batches() && last_sent_.empty(); }
 
  private:
-  using Stage = AmTransport::Stage;
-
-  std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
+  std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override {
+    return add_rendezvous(transfer, chunk);
+  }
   void end_in_place(const RoutedTransfer& transfer) override;
   void dispatch(int rank, Batch&& batch) override { send(rank, std::move(batch), false); }
-  void send(int rank, Batch&& batch, bool wants_ack);
-  [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool wants_ack);
 
-  RankMap<std::uint64_t> latest_;  // the last batch to each rank, until flushed
+  [[nodiscard]] bool start(int rank, SequenceNumber sequence, bool wants_ack);
 };
 
 }  // namespace transom::detail

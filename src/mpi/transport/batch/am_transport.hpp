@@ -29,6 +29,12 @@ class AmTransport {
   /// Completes all batches that have been sent.
   void complete_all();
 
+  /// Waits for something that needs progress on `rank`.
+  template <class Done>
+  void await_target(int rank, Done is_done) {
+    team_.wait_until(PollMode::mpi, is_done, [&] { return describe_backlog(rank); });
+  }
+
  protected:
   explicit AmTransport(const Team& team) noexcept : team_(team) {}
   ~AmTransport() = default;
@@ -40,12 +46,6 @@ class AmTransport {
   virtual void retire_complete(int rank) = 0;
   [[nodiscard]] virtual std::size_t count_unfinished(int rank) const = 0;
   [[nodiscard]] virtual Congestion congestion(int rank) const = 0;
-
-  /// Waits for something that needs progress on `rank`.
-  template <class Done>
-  void await_target(int rank, Done is_done) {
-    team_.wait_until(PollMode::mpi, is_done, [&] { return describe_backlog(rank); });
-  }
 
   const Team& team_;
   std::mutex mutex_;

@@ -40,6 +40,7 @@ void Batch::add(const RemoteWindow& remote, const CopyPlan& plan, const Transfer
   const auto layout = wire::Layout::of(plan, kind == Kind::get ? source : destination);
   wire::Record record = record_of(kind, remote, layout.offset, plan.bytes());
   record.dimensions = layout.dimension_count;
+  runs += plan.bytes() / layout.run;
   message.append(record);
   if (kind == Kind::accumulate) message.append(wire::Arithmetic{mode.operation});
   if (record.dimensions != 0) message.append(layout.run);
@@ -61,17 +62,18 @@ void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
       open_.offset != bytes || open_.bytes >= wire::largest_record / 2) {
     open({Kind::scatter, 0, remote.window, 0, bytes});
   }
+  ++runs;
   const auto short_offset = static_cast<std::uint32_t>(offset);
   std::memcpy(lengthen(sizeof short_offset), &short_offset, sizeof short_offset);
   std::memcpy(lengthen(bytes), data.data(), bytes);
   open_end_ = offset + bytes;
 }
 
-std::span<std::byte> Batch::room_to_scatter() {
+std::span<std::byte> Batch::room_to_scatter(std::size_t most) {
   if (open_at_ == 0 || open_.kind != Kind::scatter) return {};
   // No more than the record holds already, so that a lone put reserves next to nothing.
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
-  const std::size_t bytes = std::min<std::size_t>(open_.bytes, 128 * entry);
+  const std::size_t bytes = std::min<std::size_t>(open_.bytes, most / entry * entry);
   std::byte* const room = message.extend(bytes);
   message.truncate(message.size() - bytes);
   return {room, bytes};
@@ -80,6 +82,7 @@ std::span<std::byte> Batch::room_to_scatter() {
 std::size_t Batch::keep_scattered(const std::byte* filled, std::uint64_t last_end) {
   const std::size_t bytes = address_of(filled) - address_of(message.data()) - message.size();
   static_cast<void>(lengthen(bytes));
+  runs += bytes / (sizeof(std::uint32_t) + open_.offset);
   open_end_ = last_end;
   return bytes;
 }
@@ -145,6 +148,7 @@ std::byte* Batch::room_for_put(const RemoteWindow& remote, std::uintptr_t addres
   if (open_at_ == 0 || open_.kind != Kind::put || open_.window != remote.window ||
       open_end_ != record.offset || open_.bytes + bytes > wire::largest_record) {
     open(record);
+    ++runs;
   }
   open_end_ = record.offset + bytes;
   return lengthen(bytes);

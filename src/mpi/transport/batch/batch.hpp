@@ -8,6 +8,7 @@
 
 #include <transom/export.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -52,15 +53,25 @@ class TRANSOM_EXPORT Batch {
   /// Has the target run one of its handlers. The payload may be empty.
   void call(HandlerId handler, std::span<const std::byte> payload);
 
-  /// If the last record is a scatter, `room_to_scatter` returns room for more entries.
-  /// `keep_scattered` adds those up to `filled`, the last of which ends at `last_end` in its
-  /// window, and returns the bytes added.
-  [[nodiscard]] std::span<std::byte> room_to_scatter();
+  /// If the last record is a scatter, `room_to_scatter` returns up to `most` bytes for more
+  /// entries. `keep_scattered` adds those up to `filled`, the last of which ends at `last_end` in
+  /// its window, and returns the bytes added.
+  [[nodiscard]] std::span<std::byte> room_to_scatter(std::size_t most);
   std::size_t keep_scattered(const std::byte* filled, std::uint64_t last_end);
 
   /// Roughly the memory that the batch and its reply take while they are in flight.
   [[nodiscard]] std::size_t weight() const noexcept {
     return message.size() + reply_bytes + deliveries.size() * sizeof(CopyPlan);
+  }
+
+  /// Whether data comes back for it.
+  [[nodiscard]] bool has_results() const noexcept {
+    return reply_bytes != 0 || std::ranges::any_of(rendezvous, &Rendezvous::incoming);
+  }
+
+  /// Whether its message says all, and has nothing but puts and signals.
+  [[nodiscard]] bool has_only_puts() const noexcept {
+    return deliveries.empty() && rendezvous.empty() && !has_accumulate;
   }
 
   [[nodiscard]] std::span<const std::byte> records() const noexcept {
@@ -77,6 +88,7 @@ class TRANSOM_EXPORT Batch {
   std::vector<Rendezvous> rendezvous;
   std::vector<CopyPlan> deliveries;  ///< One for each get and atomic.
   std::size_t reply_bytes = 0;
+  std::size_t runs = 0;  ///< The separate runs that its requests have at the target.
   bool has_signal = false;
   bool has_accumulate = false;
   BufferRefs remote_buffers;  ///< Needed until it has been sent.

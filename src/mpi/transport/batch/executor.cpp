@@ -8,30 +8,23 @@ namespace transom::detail {
 
 using wire::Kind;
 
-bool BatchExecutor::apply(const wire::MessageHeader& header, const Received& arrived,
-                          SendQueue& outgoing) {
-  const bool wants_ack = header.kind != wire::MessageHeader::batch;
+void BatchExecutor::reply_in(ByteBuffer storage) {
+  reply_.data = std::move(storage);
+  reply_.data.append(wire::MessageHeader{});
+}
+
+bool BatchExecutor::apply(std::span<const std::byte> records) {
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;
-    reply_.data.truncate(0);
-    if (wants_ack) {
-      reply_.data = outgoing.spare();
-      reply_.data.append(header);
-    }
   }
 
-  const wire::Interpreted done = interpret(arrived.records.subspan(applied_), *this, reply_);
+  const wire::Interpreted done = interpret(records.subspan(applied_), *this, reply_);
   applied_ += done.bytes;
   complete_atomics();
-  if (done.must_wait || !arrived.is_whole) return false;
-  if (std::exchange(applied_, arrived.records.size()) != arrived.records.size())
-    error_ = "a malformed request";
-
-  if (wants_ack || !error_.empty()) {
-    if (!is_idle()) return false;
-    send_reply(header.batch_id, outgoing);
-  }
+  if (done.must_wait) return false;
+  if (std::exchange(applied_, records.size()) != records.size()) error_ = "a malformed request";
+  if (has_reply() && !is_idle()) return false;
   started_ = false;
   return true;
 }
@@ -68,18 +61,15 @@ bool BatchExecutor::is_idle() {
   return refused_.are_complete() && rendezvous_.empty();
 }
 
-void BatchExecutor::send_reply(std::uint64_t batch_id, SendQueue& outgoing) {
-  const wire::MessageHeader header{
-      error_.empty() ? wire::MessageHeader::reply : wire::MessageHeader::error,
-      static_cast<std::uint32_t>(error_.size()), batch_id};
-  ByteBuffer& message = reply_.data;
-  if (message.size() == 0) message.append(header);  // as no reply was asked for
-  std::memcpy(message.data(), &header, sizeof header);
-  for (const std::uint64_t hole : std::exchange(reply_.holes, {})) message.append(hole);
-  std::memcpy(message.extend(error_.size()), error_.data(), error_.size());
-  outgoing.send(std::move(message), envelope(batch_tag));
+std::optional<BatchExecutor::Reply> BatchExecutor::take_reply() {
+  if (!has_reply()) return std::nullopt;
+  if (reply_.data.size() == 0) reply_in({});  // for an error, as no reply was asked for
+  Reply reply{std::move(reply_.data), static_cast<std::uint32_t>(error_.size())};
+  for (const std::uint64_t hole : std::exchange(reply_.holes, {})) reply.message.append(hole);
+  std::memcpy(reply.message.extend(error_.size()), error_.data(), error_.size());
   error_.clear();
   discarded_.clear();
+  return reply;
 }
 
 void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, wire::Reply& reply) {

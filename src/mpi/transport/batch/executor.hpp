@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/comm/send_queue.hpp"
+#include "mpi/comm/messages.hpp"
 #include "mpi/transport/batch/interpreter.hpp"
 #include "mpi/window/window_pool.hpp"
 
@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,15 +27,20 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
                 int origin)
       : team_(team), pool_(pool), handlers_(handlers), origin_(origin) {}
 
-  /// The part of a batch that has been received.
-  struct Received {
-    std::span<const std::byte> records;
-    bool is_whole;
-  };
+  /// Asks for a reply to the next batch, which is then finished only once all earlier ones are.
+  void reply_in(ByteBuffer storage);
 
   /// Executes as much of a batch as it can. Until it returns true, it must be given the same batch.
-  [[nodiscard]] bool apply(const wire::MessageHeader& header, const Received& arrived,
-                           SendQueue& outgoing);
+  [[nodiscard]] bool apply(std::span<const std::byte> records);
+  [[nodiscard]] bool has_started() const noexcept { return started_; }
+
+  struct Reply {
+    ByteBuffer message;  ///< With room for a MessageHeader in front.
+    std::uint32_t text_bytes;
+  };
+
+  /// The reply to the batch that has just been finished, if it has one.
+  [[nodiscard]] std::optional<Reply> take_reply();
 
   /// Tests the rendezvous messages. If all are complete, it holds nothing that a later batch needs.
   [[nodiscard]] bool is_idle();
@@ -44,6 +50,8 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
     return rendezvous_.contains(window.id());
   }
 
+  [[nodiscard]] bool is_moving() const noexcept { return !rendezvous_.empty(); }
+
   // As the interpreter's target.
   [[nodiscard]] bool admit(const wire::Command& command);
   [[nodiscard]] std::optional<std::uintptr_t> locate(const wire::Command& command,
@@ -52,7 +60,9 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
 
  private:
   [[nodiscard]] Envelope envelope(int tag) const noexcept { return {team_.comm(), origin_, tag}; }
-  void send_reply(std::uint64_t batch_id, SendQueue& outgoing);
+  [[nodiscard]] bool has_reply() const noexcept {
+    return reply_.data.size() != 0 || !error_.empty();
+  }
   void refuse(const wire::Command& command, std::size_t offset, std::size_t bytes);
   void complete_atomics();
 

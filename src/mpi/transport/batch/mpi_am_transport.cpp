@@ -4,6 +4,9 @@
 
 namespace transom::detail {
 
+MpiAmTransport::MpiAmTransport(const Team& team, const WindowPool& pool)
+    : AmTransport(team), pool_(pool), messages_(team.comm(), {batch_tag, large_batch_tag}, *this) {}
+
 Batch MpiAmTransport::new_batch() {
   const std::scoped_lock lock(mutex_);
   return empty_batch();
@@ -11,40 +14,55 @@ Batch MpiAmTransport::new_batch() {
 
 bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
   const std::scoped_lock lock(mutex_);
-  send_locked(rank, std::move(batch), wants_ack);
+  send_batch(Header::batch, rank, std::move(batch), wants_ack);
   return sent_.congestion(rank) == Congestion::none;
 }
 
+std::uint64_t MpiAmTransport::send_revocable(int rank, Batch&& batch, bool wants_ack) {
+  const std::scoped_lock lock(mutex_);
+  return send_batch(Header::revocable_batch, rank, std::move(batch), wants_ack);
+}
+
+void MpiAmTransport::set_claims(ClaimWindow& claims) {
+  const std::scoped_lock lock(mutex_);
+  claims_ = &claims;
+}
+
 /// The batch and its rendezvous messages start under one lock, so they match in the same order.
-void MpiAmTransport::send_locked(int rank, Batch&& batch, bool wants_ack) {
+std::uint64_t MpiAmTransport::send_batch(Header::Kind kind, int rank, Batch&& batch,
+                                         bool wants_ack) {
+  Sent sent(batch);
   const std::deque<Sent>* const earlier = sent_.to(rank);
-  const std::size_t unacked_before = earlier != nullptr ? earlier->back().unacked_weight : 0;
-  Sent& sent = sent_.add(rank, batch);
+  const std::size_t unacked = sent.weight + (earlier ? earlier->back().unacked_weight : 0);
 
   // Asking at half the limit keeps a steady stream from ever stopping.
-  sent.requests_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty() ||
-                      unacked_before + sent.weight >= most_to_one_rank / 2;
-  sent.unacked_weight = sent.requests_ack ? 0 : unacked_before + sent.weight;
-
-  const wire::MessageHeader header{
-      sent.requests_ack ? wire::MessageHeader::batch_with_ack : wire::MessageHeader::batch, 0,
-      batch.id};
-  std::memcpy(batch.message.data(), &header, sizeof header);
-  send_queue_.send(std::move(batch.message), {team_.comm(), rank, batch_tag});
+  sent.wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty() ||
+                   unacked >= most_to_one_rank / 2;
+  sent.unacked_weight = sent.wants_ack ? 0 : unacked;
+  sent.sequence =
+      send_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, std::move(batch.message));
   batch.remote_buffers.clear();  // the area is quiet before it reuses a block
-  if (batch.rendezvous.empty() && batch.deliveries.empty()) return;
 
-  sent.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
-  RequestSet& requests = sent.local->rendezvous;
-  for (const auto& [memory, incoming] : sent.local->batch.rendezvous) {
+  Sent& kept = sent_.add(rank, std::move(sent));
+  if (batch.rendezvous.empty() && batch.deliveries.empty()) return kept.sequence;
+  kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
+  RequestSet& requests = kept.local->rendezvous;
+  for (const auto& [memory, incoming] : kept.local->batch.rendezvous) {
     incoming ? requests.receive(memory, {team_.comm(), rank, rendezvous_get_tag})
              : requests.send(memory, {team_.comm(), rank, rendezvous_put_tag});
   }
+  return kept.sequence;
+}
+
+std::uint64_t MpiAmTransport::send_message(int rank, Header header, ByteBuffer message) {
+  header.acked = acks_.find_or_add(rank).given;
+  std::memcpy(message.data(), &header, sizeof header);
+  return messages_.send(rank, std::move(message));
 }
 
 void MpiAmTransport::ping(int rank) {
   const std::scoped_lock lock(mutex_);
-  send_locked(rank, empty_batch(), true);
+  send_ping(rank);
 }
 
 HandlerId MpiAmTransport::add_handler(Handler handler) {
@@ -62,17 +80,15 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
                                        std::span<const std::byte> payload) {
   Batch batch = empty_batch();
   batch.call(handler, payload);
-  send_locked(rank, std::move(batch), true);
+  send_batch(Header::batch, rank, std::move(batch), true);
 }
 
 bool MpiAmTransport::is_accessing(const Window& window) {
   const std::scoped_lock lock(mutex_);
   bool is_moving = false;
-  origins_.for_each([&](int /*rank*/, PeerRecvState& origin) {
-    if (origin.executor.is_moving(window) && team_.may_enter_mpi()) {
-      static_cast<void>(origin.executor.is_idle());
-    }
-    is_moving = is_moving || origin.executor.is_moving(window);
+  executors_.for_each([&](int /*origin*/, BatchExecutor& executor) {
+    if (executor.is_moving(window) && team_.may_enter_mpi()) static_cast<void>(executor.is_idle());
+    is_moving = is_moving || executor.is_moving(window);
   });
   return is_moving;
 }
@@ -80,32 +96,77 @@ bool MpiAmTransport::is_accessing(const Window& window) {
 bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
   retire_complete(rank);
-  if (stage == Stage::local_side_free) {
-    return sent_.all_through(rank, batch_id, [](Sent& one) {
-      if (!one.local) return true;
-      if (!one.local->rendezvous.are_complete()) return false;
-      if (one.local->batch.reply_bytes > 0 && !one.is_acked) return false;
-      one.local.reset();
-      return true;
-    });
-  }
+  if (stage == Stage::complete) return !is_unfinished_after_asking(rank, batch_id);
+  const std::uint64_t acked = acks_.find_or_add(rank).received;
+  return sent_.all_through(rank, batch_id, [&](Sent& one) {
+    if (!one.local) return true;
+    if (!one.local->rendezvous.are_complete()) return false;
+    if (one.local->batch.reply_bytes > 0 && one.sequence > acked) return false;
+    one.local.reset();
+    return true;
+  });
+}
 
+void MpiAmTransport::ask_for_ack(int rank, std::uint64_t batch_id) {
+  const std::scoped_lock lock(mutex_);
+  static_cast<void>(is_unfinished_after_asking(rank, batch_id));
+}
+
+bool MpiAmTransport::is_unfinished_after_asking(int rank, std::uint64_t batch_id) {
   std::deque<Sent>* const sent = sent_.to(rank);
-  if (sent == nullptr) return true;
+  if (sent == nullptr) return false;
   const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
-  if (batch == sent->end()) return true;
-  if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::requests_ack)))
-    send_locked(rank, empty_batch(), true);
-  return false;
+  if (batch == sent->end()) return false;
+  if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::wants_ack))) send_ping(rank);
+  return true;
+}
+
+void MpiAmTransport::ask_all_for_acks() {
+  const std::scoped_lock lock(mutex_);
+  static_cast<void>(request_acks());
 }
 
 BatchesByRank MpiAmTransport::request_acks() {
   BatchesByRank newest = sent_.newest();
   for (auto& [rank, batch_id] : newest) {
-    if (!sent_.to(rank)->back().requests_ack) send_locked(rank, empty_batch(), true);
+    if (!sent_.to(rank)->back().wants_ack) send_ping(rank);
     batch_id = sent_.to(rank)->back().id;
   }
   return newest;
+}
+
+void MpiAmTransport::retire_complete(int rank) {
+  const Acks* const acks = acks_.find(rank);
+  sent_.retire(rank, [&](Sent& one) {
+    return one.sequence <= acks->received && (!one.local || one.local->rendezvous.are_complete());
+  });
+}
+
+MpiAmTransport::Mark MpiAmTransport::complete_all_but(int rank) {
+  std::unique_lock lock(mutex_);
+  const BatchesByRank newest = request_acks();
+  const auto brings_results = [](const Sent& one) {
+    return one.local && one.local->batch.has_results();
+  };
+  const std::deque<Sent>* const spared = sent_.to(rank);
+  const Mark mark = spared != nullptr && std::ranges::none_of(*spared, brings_results)
+                        ? Mark{spared->back().id, spared->back().sequence}
+                        : Mark{};
+  lock.unlock();
+  for (const auto& [target, batch_id] : newest) {
+    if (batch_id != mark.batch_id) await(Stage::complete, target, batch_id);
+  }
+  return mark;
+}
+
+bool MpiAmTransport::has_finished(int origin, std::uint64_t sequence) {
+  const std::scoped_lock lock(mutex_);
+  return acks_.find_or_add(origin).given >= sequence;
+}
+
+MpiAmTransport::Backlog MpiAmTransport::backlog(int rank) {
+  const std::scoped_lock lock(mutex_);
+  return {acks_.find_or_add(rank).received, sent_.congestion(rank)};
 }
 
 bool MpiAmTransport::is_quiet() {
@@ -118,7 +179,7 @@ bool MpiAmTransport::is_quiet() {
 void MpiAmTransport::finish() {
   team_.wait_to_the_end("the last replies to be sent", [this] {
     const std::scoped_lock lock(mutex_);
-    return send_queue_.reap();
+    return messages_.reap();
   });
 }
 
@@ -127,86 +188,62 @@ ProgressResult MpiAmTransport::progress(unsigned polls) {
   require_working_mpi();  // a reply might be for memory that has been freed
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return ProgressResult::nothing;
-  send_queue_.reap();
-  const bool received = receive(polls);
-  origins_.erase_if([this](int rank, PeerRecvState& origin) { return advance(rank, origin); });
-  return received ? ProgressResult::something : ProgressResult::nothing;
+  executors_.erase_if([](int /*origin*/, BatchExecutor& executor) {
+    return !executor.has_started() && executor.is_idle();
+  });
+  return messages_.progress(polls) ? ProgressResult::something : ProgressResult::nothing;
 }
 
-/// This probes instead of posting a receive, as a sender that leaves MPI halfway through a message
-/// must not hold up the other senders' messages.
-bool MpiAmTransport::receive(unsigned polls) {
-  std::optional<ProbedMessage> matched;
-  for (; !matched && polls > 0; --polls) matched = match({team_.comm(), MPI_ANY_SOURCE, batch_tag});
-  if (!matched) return false;
-  const int rank = matched->source;
-  PeerRecvState& origin = origins_.find_or_add(rank, team_, pool_, handlers_, rank);
-  const std::size_t size = matched->bytes;
-  if (origin.messages.empty() || !origin.messages.back().continues) {
-    if (spare_messages_.empty()) spare_messages_.emplace_back();
-    origin.messages.splice(origin.messages.end(), spare_messages_);
-    origin.messages.back().received_bytes = 0;
-    ByteBuffer& message = origin.messages.back().message = send_queue_.spare();
-    message.extend(size == fragment_bytes ? largest_fragmented : size);  // so that it never moves
-    message.truncate(0);
+bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
+  Header header{};
+  std::memcpy(&header, message.data(), sizeof header);
+  const auto body = message.subspan(sizeof header);
+  if (header.kind == Header::reply) handle_reply(source, header, body);
+  if (std::exchange(acks_.find_or_add(source).received, header.acked) != header.acked) {
+    retire_complete(source);
   }
-  IncomingMessage& incoming = origin.messages.back();
-  incoming.continues = size == fragment_bytes;
-  incoming.fragments.receive({incoming.message.extend(size), size}, *matched);
+  return header.kind == Header::reply || execute(source, header, body);
+}
+
+/// A revocable batch is claimed only when nothing can make it wait. If it has been revoked, it is
+/// acked as an empty one.
+bool MpiAmTransport::execute(int origin, const Header& header, std::span<const std::byte> records) {
+  BatchExecutor& executor = executors_.find_or_add(origin, team_, pool_, handlers_, origin);
+  const std::uint64_t sequence = header.frame.sequence;
+  const bool is_revocable = header.kind == Header::revocable_batch;
+  if (is_revocable && !executor.is_idle()) return false;
+  const bool is_claimed = is_revocable && claims_->claim(origin, sequence);
+  if (is_revocable && !is_claimed) records = {};
+
+  if (header.wants_ack && !executor.has_started()) executor.reply_in(messages_.spare());
+  if (!executor.apply(records)) return false;
+  if (!executor.is_moving()) acks_.find_or_add(origin).given = sequence;
+  if (auto reply = executor.take_reply()) {
+    send_message(origin, {.kind = Header::reply, .text_bytes = reply->text_bytes},
+                 std::move(reply->message));
+  }
+  if (is_claimed) claims_->release(origin, sequence);
   return true;
 }
 
-/// Returns whether all that origin's messages are finished.
-bool MpiAmTransport::advance(int rank, PeerRecvState& origin) {
-  while (!origin.messages.empty()) {
-    if (!process(rank, origin, origin.messages.front())) return false;
-    send_queue_.recycle(std::move(origin.messages.front().message));
-    spare_messages_.clear();
-    spare_messages_.splice(spare_messages_.end(), origin.messages, origin.messages.begin());
-  }
-  return origin.executor.is_idle();
-}
-
-/// Works on as much of a message as has been received. Returns whether it is finished.
-bool MpiAmTransport::process(int rank, PeerRecvState& origin, IncomingMessage& incoming) {
-  const bool is_delivered = incoming.fragments.are_complete();
-  if (is_delivered) incoming.received_bytes = incoming.message.size();
-  const bool is_whole = is_delivered && !incoming.continues;
-  wire::MessageHeader header{};
-  if (incoming.received_bytes < sizeof header) return is_whole;
-  std::memcpy(&header, incoming.message.data(), sizeof header);
-  const auto body = incoming.message.span().first(incoming.received_bytes).subspan(sizeof header);
-
-  if (header.kind < wire::MessageHeader::reply) {
-    return origin.executor.apply(header, {body, is_whole}, send_queue_);
-  }
-  if (is_whole) handle_reply(rank, header, body);
-  return is_whole;
-}
-
-void MpiAmTransport::handle_reply(int rank, const wire::MessageHeader& header,
-                                  std::span<const std::byte> body) {
+void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<const std::byte> body) {
   std::deque<Sent>* const unfinished = sent_.to(rank);
   if (unfinished == nullptr) return;
-  for (Sent& sent : *unfinished) {
-    sent.is_acked = true;
-    if (sent.id != header.batch_id) continue;
-    const std::size_t expected = sent.local ? sent.local->batch.reply_bytes : 0;
-    const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
-    const bool has_data = body.size() - text.size() >= expected;
-    if (has_data && sent.local) {
-      std::vector<std::uint64_t> holes((body.size() - text.size() - expected) /
-                                       sizeof(std::uint64_t));
-      const auto room = std::as_writable_bytes(std::span(holes));
-      std::ranges::copy(body.subspan(expected, room.size()), room.begin());
-      sent.local->batch.deliver(body.data(), holes);
-    }
-    if (sent.sender && (header.kind != wire::MessageHeader::reply || !has_data)) {
-      sent.sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});
-    }
-    break;
+  const auto sent = std::ranges::find(*unfinished, header.acked, &Sent::sequence);
+  if (sent == unfinished->end()) return;
+  const std::size_t expected = sent->local ? sent->local->batch.reply_bytes : 0;
+  const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
+  const bool has_data = body.size() - text.size() >= expected;
+  if (has_data && sent->local) {
+    std::vector<std::uint64_t> holes((body.size() - text.size() - expected) /
+                                     sizeof(std::uint64_t));
+    const auto room = std::as_writable_bytes(std::span(holes));
+    std::ranges::copy(body.subspan(expected, room.size()), room.begin());
+    sent->local->batch.deliver(body.data(), holes);
   }
-  retire_complete(rank);
+  if (sent->sender && (!text.empty() || !has_data)) {
+    sent->sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});
+  }
 }
 
 }  // namespace transom::detail

@@ -1,16 +1,16 @@
 #pragma once
 
+#include "mpi/comm/ordered_messages.hpp"
 #include "mpi/comm/rank_map.hpp"
-#include "mpi/comm/send_queue.hpp"
 #include "mpi/runtime/progress.hpp"
 #include "mpi/transport/batch/am_transport.hpp"
 #include "mpi/transport/batch/executor.hpp"
+#include "mpi/window/claim_window.hpp"
 
 #include <transom/export.hpp>
 
 #include <atomic>
 #include <functional>
-#include <list>
 #include <mutex>
 
 namespace transom::detail {
@@ -18,21 +18,49 @@ namespace transom::detail {
 /// Sends an area's batches as two-sided messages, and executes those of other ranks. Any thread
 /// that may enter MPI may call it.
 ///
-/// It keeps nothing for a rank unless a batch to or from that rank is unfinished. A target acks
-/// only when asked to, and an ack covers all earlier batches.
-class TRANSOM_EXPORT MpiAmTransport final : public AmTransport, public ProgressSource {
+/// Every message acks the batches that its sender has finished, so a target sends an ack by itself
+/// only when it is asked to. Only a few counts are kept for a rank with no unfinished batch.
+class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
+                                            public ProgressSource,
+                                            private OrderedMessages::Receiver {
  public:
-  MpiAmTransport(const Team& team, const WindowPool& pool) : AmTransport(team), pool_(pool) {}
+  MpiAmTransport(const Team& team, const WindowPool& pool);
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
   [[nodiscard]] Batch new_batch() override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
 
-  /// Requests an ack if it needs one.
+  /// Asks for an ack if it needs one.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
+  void ask_for_ack(int rank, std::uint64_t batch_id);
+  void ask_all_for_acks();
 
-  /// Whether all batches that have been sent are complete. It requests acks if not.
+  /// Whether all batches that have been sent are complete. It asks for acks if not.
   [[nodiscard]] bool is_quiet();
+
+  /// A batch that has been sent, and its place among the messages to its target.
+  struct Mark {
+    std::uint64_t batch_id = 0;
+    std::uint64_t sequence = 0;
+  };
+
+  /// Like `complete_all`, but leaves the batches to `rank` in flight if they bring nothing back.
+  /// It then returns the last of them, whose ack it has asked for.
+  [[nodiscard]] Mark complete_all_but(int rank);
+
+  /// Whether this rank has finished the batches of `origin` up to that sequence number.
+  [[nodiscard]] bool has_finished(int origin, std::uint64_t sequence);
+
+  /// Sends a batch that its target executes only if it can claim it, and returns its sequence
+  /// number. `set_claims` must have been called on all ranks.
+  std::uint64_t send_revocable(int rank, Batch&& batch, bool wants_ack);
+  void set_claims(ClaimWindow& claims);
+
+  struct Backlog {
+    std::uint64_t acked;  ///< The sequence number up to which that rank has acked.
+    Congestion congestion;
+  };
+  [[nodiscard]] Backlog backlog(int rank);
 
   /// Sends an empty batch, whose ack shows that `rank` has executed all earlier ones.
   void ping(int rank);
@@ -58,6 +86,8 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport, public ProgressS
   ProgressResult progress(unsigned polls) override;
 
  private:
+  using Header = wire::MessageHeader;
+
   /// What a batch has yet to do to this rank's memory.
   struct LocalCompletion {
     Batch batch;
@@ -66,51 +96,41 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport, public ProgressS
 
   struct Sent : SentBatch {
     using SentBatch::SentBatch;
-    [[nodiscard]] bool is_complete() const {
-      return is_acked && (!local || local->rendezvous.are_complete());
-    }
 
-    std::size_t unacked_weight = 0;  // of the batches since the last that requested an ack
-    bool requests_ack = false;
-    bool is_acked = false;
+    std::uint64_t sequence = 0;
+    std::size_t unacked_weight = 0;  // of the batches since the last that asked for an ack
+    bool wants_ack = false;
     std::unique_ptr<LocalCompletion> local{};
   };
 
-  struct IncomingMessage {
-    ByteBuffer message;
-    RequestSet fragments{};
-    bool continues = false;  // whether another fragment follows
-    std::size_t received_bytes = 0;
-  };
-
-  /// The unfinished messages from one rank.
-  struct PeerRecvState {
-    PeerRecvState(const Team& team, const WindowPool& pool, const std::vector<Handler>& handlers,
-                  int rank)
-        : executor(team, pool, handlers, rank) {}
-    BatchExecutor executor;
-    std::list<IncomingMessage> messages;
+  /// The sequence numbers up to which a rank has finished this one's batches, and the reverse.
+  struct Acks {
+    std::uint64_t received = 0;
+    std::uint64_t given = 0;
   };
 
   // All the rest need the lock.
   [[nodiscard]] BatchesByRank request_acks() override;
-  void retire_complete(int rank) override { sent_.retire(rank, std::mem_fn(&Sent::is_complete)); }
+  void retire_complete(int rank) override;
   [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
   [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
-  void send_locked(int rank, Batch&& batch, bool wants_ack);
-  [[nodiscard]] Batch empty_batch() { return {++last_id_, send_queue_.spare()}; }
-  [[nodiscard]] bool receive(unsigned polls);
-  [[nodiscard]] bool process(int rank, PeerRecvState& origin, IncomingMessage& incoming);
-  [[nodiscard]] bool advance(int rank, PeerRecvState& origin);
-  void handle_reply(int rank, const wire::MessageHeader& header, std::span<const std::byte> body);
+  std::uint64_t send_batch(Header::Kind kind, int rank, Batch&& batch, bool wants_ack);
+  std::uint64_t send_message(int rank, Header header, ByteBuffer message);
+  void send_ping(int rank) { send_batch(Header::batch, rank, empty_batch(), true); }
+  [[nodiscard]] Batch empty_batch() { return {++last_id_, messages_.spare()}; }
+  [[nodiscard]] bool is_unfinished_after_asking(int rank, std::uint64_t batch_id);
+  [[nodiscard]] bool deliver(int source, std::span<const std::byte> message) override;
+  [[nodiscard]] bool execute(int origin, const Header& header, std::span<const std::byte> records);
+  void handle_reply(int rank, const Header& header, std::span<const std::byte> body);
 
   const WindowPool& pool_;
   std::atomic<std::uint64_t> last_id_ = 0;
-  SendQueue send_queue_;
+  OrderedMessages messages_;
   FlowControl<Sent> sent_;
+  RankMap<Acks> acks_;
   std::vector<Handler> handlers_;
-  RankMap<PeerRecvState> origins_;
-  std::list<IncomingMessage> spare_messages_;  // one at most
+  RankMap<BatchExecutor> executors_;  // for the origins that have an unfinished batch
+  ClaimWindow* claims_ = nullptr;
 };
 
 }  // namespace transom::detail

@@ -8,7 +8,8 @@
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
-#include "mpi/sync/checked_collectives.hpp"
+#include "mpi/comm/ordered_messages.hpp"
+#include "mpi/window/passive_progress.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/export.hpp>
@@ -21,7 +22,12 @@
 
 namespace transom::detail {
 
-enum TransportTag : int { batch_tag = sync_tags_end, rendezvous_put_tag, rendezvous_get_tag };
+enum TransportTag : int {
+  batch_tag = window_tags_end,
+  large_batch_tag,
+  rendezvous_put_tag,
+  rendezvous_get_tag
+};
 
 /// Names a function that a batch may have its target run.
 enum class HandlerId : std::uint16_t {};
@@ -31,16 +37,19 @@ enum class HandlerId : std::uint16_t {};
 namespace transom::detail::wire {
 
 struct MessageHeader {
-  enum Kind : std::uint32_t {
+  enum Kind : std::uint8_t {
     batch,
-    batch_with_ack,
-    reply,  ///< Acks that batch and all before it. The results of its gets and atomics follow.
-    error   ///< A reply whose results are followed by the 8-byte offset of each hole in them,
-            ///< and by `text_bytes` that say why a request was refused.
+    revocable_batch,  ///< Its target must claim it in the ClaimWindow.
+    reply  ///< To the batch that is `acked`. The results of its gets and atomics follow, then the
+           ///< 8-byte offset of each hole in them, and then why a request was refused, if one was.
   };
-  Kind kind;
-  std::uint32_t text_bytes;
-  std::uint64_t batch_id;
+
+  OrderedMessages::Frame frame{};
+  Kind kind = batch;
+  bool wants_ack = false;
+  std::uint16_t unused = 0;
+  std::uint32_t text_bytes = 0;
+  std::uint64_t acked = 0;  ///< The sender has finished the receiver's batches up to this one.
 };
 
 enum class Kind : std::uint8_t {
@@ -108,6 +117,12 @@ struct TRANSOM_EXPORT Layout {
 [[nodiscard]] std::string describe_revoked(std::size_t bytes);
 
 inline constexpr std::size_t largest_scattered = 64;
+
+/// The most that a batch holds besides the data of one request: a layout, and a signal behind it.
+inline constexpr std::size_t room_for_headers = 256;
+static_assert(sizeof(MessageHeader) + 2 * sizeof(Record) + sizeof(Arithmetic) + 16 +
+                  max_dimensions * sizeof(Dimension) <=
+              room_for_headers);
 
 /// The most that a put, get or accumulate may carry inside a batch.
 inline constexpr std::size_t largest_record = std::size_t{1} << 20U;

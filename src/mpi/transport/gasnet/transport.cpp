@@ -8,8 +8,8 @@ namespace transom::detail::gasnet {
 
 std::shared_ptr<detail::Channel> Transport::open_channel() {
   // A record must fit an active message with its layout, and with a signal behind it.
-  constexpr std::size_t room_for_headers = 256;
-  const std::size_t piece = std::min(conduit::largest_am() - room_for_headers, 32 * kib);
+
+  const std::size_t piece = std::min(conduit::largest_am() - wire::room_for_headers, 32 * kib);
   const AmChannel::Limits limits{.long_run = 2 * kib,
                                  .long_signalled_run = piece + 1,
                                  .full_batch = 28 * kib,

@@ -11,7 +11,7 @@ class Transport final : public detail::Transport {
   explicit Transport(const TransportContext& context) : team_(context.team), am_(context.am) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
-  void quiet() override { am_.complete_all(); }
+  void quiet() override {}
   void synchronize() override { am_.synchronize(); }
 
  private:

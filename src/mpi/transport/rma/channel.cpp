@@ -13,13 +13,33 @@ constexpr const char* completing = "completing a request on the rma route";
 constexpr std::size_t most_in_flight = 4 * mib;
 constexpr std::size_t call_weight = kib;
 
+/// From this size a run is worth a call of its own.
+constexpr std::size_t long_run = 8 * kib;
+
+/// From this many runs, one message is faster than one-sided calls.
+constexpr std::size_t many_runs = 8;
+
+constexpr SequenceNumber all_requests = make_sequence(UINT64_MAX / 2, true);
+
+bool prefers_messages(const Transport& transport) {
+  return transport.revocable && !transport.pool.has_passive_progress();
+}
+
+Channel::Limits limits_of(const Transport& transport) {
+  // A one-sided signal flushes at once, so the put before it gains nothing by being staged.
+  if (!transport.revocable)
+    return {.long_run = long_run, .long_signalled_run = 1, .full_batch = mib};
+  Channel::Limits limits = Channel::message_limits;
+  if (!prefers_messages(transport)) limits.long_run = limits.long_signalled_run = long_run;
+  return limits;
+}
+
 }  // namespace
 
-// A signal flushes at once, so the put before it gains nothing by being staged.
 Channel::Channel(std::shared_ptr<Transport> transport)
-    : AggregatingChannel(transport->team, transport->am,
-                         {.long_run = 8 * kib, .long_signalled_run = 1, .full_batch = mib}),
-      transport_(std::move(transport)) {}
+    : AggregatingChannel(transport->team, transport->am, limits_of(*transport)),
+      transport_(std::move(transport)),
+      prefers_messages_(prefers_messages(*transport_)) {}
 
 Channel::~Channel() {
   if (pending_.empty()) return;
@@ -52,13 +72,43 @@ std::uint64_t Channel::update(const RemoteBuffer& remote, std::uintptr_t element
 
 void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
   team_.require_mpi(signalling);
-  flush(remote.rank);
-  raise(remote, counter);
+  if (!transport_->revocable) {
+    flush(remote.rank);
+    return raise(remote, counter);
+  }
+  const Batch* const open = open_batch(remote.rank);
+  if (open != nullptr && !open->has_only_puts()) replay(remote.rank, *take_batch(remote.rank));
+  prepare_signal(remote.rank);
+  batch_to(remote, signalling).signal(remote_window(remote), counter);
+  send_signal(remote.rank, *take_batch(remote.rank));
+}
+
+/// Completes the requests that a signal in a revocable batch could overtake.
+void Channel::prepare_signal(int rank) {
+  if (pending_.contains(rank)) complete_remote(rank);
+  complete_sent(rank);
+}
+
+/// Takes a batch that ends in a signal.
+void Channel::send_signal(int rank, Batch&& batch) {
+  if (try_send(rank, batch, false)) return;
+  or_fail_permanently([&] { flush(rank); });
+  replay(rank, std::move(batch));
+  flush(rank);
 }
 
 SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data,
                                              const RemoteBuffer& signal, std::uintptr_t counter) {
+  if (transport_->revocable && open_batch(remote.rank) == nullptr) {
+    team_.require_mpi(signalling);
+    prepare_signal(remote.rank);
+    Batch batch = begin_batch();
+    const SequenceNumber sequence = make_sequence(batch.id, false);
+    batch.put_and_signal(remote_window(remote), address, data, remote_window(signal), counter);
+    send_signal(remote.rank, std::move(batch));
+    return sequence;
+  }
   // After a timeout MPI could still read `data`, which is gone by then.
   if (open_batch(remote.rank) != nullptr || pending_.contains(remote.rank) ||
       team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
@@ -77,58 +127,82 @@ SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::ui
 /// The signal is flushed, as MPI could otherwise hold it back until this rank's next flush.
 void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
   const RmaTarget target{*signal.buffer.window, signal.rank};
-  static constexpr std::uint64_t one = 1;
-  TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
-              target.at(counter - signal.base + offsetof(SignalWords, by_mpi)), 1, MPI_UINT64_T,
-              MPI_SUM, target.window.handle());
+  PendingOps::raise(target, counter - signal.base);
   flush_window(team_, target.window.probed(target.rank));
 }
 
 bool Channel::test(int rank, SequenceNumber sequence) {
   PendingOps* const ops = start(rank, sequence);
-  if (ops == nullptr) return true;
+  if (ops == nullptr && are_messages_complete(rank, sequence)) return true;
   team_.progress();
-  if (ops->quiets == transport_->quiets && !ops->is_answered()) return false;
-  complete_remote(rank);
-  return true;
+  if (ops != nullptr) {
+    if (ops->quiets == transport_->quiets && !ops->is_answered()) return false;
+    complete_remote(rank);
+  }
+  return are_messages_complete(rank, sequence);
 }
 
 void Channel::wait(int rank, SequenceNumber sequence) {
   if (start(rank, sequence) != nullptr) complete_remote(rank);
+  if (are_messages_complete(rank, sequence)) return;
+  am_.await_target(rank, [&] { return are_messages_complete(rank, sequence); });
+}
+
+/// Only a fence that has thrown leaves batches behind that cannot be revoked.
+bool Channel::are_messages_complete(int rank, SequenceNumber sequence) {
+  const std::uint64_t* const sent = last_sent_.find(rank);
+  const std::uint64_t* const revocable = last_revocable_.find(rank);
+  if (sent == nullptr && revocable == nullptr) return true;
+  team_.require_mpi(completing);
+  if (sent != nullptr && !am_.has_reached(Stage::complete, rank, *sent)) return false;
+  last_sent_.erase(rank);
+  if (revocable == nullptr) return true;
+  if (!transport_->revocable->test({rank, error_.get(), batch_of(sequence)})) return false;
+  if (*revocable <= batch_of(sequence)) last_revocable_.erase(rank);
+  return true;
 }
 
 void Channel::wait_source(int rank, SequenceNumber sequence) {
   if (!needs_local_side(sequence)) return;
   if (PendingOps* const ops = start(rank, sequence)) ops->complete_locally();
+  complete_sent(rank);
 }
 
-void Channel::flush(int rank) { wait(rank, make_sequence(UINT64_MAX / 2, true)); }
+void Channel::flush(int rank) { wait(rank, all_requests); }
 
 void Channel::flush() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  submit_pending();
+  take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch), true); });
+  end_fence();  // so that all ranks are asked before any is waited for
+  complete_all_remote();
+  complete_all_sent();
+  while (!last_revocable_.empty()) flush(last_revocable_.any_rank());
+}
+
+void Channel::begin_fence() {
+  if (is_idle()) return;
+  team_.require_mpi(completing);
+  take_all([this](int rank, Batch&& batch) {
+    // Until the target fences, its accumulates would hold up other threads' messages behind it.
+    if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
+      return replay(rank, std::move(batch));
+    }
+    send(rank, std::move(batch), true);
+  });
   complete_all_remote();
 }
 
-void Channel::flush_for_fence() {
-  if (is_idle()) return;
-  team_.require_mpi(completing);
-  or_fail_permanently([this] {  // as the channel keeps no record of these batches
-    take_all([this](int rank, Batch&& batch) {
-      // Until the target fences, its accumulates would hold up other threads' messages behind it.
-      if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
-        return dispatch(rank, std::move(batch));
-      }
-      if (!am_.send(rank, std::move(batch), true)) am_.await_room(rank);
-    });
-    complete_all_remote();
-    am_.complete_all();
+void Channel::end_fence() {
+  AggregatingChannel::end_fence();
+  last_revocable_.erase_if([this](int rank, std::uint64_t batch_id) {
+    return transport_->revocable->test({rank, error_.get(), batch_id});
   });
 }
 
 void Channel::retire() {
   submit_pending();
+  complete_sent_locally();
   // A heap reuses its blocks at once.
   if (pending_.contains(team_.rank())) complete_remote(team_.rank());
   for (auto& [rank, ops] : pending_) {
@@ -138,6 +212,7 @@ void Channel::retire() {
 }
 
 std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) {
+  if (prefers_messages_) return add_rendezvous(transfer, chunk);
   const RemoteBuffer& remote = transfer.remote;
   const std::uint64_t id = transport_->am.next_batch_id();
   PendingOps& ops = pending_to(remote.rank, id);
@@ -152,7 +227,27 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
   return id;
 }
 
-void Channel::dispatch(int rank, Batch&& batch) {
+void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
+  if (is_faster_as_message(rank, batch) && try_send(rank, batch, wants_ack)) return;
+  replay(rank, std::move(batch));
+}
+
+/// A message costs nothing more if a flush has to wait for an ack anyway.
+bool Channel::is_faster_as_message(int rank, const Batch& batch) const {
+  return transport_->revocable && batch.has_only_puts() &&
+         (batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
+          (prefers_messages_ && batch.weight() >= long_run));
+}
+
+bool Channel::try_send(int rank, Batch& batch, bool wants_ack) {
+  const std::uint64_t id = batch.id;
+  if (rank == team_.rank() || !transport_->revocable->try_send(rank, batch, wants_ack))
+    return false;
+  last_revocable_.find_or_add(rank) = id;
+  return true;
+}
+
+void Channel::replay(int rank, Batch&& batch) {
   or_fail_permanently([&] {
     PendingOps& ops = pending_to(rank, batch.id);
     weight_ += batch.weight();
@@ -180,7 +275,7 @@ PendingOps* Channel::start(int rank, SequenceNumber sequence) {
     return nullptr;
   }
   team_.require_mpi(completing);
-  if (open != nullptr) dispatch(rank, *take_batch(rank));
+  if (open != nullptr) dispatch(rank, *take_batch(rank), true);
   const auto left = pending_.find(rank);
   return left != pending_.end() ? &left->second : nullptr;
 }

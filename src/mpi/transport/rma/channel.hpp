@@ -9,8 +9,12 @@
 
 namespace transom::detail::rma {
 
-/// Long runs go to MPI at once. A batch is kept until it has to be completed. At a fence its target
-/// is bound to make progress, so it is sent as one message; otherwise it becomes one-sided calls.
+/// A batch is kept until it has to be completed. At a fence its target is bound to make progress,
+/// so it is sent as one message. Otherwise it becomes one-sided calls, unless the transport has
+/// RevocableBatches and a message is faster: for a signal, and for puts of many runs.
+///
+/// Long runs go to MPI at once. But where one-sided calls need the target's help they gain nothing
+/// by that, so with RevocableBatches they wait in the batch, in case a fence comes next.
 class Channel final : public AggregatingChannel {
  public:
   explicit Channel(std::shared_ptr<Transport> transport);
@@ -27,13 +31,23 @@ class Channel final : public AggregatingChannel {
   void wait_source(int rank, SequenceNumber sequence) override;
   void flush(int rank) override;
   void flush() override;
-  void flush_for_fence() override;
+  void begin_fence() override;
+  void end_fence() override;
   void retire() override;
-  [[nodiscard]] bool is_idle() const override { return !has_open_batches() && pending_.empty(); }
+  [[nodiscard]] bool is_idle() const override {
+    return !has_open_batches() && pending_.empty() && last_revocable_.empty() && last_sent_.empty();
+  }
 
  private:
   std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
-  void dispatch(int rank, Batch&& batch) override;
+  void dispatch(int rank, Batch&& batch) override { dispatch(rank, std::move(batch), false); }
+  void dispatch(int rank, Batch&& batch, bool wants_ack);
+  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch) const;
+  [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
+  void prepare_signal(int rank);
+  void send_signal(int rank, Batch&& batch);
+  void replay(int rank, Batch&& batch);
+  [[nodiscard]] bool are_messages_complete(int rank, SequenceNumber sequence);
   PendingOps& pending_to(int rank, std::uint64_t batch_id);
   [[nodiscard]] PendingOps* start(int rank, SequenceNumber sequence);
   void raise(const RemoteBuffer& signal, std::uintptr_t counter);
@@ -41,6 +55,8 @@ class Channel final : public AggregatingChannel {
   void complete_all_remote();
 
   std::shared_ptr<Transport> transport_;
+  bool prefers_messages_;                  // for all that may be sent as one, and is not small
+  RankMap<std::uint64_t> last_revocable_;  // the last such batch to each rank, until complete
   std::unordered_map<int, PendingOps> pending_;
   std::size_t weight_ = 0;  // of the calls issued since `pending_` was last empty
 };

@@ -27,6 +27,7 @@ class PendingOps::Calls {
       window_ = pool_.window(command.record.window);
     }
     is_open_ = window_ != nullptr && ops_.touch(*window_, command.request_bytes());
+    if (command.record.kind >= wire::Kind::rendezvous_put) ++rendezvous_seen_;
     return window_ != nullptr;
   }
 
@@ -69,8 +70,18 @@ class PendingOps::Calls {
     });
   }
 
-  /// Only accumulates come here: the channel makes the other calls itself.
+  /// Atomics that fetch, and handlers, do not come here.
   void execute(const wire::Command& command, std::uintptr_t base, wire::Reply& /*reply*/) {
+    const wire::Record& record = command.record;
+    if (record.kind >= wire::Kind::rendezvous_put) {
+      return ops_.move(*window_, record.offset, staged_.batch.rendezvous[rendezvous_seen_ - 1]);
+    }
+    if (record.kind == wire::Kind::signal) {
+      issue_gathered();
+      if (ops_.unflushed_runs_ != 0) ops_.flush();
+      ops_.make_room(1);
+      return raise({*window_, ops_.rank_}, record.offset);
+    }
     for_each_call(command.plan(base, command.data), [&](const CopyPlan& piece) {
       accumulate_by_mpi({*window_, ops_.rank_}, piece, command.arithmetic.operation);
     });
@@ -113,6 +124,8 @@ class PendingOps::Calls {
   const Window* window_ = nullptr;  // of the current record
   bool is_open_ = false;            // false for an exposed array that has been freed
 
+  std::size_t rendezvous_seen_ = 0;
+
   const Window* gathered_for_ = nullptr;
   std::vector<MPI_Aint> displacements_;
   std::vector<int> lengths_;
@@ -124,6 +137,13 @@ void PendingOps::move(const Window& window, std::uintptr_t offset, const Batch::
   make_room(1);
   may_linger_ = may_linger_ || local.incoming || local.memory.size() > kib;
   issue(window, offset, local, static_cast<int>(local.memory.size()), MPI_BYTE);
+}
+
+void PendingOps::raise(const RmaTarget& target, std::uintptr_t counter) {
+  static constexpr std::uint64_t one = 1;
+  TRANSOM_MPI(MPI_Accumulate, &one, 1, MPI_UINT64_T, target.rank,
+              target.at(counter + offsetof(SignalWords, by_mpi)), 1, MPI_UINT64_T, MPI_SUM,
+              target.window.handle());
 }
 
 /// Makes one put or get. `count` and `type` describe its remote side.

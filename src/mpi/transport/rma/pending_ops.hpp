@@ -21,6 +21,9 @@ class PendingOps {
   /// Puts or gets a run in place. `offset` is in the rank's share of the window.
   void move(const Window& window, std::uintptr_t offset, const Batch::Rendezvous& local);
 
+  /// Adds 1 to the SignalWords at that offset. It does not wait for earlier calls.
+  static void raise(const RmaTarget& target, std::uintptr_t counter);
+
   /// Turns a batch into calls: one for all its contiguous puts to a window, and one for each other
   /// request. Returns how many there were.
   std::size_t replay(Batch&& batch, const WindowPool& pool);

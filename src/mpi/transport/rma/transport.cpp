@@ -9,6 +9,8 @@ std::shared_ptr<detail::Channel> Transport::open_channel() {
 }
 
 void Transport::quiet() {
+  if (revocable) revocable->quiet();
+
   // A channel sets `has_orphaned_puts` before it stops being busy, so this sees one of the two.
   const bool busy = busy_channels != 0;
   if (has_orphaned_puts.exchange(false) || busy) {

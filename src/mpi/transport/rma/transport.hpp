@@ -1,12 +1,14 @@
 #pragma once
 
 #include "mpi/transport/batch/mpi_am_transport.hpp"
+#include "mpi/transport/rma/revocable_batches.hpp"
 #include "mpi/transport/transport.hpp"
 #include "mpi/window/flush.hpp"
 
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace transom::detail::rma {
@@ -20,6 +22,9 @@ class Transport final : public detail::Transport, public std::enable_shared_from
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override;
   void synchronize() override;
+  void allow_messages(const ClaimWindow& claims) override {
+    revocable.emplace(TransportContext{team, pool, am}, claims);
+  }
 
   // For its channels.
 
@@ -29,6 +34,7 @@ class Transport final : public detail::Transport, public std::enable_shared_from
   const Team& team;
   const WindowPool& pool;
   MpiAmTransport& am;
+  std::optional<RevocableBatches> revocable;    ///< Unless the route is to be purely one-sided.
   std::atomic<std::size_t> busy_channels = 0;   ///< Those with calls that are not flushed.
   std::atomic<bool> has_orphaned_puts = false;  ///< Whether such a channel was destroyed.
   std::atomic<std::uint64_t> quiets = 0;        ///< How often all channels' calls were flushed.

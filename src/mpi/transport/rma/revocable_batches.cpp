@@ -1,0 +1,134 @@
+#include "mpi/transport/rma/revocable_batches.hpp"
+
+#include "mpi/transport/rma/pending_ops.hpp"
+
+#include <algorithm>
+
+namespace transom::detail::rma {
+namespace {
+
+/// How long an ack may take: a few round trips of such a network, and a nanosecond for each byte.
+std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) {
+  return std::chrono::microseconds(has_passive_progress ? 5 : 50) + std::chrono::nanoseconds(bytes);
+}
+
+}  // namespace
+
+bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
+  const MpiAmTransport::Backlog backlog = am_.backlog(rank);
+  if (backlog.congestion != Congestion::none && !make_room(rank)) return false;
+
+  const std::scoped_lock lock(mutex_);
+  Target& target = targets_.find_or_add(rank);
+  if (target.is_replaying || backlog.acked < target.revoked) return false;
+  Copy copy{0, batch.id, batch.sender, {}};
+  std::ranges::copy(batch.records(), copy.records.extend(batch.records().size()));
+  copy.sequence = am_.send_revocable(rank, std::move(batch), wants_ack);
+  target.bytes += copy.records.size();
+  target.unacked.push_back(std::move(copy));
+  forget_acked(rank, target);
+  return true;
+}
+
+/// Waits until flow control allows another batch, or none to `rank` is left to wait for.
+bool RevocableBatches::make_room(int rank) {
+  if (am_.backlog(rank).congestion == Congestion::all_ranks) am_.ask_all_for_acks();
+  bool has_room = false;
+  or_fail_permanently([&] {  // as the caller's batch would be lost
+    am_.await_target(rank, [&] {
+      has_room = am_.backlog(rank).congestion == Congestion::none;
+      return has_room || test({rank, nullptr, UINT64_MAX});
+    });
+  });
+  return has_room || am_.backlog(rank).congestion == Congestion::none;
+}
+
+/// Without a `sender`, the range is that of all channels.
+bool RevocableBatches::test(const Range& batches) {
+  const int rank = batches.rank;
+  std::unique_lock lock(mutex_);
+  Target* const target = targets_.find(rank);
+  if (target == nullptr) return true;
+  if (target->is_replaying) return false;
+  forget_acked(rank, *target);
+  const auto oldest = std::ranges::find_if(target->unacked, [&](const Copy& one) {
+    return batches.sender == nullptr || one.sender.get() == batches.sender;
+  });
+  if (oldest == target->unacked.end() || oldest->id > batches.last_id) return true;
+  am_.ask_for_ack(rank, oldest->id);
+  if (!is_overdue(rank, *target)) return false;
+
+  am_.ask_for_ack(rank, target->unacked.back().id);  // which says when the target is back
+  target->revoked = target->unacked.back().sequence;
+  target->is_replaying = true;
+  std::deque<Copy> revoked = std::exchange(target->unacked, {});
+  target->bytes = 0;
+  target->wait = Target::Wait::none;
+  lock.unlock();
+  or_fail_permanently([&] { replay(rank, std::move(revoked)); });
+  lock.lock();
+  target->is_replaying = false;
+  return true;
+}
+
+void RevocableBatches::quiet() {
+  std::vector<std::unique_ptr<FlushProbe>> probes;
+  const auto is_none_replaying = [&] {
+    const std::scoped_lock lock(mutex_);
+    bool is_any = false;
+    targets_.erase_if([&](int rank, Target& target) {
+      is_any = is_any || target.is_replaying;
+      if (target.is_replaying) return false;
+      if (target.probe) probes.push_back(std::move(target.probe));
+      forget_acked(rank, target);
+      return target.unacked.empty() && am_.backlog(rank).acked >= target.revoked;
+    });
+    return !is_any;
+  };
+  team_.wait_to_the_end("another thread to complete its requests", is_none_replaying);
+  for (const auto& probe : probes) probe->finish(team_);
+}
+
+void RevocableBatches::forget_acked(int rank, Target& target) {
+  const std::uint64_t acked = am_.backlog(rank).acked;
+  for (auto& copies = target.unacked; !copies.empty() && copies.front().sequence <= acked;
+       copies.pop_front()) {
+    target.bytes -= copies.front().records.size();
+    target.wait = Target::Wait::none;
+  }
+}
+
+/// A target that has yet to enter MPI may be about to call Transom, so only one that has answered a
+/// probe, and then still sends no ack, is taken to be away.
+bool RevocableBatches::is_overdue(int rank, Target& target) const {
+  using Wait = Target::Wait;
+  const auto begin = [&](Wait wait) {
+    target.wait = wait;
+    target.deadline = Clock::now() + patience(pool_.has_passive_progress(), target.bytes);
+  };
+  if (target.wait == Wait::none) begin(Wait::for_ack);
+  if (target.wait == Wait::for_ack && Clock::now() >= target.deadline) {
+    target.wait = Wait::for_probe;
+  }
+  if (target.wait == Wait::for_probe) {
+    if (!target.probe) target.probe = std::make_unique<FlushProbe>();
+    if (target.probe->is_answered(claims_.probed(rank))) begin(Wait::for_ack_again);
+  }
+  return target.wait == Wait::for_ack_again && Clock::now() >= target.deadline;
+}
+
+void RevocableBatches::replay(int rank, std::deque<Copy> batches) const {
+  const std::uint64_t executed = claims_.revoke(rank, batches.back().sequence);
+  for (Copy& copy : batches) {
+    if (copy.sequence <= executed) continue;
+    Batch batch(copy.id, {});
+    std::ranges::copy(copy.records.span(), batch.message.extend(copy.records.size()));
+    PendingOps calls(team_, rank, *copy.sender);
+    calls.replay(std::move(batch), pool_);
+    calls.complete_remote();
+  }
+  while (am_.progress(1) == ProgressResult::something) {  // for the errors of those it executed
+  }
+}
+
+}  // namespace transom::detail::rma

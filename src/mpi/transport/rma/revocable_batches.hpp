@@ -1,0 +1,77 @@
+#pragma once
+
+#include "mpi/transport/batch/mpi_am_transport.hpp"
+#include "mpi/transport/transport.hpp"
+#include "mpi/window/claim_window.hpp"
+
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace transom::detail::rma {
+
+/// Sends an area's batches of puts and signals as messages, without depending on their target to
+/// call Transom. It keeps a copy of each until the ack comes. If a wait for an ack finds the target
+/// in plain MPI, or computing, it revokes the batches and carries them out by one-sided calls. That
+/// rank then gets no more of them until it has answered.
+///
+/// Any thread that may enter MPI may call it.
+class RevocableBatches {
+ public:
+  /// A channel's batches to one rank, up to an id.
+  struct Range {
+    int rank;
+    const RemoteErrorSlot* sender;
+    std::uint64_t last_id;
+  };
+
+  RevocableBatches(const TransportContext& context, const ClaimWindow& claims) noexcept
+      : team_(context.team), pool_(context.pool), am_(context.am), claims_(claims) {}
+
+  /// Takes a batch that `has_only_puts`. If it returns false, the batch is left as it was.
+  [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
+
+  /// Whether those batches are complete. It blocks only to revoke them, once their target has been
+  /// seen to answer one-sided calls.
+  [[nodiscard]] bool test(const Range& batches);
+
+  /// Call it once all batches have been acked. It waits for other threads that are revoking some.
+  void quiet();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Copy {
+    std::uint64_t sequence;
+    std::uint64_t id;
+    std::shared_ptr<RemoteErrorSlot> sender;
+    ByteBuffer records;
+  };
+
+  struct Target {
+    std::deque<Copy> unacked;
+    std::size_t bytes = 0;      // of those
+    std::uint64_t revoked = 0;  // the last sequence number that was
+    bool is_replaying = false;
+    std::unique_ptr<FlushProbe> probe;
+
+    // The wait for the next ack, which begins at the first test.
+    enum class Wait : std::uint8_t { none, for_ack, for_probe, for_ack_again } wait = Wait::none;
+    Clock::time_point deadline;
+  };
+
+  [[nodiscard]] bool make_room(int rank);
+  void forget_acked(int rank, Target& target);
+  [[nodiscard]] bool is_overdue(int rank, Target& target) const;
+  void replay(int rank, std::deque<Copy> batches) const;
+
+  const Team& team_;
+  const WindowPool& pool_;
+  MpiAmTransport& am_;
+  const ClaimWindow& claims_;
+  std::mutex mutex_;
+  RankMap<Target> targets_;
+};
+
+}  // namespace transom::detail::rma
