@@ -82,7 +82,7 @@ class Benchmark {
         step_groups_(create_groups(selection_.step_groups)),
         pairs_(team.size() == 2 ? step_groups_ : create_groups(selection_.pairs)) {
     const auto lock = watchdog_.lock();
-    results_.environment.route = step_groups_.front()->info().route;
+    results_.environment.route = step_groups_.front()->info().default_name();
     table_.print_header();
   }
 

@@ -29,13 +29,9 @@ Json to_json(const Samples& samples, Unit unit) {
 
 Json begin_case(std::string_view pattern, const std::string& label, std::size_t bytes, Unit unit,
                 const GroupInfo& group) {
-  return {{"pattern", pattern},
-          {"case", label},
-          {"bytes", bytes},
-          {"unit", name_of(unit)},
-          {"ranks", group.ranks},
-          {"nodes", group.nodes},
-          {"route", to_string(group.route)}};
+  return {{"pattern", pattern},           {"case", label},        {"bytes", bytes},
+          {"unit", name_of(unit)},        {"ranks", group.ranks}, {"nodes", group.nodes},
+          {"route", group.default_name()}};
 }
 
 Json to_json(const Row& row, const Environment& environment) {
@@ -48,6 +44,16 @@ Json to_json(const Row& row, const Environment& environment) {
     const auto ratio = speedup(row.of(Variant::transom), row.of(variant));
     if (ratio && variant != Variant::transom) cell["transom_speedup"] = *ratio;
   }
+  if (!row.pattern->extra.empty()) {
+    const Samples& extra = row.of(Variant::extra);
+    Json& cell = entry["rivals"][std::string(row.pattern->extra)] = to_json(extra, unit);
+    cell["family"] = name_of(report::Family::two_sided);
+    if (const auto ratio = speedup(row.of(Variant::transom), extra))
+      cell["transom_speedup"] = *ratio;
+  }
+  if (!row.group.route)
+    entry["routes"][std::string(row.group.default_name())] =
+        to_json(row.of(Variant::transom), unit);
   for (const Route route : row.group.routes)
     entry["routes"][std::string(to_string(route))] = to_json(row.of(route), unit);
   return entry;
@@ -101,7 +107,7 @@ Json to_json(const Results& results) {
   const Environment& environment = results.environment;
   Json document = begin_document();
   document.update({{"mpi", environment.mpi},
-                   {"route", to_string(environment.route)},
+                   {"route", environment.route},
                    {"ranks", environment.ranks},
                    {"crowded", environment.oversubscribed},
                    {"progress_thread", environment.progress_thread}});

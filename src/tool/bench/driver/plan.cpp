@@ -19,10 +19,20 @@ using detail::concat;
 constexpr std::size_t largest_size = 1024 * detail::mib;  // The baselines' counts are `int`.
 
 std::vector<Pattern> all_patterns() {
-  return {ping_pong_pattern(),  put_latency_pattern(), get_latency_pattern(),
-          bandwidth_pattern(),  copy_pattern(),        rate_pattern(),
-          face_pattern(),       fetch_add_pattern(),   compare_exchange_pattern(),
-          accumulate_pattern(), busy_pattern(),        fence_pattern(),
+  return {permute_pattern(),
+          permute_exposed_pattern(),
+          ping_pong_pattern(),
+          put_latency_pattern(),
+          get_latency_pattern(),
+          bandwidth_pattern(),
+          copy_pattern(),
+          rate_pattern(),
+          face_pattern(),
+          fetch_add_pattern(),
+          compare_exchange_pattern(),
+          accumulate_pattern(),
+          busy_pattern(),
+          fence_pattern(),
           allocate_pattern()};
 }
 
@@ -117,7 +127,8 @@ Plan make_plan(const Options& options) {
   for (Pattern& pattern : plan.patterns) {
     pattern.sizes = chosen_sizes(pattern, sizes);
     std::erase_if(pattern.sizes, [&](const Size& size) {
-      return size.bytes > max_bytes || !is_wanted(pattern.name, !options.compute);
+      return size.bytes > max_bytes ||
+             !is_wanted(pattern.name, pattern.by_default && !options.compute);
     });
   }
   std::erase_if(plan.steps, [](const StepPattern& pattern) { return pattern.cases.empty(); });

@@ -48,7 +48,7 @@ void Table::print_header() {
     if (environment_.device->is_shared)
       out_ << "Ranks share one GPU, so this measures its switching between processes too.\n";
   } else {
-    out_ << "The floor is bare loads\nand stores.\n";
+    out_ << "The floor is bare loads\nand stores, unless a pattern names another.\n";
   }
   if (environment_.compute) {
     out_ << "Each whole step includes "
@@ -95,14 +95,17 @@ void Table::add(const StepRow& row) {
 
 void Table::add(const Row& row) {
   const Unit unit = row.pattern->unit;
+  std::vector<Variant> baselines(baselines_.begin(), baselines_.end());
+  if (!row.pattern->extra.empty()) baselines.push_back(Variant::extra);
   if (heading(row.pattern->name, row.pattern->description, row.group)) {
     out_ << setw(count_width + size_width) << name_of(unit);
+    if (!row.group.route) out_ << setw(value_width) << concat(row.group.default_name(), "*");
     for (const Route route : row.group.routes) {
       const bool is_default = route == row.group.route;
       out_ << setw(value_width) << concat(to_string(route), is_default ? "*" : "");
     }
-    for (const Variant baseline : baselines_)
-      out_ << setw(value_width + ratio_width) << name_of(baseline);
+    for (const Variant baseline : baselines)
+      out_ << setw(value_width + ratio_width) << row.name_of(baseline);
     out_ << '\n';
   }
   const auto cell = [&](const Samples& samples) {
@@ -112,10 +115,11 @@ void Table::add(const Row& row) {
   begin_row();
   std::ostringstream line;
   line << setw(size_width) << row.size.label();
+  if (!row.group.route) line << setw(value_width) << cell(row.of(Variant::transom));
   for (const Route route : row.group.routes) {
     line << setw(value_width) << cell(row.of(route));
   }
-  for (const Variant baseline : baselines_) {
+  for (const Variant baseline : baselines) {
     const auto ratio = speedup(row.of(Variant::transom), row.of(baseline));
     line << setw(value_width) << cell(row.of(baseline)) << setw(ratio_width)
          << (ratio ? format_number(*ratio) + "x" : "");

@@ -18,11 +18,12 @@ namespace transom::bench {
 class Fixture;
 
 /// The lower bound uses only loads and stores, or only cudaMemcpyAsync. It is printed as "floor".
-enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware };
+/// `extra` is a second two-sided baseline, which only some patterns have.
+enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware, extra };
 
-inline constexpr std::size_t variant_count = 5;
+inline constexpr std::size_t variant_count = 6;
 
-/// The variants that one run compares. Transom is the first.
+/// The variants that one run compares in every pattern. Transom is the first.
 using Variants = std::array<Variant, 4>;
 
 inline constexpr Variants host_variants{Variant::transom, Variant::one_sided, Variant::two_sided,
@@ -31,8 +32,8 @@ inline constexpr Variants device_variants{Variant::transom, Variant::two_sided, 
                                           Variant::lower_bound};
 
 [[nodiscard]] constexpr std::string_view name_of(Variant variant) {
-  constexpr std::array<std::string_view, variant_count> names{"Transom", "one-sided", "two-sided",
-                                                              "floor", "CUDA-aware"};
+  constexpr std::array<std::string_view, variant_count> names{"Transom", "one-sided",  "two-sided",
+                                                              "floor",   "CUDA-aware", "extra"};
   return names.at(static_cast<std::size_t>(variant));
 }
 
@@ -82,6 +83,9 @@ struct Pattern {
   bool all_ranks = false;   ///< If false, it runs on pairs of ranks.
   bool every_route = true;  ///< If false, it runs only on the default route.
   bool is_long = false;  ///< If true, a repeat is so long that it gets no warm-up and few samples.
+  bool by_default = true;         ///< If false, it runs only when `--pattern` names it.
+  bool floor_is_transom = false;  ///< Whether the lower bound is Transom on an easier task.
+  std::string_view extra{};  ///< The name of `Variant::extra`, if the pattern has that baseline.
   std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };
 

@@ -9,6 +9,18 @@
 #include "tool/report/text.hpp"
 
 namespace transom::bench {
+namespace {
+
+/// Returns the one route that an area without options takes. Unless `TRANSOM_ROUTE` forces one,
+/// only `shared` is such a route: elsewhere Transom chooses for each operation.
+std::optional<Route> single_route(const WindowArea& area) {
+  Route farthest = Route::shared;
+  for (int peer = 0; peer < area.size(); ++peer) farthest = std::max(farthest, area.route(peer));
+  if (farthest == Route::shared || detail::requested_route({}) == farthest) return farthest;
+  return std::nullopt;
+}
+
+}  // namespace
 
 RankGroup::RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog& watchdog,
                      AreaCheck check_device_area)
@@ -19,10 +31,8 @@ RankGroup::RankGroup(detail::Comm ranks, const Options& options, tool::Watchdog&
   const std::span<const int> node = default_.area.node_ranks();
   info_ = {.ranks = default_.area.size(),
            .nodes = node.front() == default_.rank ? 1 : 0,
-           .route = Route::shared};
+           .route = single_route(default_.area)};
   MPI_Allreduce(MPI_IN_PLACE, &info_.nodes, 1, MPI_INT, MPI_SUM, default_.comm);
-  for (int peer = 0; peer < info_.ranks; ++peer)
-    info_.route = std::max(info_.route, default_.area.route(peer));
 
   for (const Route route : detail::built_routes()) {
     if (route != info_.route && detail::is_host_route(route) == options.is_on_device()) continue;

@@ -18,8 +18,12 @@ namespace transom::bench {
 struct GroupInfo {
   int ranks = 0;
   int nodes = 0;
-  Route route = Route::shared;  ///< The default route between the most distant ranks.
+
+  /// The route that the default amounts to. It is unset if Transom chooses for each operation.
+  std::optional<Route> route{};
   std::vector<Route> routes{};  ///< All routes that are compared, in ascending order.
+
+  [[nodiscard]] std::string_view default_name() const { return route ? to_string(*route) : "auto"; }
 
   bool operator==(const GroupInfo&) const = default;
 };
@@ -30,6 +34,11 @@ struct Row {
   GroupInfo group;
   std::array<Samples, variant_count> by_variant;  ///< Transom's samples are of the default route.
   std::array<Samples, detail::route_count> by_route;
+
+  [[nodiscard]] std::string_view name_of(Variant variant) const {
+    if (variant == Variant::transom) return group.default_name();
+    return variant == Variant::extra ? pattern->extra : bench::name_of(variant);
+  }
 
   [[nodiscard]] const Samples& of(Variant variant) const {
     return by_variant.at(static_cast<std::size_t>(variant));
@@ -77,7 +86,7 @@ struct DeviceEnvironment {
 struct Environment {
   std::string mpi;
   std::string kernels;
-  Route route = Route::shared;  ///< The default route between the most distant ranks.
+  std::string route{};  ///< The name of the default route on all ranks.
   std::vector<tool::Node> nodes;
   int ranks = 0;
   bool progress_thread = false;

@@ -6,8 +6,12 @@ namespace transom::bench {
 
 /// In each step the first rank writes to the last, both synchronize, and the last checks the data.
 /// Steps alternate between two halves of the target, so one is read while the other is written.
+/// The two-sided baseline streams its messages. The extra one waits for an answer to each step,
+/// and so learns what a fence tells: that the data is in place.
 class DoubleBufferedCase : public Case {
  public:
+  static constexpr std::string_view extra_name = "answered";
+
   /// `words` is the size of one half.
   DoubleBufferedCase(Fixture& fixture, std::size_t words)
       : Case(fixture),
@@ -18,11 +22,12 @@ class DoubleBufferedCase : public Case {
 
   Seconds run(Variant variant, std::size_t repeats) final {
     const bool writes = fixture_.is_first();
-    const std::span<Word> destination = variant == Variant::one_sided   ? window_.words()
-                                        : variant == Variant::two_sided ? private_.span()
-                                                                        : buffer_.span();
-    // Transom and the lower bound share a buffer, and so a counter, to keep successive data apart.
-    std::size_t& steps = steps_.at(static_cast<std::size_t>(variant) % 3);
+    // Variants that share a buffer share a counter, to keep successive data apart.
+    const bool sends = variant == Variant::two_sided || variant == Variant::extra;
+    const std::size_t memory = sends ? 2 : variant == Variant::one_sided ? 1 : 0;
+    const std::span<Word> destination =
+        std::array{buffer_.span(), window_.words(), private_.span()}.at(memory);
+    std::size_t& steps = steps_.at(memory);
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) {
         const std::size_t number = steps++;
@@ -66,7 +71,10 @@ class DoubleBufferedCase : public Case {
         MPI_Barrier(fixture_.comm);
         return window_.sync();
       case Variant::two_sided:
-        return writes ? send_step(number) : receive_step(private_.span().subspan(start, half_));
+      case Variant::extra:
+        writes ? send_step(number) : receive_step(private_.span().subspan(start, half_));
+        if (variant == Variant::extra) writes ? receive(fixture_, {}) : send(fixture_, {});
+        return;
       default:
         if (writes) store(buffer_.span(fixture_.peer).subspan(start, half_), number);
         return fixture_.flag_barrier();

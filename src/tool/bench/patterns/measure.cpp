@@ -15,7 +15,7 @@ struct VariantRun {
   /// Returns the time per unit of the pattern.
   Seconds take_sample() {
     Seconds counted{};
-    group.take_sample(name, variant != Variant::transom,
+    group.take_sample(name, is_baseline,
                       [&] { elapsed = timed([&] { counted = work.run(variant, repeats); }); });
     return counted / static_cast<double>(repeats) / work.units_per_repeat();
   }
@@ -38,6 +38,7 @@ struct VariantRun {
   std::string_view name;
   Case& work;
   Variant variant;
+  bool is_baseline;  ///< Whether it does without Transom.
   Samples& samples;
   std::size_t repeats = 1;
   Seconds elapsed{};  ///< The length of the last sample, including its untimed parts.
@@ -59,7 +60,7 @@ int calibrate(const Pattern& pattern, std::vector<VariantRun>& runs, int rounds)
 /// A case that is set up on one fixture, or the reason why that failed.
 struct Setup {
   Setup(RankGroup& in, Fixture& on, const Pattern& pattern, const Size& size)
-      : group(in), fixture(on) {
+      : group(in), fixture(on), floor_is_transom(pattern.floor_is_transom) {
     try {
       group.require_memory(size.bytes);
       work = pattern.set_up(fixture, size);
@@ -70,16 +71,21 @@ struct Setup {
 
   void add_run(Variant variant, std::string_view name, Samples& samples,
                std::vector<VariantRun>& runs) const {
+    const Variant kind = variant == Variant::extra                             ? Variant::two_sided
+                         : variant == Variant::lower_bound && floor_is_transom ? Variant::transom
+                                                                               : variant;
+    const Options& options = group.options();
     if (!work) {
       samples.skipped = failure;
-    } else if (!samples.skip_for({fixture.skip_reason(variant), work->skip_reason(variant),
-                                  group.options().skip_reason(name)})) {
-      runs.push_back({group, name, *work, variant, samples});
+    } else if (!samples.skip_for({fixture.skip_reason(kind), work->skip_reason(variant),
+                                  options.skip_reason(name), options.skip_reason(name_of(kind))})) {
+      runs.push_back({group, name, *work, variant, kind != Variant::transom, samples});
     }
   }
 
   RankGroup& group;
   Fixture& fixture;
+  bool floor_is_transom;
   std::unique_ptr<Case> work;
   std::string failure;
 };
@@ -92,10 +98,13 @@ Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
   std::vector<Setup> setups;
   std::vector<VariantRun> runs;
   setups.emplace_back(group, group.default_fixture(), pattern, size);
-  for (const Variant variant : group.options().is_on_device() ? device_variants : host_variants) {
-    const auto name = variant == Variant::transom ? to_string(row.group.route) : name_of(variant);
-    setups[0].add_run(variant, name, row.by_variant.at(static_cast<std::size_t>(variant)), runs);
-  }
+  const auto add_variant = [&](Variant variant) {
+    Samples& samples = row.by_variant.at(static_cast<std::size_t>(variant));
+    setups[0].add_run(variant, row.name_of(variant), samples, runs);
+  };
+  std::ranges::for_each(group.options().is_on_device() ? device_variants : host_variants,
+                        add_variant);
+  if (!pattern.extra.empty()) add_variant(Variant::extra);
   for (const Route route : row.group.routes) {
     Samples& samples = row.by_route.at(static_cast<std::size_t>(route));
     Fixture* const fixture = group.fixture(route);
@@ -108,7 +117,8 @@ Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
     }
   }
   sample_interleaved(runs, calibrate(pattern, runs, group.options().rounds));
-  row.by_route.at(static_cast<std::size_t>(row.group.route)) = row.of(Variant::transom);
+  if (row.group.route)
+    row.by_route.at(static_cast<std::size_t>(*row.group.route)) = row.of(Variant::transom);
   for (Setup& setup : setups) setup.work.reset();
   group.trim();
   return row;

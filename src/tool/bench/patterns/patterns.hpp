@@ -5,6 +5,8 @@
 
 namespace transom::bench {
 
+Pattern permute_pattern();
+Pattern permute_exposed_pattern();
 Pattern ping_pong_pattern();
 Pattern put_latency_pattern();
 Pattern get_latency_pattern();

@@ -83,6 +83,7 @@ Pattern rate_pattern() {
           .unit = Unit::nanoseconds,
           .sizes = {{sizeof(Word)}},
           .any_size = false,
+          .extra = Rate::extra_name,
           .set_up = set_up<Rate>};
 }
 

@@ -128,6 +128,10 @@ double time_computation(Workload& work) {
 
 std::vector<StepVariant> step_variants(RankGroup& group, Workload& work) {
   std::vector<StepVariant> all;
+  if (!group.info().route) {
+    all.push_back({std::string(group.info().default_name()), report::Family::transom,
+                   [&] { return work.with_transom(group.default_fixture()); }});
+  }
   for (const Route route : group.info().routes) {
     Fixture* const fixture = group.fixture(route);
     all.push_back(
