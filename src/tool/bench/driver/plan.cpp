@@ -22,8 +22,10 @@ std::vector<Pattern> all_patterns() {
   return {permute_pattern(),
           permute_exposed_pattern(),
           ping_pong_pattern(),
+          wavefront_pattern(),
           put_latency_pattern(),
           get_latency_pattern(),
+          strided_pattern(),
           bandwidth_pattern(),
           copy_pattern(),
           rate_pattern(),
@@ -32,6 +34,9 @@ std::vector<Pattern> all_patterns() {
           compare_exchange_pattern(),
           accumulate_pattern(),
           busy_pattern(),
+          busy_put_pattern(),
+          hand_over_pattern(),
+          checked_pattern(),
           fence_pattern(),
           allocate_pattern()};
 }

@@ -101,6 +101,13 @@ class MpiWindow {
     }
   }
 
+  /// Atomically stores `value` to one of the peer's words, and waits until it is there.
+  void set_flag(std::size_t word, Word value) const {
+    MPI_Accumulate(&value, 1, MPI_UINT64_T, peer_, at(word), 1, MPI_UINT64_T, MPI_REPLACE,
+                   handle());
+    flush();
+  }
+
   void put(std::span<const Word> data, std::size_t word) const {
     const auto bytes = static_cast<int>(data.size_bytes());
     MPI_Put(data.data(), bytes, MPI_BYTE, peer_, at(word), bytes, MPI_BYTE, handle());

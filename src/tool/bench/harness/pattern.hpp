@@ -85,6 +85,7 @@ struct Pattern {
   bool is_long = false;  ///< If true, a repeat is so long that it gets no warm-up and few samples.
   bool by_default = true;         ///< If false, it runs only when `--pattern` names it.
   bool floor_is_transom = false;  ///< Whether the lower bound is Transom on an easier task.
+  std::size_t spread = 1;         ///< How many times the size its arrays are.
   std::string_view extra{};  ///< The name of `Variant::extra`, if the pattern has that baseline.
   std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };

@@ -12,7 +12,7 @@ void MessageLayout::Counts::add(std::size_t count) {
   starts.push_back(static_cast<int>(std::exchange(words, words + count)));
 }
 
-void Workload::compute(std::size_t amount) {
+void compute_on_host(std::size_t amount) {
   Word value = amount;
   for (std::size_t i = 0; i < amount; ++i) {
     value *= value;

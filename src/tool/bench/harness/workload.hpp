@@ -13,6 +13,9 @@
 
 namespace transom::bench {
 
+/// Computes without touching memory, for a time proportional to `amount`.
+void compute_on_host(std::size_t amount);
+
 /// One implementation of a step, with Transom or with plain MPI.
 class Method : public Interface {
  public:
@@ -73,8 +76,8 @@ class Workload : public Interface {
   /// Pins a baseline's buffer if the workload needs that, for as long as the result lives.
   [[nodiscard]] virtual std::shared_ptr<void> pin(std::span<Word> /*buffer*/) { return {}; }
 
-  /// Computes without touching memory, for a time proportional to `amount`.
-  virtual void compute(std::size_t amount);
+  /// Computes where the data is, for a time proportional to `amount`.
+  virtual void compute(std::size_t amount) { compute_on_host(amount); }
 
   /// Waits for the work that the step has queued on a device.
   virtual void synchronize() {}

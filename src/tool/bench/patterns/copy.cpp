@@ -1,5 +1,7 @@
 #include "tool/bench/patterns/slots.hpp"
 
+#include <cmath>
+
 namespace transom::bench {
 namespace {
 
@@ -65,6 +67,66 @@ class Copy final : public Case {
   std::size_t bytes_;
 };
 
+/// The first rank puts a transposed square into the left half of a matrix on the last, as in a
+/// distributed transpose, and both fence. Transom runs in the checked mode, and the lower bound
+/// is Transom without it.
+class Checked final : public Case {
+ public:
+  Checked(Fixture& fixture, const Size& size)
+      : Case(fixture),
+        edge_(static_cast<std::size_t>(std::lround(std::sqrt(size.bytes / sizeof(Word))))),
+        payload_(edge_ * edge_),
+        checked_(fixture, 2 * payload_.size(), true),
+        unchecked_(fixture, 2 * payload_.size(), false) {}
+
+  [[nodiscard]] std::string skip_reason(Variant variant) const override {
+    if (variant == Variant::transom || variant == Variant::lower_bound) return {};
+    return "checked compares with the unchecked mode alone";
+  }
+
+  Seconds run(Variant variant, std::size_t repeats) override {
+    Mode& mode = variant == Variant::transom ? checked_ : unchecked_;
+    const auto half =
+        mode.matrix.on(fixture_.peer).shape(edge_, 2 * edge_).box({0, 0}, {edge_, edge_});
+    mode.dma.fence();
+    const Seconds time = timed(repeats, [&] {
+      const std::span<const Word> square = payload_[++puts_];
+      if (fixture_.is_first()) mode.dma.put(half, view(square).shape(edge_, edge_).transpose());
+      mode.dma.fence();
+    });
+    if (!fixture_.is_first()) check(mode.matrix.span());
+    return time;
+  }
+
+ private:
+  struct Mode {
+    Mode(const Fixture& fixture, std::size_t words, bool check)
+        : area(fixture.comm, {.progress_thread = fixture.options.progress_thread, .check = check}),
+          matrix(area.allocate<Word>(words, {.alignment = 4096})),
+          dma(area) {}
+
+    WindowArea area;
+    SharedBuffer<Word> matrix;
+    Engine dma;
+  };
+
+  /// Checks the last put, and clears the matrix for the next sample.
+  void check(std::span<Word> matrix) const {
+    for (std::size_t i = 0; i < edge_; ++i) {
+      for (std::size_t j = 0; j < 2 * edge_; ++j) {
+        const Word expected = j < edge_ ? payload_[puts_][j * edge_ + i] : 0;
+        Payload::expect(std::exchange(matrix[2 * edge_ * i + j], 0) == expected);
+      }
+    }
+  }
+
+  std::size_t edge_;
+  Payload payload_;
+  Mode checked_;
+  Mode unchecked_;
+  std::size_t puts_ = 0;
+};
+
 }  // namespace
 
 Pattern copy_pattern() {
@@ -87,6 +149,16 @@ Pattern copy_pattern() {
                     {256 * mib, 8}},
           .every_route = false,
           .set_up = set_up<Copy>};
+}
+
+Pattern checked_pattern() {
+  return {.name = "checked",
+          .description = "a transposed put and a fence in the checked mode; the floor is unchecked",
+          .sizes = {{32 * kib}, {512 * kib}},
+          .every_route = false,
+          .floor_is_transom = true,
+          .spread = 2,
+          .set_up = set_up<Checked>};
 }
 
 }  // namespace transom::bench

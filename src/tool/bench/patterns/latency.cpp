@@ -143,6 +143,93 @@ class GetLatency final : public Latency {
   }
 };
 
+/// A put of every fourth word, at both ends, until it is complete. The lower bound is Transom's put
+/// of as many contiguous words.
+class Strided final : public Case {
+ public:
+  static constexpr std::size_t stride = 4;
+
+  Strided(Fixture& fixture, const Size& size)
+      : Case(fixture),
+        count_(size.bytes / sizeof(Word)),
+        payload_(count_ * stride),
+        buffer_(fixture.area.allocate<Word>(payload_.size(), {.alignment = 4096})),
+        window_(fixture, payload_.size()),
+        private_(payload_.size()),
+        packed_(count_) {
+    MPI_Type_vector(static_cast<int>(count_), 1, stride, MPI_UINT64_T, type_.out());
+    MPI_Type_commit(type_.out());
+  }
+
+  Seconds run(Variant variant, std::size_t repeats) override {
+    const Seconds time = timed(repeats, [&] {
+      const std::span<const Word> source = payload_[++puts_];
+      if (fixture_.is_first()) {
+        put(variant, source);
+      } else if (variant == Variant::two_sided) {
+        acknowledge();
+      }
+    });
+    fixture_.passive_barrier(variant == Variant::lower_bound ? Variant::transom : variant);
+    if (!fixture_.is_first()) check(variant);
+    return time;
+  }
+
+ private:
+  void put(Variant variant, std::span<const Word> source) {
+    Engine& dma = fixture_.dma;
+    switch (variant) {
+      case Variant::transom:
+        dma.put(buffer_.on(fixture_.peer).step(stride), view(source).step(stride));
+        return dma.flush();
+      case Variant::one_sided:
+        MPI_Put(source.data(), 1, type_.get(), fixture_.peer, window_.at(0), 1, type_.get(),
+                window_.handle());
+        return window_.flush();
+      case Variant::two_sided: {
+        const std::span<Word> packed = packed_.span();
+        for (std::size_t i = 0; i < packed.size(); ++i) packed[i] = source[i * stride];
+        send(fixture_, packed);
+        return receive(fixture_, {});
+      }
+      default:
+        dma.put(buffer_.on(fixture_.peer).slice(0, count_), source.first(count_));
+        return dma.flush();
+    }
+  }
+
+  void acknowledge() {
+    const std::span<Word> packed = packed_.span();
+    Word* const to = private_.span().data();
+    receive(fixture_, packed);
+    for (std::size_t i = 0; i < packed.size(); ++i) to[i * stride] = packed[i];
+    send(fixture_, {});
+  }
+
+  /// Checks the last put and the gaps that it must leave, and clears the memory for the next
+  /// sample.
+  void check(Variant variant) {
+    const std::span<Word> arrived = variant == Variant::one_sided   ? window_.words()
+                                    : variant == Variant::two_sided ? private_.span()
+                                                                    : buffer_.span();
+    if (variant == Variant::one_sided) window_.sync();
+    for (std::size_t i = 0; i < arrived.size(); ++i) {
+      const bool is_written = variant == Variant::lower_bound ? i < count_ : i % stride == 0;
+      Payload::expect(std::exchange(arrived[i], 0) == (is_written ? payload_[puts_][i] : 0));
+    }
+    if (variant == Variant::one_sided) window_.sync();
+  }
+
+  std::size_t count_;
+  Payload payload_;
+  SharedBuffer<Word> buffer_;
+  MpiWindow window_;
+  AlignedWords private_;
+  AlignedWords packed_;
+  detail::Datatype type_;
+  std::size_t puts_ = 0;
+};
+
 }  // namespace
 
 Pattern put_latency_pattern() {
@@ -157,6 +244,15 @@ Pattern get_latency_pattern() {
           .description = "a get of data that does not change, until it is here",
           .sizes = {{8}, {256}, {4 * kib}},
           .set_up = set_up<GetLatency>};
+}
+
+Pattern strided_pattern() {
+  return {.name = "strided",
+          .description = "a put of every fourth word and a flush; the floor is a contiguous put",
+          .sizes = {{4 * kib}, {32 * kib}},
+          .floor_is_transom = true,
+          .spread = Strided::stride,
+          .set_up = set_up<Strided>};
 }
 
 }  // namespace transom::bench

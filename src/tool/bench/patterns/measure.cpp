@@ -62,7 +62,7 @@ struct Setup {
   Setup(RankGroup& in, Fixture& on, const Pattern& pattern, const Size& size)
       : group(in), fixture(on), floor_is_transom(pattern.floor_is_transom) {
     try {
-      group.require_memory(size.bytes);
+      group.require_memory(size.bytes * pattern.spread);
       work = pattern.set_up(fixture, size);
     } catch (const OutOfMemory& error) {
       failure = detail::without_prefix(error.what());

@@ -8,8 +8,10 @@ namespace transom::bench {
 Pattern permute_pattern();
 Pattern permute_exposed_pattern();
 Pattern ping_pong_pattern();
+Pattern wavefront_pattern();
 Pattern put_latency_pattern();
 Pattern get_latency_pattern();
+Pattern strided_pattern();
 Pattern bandwidth_pattern();
 Pattern copy_pattern();
 Pattern rate_pattern();
@@ -18,6 +20,9 @@ Pattern fetch_add_pattern();
 Pattern compare_exchange_pattern();
 Pattern accumulate_pattern();
 Pattern busy_pattern();
+Pattern busy_put_pattern();
+Pattern hand_over_pattern();
+Pattern checked_pattern();
 Pattern fence_pattern();
 Pattern allocate_pattern();
 

@@ -1,5 +1,5 @@
 #include "core/util/arithmetic.hpp"
-#include "tool/bench/patterns/patterns.hpp"
+#include "tool/bench/patterns/signalled.hpp"
 
 namespace transom::bench {
 namespace {
@@ -86,9 +86,7 @@ class PingPong final : public Case {
         [&](std::span<const Word> message, Word number) {
           window_.put(message, 0);
           window_.flush();
-          MPI_Accumulate(&number, 1, MPI_UINT64_T, fixture_.peer, window_.at(flag_word_), 1,
-                         MPI_UINT64_T, MPI_REPLACE, window_.handle());
-          window_.flush();
+          window_.set_flag(flag_word_, number);
         },
         [&](Word number) { window_.wait_flag(fixture_, flag_word_, number); });
   }
@@ -128,6 +126,32 @@ class PingPong final : public Case {
   Word direct_flags_ = 0;
 };
 
+/// The first rank passes values one by one, and the last takes each as it arrives. One answer ends
+/// a sweep, so that the first rank's time includes the arrival.
+class Wavefront final : public SignalledCase {
+ public:
+  Wavefront(Fixture& fixture, const Size& size) : SignalledCase(fixture, size, length) {}
+
+  [[nodiscard]] double units_per_repeat() const override { return length; }
+
+  Seconds run(Variant variant, std::size_t repeats) override {
+    const Seconds time = timed(repeats, [&] {
+      if (fixture_.is_first()) {
+        for (std::size_t i = 0; i < length; ++i) pass(variant);
+        take(variant);
+      } else {
+        for (std::size_t i = 0; i < length; ++i) take(variant);
+        pass(variant);
+      }
+    });
+    complete(variant);
+    return time;
+  }
+
+ private:
+  static constexpr std::size_t length = 500;
+};
+
 }  // namespace
 
 Pattern ping_pong_pattern() {
@@ -135,6 +159,15 @@ Pattern ping_pong_pattern() {
           .description = "a signalled message that the receiver reads, one way",
           .sizes = {{8}, {256}, {4 * kib}, {64 * kib}, {mib}},
           .set_up = set_up<PingPong>};
+}
+
+Pattern wavefront_pattern() {
+  return {.name = "wavefront",
+          .description = "500 signalled values one way, each read as it arrives, per value",
+          .unit = Unit::nanoseconds,
+          .sizes = {{sizeof(Word)}},
+          .any_size = false,
+          .set_up = set_up<Wavefront>};
 }
 
 }  // namespace transom::bench
