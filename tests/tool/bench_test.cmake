@@ -45,6 +45,15 @@ expect_json("GB/s" GET "${json}" cases 1 unit)
 foreach(contender IN ITEMS transom one_sided two_sided floor)
   expect_json(NUMBER TYPE "${json}" cases 1 ${contender} median)
 endforeach()
+expect_json(NUMBER TYPE "${json}" cases 1 rivals answered transom_speedup)
+
+# A route that the environment forces keeps its name, and `hand-over` runs if it is named.
+expect(success "hand-over, [^\n]*programs\n[^\n]* message\\*" ${LAUNCH} env TRANSOM_ROUTE=message
+  "${TOOL}" bench -p permute,hand-over -s 8 --rounds 1 --skip one-sided --json "${file}")
+file(READ "${file}" json)
+expect_json(message GET "${json}" cases 0 route)
+expect_json(NUMBER TYPE "${json}" cases 0 rivals Alltoall median)
+expect_json(NUMBER TYPE "${json}" cases 1 two_sided transom_speedup)
 
 # The user's own case, in every format.
 expect(success "Verdicts:" ${bench} --grid 6x10 --split 2x1 --width 2 --fields 3 --compute 20us
@@ -102,6 +111,9 @@ math(EXPR last "${cases} - 1")
 foreach(index RANGE ${last})
   expect_json(NUMBER TYPE "${json}" cases ${index} transom median)
 endforeach()
+if(json MATCHES "hand-over")
+  message(FATAL_ERROR "A run has started busy programs without being asked to:\n${json}")
+endif()
 string(JSON steps LENGTH "${json}" steps)
 math(EXPR last_step "${steps} - 1")
 foreach(index RANGE ${last_step})

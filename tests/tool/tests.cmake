@@ -1,5 +1,5 @@
 if(TARGET transom_tool)
-  transom_add_test_program(report_tests tool/report_test.cpp)
+  transom_add_test_program(report_tests tool/busy_program_test.cpp tool/report_test.cpp)
   target_link_libraries(report_tests PRIVATE transom_report GTest::gtest_main)
   target_compile_definitions(report_tests PRIVATE STORED_RUN="${CMAKE_CURRENT_LIST_DIR}/format_1.json")
   add_test(NAME tool.report COMMAND report_tests)
@@ -31,7 +31,12 @@ if(TARGET transom_tool)
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
     PRINTS "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
-  set_tests_properties(tool.2+1 PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:")
+  # The cubes have edges of 1 and 5, so the slabs are empty or unequal.
+  transom_add_mpi_test(tool.permute LABEL tool RANKS 2,1
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p permute,permute-exposed,strided -s 16,2000
+      --rounds 1 --skip one-sided
+    PRINTS "permute-exposed, 3 ranks on 2 nodes.* auto. +shared +rma +message .*Verdicts")
+  set_tests_properties(tool.2+1 tool.permute PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:")
 endif()
 
 if(TRANSOM_BUILD_EXAMPLES)
