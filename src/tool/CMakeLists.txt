@@ -55,6 +55,7 @@ add_library(transom_tool_objects OBJECT
   bench/patterns/footprint.cpp
   bench/patterns/latency.cpp
   bench/patterns/measure.cpp
+  bench/patterns/permute.cpp
   bench/patterns/ping_pong.cpp
   bench/patterns/rate.cpp
   bench/steps/baselines.cpp

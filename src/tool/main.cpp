@@ -84,9 +84,10 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
            "After this a turn counts as hung; by default 2min", std::chrono::seconds(1));
   bench.add_option("--skip", options.skipped, "Leave out these contenders")
       ->delimiter(',')
-      ->transform(CLI::IsMember({"shared", "rma", "message", "gasnet", "nccl", "one-sided",
+      ->transform(CLI::IsMember({"auto", "shared", "rma", "message", "gasnet", "nccl", "one-sided",
                                  "two-sided", "floor", "CUDA-aware", "Isend/Irecv", "persistent",
-                                 "neighbourhood", "by-axis", "put+fence", "put+lock-all"},
+                                 "neighbourhood", "by-axis", "put+fence", "put+lock-all",
+                                 "answered", "Alltoall"},
                                 CLI::ignore_case)
                       .description(""))
       ->type_name("NAME,...");

@@ -46,6 +46,11 @@ foreach(contender IN ITEMS transom one_sided two_sided floor)
   expect_json(NUMBER TYPE "${json}" cases 1 ${contender} median)
 endforeach()
 expect_json(NUMBER TYPE "${json}" cases 1 rivals answered transom_speedup)
+expect(success "Verdicts" "${TOOL}" report "${file}" --csv "${WORK}/answered.csv")
+file(READ "${WORK}/answered.csv" csv)
+if(NOT csv MATCHES "\"answered\",\"two_sided\"")
+  message(FATAL_ERROR "The report has lost a baseline:\n${csv}")
+endif()
 
 # A route that the environment forces keeps its name, and `hand-over` runs if it is named.
 expect(success "hand-over, [^\n]*programs\n[^\n]* message\\*" ${LAUNCH} env TRANSOM_ROUTE=message

@@ -80,6 +80,10 @@ std::vector<Entry> entries_of_case(const Json& one, const Json& document) {
   add("cuda_aware", "CUDA-aware", Family::two_sided);
   add("one_sided", "one-sided", Family::one_sided);
   add("floor", "floor", Family::non_mpi);
+  if (one.contains("rivals")) {
+    for (const auto& [name, cell] : one["rivals"].items())
+      entries.push_back(read_entry(name, family_of(cell), cell));
+  }
   return entries;
 }
 

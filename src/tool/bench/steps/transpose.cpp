@@ -1,8 +1,6 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "tool/bench/harness/payload.hpp"
-#include "tool/bench/patterns/patterns.hpp"
-#include "tool/bench/steps/permute.hpp"
 #include "tool/bench/steps/steps.hpp"
 
 #include <algorithm>
@@ -156,23 +154,6 @@ StepPattern transpose_step(const std::vector<std::size_t>& sizes) {
                                return std::make_unique<Transpose>(fixture, bytes);
                              }});
   }
-  return pattern;
-}
-
-Pattern permute_pattern() {
-  return {.name = "permute",
-          .description = "a cube of complex cells, put permuted between fences; 13.5 MiB is 96^3",
-          .sizes = {{Permute::bytes_of(96)}},
-          .all_ranks = true,
-          .extra = "Alltoall",
-          .set_up = Permute::set_up<Permute::Into::buffer>};
-}
-
-Pattern permute_exposed_pattern() {
-  Pattern pattern = permute_pattern();
-  pattern.name = "permute-exposed";
-  pattern.description = "a cube of complex cells, put permuted into an exposed array";
-  pattern.set_up = Permute::set_up<Permute::Into::exposed_array>;
   return pattern;
 }
 

@@ -1,13 +1,12 @@
-#pragma once
-
 #include "core/util/arithmetic.hpp"
-#include "tool/bench/harness/payload.hpp"
+#include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <complex>
 
 namespace transom::bench {
+namespace {
 
 /// The transpose of a 3-D FFT. The cube `[x][y][z]`, in slabs of x, becomes `[y][z][x]`, in slabs
 /// of y. Successive steps read the source at different offsets, so each changes every cell.
@@ -199,5 +198,24 @@ class Permute final : public Case {
   std::vector<int> starts_;
   std::size_t steps_ = 0;
 };
+
+}  // namespace
+
+Pattern permute_pattern() {
+  return {.name = "permute",
+          .description = "a cube of complex cells, put permuted between fences; 13.5 MiB is 96^3",
+          .sizes = {{Permute::bytes_of(96)}},
+          .all_ranks = true,
+          .extra = "Alltoall",
+          .set_up = Permute::set_up<Permute::Into::buffer>};
+}
+
+Pattern permute_exposed_pattern() {
+  Pattern pattern = permute_pattern();
+  pattern.name = "permute-exposed";
+  pattern.description = "a cube of complex cells, put permuted into an exposed array";
+  pattern.set_up = Permute::set_up<Permute::Into::exposed_array>;
+  return pattern;
+}
 
 }  // namespace transom::bench
