@@ -101,8 +101,9 @@ void Registry::watch_for_finalize() {
 Team Registry::make_team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout) {
   watch_for_finalize();
   CheckedCollectives::WaitState wait_state({Wait::new_area, calls::build_area});
+  Comparisons known;
   return Team(comm, timeout, [&] {
-    if (const auto older = find_same_ranks(comm)) older->check_deadlock(wait_state);
+    if (const auto older = find_same_ranks(comm, known)) older->check_deadlock(wait_state);
   });
 }
 
@@ -143,10 +144,11 @@ void Registry::close(AreaImpl& area) {
   areas_.erase(area.id());
 }
 
-std::shared_ptr<AreaImpl> Registry::find_same_ranks(MPI_Comm comm) {
+std::shared_ptr<AreaImpl> Registry::find_same_ranks(MPI_Comm comm, Comparisons& known) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, area] : areas_) {
-    if (area->compare(comm) != MPI_UNEQUAL) return area;
+    if (!known.contains(id)) known.emplace(id, area->compare(comm) != MPI_UNEQUAL);
+    if (known.at(id)) return area;
   }
   return nullptr;
 }

@@ -45,8 +45,13 @@ class TRANSOM_EXPORT Registry {
   /// Has `MPI_Finalize` free the areas that are left.
   void watch_for_finalize();
 
-  /// An area with the ranks of `comm`, or null. All ranks find the same.
-  [[nodiscard]] std::shared_ptr<AreaImpl> find_same_ranks(MPI_Comm comm);
+  /// Whether an area has the ranks of some communicator, by the area's id.
+  using Comparisons = std::map<std::uint64_t, bool>;
+
+  /// An area with the ranks of `comm`, or null. All ranks find the same. A wait asks at every turn,
+  /// and MPI may take quadratic time to compare, so each area is compared once and noted in
+  /// `known`.
+  [[nodiscard]] std::shared_ptr<AreaImpl> find_same_ranks(MPI_Comm comm, Comparisons& known);
 
   /// The group that a new area joins or starts. All ranks find the same.
   [[nodiscard]] AreaImpl::Group group_for(MPI_Comm comm, std::uint64_t area_id);
