@@ -9,6 +9,7 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace transom::detail {
@@ -76,14 +77,15 @@ void initialize(Allocation& made, const AllocRequest& request,
 }
 
 void gather_extents(AreaContext& context, const AllocRequest& request, Allocation& made) {
-  const auto ranks = static_cast<std::size_t>(context.team.size());
-  const auto rank = static_cast<std::size_t>(context.team.rank());
-  std::vector<std::uint64_t> words(2 * ranks);
-  words[2 * rank] = made.own.offset;
-  words[2 * rank + 1] = made.own.count;
-  context.collectives.allreduce_or(request.collective, words);
-  made.parts.resize(ranks);
-  for (std::size_t i = 0; i < ranks; ++i) made.parts[i] = {words[2 * i], words[2 * i + 1]};
+  const auto [offsets, counts] = context.collectives.allreduce_max(
+      request.collective, std::array{MinMax(made.own.offset), MinMax(made.own.count)});
+  if (!offsets.all_equal()) {
+    made.parts = gather_from_all(context.team, made.own);
+  } else if (!counts.all_equal()) {
+    const std::vector<std::size_t> all = gather_from_all(context.team, made.own.count);
+    made.parts.reserve(all.size());
+    for (const std::size_t count : all) made.parts.push_back({made.own.offset, count});
+  }
 }
 
 std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& area,

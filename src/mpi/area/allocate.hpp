@@ -42,7 +42,8 @@ TRANSOM_EXPORT void initialize(Allocation& made, const AllocRequest& request,
                                const std::shared_ptr<AreaImpl>& host, const CollectiveArea& owner,
                                std::size_t slot, std::size_t offset);
 
-/// Collective. Gathers each rank's offset and count, which is needed only if they differ.
+/// Collective, and a barrier. Tells `made` each rank's offset and count. That takes a gather of two
+/// words a rank if the offsets differ, of one if only the counts do, and otherwise none.
 TRANSOM_EXPORT void gather_extents(AreaContext& context, const AllocRequest& request,
                                    Allocation& made);
 

@@ -31,15 +31,28 @@ template <class Words>
   return std::bit_cast<Words>(words);
 }
 
+/// Collective over `comm`, which has `ranks` ranks. Returns the value of each.
+template <class T>
+[[nodiscard]] std::vector<T> gather_over(const Team& team, MPI_Comm comm, std::size_t ranks,
+                                         const T& own) {
+  std::vector<T> all(ranks);
+  run_collective(team, [&](MPI_Request* request) {
+    TRANSOM_MPI(MPI_Iallgather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, comm,
+                request);
+  });
+  return all;
+}
+
+/// Collective. Returns the value of each rank.
+template <class T>
+[[nodiscard]] std::vector<T> gather_from_all(const Team& team, const T& own) {
+  return gather_over(team, team.comm(), static_cast<std::size_t>(team.size()), own);
+}
+
 /// Collective over the node. Returns the value of each of `node_ranks()`.
 template <class T>
 [[nodiscard]] std::vector<T> gather_on_node(const Team& team, const T& own) {
-  std::vector<T> all(team.node_ranks().size());
-  run_collective(team, [&](MPI_Request* request) {
-    TRANSOM_MPI(MPI_Iallgather, &own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE,
-                team.node(), request);
-  });
-  return all;
+  return gather_over(team, team.node(), team.node_ranks().size(), own);
 }
 
 template <class T>
