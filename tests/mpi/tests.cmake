@@ -18,6 +18,7 @@ transom_add_test_program(mpi_tests
   mpi/area/allocation_test.cpp
   mpi/area/area_test.cpp
   mpi/comm/error_test.cpp
+  mpi/comm/scale_test.cpp
   mpi/engine/atomics_test.cpp
   mpi/engine/copy_test.cpp
   mpi/engine/engines_test.cpp
@@ -51,7 +52,7 @@ set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 30
 set(threaded "${suite}" --thread-level=multiple)
 set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*)
 set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
-set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*)
+set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*:Scale.*)
 
 # These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
 # the deadlock detector's grace, and the error would be the detector's.

@@ -190,7 +190,44 @@ int MPI_Allreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_O
 
 int MPI_Iallreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op,
                    MPI_Comm comm, MPI_Request* request) {
+  record([&](State& state) { state.counts.bytes_reduced += bytes_of(out, count, type).size(); });
   return collective(PMPI_Iallreduce(in, out, count, type, op, comm, request));
+}
+
+int MPI_Iallgather(const void* in, int in_count, MPI_Datatype in_type, void* out, int count,
+                   MPI_Datatype type, MPI_Comm comm, MPI_Request* request) {
+  record([&](State& state) { state.counts.bytes_gathered += bytes_of(out, count, type).size(); });
+  return collective(PMPI_Iallgather(in, in_count, in_type, out, count, type, comm, request));
+}
+
+int MPI_Ialltoall(const void* in, int in_count, MPI_Datatype in_type, void* out, int count,
+                  MPI_Datatype type, MPI_Comm comm, MPI_Request* request) {
+  record([](State& state) { ++state.counts.all_to_alls; });
+  return collective(PMPI_Ialltoall(in, in_count, in_type, out, count, type, comm, request));
+}
+
+int MPI_Ialltoallv(const void* in, const int* in_counts, const int* in_starts, MPI_Datatype in_type,
+                   void* out, const int* counts, const int* starts, MPI_Datatype type,
+                   MPI_Comm comm, MPI_Request* request) {
+  record([](State& state) { ++state.counts.all_to_alls; });
+  return collective(
+      PMPI_Ialltoallv(in, in_counts, in_starts, in_type, out, counts, starts, type, comm, request));
+}
+
+int MPI_Comm_compare(MPI_Comm one, MPI_Comm other, int* likeness) {
+  record([](State& state) { ++state.counts.comparisons; });
+  return PMPI_Comm_compare(one, other, likeness);
+}
+
+int MPI_Group_compare(MPI_Group one, MPI_Group other, int* likeness) {
+  record([](State& state) { ++state.counts.comparisons; });
+  return PMPI_Group_compare(one, other, likeness);
+}
+
+int MPI_Issend(const void* data, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm,
+               MPI_Request* request) {
+  record([](State& state) { ++state.counts.synchronous_sends; });
+  return PMPI_Issend(data, count, type, rank, tag, comm, request);
 }
 
 int MPI_Ibcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm,

@@ -23,6 +23,14 @@ struct Counts {
   const void* last_large_source = nullptr;
   const void* last_large_destination = nullptr;
 
+  /// What takes longer on a larger job, even if each rank has few neighbours.
+  std::size_t comparisons = 0;  ///< Of groups or communicators.
+  std::size_t all_to_alls = 0;
+  std::size_t bytes_gathered = 0;  ///< From each rank.
+  std::size_t bytes_reduced = 0;
+
+  std::size_t synchronous_sends = 0;  ///< These are not among `messages`.
+
   /// Windows that were freed twice or in an open epoch, or whose size was not whole pages.
   std::size_t offences = 0;
 };

@@ -2,8 +2,8 @@
 // for their ghosts. No rank ever holds more than its share of the mesh.
 #include "core/copy/copy_plan.hpp"
 #include "core/util/text.hpp"
-#include "mpi/comm/all_to_all.hpp"
 #include "mpi/comm/collectives.hpp"
+#include "mpi/comm/sparse_all_to_all.hpp"
 #include "mpi/plan/comm_graph.hpp"
 
 #include <transom/error.hpp>
@@ -66,10 +66,10 @@ std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
     }
   });
   const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
-  owned = all_to_all(team, owned, home);
-  ghosts = all_to_all(team, ghosts, home);
+  owned = sparse_all_to_all(team, owned, home);
+  ghosts = sparse_all_to_all(team, ghosts, home);
   all_or_none(team, [&] { look_up(std::move(owned), ghosts); });
-  return all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
+  return sparse_all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ CommGraph plan(const Team& team, const Mesh& mesh) {
     ++cells[ghost.owner][inward];
     graph.lists[inward].push_back(ghost.ghost_at);
   }
-  for (const Entry& wanted : all_to_all(team, ghosts, std::mem_fn(&Entry::owner))) {
+  for (const Entry& wanted : sparse_all_to_all(team, ghosts, std::mem_fn(&Entry::owner))) {
     ++cells[wanted.reader][outward];
     graph.lists[outward].push_back(wanted.owned_at);
   }

@@ -2,8 +2,8 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
-#include "mpi/comm/all_to_all.hpp"
 #include "mpi/comm/collectives.hpp"
+#include "mpi/comm/sparse_all_to_all.hpp"
 
 #include <transom/error.hpp>
 
@@ -65,8 +65,8 @@ void RaceDetector::release(Ids& accesses) const {
 
 std::optional<std::string> RaceDetector::compare_across_nodes(
     const std::vector<MemoryAccess>& own) {
-  const std::vector<MemoryAccess> remote_accesses =
-      all_to_all(context.team, own, [](const MemoryAccess& access) { return access.first.rank; });
+  const std::vector<MemoryAccess> remote_accesses = sparse_all_to_all(
+      context.team, own, [](const MemoryAccess& access) { return access.first.rank; });
   const Locked locked = table();
   std::optional<std::string> conflict;
   Ids added;
