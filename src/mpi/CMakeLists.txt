@@ -54,6 +54,7 @@ transom_add_library(mpi
   area/check/buffer_registry.cpp
   area/check/heap_stamps.cpp
   area/check/race_detector.cpp
+  area/check/run_pattern.cpp
   area/collective_area.cpp
   area/expose.cpp
   area/heap.cpp
@@ -63,6 +64,7 @@ transom_add_library(mpi
   area/window_area.cpp
   engine/check/checked_engine.cpp
   engine/check/deferred_request.cpp
+  engine/check/side_bytes.cpp
   engine/engine.cpp
   engine/engine_impl.cpp
   engine/transfer_checks.cpp

@@ -44,7 +44,7 @@ target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
 transom_test_names(endings ${ending_sources})
 
 transom_add_test_program(protocol_tests mpi/engine/check/access_table_test.cpp mpi/comm/protocol_test.cpp
-  mpi/runtime/quirks_test.cpp)
+  mpi/engine/check/side_bytes_test.cpp mpi/runtime/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)

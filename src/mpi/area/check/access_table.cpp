@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <new>
+#include <tuple>
 #include <utility>
 
 namespace transom::detail::checking {
@@ -18,7 +19,73 @@ std::uint32_t priority(Id id) {
   return (mixed ^ (mixed >> 15U)) * 0x85ebca6bU;
 }
 
+std::uint64_t window_key(const Location& location) {
+  return static_cast<std::uint64_t>(location.rank) << 32U | location.window;
+}
+
+std::uint64_t column_of(const MemoryAccess& access) {
+  const std::uint64_t period = access.pattern.period();
+  return period != 0 ? access.first.offset % period : 0;
+}
+
 }  // namespace
+
+AccessTable::Hull AccessTable::Hull::of(const MemoryAccess& access) {
+  const RunPattern& pattern = access.pattern;
+  const std::uint64_t low = access.first.offset;
+  if (pattern.period() == 0) return {low, low + pattern.run, 0, 0, 0};
+  const std::uint64_t column = column_of(access);
+  return {low, low + pattern.length(), pattern.period(), column, column + pattern.row().length()};
+}
+
+void AccessTable::Hull::include(const Hull& other) {
+  low = std::min(low, other.low);
+  high = std::max(high, other.high);
+  if (period != other.period) period = 0;
+  first_column = std::min(first_column, other.first_column);
+  end_column = std::max(end_column, other.end_column);
+}
+
+/// An access for which conflicts are sought.
+class AccessTable::Query {
+ public:
+  Query(const MemoryAccess& access, bool counts_own)
+      : wanted(access), with_own(counts_own), end_(access.first.offset + access.pattern.length()) {}
+
+  /// False only if no byte of the access is within `hull`.
+  [[nodiscard]] bool may_meet(const Hull& hull) {
+    const std::uint64_t first = wanted.first.offset;
+    if (hull.high <= first || end_ <= hull.low) return false;
+    if (hull.period == 0) {
+      return wanted.pattern.period() == 0 ||
+             first_overlap(first, wanted.pattern, hull.low, {hull.high - hull.low});
+    }
+    if (hull.period != period_) find_columns(hull.period);
+    const auto ahead = [this](std::uint64_t from, std::uint64_t to) {
+      return to >= from ? to - from : to + period_ - from;
+    };
+    return ahead(column_, hull.first_column) < width_ ||
+           ahead(hull.first_column, column_) < hull.end_column - hull.first_column;
+  }
+
+  const MemoryAccess& wanted;
+  const bool with_own;
+
+ private:
+  void find_columns(std::uint64_t period) {
+    period_ = period;
+    column_ = wanted.first.offset % period;
+    width_ = wanted.pattern.run;
+    for (const auto& [count, stride] : wanted.pattern.axes) {
+      width_ += (count - 1) * (stride % period);
+    }
+  }
+
+  std::uint64_t end_;
+  std::uint64_t period_ = 0;  // the latest that was met, and the access's columns in it
+  std::uint64_t column_ = 0;
+  std::uint64_t width_ = 0;
+};
 
 AccessTable& AccessTable::create(std::span<std::byte> memory) {
   const std::size_t nodes = (memory.size() - sizeof(AccessTable)) / sizeof(Node);
@@ -32,10 +99,11 @@ void AccessTable::lock() noexcept {
 }
 
 const MemoryAccess* AccessTable::find_conflict(const MemoryAccess& wanted, bool with_own) const {
+  Query query(wanted, with_own);
   for (const AccessMode mode : {AccessMode::writes, AccessMode::reads, AccessMode::updates}) {
     if (mode == wanted.mode && mode != AccessMode::writes) continue;
     const Id root = roots_[static_cast<std::size_t>(mode)];
-    if (const MemoryAccess* const found = search(root, wanted, with_own)) return found;
+    if (const MemoryAccess* const found = search(root, query)) return found;
   }
   return nullptr;
 }
@@ -44,10 +112,9 @@ Id AccessTable::add(const MemoryAccess& access) {
   if (first_free_ == 0 && used_ == capacity_) return 0;
   const Id id = first_free_ != 0 ? first_free_ : ++used_;
   if (id == first_free_) first_free_ = node(id).children[0];
-  node(id) = {access, access.end(), {}, 0, false};
+  node(id) = {Hull::of(access), {}, 0, false, access};
   Id& root = roots_[static_cast<std::size_t>(access.mode)];
-  const auto [low, high] = split(root, id);
-  root = merge(merge(low, id), high);
+  root = with(root, id);
   return id;
 }
 
@@ -97,14 +164,19 @@ AccessTable::Node& AccessTable::node(Id id) const {
 }
 
 bool AccessTable::precedes(Id one, Id other) const {
-  return at(one).first != at(other).first ? at(one).first < at(other).first : one < other;
+  const auto key = [this](Id id) {
+    const MemoryAccess& access = at(id);
+    return std::tuple(window_key(access.first), access.pattern.period(), column_of(access),
+                      access.first.offset, id);
+  };
+  return key(one) < key(other);
 }
 
 Id AccessTable::refresh(Id tree) {
   Node& top = node(tree);
-  top.reach = top.access.end();
+  top.subtree = Hull::of(top.access);
   for (const Id child : top.children) {
-    if (child != 0) top.reach = std::max(top.reach, node(child).reach);
+    if (child != 0) top.subtree.include(node(child).subtree);
   }
   return tree;
 }
@@ -128,6 +200,18 @@ Id AccessTable::merge(Id low, Id high) {
   return refresh(high);
 }
 
+Id AccessTable::with(Id tree, Id added) {
+  if (tree == 0) return added;
+  if (priority(added) > priority(tree)) {
+    node(added).children = split(tree, added);
+    return refresh(added);
+  }
+  node(tree).subtree.include(node(added).subtree);
+  Id& child = node(tree).children[precedes(tree, added) ? 1 : 0];
+  child = with(child, added);
+  return tree;
+}
+
 Id AccessTable::without(Id tree, Id removed) {
   std::array<Id, 2>& children = node(tree).children;
   if (tree == removed) return merge(children[0], children[1]);
@@ -136,16 +220,22 @@ Id AccessTable::without(Id tree, Id removed) {
   return refresh(tree);
 }
 
-const MemoryAccess* AccessTable::search(Id tree, const MemoryAccess& wanted, bool with_own) const {
-  if (tree == 0 || node(tree).reach <= wanted.first) return nullptr;
+const MemoryAccess* AccessTable::search(Id tree, Query& query) const {
+  if (tree == 0 || !query.may_meet(node(tree).subtree)) return nullptr;
   const Node& top = node(tree);
-  if (const MemoryAccess* const found = search(top.children[0], wanted, with_own)) return found;
-  if (top.access.first >= wanted.end()) return nullptr;
-  const bool is_own = top.access.caller.shares_engine_with(wanted.caller);
-  const bool is_pending =
-      (top.signal == 0 || !is_seen(top.signal)) && (!is_own || (with_own && !top.is_behind_signal));
-  if (is_pending && wanted.first < top.access.end()) return &top.access;
-  return search(top.children[1], wanted, with_own);
+  const MemoryAccess& wanted = query.wanted;
+  if (window_key(top.access.first) != window_key(wanted.first)) {
+    return search(top.children[window_key(top.access.first) < window_key(wanted.first) ? 1 : 0],
+                  query);
+  }
+  if (const MemoryAccess* const found = search(top.children[0], query)) return found;
+  if (query.may_meet(Hull::of(top.access))) {
+    const bool is_own = top.access.caller.shares_engine_with(wanted.caller);
+    const bool is_pending = (top.signal == 0 || !is_seen(top.signal)) &&
+                            (!is_own || (query.with_own && !top.is_behind_signal));
+    if (is_pending && wanted.overlap_with(top.access)) return &top.access;
+  }
+  return search(top.children[1], query);
 }
 
 }  // namespace transom::detail::checking

@@ -63,14 +63,31 @@ class TRANSOM_EXPORT AccessTable {
   void mark_seen(const Location& counter, std::uint64_t count);
 
  private:
-  /// A node of an interval treap, ordered by the first byte. `reach` is the end of its subtree.
+  /// Encloses the bytes of some accesses, whatever their windows.
+  ///
+  /// The columns of a matrix all span nearly the same offsets. To tell them apart, accesses of one
+  /// period are also enclosed in a range of columns, which are offsets modulo that period.
+  struct Hull {
+    [[nodiscard]] static Hull of(const MemoryAccess& access);
+    void include(const Hull& other);
+
+    std::uint64_t low;
+    std::uint64_t high;
+    std::uint64_t period;  // 0 unless they all have the same
+    std::uint64_t first_column;
+    std::uint64_t end_column;  // beyond `period` if they wrap around
+  };
+
+  /// A node of a treap, ordered by window, period, column and offset.
   struct Node {
-    MemoryAccess access;
-    Location reach;
+    Hull subtree;
     std::array<Id, 2> children;
     Id signal;
     bool is_behind_signal;
+    MemoryAccess access;
   };
+
+  class Query;
 
   struct SignalSlot {
     enum State : std::uint8_t { unused, pending, seen };
@@ -85,9 +102,9 @@ class TRANSOM_EXPORT AccessTable {
   Id refresh(Id tree);
   [[nodiscard]] std::array<Id, 2> split(Id tree, Id by);
   [[nodiscard]] Id merge(Id low, Id high);
+  [[nodiscard]] Id with(Id tree, Id added);
   [[nodiscard]] Id without(Id tree, Id removed);
-  [[nodiscard]] const MemoryAccess* search(Id tree, const MemoryAccess& wanted,
-                                           bool with_own) const;
+  [[nodiscard]] const MemoryAccess* search(Id tree, Query& query) const;
 
   std::atomic<bool> is_locked_ = false;
   Id capacity_;

@@ -1,15 +1,17 @@
 /// \file
-/// What an unfinished request does to a run of bytes. Other processes read these structs, so they
+/// What an unfinished request does to some bytes. Other processes read these structs, so they
 /// hold no pointers.
 #pragma once
 
 #include "core/util/text.hpp"
+#include "mpi/area/check/run_pattern.hpp"
 
 #include <transom/area/detail/call_site.hpp>
 
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -63,11 +65,14 @@ struct Caller {
 
 struct MemoryAccess {
   Location first;
-  std::uint64_t bytes;
+  RunPattern pattern;
   AccessMode mode;
   Caller caller;
 
-  [[nodiscard]] Location end() const { return first + bytes; }
+  /// The lowest bytes that it shares with `other`, which must be in the same window of one rank.
+  [[nodiscard]] std::optional<ByteRange> overlap_with(const MemoryAccess& other) const {
+    return first_overlap(first.offset, pattern, other.first.offset, other.pattern);
+  }
 };
 
 }  // namespace transom::detail::checking

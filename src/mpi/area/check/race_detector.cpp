@@ -15,7 +15,7 @@ constexpr std::size_t most_orphans = 256;
 /// The first rank of a node holds the table.
 SegmentRequest table_size(const Team& team) {
   if (team.node_rank() != 0) return {};
-  return {.needed = mib, .wanted = 16 * mib * team.node_ranks().size()};
+  return {.needed = mib, .wanted = 24 * mib * team.node_ranks().size()};
 }
 
 const char* verb_of(AccessMode mode) {
@@ -83,8 +83,8 @@ std::optional<std::string> RaceDetector::compare_across_nodes(
 
 std::string RaceDetector::describe_conflict(const MemoryAccess& later,
                                             const MemoryAccess& earlier) const {
-  const Location first = std::max(later.first, earlier.first);
-  const std::uint64_t bytes = std::min(later.end(), earlier.end()).offset - first.offset;
+  const auto [offset, bytes] = later.overlap_with(earlier).value();
+  const Location first{later.first.rank, later.first.window, offset};
   return concat(later.caller.text(), " ", verb_of(later.mode), " ", buffers.describe(first, bytes),
                 ", which ", earlier.caller.text(), " ", verb_of(earlier.mode),
                 ". Put a fence, a flush or a signal between the two");

@@ -140,8 +140,8 @@ std::uint64_t CheckedEngine::update(const GlobalPtr& target, std::size_t count,
   detector_.buffers.require_alive(call_, target, {target.address, target.address + count * bytes});
   if (count == 1 && target.buffer != nullptr && target.buffer->area_base == engine_->area().get()) {
     require_current(target);
-    const MemoryAccess access{detector_.buffers.location_of(target, target.address), bytes,
-                              AccessMode::updates, call_};
+    const MemoryAccess access{
+        detector_.buffers.location_of(target, target.address), {bytes}, AccessMode::updates, call_};
     auto added = detector_.add_accesses({std::vector{access}, {}});
     detector_.release(added.front());
   }

@@ -2,33 +2,9 @@
 
 #include "core/copy/copy.hpp"
 #include "core/util/text.hpp"
-
-#include <cstring>
-#include <functional>
+#include "mpi/engine/check/side_bytes.hpp"
 
 namespace transom::detail::checking {
-namespace {
-
-/// A NaN in every floating-point type.
-constexpr int poison = 0xff;
-
-/// Calls `visit(address, bytes)` for the runs of one side, with adjacent ones joined.
-template <class Visit>
-void for_each_run(const CopyPlan& whole, Side side, Visit visit) {
-  const CopyPlan plan = whole.with_packed(opposite(side), nullptr);  // which may merge axes
-  std::uintptr_t first = 0;
-  std::size_t bytes = 0;
-  walk(plan.axes(), plan.start(destination), plan.start(source),
-       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
-         const std::uintptr_t address = (side == source ? from : to).address();
-         if (bytes != 0 && address != first + bytes) visit(first, std::exchange(bytes, 0));
-         if (bytes == 0) first = address;
-         bytes += plan.run();
-       });
-  visit(first, bytes);
-}
-
-}  // namespace
 
 DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
                                  const PlannedTransfer& transfer)
@@ -42,11 +18,9 @@ DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, con
     Fault none;
     // A source that overlaps the destination must be read before that is poisoned.
     if (is_mapped(ptr(source)) && may_overlap(transfer.plan)) issue(none, true);
-    for_each_run(transfer.plan, destination, [](std::uintptr_t address, std::size_t bytes) {
-      std::memset(to_pointer(address), poison, bytes);
-    });
+    poison_destination(transfer.plan);
   }
-  digest_ = digest();
+  digest_ = digest_of(transfer.plan, local());
 }
 
 DeferredRequest::~DeferredRequest() {
@@ -108,7 +82,7 @@ void DeferredRequest::deliver(Fault& fault) {
 }
 
 void DeferredRequest::check_local_side(Fault& fault) const {
-  if (fault || !digest_ || *digest_ == digest()) return;
+  if (fault || !digest_ || *digest_ == digest_of(transfer_.plan, local())) return;
   fault = is_get() ? concat("the destination of ", caller_.text(), ", ", describe(destination),
                             ", was written before the get of ", describe(source),
                             " was complete. Call wait() or flush() first")
@@ -147,20 +121,12 @@ std::vector<MemoryAccess> DeferredRequest::accesses_of(Side side) const {
   const std::uintptr_t origin = transfer_.plan.bounds(side).low;
   const Location start = detector_.buffers.location_of(ptr(side), origin);
   std::vector<MemoryAccess> accesses;
-  for_each_run(transfer_.plan, side, [&](std::uintptr_t address, std::size_t bytes) {
+  for_each_pattern(transfer_.plan, side, [&](std::uintptr_t address, const RunPattern& pattern) {
     constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
     if (accesses.size() == more_than_a_table_holds) return;
-    accesses.push_back({start + (address - origin), bytes, mode, caller_});
+    accesses.push_back({start + (address - origin), pattern, mode, caller_});
   });
   return accesses;
-}
-
-std::uint64_t DeferredRequest::digest() const {
-  std::uint64_t sum = 0;
-  for_each_run(transfer_.plan, local(), [&](std::uintptr_t address, std::size_t bytes) {
-    sum = sum * 31 + std::hash<std::string_view>()({to_pointer<char>(address), bytes});
-  });
-  return sum;
 }
 
 std::string DeferredRequest::describe(Side side) const {

@@ -72,7 +72,6 @@ class DeferredRequest {
   void check_issued_source(Fault& fault) const;
   [[nodiscard]] Request submit();
   [[nodiscard]] std::vector<MemoryAccess> accesses_of(Side side) const;
-  [[nodiscard]] std::uint64_t digest() const;
   [[nodiscard]] std::string describe(Side side) const;
 
   RaceDetector& detector_;

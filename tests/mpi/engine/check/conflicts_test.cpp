@@ -142,6 +142,31 @@ TEST_P(Program, CrossesARowWithAColumn) {
   expect_report({"bytes 36 to 39 of rank 2's"});
 }
 
+// Each of these puts has more elements than the table has records.
+TEST_P(Program, OverlapsALargeTransposedPutAtItsEnd) {
+  constexpr std::size_t side = 1024;
+  const auto large = checked.allocate<char>(side * side + 1, {.name = "large"});
+  const std::vector<char> values(side * side);
+  on(0, [&] {
+    engine.put(large.on(2).slice(0, side * side).shape(side, side),
+               view(values).shape(side, side).transpose());
+  });
+  on(1, [&] { engine.put_value(large.on(2).slice(side * side - (faulty ? 1 : 0), 1), 'x'); });
+  expect_report({"bytes 1048575 to 1048575 of rank 2's part of buffer \"large\""});
+}
+
+TEST_P(Program, InterleavesLargeStridedPuts) {
+  constexpr std::size_t count = 800'000;
+  const auto large = checked.allocate<char>(4 * count);
+  const std::vector<char> values(count);
+  const auto every_other = [&](std::size_t first) {
+    return large.on(2).slice(first, 2 * count).step(2);
+  };
+  on(0, [&] { engine.put(every_other(0), values); });
+  on(1, [&] { engine.put(every_other(faulty ? 2 * count - 2 : 1), values); });
+  expect_report({"bytes 1599998 to 1599998 of rank 2's"});
+}
+
 TEST_P(Program, ScattersTwoGetsOntoOneElement) {
   const std::array first{0, 9, 3, 6};
   const std::array second{1, faulty ? 6 : 7, 2, 8};

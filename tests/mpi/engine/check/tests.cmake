@@ -13,6 +13,8 @@ foreach(ranks IN ITEMS 2,1 1,1,1)
   transom_add_mpi_test(${name} LABEL checker RANKS ${ranks}
     COMMAND "$<TARGET_FILE:checker_tests>" --gtest_filter=-*OnOneNode*)
 endforeach()
+transom_add_mpi_test(scale.checker LABEL scale RANKS 3
+  COMMAND "$<TARGET_FILE:checker_tests>" --gtest_filter=*LargeTransposed*:*LargeStrided*)
 
 if(TRANSOM_BUILD_EXAMPLES)
   foreach(example IN LISTS transom_host_examples ITEMS first_program)
