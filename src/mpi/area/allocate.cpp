@@ -37,6 +37,23 @@ struct AllocWords {
                                verb, " the same type"));
 }
 
+/// Collective. Returns each rank's value. One node keeps out of MPI's collectives, which may spin,
+/// so there each rank fills its own place among words that are merged in shared memory.
+template <class T>
+std::vector<T> gather_by_rank(AreaContext& context, CallName collective, const T& own) {
+  const Team& team = context.team;
+  if (team.spans_nodes()) return gather_from_all(team, own);
+  constexpr std::size_t each = sizeof(T) / 8;
+  static_assert(sizeof(T) == each * sizeof(std::uint64_t));
+  std::vector<T> all(static_cast<std::size_t>(team.size()));
+  std::vector<std::uint64_t> words(each * all.size());
+  std::memcpy(&words[each * team.node_rank()], &own, sizeof own);
+  context.collectives.allreduce_or(collective, words);
+  std::ranges::copy(std::as_bytes(std::span(words)),
+                    std::as_writable_bytes(std::span(all)).begin());
+  return all;
+}
+
 }  // namespace
 
 AgreedSizes agree_on_sizes(AreaImpl& area, const AllocRequest& request,
@@ -80,9 +97,9 @@ void gather_extents(AreaContext& context, const AllocRequest& request, Allocatio
   const auto [offsets, counts] = context.collectives.allreduce_max(
       request.collective, std::array{MinMax(made.own.offset), MinMax(made.own.count)});
   if (!offsets.all_equal()) {
-    made.parts = gather_from_all(context.team, made.own);
+    made.parts = gather_by_rank(context, request.collective, made.own);
   } else if (!counts.all_equal()) {
-    const std::vector<std::size_t> all = gather_from_all(context.team, made.own.count);
+    const auto all = gather_by_rank(context, request.collective, made.own.count);
     made.parts.reserve(all.size());
     for (const std::size_t count : all) made.parts.push_back({made.own.offset, count});
   }

@@ -62,5 +62,18 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   fresh.close();
 }
 
+TEST_F(Footprint, OfAnExposedArrayListsTheRanksOnlyIfItsSizesDiffer) {
+  std::vector<int> array(ranks);
+  const auto freed_with = [&](std::size_t count) {
+    auto exposed = area.expose(view(array).slice(0, count));
+    dma.fence();
+    const std::ptrdiff_t held = heap_bytes;
+    exposed = {};
+    return held - heap_bytes;
+  };
+  const std::ptrdiff_t by_equal = freed_with(1);
+  EXPECT_GE(freed_with(me) - by_equal, size > 1 ? 16 * size : 0);
+}
+
 }  // namespace
 }  // namespace transom::test

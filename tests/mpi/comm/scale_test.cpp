@@ -48,8 +48,8 @@ TEST_F(Scale, UnequalSizesGatherOnlyWhatDiffers) {
     static_cast<void>(make());  // so that the area has grown
     dma.fence();
     const spy::Counts seen = asked_during(make);
-    EXPECT_EQ(seen.bytes_gathered, size == 1 ? 0 : 8 * words);
-    EXPECT_LE(seen.bytes_reduced, 16U);  // which blocks were freed
+    EXPECT_EQ(seen.bytes_gathered, one_node ? 0 : 8 * words);  // one node uses shared memory
+    EXPECT_LE(seen.bytes_reduced, 16U);                        // which blocks were freed
   };
   expect_words(0, [&] { return area.allocate<int>(7); });
   expect_words(1, [&] { return area.allocate<int>(me); });
@@ -97,9 +97,10 @@ struct Letter {
 
 TEST_F(Scale, SparseExchangesInARowKeepTheirOrderAndDoNotMix) {
   const auto letters_of = [&](int from, int round) {
-    std::vector<Letter> letters;
-    for (int number = 0; number < (from + round) % 4 * 5; ++number) {
-      letters.push_back({(from + round + number % 2) % size, from, round, number});
+    std::vector<Letter> letters(static_cast<std::size_t>((from + round) % 4 * 5));
+    for (int number = 0; Letter & letter : letters) {
+      letter = {(from + round + number % 2) % size, from, round, number};
+      ++number;
     }
     return letters;
   };
