@@ -9,6 +9,7 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace transom::detail {
@@ -34,6 +35,23 @@ struct AllocWords {
   throw InvalidArgument(concat("rank ", first, " ", verb, "s elements of ", first_type,
                                ", but rank ", second, " of ", type_on(second), ". All ranks must ",
                                verb, " the same type"));
+}
+
+/// Collective. Returns each rank's value. One node keeps out of MPI's collectives, which may spin,
+/// so there each rank fills its own place among words that are merged in shared memory.
+template <class T>
+std::vector<T> gather_by_rank(AreaContext& context, CallName collective, const T& own) {
+  const Team& team = context.team;
+  if (team.spans_nodes()) return gather_from_all(team, own);
+  constexpr std::size_t each = sizeof(T) / 8;
+  static_assert(sizeof(T) == each * sizeof(std::uint64_t));
+  std::vector<T> all(static_cast<std::size_t>(team.size()));
+  std::vector<std::uint64_t> words(each * all.size());
+  std::memcpy(&words[each * team.node_rank()], &own, sizeof own);
+  context.collectives.allreduce_or(collective, words);
+  std::ranges::copy(std::as_bytes(std::span(words)),
+                    std::as_writable_bytes(std::span(all)).begin());
+  return all;
 }
 
 }  // namespace
@@ -76,14 +94,15 @@ void initialize(Allocation& made, const AllocRequest& request,
 }
 
 void gather_extents(AreaContext& context, const AllocRequest& request, Allocation& made) {
-  const auto ranks = static_cast<std::size_t>(context.team.size());
-  const auto rank = static_cast<std::size_t>(context.team.rank());
-  std::vector<std::uint64_t> words(2 * ranks);
-  words[2 * rank] = made.own.offset;
-  words[2 * rank + 1] = made.own.count;
-  context.collectives.allreduce_or(request.collective, words);
-  made.parts.resize(ranks);
-  for (std::size_t i = 0; i < ranks; ++i) made.parts[i] = {words[2 * i], words[2 * i + 1]};
+  const auto [offsets, counts] = context.collectives.allreduce_max(
+      request.collective, std::array{MinMax(made.own.offset), MinMax(made.own.count)});
+  if (!offsets.all_equal()) {
+    made.parts = gather_by_rank(context, request.collective, made.own);
+  } else if (!counts.all_equal()) {
+    const auto all = gather_by_rank(context, request.collective, made.own.count);
+    made.parts.reserve(all.size());
+    for (const std::size_t count : all) made.parts.push_back({made.own.offset, count});
+  }
 }
 
 std::shared_ptr<Allocation> make_allocation(const std::shared_ptr<AreaImpl>& area,
