@@ -31,7 +31,10 @@ transom_add_test_program(mpi_tests
   mpi/engine/signal_test.cpp
   mpi/engine/threads_test.cpp
   mpi/runtime/timeout_test.cpp
+  mpi/comm/ordered_messages_test.cpp
   mpi/transport/handler_test.cpp
+  mpi/transport/rma/revocation_test.cpp
+  mpi/window/passive_progress_test.cpp
   mpi/transport/traffic_test.cpp
   support/harness_test.cpp)
 target_link_libraries(mpi_tests PRIVATE heap_count mpi_main spy Hwloc::Hwloc Threads::Threads)
@@ -50,9 +53,9 @@ add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)
 
 set(threaded "${suite}" --thread-level=multiple)
-set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*)
-set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*)
-set(counting --gtest_filter=Traffic.OfAFence*:Fences.MayBe*:Signals.OfOneSet*:Scale.*)
+set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*)
+set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*:Revocation.*)
+set(counting --gtest_filter=Traffic.OfAFence*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*)
 
 # These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
 # the deadlock detector's grace, and the error would be the detector's.
@@ -98,12 +101,14 @@ transom_add_mpi_test(delayed.catches_a_removed_flush LABEL delayed RANKS 2
   FAILS_WITH "FAILED  . [^\n]*Copies.HaveLanded" COMMAND ${needs_flush})
 
 # Real nodes, by what the MPI as installed gives, and by each route. Open MPI 4 as Debian configures
-# it makes no window over TCP, so for rma it needs a setting.
-set(for_rma TRANSOM_ROUTE=auto)
+# it makes no window over TCP, so for rma it needs a setting. TEST_PASSIVE has `auto` choose as it
+# would on an RDMA network.
+set(for_rma TRANSOM_ROUTE=auto TEST_PASSIVE=1)
 if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\) 4")
   list(APPEND for_rma OMPI_MCA_osc=sm,pt2pt)
   transom_add_mpi_test(hosts.rma.2+2 LABEL hosts RANKS 2,2 ENVIRONMENT ${for_rma} COMMAND "${suite}")
 else()
+  transom_add_mpi_test(hosts.rma.1+1 LABEL hosts RANKS 1,1 ENVIRONMENT ${for_rma} COMMAND "${suite}")
   transom_add_mpi_test(hosts.message.1+1 LABEL hosts RANKS 1,1 ENVIRONMENT TRANSOM_ROUTE=message
     COMMAND "${suite}")
 endif()
@@ -122,7 +127,7 @@ transom_add_mpi_test(hosts.finalize.2+2+2 ${across} RANKS 2,2,2
 
 # Open MPI's components for RDMA networks, which UCX runs over TCP here.
 if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\)")
-  set(by_ucx LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any
+  set(by_ucx LABEL hosts ENVIRONMENT TRANSOM_ROUTE=auto TEST_PASSIVE=1 OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any
     OMPI_MCA_pml_ucx_devices=any OMPI_MCA_osc=sm,ucx)
   # UCX fills pools of its own, of 30 MiB and more, which the test of memory would count.
   transom_add_mpi_test(hosts.ucx.1+1 ${by_ucx} RANKS 1,1
@@ -131,7 +136,7 @@ if(transom_launcher_version MATCHES "\\(Open ?(RTE|MPI)\\)")
     transom_add_mpi_test(hosts.ucx.2+1 ${by_ucx} RANKS 2,1 COMMAND "${suite}" --gtest_filter=Atomics.*)
   endif()
   transom_add_mpi_test(hosts.ucx.threads ${by_ucx} RANKS 1,1
-    COMMAND ${threaded} --gtest_filter=Atomics.*:Signals.*:Threads.*)
+    COMMAND ${threaded} --gtest_filter=Atomics.*:Signals.*:Threads.*:Revocation.*)
   transom_add_mpi_test(shared.without_sm LABEL shared RANKS 2 ENVIRONMENT OMPI_MCA_osc=^sm
     FAILS_WITH "add sm to it, as in --mca osc sm,ucx" COMMAND "${suite}" --gtest_filter=Fences.*)
 endif()

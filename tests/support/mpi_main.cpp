@@ -1,6 +1,7 @@
 // GoogleTest under MPI. Rank 0 reports for all, and no failure can hang the job.
 //   --thread-level=single|funneled|serialized|multiple    the default is funneled
 //   --time-limit=SECONDS                                  for each test; the default is 120
+#include "mpi/window/passive_progress.hpp"
 #include "support/world.hpp"
 
 #include <unistd.h>
@@ -110,6 +111,7 @@ int thread_level(const std::string& name) {
 int run(int argc, char** argv) {
   ::testing::InitGoogleTest(&argc, argv);
   const std::span arguments(argv, static_cast<std::size_t>(argc));
+  detail::assumes_passive_progress = is_set("TEST_PASSIVE");
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, thread_level(flag(arguments, "--thread-level=", "")),
                   &provided);

@@ -256,6 +256,15 @@ int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_C
   return PMPI_Irecv(reached(data), count, type, rank, tag, comm, request);
 }
 
+int MPI_Improbe(int rank, int tag, MPI_Comm comm, int* found, MPI_Message* message,
+                MPI_Status* status) {
+  const int code = PMPI_Improbe(rank, tag, comm, found, message, status);
+  if (code == MPI_SUCCESS && *found != 0 && tag == detail::batch_tag) {
+    record([](State& state) { ++state.counts.probed_batches; });
+  }
+  return code;
+}
+
 int MPI_Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint at, int target_count,
             MPI_Datatype target_type, MPI_Win win) {
   return one_sided({Kind::put, rank, win, target_type, bytes_of(data, count, type),

@@ -13,10 +13,11 @@ struct Counts {
   std::size_t communicators_live = 0;
   std::size_t collectives = 0;
   std::size_t messages = 0;
-  std::size_t batches = 0;     ///< Those messages that are batches or their answers,
-  std::size_t rendezvous = 0;  ///< and those that are a rendezvous.
-  std::size_t bytes_sent = 0;  ///< In messages and puts.
-  std::size_t one_sided = 0;   ///< Puts, gets and atomics.
+  std::size_t batches = 0;         ///< Those messages that are batches or their answers,
+  std::size_t rendezvous = 0;      ///< and those that are a rendezvous.
+  std::size_t probed_batches = 0;  ///< The batches that arrived without a posted receive.
+  std::size_t bytes_sent = 0;      ///< In messages and puts.
+  std::size_t one_sided = 0;       ///< Puts, gets and atomics.
 
   /// The local memory of the latest calls that moved data by rendezvous, or 8 KiB or more
   /// one-sidedly.

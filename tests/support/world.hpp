@@ -2,6 +2,7 @@
 /// What the tests under MPI have in common.
 #pragma once
 
+#include "mpi/area/area_impl.hpp"
 #include "mpi/runtime/progress_hook.hpp"
 #include "support/environment.hpp"
 #include "support/matchers.hpp"
@@ -117,6 +118,8 @@ class WithArea : public ::testing::Test {
   const bool one_node = count_on_node() == size;
   const bool all_shared = one_node && area.route(next) == Route::shared;
   const bool by_gasnet = area.route(next) == Route::gasnet;
+  /// Whether the route is `rma`, and also sends batches as messages that it may revoke.
+  const bool revokes = detail::Access::inside(area)->context("a test").claims.has_value();
   const bool maps_neighbours = !by_gasnet || !is_set("GASNET_SUPERNODE_MAXSIZE");
   const bool may_need_serving =
       by_gasnet || sum_over_ranks(area.route(next) == Route::message ? 1 : 0) != 0;

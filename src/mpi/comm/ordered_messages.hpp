@@ -4,6 +4,8 @@
 #include "mpi/comm/receive_ring.hpp"
 #include "mpi/comm/send_queue.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstdint>
 #include <map>
 
@@ -14,7 +16,7 @@ namespace transom::detail {
 ///
 /// Of a message that is larger than a slot, the ring gets only the Frame. The whole message follows
 /// under a tag of its own.
-class OrderedMessages {
+class TRANSOM_EXPORT OrderedMessages {
  public:
   /// Every message begins with room for this.
   struct Frame {

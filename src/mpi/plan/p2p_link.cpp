@@ -6,11 +6,11 @@
 namespace transom::detail::halo {
 namespace {
 
-/// The tag `large_tags + n` is for a piece of up to 2^n KiB.
 /// A message a little over the eager limit is sent as a few fragments within that limit.
-constexpr std::size_t fragment_bytes = quirks::eager_bytes;
+std::size_t fragment_bytes() { return quirks::Library::running().eager_bytes(); }
 constexpr std::size_t largest_fragmented = 75 * kib - 1;
 
+/// The tag `large_tags + n` is for a piece of up to 2^n KiB.
 enum LinkTag : int { close_tag, first_piece_tag, fragment_tag, large_tags };
 
 struct Piece {
@@ -23,11 +23,11 @@ struct Piece {
 /// The first piece is always eager, and so is all of a message that is only a little too large.
 template <class Visit>
 void for_each_piece(std::size_t total, Visit visit) {
-  visit(Piece{0, std::min(total, fragment_bytes), fragment_bytes, first_piece_tag});
-  const std::size_t limit = total <= largest_fragmented ? fragment_bytes : largest_call;
-  for (std::size_t offset = fragment_bytes; offset < total; offset += limit) {
+  visit(Piece{0, std::min(total, fragment_bytes()), fragment_bytes(), first_piece_tag});
+  const std::size_t limit = total <= largest_fragmented ? fragment_bytes() : largest_call;
+  for (std::size_t offset = fragment_bytes(); offset < total; offset += limit) {
     const std::size_t bytes = std::min(total - offset, limit);
-    if (limit == fragment_bytes) {
+    if (limit == fragment_bytes()) {
       visit(Piece{offset, bytes, limit, fragment_tag});
     } else {
       const std::size_t room = std::bit_ceil(std::max(bytes, kib));
@@ -46,8 +46,8 @@ void make_room(ByteBuffer& buffer, std::size_t bytes) {
 
 void P2pLink::reserve(std::size_t outgoing, std::size_t incoming) {
   make_room(outgoing_, outgoing);
-  make_room(incoming_, 2 * incoming + fragment_bytes);  // only the message's pages are touched
-  constexpr std::size_t most_pieces = largest_fragmented / fragment_bytes + 2;
+  make_room(incoming_, 2 * incoming + fragment_bytes());  // only the message's pages are touched
+  const std::size_t most_pieces = largest_fragmented / fragment_bytes() + 2;
   sends_.reserve(most_pieces);
   receives_.reserve(most_pieces);
   all_.reserve(2 * most_pieces);

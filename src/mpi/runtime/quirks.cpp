@@ -39,7 +39,7 @@ WindowFaults::WindowFaults(const Library& library, const Setting& setting) {
   botches_integers = !library.is_known() || (is_newer_open_mpi && is_by("rdma"));
   has_unsafe_local_flush = !library.is_known() || !is_open_mpi || is_by("pt2pt");
   has_blocking_calls = is_open_mpi;
-  if (is_newer_open_mpi) most_runs = 32;
+  if (is_newer_open_mpi && is_by("rdma")) most_runs = 32;
 }
 
 }  // namespace transom::detail::quirks

@@ -27,10 +27,8 @@ inline constexpr Family family_of_headers = Family::mpich;
 inline constexpr Family family_of_headers = Family::other;
 #endif
 
-/// A message of this size still leaves over TCP without waiting for its receiver. One just past the
-/// limit takes up to four times as long.
-inline constexpr std::size_t eager_bytes =
-    family_of_headers == Family::open_mpi ? 63 * kib : 15 * kib;
+/// The most that `Library::eager_bytes` returns.
+inline constexpr std::size_t most_eager_bytes = 63 * kib;
 
 /// An MPI, and its major release.
 struct TRANSOM_EXPORT Library {
@@ -50,6 +48,14 @@ struct TRANSOM_EXPORT Library {
   /// Whether `MPI_Finalize` can hang across nodes.
   [[nodiscard]] bool may_hang_in_finalize() const noexcept {
     return is(Family::mpich, 4) || !is_known();
+  }
+
+  /// A message of this size still leaves over TCP without waiting for its receiver. One just past
+  /// the limit takes up to four times as long.
+  [[nodiscard]] std::size_t eager_bytes() const noexcept {
+    return family == Family::open_mpi || (family == Family::mpich && release >= 5)
+               ? most_eager_bytes
+               : 15 * kib;
   }
 
   Family family = Family::other;
@@ -84,7 +90,7 @@ struct TRANSOM_EXPORT WindowFaults {
   bool has_blocking_calls = false;
 
   /// The most separate runs to leave in one call. MPI keeps some hundred bytes for each until a
-  /// flush; Open MPI 5 over TCP sends each by itself, and keeps 50 KiB.
+  /// flush; Open MPI 5's `rdma` over TCP sends each by itself, and keeps 50 KiB.
   std::size_t most_runs = 4096;
 };
 

@@ -11,13 +11,6 @@ constexpr std::size_t guard_count = std::size_t{UINT16_MAX} + 1;
 
 }  // namespace
 
-std::vector<std::uint64_t> gather_addresses(const Team& team, std::uintptr_t own) {
-  std::vector<std::uint64_t> all(static_cast<std::size_t>(team.size()));
-  all[static_cast<std::size_t>(team.rank())] = own;
-  allreduce(team, team.comm(), all, MPI_BOR);
-  return all;
-}
-
 DynamicWindow::DynamicWindow(const Team& team) : team_(team) {
   all_or_none(team, [&] {
     quota_.emplace();
@@ -32,7 +25,7 @@ DynamicWindow::DynamicWindow(const Team& team) : team_(team) {
     TRANSOM_MPI(MPI_Win_attach, win_.get(), guards.data(), std::ssize(guards));
     epoch_ = lock_all(win_.get());
   });
-  guards_by_rank_ = gather_addresses(team, address_of(guards.data()));
+  guards_by_rank_ = gather_from_all<std::uint64_t>(team, address_of(guards.data()));
 }
 
 DynamicWindow::~DynamicWindow() {

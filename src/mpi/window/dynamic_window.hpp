@@ -58,7 +58,4 @@ class DynamicWindow {
   Epoch epoch_;
 };
 
-/// Collective. Returns the address that each rank gave.
-[[nodiscard]] std::vector<std::uint64_t> gather_addresses(const Team& team, std::uintptr_t own);
-
 }  // namespace transom::detail

@@ -61,12 +61,12 @@ bool watch_trials(const Team& team, std::atomic_ref<std::uint64_t> word) {
 }  // namespace
 
 bool has_passive_progress(const Team& team, MPI_Win win, std::uint64_t& first_word) {
-  bool is_passive = false;
+  bool is_passive = assumes_passive_progress;
   or_end_job(uncancellable, [&] {
     if (team.leaders() == MPI_COMM_NULL) return;
     int leader = 0;
     TRANSOM_MPI(MPI_Comm_rank, team.leaders(), &leader);
-    if (leader == 0) is_passive = watch_trials(team, std::atomic_ref(first_word));
+    if (leader == 0 && watch_trials(team, std::atomic_ref(first_word))) is_passive = true;
     if (leader == 1) put_trials(team, win);
   });
   return static_cast<bool>(allreduce_max(team, AnyRank(is_passive, team.rank())));

@@ -66,7 +66,7 @@ Window::Window(const Team& team, std::uint16_t id, const Exposure& exposure)
     detach();
     throw;
   }
-  bases_by_rank_ = gather_addresses(team, base_);
+  bases_by_rank_ = gather_from_all<std::uint64_t>(team, base_);
 }
 
 Window::~Window() {
@@ -114,7 +114,7 @@ void Window::create(const Team& team, const WindowConfig& config) {
           ? detail::has_passive_progress(team, handle(), *to_pointer<std::uint64_t>(base_))
           : config.has_passive_progress;
   if (for_atomics) atomics_route_ = Route::message;
-  if (for_all || (config.may_prefer_messages && !has_passive_progress_))
+  if (for_all || (config.may_prefer_messages && has_passive_progress_ != true))
     intended_route_ = route_ = atomics_route_ = Route::message;
 }
 

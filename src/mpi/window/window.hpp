@@ -31,7 +31,7 @@ struct WindowConfig {
   /// Whether messages may take the place of one-sided calls that need the target's help, or that
   /// could crash, or outlast a timeout. The window is then only for the application's own calls.
   bool may_prefer_messages = false;
-  bool has_passive_progress = false;
+  std::optional<bool> has_passive_progress{};
 };
 
 /// An array of the application's, and how other ranks are to reach it.
@@ -67,8 +67,11 @@ class Window {
   /// Whether copies or atomics go by messages, though `rma` was intended.
   [[nodiscard]] bool has_fallen_back() const noexcept { return intended_route_ != atomics_route_; }
 
-  /// Whether one-sided calls between nodes are known to need no MPI call at their target.
-  [[nodiscard]] bool has_passive_progress() const noexcept { return has_passive_progress_; }
+  /// Whether one-sided calls between nodes need no MPI call at their target, if that has been
+  /// tried.
+  [[nodiscard]] std::optional<bool> has_passive_progress() const noexcept {
+    return has_passive_progress_;
+  }
 
   /// This rank's memory, and the address of its offset 0, which may lie before that.
   [[nodiscard]] std::span<std::byte> own() const noexcept { return own_; }
@@ -138,7 +141,7 @@ class Window {
   Route intended_route_;
   Route route_ = intended_route_;
   Route atomics_route_ = intended_route_;
-  bool has_passive_progress_ = false;
+  std::optional<bool> has_passive_progress_;
   std::optional<ShmSegment> segment_;
   std::unique_ptr<Segment> custom_segment_;
   std::span<std::byte> own_;

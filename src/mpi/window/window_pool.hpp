@@ -61,7 +61,9 @@ class TRANSOM_EXPORT WindowPool {
   /// The route that the first window took, as all later ones but the exposed do.
   [[nodiscard]] Route route() const noexcept { return route_; }
 
-  [[nodiscard]] bool has_passive_progress() const noexcept { return config_.has_passive_progress; }
+  [[nodiscard]] bool has_passive_progress() const noexcept {
+    return config_.has_passive_progress.value_or(false);
+  }
 
   /// Allocates a block of `bytes` on this rank; `all_bytes` is the range over all ranks. The pool
   /// grows if it has to, and throws OutOfMemory on every rank if it cannot.

@@ -19,6 +19,22 @@
 namespace transom::doctor {
 namespace {
 
+/// Completes "the route is taken, as", for one that `auto` has chosen.
+const char* reason_for(Route route, const detail::AreaContext& context) {
+  if (route == Route::shared) return "the ranks can map each other's memory";
+  const detail::Window& window = *context.pool.window(0);
+  if (window.handle() == MPI_WIN_NULL) return "MPI cannot make a window between nodes";
+  if (!window.has_passive_progress().has_value())
+    return "its one-sided calls are unsafe with threads or a timeout";
+  if (route == Route::message)
+    return "a one-sided put was seen to wait for its target, so a message is faster";
+  return context.pool.has_passive_progress()
+             ? "a one-sided put was seen to need no help from its target. Signals and strided puts "
+               "go as messages"
+             : "this MPI has no progress hook. Puts and signals go as messages first, since a "
+               "one-sided put was seen to wait for its target";
+}
+
 using detail::concat;
 
 constexpr std::array mpi_levels{MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
@@ -100,15 +116,10 @@ class Doctor {
     WindowArea area(MPI_COMM_WORLD, options);
     const auto choice = [&](int rank) {
       const Route route = area.route(rank);
-      const bool has_window =
-          detail::Access::inside(area)->context("the doctor").pool.window(0)->handle() !=
-          MPI_WIN_NULL;
-      return RouteChoice{std::string(to_string(route)),
-                         requested_route_ == route ? "TRANSOM_ROUTE asks for it"
-                         : route == Route::shared  ? "the ranks can map each other's memory"
-                         : route == Route::rma     ? "MPI makes windows between nodes"
-                         : has_window ? "its one-sided calls are unsafe with threads or a timeout"
-                                      : "MPI cannot make a window between nodes"};
+      const detail::AreaContext& context = detail::Access::inside(area)->context("the doctor");
+      return RouteChoice{std::string(to_string(route)), requested_route_ == route
+                                                            ? "TRANSOM_ROUTE asks for it"
+                                                            : reason_for(route, context)};
     };
     const bool on_other_node = team_.node_ranks().front() != 0;
     const detail::MinMax own(on_other_node ? static_cast<std::uint64_t>(team_.rank()) : 0);

@@ -2,8 +2,8 @@
 
 #include "core/numa/topology.hpp"
 #include "core/util/text.hpp"
-#include "mpi/comm/all_to_all.hpp"
 #include "mpi/comm/collectives.hpp"
+#include "mpi/comm/sparse_all_to_all.hpp"
 #include "mpi/runtime/node_memory.hpp"
 #include "tool/doctor/checks.hpp"
 
@@ -42,7 +42,7 @@ std::vector<Host> gather_hosts(const detail::Team& team) {
               .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   });
   const auto all =
-      detail::all_to_all(team, std::vector(own.begin(), own.end()), [](char) { return 0; });
+      detail::sparse_all_to_all(team, std::vector(own.begin(), own.end()), [](char) { return 0; });
   std::istringstream documents(std::string(all.begin(), all.end()));
   std::vector<Host> hosts;
   for (tool::Node& node : tool::gather_node_map(team)) {

@@ -109,7 +109,7 @@ TEST_F(Allocation, PutsManyBuffersInFewWindows) {
   expect_reachable(live.back());
   live.clear();
   area.trim();
-  EXPECT_EQ(area.statistics().windows, 1U);
+  EXPECT_EQ(area.statistics().windows, revokes ? 2U : 1U);
 }
 
 TEST_F(Allocation, CountsPaddingWhenItGrows) {
@@ -171,7 +171,7 @@ TEST_F(Allocation, SurvivesRanksDroppingInDifferentOrders) {
   }
   while (!live.empty()) drop_one();
   area.trim();
-  EXPECT_EQ(area.statistics().windows, 1U);
+  EXPECT_EQ(area.statistics().windows, revokes ? 2U : 1U);
 }
 
 TEST_F(Allocation, OnOneNodeCallsNoMpiCollective) {

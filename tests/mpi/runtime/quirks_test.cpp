@@ -19,6 +19,8 @@ TEST(Quirks, FollowTheReleaseAndTheComponent) {
   EXPECT_TRUE(faults_of("Open MPI 5.0.11", "rdma window 3").botches_integers);
   EXPECT_FALSE(faults_of("Open MPI 5.0.11", "ucx window 3").has_unsafe_atomics);
   EXPECT_TRUE(faults_of("Open MPI 5.0.11", "ucx window 3", true).has_unsafe_atomics);
+  EXPECT_EQ(faults_of("Open MPI 5.0.11", "rdma window 3").most_runs, 32U);
+  EXPECT_EQ(faults_of("Open MPI 5.0.11", "ucx window 3").most_runs, WindowFaults().most_runs);
   EXPECT_TRUE(Library::named("MPICH 4.0.2").may_hang_in_finalize());
   EXPECT_FALSE(Library::named("MPICH 5.0.1").may_hang_in_finalize());
 }

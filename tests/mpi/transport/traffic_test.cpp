@@ -1,5 +1,6 @@
 // What the routes send, counted.
 #include "mpi/transport/batch/aggregating_channel.hpp"
+#include "mpi/transport/factory.hpp"
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 
@@ -67,8 +68,7 @@ TEST_F(Traffic, OfAdjacentPutsCoalesces) {
 }
 
 TEST_F(Traffic, OfASignalledPutIsOneMessage) {
-  SKIP_UNLESS(is_remote && area.route(rank == 0 ? last : 0) != Route::rma &&
-              (size == 2 || one_node));
+  SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && (size == 2 || one_node));
   auto inbox = area.allocate<double>(1000);
   const Signal arrived = area.signal();
   const auto values = counting(1000, 0.5);
@@ -78,6 +78,56 @@ TEST_F(Traffic, OfASignalledPutIsOneMessage) {
   dma.wait(arrived, at_target);
   EXPECT_EQ(spy::counts().batches - before, at_origin);
   barrier_in_plain_mpi();
+}
+
+TEST_F(Traffic, OfAPingPongNeedsNoAcksAndFindsItsReceivesPosted) {
+  SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && size == 2 &&
+              !is_set("TRANSOM_PROGRESS_THREAD"));
+  constexpr std::size_t rounds = 1000;  // more than flow control lets go unacked
+  auto inbox = area.allocate<std::size_t>(1);
+  const Signal arrived = area.signal();
+  spy::Counts before;
+  for (std::size_t round = 0; round <= rounds; ++round) {
+    if (rank == 1) dma.wait(arrived, round + 1);
+    dma.put_value(inbox.on(next), round, arrived);
+    if (rank == 0) dma.wait(arrived, round + 1);
+    if (round == 0) before = spy::counts();
+  }
+  const spy::Counts after = spy::counts();
+  barrier_in_plain_mpi();
+  EXPECT_EQ(inbox.span()[0], rounds);
+  EXPECT_EQ(after.batches - before.batches, rounds);
+  EXPECT_EQ(after.one_sided, before.one_sided);
+  EXPECT_EQ(after.probed_batches, before.probed_batches);
+}
+
+TEST_F(Traffic, OfStridedDataThatAFlushCompletesIsAMessage) {
+  SKIP_UNLESS(is_remote && (route != Route::rma || revokes));
+  auto table = area.allocate<int>(2000);
+  const auto values = counting(1000, 1);
+  const spy::Counts seen = counted([&] {
+    dma.put(table.on(last).step(2), values);
+    dma.flush();
+  });
+  if (rank == 0) {
+    EXPECT_EQ(seen.batches, 1U);
+  }
+  EXPECT_EQ(table.span()[1998], rank == last ? 1000 : 0);
+}
+
+TEST_F(Traffic, OfLongRunsAndGetsIsOneSidedOnlyIfThatNeedsNoHelp) {
+  SKIP_UNLESS(is_remote && !one_node && !detail::requested_route({}));
+  const detail::AreaContext& context = detail::Access::inside(area)->context("a test");
+  auto buffer = area.allocate<char>(300'000);
+  std::vector<char> local(buffer.size());
+  const spy::Counts put = counted([&] { dma.put(buffer.on(last), local); });
+  const spy::Counts get = counted([&] { dma.get(local, buffer.on(last)); });
+  const bool is_passive = context.pool.has_passive_progress();
+  for (const spy::Counts& seen : {put, get}) {
+    if (rank != 0) break;
+    EXPECT_EQ(seen.one_sided, is_passive ? 1U : 0U);
+    EXPECT_EQ(seen.batches == 0, is_passive);
+  }
 }
 
 TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
@@ -107,6 +157,21 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
   counted([&] { dma.get(got, buffer.on(last)).wait_source(); });
   detail::largest_call = usual;
   EXPECT_TRUE(rank != 0 || got == sent);
+}
+
+TEST_F(Traffic, OfAFenceLeavesBeforeTheAckOfItsData) {
+  SKIP_UNLESS(is_remote && !one_node && size == 2 && !is_set("TRANSOM_PROGRESS_THREAD") &&
+              !(revokes && threads_may_take_turns_in_mpi()));
+  auto word = area.allocate<int>(1);
+  const detail::Team& team = detail::Access::inside(area)->context("a test").team;
+  dma.fence();
+  if (rank == 0) dma.put_value(word.on(1), 7);
+  if (rank == 1) {  // which executes nothing, so that no ack can have been sent
+    const detail::progress_hook::Suspension suspension;
+    MPI_Probe(0, detail::collective_tag, team.leaders(), MPI_STATUS_IGNORE);
+  }
+  dma.fence();
+  EXPECT_EQ(word.span()[0], rank == 1 ? 7 : 0);
 }
 
 // The formulas of docs/routes.md.

@@ -23,6 +23,19 @@ constexpr std::size_t most_rendezvous = 64;
 
 }  // namespace
 
+/// Up to 64 KiB, copying at both ends costs less than a second message. A batch is sent eagerly, so
+/// its target works on it while the next is filled. But where eager messages are small, a large
+/// request is faster in a few long ones.
+AggregatingChannel::Limits AggregatingChannel::message_limits() {
+  const std::size_t eager = quirks::Library::running().eager_bytes();
+  const std::size_t piece = eager - wire::room_for_headers;
+  return {.long_run = 64 * kib + 1,
+          .long_signalled_run = 64 * kib + 1,
+          .full_batch = eager,
+          .largest_piece = piece,
+          .bulk_piece = eager < quirks::most_eager_bytes ? 256 * kib : piece};
+}
+
 /// The bytes of data that one more request may add.
 std::size_t AggregatingChannel::room_in(const Batch& batch) const noexcept {
   const std::size_t taken = batch.weight() - sizeof(wire::MessageHeader) + wire::room_for_headers;
@@ -147,7 +160,8 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  transfer.plan.for_each_piece(limits_.largest_piece, add_piece);
+  const bool is_bulk = transfer.plan.bytes() >= limits_.bulk_piece;
+  transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece);
   return batch_id;
 }
 

@@ -34,19 +34,15 @@ namespace transom::detail {
 class AggregatingChannel : public Channel {
  public:
   struct Limits {
-    std::size_t long_run;                   ///< From this size a run is not staged.
-    std::size_t long_signalled_run;         ///< The same for a put that is one run, with a signal.
-    std::size_t full_batch;                 ///< A batch is sent before it passes this weight.
-    std::size_t largest_piece = 128 * kib;  ///< The most bytes in one record.
+    std::size_t long_run;                    ///< From this size a run is not staged.
+    std::size_t long_signalled_run;          ///< The same for a put that is one run, with a signal.
+    std::size_t full_batch;                  ///< A batch is sent before it passes this weight.
+    std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
+    std::size_t bulk_piece = largest_piece;  ///< unless the request has at least this many.
   };
 
-  /// For batches that travel as MPI's messages. Up to 64 KiB, copying at both ends costs less than
-  /// a second message. A batch is sent eagerly, so its target works on it while the next is filled.
-  static constexpr Limits message_limits{
-      .long_run = 64 * kib + 1,
-      .long_signalled_run = 64 * kib + 1,
-      .full_batch = ReceiveRing::slot_bytes,
-      .largest_piece = ReceiveRing::slot_bytes - wire::room_for_headers};
+  /// For batches that travel as MPI's messages.
+  [[nodiscard]] static Limits message_limits();
 
   SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,

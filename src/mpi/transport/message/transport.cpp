@@ -5,7 +5,7 @@
 namespace transom::detail::message {
 
 std::shared_ptr<detail::Channel> Transport::open_channel() {
-  return std::make_shared<AmChannel>(team_, am_, AmChannel::message_limits);
+  return std::make_shared<AmChannel>(team_, am_, AmChannel::message_limits());
 }
 
 }  // namespace transom::detail::message

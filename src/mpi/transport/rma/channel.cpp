@@ -29,8 +29,12 @@ Channel::Limits limits_of(const Transport& transport) {
   // A one-sided signal flushes at once, so the put before it gains nothing by being staged.
   if (!transport.revocable)
     return {.long_run = long_run, .long_signalled_run = 1, .full_batch = mib};
-  Channel::Limits limits = Channel::message_limits;
-  if (!prefers_messages(transport)) limits.long_run = limits.long_signalled_run = long_run;
+  Channel::Limits limits = Channel::message_limits();
+  if (prefers_messages(transport)) {
+    limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
+  } else {
+    limits.long_run = limits.long_signalled_run = long_run;
+  }
   return limits;
 }
 

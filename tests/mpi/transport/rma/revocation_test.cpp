@@ -1,0 +1,153 @@
+// Signals and strided puts leave as messages by default, and must still need nothing of their
+// target but some MPI call. Without a progress hook, that takes revoking them.
+#include "mpi/transport/factory.hpp"
+#include "support/random_views.hpp"
+#include "support/world.hpp"
+
+#include <filesystem>
+#include <fstream>
+
+namespace transom::test {
+namespace {
+
+class Revocation : public WithArea {
+ protected:
+  /// Keeps the hook from serving requests, where the route must do without one.
+  [[nodiscard]] auto without_hook() const {
+    return revokes ? std::make_unique<detail::progress_hook::Suspension>() : nullptr;
+  }
+
+  /// The signals that this rank has had, which must be no fewer than `least`.
+  std::uint64_t count_of(const Signal& signal, std::uint64_t least) {
+    dma.wait(signal, least);
+    while (dma.test(signal, least + 1)) ++least;
+    return least;
+  }
+
+  const bool is_one_sided = detail::requested_route({}) == Route::rma;
+  const bool is_usable = size > 1 && is_any_mpi_call_enough && !by_gasnet;
+  const std::uint64_t at_last = rank == last ? 1 : 0;
+};
+
+TEST_F(Revocation, LetsASignalledPutReturnWhileItsTargetMakesNoCall) {
+  SKIP_UNLESS(is_usable && !is_one_sided);
+  auto inbox = area.allocate<double>(4096);
+  const Signal arrived = area.signal();
+  const auto values = counting(inbox.size(), 0.5);
+  const auto flag = std::filesystem::temp_directory_path() /
+                    ("transom-returned." +
+                     std::to_string(sum_over_ranks(rank == 0 ? std::random_device()() : 0)));
+  dma.fence();
+  if (rank == 0) {
+    dma.put_value(inbox.on(last).slice(0, 1), values[0], arrived).wait_source();
+    dma.put(inbox.on(last).slice(1, 4095), view(values).slice(1, 4095), arrived).wait_source();
+    std::ofstream(flag).put('x');
+  }
+  // The others may need this rank to finish the fence, but rank 0 has got past it.
+  while (rank == last && size == 2 && !std::filesystem::exists(flag)) dawdle();
+  dma.wait(arrived, 2 * at_last);
+  EXPECT_TRUE(rank != last || contents(inbox) == values);
+  dma.fence();
+  if (rank == 0) std::filesystem::remove(flag);
+}
+
+TEST_F(Revocation, PutsDataInPlaceWhileItsTargetIsInPlainMpiAndNeverAgain) {
+  SKIP_UNLESS(is_usable);
+  auto table = area.allocate<int>(40'000);
+  const Signal arrived = area.signal();
+  const auto hookless = without_hook();
+  const auto values = counting(table.size() / 2, 1);
+  for (std::uint64_t round = 1; round <= 3; ++round) {
+    if (rank == 0) {
+      dawdle();
+      dma.put(table.on(last).step(2), values);
+      const Request request = dma.put_value(table.on(last).slice(1, 1), -1, arrived);
+      if (round == 1) dma.flush();
+      if (round == 2) request.wait();
+      while (round == 3 && !request.test()) {
+      }
+    }
+    barrier_in_plain_mpi();
+    EXPECT_EQ(table.span()[39'998], rank == last ? 20'000 : 0);
+    EXPECT_EQ(table.span()[1], rank == last ? -1 : 0);
+    std::ranges::fill(table.span(), 0);
+    dma.fence();  // in which the target finds the messages
+    EXPECT_TRUE(is_zeroed(table));
+    EXPECT_EQ(count_of(arrived, round * at_last), round * at_last);
+    dma.fence();
+  }
+}
+
+TEST_F(Revocation, LetsAStreamPassFlowControlWhileItsTargetIsInPlainMpi) {
+  SKIP_UNLESS(is_usable);
+  constexpr std::size_t puts = 700;
+  auto table = area.allocate<std::size_t>(puts);
+  const Signal arrived = area.signal();
+  const auto hookless = without_hook();
+  for (std::size_t i = 0; rank == 0 && i < puts; ++i) {
+    dma.put_value(table.on(last).slice(i, 1), i, arrived);
+  }
+  barrier_in_plain_mpi();
+  dma.wait(arrived, puts * at_last);
+  EXPECT_TRUE(rank != last || contents(table) == counting(puts, std::size_t{0}));
+  dma.fence();
+  EXPECT_EQ(count_of(arrived, 0), puts * at_last);
+}
+
+TEST_F(Revocation, CarriesOutEachRequestOnceWhenItRacesWithTheTarget) {
+  SKIP_UNLESS(is_usable);
+  constexpr std::size_t puts = 150;  // of each thread
+  const std::size_t threads = any_thread_may_enter_mpi() ? 2 : 1;
+  auto table = area.allocate<std::size_t>(threads * puts * 16);
+  const Signals arrived = area.signals(threads);
+  const auto hookless = without_hook();
+  const auto send = [&](std::size_t thread) {
+    Engine engine(area);
+    Random random(seed() + thread);
+    for (std::size_t i = 0; i < puts; ++i) {
+      const std::vector<std::size_t> values(8, i + 1);
+      engine.put(table.on(last).slice((thread * puts + i) * 16, 16).step(2), values,
+                 arrived[thread]);
+      if (below(random, 2) == 0) engine.flush();
+    }
+    engine.flush();
+  };
+  if (rank == 0) {
+    const auto other = threads > 1 ? std::jthread(send, 1) : std::jthread();
+    send(0);
+  }
+
+  // The target turns from Transom to plain MPI and back, and clears what each signal announces.
+  MPI_Request done = MPI_REQUEST_NULL;
+  PMPI_Ibarrier(MPI_COMM_WORLD, &done);
+  std::vector<std::size_t> seen(threads);
+  const auto take_arrived = [&] {
+    for (std::size_t thread = 0; thread < threads; ++thread) {
+      for (std::size_t& i = seen[thread]; i < puts && dma.test(arrived[thread], i + 1); ++i) {
+        for (std::size_t word = 0; word < 16; word += 2) {
+          EXPECT_EQ(std::exchange(table.span()[(thread * puts + i) * 16 + word], 0), i + 1);
+        }
+      }
+    }
+  };
+  Random random(seed());
+  for (int is_done = 0; rank == last && is_done == 0; take_arrived()) {
+    const auto end =
+        std::chrono::steady_clock::now() + std::chrono::microseconds(below(random, 400));
+    do {
+      MPI_Test(&done, &is_done, MPI_STATUS_IGNORE);
+      std::this_thread::yield();
+    } while (std::chrono::steady_clock::now() < end);
+  }
+  finish(done);
+  take_arrived();
+  EXPECT_EQ(seen, std::vector(threads, puts * at_last));
+  dma.fence();
+  EXPECT_TRUE(is_zeroed(table));
+  for (std::size_t thread = 0; thread < threads; ++thread) {
+    EXPECT_EQ(count_of(arrived[thread], 0), puts * at_last);
+  }
+}
+
+}  // namespace
+}  // namespace transom::test
