@@ -1,6 +1,7 @@
 transom_add_library(mpi
   runtime/backoff.cpp
   runtime/datatypes.cpp
+  runtime/doorbell.cpp
   runtime/failure.cpp
   runtime/handles.cpp
   runtime/installation.cpp

@@ -28,6 +28,7 @@ transom_add_test_program(mpi_tests
   mpi/window/node_memory_test.cpp
   mpi/runtime/progress_test.cpp
   mpi/engine/signal_test.cpp
+  mpi/runtime/sleep_test.cpp
   mpi/engine/threads_test.cpp
   mpi/runtime/timeout_test.cpp
   mpi/transport/handler_test.cpp
@@ -43,7 +44,7 @@ target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
 transom_test_names(endings ${ending_sources})
 
 transom_add_test_program(protocol_tests mpi/engine/check/access_table_test.cpp mpi/comm/protocol_test.cpp
-  mpi/runtime/quirks_test.cpp)
+  mpi/runtime/backoff_test.cpp mpi/runtime/quirks_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)

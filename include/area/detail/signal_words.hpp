@@ -1,6 +1,7 @@
 #pragma once
 
 #include <transom/area/detail/allocation.hpp>
+#include <transom/area/detail/doorbell.hpp>
 
 #include <atomic>
 #include <cstddef>
@@ -14,12 +15,18 @@ namespace transom::detail {
 struct alignas(128) SignalWords {
   std::uint64_t by_processor;
   std::uint64_t by_mpi;
+  Doorbell bell;  ///< MPI's additions do not ring it.
 };
 
-/// Adds 1 to the SignalWords at `counter`, with release ordering.
+/// Adds 1 to the SignalWords at `counter`, with release ordering, and wakes its waiters.
 inline void increment(std::uintptr_t counter) noexcept {
-  std::atomic_ref(to_pointer<SignalWords>(counter)->by_processor)
-      .fetch_add(1, std::memory_order_release);
+  SignalWords& words = *to_pointer<SignalWords>(counter);
+  std::atomic_ref(words.by_processor).fetch_add(1);
+  words.bell.ring();
+}
+
+[[nodiscard]] inline Doorbell* bell_of(std::uintptr_t counter) noexcept {
+  return &to_pointer<SignalWords>(counter)->bell;
 }
 
 [[nodiscard]] inline std::uint64_t value_of(std::uintptr_t counter) noexcept {

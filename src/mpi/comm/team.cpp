@@ -6,7 +6,11 @@
 
 #include <transom/error.hpp>
 
+#include <sched.h>
+
 #include <algorithm>
+#include <climits>
+#include <cstring>
 
 namespace transom::detail {
 namespace {
@@ -21,6 +25,19 @@ void check_usable(MPI_Comm comm) {
     throw InvalidArgument(
         "an area cannot be built on an intercommunicator. Use MPI_Intercomm_merge first");
   }
+}
+
+/// What a rank tells the others on its node.
+struct NodeMember {
+  std::int64_t rank;
+  cpu_set_t processors;  // all, if the system does not say
+};
+
+NodeMember this_member(int rank) {
+  NodeMember own{rank, {}};
+  if (sched_getaffinity(0, sizeof own.processors, &own.processors) != 0)
+    std::memset(&own.processors, UCHAR_MAX, sizeof own.processors);
+  return own;
 }
 
 }  // namespace
@@ -56,7 +73,13 @@ void Team::find_node_ranks() {
   int count = 0;
   TRANSOM_MPI(MPI_Comm_size, node_.get(), &count);
   node_ranks_.resize(static_cast<std::size_t>(count));
-  node_ranks_ = gather_on_node(*this, rank());
+  cpu_set_t processors{};
+  auto next = node_ranks_.begin();
+  for (const NodeMember& member : gather_on_node(*this, this_member(rank()))) {
+    *next++ = static_cast<int>(member.rank);
+    CPU_OR(&processors, &processors, &member.processors);
+  }
+  wait_policy_.is_oversubscribed = count > CPU_COUNT(&processors);
   node_rank_ = node_rank_of(rank()).value_or(0);
 
   if (count == size_) {

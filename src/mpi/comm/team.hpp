@@ -90,15 +90,16 @@ class TRANSOM_EXPORT Team {
   }
 
   /// Waits for `done` while making progress. See `WaitTimer::check` for `what` and the errors.
-  template <class Done, class What, class OnYield = decltype(no_op)>
-  void wait_until(PollMode mode, Done&& done, const What& what,
-                  const OnYield& on_yield = {}) const {
+  /// If the wait sleeps, the Doorbell that `bell` returns wakes it early.
+  template <class Done, class What, class OnYield = decltype(no_op), class Bell = decltype(no_bell)>
+  void wait_until(PollMode mode, Done&& done, const What& what, const OnYield& on_yield = {},
+                  const Bell& bell = {}) const {
     make_progress();
     wait_in_turns(wait_policy_, done, what, on_yield, [&](Backoff& backoff) {
       if (mode != PollMode::memory) {
-        backoff.pause_after_mpi();
+        backoff.pause_after_mpi(bell());
         progress_own(mode);
-      } else if (backoff.pause()) {
+      } else if (backoff.pause(bell())) {
         progress();
       }
     });

@@ -124,6 +124,10 @@ void NeighbourExchange::send() {
   for (PeerState& state : states_) {
     if (state.shm) state.shm->send(*header_);
   }
+  Doorbell::fence();
+  for (PeerState& state : states_) {
+    if (state.shm) state.shm->ring();
+  }
   if (!has_p2p_links_) return;
   for (const PeerState& state : states_) {
     if (state.shm) continue;
@@ -153,10 +157,12 @@ void NeighbourExchange::receive() {
                     &state - states_.data(), " of its ", states_.size(), " neighbours");
     };
     CheckedCollectives::WaitState wait_state({Wait::peer, calls::halo_exchange});
-    context_.team.wait_until(PollMode::memory, is_done, what, [&] {
+    const auto on_yield = [&] {
       // A message of another size never completes.
       has_header() ? check_header(state) : context_.collectives.check_deadlock(wait_state, 0, what);
-    });
+    };
+    context_.team.wait_until(PollMode::memory, is_done, what, on_yield,
+                             [&] { return state.shm ? state.shm->bell() : nullptr; });
     if (state.shm) state.shm->accept();
   }
 }

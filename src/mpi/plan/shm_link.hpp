@@ -3,6 +3,8 @@
 #include "mpi/plan/fields.hpp"
 #include "mpi/plan/shared_file.hpp"
 
+#include <transom/area/detail/doorbell.hpp>
+
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -23,6 +25,7 @@ class ShmLink {
     SharedFile::Extent cells;  ///< Half of it for each slot.
     Header header;
     std::atomic<bool> has_closed;  ///< Of the first slot only.
+    Doorbell bell;
   };
   using Slots = std::array<Slot, 2>;
 
@@ -43,6 +46,11 @@ class ShmLink {
     own.cells = extents_[outward];
     own.round.store(round_, std::memory_order_release);
   }
+
+  /// Wakes the neighbour if it sleeps. Call it after `send` and a `Doorbell::fence`.
+  void ring() noexcept { slot(outward).bell.ring(); }
+  [[nodiscard]] Doorbell* bell() const noexcept { return &slot(inward).bell; }
+
   [[nodiscard]] bool has_arrived() const noexcept {
     return slot(inward).round.load(std::memory_order_acquire) == round_;
   }

@@ -34,6 +34,7 @@ struct WaitPolicy {
   int rank = 0;
   std::optional<std::chrono::nanoseconds> timeout{};
   NoticeArbiter* arbiter = nullptr;
+  bool is_oversubscribed = false;  ///< Whether the node's ranks outnumber their processors.
 };
 
 /// Times one wait from when it begins to yield the core, so that a short one pays nothing.
@@ -72,15 +73,18 @@ class TRANSOM_EXPORT WaitTimer {
 
 inline constexpr const char* uncancellable = "MPI cannot cancel what was under way";
 
-/// The default for `on_yield`, which a wait calls in each turn that yields the core.
+/// The default for `on_yield`, which a wait calls in each turn that `Backoff::is_yielding`.
 inline constexpr auto no_op = [] {};
+
+/// The default for `bell`, which returns the Doorbell of the store that a wait needs next.
+inline constexpr auto no_bell = []() -> Doorbell* { return nullptr; };
 
 /// Calls `turn` with a Backoff until `done`. See `WaitTimer::check` for `what` and the errors.
 template <class Done, class What, class OnYield, class Turn>
 void wait_in_turns(const WaitPolicy& policy, Done&& done, const What& what, const OnYield& on_yield,
                    Turn turn) {
   WaitTimer timer(policy);
-  for (Backoff backoff; !done(); turn(backoff)) {
+  for (Backoff backoff(policy.is_oversubscribed); !done(); turn(backoff)) {
     if (backoff.is_yielding()) [[unlikely]] {
       timer.check(what);
       on_yield();

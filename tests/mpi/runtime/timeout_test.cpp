@@ -1,4 +1,5 @@
 #include "mpi/area/area_impl.hpp"
+#include "support/busy_core.hpp"
 #include "support/world.hpp"
 
 #include <filesystem>
@@ -43,6 +44,14 @@ TEST_F(Timeouts, EndAWaitForASignalWhichMayBeTriedAgain) {
   engine.fence();
   engine.notify(next, signal);
   engine.wait(signal, 2);
+}
+
+TEST_F(Timeouts, EndAWaitThatSleeps) {
+  Impatient own;
+  const Signal signal = own.area.signal();
+  const BusyCore busy;
+  own.limit(20ms);
+  EXPECT_ERROR(Timeout, Engine(own.area).wait(signal, 1), "has waited 20 ms");
 }
 
 TEST_F(Timeouts, NameATargetThatDoesNotServe) {

@@ -1,4 +1,5 @@
 // Waits that can never end throw, those that still can do not, and MPI_Finalize follows either.
+#include "support/busy_core.hpp"
 #include "support/finalize.hpp"
 
 #include <poll.h>
@@ -81,6 +82,18 @@ TEST_F(Finalize, ByOneRankFailsARingOfWaits) {
   }
   if (rank != size - 1) {
     EXPECT_ERROR(PeerError, dma.wait(signal, 4), "waits in vain", "has had 3", last_rank());
+  }
+  end();
+}
+
+TEST_F(Finalize, ByOneRankFailsWaitsThatSleep) {
+  start();
+  WindowArea area(MPI_COMM_WORLD);
+  const Signal signal = area.signal();
+  Engine dma(area);
+  const BusyCore busy;
+  if (rank != size - 1) {
+    EXPECT_ERROR(PeerError, dma.wait(signal, 1), "waits in vain", last_rank());
   }
   end();
 }
