@@ -214,7 +214,8 @@ void EngineImpl::wait(const Signal& signal, std::uint64_t count) {
   if (value_of(own.address) < count) submit_before_waiting();
   context_.team.wait_until(
       context_.signal_poll_mode(), [&] { return (had = value_of(own.address)) >= count; }, what,
-      [&] { context_.collectives.check_deadlock(wait_state, had, what); });
+      [&] { context_.collectives.check_deadlock(wait_state, had, what); },
+      [&] { return bell_of(own.address); });
   context_.synchronize();
 }
 

@@ -138,7 +138,8 @@ void CheckedCollectives::run_round(CallName collective, Merge merge, std::span<s
       team_.spans_nodes() ? PollMode::mpi : PollMode::memory,
       [this] { return allreduce_.advance(); },
       [&] { return concat(collective.text(), describe_absence()); },
-      [&] { check_deadlock(state, 0, [collective] { return collective.text(); }); });
+      [&] { check_deadlock(state, 0, [collective] { return collective.text(); }); },
+      [this] { return allreduce_.bell(); });
   if (!entered().all_equal()) throw_mismatch(collective);
   const auto outcome = std::as_bytes(std::span(allreduce_.outcome()).subspan(header_words));
   std::ranges::copy(outcome.first(words.size()), words.begin());

@@ -42,6 +42,7 @@ bool SmallAllreduce::advance() {
   if (stage_ == Stage::node) {
     if (!advance_on_node()) return false;
     stride_ = 1;
+    awaited_ = 0;
     stage_ = !network_ ? Stage::over : leader_count_ > 0 ? Stage::network : Stage::release;
   }
   if (stage_ == Stage::network) {
@@ -74,8 +75,8 @@ bool SmallAllreduce::advance_on_node() noexcept {
       stride_ = distance_;
       publish(states_[own_]->steps[round_ % 2][++step_]);
     }
-    const std::size_t peer = own_ >= distance_ ? own_ - distance_ : own_ + count - distance_;
-    if (!absorb(states_[peer]->steps[round_ % 2][step_])) return false;
+    awaited_ = own_ >= distance_ ? own_ - distance_ : own_ + count - distance_;
+    if (!absorb(states_[awaited_]->steps[round_ % 2][step_])) return false;
     distance_ += stride_;
   }
   return true;
@@ -103,7 +104,8 @@ bool SmallAllreduce::advance_among_leaders() {
 
 void SmallAllreduce::publish(Slot& slot) const noexcept {
   for (std::size_t i = 0; i < word_count_; ++i) slot.words[i] = words_[i];
-  slot.round.store(round_, std::memory_order_release);
+  slot.round.store(round_);
+  states_[own_]->bell.ring();
 }
 
 bool SmallAllreduce::absorb(const Slot& slot) noexcept {

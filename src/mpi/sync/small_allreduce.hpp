@@ -1,5 +1,6 @@
 #pragma once
 
+#include <transom/area/detail/doorbell.hpp>
 #include <transom/export.hpp>
 
 #include <mpi.h>
@@ -36,6 +37,7 @@ class TRANSOM_EXPORT SmallAllreduce {
     static constexpr std::size_t node_steps = 6;
     std::array<std::array<Slot, node_steps>, 2> steps;
     std::array<Slot, 2> outcome;
+    alignas(128) Doorbell bell;  ///< Rung whenever this rank has filled a slot.
   };
 
   /// The connection between nodes. `leaders` is null on all but the first rank of each node.
@@ -58,6 +60,11 @@ class TRANSOM_EXPORT SmallAllreduce {
   [[nodiscard]] bool is_over() const noexcept { return stage_ == Stage::over; }
   [[nodiscard]] std::uint64_t begun() const noexcept { return round_; }
   [[nodiscard]] const Words& outcome() const noexcept { return words_; }
+
+  /// The bell of the rank that `advance` last waited for. Null if it waited for a message.
+  [[nodiscard]] Doorbell* bell() const noexcept {
+    return stage_ == Stage::network ? nullptr : &states_[awaited_]->bell;
+  }
 
   /// The ranks of this node, by their position on it, that have not begun this round.
   [[nodiscard]] std::vector<std::size_t> absent() const;
@@ -89,6 +96,7 @@ class TRANSOM_EXPORT SmallAllreduce {
   std::size_t step_ = 0;
   std::size_t stride_ = 0;           // how far away this step's first peer is
   std::size_t distance_ = 0;         // and the next one to hear from
+  std::size_t awaited_ = 0;          // the position of the rank whose slot is due
   std::vector<std::uint64_t> sent_;  // these two on leaders only
   std::vector<std::uint64_t> received_;
   std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};

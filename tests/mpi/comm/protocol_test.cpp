@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <thread>
 
 namespace transom::detail {
@@ -35,7 +36,18 @@ class Protocols : public ::testing::TestWithParam<std::size_t> {
   static void reduce(SmallAllreduce& allreduce, std::span<const std::uint64_t> words = {},
                      std::size_t first_or = SIZE_MAX) {
     allreduce.begin(words, first_or);
-    while (!allreduce.advance()) std::this_thread::yield();
+    sleep_until([&] { return allreduce.advance(); }, [&] { return allreduce.bell(); });
+  }
+
+  /// Only a ring ends these sleeps, so the test hangs if one is lost.
+  template <class Done, class Bell>
+  static void sleep_until(Done done, Bell bell) {
+    while (!done()) {
+      Doorbell* const armed = bell();
+      const Doorbell::Ticket ticket = armed->arm();
+      if (done()) return;
+      if (bell() == armed) armed->sleep(ticket, std::chrono::hours(1));
+    }
   }
 
   const std::size_t ranks = GetParam();
@@ -74,7 +86,8 @@ TEST_P(Protocols, OfASignalHandDataOverAndBack) {
   std::vector<SignalWords> emptied(ranks);
   SignalWords filled{};
   const auto wait = [](SignalWords& counter, std::uint64_t count) {
-    while (value_of(address_of(&counter)) < count) std::this_thread::yield();
+    sleep_until([&] { return value_of(address_of(&counter)) >= count; },
+                [&] { return bell_of(address_of(&counter)); });
   };
   run([&](std::size_t rank, SmallAllreduce& /*allreduce*/) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
