@@ -14,10 +14,6 @@ namespace {
 constexpr auto spin_time = std::chrono::microseconds(200);
 constexpr auto sleep_time = std::chrono::microseconds(50);
 
-/// Requests tend to come in series, and each would wait for the end of a sleep. So a rank that may
-/// have to execute them polls for this long between two sleeps.
-constexpr auto between_sleeps = std::chrono::microseconds(400);
-
 /// A waiting rank may be executing other ranks' requests, and each yield delays those.
 constexpr auto between_yields = std::chrono::microseconds(20);
 
@@ -58,7 +54,8 @@ bool Backoff::take_turn(Doorbell* bell, bool polls_mpi) noexcept {
   }
 
   const Clock::time_point now = Clock::now();
-  const bool is_busy = core.is_busy(now);
+  // Too many ranks that spin between their sleeps would take each other for busy programs.
+  const bool is_busy = core.is_busy(now) && !(needs_polls && is_oversubscribed_);
   if (spin_until_ == Clock::time_point()) spin_until_ = now + spin_time;
   if (spins && (is_busy || !core.is_shared()) && now < spin_until_) {
     stage_ = Stage::spinning;
@@ -75,7 +72,8 @@ bool Backoff::take_turn(Doorbell* bell, bool polls_mpi) noexcept {
   } else {
     sleep(bell);
     if (!std::exchange(has_slept_, true)) core.note_sleep(spins);
-    if (needs_polls) spin_until_ = Clock::now() + between_sleeps;
+    // Requests tend to come in series, and each would otherwise wait for the end of a sleep.
+    if (needs_polls) spin_until_ = Clock::now() + spin_time;
     stage_ = spins || turns_ > hurried_sleeps ? Stage::yielding : Stage::hurried;
   }
   return is_yielding();

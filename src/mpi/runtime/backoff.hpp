@@ -17,7 +17,8 @@ class TRANSOM_EXPORT Backoff {
  public:
   Backoff() = default;
 
-  /// If ranks outnumber processors, a wait that has a bell and no requests to serve never spins.
+  /// If ranks outnumber processors, a wait that has a bell and no requests to serve never spins,
+  /// and any other never sleeps.
   explicit Backoff(bool is_oversubscribed) noexcept : is_oversubscribed_(is_oversubscribed) {}
 
   /// Pauses for one turn of a wait that only loads and stores will end. Returns whether it is time

@@ -49,7 +49,7 @@ class TRANSOM_EXPORT Contention {
   void note_sleep(bool has_spun) noexcept { credit_ -= has_spun ? 4 * spin_reward : 1; }
 
  private:
-  static constexpr auto slow_yield = std::chrono::microseconds(500);
+  static constexpr auto slow_yield = std::chrono::milliseconds(1);
   static constexpr int fast_yields_to_forget = 32;
   static constexpr int most_weight = 256;
   static constexpr int spin_reward = 5;

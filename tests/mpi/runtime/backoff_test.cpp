@@ -95,13 +95,17 @@ TEST(Doorbells, EndASleepAtItsLimit) {
   EXPECT_GE(std::chrono::steady_clock::now() - start, 2ms);
 }
 
+bool is_armed(const Doorbell& bell) {
+  return reinterpret_cast<const std::atomic<Doorbell::Ticket>&>(bell) % 2 != 0;
+}
+
 /// Takes turns until the first one that asks for a poll and has given way. Returns whether the bell
 /// was armed in an earlier turn.
 bool arms_before_giving_way(Backoff backoff) {
   Doorbell bell;
   bool was_armed = false;
   while (!backoff.pause(&bell) || !backoff.is_yielding()) {
-    was_armed = reinterpret_cast<const std::atomic<Doorbell::Ticket>&>(bell) != 0;
+    was_armed = is_armed(bell);
   }
   return was_armed;
 }
@@ -113,6 +117,16 @@ TEST(Backoffs, SleepOnlyOnABusyCoreAndStillPoll) {
       EXPECT_TRUE(arms_before_giving_way(Backoff(is_oversubscribed)));
     }
     EXPECT_FALSE(arms_before_giving_way(Backoff(is_oversubscribed)));
+  }
+}
+
+TEST(Backoffs, ThatPollMpiSleepUnlessRanksOutnumberProcessors) {
+  for (const bool is_oversubscribed : {false, true}) {
+    const test::BusyCore busy;
+    Doorbell bell;
+    for (Backoff backoff(is_oversubscribed); !backoff.is_yielding();)
+      backoff.pause_after_mpi(&bell);
+    EXPECT_EQ(is_armed(bell), !is_oversubscribed);
   }
 }
 
