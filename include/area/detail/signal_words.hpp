@@ -15,7 +15,8 @@ namespace transom::detail {
 struct alignas(128) SignalWords {
   std::uint64_t by_processor;
   std::uint64_t by_mpi;
-  Doorbell bell;  ///< MPI's additions do not ring it.
+  /// In the other line, which nobody polls. MPI's additions do not ring it.
+  alignas(64) Doorbell bell;
 };
 
 /// Adds 1 to the SignalWords at `counter`, with release ordering, and wakes its waiters.
