@@ -51,6 +51,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const bool wants_reply = *data % 2 != 0;
   if (wants_reply) executor.reply_in({});
   if (!executor.apply(records)) std::abort();
-  if (!executor.take_reply() && wants_reply) std::abort();
+  if (executor.has_reply()) {
+    static_cast<void>(executor.take_reply());
+  } else if (wants_reply) {
+    std::abort();
+  }
   return 0;
 }

@@ -15,12 +15,24 @@ namespace transom::detail {
 class SpinLock {
  public:
   void lock() noexcept {
-    while (taken_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    while (taken_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+        is_wanted_.store(true, std::memory_order_relaxed);
+        std::this_thread::yield();
+        is_wanted_.store(false, std::memory_order_relaxed);
+      }
   }
+
+  /// It gives way to a thread that waits in `lock`, which a polling loop would otherwise starve.
+  [[nodiscard]] bool try_lock() noexcept {
+    return !is_wanted_.load(std::memory_order_relaxed) &&
+           !taken_.exchange(true, std::memory_order_acquire);
+  }
+
   void unlock() noexcept { taken_.store(false, std::memory_order_release); }
 
  private:
   std::atomic<bool> taken_ = false;
+  std::atomic<bool> is_wanted_ = false;
 };
 
 inline constexpr std::size_t shard_count = 32;

@@ -69,11 +69,15 @@ class TRANSOM_EXPORT AreaContext {
   /// A `quiet` that may leave some batches for the fence's barrier to complete.
   void quiet_for_fence();
 
-  /// These call the Transport function of the same name for all routes.
+  /// These cover the MpiAmTransport, and call the Transport function of the same name.
   void quiet();
   [[nodiscard]] bool is_quiet();
+  /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
   void synchronize() {
-    if (uses_mpi()) each_transport(&Transport::synchronize);
+    if (!uses_mpi()) return;
+    am.synchronize();
+    // In the unified model, which Window insists on, `MPI_Win_sync` is this and a poll.
+    Doorbell::fence();
   }
 
   Team team;

@@ -48,12 +48,6 @@ struct Envelope {
               from.tag, from.comm, &request);
 }
 
-[[nodiscard]] inline std::size_t bytes_received(const MPI_Status& status) {
-  int bytes = 0;
-  TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
-  return static_cast<std::size_t>(bytes);
-}
-
 /// A message that a probe has found, and that must now be received.
 struct ProbedMessage {
   /// Blocks until all its bytes are there. Throws MpiError if they do not fit.
@@ -80,7 +74,9 @@ struct ProbedMessage {
   MPI_Status status{};
   TRANSOM_MPI(MPI_Improbe, from.rank, from.tag, from.comm, &found, &message, &status);
   if (found == 0) return std::nullopt;
-  return ProbedMessage{message, status.MPI_SOURCE, bytes_received(status)};
+  int bytes = 0;
+  TRANSOM_MPI(MPI_Get_count, &status, MPI_BYTE, &bytes);
+  return ProbedMessage{message, status.MPI_SOURCE, static_cast<std::size_t>(bytes)};
 }
 
 /// Sends and receives in progress. The caller keeps their memory alive.

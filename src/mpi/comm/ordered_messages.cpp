@@ -5,42 +5,22 @@
 
 namespace transom::detail {
 
-std::uint64_t OrderedMessages::send(int rank, ByteBuffer message) {
-  const Frame frame{++counts_.find_or_add(rank).sent, message.size()};
-  std::memcpy(message.data(), &frame, sizeof frame);
-  const bool is_large = frame.bytes > ReceiveRing::slot_bytes;
-  if (is_large) {
-    ByteBuffer notice;
-    notice.append(frame);
-    sends_.send(std::move(notice), {comm_, rank, tags_.ring});
-  }
-  sends_.send(std::move(message), {comm_, rank, is_large ? tags_.large : tags_.ring});
-  if (!sends_.has_spare()) sends_.reap();
-  return frame.sequence;
+void OrderedMessages::announce(int rank, const Frame& frame) {
+  ByteBuffer notice;
+  notice.append(frame);
+  sends_.send(std::move(notice), {comm_, rank, tags_.ring});
 }
 
-bool OrderedMessages::progress(unsigned polls) {
-  sends_.reap();
-  std::optional<ReceiveRing::Message> arrived;
-  for (; !arrived && polls > 0; --polls) arrived = ring_.poll();
-  if (arrived) accept(*arrived);
-  backlogs_.erase_if([this](int rank, Backlog& backlog) { return deliver_backlog(rank, backlog); });
-  return arrived.has_value();
-}
-
-void OrderedMessages::accept(const ReceiveRing::Message& arrived) {
-  const auto& [rank, bytes] = arrived;
-  Frame frame{};
-  std::memcpy(&frame, bytes.data(), sizeof frame);
-  const bool is_whole = frame.bytes == bytes.size();
-  std::uint64_t& delivered = counts_.find_or_add(rank).delivered;
-  if (is_whole && frame.sequence == delivered + 1 && receiver_.deliver(rank, bytes)) {
-    ++delivered;
-    return;
-  }
+void OrderedMessages::add_to_backlog(int rank, const Frame& frame,
+                                     std::span<const std::byte> slot) {
   Waiting& waiting = backlogs_.find_or_add(rank)[frame.sequence];
   waiting.bytes = frame.bytes;
-  if (is_whole) std::ranges::copy(bytes, waiting.message.extend(bytes.size()));
+  if (frame.bytes > slot.size()) return;
+  std::ranges::copy(slot.first(frame.bytes), waiting.message.extend(frame.bytes));
+}
+
+void OrderedMessages::deliver_backlogs() {
+  backlogs_.erase_if([this](int rank, Backlog& backlog) { return deliver_backlog(rank, backlog); });
 }
 
 /// Returns whether none is left. A large message is received only in its turn, so that it matches.

@@ -7,6 +7,7 @@
 #include <transom/export.hpp>
 
 #include <cstdint>
+#include <cstring>
 #include <map>
 
 namespace transom::detail {
@@ -45,17 +46,43 @@ class TRANSOM_EXPORT OrderedMessages {
   /// An empty buffer, to build a message in.
   [[nodiscard]] ByteBuffer spare() { return sends_.spare(); }
 
-  /// Returns the message's sequence number.
-  std::uint64_t send(int rank, ByteBuffer message);
+  /// Starts sending a message, and returns its sequence number. The caller may go on reading it,
+  /// and must at some time `release` it.
+  [[gnu::always_inline]] std::uint64_t send(int rank, Outgoing& outgoing) {
+    const Frame frame{++counts_.find_or_add(rank).sent, outgoing.message.size()};
+    std::memcpy(outgoing.message.data(), &frame, sizeof frame);
+    const bool is_large = frame.bytes > ReceiveRing::slot_bytes;
+    if (is_large) announce(rank, frame);
+    start_send(outgoing.message.span(), {comm_, rank, is_large ? tags_.large : tags_.ring},
+               outgoing.request);
+    return frame.sequence;
+  }
+  [[gnu::always_inline]] void release(Outgoing&& outgoing) {
+    // Testing a request that is not complete polls the network, and a large one seldom is at once.
+    if (outgoing.message.size() <= kib && is_complete(outgoing.request)) {
+      return sends_.recycle(std::move(outgoing.message));
+    }
+    sends_.keep(std::move(outgoing));
+    if (!sends_.has_spare()) sends_.reap();
+  }
 
   /// Returns whether MPI has finished with all messages that were sent.
   bool reap() { return sends_.reap(); }
 
   /// Polls MPI until a message arrives, but at most `polls` times, and delivers what it can.
   /// Returns whether one arrived.
-  bool progress(unsigned polls);
+  [[gnu::always_inline]] bool progress(unsigned polls) {
+    if (!sends_.empty()) sends_.reap();
+    std::optional<ReceiveRing::Message> arrived;
+    for (; !arrived && polls > 0; --polls) arrived = ring_.poll();
+    if (arrived) accept(*arrived);
+    if (!backlogs_.empty()) deliver_backlogs();
+    return arrived.has_value();
+  }
 
  private:
+  static constexpr std::size_t most_spares = 32;
+
   struct Counts {
     std::uint64_t sent = 0;
     std::uint64_t delivered = 0;
@@ -69,14 +96,29 @@ class TRANSOM_EXPORT OrderedMessages {
   };
   using Backlog = std::map<std::uint64_t, Waiting>;  // by sequence number
 
-  void accept(const ReceiveRing::Message& arrived);
+  void announce(int rank, const Frame& frame);
+  [[gnu::always_inline]] void accept(const ReceiveRing::Message& arrived) {
+    const auto& [rank, slot] = arrived;
+    Frame frame{};
+    std::memcpy(&frame, slot.data(), sizeof frame);
+    std::uint64_t& delivered = counts_.find_or_add(rank).delivered;
+    if (frame.bytes <= slot.size() && frame.sequence == delivered + 1 &&
+        receiver_.deliver(rank, slot.first(frame.bytes))) [[likely]] {
+      ++delivered;
+    } else {
+      add_to_backlog(rank, frame, slot);
+    }
+  }
+
+  void add_to_backlog(int rank, const Frame& frame, std::span<const std::byte> slot);
+  void deliver_backlogs();
   [[nodiscard]] bool deliver_backlog(int rank, Backlog& backlog);
 
   MPI_Comm comm_;
   Tags tags_;
   Receiver& receiver_;
   ReceiveRing ring_;
-  SendQueue sends_;
+  SendQueue sends_{most_spares};
   RankMap<Counts> counts_;
   RankMap<Backlog> backlogs_;
 };

@@ -30,9 +30,11 @@ class RankMap {
   }
 
   template <class... Args>
-  Value& find_or_add(int rank, Args&&... args) {
-    Value* const known = find(rank);
-    return known != nullptr ? *known : add(rank, std::forward<Args>(args)...);
+  [[gnu::always_inline]] Value& find_or_add(int rank, Args&&... args) {
+    if (first_ && rank == first_rank_) [[likely]] {
+      return *first_;
+    }
+    return find_or_add_other(rank, std::forward<Args>(args)...);
   }
 
   void erase(int rank) {
@@ -56,6 +58,12 @@ class RankMap {
   }
 
  private:
+  template <class... Args>
+  [[gnu::noinline]] Value& find_or_add_other(int rank, Args&&... args) {
+    Value* const known = find(rank);
+    return known != nullptr ? *known : add(rank, std::forward<Args>(args)...);
+  }
+
   template <class Self>
   static auto* find_in(Self& self, int rank) {
     if (self.first_ && rank == self.first_rank_) return &*self.first_;

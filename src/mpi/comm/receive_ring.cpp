@@ -8,10 +8,6 @@ namespace {
 
 constexpr std::ptrdiff_t most_slots_for_one = 4;
 
-/// A probe polls the network once more. While the ring is busy, only every few polls make one.
-constexpr unsigned polls_between_probes = 8;
-constexpr unsigned empty_polls_until_idle = 256;
-
 /// With more senders than slots, cancelling a receive for each message would gain nothing.
 constexpr unsigned misses_between_cancels = 4;
 
@@ -27,16 +23,16 @@ ReceiveRing::~ReceiveRing() {
   });
 }
 
-std::optional<ReceiveRing::Message> ReceiveRing::poll() {
-  // A slot is posted again only now, so that its last message did not have to wait for that.
-  if (const auto source = std::exchange(latest_source_, std::nullopt)) post_for(*source);
-  if (slots_.empty() || empty_polls_ == empty_polls_until_idle ||
-      ++polls_ % polls_between_probes == 0) {
-    probe();
-  }
-  const std::optional<Message> message = slots_.empty() ? std::nullopt : test();
-  empty_polls_ = message ? 0 : std::min(empty_polls_ + 1, empty_polls_until_idle);
-  return message;
+void ReceiveRing::renew(std::size_t index) {
+  const int source = slots_[index].source;
+  remove(index);
+  post_for(source);
+}
+
+void ReceiveRing::remove(std::size_t index) {
+  spare_ = std::move(slots_[index].buffer);
+  slots_.erase(slots_.begin() + static_cast<std::ptrdiff_t>(index));
+  requests_.erase(requests_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
 /// A rank that keeps sending gains a slot with each message.
@@ -61,23 +57,11 @@ void ReceiveRing::probe() {
   found->start_receive(room.data(), requests_.back());
 }
 
-std::optional<ReceiveRing::Message> ReceiveRing::test() {
-  int index = 0;
-  int is_any_complete = 0;
-  MPI_Status status{};
-  TRANSOM_MPI(MPI_Testany, static_cast<int>(requests_.size()), requests_.data(), &index,
-              &is_any_complete, &status);
-  if (is_any_complete == 0) return std::nullopt;
-
-  Slot slot = std::move(slots_[static_cast<std::size_t>(index)]);
-  slots_.erase(slots_.begin() + index);
-  requests_.erase(requests_.begin() + index);
-  spare_ = std::move(slot.buffer);
-  int has_no_message = 0;
-  if (!slot.may_cancel) TRANSOM_MPI(MPI_Test_cancelled, &status, &has_no_message);
-  if (has_no_message != 0) return std::nullopt;
-  latest_source_ = slot.source;
-  return Message{slot.source, spare_.span().first(bytes_received(status))};
+bool ReceiveRing::remove_if_cancelled(std::size_t index, const MPI_Status& status) {
+  int is_cancelled = 0;
+  TRANSOM_MPI(MPI_Test_cancelled, &status, &is_cancelled);
+  if (is_cancelled != 0) remove(index);
+  return is_cancelled != 0;
 }
 
 std::span<std::byte> ReceiveRing::add_slot(int source) {

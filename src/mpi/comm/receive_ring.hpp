@@ -5,8 +5,10 @@
 
 #include <transom/export.hpp>
 
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace transom::detail {
@@ -24,7 +26,7 @@ class TRANSOM_EXPORT ReceiveRing {
 
   struct Message {
     int source;
-    std::span<const std::byte> bytes;
+    std::span<const std::byte> slot;  ///< It begins with the message.
   };
 
   ReceiveRing(MPI_Comm comm, int tag) noexcept : comm_(comm), tag_(tag) {}
@@ -35,18 +37,44 @@ class TRANSOM_EXPORT ReceiveRing {
   ~ReceiveRing();
 
   /// Polls MPI. A message is valid until the next call.
-  [[nodiscard]] std::optional<Message> poll();
+  [[nodiscard, gnu::always_inline]] std::optional<Message> poll() {
+    // A slot is posted again only now, so that its last message did not have to wait for that.
+    if (taken_) renew(*std::exchange(taken_, std::nullopt));
+    if (slots_.empty() || ++empty_polls_ >= empty_polls_until_idle ||
+        ++polls_ % polls_between_probes == 0) {
+      probe();
+      if (slots_.empty()) return std::nullopt;
+    }
+
+    int index = 0;
+    int is_any_complete = 0;
+    MPI_Status status{};
+    TRANSOM_MPI(MPI_Testany, static_cast<int>(requests_.size()), requests_.data(), &index,
+                &is_any_complete, &status);
+    if (is_any_complete == 0) return std::nullopt;
+    const auto at = static_cast<std::size_t>(index);
+    if (!slots_[at].may_cancel && remove_if_cancelled(at, status)) return std::nullopt;
+    empty_polls_ = 0;
+    taken_ = at;
+    return Message{slots_[at].source, slots_[at].buffer.span()};
+  }
 
  private:
+  /// A probe polls the network once more. While the ring is busy, only every few polls make one.
+  static constexpr unsigned polls_between_probes = 16;
+  static constexpr std::uint64_t empty_polls_until_idle = 256;
+
   struct Slot {
     int source;
     ByteBuffer buffer;
     bool may_cancel = true;
   };
 
+  void renew(std::size_t index);
+  void remove(std::size_t index);
   void post_for(int source);
   void probe();
-  [[nodiscard]] std::optional<Message> test();
+  [[nodiscard]] bool remove_if_cancelled(std::size_t index, const MPI_Status& status);
 
   /// Appends a slot, for the caller to start its receive.
   std::span<std::byte> add_slot(int source);
@@ -55,10 +83,10 @@ class TRANSOM_EXPORT ReceiveRing {
   int tag_;
   std::vector<Slot> slots_;            // oldest first
   std::vector<MPI_Request> requests_;  // one for each
-  ByteBuffer spare_;                   // holds the message that was handed over last
-  std::optional<int> latest_source_;   // of that message, until its slot is posted again
+  std::optional<std::size_t> taken_;   // the slot whose message was handed over last
+  ByteBuffer spare_;
   unsigned polls_ = 0;
-  unsigned empty_polls_ = 0;
+  std::uint64_t empty_polls_ = 0;
   unsigned misses_ = 0;
 };
 

@@ -9,32 +9,45 @@
 
 namespace transom::detail {
 
+/// A message whose send has begun.
+struct Outgoing {
+  ByteBuffer message;
+  MPI_Request request = MPI_REQUEST_NULL;
+};
+
 /// Messages that MPI is still sending, and a few spare buffers to build the next ones in.
 class SendQueue {
  public:
   explicit SendQueue(std::size_t most_spares = 4) noexcept : most_spares_(most_spares) {}
 
+  [[nodiscard]] bool empty() const noexcept { return sending_.empty(); }
   [[nodiscard]] bool has_spare() const noexcept { return !spares_.empty(); }
   [[nodiscard]] ByteBuffer spare() {
     if (spares_.empty()) return {};
     ByteBuffer bytes = std::move(spares_.back());
     spares_.pop_back();
+    spare_bytes_ -= bytes.capacity();
     return bytes;
   }
 
   void recycle(ByteBuffer bytes) {
     bytes.truncate(0);
-    if (spares_.size() < most_spares_ && bytes.capacity() <= largest_spare) {
+    if (spares_.size() < most_spares_ && spare_bytes_ + bytes.capacity() <= most_spare_bytes) {
+      spare_bytes_ += bytes.capacity();
       spares_.push_back(std::move(bytes));
     }
   }
 
-  void send(ByteBuffer message, const Envelope& to) {
+  [[gnu::always_inline]] void send(ByteBuffer message, const Envelope& to) {
+    Outgoing outgoing{std::move(message)};
+    start_send(outgoing.message.span(), to, outgoing.request);
+    keep(std::move(outgoing));
+  }
+
+  void keep(Outgoing outgoing) {
     if (spent_.empty()) spent_.emplace_back();
     sending_.splice(sending_.end(), spent_, spent_.begin());
-    Sending& sending = sending_.back();
-    sending.message = std::move(message);
-    start_send(sending.message.span(), to, sending.request);
+    sending_.back() = std::move(outgoing);
   }
 
   /// Recycles what has been sent. Returns whether that was all.
@@ -50,17 +63,13 @@ class SendQueue {
   }
 
  private:
-  static constexpr std::size_t largest_spare = 512 * kib;
-
-  struct Sending {
-    ByteBuffer message;
-    MPI_Request request = MPI_REQUEST_NULL;
-  };
+  static constexpr std::size_t most_spare_bytes = 3 * mib;
 
   std::size_t most_spares_;
-  std::list<Sending> sending_;
-  std::list<Sending> spent_;
+  std::list<Outgoing> sending_;
+  std::list<Outgoing> spent_;
   std::vector<ByteBuffer> spares_;
+  std::size_t spare_bytes_ = 0;
 };
 
 }  // namespace transom::detail

@@ -139,6 +139,7 @@ void Team::progress_own(PollMode mode) const {
                                   : state_->progress_source.load();
   if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested())
     return progress_or_probe();
+  postpone_progress();
   own->progress(mode == PollMode::batch ? 8 : 1);
 }
 

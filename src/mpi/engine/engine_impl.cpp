@@ -32,14 +32,14 @@ RemoteBuffer remote_of(const GlobalPtr& ptr) {
 }  // namespace
 
 template <class Visit>
-auto EngineImpl::on(Route route, Visit visit) {
+[[gnu::always_inline]] inline auto EngineImpl::on(Route route, Visit visit) {
   Channel& own = channel(route);
   const std::scoped_lock lock(own);
   return visit(own);
 }
 
 template <class Visit>
-void EngineImpl::on_each(Visit visit) {
+[[gnu::always_inline]] inline void EngineImpl::on_each(Visit visit) {
   for (const auto& channel : channels_) {
     if (!channel) continue;
     const std::scoped_lock lock(*channel);
@@ -104,7 +104,8 @@ Request EngineImpl::submit_with_plan(const Transfer& transfer, int rank) {
 }
 
 /// The short path for a put of a few contiguous `bytes` that does not go by the shared route.
-Request EngineImpl::put_small(const Transfer& transfer, std::size_t bytes) {
+[[gnu::always_inline]] inline Request EngineImpl::put_small(const Transfer& transfer,
+                                                            std::size_t bytes) {
   const GlobalPtr& to = transfer.to.ptr;
   const RemoteBuffer target = remote_of(to);
   const Route route = target.buffer.window->route();
@@ -199,7 +200,7 @@ void EngineImpl::notify(const GlobalPtr& counter) {
 }
 
 /// Flushes the requests to `rank` on the other routes. A signal's own route keeps it in order.
-void EngineImpl::prepare_signal(Route route, int rank) {
+[[gnu::always_inline]] inline void EngineImpl::prepare_signal(Route route, int rank) {
   const Channel* const own = &channel(route);
   on_each([&](Channel& other) {
     if (&other != own) other.flush(rank);

@@ -11,10 +11,19 @@ namespace transom::detail {
 /// so the progress hook does nothing meanwhile. At `MPI_THREAD_SERIALIZED` it also holds a mutex.
 class TRANSOM_EXPORT MpiCall {
  public:
-  MpiCall() noexcept {
-    if (depth_++ == 0 && is_serialized_.load(std::memory_order_relaxed)) lock_ = lock_mpi();
+  [[gnu::always_inline]] MpiCall() noexcept {
+    if (depth_++ == 0 && is_serialized_.load(std::memory_order_relaxed)) [[unlikely]] {
+      lock_ = lock_mpi();
+    }
   }
-  ~MpiCall() { --depth_; }
+  MpiCall(const MpiCall&) = delete;
+  MpiCall& operator=(const MpiCall&) = delete;
+  [[gnu::always_inline]] ~MpiCall() {
+    if (lock_ != nullptr) [[unlikely]] {
+      lock_->unlock();
+    }
+    --depth_;
+  }
 
   /// Whether this thread is in such a call.
   [[nodiscard]] static bool is_under_way() noexcept { return depth_ != 0; }
@@ -22,11 +31,11 @@ class TRANSOM_EXPORT MpiCall {
   static void serialize_all() noexcept { is_serialized_ = true; }
 
  private:
-  [[nodiscard]] static std::unique_lock<std::mutex> lock_mpi() noexcept;
+  [[nodiscard]] static std::mutex* lock_mpi() noexcept;
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned depth_;
   static std::atomic<bool> is_serialized_;
-  std::unique_lock<std::mutex> lock_;
+  std::mutex* lock_ = nullptr;  // if it holds one
 };
 
 }  // namespace transom::detail

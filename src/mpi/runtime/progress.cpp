@@ -79,6 +79,12 @@ ProgressDemand::~ProgressDemand() {
   if (is_urgent_ && --urgent_count == 0) urgent_step = nullptr;
 }
 
+void postpone_progress() noexcept {
+  if (urgent_step.load(std::memory_order_relaxed) == nullptr && calls_until_progress < 4) {
+    calls_until_progress += 4;
+  }
+}
+
 void allow_progress(bool on_any_thread) noexcept {
   has_built_area = true;
   if (on_any_thread) all_threads_progress = true;

@@ -41,6 +41,9 @@ class ProgressDemand {
   bool is_urgent_;
 };
 
+/// Tells `make_progress` that a wait has just polled, so that the next few calls need not.
+void postpone_progress() noexcept;
+
 /// Lets `make_progress` enter MPI on this thread, which has built an area, or on all threads.
 void allow_progress(bool on_any_thread) noexcept;
 [[nodiscard]] bool may_progress() noexcept;

@@ -124,9 +124,6 @@ class Transport {
   /// called before a fence, and before this rank tells others which blocks it has freed.
   virtual void quiet() = 0;
 
-  /// Makes what has arrived visible to this rank's loads, and its stores to peers' requests.
-  virtual void synchronize() = 0;
-
   /// Lets the route choose for each request between its own way and a message that it can revoke.
   /// It is called before the first channel is opened.
   virtual void allow_messages(const ClaimWindow& /*claims*/) {}

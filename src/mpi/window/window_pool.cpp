@@ -186,11 +186,6 @@ bool WindowPool::has_exposed() const {
   return !exposed_.empty();
 }
 
-const Window* WindowPool::window(std::uint16_t id) const {
-  const std::scoped_lock lock(mutex_);
-  return id < by_id_.size() ? by_id_[id] : nullptr;
-}
-
 WindowPool::Totals WindowPool::totals() const {
   Totals totals;
   for_each_window([&](const Window& window) {

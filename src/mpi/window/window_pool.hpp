@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/memory/range_allocator.hpp"
+#include "core/util/shards.hpp"
 #include "mpi/comm/reductions.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/sync/checked_collectives.hpp"
@@ -84,7 +85,10 @@ class TRANSOM_EXPORT WindowPool {
   /// These may be called from any thread.
   [[nodiscard]] bool is_all_shared() const noexcept { return not_shared_ == 0; }
   [[nodiscard]] bool has_exposed() const;
-  [[nodiscard]] const Window* window(std::uint16_t id) const;
+  [[nodiscard]] const Window* window(std::uint16_t id) const {
+    const std::scoped_lock lock(mutex_);
+    return id < by_id_.size() ? by_id_[id] : nullptr;
+  }
   [[nodiscard]] Totals totals() const;
 
   template <class Visit>
@@ -117,7 +121,7 @@ class TRANSOM_EXPORT WindowPool {
   WindowConfig config_;
   Route route_;
   Prepare prepare_;
-  mutable std::mutex mutex_;  // held to change the list, and by other threads to read it
+  mutable SpinLock mutex_;  // held to change the list, and by other threads to read it
   std::list<Entry> entries_;
   std::map<std::uint16_t, std::unique_ptr<Entry>> exposed_;
   std::vector<const Window*> by_id_;

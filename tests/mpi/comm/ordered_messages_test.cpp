@@ -20,10 +20,11 @@ class Messages : public WithArea, public OrderedMessages::Receiver {
   }
 
   void send(int to, std::size_t bytes) {
-    detail::ByteBuffer message;
-    message.append(OrderedMessages::Frame{});
-    std::memset(message.extend(bytes), 7, bytes);
-    messages.send(to, std::move(message));
+    detail::Outgoing outgoing;
+    outgoing.message.append(OrderedMessages::Frame{});
+    std::memset(outgoing.message.extend(bytes), 7, bytes);
+    messages.send(to, outgoing);
+    messages.release(std::move(outgoing));
   }
 
   void receive(std::size_t count) {

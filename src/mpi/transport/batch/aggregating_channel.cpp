@@ -196,13 +196,6 @@ std::uint64_t AggregatingChannel::add_rendezvous(const RoutedTransfer& transfer,
   return batch.id;
 }
 
-void AggregatingChannel::send(int rank, Batch&& batch, bool wants_ack) {
-  const std::uint64_t id = batch.id;
-  const bool has_room = am_.send(rank, std::move(batch), wants_ack);
-  last_sent_.find_or_add(rank) = id;
-  if (!has_room) am_.await_room(rank);
-}
-
 void AggregatingChannel::complete_sent(int rank) {
   const std::uint64_t* const last = last_sent_.find(rank);
   if (last == nullptr) return;

@@ -95,7 +95,12 @@ class AggregatingChannel : public Channel {
   std::uint64_t add_rendezvous(const RoutedTransfer& transfer, const Chunk& chunk);
 
   /// Sends a batch through the AmTransport.
-  void send(int rank, Batch&& batch, bool wants_ack);
+  [[gnu::always_inline]] void send(int rank, Batch&& batch, bool wants_ack) {
+    const std::uint64_t id = batch.id;
+    const bool has_room = am_.send(rank, std::move(batch), wants_ack);
+    last_sent_.find_or_add(rank) = id;
+    if (!has_room) am_.await_room(rank);
+  }
 
   /// These wait for the batches that were given to `send`.
   void complete_sent(int rank);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/util/shards.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/transport/batch/flow_control.hpp"
 
@@ -48,7 +49,7 @@ class AmTransport {
   [[nodiscard]] virtual Congestion congestion(int rank) const = 0;
 
   const Team& team_;
-  std::mutex mutex_;
+  SpinLock mutex_;
 
  private:
   [[nodiscard]] std::string describe_backlog(int rank);

@@ -13,7 +13,7 @@ void BatchExecutor::reply_in(ByteBuffer storage) {
   reply_.data.append(wire::MessageHeader{});
 }
 
-bool BatchExecutor::apply(std::span<const std::byte> records) {
+[[gnu::flatten]] bool BatchExecutor::apply(std::span<const std::byte> records) {
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;
@@ -54,15 +54,14 @@ bool BatchExecutor::admit(const wire::Command& command) {
   return std::nullopt;
 }
 
-bool BatchExecutor::is_idle() {
+bool BatchExecutor::test_rendezvous() {
   for (auto next = rendezvous_.begin(); next != rendezvous_.end();) {
     next = next->second.are_complete() ? rendezvous_.erase(next) : std::next(next);
   }
-  return refused_.are_complete() && rendezvous_.empty();
+  return rendezvous_.empty();
 }
 
-std::optional<BatchExecutor::Reply> BatchExecutor::take_reply() {
-  if (!has_reply()) return std::nullopt;
+BatchExecutor::Reply BatchExecutor::take_reply() {
   if (reply_.data.size() == 0) reply_in({});  // for an error, as no reply was asked for
   Reply reply{std::move(reply_.data), static_cast<std::uint32_t>(error_.size())};
   for (const std::uint64_t hole : std::exchange(reply_.holes, {})) reply.message.append(hole);

@@ -39,11 +39,16 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
     std::uint32_t text_bytes;
   };
 
-  /// The reply to the batch that has just been finished, if it has one.
-  [[nodiscard]] std::optional<Reply> take_reply();
+  /// Whether the batch that has just been finished has a reply, which must then be taken.
+  [[nodiscard]] bool has_reply() const noexcept {
+    return reply_.data.size() != 0 || !error_.empty();
+  }
+  [[nodiscard]] Reply take_reply();
 
   /// Tests the rendezvous messages. If all are complete, it holds nothing that a later batch needs.
-  [[nodiscard]] bool is_idle();
+  [[nodiscard]] bool is_idle() {
+    return (rendezvous_.empty() || test_rendezvous()) && refused_.are_complete();
+  }
 
   /// Whether MPI was still moving data in or out of a window at the latest such test.
   [[nodiscard]] bool is_moving(const Window& window) const {
@@ -60,9 +65,7 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
 
  private:
   [[nodiscard]] Envelope envelope(int tag) const noexcept { return {team_.comm(), origin_, tag}; }
-  [[nodiscard]] bool has_reply() const noexcept {
-    return reply_.data.size() != 0 || !error_.empty();
-  }
+  [[nodiscard]] bool test_rendezvous();
   void refuse(const wire::Command& command, std::size_t offset, std::size_t bytes);
   void complete_atomics();
 

@@ -46,19 +46,20 @@ struct Interpreted {
 
 template <class Target>
 void interpret_scatter(const Command& command, Target& target) {
-  std::size_t first = SIZE_MAX;
-  std::size_t last = 0;
-  command.for_each_scattered([&](std::size_t offset, const std::byte* /*data*/) {
+  std::uint32_t first = UINT32_MAX;
+  std::uint32_t last = 0;
+  command.for_each_scattered([&](std::uint32_t offset, std::span<const std::byte> /*data*/) {
     first = std::min(first, offset);
     last = std::max(last, offset);
   });
   if (first > last) return;
-  const std::size_t run = command.layout.run;
-  const std::optional<std::uintptr_t> base = target.locate(command, first, last - first + run);
+  const std::optional<std::uintptr_t> base =
+      target.locate(command, first, last - first + command.layout.run);
   if (!base) return;
-  command.for_each_scattered([&, start = *base](std::size_t offset, const std::byte* data) {
-    target.put(command, start + offset, {data, run});
-  });
+  command.for_each_scattered(
+      [&, start = *base](std::uint32_t offset, std::span<const std::byte> data) {
+        target.put(command, start + offset, data);
+      });
 }
 
 template <class Target>

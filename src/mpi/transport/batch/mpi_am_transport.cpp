@@ -12,52 +12,76 @@ Batch MpiAmTransport::new_batch() {
   return empty_batch();
 }
 
-bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
-  const std::scoped_lock lock(mutex_);
-  send_batch(Header::batch, rank, std::move(batch), wants_ack);
-  return sent_.congestion(rank) == Congestion::none;
-}
-
-std::uint64_t MpiAmTransport::send_revocable(int rank, Batch&& batch, bool wants_ack) {
-  const std::scoped_lock lock(mutex_);
-  return send_batch(Header::revocable_batch, rank, std::move(batch), wants_ack);
-}
-
-void MpiAmTransport::set_claims(ClaimWindow& claims) {
-  const std::scoped_lock lock(mutex_);
-  claims_ = &claims;
+[[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_message(int rank, Header header,
+                                                                          Outgoing& outgoing) {
+  header.acked = acks_.find_or_add(rank).given;
+  std::memcpy(outgoing.message.data(), &header, sizeof header);
+  return messages_.send(rank, outgoing);
 }
 
 /// The batch and its rendezvous messages start under one lock, so they match in the same order.
-std::uint64_t MpiAmTransport::send_batch(Header::Kind kind, int rank, Batch&& batch,
-                                         bool wants_ack) {
+/// All that can wait is done after the send.
+[[gnu::always_inline]] inline MpiAmTransport::Revocable MpiAmTransport::start_batch(
+    Header::Kind kind, int rank, Batch& batch, bool wants_ack) {
   Sent sent(batch);
   const std::deque<Sent>* const earlier = sent_.to(rank);
-  const std::size_t unacked = sent.weight + (earlier ? earlier->back().unacked_weight : 0);
+  const bool follows_unacked =
+      earlier != nullptr && earlier->back().sequence > acks_.find(rank)->received;
+  const std::size_t unacked = sent.weight + (follows_unacked ? earlier->back().unacked_weight : 0);
 
   // Asking at half the limit keeps a steady stream from ever stopping.
   sent.wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty() ||
                    unacked >= most_to_one_rank / 2;
   sent.unacked_weight = sent.wants_ack ? 0 : unacked;
-  sent.sequence =
-      send_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, std::move(batch.message));
+  Revocable started{0, {std::move(batch.message)}};
+  started.sequence = sent.sequence =
+      start_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, started.outgoing);
   batch.remote_buffers.clear();  // the area is quiet before it reuses a block
 
   Sent& kept = sent_.add(rank, std::move(sent));
-  if (batch.rendezvous.empty() && batch.deliveries.empty()) return kept.sequence;
-  kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
-  RequestSet& requests = kept.local->rendezvous;
-  for (const auto& [memory, incoming] : kept.local->batch.rendezvous) {
-    incoming ? requests.receive(memory, {team_.comm(), rank, rendezvous_get_tag})
-             : requests.send(memory, {team_.comm(), rank, rendezvous_put_tag});
+  if (!batch.rendezvous.empty() || !batch.deliveries.empty()) {
+    kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
+    kept.local->start_rendezvous(team_, rank);
   }
-  return kept.sequence;
+  retire_complete(rank);
+  return started;
 }
 
-std::uint64_t MpiAmTransport::send_message(int rank, Header header, ByteBuffer message) {
-  header.acked = acks_.find_or_add(rank).given;
-  std::memcpy(message.data(), &header, sizeof header);
-  return messages_.send(rank, std::move(message));
+void MpiAmTransport::LocalCompletion::start_rendezvous(const Team& team, int rank) {
+  for (const auto& [memory, incoming] : batch.rendezvous) {
+    incoming ? rendezvous.receive(memory, {team.comm(), rank, rendezvous_get_tag})
+             : rendezvous.send(memory, {team.comm(), rank, rendezvous_put_tag});
+  }
+}
+
+void MpiAmTransport::send_batch(int rank, Batch&& batch, bool wants_ack) {
+  messages_.release(start_batch(Header::batch, rank, batch, wants_ack).outgoing);
+}
+
+bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
+  const std::scoped_lock lock(mutex_);
+  messages_.release(start_batch(Header::batch, rank, batch, wants_ack).outgoing);
+  return sent_.congestion(rank) == Congestion::none;
+}
+
+std::optional<MpiAmTransport::Revocable> MpiAmTransport::send_revocable(
+    int rank, Batch& batch, bool wants_ack, std::uint64_t last_revoked) {
+  const std::scoped_lock lock(mutex_);
+  if (acks_.find_or_add(rank).received < last_revoked ||
+      sent_.congestion(rank) != Congestion::none) {
+    return std::nullopt;
+  }
+  return start_batch(Header::revocable_batch, rank, batch, wants_ack);
+}
+
+void MpiAmTransport::release(Revocable batch) {
+  const std::scoped_lock lock(mutex_);
+  messages_.release(std::move(batch.outgoing));
+}
+
+void MpiAmTransport::set_claims(ClaimWindow& claims) {
+  const std::scoped_lock lock(mutex_);
+  claims_ = &claims;
 }
 
 void MpiAmTransport::ping(int rank) {
@@ -80,7 +104,7 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
                                        std::span<const std::byte> payload) {
   Batch batch = empty_batch();
   batch.call(handler, payload);
-  send_batch(Header::batch, rank, std::move(batch), true);
+  send_batch(rank, std::move(batch), true);
 }
 
 bool MpiAmTransport::is_accessing(const Window& window) {
@@ -96,7 +120,14 @@ bool MpiAmTransport::is_accessing(const Window& window) {
 bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) {
   const std::scoped_lock lock(mutex_);
   retire_complete(rank);
-  if (stage == Stage::complete) return !is_unfinished_after_asking(rank, batch_id);
+  if (stage == Stage::complete) {
+    std::deque<Sent>* const sent = sent_.to(rank);
+    if (sent == nullptr) return true;
+    const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
+    if (batch == sent->end()) return true;
+    if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::wants_ack))) send_ping(rank);
+    return false;
+  }
   const std::uint64_t acked = acks_.find_or_add(rank).received;
   return sent_.all_through(rank, batch_id, [&](Sent& one) {
     if (!one.local) return true;
@@ -107,26 +138,13 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   });
 }
 
-void MpiAmTransport::ask_for_ack(int rank, std::uint64_t batch_id) {
-  const std::scoped_lock lock(mutex_);
-  static_cast<void>(is_unfinished_after_asking(rank, batch_id));
-}
-
-bool MpiAmTransport::is_unfinished_after_asking(int rank, std::uint64_t batch_id) {
-  std::deque<Sent>* const sent = sent_.to(rank);
-  if (sent == nullptr) return false;
-  const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
-  if (batch == sent->end()) return false;
-  if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::wants_ack))) send_ping(rank);
-  return true;
-}
-
 void MpiAmTransport::ask_all_for_acks() {
   const std::scoped_lock lock(mutex_);
   static_cast<void>(request_acks());
 }
 
 BatchesByRank MpiAmTransport::request_acks() {
+  for (const auto& [rank, batch_id] : sent_.newest()) retire_complete(rank);
   BatchesByRank newest = sent_.newest();
   for (auto& [rank, batch_id] : newest) {
     if (!sent_.to(rank)->back().wants_ack) send_ping(rank);
@@ -166,14 +184,14 @@ bool MpiAmTransport::has_finished(int origin, std::uint64_t sequence) {
 
 MpiAmTransport::Backlog MpiAmTransport::backlog(int rank) {
   const std::scoped_lock lock(mutex_);
+  retire_complete(rank);
   return {acks_.find_or_add(rank).received, sent_.congestion(rank)};
 }
 
 bool MpiAmTransport::is_quiet() {
   const std::scoped_lock lock(mutex_);
   if (!team_.may_enter_mpi()) return sent_.empty();
-  for (const auto& [rank, batch_id] : request_acks()) retire_complete(rank);
-  return sent_.empty();
+  return request_acks().empty();
 }
 
 void MpiAmTransport::finish() {
@@ -188,8 +206,8 @@ ProgressResult MpiAmTransport::progress(unsigned polls) {
   require_working_mpi();  // a reply might be for memory that has been freed
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return ProgressResult::nothing;
-  executors_.erase_if([](int /*origin*/, BatchExecutor& executor) {
-    return !executor.has_started() && executor.is_idle();
+  executors_.erase_if([this](int origin, BatchExecutor& executor) {
+    return !executor.has_started() && executor.is_idle() && origin != latest_origin_;
   });
   return messages_.progress(polls) ? ProgressResult::something : ProgressResult::nothing;
 }
@@ -198,17 +216,19 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   Header header{};
   std::memcpy(&header, message.data(), sizeof header);
   const auto body = message.subspan(sizeof header);
-  if (header.kind == Header::reply) handle_reply(source, header, body);
-  if (std::exchange(acks_.find_or_add(source).received, header.acked) != header.acked) {
-    retire_complete(source);
-  }
-  return header.kind == Header::reply || execute(source, header, body);
+  acks_.find_or_add(source).received = header.acked;
+  if (header.kind != Header::reply) return execute(source, header, body);
+  handle_reply(source, header, body);
+  retire_complete(source);
+  return true;
 }
 
 /// A revocable batch is claimed only when nothing can make it wait. If it has been revoked, it is
 /// acked as an empty one.
-bool MpiAmTransport::execute(int origin, const Header& header, std::span<const std::byte> records) {
+[[gnu::always_inline]] inline bool MpiAmTransport::execute(int origin, const Header& header,
+                                                           std::span<const std::byte> records) {
   BatchExecutor& executor = executors_.find_or_add(origin, team_, pool_, handlers_, origin);
+  latest_origin_ = origin;
   const std::uint64_t sequence = header.frame.sequence;
   const bool is_revocable = header.kind == Header::revocable_batch;
   if (is_revocable && !executor.is_idle()) return false;
@@ -218,9 +238,11 @@ bool MpiAmTransport::execute(int origin, const Header& header, std::span<const s
   if (header.wants_ack && !executor.has_started()) executor.reply_in(messages_.spare());
   if (!executor.apply(records)) return false;
   if (!executor.is_moving()) acks_.find_or_add(origin).given = sequence;
-  if (auto reply = executor.take_reply()) {
-    send_message(origin, {.kind = Header::reply, .text_bytes = reply->text_bytes},
-                 std::move(reply->message));
+  if (executor.has_reply()) {
+    BatchExecutor::Reply reply = executor.take_reply();
+    Outgoing outgoing{std::move(reply.message)};
+    start_message(origin, {.kind = Header::reply, .text_bytes = reply.text_bytes}, outgoing);
+    messages_.release(std::move(outgoing));
   }
   if (is_claimed) claims_->release(origin, sequence);
   return true;

@@ -32,7 +32,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
 
   /// Asks for an ack if it needs one.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
-  void ask_for_ack(int rank, std::uint64_t batch_id);
+
   void ask_all_for_acks();
 
   /// Whether all batches that have been sent are complete. It asks for acks if not.
@@ -51,9 +51,17 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   /// Whether this rank has finished the batches of `origin` up to that sequence number.
   [[nodiscard]] bool has_finished(int origin, std::uint64_t sequence);
 
-  /// Sends a batch that its target executes only if it can claim it, and returns its sequence
-  /// number. `set_claims` must have been called on all ranks.
-  std::uint64_t send_revocable(int rank, Batch&& batch, bool wants_ack);
+  /// A batch that its target executes only if it can claim it. Its owner must `release` it.
+  struct Revocable {
+    std::uint64_t sequence;
+    Outgoing outgoing;
+  };
+
+  /// Sends nothing if flow control forbids it, or if that rank has yet to ack `last_revoked`.
+  /// `set_claims` must have been called on all ranks.
+  [[nodiscard]] std::optional<Revocable> send_revocable(int rank, Batch& batch, bool wants_ack,
+                                                        std::uint64_t last_revoked);
+  void release(Revocable batch);
   void set_claims(ClaimWindow& claims);
 
   struct Backlog {
@@ -90,6 +98,8 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
 
   /// What a batch has yet to do to this rank's memory.
   struct LocalCompletion {
+    void start_rendezvous(const Team& team, int rank);
+
     Batch batch;
     RequestSet rendezvous{};
   };
@@ -114,11 +124,12 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void retire_complete(int rank) override;
   [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
   [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
-  std::uint64_t send_batch(Header::Kind kind, int rank, Batch&& batch, bool wants_ack);
-  std::uint64_t send_message(int rank, Header header, ByteBuffer message);
-  void send_ping(int rank) { send_batch(Header::batch, rank, empty_batch(), true); }
+  Revocable start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack);
+  void send_batch(int rank, Batch&& batch, bool wants_ack);
+  std::uint64_t start_message(int rank, Header header, Outgoing& outgoing);
+  void send_ping(int rank) { send_batch(rank, empty_batch(), true); }
   [[nodiscard]] Batch empty_batch() { return {++last_id_, messages_.spare()}; }
-  [[nodiscard]] bool is_unfinished_after_asking(int rank, std::uint64_t batch_id);
+
   [[nodiscard]] bool deliver(int source, std::span<const std::byte> message) override;
   [[nodiscard]] bool execute(int origin, const Header& header, std::span<const std::byte> records);
   void handle_reply(int rank, const Header& header, std::span<const std::byte> body);
@@ -129,7 +140,8 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   FlowControl<Sent> sent_;
   RankMap<Acks> acks_;
   std::vector<Handler> handlers_;
-  RankMap<BatchExecutor> executors_;  // for the origins that have an unfinished batch
+  RankMap<BatchExecutor> executors_;  // for the latest origin, and those with unfinished batches
+  int latest_origin_ = MPI_PROC_NULL;
   ClaimWindow* claims_ = nullptr;
 };
 

@@ -150,16 +150,19 @@ struct Command {
     return record.kind == Kind::scatter ? layout.run : record.bytes;
   }
 
-  /// Calls `visit(offset, data)` for each put of a scatter, whose size is `layout.run`.
+  /// Calls `visit(offset, data)` for each put of a scatter. Words get a loop of their own.
   template <class Visit>
   void for_each_scattered(Visit visit) const {
-    const std::size_t step = sizeof(std::uint32_t) + layout.run;
-    for (const std::byte *next = data, *const end = data + record.bytes; next != end;
-         next += step) {
-      std::uint32_t offset = 0;
-      std::memcpy(&offset, next, sizeof offset);
-      visit(offset, next + sizeof offset);
-    }
+    const auto loop = [&](auto run) {
+      const std::size_t step = sizeof(std::uint32_t) + run;
+      for (const std::byte *next = data, *const end = data + record.bytes; next != end;
+           next += step) {
+        std::uint32_t offset = 0;
+        std::memcpy(&offset, next, sizeof offset);
+        visit(offset, std::span(next + sizeof offset, run));
+      }
+    };
+    layout.run == 8 ? loop(std::integral_constant<std::size_t, 8>()) : loop(layout.run);
   }
 };
 
@@ -171,9 +174,33 @@ class TRANSOM_EXPORT Reader {
   [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
 
   /// Decodes the next record. If it is malformed, returns false and skips all the rest.
-  [[nodiscard]] bool read(Command& command) noexcept;
+  [[nodiscard, gnu::always_inline]] bool read(Command& command) noexcept {
+    return read_plain(command) || read_any(command);
+  }
 
  private:
+  /// The short way for a contiguous put or a signal, which programs wait for.
+  [[nodiscard, gnu::always_inline]] bool read_plain(Command& command) noexcept {
+    Record& record = command.record;
+    if (rest_.size() < sizeof record) return false;
+    std::memcpy(&record, rest_.data(), sizeof record);
+    const bool is_put = record.kind == Kind::put;
+    const std::size_t size = sizeof record + (is_put ? record.bytes : 0);
+    const bool is_sound =
+        is_put ? record.bytes != 0 && record.bytes <= largest_record
+               : record.kind == Kind::signal && record.bytes == sizeof(std::uint64_t);
+    if (!is_sound || record.dimensions != 0 || size > rest_.size()) return false;
+    command.layout.offset = record.offset;
+    command.layout.dimension_count = 0;
+    command.layout.run = command.reach = record.bytes;
+    command.alignment = is_put ? 1 : record.bytes;
+    command.data = rest_.data() + sizeof record;
+    command.encoded = rest_.first(size);
+    rest_ = rest_.subspan(size);
+    return true;
+  }
+
+  [[nodiscard]] bool read_any(Command& command) noexcept;
   [[nodiscard]] bool decode(Command& command) noexcept;
   [[nodiscard]] bool decode_layout(Command& command) noexcept;
   template <class T>

@@ -17,7 +17,7 @@ class Transport final : public detail::Transport, private AmTransport, private P
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override { complete_all(); }
-  void synchronize() override { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
   [[nodiscard]] ProgressSource* progress_source() noexcept override { return this; }
   [[nodiscard]] bool is_quiet() override;
 

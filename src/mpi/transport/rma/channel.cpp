@@ -94,7 +94,7 @@ void Channel::prepare_signal(int rank) {
 }
 
 /// Takes a batch that ends in a signal.
-void Channel::send_signal(int rank, Batch&& batch) {
+[[gnu::always_inline]] inline void Channel::send_signal(int rank, Batch&& batch) {
   if (try_send(rank, batch, false)) return;
   or_fail_permanently([&] { flush(rank); });
   replay(rank, std::move(batch));
@@ -243,7 +243,7 @@ bool Channel::is_faster_as_message(int rank, const Batch& batch) const {
           (prefers_messages_ && batch.weight() >= long_run));
 }
 
-bool Channel::try_send(int rank, Batch& batch, bool wants_ack) {
+[[gnu::always_inline]] inline bool Channel::try_send(int rank, Batch& batch, bool wants_ack) {
   const std::uint64_t id = batch.id;
   if (rank == team_.rank() || !transport_->revocable->try_send(rank, batch, wants_ack))
     return false;

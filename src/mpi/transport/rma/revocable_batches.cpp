@@ -14,25 +14,30 @@ std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) 
 
 }  // namespace
 
-bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
-  const MpiAmTransport::Backlog backlog = am_.backlog(rank);
-  if (backlog.congestion != Congestion::none && !make_room(rank)) return false;
-
+[[gnu::always_inline]] inline bool RevocableBatches::send_now(int rank, Batch& batch,
+                                                              bool wants_ack) {
   const std::scoped_lock lock(mutex_);
   Target& target = targets_.find_or_add(rank);
-  if (target.is_replaying || backlog.acked < target.revoked) return false;
-  Copy copy{0, batch.id, batch.sender, {}};
-  std::ranges::copy(batch.records(), copy.records.extend(batch.records().size()));
-  copy.sequence = am_.send_revocable(rank, std::move(batch), wants_ack);
-  target.bytes += copy.records.size();
-  target.unacked.push_back(std::move(copy));
+  if (target.is_replaying) return false;
+  std::shared_ptr<RemoteErrorSlot> sender = batch.sender;
+  auto sent = am_.send_revocable(rank, batch, wants_ack, target.revoked);
+  if (!sent) return false;
+  target.bytes += sent->outgoing.message.size();
+  target.unacked.push_back({batch.id, std::move(sender), std::move(*sent)});
   forget_acked(rank, target);
   return true;
 }
 
-/// Waits until flow control allows another batch, or none to `rank` is left to wait for.
+bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
+  return send_now(rank, batch, wants_ack) || (make_room(rank) && send_now(rank, batch, wants_ack));
+}
+
+/// If flow control forbids another batch, waits until it allows one or none to `rank` is left to
+/// wait for. Returns whether that has made room.
 bool RevocableBatches::make_room(int rank) {
-  if (am_.backlog(rank).congestion == Congestion::all_ranks) am_.ask_all_for_acks();
+  const Congestion congestion = am_.backlog(rank).congestion;
+  if (congestion == Congestion::none) return false;
+  if (congestion == Congestion::all_ranks) am_.ask_all_for_acks();
   bool has_room = false;
   or_fail_permanently([&] {  // as the caller's batch would be lost
     am_.await_target(rank, [&] {
@@ -51,22 +56,24 @@ bool RevocableBatches::test(const Range& batches) {
   if (target == nullptr) return true;
   if (target->is_replaying) return false;
   forget_acked(rank, *target);
-  const auto oldest = std::ranges::find_if(target->unacked, [&](const Copy& one) {
-    return batches.sender == nullptr || one.sender.get() == batches.sender;
+  const auto oldest = std::ranges::find_if(target->unacked, [&](const Kept& one) {
+    return one.sent.sequence > target->revoked &&
+           (batches.sender == nullptr || one.sender.get() == batches.sender);
   });
   if (oldest == target->unacked.end() || oldest->id > batches.last_id) return true;
-  am_.ask_for_ack(rank, oldest->id);
+  const auto ask_for_ack = [&](const Kept& batch) {
+    static_cast<void>(am_.has_reached(AmTransport::Stage::complete, rank, batch.id));
+  };
+  ask_for_ack(*oldest);
   if (!is_overdue(rank, *target)) return false;
 
-  am_.ask_for_ack(rank, target->unacked.back().id);  // which says when the target is back
-  target->revoked = target->unacked.back().sequence;
+  ask_for_ack(target->unacked.back());  // which will say that the target is back
   target->is_replaying = true;
-  std::deque<Copy> revoked = std::exchange(target->unacked, {});
-  target->bytes = 0;
-  target->wait = Target::Wait::none;
   lock.unlock();
-  or_fail_permanently([&] { replay(rank, std::move(revoked)); });
+  or_fail_permanently([&] { replay(rank, *target); });
   lock.lock();
+  target->revoked = target->unacked.back().sent.sequence;
+  target->wait = Target::Wait::none;
   target->is_replaying = false;
   return true;
 }
@@ -81,7 +88,7 @@ void RevocableBatches::quiet() {
       if (target.is_replaying) return false;
       if (target.probe) probes.push_back(std::move(target.probe));
       forget_acked(rank, target);
-      return target.unacked.empty() && am_.backlog(rank).acked >= target.revoked;
+      return target.unacked.empty();
     });
     return !is_any;
   };
@@ -91,10 +98,11 @@ void RevocableBatches::quiet() {
 
 void RevocableBatches::forget_acked(int rank, Target& target) {
   const std::uint64_t acked = am_.backlog(rank).acked;
-  for (auto& copies = target.unacked; !copies.empty() && copies.front().sequence <= acked;
-       copies.pop_front()) {
-    target.bytes -= copies.front().records.size();
+  for (auto& kept = target.unacked; !kept.empty() && kept.front().sent.sequence <= acked;
+       kept.pop_front()) {
+    target.bytes -= kept.front().sent.outgoing.message.size();
     target.wait = Target::Wait::none;
+    am_.release(std::move(kept.front().sent));
   }
 }
 
@@ -117,13 +125,14 @@ bool RevocableBatches::is_overdue(int rank, Target& target) const {
   return target.wait == Wait::for_ack_again && Clock::now() >= target.deadline;
 }
 
-void RevocableBatches::replay(int rank, std::deque<Copy> batches) const {
-  const std::uint64_t executed = claims_.revoke(rank, batches.back().sequence);
-  for (Copy& copy : batches) {
-    if (copy.sequence <= executed) continue;
-    Batch batch(copy.id, {});
-    std::ranges::copy(copy.records.span(), batch.message.extend(copy.records.size()));
-    PendingOps calls(team_, rank, *copy.sender);
+void RevocableBatches::replay(int rank, const Target& target) const {
+  const std::uint64_t executed = claims_.revoke(rank, target.unacked.back().sent.sequence);
+  for (const auto& [id, sender, sent] : target.unacked) {
+    if (sent.sequence <= executed) continue;
+    const std::span records = sent.outgoing.message.span().subspan(sizeof(wire::MessageHeader));
+    Batch batch(id, {});
+    std::ranges::copy(records, batch.message.extend(records.size()));
+    PendingOps calls(team_, rank, *sender);
     calls.replay(std::move(batch), pool_);
     calls.complete_remote();
   }

@@ -12,7 +12,7 @@
 namespace transom::detail::rma {
 
 /// Sends an area's batches of puts and signals as messages, without depending on their target to
-/// call Transom. It keeps a copy of each until the ack comes. If a wait for an ack finds the target
+/// call Transom. It keeps each until the ack comes. If a wait for an ack finds the target
 /// in plain MPI, or computing, it revokes the batches and carries them out by one-sided calls. That
 /// rank then gets no more of them until it has answered.
 ///
@@ -42,15 +42,14 @@ class RevocableBatches {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Copy {
-    std::uint64_t sequence;
+  struct Kept {
     std::uint64_t id;
     std::shared_ptr<RemoteErrorSlot> sender;
-    ByteBuffer records;
+    MpiAmTransport::Revocable sent;
   };
 
   struct Target {
-    std::deque<Copy> unacked;
+    std::deque<Kept> unacked;   // which does not change during a replay
     std::size_t bytes = 0;      // of those
     std::uint64_t revoked = 0;  // the last sequence number that was
     bool is_replaying = false;
@@ -61,16 +60,17 @@ class RevocableBatches {
     Clock::time_point deadline;
   };
 
+  [[nodiscard]] bool send_now(int rank, Batch& batch, bool wants_ack);
   [[nodiscard]] bool make_room(int rank);
   void forget_acked(int rank, Target& target);
   [[nodiscard]] bool is_overdue(int rank, Target& target) const;
-  void replay(int rank, std::deque<Copy> batches) const;
+  void replay(int rank, const Target& target) const;
 
   const Team& team_;
   const WindowPool& pool_;
   MpiAmTransport& am_;
   const ClaimWindow& claims_;
-  std::mutex mutex_;
+  SpinLock mutex_;
   RankMap<Target> targets_;
 };
 

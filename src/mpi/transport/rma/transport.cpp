@@ -36,7 +36,4 @@ void Transport::adopt(std::unique_ptr<FlushProbe> probe) {
   probes_.push_back(std::move(probe));
 }
 
-// In the unified model, which Window insists on, `MPI_Win_sync` is this and a poll of the network.
-void Transport::synchronize() { std::atomic_thread_fence(std::memory_order_seq_cst); }
-
 }  // namespace transom::detail::rma

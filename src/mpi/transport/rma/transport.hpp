@@ -21,7 +21,7 @@ class Transport final : public detail::Transport, public std::enable_shared_from
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override;
-  void synchronize() override;
+
   void allow_messages(const ClaimWindow& claims) override {
     revocable.emplace(TransportContext{team, pool, am}, claims);
   }

@@ -12,7 +12,6 @@ class Transport final : public detail::Transport {
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override {}
-  void synchronize() override {}
 };
 
 }  // namespace transom::detail::shared
