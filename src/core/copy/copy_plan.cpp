@@ -167,16 +167,32 @@ CopyPlan CopyPlan::with_packed(Side side, const std::byte* staging) const noexce
   return packed;
 }
 
-CopyPlan CopyPlan::outermost(std::size_t first, std::size_t count) const noexcept {
+/// It cuts the outermost axis. But if one side is dense along that, as in a transpose, thin slices
+/// would each touch all of that side's cache lines. Tiles then keep a few lines' depth.
+CopyPlan::Cut CopyPlan::cut_for(std::size_t limit, Piece shape) const noexcept {
+  const auto along = [&](std::size_t axis, std::size_t least) {
+    const std::size_t extent = dimensions_ == 0 ? run_ / element_size_ : axes_[axis].extent;
+    return Cut{axis, extent, std::max(limit / (bytes() / extent), least)};
+  };
+  if (shape == Piece::slice || dimensions_ < 2) return along(0, 1);
+  for (const Step& step : axes_[0].step) {
+    if (magnitude(step.bytes) != run_ || step.indices != 0 || run_ >= cache_line) continue;
+    const std::size_t depth = 4 * cache_line / run_;
+    return axes_[0].extent > depth ? along(0, depth) : along(1, 1);
+  }
+  return along(0, 1);
+}
+
+CopyPlan CopyPlan::part(std::size_t axis, std::size_t first, std::size_t count) const noexcept {
   CopyPlan part = *this;
   for (const Side side : {destination, source}) {
-    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[0].step[side];
+    const Step step = dimensions_ == 0 ? Step{as_given(element_size_), 0} : axes_[axis].step[side];
     part.start_[side] = start_[side].moved(step, first);
   }
   if (dimensions_ == 0) {
     part.run_ = count * element_size_;
   } else {
-    part.axes_[0].extent = count;
+    part.axes_[axis].extent = count;
     part.merge_axes();
   }
   return part;

@@ -96,24 +96,35 @@ class TRANSOM_EXPORT CopyPlan {
   /// The same copy with one side replaced by `bytes()` adjacent bytes at `staging`.
   [[nodiscard]] CopyPlan with_packed(Side side, const std::byte* staging) const noexcept;
 
+  /// A slice is consecutive in the order of the loops. A tile may be shaped for the cache instead.
+  enum class Piece : std::uint8_t { slice, tile };
+
   /// Calls `visit` with copies of at most `limit` bytes (or one element) that add up to this one.
   template <class Visit>
-  void for_each_piece(std::size_t limit, Visit&& visit) const {
+  void for_each_piece(std::size_t limit, Visit&& visit, Piece shape = Piece::slice) const {
     const std::size_t total = bytes();
     if (total <= std::max(limit, element_size_)) {
       if (total != 0) visit(*this);
       return;
     }
-    const std::size_t extent = dimensions_ == 0 ? run_ / element_size_ : axes_[0].extent;
-    const std::size_t stride = std::max<std::size_t>(limit / (total / extent), 1);
-    for (std::size_t first = 0; first < extent; first += stride) {
-      outermost(first, std::min(stride, extent - first)).for_each_piece(limit, visit);
+    const Cut cut = cut_for(limit, shape);
+    for (std::size_t first = 0; first < cut.extent; first += cut.stride) {
+      part(cut.axis, first, std::min(cut.stride, cut.extent - first))
+          .for_each_piece(limit, visit, shape);
     }
   }
 
  private:
-  /// The part with `count` steps of the outermost axis, or elements of the run if there is no axis.
-  [[nodiscard]] CopyPlan outermost(std::size_t first, std::size_t count) const noexcept;
+  /// Into parts of `stride` steps along an axis, or elements of the run if there is no axis.
+  struct Cut {
+    std::size_t axis;
+    std::size_t extent;
+    std::size_t stride;
+  };
+
+  [[nodiscard]] Cut cut_for(std::size_t limit, Piece shape) const noexcept;
+  [[nodiscard]] CopyPlan part(std::size_t axis, std::size_t first,
+                              std::size_t count) const noexcept;
   void lay_out(Side side, const ViewDescriptor& view) noexcept;
   void sort_axes(Side leading) noexcept;
 

@@ -27,6 +27,8 @@ void ReceiveRing::renew(std::size_t index) {
   const int source = slots_[index].source;
   remove(index);
   post_for(source);
+  has_one_sender_ = std::ranges::all_of(
+      slots_, [&](const Slot& slot) { return slot.source == source && slot.may_cancel; });
 }
 
 void ReceiveRing::remove(std::size_t index) {
@@ -53,7 +55,7 @@ void ReceiveRing::probe() {
     TRANSOM_MPI(MPI_Cancel, requests_.data());
   }
   const std::span room = add_slot(found->source);
-  slots_.back().may_cancel = false;
+  slots_.back().may_cancel = has_one_sender_ = false;
   found->start_receive(room.data(), requests_.back());
 }
 

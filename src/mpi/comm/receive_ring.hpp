@@ -40,17 +40,21 @@ class TRANSOM_EXPORT ReceiveRing {
   [[nodiscard, gnu::always_inline]] std::optional<Message> poll() {
     // A slot is posted again only now, so that its last message did not have to wait for that.
     if (taken_) renew(*std::exchange(taken_, std::nullopt));
-    if (slots_.empty() || ++empty_polls_ >= empty_polls_until_idle ||
-        ++polls_ % polls_between_probes == 0) {
-      probe();
-      if (slots_.empty()) return std::nullopt;
-    }
+    const bool probes = slots_.empty() || ++empty_polls_ >= empty_polls_until_idle ||
+                        ++polls_ % polls_between_probes == 0;
+    if (probes) probe();
+    if (slots_.empty()) return std::nullopt;
 
+    // With one sender the oldest receive is next, and a test of one request answers a poll sooner.
     int index = 0;
     int is_any_complete = 0;
     MPI_Status status{};
-    TRANSOM_MPI(MPI_Testany, static_cast<int>(requests_.size()), requests_.data(), &index,
-                &is_any_complete, &status);
+    if (has_one_sender_ && !probes) {
+      TRANSOM_MPI(MPI_Test, requests_.data(), &is_any_complete, &status);
+    } else {
+      TRANSOM_MPI(MPI_Testany, static_cast<int>(requests_.size()), requests_.data(), &index,
+                  &is_any_complete, &status);
+    }
     if (is_any_complete == 0) return std::nullopt;
     const auto at = static_cast<std::size_t>(index);
     if (!slots_[at].may_cancel && remove_if_cancelled(at, status)) return std::nullopt;
@@ -85,6 +89,7 @@ class TRANSOM_EXPORT ReceiveRing {
   std::vector<MPI_Request> requests_;  // one for each
   std::optional<std::size_t> taken_;   // the slot whose message was handed over last
   ByteBuffer spare_;
+  bool has_one_sender_ = false;  // and no probed message
   unsigned polls_ = 0;
   std::uint64_t empty_polls_ = 0;
   unsigned misses_ = 0;

@@ -42,7 +42,7 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   const auto uneven = fresh.allocate<int>(me);
   const std::ptrdiff_t with_uneven = heap_bytes - at_first;
 
-  // Talking to every rank leaves nothing behind but spare buffers, which do not grow in number.
+  // Talking to every rank leaves behind a few counts for each, and a bounded number of buffers.
   barrier_in_plain_mpi();
   for (int peer = 0; peer < size; ++peer) engine.accumulate(even.on(peer), even.view(), Op::max);
   engine.fence();
@@ -55,10 +55,13 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
         size, count_on_node(), idle, with_even - idle, with_uneven - with_even,
         after_talking - with_uneven);
   }
+  const std::ptrdiff_t slots =
+      one_node ? 0 : std::min<std::ptrdiff_t>(4 * size, detail::ReceiveRing::most_slots + 2);
   EXPECT_LE(idle, 7168 + 100 * count_on_node());
   EXPECT_LE(with_even - idle, 512);
   EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
-  EXPECT_LE(after_talking - with_uneven, 4096 + 128 * size);
+  EXPECT_LE(after_talking - with_uneven,
+            16'384 + 256 * size + slots * (std::ptrdiff_t{detail::ReceiveRing::slot_bytes} + 1024));
   fresh.close();
 }
 

@@ -89,6 +89,26 @@ TEST_F(Copies, HaveBroughtTheirDataThoughASmallPutFollowed) {
   }
 }
 
+// Off the shared route these are cut into tiles, with some left over along every axis.
+TEST_F(Copies, MayReverseTheAxesOfALargeArray) {
+  constexpr std::size_t x = 70;
+  constexpr std::size_t y = 19;
+  constexpr std::size_t z = 75;
+  auto theirs = area.allocate<double>(x * y * z);
+  const auto own = counting(theirs.size(), 0.0);
+  std::vector<double> back(own.size());
+  dma.put(theirs.on(next).shape(z, y, x), view(own).shape(x, y, z).permute({2, 1, 0}));
+  dma.flush();
+  dma.get(view(back).shape(x, y, z).permute({2, 1, 0}), theirs.on(next).shape(z, y, x));
+  dma.fence();
+  std::vector<double> expected(own.size());
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    expected[(i % z * y + i / z % y) * x + i / (y * z)] = own[i];
+  }
+  EXPECT_TRUE(contents(theirs) == expected);
+  EXPECT_TRUE(back == own);
+}
+
 TEST_F(Copies, HaveLandedAfterWaitTestOrFlush) {
   auto buffer = area.allocate<int>(50'000);
   for (int way = 0; way < 3; ++way) {

@@ -33,7 +33,8 @@ AggregatingChannel::Limits AggregatingChannel::message_limits() {
           .long_signalled_run = 64 * kib + 1,
           .full_batch = eager,
           .largest_piece = piece,
-          .bulk_piece = eager < quirks::most_eager_bytes ? 256 * kib : piece};
+          .bulk_piece = eager < quirks::most_eager_bytes ? 256 * kib : piece,
+          .scatter_margin = eager / 2 > 16 * kib ? eager / 2 : 0};
 }
 
 /// The bytes of data that one more request may add.
@@ -76,12 +77,13 @@ bool AggregatingChannel::goes_in_place(const RoutedTransfer& transfer) const {
 
 SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data) {
-  Batch& batch = batch_with_room(remote, data.size());
+  Batch& batch = batch_with_room(remote, data.size() + limits_.scatter_margin);
   const std::size_t before = batch.message.size();
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
-  if (const auto room = batch.room_to_scatter(room_in(batch));
+  const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
+  if (const auto room = batch.room_to_scatter(left);
       !room.empty() && remote.base == 0 && has_process_barrier()) {
     cursor_.rank = remote.rank;
     cursor_.bytes = data.size();
@@ -161,7 +163,8 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     batch_id = batch.id;
   };
   const bool is_bulk = transfer.plan.bytes() >= limits_.bulk_piece;
-  transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece);
+  transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece,
+                               CopyPlan::Piece::tile);
   return batch_id;
 }
 

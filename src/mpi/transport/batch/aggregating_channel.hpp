@@ -39,6 +39,7 @@ class AggregatingChannel : public Channel {
     std::size_t full_batch;                  ///< A batch is sent before it passes this weight.
     std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
     std::size_t bulk_piece = largest_piece;  ///< unless the request has at least this many.
+    std::size_t scatter_margin = 0;          ///< How much sooner small puts find a batch full.
   };
 
   /// For batches that travel as MPI's messages.

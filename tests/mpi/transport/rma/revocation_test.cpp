@@ -99,7 +99,7 @@ TEST_F(Revocation, CarriesOutEachRequestOnceWhenItRacesWithTheTarget) {
   constexpr std::size_t puts = 150;  // of each thread
   const std::size_t threads = any_thread_may_enter_mpi() ? 2 : 1;
   auto table = area.allocate<std::size_t>(threads * puts * 16);
-  const Signals arrived = area.signals(threads);
+  const auto arrived = area.signals(threads);
   const auto hookless = without_hook();
   const auto send = [&](std::size_t thread) {
     Engine engine(area);
