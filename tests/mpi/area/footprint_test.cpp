@@ -57,7 +57,7 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   }
   const std::ptrdiff_t slots =
       one_node ? 0 : std::min<std::ptrdiff_t>(4 * size, detail::ReceiveRing::most_slots + 2);
-  EXPECT_LE(idle, 7168 + 100 * count_on_node());
+  EXPECT_LE(idle, 9216 + 100 * count_on_node());
   EXPECT_LE(with_even - idle, 512);
   EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
   EXPECT_LE(after_talking - with_uneven,

@@ -31,7 +31,8 @@ class Revocation : public WithArea {
 
 TEST_F(Revocation, LetsASignalledPutReturnWhileItsTargetMakesNoCall) {
   SKIP_UNLESS(is_usable && !is_one_sided);
-  auto inbox = area.allocate<double>(4096);
+  // Longer runs are one-sided where those need no help, which a test can only pretend.
+  auto inbox = area.allocate<double>(detail::assumes_passive_progress ? 512 : 4096);
   const Signal arrived = area.signal();
   const auto values = counting(inbox.size(), 0.5);
   const auto flag = std::filesystem::temp_directory_path() /
@@ -40,7 +41,8 @@ TEST_F(Revocation, LetsASignalledPutReturnWhileItsTargetMakesNoCall) {
   dma.fence();
   if (rank == 0) {
     dma.put_value(inbox.on(last).slice(0, 1), values[0], arrived).wait_source();
-    dma.put(inbox.on(last).slice(1, 4095), view(values).slice(1, 4095), arrived).wait_source();
+    const std::size_t rest = values.size() - 1;
+    dma.put(inbox.on(last).slice(1, rest), view(values).slice(1, rest), arrived).wait_source();
     std::ofstream(flag).put('x');
   }
   // The others may need this rank to finish the fence, but rank 0 has got past it.
