@@ -67,6 +67,7 @@ transom_add_library(mpi
   area/notice_relay.cpp
   area/options.cpp
   area/registry.cpp
+  area/round_carrier.cpp
   area/window_area.cpp
   engine/check/checked_engine.cpp
   engine/check/deferred_request.cpp

@@ -64,6 +64,13 @@ std::span<const std::byte> bytes_of(const void* data, int count, MPI_Datatype ty
           static_cast<std::size_t>(count) * static_cast<std::size_t>(size)};
 }
 
+/// A collective's first message travels with the batches, but is not counted as one.
+bool is_batch(std::span<const std::byte> message) {
+  detail::wire::MessageHeader header;
+  if (message.size() >= sizeof header) std::memcpy(&header, message.data(), sizeof header);
+  return header.kind != detail::wire::MessageHeader::posted_call;
+}
+
 int one_sided(delay::Call call) {
   record([&](State& state) {
     ++state.counts.one_sided;
@@ -112,6 +119,7 @@ int MPI_Win_allocate_shared(MPI_Aint size, int unit, MPI_Info info, MPI_Comm com
 int MPI_Win_create(void* base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
                    MPI_Win* win) {
   if (windows_are_refused) return MPI_ERR_WIN;
+  if (info != MPI_INFO_NULL) record([](State& state) { ++state.counts.windows_with_hints; });
   return window_made(PMPI_Win_create(base, size, unit, info, comm, win), win, size);
 }
 
@@ -240,7 +248,7 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
   record([&](State& state) {
     ++state.counts.messages;
     state.counts.bytes_sent += bytes_of(data, count, type).size();
-    if (tag == detail::batch_tag) ++state.counts.batches;
+    if (tag == detail::batch_tag && is_batch(bytes_of(data, count, type))) ++state.counts.batches;
     if (tag != detail::rendezvous_put_tag && tag != detail::rendezvous_get_tag) return;
     ++state.counts.rendezvous;
     state.counts.last_large_source = data;

@@ -8,6 +8,7 @@ namespace transom::test::spy {
 
 struct Counts {
   std::size_t windows_made = 0;
+  std::size_t windows_with_hints = 0;
   std::size_t windows_freed = 0;
   std::size_t windows_live = 0;
   std::size_t communicators_live = 0;

@@ -126,7 +126,9 @@ std::shared_ptr<Allocation> allocate(const std::shared_ptr<AreaImpl>& area,
   const std::size_t bytes = request.bytes();
   auto made = make_allocation(
       area, request,
-      context.pool.take(request.collective, bytes, outcome.bytes, outcome.alignment));
+      request.collective == calls::signals
+          ? context.pool.take_counters(request.collective, bytes, outcome.alignment)
+          : context.pool.take(request.collective, bytes, outcome.bytes, outcome.alignment));
   made->direct = &area->direct_ranks();
   made->direct_bases =
       &made->window->segment()->bases()[context.team.node_rank() + made->direct->first -

@@ -52,10 +52,11 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
     }
   }
   if (pool.window(0)->has_mpi_atomics()) allow_messages_on_rma();
-  collectives.set_traffic(fence_traffic_);
+
   progress.add(am);
   if (ProgressSource* const own = transport(pool.route())->progress_source()) progress.add(*own);
   progress.start(uses_mpi(), pool.window(0)->has_fallen_back());
+  collectives.set_first_step(round_carrier_);
   team.set_arbiter(notices);  // last, as a notice must not be in flight if this constructor throws
 }
 
@@ -83,12 +84,42 @@ void AreaContext::allow_messages_on_rma() {
   transport(Route::rma)->allow_messages(*claims);
 }
 
-/// Another thread could revoke a batch after its target has seen the fence, and a retired channel
-/// must be complete before it is destroyed.
-void AreaContext::quiet_for_fence() {
-  if ((claims && team.is_threaded()) || channels.retired_count() != 0) return quiet();
-  fence_traffic_.complete_or_defer();
-  each_transport(&Transport::quiet);
+void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>> own) {
+  if (!uses_mpi()) return collectives.barrier(call);
+  team.require_mpi("a fence off the shared route");
+  // Another thread could revoke a batch after its target has seen the fence, and a retired channel
+  // must be complete before it is destroyed.
+  const bool may_defer = !(claims && team.is_threaded()) && channels.retired_count() == 0;
+  Channel* carried = nullptr;
+  for (const auto& channel : own) {
+    if (!channel) continue;
+    const std::scoped_lock lock(*channel);
+    if (may_defer && carried == nullptr && round_carrier_.can_carry(*channel)) {
+      carried = channel.get();
+    } else {
+      channel->begin_fence();
+    }
+  }
+  // Another thread may be about to wait for its requests, and cannot count on a fence at their
+  // target.
+  channels.complete_all(team.is_threaded() ? static_cast<void (Channel::*)()>(&Channel::flush)
+                                           : &Channel::begin_fence,
+                        own);
+  const auto barrier = [this] {
+    synchronize();
+    collectives.barrier(call);
+  };
+  if (may_defer) {
+    round_carrier_.complete_with(carried, [&] {
+      each_transport(&Transport::quiet);
+      barrier();
+    });
+  } else {
+    quiet();
+    barrier();
+  }
+  channels.end_fence();
+  synchronize();
 }
 
 void AreaContext::quiet() {

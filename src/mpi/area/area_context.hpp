@@ -1,8 +1,8 @@
 #pragma once
 
 #include "mpi/area/area_progress.hpp"
-#include "mpi/area/fence_traffic.hpp"
 #include "mpi/area/notice_relay.hpp"
+#include "mpi/area/round_carrier.hpp"
 #include "mpi/comm/team.hpp"
 #include "mpi/sync/checked_collectives.hpp"
 #include "mpi/transport/batch/mpi_am_transport.hpp"
@@ -66,8 +66,9 @@ class TRANSOM_EXPORT AreaContext {
   /// route.
   void allow_messages_on_rma();
 
-  /// A `quiet` that may leave some batches for the fence's barrier to complete.
-  void quiet_for_fence();
+  /// Collective. Completes the requests of all channels, of which the `own` are the calling
+  /// engine's, and runs the barrier of a fence.
+  void fence(CallName call, std::span<const std::shared_ptr<Channel>> own);
 
   /// These cover the MpiAmTransport, and call the Transport function of the same name.
   void quiet();
@@ -94,9 +95,10 @@ class TRANSOM_EXPORT AreaContext {
 
  private:
   auto& transport(Route route) { return transports_.at(static_cast<std::size_t>(route)); }
+
   void each_transport(void (Transport::*step)());
 
-  FenceTraffic fence_traffic_{team, am};
+  RoundCarrier round_carrier_{team, am};
 
   std::optional<Route> requested_route_;
   bool share_on_node_;

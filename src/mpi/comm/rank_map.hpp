@@ -13,6 +13,8 @@ class RankMap {
  public:
   [[nodiscard]] bool empty() const noexcept { return !first_ && others_.empty(); }
 
+  [[nodiscard]] std::size_t size() const noexcept { return others_.size() + (first_ ? 1 : 0); }
+
   /// The map must not be empty.
   [[nodiscard]] int any_rank() const noexcept {
     return first_ ? first_rank_ : others_.begin()->first;

@@ -245,24 +245,6 @@ void EngineImpl::fence() {
   context_.channels.throw_remote_errors();
 }
 
-void EngineImpl::complete_and_barrier() {
-  if (context_.uses_mpi()) {
-    context_.team.require_mpi("a fence off the shared route");
-    if (!only_direct_) on_each([](Channel& channel) { channel.begin_fence(); });
-    // Another thread may be about to wait for its requests, and cannot count on a fence at their
-    // target.
-    context_.channels.complete_all(context_.team.is_threaded()
-                                       ? static_cast<void (Channel::*)()>(&Channel::flush)
-                                       : &Channel::begin_fence,
-                                   channels_);
-    context_.quiet_for_fence();
-  }
-  context_.synchronize();
-  context_.collectives.barrier(calls::fence);
-  if (context_.uses_mpi()) context_.channels.end_fence();
-  context_.synchronize();
-}
-
 void EngineImpl::progress() {
   on_each([](Channel& channel) { channel.submit_pending(); });
   context_.team.progress();

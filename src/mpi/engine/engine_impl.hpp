@@ -49,7 +49,7 @@ class EngineImpl final : public TransferSink {
   void hold_batches_back() noexcept { holds_back_ = true; }
   [[nodiscard]] const TransferChecks& checks() const noexcept { return checks_; }
   Request start(const PlannedTransfer& transfer) override { return start(transfer, false); }
-  void complete_and_barrier();
+  void complete_and_barrier() { context_.fence(calls::fence, channels_); }
 
   /// Where a signal of this area is on `rank`.
   [[nodiscard]] GlobalPtr counter(const char* operation, const Signal& signal, int rank) const;

@@ -88,7 +88,7 @@ class TRANSOM_EXPORT CheckedCollectives {
     ~ActivitySource() = default;
   };
   void set_activity_source(ActivitySource& source) noexcept { activity_source_ = &source; }
-  void set_traffic(SmallAllreduce::Traffic& traffic) noexcept { allreduce_.set_traffic(traffic); }
+  void set_first_step(SmallAllreduce::FirstStep& step) noexcept { allreduce_.set_first_step(step); }
   [[nodiscard]] DeadlockDetector& joint_detector() noexcept { return joint_detector_; }
 
   /// Collective, before the area is freed.

@@ -22,8 +22,8 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
   if (!network || network->leaders == MPI_COMM_NULL) return;
   TRANSOM_MPI(MPI_Comm_rank, network->leaders, &leader_rank_);
   TRANSOM_MPI(MPI_Comm_size, network->leaders, &leader_count_);
-  sent_.resize(1 + network->most_words);
-  received_.resize(1 + network->most_words);
+  sent_.resize(network->most_words);
+  received_.resize(network->most_words);
 }
 
 /// If this were inlined its loop would become a `memcpy`, whose wide loads stall on fresh words.
@@ -86,23 +86,31 @@ bool SmallAllreduce::advance_on_node() noexcept {
 /// Dissemination with a radix of 2, as each message has its own cost.
 bool SmallAllreduce::advance_among_leaders() {
   for (; stride_ < static_cast<std::size_t>(leader_count_); stride_ *= 2) {
-    const bool follows_traffic = stride_ == 1 && traffic_ != nullptr;
-    if (!std::exchange(is_exchanging_, true)) {
-      sent_[0] = follows_traffic ? traffic_->mark() : 0;
-      std::copy_n(words_.begin(), word_count_, sent_.begin() + 1);
-      const int next = (leader_rank_ + static_cast<int>(stride_)) % leader_count_;
-      start_receive(std::as_writable_bytes(std::span(received_)),
-                    {network_->leaders, *awaited_leader(), network_->tag}, requests_[0]);
-      start_send(std::as_bytes(std::span(sent_).first(1 + word_count_)),
-                 {network_->leaders, next, network_->tag}, requests_[1]);
-    }
-    // Each test of a request polls the network, so the ack that is due is awaited by itself.
-    if (follows_traffic && !traffic_->is_complete(0)) return false;
-    if (!std::ranges::all_of(requests_, is_complete)) return false;
-    if (follows_traffic && !traffic_->is_complete(received_[0])) return false;
+    if (!std::exchange(is_exchanging_, true)) start_exchange();
+    if (!finish_exchange()) return false;
     is_exchanging_ = false;
-    absorb(std::span(received_).subspan(1));
   }
+  return true;
+}
+
+void SmallAllreduce::start_exchange() {
+  std::copy_n(words_.begin(), word_count_, sent_.begin());
+  const std::span words = std::span(sent_).first(word_count_);
+  if (stride_ == 1 && first_step_ != nullptr) return first_step_->send(words);
+  const int next = (leader_rank_ + static_cast<int>(stride_)) % leader_count_;
+  start_receive(std::as_writable_bytes(std::span(received_)),
+                {network_->leaders, *awaited_leader(), network_->tag}, requests_[0]);
+  start_send(std::as_bytes(words), {network_->leaders, next, network_->tag}, requests_[1]);
+}
+
+bool SmallAllreduce::finish_exchange() {
+  if (stride_ == 1 && first_step_ != nullptr) {
+    const Words* const words = first_step_->receive();
+    if (words != nullptr) absorb(*words);
+    return words != nullptr;
+  }
+  if (!std::ranges::all_of(requests_, is_complete)) return false;
+  absorb(received_);
   return true;
 }
 

@@ -47,19 +47,20 @@ class TRANSOM_EXPORT SmallAllreduce {
     std::size_t most_words;  ///< In any round.
   };
 
-  /// Other messages from a leader to the next, which a round's first message may overtake.
-  class Traffic {
+  /// Another way for the first message of each round, from a leader to the next.
+  class FirstStep {
    public:
-    /// Names those that this rank has in flight. 0 says that there are none.
-    [[nodiscard]] virtual std::uint64_t mark() = 0;
+    virtual void send(std::span<const std::uint64_t> words) = 0;
 
-    /// Whether those are complete, and also the ones that the previous leader's mark names.
-    [[nodiscard]] virtual bool is_complete(std::uint64_t received_mark) = 0;
+    /// The previous leader's words, or null while the step is not over. It does not poll MPI.
+    [[nodiscard]] virtual const Words* receive() = 0;
 
    protected:
-    ~Traffic() = default;
+    ~FirstStep() = default;
   };
-  void set_traffic(Traffic& traffic) noexcept { traffic_ = &traffic; }
+
+  /// All ranks must call it between the same two rounds.
+  void set_first_step(FirstStep& first_step) noexcept { first_step_ = &first_step; }
 
   /// `states` are those of this node's ranks.
   SmallAllreduce(std::vector<SharedState*> states, std::size_t own,
@@ -91,6 +92,8 @@ class TRANSOM_EXPORT SmallAllreduce {
 
   [[nodiscard]] bool advance_on_node() noexcept;
   [[nodiscard]] bool advance_among_leaders();
+  void start_exchange();
+  [[nodiscard]] bool finish_exchange();
   void publish(Slot& slot) const noexcept;
   [[nodiscard]] bool absorb(const Slot& slot) noexcept;
   void absorb(std::span<const std::uint64_t> other) noexcept;
@@ -98,7 +101,7 @@ class TRANSOM_EXPORT SmallAllreduce {
   std::vector<SharedState*> states_;
   std::size_t own_;
   std::optional<Network> network_;
-  Traffic* traffic_ = nullptr;
+  FirstStep* first_step_ = nullptr;
   int leader_rank_ = 0;
   int leader_count_ = 0;
 
@@ -113,7 +116,7 @@ class TRANSOM_EXPORT SmallAllreduce {
   std::size_t distance_ = 0;  // and the next one to hear from
   std::size_t awaited_ = 0;   // the position of the rank whose slot is due
   bool is_exchanging_ = false;
-  std::vector<std::uint64_t> sent_;  // these two on leaders only: a mark, and then the words
+  std::vector<std::uint64_t> sent_;  // these two on leaders only
   std::vector<std::uint64_t> received_;
   std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 };

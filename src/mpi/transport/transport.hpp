@@ -5,6 +5,7 @@
 #include "core/copy/copy_plan.hpp"
 #include "core/util/completion_source.hpp"
 #include "mpi/comm/team.hpp"
+#include "mpi/transport/batch/wire.hpp"
 #include "mpi/window/window_pool.hpp"
 
 #include <transom/area/detail/allocation.hpp>
@@ -88,6 +89,15 @@ class Channel : public CompletionSource {
   /// area completes before it calls `end_fence`. That waits for nothing.
   virtual void begin_fence() { flush(); }
   virtual void end_fence() {}
+
+  /// Whether all that it has yet to send is one batch of puts to `rank`, which may go as a message.
+  /// If so, `send_with_call` may stand in for `begin_fence`. That appends the call of a handler,
+  /// asks for an ack, and returns the batch's id.
+  [[nodiscard]] virtual bool has_only_open_puts_to(int /*rank*/) const { return false; }
+  virtual std::uint64_t send_with_call(int /*rank*/, HandlerId /*handler*/,
+                                       std::span<const std::byte> /*payload*/) {
+    return 0;
+  }
 
   /// Starts the requests that are being held back, and waits for none.
   virtual void submit_pending() = 0;

@@ -85,11 +85,15 @@ void Window::detach() const {
 }
 
 void Window::create(const Team& team, const WindowConfig& config) {
-  all_or_none(team, [&] { quota_.emplace(); });
+  Info hints;
+  all_or_none(team, [&] {
+    quota_.emplace();
+    if (config.is_for_counters) hints = hints_for_network_atomics();
+  });
   try {
     const open_mpi_4::WinCreateLock lock(team);
     created_ = make_window(team, team.comm(), "MPI_Win_create", [&](MPI_Win* win) {
-      return MPI_Win_create(own_.data(), std::ssize(own_), 1, MPI_INFO_NULL, team.comm(), win);
+      return MPI_Win_create(own_.data(), std::ssize(own_), 1, hints.get(), team.comm(), win);
     });
     all_or_none(team, [&] {
       require_unified_model(created_.get());

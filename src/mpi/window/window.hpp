@@ -32,6 +32,7 @@ struct WindowConfig {
   /// could crash, or outlast a timeout. The window is then only for the application's own calls.
   bool may_prefer_messages = false;
   std::optional<bool> has_passive_progress{};
+  bool is_for_counters = false;
 };
 
 /// An array of the application's, and how other ranks are to reach it.

@@ -11,6 +11,7 @@ namespace transom::detail {
 namespace {
 
 constexpr std::size_t smallest_window = 2 * mib;
+constexpr std::size_t smallest_for_counters = 128 * kib;
 
 /// Whether giving every rank the largest size wastes little enough.
 bool is_nearly_symmetric(const MinMax& bytes) {
@@ -44,9 +45,20 @@ WindowPool::Block WindowPool::take(CallName collective, std::size_t bytes, const
                                    std::size_t alignment) {
   const Shape shape = is_nearly_symmetric(all_bytes) ? Shape::symmetric : Shape::asymmetric;
   const std::size_t most = align_up(std::max<std::size_t>(all_bytes.most(), 1), cache_line);
-  const BlockRequest request{shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
-                             most, alignment};
+  return take(collective, {shape, shape == Shape::symmetric ? most : align_up(bytes, cache_line),
+                           most, alignment});
+}
 
+/// They get windows of their own only where a network card might add to them.
+WindowPool::Block WindowPool::take_counters(CallName collective, std::size_t bytes,
+                                            std::size_t alignment) {
+  const bool is_apart =
+      team_.spans_nodes() && route_ == Route::rma && config_.has_passive_progress != false;
+  const std::size_t most = align_up(std::max<std::size_t>(bytes, 1), cache_line);
+  return take(collective, {is_apart ? Shape::counters : Shape::symmetric, most, most, alignment});
+}
+
+WindowPool::Block WindowPool::take(CallName collective, const BlockRequest& request) {
   Block block = find(collective, request);
   if (block.entry == nullptr) block = {&grow(request), 0, request.bytes};
   block.entry->free.take(block.offset, block.bytes);
@@ -84,7 +96,7 @@ WindowPool::Block WindowPool::find(CallName collective, const BlockRequest& requ
       if (entry->shape != request.shape || entry->alignment < request.alignment) continue;
       if ((offset = entry->free.find(request.bytes, request.alignment))) break;
     }
-    const MinMax chosen = request.shape == Shape::symmetric
+    const MinMax chosen = request.shape != Shape::asymmetric
                               ? MinMax(index)
                               : collectives_.allreduce_max(collective, MinMax(index));
     if (chosen.all_equal()) return offset ? Block{&*entry, *offset, request.bytes} : Block{};
@@ -117,12 +129,15 @@ std::size_t WindowPool::wanted_size(const BlockRequest& request) const {
   constexpr std::size_t many_windows = 12;
   const std::size_t bytes =
       align_up(windows < many_windows ? request.bytes : request.most_bytes, request.alignment);
-  return std::max(smallest_window, growth_for(bytes, capacity, blocks));
+  return std::max(request.shape == Shape::counters ? smallest_for_counters : smallest_window,
+                  growth_for(bytes, capacity, blocks));
 }
 
 WindowPool::Entry& WindowPool::add(const SegmentRequest& size, Shape shape) {
   std::list<Entry> made;
-  Entry& entry = made.emplace_back(team_, next_id(), config_, size, shape);
+  WindowConfig config = config_;
+  config.is_for_counters = shape == Shape::counters;
+  Entry& entry = made.emplace_back(team_, next_id(), config, size, shape);
   const std::scoped_lock lock(mutex_);
   entries_.splice(entries_.end(), made);
   list(entry.window);

@@ -25,10 +25,11 @@ namespace transom::detail {
 /// In a *symmetric* window a block has the same size and offset on all ranks, so they find it
 /// without communication. Where that would waste memory, the block goes into an *asymmetric*
 /// window, in which each rank has its own size and offset. An *exposed* window is one array of the
-/// application's.
+/// application's. A window of *counters* is symmetric, and holds only signals, so that MPI can be
+/// given hints for it.
 class TRANSOM_EXPORT WindowPool {
  public:
-  enum class Shape : std::uint8_t { symmetric, asymmetric, exposed };
+  enum class Shape : std::uint8_t { symmetric, asymmetric, exposed, counters };
 
   struct Entry {
     Entry(const Team& team, std::uint16_t id, const WindowConfig& config,
@@ -71,6 +72,9 @@ class TRANSOM_EXPORT WindowPool {
   [[nodiscard]] Block take(CallName collective, std::size_t bytes, const MinMax& all_bytes,
                            std::size_t alignment);
 
+  /// A `take` of signals, of which all ranks have as many.
+  [[nodiscard]] Block take_counters(CallName collective, std::size_t bytes, std::size_t alignment);
+
   [[nodiscard]] Block expose(const Exposure& exposure);
 
   /// Releasing an exposed block also frees its window.
@@ -106,6 +110,7 @@ class TRANSOM_EXPORT WindowPool {
     std::size_t alignment;
   };
 
+  [[nodiscard]] Block take(CallName collective, const BlockRequest& request);
   [[nodiscard]] Block find(CallName collective, const BlockRequest& request);
   [[nodiscard]] Entry& grow(const BlockRequest& request);
   [[nodiscard]] std::size_t wanted_size(const BlockRequest& request) const;

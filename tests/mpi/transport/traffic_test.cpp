@@ -159,19 +159,15 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
   EXPECT_TRUE(rank != 0 || got == sent);
 }
 
-TEST_F(Traffic, OfAFenceLeavesBeforeTheAckOfItsData) {
-  SKIP_UNLESS(is_remote && !one_node && size == 2 && !is_set("TRANSOM_PROGRESS_THREAD") &&
-              !(revokes && threads_may_take_turns_in_mpi()));
-  auto word = area.allocate<int>(1);
-  const detail::Team& team = detail::Access::inside(area)->context("a test").team;
-  dma.fence();
-  if (rank == 0) dma.put_value(word.on(1), 7);
-  if (rank == 1) {  // which executes nothing, so that no ack can have been sent
-    const detail::progress_hook::Suspension suspension;
-    MPI_Probe(0, detail::collective_tag, team.leaders(), MPI_STATUS_IGNORE);
-  }
-  dma.fence();
-  EXPECT_EQ(word.span()[0], rank == 1 ? 7 : 0);
+TEST_F(Traffic, OfSignalsHasAWindowWithHintsWhereANetworkCardCouldAddToThem) {
+  SKIP_UNLESS(!one_node && is_set("TEST_PASSIVE") && route == Route::rma);
+  area.trim();
+  const std::size_t before = spy::counts().windows_with_hints;
+  const auto data = area.allocate<int>(1);
+  EXPECT_EQ(spy::counts().windows_with_hints, before);
+  const auto many = area.signals(100);
+  const Signal one = area.signal();
+  EXPECT_EQ(spy::counts().windows_with_hints, before + 1);
 }
 
 // The formulas of docs/routes.md.
@@ -196,11 +192,14 @@ TEST_F(Traffic, OfAFenceGrowsWithTheLogarithmOfTheNodes) {
   };
   EXPECT_EQ(messages_for([&] { dma.fence(); }), steps);
   EXPECT_EQ(messages_for([&] { static_cast<void>(area.allocate<int>(1)); }), 2 * steps);
+  // A rank that is alone on its node sends its one batch in the message of its first step.
+  const bool may_share = !(revokes && threads_may_take_turns_in_mpi());
+  const std::size_t shared = count_on_node() == 1 && nodes > 1 && may_share ? 1 : 0;
   EXPECT_EQ(messages_for([&] {
               dma.put_value(word.on(next), 1);
               dma.fence();
             }),
-            steps + far_next + far_previous);
+            steps + far_next + far_previous - shared);
 }
 
 TEST_F(Traffic, OfAMillionRequestsTakesBoundedMemory) {

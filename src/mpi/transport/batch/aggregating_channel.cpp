@@ -199,6 +199,22 @@ std::uint64_t AggregatingChannel::add_rendezvous(const RoutedTransfer& transfer,
   return batch.id;
 }
 
+bool AggregatingChannel::has_only_open_puts_to(int rank) const {
+  const Batch* const open = open_batch(rank);
+  return open != nullptr && open_.size() == 1 && open->has_only_puts() && am_.has_handlers();
+}
+
+/// Another thread may have sent the batch meanwhile, to free an exposed array.
+std::uint64_t AggregatingChannel::send_with_call(int rank, HandlerId handler,
+                                                 std::span<const std::byte> payload) {
+  std::optional<Batch> open = take_batch(rank);
+  Batch batch = open ? std::move(*open) : begin_batch();
+  const std::uint64_t id = batch.id;
+  batch.call(handler, payload);
+  send(rank, std::move(batch), true);
+  return id;
+}
+
 void AggregatingChannel::complete_sent(int rank) {
   const std::uint64_t* const last = last_sent_.find(rank);
   if (last == nullptr) return;

@@ -60,6 +60,9 @@ class AggregatingChannel : public Channel {
   void join(ChannelRegistry& channels) final;
   void interrupt() final;
   void end_fence() override;
+  [[nodiscard]] bool has_only_open_puts_to(int rank) const override;
+  std::uint64_t send_with_call(int rank, HandlerId handler,
+                               std::span<const std::byte> payload) final;
 
  protected:
   using Stage = AmTransport::Stage;

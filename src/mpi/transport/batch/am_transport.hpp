@@ -18,6 +18,9 @@ class AmTransport {
 
   [[nodiscard]] virtual Batch new_batch() = 0;
 
+  /// Whether its batches may call handlers.
+  [[nodiscard]] virtual bool has_handlers() const noexcept { return false; }
+
   /// `wants_ack` says that the caller is about to wait for the batch. If it returns false,
   /// `await_room` must follow.
   [[nodiscard]] virtual bool send(int rank, Batch&& batch, bool wants_ack) = 0;

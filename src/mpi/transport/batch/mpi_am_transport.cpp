@@ -107,6 +107,18 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
   send_batch(rank, std::move(batch), true);
 }
 
+void MpiAmTransport::post(int rank, HandlerId handler, std::span<const std::byte> payload) {
+  const std::scoped_lock lock(mutex_);
+  const std::deque<Sent>* const earlier = sent_.to(rank);
+  if (earlier != nullptr && !earlier->back().wants_ack)
+    return call_from_handler(rank, handler, payload);
+  Batch batch = empty_batch();
+  batch.call(handler, payload);
+  Outgoing outgoing{std::move(batch.message)};
+  start_message(rank, {.kind = Header::posted_call}, outgoing);
+  messages_.release(std::move(outgoing));
+}
+
 bool MpiAmTransport::is_accessing(const Window& window) {
   const std::scoped_lock lock(mutex_);
   bool is_moving = false;
@@ -143,9 +155,10 @@ void MpiAmTransport::ask_all_for_acks() {
   static_cast<void>(request_acks());
 }
 
-BatchesByRank MpiAmTransport::request_acks() {
+BatchesByRank MpiAmTransport::request_acks_but(int spared) {
   for (const auto& [rank, batch_id] : sent_.newest()) retire_complete(rank);
   BatchesByRank newest = sent_.newest();
+  std::erase_if(newest, [&](const auto& one) { return one.first == spared; });
   for (auto& [rank, batch_id] : newest) {
     if (!sent_.to(rank)->back().wants_ack) send_ping(rank);
     batch_id = sent_.to(rank)->back().id;
@@ -160,26 +173,18 @@ void MpiAmTransport::retire_complete(int rank) {
   });
 }
 
-MpiAmTransport::Mark MpiAmTransport::complete_all_but(int rank) {
+std::optional<std::uint64_t> MpiAmTransport::complete_all_but(int rank) {
   std::unique_lock lock(mutex_);
-  const BatchesByRank newest = request_acks();
   const auto brings_results = [](const Sent& one) {
     return one.local && one.local->batch.has_results();
   };
-  const std::deque<Sent>* const spared = sent_.to(rank);
-  const Mark mark = spared != nullptr && std::ranges::none_of(*spared, brings_results)
-                        ? Mark{spared->back().id, spared->back().sequence}
-                        : Mark{};
+  const std::deque<Sent>* const sent = sent_.to(rank);
+  const bool is_spared = sent != nullptr && std::ranges::none_of(*sent, brings_results);
+  const auto last = is_spared ? std::optional(sent->back().id) : std::nullopt;
+  const BatchesByRank newest = request_acks_but(is_spared ? rank : MPI_PROC_NULL);
   lock.unlock();
-  for (const auto& [target, batch_id] : newest) {
-    if (batch_id != mark.batch_id) await(Stage::complete, target, batch_id);
-  }
-  return mark;
-}
-
-bool MpiAmTransport::has_finished(int origin, std::uint64_t sequence) {
-  const std::scoped_lock lock(mutex_);
-  return acks_.find_or_add(origin).given >= sequence;
+  for (const auto& [target, batch_id] : newest) await(Stage::complete, target, batch_id);
+  return last;
 }
 
 MpiAmTransport::Backlog MpiAmTransport::backlog(int rank) {

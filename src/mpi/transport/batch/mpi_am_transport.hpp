@@ -38,18 +38,9 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   /// Whether all batches that have been sent are complete. It asks for acks if not.
   [[nodiscard]] bool is_quiet();
 
-  /// A batch that has been sent, and its place among the messages to its target.
-  struct Mark {
-    std::uint64_t batch_id = 0;
-    std::uint64_t sequence = 0;
-  };
-
   /// Like `complete_all`, but leaves the batches to `rank` in flight if they bring nothing back.
-  /// It then returns the last of them, whose ack it has asked for.
-  [[nodiscard]] Mark complete_all_but(int rank);
-
-  /// Whether this rank has finished the batches of `origin` up to that sequence number.
-  [[nodiscard]] bool has_finished(int origin, std::uint64_t sequence);
+  /// It then returns the last of them.
+  [[nodiscard]] std::optional<std::uint64_t> complete_all_but(int rank);
 
   /// A batch that its target executes only if it can claim it. Its owner must `release` it.
   struct Revocable {
@@ -81,6 +72,11 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   /// `wire::largest_record` bytes. Handlers hold the lock, and so must use `call_from_handler`.
   void call(int rank, HandlerId handler, std::span<const std::byte> payload);
   void call_from_handler(int rank, HandlerId handler, std::span<const std::byte> payload);
+
+  /// A `call` that needs no ack, as its target is bound to wait for it. It asks for one only if
+  /// earlier batches lack it.
+  void post(int rank, HandlerId handler, std::span<const std::byte> payload);
+  [[nodiscard]] bool has_handlers() const noexcept override { return true; }
 
   /// Whether an earlier request still accesses a window that has been revoked.
   [[nodiscard]] bool is_accessing(const Window& window);
@@ -120,7 +116,8 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   };
 
   // All the rest need the lock.
-  [[nodiscard]] BatchesByRank request_acks() override;
+  [[nodiscard]] BatchesByRank request_acks() override { return request_acks_but(MPI_PROC_NULL); }
+  [[nodiscard]] BatchesByRank request_acks_but(int spared);
   void retire_complete(int rank) override;
   [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
   [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }

@@ -40,6 +40,7 @@ struct MessageHeader {
   enum Kind : std::uint8_t {
     batch,
     revocable_batch,  ///< Its target must claim it in the ClaimWindow.
+    posted_call,      ///< A batch of one handler's call, which its sender does not wait for.
     reply  ///< To the batch that is `acked`. The results of its gets and atomics follow, then the
            ///< 8-byte offset of each hole in them, and then why a request was refused, if one was.
   };

@@ -254,7 +254,7 @@ bool Channel::is_faster_as_message(int rank, const Batch& batch) const {
 void Channel::replay(int rank, Batch&& batch) {
   or_fail_permanently([&] {
     PendingOps& ops = pending_to(rank, batch.id);
-    weight_ += batch.weight();
+    weight_ += batch.message.capacity() + batch.weight();  // as its puts are gathered in a copy
     weight_ += call_weight * ops.replay(std::move(batch), transport_->pool);
     if (ops.must_complete()) complete_remote(rank);
   });

@@ -33,6 +33,9 @@ class Channel final : public AggregatingChannel {
   void flush() override;
   void begin_fence() override;
   void end_fence() override;
+  [[nodiscard]] bool has_only_open_puts_to(int rank) const override {
+    return pending_.empty() && AggregatingChannel::has_only_open_puts_to(rank);
+  }
   void retire() override;
   [[nodiscard]] bool is_idle() const override {
     return !has_open_batches() && pending_.empty() && last_revocable_.empty() && last_sent_.empty();

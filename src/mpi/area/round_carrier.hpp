@@ -1,0 +1,56 @@
+#pragma once
+
+#include "mpi/sync/small_allreduce.hpp"
+#include "mpi/transport/batch/mpi_am_transport.hpp"
+#include "mpi/transport/transport.hpp"
+
+#include <array>
+#include <atomic>
+
+namespace transom::detail {
+
+/// Carries the first message of each round from a node's leader to the next, as a call of a
+/// handler.
+///
+/// That saves a fence a trip across the network. The handler runs only after the earlier batches,
+/// so the message need not wait for their ack; the sender waits for that before its next step. If
+/// the fence has just one batch to send, the call even shares that batch's message.
+class RoundCarrier final : public SmallAllreduce::FirstStep {
+ public:
+  RoundCarrier(const Team& team, MpiAmTransport& am);
+
+  /// Whether the round that follows can take all that `channel` has to complete.
+  [[nodiscard]] bool can_carry(const Channel& channel) const;
+
+  /// Completes the batches that have been sent, or leaves that to the round that `run_round` runs.
+  /// That also completes the open batch of `carried`, if there is such a channel.
+  template <class Round>
+  void complete_with(Channel* carried, Round run_round) {
+    unacked_ = am_.complete_all_but(next_);
+    carried_ = carried;
+    try {
+      run_round();
+    } catch (...) {
+      carried_ = nullptr;
+      throw;
+    }
+  }
+
+ private:
+  void send(std::span<const std::uint64_t> words) override;
+  [[nodiscard]] const SmallAllreduce::Words* receive() override;
+
+  const Team& team_;
+  MpiAmTransport& am_;
+  int next_ = MPI_PROC_NULL;
+  Channel* carried_ = nullptr;
+  std::optional<std::uint64_t> unacked_;  // the last batch to `next_`
+
+  // The previous leader is at most one round ahead.
+  std::array<SmallAllreduce::Words, 2> arrivals_{};
+  std::atomic<std::uint64_t> arrived_ = 0;
+  std::uint64_t taken_ = 0;
+  HandlerId handler_;
+};
+
+}  // namespace transom::detail
