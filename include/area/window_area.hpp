@@ -26,7 +26,7 @@ namespace transom {
 /// The options of a WindowArea.
 struct WindowAreaOptions {
   /// The route to every other rank. If not given, `TRANSOM_ROUTE` decides, and by default Transom
-  /// chooses a route for each peer. All ranks must agree.
+  /// chooses for each peer and each operation. All ranks must agree.
   std::optional<Route> route{};
 
   /// Whether a progress thread processes other ranks' requests while this rank computes. It needs
@@ -81,7 +81,8 @@ class TRANSOM_EXPORT WindowArea {
 
  public:
   /// Collective over `comm`, which it duplicates. Costs a few MPI collectives and two windows, or
-  /// three across nodes. All ranks throw if options differ, or the route or memory is unavailable.
+  /// up to four across nodes. All ranks throw if options differ, or the route or memory is
+  /// unavailable.
   explicit WindowArea(MPI_Comm comm, const WindowAreaOptions& options = {});
 
   WindowArea(WindowArea&&) noexcept = default;
@@ -133,7 +134,8 @@ class TRANSOM_EXPORT WindowArea {
   [[nodiscard]] Signals signals(std::size_t count);
 
   /// How copies reach the allocated buffers of `rank`. A rank always reaches itself by
-  /// `Route::shared`.
+  /// `Route::shared`. Unless it was asked for, `Route::rma` also sends messages where those are
+  /// faster.
   [[nodiscard]] Route route(int rank) const;
 
   /// This rank's figures. Does not communicate, and any thread may call it. Once the area is

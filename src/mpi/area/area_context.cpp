@@ -105,7 +105,7 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
   channels.complete_all(team.is_threaded() ? static_cast<void (Channel::*)()>(&Channel::flush)
                                            : &Channel::begin_fence,
                         own);
-  const auto barrier = [this] {
+  const auto barrier = [&] {
     synchronize();
     collectives.barrier(call);
   };
