@@ -247,8 +247,9 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int rank, int tag,
               MPI_Request* request) {
   record([&](State& state) {
     ++state.counts.messages;
+    if (tag == detail::batch_tag && !is_batch(bytes_of(data, count, type))) return;
     state.counts.bytes_sent += bytes_of(data, count, type).size();
-    if (tag == detail::batch_tag && is_batch(bytes_of(data, count, type))) ++state.counts.batches;
+    if (tag == detail::batch_tag) ++state.counts.batches;
     if (tag != detail::rendezvous_put_tag && tag != detail::rendezvous_get_tag) return;
     ++state.counts.rendezvous;
     state.counts.last_large_source = data;

@@ -26,7 +26,10 @@ class FlushProbe {
     return is_complete(request_);
   }
 
-  /// Must be called before it is destroyed or moved.
+  /// Tests the get that is under way, if there is one.
+  [[nodiscard]] bool is_idle() { return is_complete(request_); }
+
+  /// Must be called before it is destroyed or moved, unless it `is_idle`.
   void finish(const Team& team) noexcept {
     if (request_ != MPI_REQUEST_NULL) complete(request_, team.wait_policy(), "a one-sided request");
   }

@@ -9,18 +9,32 @@
 #include <new>
 
 namespace {
+
 std::atomic<std::ptrdiff_t> heap_bytes = 0;
+std::atomic<std::ptrdiff_t> receive_slots = 0;
+
+/// The buffers of posted receives are counted apart.
+void count(void* memory, std::ptrdiff_t sign) {
+  constexpr std::size_t slot = transom::detail::ReceiveRing::slot_bytes;
+  const std::size_t bytes = malloc_usable_size(memory);
+  if (bytes >= slot && bytes < slot + 1024) {
+    receive_slots += sign;
+  } else {
+    heap_bytes += sign * static_cast<std::ptrdiff_t>(bytes);
+  }
 }
+
+}  // namespace
 
 void* operator new(std::size_t bytes) {
   void* const memory = std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
-  heap_bytes += static_cast<std::ptrdiff_t>(malloc_usable_size(memory));
+  count(memory, 1);
   return memory;
 }
 
 [[gnu::noinline]] void operator delete(void* memory) noexcept {
-  heap_bytes -= static_cast<std::ptrdiff_t>(malloc_usable_size(memory));
+  count(memory, -1);
   std::free(memory);
 }
 
@@ -33,6 +47,7 @@ using Footprint = WithArea;
 
 TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   const std::ptrdiff_t at_first = heap_bytes;
+  const std::ptrdiff_t slots_at_first = receive_slots;
   WindowArea fresh(MPI_COMM_WORLD);
   Engine engine(fresh);
   engine.fence();
@@ -55,13 +70,13 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
         size, count_on_node(), idle, with_even - idle, with_uneven - with_even,
         after_talking - with_uneven);
   }
-  const std::ptrdiff_t slots =
-      one_node ? 0 : std::min<std::ptrdiff_t>(4 * size, detail::ReceiveRing::most_slots + 2);
+  // A message that a probe has found takes a slot too.
+  const int most_slots = std::min(4 * size, int{detail::ReceiveRing::most_slots}) + 2;
+  EXPECT_LE(receive_slots - slots_at_first, one_node ? 0 : most_slots);
   EXPECT_LE(idle, 9216 + 100 * count_on_node());
   EXPECT_LE(with_even - idle, 512);
   EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
-  EXPECT_LE(after_talking - with_uneven,
-            16'384 + 256 * size + slots * (std::ptrdiff_t{detail::ReceiveRing::slot_bytes} + 1024));
+  EXPECT_LE(after_talking - with_uneven, 16'384 + 256 * size);
   fresh.close();
 }
 

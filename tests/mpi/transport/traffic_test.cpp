@@ -193,7 +193,7 @@ TEST_F(Traffic, OfAFenceGrowsWithTheLogarithmOfTheNodes) {
   EXPECT_EQ(messages_for([&] { dma.fence(); }), steps);
   EXPECT_EQ(messages_for([&] { static_cast<void>(area.allocate<int>(1)); }), 2 * steps);
   // A rank that is alone on its node sends its one batch in the message of its first step.
-  const bool may_share = !(revokes && threads_may_take_turns_in_mpi());
+  const bool may_share = area.route(next) != Route::rma || !threads_may_take_turns_in_mpi();
   const std::size_t shared = count_on_node() == 1 && nodes > 1 && may_share ? 1 : 0;
   EXPECT_EQ(messages_for([&] {
               dma.put_value(word.on(next), 1);

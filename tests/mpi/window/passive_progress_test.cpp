@@ -25,8 +25,8 @@ class PassiveProgress : public WithArea {
 TEST_F(PassiveProgress, IsNotFoundOverTcp) {
   SKIP_UNLESS(is_tried);
   EXPECT_EQ(find_out(), false);
-  EXPECT_EQ(area.route(rank == 0 ? last : 0),
-            detail::progress_hook::is_available() ? Route::message : Route::rma);
+  if (rank != 0) return;
+  EXPECT_EQ(area.route(last), detail::progress_hook::is_available() ? Route::message : Route::rma);
 }
 
 TEST_F(PassiveProgress, IsFoundIfAnotherThreadDrivesMpi) {

@@ -258,6 +258,11 @@ Batch& AggregatingChannel::open_batch_to(const RemoteBuffer& remote) {
   return *latest_;
 }
 
+void AggregatingChannel::reopen(int rank, Batch&& batch) {
+  weight_ += batch.weight() + batch_weight;
+  open_.add(rank, std::move(batch));
+}
+
 std::optional<Batch> AggregatingChannel::take_batch(int rank) {
   close_cursor();
   Batch* const open = open_.find(rank);

@@ -117,6 +117,9 @@ class AggregatingChannel : public Channel {
   [[nodiscard]] const Batch* open_batch(int rank) const { return open_.find(rank); }
   [[nodiscard]] std::optional<Batch> take_batch(int rank);
 
+  /// Undoes `take_batch`.
+  void reopen(int rank, Batch&& batch);
+
   /// Takes each open batch, and calls `visit(rank, batch)` with it.
   template <class Visit>
   void take_all(Visit visit) {

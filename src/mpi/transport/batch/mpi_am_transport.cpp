@@ -64,12 +64,14 @@ bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
   return sent_.congestion(rank) == Congestion::none;
 }
 
-std::optional<MpiAmTransport::Revocable> MpiAmTransport::send_revocable(
-    int rank, Batch& batch, bool wants_ack, std::uint64_t last_revoked) {
+std::optional<MpiAmTransport::Revocable> MpiAmTransport::send_revocable(int rank, Batch& batch,
+                                                                        bool wants_ack) {
   const std::scoped_lock lock(mutex_);
-  if (acks_.find_or_add(rank).received < last_revoked ||
-      sent_.congestion(rank) != Congestion::none) {
-    return std::nullopt;
+  if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
+  if (batch.message.capacity() > 2 * batch.message.size() + kib) {  // as it will be kept
+    ByteBuffer fitted;
+    std::ranges::copy(batch.message.span(), fitted.extend(batch.message.size()));
+    messages_.release({std::exchange(batch.message, std::move(fitted))});
   }
   return start_batch(Header::revocable_batch, rank, batch, wants_ack);
 }
@@ -243,13 +245,15 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   if (header.wants_ack && !executor.has_started()) executor.reply_in(messages_.spare());
   if (!executor.apply(records)) return false;
   if (!executor.is_moving()) acks_.find_or_add(origin).given = sequence;
+  bool has_refused = false;
   if (executor.has_reply()) {
     BatchExecutor::Reply reply = executor.take_reply();
+    has_refused = reply.text_bytes != 0;
     Outgoing outgoing{std::move(reply.message)};
     start_message(origin, {.kind = Header::reply, .text_bytes = reply.text_bytes}, outgoing);
     messages_.release(std::move(outgoing));
   }
-  if (is_claimed) claims_->release(origin, sequence);
+  if (is_claimed) claims_->release(origin, sequence, has_refused);
   return true;
 }
 

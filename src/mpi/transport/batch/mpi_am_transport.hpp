@@ -48,10 +48,9 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
     Outgoing outgoing;
   };
 
-  /// Sends nothing if flow control forbids it, or if that rank has yet to ack `last_revoked`.
+  /// Sends nothing if flow control forbids it.
   /// `set_claims` must have been called on all ranks.
-  [[nodiscard]] std::optional<Revocable> send_revocable(int rank, Batch& batch, bool wants_ack,
-                                                        std::uint64_t last_revoked);
+  [[nodiscard]] std::optional<Revocable> send_revocable(int rank, Batch& batch, bool wants_ack);
   void release(Revocable batch);
   void set_claims(ClaimWindow& claims);
 

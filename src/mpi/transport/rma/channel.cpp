@@ -6,6 +6,8 @@
 namespace transom::detail::rma {
 namespace {
 
+using Caller = RevocableBatches::Caller;
+
 constexpr const char* signalling = "a signal on the rma route";
 constexpr const char* completing = "completing a request on the rma route";
 
@@ -81,10 +83,10 @@ void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
     return raise(remote, counter);
   }
   const Batch* const open = open_batch(remote.rank);
-  if (open != nullptr && !open->has_only_puts()) replay(remote.rank, *take_batch(remote.rank));
+  if (open != nullptr && !open->has_only_puts()) dispatch(remote.rank, *take_batch(remote.rank));
   prepare_signal(remote.rank);
   batch_to(remote, signalling).signal(remote_window(remote), counter);
-  send_signal(remote.rank, *take_batch(remote.rank));
+  dispatch(remote.rank, *take_batch(remote.rank));
 }
 
 /// Completes the requests that a signal in a revocable batch could overtake.
@@ -93,12 +95,10 @@ void Channel::prepare_signal(int rank) {
   complete_sent(rank);
 }
 
-/// Takes a batch that ends in a signal.
-[[gnu::always_inline]] inline void Channel::send_signal(int rank, Batch&& batch) {
-  if (try_send(rank, batch, false)) return;
-  or_fail_permanently([&] { flush(rank); });
+/// All earlier requests must be complete. MPI could hold the signal back until a flush.
+void Channel::replay_signalled(int rank, Batch&& batch) {
   replay(rank, std::move(batch));
-  flush(rank);
+  if (pending_.contains(rank)) complete_remote(rank);
 }
 
 SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
@@ -110,7 +110,9 @@ SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::ui
     Batch batch = begin_batch();
     const SequenceNumber sequence = make_sequence(batch.id, false);
     batch.put_and_signal(remote_window(remote), address, data, remote_window(signal), counter);
-    send_signal(remote.rank, std::move(batch));
+    if (try_send(remote.rank, batch, false)) return sequence;
+    flush(remote.rank);
+    replay_signalled(remote.rank, std::move(batch));
     return sequence;
   }
   // After a timeout MPI could still read `data`, which is gone by then.
@@ -137,23 +139,23 @@ void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
 
 bool Channel::test(int rank, SequenceNumber sequence) {
   PendingOps* const ops = start(rank, sequence);
-  if (ops == nullptr && are_messages_complete(rank, sequence)) return true;
+  if (ops == nullptr && are_messages_complete(rank, sequence, Caller::polls)) return true;
   team_.progress();
   if (ops != nullptr) {
     if (ops->quiets == transport_->quiets && !ops->is_answered()) return false;
     complete_remote(rank);
   }
-  return are_messages_complete(rank, sequence);
+  return are_messages_complete(rank, sequence, Caller::polls);
 }
 
 void Channel::wait(int rank, SequenceNumber sequence) {
   if (start(rank, sequence) != nullptr) complete_remote(rank);
-  if (are_messages_complete(rank, sequence)) return;
-  am_.await_target(rank, [&] { return are_messages_complete(rank, sequence); });
+  const auto is_complete = [&] { return are_messages_complete(rank, sequence, Caller::waits); };
+  if (!is_complete()) am_.await_target(rank, is_complete);
 }
 
 /// Only a fence that has thrown leaves batches behind that cannot be revoked.
-bool Channel::are_messages_complete(int rank, SequenceNumber sequence) {
+bool Channel::are_messages_complete(int rank, SequenceNumber sequence, Caller caller) {
   const std::uint64_t* const sent = last_sent_.find(rank);
   const std::uint64_t* const revocable = last_revocable_.find(rank);
   if (sent == nullptr && revocable == nullptr) return true;
@@ -161,7 +163,7 @@ bool Channel::are_messages_complete(int rank, SequenceNumber sequence) {
   if (sent != nullptr && !am_.has_reached(Stage::complete, rank, *sent)) return false;
   last_sent_.erase(rank);
   if (revocable == nullptr) return true;
-  if (!transport_->revocable->test({rank, error_.get(), batch_of(sequence)})) return false;
+  if (!transport_->revocable->test({rank, error_.get(), batch_of(sequence)}, caller)) return false;
   if (*revocable <= batch_of(sequence)) last_revocable_.erase(rank);
   return true;
 }
@@ -190,7 +192,7 @@ void Channel::begin_fence() {
   take_all([this](int rank, Batch&& batch) {
     // Until the target fences, its accumulates would hold up other threads' messages behind it.
     if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
-      return replay(rank, std::move(batch));
+      return dispatch(rank, std::move(batch));
     }
     send(rank, std::move(batch), true);
   });
@@ -200,7 +202,7 @@ void Channel::begin_fence() {
 void Channel::end_fence() {
   AggregatingChannel::end_fence();
   last_revocable_.erase_if([this](int rank, std::uint64_t batch_id) {
-    return transport_->revocable->test({rank, error_.get(), batch_id});
+    return transport_->revocable->test({rank, error_.get(), batch_id}, Caller::polls);
   });
 }
 
@@ -232,14 +234,21 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
 }
 
 void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
-  if (is_faster_as_message(rank, batch) && try_send(rank, batch, wants_ack)) return;
-  replay(rank, std::move(batch));
+  const bool has_signal = batch.has_signal;
+  try {
+    if (is_faster_as_message(rank, batch) && try_send(rank, batch, wants_ack)) return;
+    if (has_signal) flush(rank);
+  } catch (const Timeout&) {
+    reopen(rank, std::move(batch));
+    throw;
+  }
+  has_signal ? replay_signalled(rank, std::move(batch)) : replay(rank, std::move(batch));
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway.
 bool Channel::is_faster_as_message(int rank, const Batch& batch) const {
   return transport_->revocable && batch.has_only_puts() &&
-         (batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
+         (batch.has_signal || batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
           (prefers_messages_ && batch.weight() >= long_run));
 }
 

@@ -34,7 +34,9 @@ class Channel final : public AggregatingChannel {
   void begin_fence() override;
   void end_fence() override;
   [[nodiscard]] bool has_only_open_puts_to(int rank) const override {
-    return pending_.empty() && AggregatingChannel::has_only_open_puts_to(rank);
+    // Another thread could turn the batch into one-sided calls before it is sent.
+    return !team_.is_threaded() && pending_.empty() &&
+           AggregatingChannel::has_only_open_puts_to(rank);
   }
   void retire() override;
   [[nodiscard]] bool is_idle() const override {
@@ -48,9 +50,10 @@ class Channel final : public AggregatingChannel {
   [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch) const;
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
   void prepare_signal(int rank);
-  void send_signal(int rank, Batch&& batch);
+  void replay_signalled(int rank, Batch&& batch);
   void replay(int rank, Batch&& batch);
-  [[nodiscard]] bool are_messages_complete(int rank, SequenceNumber sequence);
+  [[nodiscard]] bool are_messages_complete(int rank, SequenceNumber sequence,
+                                           RevocableBatches::Caller caller);
   PendingOps& pending_to(int rank, std::uint64_t batch_id);
   [[nodiscard]] PendingOps* start(int rank, SequenceNumber sequence);
   void raise(const RemoteBuffer& signal, std::uintptr_t counter);

@@ -3,6 +3,7 @@
 #include "mpi/transport/rma/pending_ops.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace transom::detail::rma {
 namespace {
@@ -19,8 +20,12 @@ std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) 
   const std::scoped_lock lock(mutex_);
   Target& target = targets_.find_or_add(rank);
   if (target.is_replaying) return false;
+  if (!batch.has_signal) {
+    forget_acked(rank, target);
+    if (target.is_away()) return false;
+  }
   std::shared_ptr<RemoteErrorSlot> sender = batch.sender;
-  auto sent = am_.send_revocable(rank, batch, wants_ack, target.revoked);
+  auto sent = am_.send_revocable(rank, batch, wants_ack);
   if (!sent) return false;
   target.bytes += sent->outgoing.message.size();
   target.unacked.push_back({batch.id, std::move(sender), std::move(*sent)});
@@ -39,17 +44,15 @@ bool RevocableBatches::make_room(int rank) {
   if (congestion == Congestion::none) return false;
   if (congestion == Congestion::all_ranks) am_.ask_all_for_acks();
   bool has_room = false;
-  or_fail_permanently([&] {  // as the caller's batch would be lost
-    am_.await_target(rank, [&] {
-      has_room = am_.backlog(rank).congestion == Congestion::none;
-      return has_room || test({rank, nullptr, UINT64_MAX});
-    });
+  am_.await_target(rank, [&] {
+    has_room = am_.backlog(rank).congestion == Congestion::none;
+    return has_room || test({rank, nullptr, UINT64_MAX}, Caller::waits);
   });
   return has_room || am_.backlog(rank).congestion == Congestion::none;
 }
 
 /// Without a `sender`, the range is that of all channels.
-bool RevocableBatches::test(const Range& batches) {
+bool RevocableBatches::test(const Range& batches, Caller caller) {
   const int rank = batches.rank;
   std::unique_lock lock(mutex_);
   Target* const target = targets_.find(rank);
@@ -65,12 +68,16 @@ bool RevocableBatches::test(const Range& batches) {
     static_cast<void>(am_.has_reached(AmTransport::Stage::complete, rank, batch.id));
   };
   ask_for_ack(*oldest);
-  if (!is_overdue(rank, *target)) return false;
+  const bool may_block = caller == Caller::waits && !team_.wait_policy().timeout;
+  if (!is_overdue(rank, *target) || !(may_block || answers_now(rank, *target))) return false;
 
   ask_for_ack(target->unacked.back());  // which will say that the target is back
   target->is_replaying = true;
   lock.unlock();
-  or_fail_permanently([&] { replay(rank, *target); });
+  or_fail_permanently([&] {
+    const std::uint64_t refused = replay(rank, *target);
+    am_.await_target(rank, [&] { return am_.backlog(rank).acked >= refused; });  // for its error
+  });
   lock.lock();
   target->revoked = target->unacked.back().sent.sequence;
   target->wait = Target::Wait::none;
@@ -79,21 +86,19 @@ bool RevocableBatches::test(const Range& batches) {
 }
 
 void RevocableBatches::quiet() {
-  std::vector<std::unique_ptr<FlushProbe>> probes;
-  const auto is_none_replaying = [&] {
+  const auto is_quiet = [&] {
     const std::scoped_lock lock(mutex_);
-    bool is_any = false;
+    bool is_any_busy = false;
     targets_.erase_if([&](int rank, Target& target) {
-      is_any = is_any || target.is_replaying;
-      if (target.is_replaying) return false;
-      if (target.probe) probes.push_back(std::move(target.probe));
-      forget_acked(rank, target);
-      return target.unacked.empty();
+      const bool is_busy = target.is_replaying || !target.probe.is_idle();
+      is_any_busy = is_any_busy || is_busy;
+      if (!is_busy) forget_acked(rank, target);
+      return !is_busy && target.unacked.empty();
     });
-    return !is_any;
+    return !is_any_busy;
   };
-  team_.wait_to_the_end("another thread to complete its requests", is_none_replaying);
-  for (const auto& probe : probes) probe->finish(team_);
+  if (!is_quiet())
+    team_.wait_until(PollMode::mpi, is_quiet, "other ranks to answer one-sided requests");
 }
 
 void RevocableBatches::forget_acked(int rank, Target& target) {
@@ -114,19 +119,40 @@ bool RevocableBatches::is_overdue(int rank, Target& target) const {
     target.wait = wait;
     target.deadline = Clock::now() + patience(pool_.has_passive_progress(), target.bytes);
   };
-  if (target.wait == Wait::none) begin(Wait::for_ack);
+  if (target.wait == Wait::none) {
+    target.probe_time = patience(pool_.has_passive_progress(), 0);
+    if (target.is_away()) return true;
+    begin(Wait::for_ack);
+  }
   if (target.wait == Wait::for_ack && Clock::now() >= target.deadline) {
     target.wait = Wait::for_probe;
   }
-  if (target.wait == Wait::for_probe) {
-    if (!target.probe) target.probe = std::make_unique<FlushProbe>();
-    if (target.probe->is_answered(claims_.probed(rank))) begin(Wait::for_ack_again);
+  if (target.wait == Wait::for_probe && target.probe.is_answered(claims_.probed(rank))) {
+    begin(Wait::for_ack_again);
   }
   return target.wait == Wait::for_ack_again && Clock::now() >= target.deadline;
 }
 
-void RevocableBatches::replay(int rank, const Target& target) const {
-  const std::uint64_t executed = claims_.revoke(rank, target.unacked.back().sent.sequence);
+/// A revocation cannot be left half done, so it blocks. It is least likely to do so for long right
+/// after a new probe has been answered. The time for that answer doubles, so that a slow network
+/// gets enough.
+bool RevocableBatches::answers_now(int rank, Target& target) const {
+  const Clock::time_point deadline = Clock::now() + target.probe_time;
+  target.wait = Target::Wait::for_probe;
+  if (!target.probe.is_idle()) return false;
+  while (!target.probe.is_answered(claims_.probed(rank))) {
+    if (Clock::now() > deadline) {
+      target.probe_time *= 2;
+      return false;
+    }
+    if (Backoff::is_core_contested()) std::this_thread::yield();
+  }
+  return true;
+}
+
+/// Returns the sequence number of the latest batch that the target has refused.
+std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
+  const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sent.sequence);
   for (const auto& [id, sender, sent] : target.unacked) {
     if (sent.sequence <= executed) continue;
     const std::span records = sent.outgoing.message.span().subspan(sizeof(wire::MessageHeader));
@@ -136,8 +162,7 @@ void RevocableBatches::replay(int rank, const Target& target) const {
     calls.replay(std::move(batch), pool_);
     calls.complete_remote();
   }
-  while (am_.progress(1) == ProgressResult::something) {  // for the errors of those it executed
-  }
+  return refused;
 }
 
 }  // namespace transom::detail::rma

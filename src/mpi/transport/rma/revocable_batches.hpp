@@ -14,7 +14,7 @@ namespace transom::detail::rma {
 /// Sends an area's batches of puts and signals as messages, without depending on their target to
 /// call Transom. It keeps each until the ack comes. If a wait for an ack finds the target
 /// in plain MPI, or computing, it revokes the batches and carries them out by one-sided calls. That
-/// rank then gets no more of them until it has answered.
+/// rank then counts as away until it has answered, and gets only the batches with signals.
 ///
 /// Any thread that may enter MPI may call it.
 class RevocableBatches {
@@ -29,14 +29,19 @@ class RevocableBatches {
   RevocableBatches(const TransportContext& context, const ClaimWindow& claims) noexcept
       : team_(context.team), pool_(context.pool), am_(context.am), claims_(claims) {}
 
-  /// Takes a batch that `has_only_puts`. If it returns false, the batch is left as it was.
+  /// Takes a batch that `has_only_puts`. If it returns false or throws Timeout, the batch is left
+  /// as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
-  /// Whether those batches are complete. It blocks only to revoke them, once their target has been
-  /// seen to answer one-sided calls.
-  [[nodiscard]] bool test(const Range& batches);
+  /// Whether the caller of `test` is a wait, which would block anyway.
+  enum class Caller : bool { polls, waits };
 
-  /// Call it once all batches have been acked. It waits for other threads that are revoking some.
+  /// Whether those batches are complete. It blocks only to revoke them. For a caller that polls,
+  /// or that has a timeout, their target must then have just answered a one-sided call.
+  [[nodiscard]] bool test(const Range& batches, Caller caller);
+
+  /// Waits for the probes, and for other threads that are revoking batches. If all batches have
+  /// been acked, they are then complete.
   void quiet();
 
  private:
@@ -53,7 +58,12 @@ class RevocableBatches {
     std::size_t bytes = 0;      // of those
     std::uint64_t revoked = 0;  // the last sequence number that was
     bool is_replaying = false;
-    std::unique_ptr<FlushProbe> probe;
+    FlushProbe probe;
+    Clock::duration probe_time{};  // how long an answer may take, to count as fresh
+
+    [[nodiscard]] bool is_away() const {
+      return !unacked.empty() && unacked.front().sent.sequence <= revoked;
+    }
 
     // The wait for the next ack, which begins at the first test.
     enum class Wait : std::uint8_t { none, for_ack, for_probe, for_ack_again } wait = Wait::none;
@@ -64,7 +74,8 @@ class RevocableBatches {
   [[nodiscard]] bool make_room(int rank);
   void forget_acked(int rank, Target& target);
   [[nodiscard]] bool is_overdue(int rank, Target& target) const;
-  void replay(int rank, const Target& target) const;
+  [[nodiscard]] bool answers_now(int rank, Target& target) const;
+  [[nodiscard]] std::uint64_t replay(int rank, const Target& target) const;
 
   const Team& team_;
   const WindowPool& pool_;

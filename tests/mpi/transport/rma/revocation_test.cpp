@@ -24,33 +24,85 @@ class Revocation : public WithArea {
     return least;
   }
 
+  /// Rank 0 does `work`. If the last rank is the only other, it makes no MPI call meanwhile.
+  template <class Work>
+  void while_target_is_away(Work work) {
+    const std::int64_t id = sum_over_ranks(rank == 0 ? std::random_device()() : 0);
+    const auto flag =
+        std::filesystem::temp_directory_path() / ("transom-away." + std::to_string(id));
+    if (size == 2 && rank == last) {
+      std::ofstream(flag).put('x');
+      while (std::filesystem::exists(flag)) dawdle();
+    } else if (rank == 0) {
+      for (int found = 0; size == 2 && !std::filesystem::exists(flag); std::this_thread::yield()) {
+        MPI_Iprobe(last, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+      }
+      work();
+      std::filesystem::remove(flag);
+    }
+  }
+
   const bool is_one_sided = detail::requested_route({}) == Route::rma;
   const bool is_usable = size > 1 && is_any_mpi_call_enough && !by_gasnet;
+  const bool is_stopped_without_target = size == 2 && !is_direct(next) &&
+                                         !detail::assumes_passive_progress &&
+                                         !any_thread_may_enter_mpi();
   const std::uint64_t at_last = rank == last ? 1 : 0;
 };
 
-TEST_F(Revocation, LetsASignalledPutReturnWhileItsTargetMakesNoCall) {
+TEST_F(Revocation, LetsASignalledPutAndItsTestReturnWhileTheTargetMakesNoCall) {
   SKIP_UNLESS(is_usable && !is_one_sided);
   // Longer runs are one-sided where those need no help, which a test can only pretend.
   auto inbox = area.allocate<double>(detail::assumes_passive_progress ? 512 : 4096);
   const Signal arrived = area.signal();
   const auto values = counting(inbox.size(), 0.5);
-  const auto flag = std::filesystem::temp_directory_path() /
-                    ("transom-returned." +
-                     std::to_string(sum_over_ranks(rank == 0 ? std::random_device()() : 0)));
+  const std::size_t rest = values.size() - 1;
+  const auto hookless = without_hook();
   dma.fence();
-  if (rank == 0) {
-    dma.put_value(inbox.on(last).slice(0, 1), values[0], arrived).wait_source();
-    const std::size_t rest = values.size() - 1;
-    dma.put(inbox.on(last).slice(1, rest), view(values).slice(1, rest), arrived).wait_source();
-    std::ofstream(flag).put('x');
+  if (rank == 0) {  // so that an earlier batch has been revoked
+    dawdle();
+    dma.put_value(inbox.on(last).slice(0, 1), 0, arrived).wait();
   }
-  // The others may need this rank to finish the fence, but rank 0 has got past it.
-  while (rank == last && size == 2 && !std::filesystem::exists(flag)) dawdle();
-  dma.wait(arrived, 2 * at_last);
+  barrier_in_plain_mpi();
+  while_target_is_away([&] {
+    dma.put_value(inbox.on(last).slice(0, 1), values[0], arrived).wait_source();
+    const Request request =
+        dma.put(inbox.on(last).slice(1, rest), view(values).slice(1, rest), arrived);
+    request.wait_source();
+    for (int i = 0; i < 3 && is_stopped_without_target; ++i, dawdle()) {
+      EXPECT_FALSE(request.test());
+    }
+  });
+  dma.wait(arrived, 3 * at_last);
   EXPECT_TRUE(rank != last || contents(inbox) == values);
   dma.fence();
-  if (rank == 0) std::filesystem::remove(flag);
+}
+
+TEST_F(Revocation, LosesNothingToATimeoutInFlowControl) {
+  SKIP_UNLESS(is_usable && !is_one_sided && is_stopped_without_target);
+  constexpr std::size_t most = 2000;
+  const auto limit = rank == 0 ? std::chrono::seconds(1) : std::chrono::seconds(100);
+  WindowArea timed(MPI_COMM_WORLD, {.progress_thread = false, .timeout = limit});
+  auto table = timed.allocate<std::size_t>(most);
+  const Signal arrived = timed.signal();
+  Engine engine(timed);
+  engine.fence();
+  std::size_t made = 0;
+  while_target_is_away([&] {
+    const auto flood = [&] {
+      for (; made < most; ++made) {
+        engine.put_value(table.on(1).slice(made, 1), made);
+        engine.notify(1, arrived);
+      }
+    };
+    EXPECT_ERROR(Timeout, flood(), "rank 1 to serve its requests");
+  });
+  engine.flush();
+  const auto puts =
+      static_cast<std::size_t>(sum_over_ranks(rank == 0 ? static_cast<std::int64_t>(made) + 1 : 0));
+  EXPECT_TRUE(rank == 0 ||
+              std::ranges::equal(table.span().first(puts), counting(puts, std::size_t{0})));
+  timed.close();
 }
 
 TEST_F(Revocation, PutsDataInPlaceWhileItsTargetIsInPlainMpiAndNeverAgain) {
