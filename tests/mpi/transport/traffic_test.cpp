@@ -160,7 +160,7 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
 }
 
 TEST_F(Traffic, OfSignalsHasAWindowWithHintsWhereANetworkCardCouldAddToThem) {
-  SKIP_UNLESS(!one_node && is_set("TEST_PASSIVE") && route == Route::rma);
+  SKIP_UNLESS(!one_node && is_set("TEST_PASSIVE") && revokes);
   area.trim();
   const std::size_t before = spy::counts().windows_with_hints;
   const auto data = area.allocate<int>(1);

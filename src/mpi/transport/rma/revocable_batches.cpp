@@ -20,10 +20,6 @@ std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) 
   const std::scoped_lock lock(mutex_);
   Target& target = targets_.find_or_add(rank);
   if (target.is_replaying) return false;
-  if (!batch.has_signal) {
-    forget_acked(rank, target);
-    if (target.is_away()) return false;
-  }
   std::shared_ptr<RemoteErrorSlot> sender = batch.sender;
   auto sent = am_.send_revocable(rank, batch, wants_ack);
   if (!sent) return false;
@@ -154,7 +150,7 @@ bool RevocableBatches::answers_now(int rank, Target& target) const {
 std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
   const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sent.sequence);
   for (const auto& [id, sender, sent] : target.unacked) {
-    if (sent.sequence <= executed) continue;
+    if (sent.sequence <= std::max(executed, target.revoked)) continue;
     const std::span records = sent.outgoing.message.span().subspan(sizeof(wire::MessageHeader));
     Batch batch(id, {});
     std::ranges::copy(records, batch.message.extend(records.size()));

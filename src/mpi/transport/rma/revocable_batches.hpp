@@ -14,7 +14,7 @@ namespace transom::detail::rma {
 /// Sends an area's batches of puts and signals as messages, without depending on their target to
 /// call Transom. It keeps each until the ack comes. If a wait for an ack finds the target
 /// in plain MPI, or computing, it revokes the batches and carries them out by one-sided calls. That
-/// rank then counts as away until it has answered, and gets only the batches with signals.
+/// rank then counts as away until it has answered, and no ack is awaited from it meanwhile.
 ///
 /// Any thread that may enter MPI may call it.
 class RevocableBatches {

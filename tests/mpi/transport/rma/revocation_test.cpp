@@ -132,6 +132,20 @@ TEST_F(Revocation, PutsDataInPlaceWhileItsTargetIsInPlainMpiAndNeverAgain) {
   }
 }
 
+TEST_F(Revocation, MayBeRepeatedWhileTheTargetStaysInPlainMpi) {
+  SKIP_UNLESS(is_usable);
+  const Signal arrived = area.signal();
+  const auto hookless = without_hook();
+  for (int i = 0; rank == 0 && i < 4; ++i) {
+    if (i == 0) dawdle();
+    dma.notify(last, arrived);
+    dma.flush();
+  }
+  barrier_in_plain_mpi();
+  dma.fence();
+  EXPECT_EQ(count_of(arrived, 4 * at_last), 4 * at_last);
+}
+
 TEST_F(Revocation, LetsAStreamPassFlowControlWhileItsTargetIsInPlainMpi) {
   SKIP_UNLESS(is_usable);
   constexpr std::size_t puts = 700;
