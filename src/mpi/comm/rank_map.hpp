@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -17,7 +18,7 @@ class RankMap {
 
   /// The map must not be empty.
   [[nodiscard]] int any_rank() const noexcept {
-    return first_ ? first_rank_ : others_.begin()->first;
+    return first_ ? first_->first : others_.begin()->first;
   }
 
   [[nodiscard]] const Value* find(int rank) const { return find_in(*this, rank); }
@@ -27,33 +28,34 @@ class RankMap {
   template <class... Args>
   Value& add(int rank, Args&&... args) {
     if (first_) return others_.try_emplace(rank, std::forward<Args>(args)...).first->second;
-    first_rank_ = rank;
-    return first_.emplace(std::forward<Args>(args)...);
+    first_.emplace(std::piecewise_construct, std::tuple(rank),
+                   std::forward_as_tuple(std::forward<Args>(args)...));
+    return first_->second;
   }
 
   template <class... Args>
   [[gnu::always_inline]] Value& find_or_add(int rank, Args&&... args) {
-    if (first_ && rank == first_rank_) [[likely]] {
-      return *first_;
+    if (first_ && rank == first_->first) [[likely]] {
+      return first_->second;
     }
     return find_or_add_other(rank, std::forward<Args>(args)...);
   }
 
   void erase(int rank) {
-    if (first_ && rank == first_rank_) return first_.reset();
+    if (first_ && rank == first_->first) return first_.reset();
     others_.erase(rank);
   }
 
   template <class Visit>
   void for_each(Visit visit) {
-    if (first_) visit(first_rank_, *first_);
+    if (first_) visit(first_->first, first_->second);
     for (auto& [rank, value] : others_) visit(rank, value);
   }
 
   /// Calls `is_done(rank, value)` once for each entry.
   template <class Predicate>
   void erase_if(Predicate is_done) {
-    if (first_ && is_done(first_rank_, *first_)) first_.reset();
+    if (first_ && is_done(first_->first, first_->second)) first_.reset();
     for (auto entry = others_.begin(); entry != others_.end();) {
       entry = is_done(entry->first, entry->second) ? others_.erase(entry) : std::next(entry);
     }
@@ -68,13 +70,12 @@ class RankMap {
 
   template <class Self>
   static auto* find_in(Self& self, int rank) {
-    if (self.first_ && rank == self.first_rank_) return &*self.first_;
+    if (self.first_ && rank == self.first_->first) return &self.first_->second;
     const auto entry = self.others_.empty() ? self.others_.end() : self.others_.find(rank);
     return entry != self.others_.end() ? &entry->second : nullptr;
   }
 
-  std::optional<Value> first_;
-  int first_rank_ = 0;
+  std::optional<std::pair<int, Value>> first_;
   std::unordered_map<int, Value> others_;
 };
 
