@@ -4,6 +4,8 @@
 #include "mpi/comm/team.hpp"
 #include "mpi/transport/batch/flow_control.hpp"
 
+#include <transom/export.hpp>
+
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -11,7 +13,7 @@
 namespace transom::detail {
 
 /// Sends an area's batches as active messages. Any thread that may enter MPI may call it.
-class AmTransport {
+class TRANSOM_EXPORT AmTransport {
  public:
   /// How far a batch has come.
   enum class Stage : std::uint8_t { local_side_free, complete };
