@@ -41,5 +41,9 @@ transom_add_mpi_test(faults.killed LABEL faults UNDER "${transom_support}/small-
 
 transom_add_test_program(times_out faults/times_out.cpp)
 target_link_libraries(times_out PRIVATE transom::mpi)
-transom_add_mpi_test(faults.half_made_request LABEL faults RANKS 2 COMMAND "$<TARGET_FILE:times_out>"
+transom_add_mpi_test(faults.unanswered_request LABEL faults RANKS 2
+  COMMAND "$<TARGET_FILE:times_out>" unanswered
+  FAILS_WITH "still waiting: [^\n]*rank 0 has waited 2 s for rank 1.*ending the job")
+transom_add_mpi_test(faults.half_made_request LABEL faults RANKS 2
+  COMMAND "$<TARGET_FILE:times_out>" half-made
   FAILS_WITH "refused: [^\n]*rank 0 has waited 2 s for rank 1.*ending the job")
