@@ -22,7 +22,7 @@ if(TARGET transom_tool)
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/doctor"
     "-DFAULTY_MPI=$<TARGET_FILE:faulty_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/doctor_test.cmake")
   transom_add_mpi_test(doctor.2+2 LABEL tool RANKS 2,2 COMMAND "$<TARGET_FILE:transom_tool>" doctor
-    PRINTS "Host host1.*Host host2.*Between nodes +(rma|message), as MPI.*auto +verified.*Nothing failed")
+    PRINTS "Host host1.*Host host2.*Between nodes +(rma|message), as (MPI cannot|this MPI|a one-sided put).*auto +verified.*Nothing failed")
   transom_add_mpi_test(doctor.small_shm LABEL tool RANKS 2 UNDER "${transom_support}/small-shm"
     COMMAND "$<TARGET_FILE:transom_tool>" doctor PRINTS "little room for buffers.*raise --shm-size")
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3

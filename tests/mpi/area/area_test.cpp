@@ -153,7 +153,9 @@ TEST_F(Areas, LeaveTheApplicationsMessagesAlone) {
 TEST_F(Areas, LendTheirWindowsToPlainMpi) {
   const auto padding = area.allocate<char>(100);
   auto buffer = area.allocate<int>(2 + me * 100'000);
-  if (by_gasnet || (may_need_serving && !one_node)) {
+  // Where `auto` takes messages, it keeps making windows if MPI could make the first.
+  const detail::Window& first = *detail::Access::inside(area)->context("a test").pool.window(0);
+  if (by_gasnet || (may_need_serving && !one_node && first.handle() == MPI_WIN_NULL)) {
     EXPECT_ERROR(InvalidState, buffer.window(), by_gasnet ? "gasnet route" : "message route");
     return;
   }

@@ -30,9 +30,9 @@ void AmTransport::complete_all() {
 std::string AmTransport::describe_backlog(int rank) {
   const char* const calls = progress_hook::is_available() ? "MPI's or Transom's" : "Transom's";
   const std::scoped_lock lock(mutex_);
-  return concat("rank ", rank, " to serve its requests, of which it has yet to answer ",
-                count_unfinished(rank), " batches. A rank serves only in a call of ", calls,
-                ", or by the progress thread");
+  return concat("rank ", rank, " to serve its requests. It has yet to answer ",
+                count_unfinished(rank), " of their batches. A rank serves only in a call of ",
+                calls, ", or by the progress thread");
 }
 
 }  // namespace transom::detail
