@@ -151,11 +151,17 @@ TEST_F(Areas, LeaveTheApplicationsMessagesAlone) {
 }
 
 TEST_F(Areas, LendTheirWindowsToPlainMpi) {
+  // Where `auto` takes messages, it keeps making windows if MPI could make the first.
+  const bool has_windows = [] {
+    WindowArea fresh(MPI_COMM_WORLD);
+    const auto& pool = detail::Access::inside(fresh)->context("a test").pool;
+    const bool has_one = pool.window(0)->handle() != MPI_WIN_NULL;
+    fresh.close();
+    return has_one;
+  }();
   const auto padding = area.allocate<char>(100);
   auto buffer = area.allocate<int>(2 + me * 100'000);
-  // Where `auto` takes messages, it keeps making windows if MPI could make the first.
-  const detail::Window& first = *detail::Access::inside(area)->context("a test").pool.window(0);
-  if (by_gasnet || (may_need_serving && !one_node && first.handle() == MPI_WIN_NULL)) {
+  if (by_gasnet || (may_need_serving && !one_node && !has_windows)) {
     EXPECT_ERROR(InvalidState, buffer.window(), by_gasnet ? "gasnet route" : "message route");
     return;
   }
