@@ -23,17 +23,26 @@ void OrderedMessages::deliver_backlogs() {
   backlogs_.erase_if([this](int rank, Backlog& backlog) { return deliver_backlog(rank, backlog); });
 }
 
-/// Returns whether none is left. A large message is received only in its turn, so that it matches.
+/// Large messages match in the order of their receives, so none is received beyond a gap.
+void OrderedMessages::receive_large(int rank, Backlog& backlog, std::uint64_t next) {
+  std::size_t ahead = 0;
+  for (auto& [sequence, waiting] : backlog) {
+    if (sequence != next++ || ahead++ == most_received_ahead) return;
+    if (waiting.message.size() != 0) continue;
+    waiting.message = sends_.spare();
+    waiting.receive.receive({waiting.message.extend(waiting.bytes), waiting.bytes},
+                            {comm_, rank, tags_.large});
+  }
+}
+
+/// Returns whether none is left.
 bool OrderedMessages::deliver_backlog(int rank, Backlog& backlog) {
   std::uint64_t& delivered = counts_.find_or_add(rank).delivered;
   for (; !backlog.empty() && backlog.begin()->first == delivered + 1; ++delivered) {
-    auto& [bytes, message, receive] = backlog.begin()->second;
-    if (message.size() == 0) {
-      message = sends_.spare();
-      receive.receive({message.extend(bytes), bytes}, {comm_, rank, tags_.large});
-    }
-    if (!receive.are_complete() || !receiver_.deliver(rank, message.span())) break;
-    sends_.recycle(std::move(message));
+    receive_large(rank, backlog, delivered + 1);
+    Waiting& first = backlog.begin()->second;
+    if (!first.receive.are_complete() || !receiver_.deliver(rank, first.message.span())) break;
+    sends_.recycle(std::move(first.message));
     backlog.erase(backlog.begin());
   }
   return backlog.empty();

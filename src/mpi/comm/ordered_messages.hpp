@@ -82,6 +82,7 @@ class TRANSOM_EXPORT OrderedMessages {
 
  private:
   static constexpr std::size_t most_spares = 32;
+  static constexpr std::size_t most_received_ahead = 8;  // of one rank's messages
 
   struct Counts {
     std::uint64_t sent = 0;
@@ -111,6 +112,7 @@ class TRANSOM_EXPORT OrderedMessages {
   }
 
   void add_to_backlog(int rank, const Frame& frame, std::span<const std::byte> slot);
+  void receive_large(int rank, Backlog& backlog, std::uint64_t next);
   void deliver_backlogs();
   [[nodiscard]] bool deliver_backlog(int rank, Backlog& backlog);
 

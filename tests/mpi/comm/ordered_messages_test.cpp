@@ -54,6 +54,26 @@ TEST_F(Messages, OfAnySizeArriveInOrderThoughTheirReceiverStalls) {
   EXPECT_EQ(sizes[previous], sent);
 }
 
+TEST_F(Messages, ThatAreLargeMatchInOrderThoughAnnouncedOutOfOrder) {
+  constexpr std::size_t count = 12;
+  std::vector<std::size_t> sent;
+  std::vector<std::vector<std::byte>> raw;
+  for (std::size_t sequence = 1; sequence <= count; ++sequence) {
+    sent.push_back(ReceiveRing::slot_bytes + 1000 * sequence);
+    const OrderedMessages::Frame frame{sequence, sizeof frame + sent.back()};
+    std::memcpy(raw.emplace_back(frame.bytes, std::byte{7}).data(), &frame, sizeof frame);
+  }
+  detail::RequestSet sends;
+  for (std::size_t i = 0; i < count; ++i) {
+    sends.send(std::span(raw[count - 1 - i]).first(sizeof(OrderedMessages::Frame)),
+               {MPI_COMM_WORLD, next, tags.ring});
+    sends.send(raw[i], {MPI_COMM_WORLD, next, tags.large});
+  }
+  receive(count);
+  while (!sends.are_complete()) std::this_thread::yield();
+  EXPECT_EQ(sizes[previous], sent);
+}
+
 TEST_F(Messages, ThatCompleteOutOfOrderAreDeliveredInOrder) {
   std::array<std::array<std::byte, 32>, 3> raw{};
   detail::RequestSet sends;
