@@ -21,6 +21,9 @@ constexpr std::size_t largest_held_batch = 1024 * mib;
 /// The most in one batch, so that a request of many long runs is subject to flow control.
 constexpr std::size_t most_rendezvous = 64;
 
+/// From this size a request is cut into pieces of `Limits::bulk_piece`.
+constexpr std::size_t smallest_bulk = 96 * kib;
+
 }  // namespace
 
 /// Up to 64 KiB, copying at both ends costs less than a second message. A batch is sent eagerly, so
@@ -33,7 +36,7 @@ AggregatingChannel::Limits AggregatingChannel::message_limits() {
           .long_signalled_run = 64 * kib + 1,
           .full_batch = eager,
           .largest_piece = piece,
-          .bulk_piece = eager < quirks::most_eager_bytes ? 256 * kib : piece,
+          .bulk_piece = eager < quirks::most_eager_bytes ? 512 * kib : piece,
           .scatter_margin = eager / 2 > 16 * kib ? eager / 2 : 0};
 }
 
@@ -49,7 +52,8 @@ Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote, std::size
   if (weight_ >= most_staged) submit_pending();
   Batch& batch = open_batch_to(remote);
   if (bytes <= room_in(batch) || batch.records().empty()) return batch;
-  if (!team_.may_enter_mpi() && batch.weight() < largest_held_batch) return batch;
+  if (team_.may_enter_mpi() ? may_grow(remote.rank, batch) : batch.weight() < largest_held_batch)
+    return batch;
   team_.require_mpi("putting more than 1 GiB to one rank between fences");
   dispatch(remote.rank, *take_batch(remote.rank));
   return open_batch_to(remote);
@@ -162,7 +166,7 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  const bool is_bulk = transfer.plan.bytes() >= limits_.bulk_piece;
+  const bool is_bulk = transfer.plan.bytes() >= smallest_bulk;
   transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece,
                                CopyPlan::Piece::tile);
   return batch_id;

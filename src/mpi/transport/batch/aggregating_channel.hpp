@@ -38,7 +38,7 @@ class AggregatingChannel : public Channel {
     std::size_t long_signalled_run;          ///< The same for a put that is one run, with a signal.
     std::size_t full_batch;                  ///< A batch is sent before it passes this weight.
     std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
-    std::size_t bulk_piece = largest_piece;  ///< unless the request has at least this many.
+    std::size_t bulk_piece = largest_piece;  ///< unless the request is large.
     std::size_t scatter_margin = 0;          ///< How much sooner small puts find a batch full.
   };
 
@@ -68,7 +68,6 @@ class AggregatingChannel : public Channel {
   using Stage = AmTransport::Stage;
 
   /// A run, or `largest_call` bytes of one.
-
   struct Chunk {
     std::uintptr_t remote_address;
     Batch::Rendezvous local;
@@ -87,6 +86,9 @@ class AggregatingChannel : public Channel {
 
   /// Starts a batch that nobody is waiting for yet.
   virtual void dispatch(int rank, Batch&& batch) = 0;
+
+  /// Whether a full batch should stay open.
+  [[nodiscard]] virtual bool may_grow(int /*rank*/, const Batch& /*batch*/) const { return false; }
 
   /// Returns a new batch that is not listed among the open ones.
   [[nodiscard]] Batch begin_batch() {

@@ -18,6 +18,8 @@ constexpr std::size_t call_weight = kib;
 /// From this size a run is worth a call of its own.
 constexpr std::size_t long_run = 8 * kib;
 
+constexpr std::size_t full_one_sided_batch = mib;
+
 /// From this many runs, one message is faster than one-sided calls.
 constexpr std::size_t many_runs = 8;
 
@@ -30,7 +32,7 @@ bool prefers_messages(const Transport& transport) {
 Channel::Limits limits_of(const Transport& transport) {
   // A one-sided signal flushes at once, so the put before it gains nothing by being staged.
   if (!transport.revocable)
-    return {.long_run = long_run, .long_signalled_run = 1, .full_batch = mib};
+    return {.long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
   Channel::Limits limits = Channel::message_limits();
   if (prefers_messages(transport)) {
     limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
@@ -236,7 +238,7 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
 void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
   const bool has_signal = batch.has_signal;
   try {
-    if (is_faster_as_message(rank, batch) && try_send(rank, batch, wants_ack)) return;
+    if (is_faster_as_message(rank, batch, wants_ack) && try_send(rank, batch, wants_ack)) return;
     if (has_signal) flush(rank);
   } catch (const Timeout&) {
     reopen(rank, std::move(batch));
@@ -245,11 +247,20 @@ void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
   has_signal ? replay_signalled(rank, std::move(batch)) : replay(rank, std::move(batch));
 }
 
-/// A message costs nothing more if a flush has to wait for an ack anyway.
-bool Channel::is_faster_as_message(int rank, const Batch& batch) const {
-  return transport_->revocable && batch.has_only_puts() &&
-         (batch.has_signal || batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
-          (prefers_messages_ && batch.weight() >= long_run));
+/// What is best for a rank that is away depends on whether a signal, a fence or a flush comes next.
+bool Channel::may_grow(int rank, const Batch& batch) const {
+  return transport_->revocable && batch.weight() < full_one_sided_batch &&
+         transport_->revocable->is_away(rank);
+}
+
+/// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke
+/// one to a rank that is away, and so move the data twice.
+bool Channel::is_faster_as_message(int rank, const Batch& batch, bool is_awaited) const {
+  if (!transport_->revocable || !batch.has_only_puts()) return false;
+  if (batch.has_signal) return true;
+  if (is_awaited && transport_->revocable->is_away(rank)) return false;
+  return batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
+         (prefers_messages_ && batch.weight() >= long_run);
 }
 
 [[gnu::always_inline]] inline bool Channel::try_send(int rank, Batch& batch, bool wants_ack) {

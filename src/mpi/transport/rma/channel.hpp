@@ -47,7 +47,8 @@ class Channel final : public AggregatingChannel {
   std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
   void dispatch(int rank, Batch&& batch) override { dispatch(rank, std::move(batch), false); }
   void dispatch(int rank, Batch&& batch, bool wants_ack);
-  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch) const;
+  [[nodiscard]] bool may_grow(int rank, const Batch& batch) const override;
+  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch, bool is_awaited) const;
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
   void prepare_signal(int rank);
   void replay_signalled(int rank, Batch&& batch);

@@ -33,6 +33,14 @@ bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
   return send_now(rank, batch, wants_ack) || (make_room(rank) && send_now(rank, batch, wants_ack));
 }
 
+bool RevocableBatches::is_away(int rank) {
+  const std::scoped_lock lock(mutex_);
+  Target* const target = targets_.find(rank);
+  if (target == nullptr) return false;
+  if (!target->is_replaying) forget_acked(rank, *target);
+  return target->is_away();
+}
+
 /// If flow control forbids another batch, waits until it allows one or none to `rank` is left to
 /// wait for. Returns whether that has made room.
 bool RevocableBatches::make_room(int rank) {

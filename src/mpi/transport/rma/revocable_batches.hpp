@@ -33,6 +33,8 @@ class RevocableBatches {
   /// as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
+  [[nodiscard]] bool is_away(int rank);
+
   /// Whether the caller of `test` is a wait, which would block anyway.
   enum class Caller : bool { polls, waits };
 

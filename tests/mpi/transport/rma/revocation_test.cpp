@@ -2,6 +2,7 @@
 // target but some MPI call. Without a progress hook, that takes revoking them.
 #include "mpi/transport/factory.hpp"
 #include "support/random_views.hpp"
+#include "support/spy.hpp"
 #include "support/world.hpp"
 
 #include <filesystem>
@@ -144,6 +145,29 @@ TEST_F(Revocation, MayBeRepeatedWhileTheTargetStaysInPlainMpi) {
   barrier_in_plain_mpi();
   dma.fence();
   EXPECT_EQ(count_of(arrived, 4 * at_last), 4 * at_last);
+}
+
+TEST_F(Revocation, IsNotNeededForAFlushToATargetThatIsKnownToBeAway) {
+  SKIP_UNLESS(is_usable && revokes && is_stopped_without_target);
+  auto table = area.allocate<int>(100'000);
+  const auto values = counting(table.size() / 2, 1);
+  const auto hookless = without_hook();
+  dma.fence();
+  barrier_in_plain_mpi();
+  if (rank == 0) {
+    const std::vector<int> earlier(values.size(), -1);
+    dma.put(table.on(last).step(2), earlier);
+    dma.flush();
+    const std::size_t before = spy::counts().batches;
+    dma.put(table.on(last).step(2), values);
+    dma.flush();
+    EXPECT_EQ(spy::counts().batches, before);
+  }
+  barrier_in_plain_mpi();
+  dma.fence();
+  for (std::size_t i = 0; rank == last && i < values.size(); ++i) {
+    ASSERT_EQ(table.span()[2 * i], values[i]);
+  }
 }
 
 TEST_F(Revocation, LetsAStreamPassFlowControlWhileItsTargetIsInPlainMpi) {
