@@ -53,6 +53,22 @@ TEST_F(Traffic, OfSmallAndStridedRequestsIsOneMessageAtAFence) {
   EXPECT_EQ(table.span()[1998], rank == last ? 500 : 0);
 }
 
+TEST_F(Traffic, OfAccumulatesAndGetsBeyondTheEagerSizeStillWaitsForTheFence) {
+  SKIP_UNLESS(is_remote && !any_thread_may_enter_mpi());
+  constexpr std::size_t count = 3000;
+  auto table = area.allocate<int>(2 * count);
+  std::vector<int> got(count, -1);
+  const spy::Counts seen = counted([&] {
+    for (std::size_t i = 0; i < count; ++i) {
+      dma.accumulate_value(table.on(last).slice(i, 1), 3, Op::sum);
+      dma.get(view(got).slice(i, 1), table.on(last).slice(count + i, 1));
+    }
+  });
+  EXPECT_EQ(seen.one_sided, 0U);
+  EXPECT_EQ(std::ranges::count(table.span(), 3), rank == last ? std::ssize(got) : 0);
+  EXPECT_EQ(std::ranges::count(got, 0), rank == 0 ? std::ssize(got) : 0);
+}
+
 TEST_F(Traffic, OfAdjacentPutsCoalesces) {
   SKIP_UNLESS(is_remote);
   auto text = area.allocate<char>(3000);

@@ -166,7 +166,10 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  const bool is_bulk = transfer.plan.bytes() >= smallest_bulk;
+  const bool is_put =
+      transfer.mode.kind != TransferKind::get && transfer.mode.operation.is_replace();
+  const bool is_bulk =
+      transfer.plan.bytes() >= smallest_bulk || (limits_.streams_only_puts && !is_put);
   transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece,
                                CopyPlan::Piece::tile);
   return batch_id;
@@ -194,7 +197,8 @@ std::uint64_t AggregatingChannel::add_rendezvous(const RoutedTransfer& transfer,
                                                  const Chunk& chunk) {
   const RemoteBuffer& remote = transfer.remote;
   const Batch* const open = open_batch(remote.rank);
-  if (open != nullptr && (open->rendezvous.size() >= most_rendezvous || room_in(*open) == 0)) {
+  if (open != nullptr && (open->rendezvous.size() >= most_rendezvous ||
+                          (room_in(*open) == 0 && !may_grow(remote.rank, *open)))) {
     dispatch(remote.rank, *take_batch(remote.rank));
   }
   Batch& batch = batch_to(remote, "a copy off the shared route");

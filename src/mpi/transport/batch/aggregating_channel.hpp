@@ -40,6 +40,7 @@ class AggregatingChannel : public Channel {
     std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
     std::size_t bulk_piece = largest_piece;  ///< unless the request is large.
     std::size_t scatter_margin = 0;          ///< How much sooner small puts find a batch full.
+    bool streams_only_puts = false;  ///< Whether any get or accumulate is cut like a large request.
   };
 
   /// For batches that travel as MPI's messages.

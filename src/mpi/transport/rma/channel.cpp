@@ -34,6 +34,7 @@ Channel::Limits limits_of(const Transport& transport) {
   if (!transport.revocable)
     return {.long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
   Channel::Limits limits = Channel::message_limits();
+  limits.streams_only_puts = true;
   if (prefers_messages(transport)) {
     limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
   } else {
@@ -247,10 +248,11 @@ void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
   has_signal ? replay_signalled(rank, std::move(batch)) : replay(rank, std::move(batch));
 }
 
-/// What is best for a rank that is away depends on whether a signal, a fence or a flush comes next.
+/// A batch that cannot be revoked is a message only if it is still open at a fence. And what is
+/// best for a rank that is away depends on whether a signal, a fence or a flush comes next.
 bool Channel::may_grow(int rank, const Batch& batch) const {
   return transport_->revocable && batch.weight() < full_one_sided_batch &&
-         transport_->revocable->is_away(rank);
+         (!batch.has_only_puts() || transport_->revocable->is_away(rank));
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke
