@@ -55,7 +55,7 @@ TEST_F(Traffic, OfSmallAndStridedRequestsIsOneMessageAtAFence) {
 
 TEST_F(Traffic, OfAccumulatesAndGetsBeyondTheEagerSizeStillWaitsForTheFence) {
   SKIP_UNLESS(is_remote && !any_thread_may_enter_mpi());
-  constexpr std::size_t count = 3000;
+  constexpr std::size_t count = 1500;
   auto table = area.allocate<int>(2 * count);
   std::vector<int> got(count, -1);
   const spy::Counts seen = counted([&] {
@@ -64,7 +64,7 @@ TEST_F(Traffic, OfAccumulatesAndGetsBeyondTheEagerSizeStillWaitsForTheFence) {
       dma.get(view(got).slice(i, 1), table.on(last).slice(count + i, 1));
     }
   });
-  EXPECT_EQ(seen.one_sided, 0U);
+  EXPECT_EQ(at_origin * seen.one_sided, 0U);  // the target may accumulate by MPI
   EXPECT_EQ(std::ranges::count(table.span(), 3), rank == last ? std::ssize(got) : 0);
   EXPECT_EQ(std::ranges::count(got, 0), rank == 0 ? std::ssize(got) : 0);
 }

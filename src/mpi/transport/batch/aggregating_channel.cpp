@@ -155,6 +155,13 @@ void AggregatingChannel::submit_pending() {
   take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch)); });
 }
 
+std::size_t AggregatingChannel::piece_bytes(const RoutedTransfer& transfer) const {
+  const bool is_put =
+      transfer.mode.kind != TransferKind::get && transfer.mode.operation.is_replace();
+  if (!is_put && limits_.other_piece) return *limits_.other_piece;
+  return transfer.plan.bytes() >= smallest_bulk ? limits_.bulk_piece : limits_.largest_piece;
+}
+
 std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const RemoteBuffer& remote = transfer.remote;
   std::uint64_t batch_id = 0;
@@ -166,12 +173,7 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  const bool is_put =
-      transfer.mode.kind != TransferKind::get && transfer.mode.operation.is_replace();
-  const bool is_bulk =
-      transfer.plan.bytes() >= smallest_bulk || (limits_.streams_only_puts && !is_put);
-  transfer.plan.for_each_piece(is_bulk ? limits_.bulk_piece : limits_.largest_piece, add_piece,
-                               CopyPlan::Piece::tile);
+  transfer.plan.for_each_piece(piece_bytes(transfer), add_piece, CopyPlan::Piece::tile);
   return batch_id;
 }
 

@@ -40,7 +40,9 @@ class AggregatingChannel : public Channel {
     std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
     std::size_t bulk_piece = largest_piece;  ///< unless the request is large.
     std::size_t scatter_margin = 0;          ///< How much sooner small puts find a batch full.
-    bool streams_only_puts = false;  ///< Whether any get or accumulate is cut like a large request.
+
+    /// The most bytes in one record of a get or an accumulate, if that differs from a put.
+    std::optional<std::size_t> other_piece = std::nullopt;
   };
 
   /// For batches that travel as MPI's messages.
@@ -142,6 +144,7 @@ class AggregatingChannel : public Channel {
 
  private:
   [[nodiscard]] bool goes_in_place(const RoutedTransfer& transfer) const;
+  [[nodiscard]] std::size_t piece_bytes(const RoutedTransfer& transfer) const;
   std::uint64_t stage(const RoutedTransfer& transfer);
   Batch& batch_with_room(const RemoteBuffer& remote, std::size_t bytes);
   [[nodiscard]] std::size_t room_in(const Batch& batch) const noexcept;

@@ -34,7 +34,7 @@ Channel::Limits limits_of(const Transport& transport) {
   if (!transport.revocable)
     return {.long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
   Channel::Limits limits = Channel::message_limits();
-  limits.streams_only_puts = true;
+  limits.other_piece = 128 * kib;  // which may become a one-sided call
   if (prefers_messages(transport)) {
     limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
   } else {
