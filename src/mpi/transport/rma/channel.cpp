@@ -6,8 +6,6 @@
 namespace transom::detail::rma {
 namespace {
 
-using Caller = RevocableBatches::Caller;
-
 constexpr const char* signalling = "a signal on the rma route";
 constexpr const char* completing = "completing a request on the rma route";
 
@@ -141,7 +139,7 @@ void Channel::raise(const RemoteBuffer& signal, std::uintptr_t counter) {
 }
 
 bool Channel::test(int rank, SequenceNumber sequence) {
-  PendingOps* const ops = start(rank, sequence);
+  PendingOps* const ops = start(rank, sequence, Caller::polls);
   if (ops == nullptr && are_messages_complete(rank, sequence, Caller::polls)) return true;
   team_.progress();
   if (ops != nullptr) {
@@ -152,7 +150,7 @@ bool Channel::test(int rank, SequenceNumber sequence) {
 }
 
 void Channel::wait(int rank, SequenceNumber sequence) {
-  if (start(rank, sequence) != nullptr) complete_remote(rank);
+  if (start(rank, sequence, Caller::waits) != nullptr) complete_remote(rank);
   const auto is_complete = [&] { return are_messages_complete(rank, sequence, Caller::waits); };
   if (!is_complete()) am_.await_target(rank, is_complete);
 }
@@ -173,7 +171,7 @@ bool Channel::are_messages_complete(int rank, SequenceNumber sequence, Caller ca
 
 void Channel::wait_source(int rank, SequenceNumber sequence) {
   if (!needs_local_side(sequence)) return;
-  if (PendingOps* const ops = start(rank, sequence)) ops->complete_locally();
+  if (PendingOps* const ops = start(rank, sequence, Caller::waits)) ops->complete_locally();
   complete_sent(rank);
 }
 
@@ -182,7 +180,7 @@ void Channel::flush(int rank) { wait(rank, all_requests); }
 void Channel::flush() {
   if (is_idle()) return;
   team_.require_mpi(completing);
-  take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch), true); });
+  take_all([this](int rank, Batch&& batch) { dispatch(rank, std::move(batch), Caller::waits); });
   end_fence();  // so that all ranks are asked before any is waited for
   complete_all_remote();
   complete_all_sent();
@@ -236,10 +234,12 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
   return id;
 }
 
-void Channel::dispatch(int rank, Batch&& batch, bool wants_ack) {
+void Channel::dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by) {
+  const bool wants_ack = awaited_by.has_value();
+  const bool may_block = awaited_by == Caller::waits && !team_.wait_policy().timeout;
   const bool has_signal = batch.has_signal;
   try {
-    if (is_faster_as_message(rank, batch, wants_ack) && try_send(rank, batch, wants_ack)) return;
+    if (is_faster_as_message(rank, batch, may_block) && try_send(rank, batch, wants_ack)) return;
     if (has_signal) flush(rank);
   } catch (const Timeout&) {
     reopen(rank, std::move(batch));
@@ -256,11 +256,12 @@ bool Channel::may_grow(int rank, const Batch& batch) const {
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke
-/// one to a rank that is away, and so move the data twice.
-bool Channel::is_faster_as_message(int rank, const Batch& batch, bool is_awaited) const {
+/// one to a rank that is away, and so move the data twice. One-sided calls can block, so only a
+/// wait without a timeout takes them for that reason.
+bool Channel::is_faster_as_message(int rank, const Batch& batch, bool may_block) const {
   if (!transport_->revocable || !batch.has_only_puts()) return false;
   if (batch.has_signal) return true;
-  if (is_awaited && transport_->revocable->is_away(rank)) return false;
+  if (may_block && transport_->revocable->is_away(rank)) return false;
   return batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
          (prefers_messages_ && batch.weight() >= long_run);
 }
@@ -293,7 +294,7 @@ PendingOps& Channel::pending_to(int rank, std::uint64_t batch_id) {
 
 /// Returns the pending calls that a request is among, or null if it is complete. The open batch
 /// joins them, so that completing a request completes all earlier ones to that rank.
-PendingOps* Channel::start(int rank, SequenceNumber sequence) {
+PendingOps* Channel::start(int rank, SequenceNumber sequence, Caller caller) {
   const Batch* const open = open_batch(rank);
   const auto ops = pending_.find(rank);
   if ((open == nullptr || open->id > batch_of(sequence)) &&
@@ -301,7 +302,7 @@ PendingOps* Channel::start(int rank, SequenceNumber sequence) {
     return nullptr;
   }
   team_.require_mpi(completing);
-  if (open != nullptr) dispatch(rank, *take_batch(rank), true);
+  if (open != nullptr) dispatch(rank, *take_batch(rank), caller);
   const auto left = pending_.find(rank);
   return left != pending_.end() ? &left->second : nullptr;
 }

@@ -44,19 +44,22 @@ class Channel final : public AggregatingChannel {
   }
 
  private:
+  using Caller = RevocableBatches::Caller;
+
   std::uint64_t move_in_place(const RoutedTransfer& transfer, const Chunk& chunk) override;
-  void dispatch(int rank, Batch&& batch) override { dispatch(rank, std::move(batch), false); }
-  void dispatch(int rank, Batch&& batch, bool wants_ack);
+  void dispatch(int rank, Batch&& batch) override {
+    dispatch(rank, std::move(batch), std::nullopt);
+  }
+  void dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by);
   [[nodiscard]] bool may_grow(int rank, const Batch& batch) const override;
-  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch, bool is_awaited) const;
+  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch, bool may_block) const;
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
   void prepare_signal(int rank);
   void replay_signalled(int rank, Batch&& batch);
   void replay(int rank, Batch&& batch);
-  [[nodiscard]] bool are_messages_complete(int rank, SequenceNumber sequence,
-                                           RevocableBatches::Caller caller);
+  [[nodiscard]] bool are_messages_complete(int rank, SequenceNumber sequence, Caller caller);
   PendingOps& pending_to(int rank, std::uint64_t batch_id);
-  [[nodiscard]] PendingOps* start(int rank, SequenceNumber sequence);
+  [[nodiscard]] PendingOps* start(int rank, SequenceNumber sequence, Caller caller);
   void raise(const RemoteBuffer& signal, std::uintptr_t counter);
   void complete_remote(int rank);
   void complete_all_remote();

@@ -170,6 +170,26 @@ TEST_F(Revocation, IsNotNeededForAFlushToATargetThatIsKnownToBeAway) {
   }
 }
 
+TEST_F(Revocation, LetsATestAndASignalReturnWhileATargetThatIsAwayComputes) {
+  SKIP_UNLESS(is_usable && revokes && is_stopped_without_target);
+  auto table = area.allocate<int>(100'000);
+  const Signal arrived = area.signal();
+  const std::vector<int> earlier(table.size() / 2, -1);
+  const auto values = counting(table.size() / 2, 1);
+  const auto hookless = without_hook();
+  dma.fence();
+  barrier_in_plain_mpi();
+  if (rank == 0) dma.put(table.on(last).step(2), earlier).wait();
+  barrier_in_plain_mpi();
+  while_target_is_away([&] {
+    EXPECT_FALSE(dma.put(table.on(last).step(2), values).test());
+    dma.notify(last, arrived);
+  });
+  dma.wait(arrived, at_last);
+  EXPECT_EQ(table.span()[99'998], rank == last ? 50'000 : 0);
+  dma.fence();
+}
+
 TEST_F(Revocation, LetsAStreamPassFlowControlWhileItsTargetIsInPlainMpi) {
   SKIP_UNLESS(is_usable);
   constexpr std::size_t puts = 700;
