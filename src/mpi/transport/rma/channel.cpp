@@ -29,10 +29,11 @@ bool prefers_messages(const Transport& transport) {
 
 Channel::Limits limits_of(const Transport& transport) {
   // A one-sided signal flushes at once, so the put before it gains nothing by being staged.
-  if (!transport.revocable)
-    return {.long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
+  constexpr Channel::Limits one_sided{
+      .long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
+  if (!transport.revocable) return one_sided;
   Channel::Limits limits = Channel::message_limits();
-  limits.other_piece = 128 * kib;  // which may become a one-sided call
+  limits.other_piece = one_sided.largest_piece;  // as it may become a one-sided call
   if (prefers_messages(transport)) {
     limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
   } else {
@@ -236,10 +237,9 @@ std::uint64_t Channel::move_in_place(const RoutedTransfer& transfer, const Chunk
 
 void Channel::dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by) {
   const bool wants_ack = awaited_by.has_value();
-  const bool may_block = awaited_by == Caller::waits && !team_.wait_policy().timeout;
   const bool has_signal = batch.has_signal;
   try {
-    if (is_faster_as_message(rank, batch, may_block) && try_send(rank, batch, wants_ack)) return;
+    if (is_faster_as_message(rank, batch, awaited_by) && try_send(rank, batch, wants_ack)) return;
     if (has_signal) flush(rank);
   } catch (const Timeout&) {
     reopen(rank, std::move(batch));
@@ -256,12 +256,13 @@ bool Channel::may_grow(int rank, const Batch& batch) const {
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke
-/// one to a rank that is away, and so move the data twice. One-sided calls can block, so only a
-/// wait without a timeout takes them for that reason.
-bool Channel::is_faster_as_message(int rank, const Batch& batch, bool may_block) const {
-  if (!transport_->revocable || !batch.has_only_puts()) return false;
+/// one to a rank that is away, and so move the data twice.
+bool Channel::is_faster_as_message(int rank, const Batch& batch,
+                                   std::optional<Caller> awaited_by) const {
+  auto& revocable = transport_->revocable;
+  if (!revocable || !batch.has_only_puts()) return false;
   if (batch.has_signal) return true;
-  if (may_block && transport_->revocable->is_away(rank)) return false;
+  if (awaited_by && revocable->may_block(*awaited_by) && revocable->is_away(rank)) return false;
   return batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
          (prefers_messages_ && batch.weight() >= long_run);
 }

@@ -52,7 +52,8 @@ class Channel final : public AggregatingChannel {
   }
   void dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by);
   [[nodiscard]] bool may_grow(int rank, const Batch& batch) const override;
-  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch, bool may_block) const;
+  [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch,
+                                          std::optional<Caller> awaited_by) const;
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
   void prepare_signal(int rank);
   void replay_signalled(int rank, Batch&& batch);

@@ -72,8 +72,8 @@ bool RevocableBatches::test(const Range& batches, Caller caller) {
     static_cast<void>(am_.has_reached(AmTransport::Stage::complete, rank, batch.id));
   };
   ask_for_ack(*oldest);
-  const bool may_block = caller == Caller::waits && !team_.wait_policy().timeout;
-  if (!is_overdue(rank, *target) || !(may_block || answers_now(rank, *target))) return false;
+  if (!is_overdue(rank, *target) || !(may_block(caller) || answers_now(rank, *target)))
+    return false;
 
   ask_for_ack(target->unacked.back());  // which will say that the target is back
   target->is_replaying = true;

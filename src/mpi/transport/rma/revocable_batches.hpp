@@ -33,10 +33,16 @@ class RevocableBatches {
   /// as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
+  /// Whether a batch to that rank has been revoked, and has not been acked since.
   [[nodiscard]] bool is_away(int rank);
 
   /// Whether the caller of `test` is a wait, which would block anyway.
   enum class Caller : bool { polls, waits };
+
+  /// Whether that caller may make one-sided calls that block, which no timeout can interrupt.
+  [[nodiscard]] bool may_block(Caller caller) const {
+    return caller == Caller::waits && !team_.wait_policy().timeout;
+  }
 
   /// Whether those batches are complete. It blocks only to revoke them. For a caller that polls,
   /// or that has a timeout, their target must then have just answered a one-sided call.
