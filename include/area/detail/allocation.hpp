@@ -23,6 +23,7 @@ class Window;
 struct DirectRanks {
   unsigned first = 0;
   unsigned count = 0;
+  unsigned known = 0;  ///< The area's size if no other rank is on that route, and otherwise 0.
 };
 
 struct AreaInfo : AreaBase {
@@ -56,7 +57,8 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
   [[nodiscard]] GlobalPtr ptr(int rank) const {
     const unsigned nearby = static_cast<unsigned>(rank) - direct->first;
     if (nearby >= direct->count) [[unlikely]] {
-      const std::uintptr_t base = direct_base(rank);
+      const std::uintptr_t base =
+          static_cast<unsigned>(rank) < direct->known ? 0 : direct_base(rank);
       return {base + part(rank).offset, this, base != 0 ? area_base : nullptr, rank,
               base != 0 && rank == area_info().rank};
     }

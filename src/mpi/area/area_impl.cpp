@@ -25,7 +25,10 @@ AreaImpl::AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id
   int last = rank;
   while (is_direct(first - 1)) --first;
   while (is_direct(last + 1)) ++last;
-  direct_ranks_ = {static_cast<unsigned>(first), static_cast<unsigned>(last - first + 1)};
+  const int count = last - first + 1;
+  const bool are_all = std::ranges::count_if(context_->team.node_ranks(), is_direct) == count;
+  direct_ranks_ = {static_cast<unsigned>(first), static_cast<unsigned>(count),
+                   are_all ? static_cast<unsigned>(size) : 0};
 
   context_->collectives.set_activity_source(*this);
 }
@@ -196,7 +199,7 @@ void AreaImpl::tear_down(const char* reason) {
     if (window.segment() != nullptr && !window.segment()->keep_alive()) has_own_memory_ = false;
   });
   mark_closed(reason);
-  direct_ranks_.count = 0;
+  direct_ranks_ = {};
   detached.clear();  // before the context, which their destructors use
   context_.reset();
 }

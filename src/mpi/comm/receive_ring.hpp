@@ -50,7 +50,7 @@ class TRANSOM_EXPORT ReceiveRing {
     int is_any_complete = 0;
     MPI_Status status{};
     if (has_one_sender_ && !probes) {
-      TRANSOM_MPI(MPI_Test, requests_.data(), &is_any_complete, &status);
+      is_any_complete = test_request(requests_.front(), &status) ? 1 : 0;
     } else {
       TRANSOM_MPI(MPI_Testany, static_cast<int>(requests_.size()), requests_.data(), &index,
                   &is_any_complete, &status);

@@ -5,6 +5,7 @@
 #include "core/util/handle.hpp"
 #include "mpi/runtime/failure.hpp"
 #include "mpi/runtime/mpi_call.hpp"
+#include "mpi/runtime/quirks.hpp"
 
 #include <transom/export.hpp>
 
@@ -23,11 +24,22 @@ inline void check(int code, const char* call) {
 #define TRANSOM_MPI(function, ...) \
   ::transom::detail::check((::transom::detail::MpiCall(), function(__VA_ARGS__)), #function)
 
-/// Tests a request. A null request is complete, and costs no MPI call.
-[[nodiscard]] inline bool is_complete(MPI_Request& request) {
-  int done = 1;
-  if (request != MPI_REQUEST_NULL) TRANSOM_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+/// Tests a request, and polls the network only if it is not complete yet.
+[[nodiscard, gnu::always_inline]] inline bool test_request(MPI_Request& request,
+                                                           MPI_Status* status) {
+  int done = 0;
+  if constexpr (quirks::test_always_polls) {
+    int index = 0;
+    TRANSOM_MPI(MPI_Testany, 1, &request, &index, &done, status);
+  } else {
+    TRANSOM_MPI(MPI_Test, &request, &done, status);
+  }
   return done != 0;
+}
+
+/// A null request is complete, and costs no MPI call.
+[[nodiscard]] inline bool is_complete(MPI_Request& request) {
+  return request == MPI_REQUEST_NULL || test_request(request, MPI_STATUS_IGNORE);
 }
 
 struct TRANSOM_EXPORT CommKind {

@@ -48,6 +48,13 @@ std::atomic<void (*)()> urgent_step = nullptr;
 std::atomic<bool> all_threads_progress = false;
 thread_local bool has_built_area = false;
 
+/// The pause after progress. A poll that finds nothing should take only a hundredth of the time,
+/// and over TCP it takes microseconds.
+Pacer::Clock::duration rest_after(Pacer::Clock::duration empty_poll) {
+  using namespace std::chrono_literals;
+  return std::clamp<Pacer::Clock::duration>(100 * empty_poll, 50us, 400us);
+}
+
 void progress_if_due() {
   thread_local Pacer pacer;
   const bool is_due = pacer.is_due(calls_until_progress);
@@ -58,8 +65,11 @@ void progress_if_due() {
     if (is_due) urgent();
   }
   if (!is_due) return;
-  for (int polls = 0; polls < 64 && progress_all() == ProgressResult::something;) ++polls;
-  pacer.rest_until(Pacer::Clock::now() + std::chrono::microseconds(50));
+  const Pacer::Clock::time_point start = Pacer::Clock::now();
+  int found = 0;
+  while (found < 64 && progress_all() == ProgressResult::something) ++found;
+  const Pacer::Clock::time_point end = Pacer::Clock::now();
+  pacer.rest_until(end + rest_after(found == 0 ? end - start : Pacer::Clock::duration()));
 }
 
 }  // namespace

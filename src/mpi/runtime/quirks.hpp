@@ -27,6 +27,10 @@ inline constexpr Family family_of_headers = Family::mpich;
 inline constexpr Family family_of_headers = Family::other;
 #endif
 
+/// Whether `MPI_Test` may poll the network for a request that is complete. `MPI_Testany` does not,
+/// but Open MPI's in turn does not look again after its poll.
+inline constexpr bool test_always_polls = family_of_headers == Family::mpich;
+
 /// The most that `Library::eager_bytes` returns.
 inline constexpr std::size_t most_eager_bytes = 63 * kib;
 

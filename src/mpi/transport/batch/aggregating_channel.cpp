@@ -89,26 +89,25 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
   if (const auto room = batch.room_to_scatter(left);
       !room.empty() && remote.base == 0 && has_process_barrier()) {
-    cursor_.rank = remote.rank;
-    cursor_.bytes = data.size();
+    cursor_.buffer = &remote.buffer;
     cursor_.next = room.data();
     cursor_.end = room.data() + room.size();
     cursor_.last_end = address + data.size();
     cursor_.request = request(remote.rank, sequence);
-    cursor_.buffer.store(&remote.buffer, std::memory_order_relaxed);
+    cursor_.key.store(PutCursor::key_of(remote.rank, data.size()), std::memory_order_relaxed);
   }
   return sequence;
 }
 
 void AggregatingChannel::close_cursor() {
-  if (cursor_.buffer.load(std::memory_order_relaxed) == nullptr) return;
-  cursor_.buffer.store(nullptr, std::memory_order_relaxed);
+  if (cursor_.key.load(std::memory_order_relaxed) == 0) return;
+  cursor_.key.store(0, std::memory_order_relaxed);
   weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);
 }
 
 void AggregatingChannel::interrupt() {
-  if (cursor_.buffer.load(std::memory_order_relaxed) == nullptr) return;
-  cursor_.buffer = nullptr;
+  if (cursor_.key.load(std::memory_order_relaxed) == 0) return;
+  cursor_.key = 0;
   process_barrier();
   while (cursor_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
   weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);

@@ -71,9 +71,11 @@ void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
 
 std::span<std::byte> Batch::room_to_scatter(std::size_t most) {
   if (open_at_ == 0 || open_.kind != Kind::scatter) return {};
-  // No more than the record holds already, so that a lone put reserves next to nothing.
+  // The message grows by no more than the record holds, so a lone put reserves next to nothing.
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
-  const std::size_t bytes = std::min<std::size_t>(open_.bytes, most / entry * entry);
+  const std::size_t cheap = std::max<std::size_t>(open_.bytes, message.capacity() - message.size());
+  const std::size_t bytes =
+      std::min({cheap, most, wire::largest_record - open_.bytes}) / entry * entry;
   std::byte* const room = message.extend(bytes);
   message.truncate(message.size() - bytes);
   return {room, bytes};
@@ -124,6 +126,10 @@ void Batch::add_rendezvous(const RemoteWindow& remote, std::uintptr_t address,
   open_at_ = 0;
   const Kind kind = local.incoming ? Kind::rendezvous_get : Kind::rendezvous_put;
   message.append(record_of(kind, remote, address, local.memory.size()));
+  if (!local.incoming) {
+    const auto head = local.memory.first(wire::head_of(local.memory.size()));
+    std::ranges::copy(head, message.extend(head.size()));
+  }
   rendezvous.push_back(local);
 }
 

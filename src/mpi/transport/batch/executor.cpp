@@ -78,8 +78,11 @@ void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, w
       return handlers_[record.offset](origin_, {command.data, record.bytes});
     error_ = concat("a call of handler ", record.offset, ", which it does not have");
   } else if (record.kind == Kind::rendezvous_put) {
-    rendezvous_[record.window].receive({to_pointer(base + record.offset), record.bytes},
-                                       envelope(rendezvous_put_tag));
+    const std::size_t head = wire::head_of(record.bytes);
+    put(command, base + record.offset, {command.data, head});
+    rendezvous_[record.window].receive(
+        {to_pointer(base + record.offset + head), record.bytes - head},
+        envelope(rendezvous_put_tag));
   } else if (record.kind == Kind::rendezvous_get) {
     rendezvous_[record.window].send({to_pointer(base + record.offset), record.bytes},
                                     envelope(rendezvous_get_tag));

@@ -50,7 +50,8 @@ Batch MpiAmTransport::new_batch() {
 void MpiAmTransport::LocalCompletion::start_rendezvous(const Team& team, int rank) {
   for (const auto& [memory, incoming] : batch.rendezvous) {
     incoming ? rendezvous.receive(memory, {team.comm(), rank, rendezvous_get_tag})
-             : rendezvous.send(memory, {team.comm(), rank, rendezvous_put_tag});
+             : rendezvous.send(memory.subspan(wire::head_of(memory.size())),
+                               {team.comm(), rank, rendezvous_put_tag});
   }
 }
 

@@ -17,6 +17,7 @@ std::size_t data_bytes(const Command& command) {
     case Kind::handler:
     case Kind::accumulate: return command.record.bytes;
     case Kind::atomic: return 2 * sizeof(std::uint64_t);
+    case Kind::rendezvous_put: return head_of(command.record.bytes);
     default: return 0;
   }
 }

@@ -14,6 +14,7 @@
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/export.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -61,7 +62,7 @@ enum class Kind : std::uint8_t {
   signal,
   handler,  ///< Its `offset` is a HandlerId, and its data the handler's payload.
   scatter,  ///< Puts of `offset` bytes each. Its data is a 4-byte offset and the bytes of each.
-  rendezvous_put,  ///< Its data is a message of its own, which is received in place.
+  rendezvous_put,  ///< Its data is its `head_of`. The rest is a message that is received in place.
   rendezvous_get
 };
 
@@ -118,6 +119,13 @@ struct TRANSOM_EXPORT Layout {
 [[nodiscard]] std::string describe_revoked(std::size_t bytes);
 
 inline constexpr std::size_t largest_scattered = 64;
+
+/// How many bytes of a rendezvous put travel in its batch, so that its message does not begin where
+/// large arrays do, at the start of a page. TCP copies a message to just behind MPI's header in a
+/// new page, and Zen 3 copies 20 times slower to 1 to 31 bytes further into a page than it reads.
+[[nodiscard]] constexpr std::size_t head_of(std::size_t bytes) noexcept {
+  return std::min<std::size_t>(bytes, 128);
+}
 
 /// The most that a batch holds besides the data of one request: a layout, and a signal behind it.
 inline constexpr std::size_t room_for_headers = 256;
