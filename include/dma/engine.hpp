@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 namespace transom {
 
@@ -175,6 +176,11 @@ class TRANSOM_EXPORT Engine {
     return ptr.local && (ptr.direct == nullptr || ptr.direct == area_base_);
   }
 
+  /// Whether it is in a buffer of this area that loads and stores do not reach.
+  [[nodiscard]] bool is_remote(const detail::GlobalPtr& ptr) const noexcept {
+    return ptr.direct == nullptr && ptr.buffer != nullptr && ptr.buffer->area_base == area_base_;
+  }
+
   /// The inline path of the shared route: a contiguous copy by loads and stores.
   template <class To, class From>
   [[gnu::always_inline]] bool copy_directly(TransferKind kind, const To& to,
@@ -215,11 +221,20 @@ class TRANSOM_EXPORT Engine {
   Request copy_and_notify(const TransferMode& mode, const To& to, const From& from,
                           const Signal& signal, CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
-    if (only_direct_ && ref.counters && ref.counters->area_base == area_base_ &&
-        copy_directly(TransferKind::put, to, from)) {
-      detail::increment(ref.ptr(detail::Access::inside(to).rank).address);
-      detail::make_progress();
-      return {};
+    if (ref.counters && ref.counters->area_base == area_base_) {
+      const detail::GlobalPtr& written = detail::Access::inside(to);
+      if (only_direct_ && copy_directly(TransferKind::put, to, from)) {
+        detail::increment(ref.ptr(written.rank).address);
+        detail::make_progress();
+        return {};
+      }
+      const detail::GlobalPtr& read = detail::Access::inside(from);
+      const std::size_t bytes = to.size() * sizeof(typename To::element_type);
+      if (is_remote(written) && is_local(read) && detail::are_matching_runs(to, from) &&
+          bytes != 0 && bytes <= detail::small_put_bytes) {
+        return put_small_and_notify(detail::copy_by_fields(written),
+                                    {detail::to_pointer(read.address), bytes}, ref, mode.name);
+      }
     }
     return copy_by_route(mode, detail::spill(to), detail::spill(from), &signal, where);
   }
@@ -243,6 +258,8 @@ class TRANSOM_EXPORT Engine {
   }
 
   Request submit(const detail::Transfer& transfer, CallSite where);
+  Request put_small_and_notify(const detail::GlobalPtr& to, std::span<const std::byte> data,
+                               const detail::SignalRef& signal, const char* call);
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                  const detail::AtomicOp& how, CallSite where);
   void flush_transports();

@@ -60,6 +60,9 @@ inline constexpr TransferMode put_value_mode{"put_value", TransferKind::put, tru
 inline constexpr TransferMode get_mode{"get", TransferKind::get};
 inline constexpr TransferMode copy_mode{"copy"};
 
+/// A contiguous put of up to this size is copied at once, and needs no plan.
+inline constexpr std::size_t small_put_bytes = 256;
+
 /// One put, get, gather, scatter or accumulate, as plain data. Nothing in it has been checked.
 struct Transfer {
   [[nodiscard]] bool is_get() const noexcept { return mode.kind == TransferKind::get; }

@@ -6,7 +6,7 @@
 namespace transom::detail {
 
 void OrderedMessages::announce(int rank, const Frame& frame) {
-  ByteBuffer notice;
+  ByteBuffer notice = spare(sizeof frame);
   notice.append(frame);
   sends_.send(std::move(notice), {comm_, rank, tags_.ring});
 }
@@ -16,6 +16,7 @@ void OrderedMessages::add_to_backlog(int rank, const Frame& frame,
   Waiting& waiting = backlogs_.find_or_add(rank)[frame.sequence];
   waiting.bytes = frame.bytes;
   if (frame.bytes > slot.size()) return;
+  waiting.message = spare(frame.bytes);
   std::ranges::copy(slot.first(frame.bytes), waiting.message.extend(frame.bytes));
 }
 
@@ -29,7 +30,7 @@ void OrderedMessages::receive_large(int rank, Backlog& backlog, std::uint64_t ne
   for (auto& [sequence, waiting] : backlog) {
     if (sequence != next++ || ahead++ == most_received_ahead) return;
     if (waiting.message.size() != 0) continue;
-    waiting.message = sends_.spare();
+    waiting.message = spare(waiting.bytes);
     waiting.receive.receive({waiting.message.extend(waiting.bytes), waiting.bytes},
                             {comm_, rank, tags_.large});
   }
@@ -42,7 +43,7 @@ bool OrderedMessages::deliver_backlog(int rank, Backlog& backlog) {
     receive_large(rank, backlog, delivered + 1);
     Waiting& first = backlog.begin()->second;
     if (!first.receive.are_complete() || !receiver_.deliver(rank, first.message.span())) break;
-    sends_.recycle(std::move(first.message));
+    sends_.spares().give(std::move(first.message));
     backlog.erase(backlog.begin());
   }
   return backlog.empty();

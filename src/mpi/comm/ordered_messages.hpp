@@ -43,8 +43,8 @@ class TRANSOM_EXPORT OrderedMessages {
   OrderedMessages(MPI_Comm comm, Tags tags, Receiver& receiver) noexcept
       : comm_(comm), tags_(tags), receiver_(receiver), ring_(comm, tags.ring) {}
 
-  /// An empty buffer, to build a message in.
-  [[nodiscard]] ByteBuffer spare() { return sends_.spare(); }
+  /// An empty buffer, to build a message of about that size in.
+  [[nodiscard]] ByteBuffer spare(std::size_t bytes) { return sends_.spares().take(bytes); }
 
   /// Starts sending a message, and returns its sequence number. The caller may go on reading it,
   /// and must at some time `release` it.
@@ -59,11 +59,12 @@ class TRANSOM_EXPORT OrderedMessages {
   }
   [[gnu::always_inline]] void release(Outgoing&& outgoing) {
     // Testing a request that is not complete polls the network, and a large one seldom is at once.
-    if (outgoing.message.size() <= kib && is_complete(outgoing.request)) {
-      return sends_.recycle(std::move(outgoing.message));
+    const std::size_t bytes = outgoing.message.size();
+    if (bytes <= kib && is_complete(outgoing.request)) [[likely]] {
+      return sends_.spares().give(std::move(outgoing.message));
     }
     sends_.keep(std::move(outgoing));
-    if (!sends_.has_spare()) sends_.reap();
+    if (!sends_.spares().has(bytes)) sends_.reap();
   }
 
   /// Returns whether MPI has finished with all messages that were sent.
@@ -81,7 +82,6 @@ class TRANSOM_EXPORT OrderedMessages {
   }
 
  private:
-  static constexpr std::size_t most_spares = 32;
   static constexpr std::size_t most_received_ahead = 8;  // of one rank's messages
 
   struct Counts {
@@ -120,7 +120,7 @@ class TRANSOM_EXPORT OrderedMessages {
   Tags tags_;
   Receiver& receiver_;
   ReceiveRing ring_;
-  SendQueue sends_{most_spares};
+  SendQueue sends_;
   RankMap<Counts> counts_;
   RankMap<Backlog> backlogs_;
 };

@@ -2,10 +2,10 @@
 
 #include "core/util/byte_buffer.hpp"
 #include "mpi/comm/messages.hpp"
+#include "mpi/comm/spare_buffers.hpp"
 
 #include <list>
 #include <span>
-#include <vector>
 
 namespace transom::detail {
 
@@ -15,28 +15,11 @@ struct Outgoing {
   MPI_Request request = MPI_REQUEST_NULL;
 };
 
-/// Messages that MPI is still sending, and a few spare buffers to build the next ones in.
+/// Messages that MPI is still sending. Their buffers then become spares.
 class SendQueue {
  public:
-  explicit SendQueue(std::size_t most_spares = 4) noexcept : most_spares_(most_spares) {}
-
   [[nodiscard]] bool empty() const noexcept { return sending_.empty(); }
-  [[nodiscard]] bool has_spare() const noexcept { return !spares_.empty(); }
-  [[nodiscard]] ByteBuffer spare() {
-    if (spares_.empty()) return {};
-    ByteBuffer bytes = std::move(spares_.back());
-    spares_.pop_back();
-    spare_bytes_ -= bytes.capacity();
-    return bytes;
-  }
-
-  void recycle(ByteBuffer bytes) {
-    bytes.truncate(0);
-    if (spares_.size() < most_spares_ && spare_bytes_ + bytes.capacity() <= most_spare_bytes) {
-      spare_bytes_ += bytes.capacity();
-      spares_.push_back(std::move(bytes));
-    }
-  }
+  [[nodiscard]] SpareBuffers& spares() noexcept { return spares_; }
 
   [[gnu::always_inline]] void send(ByteBuffer message, const Envelope& to) {
     Outgoing outgoing{std::move(message)};
@@ -54,22 +37,20 @@ class SendQueue {
   bool reap() {
     // Testing an incomplete request polls the network, so each call tests only one of those.
     while (!sending_.empty() && is_complete(sending_.front().request)) {
-      recycle(std::move(sending_.front().message));
+      spares_.give(std::move(sending_.front().message));
       spent_.splice(spent_.end(), sending_, sending_.begin());
-      if (spent_.size() > most_spares_) spent_.pop_back();
+      if (spent_.size() > most_spent) spent_.pop_back();
     }
     if (sending_.size() > 1) sending_.splice(sending_.end(), sending_, sending_.begin());
     return sending_.empty();
   }
 
  private:
-  static constexpr std::size_t most_spare_bytes = 3 * mib;
+  static constexpr std::size_t most_spent = 1024;  // so that a steady stream allocates nothing
 
-  std::size_t most_spares_;
   std::list<Outgoing> sending_;
   std::list<Outgoing> spent_;
-  std::vector<ByteBuffer> spares_;
-  std::size_t spare_bytes_ = 0;
+  SpareBuffers spares_;
 };
 
 }  // namespace transom::detail

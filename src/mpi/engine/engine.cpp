@@ -136,6 +136,16 @@ Request Engine::submit(const detail::Transfer& transfer, CallSite where) {
       [&](auto& engine) { return engine.submit(transfer); });
 }
 
+[[gnu::flatten]] Request Engine::put_small_and_notify(const detail::GlobalPtr& to,
+                                                      std::span<const std::byte> data,
+                                                      const detail::SignalRef& signal,
+                                                      const char* call) {
+  only_direct_ = false;
+  return guarded(ready(state_, call), [&](detail::EngineImpl& engine) {
+    return engine.put_small_and_notify(to, data, signal);
+  });
+}
+
 std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                        const detail::AtomicOp& how, CallSite where) {
   const char* const operation = how.expected ? "compare_exchange" : "fetch_add";

@@ -10,18 +10,6 @@
 namespace transom::detail {
 namespace {
 
-constexpr std::size_t small_put_bytes = 256;
-constexpr const char* signalling = "a signal off the shared route";
-
-/// A signal is an atomic addition, so it avoids MPI's atomics where those are unsafe.
-Route signal_route(const GlobalPtr& counter, const RemoteBuffer& remote) {
-  return counter.direct != nullptr ? Route::shared : remote.buffer.window->atomics_route();
-}
-
-RemoteBuffer remote_of_counter(const GlobalPtr& counter) {
-  return {static_cast<const Allocation&>(*counter.buffer), counter.rank, 0};
-}
-
 /// The part of one of the area's buffers that `ptr` is in.
 RemoteBuffer remote_of(const GlobalPtr& ptr) {
   const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
@@ -30,22 +18,6 @@ RemoteBuffer remote_of(const GlobalPtr& ptr) {
 }
 
 }  // namespace
-
-template <class Visit>
-[[gnu::always_inline]] inline auto EngineImpl::on(Route route, Visit visit) {
-  Channel& own = channel(route);
-  const std::scoped_lock lock(own);
-  return visit(own);
-}
-
-template <class Visit>
-[[gnu::always_inline]] inline void EngineImpl::on_each(Visit visit) {
-  for (const auto& channel : channels_) {
-    if (!channel) continue;
-    const std::scoped_lock lock(*channel);
-    visit(*channel);
-  }
-}
 
 EngineImpl::EngineImpl(std::shared_ptr<AreaImpl> area)
     : area_(std::move(area)), context_(area_->context("an engine")) {}
@@ -81,12 +53,13 @@ Request EngineImpl::submit(const Transfer& transfer) {
   const int rank = checks_.check(transfer);
 
   // The commonest requests need no plan.
-  const std::size_t bytes = transfer.is_get() ? 0 : contiguous_bytes(transfer);
+  const bool is_plain = !transfer.is_get() && transfer.signal == nullptr;
+  const std::size_t bytes = is_plain ? contiguous_bytes(transfer) : 0;
   const GlobalPtr& to = transfer.to.ptr;
   if (transfer.mode.operation.is_replace()) {
     if (bytes != 0 && bytes <= small_put_bytes && to.direct == nullptr && to.buffer != nullptr)
       return put_small(transfer, bytes);
-  } else if (bytes == transfer.to.element_size && transfer.signal == nullptr) {
+  } else if (bytes == transfer.to.element_size) {
     const RemoteBuffer target = remote_of(to);
     return on(AreaContext::atomics_route(*target.buffer.window, to), [&](Channel& channel) {
       return channel.request(
@@ -108,23 +81,10 @@ Request EngineImpl::submit_with_plan(const Transfer& transfer, int rank) {
                                                             std::size_t bytes) {
   const GlobalPtr& to = transfer.to.ptr;
   const RemoteBuffer target = remote_of(to);
-  const Route route = target.buffer.window->route();
   const std::span data(to_pointer(transfer.from.ptr.address), bytes);
-  if (transfer.signal == nullptr) {
-    return on(route, [&](Channel& channel) {
-      cursor_ = channel.cursor();
-      return channel.request(target.rank, channel.put_small(target, to.address, data));
-    });
-  }
-
-  const GlobalPtr to_notify = Access::inside(*transfer.signal).ptr(target.rank);
-  const RemoteBuffer counters = remote_of_counter(to_notify);
-  if (signal_route(to_notify, counters) != route) return submit_with_plan(transfer, target.rank);
-  context_.team.require_mpi(signalling);
-  prepare_signal(route, target.rank);
-  return on(route, [&](Channel& channel) {
-    return channel.request(target.rank, channel.put_small_and_notify(target, to.address, data,
-                                                                     counters, to_notify.address));
+  return on(target.buffer.window->route(), [&](Channel& channel) {
+    cursor_ = channel.cursor();
+    return channel.request(target.rank, channel.put_small(target, to.address, data));
   });
 }
 
@@ -197,14 +157,6 @@ void EngineImpl::notify(const GlobalPtr& counter) {
   const Route route = signal_route(counter, target);
   prepare_signal(route, counter.rank);
   on(route, [&](Channel& channel) { channel.notify(target, counter.address); });
-}
-
-/// Flushes the requests to `rank` on the other routes. A signal's own route keeps it in order.
-[[gnu::always_inline]] inline void EngineImpl::prepare_signal(Route route, int rank) {
-  const Channel* const own = &channel(route);
-  on_each([&](Channel& other) {
-    if (&other != own) other.flush(rank);
-  });
 }
 
 void EngineImpl::wait(const Signal& signal, std::uint64_t count) {

@@ -31,6 +31,31 @@ class EngineImpl final : public TransferSink {
   [[nodiscard]] PutCursor* cursor() const noexcept { return cursor_; }
 
   Request submit(const Transfer& transfer);
+
+  /// The short path for a put of a few bytes and its signal, whose arguments have been checked. It
+  /// is inline because, after a system call, every further return costs a misprediction.
+  [[gnu::always_inline]] Request put_small_and_notify(const GlobalPtr& to,
+                                                      std::span<const std::byte> data,
+                                                      const SignalRef& signal) {
+    const RemoteBuffer target{static_cast<const Allocation&>(*to.buffer), to.rank, 0};
+    const Route route = target.buffer.window->route();
+    const GlobalPtr counter = signal.ptr(to.rank);
+    const RemoteBuffer counters = remote_of_counter(counter);
+    context_.team.require_mpi(signalling);
+    if (signal_route(counter, counters) != route) [[unlikely]] {
+      const Request request = on(route, [&](Channel& channel) {
+        return channel.request(to.rank, channel.put_small(target, to.address, data));
+      });
+      notify(counter);
+      return request;
+    }
+    prepare_signal(route, to.rank);
+    Channel& own = channel(route);
+    const std::scoped_lock lock(own);
+    return own.request(
+        to.rank, own.put_small_and_notify(target, to.address, data, counters, counter.address));
+  }
+
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
@@ -55,6 +80,16 @@ class EngineImpl final : public TransferSink {
   [[nodiscard]] GlobalPtr counter(const char* operation, const Signal& signal, int rank) const;
 
  private:
+  static constexpr const char* signalling = "a signal off the shared route";
+
+  /// A signal is an atomic addition, so it avoids MPI's atomics where those are unsafe.
+  [[nodiscard]] static Route signal_route(const GlobalPtr& counter, const RemoteBuffer& remote) {
+    return counter.direct != nullptr ? Route::shared : remote.buffer.window->atomics_route();
+  }
+  [[nodiscard]] static RemoteBuffer remote_of_counter(const GlobalPtr& counter) {
+    return {static_cast<const Allocation&>(*counter.buffer), counter.rank, 0};
+  }
+
   void retire(const std::shared_ptr<Channel>& channel);
   Request start(const PlannedTransfer& transfer, bool signal_follows);
   Request put_small(const Transfer& transfer, std::size_t bytes);
@@ -67,14 +102,28 @@ class EngineImpl final : public TransferSink {
 
   /// Calls `visit` with the channel of a route, or with each that is open, under its lock.
   template <class Visit>
-  auto on(Route route, Visit visit);
+  [[gnu::always_inline]] std::invoke_result_t<Visit, Channel&> on(Route route, Visit visit) {
+    Channel& own = channel(route);
+    const std::scoped_lock lock(own);
+    return visit(own);
+  }
   template <class Visit>
-  void on_each(Visit visit);
+  [[gnu::always_inline]] void on_each(Visit visit, const Channel* except = nullptr) {
+    for (const auto& channel : channels_) {
+      if (!channel || channel.get() == except) continue;
+      const std::scoped_lock lock(*channel);
+      visit(*channel);
+    }
+  }
+
+  /// Flushes the requests to `rank` on the other routes. A signal's own route keeps it in order.
+  [[gnu::always_inline]] void prepare_signal(Route route, int rank) {
+    on_each([&](Channel& other) { other.flush(rank); }, &channel(route));
+  }
 
   void pace_update(std::uintptr_t element, std::uint64_t held);
   void submit_before_waiting();
   void notify(const GlobalPtr& counter);
-  void prepare_signal(Route route, int rank);
 
   std::shared_ptr<AreaImpl> area_;
   AreaContext& context_;

@@ -20,16 +20,22 @@ class Pacer {
     using namespace std::chrono_literals;
     const Clock::time_point now = Clock::now();
     const Clock::duration elapsed = now - std::exchange(last_read_, now);
-    longest_gap_ = elapsed > 1ms    ? 2
-                   : elapsed > 10us ? std::max(longest_gap_ / 2, 2U)
-                                    : std::min(longest_gap_ * 2, 512U);
+    longest_gap_ = elapsed > 1ms              ? 2
+                   : elapsed > between_reads_ ? std::max(longest_gap_ / 2, 2U)
+                                              : std::min(longest_gap_ * 2, 512U);
     calls_left = 1 + static_cast<std::uint32_t>(random_() % longest_gap_);
     return now >= due_;
   }
 
-  void rest_until(Clock::time_point time) noexcept { due_ = time; }
+  void rest(Clock::time_point from, Clock::duration length) noexcept {
+    due_ = from + length;
+    between_reads_ = std::max(shortest_between_reads, length / 4);
+  }
 
  private:
+  static constexpr Clock::duration shortest_between_reads = std::chrono::microseconds(10);
+
+  Clock::duration between_reads_ = shortest_between_reads;
   std::uint32_t longest_gap_ = 2;
   std::minstd_rand random_;
   Clock::time_point last_read_;

@@ -48,11 +48,11 @@ std::atomic<void (*)()> urgent_step = nullptr;
 std::atomic<bool> all_threads_progress = false;
 thread_local bool has_built_area = false;
 
-/// The pause after progress. A poll that finds nothing should take only a hundredth of the time,
-/// and over TCP it takes microseconds.
+/// The pause after progress. Polls that find nothing should take only half a percent of the time,
+/// and over TCP each takes microseconds.
 Pacer::Clock::duration rest_after(Pacer::Clock::duration empty_poll) {
   using namespace std::chrono_literals;
-  return std::clamp<Pacer::Clock::duration>(100 * empty_poll, 50us, 400us);
+  return std::clamp<Pacer::Clock::duration>(200 * empty_poll, 50us, 400us);
 }
 
 void progress_if_due() {
@@ -69,7 +69,7 @@ void progress_if_due() {
   int found = 0;
   while (found < 64 && progress_all() == ProgressResult::something) ++found;
   const Pacer::Clock::time_point end = Pacer::Clock::now();
-  pacer.rest_until(end + rest_after(found == 0 ? end - start : Pacer::Clock::duration()));
+  pacer.rest(end, rest_after(found == 0 ? end - start : Pacer::Clock::duration()));
 }
 
 }  // namespace

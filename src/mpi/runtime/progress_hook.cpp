@@ -88,7 +88,7 @@ bool has_ticked() noexcept {
   if (now < alert_until) {
     turns_left = 1;
   } else {
-    pacer.rest_until(now + between_polls);
+    pacer.rest(now, between_polls);
   }
   return found;
 }

@@ -61,8 +61,8 @@ class Channel : public CompletionSource {
         {put_value_mode, {address, address_of(data.data()), data.size(), 1}, remote, nullptr});
   }
 
-  /// `put_small`, and then `notify` of the same rank. Programs wait for these, so a route may want
-  /// to send them by the shortest way.
+  /// `put_small`, and then `notify` of the same rank, on a thread that may enter MPI. Programs wait
+  /// for these, so a route may want to send them by the shortest way.
   virtual SequenceNumber put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                               std::span<const std::byte> data,
                                               const RemoteBuffer& signal, std::uintptr_t counter) {

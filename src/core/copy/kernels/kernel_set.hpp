@@ -179,21 +179,24 @@ void transpose_block(std::byte* to, const std::byte* from, const Strided2D& bloc
 
 template <std::size_t Width>
 void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
-  constexpr std::size_t block_edge = 32;
   const auto run = static_cast<std::ptrdiff_t>(plane.run);
   const bool dense = plane.inner.to == run && plane.outer.from == run;
   const auto kernel = dense && run == 8   ? transpose_block<Width, std::uint64_t>
                       : dense && run == 4 ? transpose_block<Width, std::uint32_t>
                                           : strided<Width>;
-  const auto piece = [](const Stride& axis, std::size_t first) {
+  // The source's lines may all fall into one set of the cache, so a block has few of them, provided
+  // that those fill whole lines of the destination.
+  constexpr std::size_t rows = 32;
+  const std::size_t columns = run >= 16 ? 8 : 32;
+  const auto piece = [](const Stride& axis, std::size_t first, std::size_t most) {
     const std::size_t left = axis.count - first;
-    return Stride{left < block_edge ? left : block_edge, axis.to, axis.from};
+    return Stride{left < most ? left : most, axis.to, axis.from};
   };
-  for (std::size_t i = 0; i < plane.outer.count; i += block_edge) {
-    for (std::size_t j = 0; j < plane.inner.count; j += block_edge) {
+  for (std::size_t i = 0; i < plane.outer.count; i += rows) {
+    for (std::size_t j = 0; j < plane.inner.count; j += columns) {
       kernel(at(at(to, i, plane.outer.to), j, plane.inner.to),
              at(at(from, i, plane.outer.from), j, plane.inner.from),
-             {piece(plane.outer, i), piece(plane.inner, j), plane.run});
+             {piece(plane.outer, i, rows), piece(plane.inner, j, columns), plane.run});
     }
   }
 }

@@ -17,8 +17,8 @@ ControlChannel::ControlChannel(const Team& team) {
 
 void ControlChannel::send(int rank, const ControlMessage& message) {
   if (is_sealed_) return;
-  if (!sends_.has_spare()) sends_.reap();
-  ByteBuffer bytes = sends_.spare();
+  if (!sends_.spares().has(sizeof message)) sends_.reap();
+  ByteBuffer bytes = sends_.spares().take(sizeof message);
   bytes.append(message);
   sends_.send(std::move(bytes), {comm(), rank, control_tag});
   ++balance_;

@@ -38,10 +38,8 @@ class ControlChannel {
   [[nodiscard]] bool reap() { return sends_.reap(); }
 
  private:
-  static constexpr std::size_t most_spares = 1024;  // so that a steady stream allocates nothing
-
   Comm comm_;
-  SendQueue sends_{most_spares};
+  SendQueue sends_;
   std::uint64_t balance_ = 0;
   bool is_sealed_ = false;
 };

@@ -50,13 +50,13 @@ std::size_t AggregatingChannel::room_in(const Batch& batch) const noexcept {
 Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote, std::size_t bytes) {
   close_cursor();
   if (weight_ >= most_staged) submit_pending();
-  Batch& batch = open_batch_to(remote);
+  Batch& batch = open_batch_to(remote, bytes);
   if (bytes <= room_in(batch) || batch.records().empty()) return batch;
   if (team_.may_enter_mpi() ? may_grow(remote.rank, batch) : batch.weight() < largest_held_batch)
     return batch;
   team_.require_mpi("putting more than 1 GiB to one rank between fences");
   dispatch(remote.rank, *take_batch(remote.rank));
-  return open_batch_to(remote);
+  return open_batch_to(remote, bytes);
 }
 
 SequenceNumber AggregatingChannel::submit(const RoutedTransfer& transfer) {
@@ -217,7 +217,7 @@ bool AggregatingChannel::has_only_open_puts_to(int rank) const {
 std::uint64_t AggregatingChannel::send_with_call(int rank, HandlerId handler,
                                                  std::span<const std::byte> payload) {
   std::optional<Batch> open = take_batch(rank);
-  Batch batch = open ? std::move(*open) : begin_batch();
+  Batch batch = open ? std::move(*open) : begin_batch(payload.size());
   const std::uint64_t id = batch.id;
   batch.call(handler, payload);
   send(rank, std::move(batch), true);
@@ -250,15 +250,21 @@ void AggregatingChannel::end_fence() {
 
 Batch& AggregatingChannel::batch_to(const RemoteBuffer& remote, const char* operation) {
   team_.require_mpi(operation);
-  return open_batch_to(remote);
+  return open_batch_to(remote, 0);
 }
 
-Batch& AggregatingChannel::open_batch_to(const RemoteBuffer& remote) {
+Batch AggregatingChannel::begin_batch(std::size_t bytes) {
+  Batch batch = am_.new_batch(bytes);
+  batch.sender = error_;
+  return batch;
+}
+
+Batch& AggregatingChannel::open_batch_to(const RemoteBuffer& remote, std::size_t bytes) {
   close_cursor();
   if (remote.rank != latest_rank_) {
     latest_ = open_.find(remote.rank);
     if (latest_ == nullptr) {
-      latest_ = &open_.add(remote.rank, begin_batch());
+      latest_ = &open_.add(remote.rank, begin_batch(bytes));
       weight_ += batch_weight;
     }
     latest_rank_ = remote.rank;

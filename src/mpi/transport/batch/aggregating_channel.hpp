@@ -26,6 +26,14 @@ namespace transom::detail {
   return {remote.buffer.window->id(), remote.base};
 }
 
+[[nodiscard]] inline SignalledPut signalled_put(const RemoteBuffer& remote, std::uintptr_t address,
+                                                std::span<const std::byte> data,
+                                                const RemoteBuffer& signal,
+                                                std::uintptr_t counter) noexcept {
+  return {record_of(wire::Kind::put, remote_window(remote), address, data.size()), data.data(),
+          record_of(wire::Kind::signal, remote_window(signal), counter, sizeof(std::uint64_t))};
+}
+
 /// A channel that gathers small and strided requests into a batch for each rank. The derived class
 /// decides when and how a batch is sent, and moves the long runs, which are never staged.
 ///
@@ -93,13 +101,6 @@ class AggregatingChannel : public Channel {
   /// Whether a full batch should stay open.
   [[nodiscard]] virtual bool may_grow(int /*rank*/, const Batch& /*batch*/) const { return false; }
 
-  /// Returns a new batch that is not listed among the open ones.
-  [[nodiscard]] Batch begin_batch() {
-    Batch batch = am_.new_batch();
-    batch.sender = error_;
-    return batch;
-  }
-
   /// Adds a chunk to the open batch as a rendezvous, and returns the id of that batch.
   std::uint64_t add_rendezvous(const RoutedTransfer& transfer, const Chunk& chunk);
 
@@ -148,7 +149,8 @@ class AggregatingChannel : public Channel {
   std::uint64_t stage(const RoutedTransfer& transfer);
   Batch& batch_with_room(const RemoteBuffer& remote, std::size_t bytes);
   [[nodiscard]] std::size_t room_in(const Batch& batch) const noexcept;
-  Batch& open_batch_to(const RemoteBuffer& remote);
+  [[nodiscard]] Batch begin_batch(std::size_t bytes);
+  Batch& open_batch_to(const RemoteBuffer& remote, std::size_t bytes);
   void borrow(const CopyPlan::Bounds& memory);
   void close_cursor();
   SequenceNumber in_place(const RoutedTransfer& transfer, Side local);

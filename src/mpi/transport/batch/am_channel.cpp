@@ -29,15 +29,14 @@ void AmChannel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
 SequenceNumber AmChannel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                                std::span<const std::byte> data,
                                                const RemoteBuffer& signal, std::uintptr_t counter) {
-  if (open_batch(remote.rank) != nullptr) {
+  if (open_batch(remote.rank) != nullptr) [[unlikely]] {
     return Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
-  team_.require_mpi("a signal off the shared route");
-  Batch batch = begin_batch();
-  const SequenceNumber sequence = make_sequence(batch.id, false);
-  batch.put_and_signal(remote_window(remote), address, data, remote_window(signal), counter);
-  send(remote.rank, std::move(batch), false);
-  return sequence;
+  const auto [id, has_room] = am_.send_signalled(
+      remote.rank, signalled_put(remote, address, data, signal, counter), error_);
+  last_sent_.find_or_add(remote.rank) = id;
+  if (!has_room) am_.await_room(remote.rank);
+  return make_sequence(id, false);
 }
 
 bool AmChannel::test(int rank, SequenceNumber sequence) {

@@ -5,6 +5,17 @@
 
 namespace transom::detail {
 
+AmTransport::Started AmTransport::send_signalled(int rank, const SignalledPut& put,
+                                                 const std::shared_ptr<RemoteErrorSlot>& sender) {
+  Batch batch = new_batch(put.put.bytes);
+  batch.sender = sender;
+  batch.has_signal = true;
+  batch.runs = 1;
+  put.append_to(batch.message);
+  const std::uint64_t id = batch.id;
+  return {id, send(rank, std::move(batch), false)};
+}
+
 void AmTransport::await(Stage stage, int rank, std::uint64_t batch_id) {
   await_target(rank, [&] { return has_reached(stage, rank, batch_id); });
 }

@@ -18,7 +18,8 @@ class TRANSOM_EXPORT AmTransport {
   /// How far a batch has come.
   enum class Stage : std::uint8_t { local_side_free, complete };
 
-  [[nodiscard]] virtual Batch new_batch() = 0;
+  /// `bytes` is the size of its first request.
+  [[nodiscard]] virtual Batch new_batch(std::size_t bytes) = 0;
 
   /// Whether its batches may call handlers.
   [[nodiscard]] virtual bool has_handlers() const noexcept { return false; }
@@ -27,6 +28,15 @@ class TRANSOM_EXPORT AmTransport {
   /// `await_room` must follow.
   [[nodiscard]] virtual bool send(int rank, Batch&& batch, bool wants_ack) = 0;
   virtual void await_room(int rank);
+
+  struct Started {
+    std::uint64_t batch_id;
+    bool has_room;  ///< What `send` returns.
+  };
+
+  /// Sends a batch of just that put, for the channel whose errors go to `sender`.
+  [[nodiscard]] virtual Started send_signalled(int rank, const SignalledPut& put,
+                                               const std::shared_ptr<RemoteErrorSlot>& sender);
 
   /// Whether a sent batch, and all earlier ones of the same channel, have reached that stage.
   [[nodiscard]] virtual bool has_reached(Stage stage, int rank, std::uint64_t batch_id) = 0;

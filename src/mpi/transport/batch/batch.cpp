@@ -11,11 +11,6 @@ namespace {
 
 using wire::Kind;
 
-wire::Record record_of(Kind kind, const RemoteWindow& remote, std::uintptr_t address,
-                       std::size_t bytes) {
-  return {kind, 0, remote.window, static_cast<std::uint32_t>(bytes), address - remote.base};
-}
-
 void pack(const CopyPlan& plan, std::byte* room) {
   if (!plan.axes().empty()) return copy(plan.with_packed(destination, room));
   move_elements<1>(room, to_pointer(plan.start(source).address()), plan.run());
@@ -111,14 +106,6 @@ void Batch::signal(const RemoteWindow& remote, std::uintptr_t counter) {
   open_at_ = 0;
   has_signal = true;
   message.append(record_of(Kind::signal, remote, counter, sizeof(std::uint64_t)));
-}
-
-void Batch::put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
-                           std::span<const std::byte> data, const RemoteWindow& signal,
-                           std::uintptr_t counter) {
-  message.append(record_of(Kind::put, remote, address, data.size()));
-  move_elements<1>(message.extend(data.size()), data.data(), data.size());
-  this->signal(signal, counter);
 }
 
 void Batch::add_rendezvous(const RemoteWindow& remote, std::uintptr_t address,

@@ -7,6 +7,7 @@
 #include "mpi/transport/batch/wire.hpp"
 
 #include <transom/export.hpp>
+#include <transom/layout/detail/copy_bytes.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -20,6 +21,25 @@ namespace transom::detail {
 struct RemoteWindow {
   std::uint16_t window;
   std::uintptr_t base;
+};
+
+[[nodiscard]] inline wire::Record record_of(wire::Kind kind, const RemoteWindow& remote,
+                                            std::uintptr_t address, std::size_t bytes) noexcept {
+  return {kind, 0, remote.window, static_cast<std::uint32_t>(bytes), address - remote.base};
+}
+
+/// A small put and its signal. Programs wait for these, so they are sent without a Batch.
+struct SignalledPut {
+  [[gnu::always_inline]] void append_to(ByteBuffer& message) const {
+    std::byte* const room = message.extend(sizeof put + put.bytes + sizeof signal);
+    std::memcpy(room, &put, sizeof put);
+    move_elements<1>(room + sizeof put, data, put.bytes);
+    std::memcpy(room + sizeof put + put.bytes, &signal, sizeof signal);
+  }
+
+  wire::Record put;
+  const std::byte* data;
+  wire::Record signal;
 };
 
 /// Requests to one rank, encoded as wire.hpp says, with what it takes to complete them here.
@@ -45,9 +65,6 @@ class TRANSOM_EXPORT Batch {
   void update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
               std::uint64_t& held);
   void signal(const RemoteWindow& remote, std::uintptr_t counter);
-  void put_and_signal(const RemoteWindow& remote, std::uintptr_t address,
-                      std::span<const std::byte> data, const RemoteWindow& signal,
-                      std::uintptr_t counter);
   void add_rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
 
   /// Has the target run one of its handlers. The payload may be empty.

@@ -18,11 +18,15 @@ enum class Congestion : std::uint8_t { none, one_rank, all_ranks };
 
 /// What flow control knows of a batch that has been sent.
 struct SentBatch {
-  /// The weight includes what the network's library may keep for each message besides its bytes.
+  /// What the network's library may keep for each message besides its bytes.
+  static constexpr std::size_t message_weight = 4 * kib;
+
+  SentBatch(std::uint64_t batch_id, std::size_t bytes,
+            std::shared_ptr<RemoteErrorSlot> channel) noexcept
+      : id(batch_id), weight(bytes + message_weight), sender(std::move(channel)) {}
   explicit SentBatch(Batch& batch) noexcept
-      : id(batch.id),
-        weight(batch.weight() + 4 * kib * (1 + batch.rendezvous.size())),
-        sender(std::move(batch.sender)) {}
+      : SentBatch(batch.id, batch.weight() + message_weight * batch.rendezvous.size(),
+                  std::move(batch.sender)) {}
 
   std::uint64_t id;
   std::size_t weight;

@@ -7,9 +7,10 @@ namespace transom::detail {
 MpiAmTransport::MpiAmTransport(const Team& team, const WindowPool& pool)
     : AmTransport(team), pool_(pool), messages_(team.comm(), {batch_tag, large_batch_tag}, *this) {}
 
-Batch MpiAmTransport::new_batch() {
+/// However small its first request is, a batch may fill up.
+Batch MpiAmTransport::new_batch(std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  return empty_batch();
+  return empty_batch(std::max(bytes, quirks::most_eager_bytes));
 }
 
 [[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_message(int rank, Header header,
@@ -19,32 +20,50 @@ Batch MpiAmTransport::new_batch() {
   return messages_.send(rank, outgoing);
 }
 
-/// The batch and its rendezvous messages start under one lock, so they match in the same order.
 /// All that can wait is done after the send.
-[[gnu::always_inline]] inline MpiAmTransport::Revocable MpiAmTransport::start_batch(
-    Header::Kind kind, int rank, Batch& batch, bool wants_ack) {
-  Sent sent(batch);
+[[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start(Header::Kind kind,
+                                                                          int rank, Sent&& sent,
+                                                                          Outgoing& outgoing) {
   const std::deque<Sent>* const earlier = sent_.to(rank);
   const bool follows_unacked =
       earlier != nullptr && earlier->back().sequence > acks_.find(rank)->received;
   const std::size_t unacked = sent.weight + (follows_unacked ? earlier->back().unacked_weight : 0);
 
   // Asking at half the limit keeps a steady stream from ever stopping.
-  sent.wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty() ||
-                   unacked >= most_to_one_rank / 2;
+  sent.wants_ack = sent.wants_ack || unacked >= most_to_one_rank / 2;
   sent.unacked_weight = sent.wants_ack ? 0 : unacked;
-  Revocable started{0, {std::move(batch.message)}};
-  started.sequence = sent.sequence =
-      start_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, started.outgoing);
-  batch.remote_buffers.clear();  // the area is quiet before it reuses a block
-
+  sent.sequence = start_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, outgoing);
   Sent& kept = sent_.add(rank, std::move(sent));
+  if (earlier != nullptr && earlier->front().sequence <= acks_.find(rank)->received)
+    retire_complete(rank);
+  return kept;
+}
+
+[[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start_signalled(
+    Header::Kind kind, int rank, const SignalledPut& put,
+    const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing) {
+  outgoing.message = messages_.spare(put.put.bytes);
+  outgoing.message.extend(sizeof(Header));
+  put.append_to(outgoing.message);
+  return start(kind, rank, {++last_id_, outgoing.message.size(), sender}, outgoing);
+}
+
+/// The batch and its rendezvous messages start under one lock, so they match in the same order.
+/// Returns its sequence number.
+[[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_batch(Header::Kind kind, int rank,
+                                                                        Batch& batch,
+                                                                        bool wants_ack,
+                                                                        Outgoing& outgoing) {
+  Sent sent(batch);
+  sent.wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty();
+  outgoing.message = std::move(batch.message);
+  Sent& kept = start(kind, rank, std::move(sent), outgoing);
+  batch.remote_buffers.clear();  // the area is quiet before it reuses a block
   if (!batch.rendezvous.empty() || !batch.deliveries.empty()) {
     kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
     kept.local->start_rendezvous(team_, rank);
   }
-  retire_complete(rank);
-  return started;
+  return kept.sequence;
 }
 
 void MpiAmTransport::LocalCompletion::start_rendezvous(const Team& team, int rank) {
@@ -56,25 +75,52 @@ void MpiAmTransport::LocalCompletion::start_rendezvous(const Team& team, int ran
 }
 
 void MpiAmTransport::send_batch(int rank, Batch&& batch, bool wants_ack) {
-  messages_.release(start_batch(Header::batch, rank, batch, wants_ack).outgoing);
+  Outgoing outgoing;
+  start_batch(Header::batch, rank, batch, wants_ack, outgoing);
+  messages_.release(std::move(outgoing));
 }
 
 bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
   const std::scoped_lock lock(mutex_);
-  messages_.release(start_batch(Header::batch, rank, batch, wants_ack).outgoing);
+  send_batch(rank, std::move(batch), wants_ack);
   return sent_.congestion(rank) == Congestion::none;
 }
 
-std::optional<MpiAmTransport::Revocable> MpiAmTransport::send_revocable(int rank, Batch& batch,
-                                                                        bool wants_ack) {
+AmTransport::Started MpiAmTransport::send_signalled(
+    int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
+  const std::scoped_lock lock(mutex_);
+  Outgoing outgoing;
+  const std::uint64_t id = start_signalled(Header::batch, rank, put, sender, outgoing).id;
+  messages_.release(std::move(outgoing));
+  return {id, sent_.congestion(rank) == Congestion::none};
+}
+
+std::optional<std::uint64_t> MpiAmTransport::send_revocable(
+    int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender,
+    Revocable& sent) {
+  const std::scoped_lock lock(mutex_);
+  if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
+  const Sent& started = start_signalled(Header::revocable_batch, rank, put, sender, sent.outgoing);
+  sent.id = started.id;
+  sent.sequence = started.sequence;
+  sent.sender = sender;
+  return acks_.find(rank)->received;
+}
+
+std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& batch, bool wants_ack,
+                                                            Revocable& sent) {
   const std::scoped_lock lock(mutex_);
   if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
   if (batch.message.capacity() > 2 * batch.message.size() + kib) {  // as it will be kept
-    ByteBuffer fitted;
+    const bool is_short = batch.message.size() <= SpareBuffers::largest_short / 2;
+    ByteBuffer fitted = is_short ? messages_.spare(batch.message.size()) : ByteBuffer();
     std::ranges::copy(batch.message.span(), fitted.extend(batch.message.size()));
     messages_.release({std::exchange(batch.message, std::move(fitted))});
   }
-  return start_batch(Header::revocable_batch, rank, batch, wants_ack);
+  sent.id = batch.id;
+  sent.sender = batch.sender;
+  sent.sequence = start_batch(Header::revocable_batch, rank, batch, wants_ack, sent.outgoing);
+  return acks_.find(rank)->received;
 }
 
 void MpiAmTransport::release(Revocable batch) {
@@ -243,7 +289,8 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   const bool is_claimed = is_revocable && claims_->claim(origin, sequence);
   if (is_revocable && !is_claimed) records = {};
 
-  if (header.wants_ack && !executor.has_started()) executor.reply_in(messages_.spare());
+  if (header.wants_ack && !executor.has_started())
+    executor.reply_in(messages_.spare(quirks::most_eager_bytes));
   if (!executor.apply(records)) return false;
   if (!executor.is_moving()) acks_.find_or_add(origin).given = sequence;
   bool has_refused = false;

@@ -27,8 +27,10 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   MpiAmTransport(const Team& team, const WindowPool& pool);
 
   [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
-  [[nodiscard]] Batch new_batch() override;
+  [[nodiscard]] Batch new_batch(std::size_t bytes) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
+  [[nodiscard]] Started send_signalled(int rank, const SignalledPut& put,
+                                       const std::shared_ptr<RemoteErrorSlot>& sender) override;
 
   /// Asks for an ack if it needs one.
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;
@@ -44,13 +46,19 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
 
   /// A batch that its target executes only if it can claim it. Its owner must `release` it.
   struct Revocable {
-    std::uint64_t sequence;
-    Outgoing outgoing;
+    std::uint64_t id = 0;
+    std::uint64_t sequence = 0;
+    std::shared_ptr<RemoteErrorSlot> sender{};
+    Outgoing outgoing{};
   };
 
-  /// Sends nothing if flow control forbids it.
-  /// `set_claims` must have been called on all ranks.
-  [[nodiscard]] std::optional<Revocable> send_revocable(int rank, Batch& batch, bool wants_ack);
+  /// Each sets `sent`, and returns the sequence number up to which that rank has acked, or does
+  /// nothing if flow control forbids it. `set_claims` must have been called on all ranks.
+  [[nodiscard]] std::optional<std::uint64_t> send_revocable(int rank, Batch& batch, bool wants_ack,
+                                                            Revocable& sent);
+  [[nodiscard]] std::optional<std::uint64_t> send_revocable(
+      int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender,
+      Revocable& sent);
   void release(Revocable batch);
   void set_claims(ClaimWindow& claims);
 
@@ -120,11 +128,17 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void retire_complete(int rank) override;
   [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
   [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
-  Revocable start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack);
+  Sent& start(Header::Kind kind, int rank, Sent&& sent, Outgoing& outgoing);
+  std::uint64_t start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack,
+                            Outgoing& outgoing);
+  Sent& start_signalled(Header::Kind kind, int rank, const SignalledPut& put,
+                        const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing);
   void send_batch(int rank, Batch&& batch, bool wants_ack);
   std::uint64_t start_message(int rank, Header header, Outgoing& outgoing);
   void send_ping(int rank) { send_batch(rank, empty_batch(), true); }
-  [[nodiscard]] Batch empty_batch() { return {++last_id_, messages_.spare()}; }
+  [[nodiscard]] Batch empty_batch(std::size_t bytes = 0) {
+    return {++last_id_, messages_.spare(bytes)};
+  }
 
   [[nodiscard]] bool deliver(int source, std::span<const std::byte> message) override;
   [[nodiscard]] bool execute(int origin, const Header& header, std::span<const std::byte> records);

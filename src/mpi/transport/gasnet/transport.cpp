@@ -17,7 +17,7 @@ std::shared_ptr<detail::Channel> Transport::open_channel() {
   return std::make_shared<AmChannel>(team_, static_cast<AmTransport&>(*this), limits);
 }
 
-Batch Transport::new_batch() {
+Batch Transport::new_batch(std::size_t /*bytes*/) {
   const std::scoped_lock lock(mutex_);
   spare_.truncate(0);
   return {++last_id_, std::move(spare_)};

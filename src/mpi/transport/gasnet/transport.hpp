@@ -22,7 +22,7 @@ class Transport final : public detail::Transport, private AmTransport, private P
   [[nodiscard]] bool is_quiet() override;
 
  private:
-  [[nodiscard]] Batch new_batch() override;
+  [[nodiscard]] Batch new_batch(std::size_t bytes) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
   void await_room(int rank) override;
   [[nodiscard]] bool has_reached(Stage stage, int rank, std::uint64_t batch_id) override;

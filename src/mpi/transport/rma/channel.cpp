@@ -92,9 +92,9 @@ void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
 }
 
 /// Completes the requests that a signal in a revocable batch could overtake.
-void Channel::prepare_signal(int rank) {
-  if (pending_.contains(rank)) complete_remote(rank);
-  complete_sent(rank);
+[[gnu::always_inline]] inline void Channel::prepare_signal(int rank) {
+  if (!pending_.empty() && pending_.contains(rank)) complete_remote(rank);
+  if (!last_sent_.empty()) complete_sent(rank);
 }
 
 /// All earlier requests must be complete. MPI could hold the signal back until a flush.
@@ -106,23 +106,20 @@ void Channel::replay_signalled(int rank, Batch&& batch) {
 SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data,
                                              const RemoteBuffer& signal, std::uintptr_t counter) {
-  if (transport_->revocable && open_batch(remote.rank) == nullptr) {
-    team_.require_mpi(signalling);
+  const bool is_lone = open_batch(remote.rank) == nullptr;
+  if (transport_->revocable && is_lone && remote.rank != team_.rank()) [[likely]] {
     prepare_signal(remote.rank);
-    Batch batch = begin_batch();
-    const SequenceNumber sequence = make_sequence(batch.id, false);
-    batch.put_and_signal(remote_window(remote), address, data, remote_window(signal), counter);
-    if (try_send(remote.rank, batch, false)) return sequence;
-    flush(remote.rank);
-    replay_signalled(remote.rank, std::move(batch));
-    return sequence;
+    const SignalledPut put = signalled_put(remote, address, data, signal, counter);
+    if (const auto id = transport_->revocable->try_send(remote.rank, put, error_)) [[likely]] {
+      last_revocable_.find_or_add(remote.rank) = *id;
+      return make_sequence(*id, false);
+    }
   }
   // After a timeout MPI could still read `data`, which is gone by then.
-  if (open_batch(remote.rank) != nullptr || pending_.contains(remote.rank) ||
+  if (transport_->revocable || !is_lone || pending_.contains(remote.rank) ||
       team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
-  team_.require_mpi(signalling);
   const RmaTarget target{*remote.buffer.window, remote.rank};
   const auto bytes = static_cast<int>(data.size());
   TRANSOM_MPI(MPI_Put, data.data(), bytes, MPI_BYTE, target.rank, target.at(address - remote.base),

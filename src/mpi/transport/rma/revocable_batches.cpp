@@ -13,21 +13,12 @@ std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) 
   return std::chrono::microseconds(has_passive_progress ? 5 : 50) + std::chrono::nanoseconds(bytes);
 }
 
-}  // namespace
+/// A rank that was in plain MPI at one flush is likely to be there at the next, even if it calls
+/// Transom in between. So it counts as away for this many times the wait for an ack, which keeps
+/// the waits of its revocations to a few percent of the time.
+constexpr int distrust = 64;
 
-[[gnu::always_inline]] inline bool RevocableBatches::send_now(int rank, Batch& batch,
-                                                              bool wants_ack) {
-  const std::scoped_lock lock(mutex_);
-  Target& target = targets_.find_or_add(rank);
-  if (target.is_replaying) return false;
-  std::shared_ptr<RemoteErrorSlot> sender = batch.sender;
-  auto sent = am_.send_revocable(rank, batch, wants_ack);
-  if (!sent) return false;
-  target.bytes += sent->outgoing.message.size();
-  target.unacked.push_back({batch.id, std::move(sender), std::move(*sent)});
-  forget_acked(rank, target);
-  return true;
-}
+}  // namespace
 
 bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
   return send_now(rank, batch, wants_ack) || (make_room(rank) && send_now(rank, batch, wants_ack));
@@ -38,7 +29,9 @@ bool RevocableBatches::is_away(int rank) {
   Target* const target = targets_.find(rank);
   if (target == nullptr) return false;
   if (!target->is_replaying) forget_acked(rank, *target);
-  return target->is_away();
+  auto& until = target->distrusted_until;
+  if (until && Clock::now() >= *until) until.reset();
+  return until || target->is_away();
 }
 
 /// If flow control forbids another batch, waits until it allows one or none to `rank` is left to
@@ -64,7 +57,7 @@ bool RevocableBatches::test(const Range& batches, Caller caller) {
   if (target->is_replaying) return false;
   forget_acked(rank, *target);
   const auto oldest = std::ranges::find_if(target->unacked, [&](const Kept& one) {
-    return one.sent.sequence > target->revoked &&
+    return one.sequence > target->revoked &&
            (batches.sender == nullptr || one.sender.get() == batches.sender);
   });
   if (oldest == target->unacked.end() || oldest->id > batches.last_id) return true;
@@ -83,7 +76,11 @@ bool RevocableBatches::test(const Range& batches, Caller caller) {
     am_.await_target(rank, [&] { return am_.backlog(rank).acked >= refused; });  // for its error
   });
   lock.lock();
-  target->revoked = target->unacked.back().sent.sequence;
+  if (target->wait == Target::Wait::for_ack_again) {
+    target->distrusted_until =
+        Clock::now() + distrust * patience(pool_.has_passive_progress(), target->bytes);
+  }
+  target->revoked = target->unacked.back().sequence;
   target->wait = Target::Wait::none;
   target->is_replaying = false;
   return true;
@@ -105,13 +102,12 @@ void RevocableBatches::quiet() {
     team_.wait_until(PollMode::mpi, is_quiet, "other ranks to answer one-sided requests");
 }
 
-void RevocableBatches::forget_acked(int rank, Target& target) {
-  const std::uint64_t acked = am_.backlog(rank).acked;
-  for (auto& kept = target.unacked; !kept.empty() && kept.front().sent.sequence <= acked;
+void RevocableBatches::forget(Target& target, std::uint64_t acked) {
+  for (auto& kept = target.unacked; !kept.empty() && kept.front().sequence <= acked;
        kept.pop_front()) {
-    target.bytes -= kept.front().sent.outgoing.message.size();
+    target.bytes -= kept.front().outgoing.message.size();
     target.wait = Target::Wait::none;
-    am_.release(std::move(kept.front().sent));
+    am_.release(std::move(kept.front()));
   }
 }
 
@@ -156,10 +152,10 @@ bool RevocableBatches::answers_now(int rank, Target& target) const {
 
 /// Returns the sequence number of the latest batch that the target has refused.
 std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
-  const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sent.sequence);
-  for (const auto& [id, sender, sent] : target.unacked) {
-    if (sent.sequence <= std::max(executed, target.revoked)) continue;
-    const std::span records = sent.outgoing.message.span().subspan(sizeof(wire::MessageHeader));
+  const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sequence);
+  for (const auto& [id, sequence, sender, outgoing] : target.unacked) {
+    if (sequence <= std::max(executed, target.revoked)) continue;
+    const std::span records = outgoing.message.span().subspan(sizeof(wire::MessageHeader));
     Batch batch(id, {});
     std::ranges::copy(records, batch.message.extend(records.size()));
     PendingOps calls(team_, rank, *sender);

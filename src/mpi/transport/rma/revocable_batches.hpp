@@ -33,7 +33,13 @@ class RevocableBatches {
   /// as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
-  /// Whether a batch to that rank has been revoked, and has not been acked since.
+  /// Returns the id of the batch, or nothing if flow control forbids one just now.
+  [[nodiscard]] std::optional<std::uint64_t> try_send(
+      int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
+    return send_now(rank, put, sender);
+  }
+
+  /// Whether a batch to that rank has been revoked lately, or has not been acked since it was.
   [[nodiscard]] bool is_away(int rank);
 
   /// Whether the caller of `test` is a wait, which would block anyway.
@@ -55,11 +61,7 @@ class RevocableBatches {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Kept {
-    std::uint64_t id;
-    std::shared_ptr<RemoteErrorSlot> sender;
-    MpiAmTransport::Revocable sent;
-  };
+  using Kept = MpiAmTransport::Revocable;
 
   struct Target {
     std::deque<Kept> unacked;   // which does not change during a replay
@@ -68,9 +70,10 @@ class RevocableBatches {
     bool is_replaying = false;
     FlushProbe probe;
     Clock::duration probe_time{};  // how long an answer may take, to count as fresh
+    std::optional<Clock::time_point> distrusted_until;
 
     [[nodiscard]] bool is_away() const {
-      return !unacked.empty() && unacked.front().sent.sequence <= revoked;
+      return !unacked.empty() && unacked.front().sequence <= revoked;
     }
 
     // The wait for the next ack, which begins at the first test.
@@ -78,9 +81,25 @@ class RevocableBatches {
     Clock::time_point deadline;
   };
 
-  [[nodiscard]] bool send_now(int rank, Batch& batch, bool wants_ack);
+  /// Passes `message` on to `send_revocable`. Returns the id of the batch, if that was sent.
+  template <class... Message>
+  [[nodiscard, gnu::always_inline]] std::optional<std::uint64_t> send_now(int rank,
+                                                                          Message&... message) {
+    const std::scoped_lock lock(mutex_);
+    Target& target = targets_.find_or_add(rank);
+    Kept sent;
+    const auto acked =
+        target.is_replaying ? std::nullopt : am_.send_revocable(rank, message..., sent);
+    if (!acked) return std::nullopt;
+    target.bytes += sent.outgoing.message.size();
+    const std::uint64_t id = target.unacked.emplace_back(std::move(sent)).id;
+    if (target.unacked.front().sequence <= *acked) forget(target, *acked);
+    return id;
+  }
+
   [[nodiscard]] bool make_room(int rank);
-  void forget_acked(int rank, Target& target);
+  void forget_acked(int rank, Target& target) { forget(target, am_.backlog(rank).acked); }
+  void forget(Target& target, std::uint64_t acked);
   [[nodiscard]] bool is_overdue(int rank, Target& target) const;
   [[nodiscard]] bool answers_now(int rank, Target& target) const;
   [[nodiscard]] std::uint64_t replay(int rank, const Target& target) const;
