@@ -47,11 +47,14 @@ class TRANSOM_EXPORT AreaContext {
 
   [[nodiscard]] std::optional<Route> requested_route() const noexcept { return requested_route_; }
 
-  /// What a wait for a signal must poll, which depends on the routes that the signal can come by.
+  /// What a wait for a signal must poll, which depends on the way that the signal is likely to
+  /// come.
   [[nodiscard]] PollMode signal_poll_mode() const noexcept {
     if (pool.route() == Route::shared) return PollMode::memory;
     const bool has_no_shared_peer = !share_on_node_ || team.node_ranks().size() == 1;
-    return pool.route() == Route::message && has_no_shared_peer ? PollMode::batch : PollMode::mpi;
+    const bool is_message =
+        pool.route() == Route::message || (pool.route() == Route::rma && claims.has_value());
+    return is_message && has_no_shared_peer ? PollMode::batch : PollMode::mpi;
   }
 
   /// Whether anything takes another route than `shared`.

@@ -24,7 +24,8 @@ namespace transom::detail {
 /// numbering where the layer below ends.
 enum CommTag : int { never_sent_tag, outcome_tag, peer_tag, sparse_tag, comm_tags_end };
 
-/// What will end a wait: a store to shared memory, any MPI traffic, or only an incoming batch.
+/// What will end a wait: a store to shared memory, any MPI traffic, or most likely an incoming
+/// batch.
 enum class PollMode : std::uint8_t { memory, mpi, batch };
 
 /// The ranks of an area: its private communicators, who shares a node, and who may enter MPI.

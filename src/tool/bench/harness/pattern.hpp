@@ -17,7 +17,8 @@ namespace transom::bench {
 
 class Fixture;
 
-/// The lower bound uses only loads and stores, or only cudaMemcpyAsync. It is printed as "floor".
+/// The lower bound is printed as "floor". See `Floor` for what it is; on a device it is
+/// cudaMemcpyAsync.
 /// `extra` is a second two-sided baseline, which only some patterns have.
 enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware, extra };
 
@@ -74,6 +75,13 @@ struct Size {
   [[nodiscard]] std::string label() const { return report::size_text(bytes, skew); }
 };
 
+/// What a pattern's lower bound is.
+enum class Floor : std::uint8_t {
+  stores,              ///< Loads and stores, and so none between nodes.
+  stores_or_messages,  ///< Between nodes, the messages that Transom needs, in plain MPI.
+  transom              ///< Transom on an easier task.
+};
+
 struct Pattern {
   std::string_view name;
   std::string_view description;
@@ -83,9 +91,9 @@ struct Pattern {
   bool all_ranks = false;   ///< If false, it runs on pairs of ranks.
   bool every_route = true;  ///< If false, it runs only on the default route.
   bool is_long = false;  ///< If true, a repeat is so long that it gets no warm-up and few samples.
-  bool by_default = true;         ///< If false, it runs only when `--pattern` names it.
-  bool floor_is_transom = false;  ///< Whether the lower bound is Transom on an easier task.
-  std::size_t spread = 1;         ///< How many times the size its arrays are.
+  bool by_default = true;  ///< If false, it runs only when `--pattern` names it.
+  Floor floor = Floor::stores;
+  std::size_t spread = 1;    ///< How many times the size its arrays are.
   std::string_view extra{};  ///< The name of `Variant::extra`, if the pattern has that baseline.
   std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };

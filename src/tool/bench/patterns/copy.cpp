@@ -156,7 +156,7 @@ Pattern checked_pattern() {
           .description = "a transposed put and a fence in the checked mode; the floor is unchecked",
           .sizes = {{32 * kib}, {512 * kib}},
           .every_route = false,
-          .floor_is_transom = true,
+          .floor = Floor::transom,
           .spread = 2,
           .set_up = set_up<Checked>};
 }

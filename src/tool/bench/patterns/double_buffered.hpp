@@ -7,7 +7,8 @@ namespace transom::bench {
 /// In each step the first rank writes to the last, both synchronize, and the last checks the data.
 /// Steps alternate between two halves of the target, so one is read while the other is written.
 /// The two-sided baseline streams its messages. The extra one waits for an answer to each step,
-/// and so learns what a fence tells: that the data is in place.
+/// and so learns what a fence tells: that the data is in place. Between nodes the lower bound adds
+/// the third message of a fence, by which the target says that it has entered it.
 class DoubleBufferedCase : public Case {
  public:
   static constexpr std::string_view extra_name = "answered";
@@ -23,7 +24,8 @@ class DoubleBufferedCase : public Case {
   Seconds run(Variant variant, std::size_t repeats) final {
     const bool writes = fixture_.is_first();
     // Variants that share a buffer share a counter, to keep successive data apart.
-    const bool sends = variant == Variant::two_sided || variant == Variant::extra;
+    const bool sends = variant == Variant::two_sided || variant == Variant::extra ||
+                       (variant == Variant::lower_bound && !fixture_.is_one_node());
     const std::size_t memory = sends ? 2 : variant == Variant::one_sided ? 1 : 0;
     const std::span<Word> destination =
         std::array{buffer_.span(), window_.words(), private_.span()}.at(memory);
@@ -51,6 +53,9 @@ class DoubleBufferedCase : public Case {
   virtual void send_step(std::size_t number) = 0;
   virtual void receive_step(std::span<Word> half) = 0;
 
+  /// `send_step` for the lower bound, which may use nothing that the puts do not tell Transom.
+  virtual void send_puts(std::size_t number) { send_step(number); }
+
   /// Reads all of a step's data, and checks its sum. This is timed.
   virtual void check(std::span<const Word> half, std::size_t number) const = 0;
 
@@ -76,9 +81,22 @@ class DoubleBufferedCase : public Case {
         if (variant == Variant::extra) writes ? receive(fixture_, {}) : send(fixture_, {});
         return;
       default:
+        if (!fixture_.is_one_node()) return fence_by_messages(writes, start, number);
         if (writes) store(buffer_.span(fixture_.peer).subspan(start, half_), number);
         return fixture_.flag_barrier();
     }
+  }
+
+  /// The target cannot know that data is coming, so it announces itself before it can answer.
+  void fence_by_messages(bool writes, std::size_t start, std::size_t number) {
+    if (writes) {
+      send_puts(number);
+      receive(fixture_, {});
+      return receive(fixture_, {});
+    }
+    send(fixture_, {});
+    receive_step(private_.span().subspan(start, half_));
+    send(fixture_, {});
   }
 
   std::size_t half_;

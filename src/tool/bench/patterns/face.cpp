@@ -119,6 +119,7 @@ Pattern face_pattern() {
           .description = "16x16, 64x64 and 128x128 lone doubles and a fence, read by the receiver",
           .sizes = {face(16), face(64), face(128)},
           .any_size = false,
+          .floor = Floor::stores_or_messages,
           .extra = Face::extra_name,
           .set_up = set_up<Face>};
 }

@@ -250,7 +250,7 @@ Pattern strided_pattern() {
   return {.name = "strided",
           .description = "a put of every fourth word and a flush; the floor is a contiguous put",
           .sizes = {{4 * kib}, {32 * kib}},
-          .floor_is_transom = true,
+          .floor = Floor::transom,
           .spread = Strided::stride,
           .set_up = set_up<Strided>};
 }

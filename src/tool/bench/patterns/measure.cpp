@@ -60,7 +60,7 @@ int calibrate(const Pattern& pattern, std::vector<VariantRun>& runs, int rounds)
 /// A case that is set up on one fixture, or the reason why that failed.
 struct Setup {
   Setup(RankGroup& in, Fixture& on, const Pattern& pattern, const Size& size)
-      : group(in), fixture(on), floor_is_transom(pattern.floor_is_transom) {
+      : group(in), fixture(on), floor(pattern.floor) {
     try {
       group.require_memory(size.bytes * pattern.spread);
       work = pattern.set_up(fixture, size);
@@ -69,11 +69,17 @@ struct Setup {
     }
   }
 
+  /// The variant whose means it uses, and whose reasons to be skipped it shares.
+  [[nodiscard]] Variant kind_of(Variant variant) const {
+    if (variant == Variant::extra) return Variant::two_sided;
+    if (variant != Variant::lower_bound) return variant;
+    if (floor == Floor::transom) return Variant::transom;
+    return floor == Floor::stores || fixture.is_one_node() ? variant : Variant::two_sided;
+  }
+
   void add_run(Variant variant, std::string_view name, Samples& samples,
                std::vector<VariantRun>& runs) const {
-    const Variant kind = variant == Variant::extra                             ? Variant::two_sided
-                         : variant == Variant::lower_bound && floor_is_transom ? Variant::transom
-                                                                               : variant;
+    const Variant kind = kind_of(variant);
     const Options& options = group.options();
     if (!work) {
       samples.skipped = failure;
@@ -85,7 +91,7 @@ struct Setup {
 
   RankGroup& group;
   Fixture& fixture;
-  bool floor_is_transom;
+  Floor floor;
   std::unique_ptr<Case> work;
   std::string failure;
 };

@@ -50,6 +50,20 @@ class Rate final : public DoubleBufferedCase {
     send(fixture_, packed_.span());
   }
 
+  /// Each put brings one value and one slot, so they cannot be copied as arrays.
+  void send_puts(std::size_t number) override {
+    const std::span<const Word> values = payload_[number];
+    const std::uint32_t* const slots = slots_.data();
+    Word* const packed_values = packed_.span().data();
+    std::byte* const packed_slots = std::as_writable_bytes(packed_.span().subspan(puts)).data();
+    for (std::size_t i = 0; i < puts; ++i) {
+      packed_values[i] = values[i];
+      std::memcpy(packed_slots + i * sizeof *slots, &slots[i], sizeof *slots);
+      std::atomic_signal_fence(std::memory_order_seq_cst);  // or the loop becomes two `memcpy`s
+    }
+    send(fixture_, packed_.span());
+  }
+
   void receive_step(std::span<Word> half) override {
     receive(fixture_, packed_.span());
     const std::span<const std::byte> slots = std::as_bytes(packed_.span().subspan(puts));
@@ -83,6 +97,7 @@ Pattern rate_pattern() {
           .unit = Unit::nanoseconds,
           .sizes = {{sizeof(Word)}},
           .any_size = false,
+          .floor = Floor::stores_or_messages,
           .extra = Rate::extra_name,
           .set_up = set_up<Rate>};
 }
