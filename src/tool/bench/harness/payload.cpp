@@ -6,11 +6,11 @@
 
 namespace transom::bench {
 
-AlignedWords::AlignedWords(std::size_t count) {
+AlignedWords::AlignedWords(std::size_t count, std::size_t skew) {
   constexpr std::size_t page = 4096;
-  storage_.resize(count + page / sizeof(Word));
-  words_ = {detail::to_pointer<Word>(detail::align_up(detail::address_of(storage_.data()), page)),
-            count};
+  storage_.resize(count + (page + skew) / sizeof(Word));
+  const std::uintptr_t boundary = detail::align_up(detail::address_of(storage_.data()), page);
+  words_ = {detail::to_pointer<Word>(boundary + skew), count};
 }
 
 Payload::Payload(std::size_t words) : size_(words), words_(words + start(versions - 1)) {

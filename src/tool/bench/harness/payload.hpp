@@ -10,10 +10,13 @@
 
 namespace transom::bench {
 
-/// An array of zeroed words in private memory, which starts at a page boundary.
+/// An array of zeroed words in private memory, which starts `skew` bytes past a page boundary.
 class AlignedWords {
  public:
-  explicit AlignedWords(std::size_t count);
+  /// The skew for a baseline's packed message. `wire::head_of` says why none is slow to send.
+  static constexpr std::size_t for_sending = 1024;
+
+  explicit AlignedWords(std::size_t count, std::size_t skew = 0);
   [[nodiscard]] std::span<Word> span() const noexcept { return words_; }
 
  private:

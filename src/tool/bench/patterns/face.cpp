@@ -23,7 +23,7 @@ class Face final : public DoubleBufferedCase {
         edge_(edge_of(size)),
         padded_(edge_ + 2),
         field_(cells_of(size)),
-        packed_(edge_ * edge_) {
+        packed_(edge_ * edge_, AlignedWords::for_sending) {
     fill_with_hashes(field_.span());
     for (std::size_t number = 0; number < checksums_.size(); ++number) {
       checksums_[number] = checksum(field_.span().subspan(layer(number)));

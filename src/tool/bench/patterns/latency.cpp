@@ -156,7 +156,7 @@ class Strided final : public Case {
         buffer_(fixture.area.allocate<Word>(payload_.size(), {.alignment = 4096})),
         window_(fixture, payload_.size()),
         private_(payload_.size()),
-        packed_(count_) {
+        packed_(count_, AlignedWords::for_sending) {
     MPI_Type_vector(static_cast<int>(count_), 1, stride, MPI_UINT64_T, type_.out());
     MPI_Type_commit(type_.out());
   }

@@ -16,7 +16,7 @@ class Rate final : public DoubleBufferedCase {
       : DoubleBufferedCase(fixture, table_words),
         payload_(puts),
         slots_(table_words),
-        packed_(puts + puts / 2) {
+        packed_(puts + puts / 2, AlignedWords::for_sending) {
     std::iota(slots_.begin(), slots_.end(), 0);
     std::ranges::sort(slots_, {}, hash_word);
     slots_.resize(puts);
