@@ -218,8 +218,9 @@ class TRANSOM_EXPORT Engine {
   }
 
   template <class To, class From>
-  Request copy_and_notify(const TransferMode& mode, const To& to, const From& from,
-                          const Signal& signal, CallSite where) {
+  [[gnu::always_inline]] Request copy_and_notify(const TransferMode& mode, const To& to,
+                                                 const From& from, const Signal& signal,
+                                                 CallSite where) {
     const detail::SignalRef& ref = detail::Access::inside(signal);
     if (ref.counters && ref.counters->area_base == area_base_) {
       const detail::GlobalPtr& written = detail::Access::inside(to);

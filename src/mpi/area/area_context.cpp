@@ -33,6 +33,14 @@ WindowPool::Prepare page_setup(const Team& team, const WindowAreaOptions& option
   };
 }
 
+void end_fence(std::span<const std::shared_ptr<Channel>> channels) {
+  for (const auto& channel : channels) {
+    if (!channel) continue;
+    const std::scoped_lock lock(*channel);
+    channel->end_fence();
+  }
+}
+
 }  // namespace
 
 AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
@@ -89,7 +97,9 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
   team.require_mpi("a fence off the shared route");
   // Another thread could revoke a batch after its target has seen the fence, and a retired channel
   // must be complete before it is destroyed.
-  const bool may_defer = !(claims && team.is_threaded()) && channels.retired_count() == 0;
+  const bool is_alone = channels.has_only(own);
+  const bool may_defer =
+      !(claims && team.is_threaded()) && (is_alone || channels.retired_count() == 0);
   Channel* carried = nullptr;
   for (const auto& channel : own) {
     if (!channel) continue;
@@ -102,9 +112,11 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
   }
   // Another thread may be about to wait for its requests, and cannot count on a fence at their
   // target.
-  channels.complete_all(team.is_threaded() ? static_cast<void (Channel::*)()>(&Channel::flush)
-                                           : &Channel::begin_fence,
-                        own);
+  if (!is_alone) {
+    channels.complete_all(team.is_threaded() ? static_cast<void (Channel::*)()>(&Channel::flush)
+                                             : &Channel::begin_fence,
+                          own);
+  }
   const auto barrier = [&] {
     synchronize();
     collectives.barrier(call);
@@ -118,7 +130,7 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
     quiet();
     barrier();
   }
-  channels.end_fence();
+  is_alone ? end_fence(own) : end_fence(channels.channels());
   synchronize();
 }
 

@@ -49,6 +49,9 @@ void ReceiveRing::post_for(int source) {
 
 void ReceiveRing::probe() {
   std::optional<ProbedMessage> found = match({comm_, MPI_ANY_SOURCE, tag_});
+  polls_ = 0;
+  polls_between_probes_ = found ? fewest_polls_between_probes
+                                : std::min(polls_between_probes_ + 1, most_polls_between_probes);
   if (!found) return;
   if (slots_.size() >= most_slots && ++misses_ % misses_between_cancels == 0 &&
       std::exchange(slots_.front().may_cancel, false)) {

@@ -41,7 +41,7 @@ class TRANSOM_EXPORT ReceiveRing {
     // A slot is posted again only now, so that its last message did not have to wait for that.
     if (taken_) renew(*std::exchange(taken_, std::nullopt));
     const bool probes = slots_.empty() || ++empty_polls_ >= empty_polls_until_idle ||
-                        ++polls_ % polls_between_probes == 0;
+                        ++polls_ >= polls_between_probes_;
     if (probes) probe();
     if (slots_.empty()) return std::nullopt;
 
@@ -64,8 +64,10 @@ class TRANSOM_EXPORT ReceiveRing {
   }
 
  private:
-  /// A probe polls the network once more. While the ring is busy, only every few polls make one.
-  static constexpr unsigned polls_between_probes = 16;
+  /// A probe polls the network once more. While the ring is busy, only every few polls make one,
+  /// and ever fewer while they find nothing.
+  static constexpr unsigned fewest_polls_between_probes = 4;
+  static constexpr unsigned most_polls_between_probes = 128;
   static constexpr std::uint64_t empty_polls_until_idle = 256;
 
   struct Slot {
@@ -90,7 +92,8 @@ class TRANSOM_EXPORT ReceiveRing {
   std::optional<std::size_t> taken_;   // the slot whose message was handed over last
   ByteBuffer spare_;
   bool has_one_sender_ = false;  // and no probed message
-  unsigned polls_ = 0;
+  unsigned polls_ = 0;           // since the last probe
+  unsigned polls_between_probes_ = fewest_polls_between_probes;
   std::uint64_t empty_polls_ = 0;
   unsigned misses_ = 0;
 };

@@ -38,7 +38,7 @@ bool is_core_still_shared(bool was_shared) noexcept {
 }  // namespace
 
 Contention& Contention::of_this_thread() noexcept {
-  thread_local Contention contention;
+  [[gnu::tls_model("initial-exec")]] thread_local Contention contention;
   return contention;
 }
 

@@ -39,7 +39,7 @@ ProgressList& progress_list() {
   return *instance;
 }
 
-thread_local ProgressSource* prioritized = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local ProgressSource* prioritized = nullptr;
 
 std::mutex demand_mutex;
 std::size_t demand_count = 0;

@@ -26,6 +26,15 @@ ChannelRegistry::Channels ChannelRegistry::living() const {
   return alive;
 }
 
+bool ChannelRegistry::has_only(std::span<const std::shared_ptr<Channel>> own) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(channels_, [&](const std::weak_ptr<Channel>& known) {
+    return known.expired() || std::ranges::any_of(own, [&](const auto& one) {
+             return !known.owner_before(one) && !one.owner_before(known);
+           });
+  });
+}
+
 void ChannelRegistry::adopt(std::shared_ptr<Channel> channel) {
   const std::scoped_lock lock(mutex_);
   adopted_.push_back(std::move(channel));
@@ -61,13 +70,6 @@ void ChannelRegistry::complete_all(void (Channel::*flush)(),
   if (finished.empty()) return;
   lock.lock();
   std::erase_if(adopted_, [&](const auto& one) { return std::ranges::count(finished, one) != 0; });
-}
-
-void ChannelRegistry::end_fence() const {
-  for (const auto& channel : channels()) {
-    const std::scoped_lock lock(*channel);
-    channel->end_fence();
-  }
 }
 
 void ChannelRegistry::wait_until_unused(const CopyPlan::Bounds& memory) const {

@@ -20,6 +20,9 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
   void add(const std::shared_ptr<Channel>& channel);
   [[nodiscard]] Channels channels() const;
 
+  /// Whether it knows no channel but some of `own`.
+  [[nodiscard]] bool has_only(std::span<const std::shared_ptr<Channel>> own) const;
+
   /// Keeps a channel whose engine was destroyed on a thread that may not retire it.
   void adopt(std::shared_ptr<Channel> channel);
 
@@ -33,9 +36,6 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
   /// Calls `flush` on every channel but the `spared`, even on those that another thread is using.
   void complete_all(void (Channel::*flush)(),
                     std::span<const std::shared_ptr<Channel>> spared = {});
-
-  /// Calls `end_fence` on every channel.
-  void end_fence() const;
 
   /// Calls `wait_until_unused` on every channel. The thread must be one that may enter MPI.
   void wait_until_unused(const CopyPlan::Bounds& memory) const;

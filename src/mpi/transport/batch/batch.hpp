@@ -30,8 +30,10 @@ struct RemoteWindow {
 
 /// A small put and its signal. Programs wait for these, so they are sent without a Batch.
 struct SignalledPut {
+  [[nodiscard]] std::size_t size() const noexcept { return sizeof put + put.bytes + sizeof signal; }
+
   [[gnu::always_inline]] void append_to(ByteBuffer& message) const {
-    std::byte* const room = message.extend(sizeof put + put.bytes + sizeof signal);
+    std::byte* const room = message.extend(size());
     std::memcpy(room, &put, sizeof put);
     move_elements<1>(room + sizeof put, data, put.bytes);
     std::memcpy(room + sizeof put + put.bytes, &signal, sizeof signal);

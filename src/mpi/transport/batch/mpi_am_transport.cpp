@@ -42,10 +42,12 @@ Batch MpiAmTransport::new_batch(std::size_t bytes) {
 [[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start_signalled(
     Header::Kind kind, int rank, const SignalledPut& put,
     const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing) {
-  outgoing.message = messages_.spare(put.put.bytes);
+  // First, as the atomic that counts the reference would wait for the stores to a cold buffer.
+  Sent sent(++last_id_, sizeof(Header) + put.size(), sender);
+  outgoing.message = messages_.spare(put.size());
   outgoing.message.extend(sizeof(Header));
   put.append_to(outgoing.message);
-  return start(kind, rank, {++last_id_, outgoing.message.size(), sender}, outgoing);
+  return start(kind, rank, std::move(sent), outgoing);
 }
 
 /// The batch and its rendezvous messages start under one lock, so they match in the same order.
@@ -100,10 +102,10 @@ std::optional<std::uint64_t> MpiAmTransport::send_revocable(
     Revocable& sent) {
   const std::scoped_lock lock(mutex_);
   if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
+  sent.sender = sender;
   const Sent& started = start_signalled(Header::revocable_batch, rank, put, sender, sent.outgoing);
   sent.id = started.id;
   sent.sequence = started.sequence;
-  sent.sender = sender;
   return acks_.find(rank)->received;
 }
 

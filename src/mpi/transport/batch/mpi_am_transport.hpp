@@ -9,7 +9,6 @@
 
 #include <transom/export.hpp>
 
-#include <atomic>
 #include <functional>
 #include <mutex>
 
@@ -26,7 +25,10 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
  public:
   MpiAmTransport(const Team& team, const WindowPool& pool);
 
-  [[nodiscard]] std::uint64_t next_batch_id() noexcept { return ++last_id_; }
+  [[nodiscard]] std::uint64_t next_batch_id() noexcept {
+    const std::scoped_lock lock(mutex_);
+    return ++last_id_;
+  }
   [[nodiscard]] Batch new_batch(std::size_t bytes) override;
   [[nodiscard]] bool send(int rank, Batch&& batch, bool wants_ack) override;
   [[nodiscard]] Started send_signalled(int rank, const SignalledPut& put,
@@ -145,7 +147,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void handle_reply(int rank, const Header& header, std::span<const std::byte> body);
 
   const WindowPool& pool_;
-  std::atomic<std::uint64_t> last_id_ = 0;
+  std::uint64_t last_id_ = 0;
   OrderedMessages messages_;
   FlowControl<Sent> sent_;
   RankMap<Acks> acks_;
