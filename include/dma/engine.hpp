@@ -66,7 +66,8 @@ class TRANSOM_EXPORT Engine {
 
   /// A put, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To, detail::Operand From>
-  Request put(To&& to, From&& from, const Signal& arrived, CallSite where = CallSite::here()) {
+  [[gnu::always_inline]] Request put(To&& to, From&& from, const Signal& arrived,
+                                     CallSite where = CallSite::here()) {
     return copy_and_notify(detail::put_mode, detail::operand(std::forward<To>(to)),
                            detail::operand(std::forward<From>(from)), arrived, where);
   }
@@ -81,8 +82,9 @@ class TRANSOM_EXPORT Engine {
 
   /// A `put_value`, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To>
-  Request put_value(To&& to, const detail::OperandElement<To>& value, const Signal& arrived,
-                    CallSite where = CallSite::here()) {
+  [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
+                                           const Signal& arrived,
+                                           CallSite where = CallSite::here()) {
     return copy_and_notify(detail::put_value_mode, detail::operand(std::forward<To>(to)),
                            detail::view_of_value(value), arrived, where);
   }

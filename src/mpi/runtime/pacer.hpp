@@ -19,13 +19,16 @@ class Pacer {
   [[nodiscard]] bool is_due(std::uint32_t& calls_left) noexcept {
     using namespace std::chrono_literals;
     const Clock::time_point now = Clock::now();
-    const Clock::duration elapsed = now - std::exchange(last_read_, now);
+    const Clock::duration elapsed = elapsed_ = now - std::exchange(last_read_, now);
     longest_gap_ = elapsed > 1ms              ? 2
                    : elapsed > between_reads_ ? std::max(longest_gap_ / 2, 2U)
                                               : std::min(longest_gap_ * 2, 512U);
     calls_left = 1 + static_cast<std::uint32_t>(random_() % longest_gap_);
     return now >= due_;
   }
+
+  /// The time between the last two calls of `is_due`.
+  [[nodiscard]] Clock::duration elapsed() const noexcept { return elapsed_; }
 
   void rest(Clock::time_point from, Clock::duration length) noexcept {
     due_ = from + length;
@@ -39,6 +42,7 @@ class Pacer {
   std::uint32_t longest_gap_ = 2;
   std::minstd_rand random_;
   Clock::time_point last_read_;
+  Clock::duration elapsed_{};
   Clock::time_point due_;
 };
 

@@ -48,11 +48,16 @@ std::atomic<void (*)()> urgent_step = nullptr;
 std::atomic<bool> all_threads_progress = false;
 thread_local bool has_built_area = false;
 
+/// Whether a wait has polled since `progress_if_due` last ran.
+[[gnu::tls_model("initial-exec")]] thread_local bool has_wait_polled = false;
+
+constexpr Pacer::Clock::duration shortest_rest = std::chrono::microseconds(50);
+constexpr Pacer::Clock::duration longest_rest = std::chrono::microseconds(400);
+
 /// The pause after progress. Polls that find nothing should take only half a percent of the time,
 /// and over TCP each takes microseconds.
 Pacer::Clock::duration rest_after(Pacer::Clock::duration empty_poll) {
-  using namespace std::chrono_literals;
-  return std::clamp<Pacer::Clock::duration>(200 * empty_poll, 50us, 400us);
+  return std::clamp(200 * empty_poll, shortest_rest, longest_rest);
 }
 
 void progress_if_due() {
@@ -64,8 +69,11 @@ void progress_if_due() {
     calls_until_progress = 2 - calls_until_progress % 2;
     if (is_due) urgent();
   }
+  const bool has_just_polled =
+      std::exchange(has_wait_polled, false) && pacer.elapsed() < longest_rest;
   if (!is_due) return;
   const Pacer::Clock::time_point start = Pacer::Clock::now();
+  if (has_just_polled) return pacer.rest(start, shortest_rest);
   int found = 0;
   while (found < 64 && progress_all() == ProgressResult::something) ++found;
   const Pacer::Clock::time_point end = Pacer::Clock::now();
@@ -90,9 +98,9 @@ ProgressDemand::~ProgressDemand() {
 }
 
 void postpone_progress() noexcept {
-  if (urgent_step.load(std::memory_order_relaxed) == nullptr && calls_until_progress < 4) {
-    calls_until_progress += 4;
-  }
+  if (urgent_step.load(std::memory_order_relaxed) != nullptr) return;
+  has_wait_polled = true;
+  if (calls_until_progress < 4) calls_until_progress += 4;
 }
 
 void allow_progress(bool on_any_thread) noexcept {

@@ -28,7 +28,12 @@ struct SentBatch {
       : SentBatch(batch.id, batch.weight() + message_weight * batch.rendezvous.size(),
                   std::move(batch.sender)) {}
 
+  [[nodiscard]] bool holds(std::uint64_t batch_id) const noexcept {
+    return id - batch_id <= joined;
+  }
+
   std::uint64_t id;
+  std::uint64_t joined = 0;  ///< How many batches, with the ids just before, it stands for too.
   std::size_t weight;
   std::shared_ptr<RemoteErrorSlot> sender;
 };
@@ -56,6 +61,17 @@ class FlowControl {
     return entry;
   }
 
+  /// Lets the newest entry for a rank stand for the batch with the next id too.
+  void join_newest(int rank, std::size_t weight) {
+    Peer& peer = *peers_.find(rank);
+    Entry& entry = peer.batches.back();
+    ++entry.id;
+    ++entry.joined;
+    entry.weight += weight;
+    peer.weight += weight;
+    weight_ += weight;
+  }
+
   /// Forgets the oldest batches to a rank, for as long as `is_complete` holds.
   template <class Predicate>
   void retire(int rank, Predicate is_complete) {
@@ -78,7 +94,10 @@ class FlowControl {
 
   [[nodiscard]] std::size_t count(int rank) const {
     const Peer* const peer = peers_.find(rank);
-    return peer != nullptr ? peer->batches.size() : 0;
+    if (peer == nullptr) return 0;
+    std::size_t count = 0;
+    for (const Entry& entry : peer->batches) count += 1 + entry.joined;
+    return count;
   }
 
   /// The newest batch to each rank.
@@ -93,7 +112,8 @@ class FlowControl {
   [[nodiscard]] bool all_through(int rank, std::uint64_t batch_id, Predicate holds) {
     std::deque<Entry>* const batches = to(rank);
     if (batches == nullptr) return true;
-    const auto last = std::ranges::find(*batches, batch_id, &Entry::id);
+    const auto last =
+        std::ranges::find_if(*batches, [&](const Entry& one) { return one.holds(batch_id); });
     return last == batches->end() || std::all_of(batches->begin(), last + 1, [&](Entry& one) {
              return one.sender != last->sender || holds(one);
            });

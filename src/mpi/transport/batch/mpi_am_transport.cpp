@@ -3,6 +3,12 @@
 #include <algorithm>
 
 namespace transom::detail {
+namespace {
+
+/// Asking at half the limit keeps a steady stream from ever stopping.
+constexpr std::size_t weight_between_acks = most_to_one_rank / 2;
+
+}  // namespace
 
 MpiAmTransport::MpiAmTransport(const Team& team, const WindowPool& pool)
     : AmTransport(team), pool_(pool), messages_(team.comm(), {batch_tag, large_batch_tag}, *this) {}
@@ -29,8 +35,7 @@ Batch MpiAmTransport::new_batch(std::size_t bytes) {
       earlier != nullptr && earlier->back().sequence > acks_.find(rank)->received;
   const std::size_t unacked = sent.weight + (follows_unacked ? earlier->back().unacked_weight : 0);
 
-  // Asking at half the limit keeps a steady stream from ever stopping.
-  sent.wants_ack = sent.wants_ack || unacked >= most_to_one_rank / 2;
+  sent.wants_ack = sent.wants_ack || unacked >= weight_between_acks;
   sent.unacked_weight = sent.wants_ack ? 0 : unacked;
   sent.sequence = start_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, outgoing);
   Sent& kept = sent_.add(rank, std::move(sent));
@@ -42,12 +47,25 @@ Batch MpiAmTransport::new_batch(std::size_t bytes) {
 [[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start_signalled(
     Header::Kind kind, int rank, const SignalledPut& put,
     const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing) {
-  // First, as the atomic that counts the reference would wait for the stores to a cold buffer.
-  Sent sent(++last_id_, sizeof(Header) + put.size(), sender);
-  outgoing.message = messages_.spare(put.size());
+  const std::size_t bytes = sizeof(Header) + put.size();
+  outgoing.message = messages_.spare(bytes);
   outgoing.message.extend(sizeof(Header));
   put.append_to(outgoing.message);
-  return start(kind, rank, std::move(sent), outgoing);
+
+  // A stream of them shares one entry, until it has to ask for an ack.
+  const std::size_t weight = bytes + SentBatch::message_weight;
+  std::deque<Sent>* const earlier = sent_.to(rank);
+  Sent* const last = earlier != nullptr ? &earlier->back() : nullptr;
+  const std::uint64_t id = ++last_id_;
+  if (last == nullptr || last->id + 1 != id || last->sender != sender || last->wants_ack ||
+      last->local || last->sequence <= acks_.find(rank)->received ||
+      last->unacked_weight + weight >= weight_between_acks) {
+    return start(kind, rank, {id, bytes, sender}, outgoing);
+  }
+  last->sequence = start_message(rank, {.kind = kind}, outgoing);
+  last->unacked_weight += weight;
+  sent_.join_newest(rank, weight);
+  return *last;
 }
 
 /// The batch and its rendezvous messages start under one lock, so they match in the same order.
@@ -186,8 +204,14 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   if (stage == Stage::complete) {
     std::deque<Sent>* const sent = sent_.to(rank);
     if (sent == nullptr) return true;
-    const auto batch = std::ranges::find(*sent, batch_id, &Sent::id);
+    const auto batch =
+        std::ranges::find_if(*sent, [&](const Sent& one) { return one.holds(batch_id); });
     if (batch == sent->end()) return true;
+    const std::uint64_t joined_later = batch->id - batch_id;
+    if (batch == sent->begin() && joined_later != 0 &&
+        batch->sequence - joined_later <= acks_.find(rank)->received) {
+      return true;
+    }
     if (std::none_of(batch, sent->end(), std::mem_fn(&Sent::wants_ack))) send_ping(rank);
     return false;
   }
@@ -310,8 +334,8 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
 void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<const std::byte> body) {
   std::deque<Sent>* const unfinished = sent_.to(rank);
   if (unfinished == nullptr) return;
-  const auto sent = std::ranges::find(*unfinished, header.acked, &Sent::sequence);
-  if (sent == unfinished->end()) return;
+  const auto sent = std::ranges::lower_bound(*unfinished, header.acked, {}, &Sent::sequence);
+  if (sent == unfinished->end() || (sent->sequence != header.acked && sent->joined == 0)) return;
   const std::size_t expected = sent->local ? sent->local->batch.reply_bytes : 0;
   const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
   const bool has_data = body.size() - text.size() >= expected;
