@@ -36,7 +36,12 @@ if(TARGET transom_tool)
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p permute,permute-exposed,strided -s 16,2000
       --rounds 1 --skip one-sided
     PRINTS "permute-exposed, 3 ranks on 2 nodes.* auto. +shared +rma +message .*Verdicts")
-  set_tests_properties(tool.2+1 tool.permute PROPERTIES FAIL_REGULAR_EXPRESSION "HUNG|transom:")
+  # Each row has three ratios: to the two baselines, and to the floor.
+  transom_add_mpi_test(tool.floor LABEL tool RANKS 1,1
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p rate --rounds 1 --skip one-sided,rma,message
+    PRINTS "8 B +[^a-z]*x +[^a-z]*x +[^a-z]*x.*Verdicts")
+  set_tests_properties(tool.2+1 tool.permute tool.floor PROPERTIES
+    FAIL_REGULAR_EXPRESSION "HUNG|transom:")
 endif()
 
 if(TRANSOM_BUILD_EXAMPLES)

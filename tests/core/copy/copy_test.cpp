@@ -113,6 +113,8 @@ TEST_P(Copies, TransposeWholeAndRaggedBlocks) {
   check_transposes<std::uint16_t>();
   check_transposes<std::uint32_t>();
   check_transposes<std::uint64_t>();
+  check_transposes<Cell<16>>();
+  check_transposes<Cell<40>>();
 }
 
 // The trap of glibc's memcpy lies at a skew of 8, modulo 4096.

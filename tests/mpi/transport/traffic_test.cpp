@@ -152,11 +152,12 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
   const auto sent = counting(buffer.size(), char{1});
   std::vector<char> got(sent.size());
   const std::size_t usual = std::exchange(detail::largest_call, 100'000);
+  const std::size_t head = detail::wire::head_of(50'001);
 
   const spy::Counts put = counted([&] { dma.put(buffer.on(last), sent); });
   if (rank == 0) {
     EXPECT_EQ(put.one_sided + put.rendezvous, 3U);
-    EXPECT_EQ(put.last_large_source, &sent[200'000]);
+    EXPECT_EQ(put.last_large_source, &sent[200'000 + (put.rendezvous != 0 ? head : 0)]);
   }
   const spy::Counts get = counted([&] { dma.get(got, buffer.on(last)); });
   if (rank == 0) {
@@ -164,7 +165,7 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
     EXPECT_TRUE(got == sent);
   }
   if (rank == last && get.rendezvous != 0) {
-    EXPECT_EQ(put.last_large_destination, &buffer.span()[200'000]);
+    EXPECT_EQ(put.last_large_destination, &buffer.span()[200'000 + head]);
     EXPECT_EQ(get.last_large_source, &buffer.span()[200'000]);
   }
 
@@ -173,6 +174,44 @@ TEST_F(Traffic, OfLargeCopiesIsInPlaceAndInChunks) {
   counted([&] { dma.get(got, buffer.on(last)).wait_source(); });
   detail::largest_call = usual;
   EXPECT_TRUE(rank != 0 || got == sent);
+}
+
+TEST_F(Traffic, OfALargePutMayEndInAChunkThatFitsItsBatch) {
+  SKIP_UNLESS(is_remote);
+  const std::size_t usual = std::exchange(detail::largest_call, 100'000);
+  for (const std::size_t tail : {1U, 127U, 128U, 129U}) {
+    auto buffer = area.allocate<char>(100'000 + tail + 1);
+    auto sent = counting(buffer.size() - 1, char{1});
+    counted([&] { dma.put(buffer.on(last).slice(0, sent.size()), sent); });
+    sent.push_back(0);
+    EXPECT_TRUE(rank != last || contents(buffer) == sent) << tail;
+  }
+  detail::largest_call = usual;
+}
+
+TEST_F(Traffic, OfAStreamOfSignalledPutsNeedsNoAckForThoseThatAReplyHasCovered) {
+  SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && size == 2 &&
+              !is_set("TRANSOM_PROGRESS_THREAD"));
+  auto inbox = area.allocate<int>(3);
+  const Signal arrived = area.signal();
+  dma.fence();
+  if (rank == 0) {
+    const Request first = dma.put_value(inbox.on(1).slice(0, 1), 1, arrived);
+    dma.put_value(inbox.on(1).slice(1, 1), 2, arrived);
+    barrier_in_plain_mpi();
+    const Request third = dma.put_value(inbox.on(1).slice(2, 1), 3, arrived);
+    dma.wait(arrived, 1);
+    const std::size_t before = spy::counts().batches;
+    first.wait();
+    EXPECT_EQ(spy::counts().batches, before);
+    third.wait();
+  } else {
+    dma.wait(arrived, 2);
+    dma.notify(0, arrived);
+    barrier_in_plain_mpi();
+  }
+  dma.fence();
+  EXPECT_TRUE(rank == 0 || contents(inbox) == counting(3, 1));
 }
 
 TEST_F(Traffic, OfSignalsHasAWindowWithHintsWhereANetworkCardCouldAddToThem) {
@@ -293,6 +332,24 @@ TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineOrAFence) {
   EXPECT_EQ(std::ranges::count(memory, 0), 299'999);
 }
 
+TEST_F(Traffic, ThatIsRefusedInAStreamOfSignalledPutsFailsItsOwnEngine) {
+  SKIP_UNLESS(area.route(next) == Route::message && one_node);
+  std::vector<char> memory(300'000);
+  const auto exposed = area.expose(std::span(memory).first(100'000));
+  const Signal arrived = area.signal();
+  const auto at = [&](std::size_t start) {
+    return detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(start, 0)), 1);
+  };
+  Engine culprit(area);
+  dma.put_value(at(0), 'y', arrived);
+  for (const std::size_t start : {1U, 100'000U, 2U}) culprit.put_value(at(start), 'y', arrived);
+  dma.put_value(at(3), 'y', arrived);
+  dma.flush();
+  EXPECT_ERROR(Error, culprit.flush(), "refused a request for 1 bytes");
+  dma.fence();
+  EXPECT_EQ(std::ranges::count(memory, 'y'), 4);
+}
+
 TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
   static_assert(std::is_trivially_copyable_v<Request>);
   constexpr std::size_t engines = 700;  // more than an area keeps the channels of
@@ -315,6 +372,24 @@ TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
   area.trim();
   EXPECT_LT(area.statistics().bytes_reserved, before);
   EXPECT_TRUE(request.test());
+}
+
+TEST(SpareBuffers, KeepALongBufferForALongMessageAndOnlySoMany) {
+  using detail::mib;
+  detail::SpareBuffers spares;
+  const auto give = [&](std::size_t bytes) {
+    detail::ByteBuffer buffer;
+    buffer.extend(bytes);
+    spares.give(std::move(buffer));
+  };
+  give(8);
+  for (int i = 0; i < 20; ++i) give(mib);
+  EXPECT_GE(spares.take(50'000).capacity(), 8U);
+  EXPECT_EQ(spares.take(8).capacity(), 0U);
+  std::size_t kept = 0;
+  while (spares.has(mib)) kept += spares.take(mib).capacity();
+  EXPECT_GT(kept, 4 * mib);
+  EXPECT_LE(kept, 6 * mib);
 }
 
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {

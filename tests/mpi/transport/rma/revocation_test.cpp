@@ -170,6 +170,34 @@ TEST_F(Revocation, IsNotNeededForAFlushToATargetThatIsKnownToBeAway) {
   }
 }
 
+TEST_F(Revocation, IsNotRepeatedForATargetThatCallsTransomOnlyBetweenFlushes) {
+  SKIP_UNLESS(is_usable && revokes && is_stopped_without_target);
+  constexpr int rounds = 20;
+  auto table = area.allocate<int>(100'000);
+  const Signal turn = area.signal();
+  const auto hookless = without_hook();
+  dma.fence();
+  int rounds_with_messages = 0;
+  for (int round = 1; round <= rounds; ++round) {
+    const std::vector<int> values(table.size() / 2, round);
+    barrier_in_plain_mpi();
+    if (rank == 0) {
+      const std::size_t before = spy::counts().batches;
+      dma.put(table.on(last).step(2), values);
+      dma.flush();
+      rounds_with_messages += spy::counts().batches != before ? 1 : 0;
+    }
+    barrier_in_plain_mpi();
+    EXPECT_EQ(table.span()[99'998], rank == last ? round : 0);
+    // An exchange of signals, by which the target acks all that it has been sent.
+    if (rank == 0) dma.notify(last, turn);
+    dma.wait(turn, static_cast<std::uint64_t>(round));
+    if (rank == last) dma.notify(0, turn);
+  }
+  EXPECT_LT(rounds_with_messages, rounds);
+  dma.fence();
+}
+
 TEST_F(Revocation, LetsATestAndASignalReturnWhileATargetThatIsAwayComputes) {
   SKIP_UNLESS(is_usable && revokes && is_stopped_without_target);
   auto table = area.allocate<int>(100'000);
