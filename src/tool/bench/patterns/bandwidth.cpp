@@ -90,7 +90,6 @@ Pattern bandwidth_pattern() {
           .description = "a stream of contiguous puts and fences, all read by the receiver",
           .unit = Unit::gigabytes_per_second,
           .sizes = {{16 * kib}, {256 * kib}, {mib}, {16 * mib}},
-          .floor = Floor::stores_or_messages,
           .extra = Bandwidth::extra_name,
           .set_up = set_up<Bandwidth>};
 }
