@@ -75,7 +75,7 @@ class TRANSOM_EXPORT OrderedMessages {
   [[gnu::always_inline]] bool progress(unsigned polls) {
     if (!sends_.empty()) sends_.reap();
     std::optional<ReceiveRing::Message> arrived;
-    for (; !arrived && polls > 0; --polls) arrived = ring_.poll();
+    for (unsigned done = 0; !arrived && done < polls; ++done) arrived = ring_.poll(polls > 1);
     if (arrived) accept(*arrived);
     if (!backlogs_.empty()) deliver_backlogs();
     return arrived.has_value();

@@ -36,12 +36,14 @@ class TRANSOM_EXPORT ReceiveRing {
   /// Cancels the receives.
   ~ReceiveRing();
 
-  /// Polls MPI. A message is valid until the next call.
-  [[nodiscard, gnu::always_inline]] std::optional<Message> poll() {
+  /// Polls MPI. A message is valid until the next call. Unless the caller `is_spinning`, that call
+  /// may be a long time off.
+  [[nodiscard, gnu::always_inline]] std::optional<Message> poll(bool is_spinning) {
     // A slot is posted again only now, so that its last message did not have to wait for that.
     if (taken_) renew(*std::exchange(taken_, std::nullopt));
+    polls_ += is_spinning ? 1 : most_polls_between_probes / most_lone_polls_between_probes;
     const bool probes = slots_.empty() || ++empty_polls_ >= empty_polls_until_idle ||
-                        ++polls_ >= polls_between_probes_;
+                        polls_ >= polls_between_probes_;
     if (probes) probe();
     if (slots_.empty()) return std::nullopt;
 
@@ -68,6 +70,7 @@ class TRANSOM_EXPORT ReceiveRing {
   /// and ever fewer while they find nothing.
   static constexpr unsigned fewest_polls_between_probes = 4;
   static constexpr unsigned most_polls_between_probes = 128;
+  static constexpr unsigned most_lone_polls_between_probes = 16;
   static constexpr std::uint64_t empty_polls_until_idle = 256;
 
   struct Slot {

@@ -54,6 +54,19 @@ TEST_F(Messages, OfAnySizeArriveInOrderThoughTheirReceiverStalls) {
   EXPECT_EQ(sizes[previous], sent);
 }
 
+TEST_F(Messages, OfANewSenderAreFoundWithinAFewPollsAfterALongStream) {
+  SKIP_UNLESS(size > 1);
+  constexpr std::size_t stream = 20'000;
+  for (std::size_t i = 0; rank == 0 && i < stream; ++i) send(last, 8);
+  receive(rank == last ? stream : 0);
+  if (rank != last) return;
+  send(rank, 8);  // which is there at once
+  int polls = 0;
+  for (; sizes[rank].empty(); ++polls) messages.progress(1);
+  EXPECT_LE(polls, 20);
+  while (!messages.reap()) std::this_thread::yield();
+}
+
 TEST_F(Messages, ThatAreLargeMatchInOrderThoughAnnouncedOutOfOrder) {
   constexpr std::size_t count = 12;
   std::vector<std::size_t> sent;

@@ -15,6 +15,8 @@ constexpr std::size_t most_staged = 4 * mib;
 /// What an open batch costs before it holds anything.
 constexpr std::size_t batch_weight = 512;
 
+constexpr std::size_t most_roomy_batches = 8;
+
 /// The limit for a thread that may not send. A batch has to fit one message.
 constexpr std::size_t largest_held_batch = 1024 * mib;
 
@@ -253,8 +255,11 @@ Batch& AggregatingChannel::batch_to(const RemoteBuffer& remote, const char* oper
   return open_batch_to(remote, 0);
 }
 
+/// However small its first request is, a batch may fill up. But its weight does not count the room
+/// that it has to spare, so only a few get that room in advance.
 Batch AggregatingChannel::begin_batch(std::size_t bytes) {
-  Batch batch = am_.new_batch(bytes);
+  const bool is_roomy = open_.size() < most_roomy_batches;
+  Batch batch = am_.new_batch(is_roomy ? std::max(bytes, quirks::most_eager_bytes) : bytes);
   batch.sender = error_;
   return batch;
 }

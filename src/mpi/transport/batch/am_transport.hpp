@@ -18,7 +18,7 @@ class TRANSOM_EXPORT AmTransport {
   /// How far a batch has come.
   enum class Stage : std::uint8_t { local_side_free, complete };
 
-  /// `bytes` is the size of its first request.
+  /// `bytes` is about how large it will get.
   [[nodiscard]] virtual Batch new_batch(std::size_t bytes) = 0;
 
   /// Whether its batches may call handlers.

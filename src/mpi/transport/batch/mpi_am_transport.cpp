@@ -13,10 +13,9 @@ constexpr std::size_t weight_between_acks = most_to_one_rank / 2;
 MpiAmTransport::MpiAmTransport(const Team& team, const WindowPool& pool)
     : AmTransport(team), pool_(pool), messages_(team.comm(), {batch_tag, large_batch_tag}, *this) {}
 
-/// However small its first request is, a batch may fill up.
 Batch MpiAmTransport::new_batch(std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  return empty_batch(std::max(bytes, quirks::most_eager_bytes));
+  return empty_batch(bytes);
 }
 
 [[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_message(int rank, Header header,

@@ -48,8 +48,9 @@ void Table::print_header() {
     if (environment_.device->is_shared)
       out_ << "Ranks share one GPU, so this measures its switching between processes too.\n";
   } else {
-    out_ << "The floor is bare loads\nand stores, or between nodes the messages of a fence in plain "
-            "MPI, unless a pattern\nnames another.\n";
+    out_
+        << "The floor is bare loads\nand stores, or between nodes the messages of a fence in plain "
+           "MPI, unless a pattern\nnames another.\n";
   }
   if (environment_.compute) {
     out_ << "Each whole step includes "
