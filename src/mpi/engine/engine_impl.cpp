@@ -153,7 +153,7 @@ void EngineImpl::submit_before_waiting() {
 void EngineImpl::notify(int rank, const Signal& signal) { notify(counter("notify", signal, rank)); }
 
 void EngineImpl::notify(const GlobalPtr& counter) {
-  const RemoteBuffer target = remote_of_counter(counter);
+  const RemoteBuffer target = remote_by_offset(counter);
   const Route route = signal_route(counter, target);
   prepare_signal(route, counter.rank);
   on(route, [&](Channel& channel) { channel.notify(target, counter.address); });

@@ -37,10 +37,10 @@ class EngineImpl final : public TransferSink {
   [[gnu::always_inline]] Request put_small_and_notify(const GlobalPtr& to,
                                                       std::span<const std::byte> data,
                                                       const SignalRef& signal) {
-    const RemoteBuffer target{static_cast<const Allocation&>(*to.buffer), to.rank, 0};
+    const RemoteBuffer target = remote_by_offset(to);
     const Route route = target.buffer.window->route();
     const GlobalPtr counter = signal.ptr(to.rank);
-    const RemoteBuffer counters = remote_of_counter(counter);
+    const RemoteBuffer counters = remote_by_offset(counter);
     context_.team.require_mpi(signalling);
     if (signal_route(counter, counters) != route) [[unlikely]] {
       const Request request = on(route, [&](Channel& channel) {
@@ -50,10 +50,10 @@ class EngineImpl final : public TransferSink {
       return request;
     }
     prepare_signal(route, to.rank);
-    Channel& own = channel(route);
-    const std::scoped_lock lock(own);
-    return own.request(
-        to.rank, own.put_small_and_notify(target, to.address, data, counters, counter.address));
+    return on(route, [&](Channel& channel) {
+      return channel.request(to.rank, channel.put_small_and_notify(target, to.address, data,
+                                                                   counters, counter.address));
+    });
   }
 
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
@@ -86,8 +86,10 @@ class EngineImpl final : public TransferSink {
   [[nodiscard]] static Route signal_route(const GlobalPtr& counter, const RemoteBuffer& remote) {
     return counter.direct != nullptr ? Route::shared : remote.buffer.window->atomics_route();
   }
-  [[nodiscard]] static RemoteBuffer remote_of_counter(const GlobalPtr& counter) {
-    return {static_cast<const Allocation&>(*counter.buffer), counter.rank, 0};
+
+  /// For a pointer whose address goes to its channel as it is.
+  [[nodiscard]] static RemoteBuffer remote_by_offset(const GlobalPtr& ptr) {
+    return {static_cast<const Allocation&>(*ptr.buffer), ptr.rank, 0};
   }
 
   void retire(const std::shared_ptr<Channel>& channel);

@@ -19,10 +19,10 @@ class Pacer {
   [[nodiscard]] bool is_due(std::uint32_t& calls_left) noexcept {
     using namespace std::chrono_literals;
     const Clock::time_point now = Clock::now();
-    const Clock::duration elapsed = elapsed_ = now - std::exchange(last_read_, now);
-    longest_gap_ = elapsed > 1ms              ? 2
-                   : elapsed > between_reads_ ? std::max(longest_gap_ / 2, 2U)
-                                              : std::min(longest_gap_ * 2, 512U);
+    elapsed_ = now - std::exchange(last_read_, now);
+    longest_gap_ = elapsed_ > 1ms              ? 2
+                   : elapsed_ > between_reads_ ? std::max(longest_gap_ / 2, 2U)
+                                               : std::min(longest_gap_ * 2, 512U);
     calls_left = 1 + static_cast<std::uint32_t>(random_() % longest_gap_);
     return now >= due_;
   }

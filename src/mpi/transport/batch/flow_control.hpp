@@ -28,15 +28,18 @@ struct SentBatch {
       : SentBatch(batch.id, batch.weight() + message_weight * batch.rendezvous.size(),
                   std::move(batch.sender)) {}
 
-  [[nodiscard]] bool holds(std::uint64_t batch_id) const noexcept {
-    return id - batch_id <= joined;
-  }
-
   std::uint64_t id;
   std::uint64_t joined = 0;  ///< How many batches, with the ids just before, it stands for too.
   std::size_t weight;
   std::shared_ptr<RemoteErrorSlot> sender;
 };
+
+/// The entry that stands for a batch, or the end.
+template <std::derived_from<SentBatch> Entry>
+[[nodiscard]] auto find_batch(std::deque<Entry>& batches, std::uint64_t batch_id) {
+  return std::ranges::find_if(batches,
+                              [&](const Entry& one) { return one.id - batch_id <= one.joined; });
+}
 
 using BatchesByRank = std::vector<std::pair<int, std::uint64_t>>;
 
@@ -112,8 +115,7 @@ class FlowControl {
   [[nodiscard]] bool all_through(int rank, std::uint64_t batch_id, Predicate holds) {
     std::deque<Entry>* const batches = to(rank);
     if (batches == nullptr) return true;
-    const auto last =
-        std::ranges::find_if(*batches, [&](const Entry& one) { return one.holds(batch_id); });
+    const auto last = find_batch(*batches, batch_id);
     return last == batches->end() || std::all_of(batches->begin(), last + 1, [&](Entry& one) {
              return one.sender != last->sender || holds(one);
            });

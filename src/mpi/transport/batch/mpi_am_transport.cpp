@@ -203,8 +203,7 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   if (stage == Stage::complete) {
     std::deque<Sent>* const sent = sent_.to(rank);
     if (sent == nullptr) return true;
-    const auto batch =
-        std::ranges::find_if(*sent, [&](const Sent& one) { return one.holds(batch_id); });
+    const auto batch = find_batch(*sent, batch_id);
     if (batch == sent->end()) return true;
     const std::uint64_t joined_later = batch->id - batch_id;
     if (batch == sent->begin() && joined_later != 0 &&

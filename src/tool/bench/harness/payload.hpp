@@ -13,7 +13,8 @@ namespace transom::bench {
 /// An array of zeroed words in private memory, which starts `skew` bytes past a page boundary.
 class AlignedWords {
  public:
-  /// The skew for a baseline's packed message. `wire::head_of` says why none is slow to send.
+  /// The skew for a baseline's packed message, as the start of a page can be slow to send from. See
+  /// `wire::head_of`.
   static constexpr std::size_t for_sending = 1024;
 
   explicit AlignedWords(std::size_t count, std::size_t skew = 0);
