@@ -6,6 +6,8 @@
 #include "core/copy/kernels/vector.hpp"
 #include "core/util/arithmetic.hpp"
 
+#include <type_traits>
+
 namespace transom::detail {
 namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
 
@@ -111,8 +113,45 @@ template <std::size_t Width, class Loop>
   loop([run](std::byte* to, const std::byte* from) { contiguous<Width>(to, from, run); });
 }
 
+template <auto Value>
+using Constant = std::integral_constant<decltype(Value), Value>;
+
+/// Copies lone elements, four at a time. Each misses the cache, so the fewer instructions it takes,
+/// the more misses the processor overlaps. A constant stride lets it join a packed side's accesses.
+template <class T, class ToStride, class FromStride>
+[[gnu::noinline]] void copy_elements(std::byte* to, const std::byte* from, const Strided2D& plane,
+                                     ToStride to_stride, FromStride from_stride) {
+  const Stride outer = plane.outer;
+  const std::size_t count = plane.inner.count;
+  for (std::size_t i = 0; i < outer.count; ++i) {
+    std::byte* next_to = at(to, i, outer.to);
+    const std::byte* next_from = at(from, i, outer.from);
+    const auto copy_group = [&](auto group) {
+      constexpr std::size_t size = decltype(group)::value;
+      T held[size];
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < size; ++k) held[k] = load<T>(at(next_from, k, from_stride));
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < size; ++k) store(at(next_to, k, to_stride), held[k]);
+      next_to = at(next_to, size, to_stride);
+      next_from = at(next_from, size, from_stride);
+    };
+    for (std::size_t left = count / 4; left != 0; --left) copy_group(Constant<std::size_t{4}>());
+    for (std::size_t left = count % 4; left != 0; --left) copy_group(Constant<std::size_t{1}>());
+  }
+}
+
+template <class T>
+void copy_elements(std::byte* to, const std::byte* from, const Strided2D& plane) {
+  constexpr Constant<std::ptrdiff_t{sizeof(T)}> packed;
+  const Stride inner = plane.inner;
+  if (inner.to == packed) return copy_elements<T>(to, from, plane, packed, inner.from);
+  if (inner.from == packed) return copy_elements<T>(to, from, plane, inner.to, packed);
+  copy_elements<T>(to, from, plane, inner.to, inner.from);
+}
+
 template <std::size_t Width>
-void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
+[[gnu::noinline]] void copy_runs(std::byte* to, const std::byte* from, const Strided2D& plane) {
   const Stride outer = plane.outer;
   const Stride inner = plane.inner;
   with_run<Width>(plane.run, [=](auto copy_run) {
@@ -125,6 +164,14 @@ void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
       }
     }
   });
+}
+
+template <std::size_t Width>
+void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
+  if (plane.run == 4) return copy_elements<std::uint32_t>(to, from, plane);
+  if (plane.run == 8) return copy_elements<std::uint64_t>(to, from, plane);
+  if (plane.run == 16) return copy_elements<Vector<16>>(to, from, plane);
+  copy_runs<Width>(to, from, plane);
 }
 
 /// Transposes a square held in `sizeof...(Lane)` vectors, by swapping ever smaller corners.
