@@ -6,7 +6,10 @@
 namespace transom::detail {
 namespace {
 
-constexpr std::ptrdiff_t most_slots_for_one = 4;
+/// A rank's messages go to its slots in turn, so fewer slots stay in the cache better. More are
+/// needed only while its messages come faster than they are taken.
+constexpr std::ptrdiff_t slots_for_one = 2;
+constexpr std::ptrdiff_t slots_for_a_stream = 4;
 
 /// With more senders than slots, cancelling a receive for each message would gain nothing.
 constexpr unsigned misses_between_cancels = 4;
@@ -32,15 +35,16 @@ void ReceiveRing::renew(std::size_t index) {
 }
 
 void ReceiveRing::remove(std::size_t index) {
-  spare_ = std::move(slots_[index].buffer);
+  spares_.push_back(std::move(slots_[index].buffer));
   slots_.erase(slots_.begin() + static_cast<std::ptrdiff_t>(index));
   requests_.erase(requests_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
-/// A rank that keeps sending gains a slot with each message.
+/// A rank gains or loses at most one slot with each message.
 void ReceiveRing::post_for(int source) {
   const std::ptrdiff_t held = std::ranges::count(slots_, source, &Slot::source);
-  for (auto count = held; count < std::min(held + 2, most_slots_for_one); ++count) {
+  const std::ptrdiff_t wanted = is_streaming_ ? slots_for_a_stream : slots_for_one;
+  for (auto count = held; count < std::min(held + 2, wanted); ++count) {
     if (slots_.size() >= most_slots) return;
     const std::span room = add_slot(source);
     start_receive(room, {comm_, source, tag_}, requests_.back());
@@ -70,8 +74,9 @@ bool ReceiveRing::remove_if_cancelled(std::size_t index, const MPI_Status& statu
 }
 
 std::span<std::byte> ReceiveRing::add_slot(int source) {
-  if (spare_.size() == 0) spare_.extend(slot_bytes);
-  slots_.push_back({source, std::move(spare_)});
+  if (spares_.empty()) spares_.emplace_back().extend(slot_bytes);
+  slots_.push_back({source, std::move(spares_.back())});
+  spares_.pop_back();
   requests_.push_back(MPI_REQUEST_NULL);
   return slots_.back().buffer.span();
 }

@@ -60,7 +60,7 @@ class TRANSOM_EXPORT ReceiveRing {
     if (is_any_complete == 0) return std::nullopt;
     const auto at = static_cast<std::size_t>(index);
     if (!slots_[at].may_cancel && remove_if_cancelled(at, status)) return std::nullopt;
-    empty_polls_ = 0;
+    is_streaming_ = std::exchange(empty_polls_, 0) <= most_polls_in_a_stream;
     taken_ = at;
     return Message{slots_[at].source, slots_[at].buffer.span()};
   }
@@ -72,6 +72,7 @@ class TRANSOM_EXPORT ReceiveRing {
   static constexpr unsigned most_polls_between_probes = 128;
   static constexpr unsigned most_lone_polls_between_probes = 16;
   static constexpr std::uint64_t empty_polls_until_idle = 256;
+  static constexpr std::uint64_t most_polls_in_a_stream = 2;
 
   struct Slot {
     int source;
@@ -93,7 +94,8 @@ class TRANSOM_EXPORT ReceiveRing {
   std::vector<Slot> slots_;            // oldest first
   std::vector<MPI_Request> requests_;  // one for each
   std::optional<std::size_t> taken_;   // the slot whose message was handed over last
-  ByteBuffer spare_;
+  bool is_streaming_ = false;          // whether that message was there almost at once
+  std::vector<ByteBuffer> spares_;
   bool has_one_sender_ = false;  // and no probed message
   unsigned polls_ = 0;           // since the last probe
   unsigned polls_between_probes_ = fewest_polls_between_probes;
