@@ -50,16 +50,22 @@ class Rate final : public DoubleBufferedCase {
     send(fixture_, packed_.span());
   }
 
-  /// Each put brings one value and one slot, so they cannot be copied as arrays.
+  /// Each put is a call of its own, so it does the least that any library must: it checks its
+  /// index, sees that the open message is for that rank and has room, and appends.
   void send_puts(std::size_t number) override {
-    const std::span<const Word> values = payload_[number];
-    const std::uint32_t* const slots = slots_.data();
     Word* const packed_values = packed_.span().data();
     std::byte* const packed_slots = std::as_writable_bytes(packed_.span().subspan(puts)).data();
-    for (std::size_t i = 0; i < puts; ++i) {
-      packed_values[i] = values[i];
-      std::memcpy(packed_slots + i * sizeof *slots, &slots[i], sizeof *slots);
-      std::atomic_signal_fence(std::memory_order_seq_cst);  // or the loop becomes two `memcpy`s
+    const int peer = fixture_.peer;
+    const Word* value = payload_[number].data();
+    open_ = {.rank = peer};
+    for (const std::uint32_t slot : slots_) {
+      const std::size_t entry = open_.entries;
+      if (slot >= table_words || open_.rank != peer || entry == puts) [[unlikely]] {
+        return Payload::expect(false);
+      }
+      packed_values[entry] = *value++;
+      std::memcpy(packed_slots + entry * sizeof slot, &slot, sizeof slot);
+      open_.entries = entry + 1;
     }
     send(fixture_, packed_.span());
   }
@@ -84,6 +90,12 @@ class Rate final : public DoubleBufferedCase {
                               [&](std::size_t slot) { return half[slot]; });
   }
 
+  struct OpenMessage {
+    int rank = 0;
+    std::size_t entries = 0;
+  };
+
+  OpenMessage open_;
   Payload payload_;
   std::vector<std::uint32_t> slots_;
   AlignedWords packed_;
