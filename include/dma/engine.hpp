@@ -201,12 +201,11 @@ class TRANSOM_EXPORT Engine {
 
   /// The inline path of the other routes: appends a put of one element to the open batch.
   template <class To, class From>
-  [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) const noexcept {
+  [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) noexcept {
     const detail::GlobalPtr& read = detail::Access::inside(from);
-    return cursor_ != nullptr && to.size() == 1 && detail::are_matching_runs(to, from) &&
-           is_local(read) &&
-           cursor_->append<sizeof(typename To::element_type)>(detail::Access::inside(to),
-                                                              detail::to_pointer(read.address));
+    return to.size() == 1 && detail::are_matching_runs(to, from) && is_local(read) &&
+           cursor_.append<sizeof(typename To::element_type)>(detail::Access::inside(to),
+                                                             detail::to_pointer(read.address));
   }
 
   template <class To, class From>
@@ -215,8 +214,9 @@ class TRANSOM_EXPORT Engine {
     // The caller of a get may be polling for a peer's put.
     if (mode.kind == TransferKind::get) detail::make_progress();
     if (copy_directly(mode.kind, to, from)) return {};
-    if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_->request;
-    return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where);
+    if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_.request;
+    return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where.file,
+                         where.line);
   }
 
   template <class To, class From>
@@ -239,13 +239,14 @@ class TRANSOM_EXPORT Engine {
                                     {detail::to_pointer(read.address), bytes}, ref, mode.name);
       }
     }
-    return copy_by_route(mode, detail::spill(to), detail::spill(from), &signal, where);
+    return copy_by_route(mode, detail::spill(to), detail::spill(from), &signal, where.file,
+                         where.line);
   }
 
   template <class To, class From>
   [[gnu::noinline]] Request copy_by_route(const TransferMode& mode, const To& to, const From& from,
-                                          const Signal* signal, CallSite where) {
-    return submit(detail::make_transfer(mode, to, from, signal), where);
+                                          const Signal* signal, const char* file, int line) {
+    return submit(detail::make_transfer(mode, to, from, signal), CallSite(file, line));
   }
 
   template <class T, std::size_t N>
@@ -266,6 +267,7 @@ class TRANSOM_EXPORT Engine {
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
                                  const detail::AtomicOp& how, CallSite where);
   void flush_transports();
+  void lend_cursor() noexcept;
 
   /// Calls `body` with the EngineImpl, or in the checked mode with the CheckedEngine.
   template <class Body>
@@ -276,7 +278,7 @@ class TRANSOM_EXPORT Engine {
   auto with_state(const detail::CallInfo& call, Describe describe, Issue issue);
 
   const detail::AreaBase* area_base_;  // a dummy that matches no view, to disable the inline paths
-  detail::PutCursor* cursor_ = nullptr;
+  detail::PutCursor cursor_;           // here, and not in `state_`, to spare each put a load
   bool only_direct_ = true;  // all requests were direct, so a signal need not wait for any
   std::unique_ptr<detail::EngineImpl> state_;
   std::shared_ptr<detail::checking::CheckedEngine> checked_;  // wraps `state_`, in checked mode

@@ -77,6 +77,7 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
 
   const DirectRanks* direct = nullptr;
   const std::uintptr_t* direct_bases = nullptr;  ///< `direct_base` of each rank in `direct`.
+  std::size_t element_size = 0;
   RankExtent own;
   std::vector<RankExtent> parts;    ///< One for each rank, or empty if they all equal `own`.
   const Window* window = nullptr;   ///< Valid while the area is open; null on a device.

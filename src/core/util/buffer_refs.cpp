@@ -6,14 +6,15 @@
 namespace transom::detail {
 
 void BufferRefs::add_unless_recent(const BufferBase& buffer) {
-  const auto recent = std::span(buffers_).last(std::min<std::size_t>(buffers_.size(), 8));
-  if (std::ranges::none_of(recent, [&](const auto& kept) { return kept.get() == &buffer; })) {
-    buffers_.push_back(buffer.shared_from_this());
-  }
+  const auto recent = std::span(earlier_).last(std::min<std::size_t>(earlier_.size(), 7));
+  if (std::ranges::any_of(recent, [&](const auto& kept) { return kept.get() == &buffer; })) return;
+  if (latest_) earlier_.push_back(latest_);
+  latest_ = buffer.shared_from_this();
 }
 
 void BufferRefs::take_from(BufferRefs& other) {
-  for (const auto& buffer : other.buffers_) add(buffer.get());
+  for (const auto& buffer : other.earlier_) add(buffer.get());
+  add(other.latest_.get());
   other.clear();
 }
 

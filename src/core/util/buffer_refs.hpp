@@ -12,17 +12,21 @@ namespace transom::detail {
 class TRANSOM_EXPORT BufferRefs {
  public:
   void add(const BufferBase* buffer) {
-    if (buffer == nullptr || (!buffers_.empty() && buffers_.back().get() == buffer)) return;
-    add_unless_recent(*buffer);
+    if (buffer != nullptr && buffer != latest_.get()) add_unless_recent(*buffer);
   }
 
   void take_from(BufferRefs& other);
-  [[nodiscard]] bool empty() const noexcept { return buffers_.empty(); }
-  void clear() noexcept { buffers_.clear(); }
+  [[nodiscard]] bool empty() const noexcept { return latest_ == nullptr; }
+  void clear() noexcept {
+    latest_.reset();
+    earlier_.clear();
+  }
 
  private:
   void add_unless_recent(const BufferBase& buffer);
-  std::vector<std::shared_ptr<const BufferBase>> buffers_;
+
+  std::shared_ptr<const BufferBase> latest_;  // apart, as most have no other, and so need no heap
+  std::vector<std::shared_ptr<const BufferBase>> earlier_;
 };
 
 }  // namespace transom::detail

@@ -89,6 +89,7 @@ void initialize(Allocation& made, const AllocRequest& request,
   made.area_base = &owner;
   made.area = host;
   made.slot = slot;
+  made.element_size = request.element_size;
   made.own = {offset, request.count};
   made.name = request.options.name;
 }

@@ -126,6 +126,7 @@ std::shared_ptr<const detail::Allocation> Heap::allocate(std::size_t count,
   block->direct_bases = reserve.direct_bases;
   block->window = reserve.window;
   block->area = state_->area.lock();
+  block->element_size = element_size;
   block->own = {reserve.own.offset + offset, count};
   block->own_base = reserve.own_base;
   constexpr unsigned serial_bits = detail::HeapAddress::serial_bits;

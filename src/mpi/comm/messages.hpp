@@ -87,6 +87,7 @@ class RequestSet {
     start_receive(buffer, from, add());
   }
 
+  [[nodiscard]] bool empty() const noexcept { return requests_.empty(); }
   [[nodiscard]] bool are_complete() {
     while (!requests_.empty() && is_complete(requests_.back())) requests_.pop_back();
     return requests_.empty();

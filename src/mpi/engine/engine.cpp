@@ -46,25 +46,31 @@ Engine::Engine(const WindowArea& area)
       state_(std::make_unique<detail::EngineImpl>(detail::Access::inside(area))),
       checked_(detail::checking::CheckedEngine::in_front_of(*state_)) {
   if (detail::trace::is_on || checked_) area_base_ = &no_area;
+  lend_cursor();
 }
 
 Engine::Engine(Engine&& other) noexcept
     : area_base_(std::exchange(other.area_base_, &no_area)),
-      cursor_(std::exchange(other.cursor_, nullptr)),
       only_direct_(other.only_direct_),
       state_(std::move(other.state_)),
-      checked_(std::move(other.checked_)) {}
+      checked_(std::move(other.checked_)) {
+  lend_cursor();
+}
 
 Engine& Engine::operator=(Engine&& other) noexcept {
   area_base_ = std::exchange(other.area_base_, &no_area);
-  cursor_ = std::exchange(other.cursor_, nullptr);
   only_direct_ = other.only_direct_;
   checked_ = std::move(other.checked_);  // first, as it needs the state to retire
   state_ = std::move(other.state_);
+  lend_cursor();
   return *this;
 }
 
 Engine::~Engine() = default;
+
+void Engine::lend_cursor() noexcept {
+  if (area_base_ != &no_area) state_->use_cursor(cursor_);
+}
 
 template <class Body>
 auto Engine::dispatch(const CallInfo& call, Body body) {
@@ -84,7 +90,6 @@ auto Engine::with_state(const CallInfo& call, Describe describe, Issue issue) {
   only_direct_ = false;  // in case it throws halfway
   return guarded(ready(state_, call.name), [&](detail::EngineImpl& engine) {
     auto result = issue(engine);
-    cursor_ = engine.cursor();
     only_direct_ = engine.is_only_direct();
     return result;
   });

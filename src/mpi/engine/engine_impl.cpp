@@ -23,11 +23,19 @@ EngineImpl::EngineImpl(std::shared_ptr<AreaImpl> area)
     : area_(std::move(area)), context_(area_->context("an engine")) {}
 
 EngineImpl::~EngineImpl() {
+  close_cursor();
   or_end_job("an engine's requests may still touch memory that is being freed", [&] {
     for (const auto& channel : channels_) {
       if (channel) retire(channel);
     }
   });
+}
+
+void EngineImpl::close_cursor() noexcept {
+  if (Channel* const holder = std::exchange(cursor_holder_, nullptr)) {
+    const std::scoped_lock lock(*holder);
+    holder->close_cursor();
+  }
 }
 
 void EngineImpl::retire(const std::shared_ptr<Channel>& channel) {
@@ -82,9 +90,11 @@ Request EngineImpl::submit_with_plan(const Transfer& transfer, int rank) {
   const GlobalPtr& to = transfer.to.ptr;
   const RemoteBuffer target = remote_of(to);
   const std::span data(to_pointer(transfer.from.ptr.address), bytes);
-  return on(target.buffer.window->route(), [&](Channel& channel) {
-    cursor_ = channel.cursor();
-    return channel.request(target.rank, channel.put_small(target, to.address, data));
+  const Route route = target.buffer.window->route();
+  if (cursor_holder_ != &channel(route)) close_cursor();
+  return on(route, [&](Channel& channel) {
+    cursor_holder_ = &channel;
+    return channel.request(target.rank, channel.put_small(target, to.address, data, cursor_));
   });
 }
 
@@ -219,6 +229,7 @@ MPI_Status EngineImpl::wait(MPI_Request& request) {
 Channel& EngineImpl::open_channel(Route route) {
   auto& channel = channels_[static_cast<std::size_t>(route)];
   channel = context_.open_channel(route);
+  ++channel_count_;
   only_direct_ = only_direct_ && route == Route::shared;
   return *channel;
 }

@@ -27,8 +27,11 @@ class EngineImpl final : public TransferSink {
   /// Whether it has only ever used the shared route.
   [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
 
-  /// The cursor of the channel that took the latest small put, or null.
-  [[nodiscard]] PutCursor* cursor() const noexcept { return cursor_; }
+  /// Lets small puts open `cursor`, which must last until it is replaced or this is destroyed.
+  void use_cursor(PutCursor& cursor) noexcept {
+    close_cursor();
+    cursor_ = &cursor;
+  }
 
   Request submit(const Transfer& transfer);
 
@@ -44,7 +47,7 @@ class EngineImpl final : public TransferSink {
     context_.team.require_mpi(signalling);
     if (signal_route(counter, counters) != route) [[unlikely]] {
       const Request request = on(route, [&](Channel& channel) {
-        return channel.request(to.rank, channel.put_small(target, to.address, data));
+        return channel.request(to.rank, channel.put_small(target, to.address, data, nullptr));
       });
       notify(counter);
       return request;
@@ -92,6 +95,7 @@ class EngineImpl final : public TransferSink {
     return {static_cast<const Allocation&>(*ptr.buffer), ptr.rank, 0};
   }
 
+  void close_cursor() noexcept;
   void retire(const std::shared_ptr<Channel>& channel);
   Request start(const PlannedTransfer& transfer, bool signal_follows);
   Request put_small(const Transfer& transfer, std::size_t bytes);
@@ -120,7 +124,8 @@ class EngineImpl final : public TransferSink {
 
   /// Flushes the requests to `rank` on the other routes. A signal's own route keeps it in order.
   [[gnu::always_inline]] void prepare_signal(Route route, int rank) {
-    on_each([&](Channel& other) { other.flush(rank); }, &channel(route));
+    const Channel& own = channel(route);
+    if (channel_count_ > 1) on_each([&](Channel& other) { other.flush(rank); }, &own);
   }
 
   void pace_update(std::uintptr_t element, std::uint64_t held);
@@ -131,8 +136,10 @@ class EngineImpl final : public TransferSink {
   AreaContext& context_;
   TransferChecks checks_{*area_};
   std::array<std::shared_ptr<Channel>, host_route_count> channels_;  // opened when needed
+  unsigned channel_count_ = 0;
   bool holds_back_ = false;
   PutCursor* cursor_ = nullptr;
+  Channel* cursor_holder_ = nullptr;  // the only one that may have it open
   bool only_direct_ = true;
 
   // The latest atomic, to notice a loop that waits by repeating one. These are separate words, as

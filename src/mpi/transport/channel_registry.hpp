@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/util/shards.hpp"
 #include "mpi/transport/batch/remote_error.hpp"
 #include "mpi/transport/transport.hpp"
 
@@ -49,7 +50,7 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
  private:
   [[nodiscard]] Channels living() const;  // under the lock
 
-  mutable std::mutex mutex_;
+  mutable SpinLock mutex_;
   std::vector<std::weak_ptr<Channel>> channels_;
   Channels adopted_;
   Channels retired_;

@@ -54,9 +54,10 @@ class Channel : public CompletionSource {
                                         const std::byte* operand, Operation operation) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
-  /// million, so a route may want to do without the plan.
+  /// million, so a route may want to do without the plan, and to open the `cursor`, if there is
+  /// one, for the engine to add more by itself.
   virtual SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
-                                   std::span<const std::byte> data) {
+                                   std::span<const std::byte> data, PutCursor* /*cursor*/) {
     return submit(
         {put_value_mode, {address, address_of(data.data()), data.size(), 1}, remote, nullptr});
   }
@@ -66,13 +67,14 @@ class Channel : public CompletionSource {
   virtual SequenceNumber put_small_and_notify(const RemoteBuffer& remote, std::uintptr_t address,
                                               std::span<const std::byte> data,
                                               const RemoteBuffer& signal, std::uintptr_t counter) {
-    const SequenceNumber sequence = put_small(remote, address, data);
+    const SequenceNumber sequence = put_small(remote, address, data, nullptr);
     notify(signal, counter);
     return sequence;
   }
 
-  /// Where the engine may add further small puts by itself, if anywhere.
-  [[nodiscard]] virtual PutCursor* cursor() noexcept { return nullptr; }
+  /// Keeps the puts at the cursor, if it has one open, and lets go of that. Only for the engine's
+  /// thread.
+  virtual void close_cursor() noexcept {}
 
   /// Returns the bits that the element held before.
   virtual std::uint64_t update(const RemoteBuffer& remote, std::uintptr_t element,
@@ -114,7 +116,7 @@ class Channel : public CompletionSource {
 
   virtual void join(ChannelRegistry& /*channels*/) {}
 
-  /// A thread that may not be the engine's calls this first, to stop puts through the `cursor`.
+  /// A thread that may not be the engine's calls this first, in place of `close_cursor`.
   virtual void interrupt() {}
 
   /// Whether it has nothing to complete, and so no need of MPI.

@@ -9,6 +9,7 @@
 
 #include <transom/export.hpp>
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -91,7 +92,11 @@ class TRANSOM_EXPORT WindowPool {
   [[nodiscard]] bool has_exposed() const;
   [[nodiscard]] const Window* window(std::uint16_t id) const {
     const std::scoped_lock lock(mutex_);
-    return id < by_id_.size() ? by_id_[id] : nullptr;
+    return listed(id);
+  }
+  [[nodiscard]] std::array<const Window*, 2> windows(std::uint16_t one, std::uint16_t other) const {
+    const std::scoped_lock lock(mutex_);
+    return {listed(one), listed(other)};
   }
   [[nodiscard]] Totals totals() const;
 
@@ -118,6 +123,9 @@ class TRANSOM_EXPORT WindowPool {
   [[nodiscard]] std::uint16_t next_id() const;
 
   /// These need the lock.
+  [[nodiscard]] const Window* listed(std::uint16_t id) const noexcept {
+    return id < by_id_.size() ? by_id_[id] : nullptr;
+  }
   void list(const Window& window);
   void unlist(const Window& window);
 

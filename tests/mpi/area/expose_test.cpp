@@ -1,9 +1,31 @@
 #include "support/world.hpp"
 
+#include <sys/mman.h>
+
 namespace transom::test {
 namespace {
 
 using Exposed = WithArea;
+
+// Such puts travel with addresses of 32 bits where they can.
+TEST_F(Exposed, ArraysBeyond4GiBTakeScatteredPuts) {
+  SKIP_UNLESS(area.route(next) == Route::message && one_node);  // MPI might pin the pages
+  constexpr std::size_t far = (std::size_t{1} << 32U) / sizeof(int);
+  constexpr std::size_t bytes = (far + 100) * sizeof(int);
+  void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(memory, MAP_FAILED);
+  const std::span array(static_cast<int*>(memory), far + 100);
+  {
+    const auto exposed = area.expose(array);
+    for (std::size_t i = 0; i < 100; i += 2) dma.put_value(exposed.on(next).slice(i, 1), 1);
+    for (std::size_t i = 0; i < 100; i += 2) dma.put_value(exposed.on(next).slice(far + i, 1), 2);
+    dma.fence();
+  }
+  EXPECT_EQ(std::ranges::count(array.first(100), 1), 50);
+  EXPECT_EQ(std::ranges::count(array.last(100), 2), 50);
+  munmap(memory, bytes);
+}
 
 TEST_F(Exposed, ArraysTakeEveryKindOfCopy) {
   std::vector<int> array(100'000 + me, -1);

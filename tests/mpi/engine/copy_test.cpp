@@ -238,6 +238,17 @@ TEST_F(Copies, ThatAreScatteredLandOnAFlush) {
   for (std::size_t i = 0; i < 5000; ++i) ASSERT_EQ(buffer.span()[i * 7 % 10'000], i);
 }
 
+TEST_F(Copies, ThatAreScatteredMayTurnAdjacent) {
+  auto buffer = area.allocate<int>(1000);
+  const auto there = buffer.on(next);
+  for (std::size_t i = 0; i < 100; ++i)
+    dma.put_value(there.slice(999 - 2 * i, 1), 999 - 2 * static_cast<int>(i));
+  for (std::size_t i = 0; i < 800; ++i) dma.put_value(there.slice(i, 1), static_cast<int>(i));
+  for (std::size_t i = 800; i < 1000; i += 2) dma.put_value(there.slice(i, 1), static_cast<int>(i));
+  dma.fence();
+  EXPECT_EQ(contents(buffer), counting(1000, 0));
+}
+
 TEST_F(Copies, AreRefusedBeforeAByteMoves) {
   auto inbox = area.allocate<int>(10, {.name = "inbox"});
   const Signal signal = area.signal();

@@ -37,6 +37,36 @@ TEST_F(Engines, AreAllCompletedByOnesFence) {
   EXPECT_EQ(words.span()[2999], rank + 21);
 }
 
+TEST_F(Engines, KeepTheirScatteredPutsWhenTheyAreMoved) {
+  auto first = std::make_unique<Engine>(area);
+  put_share(*first, 0);
+  Engine second(std::move(*first));
+  EXPECT_THROW(put_share(*first, 1), InvalidState);
+  first.reset();
+  put_share(second, 1);
+  Engine third(area);
+  put_share(third, 2);
+  third = std::move(second);
+  put_share(third, 3);
+  dma.fence();
+  EXPECT_EQ(contents(inbox), counting(inbox.size(), 1));
+}
+
+// On one node, those take different routes.
+TEST_F(Engines, ScatterInTurnsToAllocatedAndExposedMemory) {
+  std::vector<int> array(inbox.size());
+  const auto exposed = area.expose(array);
+  for (std::size_t index = 0; index < count; ++index) {
+    put_share(dma, index);
+    for (std::size_t slot = index; slot < array.size(); slot += count) {
+      dma.put_value(exposed.on(next).slice(slot, 1), static_cast<int>(slot) + 7);
+    }
+  }
+  dma.fence();
+  EXPECT_EQ(contents(inbox), counting(inbox.size(), 1));
+  EXPECT_EQ(array, counting(array.size(), 7));
+}
+
 TEST_F(Engines, OfThreadsAreCompletedByALaterFenceAtAnyThreadLevel) {
   const auto wide = area.allocate<int>(count * 50'000);
   std::vector<Engine> kept;

@@ -350,6 +350,22 @@ TEST_F(Traffic, ThatIsRefusedInAStreamOfSignalledPutsFailsItsOwnEngine) {
   EXPECT_EQ(std::ranges::count(memory, 'y'), 4);
 }
 
+TEST_F(Traffic, ThatIsRefusedInAScatterLeavesItsOtherPuts) {
+  SKIP_UNLESS(area.route(next) == Route::message && one_node);
+  std::vector<std::uint64_t> memory(300);
+  const auto exposed = area.expose(std::span(memory).first(100));
+  const auto beyond =
+      detail::flat_view<std::uint64_t>(detail::Access::inside(exposed.on(next)), 300);
+  for (const std::size_t slot : {200U, 50U, 99U, 7U, 100U, 60U, 0U, 299U, 3U, 150U}) {
+    dma.put_value(beyond.slice(slot, 1), slot + 1);
+  }
+  EXPECT_ERROR(Error, dma.flush(), "refused a request for 8 bytes");
+  dma.fence();
+  std::vector<std::uint64_t> expected(memory.size());
+  for (const std::size_t slot : {50U, 99U, 7U, 60U, 0U, 3U}) expected[slot] = slot + 1;
+  EXPECT_EQ(memory, expected);
+}
+
 TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
   static_assert(std::is_trivially_copyable_v<Request>);
   constexpr std::size_t engines = 700;  // more than an area keeps the channels of
@@ -390,6 +406,33 @@ TEST(SpareBuffers, KeepALongBufferForALongMessageAndOnlySoMany) {
   while (spares.has(mib)) kept += spares.take(mib).capacity();
   EXPECT_GT(kept, 4 * mib);
   EXPECT_LE(kept, 6 * mib);
+}
+
+TEST(Wire, TakesForASignalledPutOnlyWhatTheReaderDoes) {
+  using detail::wire::Kind;
+  const std::array<std::byte, 5> data{};
+  const detail::SignalledPut put{detail::record_of(Kind::put, {1, 0}, 3, data.size()), data.data(),
+                                 detail::record_of(Kind::signal, {2, 0}, 128, 8)};
+  std::vector<std::byte> whole(put.size());
+  put.write(whole.data());
+  const auto by_reader = [](std::span<const std::byte> bytes) {
+    detail::wire::Reader reader(bytes);
+    detail::wire::Command command;
+    const auto is_next = [&](Kind kind) {
+      return reader.read(command) && command.record.kind == kind &&
+             command.record.dimensions == 0 && command.record.offset % command.alignment == 0;
+    };
+    return is_next(Kind::put) && is_next(Kind::signal) && reader.at_end();
+  };
+  ASSERT_TRUE(detail::SignalledPut::read(whole));
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    EXPECT_FALSE(detail::SignalledPut::read(std::span(whole).first(at)));
+    for (unsigned bit = 0; bit < 8; ++bit) {
+      std::vector<std::byte> bytes = whole;
+      bytes[at] ^= std::byte{1} << bit;
+      EXPECT_EQ(detail::SignalledPut::read(bytes).has_value(), by_reader(bytes)) << at;
+    }
+  }
 }
 
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {

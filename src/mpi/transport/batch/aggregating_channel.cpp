@@ -26,6 +26,16 @@ constexpr std::size_t most_rendezvous = 64;
 /// From this size a request is cut into pieces of `Limits::bulk_piece`.
 constexpr std::size_t smallest_bulk = 96 * kib;
 
+/// Small puts are slow to gather, so they are sent from this size on, for their target to begin. It
+/// is just below what Open MPI reads from a socket in one call.
+constexpr std::size_t scatter_batch = 29 * kib;
+
+/// Whether every address in that part is an offset of 32 bits.
+bool has_short_addresses(const RemoteBuffer& remote) {
+  const auto [offset, count] = remote.buffer.part(remote.rank);
+  return remote.base == 0 && offset + count * remote.buffer.element_size <= UINT32_MAX;
+}
+
 }  // namespace
 
 /// Up to 64 KiB, copying at both ends costs less than a second message. A batch is sent eagerly, so
@@ -39,7 +49,7 @@ AggregatingChannel::Limits AggregatingChannel::message_limits() {
           .full_batch = eager,
           .largest_piece = piece,
           .bulk_piece = eager < quirks::most_eager_bytes ? 512 * kib : piece,
-          .scatter_margin = eager / 2 > 16 * kib ? eager / 2 : 0};
+          .scatter_margin = eager > 2 * scatter_batch ? eager - scatter_batch : 0};
 }
 
 /// The bytes of data that one more request may add.
@@ -82,37 +92,42 @@ bool AggregatingChannel::goes_in_place(const RoutedTransfer& transfer) const {
 }
 
 SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
-                                             std::span<const std::byte> data) {
+                                             std::span<const std::byte> data, PutCursor* cursor) {
   Batch& batch = batch_with_room(remote, data.size() + limits_.scatter_margin);
   const std::size_t before = batch.message.size();
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
+  if (cursor == nullptr || !has_short_addresses(remote)) return sequence;
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
-  if (const auto room = batch.room_to_scatter(left);
-      !room.empty() && remote.base == 0 && has_process_barrier()) {
-    cursor_.buffer = &remote.buffer;
-    cursor_.next = room.data();
-    cursor_.end = room.data() + room.size();
-    cursor_.last_end = address + data.size();
-    cursor_.request = request(remote.rank, sequence);
-    cursor_.key.store(PutCursor::key_of(remote.rank, data.size()), std::memory_order_relaxed);
+  if (const auto room = batch.room_to_scatter(left); !room.empty() && has_process_barrier()) {
+    cursor_ = cursor;
+    cursor->buffer = &remote.buffer;
+    cursor->next.store(room.data(), std::memory_order_relaxed);
+    cursor->end = room.data() + room.size();
+    cursor->request = request(remote.rank, sequence);
+    cursor->key.store(PutCursor::key_of(remote.rank, data.size()), std::memory_order_relaxed);
   }
   return sequence;
 }
 
-void AggregatingChannel::close_cursor() {
-  if (cursor_.key.load(std::memory_order_relaxed) == 0) return;
-  cursor_.key.store(0, std::memory_order_relaxed);
-  weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);
+void AggregatingChannel::close_cursor() noexcept {
+  PutCursor* const cursor = std::exchange(cursor_, nullptr);
+  if (cursor == nullptr) return;
+  cursor->key.store(0, std::memory_order_relaxed);
+  weight_ += latest_->keep_scattered(cursor->next.load(std::memory_order_relaxed));
 }
 
 void AggregatingChannel::interrupt() {
-  if (cursor_.key.load(std::memory_order_relaxed) == 0) return;
-  cursor_.key = 0;
+  if (cursor_ == nullptr) return;
+  cursor_->key = 0;
   process_barrier();
-  while (cursor_.is_appending.load(std::memory_order_acquire)) std::this_thread::yield();
-  weight_ += latest_->keep_scattered(cursor_.next, cursor_.last_end);
+  const std::byte* filled = nullptr;
+  while ((filled = cursor_->next.load(std::memory_order_acquire)) == nullptr) {
+    std::this_thread::yield();
+  }
+  weight_ += latest_->keep_scattered(filled);
+  cursor_ = nullptr;
 }
 
 void AggregatingChannel::join(ChannelRegistry& channels) {
@@ -218,11 +233,11 @@ bool AggregatingChannel::has_only_open_puts_to(int rank) const {
 /// Another thread may have sent the batch meanwhile, to free an exposed array.
 std::uint64_t AggregatingChannel::send_with_call(int rank, HandlerId handler,
                                                  std::span<const std::byte> payload) {
-  std::optional<Batch> open = take_batch(rank);
-  Batch batch = open ? std::move(*open) : begin_batch(payload.size());
-  const std::uint64_t id = batch.id;
-  batch.call(handler, payload);
-  send(rank, std::move(batch), true);
+  std::optional<Batch> batch = take_batch(rank);
+  if (!batch) batch = begin_batch(payload.size());
+  const std::uint64_t id = batch->id;
+  batch->call(handler, payload);
+  send(rank, std::move(*batch), true);
   return id;
 }
 

@@ -58,10 +58,10 @@ class AggregatingChannel : public Channel {
 
   SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
-                           std::span<const std::byte> data) final;
+                           std::span<const std::byte> data, PutCursor* cursor) final;
   SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
                                 const std::byte* operand, Operation operation) final;
-  [[nodiscard]] PutCursor* cursor() noexcept final { return &cursor_; }
+  void close_cursor() noexcept final;
   void submit_pending() final;
   void throw_remote_error() final;
   void wait_until_unused(const CopyPlan::Bounds& memory) final;
@@ -152,7 +152,6 @@ class AggregatingChannel : public Channel {
   [[nodiscard]] Batch begin_batch(std::size_t bytes);
   Batch& open_batch_to(const RemoteBuffer& remote, std::size_t bytes);
   void borrow(const CopyPlan::Bounds& memory);
-  void close_cursor();
   SequenceNumber in_place(const RoutedTransfer& transfer, Side local);
 
   Limits limits_;
@@ -162,7 +161,7 @@ class AggregatingChannel : public Channel {
   std::size_t weight_ = 0;  // of all open batches
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;
-  PutCursor cursor_;  // into `latest_`
+  PutCursor* cursor_ = nullptr;  // while it is open, into `latest_`
 };
 
 }  // namespace transom::detail

@@ -10,7 +10,7 @@ AmTransport::Started AmTransport::send_signalled(int rank, const SignalledPut& p
   Batch batch = new_batch(put.put.bytes);
   batch.sender = sender;
   batch.has_signal = true;
-  put.append_to(batch.message);
+  put.write(batch.message.extend(put.size()));
   const std::uint64_t id = batch.id;
   return {id, send(rank, std::move(batch), false)};
 }

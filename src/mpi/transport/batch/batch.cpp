@@ -66,8 +66,9 @@ void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
 
 std::span<std::byte> Batch::room_to_scatter(std::size_t most) {
   if (open_at_ == 0 || open_.kind != Kind::scatter) return {};
-  // The message grows by no more than the record holds, so a lone put reserves next to nothing.
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
+  if (open_.bytes == entry) return {};  // it may be the first of many adjacent puts
+  // The message grows by no more than the record holds, so a few puts reserve next to nothing.
   const std::size_t cheap = std::max<std::size_t>(open_.bytes, message.capacity() - message.size());
   const std::size_t bytes =
       std::min({cheap, most, wire::largest_record - open_.bytes}) / entry * entry;
@@ -76,11 +77,14 @@ std::span<std::byte> Batch::room_to_scatter(std::size_t most) {
   return {room, bytes};
 }
 
-std::size_t Batch::keep_scattered(const std::byte* filled, std::uint64_t last_end) {
+std::size_t Batch::keep_scattered(const std::byte* filled) {
   const std::size_t bytes = address_of(filled) - address_of(message.data()) - message.size();
   static_cast<void>(lengthen(bytes));
-  runs += bytes / (sizeof(std::uint32_t) + open_.offset);
-  open_end_ = last_end;
+  const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
+  runs += bytes / entry;
+  std::uint32_t last_offset = 0;
+  std::memcpy(&last_offset, filled - entry, sizeof last_offset);
+  open_end_ = last_offset + open_.offset;
   return bytes;
 }
 

@@ -28,21 +28,7 @@ struct RemoteWindow {
   return {kind, 0, remote.window, static_cast<std::uint32_t>(bytes), address - remote.base};
 }
 
-/// A small put and its signal. Programs wait for these, so they are sent without a Batch.
-struct SignalledPut {
-  [[nodiscard]] std::size_t size() const noexcept { return sizeof put + put.bytes + sizeof signal; }
-
-  [[gnu::always_inline]] void append_to(ByteBuffer& message) const {
-    std::byte* const room = message.extend(size());
-    std::memcpy(room, &put, sizeof put);
-    move_elements<1>(room + sizeof put, data, put.bytes);
-    std::memcpy(room + sizeof put + put.bytes, &signal, sizeof signal);
-  }
-
-  wire::Record put;
-  const std::byte* data;
-  wire::Record signal;
-};
+using wire::SignalledPut;
 
 /// Requests to one rank, encoded as wire.hpp says, with what it takes to complete them here.
 /// Each plan holds at most `wire::largest_record` bytes.
@@ -72,11 +58,10 @@ class TRANSOM_EXPORT Batch {
   /// Has the target run one of its handlers. The payload may be empty.
   void call(HandlerId handler, std::span<const std::byte> payload);
 
-  /// If the last record is a scatter, `room_to_scatter` returns up to `most` bytes for more
-  /// entries. `keep_scattered` adds those up to `filled`, the last of which ends at `last_end` in
-  /// its window, and returns the bytes added.
+  /// If the last record is a scatter of several puts, `room_to_scatter` returns up to `most` bytes
+  /// for more entries. `keep_scattered` adds those up to `filled`, and returns the bytes added.
   [[nodiscard]] std::span<std::byte> room_to_scatter(std::size_t most);
-  std::size_t keep_scattered(const std::byte* filled, std::uint64_t last_end);
+  std::size_t keep_scattered(const std::byte* filled);
 
   /// Roughly the memory that the batch and its reply take while they are in flight.
   [[nodiscard]] std::size_t weight() const noexcept {

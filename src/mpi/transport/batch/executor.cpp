@@ -13,7 +13,7 @@ void BatchExecutor::reply_in(ByteBuffer storage) {
   reply_.data.append(wire::MessageHeader{});
 }
 
-[[gnu::flatten]] bool BatchExecutor::apply(std::span<const std::byte> records) {
+[[gnu::flatten]] bool BatchExecutor::apply_any(std::span<const std::byte> records) {
   if (!std::exchange(started_, true)) {
     applied_ = 0;
     window_ = nullptr;

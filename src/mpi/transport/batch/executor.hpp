@@ -31,7 +31,9 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
   void reply_in(ByteBuffer storage);
 
   /// Executes as much of a batch as it can. Until it returns true, it must be given the same batch.
-  [[nodiscard]] bool apply(std::span<const std::byte> records);
+  [[nodiscard]] bool apply(std::span<const std::byte> records) {
+    return apply_signalled_put(records) || apply_any(records);
+  }
   [[nodiscard]] bool has_started() const noexcept { return started_; }
 
   struct Reply {
@@ -65,6 +67,23 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
 
  private:
   [[nodiscard]] Envelope envelope(int tag) const noexcept { return {team_.comm(), origin_, tag}; }
+
+  /// The short way for the batch that programs wait for. It does all or nothing.
+  [[nodiscard, gnu::always_inline]] bool apply_signalled_put(std::span<const std::byte> records) {
+    const std::optional<wire::SignalledPut> batch = wire::SignalledPut::read(records);
+    if (!batch || started_ || !rendezvous_.empty() || !refused_.empty()) return false;
+    const auto& [record, data, signal] = *batch;
+    const auto [window, counters] = pool_.windows(record.window, signal.window);
+    if (window == nullptr || !window->holds(record.offset, record.bytes) || counters == nullptr ||
+        !counters->holds(signal.offset, signal.bytes)) {
+      return false;
+    }
+    move_elements<1>(to_pointer(window->base() + record.offset), data, record.bytes);
+    increment(counters->base() + signal.offset);
+    return true;
+  }
+  [[nodiscard]] bool apply_any(std::span<const std::byte> records);
+
   [[nodiscard]] bool test_rendezvous();
   void refuse(const wire::Command& command, std::size_t offset, std::size_t bytes);
   void complete_atomics();

@@ -5,7 +5,7 @@
 #include "mpi/transport/batch/batch.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <list>
 
 namespace transom::detail {
 
@@ -36,7 +36,7 @@ struct SentBatch {
 
 /// The entry that stands for a batch, or the end.
 template <std::derived_from<SentBatch> Entry>
-[[nodiscard]] auto find_batch(std::deque<Entry>& batches, std::uint64_t batch_id) {
+[[nodiscard]] auto find_batch(std::list<Entry>& batches, std::uint64_t batch_id) {
   return std::ranges::find_if(batches,
                               [&](const Entry& one) { return one.id - batch_id <= one.joined; });
 }
@@ -50,7 +50,7 @@ class FlowControl {
   [[nodiscard]] bool empty() const noexcept { return peers_.empty(); }
 
   /// Null if there are none.
-  [[nodiscard]] std::deque<Entry>* to(int rank) {
+  [[nodiscard]] std::list<Entry>* to(int rank) {
     Peer* const peer = peers_.find(rank);
     return peer != nullptr ? &peer->batches : nullptr;
   }
@@ -113,12 +113,12 @@ class FlowControl {
   /// Whether a batch has been retired, or `holds` for it and for its channel's earlier ones.
   template <class Predicate>
   [[nodiscard]] bool all_through(int rank, std::uint64_t batch_id, Predicate holds) {
-    std::deque<Entry>* const batches = to(rank);
+    std::list<Entry>* const batches = to(rank);
     if (batches == nullptr) return true;
     const auto last = find_batch(*batches, batch_id);
-    return last == batches->end() || std::all_of(batches->begin(), last + 1, [&](Entry& one) {
-             return one.sender != last->sender || holds(one);
-           });
+    return last == batches->end() ||
+           std::all_of(batches->begin(), std::next(last),
+                       [&](Entry& one) { return one.sender != last->sender || holds(one); });
   }
 
  private:
@@ -126,7 +126,7 @@ class FlowControl {
     // Not a default member value, which Clang 14 does not see from within this class.
     Peer() : weight(0) {}
 
-    std::deque<Entry> batches;
+    std::list<Entry> batches;
     std::size_t weight;
   };
 

@@ -44,29 +44,46 @@ struct Interpreted {
   bool must_wait = false;  ///< If not, any bytes that are left are a cut or malformed record.
 };
 
-template <class Target>
-void interpret_scatter(const Command& command, Target& target) {
-  std::uint32_t first = UINT32_MAX;
-  std::uint32_t last = 0;
-  command.for_each_scattered([&](std::uint32_t offset, std::span<const std::byte> /*data*/) {
-    first = std::min(first, offset);
-    last = std::max(last, offset);
-  });
-  if (first > last) return;
-  const std::optional<std::uintptr_t> base =
-      target.locate(command, first, last - first + command.layout.run);
-  if (!base) return;
-  command.for_each_scattered(
-      [&, start = *base](std::uint32_t offset, std::span<const std::byte> data) {
-        target.put(command, start + offset, data);
-      });
+/// It takes one pass, and asks the target only about a put that is not between two earlier ones.
+template <class Target, class Run>
+[[gnu::noinline, gnu::flatten]] void interpret_scatter(const Command& command, Target& target,
+                                                       Run run) {
+  const std::size_t step = sizeof(std::uint32_t) + run;
+  const auto offset_at = [](const std::byte* entry) {
+    std::uint32_t offset = 0;
+    std::memcpy(&offset, entry, sizeof offset);
+    return std::size_t{offset};
+  };
+  std::size_t low = SIZE_MAX;  // of the offsets that have been located
+  std::size_t high = 0;
+  const std::byte* const end = command.data + command.record.bytes;
+  for (const std::byte* next = command.data; next != end;) {
+    const std::size_t offset = offset_at(next);
+    const std::optional<std::uintptr_t> base = target.locate(command, offset, run);
+    if (!base) {
+      next += step;
+      continue;
+    }
+    low = std::min(low, offset);
+    high = std::max(high, offset);
+#pragma GCC unroll 4
+    for (; next != end; next += step) {
+      const std::size_t above = offset_at(next) - low;
+      if (above > high - low) break;
+      target.put(command, *base + low + above, {next + sizeof(std::uint32_t), run});
+    }
+  }
 }
 
 template <class Target>
 void interpret(const Command& command, Target& target, Reply& reply) {
   const Record& record = command.record;
   if (record.kind == Kind::handler) return target.execute(command, 0, reply);
-  if (record.kind == Kind::scatter) return interpret_scatter(command, target);
+  if (record.kind == Kind::scatter) {
+    constexpr std::integral_constant<std::size_t, 8> word;  // which gets a loop of its own
+    return command.layout.run == word ? interpret_scatter(command, target, word)
+                                      : interpret_scatter(command, target, command.layout.run);
+  }
   const std::optional<std::uintptr_t> base = target.locate(command, record.offset, command.reach);
   if (!base) {
     if (record.kind == Kind::get) reply.leave_hole(record.bytes);

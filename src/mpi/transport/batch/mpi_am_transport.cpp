@@ -19,70 +19,72 @@ Batch MpiAmTransport::new_batch(std::size_t bytes) {
 }
 
 [[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_message(int rank, Header header,
+                                                                          const Acks& acks,
                                                                           Outgoing& outgoing) {
-  header.acked = acks_.find_or_add(rank).given;
+  header.acked = acks.given;
   std::memcpy(outgoing.message.data(), &header, sizeof header);
   return messages_.send(rank, outgoing);
 }
 
-/// All that can wait is done after the send.
-[[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start(Header::Kind kind,
-                                                                          int rank, Sent&& sent,
-                                                                          Outgoing& outgoing) {
-  const std::deque<Sent>* const earlier = sent_.to(rank);
-  const bool follows_unacked =
-      earlier != nullptr && earlier->back().sequence > acks_.find(rank)->received;
-  const std::size_t unacked = sent.weight + (follows_unacked ? earlier->back().unacked_weight : 0);
+/// Sends a batch. Its target is waiting, so the caller keeps the books afterwards.
+[[gnu::always_inline]] inline MpiAmTransport::Departure MpiAmTransport::depart(int rank,
+                                                                               Header header,
+                                                                               std::size_t weight,
+                                                                               Outgoing& outgoing) {
+  Acks& acks = acks_.find_or_add(rank);
+  const std::size_t unasked = weight + (acks.received < acks.due ? acks.unasked_weight : 0);
+  header.wants_ack = header.wants_ack || unasked >= weight_between_acks;
+  acks.due = start_message(rank, header, acks, outgoing);
+  acks.unasked_weight = header.wants_ack ? 0 : unasked;
+  return {acks.due, header.wants_ack, acks.received};
+}
 
-  sent.wants_ack = sent.wants_ack || unacked >= weight_between_acks;
-  sent.unacked_weight = sent.wants_ack ? 0 : unacked;
-  sent.sequence = start_message(rank, {.kind = kind, .wants_ack = sent.wants_ack}, outgoing);
+MpiAmTransport::Sent& MpiAmTransport::keep(int rank, Sent&& sent, const Departure& departure) {
+  sent.sequence = departure.sequence;
+  sent.wants_ack = departure.wants_ack;
   Sent& kept = sent_.add(rank, std::move(sent));
-  if (earlier != nullptr && earlier->front().sequence <= acks_.find(rank)->received)
-    retire_complete(rank);
+  if (sent_.to(rank)->front().sequence <= departure.acked) retire_complete(rank);
   return kept;
 }
 
-[[gnu::always_inline]] inline MpiAmTransport::Sent& MpiAmTransport::start_signalled(
+/// Its id is `last_id_`.
+[[gnu::always_inline]] inline MpiAmTransport::Departure MpiAmTransport::start_signalled(
     Header::Kind kind, int rank, const SignalledPut& put,
     const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing) {
   const std::size_t bytes = sizeof(Header) + put.size();
-  outgoing.message = messages_.spare(bytes);
-  outgoing.message.extend(sizeof(Header));
-  put.append_to(outgoing.message);
+  const std::size_t weight = bytes + SentBatch::message_weight;
+  put.write(outgoing.message.extend(bytes) + sizeof(Header));
+  const Departure departure = depart(rank, {.kind = kind}, weight, outgoing);
 
   // A stream of them shares one entry, until it has to ask for an ack.
-  const std::size_t weight = bytes + SentBatch::message_weight;
-  std::deque<Sent>* const earlier = sent_.to(rank);
-  Sent* const last = earlier != nullptr ? &earlier->back() : nullptr;
   const std::uint64_t id = ++last_id_;
+  std::list<Sent>* const earlier = sent_.to(rank);
+  Sent* const last = earlier != nullptr ? &earlier->back() : nullptr;
   if (last == nullptr || last->id + 1 != id || last->sender != sender || last->wants_ack ||
-      last->local || last->sequence <= acks_.find(rank)->received ||
-      last->unacked_weight + weight >= weight_between_acks) {
-    return start(kind, rank, {id, bytes, sender}, outgoing);
+      last->local || last->sequence <= departure.acked || departure.wants_ack) {
+    keep(rank, {id, bytes, sender}, departure);
+  } else {
+    last->sequence = departure.sequence;
+    sent_.join_newest(rank, weight);
   }
-  last->sequence = start_message(rank, {.kind = kind}, outgoing);
-  last->unacked_weight += weight;
-  sent_.join_newest(rank, weight);
-  return *last;
+  return departure;
 }
 
 /// The batch and its rendezvous messages start under one lock, so they match in the same order.
-/// Returns its sequence number.
-[[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_batch(Header::Kind kind, int rank,
-                                                                        Batch& batch,
-                                                                        bool wants_ack,
-                                                                        Outgoing& outgoing) {
+[[gnu::always_inline]] inline MpiAmTransport::Departure MpiAmTransport::start_batch(
+    Header::Kind kind, int rank, Batch& batch, bool wants_ack, Outgoing& outgoing) {
   Sent sent(batch);
-  sent.wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty();
+  wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty();
   outgoing.message = std::move(batch.message);
-  Sent& kept = start(kind, rank, std::move(sent), outgoing);
+  const Departure departure =
+      depart(rank, {.kind = kind, .wants_ack = wants_ack}, sent.weight, outgoing);
+  Sent& kept = keep(rank, std::move(sent), departure);
   batch.remote_buffers.clear();  // the area is quiet before it reuses a block
   if (!batch.rendezvous.empty() || !batch.deliveries.empty()) {
     kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
     kept.local->start_rendezvous(team_, rank);
   }
-  return kept.sequence;
+  return departure;
 }
 
 void MpiAmTransport::LocalCompletion::start_rendezvous(const Team& team, int rank) {
@@ -108,10 +110,10 @@ bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
 AmTransport::Started MpiAmTransport::send_signalled(
     int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
   const std::scoped_lock lock(mutex_);
-  Outgoing outgoing;
-  const std::uint64_t id = start_signalled(Header::batch, rank, put, sender, outgoing).id;
+  Outgoing outgoing{messages_.spare(put.size())};
+  start_signalled(Header::batch, rank, put, sender, outgoing);
   messages_.release(std::move(outgoing));
-  return {id, sent_.congestion(rank) == Congestion::none};
+  return {last_id_, sent_.congestion(rank) == Congestion::none};
 }
 
 std::optional<std::uint64_t> MpiAmTransport::send_revocable(
@@ -119,11 +121,13 @@ std::optional<std::uint64_t> MpiAmTransport::send_revocable(
     Revocable& sent) {
   const std::scoped_lock lock(mutex_);
   if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
+  sent.outgoing.message = messages_.spare(put.size());
+  const Departure departure =
+      start_signalled(Header::revocable_batch, rank, put, sender, sent.outgoing);
+  sent.id = last_id_;
+  sent.sequence = departure.sequence;
   sent.sender = sender;
-  const Sent& started = start_signalled(Header::revocable_batch, rank, put, sender, sent.outgoing);
-  sent.id = started.id;
-  sent.sequence = started.sequence;
-  return acks_.find(rank)->received;
+  return departure.acked;
 }
 
 std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& batch, bool wants_ack,
@@ -138,8 +142,10 @@ std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& bat
   }
   sent.id = batch.id;
   sent.sender = batch.sender;
-  sent.sequence = start_batch(Header::revocable_batch, rank, batch, wants_ack, sent.outgoing);
-  return acks_.find(rank)->received;
+  const Departure departure =
+      start_batch(Header::revocable_batch, rank, batch, wants_ack, sent.outgoing);
+  sent.sequence = departure.sequence;
+  return departure.acked;
 }
 
 void MpiAmTransport::release(Revocable batch) {
@@ -177,13 +183,13 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
 
 void MpiAmTransport::post(int rank, HandlerId handler, std::span<const std::byte> payload) {
   const std::scoped_lock lock(mutex_);
-  const std::deque<Sent>* const earlier = sent_.to(rank);
+  const std::list<Sent>* const earlier = sent_.to(rank);
   if (earlier != nullptr && !earlier->back().wants_ack)
     return call_from_handler(rank, handler, payload);
   Batch batch = empty_batch();
   batch.call(handler, payload);
   Outgoing outgoing{std::move(batch.message)};
-  start_message(rank, {.kind = Header::posted_call}, outgoing);
+  start_message(rank, {.kind = Header::posted_call}, acks_.find_or_add(rank), outgoing);
   messages_.release(std::move(outgoing));
 }
 
@@ -201,7 +207,7 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   const std::scoped_lock lock(mutex_);
   retire_complete(rank);
   if (stage == Stage::complete) {
-    std::deque<Sent>* const sent = sent_.to(rank);
+    std::list<Sent>* const sent = sent_.to(rank);
     if (sent == nullptr) return true;
     const auto batch = find_batch(*sent, batch_id);
     if (batch == sent->end()) return true;
@@ -248,10 +254,11 @@ void MpiAmTransport::retire_complete(int rank) {
 
 std::optional<std::uint64_t> MpiAmTransport::complete_all_but(int rank) {
   std::unique_lock lock(mutex_);
+  if (sent_.empty()) return std::nullopt;
   const auto brings_results = [](const Sent& one) {
     return one.local && one.local->batch.has_results();
   };
-  const std::deque<Sent>* const sent = sent_.to(rank);
+  const std::list<Sent>* const sent = sent_.to(rank);
   const bool is_spared = sent != nullptr && std::ranges::none_of(*sent, brings_results);
   const auto last = is_spared ? std::optional(sent->back().id) : std::nullopt;
   const BatchesByRank newest = request_acks_but(is_spared ? rank : MPI_PROC_NULL);
@@ -294,8 +301,9 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   Header header{};
   std::memcpy(&header, message.data(), sizeof header);
   const auto body = message.subspan(sizeof header);
-  acks_.find_or_add(source).received = header.acked;
-  if (header.kind != Header::reply) return execute(source, header, body);
+  Acks& acks = acks_.find_or_add(source);
+  acks.received = header.acked;
+  if (header.kind != Header::reply) return execute(source, header, body, acks);
   handle_reply(source, header, body);
   retire_complete(source);
   return true;
@@ -304,7 +312,8 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
 /// A revocable batch is claimed only when nothing can make it wait. If it has been revoked, it is
 /// acked as an empty one.
 [[gnu::always_inline]] inline bool MpiAmTransport::execute(int origin, const Header& header,
-                                                           std::span<const std::byte> records) {
+                                                           std::span<const std::byte> records,
+                                                           Acks& acks) {
   BatchExecutor& executor = executors_.find_or_add(origin, team_, pool_, handlers_, origin);
   latest_origin_ = origin;
   const std::uint64_t sequence = header.frame.sequence;
@@ -316,13 +325,13 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   if (header.wants_ack && !executor.has_started())
     executor.reply_in(messages_.spare(quirks::most_eager_bytes));
   if (!executor.apply(records)) return false;
-  if (!executor.is_moving()) acks_.find_or_add(origin).given = sequence;
+  if (!executor.is_moving()) acks.given = sequence;
   bool has_refused = false;
   if (executor.has_reply()) {
     BatchExecutor::Reply reply = executor.take_reply();
     has_refused = reply.text_bytes != 0;
     Outgoing outgoing{std::move(reply.message)};
-    start_message(origin, {.kind = Header::reply, .text_bytes = reply.text_bytes}, outgoing);
+    start_message(origin, {.kind = Header::reply, .text_bytes = reply.text_bytes}, acks, outgoing);
     messages_.release(std::move(outgoing));
   }
   if (is_claimed) claims_->release(origin, sequence, has_refused);
@@ -330,10 +339,12 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
 }
 
 void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<const std::byte> body) {
-  std::deque<Sent>* const unfinished = sent_.to(rank);
+  std::list<Sent>* const unfinished = sent_.to(rank);
   if (unfinished == nullptr) return;
-  const auto sent = std::ranges::lower_bound(*unfinished, header.acked, {}, &Sent::sequence);
+  const auto sent = std::ranges::find_if(
+      *unfinished, [&](const Sent& one) { return one.sequence >= header.acked; });
   if (sent == unfinished->end() || (sent->sequence != header.acked && sent->joined == 0)) return;
+  if (body.empty() && !sent->local) return;
   const std::size_t expected = sent->local ? sent->local->batch.reply_bytes : 0;
   const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
   const bool has_data = body.size() - text.size() >= expected;

@@ -113,7 +113,6 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
     using SentBatch::SentBatch;
 
     std::uint64_t sequence = 0;
-    std::size_t unacked_weight = 0;  // of the batches since the last that asked for an ack
     bool wants_ack = false;
     std::unique_ptr<LocalCompletion> local{};
   };
@@ -122,6 +121,15 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   struct Acks {
     std::uint64_t received = 0;
     std::uint64_t given = 0;
+    std::uint64_t due = 0;           // the last batch that was sent
+    std::size_t unasked_weight = 0;  // of the batches since the last that asked for an ack
+  };
+
+  /// How a batch has left.
+  struct Departure {
+    std::uint64_t sequence;
+    bool wants_ack;
+    std::uint64_t acked;  // by its target, until then
   };
 
   // All the rest need the lock.
@@ -130,20 +138,22 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void retire_complete(int rank) override;
   [[nodiscard]] std::size_t count_unfinished(int rank) const override { return sent_.count(rank); }
   [[nodiscard]] Congestion congestion(int rank) const override { return sent_.congestion(rank); }
-  Sent& start(Header::Kind kind, int rank, Sent&& sent, Outgoing& outgoing);
-  std::uint64_t start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack,
-                            Outgoing& outgoing);
-  Sent& start_signalled(Header::Kind kind, int rank, const SignalledPut& put,
-                        const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing);
+  Departure depart(int rank, Header header, std::size_t weight, Outgoing& outgoing);
+  Sent& keep(int rank, Sent&& sent, const Departure& departure);
+  Departure start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack,
+                        Outgoing& outgoing);
+  Departure start_signalled(Header::Kind kind, int rank, const SignalledPut& put,
+                            const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing);
   void send_batch(int rank, Batch&& batch, bool wants_ack);
-  std::uint64_t start_message(int rank, Header header, Outgoing& outgoing);
+  std::uint64_t start_message(int rank, Header header, const Acks& acks, Outgoing& outgoing);
   void send_ping(int rank) { send_batch(rank, empty_batch(), true); }
   [[nodiscard]] Batch empty_batch(std::size_t bytes = 0) {
     return {++last_id_, messages_.spare(bytes)};
   }
 
   [[nodiscard]] bool deliver(int source, std::span<const std::byte> message) override;
-  [[nodiscard]] bool execute(int origin, const Header& header, std::span<const std::byte> records);
+  [[nodiscard]] bool execute(int origin, const Header& header, std::span<const std::byte> records,
+                             Acks& acks);
   void handle_reply(int rank, const Header& header, std::span<const std::byte> body);
 
   const WindowPool& pool_;

@@ -77,7 +77,7 @@ AtomicOp Command::atomic() const noexcept {
           arithmetic.compares != 0 ? std::optional(values[1]) : std::nullopt};
 }
 
-bool Reader::read_any(Command& command) noexcept {
+bool Reader::read(Command& command) noexcept {
   const std::span<const std::byte> before = rest_;
   const bool is_sound = decode(command);
   command.encoded = before.first(before.size() - rest_.size());

@@ -13,11 +13,13 @@
 
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/export.hpp>
+#include <transom/layout/detail/copy_bytes.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -136,6 +138,39 @@ static_assert(sizeof(MessageHeader) + 2 * sizeof(Record) + sizeof(Arithmetic) + 
 /// The most that a put, get or accumulate may carry inside a batch.
 inline constexpr std::size_t largest_record = std::size_t{1} << 20U;
 
+/// The records of a contiguous put and its signal. Programs wait for these, so a batch of nothing
+/// else is sent without a Batch, and executed without the interpreter.
+struct SignalledPut {
+  /// Nothing unless `records` are just those two, and sound.
+  [[nodiscard, gnu::always_inline]] static std::optional<SignalledPut> read(
+      std::span<const std::byte> records) noexcept {
+    if (records.size() <= 2 * sizeof(Record)) return std::nullopt;
+    SignalledPut both{.put{}, .data = records.data() + sizeof(Record), .signal{}};
+    std::memcpy(&both.put, records.data(), sizeof(Record));
+    if (both.put.kind != Kind::put || both.put.dimensions != 0 || both.size() != records.size())
+      return std::nullopt;
+    std::memcpy(&both.signal, both.data + both.put.bytes, sizeof(Record));
+    const auto& [kind, dimensions, window, bytes, offset] = both.signal;
+    if (kind != Kind::signal || dimensions != 0 || bytes != sizeof(std::uint64_t) ||
+        offset % sizeof(std::uint64_t) != 0) {
+      return std::nullopt;
+    }
+    return both;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return sizeof put + put.bytes + sizeof signal; }
+
+  [[gnu::always_inline]] void write(std::byte* room) const noexcept {
+    std::memcpy(room, &put, sizeof put);
+    std::memcpy(room + sizeof put + put.bytes, &signal, sizeof signal);
+    move_elements<1>(room + sizeof put, data, put.bytes);
+  }
+
+  Record put;
+  const std::byte* data;
+  Record signal;
+};
+
 /// A record, decoded. Its layout adds up to `bytes`, but may still lie outside its window.
 struct Command {
   Record record;
@@ -158,21 +193,6 @@ struct Command {
   [[nodiscard]] std::size_t request_bytes() const noexcept {
     return record.kind == Kind::scatter ? layout.run : record.bytes;
   }
-
-  /// Calls `visit(offset, data)` for each put of a scatter. Words get a loop of their own.
-  template <class Visit>
-  void for_each_scattered(Visit visit) const {
-    const auto loop = [&](auto run) {
-      const std::size_t step = sizeof(std::uint32_t) + run;
-      for (const std::byte *next = data, *const end = data + record.bytes; next != end;
-           next += step) {
-        std::uint32_t offset = 0;
-        std::memcpy(&offset, next, sizeof offset);
-        visit(offset, std::span(next + sizeof offset, run));
-      }
-    };
-    layout.run == 8 ? loop(std::integral_constant<std::size_t, 8>()) : loop(layout.run);
-  }
 };
 
 /// Decodes records, and trusts none of them.
@@ -183,33 +203,9 @@ class TRANSOM_EXPORT Reader {
   [[nodiscard]] bool at_end() const noexcept { return rest_.empty(); }
 
   /// Decodes the next record. If it is malformed, returns false and skips all the rest.
-  [[nodiscard, gnu::always_inline]] bool read(Command& command) noexcept {
-    return read_plain(command) || read_any(command);
-  }
+  [[nodiscard]] bool read(Command& command) noexcept;
 
  private:
-  /// The short way for a contiguous put or a signal, which programs wait for.
-  [[nodiscard, gnu::always_inline]] bool read_plain(Command& command) noexcept {
-    Record& record = command.record;
-    if (rest_.size() < sizeof record) return false;
-    std::memcpy(&record, rest_.data(), sizeof record);
-    const bool is_put = record.kind == Kind::put;
-    const std::size_t size = sizeof record + (is_put ? record.bytes : 0);
-    const bool is_sound =
-        is_put ? record.bytes != 0 && record.bytes <= largest_record
-               : record.kind == Kind::signal && record.bytes == sizeof(std::uint64_t);
-    if (!is_sound || record.dimensions != 0 || size > rest_.size()) return false;
-    command.layout.offset = record.offset;
-    command.layout.dimension_count = 0;
-    command.layout.run = command.reach = record.bytes;
-    command.alignment = is_put ? 1 : record.bytes;
-    command.data = rest_.data() + sizeof record;
-    command.encoded = rest_.first(size);
-    rest_ = rest_.subspan(size);
-    return true;
-  }
-
-  [[nodiscard]] bool read_any(Command& command) noexcept;
   [[nodiscard]] bool decode(Command& command) noexcept;
   [[nodiscard]] bool decode_layout(Command& command) noexcept;
   template <class T>

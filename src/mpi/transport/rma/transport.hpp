@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/util/shards.hpp"
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 #include "mpi/transport/rma/revocable_batches.hpp"
 #include "mpi/transport/transport.hpp"
@@ -40,7 +41,7 @@ class Transport final : public detail::Transport, public std::enable_shared_from
   std::atomic<std::uint64_t> quiets = 0;        ///< How often all channels' calls were flushed.
 
  private:
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::vector<std::unique_ptr<FlushProbe>> probes_;
 };
 
