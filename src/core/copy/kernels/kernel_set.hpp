@@ -151,7 +151,7 @@ void copy_elements(std::byte* to, const std::byte* from, const Strided2D& plane)
 }
 
 template <std::size_t Width>
-[[gnu::noinline]] void copy_runs(std::byte* to, const std::byte* from, const Strided2D& plane) {
+void copy_runs(std::byte* to, const std::byte* from, const Strided2D& plane) {
   const Stride outer = plane.outer;
   const Stride inner = plane.inner;
   with_run<Width>(plane.run, [=](auto copy_run) {
@@ -170,7 +170,6 @@ template <std::size_t Width>
 void strided(std::byte* to, const std::byte* from, const Strided2D& plane) {
   if (plane.run == 4) return copy_elements<std::uint32_t>(to, from, plane);
   if (plane.run == 8) return copy_elements<std::uint64_t>(to, from, plane);
-  if (plane.run == 16) return copy_elements<Vector<16>>(to, from, plane);
   copy_runs<Width>(to, from, plane);
 }
 
@@ -190,7 +189,7 @@ template <std::size_t Corner, class V, std::size_t... Lane>
   if constexpr (Corner > 1) transpose_square<Corner / 2>(rows, lanes);
 }
 
-/// Transposes a block of `Lane`s in registers, and any leftover rows and columns by `strided`.
+/// Transposes a block of `Lane`s in registers, and any leftover rows and columns by `copy_runs`.
 template <std::size_t Width, class Lane>
 void transpose_block(std::byte* to, const std::byte* from, const Strided2D& block) {
   using V = Vector<Width, Lane>;
@@ -214,11 +213,11 @@ void transpose_block(std::byte* to, const std::byte* from, const Strided2D& bloc
     }
   }
   if (columns < inner.count) {
-    strided<Width>(at(to, columns, inner.to), at(from, columns, inner.from),
-                   {outer, {inner.count - columns, inner.to, inner.from}, block.run});
+    copy_runs<Width>(at(to, columns, inner.to), at(from, columns, inner.from),
+                     {outer, {inner.count - columns, inner.to, inner.from}, block.run});
   }
   if (rows < outer.count) {
-    strided<Width>(
+    copy_runs<Width>(
         at(to, rows, outer.to), at(from, rows, outer.from),
         {{outer.count - rows, outer.to, outer.from}, {columns, inner.to, inner.from}, block.run});
   }
@@ -230,7 +229,7 @@ void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
   const bool dense = plane.inner.to == run && plane.outer.from == run;
   const auto kernel = dense && run == 8   ? transpose_block<Width, std::uint64_t>
                       : dense && run == 4 ? transpose_block<Width, std::uint32_t>
-                                          : strided<Width>;
+                                          : copy_runs<Width>;
   // The source's lines may all fall into one set of the cache, so a block has few of them, provided
   // that those fill whole lines of the destination.
   constexpr std::size_t rows = 32;
