@@ -243,6 +243,7 @@ class TRANSOM_EXPORT Engine {
                          where.line);
   }
 
+  /// Given a whole CallSite, GCC would build that on the inline paths too.
   template <class To, class From>
   [[gnu::noinline]] Request copy_by_route(const TransferMode& mode, const To& to, const From& from,
                                           const Signal* signal, const char* file, int line) {

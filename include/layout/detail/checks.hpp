@@ -37,9 +37,11 @@ TRANSOM_EXPORT void check_permutation(std::span<const std::size_t> order);
 TRANSOM_EXPORT void fill(const ViewDescriptor& view, std::uintptr_t value);
 
 // These take scalars, so that a view in a hot loop can stay in registers.
-[[noreturn]] TRANSOM_EXPORT void throw_out_of_range(const char* operation, const BufferBase* buffer,
-                                                    int rank, std::size_t axis, std::size_t extent,
-                                                    std::size_t start, std::size_t count);
+[[noreturn, gnu::cold]] TRANSOM_EXPORT void throw_out_of_range(const char* operation,
+                                                               const BufferBase* buffer, int rank,
+                                                               std::size_t axis, std::size_t extent,
+                                                               std::size_t start,
+                                                               std::size_t count);
 [[noreturn]] TRANSOM_EXPORT void throw_not_local(const char* operation, const BufferBase* buffer,
                                                  int rank);
 [[noreturn]] TRANSOM_EXPORT void throw_span_of_device(const BufferBase* buffer);

@@ -102,11 +102,12 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
   if (const auto room = batch.room_to_scatter(left); !room.empty() && has_process_barrier()) {
     cursor_ = cursor;
+    cursor->rank = remote.rank;
     cursor->buffer = &remote.buffer;
     cursor->next.store(room.data(), std::memory_order_relaxed);
     cursor->end = room.data() + room.size();
     cursor->request = request(remote.rank, sequence);
-    cursor->key.store(PutCursor::key_of(remote.rank, data.size()), std::memory_order_relaxed);
+    cursor->bytes.store(static_cast<std::uint32_t>(data.size()), std::memory_order_relaxed);
   }
   return sequence;
 }
@@ -114,13 +115,13 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
 void AggregatingChannel::close_cursor() noexcept {
   PutCursor* const cursor = std::exchange(cursor_, nullptr);
   if (cursor == nullptr) return;
-  cursor->key.store(0, std::memory_order_relaxed);
+  cursor->bytes.store(0, std::memory_order_relaxed);
   weight_ += latest_->keep_scattered(cursor->next.load(std::memory_order_relaxed));
 }
 
 void AggregatingChannel::interrupt() {
   if (cursor_ == nullptr) return;
-  cursor_->key = 0;
+  cursor_->bytes = 0;
   process_barrier();
   const std::byte* filled = nullptr;
   while ((filled = cursor_->next.load(std::memory_order_acquire)) == nullptr) {
