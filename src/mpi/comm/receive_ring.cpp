@@ -11,6 +11,9 @@ namespace {
 constexpr std::ptrdiff_t slots_for_one = 2;
 constexpr std::ptrdiff_t slots_for_a_stream = 4;
 
+/// Enough for one rank's stream to stop and start again without an allocation.
+constexpr std::ptrdiff_t most_spares = slots_for_a_stream - slots_for_one + 1;
+
 /// With more senders than slots, cancelling a receive for each message would gain nothing.
 constexpr unsigned misses_between_cancels = 4;
 
@@ -35,7 +38,7 @@ void ReceiveRing::renew(std::size_t index) {
 }
 
 void ReceiveRing::remove(std::size_t index) {
-  spares_.push_back(std::move(slots_[index].buffer));
+  if (std::ssize(spares_) < most_spares) spares_.push_back(std::move(slots_[index].buffer));
   slots_.erase(slots_.begin() + static_cast<std::ptrdiff_t>(index));
   requests_.erase(requests_.begin() + static_cast<std::ptrdiff_t>(index));
 }
@@ -74,7 +77,8 @@ bool ReceiveRing::remove_if_cancelled(std::size_t index, const MPI_Status& statu
 }
 
 std::span<std::byte> ReceiveRing::add_slot(int source) {
-  if (spares_.empty()) spares_.emplace_back().extend(slot_bytes);
+  if (spares_.empty()) spares_.emplace_back();
+  if (spares_.back().size() == 0) spares_.back().extend(slot_bytes);
   slots_.push_back({source, std::move(spares_.back())});
   spares_.pop_back();
   requests_.push_back(MPI_REQUEST_NULL);
