@@ -37,6 +37,7 @@ transom_add_test_program(mpi_tests
   mpi/transport/rma/revocation_test.cpp
   mpi/window/passive_progress_test.cpp
   mpi/transport/traffic_test.cpp
+  mpi/transport/wire_test.cpp
   support/harness_test.cpp)
 target_link_libraries(mpi_tests PRIVATE heap_count mpi_main spy Hwloc::Hwloc Threads::Threads)
 set(suite "$<TARGET_FILE:mpi_tests>")

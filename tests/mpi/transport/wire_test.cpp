@@ -1,0 +1,78 @@
+// How the records of a batch are decoded.
+#include "mpi/transport/batch/batch.hpp"
+#include "support/random_views.hpp"
+#include "support/world.hpp"
+
+namespace transom::test {
+namespace {
+
+TEST(Wire, TakesForASignalledPutOnlyWhatTheReaderDoes) {
+  using detail::wire::Kind;
+  const std::array<std::byte, 5> data{};
+  const detail::SignalledPut put{detail::record_of(Kind::put, {1, 0}, 3, data.size()), data.data(),
+                                 detail::record_of(Kind::signal, {2, 0}, 128, 8)};
+  std::vector<std::byte> whole(put.size());
+  put.write(whole.data());
+  const auto by_reader = [](std::span<const std::byte> bytes) {
+    detail::wire::Reader reader(bytes);
+    detail::wire::Command command;
+    const auto is_next = [&](Kind kind) {
+      return reader.read(command) && command.record.kind == kind &&
+             command.record.dimensions == 0 && command.record.offset % command.alignment == 0;
+    };
+    return is_next(Kind::put) && is_next(Kind::signal) && reader.at_end();
+  };
+  ASSERT_TRUE(detail::SignalledPut::read(whole));
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    EXPECT_FALSE(detail::SignalledPut::read(std::span(whole).first(at)));
+    for (unsigned bit = 0; bit < 8; ++bit) {
+      std::vector<std::byte> bytes = whole;
+      bytes[at] ^= std::byte{1} << bit;
+      EXPECT_EQ(detail::SignalledPut::read(bytes).has_value(), by_reader(bytes)) << at;
+    }
+  }
+}
+
+TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
+  std::array<int, 12> values{};
+  std::uint64_t held = 0;
+  const auto grid = detail::Access::descriptor(view(values).shape(3, 4).box({0, 0}, {3, 2}));
+  const detail::CopyPlan plan("put", grid, grid);
+  const detail::RemoteWindow remote{1, detail::address_of(values.data())};
+  detail::Batch batch(1, {});
+  batch.add(remote, plan, detail::put_mode);
+  batch.add(remote, plan, detail::get_mode);
+  batch.add(remote, plan, detail::accumulate_mode<int>("accumulate", false, Op::sum));
+  batch.call({}, std::as_bytes(std::span(values).first(2)));
+  batch.update(remote, remote.base, {detail::DataType::int32, 1, 2}, held);
+  batch.signal(remote, remote.base);
+  batch.put(remote, remote.base + 8, std::as_bytes(std::span(values).first(1)));
+
+  const auto count_sound = [](std::span<const std::byte> bytes) {
+    int sound = 0;
+    detail::wire::Command command;
+    for (detail::wire::Reader reader(bytes); !reader.at_end() && reader.read(command); ++sound) {
+      const bool scatters = command.record.kind == detail::wire::Kind::scatter;
+      EXPECT_TRUE(scatters || command.plan(0, nullptr).bytes() == command.record.bytes);
+      if (scatters || command.record.kind == detail::wire::Kind::handler ||
+          command.record.kind == detail::wire::Kind::put) {
+        EXPECT_LE(command.data + command.record.bytes, bytes.data() + bytes.size());
+      }
+    }
+    return sound;
+  };
+  const auto whole = batch.records();
+  EXPECT_EQ(count_sound(whole), 7);
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    EXPECT_LT(count_sound(whole.first(size)), 7);
+  Random random(seed());
+  for (int round = 0; round < 5000; ++round) {
+    std::vector<std::byte> bytes(whole.begin(), whole.end());
+    for (int i = 0; i < 3; ++i)
+      bytes[below(random, bytes.size())] = static_cast<std::byte>(random());
+    count_sound(bytes);
+  }
+}
+
+}  // namespace
+}  // namespace transom::test
