@@ -9,6 +9,7 @@
 #include <transom/area/replicas.hpp>
 #include <transom/dma/local_engine.hpp>
 #include <transom/error.hpp>
+#include <transom/layout/box.hpp>
 #include <transom/layout/device_view.hpp>
 #include <transom/layout/mdspan.hpp>
 #include <transom/layout/selection.hpp>

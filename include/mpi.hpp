@@ -2,6 +2,7 @@
 /// Everything in `transom::mpi`, with `transom::core` and MPI's own C interface.
 #pragma once
 
+#include <transom/area/distributed_array.hpp>
 #include <transom/area/heap.hpp>
 #include <transom/area/route.hpp>
 #include <transom/area/shared_buffer.hpp>
@@ -10,6 +11,7 @@
 #include <transom/core.hpp>
 #include <transom/dma/engine.hpp>
 #include <transom/dma/halo.hpp>
+#include <transom/dma/mailbox.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
 

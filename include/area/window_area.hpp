@@ -94,6 +94,11 @@ class TRANSOM_EXPORT WindowArea {
   /// The number of ranks.
   [[nodiscard]] int size() const;
 
+  /// A communicator of the area's ranks, in their order, for your own MPI calls. Transom sends
+  /// nothing on it. It has the error handler of the one that the area was built on, and is valid
+  /// until the area is closed or its last object is destroyed. Do not free it.
+  [[nodiscard]] MPI_Comm comm() const;
+
   /// The ranks on this node, ascending and including this one. `span(rank)` gives their parts of a
   /// buffer. The list is valid until the area is closed.
   [[nodiscard]] std::span<const int> node_ranks() const;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <transom/area/distributed_array.hpp>
 #include <transom/area/signal.hpp>
 #include <transom/area/window_area.hpp>
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/detail/progress.hpp>
 #include <transom/dma/detail/put_cursor.hpp>
 #include <transom/dma/detail/transfer.hpp>
+#include <transom/dma/detail/update_cursor.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
 #include <transom/export.hpp>
@@ -18,11 +20,14 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace transom {
 
 namespace detail {
+class DistributedTransfer;
 class EngineImpl;
+struct PlannedTransfer;
 namespace checking {
 class CheckedEngine;
 }
@@ -72,6 +77,13 @@ class TRANSOM_EXPORT Engine {
                            detail::operand(std::forward<From>(from)), arrived, where);
   }
 
+  /// Copies `from`, which is on this rank, into a part of a DistributedArray.
+  template <Element T, detail::Operand From>
+  Request put(const DistributedPart<T>& to, From&& from, CallSite where = CallSite::here()) {
+    detail::require_copyable<T, detail::OperandElement<From>>();
+    return submit(detail::put_mode, to, std::forward<From>(from), where);
+  }
+
   /// Puts `value` into `to`, which has one element. The request keeps a copy of the value.
   template <detail::Operand To>
   [[gnu::always_inline]] Request put_value(To&& to, const detail::OperandElement<To>& value,
@@ -96,6 +108,13 @@ class TRANSOM_EXPORT Engine {
                 detail::operand(std::forward<From>(from)), where);
   }
 
+  /// Copies a part of a DistributedArray into `to`, which is on this rank.
+  template <detail::Operand To, Element T>
+  Request get(To&& to, const DistributedPart<T>& from, CallSite where = CallSite::here()) {
+    detail::require_copyable<detail::OperandElement<To>, T>();
+    return submit(detail::get_mode, from, std::forward<To>(to), where);
+  }
+
   /// Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.
   void notify(int rank, const Signal& signal);
 
@@ -113,6 +132,9 @@ class TRANSOM_EXPORT Engine {
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
+  /// Returns once all this engine's requests to `rank` are complete. It waits for no other rank.
+  void flush(int rank);
+
   /// Completes the earlier requests of every engine of the area, on every rank, and makes all
   /// earlier stores and puts visible to later loads and requests. A collective of the area; on one
   /// node it calls no MPI collective.
@@ -126,7 +148,8 @@ class TRANSOM_EXPORT Engine {
   MPI_Status wait(MPI_Request& request);
 
   /// Combines `from`, which is on this rank, into `to`, which is in a buffer on any rank. Each
-  /// element's update is atomic with respect to all other atomics, but not to puts or stores.
+  /// element's update is atomic with respect to all other atomics, but not to puts or stores. An
+  /// element that a selection names several times gets all its values.
   template <detail::Operand To, detail::Operand From>
   Request accumulate(To&& to, From&& from, Op op, CallSite where = CallSite::here()) {
     const auto mode = detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op);
@@ -135,15 +158,59 @@ class TRANSOM_EXPORT Engine {
                   where);
   }
 
-  /// Combines `value` into `to`, which has one element. The request keeps a copy of the value.
+  /// An accumulate, followed by a `notify` of the rank that owns `to`.
+  template <detail::Operand To, detail::Operand From>
+  Request accumulate(To&& to, From&& from, Op op, const Signal& arrived,
+                     CallSite where = CallSite::here()) {
+    const auto mode = detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op);
+    return submit(detail::make_transfer(mode, detail::operand(std::forward<To>(to)),
+                                        detail::operand(std::forward<From>(from)), &arrived),
+                  where);
+  }
+
+  /// Combines `from`, which is on this rank, into a part of a DistributedArray.
+  template <Element T, detail::Operand From>
+  Request accumulate(const DistributedPart<T>& to, From&& from, Op op,
+                     CallSite where = CallSite::here()) {
+    detail::require_copyable<T, detail::OperandElement<From>>();
+    return submit(detail::accumulate_mode<T>("accumulate", false, op), to, std::forward<From>(from),
+                  where);
+  }
+
+  /// Combines `value` into `to`, which has one element. The request keeps a copy of the value. A
+  /// stream of these calls on one buffer, with one operation, is collected and sorted by rank.
+  template <detail::Operand To>
+  [[gnu::always_inline]] Request accumulate_value(To&& to, const detail::OperandElement<To>& value,
+                                                  Op op, CallSite where = CallSite::here()) {
+    return accumulate_one(detail::operand(std::forward<To>(to)), value, op, where);
+  }
+
+  /// An `accumulate_value`, followed by a `notify` of the rank that owns `to`.
   template <detail::Operand To>
   Request accumulate_value(To&& to, const detail::OperandElement<To>& value, Op op,
-                           CallSite where = CallSite::here()) {
-    return submit(
-        detail::make_transfer(
-            detail::accumulate_mode<detail::OperandElement<To>>("accumulate_value", true, op),
-            detail::operand(std::forward<To>(to)), detail::view_of_value(value)),
-        where);
+                           const Signal& arrived, CallSite where = CallSite::here()) {
+    return submit(detail::make_transfer(value_mode<detail::OperandElement<To>>(op),
+                                        detail::operand(std::forward<To>(to)),
+                                        detail::view_of_value(value), &arrived),
+                  where);
+  }
+
+  /// Combines `value` over all ranks. A collective of the area, which completes no request. All
+  /// ranks get the same bits, and so does every run that places the ranks on nodes in the same way.
+  template <detail::Accumulable T>
+  [[nodiscard]] T all_reduce(T value, Op op, CallSite where = CallSite::here()) {
+    all_reduce(std::span(&value, 1), op, where);
+    return value;
+  }
+
+  /// The same for each element of `values`, in place. If the ranks give different counts, types or
+  /// operations, all throw InvalidArgument, and no element has changed.
+  template <detail::Operand Values>
+  void all_reduce(Values&& values, Op op, CallSite where = CallSite::here()) {
+    using T = detail::OperandElement<Values>;
+    static_assert(!std::is_const_v<T>, "all_reduce works in place, so its values cannot be const");
+    reduce(detail::Access::descriptor(detail::operand(std::forward<Values>(values))),
+           detail::accumulate_mode<T>("all_reduce", false, op).operation, where);
   }
 
   /// Atomically adds `value` to the one element of `target`, and returns what it held. Blocks.
@@ -163,6 +230,7 @@ class TRANSOM_EXPORT Engine {
 
  private:
   friend detail::Access;
+  friend detail::DistributedTransfer;
   using TransferKind = detail::TransferKind;
   using TransferMode = detail::TransferMode;
 
@@ -250,6 +318,36 @@ class TRANSOM_EXPORT Engine {
     return submit(detail::make_transfer(mode, to, from, signal), CallSite(file, line));
   }
 
+  template <class T>
+  [[nodiscard]] static constexpr TransferMode value_mode(Op op) noexcept {
+    return detail::accumulate_mode<T>("accumulate_value", true, op);
+  }
+
+  template <class To, class T>
+  [[gnu::always_inline]] Request accumulate_one(const To& to, const T& value, Op op,
+                                                CallSite where) {
+    const detail::GlobalPtr& target = detail::Access::inside(to);
+    if (detail::are_matching_runs(to, detail::view_of_value(value)) &&
+        updates_.append(target, value, value_mode<T>(op).operation)) [[likely]] {
+      return detail::Access::make<Request>(updates_.request, target.rank);
+    }
+    return accumulate_by_route(detail::spill(to), value, op, where.file, where.line);
+  }
+
+  template <class To, class T>
+  [[gnu::noinline]] Request accumulate_by_route(const To& to, T value, Op op, const char* file,
+                                                int line) {
+    return submit_update(detail::make_transfer(value_mode<T>(op), to, detail::view_of_value(value)),
+                         CallSite(file, line));
+  }
+
+  template <class T, class Local>
+  Request submit(const TransferMode& mode, const DistributedPart<T>& part, Local&& local,
+                 CallSite where) {
+    return submit(mode, detail::Access::inside(part),
+                  detail::Access::descriptor(detail::operand(std::forward<Local>(local))), where);
+  }
+
   template <class T, std::size_t N>
   T update(const View<T, N>& target, T operand, std::optional<std::uint64_t> expected,
            CallSite where) {
@@ -263,6 +361,16 @@ class TRANSOM_EXPORT Engine {
   }
 
   Request submit(const detail::Transfer& transfer, CallSite where);
+  Request submit(const TransferMode& mode, const detail::PartDescriptor& part,
+                 const detail::ViewDescriptor& local, CallSite where);
+  Request submit_update(const detail::Transfer& transfer, CallSite where);
+  void reduce(const detail::ViewDescriptor& values, detail::Operation operation, CallSite where);
+
+  // These three are for the parts of a DistributedTransfer. `check` takes a transfer of nothing.
+  void check(const detail::Transfer& transfer, CallSite where);
+  Request submit(const detail::PlannedTransfer& transfer, CallSite where);
+  Request join(std::vector<Request> parts);
+
   Request put_small_and_notify(const detail::GlobalPtr& to, std::span<const std::byte> data,
                                const detail::SignalRef& signal, const char* call);
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,
@@ -280,6 +388,7 @@ class TRANSOM_EXPORT Engine {
 
   const detail::AreaBase* area_base_;  // a dummy that matches no view, to disable the inline paths
   detail::PutCursor cursor_;           // here, and not in `state_`, to spare each put a load
+  detail::UpdateCursor updates_;
   bool only_direct_ = true;  // all requests were direct, so a signal need not wait for any
   std::unique_ptr<detail::EngineImpl> state_;
   std::shared_ptr<detail::checking::CheckedEngine> checked_;  // wraps `state_`, in checked mode

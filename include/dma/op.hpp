@@ -1,13 +1,14 @@
 #pragma once
 
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
 
 namespace transom {
 
-/// How `Engine::accumulate` combines an element with the one at the target. The bitwise operations
-/// take integers only, and sums of integers wrap around.
+/// How `Engine::accumulate` and `Engine::all_reduce` combine elements. The bitwise operations take
+/// integers only, complex numbers take only `sum`, and sums of integers wrap around.
 enum class Op : std::uint8_t { sum, min, max, bit_and, bit_or, bit_xor };
 
 namespace detail {
@@ -17,9 +18,13 @@ template <class T>
 concept AtomicInteger =
     std::integral<T> && !std::is_const_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
 
-/// What `accumulate` works on.
 template <class T>
-concept Accumulable = AtomicInteger<T> || std::same_as<T, float> || std::same_as<T, double>;
+concept Complex = std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+
+/// What `accumulate` and `all_reduce` work on.
+template <class T>
+concept Accumulable =
+    AtomicInteger<T> || std::same_as<T, float> || std::same_as<T, double> || Complex<T>;
 
 }  // namespace detail
 }  // namespace transom

@@ -55,6 +55,12 @@ class TRANSOM_EXPORT Request {
           detail::SequenceNumber sequence) noexcept
       : slot_(slot), sequence_(sequence), generation_(generation), rank_(rank) {}
 
+  Request(const Request& other, int rank) noexcept
+      : Request(other.slot_, other.generation_, rank, other.sequence_) {}
+
+  /// Null for a request that was complete when its call returned.
+  [[nodiscard]] detail::CompletionSlot* const& inside() const noexcept { return slot_; }
+
   // A copy by loads and stores has no slot. It is complete once the stores have left the core,
   // which the fences above wait for.
   [[nodiscard]] bool test_pending() const;

@@ -7,7 +7,7 @@
 
 namespace transom {
 
-/// The elements of a local view that a list of indices picks along one axis; see `View::select`.
+/// The elements of a view that a list of indices picks along one axis; see `View::select`.
 /// As a source it gathers, and as a destination it scatters.
 ///
 /// A selection owns nothing. Each copy that uses it reads and checks the indices, so they must not

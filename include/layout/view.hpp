@@ -134,8 +134,8 @@ class View {
     return sparse;
   }
 
-  /// The entries of `axis` that `indices` lists, in that order, for the local side of a copy.
-  /// `indices` is a contiguous range of 4- or 8-byte integers, and is not copied.
+  /// The entries of `axis` that `indices` lists, in that order, for either side of a copy.
+  /// `indices` is a contiguous range of 4- or 8-byte integers on this rank, and is not copied.
   template <detail::IndexRange R>
   [[nodiscard]] Selection<T> select(R&& indices, std::size_t axis = 0) const {
     detail::ViewDescriptor picked = descriptor();

@@ -8,6 +8,7 @@ transom_add_library(core
   util/text.cpp
   util/trace.cpp
   util/trace_file.cpp
+  copy/combine.cpp
   copy/copy.cpp
   copy/copy_plan.cpp
   copy/kernels/dispatch.cpp

@@ -20,11 +20,15 @@ transom_add_library(mpi
   comm/progress_thread.cpp
   comm/receive_ring.cpp
   comm/segment.cpp
+  comm/shared_file.cpp
   comm/shm_segment.cpp
   comm/team.cpp
+  sync/all_reduce.cpp
   sync/call_name.cpp
   sync/checked_collectives.cpp
   sync/deadlock_detector.cpp
+  sync/partial_results.cpp
+  sync/rank_lock.cpp
   sync/release_detector.cpp
   sync/small_allreduce.cpp
   window/claim_window.cpp
@@ -51,6 +55,7 @@ transom_add_library(mpi
   transport/rma/revocable_batches.cpp
   transport/rma/transport.cpp
   transport/shared/transport.cpp
+  transport/update_log.cpp
   area/allocate.cpp
   area/allocation.cpp
   area/area_context.cpp
@@ -74,6 +79,7 @@ transom_add_library(mpi
   engine/check/side_bytes.cpp
   engine/engine.cpp
   engine/engine_impl.cpp
+  engine/request_groups.cpp
   engine/transfer_checks.cpp
   plan/comm_graph.cpp
   plan/copy_plans.cpp
@@ -87,8 +93,12 @@ transom_add_library(mpi
   plan/neighbour_exchange.cpp
   plan/p2p_link.cpp
   plan/packing.cpp
-  plan/shared_file.cpp
-  plan/shm_link.cpp)
+  plan/shm_link.cpp
+  patterns/distributed_array.cpp
+  patterns/distributed_transfer.cpp
+  patterns/mailbox.cpp
+  patterns/network_mail.cpp
+  patterns/node_mail.cpp)
 target_link_libraries(transom_mpi
   PUBLIC transom::core MPI::MPI_CXX
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})

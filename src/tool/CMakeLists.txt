@@ -45,6 +45,7 @@ add_library(transom_tool_objects OBJECT
   bench/harness/workload.cpp
   bench/local/copies.cpp
   bench/local/pool.cpp
+  bench/patterns/all_reduce.cpp
   bench/patterns/allocate.cpp
   bench/patterns/atomics.cpp
   bench/patterns/bandwidth.cpp
@@ -54,10 +55,12 @@ add_library(transom_tool_objects OBJECT
   bench/patterns/fence.cpp
   bench/patterns/footprint.cpp
   bench/patterns/latency.cpp
+  bench/patterns/mailbox.cpp
   bench/patterns/measure.cpp
   bench/patterns/permute.cpp
   bench/patterns/ping_pong.cpp
   bench/patterns/rate.cpp
+  bench/patterns/table.cpp
   bench/steps/baselines.cpp
   bench/steps/halo.cpp
   bench/steps/halo_problem.cpp

@@ -38,16 +38,20 @@ concept Operand = requires {
   typename OperandElement<R>;
 };
 
+/// Compiles only if `From` can be copied to `To`, and both are elements.
+template <class To, class From>
+constexpr void require_copyable() noexcept {
+  static_assert(!std::is_const_v<To>, "the destination is const. It comes first, as in memcpy");
+  static_assert(std::is_same_v<const To, const From>,
+                "the source and the destination must have the same element type");
+}
+
 /// Erases the types of two operands.
 template <class To, class From>
 [[nodiscard, gnu::always_inline]] inline Transfer make_transfer(
     const TransferMode& mode, const To& to, const From& from,
     const Signal* signal = nullptr) noexcept {
-  using Written = typename To::element_type;
-  static_assert(!std::is_const_v<Written>,
-                "the destination is const. It comes first, as in memcpy");
-  static_assert(std::is_same_v<const Written, const typename From::element_type>,
-                "the source and the destination must have the same element type");
+  require_copyable<typename To::element_type, typename From::element_type>();
   // The mode is copied field by field for the same reason as in `copy_by_fields`.
   return {{mode.name, mode.kind, mode.is_source_transient, mode.operation},
           Access::descriptor(to),
@@ -61,7 +65,8 @@ template <class T>
   constexpr bool is_accumulable =
       Accumulable<std::remove_const_t<T>>;  // spares the concept's notes
   static_assert(is_accumulable,
-                "accumulate takes only float, double, and integers of 4 or 8 bytes");
+                "accumulate takes only float, double, their std::complex, and integers of 4 or 8 "
+                "bytes");
   return {name, TransferKind::put, is_source_transient, {data_type_of<T>(), op}};
 }
 

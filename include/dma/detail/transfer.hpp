@@ -16,12 +16,13 @@ class Signal;
 
 namespace detail {
 
-/// The types that atomics work on. Any other is `opaque`.
+/// The types that atomics work on. A complex number is two of them, and any other type is `opaque`.
 enum class DataType : std::uint8_t { int32, uint32, int64, uint64, float32, float64, opaque };
 
 template <class T>
 [[nodiscard]] constexpr DataType data_type_of() noexcept {
   if (!Accumulable<T>) return DataType::opaque;
+  if (Complex<T>) return sizeof(T) == 8 ? DataType::float32 : DataType::float64;
   if (std::floating_point<T>) return sizeof(T) == 4 ? DataType::float32 : DataType::float64;
   if (std::is_signed_v<T>) return sizeof(T) == 4 ? DataType::int32 : DataType::int64;
   return sizeof(T) == 4 ? DataType::uint32 : DataType::uint64;
@@ -39,6 +40,11 @@ struct Operation {
   /// Whether `op` exists, and is defined for `type`.
   [[nodiscard]] constexpr bool is_accumulate() const noexcept {
     return type < DataType::opaque && op <= (type < DataType::float32 ? Op::bit_xor : Op::max);
+  }
+
+  /// The same for elements of that size, which are complex if they are larger than `type`.
+  [[nodiscard]] constexpr bool applies_to(std::size_t element_size) const noexcept {
+    return is_accumulate() && (op == Op::sum || element_size == size_of(type));
   }
 
   DataType type = DataType::opaque;

@@ -18,7 +18,7 @@ TRANSOM_EXPORT void check_strides(const ViewDescriptor& view);
 /// Throws unless `view` can be laid out row-major as `extents`.
 TRANSOM_EXPORT void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents);
 
-/// Throws unless `view` is local and has such an axis.
+/// Throws unless `view` has such an axis.
 TRANSOM_EXPORT void check_selectable(const ViewDescriptor& view, std::size_t axis);
 
 /// Throws unless `ptr`, which is the named side of a copy, is on this rank.

@@ -93,9 +93,22 @@ void copy_planes(const CopyPlan& plan, const Kernels& with) {
        });
 }
 
+void copy_in_steps(const CopyPlan& plan, const Kernels& with);
+
+/// Gathers a piece at a time into the cache, and scatters it from there.
+void copy_between_lists(const CopyPlan& plan, const Kernels& with) {
+  std::array<std::byte, 8 * kib> staging;
+  plan.for_each_piece(staging.size(), [&](const CopyPlan& piece) {
+    copy_in_steps(piece.with_packed(destination, staging.data()), with);
+    copy_in_steps(piece.with_packed(source, staging.data()), with);
+  });
+}
+
 void copy_in_steps(const CopyPlan& plan, const Kernels& with) {
   if (!plan.axes().empty()) {
     const auto& step = plan.axes().back().step;
+    if (step[source].indices == 1 && step[destination].indices == 1 && plan.run() <= cache_line)
+      return copy_between_lists(plan, with);
     if (step[source].indices + step[destination].indices == 1) {
       return copy_indexed(plan, step[source].indices == 1 ? source : destination, with);
     }

@@ -50,20 +50,12 @@ void check_shapes(const char* operation, const ViewDescriptor& to, const ViewDes
 void check_indices(const char* operation, const ViewDescriptor& view, const Bounds& written) {
   if (!view.indices) return;
   const std::size_t count = view.extents[view.selected_axis];
-  const std::uintptr_t list = address_of(view.indices.data);
-  if (written.overlaps({list, list + count * view.indices.width})) {
-    throw InvalidArgument(concat(operation, " would write over its own list of indices"));
-  }
-  // Read as unsigned, a negative 4-byte index is 2^31 or more.
-  const bool narrow = view.indices.is_signed && view.indices.width == sizeof(std::int32_t);
-  const std::size_t bound = std::min(view.selected_bound, narrow ? std::size_t{1} << 31 : SIZE_MAX);
-  if (kernels().largest_index(view.indices.data, view.indices.width, count) < bound) return;
-
-  std::size_t position = 0;
-  while (static_cast<std::size_t>(index_at(view.indices, position)) < bound) ++position;
-  throw InvalidArgument(concat(operation, " selects index ", index_at(view.indices, position),
-                               " (entry ", position, " of the list), but axis ", view.selected_axis,
-                               " has ", view.selected_bound, " elements",
+  require_apart(operation, view.indices, count, written);
+  const auto position = find_index_beyond(view.indices, count, view.selected_bound);
+  if (!position) return;
+  throw InvalidArgument(concat(operation, " selects index ", index_at(view.indices, *position),
+                               " (entry ", *position, " of the list), but axis ",
+                               view.selected_axis, " has ", view.selected_bound, " elements",
                                buffer_note(view.ptr.buffer)));
 }
 
@@ -82,6 +74,25 @@ std::int64_t index_at(const IndexList& list, std::size_t position) {
   const std::uint64_t bits = first.moved({0, 1}, position).address();
   const bool extend_sign = list.is_signed && list.width == sizeof(std::int32_t);
   return extend_sign ? static_cast<std::int32_t>(bits) : static_cast<std::int64_t>(bits);
+}
+
+std::optional<std::size_t> find_index_beyond(const IndexList& list, std::size_t count,
+                                             std::size_t bound) {
+  // Read as unsigned, a negative 4-byte index is 2^31 or more.
+  if (list.is_signed && list.width == sizeof(std::int32_t))
+    bound = std::min(bound, std::size_t{1} << 31U);
+  if (kernels().largest_index(list.data, list.width, count) < bound) return std::nullopt;
+  std::size_t position = 0;
+  while (static_cast<std::size_t>(index_at(list, position)) < bound) ++position;
+  return position;
+}
+
+void require_apart(const char* operation, const IndexList& list, std::size_t count,
+                   const Bounds& written) {
+  const std::uintptr_t first = address_of(list.data);
+  if (written.overlaps({first, first + count * list.width})) {
+    throw InvalidArgument(concat(operation, " would write over its own list of indices"));
+  }
 }
 
 Bounds bounds_of(const ViewDescriptor& view) {
@@ -112,6 +123,30 @@ CopyPlan::CopyPlan(const char* operation, const ViewDescriptor& to, const ViewDe
   lay_out(source, from);
   sort_axes(leading);
   merge_axes();
+}
+
+CopyPlan CopyPlan::list(const std::array<ListedSide, 2>& sides, std::size_t count, std::size_t run,
+                        std::size_t element_size) noexcept {
+  const auto& [to, from] = sides;
+  const auto step = [](const Cursor& start) {
+    return start.indices ? Step{0, 1} : Step{start.pitch, 0};
+  };
+  const std::array axes{Axis{count, {step(to.start), step(from.start)}}};
+  CopyPlan plan({to.start, from.start}, {to.bounds, from.bounds}, axes, run);
+  plan.element_size_ = element_size;
+  return plan;
+}
+
+std::span<const std::byte> CopyPlan::indices(Side side) const noexcept {
+  std::size_t entries = 1;
+  for (const Axis& axis : axes()) entries += (axis.extent - 1) * axis.step[side].indices;
+  return {start_[side].indices.data, entries * start_[side].indices.width};
+}
+
+CopyPlan CopyPlan::with_indices(Side side, const std::byte* entries) const noexcept {
+  CopyPlan moved = *this;
+  moved.start_[side].indices.data = entries;
+  return moved;
 }
 
 void CopyPlan::lay_out(Side side, const ViewDescriptor& view) noexcept {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 
 namespace transom::detail {
@@ -81,6 +82,21 @@ class TRANSOM_EXPORT CopyPlan {
       : CopyPlan({Cursor{bounds[destination].low, {}, 0}, Cursor{bounds[source].low, {}, 0}},
                  bounds, axes, run) {}
 
+  /// One side of a `list`. Its runs are `pitch` apart, or at that many bytes times their indices.
+  struct ListedSide {
+    Cursor start;
+    Bounds bounds;
+  };
+  [[nodiscard]] static ListedSide packed(const void* data, std::size_t count,
+                                         std::size_t run) noexcept {
+    const std::uintptr_t first = address_of(data);
+    return {{first, {}, static_cast<std::ptrdiff_t>(run)}, {first, first + count * run}};
+  }
+
+  /// Plans a copy of `count` runs along one axis, without checks.
+  [[nodiscard]] static CopyPlan list(const std::array<ListedSide, 2>& sides, std::size_t count,
+                                     std::size_t run, std::size_t element_size) noexcept;
+
   /// Merges axes that continue each other. The two constructors that take axes do not call it.
   void merge_axes() noexcept;
 
@@ -95,6 +111,15 @@ class TRANSOM_EXPORT CopyPlan {
 
   /// The same copy with one side replaced by `bytes()` adjacent bytes at `staging`.
   [[nodiscard]] CopyPlan with_packed(Side side, const std::byte* staging) const noexcept;
+
+  /// The entries of that side's list of indices that it uses, and the same copy with them
+  /// elsewhere.
+  [[nodiscard]] std::span<const std::byte> indices(Side side) const noexcept;
+  [[nodiscard]] CopyPlan with_indices(Side side, const std::byte* entries) const noexcept;
+
+  /// The copy of `count` steps along an axis, or elements of the run if there is no axis.
+  [[nodiscard]] CopyPlan part(std::size_t axis, std::size_t first,
+                              std::size_t count) const noexcept;
 
   /// A slice is consecutive in the order of the loops. A tile may be shaped for the cache instead.
   enum class Piece : std::uint8_t { slice, tile };
@@ -123,8 +148,6 @@ class TRANSOM_EXPORT CopyPlan {
   };
 
   [[nodiscard]] Cut cut_for(std::size_t limit, Piece shape) const noexcept;
-  [[nodiscard]] CopyPlan part(std::size_t axis, std::size_t first,
-                              std::size_t count) const noexcept;
   void lay_out(Side side, const ViewDescriptor& view) noexcept;
   void sort_axes(Side leading) noexcept;
 
@@ -140,6 +163,15 @@ class TRANSOM_EXPORT CopyPlan {
 [[nodiscard]] TRANSOM_EXPORT CopyPlan::Bounds bounds_of(const ViewDescriptor& view);
 
 [[nodiscard]] TRANSOM_EXPORT std::int64_t index_at(const IndexList& list, std::size_t position);
+
+/// The position of the first of `count` indices that is negative, or not below `bound`.
+[[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> find_index_beyond(const IndexList& list,
+                                                                          std::size_t count,
+                                                                          std::size_t bound);
+
+/// Throws InvalidArgument, naming `operation`, if it would write over `count` of those indices.
+TRANSOM_EXPORT void require_apart(const char* operation, const IndexList& list, std::size_t count,
+                                  const CopyPlan::Bounds& written);
 
 inline std::size_t CopyPlan::bytes() const noexcept {
   std::size_t total = run_;
@@ -188,20 +220,26 @@ void walk(std::span<const CopyPlan::Axis> axes, const CopyPlan::Cursor& to,
   }
 }
 
+/// Calls `visit(to, from)` with the addresses of each run.
+template <class Visit>
+void for_each_run(const CopyPlan& plan, Visit&& visit) {
+  walk(plan.axes(), plan.start(destination), plan.start(source),
+       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
+         visit(to.address(), from.address());
+       });
+}
+
 /// Calls `visit` with the address of each element of the destination, and the value for it.
 template <class T, class Visit>
 void for_each_element(const CopyPlan& plan, Visit&& visit) {
   const std::size_t run = plan.run();
-  walk(plan.axes(), plan.start(destination), plan.start(source),
-       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
-         const std::uintptr_t elements = to.address();
-         const std::uintptr_t values = from.address();
-         for (std::size_t at = 0; at < run; at += sizeof(T)) {
-           T value;
-           std::memcpy(&value, to_pointer(values + at), sizeof value);
-           visit(elements + at, value);
-         }
-       });
+  for_each_run(plan, [&](std::uintptr_t elements, std::uintptr_t values) {
+    for (std::size_t at = 0; at < run; at += sizeof(T)) {
+      T value;
+      std::memcpy(&value, to_pointer(values + at), sizeof value);
+      visit(elements + at, value);
+    }
+  });
 }
 
 }  // namespace transom::detail

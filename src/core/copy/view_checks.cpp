@@ -59,7 +59,6 @@ void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extent
 }
 
 void check_selectable(const ViewDescriptor& view, std::size_t axis) {
-  if (!view.ptr.local) throw_not_local("select", view.ptr.buffer, view.ptr.rank);
   if (axis >= view.dimensions) {
     throw InvalidArgument(concat("select along axis ", as_given(axis), " of a view of ",
                                  extents_text(view), ", whose last axis is ", view.dimensions - 1));

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace transom::detail {
 
@@ -39,6 +40,11 @@ class TRANSOM_EXPORT CompletionSource {
   /// the only virtual function that is called without the lock.
   virtual void throw_remote_error() {}
 
+  /// Keeps a source whose requests stand for some of this one's, for as long as this one lives.
+  void keep_alive(std::shared_ptr<CompletionSource> dependent) {
+    dependents_.push_back(std::move(dependent));
+  }
+
   /// Callers hold this lock. It does nothing until `share_among_threads` has said that threads
   /// other than the engine's may complete requests.
   void lock() noexcept {
@@ -56,6 +62,7 @@ class TRANSOM_EXPORT CompletionSource {
   std::uint32_t generation_;
   bool is_shared_ = false;
   SpinLock lock_;
+  std::vector<std::shared_ptr<CompletionSource>> dependents_;
 };
 
 }  // namespace transom::detail

@@ -64,7 +64,7 @@ AreaContext::AreaContext(Team members, const WindowAreaOptions& options)
   progress.add(am);
   if (ProgressSource* const own = transport(pool.route())->progress_source()) progress.add(*own);
   progress.start(uses_mpi(), pool.window(0)->has_fallen_back());
-  collectives.set_first_step(round_carrier_);
+  collectives.set_first_step(round_carrier);
   team.set_arbiter(notices);  // last, as a notice must not be in flight if this constructor throws
 }
 
@@ -93,6 +93,7 @@ void AreaContext::allow_messages_on_rma() {
 }
 
 void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>> own) {
+  channels.submit_logs();
   if (!uses_mpi()) return collectives.barrier(call);
   team.require_mpi("a fence off the shared route");
   // Another thread could revoke a batch after its target has seen the fence, and a retired channel
@@ -104,7 +105,7 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
   for (const auto& channel : own) {
     if (!channel) continue;
     const std::scoped_lock lock(*channel);
-    if (may_defer && carried == nullptr && round_carrier_.can_carry(*channel)) {
+    if (may_defer && carried == nullptr && round_carrier.can_carry(*channel)) {
       carried = channel.get();
     } else {
       channel->begin_fence();
@@ -122,7 +123,7 @@ void AreaContext::fence(CallName call, std::span<const std::shared_ptr<Channel>>
     collectives.barrier(call);
   };
   if (may_defer) {
-    round_carrier_.complete_with(carried, [&] {
+    round_carrier.complete_with(carried, [&] {
       each_transport(&Transport::quiet);
       barrier();
     });

@@ -39,12 +39,6 @@ class TRANSOM_EXPORT AreaContext {
     return route(rank) == Route::shared || std::ranges::binary_search(mapped_by_route_, rank);
   }
 
-  /// The route of an atomic on a window.
-  [[nodiscard]] static Route atomics_route(const Window& window, const GlobalPtr& target) noexcept {
-    const bool is_direct = target.direct != nullptr && !window.has_mpi_atomics();
-    return is_direct ? Route::shared : window.atomics_route();
-  }
-
   [[nodiscard]] std::optional<Route> requested_route() const noexcept { return requested_route_; }
 
   /// What a wait for a signal must poll, which depends on the way that the signal is likely to
@@ -95,13 +89,12 @@ class TRANSOM_EXPORT AreaContext {
   // Channels refer to the registry by a weak pointer, as they may outlive the area.
   std::shared_ptr<ChannelRegistry> shared_channels = std::make_shared<ChannelRegistry>();
   ChannelRegistry& channels = *shared_channels;
+  RoundCarrier round_carrier{team, am};
 
  private:
   auto& transport(Route route) { return transports_.at(static_cast<std::size_t>(route)); }
 
   void each_transport(void (Transport::*step)());
-
-  RoundCarrier round_carrier_{team, am};
 
   std::optional<Route> requested_route_;
   bool share_on_node_;

@@ -171,6 +171,7 @@ void AreaImpl::close() {
 
 void AreaImpl::drain() {
   for (const auto& extension : extensions_) extension->drain();
+  context_->channels.submit_logs();
   context_->channels.complete_all(&Channel::flush);
   context_->quiet();
 }

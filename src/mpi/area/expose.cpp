@@ -53,6 +53,7 @@ Route choose_route_to_exposed(AreaContext& context) {
 /// Returns once no request of a host engine touches the array any more, or ever will.
 void revoke(AreaContext& context, const Window& window) {
   const Team& team = context.team;
+  context.channels.submit_logs();
   window.revoke();
   const DynamicWindow* const dynamic = window.dynamic();
   const auto deadline = std::chrono::steady_clock::now() + time_for_another_thread;

@@ -22,17 +22,19 @@ RoundCarrier::RoundCarrier(const Team& team, MpiAmTransport& am)
   next_ = team.rank_of_leader((own + 1) % count);
 }
 
-/// With other ranks on the node, the batch would be held up until they all arrive.
 bool RoundCarrier::can_carry(const Channel& channel) const {
-  return team_.node_ranks().size() == 1 && channel.has_only_open_puts_to(next_);
+  return can_carry_to(next_) && channel.has_only_open_writes_to(next_);
 }
 
 void RoundCarrier::send(std::span<const std::uint64_t> words) {
   if (Channel* const channel = std::exchange(carried_, nullptr)) {
     const std::scoped_lock lock(*channel);
     unacked_ = channel->send_with_call(next_, handler_, std::as_bytes(words));
+  } else if (batch_ != nullptr && batch_->has_value()) {
+    (*batch_)->call(handler_, std::as_bytes(words));
+    static_cast<void>(am_.send(next_, *std::exchange(*batch_, std::nullopt), false));
   } else {
-    am_.post(next_, handler_, std::as_bytes(words));
+    am_.post(next_, handler_, std::as_bytes(words), unacked_.has_value());
   }
 }
 

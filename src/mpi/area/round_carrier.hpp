@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/util/scope_exit.hpp"
 #include "mpi/sync/small_allreduce.hpp"
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 #include "mpi/transport/transport.hpp"
@@ -22,18 +23,28 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   /// Whether the round that follows can take all that `channel` has to complete.
   [[nodiscard]] bool can_carry(const Channel& channel) const;
 
+  /// Whether a round can take a batch to `rank`. With other ranks on the node, the batch would be
+  /// held up until they all arrive.
+  [[nodiscard]] bool can_carry_to(int rank) const noexcept {
+    return team_.node_ranks().size() == 1 && rank == next_;
+  }
+
+  /// Lets the round that `run_round` runs take `batch`, if there is one, and asks for no ack.
+  template <class Round>
+  void send_with(std::optional<Batch>& batch, Round run_round) {
+    batch_ = &batch;
+    const ScopeExit unload([this] { batch_ = nullptr; });
+    run_round();
+  }
+
   /// Completes the batches that have been sent, or leaves that to the round that `run_round` runs.
   /// That also completes the open batch of `carried`, if there is such a channel.
   template <class Round>
   void complete_with(Channel* carried, Round run_round) {
     unacked_ = am_.complete_all_but(next_);
     carried_ = carried;
-    try {
-      run_round();
-    } catch (...) {
-      carried_ = nullptr;
-      throw;
-    }
+    const ScopeExit unload([this] { carried_ = nullptr; });
+    run_round();
   }
 
  private:
@@ -44,6 +55,7 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   MpiAmTransport& am_;
   int next_ = MPI_PROC_NULL;
   Channel* carried_ = nullptr;
+  std::optional<Batch>* batch_ = nullptr;
   std::optional<std::uint64_t> unacked_;  // the last batch to `next_`
 
   // The previous leader is at most one round ahead.

@@ -62,6 +62,7 @@ Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
     end_job(uncancellable, error.what());
   }
   TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
+  TRANSOM_MPI(MPI_Comm_dup, comm, application_comm_.out());
   TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
   TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
   find_node_ranks();

@@ -36,6 +36,7 @@ class TRANSOM_EXPORT Team {
                 const std::function<void()>& on_yield = no_op);
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
+  [[nodiscard]] MPI_Comm application_comm() const noexcept { return application_comm_.get(); }
   [[nodiscard]] int rank() const noexcept { return wait_policy_.rank; }
   [[nodiscard]] const WaitPolicy& wait_policy() const noexcept { return wait_policy_; }
   [[nodiscard]] int size() const noexcept { return size_; }
@@ -121,6 +122,7 @@ class TRANSOM_EXPORT Team {
   void find_node_ranks();
 
   Comm comm_;
+  Comm application_comm_;  // another duplicate, on which the library sends nothing
   Comm node_;
   Comm leaders_;
   WaitPolicy wait_policy_;

@@ -14,11 +14,18 @@ namespace {
 constexpr detail::AreaBase no_area{.open = false};
 
 /// Every call begins with this. It throws if the engine was moved from, or its area is closed.
-[[gnu::always_inline]] inline detail::EngineImpl& ready(
+[[gnu::always_inline]] inline detail::EngineImpl& usable(
     const std::unique_ptr<detail::EngineImpl>& engine, const char* operation) {
   if (!engine) detail::throw_empty("engine");
   static_cast<void>(engine->area()->context(operation));
   detail::make_progress();
+  return *engine;
+}
+
+/// The same for a call that must see all earlier requests in their channels.
+[[gnu::always_inline]] inline detail::EngineImpl& ready(
+    const std::unique_ptr<detail::EngineImpl>& engine, const char* operation) {
+  usable(engine, operation).submit_logged();
   return *engine;
 }
 
@@ -69,7 +76,7 @@ Engine& Engine::operator=(Engine&& other) noexcept {
 Engine::~Engine() = default;
 
 void Engine::lend_cursor() noexcept {
-  if (area_base_ != &no_area) state_->use_cursor(cursor_);
+  if (area_base_ != &no_area) state_->use_cursors(cursor_, updates_);
 }
 
 template <class Body>
@@ -116,6 +123,12 @@ bool Engine::test(const Signal& signal, std::uint64_t count) {
 void Engine::flush_transports() {
   const Span span("flush");
   dispatch({"flush"}, [](auto& engine) { engine.flush(); });
+  if (area_base_ != &no_area) only_direct_ = state_->is_only_direct();
+}
+
+void Engine::flush(int rank) {
+  const Span span("flush", [&] { return TraceArgs{.peer = rank}; });
+  dispatch({"flush"}, [&](auto& engine) { engine.flush(rank); });
 }
 
 void Engine::fence() {
@@ -141,6 +154,43 @@ Request Engine::submit(const detail::Transfer& transfer, CallSite where) {
       [&](auto& engine) { return engine.submit(transfer); });
 }
 
+Request Engine::submit_update(const detail::Transfer& transfer, CallSite where) {
+  if (area_base_ == &no_area) return submit(transfer, where);
+  only_direct_ = false;
+  return guarded(usable(state_, transfer.mode.name), [&](detail::EngineImpl& engine) {
+    const Request request = engine.submit_update(transfer);
+    only_direct_ = engine.is_only_direct();
+    return request;
+  });
+}
+
+void Engine::check(const detail::Transfer& transfer, CallSite where) {
+  dispatch({transfer.mode.name, where}, [&](auto& engine) { engine.submit(transfer); });
+}
+
+Request Engine::submit(const detail::PlannedTransfer& transfer, CallSite where) {
+  return with_state(
+      {transfer.mode.name, where},
+      [&] { return copy_of(transfer.sides[transfer.remote()], transfer.plan.bytes()); },
+      [&](auto& engine) { return engine.start(transfer); });
+}
+
+Request Engine::join(std::vector<Request> parts) {
+  if (!state_->groups) {
+    state_->groups = std::make_shared<detail::RequestGroups>();
+    detail::CompletionSource::publish(state_->groups);
+    if (checked_) checked_->keep_alive(state_->groups);
+  }
+  return state_->groups->join(std::move(parts));
+}
+
+void Engine::reduce(const detail::ViewDescriptor& values, detail::Operation operation,
+                    CallSite where) {
+  const Span span("all_reduce",
+                  [&] { return TraceArgs{.bytes = values.size() * values.element_size}; });
+  dispatch({"all_reduce", where}, [&](auto& engine) { engine.all_reduce(values, operation); });
+}
+
 [[gnu::flatten]] Request Engine::put_small_and_notify(const detail::GlobalPtr& to,
                                                       std::span<const std::byte> data,
                                                       const detail::SignalRef& signal,
@@ -159,6 +209,6 @@ std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::siz
       [&](auto& engine) { return engine.update(target, count, how); });
 }
 
-const detail::EngineImpl& Engine::inside() const { return ready(state_, "a halo"); }
+const detail::EngineImpl& Engine::inside() const { return usable(state_, "a halo or a mailbox"); }
 
 }  // namespace transom

@@ -2,20 +2,18 @@
 
 #include "core/copy/copy.hpp"
 #include "core/util/text.hpp"
+#include "mpi/sync/all_reduce.hpp"
 
 #include <transom/error.hpp>
 
 #include <atomic>
 
 namespace transom::detail {
+
 namespace {
 
-/// The part of one of the area's buffers that `ptr` is in.
-RemoteBuffer remote_of(const GlobalPtr& ptr) {
-  const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
-  const bool needs_base = ptr.direct != nullptr && buffer.window->has_mpi_atomics();
-  return {buffer, ptr.rank, needs_base ? buffer.direct_base(ptr.rank) : 0};
-}
+/// A log costs about as much as this many single updates.
+constexpr unsigned updates_before_log = 4;
 
 }  // namespace
 
@@ -25,10 +23,55 @@ EngineImpl::EngineImpl(std::shared_ptr<AreaImpl> area)
 EngineImpl::~EngineImpl() {
   close_cursor();
   or_end_job("an engine's requests may still touch memory that is being freed", [&] {
-    for (const auto& channel : channels_) {
-      if (channel) retire(channel);
+    submit_logged();
+    for (std::size_t route = 0; route < host_route_count; ++route) {
+      const auto& channel = channels_[route];
+      if (!channel) continue;
+      channel->keep_alive(logs_[route]);
+      channel->keep_alive(groups);
+      retire(channel);
     }
   });
+}
+
+void EngineImpl::use_cursors(PutCursor& puts, UpdateCursor& updates) noexcept {
+  close_cursor();
+  if (log_ != nullptr) {
+    const std::scoped_lock lock(*log_);
+    log_->close();
+  }
+  cursor_ = &puts;
+  update_cursor_ = &updates;
+}
+
+Request EngineImpl::submit_update(const Transfer& transfer) {
+  const Streak before = streak_;
+  submit_logged();
+  const Request request = submit(transfer);
+  streak_ = {transfer.to.ptr.buffer,
+             UpdateCursor::key_of(transfer.mode.operation, transfer.to.element_size), 1};
+  if (streak_.buffer == before.buffer && streak_.key == before.key) streak_.length += before.length;
+  if (streak_.length >= updates_before_log) open_log(transfer);
+  return request;
+}
+
+void EngineImpl::open_log(const Transfer& transfer) {
+  const auto& buffer = static_cast<const Allocation&>(*transfer.to.ptr.buffer);
+  const Route route = buffer.window->atomics_route();
+  std::shared_ptr<UpdateLog>& log = logs_[static_cast<std::size_t>(route)];
+  if (!log) {
+    log = std::make_shared<UpdateLog>(context_.team, channel(Route::shared), channel(route));
+    context_.channels.add(log);
+  }
+  const std::scoped_lock lock(*log);
+  log->open(*update_cursor_, buffer, transfer.mode.operation, transfer.to.element_size);
+  log_ = log.get();
+}
+
+void EngineImpl::submit_log() {
+  const std::scoped_lock lock(*log_);
+  log_->submit();
+  log_ = nullptr;
 }
 
 void EngineImpl::close_cursor() noexcept {
@@ -67,12 +110,13 @@ Request EngineImpl::submit(const Transfer& transfer) {
   if (transfer.mode.operation.is_replace()) {
     if (bytes != 0 && bytes <= small_put_bytes && to.direct == nullptr && to.buffer != nullptr)
       return put_small(transfer, bytes);
-  } else if (bytes == transfer.to.element_size) {
+  } else if (bytes != 0 && bytes <= small_put_bytes &&
+             (!to.local || transfer.mode.is_source_transient)) {
     const RemoteBuffer target = remote_of(to);
-    return on(AreaContext::atomics_route(*target.buffer.window, to), [&](Channel& channel) {
+    const std::span data(to_pointer(transfer.from.ptr.address), bytes);
+    return on(target.buffer.window->atomics_route(to, context_.team), [&](Channel& channel) {
       return channel.request(
-          rank, channel.accumulate_one(target, to.address, to_pointer(transfer.from.ptr.address),
-                                       transfer.mode.operation));
+          rank, channel.accumulate_small(target, to.address, data, transfer.mode.operation));
     });
   }
   return submit_with_plan(transfer, rank);
@@ -111,7 +155,7 @@ Request EngineImpl::start(const PlannedTransfer& transfer, bool signal_follows) 
   const bool replaces = transfer.mode.operation.is_replace();
   const Window& window = *target.buffer.window;
   const Route copy_route = remote.direct != nullptr ? Route::shared : window.route();
-  const Route route = replaces ? copy_route : AreaContext::atomics_route(window, remote);
+  const Route route = replaces ? copy_route : window.atomics_route(remote, context_.team);
   if (signal_follows && route != Route::shared) context_.team.require_mpi(signalling);
   const auto submit_plan = [&](const CopyPlan& actual, const BufferBase* local_buffer) {
     const RoutedTransfer routed{transfer.mode, actual, target, local_buffer,
@@ -136,7 +180,7 @@ std::uint64_t EngineImpl::update(const GlobalPtr& target, std::size_t count, con
                                  view_text(target.buffer, target.rank), " of ", count,
                                  buffer_note(target.buffer), ". Use slice(index, 1)"));
   }
-  const Route route = AreaContext::atomics_route(*part.buffer.window, target);
+  const Route route = part.buffer.window->atomics_route(target, context_.team);
   const std::uint64_t held =
       on(route, [&](Channel& channel) { return channel.update(part, target.address, how); });
   channel(route).throw_remote_error();
@@ -196,9 +240,41 @@ bool EngineImpl::test(const Signal& signal, std::uint64_t count) {
 void EngineImpl::flush() {
   on_each([](Channel& channel) { channel.flush(); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  throw_remote_errors();
+}
+
+void EngineImpl::flush(int rank) {
+  area_->check_rank("flush", rank);
+  on_each([rank](Channel& channel) { channel.flush(rank); });
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  throw_remote_errors();
+}
+
+void EngineImpl::throw_remote_errors() {
   for (const auto& channel : channels_) {
     if (channel) channel->throw_remote_error();
   }
+}
+
+void EngineImpl::all_reduce(const ViewDescriptor& values, Operation operation) {
+  constexpr const char* call = "all_reduce";
+  checks_.check_local(call, "values", values.ptr);
+  const std::size_t size = values.element_size;
+  const auto reduce = [&](std::uintptr_t first) {
+    submit_before_waiting();
+    detail::all_reduce(context_.team, context_.collectives,
+                       {to_pointer(first), values.size() * size}, size, operation);
+    TransferChecks::check_operation(call, operation, size);  // only now, so that no rank waits
+  };
+  if (!values.indices && is_contiguous(values)) return reduce(values.ptr.address);
+
+  ByteBuffer storage;
+  const ViewDescriptor packed{
+      {address_of(storage.extend(values.size() * size))}, size, 1, {values.size()}, {1}, {}};
+  const CopyPlan unpack(call, values, packed);
+  copy(CopyPlan(call, packed, values));
+  reduce(packed.ptr.address);
+  copy(unpack);
 }
 
 /// Remote errors are thrown only after the barrier, so that the other ranks are not left waiting.

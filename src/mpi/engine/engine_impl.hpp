@@ -2,6 +2,7 @@
 
 #include "mpi/area/area_impl.hpp"
 #include "mpi/engine/calls.hpp"
+#include "mpi/engine/request_groups.hpp"
 #include "mpi/engine/transfer_sink.hpp"
 #include "mpi/transport/transport.hpp"
 
@@ -24,16 +25,26 @@ class EngineImpl final : public TransferSink {
 
   [[nodiscard]] const std::shared_ptr<AreaImpl>& area() const noexcept { return area_; }
 
-  /// Whether it has only ever used the shared route.
-  [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_; }
+  /// Whether it has only ever used the shared route, and holds no update back.
+  [[nodiscard]] bool is_only_direct() const noexcept { return only_direct_ && log_ == nullptr; }
 
-  /// Lets small puts open `cursor`, which must last until it is replaced or this is destroyed.
-  void use_cursor(PutCursor& cursor) noexcept {
-    close_cursor();
-    cursor_ = &cursor;
+  /// Lets small requests open the cursors, which must last until they are replaced or this is
+  /// destroyed.
+  void use_cursors(PutCursor& puts, UpdateCursor& updates) noexcept;
+
+  /// Gives the logged updates to their channels. It must come before any other call below.
+  void submit_logged() {
+    streak_.length = 0;
+    if (log_ != nullptr) [[unlikely]] {
+      submit_log();
+    }
   }
 
   Request submit(const Transfer& transfer);
+
+  /// An `accumulate_value`, which calls `submit_logged` itself. After a few that are alike, it
+  /// opens a log for more.
+  Request submit_update(const Transfer& transfer);
 
   /// The short path for a put of a few bytes and its signal, whose arguments have been checked. It
   /// is inline because, after a system call, every further return costs a misprediction.
@@ -64,12 +75,19 @@ class EngineImpl final : public TransferSink {
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
   void flush();
+  void flush(int rank);
+  void all_reduce(const ViewDescriptor& values, Operation operation);
   void fence();
   void progress();
   MPI_Status wait(MPI_Request& request);
 
   /// Returns once no request touches the application's memory, if this thread may enter MPI.
   void wait_until_memory_unused();
+
+  /// Memory that a call may use until it returns.
+  [[nodiscard]] ByteBuffer& scratch() noexcept { return scratch_; }
+
+  std::shared_ptr<RequestGroups> groups;  ///< From the first request that needs one.
 
   // The rest is for the checked mode.
 
@@ -96,6 +114,9 @@ class EngineImpl final : public TransferSink {
   }
 
   void close_cursor() noexcept;
+  void open_log(const Transfer& transfer);
+  void submit_log();
+  void throw_remote_errors();
   void retire(const std::shared_ptr<Channel>& channel);
   Request start(const PlannedTransfer& transfer, bool signal_follows);
   Request put_small(const Transfer& transfer, std::size_t bytes);
@@ -141,6 +162,17 @@ class EngineImpl final : public TransferSink {
   PutCursor* cursor_ = nullptr;
   Channel* cursor_holder_ = nullptr;  // the only one that may have it open
   bool only_direct_ = true;
+  ByteBuffer scratch_;
+
+  /// The latest calls, if those were alike calls of `accumulate_value`.
+  struct Streak {
+    const BufferBase* buffer = nullptr;
+    std::uint32_t key = 0;
+    unsigned length = 0;
+  } streak_;
+  UpdateCursor* update_cursor_ = nullptr;
+  std::array<std::shared_ptr<UpdateLog>, host_route_count> logs_;  // by the route of their atomics
+  UpdateLog* log_ = nullptr;                                       // the only one that may hold any
 
   // The latest atomic, to notice a loop that waits by repeating one. These are separate words, as
   // copying them as one array slows each atomic.

@@ -6,20 +6,26 @@
 
 namespace transom::detail {
 
-void TransferChecks::throw_bad_accumulate(const Transfer& transfer) {
-  const Operation& operation = transfer.mode.operation;
-  if (transfer.to.indices)
-    throw InvalidArgument("accumulate cannot scatter: only its source may select");
+void TransferChecks::throw_bad_operation(const char* call, Operation operation) {
+  if (operation.op > Op::bit_xor) {
+    throw InvalidArgument(
+        concat(call, " has no operation number ", static_cast<int>(operation.op)));
+  }
   throw InvalidArgument(
-      operation.op > Op::bit_xor
-          ? concat("accumulate has no operation number ", static_cast<int>(operation.op))
-          : "accumulate cannot apply a bitwise operation to floating-point numbers");
+      concat(call, operation.op > Op::max
+                       ? " cannot apply a bitwise operation to floating-point numbers"
+                       : " cannot take the least or greatest of complex numbers, only their sum"));
 }
 
-void TransferChecks::check_local_side(const Transfer& transfer) const {
-  const char* const call = transfer.mode.name;
-  const char* const side = transfer.is_get() ? "destination" : "source";
-  const GlobalPtr& local = transfer.local().ptr;
+void TransferChecks::throw_far_list(const Transfer& transfer) {
+  const GlobalPtr& remote = transfer.remote().ptr;
+  throw InvalidArgument(concat(transfer.mode.name, " on a stream selects only from this rank's ",
+                               "memory, but was given a selection of ",
+                               view_text(remote.buffer, remote.rank), buffer_note(remote.buffer)));
+}
+
+void TransferChecks::check_unusual_local(const char* call, const char* side,
+                                         const GlobalPtr& local) const {
   if (!local.local) require_local(call, side, local);
 
   // The other area could be closed while the request is in flight.

@@ -22,20 +22,29 @@ class TRANSOM_EXPORT TransferChecks {
   /// Returns the rank that the remote side is on.
   [[nodiscard]] int check(const Transfer& transfer) const {
     const char* const call = transfer.mode.name;
-    const GlobalPtr& local = transfer.local().ptr;
-    if (!local.local || !is_on_host(local)) check_local_side(transfer);
+    check_local(call, transfer.is_get() ? "destination" : "source", transfer.local().ptr);
 
     const GlobalPtr& remote = transfer.remote().ptr;
     if (transfer.mode.operation.is_replace()) {
       check_reachable(call, remote);
     } else {
       check_atomic_target(call, remote);
-      if (transfer.to.indices || !transfer.mode.operation.is_accumulate())
-        throw_bad_accumulate(transfer);
+      check_operation(call, transfer.mode.operation, transfer.to.element_size);
     }
+    if (device_ != nullptr && transfer.remote().indices && !remote.local) throw_far_list(transfer);
     const int rank = remote.buffer != nullptr ? remote.rank : host_.rank;
     if (transfer.signal != nullptr) check_signal(call, *transfer.signal, rank);
     return rank;
+  }
+
+  /// Requires an operation that elements of that size have.
+  static void check_operation(const char* call, Operation operation, std::size_t element_size) {
+    if (!operation.applies_to(element_size)) throw_bad_operation(call, operation);
+  }
+
+  /// Requires memory of this rank that the engine can reach, for the `side` of that name.
+  void check_local(const char* call, const char* side, const GlobalPtr& local) const {
+    if (!local.local || !is_on_host(local)) check_unusual_local(call, side, local);
   }
 
   /// Requires plain memory, or a buffer of one of the engine's areas.
@@ -67,9 +76,10 @@ class TRANSOM_EXPORT TransferChecks {
     return device_ != nullptr ? *device_ : host_;
   }
 
-  void check_local_side(const Transfer& transfer) const;
+  void check_unusual_local(const char* call, const char* side, const GlobalPtr& local) const;
   void check_elsewhere(const char* call, const GlobalPtr& ptr) const;
-  [[noreturn]] static void throw_bad_accumulate(const Transfer& transfer);
+  [[noreturn]] static void throw_bad_operation(const char* call, Operation operation);
+  [[noreturn]] static void throw_far_list(const Transfer& transfer);
   [[noreturn]] static void throw_no_buffer(const char* call);
   [[noreturn]] void throw_bad_signal(const char* call, const SignalRef& ref) const;
   const CollectiveArea& host_;

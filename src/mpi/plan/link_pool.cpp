@@ -29,8 +29,7 @@ std::shared_ptr<SharedFile> LinkPool::file() {
   const int needs_new = all_files_.empty() || (file_ && file_->is_near_size_limit()) ? 1 : 0;
   if (std::ranges::max(gather_on_node(team_, needs_new)) == 0) return file_;
 
-  file_ = SharedFile::open(team_, SharedFile::Kind::anonymous);
-  if (!file_) file_ = SharedFile::open(team_, SharedFile::Kind::named);
+  file_ = SharedFile::open(team_);
   if (!file_ && team_.node_rank() == 0) {
     warn(concat("halos go by MPI's messages even within host ", host_name(),
                 ", as its ranks cannot share a file in ", shm_directory().string()));

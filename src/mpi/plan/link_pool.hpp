@@ -1,8 +1,8 @@
 #pragma once
 
 #include "mpi/area/area_impl.hpp"
+#include "mpi/comm/shared_file.hpp"
 #include "mpi/plan/p2p_link.hpp"
-#include "mpi/plan/shared_file.hpp"
 
 #include <list>
 #include <memory>

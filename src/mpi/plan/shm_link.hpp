@@ -1,7 +1,7 @@
 #pragma once
 
+#include "mpi/comm/shared_file.hpp"
 #include "mpi/plan/fields.hpp"
-#include "mpi/plan/shared_file.hpp"
 
 #include <transom/area/detail/doorbell.hpp>
 

@@ -41,12 +41,7 @@ class TRANSOM_EXPORT Backoff {
   /// Whether another thread has been waiting for this one's core lately.
   [[nodiscard]] static bool is_core_contested() noexcept;
 
- private:
-  using Clock = std::chrono::steady_clock;
-
-  /// A hurried turn yields, sleeps or arms the bell, and does nothing else.
-  enum class Stage : unsigned char { spinning, hurried, yielding };
-
+  /// Tells the processor that this thread is spinning.
   static void relax() noexcept {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
@@ -54,6 +49,12 @@ class TRANSOM_EXPORT Backoff {
     asm volatile("isb");
 #endif
   }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// A hurried turn yields, sleeps or arms the bell, and does nothing else.
+  enum class Stage : unsigned char { spinning, hurried, yielding };
 
   [[nodiscard]] bool take_turn(Doorbell* bell, bool polls_mpi) noexcept;
 

@@ -1,5 +1,7 @@
 #include "mpi/runtime/datatypes.hpp"
 
+#include <vector>
+
 namespace transom::detail {
 
 MPI_Datatype mpi_type(DataType type) noexcept {
@@ -40,6 +42,19 @@ bool mpi_compares_unsigned() {
 
 MpiLayout::MpiLayout(const CopyPlan& plan, Side side, MPI_Datatype unit, std::size_t unit_size)
     : unit_(unit), count_(static_cast<int>(plan.bytes() / unit_size)) {
+  if (plan.start(side).indices) {
+    std::vector<MPI_Aint> displacements;
+    for_each_run(plan, [&](std::uintptr_t to, std::uintptr_t from) {
+      const std::uintptr_t address = side == destination ? to : from;
+      displacements.push_back(static_cast<MPI_Aint>(address - plan.start(side).origin));
+    });
+    TRANSOM_MPI(MPI_Type_create_hindexed_block, static_cast<int>(displacements.size()),
+                static_cast<int>(plan.run() / unit_size), displacements.data(), unit,
+                derived_.out());
+    TRANSOM_MPI(MPI_Type_commit, derived_.out());
+    count_ = 1;
+    return;
+  }
   if (plan.is_packed(side)) return;
   count_ = static_cast<int>(plan.run() / unit_size);
   for (std::size_t i = plan.axes().size(); i-- > 0; count_ = 1) {

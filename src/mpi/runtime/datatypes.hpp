@@ -17,7 +17,7 @@ namespace transom::detail {
 /// Whether MPI_MIN and MPI_MAX are right for unsigned integers. MPICH 4.0 treats those as signed.
 [[nodiscard]] bool mpi_compares_unsigned();
 
-/// One side of a plan of less than 2 GiB, without indices, as a count and a datatype.
+/// One side of a plan of less than 2 GiB, as a count and a datatype at the side's origin.
 class MpiLayout {
  public:
   MpiLayout(const CopyPlan& plan, Side side, MPI_Datatype unit, std::size_t unit_size);

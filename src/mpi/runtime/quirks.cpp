@@ -26,6 +26,11 @@ const Library& Library::running() {
   return library;
 }
 
+bool executes_atomics_in_owners_calls() {
+  static const bool does = Library::running().is(Family::mpich, 4) && is_mpich_over_ucx();
+  return does;
+}
+
 WindowFaults::WindowFaults(const Library& library, const Setting& setting) {
   const auto is_by = [&](std::string_view component) {
     return setting.window_name.starts_with(component);

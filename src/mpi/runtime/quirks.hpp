@@ -66,6 +66,10 @@ struct TRANSOM_EXPORT Library {
   int release = 0;
 };
 
+/// Whether every atomic on a window from `MPI_Win_create` is an active message, which the owner of
+/// the memory executes inside an MPI call. MPICH 4 over UCX has no other kind, even within a node.
+[[nodiscard]] bool executes_atomics_in_owners_calls();
+
 /// What the faults of a window depend on, besides the library.
 struct Setting {
   std::string_view window_name;  ///< Open MPI begins it with the name of the one-sided component.

@@ -1,5 +1,6 @@
 #include "mpi/sync/checked_collectives.hpp"
 
+#include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/collectives.hpp"
 
@@ -14,6 +15,12 @@ namespace transom::detail {
 namespace {
 
 constexpr std::size_t header_words = sizeof(AllEqual) / sizeof(std::uint64_t);
+
+/// Whether the ranks have given the same call, and the same first word of their terms.
+bool are_alike(const SmallAllreduce::Words& words) {
+  return std::bit_cast<AllEqual>(std::array{words[0], words[1]}).all_equal() &&
+         std::bit_cast<MinMax>(std::array{words[2], words[3]}).all_equal();
+}
 
 /// Describes another rank's wait from the point of view of the wait `own`.
 std::string describe(const DeadlockDetector::Deadlock::Stuck& stuck, const Wait& own) {
@@ -36,8 +43,8 @@ std::string describe_deadlock(const DeadlockDetector::Deadlock& deadlock, const 
 CheckedCollectives::CheckedCollectives(const Team& team)
     : team_(team),
       segment_(team, {.needed = sizeof(SharedState)}),
-      allreduce_(
-          allreduce_on(&SharedState::collectives, collective_tag, SmallAllreduce::Words().size())),
+      allreduce_(allreduce_on(&SharedState::collectives, collective_tag,
+                              SmallAllreduce::Words().size(), most_combined<MinMax> / 8)),
       deadlock_detector_(
           team, allreduce_on(&SharedState::detector, deadlock_tag, DeadlockDetector::words)),
       joint_detector_(team, allreduce_on(&SharedState::joint_detector, joint_deadlock_tag,
@@ -46,28 +53,31 @@ CheckedCollectives::CheckedCollectives(const Team& team)
 }
 
 SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState SharedState::*part,
-                                                int tag, std::size_t words) const {
+                                                int tag, std::size_t words,
+                                                std::size_t combined) const {
   std::vector<SmallAllreduce::SharedState*> states;
   for (std::size_t i = 0; i < team_.node_ranks().size(); ++i) {
     states.push_back(&(shared_state(i).*part));
   }
   std::optional<SmallAllreduce::Network> network;
-  if (team_.spans_nodes()) network = {team_.leaders(), tag, words};
+  if (team_.spans_nodes()) network = {team_.leaders(), tag, words, combined};
   return {std::move(states), team_.node_rank(), network};
 }
 
 void CheckedCollectives::allreduce_or(CallName collective, std::span<std::uint64_t> words) {
-  if (team_.spans_nodes()) return allreduce(team_, team_.comm(), words, MPI_BOR);
+  if (team_.spans_nodes()) return detail::allreduce(team_, team_.comm(), words, MPI_BOR);
   while (!words.empty()) {
     const std::size_t count = std::min(words.size(), SmallAllreduce::Words().size() - header_words);
-    run_round(collective, Merge::bit_or, std::as_writable_bytes(words.first(count)));
+    const std::span piece = std::as_writable_bytes(words.first(count));
+    std::ranges::copy(run_round(collective, {}, piece, {DataType::uint64, Op::bit_or}),
+                      piece.begin());
     words = words.subspan(count);
   }
 }
 
 bool CheckedCollectives::try_leave() {
   shared_state(team_.node_rank()).leaving.store(true, std::memory_order_release);
-  if (allreduce_.is_over()) begin(calls::finalize, Merge::max, {});
+  if (allreduce_.is_over()) begin(calls::finalize, {});
   if (allreduce_.advance()) return entered().least().value == calls::finalize.id();
   if (!while_leaving_.turn(0)) return false;
   const auto leaving = [](auto /*stuck*/) { return DeadlockDetector::Activity::leaving; };
@@ -129,10 +139,13 @@ void CheckedCollectives::check_deadlock(WaitState& state, std::uint64_t progress
                          " has entered MPI_Finalize, and no rank is at work any more"));
 }
 
-void CheckedCollectives::run_round(CallName collective, Merge merge, std::span<std::byte> words) {
+std::span<const std::byte> CheckedCollectives::run_round(CallName collective,
+                                                         std::span<std::byte> maxed,
+                                                         std::span<const std::byte> operand,
+                                                         Operation operation) {
   if (leaver_.load(std::memory_order_relaxed) != nobody || !allreduce_.is_over())
     throw_cannot_begin(collective);
-  begin(collective, merge, words);
+  begin(collective, maxed, operand, operation);
   WaitState state({Wait::collective, collective});
   team_.wait_until(
       team_.spans_nodes() ? PollMode::mpi : PollMode::memory,
@@ -142,18 +155,23 @@ void CheckedCollectives::run_round(CallName collective, Merge merge, std::span<s
       [this] { return allreduce_.bell(); });
   if (!entered().all_equal()) throw_mismatch(collective);
   const auto outcome = std::as_bytes(std::span(allreduce_.outcome()).subspan(header_words));
-  std::ranges::copy(outcome.first(words.size()), words.begin());
+  std::ranges::copy(outcome.first(maxed.size()), maxed.begin());
+  return outcome.subspan(maxed.size(), operand.size());
 }
 
 /// If ranks are in different collectives the result is meaningless, but the header then shows that.
-void CheckedCollectives::begin(CallName collective, Merge merge, std::span<const std::byte> words) {
+void CheckedCollectives::begin(CallName collective, std::span<const std::byte> maxed,
+                               std::span<const std::byte> operand, Operation operation) {
   const AllEqual header(collective.id(), team_.rank());
   SmallAllreduce::Words all;
   std::memcpy(all.data(), &header, sizeof header);
-  std::ranges::copy(words, std::as_writable_bytes(std::span(all).subspan(header_words)).begin());
+  const std::size_t combined = divide_up(operand.size(), sizeof(std::uint64_t));
+  const std::size_t count = header_words + maxed.size() / sizeof(std::uint64_t) + combined;
+  if (combined != 0) all[count - 1] = 0;  // which the operand may not fill
+  const std::span rest = std::as_writable_bytes(std::span(all).subspan(header_words));
+  std::ranges::copy(operand, std::ranges::copy(maxed, rest.begin()).out);
   latest_ = collective;
-  allreduce_.begin(std::span(all).first(header_words + words.size() / sizeof(std::uint64_t)),
-                   merge == Merge::max ? SIZE_MAX : header_words);
+  allreduce_.begin(std::span(all).first(count), {combined, operation, are_alike});
 }
 
 void CheckedCollectives::throw_cannot_begin(CallName collective) const {

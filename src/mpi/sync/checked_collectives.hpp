@@ -5,6 +5,7 @@
 #include "mpi/comm/team.hpp"
 #include "mpi/sync/call_name.hpp"
 #include "mpi/sync/deadlock_detector.hpp"
+#include "mpi/sync/rank_lock.hpp"
 #include "mpi/sync/small_allreduce.hpp"
 
 #include <transom/export.hpp>
@@ -24,6 +25,7 @@ enum SyncTag : int {
   collective_tag = comm_tags_end,
   deadlock_tag,
   joint_deadlock_tag,
+  long_reduction_tag,
   sync_tags_end
 };
 
@@ -38,15 +40,30 @@ class TRANSOM_EXPORT CheckedCollectives {
 
   /// Like `allreduce_max`, it throws PeerError if some rank is in another collective. After a
   /// Timeout the ranks are out of step, and can only finalize.
-  void barrier(CallName collective) { run_round(collective, Merge::max, {}); }
+  void barrier(CallName collective) { run_round(collective, {}); }
 
   /// Returns the maximum of each 64-bit word over all ranks; see reductions.hpp.
   template <class Words>
   [[nodiscard]] Words allreduce_max(CallName collective, Words words) {
     static_assert(std::has_unique_object_representations_v<Words> &&
                   sizeof(Words) <= sizeof(SmallAllreduce::Words) - sizeof(AllEqual));
-    run_round(collective, Merge::max, std::as_writable_bytes(std::span(&words, 1)));
+    run_round(collective, std::as_writable_bytes(std::span(&words, 1)));
     return words;
+  }
+
+  template <class Terms>
+  static constexpr std::size_t most_combined = sizeof(SmallAllreduce::Words) - sizeof(AllEqual) -
+                                               sizeof(Terms);
+
+  /// An `allreduce_max` of `terms`, in place, that also combines `operand` over all ranks. The
+  /// result lasts until the next round. The terms begin with a MinMax, which must differ between
+  /// ranks whose operands differ in size; the result is then meaningless.
+  template <class Terms>
+  [[nodiscard]] std::span<const std::byte> allreduce(CallName collective, Terms& terms,
+                                                     std::span<const std::byte> operand,
+                                                     Operation operation) {
+    static_assert(std::has_unique_object_representations_v<Terms>);
+    return run_round(collective, std::as_writable_bytes(std::span(&terms, 1)), operand, operation);
   }
 
   /// Replaces any number of words by their bitwise OR over all ranks. It may only follow a round of
@@ -97,26 +114,33 @@ class TRANSOM_EXPORT CheckedCollectives {
     joint_detector_.finish();
   }
 
+  /// A lock for each rank of the node. It is here as it has to be in shared memory too.
+  [[nodiscard]] RankLock& lock_of(std::size_t node_rank) const noexcept {
+    return shared_state(node_rank).lock;
+  }
+
   /// The shared memory that it holds on this rank, in one window.
   [[nodiscard]] std::size_t bytes() const noexcept { return segment_.own().size(); }
 
  private:
-  enum class Merge : std::uint8_t { max, bit_or };
-
   /// One rank's share of the segment.
   struct SharedState {
     alignas(128) std::atomic<bool> leaving;
     std::atomic<bool> has_released;
     std::atomic<std::chrono::steady_clock::time_point> last_notice;  // used on the first rank
+    alignas(128) RankLock lock;
     SmallAllreduce::SharedState collectives;
     SmallAllreduce::SharedState detector;
     SmallAllreduce::SharedState joint_detector;
   };
 
   [[nodiscard]] SmallAllreduce allreduce_on(SmallAllreduce::SharedState SharedState::*part, int tag,
-                                            std::size_t words) const;
-  void run_round(CallName collective, Merge merge, std::span<std::byte> words);
-  void begin(CallName collective, Merge merge, std::span<const std::byte> words);
+                                            std::size_t words, std::size_t combined = 0) const;
+  std::span<const std::byte> run_round(CallName collective, std::span<std::byte> maxed,
+                                       std::span<const std::byte> operand = {},
+                                       Operation operation = {});
+  void begin(CallName collective, std::span<const std::byte> maxed,
+             std::span<const std::byte> operand = {}, Operation operation = {});
   [[noreturn]] void throw_cannot_begin(CallName collective) const;
   [[noreturn]] void throw_mismatch(CallName own);
   [[nodiscard]] SharedState& shared_state(std::size_t node_rank) const noexcept;

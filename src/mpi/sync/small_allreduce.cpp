@@ -1,8 +1,10 @@
 #include "mpi/sync/small_allreduce.hpp"
 
+#include "core/copy/combine.hpp"
 #include "mpi/comm/messages.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace transom::detail {
@@ -22,20 +24,25 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
   if (!network || network->leaders == MPI_COMM_NULL) return;
   TRANSOM_MPI(MPI_Comm_rank, network->leaders, &leader_rank_);
   TRANSOM_MPI(MPI_Comm_size, network->leaders, &leader_count_);
-  sent_.resize(network->most_words);
-  received_.resize(network->most_words);
+  const auto steps = std::bit_width(static_cast<std::size_t>(leader_count_ - 1));
+  const bool has_results = steps > 1 && network->most_combined != 0;
+  received_.resize(
+      network->most_words +
+      (has_results ? PartialResults::most_words(steps - 1, network->most_combined) : 0));
 }
 
 /// If this were inlined its loop would become a `memcpy`, whose wide loads stall on fresh words.
 [[gnu::noinline]] void SmallAllreduce::begin(std::span<const std::uint64_t> words,
-                                             std::size_t first_ored) noexcept {
+                                             const Combined& combined) noexcept {
   word_count_ = words.size();
   for (std::size_t i = 0; i < word_count_; ++i) words_[i] = words[i];
-  first_ored_ = first_ored;
+  combined_ = combined;
+  maxed_ = word_count_ - combined.words;
   ++round_;
   stage_ = Stage::node;
   step_ = 0;
-  stride_ = distance_ = 1;
+  stride_ = 1;
+  group_ = own_ / radix * radix;
   publish(states_[own_]->steps[round_ % 2][0]);
 }
 
@@ -50,7 +57,11 @@ bool SmallAllreduce::advance() {
     if (!advance_among_leaders()) return false;
     publish(states_[0]->outcome[round_ % 2]);
   }
-  if (stage_ == Stage::release && !absorb(states_[0]->outcome[round_ % 2])) return false;
+  if (stage_ == Stage::release) {
+    const Slot& outcome = states_[0]->outcome[round_ % 2];
+    if (!is_filled(outcome)) return false;
+    std::copy_n(outcome.words.begin(), word_count_, words_.begin());
+  }
   stage_ = Stage::over;
   return true;
 }
@@ -68,19 +79,32 @@ std::optional<int> SmallAllreduce::awaited_leader() const noexcept {
   return (leader_rank_ + leader_count_ - static_cast<int>(stride_)) % leader_count_;
 }
 
-/// Dissemination: after step k a rank has heard, through others, from the radix^(k+1) before it.
+/// A butterfly: in each step, `radix` groups of ranks become one. The ranks of a group all have the
+/// same words, so a rank hears from one of each, and all combine those in the same order.
 bool SmallAllreduce::advance_on_node() noexcept {
   const std::size_t count = states_.size();
-  while (distance_ < count) {
-    if (distance_ == stride_ * radix) {
-      stride_ = distance_;
-      publish(states_[own_]->steps[round_ % 2][++step_]);
+  for (;;) {
+    const std::size_t first = own_ & ~(stride_ * radix - 1);
+    for (; group_ < std::min(first + stride_ * radix, count); group_ += stride_) {
+      awaited_ = std::min(group_ + (own_ & (stride_ - 1)), count - 1);
+      const bool is_own = awaited_ == own_;  // whose slot others are about to take from this core
+      const Slot& slot = states_[awaited_]->steps[round_ % 2][step_];
+      if (!is_own && !is_filled(slot)) return false;
+      if (!is_own) take_maxima(slot.words.data());
+      const std::uint64_t* const operand = (is_own ? words_ : slot.words).data() + maxed_;
+      if (combined_.words == 0) continue;
+      if (group_ == first) {
+        std::copy_n(operand, combined_.words, so_far_.begin());
+      } else {
+        combine(to_pointer(address_of(so_far_.data())), to_pointer(address_of(operand)),
+                combined_.words * sizeof(std::uint64_t), combined_.operation);
+      }
     }
-    awaited_ = own_ >= distance_ ? own_ - distance_ : own_ + count - distance_;
-    if (!absorb(states_[awaited_]->steps[round_ % 2][step_])) return false;
-    distance_ += stride_;
+    std::copy_n(so_far_.begin(), combined_.words, combined_words().begin());
+    if ((stride_ *= radix) >= count) return true;
+    group_ = own_ & ~(stride_ * radix - 1);
+    publish(states_[own_]->steps[round_ % 2][++step_]);
   }
-  return true;
 }
 
 /// Dissemination with a radix of 2, as each message has its own cost.
@@ -90,12 +114,16 @@ bool SmallAllreduce::advance_among_leaders() {
     if (!finish_exchange()) return false;
     is_exchanging_ = false;
   }
+  if (combined_.words != 0) std::ranges::copy(partial_.result(), combined_words().begin());
   return true;
 }
 
+/// The first message is a leader's own words. Later ones have its PartialResults behind those.
 void SmallAllreduce::start_exchange() {
-  std::copy_n(words_.begin(), word_count_, sent_.begin());
-  const std::span words = std::span(sent_).first(word_count_);
+  sent_.assign(words_.begin(), words_.begin() + static_cast<std::ptrdiff_t>(word_count_));
+  if (combined_.words != 0 && stride_ > 1)
+    sent_.insert(sent_.end(), partial_.encoded().begin(), partial_.encoded().end());
+  const std::span<const std::uint64_t> words = sent_;
   if (stride_ == 1 && first_step_ != nullptr) return first_step_->send(words);
   const int next = (leader_rank_ + static_cast<int>(stride_)) % leader_count_;
   start_receive(std::as_writable_bytes(std::span(received_)),
@@ -106,11 +134,11 @@ void SmallAllreduce::start_exchange() {
 bool SmallAllreduce::finish_exchange() {
   if (stride_ == 1 && first_step_ != nullptr) {
     const Words* const words = first_step_->receive();
-    if (words != nullptr) absorb(*words);
+    if (words != nullptr) absorb_from_leader(*words);
     return words != nullptr;
   }
   if (!std::ranges::all_of(requests_, is_complete)) return false;
-  absorb(received_);
+  absorb_from_leader(received_);
   return true;
 }
 
@@ -120,15 +148,20 @@ void SmallAllreduce::publish(Slot& slot) const noexcept {
   states_[own_]->bell.ring();
 }
 
-bool SmallAllreduce::absorb(const Slot& slot) noexcept {
-  if (slot.round.load(std::memory_order_acquire) != round_) return false;
-  absorb(slot.words);
-  return true;
+void SmallAllreduce::take_maxima(const std::uint64_t* other) noexcept {
+  for (std::size_t i = 0; i < maxed_; ++i) words_[i] = std::max(words_[i], other[i]);
 }
 
-void SmallAllreduce::absorb(std::span<const std::uint64_t> other) noexcept {
-  for (std::size_t i = 0; i < word_count_; ++i) {
-    words_[i] = i < first_ored_ ? std::max(words_[i], other[i]) : words_[i] | other[i];
+void SmallAllreduce::absorb_from_leader(std::span<const std::uint64_t> message) {
+  take_maxima(message.data());
+  if (combined_.words == 0) return;
+  if (stride_ == 1) {
+    partial_.reset(static_cast<std::size_t>(leader_count_), combined_.words, combined_.operation);
+    partial_.add(static_cast<std::size_t>(leader_rank_), combined_words());
+    partial_.add(static_cast<std::size_t>(*awaited_leader()),
+                 message.subspan(maxed_, combined_.words));
+  } else if (combined_.are_alike(words_)) {
+    partial_.add(message.subspan(word_count_));
   }
 }
 

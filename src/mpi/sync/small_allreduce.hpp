@@ -1,5 +1,7 @@
 #pragma once
 
+#include "mpi/sync/partial_results.hpp"
+
 #include <transom/area/detail/doorbell.hpp>
 #include <transom/export.hpp>
 
@@ -15,8 +17,8 @@
 
 namespace transom::detail {
 
-/// A sequence of rounds, in each of which every rank gives a few words and learns their maxima.
-/// Nothing in it blocks.
+/// A sequence of rounds, in each of which every rank gives a few words and learns their maxima, or
+/// what some Operation makes of them. All ranks get the same bits. Nothing in it blocks.
 ///
 /// The words spread through shared memory within each node, by messages among the nodes' first
 /// ranks, and back through shared memory: O(log ranks) steps in all. A round also orders memory, as
@@ -44,7 +46,8 @@ class TRANSOM_EXPORT SmallAllreduce {
   struct Network {
     MPI_Comm leaders;
     int tag;
-    std::size_t most_words;  ///< In any round.
+    std::size_t most_words;         ///< In any round.
+    std::size_t most_combined = 0;  ///< Of those, by an Operation.
   };
 
   /// Another way for the first message of each round, from a leader to the next.
@@ -66,8 +69,17 @@ class TRANSOM_EXPORT SmallAllreduce {
   SmallAllreduce(std::vector<SharedState*> states, std::size_t own,
                  const std::optional<Network>& network);
 
-  /// Words from `first_ored` on are merged by OR. The round before must be over.
-  void begin(std::span<const std::uint64_t> words, std::size_t first_ored = SIZE_MAX) noexcept;
+  /// The last words of a round, which are not merged by their maxima. `are_alike` says from those
+  /// maxima whether the ranks that they cover have all given as many words. If not, these mean
+  /// nothing.
+  struct Combined {
+    std::size_t words;
+    Operation operation;
+    bool (*are_alike)(const Words& words);
+  };
+
+  /// The round before must be over.
+  void begin(std::span<const std::uint64_t> words, const Combined& combined = {}) noexcept;
 
   /// Returns whether the round is over.
   [[nodiscard]] bool advance();
@@ -95,8 +107,14 @@ class TRANSOM_EXPORT SmallAllreduce {
   void start_exchange();
   [[nodiscard]] bool finish_exchange();
   void publish(Slot& slot) const noexcept;
-  [[nodiscard]] bool absorb(const Slot& slot) noexcept;
-  void absorb(std::span<const std::uint64_t> other) noexcept;
+  [[nodiscard]] bool is_filled(const Slot& slot) const noexcept {
+    return slot.round.load(std::memory_order_acquire) == round_;
+  }
+  void take_maxima(const std::uint64_t* other) noexcept;
+  void absorb_from_leader(std::span<const std::uint64_t> message);
+  [[nodiscard]] std::span<std::uint64_t> combined_words() noexcept {
+    return std::span(words_).subspan(maxed_, combined_.words);
+  }
 
   std::vector<SharedState*> states_;
   std::size_t own_;
@@ -108,15 +126,18 @@ class TRANSOM_EXPORT SmallAllreduce {
   // The round in progress.
   std::uint64_t round_ = 0;
   Stage stage_ = Stage::over;
-  std::size_t first_ored_ = 0;
+  Combined combined_{};
+  std::size_t maxed_ = 0;
   std::size_t word_count_ = 0;
   Words words_{};
+  Words so_far_{};  // the combined words of this step's groups
   std::size_t step_ = 0;
-  std::size_t stride_ = 0;    // how far away this step's first peer is
-  std::size_t distance_ = 0;  // and the next one to hear from
-  std::size_t awaited_ = 0;   // the position of the rank whose slot is due
+  std::size_t stride_ = 0;   // how many ranks, or leaders, each has heard from before this step
+  std::size_t group_ = 0;    // the first rank of the next such group to hear from on the node
+  std::size_t awaited_ = 0;  // the position of the rank whose slot is due
   bool is_exchanging_ = false;
-  std::vector<std::uint64_t> sent_;  // these two on leaders only
+  std::vector<std::uint64_t> sent_;  // these three on leaders only
+  PartialResults partial_;
   std::vector<std::uint64_t> received_;
   std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 };

@@ -13,6 +13,28 @@ void ChannelRegistry::add(const std::shared_ptr<Channel>& channel) {
   channels_.push_back(channel);
 }
 
+void ChannelRegistry::add(const std::shared_ptr<UpdateLog>& log) {
+  CompletionSource::publish(log);
+  const std::scoped_lock lock(mutex_);
+  // An entry is reused and never removed, so that `submit_each_log` can count on positions.
+  const auto unused = std::ranges::find_if(logs_, &std::weak_ptr<UpdateLog>::expired);
+  (unused != logs_.end() ? *unused : logs_.emplace_back()) = log;
+  has_logs_ = true;
+}
+
+void ChannelRegistry::submit_each_log() {
+  for (std::size_t i = 0;; ++i) {
+    std::unique_lock lock(mutex_);
+    if (i == logs_.size()) return;
+    const std::shared_ptr<UpdateLog> log = logs_[i].lock();
+    lock.unlock();
+    if (!log) continue;
+    const std::scoped_lock log_lock(*log);
+    log->interrupt();
+    log->submit();
+  }
+}
+
 ChannelRegistry::Channels ChannelRegistry::channels() const {
   const std::scoped_lock lock(mutex_);
   return living();

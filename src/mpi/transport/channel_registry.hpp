@@ -3,6 +3,7 @@
 #include "core/util/shards.hpp"
 #include "mpi/transport/batch/remote_error.hpp"
 #include "mpi/transport/transport.hpp"
+#include "mpi/transport/update_log.hpp"
 
 #include <memory>
 #include <mutex>
@@ -20,6 +21,13 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
 
   void add(const std::shared_ptr<Channel>& channel);
   [[nodiscard]] Channels channels() const;
+
+  void add(const std::shared_ptr<UpdateLog>& log);
+
+  /// Gives all engines' logged updates to their channels, even those of another thread.
+  void submit_logs() {
+    if (has_logs_.load(std::memory_order_acquire)) submit_each_log();
+  }
 
   /// Whether it knows no channel but some of `own`.
   [[nodiscard]] bool has_only(std::span<const std::shared_ptr<Channel>> own) const;
@@ -50,7 +58,11 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
  private:
   [[nodiscard]] Channels living() const;  // under the lock
 
+  void submit_each_log();
+
   mutable SpinLock mutex_;
+  std::atomic<bool> has_logs_ = false;
+  std::vector<std::weak_ptr<UpdateLog>> logs_;
   std::vector<std::weak_ptr<Channel>> channels_;
   Channels adopted_;
   Channels retired_;

@@ -31,6 +31,13 @@ struct RemoteBuffer {
   std::uintptr_t base;
 };
 
+/// The part of one of the area's buffers that `ptr` is in.
+[[nodiscard]] inline RemoteBuffer remote_of(const GlobalPtr& ptr) {
+  const auto& buffer = static_cast<const Allocation&>(*ptr.buffer);
+  const bool needs_base = ptr.direct != nullptr && buffer.window->has_mpi_atomics();
+  return {buffer, ptr.rank, needs_base ? buffer.direct_base(ptr.rank) : 0};
+}
+
 /// A checked transfer of at least one element, on its way to a channel. Its sides overlap only if
 /// it replaces, and the route is `shared`.
 struct RoutedTransfer {
@@ -45,13 +52,13 @@ struct RoutedTransfer {
 /// One engine's requests on one route. A fence on any thread completes them, under its lock.
 class Channel : public CompletionSource {
  public:
-  /// The request keeps its buffers alive until it is complete. An accumulate has read its source
-  /// when this returns.
+  /// The request keeps its buffers alive until it is complete. When this returns, it has read its
+  /// lists of indices, and an accumulate has read its source.
   virtual SequenceNumber submit(const RoutedTransfer& transfer) = 0;
 
-  /// An accumulate of one element, without a plan.
-  virtual SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
-                                        const std::byte* operand, Operation operation) = 0;
+  /// An accumulate of up to `small_put_bytes` contiguous bytes, without a plan.
+  virtual SequenceNumber accumulate_small(const RemoteBuffer& remote, std::uintptr_t address,
+                                          std::span<const std::byte> data, Operation operation) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
   /// million, so a route may want to do without the plan, and to open the `cursor`, if there is
@@ -92,10 +99,10 @@ class Channel : public CompletionSource {
   virtual void begin_fence() { flush(); }
   virtual void end_fence() {}
 
-  /// Whether all that it has yet to send is one batch of puts to `rank`, which may go as a message.
+  /// Whether all that it has yet to send is one batch to `rank` that `has_only_writes`.
   /// If so, `send_with_call` may stand in for `begin_fence`. That appends the call of a handler,
   /// asks for an ack, and returns the batch's id.
-  [[nodiscard]] virtual bool has_only_open_puts_to(int /*rank*/) const { return false; }
+  [[nodiscard]] virtual bool has_only_open_writes_to(int /*rank*/) const { return false; }
   virtual std::uint64_t send_with_call(int /*rank*/, HandlerId /*handler*/,
                                        std::span<const std::byte> /*payload*/) {
     return 0;

@@ -4,6 +4,7 @@
 #include "mpi/window/flush.hpp"
 
 #include <limits>
+#include <unordered_set>
 #include <utility>
 
 namespace transom::detail {
@@ -52,6 +53,21 @@ void accumulate_by_swaps(const RmaTarget& target, const CopyPlan& plan, Op op) {
   });
 }
 
+/// Calls `visit` with parts of a plan, none of which names an element twice, as MPI forbids that.
+template <class Visit>
+void without_repeats(const CopyPlan& plan, Visit visit) {
+  if (!plan.start(destination).indices || plan.axes().empty()) return visit(plan);
+  std::unordered_set<std::uintptr_t> seen;
+  std::size_t first = 0;
+  for_each_run(plan, [&](std::uintptr_t to, std::uintptr_t /*from*/) {
+    if (seen.insert(to).second) return;
+    visit(plan.part(0, first, seen.size()));
+    first += seen.size();
+    seen = {to};
+  });
+  visit(plan.part(0, first, seen.size()));
+}
+
 }  // namespace
 
 void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation operation) {
@@ -66,13 +82,15 @@ void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation 
     return size_of(type) == 4 ? accumulate_by_swaps<std::uint32_t>(target, plan, op)
                               : accumulate_by_swaps<std::uint64_t>(target, plan, op);
   }
-  plan.for_each_piece(is_faulty ? 32 * size_of(type) : SIZE_MAX, [&](const CopyPlan& piece) {
+  const auto accumulate = [&](const CopyPlan& piece) {
     const MpiLayout remote(piece, destination, mpi_type(type), size_of(type));
     TRANSOM_MPI(MPI_Accumulate, to_pointer(piece.start(source).origin),
                 static_cast<int>(piece.bytes() / size_of(type)), mpi_type(type), target.rank,
                 target.at(piece.start(destination).origin), remote.count(), remote.type(),
                 mpi_op(op), target.window.handle());
-  });
+  };
+  plan.for_each_piece(is_faulty ? 32 * size_of(type) : SIZE_MAX,
+                      [&](const CopyPlan& piece) { without_repeats(piece, accumulate); });
 }
 
 std::uint64_t update_by_mpi(const Team& team, const RmaTarget& target, std::uintptr_t element,

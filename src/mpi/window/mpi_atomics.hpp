@@ -19,7 +19,8 @@ struct RmaTarget {
   }
 };
 
-/// Starts combining a packed source of less than 2 GiB. It is complete after a flush.
+/// Starts combining a packed source of less than 2 GiB. It is complete after a flush. A
+/// destination with indices has no other axis.
 void accumulate_by_mpi(const RmaTarget& target, const CopyPlan& plan, Operation operation);
 
 /// Blocks, and returns the bits that the element held.

@@ -1,14 +1,21 @@
 #include "mpi/window/processor_atomics.hpp"
 
+#include "core/copy/combine.hpp"
+#include "core/util/arithmetic.hpp"
+
 #include <atomic>
-#include <cstring>
 #include <functional>
+#include <mutex>
 #include <type_traits>
 
 namespace transom::detail {
 namespace {
 
 constexpr auto relaxed = std::memory_order_relaxed;  // a flush, signal or fence orders them
+
+/// A long accumulate lets other atomics in after this much, which takes some microseconds.
+constexpr std::size_t bytes_per_turn = 64 * kib;
+constexpr std::size_t runs_per_turn = 2048;
 
 /// Calls `visit` with a T, and with the function that combines a value into an element.
 template <class T, class Visit>
@@ -57,7 +64,15 @@ Bits update_as(std::uintptr_t address, const AtomicOp& how) {
 
 }  // namespace
 
-void accumulate_by_processor(const CopyPlan& plan, Operation operation) {
+void accumulate_by_processor(const CopyPlan& plan, Operation operation, RankLock* lock) {
+  if (lock != nullptr) {
+    const std::scoped_lock held(*lock);
+    const std::size_t turn = std::min(bytes_per_turn, runs_per_turn * plan.run());
+    return plan.for_each_piece(turn, [&](const CopyPlan& piece) {
+      lock->give_way();
+      combine(piece, operation);
+    });
+  }
   combine_as(operation.type, operation.op, [&]<class T>(T, auto combine) {
     for_each_element<T>(plan, [combine](std::uintptr_t element, T value) {
       combine(std::atomic_ref(*to_pointer<T>(element)), value);
@@ -65,15 +80,18 @@ void accumulate_by_processor(const CopyPlan& plan, Operation operation) {
   });
 }
 
-void accumulate_by_processor(std::uintptr_t element, const std::byte* operand,
-                             Operation operation) {
-  combine_as(operation.type, operation.op, [=]<class T>(T value, auto combine) {
-    std::memcpy(&value, operand, sizeof value);
-    combine(std::atomic_ref(*to_pointer<T>(element)), value);
-  });
+void accumulate_by_processor(std::uintptr_t to, std::span<const std::byte> from,
+                             Operation operation, RankLock* lock) {
+  if (lock == nullptr || from.size() > bytes_per_turn) {
+    const CopyPlan plan(to, address_of(from.data()), from.size(), size_of(operation.type));
+    return accumulate_by_processor(plan, operation, lock);
+  }
+  const std::scoped_lock held(*lock);
+  combine(to_pointer(to), from.data(), from.size(), operation);
 }
 
-std::uint64_t update_by_processor(std::uintptr_t element, const AtomicOp& how) {
+std::uint64_t update_by_processor(std::uintptr_t element, const AtomicOp& how, RankLock* lock) {
+  const auto held = lock != nullptr ? std::unique_lock(*lock) : std::unique_lock<RankLock>();
   return size_of(how.type) == sizeof(std::uint32_t) ? update_as<std::uint32_t>(element, how)
                                                     : update_as<std::uint64_t>(element, how);
 }

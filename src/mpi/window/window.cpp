@@ -110,13 +110,16 @@ void Window::create(const Team& team, const WindowConfig& config) {
   }
   const bool is_unsafe =
       faults_.is_unsafe_for_threads || (faults_.has_blocking_calls && team.wait_policy().timeout);
-  const auto [for_atomics, for_all] = allreduce_max(
-      team, std::array{AnyRank(faults_.has_unsafe_atomics, team.rank()),
+  const bool may_run_elsewhere = team.is_threaded() || !quirks::executes_atomics_in_owners_calls();
+  const auto [runs_elsewhere, for_atomics, for_all] = allreduce_max(
+      team, std::array{AnyRank(may_run_elsewhere, team.rank()),
+                       AnyRank(faults_.has_unsafe_atomics, team.rank()),
                        AnyRank(config.may_prefer_messages && is_unsafe, team.rank())});
   has_passive_progress_ =
       config.tries_passive_progress && !for_all
           ? detail::has_passive_progress(team, handle(), *to_pointer<std::uint64_t>(base_))
           : config.has_passive_progress;
+  has_atomics_in_owners_calls_ = !runs_elsewhere && has_passive_progress_ == false;
   if (for_atomics) atomics_route_ = Route::message;
   if (for_all || (config.may_prefer_messages && has_passive_progress_ != true))
     intended_route_ = route_ = atomics_route_ = Route::message;

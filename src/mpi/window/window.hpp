@@ -65,6 +65,19 @@ class Window {
   [[nodiscard]] Route atomics_route() const noexcept { return atomics_route_; }
   [[nodiscard]] bool has_mpi_atomics() const noexcept { return atomics_route_ == Route::rma; }
 
+  /// Whether even the owner of the memory must use MPI's atomics. It need not if MPI executes them
+  /// all in the owner's own calls, provided that it is on the only thread that makes those.
+  [[nodiscard]] bool owner_needs_mpi_atomics() const noexcept {
+    return has_mpi_atomics() && !has_atomics_in_owners_calls_;
+  }
+
+  /// The route of an atomic that this thread makes.
+  [[nodiscard]] Route atomics_route(const GlobalPtr& target, const Team& team) const noexcept {
+    const bool is_by_processor = !has_mpi_atomics() || (has_atomics_in_owners_calls_ &&
+                                                        target.local && team.may_enter_mpi());
+    return target.direct != nullptr && is_by_processor ? Route::shared : atomics_route_;
+  }
+
   /// Whether copies or atomics go by messages, though `rma` was intended.
   [[nodiscard]] bool has_fallen_back() const noexcept { return intended_route_ != atomics_route_; }
 
@@ -143,6 +156,7 @@ class Window {
   Route route_ = intended_route_;
   Route atomics_route_ = intended_route_;
   std::optional<bool> has_passive_progress_;
+  bool has_atomics_in_owners_calls_ = false;
   std::optional<ShmSegment> segment_;
   std::unique_ptr<Segment> custom_segment_;
   std::span<std::byte> own_;

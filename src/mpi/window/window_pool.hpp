@@ -68,6 +68,13 @@ class TRANSOM_EXPORT WindowPool {
     return config_.has_passive_progress.value_or(false);
   }
 
+  /// What processors hold for their atomics on the memory of `rank`, which is on this node. Null if
+  /// a route of its own has made that memory, as its handlers may not wait for a lock.
+  [[nodiscard]] RankLock* atomics_lock(int rank) const noexcept {
+    if (config_.segment_factory != nullptr) return nullptr;
+    return &collectives_.lock_of(*team_.node_rank_of(rank));
+  }
+
   /// Allocates a block of `bytes` on this rank; `all_bytes` is the range over all ranks. The pool
   /// grows if it has to, and throws OutOfMemory on every rank if it cannot.
   [[nodiscard]] Block take(CallName collective, std::size_t bytes, const MinMax& all_bytes,

@@ -1,7 +1,7 @@
 #include "core/memory/pages.hpp"
 #include "mpi/area/area_impl.hpp"
 #include "mpi/comm/collectives.hpp"
-#include "mpi/plan/shared_file.hpp"
+#include "mpi/comm/shared_file.hpp"
 #include "support/file_size_limit.hpp"
 #include "support/heap_count.hpp"
 #include "support/world.hpp"
@@ -23,7 +23,7 @@ class HaloMemory : public WithArea {
       std::error_code gone;
       const std::string target = std::filesystem::read_symlink(entry, gone);
       struct stat status {};
-      if (target.find("transom-halo") != std::string::npos &&
+      if (target.find("transom-messages") != std::string::npos &&
           stat(entry.path().c_str(), &status) == 0) {
         bytes += static_cast<std::size_t>(status.st_blocks) * 512;
       }
@@ -208,7 +208,8 @@ TEST_F(HaloMemory, KeepsWithinTheLimitOnTheSizeOfAFile) {
     expect_exchange(halo, 2000, 2);
   }
   Halo halo(Engine(own), ring(2000));
-  EXPECT_ERROR(OutOfMemory, expect_exchange(halo, 2000, 50), "a halo's messages", "ulimit -f");
+  EXPECT_ERROR(OutOfMemory, expect_exchange(halo, 2000, 50), "messages between the ranks",
+               "ulimit -f");
 }
 
 TEST_F(HaloMemory, IsThatOfMessagesWhereRanksCannotShareAFile) {
@@ -228,7 +229,7 @@ TEST_F(HaloMemory, IsThatOfMessagesWhereRanksCannotShareAFile) {
 }
 
 TEST_F(HaloMemory, IsSharedThroughEitherKindOfFile) {
-  using detail::halo::SharedFile;
+  using detail::SharedFile;
   const detail::Team& team = detail::Access::inside(area)->context("a test").team;
   for (const auto kind : {SharedFile::Kind::anonymous, SharedFile::Kind::named}) {
     const auto file = SharedFile::open(team, kind);

@@ -1,7 +1,9 @@
 /// \file
-/// Every kernel, written once for vectors of `Width` bytes. vector.hpp explains the linkage.
+/// The kernels that copy, written once for vectors of `Width` bytes. vector.hpp explains the
+/// linkage.
 #pragma once
 
+#include "core/copy/kernels/combine_set.hpp"
 #include "core/copy/kernels/kernels.hpp"
 #include "core/copy/kernels/vector.hpp"
 #include "core/util/arithmetic.hpp"
@@ -16,11 +18,6 @@ inline constexpr std::size_t streaming_bytes = 32 * mib;
 
 /// A strided copy moves runs of up to this size inline.
 inline constexpr std::size_t short_run_bytes = 512;
-
-template <class Byte>
-[[gnu::always_inline]] inline Byte* at(Byte* base, std::size_t steps, std::ptrdiff_t stride) {
-  return base + static_cast<std::ptrdiff_t>(steps) * stride;
-}
 
 /// Copies `Chunk` bytes or more; the last chunk may overlap the one before.
 template <std::size_t Chunk>
@@ -291,7 +288,9 @@ constexpr Kernels kernel_set(const char* name) {
           .transpose = transpose<Width>,
           .gather = indexed<Width, true>,
           .scatter = indexed<Width, false>,
-          .largest_index = largest_index};
+          .largest_index = largest_index,
+          .combine = combine_strided<Width>,
+          .combine_indexed = combine_indexed};
 }
 
 }  // namespace

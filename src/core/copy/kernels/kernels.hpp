@@ -3,6 +3,7 @@
 /// overlap its destination.
 #pragma once
 
+#include <transom/dma/detail/transfer.hpp>
 #include <transom/export.hpp>
 
 #include <cstddef>
@@ -46,6 +47,11 @@ struct Kernels {
                   const IndexedRuns& how);
   /// The largest of `count` indices of `width` bytes, read as unsigned.
   std::uint64_t (*largest_index)(const std::byte* indices, std::size_t width, std::size_t count);
+  /// These combine runs of elements into the destination: along one axis, or as `scatter` does.
+  void (*combine)(std::byte* to, const std::byte* from, const Stride& axis, std::size_t run,
+                  Operation operation);
+  void (*combine_indexed)(std::byte* to, const std::byte* from, const std::byte* indices,
+                          const IndexedRuns& how, Operation operation);
 };
 
 TRANSOM_EXPORT extern const Kernels portable_kernels;

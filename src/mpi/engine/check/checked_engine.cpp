@@ -1,6 +1,7 @@
 #include "mpi/engine/check/checked_engine.hpp"
 
 #include "core/util/arithmetic.hpp"
+#include "core/util/scope_exit.hpp"
 #include "core/util/text.hpp"
 
 #include <transom/error.hpp>
@@ -33,12 +34,8 @@ void CheckedEngine::for_each_request(const Signalled& signalled, Visit visit) {
 
 template <class Step>
 auto CheckedEngine::without_lock(Step step) {
-  struct Relock {
-    std::mutex& mutex;
-    ~Relock() { mutex.lock(); }
-  };
   requests_mutex_.unlock();
-  const Relock relock{requests_mutex_};
+  const ScopeExit relock([this] { requests_mutex_.lock(); });
   return step();
 }
 
@@ -111,27 +108,46 @@ Request CheckedEngine::submit(const Transfer& given) {
                                     side->size() != 0 ? bounds_of(*side) : CopyPlan::Bounds{});
   }
   const int rank = engine_->checks().check(given);
-  const PlannedTransfer transfer = PlannedTransfer::of(given);
-  const Signal* const signal = given.signal;
+  const Request made = defer(rank, PlannedTransfer::of(given), given.signal != nullptr);
+  if (given.signal != nullptr) notify(rank, *given.signal);
+  return made;
+}
 
-  SequenceNumber sequence = 0;
-  if (transfer.plan.bytes() > 0) {
-    const Team& team = detector_.context.team;
-    if (!is_mapped(given.remote().ptr) && (given.is_get() || signal != nullptr)) {
-      team.require_mpi("a get or a signal off the shared route");
-    }
-    for (const GlobalPtr& side : transfer.sides) require_current(side);
-    if (weight_ > most_weight && (team.may_enter_mpi() || !detector_.context.uses_mpi()))
-      complete_all();
-    sequence = ++last_sequence_;
-    const DeferredRequest& deferred =
-        peers_[rank]
-            .requests.try_emplace(sequence, detector_, *engine_, call_, transfer)
-            .first->second;
-    weight_ += request_weight + deferred.bytes_held();
+Request CheckedEngine::start(const PlannedTransfer& transfer) {
+  return defer(transfer.sides[transfer.remote()].rank, transfer, false);
+}
+
+Request CheckedEngine::defer(int rank, const PlannedTransfer& transfer, bool signal_follows) {
+  if (transfer.plan.bytes() == 0) return {};
+  const Team& team = detector_.context.team;
+  if (!is_mapped(transfer.sides[transfer.remote()]) && (transfer.is_get() || signal_follows)) {
+    team.require_mpi("a get or a signal off the shared route");
   }
-  if (signal != nullptr) notify(rank, *signal);
+  for (const GlobalPtr& side : transfer.sides) require_current(side);
+  if (weight_ > most_weight && (team.may_enter_mpi() || !detector_.context.uses_mpi()))
+    complete_all();
+  const SequenceNumber sequence = ++last_sequence_;
+  const DeferredRequest& deferred =
+      peers_[rank]
+          .requests.try_emplace(sequence, detector_, *engine_, call_, transfer)
+          .first->second;
+  weight_ += request_weight + deferred.bytes_held();
   return request(rank, sequence);
+}
+
+/// It reads and writes the values, so no request may be pending on them.
+void CheckedEngine::all_reduce(const ViewDescriptor& values, Operation operation) {
+  detector_.buffers.require_alive(call_, values.ptr,
+                                  values.size() != 0 ? bounds_of(values) : CopyPlan::Bounds{});
+  engine_->checks().check_local("all_reduce", "values", values.ptr);
+  if (values.size() != 0) {
+    const CopyPlan plan("all_reduce", values, values);
+    auto added = detector_.add_accesses(
+        {accesses_of(detector_, plan, destination, values.ptr, AccessMode::writes, call_), {}});
+    detector_.release(added.front());
+  }
+  report();  // first, as the fault might keep the other ranks from coming
+  without_lock([&] { engine_->all_reduce(values, operation); });
 }
 
 std::uint64_t CheckedEngine::update(const GlobalPtr& target, std::size_t count,
@@ -227,6 +243,15 @@ bool CheckedEngine::test(const Signal& signal, std::uint64_t count) {
 void CheckedEngine::flush() {
   check_signalled();
   complete_all();
+}
+
+void CheckedEngine::flush(int rank) {
+  engine_->area()->check_rank("flush", rank);
+  check_signalled();
+  auto& requests = peers_[rank].requests;
+  for (auto& [sequence, deferred] : requests) deferred.issue(fault_, false);
+  deferring_remote_errors([&] { engine_->flush(rank); });
+  while (!requests.empty()) complete(rank, requests.begin()->first);
 }
 
 void CheckedEngine::fence() {

@@ -50,11 +50,14 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   }
 
   Request submit(const Transfer& given);
+  Request start(const PlannedTransfer& transfer);
+  void all_reduce(const ViewDescriptor& values, Operation operation);
   std::uint64_t update(const GlobalPtr& target, std::size_t count, const AtomicOp& how);
   void notify(int rank, const Signal& signal);
   void wait(const Signal& signal, std::uint64_t count);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
   void flush();
+  void flush(int rank);
   void fence();
   void progress();
   MPI_Status wait(MPI_Request& request);
@@ -92,6 +95,7 @@ class CheckedEngine final : public CompletionSource, public HeldRequests {
   auto without_lock(Step step);
   template <class Step>
   void deferring_remote_errors(Step step);
+  Request defer(int rank, const PlannedTransfer& transfer, bool signal_follows);
   void require_current(const GlobalPtr& ptr);
   void fence_all(DeferredRequest::Fault& fault);
   void report();

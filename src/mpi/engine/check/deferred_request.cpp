@@ -6,10 +6,29 @@
 
 namespace transom::detail::checking {
 
+std::vector<MemoryAccess> accesses_of(const RaceDetector& detector, const CopyPlan& plan, Side side,
+                                      const GlobalPtr& ptr, AccessMode mode, const Caller& caller) {
+  const std::uintptr_t origin = plan.bounds(side).low;
+  const Location start = detector.buffers.location_of(ptr, origin);
+  std::vector<MemoryAccess> accesses;
+  for_each_pattern(plan, side, [&](std::uintptr_t address, const RunPattern& pattern) {
+    constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
+    if (accesses.size() == more_than_a_table_holds) return;
+    accesses.push_back({start + (address - origin), pattern, mode, caller});
+  });
+  return accesses;
+}
+
 DeferredRequest::DeferredRequest(RaceDetector& detector, TransferSink& sink, const Caller& caller,
                                  const PlannedTransfer& transfer)
     : detector_(detector), sink_(sink), caller_(caller), transfer_(transfer) {
-  for (const Side side : {destination, source}) refs_[side].add(ptr(side).buffer);
+  for (const Side side : {destination, source}) {
+    refs_[side].add(ptr(side).buffer);
+    const std::span list = transfer.plan.indices(side);
+    if (list.empty()) continue;
+    indices_[side].assign(list.begin(), list.end());
+    transfer_.plan = transfer_.plan.with_indices(side, indices_[side].data());
+  }
   if (transfer.mode.is_source_transient) held_ = snapshot_source(transfer.plan);
   accesses_ = detector.add_accesses(
       {accesses_of(destination), held_ ? std::vector<MemoryAccess>() : accesses_of(source)});
@@ -118,15 +137,7 @@ std::vector<MemoryAccess> DeferredRequest::accesses_of(Side side) const {
   const AccessMode mode = side == source    ? AccessMode::reads
                           : is_accumulate() ? AccessMode::updates
                                             : AccessMode::writes;
-  const std::uintptr_t origin = transfer_.plan.bounds(side).low;
-  const Location start = detector_.buffers.location_of(ptr(side), origin);
-  std::vector<MemoryAccess> accesses;
-  for_each_pattern(transfer_.plan, side, [&](std::uintptr_t address, const RunPattern& pattern) {
-    constexpr std::size_t more_than_a_table_holds = std::size_t{1} << 20U;
-    if (accesses.size() == more_than_a_table_holds) return;
-    accesses.push_back({start + (address - origin), pattern, mode, caller_});
-  });
-  return accesses;
+  return checking::accesses_of(detector_, transfer_.plan, side, ptr(side), mode, caller_);
 }
 
 std::string DeferredRequest::describe(Side side) const {

@@ -11,6 +11,12 @@
 
 namespace transom::detail::checking {
 
+/// What one side of a plan does to the memory that `ptr` is in.
+[[nodiscard]] std::vector<MemoryAccess> accesses_of(const RaceDetector& detector,
+                                                    const CopyPlan& plan, Side side,
+                                                    const GlobalPtr& ptr, AccessMode mode,
+                                                    const Caller& caller);
+
 /// A request that is held back for as long as the contract allows. Until then its local side is
 /// watched: a source must not change, and a destination holds poison.
 class DeferredRequest {
@@ -61,7 +67,8 @@ class DeferredRequest {
     return at(source) || at(destination);
   }
   [[nodiscard]] std::size_t bytes_held() const noexcept {
-    return held_ ? transfer_.plan.bytes() : 0;
+    return (held_ ? transfer_.plan.bytes() : 0) + indices_[destination].size() +
+           indices_[source].size();
   }
 
   bool was_tested = false;
@@ -78,10 +85,11 @@ class DeferredRequest {
   TransferSink& sink_;  // until it has been issued
   Caller caller_;
   PlannedTransfer transfer_;
-  std::array<BufferRefs, 2> refs_;             // by Side
-  std::array<RaceDetector::Ids, 2> accesses_;  // likewise
-  std::optional<std::uint64_t> digest_;        // of the local side, while it is watched
-  std::unique_ptr<std::byte[]> held_;          // a packed stand-in for the local side
+  std::array<std::vector<std::byte>, 2> indices_;  // by Side: the lists that the plan uses
+  std::array<BufferRefs, 2> refs_;                 // likewise
+  std::array<RaceDetector::Ids, 2> accesses_;      // likewise
+  std::optional<std::uint64_t> digest_;            // of the local side, while it is watched
+  std::unique_ptr<std::byte[]> held_;              // a packed stand-in for the local side
   bool is_issued_ = false;
   bool is_signalled_ = false;
   Request issued_;

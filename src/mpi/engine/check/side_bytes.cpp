@@ -54,7 +54,7 @@ struct RepeatedPattern {
 /// Calls `visit(address, bytes)` for each run. The sizes of lone elements are passed as constants,
 /// so that they cost a load or a store, and no call.
 template <class Visit>
-void for_each_run(std::uintptr_t first, const RunPattern& pattern, Visit visit) {
+void for_each_pattern_run(std::uintptr_t first, const RunPattern& pattern, Visit visit) {
   const auto in_runs_of = [&](auto bytes) {
     auto axes = pattern.axes;
     while (axes[2].stride == 0 && axes[0].stride + axes[1].stride != 0) {
@@ -138,7 +138,7 @@ std::uint64_t digest_of(const CopyPlan& plan, Side side) {
   std::uint64_t whole = 1;
   for_each_pattern(plan, side, [&whole](std::uintptr_t first, const RunPattern& pattern) {
     std::uint64_t digest = whole;  // a local, which the loads cannot alias
-    for_each_run(first, pattern, [&digest](std::uintptr_t at, auto bytes) {
+    for_each_pattern_run(first, pattern, [&digest](std::uintptr_t at, auto bytes) {
       digest = absorb_run(digest, at, bytes);
     });
     whole = digest;
@@ -148,8 +148,9 @@ std::uint64_t digest_of(const CopyPlan& plan, Side side) {
 
 void poison_destination(const CopyPlan& plan) {
   for_each_pattern(plan, destination, [](std::uintptr_t first, const RunPattern& pattern) {
-    for_each_run(first, pattern,
-                 [](std::uintptr_t at, auto bytes) { std::memset(to_pointer(at), 0xff, bytes); });
+    for_each_pattern_run(first, pattern, [](std::uintptr_t at, auto bytes) {
+      std::memset(to_pointer(at), 0xff, bytes);
+    });
   });
 }
 

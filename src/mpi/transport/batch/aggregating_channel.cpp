@@ -36,6 +36,11 @@ bool has_short_addresses(const RemoteBuffer& remote) {
   return remote.base == 0 && offset + count * remote.buffer.element_size <= UINT32_MAX;
 }
 
+bool needs_mpi_atomics(const RoutedTransfer& transfer) {
+  return !transfer.mode.operation.is_replace() &&
+         transfer.remote.buffer.window->owner_needs_mpi_atomics();
+}
+
 }  // namespace
 
 /// Up to 64 KiB, copying at both ends costs less than a second message. A batch is sent eagerly, so
@@ -157,12 +162,14 @@ void AggregatingChannel::wait_until_unused(const CopyPlan::Bounds& memory) {
   borrowed_ = {};
 }
 
-SequenceNumber AggregatingChannel::accumulate_one(const RemoteBuffer& remote,
-                                                  std::uintptr_t element, const std::byte* operand,
-                                                  Operation operation) {
-  Batch& batch = batch_with_room(remote, size_of(operation.type));
+SequenceNumber AggregatingChannel::accumulate_small(const RemoteBuffer& remote,
+                                                    std::uintptr_t address,
+                                                    std::span<const std::byte> data,
+                                                    Operation operation) {
+  Batch& batch = batch_with_room(remote, data.size());
+  batch.needs_mpi_atomics |= remote.buffer.window->owner_needs_mpi_atomics();
   const std::size_t before = batch.message.size();
-  batch.accumulate(remote_window(remote), element, operand, operation);
+  batch.accumulate(remote_window(remote), address, data, operation);
   weight_ += batch.message.size() - before;
   return make_sequence(batch.id, false);
 }
@@ -173,24 +180,29 @@ void AggregatingChannel::submit_pending() {
 }
 
 std::size_t AggregatingChannel::piece_bytes(const RoutedTransfer& transfer) const {
-  const bool is_put =
-      transfer.mode.kind != TransferKind::get && transfer.mode.operation.is_replace();
-  if (!is_put && limits_.other_piece) return *limits_.other_piece;
+  const bool is_write = transfer.mode.kind != TransferKind::get && !needs_mpi_atomics(transfer);
+  if (!is_write && limits_.other_piece) return *limits_.other_piece;
   return transfer.plan.bytes() >= smallest_bulk ? limits_.bulk_piece : limits_.largest_piece;
 }
 
 std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const RemoteBuffer& remote = transfer.remote;
+  const bool is_get = transfer.mode.kind == TransferKind::get;
+  const std::size_t run = transfer.plan.run();
+  const std::size_t width = Batch::index_width(transfer.plan, is_get ? source : destination);
   std::uint64_t batch_id = 0;
   const auto add_piece = [&](const CopyPlan& piece) {
-    Batch& batch = batch_with_room(remote, piece.bytes());
+    Batch& batch = batch_with_room(remote, piece.bytes() + piece.bytes() / piece.run() * width);
     const std::size_t before = batch.weight();
-    if (transfer.mode.kind == TransferKind::get) batch.local_buffers.add(transfer.local_buffer);
+    if (is_get) batch.local_buffers.add(transfer.local_buffer);
+    batch.needs_mpi_atomics |= needs_mpi_atomics(transfer);
     batch.add(remote_window(remote), piece, transfer.mode);
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  transfer.plan.for_each_piece(piece_bytes(transfer), add_piece, CopyPlan::Piece::tile);
+  std::size_t limit = piece_bytes(transfer);
+  if (width != 0) limit = run + width <= limit ? limit / (run + width) * run : limit - width;
+  transfer.plan.for_each_piece(limit, add_piece, CopyPlan::Piece::tile);
   return batch_id;
 }
 
@@ -198,16 +210,15 @@ SequenceNumber AggregatingChannel::in_place(const RoutedTransfer& transfer, Side
   const CopyPlan& plan = transfer.plan;
   borrow(plan.bounds(local));
   std::uint64_t batch_id = 0;
-  walk(plan.axes(), plan.start(destination), plan.start(source),
-       [&](const CopyPlan::Cursor& to, const CopyPlan::Cursor& from) {
-         const std::array addresses{to.address(), from.address()};
-         for (std::size_t done = 0; done < plan.run(); done += largest_call) {
-           const std::span memory(to_pointer(addresses[local] + done),
-                                  std::min(plan.run() - done, largest_call));
-           batch_id = move_in_place(
-               transfer, {addresses[opposite(local)] + done, {memory, local == destination}});
-         }
-       });
+  for_each_run(plan, [&](std::uintptr_t to, std::uintptr_t from) {
+    const std::array addresses{to, from};
+    for (std::size_t done = 0; done < plan.run(); done += largest_call) {
+      const std::span memory(to_pointer(addresses[local] + done),
+                             std::min(plan.run() - done, largest_call));
+      batch_id = move_in_place(transfer,
+                               {addresses[opposite(local)] + done, {memory, local == destination}});
+    }
+  });
   end_in_place(transfer);
   return make_sequence(batch_id, true);
 }
@@ -226,9 +237,9 @@ std::uint64_t AggregatingChannel::add_rendezvous(const RoutedTransfer& transfer,
   return batch.id;
 }
 
-bool AggregatingChannel::has_only_open_puts_to(int rank) const {
+bool AggregatingChannel::has_only_open_writes_to(int rank) const {
   const Batch* const open = open_batch(rank);
-  return open != nullptr && open_.size() == 1 && open->has_only_puts() && am_.has_handlers();
+  return open != nullptr && open_.size() == 1 && open->has_only_writes() && am_.has_handlers();
 }
 
 /// Another thread may have sent the batch meanwhile, to free an exposed array.

@@ -59,8 +59,8 @@ class AggregatingChannel : public Channel {
   SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
                            std::span<const std::byte> data, PutCursor* cursor) final;
-  SequenceNumber accumulate_one(const RemoteBuffer& remote, std::uintptr_t element,
-                                const std::byte* operand, Operation operation) final;
+  SequenceNumber accumulate_small(const RemoteBuffer& remote, std::uintptr_t address,
+                                  std::span<const std::byte> data, Operation operation) final;
   void close_cursor() noexcept final;
   void submit_pending() final;
   void throw_remote_error() final;
@@ -71,7 +71,7 @@ class AggregatingChannel : public Channel {
   void join(ChannelRegistry& channels) final;
   void interrupt() final;
   void end_fence() override;
-  [[nodiscard]] bool has_only_open_puts_to(int rank) const override;
+  [[nodiscard]] bool has_only_open_writes_to(int rank) const override;
   std::uint64_t send_with_call(int rank, HandlerId handler,
                                std::span<const std::byte> payload) final;
 

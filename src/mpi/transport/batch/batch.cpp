@@ -1,6 +1,7 @@
 #include "mpi/transport/batch/batch.hpp"
 
 #include "core/copy/copy.hpp"
+#include "core/util/arithmetic.hpp"
 
 #include <transom/layout/detail/copy_bytes.hpp>
 
@@ -16,7 +17,51 @@ void pack(const CopyPlan& plan, std::byte* room) {
   move_elements<1>(room, to_pointer(plan.start(source).address()), plan.run());
 }
 
+/// Whether the side's own list has just one entry for each run, in their order.
+bool lists_each_run(const CopyPlan& plan, Side side) {
+  return plan.axes().size() == 1 && plan.axes()[0].step[side].indices == 1;
+}
+
+/// Either the side's own indices, or else offsets in bytes.
+std::size_t pitch_on_wire(const CopyPlan& plan, Side side) {
+  return lists_each_run(plan, side) ? std::max<std::size_t>(magnitude(plan.start(side).pitch), 1)
+                                    : 1;
+}
+
+template <class Index>
+void write_indices(const CopyPlan& plan, Side side, std::byte* room) {
+  const CopyPlan::Cursor& start = plan.start(side);
+  const auto write = [&room](std::uint64_t wide) {
+    const auto index = static_cast<Index>(wide);
+    std::memcpy(room, &index, sizeof index);
+    room += sizeof index;
+  };
+  if (!lists_each_run(plan, side)) {
+    return for_each_run(plan, [&](std::uintptr_t to, std::uintptr_t from) {
+      write((side == destination ? to : from) - start.origin);
+    });
+  }
+  const std::span list = plan.indices(side);
+  if (start.indices.width == sizeof(Index)) {
+    std::memcpy(room, list.data(), list.size());
+    return;
+  }
+  for (std::size_t at = 0; at < list.size(); at += sizeof(std::uint64_t)) {  // it only narrows
+    std::uint64_t index = 0;
+    std::memcpy(&index, &list[at], sizeof index);
+    write(index);
+  }
+}
+
 }  // namespace
+
+std::size_t Batch::index_width(const CopyPlan& plan, Side remote) noexcept {
+  const CopyPlan::Cursor& start = plan.start(remote);
+  if (!start.indices) return 0;
+  if (lists_each_run(plan, remote) && start.indices.width == 4) return 4;
+  const std::size_t reach = plan.bounds(remote).high - start.origin;
+  return reach / pitch_on_wire(plan, remote) <= UINT32_MAX ? 4 : 8;
+}
 
 Batch::Batch(std::uint64_t batch_id, ByteBuffer storage)
     : id(batch_id), message(std::move(storage)) {
@@ -27,22 +72,42 @@ void Batch::add(const RemoteWindow& remote, const CopyPlan& plan, const Transfer
   const Kind kind = mode.kind == TransferKind::get ? Kind::get
                     : mode.operation.is_replace()  ? Kind::put
                                                    : Kind::accumulate;
-  if (kind == Kind::put && plan.is_packed(destination)) {
+  const Side far = kind == Kind::get ? source : destination;
+  const bool is_indexed = static_cast<bool>(plan.start(far).indices);
+  if (kind == Kind::put && !is_indexed && plan.is_packed(destination)) {
     return pack(plan, room_for_put(remote, plan.start(destination).origin, plan.bytes()));
   }
 
   open_at_ = 0;
-  const auto layout = wire::Layout::of(plan, kind == Kind::get ? source : destination);
-  wire::Record record = record_of(kind, remote, layout.offset, plan.bytes());
-  record.dimensions = layout.dimension_count;
-  runs += plan.bytes() / layout.run;
-  message.append(record);
-  if (kind == Kind::accumulate) message.append(wire::Arithmetic{mode.operation});
-  if (record.dimensions != 0) message.append(layout.run);
-  for (const wire::Dimension& dimension : layout.used()) message.append(dimension);
+  const auto begin_record = [&](std::uint8_t dimensions, std::size_t run) {
+    wire::Record record = record_of(kind, remote, plan.start(far).origin, plan.bytes());
+    record.dimensions = dimensions;
+    runs += plan.bytes() / run;
+    message.append(record);
+    if (kind == Kind::accumulate) message.append(wire::Arithmetic{mode.operation});
+  };
+  if (is_indexed) {
+    begin_record(wire::Record::indexed, plan.run());
+    append_indices(plan, far);
+  } else {
+    const auto layout = wire::Layout::of(plan, far);
+    begin_record(layout.dimension_count, layout.run);
+    if (layout.dimension_count != 0) message.append(layout.run);
+    for (const wire::Dimension& dimension : layout.used()) message.append(dimension);
+  }
 
   if (kind == Kind::get) return expect(plan);
   pack(plan, kind == Kind::put ? message.extend(plan.bytes()) : room_for_operands(plan.bytes()));
+}
+
+void Batch::append_indices(const CopyPlan& plan, Side remote) {
+  const std::size_t width = index_width(plan, remote);
+  message.append(wire::IndexedLayout{static_cast<std::uint32_t>(plan.run()),
+                                     static_cast<std::uint32_t>(width),
+                                     pitch_on_wire(plan, remote)});
+  std::byte* const room = message.extend(plan.bytes() / plan.run() * width);
+  width == 4 ? write_indices<std::uint32_t>(plan, remote, room)
+             : write_indices<std::uint64_t>(plan, remote, room);
 }
 
 void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
@@ -88,13 +153,12 @@ std::size_t Batch::keep_scattered(const std::byte* filled) {
   return bytes;
 }
 
-void Batch::accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
-                       Operation operation) {
+void Batch::accumulate(const RemoteWindow& remote, std::uintptr_t address,
+                       std::span<const std::byte> data, Operation operation) {
   open_at_ = 0;
-  const std::size_t bytes = size_of(operation.type);
-  message.append(record_of(Kind::accumulate, remote, element, bytes));
+  message.append(record_of(Kind::accumulate, remote, address, data.size()));
   message.append(wire::Arithmetic{operation});
-  move_elements<1>(room_for_operands(bytes), operand, bytes);
+  move_elements<1>(room_for_operands(data.size()), data.data(), data.size());
 }
 
 void Batch::update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
@@ -125,10 +189,14 @@ void Batch::add_rendezvous(const RemoteWindow& remote, std::uintptr_t address,
 }
 
 void Batch::call(HandlerId handler, std::span<const std::byte> payload) {
-  open_at_ = 0;
-  message.append(
-      record_of(Kind::handler, {}, static_cast<std::uintptr_t>(handler), payload.size()));
-  std::ranges::copy(payload, message.extend(payload.size()));
+  open(record_of(Kind::handler, {}, static_cast<std::uintptr_t>(handler), 0));
+  std::ranges::copy(payload, lengthen(payload.size()));
+}
+
+void Batch::shorten_call(std::size_t bytes) {
+  message.truncate(message.size() - bytes);
+  open_.bytes -= static_cast<std::uint32_t>(bytes);
+  static_cast<void>(lengthen(0));
 }
 
 void Batch::deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const {
@@ -152,7 +220,6 @@ std::byte* Batch::room_for_put(const RemoteWindow& remote, std::uintptr_t addres
 }
 
 std::byte* Batch::room_for_operands(std::size_t bytes) {
-  has_accumulate = true;
   while (message.size() % 8 != 0) message.append(std::byte{0});
   return message.extend(bytes);
 }
@@ -171,7 +238,10 @@ void Batch::open(const wire::Record& record) {
 }
 
 void Batch::expect(const CopyPlan& plan) {
-  deliveries.push_back(plan);
+  const std::span list = plan.indices(destination);
+  const std::byte* const kept =
+      list.empty() ? nullptr : delivery_indices_.emplace_back(list.begin(), list.end()).data();
+  deliveries.push_back(plan.with_indices(destination, kept));
   reply_bytes += plan.bytes();
 }
 

@@ -45,11 +45,14 @@ class TRANSOM_EXPORT Batch {
   /// A put that continues the previous put extends that one's record.
   void add(const RemoteWindow& remote, const CopyPlan& plan, const TransferMode& mode);
 
+  /// The bytes that `add` writes for each run of a plan, besides its data.
+  [[nodiscard]] static std::size_t index_width(const CopyPlan& plan, Side remote) noexcept;
+
   /// Consecutive small puts of the same size also share a record, which is a scatter.
   void put(const RemoteWindow& remote, std::uintptr_t address, std::span<const std::byte> data);
 
-  void accumulate(const RemoteWindow& remote, std::uintptr_t element, const std::byte* operand,
-                  Operation operation);
+  void accumulate(const RemoteWindow& remote, std::uintptr_t address,
+                  std::span<const std::byte> data, Operation operation);
   void update(const RemoteWindow& remote, std::uintptr_t element, const AtomicOp& how,
               std::uint64_t& held);
   void signal(const RemoteWindow& remote, std::uintptr_t counter);
@@ -57,6 +60,10 @@ class TRANSOM_EXPORT Batch {
 
   /// Has the target run one of its handlers. The payload may be empty.
   void call(HandlerId handler, std::span<const std::byte> payload);
+
+  /// These change the payload of the last record, which must be a call.
+  [[nodiscard]] std::byte* lengthen_call(std::size_t bytes) { return lengthen(bytes); }
+  void shorten_call(std::size_t bytes);
 
   /// If the last record is a scatter of several puts, `room_to_scatter` returns up to `most` bytes
   /// for more entries. `keep_scattered` adds those up to `filled`, and returns the bytes added.
@@ -73,9 +80,10 @@ class TRANSOM_EXPORT Batch {
     return reply_bytes != 0 || std::ranges::any_of(rendezvous, &Rendezvous::incoming);
   }
 
-  /// Whether its message says all, and has nothing but puts and signals.
-  [[nodiscard]] bool has_only_puts() const noexcept {
-    return deliveries.empty() && rendezvous.empty() && !has_accumulate;
+  /// Whether its message says all, and has nothing but puts, signals, and accumulates that the
+  /// target's processor may execute.
+  [[nodiscard]] bool has_only_writes() const noexcept {
+    return deliveries.empty() && rendezvous.empty() && !needs_mpi_atomics;
   }
 
   [[nodiscard]] std::span<const std::byte> records() const noexcept {
@@ -94,9 +102,9 @@ class TRANSOM_EXPORT Batch {
   std::size_t reply_bytes = 0;
   std::size_t runs = 0;  ///< The separate runs that its requests have at the target.
   bool has_signal = false;
-  bool has_accumulate = false;
-  BufferRefs remote_buffers;  ///< Needed until it has been sent.
-  BufferRefs local_buffers;   ///< Needed until it is locally complete.
+  bool needs_mpi_atomics = false;  ///< Set by the channel.
+  BufferRefs remote_buffers;       ///< Needed until it has been sent.
+  BufferRefs local_buffers;        ///< Needed until it is locally complete.
 
  private:
   [[nodiscard]] std::byte* room_for_put(const RemoteWindow& remote, std::uintptr_t address,
@@ -105,6 +113,9 @@ class TRANSOM_EXPORT Batch {
   void open(const wire::Record& record);
   [[nodiscard]] std::byte* lengthen(std::size_t bytes);
   void expect(const CopyPlan& plan);
+  void append_indices(const CopyPlan& plan, Side remote);
+
+  std::vector<std::vector<std::byte>> delivery_indices_;
 
   // The last record, if later puts can join it: where it is, a copy, and where its last put ended.
   std::size_t open_at_ = 0;

@@ -40,8 +40,8 @@ bool BatchExecutor::admit(const wire::Command& command) {
 
   // MPI's atomics need a flush, which the progress hook may not call. They come as messages only at
   // a fence, which this rank has yet to enter.
-  return record.kind != Kind::accumulate || window_ == nullptr || !window_->has_mpi_atomics() ||
-         !progress_hook::is_running();
+  return record.kind != Kind::accumulate || window_ == nullptr ||
+         !window_->owner_needs_mpi_atomics() || !progress_hook::is_running();
 }
 
 [[gnu::always_inline]] inline std::optional<std::uintptr_t> BatchExecutor::locate(
@@ -86,7 +86,7 @@ void BatchExecutor::execute(const wire::Command& command, std::uintptr_t base, w
   } else if (record.kind == Kind::rendezvous_get) {
     rendezvous_[record.window].send({to_pointer(base + record.offset), record.bytes},
                                     envelope(rendezvous_get_tag));
-  } else if (record.kind == Kind::accumulate && window_->has_mpi_atomics()) {
+  } else if (record.kind == Kind::accumulate && window_->owner_needs_mpi_atomics()) {
     // Only MPI's atomics are atomic with the other ranks'.
     if (unflushed_ != window_->handle()) complete_atomics();
     unflushed_ = window_->handle();

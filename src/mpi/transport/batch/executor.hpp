@@ -25,7 +25,11 @@ class TRANSOM_EXPORT BatchExecutor : public wire::LocalMemory {
   /// `handlers` are by HandlerId.
   BatchExecutor(const Team& team, const WindowPool& pool, const std::vector<Handler>& handlers,
                 int origin)
-      : team_(team), pool_(pool), handlers_(handlers), origin_(origin) {}
+      : LocalMemory{pool.atomics_lock(team.rank())},
+        team_(team),
+        pool_(pool),
+        handlers_(handlers),
+        origin_(origin) {}
 
   /// Asks for a reply to the next batch, which is then finished only once all earlier ones are.
   void reply_in(ByteBuffer storage);

@@ -9,7 +9,7 @@
 /// - `locate(offset, bytes)`: the address of the window's offset 0; or nothing if those bytes are
 ///   not to be touched, in which case the target reports that.
 /// - `put(address, data)` and `get(address, data)`: write or read one run.
-/// - `copy(plan)`: a strided put or get.
+/// - `copy(plan)`: a strided or indexed put or get.
 /// - `execute(base, reply)`: any other kind of record.
 
 #include "core/copy/copy.hpp"
@@ -134,16 +134,19 @@ struct LocalMemory {
   static void copy(const Command& /*command*/, const CopyPlan& plan) { detail::copy(plan); }
 
   /// Takes signals, atomics and accumulates.
-  static void execute(const Command& command, std::uintptr_t base, Reply& reply) {
+  void execute(const Command& command, std::uintptr_t base, Reply& reply) const {
     const std::uintptr_t address = base + command.record.offset;
     const Operation& operation = command.arithmetic.operation;
     if (command.record.kind == Kind::signal) return increment(address);
     if (command.record.kind == Kind::atomic)
-      return reply.data.append(update_by_processor(address, command.atomic()));
-    command.record.bytes == size_of(operation.type)
-        ? accumulate_by_processor(address, command.data, operation)
-        : accumulate_by_processor(command.plan(base, command.data), operation);
+      return reply.data.append(update_by_processor(address, command.atomic(), atomics_lock));
+    command.record.dimensions == 0
+        ? accumulate_by_processor(address, {command.data, command.record.bytes}, operation,
+                                  atomics_lock)
+        : accumulate_by_processor(command.plan(base, command.data), operation, atomics_lock);
   }
+
+  RankLock* atomics_lock = nullptr;
 };
 
 }  // namespace transom::detail::wire

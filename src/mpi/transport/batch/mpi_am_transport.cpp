@@ -181,9 +181,10 @@ void MpiAmTransport::call_from_handler(int rank, HandlerId handler,
   send_batch(rank, std::move(batch), true);
 }
 
-void MpiAmTransport::post(int rank, HandlerId handler, std::span<const std::byte> payload) {
+void MpiAmTransport::post(int rank, HandlerId handler, std::span<const std::byte> payload,
+                          bool awaits_earlier) {
   const std::scoped_lock lock(mutex_);
-  const std::list<Sent>* const earlier = sent_.to(rank);
+  const std::list<Sent>* const earlier = awaits_earlier ? sent_.to(rank) : nullptr;
   if (earlier != nullptr && !earlier->back().wants_ack)
     return call_from_handler(rank, handler, payload);
   Batch batch = empty_batch();

@@ -82,9 +82,9 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void call(int rank, HandlerId handler, std::span<const std::byte> payload);
   void call_from_handler(int rank, HandlerId handler, std::span<const std::byte> payload);
 
-  /// A `call` that needs no ack, as its target is bound to wait for it. It asks for one only if
-  /// earlier batches lack it.
-  void post(int rank, HandlerId handler, std::span<const std::byte> payload);
+  /// A `call` that needs no ack, as its target is bound to wait for it. If the caller
+  /// `awaits_earlier` batches, and those have not asked for an ack, it does.
+  void post(int rank, HandlerId handler, std::span<const std::byte> payload, bool awaits_earlier);
   [[nodiscard]] bool has_handlers() const noexcept override { return true; }
 
   /// Whether an earlier request still accesses a window that has been revoked.

@@ -1,5 +1,6 @@
 #include "mpi/transport/batch/wire.hpp"
 
+#include "core/copy/kernels/kernels.hpp"
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 
@@ -70,6 +71,15 @@ std::string describe_out_of_bounds(std::uint16_t window, std::size_t offset, std
                 window, ". Was a view used after its buffer was freed?");
 }
 
+CopyPlan Command::indexed_plan(std::uintptr_t base, const std::byte* packed) const noexcept {
+  const auto [count, pitch] = layout.dimensions[0];
+  const std::uintptr_t origin = base + layout.offset;
+  std::array<CopyPlan::ListedSide, 2> sides;
+  sides[remote()] = {{origin, indices, pitch}, {origin, origin + reach}};
+  sides[opposite(remote())] = CopyPlan::packed(packed, count, layout.run);
+  return CopyPlan::list(sides, count, layout.run, alignment);
+}
+
 AtomicOp Command::atomic() const noexcept {
   std::array<std::uint64_t, 2> values{};
   std::memcpy(values.data(), data, sizeof values);
@@ -110,8 +120,11 @@ bool Reader::decode(Command& command) noexcept {
   command.layout.offset = record.offset;
   command.layout.dimension_count = record.dimensions;
   command.layout.run = command.reach = record.bytes;
-  if (record.dimensions != 0 && (record.kind > Kind::accumulate || !decode_layout(command))) {
-    return false;
+  command.indices = {};
+  if (record.dimensions != 0) {
+    if (record.kind > Kind::accumulate) return false;
+    if (!(record.dimensions == Record::indexed ? decode_indices(command) : decode_layout(command)))
+      return false;
   }
   if (record.kind == Kind::scatter) {
     command.layout.run = record.offset;
@@ -133,6 +146,25 @@ bool Reader::decode(Command& command) noexcept {
   command.data = rest_.data();
   rest_ = rest_.subspan(size);
   return true;
+}
+
+bool Reader::decode_indices(Command& command) noexcept {
+  IndexedLayout layout{};
+  if (!take(layout) || layout.run == 0 || command.record.bytes % layout.run != 0 ||
+      (layout.index_width != 4 && layout.index_width != 8) || layout.pitch > PTRDIFF_MAX) {
+    return false;
+  }
+  const std::size_t count = command.record.bytes / layout.run;
+  if (rest_.size() < count * layout.index_width) return false;
+  command.indices = {rest_.data(), static_cast<std::uint8_t>(layout.index_width)};
+  rest_ = rest_.subspan(count * layout.index_width);
+  command.layout.run = layout.run;
+  command.layout.dimension_count = 1;
+  command.layout.dimensions[0] = {count, as_given(layout.pitch)};
+  const std::uint64_t last =
+      kernels().largest_index(command.indices.data, layout.index_width, count);
+  return !__builtin_mul_overflow(last, layout.pitch, &command.reach) &&
+         !__builtin_add_overflow(command.reach, layout.run, &command.reach);
 }
 
 bool Reader::decode_layout(Command& command) noexcept {

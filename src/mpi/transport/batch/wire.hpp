@@ -5,6 +5,7 @@
 /// bytes, as MPI may read it in place:
 ///
 ///     Record  [Arithmetic]  [run, and an extent and a stride for each dimension]  [data]
+///     Record  [Arithmetic]  [IndexedLayout, and an index for each run]            [data]
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -69,6 +70,9 @@ enum class Kind : std::uint8_t {
 };
 
 struct Record {
+  /// The `dimensions` of a put, get or accumulate whose runs lie at a list of indices.
+  static constexpr std::uint8_t indexed = UINT8_MAX;
+
   Kind kind;
   std::uint8_t dimensions;
   std::uint16_t window;
@@ -87,6 +91,13 @@ struct alignas(8) Arithmetic {
 struct Dimension {
   std::uint64_t extent;
   std::int64_t stride;
+};
+
+/// Each run begins `pitch` times its index behind the record's offset.
+struct IndexedLayout {
+  std::uint32_t run;
+  std::uint32_t index_width;
+  std::uint64_t pitch;
 };
 
 /// The remote side of a transfer: runs of bytes at strides from an offset in a buffer. Batches and
@@ -172,10 +183,11 @@ struct SignalledPut {
 };
 
 /// A record, decoded. Its layout adds up to `bytes`, but may still lie outside its window.
-struct Command {
+struct TRANSOM_EXPORT Command {
   Record record;
   Arithmetic arithmetic;
   Layout layout;
+  IndexList indices;  ///< If given, the layout's one dimension has the pitch as its stride.
   const std::byte* data;
   std::size_t reach;                   ///< The bytes that its layout spans.
   std::size_t alignment;               ///< What `record.offset` must be a multiple of.
@@ -185,8 +197,9 @@ struct Command {
     return record.kind == Kind::get ? source : destination;
   }
   [[nodiscard]] CopyPlan plan(std::uintptr_t base, const std::byte* packed) const noexcept {
-    return layout.plan(remote(), base, packed);
+    return indices ? indexed_plan(base, packed) : layout.plan(remote(), base, packed);
   }
+  [[nodiscard]] CopyPlan indexed_plan(std::uintptr_t base, const std::byte* packed) const noexcept;
   [[nodiscard]] AtomicOp atomic() const noexcept;
 
   /// The size of the application's request, or of each one in a scatter.
@@ -208,6 +221,7 @@ class TRANSOM_EXPORT Reader {
  private:
   [[nodiscard]] bool decode(Command& command) noexcept;
   [[nodiscard]] bool decode_layout(Command& command) noexcept;
+  [[nodiscard]] bool decode_indices(Command& command) noexcept;
   template <class T>
   [[nodiscard]] bool take(T& value) noexcept;
 

@@ -10,7 +10,7 @@ struct HandlerTarget : wire::LocalMemory {
   void execute(const wire::Command& command, std::uintptr_t base, wire::Reply& reply) {
     if (command.record.kind != wire::Kind::atomic)
       return LocalMemory::execute(command, base, reply);
-    held = update_by_processor(base + command.record.offset, command.atomic());
+    held = update_by_processor(base + command.record.offset, command.atomic(), atomics_lock);
   }
 
   std::uint64_t held = 0;

@@ -69,7 +69,7 @@ std::optional<std::uintptr_t> InflightBatch::locate(const wire::Command& command
 void InflightBatch::put(const wire::Command& command, std::uintptr_t address,
                         std::span<const std::byte> data) {
   if (is_one_am_) return forward(command);
-  if (command.record.kind != Kind::scatter)
+  if (command.record.kind != Kind::scatter && !command.indices)
     return others_.push_back(conduit::put({base_.process, address}, data));
   scatter_to_.push_back(to_pointer(address));
   scatter_from_.push_back(to_pointer(address_of(data.data())));
@@ -92,7 +92,12 @@ void InflightBatch::get(const wire::Command& /*command*/, std::uintptr_t address
 
 void InflightBatch::copy(const wire::Command& command, const CopyPlan& plan) {
   if (is_one_am_) return forward(command);
-  others_.push_back(conduit::copy_strided(base_.process, plan, command.remote()));
+  if (!command.indices)
+    return others_.push_back(conduit::copy_strided(base_.process, plan, command.remote()));
+  for_each_run(plan, [&](std::uintptr_t to, std::uintptr_t from) {
+    command.remote() == source ? get(command, from, {to_pointer(to), plan.run()})
+                               : put(command, to, {to_pointer(from), plan.run()});
+  });
 }
 
 void InflightBatch::execute(const wire::Command& command, std::uintptr_t /*base*/,

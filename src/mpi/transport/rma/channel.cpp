@@ -85,7 +85,7 @@ void Channel::notify(const RemoteBuffer& remote, std::uintptr_t counter) {
     return raise(remote, counter);
   }
   const Batch* const open = open_batch(remote.rank);
-  if (open != nullptr && !open->has_only_puts()) dispatch(remote.rank, *take_batch(remote.rank));
+  if (open != nullptr && !open->has_only_writes()) dispatch(remote.rank, *take_batch(remote.rank));
   prepare_signal(remote.rank);
   batch_to(remote, signalling).signal(remote_window(remote), counter);
   dispatch(remote.rank, *take_batch(remote.rank));
@@ -190,7 +190,7 @@ void Channel::begin_fence() {
   team_.require_mpi(completing);
   take_all([this](int rank, Batch&& batch) {
     // Until the target fences, its accumulates would hold up other threads' messages behind it.
-    if (batch.has_accumulate && team_.is_threaded() && transport_->pool.has_exposed()) {
+    if (batch.needs_mpi_atomics && team_.is_threaded() && transport_->pool.has_exposed()) {
       return dispatch(rank, std::move(batch));
     }
     send(rank, std::move(batch), true);
@@ -249,7 +249,7 @@ void Channel::dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by
 /// best for a rank that is away depends on whether a signal, a fence or a flush comes next.
 bool Channel::may_grow(int rank, const Batch& batch) const {
   return transport_->revocable && batch.weight() < full_one_sided_batch &&
-         (!batch.has_only_puts() || transport_->revocable->is_away(rank));
+         (!batch.has_only_writes() || transport_->revocable->is_away(rank));
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke
@@ -257,7 +257,7 @@ bool Channel::may_grow(int rank, const Batch& batch) const {
 bool Channel::is_faster_as_message(int rank, const Batch& batch,
                                    std::optional<Caller> awaited_by) const {
   auto& revocable = transport_->revocable;
-  if (!revocable || !batch.has_only_puts()) return false;
+  if (!revocable || !batch.has_only_writes()) return false;
   if (batch.has_signal) return true;
   if (awaited_by && revocable->may_block(*awaited_by) && revocable->is_away(rank)) return false;
   return batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||

@@ -33,10 +33,10 @@ class Channel final : public AggregatingChannel {
   void flush() override;
   void begin_fence() override;
   void end_fence() override;
-  [[nodiscard]] bool has_only_open_puts_to(int rank) const override {
+  [[nodiscard]] bool has_only_open_writes_to(int rank) const override {
     // Another thread could turn the batch into one-sided calls before it is sent.
     return !team_.is_threaded() && pending_.empty() &&
-           AggregatingChannel::has_only_open_puts_to(rank);
+           AggregatingChannel::has_only_open_writes_to(rank);
   }
   void retire() override;
   [[nodiscard]] bool is_idle() const override {

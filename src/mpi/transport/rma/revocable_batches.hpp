@@ -29,7 +29,7 @@ class RevocableBatches {
   RevocableBatches(const TransportContext& context, const ClaimWindow& claims) noexcept
       : team_(context.team), pool_(context.pool), am_(context.am), claims_(claims) {}
 
-  /// Takes a batch that `has_only_puts`. If it returns false or throws Timeout, the batch is left
+  /// Takes a batch that `has_only_writes`. If it returns false or throws Timeout, the batch is left
   /// as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 

@@ -4,6 +4,8 @@
 
 namespace transom::detail::shared {
 
-std::shared_ptr<detail::Channel> Transport::open_channel() { return std::make_shared<Channel>(); }
+std::shared_ptr<detail::Channel> Transport::open_channel() {
+  return std::make_shared<Channel>(pool_);
+}
 
 }  // namespace transom::detail::shared

@@ -8,10 +8,13 @@ namespace transom::detail::shared {
 /// its call returns, so nothing is ever in flight, and MPI is never entered.
 class Transport final : public detail::Transport {
  public:
-  explicit Transport(const TransportContext& /*context*/) {}
+  explicit Transport(const TransportContext& context) : pool_(context.pool) {}
 
   [[nodiscard]] std::shared_ptr<detail::Channel> open_channel() override;
   void quiet() override {}
+
+ private:
+  const WindowPool& pool_;
 };
 
 }  // namespace transom::detail::shared

@@ -19,26 +19,21 @@ using detail::concat;
 constexpr std::size_t largest_size = 1024 * detail::mib;  // The baselines' counts are `int`.
 
 std::vector<Pattern> all_patterns() {
-  return {permute_pattern(),
-          permute_exposed_pattern(),
-          ping_pong_pattern(),
-          wavefront_pattern(),
-          put_latency_pattern(),
-          get_latency_pattern(),
-          strided_pattern(),
-          bandwidth_pattern(),
-          copy_pattern(),
-          rate_pattern(),
-          face_pattern(),
-          fetch_add_pattern(),
-          compare_exchange_pattern(),
-          accumulate_pattern(),
-          busy_pattern(),
-          busy_put_pattern(),
-          hand_over_pattern(),
-          checked_pattern(),
-          fence_pattern(),
-          allocate_pattern()};
+  std::vector all{permute_pattern(),     permute_exposed_pattern(),
+                  ping_pong_pattern(),   wavefront_pattern(),
+                  put_latency_pattern(), get_latency_pattern(),
+                  strided_pattern(),     bandwidth_pattern(),
+                  copy_pattern(),        rate_pattern(),
+                  rate_select_pattern(), face_pattern(),
+                  fetch_add_pattern(),   compare_exchange_pattern(),
+                  accumulate_pattern(),  accumulate_patch_pattern(),
+                  busy_pattern(),        busy_put_pattern(),
+                  hand_over_pattern(),   checked_pattern(),
+                  fence_pattern(),       all_reduce_pattern(),
+                  mailbox_pattern()};
+  std::ranges::move(table_patterns(), std::back_inserter(all));
+  all.push_back(allocate_pattern());
+  return all;
 }
 
 std::vector<StepPattern> all_steps(const Options& options, const std::vector<std::size_t>& sizes) {

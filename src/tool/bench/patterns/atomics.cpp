@@ -3,6 +3,8 @@
 #include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace transom::bench {
 namespace {
@@ -120,31 +122,49 @@ class Counting final : public Atomic {
   }
 };
 
-/// Accumulates an array and waits for completion. The sums are checked after each sample.
+enum class Layout : bool { contiguous, patch };
+
+/// Accumulates an array and waits for completion. A patch is about square, and is the left half of
+/// a matrix. The sums are checked after each sample.
+template <Layout L>
 class Accumulate final : public Atomic {
+  static constexpr std::size_t spread = L == Layout::patch ? 2 : 1;
+
  public:
   Accumulate(Fixture& fixture, const Size& size)
-      : Atomic(fixture, size), payload_(words_), received_(words_) {}
+      : Atomic(fixture, {spread * size.bytes}),
+        payload_(words_ / spread),
+        received_(payload_.size()),
+        rows_(L == Layout::patch ? std::gcd(payload_.size(), side_of(payload_.size())) : 1),
+        columns_(payload_.size() / rows_) {
+    MPI_Type_vector(static_cast<int>(rows_), static_cast<int>(columns_),
+                    static_cast<int>(spread * columns_), MPI_UINT64_T, patch_.out());
+    MPI_Type_commit(patch_.out());
+  }
 
   Seconds run(Variant variant, std::size_t repeats) override {
     const std::span<const Word> values = payload_[0];
-    const auto add = [&](std::span<const Word> sums, auto update) {
+    const auto add = [&](std::span<Word> sums, auto update) {
       const Seconds time = repeat(variant, repeats, update, [&] { reply(); });
       if (variant == Variant::one_sided) window_.sync();
-      const auto is_sum = [&](Word sum, Word value) { return sum == value * done_by(variant); };
-      Payload::expect(fixture_.is_first() || std::ranges::equal(sums, values, is_sum));
+      if (fixture_.is_first()) return time;
+      const Word done = done_by(variant);
+      for_each_cell(sums, values,
+                    [&](Word sum, Word value) { Payload::expect(sum == value * done); });
       return time;
     };
-    const auto count = static_cast<int>(words_);
+    const auto count = static_cast<int>(values.size());
     switch (variant) {
       case Variant::transom:
-        return add(buffer_.span(), [&, remote = buffer_.on(fixture_.peer)](Word) {
+        return add(buffer_.span(), [&, remote = part_of(buffer_.on(fixture_.peer))](Word) {
           fixture_.dma.accumulate(remote, values, Op::sum).wait();
         });
       case Variant::one_sided:
         return add(window_.words(), [&](Word) {
-          MPI_Accumulate(values.data(), count, MPI_UINT64_T, fixture_.peer, window_.at(0), count,
-                         MPI_UINT64_T, MPI_SUM, window_.handle());
+          MPI_Accumulate(values.data(), count, MPI_UINT64_T, fixture_.peer, window_.at(0),
+                         L == Layout::patch ? 1 : count,
+                         L == Layout::patch ? patch_.get() : MPI_UINT64_T, MPI_SUM,
+                         window_.handle());
           window_.flush();
         });
       case Variant::two_sided:
@@ -155,22 +175,47 @@ class Accumulate final : public Atomic {
       default: break;
     }
     return add(direct_.span(), [&, remote = direct_.span(fixture_.peer)](Word) {
-      for (std::size_t i = 0; i < remote.size(); ++i) {
-        std::atomic_ref(remote[i]).fetch_add(values[i], std::memory_order_relaxed);
-      }
+      for_each_cell(remote, values, add_to);
+      std::atomic_thread_fence(std::memory_order_seq_cst);
     });
   }
 
  private:
+  static constexpr auto add_to = [](Word& sum, Word value) { sum += value; };
+
+  static std::size_t side_of(std::size_t words) {
+    return std::size_t{1} << (std::bit_width(words) - 1) / 2;
+  }
+
+  [[nodiscard]] auto part_of(const View<Word>& all) const {
+    if constexpr (L == Layout::patch) {
+      return all.shape(rows_, spread * columns_).box({0, 0}, {rows_, columns_});
+    } else {
+      return all;
+    }
+  }
+
+  template <class Visit>
+  void for_each_cell(std::span<Word> sums, std::span<const Word> values, Visit visit) const {
+    const std::size_t columns = columns_;
+    for (std::size_t row = 0; row < rows_; ++row) {
+      for (std::size_t i = 0; i < columns; ++i) {
+        visit(sums[row * spread * columns + i], values[row * columns + i]);
+      }
+    }
+  }
+
   void reply() {
-    const std::span<Word> sums = private_.span();
     receive(fixture_, received_.span());
-    std::ranges::transform(sums, received_.span(), sums.begin(), std::plus<>());
+    for_each_cell(private_.span(), received_.span(), add_to);
     send(fixture_, {});
   }
 
   Payload payload_;
   AlignedWords received_;
+  std::size_t rows_;
+  std::size_t columns_;
+  detail::Datatype patch_;
 };
 
 }  // namespace
@@ -192,10 +237,21 @@ Pattern compare_exchange_pattern() {
 }
 
 Pattern accumulate_pattern() {
-  return {.name = "accumulate",
-          .description = "an atomic sum of 64-bit integers into an array, until it is done",
-          .sizes = {{sizeof(Word)}, {256}, {4 * detail::kib}},
-          .set_up = set_up<Accumulate>};
+  return {
+      .name = "accumulate",
+      .description = "an atomic sum of 64-bit integers into an array, until it is done",
+      .sizes = {{sizeof(Word)}, {256}, {4 * detail::kib}, {128 * detail::kib}, {2 * detail::mib}},
+      .set_up = set_up<Accumulate<Layout::contiguous>>};
+}
+
+Pattern accumulate_patch_pattern() {
+  return {.name = "accumulate-patch",
+          .description = "the same into a patch of a matrix",
+          .sizes = {{4 * detail::kib}, {128 * detail::kib}, {2 * detail::mib}},
+          .every_route = false,
+          .by_default = false,
+          .spread = 2,
+          .set_up = set_up<Accumulate<Layout::patch>>};
 }
 
 }  // namespace transom::bench

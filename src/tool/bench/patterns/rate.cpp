@@ -10,7 +10,7 @@ constexpr std::size_t puts = 4096;
 constexpr std::size_t table_words = 2 * puts;
 
 /// Puts single words into half the slots of a table, in random order.
-class Rate final : public DoubleBufferedCase {
+class Rate : public DoubleBufferedCase {
  public:
   Rate(Fixture& fixture, const Size& /*size*/)
       : DoubleBufferedCase(fixture, table_words),
@@ -24,7 +24,10 @@ class Rate final : public DoubleBufferedCase {
 
   [[nodiscard]] double units_per_repeat() const override { return puts; }
 
- private:
+ protected:
+  Payload payload_;
+  std::vector<std::uint32_t> slots_;
+
   void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
                         std::size_t number) override {
     Engine& dma = fixture_.dma;
@@ -90,15 +93,29 @@ class Rate final : public DoubleBufferedCase {
                               [&](std::size_t slot) { return half[slot]; });
   }
 
+ private:
   struct OpenMessage {
     int rank = 0;
     std::size_t entries = 0;
   };
 
   OpenMessage open_;
-  Payload payload_;
-  std::vector<std::uint32_t> slots_;
   AlignedWords packed_;
+};
+
+/// The same puts in one call, which takes the two arrays that the two-sided baseline sends.
+class RateBySelection final : public Rate {
+ public:
+  using Rate::Rate;
+
+ private:
+  void put_with_transom(const SharedBuffer<Word>& buffer, std::size_t start,
+                        std::size_t number) override {
+    fixture_.dma.put(buffer.on(fixture_.peer).slice(start, table_words).select(slots_),
+                     payload_[number]);
+  }
+
+  void send_puts(std::size_t number) override { send_step(number); }
 };
 
 }  // namespace
@@ -112,6 +129,14 @@ Pattern rate_pattern() {
           .floor = Floor::stores_or_messages,
           .extra = Rate::extra_name,
           .set_up = set_up<Rate>};
+}
+
+Pattern rate_select_pattern() {
+  Pattern pattern = rate_pattern();
+  pattern.name = "rate-select";
+  pattern.description = "the same puts by one selection, per word";
+  pattern.set_up = set_up<RateBySelection>;
+  return pattern;
 }
 
 }  // namespace transom::bench

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <memory>
 
-namespace transom::detail::halo {
+namespace transom::detail {
 
 /// A sparse file in memory that all ranks of a node have open. Unlike a window, it lets one rank
 /// allocate shared memory, and any rank free it, without a collective. Any thread may call it.
@@ -38,6 +38,12 @@ class TRANSOM_EXPORT SharedFile {
   /// Collective over the node. Null on all its ranks if any cannot open the file.
   [[nodiscard]] static std::shared_ptr<SharedFile> open(const Team& team, Kind kind);
 
+  /// The same, of the first kind that works.
+  [[nodiscard]] static std::shared_ptr<SharedFile> open(const Team& team) {
+    auto file = open(team, Kind::anonymous);
+    return file ? file : open(team, Kind::named);
+  }
+
   /// At least `bytes`, backed by memory of this thread's NUMA node. Both throw OutOfMemory.
   [[nodiscard]] Extent allocate(std::size_t bytes);
   [[nodiscard]] Mapping map(const Extent& extent) const;
@@ -57,4 +63,4 @@ class TRANSOM_EXPORT SharedFile {
   Mapping first_page_;  // which counts the bytes that all ranks have ever allocated
 };
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail

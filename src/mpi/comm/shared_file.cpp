@@ -1,4 +1,4 @@
-#include "mpi/plan/shared_file.hpp"
+#include "mpi/comm/shared_file.hpp"
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
@@ -19,7 +19,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-namespace transom::detail::halo {
+namespace transom::detail {
 namespace {
 
 using FileStatus = struct stat;
@@ -37,10 +37,10 @@ Descriptor create_file(SharedFile::Kind kind, FileAddress& address) {
   };
   Descriptor file;
   if (kind == SharedFile::Kind::anonymous) {
-    file = Descriptor(memfd_create("transom-halo", MFD_CLOEXEC));
+    file = Descriptor(memfd_create("transom-messages", MFD_CLOEXEC));
     set_path(concat("/proc/", getpid(), "/fd/", file.get()));
   } else {
-    set_path(shm_directory() / "transom-halo.XXXXXX");
+    set_path(shm_directory() / "transom-messages.XXXXXX");
     file = Descriptor(mkostemp(address.path.data(), O_CLOEXEC));
   }
   if (FileStatus status{}; file && fstat(file.get(), &status) == 0) {
@@ -65,8 +65,8 @@ std::uint64_t file_size_limit() noexcept {
 }
 
 [[noreturn]] void throw_no_memory(std::size_t bytes, const std::string& why) {
-  throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes), " for a halo's messages on host ",
-                           host_name(), ": ", why));
+  throw OutOfMemory(concat("cannot allocate ", bytes_text(bytes),
+                           " for messages between the ranks of host ", host_name(), ": ", why));
 }
 
 void back_with_memory(int file, SharedFile::Kind kind, const SharedFile::Extent& extent) {
@@ -147,4 +147,4 @@ bool SharedFile::is_near_size_limit() const noexcept {
   return counter_in(first_page_).load() > file_size_limit() / 2;
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail

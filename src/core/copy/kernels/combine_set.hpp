@@ -1,0 +1,106 @@
+/// \file
+/// The kernels that combine a source into a destination. vector.hpp explains the linkage.
+#pragma once
+
+#include "core/copy/kernels/kernels.hpp"
+#include "core/copy/kernels/vector.hpp"
+
+#include <type_traits>
+
+namespace transom::detail {
+namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces)
+
+/// Calls `loop` with a T, and a function that combines two of those, or two vectors of them. Only
+/// comparisons tell signed integers from unsigned, whose sums wrap around.
+template <class T, class Loop>
+[[gnu::always_inline]] inline void with_op(Op op, Loop loop) {
+  if (op == Op::min) return loop(T(), [](auto held, auto by) { return by < held ? by : held; });
+  if (op == Op::max) return loop(T(), [](auto held, auto by) { return by > held ? by : held; });
+  const auto sum = [](auto held, auto by) { return held + by; };
+  if constexpr (std::is_floating_point_v<T>) {
+    loop(T(), sum);
+  } else if constexpr (std::is_signed_v<T>) {
+    with_op<std::make_unsigned_t<T>>(op, loop);
+  } else {
+    if (op == Op::sum) loop(T(), sum);
+    if (op == Op::bit_and) loop(T(), [](auto held, auto by) { return held & by; });
+    if (op == Op::bit_or) loop(T(), [](auto held, auto by) { return held | by; });
+    if (op == Op::bit_xor) loop(T(), [](auto held, auto by) { return held ^ by; });
+  }
+}
+
+template <class Loop>
+[[gnu::always_inline]] inline void with_operation(Operation operation, Loop loop) {
+  switch (operation.type) {
+    case DataType::int32: return with_op<std::int32_t>(operation.op, loop);
+    case DataType::uint32: return with_op<std::uint32_t>(operation.op, loop);
+    case DataType::int64: return with_op<std::int64_t>(operation.op, loop);
+    case DataType::uint64: return with_op<std::uint64_t>(operation.op, loop);
+    case DataType::float32: return with_op<float>(operation.op, loop);
+    case DataType::float64: return with_op<double>(operation.op, loop);
+    case DataType::opaque: return;
+  }
+}
+
+template <class T, class Combine>
+[[gnu::always_inline]] inline void combine_one(std::byte* to, const std::byte* from, Combine op) {
+  store<T>(to, op(load<T>(to), load<T>(from)));
+}
+
+template <std::size_t Width, class T, class Combine>
+[[gnu::always_inline]] inline void combine_run(std::byte* to, const std::byte* from,
+                                               std::size_t bytes, Combine op) {
+  std::size_t done = 0;
+#pragma GCC unroll 4
+  for (; done + Width <= bytes; done += Width) {
+    combine_one<Vector<Width, T>>(to + done, from + done, op);
+  }
+#pragma GCC unroll 1
+  for (; done < bytes; done += sizeof(T)) combine_one<T>(to + done, from + done, op);
+}
+
+template <std::size_t Width, class T, class Combine>
+[[gnu::noinline]] void combine_runs(std::byte* to, const std::byte* from, const Stride axis,
+                                    std::size_t run, Combine op) {
+  for (std::size_t i = 0; i < axis.count; ++i) {
+    combine_run<Width, T>(at(to, i, axis.to), at(from, i, axis.from), run, op);
+  }
+}
+
+template <std::size_t Width>
+void combine_strided(std::byte* to, const std::byte* from, const Stride& axis, std::size_t run,
+                     Operation operation) {
+  with_operation(operation,
+                 [&]<class T>(T, auto op) { combine_runs<Width, T>(to, from, axis, run, op); });
+}
+
+/// Random elements miss the cache, and are often another core's, so it asks for them early.
+template <class T, class Index, class Combine>
+[[gnu::noinline]] void combine_at_indices(std::byte* to, const std::byte* from,
+                                          const std::byte* indices, const IndexedRuns how,
+                                          Combine op) {
+  constexpr std::size_t ahead = 32;
+  const auto element = [&](std::size_t i) {
+    return at(to, load<Index>(indices + i * sizeof(Index)), how.pitch);
+  };
+  std::size_t i = 0;
+  if (how.run == sizeof(T)) {
+    for (; i + ahead < how.count; ++i) {
+      prefetch_to_write(element(i + ahead));
+      combine_one<T>(element(i), at(from, i, how.stride), op);
+    }
+  }
+  for (; i < how.count; ++i) combine_run<16, T>(element(i), at(from, i, how.stride), how.run, op);
+}
+
+inline void combine_indexed(std::byte* to, const std::byte* from, const std::byte* indices,
+                            const IndexedRuns& how, Operation operation) {
+  with_operation(operation, [&]<class T>(T, auto op) {
+    how.index_width == sizeof(std::uint32_t)
+        ? combine_at_indices<T, std::uint32_t>(to, from, indices, how, op)
+        : combine_at_indices<T, std::uint64_t>(to, from, indices, how, op);
+  });
+}
+
+}  // namespace
+}  // namespace transom::detail
