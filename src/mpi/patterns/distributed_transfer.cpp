@@ -134,6 +134,8 @@ class DistributedTransfer {
   Request cut(const ViewDescriptor& local) {
     if (!part_.indices) {
       cut_box(local, 0, 0, dense_view({}, part_.shape(), size_), {});
+    } else if (is_direct_copy()) {
+      copy_directly(local);
     } else if (std::max(part_.size(), blocks().own.count) <= UINT32_MAX) {
       cut_list<std::uint32_t>(local);
     } else {
@@ -218,15 +220,52 @@ class DistributedTransfer {
                            std::span<const Value> values) {
       submit(rank, as_index_list(indices), values);
     };
+    with_places([&](auto place_of) {
+      sort.run(
+          [place_of, value_at](std::size_t i) {
+            const auto [rank, index] = place_of(i);
+            return typename Sort::Entry{static_cast<unsigned>(rank), static_cast<Index>(index),
+                                        value_at(i)};
+          },
+          visit);
+    });
+  }
+
+  /// Whether it is a copy by loads and stores to whichever rank, which nothing has to see or check.
+  [[nodiscard]] bool is_direct_copy() const noexcept {
+    return mode_.operation.is_replace() && engine_.is_direct(part_.own) &&
+           std::cmp_equal(blocks().direct->count, blocks().area_info().size);
+  }
+
+  /// That needs no sort. It finds the addresses of some cells, and asks for their cache lines.
+  void copy_directly(const ViewDescriptor& local) const {
+    const std::ptrdiff_t pitch = local.strides[0] * as_given(size_);
+    const std::uintptr_t* const bases = blocks().direct_bases;
+    const std::size_t size = size_;
+    const std::size_t offset = blocks().own.offset;  // on all ranks, as their sizes are equal
+    std::array<std::uintptr_t, 128> cells;
+    with_places([&](auto place_of) {
+      for (std::size_t first = 0; first < part_.size(); first += cells.size()) {
+        const std::size_t count = std::min(cells.size(), part_.size() - first);
+        for (std::size_t i = 0; i < count; ++i) {
+          const auto [rank, index] = place_of(first + i);
+          __builtin_prefetch(to_pointer(cells[i] = bases[rank] + offset + index * size));
+        }
+        const CopyPlan::ListedSide here{{advance(local.ptr.address, first, pitch), {}, pitch}, {}};
+        const CopyPlan::ListedSide there{{0, as_index_list(std::span(cells).first(count)), 1}, {}};
+        copy_apart(CopyPlan::list(by_side(here, there), count, size, size));
+      }
+    });
+  }
+
+  /// Calls `visit` with a function from a position in the list to that cell's place.
+  template <class Visit>
+  void with_places(Visit visit) const {
     with_locator(array(), [&](auto locate) {
       const auto by = [&]<class Given>(Given) {
-        sort.run(
-            [list = part_.indices, locate, value_at](std::size_t i) {
-              const auto [rank, index] = locate(index_in<Given>(list, i));
-              return typename Sort::Entry{static_cast<unsigned>(rank), static_cast<Index>(index),
-                                          value_at(i)};
-            },
-            visit);
+        visit([list = part_.indices, locate](std::size_t i) {
+          return locate(index_in<Given>(list, i));
+        });
       };
       part_.indices.width == 4 ? by(std::uint32_t()) : by(std::uint64_t());
     });

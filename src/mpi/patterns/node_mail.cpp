@@ -1,6 +1,7 @@
 #include "mpi/patterns/node_mail.hpp"
 
 #include "core/util/arithmetic.hpp"
+#include "core/util/prefetch.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
@@ -15,6 +16,17 @@ constexpr std::size_t link_unit = 4 * kib;  // which divides every page size
 
 /// A block is freed once it has been four times too large for so many exchanges.
 constexpr unsigned exchanges_until_trim = 16;
+
+/// Each line of a block comes from another core, so this much is asked for before it is needed.
+constexpr std::size_t prefetched = 16 * kib;
+
+template <bool ToWrite>
+void prefetch_block(const mail::Block& block, std::size_t bytes) noexcept {
+  for (std::size_t at = 0; at < std::min(bytes, prefetched); at += cache_line) {
+    ToWrite ? prefetch_to_write(block.memory.get() + at)
+            : __builtin_prefetch(block.memory.get() + at);
+  }
+}
 
 }  // namespace
 
@@ -56,6 +68,7 @@ std::span<std::byte> NodeMail::take_room(std::size_t node_rank, std::size_t byte
   Outbox& outbox = outboxes_.find_or_add(static_cast<int>(node_rank));
   const std::size_t first = items_at_ + outbox.filled;
   if (first + bytes > outbox.filling.size()) grow(outbox, first + bytes);
+  if (outbox.filled == 0) prefetch_block<true>(outbox.filling, outbox.filling.used);
   const std::size_t room = (outbox.filling.size() - first) / item_size_ * item_size_;
   outbox.filled += room;
   return {outbox.filling.memory.get() + first, room};
@@ -83,6 +96,7 @@ void NodeMail::post() noexcept {
   outboxes_.for_each([this](int node_rank, Outbox& outbox) {
     if (outbox.filled == 0) return;
     std::swap(outbox.filling, outbox.posted);
+    outbox.posted.used = items_at_ + outbox.filled;
     outbox.most_posted = std::max(outbox.most_posted, outbox.filled);
     const Link next = list_of(static_cast<std::size_t>(node_rank))
                           .exchange(outbox.posted.link, std::memory_order_relaxed);
@@ -106,8 +120,10 @@ std::optional<NodeMail::Items> NodeMail::receive() {
     if (earlier.link != unread_) earlier = {unread_, file_->map(unread_.extent())};
     std::swap(latest, earlier);
   }
+  prefetch_block<false>(latest, latest.used);
   const auto header = *to_pointer<mail::Header>(address_of(latest.memory.get()));
   unread_ = header.next;
+  latest.used = items_at_ + header.bytes;
   return Items{team_.node_ranks()[latest.link.sender],
                {latest.memory.get() + items_at_, header.bytes}};
 }

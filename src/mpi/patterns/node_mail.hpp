@@ -40,6 +40,7 @@ struct alignas(128) Lists {
 struct Block {
   Link link{};
   SharedFile::Mapping memory;
+  std::size_t used = 0;  ///< The last time, which is a guess for the next.
 
   [[nodiscard]] std::size_t size() const noexcept { return link.extent().bytes; }
 };

@@ -14,6 +14,9 @@ namespace {
 /// that share a core need fewer turns on it.
 constexpr std::size_t radix = 8;
 
+/// A slot's next cache line would otherwise be asked for only once the first has arrived.
+constexpr std::size_t words_in_first_line = 7;
+
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "processes share these atomics");
 
 }  // namespace
@@ -89,6 +92,8 @@ bool SmallAllreduce::advance_on_node() noexcept {
       awaited_ = std::min(group_ + (own_ & (stride_ - 1)), count - 1);
       const bool is_own = awaited_ == own_;  // whose slot others are about to take from this core
       const Slot& slot = states_[awaited_]->steps[round_ % 2][step_];
+      if (!is_own && word_count_ > words_in_first_line)
+        __builtin_prefetch(&slot.words[words_in_first_line]);
       if (!is_own && !is_filled(slot)) return false;
       if (!is_own) take_maxima(slot.words.data());
       const std::uint64_t* const operand = (is_own ? words_ : slot.words).data() + maxed_;

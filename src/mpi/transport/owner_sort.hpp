@@ -38,12 +38,13 @@ class OwnerSort {
     memory_ = address_of(scratch.extend(levels_ * level_bytes_));
   }
 
-  /// Sorts `entry(i)` for each i, and calls `visit(rank, indices, values)` with each part. It
-  /// begins with this rank's bucket, so that ranks do not all turn to the same one at once.
+  /// Sorts `entry(i)` for each i, and calls `visit(rank, indices, values)` with each part.
   template <class MakeEntry, class Visit>
   void run(MakeEntry entry, Visit visit) const {
-    levels_ == 1 ? distribute<false>(0, count_, entry, visit)
-                 : distribute<true>(0, count_, entry, visit);
+    if (levels_ > 1) return distribute<SizesInMemory, true>(0, count_, entry, visit);
+    if (buckets_ > SizesInRegister::most_buckets || capacity_ > UINT16_MAX)
+      return distribute<SizesInMemory, false>(0, count_, entry, visit);
+    distribute<SizesInRegister, false>(0, count_, entry, visit);
   }
 
  private:
@@ -58,41 +59,86 @@ class OwnerSort {
     Entry operator()(std::size_t i) const noexcept { return {ranks[i], indices[i], values[i]}; }
   };
 
-  template <bool HasLevels, class MakeEntry, class Visit>
+  /// How many entries each bucket holds.
+  struct SizesInMemory {
+    std::size_t operator[](unsigned bucket) const noexcept { return sizes[bucket]; }
+    std::size_t increment(unsigned bucket) noexcept { return sizes[bucket]++; }
+    std::size_t take(unsigned bucket) noexcept { return std::exchange(sizes[bucket], 0); }
+
+    std::array<std::size_t, radix> sizes{};
+  };
+
+  /// With few buckets each entry would wait for the size that the one before has just stored.
+  struct SizesInRegister {
+    static constexpr unsigned most_buckets = 4;
+
+    std::size_t operator[](unsigned bucket) const noexcept {
+      return sizes >> 16 * bucket & UINT16_MAX;
+    }
+    std::size_t increment(unsigned bucket) noexcept {
+      return std::exchange(sizes, sizes + (std::uint64_t{1} << 16 * bucket)) >> 16 * bucket &
+             UINT16_MAX;
+    }
+    std::size_t take(unsigned bucket) noexcept {
+      const std::uint64_t size = (*this)[bucket];
+      sizes -= size << 16 * bucket;
+      return size;
+    }
+
+    std::uint64_t sizes = 0;
+  };
+
+  template <class Sizes, bool HasLevels, class MakeEntry, class Visit>
   [[gnu::noinline]] void distribute(std::size_t level, std::size_t count, const MakeEntry entry,
                                     Visit& visit) const {
-    const std::size_t slots = buckets_ * pitch_;
-    const std::uintptr_t first = memory_ + level * level_bytes_;
-    const Arrays all{to_pointer<Value>(first), to_pointer<Index>(first + slots * sizeof(Value)),
-                     to_pointer<unsigned>(first + slots * (sizeof(Value) + sizeof(Index)))};
-    std::array<std::size_t, radix> next;
-    std::array<std::size_t, radix> limits;
-    for (unsigned bucket = 0; bucket < buckets_; ++bucket) {
-      limits[bucket] = (next[bucket] = bucket * pitch_) + capacity_;
-    }
-    const auto hand_on = [&](unsigned bucket) {
-      const std::size_t start = bucket * pitch_;
-      const std::size_t size = std::exchange(next[bucket], start) - start;
-      if (size == 0) return;
-      const Arrays part{all.values + start, all.indices + start, all.ranks + start};
-      if constexpr (HasLevels) {
-        if (level + 1 < levels_) return distribute<true>(level + 1, size, part, visit);
-      }
-      visit(static_cast<int>(HasLevels ? part.ranks[0] : bucket),
-            std::span<const Index>(part.indices, size), std::span<const Value>(part.values, size));
-    };
+    const Arrays all = arrays(level, 0);
+    const std::size_t pitch = pitch_;
+    const std::size_t capacity = capacity_;
+    Sizes sizes;
     for (std::size_t i = 0; i < count; ++i) {
       const Entry one = entry(i);
       const unsigned bucket = HasLevels ? (one.rank >> (level * digit_bits)) % radix : one.rank;
-      const std::size_t slot = next[bucket]++;
+      const std::size_t before = sizes.increment(bucket);
+      const std::size_t slot = bucket * pitch + before;
       all.indices[slot] = one.index;
       all.values[slot] = one.value;
       if constexpr (HasLevels) all.ranks[slot] = one.rank;
-      if (slot + 1 == limits[bucket]) [[unlikely]] {
-        hand_on(bucket);
+      if (before + 1 == capacity) [[unlikely]] {
+        sizes = hand_on_from(level, sizes, capacity / 2 + 1, visit);
       }
     }
-    for (unsigned i = 0; i < buckets_; ++i) hand_on((own_rank_ + i) % buckets_);
+    hand_on_from(level, sizes, 1, visit);
+  }
+
+  /// Hands on the buckets that have at least `least` entries. It begins with this rank's, so that
+  /// ranks do not all turn to the same one at once.
+  template <class Sizes, class Visit>
+  [[gnu::noinline]] Sizes hand_on_from(std::size_t level, Sizes sizes, std::size_t least,
+                                       Visit& visit) const {
+    for (unsigned i = 0; i < buckets_; ++i) {
+      const unsigned bucket = (own_rank_ + i) % buckets_;
+      if (sizes[bucket] >= least) hand_on(level, bucket, sizes.take(bucket), visit);
+    }
+    return sizes;
+  }
+
+  template <class Visit>
+  [[gnu::noinline]] void hand_on(std::size_t level, unsigned bucket, std::size_t size,
+                                 Visit& visit) const {
+    const Arrays part = arrays(level, bucket);
+    if (level + 1 < levels_) return distribute<SizesInMemory, true>(level + 1, size, part, visit);
+    visit(static_cast<int>(levels_ > 1 ? part.ranks[0] : bucket),
+          std::span<const Index>(part.indices, size), std::span<const Value>(part.values, size));
+  }
+
+  [[nodiscard]] Arrays arrays(std::size_t level, unsigned bucket) const noexcept {
+    const std::size_t slots = buckets_ * pitch_;
+    const std::uintptr_t values = memory_ + level * level_bytes_;
+    const std::uintptr_t indices = values + slots * sizeof(Value);
+    const std::uintptr_t ranks = indices + slots * sizeof(Index);
+    const std::size_t first = bucket * pitch_;
+    return {to_pointer<Value>(values) + first, to_pointer<Index>(indices) + first,
+            to_pointer<unsigned>(ranks + first * sizeof(unsigned))};
   }
 
   std::size_t count_;

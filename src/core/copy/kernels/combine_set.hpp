@@ -4,6 +4,7 @@
 
 #include "core/copy/kernels/kernels.hpp"
 #include "core/copy/kernels/vector.hpp"
+#include "core/util/prefetch.hpp"
 
 #include <type_traits>
 

@@ -80,10 +80,12 @@ class TRANSOM_EXPORT Batch {
     return reply_bytes != 0 || std::ranges::any_of(rendezvous, &Rendezvous::incoming);
   }
 
-  /// Whether its message says all, and has nothing but puts, signals, and accumulates that the
-  /// target's processor may execute.
+  /// Whether its message says all, and the target's processor can execute that without waiting.
+  [[nodiscard]] bool is_self_contained() const noexcept {
+    return rendezvous.empty() && !needs_mpi_atomics;
+  }
   [[nodiscard]] bool has_only_writes() const noexcept {
-    return deliveries.empty() && rendezvous.empty() && !needs_mpi_atomics;
+    return deliveries.empty() && is_self_contained();
   }
 
   [[nodiscard]] std::span<const std::byte> records() const noexcept {

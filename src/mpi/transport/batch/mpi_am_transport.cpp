@@ -81,7 +81,7 @@ MpiAmTransport::Sent& MpiAmTransport::keep(int rank, Sent&& sent, const Departur
   Sent& kept = keep(rank, std::move(sent), departure);
   batch.remote_buffers.clear();  // the area is quiet before it reuses a block
   if (!batch.rendezvous.empty() || !batch.deliveries.empty()) {
-    kept.local = std::make_unique<LocalCompletion>(LocalCompletion{std::move(batch)});
+    kept.local = std::make_shared<LocalCompletion>(LocalCompletion{std::move(batch)});
     kept.local->start_rendezvous(team_, rank);
   }
   return departure;
@@ -142,8 +142,13 @@ std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& bat
   }
   sent.id = batch.id;
   sent.sender = batch.sender;
+  const bool has_gets = batch.has_results();
   const Departure departure =
       start_batch(Header::revocable_batch, rank, batch, wants_ack, sent.outgoing);
+  if (has_gets) {
+    const auto& local = sent_.to(rank)->back().local;
+    sent.gets = {local, &local->batch};
+  }
   sent.sequence = departure.sequence;
   return departure.acked;
 }
@@ -332,7 +337,10 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
     BatchExecutor::Reply reply = executor.take_reply();
     has_refused = reply.text_bytes != 0;
     Outgoing outgoing{std::move(reply.message)};
-    start_message(origin, {.kind = Header::reply, .text_bytes = reply.text_bytes}, acks, outgoing);
+    const bool was_revoked = is_revocable && !is_claimed;
+    start_message(
+        origin, {.kind = Header::reply, .was_revoked = was_revoked, .text_bytes = reply.text_bytes},
+        acks, outgoing);
     messages_.release(std::move(outgoing));
   }
   if (is_claimed) claims_->release(origin, sequence, has_refused);
@@ -341,7 +349,7 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
 
 void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<const std::byte> body) {
   std::list<Sent>* const unfinished = sent_.to(rank);
-  if (unfinished == nullptr) return;
+  if (unfinished == nullptr || header.was_revoked) return;
   const auto sent = std::ranges::find_if(
       *unfinished, [&](const Sent& one) { return one.sequence >= header.acked; });
   if (sent == unfinished->end() || (sent->sequence != header.acked && sent->joined == 0)) return;

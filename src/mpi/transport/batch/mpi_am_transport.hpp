@@ -52,6 +52,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
     std::uint64_t sequence = 0;
     std::shared_ptr<RemoteErrorSlot> sender{};
     Outgoing outgoing{};
+    std::shared_ptr<const Batch> gets{};  ///< If it has any: the batch, with their deliveries.
   };
 
   /// Each sets `sent`, and returns the sequence number up to which that rank has acked, or does
@@ -114,7 +115,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
 
     std::uint64_t sequence = 0;
     bool wants_ack = false;
-    std::unique_ptr<LocalCompletion> local{};
+    std::shared_ptr<LocalCompletion> local{};
   };
 
   /// The sequence numbers up to which a rank has finished this one's batches, and the reverse.

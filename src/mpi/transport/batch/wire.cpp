@@ -134,7 +134,9 @@ bool Reader::decode(Command& command) noexcept {
   }
   if (unit != 1) {
     std::size_t bits = command.layout.run;
-    for (const Dimension& dimension : command.layout.used()) bits |= magnitude(dimension.stride);
+    for (const Dimension& dimension : command.layout.used()) {
+      if (!command.indices) bits |= magnitude(dimension.stride);  // indices may count bytes
+    }
     if (bits % unit != 0 || (record.kind != Kind::accumulate && record.bytes != unit)) return false;
   }
 

@@ -52,7 +52,8 @@ struct MessageHeader {
   OrderedMessages::Frame frame{};
   Kind kind = batch;
   bool wants_ack = false;
-  std::uint16_t unused = 0;
+  bool was_revoked = false;  ///< In a reply, which then has no results.
+  std::uint8_t unused = 0;
   std::uint32_t text_bytes = 0;
   std::uint64_t acked = 0;  ///< The sender has finished the receiver's batches up to this one.
 };

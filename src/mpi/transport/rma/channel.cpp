@@ -163,14 +163,25 @@ bool Channel::are_messages_complete(int rank, SequenceNumber sequence, Caller ca
   last_sent_.erase(rank);
   if (revocable == nullptr) return true;
   if (!transport_->revocable->test({rank, error_.get(), batch_of(sequence)}, caller)) return false;
-  if (*revocable <= batch_of(sequence)) last_revocable_.erase(rank);
+  if (*revocable > batch_of(sequence)) return true;
+  last_revocable_.erase(rank);
+  last_with_gets_.erase(rank);
   return true;
+}
+
+void Channel::complete_revocable_gets(int rank) {
+  if (const std::uint64_t* const batch_id = last_with_gets_.find(rank)) {
+    const SequenceNumber sequence = make_sequence(*batch_id, true);
+    am_.await_target(rank, [&] { return are_messages_complete(rank, sequence, Caller::waits); });
+    last_with_gets_.erase(rank);
+  }
 }
 
 void Channel::wait_source(int rank, SequenceNumber sequence) {
   if (!needs_local_side(sequence)) return;
   if (PendingOps* const ops = start(rank, sequence, Caller::waits)) ops->complete_locally();
   complete_sent(rank);
+  complete_revocable_gets(rank);
 }
 
 void Channel::flush(int rank) { wait(rank, all_requests); }
@@ -201,13 +212,16 @@ void Channel::begin_fence() {
 void Channel::end_fence() {
   AggregatingChannel::end_fence();
   last_revocable_.erase_if([this](int rank, std::uint64_t batch_id) {
-    return transport_->revocable->test({rank, error_.get(), batch_id}, Caller::polls);
+    if (!transport_->revocable->test({rank, error_.get(), batch_id}, Caller::polls)) return false;
+    last_with_gets_.erase(rank);
+    return true;
   });
 }
 
 void Channel::retire() {
   submit_pending();
   complete_sent_locally();
+  while (!last_with_gets_.empty()) complete_revocable_gets(last_with_gets_.any_rank());
   // A heap reuses its blocks at once.
   if (pending_.contains(team_.rank())) complete_remote(team_.rank());
   for (auto& [rank, ops] : pending_) {
@@ -257,18 +271,21 @@ bool Channel::may_grow(int rank, const Batch& batch) const {
 bool Channel::is_faster_as_message(int rank, const Batch& batch,
                                    std::optional<Caller> awaited_by) const {
   auto& revocable = transport_->revocable;
-  if (!revocable || !batch.has_only_writes()) return false;
+  if (!revocable || !batch.is_self_contained()) return false;
   if (batch.has_signal) return true;
   if (awaited_by && revocable->may_block(*awaited_by) && revocable->is_away(rank)) return false;
+  if (batch.has_results()) return batch.runs >= many_runs && !revocable->is_away(rank);
   return batch.runs >= many_runs || last_revocable_.find(rank) != nullptr ||
          (prefers_messages_ && batch.weight() >= long_run);
 }
 
 [[gnu::always_inline]] inline bool Channel::try_send(int rank, Batch& batch, bool wants_ack) {
   const std::uint64_t id = batch.id;
+  const bool has_gets = batch.has_results();
   if (rank == team_.rank() || !transport_->revocable->try_send(rank, batch, wants_ack))
     return false;
   last_revocable_.find_or_add(rank) = id;
+  if (has_gets) last_with_gets_.find_or_add(rank) = id;
   return true;
 }
 

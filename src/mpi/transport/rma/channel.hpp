@@ -11,7 +11,7 @@ namespace transom::detail::rma {
 
 /// A batch is kept until it has to be completed. At a fence its target is bound to make progress,
 /// so it is sent as one message. Otherwise it becomes one-sided calls, unless the transport has
-/// RevocableBatches and a message is faster: for a signal, and for puts of many runs.
+/// RevocableBatches and a message is faster: for a signal, and for requests of many runs.
 ///
 /// Long runs go to MPI at once. But where one-sided calls need the target's help they gain nothing
 /// by that, so with RevocableBatches they wait in the batch, in case a fence comes next.
@@ -55,6 +55,7 @@ class Channel final : public AggregatingChannel {
   [[nodiscard]] bool is_faster_as_message(int rank, const Batch& batch,
                                           std::optional<Caller> awaited_by) const;
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
+  void complete_revocable_gets(int rank);
   void prepare_signal(int rank);
   void replay_signalled(int rank, Batch&& batch);
   void replay(int rank, Batch&& batch);
@@ -68,6 +69,7 @@ class Channel final : public AggregatingChannel {
   std::shared_ptr<Transport> transport_;
   bool prefers_messages_;                  // for all that may be sent as one, and is not small
   RankMap<std::uint64_t> last_revocable_;  // the last such batch to each rank, until complete
+  RankMap<std::uint64_t> last_with_gets_;  // of those
   std::unordered_map<int, PendingOps> pending_;
   std::size_t weight_ = 0;  // of the calls issued since `pending_` was last empty
 };

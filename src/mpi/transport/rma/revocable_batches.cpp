@@ -72,8 +72,8 @@ bool RevocableBatches::test(const Range& batches, Caller caller) {
   target->is_replaying = true;
   lock.unlock();
   or_fail_permanently([&] {
-    const std::uint64_t refused = replay(rank, *target);
-    am_.await_target(rank, [&] { return am_.backlog(rank).acked >= refused; });  // for its error
+    const std::uint64_t answered = replay(rank, *target);
+    am_.await_target(rank, [&] { return am_.backlog(rank).acked >= answered; });
   });
   lock.lock();
   if (target->wait == Target::Wait::for_ack_again) {
@@ -150,19 +150,29 @@ bool RevocableBatches::answers_now(int rank, Target& target) const {
   return true;
 }
 
-/// Returns the sequence number of the latest batch that the target has refused.
+/// Returns the sequence number of the latest batch whose reply is on its way, with results or an
+/// error.
 std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
   const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sequence);
-  for (const auto& [id, sequence, sender, outgoing] : target.unacked) {
-    if (sequence <= std::max(executed, target.revoked)) continue;
+  std::uint64_t answered = refused;
+  for (const auto& [id, sequence, sender, outgoing, gets] : target.unacked) {
+    if (sequence <= target.revoked) continue;
+    if (sequence <= executed) {
+      if (gets) answered = std::max(answered, sequence);
+      continue;
+    }
     const std::span records = outgoing.message.span().subspan(sizeof(wire::MessageHeader));
     Batch batch(id, {});
     std::ranges::copy(records, batch.message.extend(records.size()));
+    if (gets) {
+      batch.deliveries = gets->deliveries;
+      batch.reply_bytes = gets->reply_bytes;
+    }
     PendingOps calls(team_, rank, *sender);
     calls.replay(std::move(batch), pool_);
     calls.complete_remote();
   }
-  return refused;
+  return answered;
 }
 
 }  // namespace transom::detail::rma

@@ -11,7 +11,7 @@
 
 namespace transom::detail::rma {
 
-/// Sends an area's batches of puts and signals as messages, without depending on their target to
+/// Sends an area's batches as messages, without depending on their target to
 /// call Transom. It keeps each until the ack comes. If a wait for an ack finds the target
 /// in plain MPI, or computing, it revokes the batches and carries them out by one-sided calls. That
 /// rank then counts as away until it has answered, and no ack is awaited from it meanwhile.
@@ -29,8 +29,8 @@ class RevocableBatches {
   RevocableBatches(const TransportContext& context, const ClaimWindow& claims) noexcept
       : team_(context.team), pool_(context.pool), am_(context.am), claims_(claims) {}
 
-  /// Takes a batch that `has_only_writes`. If it returns false or throws Timeout, the batch is left
-  /// as it was.
+  /// Takes a batch that `is_self_contained`. If it returns false or throws Timeout, the batch is
+  /// left as it was.
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
   /// Returns the id of the batch, or nothing if flow control forbids one just now.

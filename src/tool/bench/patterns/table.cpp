@@ -26,7 +26,9 @@ class TableAccess : public TwoSidedCase {
     }
   }
 
-  [[nodiscard]] double units_per_repeat() const override { return static_cast<double>(count_); }
+  [[nodiscard]] double units_per_repeat() const override {
+    return static_cast<double>(indices_.size());
+  }
 
  protected:
   static constexpr std::size_t block = std::size_t{1} << Bits;
@@ -66,7 +68,7 @@ class TableUpdates final : public TableAccess<Bits> {
   Seconds run(Variant variant, std::size_t repeats) override {
     const bool is_transom = variant == Variant::transom;
     Word& added = added_.at(is_transom ? 0 : 1);
-    const Seconds time = this->time_steps(repeats, [&](std::size_t step) {
+    const Seconds time = this->time_steps(repeats * this->lists_, [&](std::size_t step) {
       is_transom ? with_transom(this->indices_of(step)) : with_mpi(this->indices_of(step));
       added += list_sums_[step % list_sums_.size()];
     });
@@ -132,7 +134,7 @@ class TableGets final : public TableAccess<Bits> {
 
   Seconds run(Variant variant, std::size_t repeats) override {
     std::span<const Word> indices;
-    const Seconds time = this->time_steps(repeats, [&](std::size_t step) {
+    const Seconds time = this->time_steps(repeats * this->lists_, [&](std::size_t step) {
       indices = this->indices_of(step);
       if (variant != Variant::transom) return with_mpi(indices);
       this->fixture_.dma.get(this->values_, this->table_.select(indices)).wait();
