@@ -76,7 +76,7 @@ class DistributedArray {
   /// The number of cells along each axis.
   [[nodiscard]] std::array<std::size_t, N> extents() const noexcept {
     std::array<std::size_t, N> cells{};
-    for (std::size_t axis = 0; axis < N; ++axis) cells[axis] = distribution_.axes[axis].cells;
+    for (std::size_t axis = 0; axis < N; ++axis) cells[axis] = distribution_.axes[axis].cells();
     return cells;
   }
 
@@ -84,7 +84,7 @@ class DistributedArray {
   [[nodiscard]] std::array<int, N> ranks() const noexcept {
     std::array<int, N> blocks{};
     for (std::size_t axis = 0; axis < N; ++axis) {
-      blocks[axis] = static_cast<int>(distribution_.axes[axis].blocks);
+      blocks[axis] = static_cast<int>(distribution_.axes[axis].blocks());
     }
     return blocks;
   }
@@ -94,10 +94,10 @@ class DistributedArray {
     static_cast<void>(blocks_.on(rank));
     Box<N> box;
     auto rest = static_cast<std::size_t>(rank);
-    for (std::size_t axis = N; axis-- > 0; rest /= distribution_.axes[axis].blocks) {
+    for (std::size_t axis = N; axis-- > 0; rest /= distribution_.axes[axis].blocks()) {
       const detail::BlockedAxis& along = distribution_.axes[axis];
-      box.start[axis] = along.start(rest % along.blocks);
-      box.extent[axis] = along.extent(rest % along.blocks);
+      box.start[axis] = along.start(rest % along.blocks());
+      box.extent[axis] = along.extent(rest % along.blocks());
     }
     return box;
   }
@@ -163,7 +163,7 @@ class DistributedArray {
   void require_within(const char* operation, const std::array<std::size_t, N>& start,
                       const std::array<std::size_t, N>& extent) const {
     for (std::size_t axis = 0; axis < N; ++axis) {
-      const std::size_t cells = distribution_.axes[axis].cells;
+      const std::size_t cells = distribution_.axes[axis].cells();
       if (extent[axis] > cells || start[axis] > cells - extent[axis]) [[unlikely]] {
         distribution_.throw_beyond(operation, own().buffer, start, extent, axis);
       }

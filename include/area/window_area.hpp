@@ -95,8 +95,8 @@ class TRANSOM_EXPORT WindowArea {
   [[nodiscard]] int size() const;
 
   /// A communicator of the area's ranks, in their order, for your own MPI calls. Transom sends
-  /// nothing on it. It has the error handler of the one that the area was built on, and is valid
-  /// until the area is closed or its last object is destroyed. Do not free it.
+  /// nothing on it. It is a duplicate of the one that you gave, which areas on the same ranks
+  /// share. It is valid until the area is closed or its last object is destroyed. Do not free it.
   [[nodiscard]] MPI_Comm comm() const;
 
   /// The ranks on this node, ascending and including this one. `span(rank)` gives their parts of a

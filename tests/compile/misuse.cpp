@@ -66,6 +66,12 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
   auto& summed = pick<25>(ints, shorts);           // accumulate takes only
   dma.accumulate(summed.on(0), summed, transom::Op::sum);
 
+  // A distributed array that is a temporary or has other cells, and a reduction of constants.
+  const transom::DistributedArray<int> table(area, {4});
+  static_cast<void>(pick<28>(table, transom::DistributedArray<int>(area, {4})).select(values));
+  dma.put(table.box({0}, {4}), pick<29>(values, shorts));     // the same element type
+  dma.all_reduce(pick<30>(values, fixed), transom::Op::sum);  // cannot be const
+
   // A heap that is moved out of its area.
   transom::HostArea host;
   transom::Area taken(std::move(pick<26>(host, area.heap())));

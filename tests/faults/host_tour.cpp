@@ -84,6 +84,31 @@ void exchange(const WindowArea& area) {
   require(u[1] == 1 - rank, "a wrong ghost");
 }
 
+void scatter(WindowArea& area) {
+  const DistributedArray<int> table(area, {64});
+  const std::vector<int> all = count_from(0, 64);
+  const std::vector<int> ones(64, 1);
+  std::vector<int> got(64);
+  Engine dma(area);
+  if (area.rank() == 0) dma.put(table.select(all), all).wait();
+  dma.fence();
+  dma.accumulate(table.select(all), ones, Op::sum).wait();
+  for (const int index : all) dma.accumulate_value(table.at(index), 1, Op::sum);
+  dma.flush(1 - area.rank());
+  dma.fence();
+  dma.get(got, table.select(all)).wait();
+  require_counting(got, 4);
+
+  Mailbox<int> mail(dma);
+  for (const std::size_t count : {std::size_t{1}, many}) {
+    std::vector<int> items = count_from(area.rank(), count);
+    mail.push(1 - area.rank(), items);
+    mail.exchange([](int from, std::span<const int> arrived) { require_counting(arrived, from); });
+    dma.all_reduce(items, Op::max);
+    require_counting(items, 1);
+  }
+}
+
 }  // namespace
 
 void tour_route(const WindowAreaOptions& options) {
@@ -91,6 +116,7 @@ void tour_route(const WindowAreaOptions& options) {
   copy(area, area.allocate<int>(many));
   count(area);
   exchange(area);
+  scatter(area);
   static_cast<void>(area.allocate<int>(area.rank() == 0 ? 1'000'000 : 1));
   static_cast<void>(area.heap().allocate<int>(1));
   static std::vector<int> exposed(many);  // the peer's puts may come until the very end

@@ -20,6 +20,11 @@ transom_add_test_program(mpi_tests
   mpi/comm/error_test.cpp
   mpi/comm/scale_test.cpp
   mpi/engine/atomics_test.cpp
+  mpi/engine/all_reduce_test.cpp
+  mpi/engine/selection_test.cpp
+  mpi/engine/updates_test.cpp
+  mpi/patterns/distributed_array_test.cpp
+  mpi/patterns/mailbox_test.cpp
   mpi/engine/copy_test.cpp
   mpi/engine/engines_test.cpp
   mpi/area/expose_test.cpp
@@ -49,15 +54,16 @@ target_link_libraries(finalize_tests PRIVATE spy GTest::gtest_main)
 transom_test_names(endings ${ending_sources})
 
 transom_add_test_program(protocol_tests mpi/engine/check/access_table_test.cpp mpi/comm/protocol_test.cpp
-  mpi/engine/check/side_bytes_test.cpp mpi/runtime/backoff_test.cpp mpi/runtime/quirks_test.cpp)
+  mpi/engine/check/side_bytes_test.cpp mpi/runtime/backoff_test.cpp mpi/runtime/quirks_test.cpp
+  mpi/sync/partial_results_test.cpp mpi/transport/owner_sort_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)
 
 set(threaded "${suite}" --thread-level=multiple)
-set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*)
-set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*:Revocation.*)
-set(counting --gtest_filter=Traffic.OfAFence*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*)
+set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*:Updates.*)
+set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*:Revocation.*:FarSelections.*:Mailboxes.*)
+set(counting --gtest_filter=Traffic.OfAFence*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*:SmallReductions.*:FewMailboxes.*)
 
 # These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
 # the deadlock detector's grace, and the error would be the detector's.

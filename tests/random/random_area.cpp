@@ -33,7 +33,8 @@ bool RandomArea::step() {
     if (access) operation(*access);
     return access.has_value();
   };
-  const std::size_t choice = below(200);
+  const std::size_t choice = below(240);
+  if (choice >= 210) return access_table();
   const bool is_small = below(4) == 0;
   if (choice < 70) {
     return perform(draw_access(is_small, Touch::written), [&](const Access& one) { put(one); });
@@ -58,6 +59,12 @@ bool RandomArea::step() {
     reduce_in_plain_mpi();
   } else if (choice < 197) {
     fence();
+  } else if (choice >= 204) {
+    push();
+  } else if (choice >= 202) {
+    exchange();
+  } else if (choice >= 200) {
+    all_reduce();
   } else {
     arrays_.size() > 1 + below(most_arrays) ? drop() : allocate();
   }
@@ -92,7 +99,11 @@ void RandomArea::flush(std::size_t engine) {
   ++flushes_[engine];
   OwnEngine* const mine = own(engine);
   if (mine == nullptr) return;
-  mine->dma.flush();
+  if (flushes_[engine] % 3 == 0) {
+    for (int rank = 0; rank < area_.size(); ++rank) mine->dma.flush(rank);
+  } else {
+    mine->dma.flush();
+  }
   std::ranges::for_each(std::exchange(mine->ends, {}), compare);
 }
 
@@ -127,6 +138,7 @@ void RandomArea::fence() {
     ASSERT_TRUE(std::ranges::equal(array.buffer.span(), array.parts[rank_].values));
     for (ModelPart& part : array.parts) part.fence();
   }
+  compare_table();
   engines_[fencing].dma.fence();
 
   dropped_.clear();
@@ -148,9 +160,12 @@ void RandomArea::put(const Access& access) {
     const Signal signal = from_engine_[access.engine];
     const bool by_value = values.size() == 1 && how % 2 == 0;
     const bool at_once = signals && how % 4 < 2;
-    follow_up(by_value ? (at_once ? mine->dma.put_value(to, values[0], signal)
-                                  : mine->dma.put_value(to, values[0]))
-                       : (at_once ? mine->dma.put(to, from, signal) : mine->dma.put(to, from)),
+    const auto listed = access.array.buffer.on(access.target).select(end.far_positions);
+    follow_up(how % 7 == 1
+                  ? (at_once ? mine->dma.put(listed, from, signal) : mine->dma.put(listed, from))
+              : by_value ? (at_once ? mine->dma.put_value(to, values[0], signal)
+                                    : mine->dma.put_value(to, values[0]))
+                         : (at_once ? mine->dma.put(to, from, signal) : mine->dma.put(to, from)),
               end, how);
     if (signals && !at_once) mine->dma.notify(access.target, signal);
   }
@@ -172,8 +187,11 @@ void RandomArea::get(const Access& access) {
   LocalEnd& end = stage(*mine, access, local, part(access).at(access.positions));
   std::ranges::fill(end.memory, untouched);
   const auto from = access.box.of(access.array.buffer.on(access.target));
-  follow_up(how % 5 == 4 ? mine->dma.get(view(end.memory).select(end.positions), from)
-                         : mine->dma.get(local.of(view(end.memory)), from),
+  const auto listed = access.array.buffer.on(access.target).select(end.far_positions);
+  follow_up(how % 7 == 2   ? mine->dma.get(view(end.memory).select(end.positions), listed)
+            : how % 7 == 0 ? mine->dma.get(local.of(view(end.memory)), listed)
+            : how % 5 == 4 ? mine->dma.get(view(end.memory).select(end.positions), from)
+                           : mine->dma.get(local.of(view(end.memory)), from),
             end, how);
 }
 
@@ -185,11 +203,23 @@ void RandomArea::accumulate(const Access& access, Op op) {
   }
   const RandomBox local = draw_local_box(access);
   const std::size_t how = below(16);
+  const std::size_t form = below(4);
   OwnEngine* const mine = own(access.engine);
   if (mine == nullptr) return;
   LocalEnd& end = stage(*mine, access, local, values);
-  const auto to = access.box.of(access.array.buffer.on(access.target));
-  follow_up(mine->dma.accumulate(to, local.of(view(end.memory)), op), end, how);
+  const auto all = access.array.buffer.on(access.target);
+  const auto from = local.of(view(end.memory));
+  Request request;
+  if (form == 0) {
+    request = mine->dma.accumulate(all.select(end.far_positions), from, op);
+  } else if (form == 1 && values.size() < 200) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      request = mine->dma.accumulate_value(all.slice(access.positions[i], 1), values[i], op);
+    }
+  } else {
+    request = mine->dma.accumulate(access.box.of(all), from, op);
+  }
+  follow_up(request, end, how);
 }
 
 /// What an addition returns is known only if it `is_alone` on its element.
@@ -213,6 +243,7 @@ RandomArea::LocalEnd& RandomArea::stage(OwnEngine& engine, const Access& access,
                                         const RandomBox& box, const std::vector<Word>& values) {
   LocalEnd& end = engine.ends.emplace_back();
   end.positions = box.positions();
+  end.far_positions = access.positions;
   end.memory.resize(room_for(access.extents), untouched);
   for (std::size_t i = 0; i < values.size(); ++i) end.memory[end.positions[i]] = values[i];
   end.expected = end.memory;

@@ -37,6 +37,7 @@ class RandomArea {
     std::vector<Word> memory;
     std::vector<Word> expected;
     Positions positions;
+    Positions far_positions{};
   };
   struct OwnEngine {
     Engine dma;
@@ -61,6 +62,11 @@ class RandomArea {
   void get(const Access& access);
   void accumulate(const Access& access, Op op);
   void update(const Access& access, bool is_alone);
+  bool access_table();
+  void compare_table();
+  void push();
+  void exchange();
+  void all_reduce();
   static LocalEnd& stage(OwnEngine& engine, const Access& access, const RandomBox& box,
                          const std::vector<Word>& values);
   static void follow_up(const Request& request, LocalEnd& end, std::size_t how);
@@ -86,6 +92,11 @@ class RandomArea {
   std::vector<std::uint64_t> flushes_ = signals_had_;
   std::list<Array> arrays_;
   std::list<Array> dropped_;  // by the program, and by this rank perhaps only at the next fence
+  DistributedArray<Word, 2> table_{area_, {1 + below(70), 1 + below(70)}};
+  ModelPart table_model_{table_.size()};
+  Mailbox<Word> mail_{Engine(area_)};
+  std::vector<Word> pushed_ = std::vector<Word>(ranks_ * ranks_);  // by sender, and then receiver
+  std::vector<Word> handled_ = std::vector<Word>(ranks_);
   std::vector<OwnEngine> engines_;
 };
 

@@ -1,4 +1,5 @@
-transom_add_test_program(random_tests random/random_area.cpp random/random_test.cpp)
+transom_add_test_program(random_tests random/random_area.cpp random/random_patterns.cpp
+  random/random_test.cpp)
 target_link_libraries(random_tests PRIVATE mpi_main spy)
 if(NOT TRANSOM_SANITIZE)
   target_compile_options(random_tests PRIVATE -O1)

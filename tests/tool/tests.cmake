@@ -52,9 +52,11 @@ if(TRANSOM_BUILD_EXAMPLES)
   transom_launcher(launcher 2)
   list(JOIN launcher "$<SEMICOLON>" launcher)
   transom_add_mpi_test(trace LABEL examples COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
-    "-DPROGRAM=$<TARGET_FILE:first_program>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/trace"
+    "-DPROGRAM=$<TARGET_FILE:first_program>" "-DUPDATES=$<TARGET_FILE:updates>"
+    "-DPARTICLES=$<TARGET_FILE:particles>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/trace"
     -P "${CMAKE_CURRENT_LIST_DIR}/trace_test.cmake")
-  set(transom_host_examples conversion heat node_table pipeline tasks transpose updates wavefront)
+  set(transom_host_examples conversion heat node_table particles pipeline search tasks transpose updates
+    wavefront)
   foreach(example IN LISTS transom_host_examples)
     foreach(ranks IN ITEMS 1 2 3 4 2,1)
       string(REPLACE "," "+" name example.${example}.${ranks})

@@ -1,4 +1,4 @@
-# Traces the first program. Takes LAUNCH (for two ranks), PROGRAM and WORK.
+# Traces three examples. Takes LAUNCH (for two ranks), PROGRAM, UPDATES, PARTICLES and WORK.
 cmake_minimum_required(VERSION 3.20)
 include("${CMAKE_CURRENT_LIST_DIR}/../support/script.cmake")
 
@@ -25,6 +25,20 @@ endforeach()
 if(NOT names_1 STREQUAL "process_name;allocate;put;fence" OR NOT names_2 STREQUAL names_1)
   message(FATAL_ERROR "The ranks' events are ${names_1} and ${names_2}")
 endif()
+
+function(expect_events program)
+  expect(success "right" ${LAUNCH} env "TRANSOM_TRACE=${file}" "${program}")
+  file(READ "${file}" json)
+  foreach(event IN LISTS ARGN)
+    if(NOT json MATCHES "${event}")
+      message(FATAL_ERROR "The trace of ${program} has no ${event}:\n${json}")
+    endif()
+  endforeach()
+endfunction()
+
+# A transfer on a distributed array is one event, with one inside it for each rank.
+expect_events("${UPDATES}" "\"accumulate\"[^\n]*160000" "\"accumulate\"[^\n]*\"peer\": ?1[^\n]*table")
+expect_events("${PARTICLES}" "\"exchange\"" "\"handle\"[^\n]*\"peer\"" "\"all_reduce\"")
 
 execute_process(COMMAND ${LAUNCH} env "TRANSOM_TRACE=${WORK}/absent/trace.json" "${PROGRAM}"
   OUTPUT_VARIABLE text ERROR_VARIABLE text)

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace transom {
@@ -16,22 +17,59 @@ class WindowArea;
 
 namespace detail {
 
-/// An axis that is cut into blocks, of which the first `longer` have one cell more than `length`.
-struct BlockedAxis {
-  [[nodiscard]] std::size_t start(std::size_t block) const noexcept {
-    return block * length + std::min(block, longer);
-  }
-  [[nodiscard]] std::size_t extent(std::size_t block) const noexcept {
-    return length + (block < longer ? 1 : 0);
-  }
-  [[nodiscard]] std::size_t block_of(std::size_t cell) const noexcept {
-    return cell < start(longer) ? cell / (length + 1) : (cell - longer) / length;
+/// An axis that is cut into blocks, of which the first few have one cell more than the rest.
+class BlockedAxis {
+ public:
+  struct Place {
+    std::size_t block;
+    std::size_t index;  ///< In that block.
+  };
+
+  BlockedAxis() = default;
+  BlockedAxis(std::size_t cells, std::size_t blocks) noexcept
+      : blocks_(blocks),
+        kinds_{Kind(cells / blocks + 1, 0), Kind(cells / blocks, cells % blocks)},
+        first_shorter_(kinds_[0].length * kinds_[1].extra) {}
+
+  [[nodiscard]] std::size_t blocks() const noexcept { return blocks_; }
+  [[nodiscard]] std::size_t cells() const noexcept {
+    return blocks_ * kinds_[1].length + kinds_[1].extra;
   }
 
-  std::size_t cells;
-  std::size_t blocks;
-  std::size_t length;
-  std::size_t longer;
+  [[nodiscard]] std::size_t start(std::size_t block) const noexcept {
+    return block * kinds_[1].length + std::min(block, kinds_[1].extra);
+  }
+  [[nodiscard]] std::size_t extent(std::size_t block) const noexcept {
+    return kinds_[1].length + (block < kinds_[1].extra ? 1 : 0);
+  }
+
+  /// A division would cost as much as all else that is done for a cell. Multiplying by the
+  /// reciprocal of a block's length gives the block, or seldom the one before it.
+  [[nodiscard]] Place locate(std::size_t cell) const noexcept {
+    __extension__ using Wide = unsigned __int128;
+    const Kind& kind = kinds_[cell >= first_shorter_ ? 1 : 0];
+    const auto block = static_cast<std::size_t>(Wide{cell - kind.extra} * kind.reciprocal >> 64U);
+    const std::size_t index = cell - kind.extra - block * kind.length;
+    if (index >= kind.length) [[unlikely]] {
+      return {block + 1, index - kind.length};
+    }
+    return {block, index};
+  }
+
+ private:
+  /// The longer blocks, or the shorter ones.
+  struct Kind {
+    Kind(std::size_t cells, std::size_t longer) noexcept
+        : length(cells), reciprocal(UINT64_MAX / std::max<std::size_t>(cells, 1)), extra(longer) {}
+
+    std::size_t length;
+    std::uint64_t reciprocal;
+    std::size_t extra;  // how many longer blocks come before these
+  };
+
+  std::size_t blocks_ = 1;
+  std::array<Kind, 2> kinds_{Kind(1, 0), Kind(0, 0)};
+  std::size_t first_shorter_ = 0;  // cell
 };
 
 /// Which rank has which cells of an array. Each keeps its block in row-major order.
@@ -57,9 +95,9 @@ struct TRANSOM_EXPORT Distribution {
     std::size_t index = 0;
     for (std::size_t i = 0; i < position.size(); ++i) {
       const BlockedAxis& axis = axes[i];
-      const std::size_t block = axis.block_of(position[i]);
-      rank = rank * axis.blocks + block;
-      index = index * axis.extent(block) + position[i] - axis.start(block);
+      const BlockedAxis::Place along = axis.locate(position[i]);
+      rank = rank * axis.blocks() + along.block;
+      index = index * axis.extent(along.block) + along.index;
     }
     return {static_cast<int>(rank), index};
   }

@@ -10,11 +10,12 @@
 namespace transom::detail {
 
 AreaImpl::AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id,
-                   const Group& group)
+                   const Group& group, std::shared_ptr<const ApplicationComm> comm)
     : CollectiveArea(team, false),
       id_(id),
       group_(group),
       is_checked_(*options.check),
+      application_comm_(std::move(comm)),
       context_(std::make_unique<AreaContext>(std::move(team), options)),
       release_detector_(context_->team, context_->collectives,
                         [this](std::size_t node_rank) { discard_unused(node_rank); }) {
@@ -203,6 +204,7 @@ void AreaImpl::tear_down(const char* reason) {
   direct_ranks_ = {};
   detached.clear();  // before the context, which their destructors use
   context_.reset();
+  application_comm_.reset();
 }
 
 /// On one node, a thread that may not call MPI can tell the other ranks so through shared memory,

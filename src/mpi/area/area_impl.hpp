@@ -30,8 +30,20 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
     std::vector<std::shared_ptr<AreaImpl>> (*members)(std::uint64_t id);
   };
 
+  /// What `WindowArea::comm` returns. A group shares one, as MPICH has only 2,048 communicators.
+  struct ApplicationComm {
+    std::uint64_t made_for;  ///< The id of an area.
+    Comm comm;
+  };
+
   /// Collective. Only the Registry builds one.
-  AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id, const Group& group);
+  AreaImpl(Team team, const WindowAreaOptions& options, std::uint64_t id, const Group& group,
+           std::shared_ptr<const ApplicationComm> comm);
+
+  [[nodiscard]] MPI_Comm application_comm() const {
+    require_open("comm");
+    return application_comm_->comm.get();
+  }
 
   /// The same on all its ranks, and different from every other area's.
   [[nodiscard]] std::uint64_t id() const noexcept override { return id_; }
@@ -136,6 +148,7 @@ class TRANSOM_EXPORT AreaImpl final : public CollectiveArea,
   std::uint64_t id_;
   Group group_;
   bool is_checked_;
+  std::shared_ptr<const ApplicationComm> application_comm_;
   std::unique_ptr<AreaContext> context_;
 
   std::recursive_mutex lifetime_mutex_;  // keeps the context and extensions for other threads

@@ -114,7 +114,9 @@ std::shared_ptr<AreaImpl> Registry::build(MPI_Comm comm, const WindowAreaOptions
   free_abandoned(team);
 
   const AreaImpl::Group group = group_for(team.comm(), id);
-  auto owned = std::make_shared<AreaImpl>(std::move(team), agreed, id, group);
+  auto application_comm = application_comm_for(team, comm, group.id, id);
+  auto owned =
+      std::make_shared<AreaImpl>(std::move(team), agreed, id, group, std::move(application_comm));
   {
     const std::scoped_lock lock(mutex_);
     areas_.emplace(id, owned);
@@ -159,6 +161,24 @@ AreaImpl::Group Registry::group_for(MPI_Comm comm, std::uint64_t area_id) {
     if (area->compare(comm) == MPI_IDENT) return {area->group_id(), members_of};
   }
   return {area_id, members_of};
+}
+
+/// Collective. Ranks may differ in what they find, if another thread is closing an area.
+std::shared_ptr<const AreaImpl::ApplicationComm> Registry::application_comm_for(
+    const Team& team, MPI_Comm comm, std::uint64_t group_id, std::uint64_t area_id) {
+  std::unique_lock lock(mutex_);
+  std::erase_if(application_comms_, [](const auto& one) { return one.second.expired(); });
+  const auto known = application_comms_.find(group_id);
+  auto found = known != application_comms_.end() ? known->second.lock() : nullptr;
+  lock.unlock();
+  const MinMax makers = allreduce_max(team, MinMax(found ? found->made_for : area_id));
+  if (found && makers.all_equal()) return found;
+
+  auto made = std::make_shared<AreaImpl::ApplicationComm>(AreaImpl::ApplicationComm{area_id, {}});
+  TRANSOM_MPI(MPI_Comm_dup, comm, made->comm.out());
+  lock.lock();
+  application_comms_[group_id] = made;
+  return made;
 }
 
 std::vector<std::shared_ptr<AreaImpl>> Registry::members_of(std::uint64_t group_id) {

@@ -55,6 +55,8 @@ class TRANSOM_EXPORT Registry {
 
   /// The group that a new area joins or starts. All ranks find the same.
   [[nodiscard]] AreaImpl::Group group_for(MPI_Comm comm, std::uint64_t area_id);
+  [[nodiscard]] std::shared_ptr<const AreaImpl::ApplicationComm> application_comm_for(
+      const Team& team, MPI_Comm comm, std::uint64_t group_id, std::uint64_t area_id);
   [[nodiscard]] static std::vector<std::shared_ptr<AreaImpl>> members_of(std::uint64_t group_id);
 
   [[nodiscard]] Areas take_abandoned(const Team& team);
@@ -63,6 +65,8 @@ class TRANSOM_EXPORT Registry {
 
   std::mutex mutex_;
   Areas areas_;
+  std::map<std::uint64_t, std::weak_ptr<const AreaImpl::ApplicationComm>>
+      application_comms_;  // by group
   FinalizeBarrier finalize_barrier_;
   bool watching_ = false;
   bool finalized_ = false;

@@ -18,7 +18,7 @@ int WindowArea::rank() const { return inside()->rank; }
 
 int WindowArea::size() const { return inside()->size; }
 
-MPI_Comm WindowArea::comm() const { return inside()->context("comm").team.application_comm(); }
+MPI_Comm WindowArea::comm() const { return inside()->application_comm(); }
 
 std::span<const int> WindowArea::node_ranks() const {
   return inside()->context("node_ranks").team.node_ranks();

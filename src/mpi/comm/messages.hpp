@@ -10,6 +10,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -18,6 +19,15 @@ namespace transom::detail {
 
 /// The most bytes in one MPI call, as counts are `int` before MPI 4. Tests lower it.
 TRANSOM_EXPORT inline std::size_t largest_call = 1024 * mib;
+
+/// Calls `visit` with consecutive pieces of `entries`, each of which fits one MPI call.
+template <class Entry, class Visit>
+void for_each_message(std::span<Entry> entries, Visit visit) {
+  const std::size_t most = std::max<std::size_t>(largest_call / sizeof(Entry), 1);
+  for (std::size_t first = 0; first < entries.size(); first += most) {
+    visit(entries.subspan(first, std::min(most, entries.size() - first)));
+  }
+}
 
 /// Where a message goes, or comes from.
 struct Envelope {

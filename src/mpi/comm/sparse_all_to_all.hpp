@@ -19,15 +19,6 @@ namespace transom::detail {
 template <class Entry>
 using EntriesByRank = std::map<int, std::vector<Entry>>;
 
-/// Calls `visit` with consecutive pieces of `entries`, each of which fits one MPI call.
-template <class Entry, class Visit>
-void for_each_message(std::span<Entry> entries, Visit visit) {
-  const std::size_t most = std::max<std::size_t>(largest_call / sizeof(Entry), 1);
-  for (std::size_t first = 0; first < entries.size(); first += most) {
-    visit(entries.subspan(first, std::min(most, entries.size() - first)));
-  }
-}
-
 /// Collective. It is the NBX algorithm: a rank joins a barrier once its sends have been matched,
 /// and receives until that barrier completes. A failure ends the job.
 ///

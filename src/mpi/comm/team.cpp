@@ -62,7 +62,6 @@ Team::Team(MPI_Comm comm, std::optional<std::chrono::nanoseconds> timeout,
     end_job(uncancellable, error.what());
   }
   TRANSOM_MPI(MPI_Comm_dup, comm, comm_.out());
-  TRANSOM_MPI(MPI_Comm_dup, comm, application_comm_.out());
   TRANSOM_MPI(MPI_Comm_set_errhandler, comm_.get(), MPI_ERRORS_RETURN);
   TRANSOM_MPI(MPI_Comm_size, comm_.get(), &size_);
   find_node_ranks();
@@ -91,7 +90,7 @@ void Team::find_node_ranks() {
   }
 }
 
-std::optional<std::size_t> Team::node_rank_of(int rank) const noexcept {
+std::optional<std::size_t> Team::search_node_ranks(int rank) const noexcept {
   const auto found = std::ranges::lower_bound(node_ranks_, rank);
   if (found == node_ranks_.end() || *found != rank) return std::nullopt;
   return static_cast<std::size_t>(found - node_ranks_.begin());

@@ -36,7 +36,6 @@ class TRANSOM_EXPORT Team {
                 const std::function<void()>& on_yield = no_op);
 
   [[nodiscard]] MPI_Comm comm() const noexcept { return comm_.get(); }
-  [[nodiscard]] MPI_Comm application_comm() const noexcept { return application_comm_.get(); }
   [[nodiscard]] int rank() const noexcept { return wait_policy_.rank; }
   [[nodiscard]] const WaitPolicy& wait_policy() const noexcept { return wait_policy_; }
   [[nodiscard]] int size() const noexcept { return size_; }
@@ -46,7 +45,12 @@ class TRANSOM_EXPORT Team {
 
   /// The ranks on this node, ascending, and the position of one among them.
   [[nodiscard]] std::span<const int> node_ranks() const noexcept { return node_ranks_; }
-  [[nodiscard]] std::optional<std::size_t> node_rank_of(int rank) const noexcept;
+  [[nodiscard]] std::optional<std::size_t> node_rank_of(int rank) const noexcept {
+    const auto guess =
+        static_cast<std::size_t>(rank - node_ranks_.front());  // if they are adjacent
+    if (guess < node_ranks_.size() && node_ranks_[guess] == rank) return guess;
+    return search_node_ranks(rank);
+  }
   [[nodiscard]] std::size_t node_rank() const noexcept { return node_rank_; }
 
   /// The first rank of each node. Null on the others, and if there is only one node.
@@ -118,11 +122,11 @@ class TRANSOM_EXPORT Team {
   [[nodiscard]] bool is_builder() const noexcept {
     return std::this_thread::get_id() == state_->thread.load(std::memory_order_relaxed);
   }
+  [[nodiscard]] std::optional<std::size_t> search_node_ranks(int rank) const noexcept;
   void progress_or_probe() const;
   void find_node_ranks();
 
   Comm comm_;
-  Comm application_comm_;  // another duplicate, on which the library sends nothing
   Comm node_;
   Comm leaders_;
   WaitPolicy wait_policy_;

@@ -65,14 +65,13 @@ Distribution::Distribution(const WindowArea& area, std::span<const std::size_t> 
   }
   choose_ranks(ranks, area.size());
   for (std::size_t axis = 0; axis < dimensions; ++axis) {
-    const auto blocks = static_cast<std::size_t>(ranks[axis]);
-    axes[axis] = {extents[axis], blocks, extents[axis] / blocks, extents[axis] % blocks};
+    axes[axis] = {extents[axis], static_cast<std::size_t>(ranks[axis])};
   }
 }
 
 std::size_t Distribution::size() const noexcept {
   std::size_t count = 1;
-  for (std::size_t axis = 0; axis < dimensions; ++axis) count *= axes[axis].cells;
+  for (std::size_t axis = 0; axis < dimensions; ++axis) count *= axes[axis].cells();
   return count;
 }
 
@@ -89,7 +88,7 @@ void Distribution::throw_beyond(const char* operation, const BufferBase* buffer,
   throw InvalidArgument(concat(operation,
                                is_box ? concat(" of ", extents_text(extent), " from ") : " ",
                                list_text(start), " is beyond a distributed array whose axis ", axis,
-                               " has ", axes[axis].cells, " cells", buffer_note(buffer)));
+                               " has ", axes[axis].cells(), " cells", buffer_note(buffer)));
 }
 
 }  // namespace transom::detail

@@ -164,13 +164,13 @@ class DistributedTransfer {
     const BlockedAxis& along = array().axes[axis];
     const std::size_t first = part_.start[axis];
     const std::size_t end = first + part_.extents[axis];
-    for (std::size_t cell = first, number = along.block_of(first); cell < end; ++number) {
+    for (std::size_t cell = first, number = along.locate(first).block; cell < end; ++number) {
       const std::size_t next = std::min(end, along.start(number + 1));
       ViewDescriptor piece = local;
       narrow(piece, axis, cell - first, next - cell);
       block.extents[axis] = along.extent(number);
       start[axis] = cell - along.start(number);
-      cut_box(piece, axis + 1, rank * along.blocks + number, block, start);
+      cut_box(piece, axis + 1, rank * along.blocks() + number, block, start);
       cell = next;
     }
   }

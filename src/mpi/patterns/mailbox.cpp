@@ -46,8 +46,7 @@ class MailboxImpl {
   MailboxImpl(const std::shared_ptr<AreaImpl>& area, const ElementType& type)
       : cursors(std::min(most_mail_cursors, std::bit_ceil(static_cast<unsigned>(area->size)))),
         area_(with_agreed_type(area, type)),
-        inbox_(std::make_shared<Inbox>(type.alignment)),
-        network_(*area, type.size, inbox_) {
+        network_(*area, type) {
     AreaContext& context = area->context("a mailbox");
     node_ = NodeMail::open(context.team, type);
     const bool lacks_file = static_cast<bool>(
@@ -95,7 +94,7 @@ class MailboxImpl {
       }
     }
     if (node_) node_->trim();
-    inbox_->trim();
+    network_.trim();
   }
 
   std::vector<MailCursor> cursors;
@@ -186,8 +185,13 @@ class MailboxImpl {
         std::ranges::fill(items, std::byte{0xff});  // so that later use shows
     };
     if (needs_mpi_ && !context.team.spans_nodes()) context.team.progress();  // as the round has not
-    while (const Inbox::Items* const items = inbox_->front()) {
-      const ScopeExit pop([this] { inbox_->pop(); });
+    while (Inbox::Items* const items = network_.inbox().front()) {
+      if (!items->receives.empty()) {
+        context.team.wait_until(
+            PollMode::mpi, [&] { return items->receives.are_complete(); },
+            [&] { return concat("a mailbox's items from rank ", items->from); });
+      }
+      const ScopeExit pop([this] { network_.inbox().pop(); });
       handle(items->from, items->bytes);
     }
     while (const auto items = node_ ? node_->receive() : std::nullopt)
@@ -198,13 +202,12 @@ class MailboxImpl {
   void set_aside() noexcept {
     or_end_job("items for a mailbox would be lost", [this] {
       while (const auto items = node_ ? node_->receive() : std::nullopt) {
-        inbox_->add(items->from, items->bytes);
+        network_.inbox().add(items->from, items->bytes);
       }
     });
   }
 
   std::shared_ptr<AreaImpl> area_;
-  std::shared_ptr<Inbox> inbox_;
   NetworkMail network_;
   std::unique_ptr<NodeMail> node_;
   std::vector<MailCursor*> open_cursors_;

@@ -1,107 +1,161 @@
 #include "mpi/patterns/network_mail.hpp"
 
-#include "mpi/transport/batch/aggregating_channel.hpp"
-
+#include <list>
 #include <map>
 
 namespace transom::detail {
 namespace {
 
-/// Each of so many ranks gets a buffer for a whole message at once. The others' grow as they fill.
-constexpr std::size_t most_roomy_outboxes = 8;
+constexpr int mail_tag = transport_tags_end;
 
-/// The inboxes of an area's mailboxes, and the handler that fills them. Its payload is a mailbox's
-/// id, and then items.
-class InboxDirectory final : public AreaExtension {
+/// Up to this size, copying at both ends costs less than a second message.
+constexpr std::size_t most_mail_in_batch = quirks::most_eager_bytes - wire::room_for_headers;
+
+}  // namespace
+
+/// The start of the handler's payload. The items follow, unless they have a message of their own.
+struct MailHeader {
+  std::uint64_t mailbox;
+  std::uint64_t bytes;
+};
+
+/// The inboxes of an area's mailboxes, and the handler that fills them. It keeps all memory that
+/// MPI may be using, as destroying a mailbox does not wait.
+class MailDirectory final : public AreaExtension {
  public:
+  explicit MailDirectory(AreaContext& context)
+      : handler(context.am.add_handler(
+            [this](int origin, std::span<const std::byte> payload) { deliver(origin, payload); })),
+        team_(context.team) {}
+
   /// Collective.
-  static InboxDirectory& of(AreaImpl& area) {
-    if (auto* const found = area.extension<InboxDirectory>()) return *found;
-    const auto made = std::make_shared<InboxDirectory>();
-    made->handler = area.context("a mailbox")
-                        .am.add_handler([made](int origin, std::span<const std::byte> payload) {
-                          made->deliver(origin, payload);
-                        });
-    area.attach(made);
-    return *made;
+  static MailDirectory& of(AreaImpl& area) {
+    if (auto* const found = area.extension<MailDirectory>()) return *found;
+    area.attach(std::make_shared<MailDirectory>(area.context("a mailbox")));
+    return *area.extension<MailDirectory>();
   }
 
   std::uint64_t add(const std::shared_ptr<Inbox>& inbox) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(inboxes_, [](const auto& one) { return one.second.expired(); });
+    std::erase_if(inboxes_, [](const auto& one) {
+      return one.second.use_count() == 1 && one.second->clear();
+    });
     inboxes_.emplace(++last_id_, inbox);
     return last_id_;
   }
 
-  HandlerId handler{};
+  /// Keeps the items of sends that an error has interrupted.
+  void adopt(ByteBuffer items) { abandoned_.push_back(std::move(items)); }
+
+  void drain() override {
+    std::unique_lock lock(mutex_);
+    const auto all = inboxes_;
+    lock.unlock();
+    for (const auto& [id, inbox] : all) {
+      while (Inbox::Items* const items = inbox->front()) {
+        team_.wait_to_the_end("items for a mailbox",
+                              [&] { return items->receives.are_complete(); });
+        inbox->pop();
+      }
+    }
+    team_.wait_to_the_end("a mailbox's items to leave", [&] { return sends.are_complete(); });
+  }
+
+  const HandlerId handler;
+  RequestSet sends;  ///< Of the exchange in progress.
 
  private:
+  /// Items for a mailbox that is gone go to an inbox that nobody reads, as they must be received.
   void deliver(int origin, std::span<const std::byte> payload) {
-    std::uint64_t id = 0;
-    if (payload.size() <= sizeof id) return;
-    std::memcpy(&id, payload.data(), sizeof id);
-    const std::scoped_lock lock(mutex_);
-    const auto found = inboxes_.find(id);
-    if (const auto inbox = found != inboxes_.end() ? found->second.lock() : nullptr) {
-      or_end_job("items for a mailbox would be lost",
-                 [&] { inbox->add(origin, payload.subspan(sizeof id)); });
-    }
+    MailHeader header{};
+    std::memcpy(&header, payload.data(), sizeof header);
+    payload = payload.subspan(sizeof header);
+    or_end_job("items for a mailbox would be lost", [&] {
+      const std::scoped_lock lock(mutex_);
+      std::shared_ptr<Inbox>& inbox = inboxes_[header.mailbox];
+      if (!inbox) inbox = std::make_shared<Inbox>(1);
+      payload.empty() ? inbox->receive({team_.comm(), origin, mail_tag}, header.bytes)
+                      : inbox->add(origin, payload);
+    });
   }
 
+  const Team& team_;
   SpinLock mutex_;
   std::uint64_t last_id_ = 0;
-  std::map<std::uint64_t, std::weak_ptr<Inbox>> inboxes_;
+  std::map<std::uint64_t, std::shared_ptr<Inbox>> inboxes_;
+  std::list<ByteBuffer> abandoned_;
 };
 
-}  // namespace
-
-NetworkMail::NetworkMail(AreaImpl& area, std::size_t item_size, const std::shared_ptr<Inbox>& inbox)
+NetworkMail::NetworkMail(AreaImpl& area, const ElementType& type)
     : context_(area.context("a mailbox")),
-      handler_(InboxDirectory::of(area).handler),
-      id_(InboxDirectory::of(area).add(inbox)),
-      item_size_(item_size),
-      full_batch_(std::max(AggregatingChannel::message_limits().bulk_piece, item_size + 64)) {}
+      directory_(MailDirectory::of(area)),
+      item_size_(type.size),
+      inbox_(std::make_shared<Inbox>(type.alignment)),
+      id_(directory_.add(inbox_)) {}
 
-std::size_t NetworkMail::room_in(const Batch& batch) const noexcept {
-  return (full_batch_ - batch.message.size()) / item_size_ * item_size_;
-}
-
-std::span<std::byte> NetworkMail::take_room(int rank, std::size_t bytes_wanted) {
-  const bool is_roomy = outboxes_.size() < most_roomy_outboxes;
-  std::vector<Batch>& batches = outboxes_.find_or_add(rank);
-  if (batches.empty() || room_in(batches.back()) == 0) {
-    Batch batch = context_.am.new_batch(!batches.empty() ? full_batch_
-                                        : is_roomy       ? quirks::most_eager_bytes
-                                                         : bytes_wanted);
-    batch.call(handler_, std::as_bytes(std::span(&id_, 1)));
-    batches.push_back(std::move(batch));
-  }
-  Batch& batch = batches.back();
-  const std::size_t spare = batch.message.capacity() - batch.message.size();
-  const std::size_t cheap = batches.size() > 1 ? full_batch_ : spare;
-  const std::size_t bytes =
-      std::min(std::max(bytes_wanted, cheap / item_size_ * item_size_), room_in(batch));
-  return {batch.lengthen_call(bytes), bytes};
+std::span<std::byte> NetworkMail::take_room(int rank, std::size_t bytes) {
+  ByteBuffer& items = outboxes_.find_or_add(rank).items;
+  std::byte* const room = items.extend(bytes);
+  const std::size_t more = (items.capacity() - items.size()) / item_size_ * item_size_;
+  items.extend(more);
+  return {room, bytes + more};
 }
 
 void NetworkMail::give_back(int rank, std::size_t bytes) noexcept {
-  outboxes_.find(rank)->back().shorten_call(bytes);
+  ByteBuffer& items = outboxes_.find(rank)->items;
+  items.truncate(items.size() - bytes);
 }
 
+/// It waits for its sends before the round, as a receiver may stop making progress after that.
 void NetworkMail::send() {
-  const auto send_now = [this](int rank, Batch&& batch) {
-    if (!context_.am.send(rank, std::move(batch), false)) context_.am.await_room(rank);
+  try {
+    outboxes_.for_each([this](int rank, Outbox& outbox) {
+      if (outbox.items.size() != 0) send_to(rank, outbox.items.span());
+      outbox.use.add(outbox.items.size());
+      outbox.items.truncate(0);
+    });
+    if (directory_.sends.empty()) return;
+    context_.team.wait_until(
+        PollMode::mpi, [this] { return directory_.sends.are_complete(); },
+        "the other ranks to receive a mailbox's items");
+  } catch (...) {
+    outboxes_.for_each(
+        [this](int /*rank*/, Outbox& one) { directory_.adopt(std::move(one.items)); });
+    throw;
+  }
+}
+
+void NetworkMail::send_to(int rank, std::span<const std::byte> items) {
+  MpiAmTransport& am = context_.am;
+  const auto send_now = [&](Batch&& batch) {
+    if (!am.send(rank, std::move(batch), false)) am.await_room(rank);
   };
-  outboxes_.erase_if([&](int rank, std::vector<Batch>& batches) {
-    const bool may_carry = context_.round_carrier.can_carry_to(rank);
-    for (Batch& batch : batches) {
-      if (!may_carry) {
-        send_now(rank, std::move(batch));
-      } else if (auto earlier = std::exchange(carried_, std::move(batch))) {
-        send_now(rank, std::move(*earlier));
-      }
-    }
-    return true;
+  const bool may_carry = context_.round_carrier.can_carry_to(rank);
+  if (may_carry && carried_)
+    send_now(*std::exchange(carried_, std::nullopt));  // its round has failed
+
+  const bool fits = items.size() <= most_mail_in_batch;
+  const MailHeader header{id_, items.size()};
+  Batch batch = am.new_batch(fits ? items.size() : 0);
+  batch.call(directory_.handler, std::as_bytes(std::span(&header, 1)),
+             fits ? items : items.first(0));
+  if (fits && may_carry) {
+    carried_ = std::move(batch);
+    return;
+  }
+  const bool has_room = am.send(rank, std::move(batch), false);
+  if (!fits) {
+    for_each_message(items, [&](std::span<const std::byte> piece) {
+      directory_.sends.send(piece, {context_.team.comm(), rank, mail_tag});
+    });
+  }
+  if (!has_room) am.await_room(rank);
+}
+
+void NetworkMail::trim() noexcept {
+  inbox_->trim();
+  outboxes_.erase_if([](int /*rank*/, Outbox& outbox) {
+    return outbox.use.end_exchange(outbox.items.capacity());
   });
 }
 

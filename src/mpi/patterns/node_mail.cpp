@@ -14,9 +14,6 @@ namespace {
 
 constexpr std::size_t link_unit = 4 * kib;  // which divides every page size
 
-/// A block is freed once it has been four times too large for so many exchanges.
-constexpr unsigned exchanges_until_trim = 16;
-
 /// Each line of a block comes from another core, so this much is asked for before it is needed.
 constexpr std::size_t prefetched = 16 * kib;
 
@@ -97,7 +94,7 @@ void NodeMail::post() noexcept {
     if (outbox.filled == 0) return;
     std::swap(outbox.filling, outbox.posted);
     outbox.posted.used = items_at_ + outbox.filled;
-    outbox.most_posted = std::max(outbox.most_posted, outbox.filled);
+    outbox.use.add(outbox.filled);
     const Link next = list_of(static_cast<std::size_t>(node_rank))
                           .exchange(outbox.posted.link, std::memory_order_relaxed);
     *to_pointer<mail::Header>(address_of(outbox.posted.memory.get())) = {
@@ -132,11 +129,7 @@ std::optional<NodeMail::Items> NodeMail::receive() {
 void NodeMail::trim() noexcept {
   outboxes_.erase_if([this](int /*node_rank*/, Outbox& outbox) {
     if (outbox.posted.size() >= outbox.filling.size()) std::swap(outbox.filling, outbox.posted);
-    const std::size_t used = std::exchange(outbox.most_posted, 0);
-    const bool fits =
-        used != 0 && outbox.filling.size() <= std::max(4 * (items_at_ + used), page_size());
-    outbox.oversized_for = fits ? 0 : outbox.oversized_for + 1;
-    if (outbox.oversized_for < exchanges_until_trim) return false;
+    if (!outbox.use.end_exchange(outbox.filling.size())) return false;
     file_->free(outbox.filling.link.extent());
     file_->free(outbox.posted.link.extent());
     return true;

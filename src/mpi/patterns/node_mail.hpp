@@ -2,6 +2,7 @@
 
 #include "mpi/comm/rank_map.hpp"
 #include "mpi/comm/shared_file.hpp"
+#include "mpi/patterns/buffer_use.hpp"
 
 #include <transom/dma/detail/mailbox_base.hpp>
 
@@ -49,8 +50,7 @@ struct Outbox {
   Block filling;
   Block posted;
   std::size_t filled = 0;
-  std::size_t most_posted = 0;  // in a round of this exchange
-  unsigned oversized_for = 0;   // that many exchanges
+  BufferUse use;
 };
 
 }  // namespace mail

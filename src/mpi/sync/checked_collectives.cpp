@@ -64,6 +64,10 @@ SmallAllreduce CheckedCollectives::allreduce_on(SmallAllreduce::SharedState Shar
   return {std::move(states), team_.node_rank(), network};
 }
 
+[[gnu::flatten]] void CheckedCollectives::barrier(CallName collective) {
+  run_round(collective, {});
+}
+
 void CheckedCollectives::allreduce_or(CallName collective, std::span<std::uint64_t> words) {
   if (team_.spans_nodes()) return detail::allreduce(team_, team_.comm(), words, MPI_BOR);
   while (!words.empty()) {
@@ -194,11 +198,6 @@ void CheckedCollectives::throw_mismatch(CallName own) {
   throw PeerError(concat("rank ", first.rank, " called ", CallName::text_of(first.value),
                          " while rank ", last.rank, " called ", CallName::text_of(last.value),
                          ". All ranks must make an area's collective calls in the same order"));
-}
-
-CheckedCollectives::SharedState& CheckedCollectives::shared_state(
-    std::size_t node_rank) const noexcept {
-  return *to_pointer<SharedState>(segment_.bases()[node_rank]);
 }
 
 AllEqual CheckedCollectives::entered() const noexcept {

@@ -40,7 +40,7 @@ class TRANSOM_EXPORT CheckedCollectives {
 
   /// Like `allreduce_max`, it throws PeerError if some rank is in another collective. After a
   /// Timeout the ranks are out of step, and can only finalize.
-  void barrier(CallName collective) { run_round(collective, {}); }
+  void barrier(CallName collective);
 
   /// Returns the maximum of each 64-bit word over all ranks; see reductions.hpp.
   template <class Words>
@@ -143,7 +143,9 @@ class TRANSOM_EXPORT CheckedCollectives {
              std::span<const std::byte> operand = {}, Operation operation = {});
   [[noreturn]] void throw_cannot_begin(CallName collective) const;
   [[noreturn]] void throw_mismatch(CallName own);
-  [[nodiscard]] SharedState& shared_state(std::size_t node_rank) const noexcept;
+  [[nodiscard]] SharedState& shared_state(std::size_t node_rank) const noexcept {
+    return *to_pointer<SharedState>(segment_.bases()[node_rank]);
+  }
   [[nodiscard]] AllEqual entered() const noexcept;
 
   static constexpr int nobody = -1;

@@ -39,7 +39,8 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
                                              const Combined& combined) noexcept {
   word_count_ = words.size();
   for (std::size_t i = 0; i < word_count_; ++i) words_[i] = words[i];
-  combined_ = combined;
+  combined_.words = combined.words;
+  if (combined.words != 0) combined_ = {combined.words, combined.operation, combined.are_alike};
   maxed_ = word_count_ - combined.words;
   ++round_;
   stage_ = Stage::node;
@@ -51,7 +52,7 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
 
 bool SmallAllreduce::advance() {
   if (stage_ == Stage::node) {
-    if (!advance_on_node()) return false;
+    if (!(combined_.words != 0 ? advance_on_node<true>() : advance_on_node<false>())) return false;
     stride_ = 1;
     awaited_ = 0;
     stage_ = !network_ ? Stage::over : leader_count_ > 0 ? Stage::network : Stage::release;
@@ -84,7 +85,8 @@ std::optional<int> SmallAllreduce::awaited_leader() const noexcept {
 
 /// A butterfly: in each step, `radix` groups of ranks become one. The ranks of a group all have the
 /// same words, so a rank hears from one of each, and all combine those in the same order.
-bool SmallAllreduce::advance_on_node() noexcept {
+template <bool Combines>
+[[gnu::always_inline]] inline bool SmallAllreduce::advance_on_node() noexcept {
   const std::size_t count = states_.size();
   for (;;) {
     const std::size_t first = own_ & ~(stride_ * radix - 1);
@@ -97,7 +99,7 @@ bool SmallAllreduce::advance_on_node() noexcept {
       if (!is_own && !is_filled(slot)) return false;
       if (!is_own) take_maxima(slot.words.data());
       const std::uint64_t* const operand = (is_own ? words_ : slot.words).data() + maxed_;
-      if (combined_.words == 0) continue;
+      if (!Combines) continue;
       if (group_ == first) {
         std::copy_n(operand, combined_.words, so_far_.begin());
       } else {
@@ -105,7 +107,7 @@ bool SmallAllreduce::advance_on_node() noexcept {
                 combined_.words * sizeof(std::uint64_t), combined_.operation);
       }
     }
-    std::copy_n(so_far_.begin(), combined_.words, combined_words().begin());
+    if (Combines) std::copy_n(so_far_.begin(), combined_.words, combined_words().begin());
     if ((stride_ *= radix) >= count) return true;
     group_ = own_ & ~(stride_ * radix - 1);
     publish(states_[own_]->steps[round_ % 2][++step_]);

@@ -102,6 +102,7 @@ class TRANSOM_EXPORT SmallAllreduce {
  private:
   enum class Stage : std::uint8_t { over, node, network, release };
 
+  template <bool Combines>
   [[nodiscard]] bool advance_on_node() noexcept;
   [[nodiscard]] bool advance_among_leaders();
   void start_exchange();

@@ -72,7 +72,8 @@ class TRANSOM_EXPORT WindowPool {
   /// a route of its own has made that memory, as its handlers may not wait for a lock.
   [[nodiscard]] RankLock* atomics_lock(int rank) const noexcept {
     if (config_.segment_factory != nullptr) return nullptr;
-    return &collectives_.lock_of(*team_.node_rank_of(rank));
+    return &collectives_.lock_of(team_.spans_nodes() ? *team_.node_rank_of(rank)
+                                                     : static_cast<std::size_t>(rank));
   }
 
   /// Allocates a block of `bytes` on this rank; `all_bytes` is the range over all ranks. The pool

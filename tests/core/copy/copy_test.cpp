@@ -1,5 +1,6 @@
 #include "core/copy/copy.hpp"
 
+#include "core/copy/combine.hpp"
 #include "support/matchers.hpp"
 #include "support/random_views.hpp"
 
@@ -40,6 +41,50 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
       byte = static_cast<std::byte>(state >> 24U);
     }
     return values;
+  }
+
+  /// Random boxes, and lists that repeat elements.
+  template <class T, class Combine>
+  void compare_combining(Op op, Combine combine) {
+    const auto small = [&](std::size_t count) {
+      std::vector<T> values(count);
+      for (T& value : values) value = static_cast<T>(static_cast<int>(below(random, 99)) - 49);
+      return values;
+    };
+    std::vector<T> sums = small(2000);
+    const std::vector<T> values = small(2000);
+    for (int round = 0; round < 20; ++round) {
+      const Triple extents = random_extents(random, 75);
+      const RandomBox to(random, extents, sums.size());
+      const RandomBox from(random, extents, sums.size());
+      if (!to.fits() || !from.fits()) continue;
+      std::vector<std::size_t> written = to.positions();
+      const std::vector<std::size_t> read = from.positions();
+      if (round % 2 == 1) std::ranges::generate(written, [&] { return below(random, 60); });
+      std::vector<T> expected = sums;
+      for (std::size_t i = 0; i < read.size(); ++i) {
+        expected[written[i]] = combine(expected[written[i]], values[read[i]]);
+      }
+      using detail::Access;
+      detail::combine({"accumulate",
+                       round % 2 == 1 ? Access::descriptor(view(sums).select(written))
+                                      : Access::descriptor(to.of(view(sums))),
+                       Access::descriptor(from.of(view(values)))},
+                      {detail::data_type_of<T>(), op}, *GetParam());
+      ASSERT_EQ(sums, expected) << "operation " << static_cast<int>(op);
+    }
+  }
+
+  template <class T>
+  void compare_all_operations() {
+    compare_combining<T>(Op::sum, std::plus<T>());
+    compare_combining<T>(Op::min, [](T a, T b) { return std::min(a, b); });
+    compare_combining<T>(Op::max, [](T a, T b) { return std::max(a, b); });
+    if constexpr (std::is_integral_v<T>) {
+      compare_combining<T>(Op::bit_and, std::bit_and<T>());
+      compare_combining<T>(Op::bit_or, std::bit_or<T>());
+      compare_combining<T>(Op::bit_xor, std::bit_xor<T>());
+    }
   }
 
   /// Random boxes and selections, between two arrays and within one.
@@ -98,6 +143,15 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
 
   Random random{seed()};
 };
+
+TEST_P(Copies, CombineAsPlainLoopsDo) {
+  compare_all_operations<std::int32_t>();
+  compare_all_operations<std::uint32_t>();
+  compare_all_operations<std::int64_t>();
+  compare_all_operations<std::uint64_t>();
+  compare_all_operations<float>();
+  compare_all_operations<double>();
+}
 
 TEST_P(Copies, AgreeWithPlainLoops) {
   compare_with_plain_loops<std::uint8_t>();

@@ -211,6 +211,9 @@ TEST_F(StreamCopies, ThatDoNotFitAreRefusedAndLeaveTheEngineUsable) {
   EXPECT_ERROR(InvalidArgument, engine.notify(size, signal), "names rank");
   if (size > 1) {
     EXPECT_ERROR(InvalidArgument, engine.put(fitting, buffer.on(next)), "source on this rank");
+    const std::array<int, 10> picks{};
+    EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next).select(picks), fitting),
+                 "on a stream selects only from this rank's");
     EXPECT_ERROR(InvalidArgument, engine.copy(buffer.on(next), fitting),
                  "destination on this rank");
   }

@@ -80,6 +80,27 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   fresh.close();
 }
 
+TEST_F(Footprint, OfADistributedArrayDoesNotDependOnTheJob) {
+  static_cast<void>(DistributedArray<int>(area, {1}));
+  const std::ptrdiff_t before = heap_bytes;
+  const DistributedArray<int> uneven(area, {ranks + 1});
+  EXPECT_LE(heap_bytes - before, 512);
+}
+
+TEST_F(Footprint, OfAMailboxShrinksAfterALargeExchange) {
+  Mailbox<int> mail(dma);
+  const std::vector<int> many(1'000'000);
+  const auto exchange = [&](std::size_t count) {
+    if (rank == 0) mail.push(last, std::span(many).first(count));
+    mail.exchange([](int, std::span<const int>) {});
+  };
+  exchange(1);
+  const std::ptrdiff_t before = heap_bytes;
+  exchange(many.size());
+  for (int i = 0; i < 16; ++i) exchange(1);
+  EXPECT_LE(heap_bytes - before, 200'000);
+}
+
 TEST_F(Footprint, OfAnExposedArrayListsTheRanksOnlyIfItsSizesDiffer) {
   std::vector<int> array(ranks);
   const auto freed_with = [&](std::size_t count) {

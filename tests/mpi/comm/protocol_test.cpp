@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <thread>
 
@@ -34,8 +35,8 @@ class Protocols : public ::testing::TestWithParam<std::size_t> {
   }
 
   static void reduce(SmallAllreduce& allreduce, std::span<const std::uint64_t> words = {},
-                     std::size_t first_or = SIZE_MAX) {
-    allreduce.begin(words, first_or);
+                     std::size_t summed = 0) {
+    allreduce.begin(words, {summed, {DataType::float64, Op::sum}, nullptr});
     sleep_until([&] { return allreduce.advance(); }, [&] { return allreduce.bell(); });
   }
 
@@ -54,7 +55,7 @@ class Protocols : public ::testing::TestWithParam<std::size_t> {
   const std::uint64_t steps = 2000 / ranks;
 };
 
-// One step of the dissemination, two, and three.
+// One step of the butterfly, two, and three.
 INSTANTIATE_TEST_SUITE_P(, Protocols, ::testing::Values(1, 2, 3, 8, 9, 65));
 
 TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
@@ -71,14 +72,20 @@ TEST_P(Protocols, OfAFenceOrderEveryRanksStores) {
 }
 
 TEST_P(Protocols, OfAgreementGiveAllTheSameOutcome) {
+  std::vector<std::vector<double>> sums(ranks);
+  const auto term = [](std::uint64_t turn) { return 1 / static_cast<double>(turn + 3); };
+  double exact = 0;
+  for (std::size_t turn = 0; turn < ranks; ++turn) exact += term(turn);
   run([&](std::size_t rank, SmallAllreduce& allreduce) {
     for (std::uint64_t step = 1; step <= steps; ++step) {
       const std::uint64_t turn = (rank + step) % ranks;
-      reduce(allreduce, std::array{turn * step, std::uint64_t{1} << (turn % 64)}, 1);
+      reduce(allreduce, std::array{turn * step, std::bit_cast<std::uint64_t>(term(turn))}, 1);
       EXPECT_EQ(allreduce.outcome()[0], (ranks - 1) * step);
-      EXPECT_EQ(allreduce.outcome()[1], ranks < 64 ? (std::uint64_t{1} << ranks) - 1 : UINT64_MAX);
+      EXPECT_NEAR(sums[rank].emplace_back(std::bit_cast<double>(allreduce.outcome()[1])), exact,
+                  1e-12);
     }
   });
+  EXPECT_EQ(sums, std::vector(ranks, sums[0]));
 }
 
 TEST_P(Protocols, OfASignalHandDataOverAndBack) {

@@ -90,6 +90,20 @@ TEST_F(Scale, ACheckedFenceSendsOnlyToItsTargets) {
   checked.close();
 }
 
+TEST_F(Scale, AReductionAndAnEmptyExchangeAreOneRoundEach) {
+  SKIP_UNLESS(area.route(next) != Route::gasnet && !is_set("TRANSOM_PROGRESS_THREAD"));
+  Mailbox<int> mail(dma);
+  const auto messages_of = [&](auto work) {
+    dma.fence();
+    const std::size_t before = spy::counts().messages;
+    EXPECT_EQ(asked_during(work).all_to_alls, 0U);
+    return spy::counts().messages - before;
+  };
+  const std::size_t of_round = messages_of([&] { EXPECT_EQ(dma.all_reduce(1, Op::sum), size); });
+  EXPECT_LT(1U << of_round, 2 * ranks);
+  EXPECT_EQ(messages_of([&] { mail.exchange([](int, std::span<const int>) {}); }), of_round);
+}
+
 struct Letter {
   int to, from, round, number;
   bool operator==(const Letter&) const = default;

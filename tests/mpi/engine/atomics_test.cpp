@@ -1,5 +1,6 @@
 #include "support/world.hpp"
 
+#include <complex>
 #include <limits>
 
 namespace transom::test {
@@ -120,6 +121,65 @@ TEST_F(Atomics, OfOneElementAreAtomicWithLongAccumulates) {
   EXPECT_EQ(sums.span()[0], rank == 0 ? rounds * (ranks - 1) : 0);
 }
 
+// All ranks, the owner too, keep at the same few words in every way at once, for a while.
+TEST_F(Atomics, OfEveryShapeLoseNoUpdateUnderContention) {
+  constexpr std::size_t words = 256;
+  auto sums = area.allocate<std::int64_t>(words);
+  const auto there = sums.on(0);
+  const std::vector<std::int64_t> ones(words, 1);
+  const auto all = counting<int>(words, 0);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+  std::int64_t to_all = 0;
+  std::int64_t to_first = 0;
+  for (int turn = rank; turn < rank + 4 || std::chrono::steady_clock::now() < end; ++turn) {
+    if (turn % 4 == 0) dma.accumulate(there, ones, Op::sum);
+    if (turn % 4 == 1) dma.accumulate(there.select(all), ones, Op::sum);
+    if (turn % 4 == 2) dma.accumulate(there.shape(16, 16).transpose(), ones, Op::sum);
+    for (std::size_t i = 0; turn % 4 == 3 && i < words; ++i) {
+      dma.accumulate_value(there.slice(i, 1), 1, Op::sum);
+    }
+    ++to_all;
+    dma.flush(0);
+    const std::int64_t next_value = dma.fetch_add(there.slice(0, 1), 1) + 1;
+    to_first +=
+        dma.compare_exchange(there.slice(0, 1), next_value, next_value + 1) == next_value ? 2 : 1;
+  }
+  dma.fence();
+  std::vector<std::int64_t> expected(words, sum_over_ranks(to_all));
+  expected[0] += sum_over_ranks(to_first);
+  if (rank == 0) {
+    EXPECT_EQ(contents(sums), expected);
+  }
+}
+
+TEST_F(Atomics, AddComplexNumbers) {
+  const auto expect_sum = [&]<class T>(std::complex<T> value) {
+    auto sums = area.allocate<std::complex<T>>(101);
+    const std::vector values(50, value);
+    dma.accumulate_value(sums.on(0).slice(100, 1), value, Op::sum).wait();
+    dma.accumulate(sums.on(0).slice(0, 100).step(2), values, Op::sum).wait();
+    dma.accumulate(sums.on(0).slice(1, 99).step(2), values, Op::sum);
+    dma.fence();
+    const auto count = static_cast<T>(rank == 0 ? size : 0);
+    EXPECT_EQ(contents(sums), std::vector(101, std::complex<T>(count, 2 * count)));
+  };
+  expect_sum(std::complex<float>(1, 2));
+  expect_sum(std::complex<double>(1, 2));
+}
+
+TEST_F(Atomics, AccumulateBeforeTheirSignal) {
+  auto sums = area.allocate<double>(3000);
+  const Signal arrived = area.signal();
+  const std::vector<double> ones(sums.size() - 1, 1);
+  dma.accumulate(sums.on(0).slice(1, ones.size()), ones, Op::sum, arrived);
+  dma.accumulate_value(sums.on(0).slice(0, 1), 1, Op::sum, arrived);
+  if (rank == 0) {
+    dma.wait(arrived, 2 * ranks);
+    EXPECT_TRUE(is_filled_with(sums, static_cast<double>(size)));
+  }
+  dma.fence();
+}
+
 TEST_F(Atomics, BuildALockAroundPutsAndGets) {
   auto lock = area.allocate<int>(1);
   auto total = area.allocate<int>(1);
@@ -167,13 +227,13 @@ TEST_F(Atomics, RefuseWhatTheyCannotDo) {
   auto words = area.allocate<int>(2, {.name = "words"});
   auto reals = area.allocate<double>(1);
   std::array<int, 1> own{1};
-  const std::array<int, 1> first{0};
+  auto complexes = area.allocate<std::complex<float>>(1);
   const std::array<double, 1> real{1};
   EXPECT_ERROR(InvalidArgument, dma.fetch_add(words.on(next), 1), "one element", "of 2", "words");
   EXPECT_ERROR(InvalidArgument, dma.compare_exchange(own, 1, 2), "application's own memory");
   EXPECT_ERROR(InvalidArgument, dma.accumulate(words.on(next), own, Op::sum), "accumulate of 1");
-  EXPECT_ERROR(InvalidArgument, dma.accumulate(words.view().select(first), own, Op::sum),
-               "scatter");
+  EXPECT_ERROR(InvalidArgument, dma.accumulate_value(complexes.on(next), 1, Op::min), "complex");
+  EXPECT_ERROR(InvalidArgument, dma.flush(size), "flush", "rank " + std::to_string(size));
   EXPECT_ERROR(InvalidArgument, dma.accumulate(reals.on(next), real, Op::bit_or), "bitwise");
   dma.fence();
   EXPECT_TRUE(is_zeroed(words) && is_zeroed(reals));

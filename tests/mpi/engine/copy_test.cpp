@@ -278,7 +278,6 @@ TEST_F(Copies, AreRefusedBeforeAByteMoves) {
   if (size > 1) {
     EXPECT_ERROR(InvalidArgument, dma.put(inbox, there), "source on this rank");
     EXPECT_ERROR(InvalidArgument, dma.get(there, ten), "destination on this rank");
-    EXPECT_ERROR(InvalidArgument, there.select(indices), "select needs this rank's own");
     EXPECT_ERROR(InvalidArgument, there.data(), "data needs this rank's own");
   }
   dma.fence();

@@ -74,6 +74,44 @@ TEST_F(Timeouts, NameATargetThatDoesNotServe) {
   EXPECT_EQ(word.span()[0], rank == last ? 5 : 0);
 }
 
+TEST_F(Timeouts, LoseNoUpdateWhoseCallHasReturned) {
+  SKIP_UNLESS(size > 1 && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
+  Impatient own(Route::message);
+  const auto word = own.area.allocate<int>(1);
+  Engine engine(own.area);
+  barrier_in_plain_mpi();
+  std::int64_t returned = 0;
+  if (rank == last) std::this_thread::sleep_for(1500ms);
+  if (rank == 0) {
+    own.limit(50ms);
+    try {
+      for (; returned < 1'000'000; ++returned) engine.accumulate_value(word.on(last), 1, Op::sum);
+    } catch (const Timeout&) {  // from flow control, unless this rank is too slow to meet that
+    }
+    own.limit(1h);
+  }
+  engine.fence();
+  returned = sum_over_ranks(returned);
+  EXPECT_EQ(word.span()[0], rank == last ? returned : 0);
+}
+
+TEST_F(Timeouts, DoNotEndAFlushOfAnotherRank) {
+  SKIP_UNLESS(size > 2);
+  Impatient own(Route::message);
+  const auto word = own.area.allocate<int>(1);
+  Engine engine(own.area);
+  if (rank == last) std::this_thread::sleep_for(1s);
+  if (rank == 0) {
+    own.limit(500ms);
+    engine.put_value(word.on(last), 1);
+    engine.put_value(word.on(1), 1);
+    engine.flush(1);
+    own.limit(1h);
+  }
+  engine.fence();
+  EXPECT_EQ(word.span()[0], rank == 1 || rank == last ? 1 : 0);
+}
+
 TEST_F(Timeouts, EndEveryKindOfRequestToARankThatIsAway) {
   SKIP_UNLESS(!one_node && !is_set("TRANSOM_PROGRESS_THREAD") && !any_thread_may_enter_mpi());
   const ScopedVariable setting("TRANSOM_ROUTE", "auto");

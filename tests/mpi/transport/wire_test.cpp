@@ -33,6 +33,27 @@ TEST(Wire, TakesForASignalledPutOnlyWhatTheReaderDoes) {
   }
 }
 
+TEST(Wire, CarriesIndicesOfAnySize) {
+  const std::array values{1.0, 2.0};
+  for (const std::uint64_t far :
+       {std::uint64_t{5}, std::uint64_t{1} << 31U, std::uint64_t{1} << 40U}) {
+    const std::array indices{far, std::uint64_t{1}};
+    const auto huge = detail::flat_view<double>({.address = 64, .local = false}, far + 1);
+    detail::Batch batch(1, {});
+    batch.add({1, 0},
+              {"put", detail::Access::descriptor(huge.select(indices)),
+               detail::Access::descriptor(view(values))},
+              detail::put_mode);
+    detail::wire::Command command;
+    ASSERT_TRUE(detail::wire::Reader(batch.records()).read(command));
+    EXPECT_EQ(command.indices.width, far >> 32U != 0 ? 8 : 4);
+    EXPECT_EQ(command.reach, 8 * (far + 1));
+    std::vector<std::uintptr_t> offsets;
+    for_each_run(command.plan(0, command.data), [&](auto to, auto) { offsets.push_back(to); });
+    EXPECT_EQ(offsets, (std::vector<std::uintptr_t>{64 + 8 * far, 72}));
+  }
+}
+
 TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   std::array<int, 12> values{};
   std::uint64_t held = 0;
@@ -43,6 +64,11 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
   batch.add(remote, plan, detail::put_mode);
   batch.add(remote, plan, detail::get_mode);
   batch.add(remote, plan, detail::accumulate_mode<int>("accumulate", false, Op::sum));
+  const std::array picks{11, 0, 4};
+  const auto listed = detail::Access::descriptor(view(values).select(picks));
+  const auto three = detail::Access::descriptor(view(picks));
+  batch.add(remote, {"put", listed, three},
+            detail::accumulate_mode<int>("accumulate", false, Op::min));
   batch.call({}, std::as_bytes(std::span(values).first(2)));
   batch.update(remote, remote.base, {detail::DataType::int32, 1, 2}, held);
   batch.signal(remote, remote.base);
@@ -62,9 +88,9 @@ TEST(Wire, ReaderStaysWithinWhateverItIsGiven) {
     return sound;
   };
   const auto whole = batch.records();
-  EXPECT_EQ(count_sound(whole), 7);
+  EXPECT_EQ(count_sound(whole), 8);
   for (std::size_t size = 0; size < whole.size(); ++size)
-    EXPECT_LT(count_sound(whole.first(size)), 7);
+    EXPECT_LT(count_sound(whole.first(size)), 8);
   Random random(seed());
   for (int round = 0; round < 5000; ++round) {
     std::vector<std::byte> bytes(whole.begin(), whole.end());

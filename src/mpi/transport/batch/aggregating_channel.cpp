@@ -180,11 +180,10 @@ void AggregatingChannel::submit_pending() {
 }
 
 std::size_t AggregatingChannel::piece_bytes(const RoutedTransfer& transfer) const {
-  const bool is_write = transfer.mode.kind != TransferKind::get && !needs_mpi_atomics(transfer);
-  if (!is_write && limits_.other_piece) return *limits_.other_piece;
-  const CopyPlan& plan = transfer.plan;
-  return plan.bytes() + plan.indices(destination).size() >= smallest_bulk ? limits_.bulk_piece
-                                                                          : limits_.largest_piece;
+  const bool is_put =
+      transfer.mode.kind != TransferKind::get && transfer.mode.operation.is_replace();
+  if (!is_put && limits_.other_piece) return *limits_.other_piece;
+  return transfer.plan.bytes() >= smallest_bulk ? limits_.bulk_piece : limits_.largest_piece;
 }
 
 std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {

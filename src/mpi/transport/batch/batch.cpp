@@ -188,15 +188,13 @@ void Batch::add_rendezvous(const RemoteWindow& remote, std::uintptr_t address,
   rendezvous.push_back(local);
 }
 
-void Batch::call(HandlerId handler, std::span<const std::byte> payload) {
-  open(record_of(Kind::handler, {}, static_cast<std::uintptr_t>(handler), 0));
-  std::ranges::copy(payload, lengthen(payload.size()));
-}
-
-void Batch::shorten_call(std::size_t bytes) {
-  message.truncate(message.size() - bytes);
-  open_.bytes -= static_cast<std::uint32_t>(bytes);
-  static_cast<void>(lengthen(0));
+void Batch::call(HandlerId handler, std::span<const std::byte> payload,
+                 std::span<const std::byte> more) {
+  open_at_ = 0;
+  message.append(record_of(Kind::handler, {}, static_cast<std::uintptr_t>(handler),
+                           payload.size() + more.size()));
+  std::copy_n(payload.data(), payload.size(), message.extend(payload.size()));
+  std::copy_n(more.data(), more.size(), message.extend(more.size()));
 }
 
 void Batch::deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const {
@@ -220,6 +218,7 @@ std::byte* Batch::room_for_put(const RemoteWindow& remote, std::uintptr_t addres
 }
 
 std::byte* Batch::room_for_operands(std::size_t bytes) {
+  has_accumulate = true;
   while (message.size() % 8 != 0) message.append(std::byte{0});
   return message.extend(bytes);
 }

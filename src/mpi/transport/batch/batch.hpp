@@ -58,12 +58,9 @@ class TRANSOM_EXPORT Batch {
   void signal(const RemoteWindow& remote, std::uintptr_t counter);
   void add_rendezvous(const RemoteWindow& remote, std::uintptr_t address, const Rendezvous& local);
 
-  /// Has the target run one of its handlers. The payload may be empty.
-  void call(HandlerId handler, std::span<const std::byte> payload);
-
-  /// These change the payload of the last record, which must be a call.
-  [[nodiscard]] std::byte* lengthen_call(std::size_t bytes) { return lengthen(bytes); }
-  void shorten_call(std::size_t bytes);
+  /// Has the target run one of its handlers. The payload may be empty, or in two parts.
+  void call(HandlerId handler, std::span<const std::byte> payload,
+            std::span<const std::byte> more = {});
 
   /// If the last record is a scatter of several puts, `room_to_scatter` returns up to `most` bytes
   /// for more entries. `keep_scattered` adds those up to `filled`, and returns the bytes added.
@@ -104,6 +101,7 @@ class TRANSOM_EXPORT Batch {
   std::size_t reply_bytes = 0;
   std::size_t runs = 0;  ///< The separate runs that its requests have at the target.
   bool has_signal = false;
+  bool has_accumulate = false;
   bool needs_mpi_atomics = false;  ///< Set by the channel.
   BufferRefs remote_buffers;       ///< Needed until it has been sent.
   BufferRefs local_buffers;        ///< Needed until it is locally complete.

@@ -30,7 +30,8 @@ enum TransportTag : int {
   batch_tag = window_tags_end,
   large_batch_tag,
   rendezvous_put_tag,
-  rendezvous_get_tag
+  rendezvous_get_tag,
+  transport_tags_end
 };
 
 /// Names a function that a batch may have its target run.

@@ -263,7 +263,7 @@ void Channel::dispatch(int rank, Batch&& batch, std::optional<Caller> awaited_by
 /// best for a rank that is away depends on whether a signal, a fence or a flush comes next.
 bool Channel::may_grow(int rank, const Batch& batch) const {
   return transport_->revocable && batch.weight() < full_one_sided_batch &&
-         (!batch.has_only_writes() || transport_->revocable->is_away(rank));
+         (batch.has_accumulate || !batch.has_only_writes() || transport_->revocable->is_away(rank));
 }
 
 /// A message costs nothing more if a flush has to wait for an ack anyway. But a wait would revoke

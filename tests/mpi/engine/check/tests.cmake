@@ -1,7 +1,8 @@
 transom_add_test_program(checker_tests
   mpi/engine/check/conflicts_test.cpp
   mpi/engine/check/delays_test.cpp
-  mpi/engine/check/lifetimes_test.cpp)
+  mpi/engine/check/lifetimes_test.cpp
+  mpi/engine/check/patterns_test.cpp)
 target_link_libraries(checker_tests PRIVATE mpi_main spy Threads::Threads)
 
 foreach(route IN ITEMS shared rma message)
