@@ -27,7 +27,7 @@ if(NOT names_1 STREQUAL "process_name;allocate;put;fence" OR NOT names_2 STREQUA
 endif()
 
 function(expect_events program)
-  expect(success "right" ${LAUNCH} env "TRANSOM_TRACE=${file}" "${program}")
+  expect(success "rank 0: right" ${LAUNCH} env "TRANSOM_TRACE=${file}" "${program}")
   file(READ "${file}" json)
   foreach(event IN LISTS ARGN)
     if(NOT json MATCHES "${event}")

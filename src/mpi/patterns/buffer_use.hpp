@@ -18,12 +18,12 @@ class BufferUse {
     const std::size_t used = std::exchange(used_, 0);
     oversized_for_ =
         used != 0 && capacity <= std::max(4 * used, always_fits) ? 0 : oversized_for_ + 1;
-    return oversized_for_ != 0 && oversized_for_ % 16 == 0;
+    return oversized_for_ >= 16;
   }
 
  private:
   std::size_t used_ = 0;  // in this exchange
-  unsigned oversized_for_ = 0;
+  std::size_t oversized_for_ = 0;
 };
 
 }  // namespace transom::detail

@@ -64,7 +64,9 @@ class Inbox {
   void trim() noexcept {
     const std::scoped_lock lock(mutex_);
     std::size_t capacity = 0;
-    for (const Items& items : spare_) capacity += items.storage.capacity();
+    for (const auto* const list : {&waiting_, &spare_}) {
+      for (const Items& items : *list) capacity += items.storage.capacity();
+    }
     if (use_.end_exchange(capacity)) spare_.clear();
   }
 

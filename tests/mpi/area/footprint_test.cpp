@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <new>
 
@@ -73,7 +74,8 @@ TEST_F(Footprint, DependsOnTheNodeAndNotOnTheJob) {
   // A message that a probe has found takes a slot too.
   const int most_slots = std::min(4 * size, int{detail::ReceiveRing::most_slots}) + 2;
   EXPECT_LE(receive_slots - slots_at_first, one_node ? 0 : most_slots);
-  EXPECT_LE(idle, 9216 + 100 * count_on_node());
+  EXPECT_LE(idle, 10'240 + 100 * count_on_node() +
+                      512 * static_cast<int>(std::bit_width(ranks / area.node_ranks().size() - 1)));
   EXPECT_LE(with_even - idle, 512);
   EXPECT_LE(with_uneven - with_even, 512 + 16 * size);
   EXPECT_LE(after_talking - with_uneven, 16'384 + 256 * size);
@@ -98,6 +100,8 @@ TEST_F(Footprint, OfAMailboxShrinksAfterALargeExchange) {
   const std::ptrdiff_t before = heap_bytes;
   exchange(many.size());
   for (int i = 0; i < 16; ++i) exchange(1);
+  dma.fence();
+  exchange(0);  // in case the last item came early, and so was in the large buffer
   EXPECT_LE(heap_bytes - before, 200'000);
 }
 

@@ -204,11 +204,13 @@ TEST_F(Traffic, OfAStreamOfSignalledPutsNeedsNoAckForThoseThatAReplyHasCovered) 
     const std::size_t before = spy::counts().batches;
     first.wait();
     EXPECT_EQ(spy::counts().batches, before);
+    barrier_in_plain_mpi();
     third.wait();
   } else {
     dma.wait(arrived, 2);
     dma.notify(0, arrived);
     barrier_in_plain_mpi();
+    barrier_in_plain_mpi();  // or rank 0 might count its answer to this rank's fence
   }
   dma.fence();
   EXPECT_TRUE(rank == 0 || contents(inbox) == counting(3, 1));
