@@ -19,7 +19,7 @@ struct Node {
 
 extern MPI_Comm comm;
 extern int rank, peer, next;
-extern std::size_t n, nx, ny, nz, ni, nj, i, rows, cols, columns, offset, count, axis, number;
+extern std::size_t n, nx, ny, nz, ni, nj, i, j, rows, cols, columns, offset, count, axis, number;
 extern double *pointer, *x;
 extern std::vector<double> u, values, room;
 extern std::vector<int> indices, owned, ghosts;
@@ -27,6 +27,7 @@ extern std::vector<Node> copy;
 
 extern transom::WindowArea area;
 extern transom::Engine dma;
+extern transom::Signal arrived;
 extern transom::LocalEngine local;
 extern transom::SharedBuffer<double> field, inbox, sums;
 extern transom::SharedBuffer<int> counter, lock;
