@@ -17,6 +17,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -366,8 +367,9 @@ class TRANSOM_EXPORT Engine {
   Request submit_update(const detail::Transfer& transfer, CallSite where);
   void reduce(const detail::ViewDescriptor& values, detail::Operation operation, CallSite where);
 
-  // These three are for the parts of a DistributedTransfer. `check` takes a transfer of nothing.
-  void check(const detail::Transfer& transfer, CallSite where);
+  // These three are for the parts of a DistributedTransfer. `check` takes a transfer of nothing,
+  // and runs `more` checks where an error first waits for the earlier requests.
+  void check(const detail::Transfer& transfer, CallSite where, const std::function<void()>& more);
   Request submit(const detail::PlannedTransfer& transfer, CallSite where);
   Request join(std::vector<Request> parts);
 

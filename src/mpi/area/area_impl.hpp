@@ -173,6 +173,7 @@ Words AreaImpl::begin_collective(CallName collective, const Words& words) {
     Words rest;
   };
   static_cast<void>(context(collective.text()));
+  context_->channels.submit_logs();  // as a log may be all that holds a buffer
   for (const auto& extension : extensions_) extension->release_finished();
   // Puts in flight to a block that this rank has freed must complete before it can be reused.
   const AllWords own{check_thread(collective), frees().collect_freed(), words};

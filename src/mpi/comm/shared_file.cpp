@@ -123,6 +123,8 @@ SharedFile::Extent SharedFile::allocate(std::size_t bytes) {
   return extent;
 }
 
+void SharedFile::reuse(const Extent& extent) const { back_with_memory(file_.get(), kind_, extent); }
+
 SharedFile::Mapping SharedFile::map(const Extent& extent) const {
   if (extent.bytes == 0) return {};
   void* const memory =

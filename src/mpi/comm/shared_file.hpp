@@ -48,6 +48,9 @@ class TRANSOM_EXPORT SharedFile {
   [[nodiscard]] Extent allocate(std::size_t bytes);
   [[nodiscard]] Mapping map(const Extent& extent) const;
 
+  /// Backs an extent that this rank has freed with memory again. Throws as `allocate` does.
+  void reuse(const Extent& extent) const;
+
   /// These give the memory back to the system, even where it is still mapped.
   void free(const Extent& extent) const noexcept;
   void free_all() const noexcept;

@@ -164,8 +164,12 @@ Request Engine::submit_update(const detail::Transfer& transfer, CallSite where) 
   });
 }
 
-void Engine::check(const detail::Transfer& transfer, CallSite where) {
-  dispatch({transfer.mode.name, where}, [&](auto& engine) { engine.submit(transfer); });
+void Engine::check(const detail::Transfer& transfer, CallSite where,
+                   const std::function<void()>& more) {
+  dispatch({transfer.mode.name, where}, [&](auto& engine) {
+    engine.submit(transfer);
+    more();
+  });
 }
 
 Request Engine::submit(const detail::PlannedTransfer& transfer, CallSite where) {

@@ -258,7 +258,7 @@ void EngineImpl::throw_remote_errors() {
 
 void EngineImpl::all_reduce(const ViewDescriptor& values, Operation operation) {
   constexpr const char* call = "all_reduce";
-  checks_.check_local(call, "values", values.ptr);
+  checks_.check_in_place(call, values.ptr);
   const std::size_t size = values.element_size;
   const auto reduce = [&](std::uintptr_t first) {
     submit_before_waiting();

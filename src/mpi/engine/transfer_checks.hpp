@@ -47,6 +47,12 @@ class TRANSOM_EXPORT TransferChecks {
     if (!local.local || !is_on_host(local)) check_unusual_local(call, side, local);
   }
 
+  /// The same for the one operand of a call that works in place.
+  void check_in_place(const char* call, const GlobalPtr& ptr) const {
+    if (!ptr.local) throw_not_local(call, ptr.buffer, ptr.rank);
+    check_local(call, "view", ptr);
+  }
+
   /// Requires plain memory, or a buffer of one of the engine's areas.
   void check_reachable(const char* call, const GlobalPtr& ptr) const {
     if (!is_on_host(ptr)) check_elsewhere(call, ptr);

@@ -62,7 +62,8 @@ class DistributedTransfer {
     const ViewDescriptor stand_in = dense_view({address_of(packed.get())}, part_.shape(), size_);
     if (is_get()) {
       or_fail_permanently([&] { cut(stand_in).wait(); });  // so that no late reply writes it
-      return engine_.submit(Transfer{mode_, local, stand_in}, where_);
+      engine_.submit(Transfer{mode_, local, stand_in}, where_).wait();
+      return {};
     }
     copy(CopyPlan(mode_.name, stand_in, local));
     mode_.is_source_transient = true;
@@ -89,8 +90,10 @@ class DistributedTransfer {
     const std::array<std::size_t, 1> none{};
     const auto [to, from] =
         by_side(dense_view(local.ptr, none, size_), dense_view(part_.own, none, size_));
-    engine_.check({mode_, to, from}, where_);
+    engine_.check({mode_, to, from}, where_, [&] { check_shapes(local); });
+  }
 
+  void check_shapes(const ViewDescriptor& local) const {
     const bool have_shapes = local.dimensions > 1 && part_.dimensions > 1;
     if (have_shapes ? !std::ranges::equal(local.shape(), part_.shape())
                     : local.size() != part_.size()) {

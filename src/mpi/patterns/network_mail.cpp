@@ -61,6 +61,9 @@ class MailDirectory final : public AreaExtension {
     team_.wait_to_the_end("a mailbox's items to leave", [&] { return sends.are_complete(); });
   }
 
+  /// A rank that was in an exchange instead may have sent more since `drain`.
+  void tear_down(const char* /*reason*/) override { drain(); }
+
   const HandlerId handler;
   RequestSet sends;  ///< Of the exchange in progress.
 

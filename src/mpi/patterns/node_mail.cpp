@@ -75,8 +75,25 @@ void NodeMail::give_back(std::size_t node_rank, std::size_t bytes) noexcept {
   outboxes_.find(static_cast<int>(node_rank))->filled -= bytes;
 }
 
+SharedFile::Extent NodeMail::allocate(std::size_t bytes) {
+  const auto found = std::ranges::find(freed_, bytes, &SharedFile::Extent::bytes);
+  if (found == freed_.end()) {
+    freed_.reserve(std::bit_ceil(++extents_));
+    return file_->allocate(bytes);
+  }
+  const SharedFile::Extent extent = *found;
+  file_->reuse(extent);
+  freed_.erase(found);
+  return extent;
+}
+
+void NodeMail::free(const Link& block) noexcept {
+  if (block == Link{}) return;
+  file_->free(freed_.emplace_back(block.extent()));
+}
+
 void NodeMail::grow(Outbox& outbox, std::size_t bytes) {
-  const SharedFile::Extent extent = file_->allocate(std::bit_ceil(std::max(bytes, page_size())));
+  const SharedFile::Extent extent = allocate(std::bit_ceil(std::max(bytes, page_size())));
   mail::Block larger{
       {extent.offset / link_unit & 0xffffffffffU,
        static_cast<unsigned>(std::countr_zero(extent.bytes)) & 0x3fU, team_.node_rank() & 0x3ffffU},
@@ -85,7 +102,7 @@ void NodeMail::grow(Outbox& outbox, std::size_t bytes) {
     std::memcpy(larger.memory.get() + items_at_, outbox.filling.memory.get() + items_at_,
                 outbox.filled);
   }
-  file_->free(std::exchange(outbox.filling, std::move(larger)).link.extent());
+  free(std::exchange(outbox.filling, std::move(larger)).link);
 }
 
 void NodeMail::post() noexcept {
@@ -130,8 +147,8 @@ void NodeMail::trim() noexcept {
   outboxes_.erase_if([this](int /*node_rank*/, Outbox& outbox) {
     if (outbox.posted.size() >= outbox.filling.size()) std::swap(outbox.filling, outbox.posted);
     if (!outbox.use.end_exchange(outbox.filling.size())) return false;
-    file_->free(outbox.filling.link.extent());
-    file_->free(outbox.posted.link.extent());
+    free(outbox.filling.link);
+    free(outbox.posted.link);
     return true;
   });
 }

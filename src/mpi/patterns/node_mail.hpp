@@ -12,6 +12,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace transom::detail {
 
@@ -95,12 +96,16 @@ class NodeMail {
 
   [[nodiscard]] std::atomic<Link>& list_of(std::size_t node_rank) const noexcept;
   void grow(Outbox& outbox, std::size_t bytes);
+  [[nodiscard]] SharedFile::Extent allocate(std::size_t bytes);
+  void free(const Link& block) noexcept;
 
   const Team& team_;
   std::size_t item_size_;
   std::size_t items_at_;  // in a block
   std::shared_ptr<SharedFile> file_;
   SharedFile::Mapping lists_;
+  std::vector<SharedFile::Extent> freed_;  // to use again, as the file's size may be limited
+  std::size_t extents_ = 0;                // that this rank has ever allocated
   std::uint64_t round_ = 0;
   bool has_posted_ = false;
   Link unread_{};

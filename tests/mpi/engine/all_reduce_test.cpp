@@ -118,6 +118,11 @@ TEST_F(SmallReductions, ThatDifferThrowOnAllRanks) {
 TEST_F(AllReduce, RefusesWhatTheTypeLacks) {
   EXPECT_ERROR(InvalidArgument, (void)dma.all_reduce(1.0, Op::bit_or), "all_reduce", "bitwise");
   EXPECT_ERROR(InvalidArgument, (void)dma.all_reduce(std::complex(1.0), Op::max), "complex");
+  const auto words = area.allocate<int>(1);
+  if (size > 1) {
+    EXPECT_ERROR(InvalidArgument, dma.all_reduce(words.on(next), Op::sum),
+                 "this rank's own memory");
+  }
 }
 
 TEST_F(AllReduce, SharesNoCommunicatorWithTheApplication) {

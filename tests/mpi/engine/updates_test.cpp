@@ -97,6 +97,15 @@ TEST_F(Updates, AreCompletedByClosingTheirArea) {
   EXPECT_ERROR(InvalidState, add_ones(engine, words, rank), "close()");
 }
 
+TEST_F(Updates, DoNotKeepAFreedBufferThroughTrim) {
+  SKIP_UNLESS(all_shared);
+  area.trim();
+  const std::size_t before = area.statistics().bytes_in_use;
+  add_ones(dma, area.allocate<int>(count), next);
+  area.trim();
+  EXPECT_EQ(area.statistics().bytes_in_use, before);
+}
+
 TEST_F(Updates, DoNotTouchAnExposedArrayOnceItIsFreed) {
   std::vector<int> own(count);
   auto exposed = area.expose(own);

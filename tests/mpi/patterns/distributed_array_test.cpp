@@ -217,6 +217,19 @@ TEST_F(DistributedArrays, RefuseAWrongPartBeforeAnythingMoves) {
   expect_holds(array, std::vector<int>(20));
 }
 
+TEST_F(DistributedArrays, CompleteEarlierGetsBeforeTheyThrow) {
+  const DistributedArray<int> array(area, {ranks});
+  array.span()[0] = 7;
+  dma.fence();
+  const std::array beyond{size};
+  std::array<int, 1> got{};
+  std::array<int, 1> other{};
+  dma.get(got, array.box({next}, {1}));
+  EXPECT_ERROR(InvalidArgument, dma.get(other, array.select(beyond)), "entry 0");
+  EXPECT_EQ(got[0], 7);
+  dma.fence();
+}
+
 TEST_F(DistributedArrays, ThatAreInvalidThrowOnAllRanks) {
   using Matrix = DistributedArray<int, 2>;
   EXPECT_ERROR(InvalidArgument, Matrix(area, {4, -4}), "4x-4", "negative");

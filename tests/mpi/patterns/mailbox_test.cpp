@@ -1,4 +1,4 @@
-#include "support/heap_count.hpp"
+#include "support/file_size_limit.hpp"
 #include "support/world.hpp"
 
 #include <stdexcept>
@@ -82,6 +82,17 @@ TEST_F(Mailboxes, LoseNothingToOneSlowReceiver) {
     EXPECT_EQ(std::memcmp(items.data(), items.data() + 1, items.size_bytes() - sizeof(int)), 0);
   });
   EXPECT_EQ(handled, rank == 0 ? count * ranks : 0);
+}
+
+TEST_F(Mailboxes, UseTheSameSharedMemoryForEachBurst) {
+  const std::vector<int> burst(200'000);
+  const ScopedFileSizeLimit limit(3 * detail::mib);
+  std::size_t handled = 0;
+  for (int i = 0; i < 4 * 17; ++i) {
+    if (rank == 0 && i % 17 == 0) mail.push(0, burst);
+    mail.exchange([&](int /*from*/, std::span<const int> items) { handled += items.size(); });
+  }
+  EXPECT_EQ(handled, rank == 0 ? 4 * burst.size() : 0);
 }
 
 TEST_F(Mailboxes, AlignTheirItems) {

@@ -139,7 +139,7 @@ Request CheckedEngine::defer(int rank, const PlannedTransfer& transfer, bool sig
 void CheckedEngine::all_reduce(const ViewDescriptor& values, Operation operation) {
   detector_.buffers.require_alive(call_, values.ptr,
                                   values.size() != 0 ? bounds_of(values) : CopyPlan::Bounds{});
-  engine_->checks().check_local("all_reduce", "values", values.ptr);
+  engine_->checks().check_in_place("all_reduce", values.ptr);
   if (values.size() != 0) {
     const CopyPlan plan("all_reduce", values, values);
     auto added = detector_.add_accesses(

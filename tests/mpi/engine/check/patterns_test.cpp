@@ -51,6 +51,20 @@ TEST_P(Program, ReadsASelectionBeforeItHasCome) {
   expect_wrong_value(got[0] != 0);
 }
 
+TEST_P(Program, GetsASelectionIntoASelection) {
+  const DistributedArray<int> array(checked, {100'000});
+  std::ranges::fill(array.span(), 5);
+  fence();
+  const auto all = counting(array.size(), 0);
+  std::vector<int> values(all.size());
+  on(0, [&] {
+    if (faulty) engine.put(array.box({0}, {4}), ones);
+    engine.get(view(values).select(all), array.select(all)).wait();
+    EXPECT_EQ(values, std::vector(all.size(), 5));
+  });
+  expect_report({"rank 0's get", "rank 0's put"});
+}
+
 TEST_P(Program, UsesABoxOfAFreedArray) {
   DistributedArray<int> array(checked, {9}, {.name = "array"});
   const auto box = array.box({0}, {4});
