@@ -20,8 +20,7 @@ namespace transom {
 /// items that no exchange has handled.
 template <Element T>
 class Mailbox {
-  static_assert(sizeof(T) <= detail::largest_mail_item && alignof(T) <= 4096,
-                "an item has at most 512 KiB, and is aligned to at most 4 KiB");
+  static_assert(alignof(T) <= 4096, "an item is aligned to at most 4 KiB");
 
  public:
   /// Collective over the engine's area, which the mailbox keeps alive; it does not keep the engine.

@@ -17,8 +17,6 @@ namespace detail {
 
 class MailboxImpl;
 
-inline constexpr std::size_t largest_mail_item = std::size_t{512} << 10U;
-
 /// Room for a whole number of items, behind those that have been pushed to one rank.
 struct MailCursor {
   std::byte* next = nullptr;

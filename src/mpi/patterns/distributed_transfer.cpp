@@ -270,7 +270,7 @@ class DistributedTransfer {
           return locate(index_in<Given>(list, i));
         });
       };
-      part_.indices.width == 4 ? by(std::uint32_t()) : by(std::uint64_t());
+      part_.indices.width == 4 ? by(std::uint32_t{}) : by(std::uint64_t{});
     });
   }
 
