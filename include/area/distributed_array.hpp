@@ -67,7 +67,7 @@ class DistributedArray {
   DistributedArray(WindowArea& area, const PerAxis& extents,
                    DistributedArrayOptions<N> options = {}, CallSite where = CallSite::here())
       : distribution_(area, extents.values, options.ranks),
-        blocks_(area.allocate<T>(distribution_.largest_block(), {.name = options.name}, where)),
+        blocks_(area.allocate<T>(distribution_.largest_block(), named(options.name), where)),
         rank_(area.rank()) {}
 
   /// The number of cells in the whole array.
@@ -158,6 +158,13 @@ class DistributedArray {
   void select(R&&) const&& = delete;
 
  private:
+  /// nvcc mistranslates a designated initializer in a template.
+  [[nodiscard]] static BufferOptions named(std::string_view name) noexcept {
+    BufferOptions options;
+    options.name = name;
+    return options;
+  }
+
   [[nodiscard]] detail::GlobalPtr own() const { return detail::Access::inside(blocks_.on(rank_)); }
 
   void require_within(const char* operation, const std::array<std::size_t, N>& start,

@@ -5,6 +5,9 @@
 #include "mpi/transport/transport.hpp"
 #include "mpi/transport/update_log.hpp"
 
+#include <transom/export.hpp>
+
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -58,7 +61,7 @@ class ChannelRegistry : public std::enable_shared_from_this<ChannelRegistry> {
  private:
   [[nodiscard]] Channels living() const;  // under the lock
 
-  void submit_each_log();
+  TRANSOM_EXPORT void submit_each_log();
 
   mutable SpinLock mutex_;
   std::atomic<bool> has_logs_ = false;
