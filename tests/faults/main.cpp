@@ -53,7 +53,8 @@ void require_no_leaks(const std::string& fault) {
   require(seen.windows_live + seen.offences == 0, "a window leaked");
   require(seen.communicators_live == 0 || was("MPI_Comm_free "), "a communicator leaked");
   const std::size_t types = calls("MPI_Type_contiguous") + calls("MPI_Type_create_hvector") +
-                            calls("MPI_Type_create_hindexed");
+                            calls("MPI_Type_create_hindexed") +
+                            calls("MPI_Type_create_hindexed_block");
   require(types == calls("MPI_Type_free") || was("MPI_Type_free"), "a datatype leaked");
   require(calls("open") <= calls("close") + 1 || was(" close "), "more than the trace is open");
 #ifdef TEST_WITH_SIMULATOR
