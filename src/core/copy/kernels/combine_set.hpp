@@ -82,7 +82,7 @@ template <class T, class Index, class Combine>
                                           Combine op) {
   constexpr std::size_t ahead = 32;
   const auto element = [&](std::size_t i) {
-    return at(to, load<Index>(indices + i * sizeof(Index)), how.pitch);
+    return at_index(to, load<Index>(indices + i * sizeof(Index)), how.pitch);
   };
   std::size_t i = 0;
   if (how.run == sizeof(T)) {

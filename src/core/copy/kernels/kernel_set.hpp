@@ -255,9 +255,9 @@ void indexed(std::byte* to, const std::byte* from, const std::byte* indices,
       for (std::size_t i = 0; i < how.count; ++i) {
         const auto index = load<Index>(indices + i * sizeof(Index));
         if constexpr (Gather) {
-          copy_run(at(to, i, how.stride), at(from, index, how.pitch));
+          copy_run(at(to, i, how.stride), at_index(from, index, how.pitch));
         } else {
-          copy_run(at(to, index, how.pitch), at(from, i, how.stride));
+          copy_run(at_index(to, index, how.pitch), at(from, i, how.stride));
         }
       }
     });

@@ -42,6 +42,14 @@ template <class Byte>
   return base + static_cast<std::ptrdiff_t>(steps) * stride;
 }
 
+/// The same for an index from a list. With a null base, the list holds addresses.
+template <class Byte>
+[[gnu::always_inline]] inline Byte* at_index(Byte* base, std::size_t index, std::ptrdiff_t pitch) {
+  const auto address =
+      reinterpret_cast<std::uintptr_t>(base) + index * static_cast<std::uintptr_t>(pitch);
+  return reinterpret_cast<Byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// The address need not be valid.
 [[gnu::always_inline]] inline void prefetch(const std::byte* base, std::ptrdiff_t distance) {
   const auto address =
