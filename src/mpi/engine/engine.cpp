@@ -81,10 +81,11 @@ void Engine::lend_cursor() noexcept {
 
 template <class Body>
 auto Engine::dispatch(const CallInfo& call, Body body) {
-  detail::EngineImpl& engine = ready(state_, call.name);
+  detail::EngineImpl& engine = usable(state_, call.name);
   if (checked_) [[unlikely]] {
     return checked_->run_call(call, [&] { return body(*checked_); });
   }
+  engine.submit_logged();  // not before the checked mode has seen that this thread is alone
   return guarded(engine, body);
 }
 
