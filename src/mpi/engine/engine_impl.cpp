@@ -110,14 +110,18 @@ Request EngineImpl::submit(const Transfer& transfer) {
   if (transfer.mode.operation.is_replace()) {
     if (bytes != 0 && bytes <= small_put_bytes && to.direct == nullptr && to.buffer != nullptr)
       return put_small(transfer, bytes);
-  } else if (bytes != 0 && bytes <= small_put_bytes &&
-             (!to.local || transfer.mode.is_source_transient)) {
+  } else if (bytes != 0) {
+    const std::uintptr_t from = transfer.from.ptr.address;
+    const bool overlaps = to.direct != nullptr && magnitude(as_given(to.address - from)) < bytes;
     const RemoteBuffer target = remote_of(to);
-    const std::span data(to_pointer(transfer.from.ptr.address), bytes);
-    return on(target.buffer.window->atomics_route(to, context_.team), [&](Channel& channel) {
-      return channel.request(
-          rank, channel.accumulate_small(target, to.address, data, transfer.mode.operation));
-    });
+    const Route route = target.buffer.window->atomics_route(to, context_.team);
+    if (!overlaps && (bytes <= small_put_bytes || route == Route::shared)) {
+      return on(route, [&](Channel& channel) {
+        return channel.request(rank,
+                               channel.accumulate_run(target, to.address, {to_pointer(from), bytes},
+                                                      transfer.mode.operation));
+      });
+    }
   }
   return submit_with_plan(transfer, rank);
 }

@@ -56,9 +56,10 @@ class Channel : public CompletionSource {
   /// lists of indices, and an accumulate has read its source.
   virtual SequenceNumber submit(const RoutedTransfer& transfer) = 0;
 
-  /// An accumulate of up to `small_put_bytes` contiguous bytes, without a plan.
-  virtual SequenceNumber accumulate_small(const RemoteBuffer& remote, std::uintptr_t address,
-                                          std::span<const std::byte> data, Operation operation) = 0;
+  /// An accumulate of contiguous bytes, without a plan. Off the shared route there are at most
+  /// `small_put_bytes`.
+  virtual SequenceNumber accumulate_run(const RemoteBuffer& remote, std::uintptr_t address,
+                                        std::span<const std::byte> data, Operation operation) = 0;
 
   /// A put of a few contiguous bytes that are gone when the call returns. These come by the
   /// million, so a route may want to do without the plan, and to open the `cursor`, if there is

@@ -221,6 +221,11 @@ TEST_F(Atomics, AccumulateReadsAnOverlappingSourceFirst) {
   dma.accumulate(buffer.view().slice(1, 4), buffer.view().slice(0, 4), Op::sum);
   dma.fence();
   EXPECT_EQ(contents(buffer), (std::vector{1, 2, 2, 2, 2}));
+  if (!all_shared) return;
+  dma.fence();
+  dma.accumulate(buffer.on(next).slice(1, 3), buffer.span(next).first(3), Op::sum);
+  dma.fence();
+  EXPECT_EQ(contents(buffer), (std::vector{1, 3, 4, 4, 2}));
 }
 
 TEST_F(Atomics, RefuseWhatTheyCannotDo) {

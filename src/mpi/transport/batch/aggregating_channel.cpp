@@ -162,10 +162,10 @@ void AggregatingChannel::wait_until_unused(const CopyPlan::Bounds& memory) {
   borrowed_ = {};
 }
 
-SequenceNumber AggregatingChannel::accumulate_small(const RemoteBuffer& remote,
-                                                    std::uintptr_t address,
-                                                    std::span<const std::byte> data,
-                                                    Operation operation) {
+SequenceNumber AggregatingChannel::accumulate_run(const RemoteBuffer& remote,
+                                                  std::uintptr_t address,
+                                                  std::span<const std::byte> data,
+                                                  Operation operation) {
   Batch& batch = batch_with_room(remote, data.size());
   batch.needs_mpi_atomics |= remote.buffer.window->owner_needs_mpi_atomics();
   const std::size_t before = batch.message.size();

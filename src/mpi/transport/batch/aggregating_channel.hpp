@@ -59,8 +59,8 @@ class AggregatingChannel : public Channel {
   SequenceNumber submit(const RoutedTransfer& transfer) final;
   SequenceNumber put_small(const RemoteBuffer& remote, std::uintptr_t address,
                            std::span<const std::byte> data, PutCursor* cursor) final;
-  SequenceNumber accumulate_small(const RemoteBuffer& remote, std::uintptr_t address,
-                                  std::span<const std::byte> data, Operation operation) final;
+  SequenceNumber accumulate_run(const RemoteBuffer& remote, std::uintptr_t address,
+                                std::span<const std::byte> data, Operation operation) final;
   void close_cursor() noexcept final;
   void submit_pending() final;
   void throw_remote_error() final;

@@ -19,8 +19,8 @@ class Channel final : public detail::Channel {
     return 0;
   }
 
-  SequenceNumber accumulate_small(const RemoteBuffer& remote, std::uintptr_t address,
-                                  std::span<const std::byte> data, Operation operation) override {
+  SequenceNumber accumulate_run(const RemoteBuffer& remote, std::uintptr_t address,
+                                std::span<const std::byte> data, Operation operation) override {
     accumulate_by_processor(address, data, operation, lock_of(remote));
     return 0;
   }
