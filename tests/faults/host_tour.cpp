@@ -63,6 +63,11 @@ void count(WindowArea& area) {
   dma.fence();
   require(std::ranges::equal(words.span(), threes), "wrong data");
   require(reals.span()[0] == 0.5, "a wrong sum");
+  const auto sum = area.allocate<std::complex<double>>(1);
+  const Signal arrived = area.signal();
+  dma.accumulate_value(sum.on(peer), {1, 2}, Op::sum, arrived);
+  dma.wait(arrived, 1);
+  require(sum.span()[0] == std::complex(1.0, 2.0), "a wrong sum");
   MPI_Request none = MPI_REQUEST_NULL;
   dma.wait(none);
 }

@@ -59,6 +59,8 @@ bool RandomArea::step() {
     reduce_in_plain_mpi();
   } else if (choice < 197) {
     fence();
+  } else if (choice >= 208) {
+    add_complex();
   } else if (choice >= 204) {
     push();
   } else if (choice >= 202) {

@@ -5,6 +5,7 @@
 
 #include <transom/mpi.hpp>
 
+#include <complex>
 #include <deque>
 #include <list>
 #include <optional>
@@ -63,6 +64,7 @@ class RandomArea {
   void accumulate(const Access& access, Op op);
   void update(const Access& access, bool is_alone);
   bool access_table();
+  void add_complex();
   void compare_table();
   void push();
   void exchange();
@@ -94,6 +96,8 @@ class RandomArea {
   std::list<Array> dropped_;  // by the program, and by this rank perhaps only at the next fence
   DistributedArray<Word, 2> table_{area_, {1 + below(70), 1 + below(70)}};
   ModelPart table_model_{table_.size()};
+  SharedBuffer<std::complex<double>> complex_sum_ = area_.allocate<std::complex<double>>(1);
+  std::complex<double> complex_model_;  // of this rank's
   Mailbox<Word> mail_{Engine(area_)};
   std::vector<Word> pushed_ = std::vector<Word>(ranks_ * ranks_);  // by sender, and then receiver
   std::vector<Word> handled_ = std::vector<Word>(ranks_);

@@ -44,7 +44,24 @@ bool RandomArea::access_table() {
   return true;
 }
 
+/// With a signal, for which the target waits.
+void RandomArea::add_complex() {
+  const std::size_t engine = below(flushes_.size());
+  const auto target = static_cast<int>(below(ranks_));
+  const auto part = static_cast<double>(below(1000));
+  const std::complex value(part, 1 - part);
+  if (OwnEngine* const mine = own(engine)) {
+    mine->dma
+        .accumulate(complex_sum_.on(target), std::span(&value, 1), Op::sum, from_engine_[engine])
+        .wait_source();
+  }
+  if (target != area_.rank()) return;
+  complex_model_ += value;
+  engines_[0].dma.wait(from_engine_[engine], ++signals_had_[engine]);
+}
+
 void RandomArea::compare_table() {
+  ASSERT_EQ(complex_sum_.span()[0], complex_model_);
   const Box<2> own = table_.block(area_.rank());
   for (std::size_t i = 0; i < own.size(); ++i) {
     const std::size_t row = own.start[0] + i / own.extent[1];
