@@ -21,6 +21,7 @@ struct State {
   std::set<MPI_Comm> communicators;
 };
 
+std::atomic<unsigned> plain_collectives = 0;
 std::atomic<bool> next_window_fails = false;
 std::atomic<bool> windows_are_refused = false;
 std::atomic<void* (*)(const void*)> to_device = nullptr;
@@ -54,6 +55,11 @@ int communicator_made(int code, const MPI_Comm* comm) {
 
 int collective(int code) {
   record([](State& state) { ++state.counts.collectives; });
+  return code;
+}
+
+int tested(int code, const int* is_complete) {
+  if (*is_complete != 0) static_cast<void>(plain_collectives.load(std::memory_order_acquire));
   return code;
 }
 
@@ -95,6 +101,11 @@ Counts counts() {
     state.counts.communicators_live = state.communicators.size();
     return state.counts;
   });
+}
+
+void order_with_messages() {
+  const std::scoped_lock as_every_send_does(mutex);
+  plain_collectives.fetch_add(1, std::memory_order_release);
 }
 
 void fail_next_window() { next_window_fails = true; }
@@ -263,6 +274,15 @@ int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_C
     record([&](State& state) { state.counts.last_large_destination = data; });
   }
   return PMPI_Irecv(reached(data), count, type, rank, tag, comm, request);
+}
+
+int MPI_Test(MPI_Request* request, int* is_complete, MPI_Status* status) {
+  return tested(PMPI_Test(request, is_complete, status), is_complete);
+}
+
+int MPI_Testany(int count, MPI_Request* requests, int* index, int* is_complete,
+                MPI_Status* status) {
+  return tested(PMPI_Testany(count, requests, index, is_complete, status), is_complete);
 }
 
 int MPI_Improbe(int rank, int tag, MPI_Comm comm, int* found, MPI_Message* message,

@@ -39,6 +39,11 @@ struct Counts {
 
 [[nodiscard]] Counts counts();
 
+/// Call it before a collective of plain MPI starts, and after it has completed. Such a collective
+/// orders this thread with a progress thread by way of other processes, which ThreadSanitizer
+/// cannot see: after the messages that were sent before it, and before those received after it.
+void order_with_messages();
+
 /// Makes this rank's next `MPI_Win_allocate_shared` return an error without calling MPI.
 void fail_next_window();
 

@@ -31,14 +31,18 @@ inline void finish(MPI_Request& request) {
 /// A barrier that makes no call of the library's.
 inline void barrier_in_plain_mpi() {
   MPI_Request request = MPI_REQUEST_NULL;
+  spy::order_with_messages();
   PMPI_Ibarrier(MPI_COMM_WORLD, &request);
   finish(request);
+  spy::order_with_messages();
 }
 
 inline std::int64_t sum_over_ranks(std::int64_t value) {
   MPI_Request request = MPI_REQUEST_NULL;
+  spy::order_with_messages();
   PMPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, &request);
   finish(request);
+  spy::order_with_messages();
   return value;
 }
 
@@ -128,8 +132,10 @@ class WithArea : public ::testing::Test {
  private:
   void serve_until_all_arrive() {
     MPI_Request request = MPI_REQUEST_NULL;
+    spy::order_with_messages();
     PMPI_Ibarrier(MPI_COMM_WORLD, &request);
     Engine(area).wait(request);
+    spy::order_with_messages();
   }
 
   static std::pair<int, int> place_on_node() {
