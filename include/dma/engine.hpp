@@ -5,9 +5,8 @@
 #include <transom/area/window_area.hpp>
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/detail/progress.hpp>
-#include <transom/dma/detail/put_cursor.hpp>
+#include <transom/dma/detail/request_cursor.hpp>
 #include <transom/dma/detail/transfer.hpp>
-#include <transom/dma/detail/update_cursor.hpp>
 #include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
 #include <transom/export.hpp>
@@ -283,7 +282,7 @@ class TRANSOM_EXPORT Engine {
     // The caller of a get may be polling for a peer's put.
     if (mode.kind == TransferKind::get) detail::make_progress();
     if (copy_directly(mode.kind, to, from)) return {};
-    if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_.request;
+    if (mode.kind == TransferKind::put && append_at_cursor(to, from)) return cursor_.request();
     return copy_by_route(mode, detail::spill(to), detail::spill(from), nullptr, where.file,
                          where.line);
   }
@@ -330,7 +329,7 @@ class TRANSOM_EXPORT Engine {
     const detail::GlobalPtr& target = detail::Access::inside(to);
     if (detail::are_matching_runs(to, detail::view_of_value(value)) &&
         updates_.append(target, value, value_mode<T>(op).operation)) [[likely]] {
-      return detail::Access::make<Request>(updates_.request, target.rank);
+      return detail::Access::make<Request>(updates_.request(), target.rank);
     }
     return accumulate_by_route(detail::spill(to), value, op, where.file, where.line);
   }

@@ -55,6 +55,7 @@ transom_add_library(mpi
   transport/rma/revocable_batches.cpp
   transport/rma/transport.cpp
   transport/shared/transport.cpp
+  transport/request_cursor.cpp
   transport/update_log.cpp
   area/allocate.cpp
   area/allocation.cpp

@@ -56,13 +56,15 @@ struct TRANSOM_EXPORT Allocation : BufferBase {
   /// and the area is closed.
   [[nodiscard]] GlobalPtr ptr(int rank) const {
     const unsigned nearby = static_cast<unsigned>(rank) - direct->first;
-    if (nearby >= direct->count) [[unlikely]] {
-      const std::uintptr_t base =
-          static_cast<unsigned>(rank) < direct->known ? 0 : direct_base(rank);
+    if (static_cast<unsigned>(rank) >= direct->known && nearby >= direct->count) [[unlikely]] {
+      const std::uintptr_t base = direct_base(rank);
       return {base + part(rank).offset, this, base != 0 ? area_base : nullptr, rank,
               base != 0 && rank == area_info().rank};
     }
-    return {direct_bases[nearby] + part(rank).offset, this, area_base, rank,
+    // A mask, as no processor can predict whether a random rank is on this node.
+    const std::uintptr_t if_near = std::uintptr_t{0} - (nearby < direct->count ? 1 : 0);
+    return {(direct_bases[nearby & if_near] & if_near) + part(rank).offset, this,
+            to_pointer<const AreaBase>(address_of(area_base) & if_near), rank,
             rank == area_info().rank};
   }
 

@@ -10,7 +10,7 @@
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/detail/signal_words.hpp>
-#include <transom/dma/detail/put_cursor.hpp>
+#include <transom/dma/detail/request_cursor.hpp>
 #include <transom/dma/detail/transfer.hpp>
 #include <transom/dma/request.hpp>
 

@@ -4,7 +4,6 @@
 #include "mpi/transport/owner_sort.hpp"
 
 #include <exception>
-#include <thread>
 #include <vector>
 
 namespace transom::detail {
@@ -27,39 +26,24 @@ void with_size(std::size_t bytes, Visit visit) {
 void UpdateLog::open(UpdateCursor& cursor, const Allocation& buffer, Operation operation,
                      std::size_t element_size) {
   if (!has_process_barrier()) return;
-  with_size(element_size, [&](auto bytes) {
-    const std::size_t room = most_updates * sizeof(LoggedUpdate<bytes>);
-    cursor.end = updates_.extend(room) + room;
-    updates_.truncate(0);
-  });
+  std::size_t bytes = 0;
+  with_size(element_size, [&](auto size) { bytes = most_updates * sizeof(LoggedUpdate<size>); });
+  const std::span room(updates_.extend(bytes), bytes);
+  updates_.truncate(0);
   refs_.add(&buffer);
   buffer_ = &buffer;
   operation_ = operation;
   element_size_ = element_size;
   cursor_ = &cursor;
-  cursor.buffer = &buffer;
-  cursor.request = request(0, ++sequence_);
-  cursor.next.store(updates_.data(), std::memory_order_relaxed);
-  cursor.key.store(UpdateCursor::key_of(operation, element_size), std::memory_order_relaxed);
+  cursor.open(UpdateCursor::key_of(operation, element_size), buffer, room, request(0, ++sequence_));
 }
 
 void UpdateLog::close() noexcept {
-  UpdateCursor* const cursor = std::exchange(cursor_, nullptr);
-  if (cursor == nullptr) return;
-  cursor->key.store(0, std::memory_order_relaxed);
-  keep_until(cursor->next.load(std::memory_order_relaxed));
+  if (cursor_ != nullptr) keep_until(cursor_->close());
 }
 
 void UpdateLog::interrupt() {
-  if (cursor_ == nullptr) return;
-  cursor_->key = 0;
-  process_barrier();
-  const std::byte* filled = nullptr;
-  while ((filled = cursor_->next.load(std::memory_order_acquire)) == nullptr) {
-    std::this_thread::yield();
-  }
-  keep_until(filled);
-  cursor_ = nullptr;
+  if (cursor_ != nullptr) keep_until(cursor_->interrupt());
 }
 
 void UpdateLog::submit() {

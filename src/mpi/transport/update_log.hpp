@@ -5,7 +5,7 @@
 #include "mpi/comm/rank_map.hpp"
 #include "mpi/transport/transport.hpp"
 
-#include <transom/dma/detail/update_cursor.hpp>
+#include <transom/dma/detail/request_cursor.hpp>
 
 namespace transom::detail {
 
@@ -48,6 +48,7 @@ class UpdateLog final : public CompletionSource {
   void sort_and_submit();
   void keep_until(const std::byte* filled) noexcept {
     updates_.truncate(address_of(filled) - address_of(updates_.data()));
+    cursor_ = nullptr;
   }
   void submit_to(int rank, std::span<const std::uintptr_t> addresses, const std::byte* values,
                  std::size_t& submitted);

@@ -4,7 +4,6 @@
 #include "mpi/transport/channel_registry.hpp"
 
 #include <algorithm>
-#include <thread>
 
 namespace transom::detail {
 namespace {
@@ -107,32 +106,21 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
   if (const auto room = batch.room_to_scatter(left); !room.empty() && has_process_barrier()) {
     cursor_ = cursor;
-    cursor->rank = remote.rank;
-    cursor->buffer = &remote.buffer;
-    cursor->next.store(room.data(), std::memory_order_relaxed);
-    cursor->end = room.data() + room.size();
-    cursor->request = request(remote.rank, sequence);
-    cursor->bytes.store(static_cast<std::uint32_t>(data.size()), std::memory_order_relaxed);
+    cursor->open(PutCursor::key_of(remote.rank, data.size()), remote.buffer, room,
+                 request(remote.rank, sequence));
   }
   return sequence;
 }
 
 void AggregatingChannel::close_cursor() noexcept {
-  PutCursor* const cursor = std::exchange(cursor_, nullptr);
-  if (cursor == nullptr) return;
-  cursor->bytes.store(0, std::memory_order_relaxed);
-  weight_ += latest_->keep_scattered(cursor->next.load(std::memory_order_relaxed));
+  if (cursor_ == nullptr) return;
+  weight_ += latest_->keep_scattered(cursor_->close());
+  cursor_ = nullptr;
 }
 
 void AggregatingChannel::interrupt() {
   if (cursor_ == nullptr) return;
-  cursor_->bytes = 0;
-  process_barrier();
-  const std::byte* filled = nullptr;
-  while ((filled = cursor_->next.load(std::memory_order_acquire)) == nullptr) {
-    std::this_thread::yield();
-  }
-  weight_ += latest_->keep_scattered(filled);
+  weight_ += latest_->keep_scattered(cursor_->interrupt());
   cursor_ = nullptr;
 }
 
