@@ -82,11 +82,15 @@ void accumulate_by_processor(const CopyPlan& plan, Operation operation, RankLock
 
 void accumulate_by_processor(std::uintptr_t to, std::span<const std::byte> from,
                              Operation operation, RankLock* lock) {
-  if (lock == nullptr || from.size() > bytes_per_turn) {
+  if (lock == nullptr) [[unlikely]] {
     const CopyPlan plan(to, address_of(from.data()), from.size(), size_of(operation.type));
     return accumulate_by_processor(plan, operation, lock);
   }
   const std::scoped_lock held(*lock);
+  for (; from.size() > bytes_per_turn; to += bytes_per_turn, from = from.subspan(bytes_per_turn)) {
+    combine(to_pointer(to), from.data(), bytes_per_turn, operation);
+    lock->give_way();
+  }
   combine(to_pointer(to), from.data(), from.size(), operation);
 }
 

@@ -52,6 +52,11 @@ template <std::size_t Width, class T, class Combine>
 [[gnu::always_inline]] inline void combine_run(std::byte* to, const std::byte* from,
                                                std::size_t bytes, Combine op) {
   std::size_t done = 0;
+  if (bytes >= 16 * Width) {  // as a store across two cache lines costs as much as two
+    const std::size_t head = (0 - reinterpret_cast<std::uintptr_t>(to)) % Width;
+#pragma GCC unroll 1
+    for (; done < head; done += sizeof(T)) combine_one<T>(to + done, from + done, op);
+  }
 #pragma GCC unroll 4
   for (; done + Width <= bytes; done += Width) {
     combine_one<Vector<Width, T>>(to + done, from + done, op);
@@ -60,11 +65,14 @@ template <std::size_t Width, class T, class Combine>
   for (; done < bytes; done += sizeof(T)) combine_one<T>(to + done, from + done, op);
 }
 
+/// It reads `axis` by fields, as a copy's wide loads would stall on what the caller has just stored.
 template <std::size_t Width, class T, class Combine>
-[[gnu::noinline]] void combine_runs(std::byte* to, const std::byte* from, const Stride axis,
+[[gnu::noinline]] void combine_runs(std::byte* to, const std::byte* from, const Stride& axis,
                                     std::size_t run, Combine op) {
-  for (std::size_t i = 0; i < axis.count; ++i) {
-    combine_run<Width, T>(at(to, i, axis.to), at(from, i, axis.from), run, op);
+  const std::ptrdiff_t to_stride = axis.to;
+  const std::ptrdiff_t from_stride = axis.from;
+  for (std::size_t i = 0, count = axis.count; i < count; ++i) {
+    combine_run<Width, T>(at(to, i, to_stride), at(from, i, from_stride), run, op);
   }
 }
 
