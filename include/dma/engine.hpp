@@ -237,8 +237,9 @@ class TRANSOM_EXPORT Engine {
   [[nodiscard]] const detail::EngineImpl& inside() const;
 
   [[nodiscard, gnu::always_inline]] bool is_direct(const detail::GlobalPtr& ptr) const noexcept {
-    // Without the hint, compilers guess that two pointers differ.
-    return __builtin_expect(ptr.direct == area_base_, true) &&
+    // Without the hint, compilers guess that two pointers differ. With a stronger one, they would
+    // treat the inline path of the other routes as cold.
+    return __builtin_expect_with_probability(ptr.direct == area_base_, true, 0.6) &&
            __builtin_expect(area_base_->open, true);
   }
 
@@ -258,8 +259,9 @@ class TRANSOM_EXPORT Engine {
     const detail::GlobalPtr& written = detail::Access::inside(to);
     const detail::GlobalPtr& read = detail::Access::inside(from);
     const bool gets = kind == TransferKind::get;
-    if (is_direct(gets ? read : written) && is_local(gets ? written : read) &&
-        detail::are_matching_runs(to, from)) [[likely]] {
+    if (is_direct(gets ? read : written) &&
+        __builtin_expect(is_local(gets ? written : read) && detail::are_matching_runs(to, from),
+                         true)) {
       detail::move_elements<sizeof(typename To::element_type)>(
           detail::to_pointer(written.address), detail::to_pointer(read.address), to.size());
       return true;
@@ -328,7 +330,7 @@ class TRANSOM_EXPORT Engine {
                                                 CallSite where) {
     const detail::GlobalPtr& target = detail::Access::inside(to);
     if (detail::are_matching_runs(to, detail::view_of_value(value)) &&
-        updates_.append(target, value, value_mode<T>(op).operation)) [[likely]] {
+        updates_.append(target, value, op)) [[likely]] {
       return detail::Access::make<Request>(updates_.request(), target.rank);
     }
     return accumulate_by_route(detail::spill(to), value, op, where.file, where.line);

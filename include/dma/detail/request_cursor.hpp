@@ -15,8 +15,9 @@
 
 namespace transom::detail {
 
-/// Room that the library has reserved for more requests like the last one: to the same buffer, and
-/// with the same key. The library closes it before it does anything else.
+/// Room that the library has reserved for more requests like the last one: for one element of the
+/// same buffer, and with the same key, which is not negative. The library closes it before it does
+/// anything else.
 ///
 /// Another thread's fence may close it too. That thread runs a memory barrier on all threads of the
 /// process between its store to `key_` and its load of `next_`, so `append` needs only a compiler
@@ -24,7 +25,7 @@ namespace transom::detail {
 class RequestCursor {
  public:
   /// `room` is for a whole number of entries, and each append will stand for `request`.
-  void open(std::uint64_t key, const BufferBase& buffer, std::span<std::byte> room,
+  void open(int key, const BufferBase& buffer, std::span<std::byte> room,
             const Request& request) noexcept {
     buffer_ = &buffer;
     end_ = room.data() + room.size();
@@ -36,7 +37,7 @@ class RequestCursor {
   /// Both close it, and return where its entries end. The first is for the engine's thread, and the
   /// second for any other.
   [[nodiscard]] const std::byte* close() noexcept {
-    key_.store(0, std::memory_order_relaxed);
+    key_.store(closed, std::memory_order_relaxed);
     return next_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] const std::byte* interrupt();
@@ -47,7 +48,7 @@ class RequestCursor {
   /// Calls `write` with room for an entry, if it takes one. Each store and each comparison here
   /// shows in the time of a request.
   template <std::size_t EntryBytes, class Write>
-  [[nodiscard, gnu::always_inline]] bool append(std::uint64_t key, const BufferBase* buffer,
+  [[nodiscard, gnu::always_inline]] bool append(int key, const BufferBase* buffer,
                                                 Write write) noexcept {
     std::byte* const room = next_.load(std::memory_order_relaxed);
     next_.store(nullptr, std::memory_order_relaxed);
@@ -64,26 +65,24 @@ class RequestCursor {
   }
 
  private:
-  std::atomic<std::uint64_t> key_ = 0;      // 0 while it is closed
+  static constexpr int closed = -1;
+
+  std::atomic<int> key_ = closed;
   std::atomic<std::byte*> next_ = nullptr;  // null during an `append`
   const BufferBase* buffer_ = nullptr;
   std::byte* end_ = nullptr;
   Request request_;
 };
 
-/// Points into a channel's open batch, for puts of one size to one rank. An entry is a 4-byte
+/// Points into a channel's open batch, and has that batch's rank as its key. An entry is a 4-byte
 /// address and the data, so the channel opens it only for a buffer whose addresses all fit.
 struct PutCursor : RequestCursor {
-  [[nodiscard]] static constexpr std::uint64_t key_of(int rank, std::size_t bytes) noexcept {
-    return std::uint64_t{bytes} << 32U | static_cast<std::uint32_t>(rank);
-  }
-
   template <std::size_t Bytes>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
                                                 const std::byte* data) noexcept {
     const auto address = static_cast<std::uint32_t>(to.address);
     return RequestCursor::append<sizeof address + Bytes>(
-        key_of(to.rank, Bytes), to.buffer, [address, data](std::byte* room) {
+        to.rank, to.buffer, [address, data](std::byte* room) {
           std::memcpy(room + sizeof address, data, Bytes);
           std::memcpy(room, &address, sizeof address);
         });
@@ -98,20 +97,14 @@ struct LoggedUpdate {
   int rank;
 };
 
-/// Points into an UpdateLog, for calls of `accumulate_value` with one operation, to any rank.
+/// Points into an UpdateLog, for calls of `accumulate_value` to any rank. Their Op is its key.
 struct UpdateCursor : RequestCursor {
-  [[nodiscard]] static constexpr std::uint64_t key_of(Operation operation,
-                                                      std::size_t bytes) noexcept {
-    return std::uint64_t{bytes} << 16U | static_cast<std::uint64_t>(operation.type) << 8U |
-           static_cast<std::uint64_t>(operation.op);
-  }
-
   template <class T>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to, const T& value,
-                                                Operation operation) noexcept {
+                                                Op op) noexcept {
     using Update = LoggedUpdate<sizeof(T)>;
     return RequestCursor::append<sizeof(Update)>(
-        key_of(operation, sizeof(T)), to.buffer,
+        static_cast<int>(op), to.buffer,
         [address = to.address, rank = to.rank, value](std::byte* room) {
           Update& update = *to_pointer<Update>(address_of(room));
           std::memcpy(update.value.data(), &value, sizeof value);

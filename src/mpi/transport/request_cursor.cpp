@@ -7,7 +7,7 @@
 namespace transom::detail {
 
 const std::byte* RequestCursor::interrupt() {
-  key_ = 0;
+  key_ = closed;
   process_barrier();
   const std::byte* filled = nullptr;
   while ((filled = next_.load(std::memory_order_acquire)) == nullptr) std::this_thread::yield();
