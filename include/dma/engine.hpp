@@ -252,6 +252,18 @@ class TRANSOM_EXPORT Engine {
     return ptr.direct == nullptr && ptr.buffer != nullptr && ptr.buffer->area_base == area_base_;
   }
 
+  /// The data of a put that is a few contiguous bytes from this rank to a remote buffer. It is
+  /// empty for any other put.
+  template <class To, class From>
+  [[nodiscard, gnu::always_inline]] std::span<const std::byte> small_put_data(
+      const To& to, const From& from) const noexcept {
+    const detail::GlobalPtr& read = detail::Access::inside(from);
+    const std::size_t bytes = to.size() * sizeof(typename To::element_type);
+    const bool is_small = is_remote(detail::Access::inside(to)) && is_local(read) &&
+                          detail::are_matching_runs(to, from) && bytes <= detail::small_put_bytes;
+    return {detail::to_pointer(read.address), is_small ? bytes : 0};
+  }
+
   /// The inline path of the shared route: a contiguous copy by loads and stores.
   template <class To, class From>
   [[gnu::always_inline]] bool copy_directly(TransferKind kind, const To& to,
@@ -301,13 +313,8 @@ class TRANSOM_EXPORT Engine {
         detail::make_progress();
         return {};
       }
-      const detail::GlobalPtr& read = detail::Access::inside(from);
-      const std::size_t bytes = to.size() * sizeof(typename To::element_type);
-      if (is_remote(written) && is_local(read) && detail::are_matching_runs(to, from) &&
-          bytes != 0 && bytes <= detail::small_put_bytes) {
-        return put_small_and_notify(detail::copy_by_fields(written),
-                                    {detail::to_pointer(read.address), bytes}, ref, mode.name);
-      }
+      if (const std::span data = small_put_data(to, from); !data.empty())
+        return put_small_and_notify(detail::copy_by_fields(written), data, ref, mode.name);
     }
     return copy_by_route(mode, detail::spill(to), detail::spill(from), &signal, where.file,
                          where.line);
@@ -317,6 +324,10 @@ class TRANSOM_EXPORT Engine {
   template <class To, class From>
   [[gnu::noinline]] Request copy_by_route(const TransferMode& mode, const To& to, const From& from,
                                           const Signal* signal, const char* file, int line) {
+    if (mode.kind == TransferKind::put && signal == nullptr) {
+      if (const std::span data = small_put_data(to, from); !data.empty())
+        return put_small(detail::Access::inside(to), data, mode.name);
+    }
     return submit(detail::make_transfer(mode, to, from, signal), CallSite(file, line));
   }
 
@@ -374,6 +385,7 @@ class TRANSOM_EXPORT Engine {
   Request submit(const detail::PlannedTransfer& transfer, CallSite where);
   Request join(std::vector<Request> parts);
 
+  Request put_small(const detail::GlobalPtr& to, std::span<const std::byte> data, const char* call);
   Request put_small_and_notify(const detail::GlobalPtr& to, std::span<const std::byte> data,
                                const detail::SignalRef& signal, const char* call);
   std::uint64_t fetch_and_update(const detail::GlobalPtr& target, std::size_t count,

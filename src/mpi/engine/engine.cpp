@@ -196,6 +196,13 @@ void Engine::reduce(const detail::ViewDescriptor& values, detail::Operation oper
   dispatch({"all_reduce", where}, [&](auto& engine) { engine.all_reduce(values, operation); });
 }
 
+Request Engine::put_small(const detail::GlobalPtr& to, std::span<const std::byte> data,
+                          const char* call) {
+  only_direct_ = false;
+  return guarded(ready(state_, call),
+                 [&](detail::EngineImpl& engine) { return engine.put_small(to, data); });
+}
+
 [[gnu::flatten]] Request Engine::put_small_and_notify(const detail::GlobalPtr& to,
                                                       std::span<const std::byte> data,
                                                       const detail::SignalRef& signal,

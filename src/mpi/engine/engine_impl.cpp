@@ -108,7 +108,7 @@ Request EngineImpl::submit(const Transfer& transfer) {
   const GlobalPtr& to = transfer.to.ptr;
   if (transfer.mode.operation.is_replace()) {
     if (bytes != 0 && bytes <= small_put_bytes && to.direct == nullptr && to.buffer != nullptr)
-      return put_small(transfer, bytes);
+      return put_small(to, {to_pointer(transfer.from.ptr.address), bytes});
   } else if (bytes != 0) {
     const std::uintptr_t from = transfer.from.ptr.address;
     const bool overlaps = to.direct != nullptr && magnitude(as_given(to.address - from)) < bytes;
@@ -129,20 +129,6 @@ Request EngineImpl::submit_with_plan(const Transfer& transfer, int rank) {
   Request made = start(PlannedTransfer::of(transfer), transfer.signal != nullptr);
   if (transfer.signal != nullptr) notify(Access::inside(*transfer.signal).ptr(rank));
   return made;
-}
-
-/// The short path for a put of a few contiguous `bytes` that does not go by the shared route.
-[[gnu::always_inline]] inline Request EngineImpl::put_small(const Transfer& transfer,
-                                                            std::size_t bytes) {
-  const GlobalPtr& to = transfer.to.ptr;
-  const RemoteBuffer target = remote_of(to);
-  const std::span data(to_pointer(transfer.from.ptr.address), bytes);
-  const Route route = target.buffer.window->route();
-  if (cursor_holder_ != &channel(route)) close_cursor();
-  return on(route, [&](Channel& channel) {
-    cursor_holder_ = &channel;
-    return channel.request(target.rank, channel.put_small(target, to.address, data, cursor_));
-  });
 }
 
 Request EngineImpl::start(const PlannedTransfer& transfer, bool signal_follows) {

@@ -46,8 +46,18 @@ class EngineImpl final : public TransferSink {
   /// opens a log for more.
   Request submit_update(const Transfer& transfer);
 
-  /// The short path for a put of a few bytes and its signal, whose arguments have been checked. It
-  /// is inline because, after a system call, every further return costs a misprediction.
+  /// The short paths for a put of a few bytes that does not go by the shared route, whose arguments
+  /// have been checked. They are inline because, after a system call, every further return costs a
+  /// misprediction.
+  [[gnu::always_inline]] Request put_small(const GlobalPtr& to, std::span<const std::byte> data) {
+    const RemoteBuffer target = remote_by_offset(to);
+    const Route route = target.buffer.window->route();
+    if (cursor_holder_ != &channel(route)) close_cursor();
+    return on(route, [&](Channel& channel) {
+      cursor_holder_ = &channel;
+      return channel.request(to.rank, channel.put_small(target, to.address, data, cursor_));
+    });
+  }
   [[gnu::always_inline]] Request put_small_and_notify(const GlobalPtr& to,
                                                       std::span<const std::byte> data,
                                                       const SignalRef& signal) {
@@ -119,7 +129,6 @@ class EngineImpl final : public TransferSink {
   void throw_remote_errors();
   void retire(const std::shared_ptr<Channel>& channel);
   Request start(const PlannedTransfer& transfer, bool signal_follows);
-  Request put_small(const Transfer& transfer, std::size_t bytes);
   Request submit_with_plan(const Transfer& transfer, int rank);
   [[nodiscard]] Channel& channel(Route route) {
     const auto& open = channels_[static_cast<std::size_t>(route)];

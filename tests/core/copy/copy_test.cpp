@@ -153,6 +153,22 @@ TEST_P(Copies, CombineAsPlainLoopsDo) {
   compare_all_operations<double>();
 }
 
+TEST_P(Copies, CombineLongRunsAtEveryAlignment) {
+  const auto values = noise<std::uint32_t>(1000);
+  for (const std::size_t count : {63U, 64U, 127U, 128U, 129U, 256U, 901U}) {
+    for (std::size_t skew = 0; skew < 17; ++skew) {
+      auto sums = noise<std::uint32_t>(values.size());
+      auto expected = sums;
+      for (std::size_t i = 0; i < count; ++i) expected[skew + i] += values[i];
+      using detail::Access;
+      detail::combine({"accumulate", Access::descriptor(view(sums).slice(skew, count)),
+                       Access::descriptor(view(values).slice(0, count))},
+                      {detail::DataType::uint32, Op::sum}, *GetParam());
+      ASSERT_TRUE(sums == expected) << count << " elements at " << skew;
+    }
+  }
+}
+
 TEST_P(Copies, AgreeWithPlainLoops) {
   compare_with_plain_loops<std::uint8_t>();
   compare_with_plain_loops<std::uint16_t>();

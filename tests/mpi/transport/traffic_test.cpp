@@ -83,6 +83,22 @@ TEST_F(Traffic, OfAdjacentPutsCoalesces) {
   EXPECT_EQ(std::ranges::count(text.span(), 'x'), rank == last ? 3000 : 0);
 }
 
+TEST_F(Traffic, OfAdjacentPutsCoalescesAgainOneBatchAfterScatteredOnes) {
+  SKIP_UNLESS(is_remote && route == Route::message);
+  auto text = area.allocate<char>(3000);
+  const auto put_every = [&](std::size_t step, char letter) {
+    for (std::size_t i = 0; i < 3000; i += step) dma.put_value(text.on(last).slice(i, 1), letter);
+    dma.flush();
+  };
+  static_cast<void>(counted([&] {
+    put_every(2, 'x');
+    put_every(1, 'y');
+  }));
+  const spy::Counts seen = counted([&] { put_every(1, 'z'); });
+  EXPECT_LE(at_origin * seen.bytes_sent, 3100U);
+  EXPECT_EQ(std::ranges::count(text.span(), 'z'), rank == last ? 3000 : 0);
+}
+
 TEST_F(Traffic, OfASignalledPutIsOneMessage) {
   SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && (size == 2 || one_node));
   auto inbox = area.allocate<double>(1000);

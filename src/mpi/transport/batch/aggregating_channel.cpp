@@ -106,7 +106,9 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
       !has_short_addresses(remote))
     return sequence;
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
-  if (const auto room = batch.room_to_scatter(left); !room.empty() && has_process_barrier()) {
+  // A lone put may be the first of many adjacent ones, which share a shorter record.
+  const auto room = batch.room_to_scatter(was_scattering_ ? 1 : 2, left);
+  if (!room.empty() && has_process_barrier()) {
     cursor_ = cursor;
     cursor->open(remote.rank, remote.buffer, room, request(remote.rank, sequence));
   }
@@ -115,7 +117,9 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
 
 void AggregatingChannel::close_cursor() noexcept {
   if (cursor_ == nullptr) return;
-  weight_ += latest_->keep_scattered(cursor_->close());
+  const std::size_t added = latest_->keep_scattered(cursor_->close());
+  weight_ += added;
+  was_scattering_ = added != 0 && latest_->ends_scattered();
   cursor_ = nullptr;
 }
 
@@ -303,8 +307,9 @@ void AggregatingChannel::reopen(int rank, Batch&& batch) {
 std::optional<Batch> AggregatingChannel::take_batch(int rank) {
   close_cursor();
   Batch* const open = open_.find(rank);
-  if (open == nullptr) return std::nullopt;
-  std::optional<Batch> batch(std::move(*open));
+  std::optional<Batch> batch;  // the one result, so that it is not moved again
+  if (open == nullptr) return batch;
+  batch.emplace(std::move(*open));
   open_.erase(rank);
   latest_rank_ = -1;
   weight_ = open_.empty() ? 0 : weight_ - std::min(weight_, batch->weight() + batch_weight);

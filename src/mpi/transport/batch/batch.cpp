@@ -129,10 +129,10 @@ void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
   open_end_ = offset + bytes;
 }
 
-std::span<std::byte> Batch::room_to_scatter(std::size_t most) {
+std::span<std::byte> Batch::room_to_scatter(std::size_t fewest, std::size_t most) {
   if (open_at_ == 0 || open_.kind != Kind::scatter) return {};
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
-  if (open_.bytes == entry) return {};  // it may be the first of many adjacent puts
+  if (open_.bytes < fewest * entry) return {};
   // The message grows by no more than the record holds, so a few puts reserve next to nothing.
   const std::size_t cheap = std::max<std::size_t>(open_.bytes, message.capacity() - message.size());
   const std::size_t bytes =
@@ -147,10 +147,14 @@ std::size_t Batch::keep_scattered(const std::byte* filled) {
   static_cast<void>(lengthen(bytes));
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
   runs += bytes / entry;
-  std::uint32_t last_offset = 0;
-  std::memcpy(&last_offset, filled - entry, sizeof last_offset);
-  open_end_ = last_offset + open_.offset;
+  open_end_ = wire::scattered_offset(filled - entry) + open_.offset;
   return bytes;
+}
+
+bool Batch::ends_scattered() const noexcept {
+  const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
+  return wire::scattered_offset(message.span().last(2 * entry).data()) + 2 * open_.offset !=
+         open_end_;
 }
 
 void Batch::accumulate(const RemoteWindow& remote, std::uintptr_t address,

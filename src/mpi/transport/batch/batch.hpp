@@ -62,10 +62,14 @@ class TRANSOM_EXPORT Batch {
   void call(HandlerId handler, std::span<const std::byte> payload,
             std::span<const std::byte> more = {});
 
-  /// If the last record is a scatter of several puts, `room_to_scatter` returns up to `most` bytes
-  /// for more entries. `keep_scattered` adds those up to `filled`, and returns the bytes added.
-  [[nodiscard]] std::span<std::byte> room_to_scatter(std::size_t most);
+  /// If the last record is a scatter of at least `fewest` puts, `room_to_scatter` returns up to
+  /// `most` bytes for more entries. `keep_scattered` adds those up to `filled`, and returns the
+  /// bytes added.
+  [[nodiscard]] std::span<std::byte> room_to_scatter(std::size_t fewest, std::size_t most);
   std::size_t keep_scattered(const std::byte* filled);
+
+  /// Whether the last two puts are apart. The last record must be a scatter that has both.
+  [[nodiscard]] bool ends_scattered() const noexcept;
 
   /// Roughly the memory that the batch and its reply take while they are in flight.
   [[nodiscard]] std::size_t weight() const noexcept {

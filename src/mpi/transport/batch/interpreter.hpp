@@ -49,16 +49,11 @@ template <class Target, class Run>
 [[gnu::noinline, gnu::flatten]] void interpret_scatter(const Command& command, Target& target,
                                                        Run run) {
   const std::size_t step = sizeof(std::uint32_t) + run;
-  const auto offset_at = [](const std::byte* entry) {
-    std::uint32_t offset = 0;
-    std::memcpy(&offset, entry, sizeof offset);
-    return std::size_t{offset};
-  };
   std::size_t low = SIZE_MAX;  // of the offsets that have been located
   std::size_t high = 0;
   const std::byte* const end = command.data + command.record.bytes;
   for (const std::byte* next = command.data; next != end;) {
-    const std::size_t offset = offset_at(next);
+    const std::size_t offset = scattered_offset(next);
     const std::optional<std::uintptr_t> base = target.locate(command, offset, run);
     if (!base) {
       next += step;
@@ -68,7 +63,7 @@ template <class Target, class Run>
     high = std::max(high, offset);
 #pragma GCC unroll 4
     for (; next != end; next += step) {
-      const std::size_t above = offset_at(next) - low;
+      const std::size_t above = scattered_offset(next) - low;
       if (above > high - low) break;
       target.put(command, *base + low + above, {next + sizeof(std::uint32_t), run});
     }

@@ -135,6 +135,13 @@ struct TRANSOM_EXPORT Layout {
 
 inline constexpr std::size_t largest_scattered = 64;
 
+/// The offset with which an entry of a scatter begins.
+[[nodiscard]] inline std::size_t scattered_offset(const std::byte* entry) noexcept {
+  std::uint32_t offset = 0;
+  std::memcpy(&offset, entry, sizeof offset);
+  return offset;
+}
+
 /// How many bytes of a rendezvous put travel in its batch, so that its message does not begin where
 /// large arrays do, at the start of a page. TCP copies a message to just behind MPI's header in a
 /// new page, and Zen 3 copies 20 times slower to 1 to 31 bytes further into a page than it reads.
