@@ -3,6 +3,8 @@
 /// operations may follow without a race. Every rank keeps the model of all ranks.
 #pragma once
 
+#include "support/operations.hpp"
+
 #include <transom/dma/op.hpp>
 
 #include <algorithm>
@@ -13,18 +15,6 @@ namespace transom::test {
 
 using Word = std::int64_t;
 using Positions = std::vector<std::size_t>;
-
-inline Word result_of(Op op, Word held, Word given) {
-  switch (op) {
-    case Op::sum: return held + given;
-    case Op::min: return std::min(held, given);
-    case Op::max: return std::max(held, given);
-    case Op::bit_and: return held & given;
-    case Op::bit_or: return held | given;
-    case Op::bit_xor: break;
-  }
-  return held ^ given;
-}
 
 /// How an element has been touched since the last fence.
 struct Touch {

@@ -10,6 +10,10 @@
 
 namespace transom::detail {
 
+/// A view whose elements are adjacent, in row-major order. `is_contiguous` tells whether one is.
+[[nodiscard]] TRANSOM_EXPORT ViewDescriptor dense_view(const GlobalPtr& ptr,
+                                                       std::span<const std::size_t> extents,
+                                                       std::size_t element_size);
 [[nodiscard]] TRANSOM_EXPORT bool is_contiguous(const ViewDescriptor& view);
 
 /// Throws unless the strides of `view` describe memory that can exist.

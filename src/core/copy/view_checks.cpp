@@ -22,6 +22,17 @@ bool is_addressable(const ViewDescriptor& view) {
 
 }  // namespace
 
+ViewDescriptor dense_view(const GlobalPtr& ptr, std::span<const std::size_t> extents,
+                          std::size_t element_size) {
+  ViewDescriptor view{ptr, element_size, extents.size(), {}, {}, {}};
+  std::size_t stride = 1;
+  for (std::size_t axis = extents.size(); axis-- > 0; stride *= extents[axis]) {
+    view.extents[axis] = extents[axis];
+    view.strides[axis] = as_given(stride);
+  }
+  return view;
+}
+
 bool is_contiguous(const ViewDescriptor& view) {
   std::size_t dense = 1;
   for (std::size_t axis = view.dimensions; axis-- > 0;) {

@@ -258,8 +258,8 @@ void EngineImpl::all_reduce(const ViewDescriptor& values, Operation operation) {
   if (!values.indices && is_contiguous(values)) return reduce(values.ptr.address);
 
   ByteBuffer storage;
-  const ViewDescriptor packed{
-      {address_of(storage.extend(values.size() * size))}, size, 1, {values.size()}, {1}, {}};
+  const ViewDescriptor packed =
+      dense_view({address_of(storage.extend(values.size() * size))}, values.shape(), size);
   const CopyPlan unpack(call, values, packed);
   copy(CopyPlan(call, packed, values));
   reduce(packed.ptr.address);

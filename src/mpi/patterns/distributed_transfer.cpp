@@ -14,17 +14,6 @@ namespace transom {
 namespace detail {
 namespace {
 
-ViewDescriptor dense_view(const GlobalPtr& ptr, std::span<const std::size_t> extents,
-                          std::size_t element_size) {
-  ViewDescriptor view{ptr, element_size, extents.size(), {}, {}, {}};
-  std::size_t stride = 1;
-  for (std::size_t axis = extents.size(); axis-- > 0; stride *= extents[axis]) {
-    view.extents[axis] = extents[axis];
-    view.strides[axis] = as_given(stride);
-  }
-  return view;
-}
-
 /// Keeps `count` entries of an axis, from `first`.
 void narrow(ViewDescriptor& view, std::size_t axis, std::size_t first, std::size_t count) {
   if (view.indices && view.selected_axis == axis) {

@@ -2,6 +2,7 @@
 
 #include "core/copy/combine.hpp"
 #include "support/matchers.hpp"
+#include "support/operations.hpp"
 #include "support/random_views.hpp"
 
 #include <algorithm>
@@ -44,8 +45,8 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
   }
 
   /// Random boxes, and lists that repeat elements.
-  template <class T, class Combine>
-  void compare_combining(Op op, Combine combine) {
+  template <class T>
+  void compare_combining(Op op) {
     const auto small = [&](std::size_t count) {
       std::vector<T> values(count);
       for (T& value : values) value = static_cast<T>(static_cast<int>(below(random, 99)) - 49);
@@ -63,7 +64,7 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
       if (round % 2 == 1) std::ranges::generate(written, [&] { return below(random, 60); });
       std::vector<T> expected = sums;
       for (std::size_t i = 0; i < read.size(); ++i) {
-        expected[written[i]] = combine(expected[written[i]], values[read[i]]);
+        expected[written[i]] = result_of(op, expected[written[i]], values[read[i]]);
       }
       using detail::Access;
       detail::combine({"accumulate",
@@ -72,18 +73,6 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
                        Access::descriptor(from.of(view(values)))},
                       {detail::data_type_of<T>(), op}, *GetParam());
       ASSERT_EQ(sums, expected) << "operation " << static_cast<int>(op);
-    }
-  }
-
-  template <class T>
-  void compare_all_operations() {
-    compare_combining<T>(Op::sum, std::plus<T>());
-    compare_combining<T>(Op::min, [](T a, T b) { return std::min(a, b); });
-    compare_combining<T>(Op::max, [](T a, T b) { return std::max(a, b); });
-    if constexpr (std::is_integral_v<T>) {
-      compare_combining<T>(Op::bit_and, std::bit_and<T>());
-      compare_combining<T>(Op::bit_or, std::bit_or<T>());
-      compare_combining<T>(Op::bit_xor, std::bit_xor<T>());
     }
   }
 
@@ -145,12 +134,7 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
 };
 
 TEST_P(Copies, CombineAsPlainLoopsDo) {
-  compare_all_operations<std::int32_t>();
-  compare_all_operations<std::uint32_t>();
-  compare_all_operations<std::int64_t>();
-  compare_all_operations<std::uint64_t>();
-  compare_all_operations<float>();
-  compare_all_operations<double>();
+  for_each_operation([this]<class T>(T, Op op) { compare_combining<T>(op); });
 }
 
 TEST_P(Copies, CombineLongRunsAtEveryAlignment) {

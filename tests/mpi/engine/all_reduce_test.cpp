@@ -1,3 +1,4 @@
+#include "support/operations.hpp"
 #include "support/world.hpp"
 
 #include <bit>
@@ -9,8 +10,8 @@ namespace {
 
 class AllReduce : public WithArea {
  protected:
-  template <class T, class Combine>
-  void expect_reduces(Op op, Combine combine) {
+  template <class T>
+  void expect_reduces(Op op) {
     // Negative where T can be, and with the top bit set where it cannot.
     const auto value = [](int from, std::size_t i) {
       const int small = from + static_cast<int>(i % 5);
@@ -23,22 +24,10 @@ class AllReduce : public WithArea {
         values[i] = value(rank, i);
         expected[i] = value(0, i);
         for (int other = 1; other < size; ++other)
-          expected[i] = combine(expected[i], value(other, i));
+          expected[i] = result_of(op, expected[i], value(other, i));
       }
       dma.all_reduce(values, op);
       EXPECT_EQ(values, expected) << "operation " << static_cast<int>(op);
-    }
-  }
-
-  template <class T>
-  void expect_all_operations() {
-    expect_reduces<T>(Op::sum, std::plus<T>());
-    expect_reduces<T>(Op::min, [](T a, T b) { return std::min(a, b); });
-    expect_reduces<T>(Op::max, [](T a, T b) { return std::max(a, b); });
-    if constexpr (std::is_integral_v<T>) {
-      expect_reduces<T>(Op::bit_and, std::bit_and<T>());
-      expect_reduces<T>(Op::bit_or, std::bit_or<T>());
-      expect_reduces<T>(Op::bit_xor, std::bit_xor<T>());
     }
   }
 };
@@ -46,12 +35,7 @@ class AllReduce : public WithArea {
 class SmallReductions : public WithArea {};
 
 TEST_F(AllReduce, TakesEveryOperation) {
-  expect_all_operations<std::int32_t>();
-  expect_all_operations<std::uint32_t>();
-  expect_all_operations<std::int64_t>();
-  expect_all_operations<std::uint64_t>();
-  expect_all_operations<float>();
-  expect_all_operations<double>();
+  for_each_operation([this]<class T>(T, Op op) { expect_reduces<T>(op); });
 }
 
 TEST_F(AllReduce, TakesValuesAndViewsOfAnyLayout) {

@@ -1,3 +1,4 @@
+#include "support/operations.hpp"
 #include "support/world.hpp"
 
 #include <complex>
@@ -8,10 +9,16 @@ namespace {
 
 class Atomics : public WithArea {
  protected:
-  /// Every rank combines its own value into rank 0's elements. `value` is given the rank. MPIs
+  /// Every rank combines its own value into rank 0's elements. MPIs
   /// treat short and long runs differently, and so do the routes a flush and a fence.
-  template <class T, class Value, class Combine>
-  void expect_combines(Op op, T initial, Value value, Combine combine) {
+  template <class T>
+  void expect_combines(Op op) {
+    // Negative where T can be, and with the top bit set where it cannot.
+    const auto value = [](int from) {
+      return static_cast<T>(from % 2 == 0 ? -3 - from : 6 + from);
+    };
+    constexpr std::array<T, 6> initial_by_op{5, 9, 2, 0x7f, 0x02, 0x55};
+    T initial = initial_by_op.at(static_cast<std::size_t>(op));
     auto buffer = area.allocate<T>(42);
     std::ranges::fill(buffer.span(), initial);
     dma.fence();
@@ -23,24 +30,8 @@ class Atomics : public WithArea {
     passing = initial;
     dma.fence();
     for (int other = 0; rank == 0 && other < size; ++other)
-      initial = combine(initial, value(other));
+      initial = result_of(op, initial, value(other));
     EXPECT_EQ(contents(buffer), std::vector(42, initial)) << "operation " << static_cast<int>(op);
-  }
-
-  template <class T>
-  void expect_all_operations() {
-    // Negative where T can be, and with the top bit set where it cannot.
-    const auto value = [](int from) {
-      return static_cast<T>(from % 2 == 0 ? -3 - from : 6 + from);
-    };
-    expect_combines<T>(Op::sum, 5, value, std::plus<T>());
-    expect_combines<T>(Op::min, 9, value, [](T a, T b) { return std::min(a, b); });
-    expect_combines<T>(Op::max, 2, value, [](T a, T b) { return std::max(a, b); });
-    if constexpr (std::is_integral_v<T>) {
-      expect_combines<T>(Op::bit_and, 0x7f, value, std::bit_and<T>());
-      expect_combines<T>(Op::bit_or, 0x02, value, std::bit_or<T>());
-      expect_combines<T>(Op::bit_xor, 0x55, value, std::bit_xor<T>());
-    }
   }
 
   template <class T>
@@ -76,12 +67,7 @@ TEST_F(Atomics, WorkOnEveryWidthAndSign) {
 }
 
 TEST_F(Atomics, AccumulateByEveryOperation) {
-  expect_all_operations<std::int32_t>();
-  expect_all_operations<std::uint32_t>();
-  expect_all_operations<std::int64_t>();
-  expect_all_operations<std::uint64_t>();
-  expect_all_operations<float>();
-  expect_all_operations<double>();
+  for_each_operation([this]<class T>(T, Op op) { expect_combines<T>(op); });
 }
 
 // Processors' additions mixed with MPI's lose updates on Open MPI 4.1; the owner takes part here.

@@ -95,6 +95,20 @@ TEST_F(Mailboxes, UseTheSameSharedMemoryForEachBurst) {
   EXPECT_EQ(handled, rank == 0 ? 4 * burst.size() : 0);
 }
 
+TEST_F(FewMailboxes, SendMessagesOnANodeWhoseRanksCannotShareAFile) {
+  {
+    const auto limit = rank == last ? std::make_unique<ScopedFileSizeLimit>(0) : nullptr;
+    mail = Mailbox<int>(dma);
+  }
+  const std::size_t before = spy::counts().messages;
+  for (const std::size_t count : {3U, 100'000U}) {
+    for (int to = 0; to < size; ++to) push_next(to, count);
+    mail.exchange(counting_handler());
+  }
+  EXPECT_EQ(had, std::vector(ranks, 100'003));
+  EXPECT_TRUE(rank != last || spy::counts().messages > before);
+}
+
 TEST_F(Mailboxes, AlignTheirItems) {
   struct alignas(256) Wide {
     std::array<char, 70'000> text;
