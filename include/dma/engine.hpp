@@ -341,7 +341,7 @@ class TRANSOM_EXPORT Engine {
                                                 CallSite where) {
     const detail::GlobalPtr& target = detail::Access::inside(to);
     if (detail::are_matching_runs(to, detail::view_of_value(value)) &&
-        updates_.append(target, value, op)) [[likely]] {
+        updates_.append(target, value, value_mode<T>(op).operation)) [[likely]] {
       return detail::Access::make<Request>(updates_.request(), target.rank);
     }
     return accumulate_by_route(detail::spill(to), value, op, where.file, where.line);

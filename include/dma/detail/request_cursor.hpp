@@ -15,9 +15,9 @@
 
 namespace transom::detail {
 
-/// Room that the library has reserved for more requests like the last one: for one element of the
-/// same buffer, and with the same key, which is not negative. The library closes it before it does
-/// anything else.
+/// Room that the library has reserved for more requests like the last one: to the same buffer, and
+/// with the same key. The key has the element's size too, as a heap's blocks of all types share one
+/// buffer. The library closes the cursor before it does anything else.
 ///
 /// Another thread's fence may close it too. That thread runs a memory barrier on all threads of the
 /// process between its store to `key_` and its load of `next_`, so `append` needs only a compiler
@@ -25,7 +25,7 @@ namespace transom::detail {
 class RequestCursor {
  public:
   /// `room` is for a whole number of entries, and each append will stand for `request`.
-  void open(int key, const BufferBase& buffer, std::span<std::byte> room,
+  void open(std::uint64_t key, const BufferBase& buffer, std::span<std::byte> room,
             const Request& request) noexcept {
     buffer_ = &buffer;
     end_ = room.data() + room.size();
@@ -48,7 +48,7 @@ class RequestCursor {
   /// Calls `write` with room for an entry, if it takes one. Each store and each comparison here
   /// shows in the time of a request.
   template <std::size_t EntryBytes, class Write>
-  [[nodiscard, gnu::always_inline]] bool append(int key, const BufferBase* buffer,
+  [[nodiscard, gnu::always_inline]] bool append(std::uint64_t key, const BufferBase* buffer,
                                                 Write write) noexcept {
     std::byte* const room = next_.load(std::memory_order_relaxed);
     next_.store(nullptr, std::memory_order_relaxed);
@@ -65,24 +65,28 @@ class RequestCursor {
   }
 
  private:
-  static constexpr int closed = -1;
+  static constexpr std::uint64_t closed = 0;
 
-  std::atomic<int> key_ = closed;
+  std::atomic<std::uint64_t> key_ = closed;
   std::atomic<std::byte*> next_ = nullptr;  // null during an `append`
   const BufferBase* buffer_ = nullptr;
   std::byte* end_ = nullptr;
   Request request_;
 };
 
-/// Points into a channel's open batch, and has that batch's rank as its key. An entry is a 4-byte
+/// Points into a channel's open batch, for puts of one size to one rank. An entry is a 4-byte
 /// address and the data, so the channel opens it only for a buffer whose addresses all fit.
 struct PutCursor : RequestCursor {
+  [[nodiscard]] static constexpr std::uint64_t key_of(int rank, std::size_t bytes) noexcept {
+    return std::uint64_t{bytes} << 32U | static_cast<std::uint32_t>(rank);
+  }
+
   template <std::size_t Bytes>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
                                                 const std::byte* data) noexcept {
     const auto address = static_cast<std::uint32_t>(to.address);
     return RequestCursor::append<sizeof address + Bytes>(
-        to.rank, to.buffer, [address, data](std::byte* room) {
+        key_of(to.rank, Bytes), to.buffer, [address, data](std::byte* room) {
           std::memcpy(room + sizeof address, data, Bytes);
           std::memcpy(room, &address, sizeof address);
         });
@@ -97,14 +101,20 @@ struct LoggedUpdate {
   int rank;
 };
 
-/// Points into an UpdateLog, for calls of `accumulate_value` to any rank. Their Op is its key.
+/// Points into an UpdateLog, for calls of `accumulate_value` with one operation, to any rank.
 struct UpdateCursor : RequestCursor {
+  [[nodiscard]] static constexpr std::uint64_t key_of(Operation operation,
+                                                      std::size_t bytes) noexcept {
+    return std::uint64_t{bytes} << 16U | static_cast<std::uint64_t>(operation.type) << 8U |
+           static_cast<std::uint64_t>(operation.op);
+  }
+
   template <class T>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to, const T& value,
-                                                Op op) noexcept {
+                                                Operation operation) noexcept {
     using Update = LoggedUpdate<sizeof(T)>;
     return RequestCursor::append<sizeof(Update)>(
-        static_cast<int>(op), to.buffer,
+        key_of(operation, sizeof(T)), to.buffer,
         [address = to.address, rank = to.rank, value](std::byte* room) {
           Update& update = *to_pointer<Update>(address_of(room));
           std::memcpy(update.value.data(), &value, sizeof value);

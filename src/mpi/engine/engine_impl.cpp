@@ -48,8 +48,9 @@ Request EngineImpl::submit_update(const Transfer& transfer) {
   const Streak before = streak_;
   submit_logged();
   const Request request = submit(transfer);
-  streak_ = {transfer.to.ptr.buffer, transfer.mode.operation.op, 1};
-  if (streak_.buffer == before.buffer && streak_.op == before.op) streak_.length += before.length;
+  streak_ = {transfer.to.ptr.buffer,
+             UpdateCursor::key_of(transfer.mode.operation, transfer.to.element_size), 1};
+  if (streak_.buffer == before.buffer && streak_.key == before.key) streak_.length += before.length;
   if (streak_.length >= updates_before_log) open_log(transfer);
   return request;
 }

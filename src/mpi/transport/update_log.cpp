@@ -35,7 +35,7 @@ void UpdateLog::open(UpdateCursor& cursor, const Allocation& buffer, Operation o
   operation_ = operation;
   element_size_ = element_size;
   cursor_ = &cursor;
-  cursor.open(static_cast<int>(operation.op), buffer, room, request(0, ++sequence_));
+  cursor.open(UpdateCursor::key_of(operation, element_size), buffer, room, request(0, ++sequence_));
 }
 
 void UpdateLog::close() noexcept {

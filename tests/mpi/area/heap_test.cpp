@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <optional>
+#include <tuple>
 
 namespace transom::test {
 namespace {
@@ -37,6 +38,46 @@ TEST_F(Heaps, AllocateWithoutCommunicating) {
   EXPECT_EQ(heap.bytes_reserved(), rank == 0 ? 1'000'000U : 8192U);
   EXPECT_EQ(spy::counts().collectives + spy::counts().messages + spy::counts().one_sided,
             before.collectives + before.messages + before.one_sided);
+}
+
+/// The views of all handles have one buffer, so only its type tells one stream from the next.
+TEST_F(Heaps, TakeStreamsOfSmallRequestsOfOneTypeAfterAnother) {
+  constexpr std::size_t count = 16;
+  const auto each_type = [](auto visit) {
+    visit(char());
+    visit(std::int64_t());
+    visit(double());
+    visit(std::int32_t());
+  };
+  const std::tuple blocks{heap.allocate<char>(count), heap.allocate<std::int64_t>(count),
+                          heap.allocate<double>(count), heap.allocate<std::int32_t>(count)};
+  const auto block_of_next = [&]<class T>(T) {
+    auto handle = home.allocate<HeapHandle<T>>(1);
+    engine.put_value(handle.on(previous), std::get<HeapBuffer<T>>(blocks).handle());
+    engine.fence();
+    return heap.view(handle.span()[0]);
+  };
+  const std::tuple there{block_of_next(char()), block_of_next(std::int64_t()),
+                         block_of_next(double()), block_of_next(std::int32_t())};
+  const auto element = [&]<class T>(T, std::size_t i) {
+    return std::get<View<T>>(there).slice(i * 7 % count, 1);
+  };
+
+  each_type([&]<class T>(T type) {
+    for (std::size_t i = 0; i < count; ++i) engine.put_value(element(type, i), T{3});
+  });
+  engine.fence();
+  each_type([&]<class T>(T type) {
+    if constexpr (sizeof(T) > 1) {
+      for (std::size_t i = 0; i < count; ++i)
+        engine.accumulate_value(element(type, i), T{4}, Op::sum);
+    }
+  });
+  engine.fence();
+  each_type([&]<class T>(T) {
+    const T expected = sizeof(T) > 1 ? 7 : 3;
+    EXPECT_EQ(std::ranges::count(std::get<HeapBuffer<T>>(blocks).span(), expected), 16);
+  });
 }
 
 /// Each rank builds a list of its own length. The next rank walks it, and counts its visits there.

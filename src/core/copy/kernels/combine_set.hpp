@@ -65,7 +65,7 @@ template <std::size_t Width, class T, class Combine>
   for (; done < bytes; done += sizeof(T)) combine_one<T>(to + done, from + done, op);
 }
 
-/// It reads `axis` by fields, as a copy's wide loads would stall on what the caller has just stored.
+/// It reads `axis` by fields, as a copy's wide loads would stall on the caller's fresh stores.
 template <std::size_t Width, class T, class Combine>
 [[gnu::noinline]] void combine_runs(std::byte* to, const std::byte* from, const Stride& axis,
                                     std::size_t run, Combine op) {

@@ -102,15 +102,14 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
-  if (cursor == nullptr || data.size() != remote.buffer.element_size ||
-      !has_short_addresses(remote))
-    return sequence;
+  if (cursor == nullptr || !has_short_addresses(remote)) return sequence;
   const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
   // A lone put may be the first of many adjacent ones, which share a shorter record.
   const auto room = batch.room_to_scatter(was_scattering_ ? 1 : 2, left);
   if (!room.empty() && has_process_barrier()) {
     cursor_ = cursor;
-    cursor->open(remote.rank, remote.buffer, room, request(remote.rank, sequence));
+    cursor->open(PutCursor::key_of(remote.rank, data.size()), remote.buffer, room,
+                 request(remote.rank, sequence));
   }
   return sequence;
 }

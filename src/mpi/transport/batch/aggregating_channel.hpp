@@ -162,7 +162,7 @@ class AggregatingChannel : public Channel {
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;
   PutCursor* cursor_ = nullptr;  // while it is open, into `latest_`
-  bool was_scattering_ = false;  // whether it took any put when it was last open
+  bool was_scattering_ = false;  // whether the last two puts that it took were apart
 };
 
 }  // namespace transom::detail
