@@ -115,7 +115,7 @@ struct UpdateCursor : RequestCursor {
     using Update = LoggedUpdate<sizeof(T)>;
     return RequestCursor::append<sizeof(Update)>(
         key_of(operation, sizeof(T)), to.buffer,
-        [address = to.address, rank = to.rank, value](std::byte* room) {
+        [address = to.address, rank = to.rank, &value](std::byte* room) {
           Update& update = *to_pointer<Update>(address_of(room));
           std::memcpy(update.value.data(), &value, sizeof value);
           update.address = address;
