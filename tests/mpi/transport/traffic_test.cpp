@@ -84,7 +84,7 @@ TEST_F(Traffic, OfAdjacentPutsCoalesces) {
 }
 
 TEST_F(Traffic, OfAdjacentPutsCoalescesAgainOneBatchAfterScatteredOnes) {
-  SKIP_UNLESS(is_remote && route == Route::message);
+  SKIP_UNLESS(is_remote);
   auto text = area.allocate<char>(3000);
   const auto put_every = [&](std::size_t step, char letter) {
     for (std::size_t i = 0; i < 3000; i += step) dma.put_value(text.on(last).slice(i, 1), letter);
