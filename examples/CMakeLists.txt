@@ -6,8 +6,8 @@ if(NOT TRANSOM_WITH_MPI)
 endif()
 
 foreach(example IN ITEMS
-    conversion first_program heat node_table particles pipeline search tasks transpose updates
-    wavefront)
+    conjugate_gradients conversion fft first_program heat node_table particles pipeline search
+    tasks transpose updates wavefront)
   add_executable(${example} ${example}.cpp)
   transom_configure(${example})
   target_link_libraries(${example} PRIVATE transom::mpi)

@@ -13,6 +13,7 @@
 #include <transom/dma/halo.hpp>
 #include <transom/dma/mailbox.hpp>
 #include <transom/dma/op.hpp>
+#include <transom/dma/redistribution.hpp>
 #include <transom/dma/request.hpp>
 
 #include <mpi.h>

@@ -141,7 +141,7 @@ class DistributedArray {
 
   /// The cells at a list of row-major indices into the whole array, in that order. `indices` is a
   /// contiguous range of 4- or 8-byte integers. It is not copied, and each request checks it.
-  template <detail::IndexRange R>
+  template <detail::IndexArray R>
   [[nodiscard]] DistributedPart<T> select(R&& indices) const& {
     const auto count = static_cast<std::size_t>(std::ranges::size(indices));
     return detail::Access::make<DistributedPart<T>>(

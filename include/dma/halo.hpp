@@ -1,8 +1,9 @@
 #pragma once
 
 #include <transom/dma/detail/grid_descriptor.hpp>
+#include <transom/dma/detail/plan_field.hpp>
+#include <transom/dma/op.hpp>
 #include <transom/export.hpp>
-#include <transom/layout/detail/element_type.hpp>
 #include <transom/layout/grid.hpp>
 #include <transom/layout/mesh.hpp>
 #include <transom/layout/view.hpp>
@@ -15,6 +16,7 @@
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace transom {
 
@@ -23,8 +25,6 @@ class HaloField;
 class StreamEngine;
 
 namespace detail {
-
-class HaloImpl;
 
 /// A writable view, buffer or contiguous range: no owning temporary, and no list of fields.
 template <class R>
@@ -36,11 +36,6 @@ template <class... Fields>
 concept FieldPack =
     !(sizeof...(Fields) == 1 && (std::convertible_to<Fields, std::span<const HaloField>> && ...));
 
-struct TypedView {
-  ViewDescriptor view;
-  const ElementType* type;
-};
-
 }  // namespace detail
 
 /// A field with its type erased, for exchanges whose number of fields is known only at run time.
@@ -49,9 +44,7 @@ class HaloField {
  public:
   /// Refers to any array that `Halo::start` takes.
   template <detail::FieldArray R>
-  HaloField(R&& array) noexcept
-      : array_{detail::Access::descriptor(view(std::forward<R>(array))),
-               &detail::element_type_of<detail::ViewedElement<R>>} {}
+  HaloField(R&& array) noexcept : array_(detail::typed_view(std::forward<R>(array))) {}
 
  private:
   friend detail::Access;
@@ -87,15 +80,15 @@ struct HaloOptions {
   std::optional<std::size_t> cell_bytes{};
 };
 
-/// A plan for filling ghost cells from the ranks that own them.
+/// A plan for filling ghost cells from the ranks that own them, and for adding them back.
 ///
 /// A *field* is an array on this rank: a buffer, a range or a view. It is either flat, with one
 /// element for each cell, or a view with the grid's extents (or the mesh's count) and any strides.
 /// One more axis at the end gives each cell several values, called *levels*. Each exchange may use
 /// other arrays and types, but all ranks must give the same types and levels in the same order.
 ///
-/// The halo allocates its message buffers in the first exchange, and again whenever an exchange has
-/// more bytes in a cell than any before. No other exchange allocates.
+/// The halo allocates its message buffers in the first exchange, and again whenever a message is
+/// larger than any before. No other exchange allocates. A reduction counts as an exchange.
 ///
 /// The constructors are collective. All ranks must make the same exchanges, but an exchange waits
 /// only for the neighbours. Only one thread at a time may use a halo. It keeps the engine's area
@@ -103,20 +96,31 @@ struct HaloOptions {
 class TRANSOM_EXPORT Halo {
  public:
   /// Plans exchanges of host memory on a grid. Throws InvalidArgument on every rank, naming a rank
-  /// and an axis, if the grid does not fit the area, another rank's grid, or its own width.
+  /// and an axis, if the grid does not fit the area or another rank's grid.
   template <std::size_t N>
   Halo(const Engine& engine, const Grid<N>& grid, const HaloOptions& options = {})
-      : Halo(engine, detail::erase(grid), options) {}
+      : Halo(engine, std::vector<Grid<N>>{grid}, options) {}
 
-  /// Plans exchanges of host memory on a mesh. The ranks find each ghost's owner through a
-  /// distributed hash table. Throws InvalidArgument on every rank, naming the index, if a ghost has
-  /// no owner or a cell has two.
+  /// The same for staggered grids. With more than one, each exchange has one field for each grid,
+  /// in this order. It is still one message to each neighbour.
+  template <std::size_t N>
+  Halo(const Engine& engine, const std::vector<Grid<N>>& grids, const HaloOptions& options = {})
+      : Halo(engine, detail::erase(grids), options) {}
+
+  /// Plans exchanges of host memory on a mesh. Throws InvalidArgument on every rank, naming the
+  /// index, if a ghost has no owner, a cell has two, or two cells have the same place in a field.
   Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options = {});
 
   /// Plans exchanges of any kind of memory, enqueued in the engine's stream. Needs `transom::cuda`.
   template <std::size_t N>
   Halo(const StreamEngine& engine, const Grid<N>& grid, const HaloOptions& options = {})
-      : Halo(engine, detail::erase(grid), options) {}
+      : Halo(engine, std::vector<Grid<N>>{grid}, options) {}
+
+  /// The same for staggered grids.
+  template <std::size_t N>
+  Halo(const StreamEngine& engine, const std::vector<Grid<N>>& grids,
+       const HaloOptions& options = {})
+      : Halo(engine, detail::erase(grids), options) {}
 
   /// The same for a mesh.
   Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options = {});
@@ -157,10 +161,45 @@ class TRANSOM_EXPORT Halo {
   /// The same for a list of fields, which is copied.
   void start(std::span<const HaloField> fields);
 
-  /// Fills the ghosts of the fields that `start` was given. Throws InvalidArgument if a neighbour
-  /// gave other types or levels, and PeerError if a neighbour has destroyed its halo or is in
-  /// `MPI_Finalize`. The halo cannot be used after that.
+  /// `start_reduce`, and then `finish`.
+  template <class... Fields>
+  requires detail::FieldPack<Fields...>
+  void reduce(Op op, Fields&&... fields) {
+    start_reduce(op, std::forward<Fields>(fields)...);
+    finish();
+  }
+
+  /// The same for a list of fields.
+  void reduce(Op op, std::span<const HaloField> fields) {
+    start_reduce(op, fields);
+    finish();
+  }
+
+  /// Starts the reverse of an exchange, which combines every ghost into the cell that it mirrors.
+  /// The order is fixed, so results repeat bit for bit. Ghosts keep their values, and those beyond
+  /// a wall are ignored. You must not change the ghosts until `finish`, but only `finish` touches
+  /// the owned cells.
+  ///
+  /// Elements are of a type that `Engine::accumulate` takes, or a `std::array` of such. It fails as
+  /// `start` does, and throws InvalidArgument if a type lacks the operation.
+  template <class... Fields>
+  requires detail::FieldPack<Fields...>
+  void start_reduce(Op op, Fields&&... fields) {
+    static_assert(sizeof...(Fields) > 0, "a reduction needs a field");
+    const std::array all{detail::erase_field(std::forward<Fields>(fields))...};
+    start_reduce(op, std::span<const HaloField>(all));
+  }
+
+  /// The same for a list of fields, which is copied.
+  void start_reduce(Op op, std::span<const HaloField> fields);
+
+  /// Completes the exchange or the reduction that was started. Throws InvalidArgument if a
+  /// neighbour gave other types or levels or another operation, and PeerError if a neighbour has
+  /// destroyed its halo or is in `MPI_Finalize`. The halo cannot be used after that.
   void finish();
+
+  /// The other ranks that this one sends cells to or receives cells from, in ascending order.
+  [[nodiscard]] std::vector<int> neighbours() const;
 
   /// The bytes in one cell of the widest exchange so far. It is at least `HaloOptions::cell_bytes`,
   /// or 64 if that was not given. Later exchanges may be wider.
@@ -168,11 +207,12 @@ class TRANSOM_EXPORT Halo {
 
  private:
   friend detail::Access;
-  Halo(const Engine& engine, const detail::GridDescriptor& grid, const HaloOptions& options);
-  Halo(const StreamEngine& engine, const detail::GridDescriptor& grid, const HaloOptions& options);
-  [[nodiscard]] detail::HaloImpl& state() const;
+  using Grids = std::vector<detail::GridDescriptor>;
+  Halo(const Engine& engine, const Grids& grids, const HaloOptions& options);
+  Halo(const StreamEngine& engine, const Grids& grids, const HaloOptions& options);
+  [[nodiscard]] detail::PlanImpl& state() const;
 
-  std::unique_ptr<detail::HaloImpl> state_;
+  std::unique_ptr<detail::PlanImpl> state_;
 };
 
 }  // namespace transom

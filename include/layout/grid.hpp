@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 
 namespace transom {
 
@@ -15,10 +16,11 @@ struct Grid {
   std::array<int, N> ranks{};
 
   /// The number of cells that this rank owns along each axis. It may differ between ranks, as long
-  /// as the faces of neighbours match.
+  /// as the faces of neighbours match, and it may be 0.
   std::array<std::size_t, N> interior{};
 
-  /// The number of ghost layers on each side, from 0 up to `interior`.
+  /// The number of ghost layers on each side. Ghosts may reach past the neighbour's block, and
+  /// round a periodic axis more than once.
   std::array<std::size_t, N> width{};
 
   /// Whether each axis wraps around. Ghost cells at other borders are left as they are.
@@ -30,10 +32,14 @@ struct Grid {
   /// Whether to skip edges and corners, which a star-shaped stencil does not read.
   bool faces_only = false;
 
+  /// If given, the number of ghost layers on the upper side. `width` is then that of the lower.
+  std::optional<std::array<std::size_t, N>> width_above{};
+
   /// The extents of a field, including its ghosts.
   [[nodiscard]] constexpr std::array<std::size_t, N> extents() const noexcept {
     std::array<std::size_t, N> padded = interior;
-    for (std::size_t axis = 0; axis < N; ++axis) padded[axis] += 2 * width[axis];
+    const std::array<std::size_t, N> above = width_above.value_or(width);
+    for (std::size_t axis = 0; axis < N; ++axis) padded[axis] += width[axis] + above[axis];
     return padded;
   }
 

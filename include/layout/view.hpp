@@ -136,7 +136,7 @@ class View {
 
   /// The entries of `axis` that `indices` lists, in that order, for either side of a copy.
   /// `indices` is a contiguous range of 4- or 8-byte integers on this rank, and is not copied.
-  template <detail::IndexRange R>
+  template <detail::IndexArray R>
   [[nodiscard]] Selection<T> select(R&& indices, std::size_t axis = 0) const {
     detail::ViewDescriptor picked = descriptor();
     detail::check_selectable(picked, axis);
@@ -150,7 +150,7 @@ class View {
   /// The same, with the indices in this rank's part of a buffer.
   template <class Buffer>
   [[nodiscard]] Selection<T> select(Buffer& indices, std::size_t axis = 0) const
-      requires(!detail::IndexRange<Buffer&> && detail::IndexRange<decltype(indices.span())>) {
+      requires(!detail::IndexArray<Buffer&> && detail::IndexArray<decltype(indices.span())>) {
     return select(indices.span(), axis);
   }
 

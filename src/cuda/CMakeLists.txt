@@ -32,8 +32,9 @@ transom_add_library(cuda
   area/options.cpp
   engine/stream_engine.cpp
   engine/stream_engine_impl.cpp
-  plan/halo_buffers.cpp
-  plan/stream_halo.cpp)
+  plan/device_buffers.cpp
+  plan/device_lists.cpp
+  plan/stream_plan.cpp)
 target_link_libraries(transom_cuda
   PUBLIC transom::mpi CUDA::cudart
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})

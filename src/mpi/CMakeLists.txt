@@ -82,18 +82,23 @@ transom_add_library(mpi
   engine/engine_impl.cpp
   engine/request_groups.cpp
   engine/transfer_checks.cpp
+  plan/box_graph.cpp
   plan/comm_graph.cpp
   plan/copy_plans.cpp
   plan/fields.cpp
   plan/grid_checks.cpp
   plan/grid_graph.cpp
+  plan/grid_lines.cpp
   plan/halo.cpp
-  plan/halo_impl.cpp
+  plan/host_plan.cpp
   plan/link_pool.cpp
   plan/mesh_graph.cpp
+  plan/mesh_owners.cpp
   plan/neighbour_exchange.cpp
   plan/p2p_link.cpp
   plan/packing.cpp
+  plan/plan_impl.cpp
+  plan/redistribution.cpp
   plan/shm_link.cpp
   patterns/distributed_array.cpp
   patterns/distributed_transfer.cpp

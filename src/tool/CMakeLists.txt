@@ -65,10 +65,22 @@ add_library(transom_tool_objects OBJECT
   bench/steps/halo.cpp
   bench/steps/halo_problem.cpp
   bench/steps/measure.cpp
+  bench/steps/mesh.cpp
+  bench/steps/mesh_problem.cpp
+  bench/steps/pencils.cpp
   bench/steps/transpose.cpp
   bench/steps/updates.cpp)
 target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(transom_tool_objects PUBLIC transom::mpi INTERFACE transom_tool_untimed)
+
+include("${PROJECT_SOURCE_DIR}/cmake/petsc.cmake")
+if(transom_has_petsc)
+  target_sources(transom_tool_objects PRIVATE bench/steps/petsc.cpp)
+  set_source_files_properties(bench/steps/petsc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_link_libraries(transom_tool_objects PRIVATE PkgConfig::TRANSOM_PETSC)
+else()
+  target_sources(transom_tool_objects PRIVATE bench/steps/no_petsc.cpp)
+endif()
 
 # Only this depends on CUDA, so that adding CUDA to a build does not recompile the rest.
 add_library(transom_tool_device OBJECT)

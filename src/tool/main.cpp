@@ -84,12 +84,14 @@ void add_bench(CLI::App& app, transom::bench::Options& options) {
            "After this a turn counts as hung; by default 2min", std::chrono::seconds(1));
   bench.add_option("--skip", options.skipped, "Leave out these contenders")
       ->delimiter(',')
-      ->transform(CLI::IsMember({"auto", "shared", "rma", "message", "gasnet", "nccl", "one-sided",
-                                 "two-sided", "floor", "CUDA-aware", "Isend/Irecv", "persistent",
-                                 "neighbourhood", "by-axis", "put+fence", "put+lock-all",
-                                 "answered", "Alltoall"},
-                                CLI::ignore_case)
-                      .description(""))
+      ->transform(
+          CLI::IsMember({"auto",         "shared",     "rma",           "message",  "gasnet",
+                         "nccl",         "one-sided",  "two-sided",     "floor",    "CUDA-aware",
+                         "Isend/Irecv",  "persistent", "neighbourhood", "by-axis",  "put+fence",
+                         "put+lock-all", "answered",   "Alltoall",      "in-place", "shared-window",
+                         "PETSc"},
+                        CLI::ignore_case)
+              .description(""))
       ->type_name("NAME,...");
   bench.add_flag("--progress-thread", options.progress_thread,
                  "Start MPI with MPI_THREAD_MULTIPLE, and run the progress thread");

@@ -38,6 +38,7 @@ transom_add_test_objects(cuda_suite
   cuda/memory/local_areas_test.cpp
   cuda/engine/stream_copy_test.cpp
   cuda/plan/stream_halo_test.cpp
+  cuda/plan/stream_plan_test.cpp
   cuda/stream/stream_order_test.cpp)
 target_compile_definitions(cuda_suite PRIVATE
   TWO_SOCKETS_XML="${CMAKE_CURRENT_SOURCE_DIR}/support/two_sockets.xml")

@@ -87,6 +87,14 @@ void exchange(const WindowArea& area) {
   std::vector<int> u(2, rank);
   Halo(Engine(area), Mesh{owned, ghosts}).exchange(u);
   require(u[1] == 1 - rank, "a wrong ghost");
+  const std::array unsorted{rank + 2, rank};
+  std::vector<int> v(3, 1);
+  Halo(Engine(area), Mesh{unsorted, ghosts}).reduce(Op::sum, v);
+  require(v[1] == 2, "a wrong sum");
+
+  const auto own = static_cast<std::size_t>(rank);
+  Redistribution(Engine(area), Box<1>{{0}, {2}}, Box<1>{{own}, {1}}).run(u, owned);
+  require(u[0] == 0 && u[1] == 1, "a wrong redistribution");
 }
 
 void scatter(WindowArea& area) {

@@ -30,6 +30,9 @@ transom_add_test_program(mpi_tests
   mpi/area/expose_test.cpp
   mpi/plan/halo_memory_test.cpp
   mpi/plan/halo_test.cpp
+  mpi/plan/layouts_test.cpp
+  mpi/plan/redistribution_test.cpp
+  mpi/plan/reduce_test.cpp
   mpi/area/heap_test.cpp
   mpi/window/node_memory_test.cpp
   mpi/runtime/progress_test.cpp
@@ -62,7 +65,7 @@ set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 30
 
 set(threaded "${suite}" --thread-level=multiple)
 set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*:Updates.*)
-set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:Heaps.*:Threads.*:Revocation.*:FarSelections.*:Mailboxes.*)
+set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:HaloReductions.*:Redistributions.*:Heaps.*:Threads.*:Revocation.*:FarSelections.*:Mailboxes.*)
 set(counting --gtest_filter=Traffic.OfAFence*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*:SmallReductions.*:FewMailboxes.*)
 
 # These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
@@ -127,6 +130,11 @@ transom_add_mpi_test(hosts.threads ${across} RANKS 1,1 COMMAND ${threaded} ${wit
 transom_add_mpi_test(hosts.serialized ${across} RANKS 1,1
   COMMAND "${suite}" --thread-level=serialized --gtest_filter=Threads.*:Engines.*)
 transom_add_mpi_test(hosts.1+2+1 ${across} RANKS 1,2,1 COMMAND "${suite}" ${counting})
+foreach(ranks IN ITEMS 5 6 3,2)
+  string(REPLACE "," "+" name ${ranks})
+  transom_add_mpi_test(hosts.plans.${name} ${across} RANKS ${ranks}
+    COMMAND "${suite}" --gtest_filter=Layouts.*:HaloReductions.*:Redistributions.*)
+endforeach()
 transom_add_mpi_test(hosts.delayed LABEL hosts RANKS 2,1 ENVIRONMENT ${for_rma} TEST_DELAY=1
   COMMAND "${suite}" ${moving})
 transom_add_endings(hosts hosts 2,1 TRANSOM_ROUTE=auto)

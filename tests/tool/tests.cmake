@@ -55,7 +55,7 @@ if(TRANSOM_BUILD_EXAMPLES)
     "-DPROGRAM=$<TARGET_FILE:first_program>" "-DUPDATES=$<TARGET_FILE:updates>"
     "-DPARTICLES=$<TARGET_FILE:particles>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/trace"
     -P "${CMAKE_CURRENT_LIST_DIR}/trace_test.cmake")
-  set(transom_host_examples conversion heat node_table particles pipeline search tasks transpose updates
+  set(transom_host_examples conjugate_gradients conversion fft heat node_table particles pipeline search tasks transpose updates
     wavefront)
   foreach(example IN LISTS transom_host_examples)
     foreach(ranks IN ITEMS 1 2 3 4 2,1)

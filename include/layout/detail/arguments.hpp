@@ -51,10 +51,10 @@ concept LastingRange = std::ranges::contiguous_range<R> && std::ranges::sized_ra
     std::ranges::borrowed_range<R> && Element<RangeElement<R>>;
 
 template <class R>
-concept IndexRange = LastingRange<R> && std::integral<RangeElement<R>> &&
+concept IndexArray = LastingRange<R> && std::integral<RangeElement<R>> &&
     (sizeof(RangeElement<R>) == 4 || sizeof(RangeElement<R>) == 8);
 
-template <IndexRange R>
+template <IndexArray R>
 [[nodiscard]] IndexList index_list(R&& indices) noexcept {
   using Index = RangeElement<R>;
   return {reinterpret_cast<const std::byte*>(std::ranges::data(indices)), sizeof(Index),

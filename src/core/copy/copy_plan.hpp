@@ -97,7 +97,9 @@ class TRANSOM_EXPORT CopyPlan {
   [[nodiscard]] static CopyPlan list(const std::array<ListedSide, 2>& sides, std::size_t count,
                                      std::size_t run, std::size_t element_size) noexcept;
 
-  /// Merges axes that continue each other. The two constructors that take axes do not call it.
+  /// These put the loops in the memory order of one side, and merge axes that continue each other.
+  /// The two constructors that take axes do not call them.
+  void sort_axes(Side leading) noexcept;
   void merge_axes() noexcept;
 
   [[nodiscard]] std::span<const Axis> axes() const noexcept { return {axes_.data(), dimensions_}; }
@@ -149,7 +151,6 @@ class TRANSOM_EXPORT CopyPlan {
 
   [[nodiscard]] Cut cut_for(std::size_t limit, Piece shape) const noexcept;
   void lay_out(Side side, const ViewDescriptor& view) noexcept;
-  void sort_axes(Side leading) noexcept;
 
   std::array<Cursor, 2> start_;
   std::array<Bounds, 2> bounds_;

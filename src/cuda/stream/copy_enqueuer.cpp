@@ -1,5 +1,6 @@
 #include "cuda/stream/copy_enqueuer.hpp"
 
+#include "core/copy/combine.hpp"
 #include "core/copy/copy.hpp"
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
@@ -22,38 +23,41 @@ CopyEnqueuer::~CopyEnqueuer() {
   if (may_device_be_stuck()) static_cast<void>(new (std::nothrow) std::list(std::move(tasks_)));
 }
 
-void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream) {
+void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation,
+                        cudaStream_t stream) {
   if (plan.bytes() == 0) return;
   if (types[source] == MemoryType::transient && !is_pageable(types[destination])) {
     if (const std::byte* snapshot = try_snapshot(plan.start(source).address(), plan.bytes())) {
       return copy(plan.with_packed(source, snapshot), {types[destination], MemoryType::pinned},
-                  stream);
+                  operation, stream);
     }
   }
   const bool has_pageable_side = is_pageable(types[destination]) || is_pageable(types[source]);
   if (types[destination] != MemoryType::device && types[source] != MemoryType::device) {
     const bool suits_kernel =
         !has_pageable_side && plan.bytes() <= largest_snapshot && !may_overlap(plan);
-    return suits_kernel ? by_kernel(plan, stream) : by_host(plan, types[source], stream);
+    return suits_kernel ? by_kernel(plan, operation, stream)
+                        : by_host(plan, types[source], operation, stream);
   }
   if (!has_pageable_side)
-    return may_overlap(plan) ? by_temporary(plan, stream) : by_device(plan, stream);
+    return may_overlap(plan) ? by_temporary(plan, operation, stream)
+                             : by_device(plan, operation, stream);
 
   plan.for_each_piece(largest_bounce, [&](const CopyPlan& piece) {
     const std::byte* const scratch = bounced_.reserve(piece.bytes());
     const CopyPlan in = piece.with_packed(destination, scratch);
     const CopyPlan out = piece.with_packed(source, scratch);
     if (is_pageable(types[source])) {
-      by_host(in, types[source], stream);
-      by_device(out, stream);
+      by_host(in, types[source], {}, stream);
+      by_device(out, operation, stream);
     } else {
-      by_device(in, stream);
-      by_host(out, MemoryType::pinned, stream);
+      by_device(in, {}, stream);
+      by_host(out, MemoryType::pinned, operation, stream);
     }
   });
 }
 
-void CopyEnqueuer::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
+void CopyEnqueuer::by_temporary(const CopyPlan& plan, Operation operation, cudaStream_t stream) {
   const std::byte* temporary = nullptr;
   try {
     temporary = temporary_.reserve(plan.bytes());
@@ -61,12 +65,12 @@ void CopyEnqueuer::by_temporary(const CopyPlan& plan, cudaStream_t stream) {
     throw NoTemporary(concat("a copy whose sides overlap needs a temporary, but ",
                              without_prefix(error.what()), ". Split it, or keep the two apart"));
   }
-  by_device(plan.with_packed(destination, temporary), stream);
-  by_device(plan.with_packed(source, temporary), stream);
+  by_device(plan.with_packed(destination, temporary), {}, stream);
+  by_device(plan.with_packed(source, temporary), operation, stream);
 }
 
-void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t stream,
-                           PayloadKind payload) {
+void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, Operation operation,
+                           cudaStream_t stream, PayloadKind payload) {
   if (tasks_.empty() || !tasks_.front().is_done) {
     tasks_.emplace_back(errors_, plan);
   } else {
@@ -75,6 +79,7 @@ void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t s
   HostCopyTask& task = tasks_.back();
   task.is_done = false;
   task.plan = plan;
+  task.operation = operation;
   task.payload = payload;
   if (from == MemoryType::transient) {
     task.source_snapshot.resize(plan.bytes());
@@ -87,7 +92,7 @@ void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t s
     try {
       // After a failure nobody waits for this copy, so its memory may have been freed.
       if (!own.errors->has_failed()) {
-        detail::copy(own.plan);
+        own.operation.is_replace() ? detail::copy(own.plan) : combine(own.plan, own.operation);
       } else if (own.payload == PayloadKind::indices) {  // a queued kernel will still use them
         std::memset(to_pointer(own.plan.start(destination).origin), 0, own.plan.bytes());
       }
@@ -99,14 +104,17 @@ void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, cudaStream_t s
   TRANSOM_CUDA(cudaLaunchHostFunc, stream, run, &task);
 }
 
-void CopyEnqueuer::by_device(const CopyPlan& plan, cudaStream_t stream) {
-  if (!plan.axes().empty()) return by_kernel(plan, stream);
+void CopyEnqueuer::by_device(const CopyPlan& plan, Operation operation, cudaStream_t stream) {
+  // Even one index needs the kernel, as it may be in device memory.
+  const bool has_indices = plan.start(destination).indices || plan.start(source).indices;
+  if (!plan.axes().empty() || has_indices || !operation.is_replace())
+    return by_kernel(plan, operation, stream);
   TRANSOM_CUDA(cudaMemcpyAsync, to_pointer(plan.start(destination).address()),
                to_pointer(plan.start(source).address()), plan.run(), cudaMemcpyDefault, stream);
 }
 
-void CopyEnqueuer::by_kernel(const CopyPlan& plan, cudaStream_t stream) {
-  launch_copy(plan,
+void CopyEnqueuer::by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream) {
+  launch_copy(plan, operation,
               {reachable_list(plan, destination, stream), reachable_list(plan, source, stream)},
               stream);
 }
@@ -124,7 +132,7 @@ const std::byte* CopyEnqueuer::reachable_list(const CopyPlan& plan, Side side,
   if (const std::byte* snapshot = try_snapshot(first, bytes)) return snapshot;
 
   std::byte* const scratch = lists_[side].reserve(bytes);
-  by_host({address_of(scratch), first, bytes, 1}, MemoryType::pageable, stream,
+  by_host({address_of(scratch), first, bytes, 1}, MemoryType::pageable, {}, stream,
           PayloadKind::indices);
   return scratch;
 }

@@ -7,6 +7,8 @@
 #include "cuda/runtime/scratch.hpp"
 #include "cuda/stream/event_ring.hpp"
 
+#include <transom/dma/detail/transfer.hpp>
+
 #include <array>
 #include <atomic>
 #include <list>
@@ -35,8 +37,10 @@ class CopyEnqueuer {
   /// The stream must be idle, unless the device may be stuck.
   ~CopyEnqueuer();
 
-  /// The two sides may overlap.
-  void copy(const CopyPlan& plan, const MemoryTypes& types, cudaStream_t stream);
+  /// The two sides may overlap. An operation is not atomic, so its destination must not name an
+  /// element twice.
+  void copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation,
+            cudaStream_t stream);
 
  private:
   enum class PayloadKind : bool { data, indices };
@@ -48,16 +52,17 @@ class CopyEnqueuer {
 
     std::shared_ptr<ErrorState> errors;
     CopyPlan plan;
+    Operation operation;
     PayloadKind payload = PayloadKind::data;
     std::vector<std::byte> source_snapshot;
     std::atomic<bool> is_done = false;
   };
 
-  void by_host(const CopyPlan& plan, MemoryType from, cudaStream_t stream,
+  void by_host(const CopyPlan& plan, MemoryType from, Operation operation, cudaStream_t stream,
                PayloadKind payload = PayloadKind::data);
-  void by_device(const CopyPlan& plan, cudaStream_t stream);
-  void by_kernel(const CopyPlan& plan, cudaStream_t stream);
-  void by_temporary(const CopyPlan& plan, cudaStream_t stream);
+  void by_device(const CopyPlan& plan, Operation operation, cudaStream_t stream);
+  void by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream);
+  void by_temporary(const CopyPlan& plan, Operation operation, cudaStream_t stream);
   [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side side,
                                                 cudaStream_t stream);
 

@@ -20,8 +20,8 @@ class StreamContext final : public CompletionSource {
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] EventRing& events() noexcept { return events_; }
 
-  void copy(const CopyPlan& plan, const MemoryTypes& types) {
-    enqueuer_.copy(plan, types, handle_);
+  void copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation = {}) {
+    enqueuer_.copy(plan, types, operation, handle_);
   }
   SequenceNumber record() {
     BufferRefs none;

@@ -8,9 +8,11 @@
 #include "mpi/comm/team.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <exception>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace transom::detail {
@@ -55,56 +57,80 @@ template <class Entry>
   return received;
 }
 
-/// Collective. Sends each entry to the rank that `address(entry)` names. Returns the entries for
-/// this rank, ordered by sender, and then as each sender had them.
+/// Entries in one array, in a group for each destination or source.
+template <class Entry>
+struct Grouped {
+  std::vector<Entry> entries;
+  std::map<int, std::size_t> counts;
+
+  /// Calls `visit` with each rank and its entries.
+  template <class Visit>
+  void for_each_group(Visit visit) const {
+    const Entry* next = entries.data();
+    for (const auto& [rank, count] : counts)
+      visit(rank, std::span(std::exchange(next, next + count), count));
+  }
+};
+
+/// Collective. Sends the Grouped that `make` returns, and returns the entries for this rank,
+/// grouped by sender. If `make` throws or a rank has no room, all ranks throw.
 ///
-/// Only the counts travel by the exchange above. The ranks then agree that all have room for the
-/// entries, and otherwise all throw. That agreement is also the barrier that the next call needs.
-template <class Entry, class Address>
-[[nodiscard]] std::vector<Entry> sparse_all_to_all(const Team& team,
-                                                   const std::vector<Entry>& entries,
-                                                   Address address) {
-  EntriesByRank<Entry> outgoing;
+/// Only the counts travel by the exchange above. The agreement that follows is also the barrier
+/// that the next call needs.
+template <std::invocable Make>
+[[nodiscard]] auto sparse_all_to_all(const Team& team, Make make) {
+  decltype(make()) outgoing;
   EntriesByRank<std::size_t> counts;
   std::exception_ptr failure;
   try {
-    for (const Entry& entry : entries) outgoing[address(entry)].push_back(entry);
-    for (const auto& [rank, list] : outgoing) counts[rank] = {list.size()};
+    outgoing = make();
+    for (const auto& [rank, count] : outgoing.counts) counts[rank] = {count};
   } catch (...) {
     failure = std::current_exception();
-    outgoing.clear();
     counts.clear();
   }
   counts = sparse_all_to_all(team, counts);
 
-  std::vector<Entry> received;
+  decltype(make()) received;
   all_or_none(team, [&] {
     if (failure) std::rethrow_exception(failure);
     std::size_t total = 0;
-    for (const auto& [rank, count] : counts) total += count.front();
-    received.resize(total);
+    for (const auto& [rank, count] : counts) total += received.counts[rank] = count.front();
+    received.entries.resize(total);
   });
 
   RequestSet requests;
   or_end_job(uncancellable, [&] {
-    std::span<Entry> room(received);
-    for (const auto& [rank, count] : counts) {
+    std::span room(received.entries);
+    for (const auto& [rank, count] : received.counts) {
       const Envelope from{team.comm(), rank, sparse_tag};
-      for_each_message(room.first(count.front()), [&](std::span<Entry> piece) {
-        requests.receive(std::as_writable_bytes(piece), from);
-      });
-      room = room.subspan(count.front());
+      for_each_message(room.first(count),
+                       [&](auto piece) { requests.receive(std::as_writable_bytes(piece), from); });
+      room = room.subspan(count);
     }
-    for (const auto& [rank, list] : outgoing) {
+    outgoing.for_each_group([&](int rank, auto group) {
       const Envelope to{team.comm(), rank, sparse_tag};
-      for_each_message(std::span(list), [&](std::span<const Entry> piece) {
-        requests.send(std::as_bytes(piece), to);
-      });
-    }
+      for_each_message(group, [&](auto piece) { requests.send(std::as_bytes(piece), to); });
+    });
   });
   team.wait_to_the_end("the other ranks to send what they have announced",
                        [&] { return requests.are_complete(); });
   return received;
+}
+
+/// Collective. Sends each entry to the rank that `address(entry)` names. Returns the entries for
+/// this rank, ordered by sender, and then as each sender had them.
+template <class Entry, class Address>
+[[nodiscard]] std::vector<Entry> sparse_all_to_all(const Team& team,
+                                                   const std::vector<Entry>& entries,
+                                                   Address address) {
+  const auto group = [&] {
+    Grouped<Entry> grouped{entries, {}};
+    std::ranges::stable_sort(grouped.entries, {}, address);
+    for (const Entry& entry : entries) ++grouped.counts[address(entry)];
+    return grouped;
+  };
+  return sparse_all_to_all(team, group).entries;
 }
 
 }  // namespace transom::detail

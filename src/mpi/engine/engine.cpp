@@ -221,6 +221,6 @@ std::uint64_t Engine::fetch_and_update(const detail::GlobalPtr& target, std::siz
       [&](auto& engine) { return engine.update(target, count, how); });
 }
 
-const detail::EngineImpl& Engine::inside() const { return usable(state_, "a halo or a mailbox"); }
+const detail::EngineImpl& Engine::inside() const { return usable(state_, "a plan or a mailbox"); }
 
 }  // namespace transom

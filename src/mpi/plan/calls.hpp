@@ -6,8 +6,11 @@ namespace transom::detail::calls {
 
 inline constexpr CallName grid_halo{"Halo for a grid"};
 inline constexpr CallName mesh_halo{"Halo for a mesh"};
-inline constexpr CallName halo_buffers{"Halo"};
+inline constexpr CallName redistribution{"Redistribution"};
+inline constexpr CallName plan_buffers{"Halo or Redistribution"};
 inline constexpr CallName halo_exchange{"a halo exchange"};
-inline const CallNames of_plans{grid_halo, mesh_halo, halo_buffers, halo_exchange};
+inline constexpr CallName redistribution_run{"a redistribution"};
+inline const CallNames of_plans{grid_halo,    mesh_halo,     redistribution,
+                                plan_buffers, halo_exchange, redistribution_run};
 
 }  // namespace transom::detail::calls

@@ -2,7 +2,7 @@
 
 #include "core/util/text.hpp"
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes, const Cell& extent,
                   std::size_t bytes) noexcept {
@@ -21,21 +21,40 @@ CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes, const Cell& extent,
     }
   }
   CopyPlan plan(start, bounds, axes, bytes);
+  plan.sort_axes(destination);
   plan.merge_axes();
   return plan;
 }
 
-CopyPlan plan_list(Direction direction, const FieldSlice& slice,
-                   std::span<const std::uint64_t> list, std::uintptr_t message,
-                   std::size_t pitch) noexcept {
-  const IndexList indices{std::as_bytes(list).data(), sizeof(std::uint64_t), false};
-  const CopyPlan::Axis axis{list.size(),
-                            ends<CopyPlan::Step>(direction, {0, 1}, {as_given(pitch), 0})};
-  return {ends<CopyPlan::Cursor>(direction, {slice.address, indices, slice.field.strides.back()},
-                                 {message, {}, 0}),
-          ends<CopyPlan::Bounds>(direction, bounds_of(slice.field.view),
-                                 {message, message + (list.size() - 1) * pitch + slice.field.run}),
-          std::span(&axis, 1), slice.field.run};
+CopyPlan plan_local(const std::array<const Field*, 2>& fields,
+                    const std::array<CellSet, 2>& by_role, Role written) {
+  const std::size_t run = std::min(fields[destination]->run, fields[source]->run);
+  std::array<CopyPlan::Cursor, 2> start;
+  std::array<CopyPlan::Bounds, 2> bounds;
+  std::array<CopyPlan::Axis, 1 + max_grid_axes> axes;
+  for (const Side side : {destination, source}) {
+    const Field& field = *fields[side];
+    const Role role = side == destination ? written : counterpart(written);
+    const CellSet& set = by_role[role];
+    const FieldSlice first{field, field.view.ptr.address, 0};
+    bounds[side] = bounds_of(field.view);
+    axes[0].extent = field.cell_bytes() / run;
+    axes[0].step[side] = {field.level_stride, 0};
+    for (std::size_t i = 0; i < max_grid_axes; ++i) {
+      axes[1 + i].extent = set.extent[i];
+      axes[1 + i].step[side] = {field.strides[i], 0};
+    }
+    if (set.is_listed) {
+      start[side] = listed_cells(first, as_indices(field.graph->places(role, set).data())).start;
+      axes.back().step[side] = {0, 1};
+    } else {
+      start[side].origin = first.at(set.start);
+    }
+  }
+  CopyPlan plan(start, bounds, axes, run);
+  plan.sort_axes(destination);
+  plan.merge_axes();
+  return plan;
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -1,5 +1,5 @@
 /// \file
-/// The copies between a FieldSlice and a message, as plans that need no checks.
+/// The copies between fields and messages, as plans that need no checks.
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
@@ -7,7 +7,7 @@
 
 #include <transom/export.hpp>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 /// The source or the destination of the copy of a box.
 struct StridedPtr {
@@ -32,13 +32,30 @@ template <class T>
   return direction == outward ? std::array{message, field} : std::array{field, message};
 }
 
+/// Its loops are in the memory order of the destination.
 [[nodiscard]] TRANSOM_EXPORT CopyPlan plan_box(const std::array<StridedPtr, 2>& boxes,
                                                const Cell& extent, std::size_t bytes) noexcept;
 
-/// The copy of the listed cells of an evenly spaced field, which are `pitch` bytes apart in the
-/// message. This does not read the list, which may be in device memory.
-[[nodiscard]] TRANSOM_EXPORT CopyPlan plan_list(Direction direction, const FieldSlice& slice,
-                                                std::span<const std::uint64_t> list,
-                                                std::uintptr_t message, std::size_t pitch) noexcept;
+template <class Index>
+[[nodiscard]] IndexList as_indices(const Index* list) noexcept {
+  return {reinterpret_cast<const std::byte*>(list), sizeof(Index), false};
+}
 
-}  // namespace transom::detail::halo
+/// One side of a `CopyPlan::list`: the listed cells of a field whose cells are evenly spaced. This
+/// does not read the list, which may be in device memory.
+[[nodiscard]] inline CopyPlan::ListedSide listed_cells(const FieldSlice& slice, IndexList list) {
+  return {{slice.address, list, slice.field.strides.back()}, bounds_of(slice.field.view)};
+}
+
+/// The other side: among `count` rows of `pitch` bytes, those that are listed, or else all.
+[[nodiscard]] inline CopyPlan::ListedSide message_rows(std::uintptr_t first, std::size_t count,
+                                                       std::size_t pitch,
+                                                       IndexList list = {}) noexcept {
+  return {{first, list, static_cast<std::ptrdiff_t>(pitch)}, {first, first + count * pitch}};
+}
+
+/// The copy of all levels of one set of cells to another of the same extents.
+[[nodiscard]] CopyPlan plan_local(const std::array<const Field*, 2>& fields,
+                                  const std::array<CellSet, 2>& by_role, Role written);
+
+}  // namespace transom::detail::plan

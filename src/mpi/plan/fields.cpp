@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
 /// "3 x double, 7 levels of float". It must not allocate, as each exchange may call it.
@@ -27,25 +27,116 @@ TypeName list_types(std::span<const Field> fields) noexcept {
   return list;
 }
 
+std::string name_of(Op op) {
+  constexpr std::array names{"sum", "min", "max", "bit_and", "bit_or", "bit_xor"};
+  const auto number = static_cast<std::size_t>(op);
+  return number < names.size() ? concat("Op::", names[number]) : concat("operation ", number);
+}
+
+/// Sets the strides of a field's cells. Returns how many of its axes they take, or 0 if the field
+/// has neither that shape nor as many cells.
+std::size_t lay_out_cells(Field& field, std::span<const std::size_t> shape) noexcept {
+  const CommGraph& graph = *field.graph;
+  const ViewDescriptor& view = field.view;
+  const auto element = as_given(view.element_size);
+  if (std::ranges::equal(view.shape().first(std::min(view.dimensions, shape.size())), shape)) {
+    for (std::size_t i = 0; i < shape.size(); ++i)
+      field.strides[graph.position(i)] = view.strides[i] * element;
+    return shape.size();
+  }
+  std::size_t cells = 1;
+  for (std::size_t step = 0; step < shape.size(); ++step) {
+    const std::size_t i = graph.column_major ? step : shape.size() - 1 - step;
+    field.strides[graph.position(i)] = as_given(advance(0, cells, view.strides[0] * element));
+    cells *= shape[i];
+  }
+  return view.extents[0] == cells || (graph.may_be_longer && view.extents[0] > cells) ? 1 : 0;
+}
+
 }  // namespace
 
-Fields::Fields(const CommGraph& graph, int rank, std::size_t alignment)
-    : graph_(graph),
-      rank_(rank),
-      alignment_(alignment),
-      cells_(checked_product(graph.shape).value()) {
+std::string Header::text() const {
+  const unsigned fields = signature.fields;
+  const unsigned reduction = signature.reduction;
+  return concat(reduction == 0 ? "exchanges" : "reduces by " + name_of(Op(reduction - 1)), " ",
+                fields, fields == 1 ? " field" : " fields", " with ", signature.cell_bytes,
+                " bytes a cell (", types.text(), types.is_full() ? "...)" : ")");
+}
+
+Fields::Fields(const Pattern& pattern, int rank, std::size_t alignment)
+    : pattern_(pattern), rank_(rank), alignment_(alignment) {
   fields_.reserve(reserved_fields);
 }
 
-void Fields::assign(std::span<const HaloField> given) {
+void Fields::assign(std::span<const HaloField> given, std::optional<Op> reduction) {
   if (given.empty()) throw InvalidArgument("a halo exchange needs a field, but was given none");
+  const std::vector<CommGraph>& graphs =
+      reduction && !pattern_.unwrapped.empty() ? pattern_.unwrapped : pattern_.graphs;
+  if (graphs.size() > 1 && graphs.size() != given.size()) {
+    throw InvalidArgument(concat("on rank ", rank_, ": a halo on ", graphs.size(),
+                                 " grids needs a field for each, but was given ", given.size()));
+  }
   fields_.clear();
-  Signature signature;
+  for (const HaloField& one : given) {
+    add(Access::inside(one), graphs[graphs.size() == 1 ? 0 : fields_.size()], root);
+    if (reduction) fields_.back().operation = operation_for(Access::inside(one), *reduction);
+  }
+  lay_out_row(fields_, reduction);
+}
+
+/// An empty array need not have an axis of levels, so the other one gives the row.
+void Fields::assign(const TypedView& to, const TypedView& from) {
+  fields_.clear();
+  add(from, pattern_.graphs.front(), root);
+  add(to, pattern_.graphs.front(), leaf);
+  const auto levels = [&](Role role) { return fields_[role].cell_bytes() / to.type->size; };
+  const auto has_cells = [&](Role role) {
+    return checked_product(pattern_.graphs.front().shapes[role]) != 0;
+  };
+  if (levels(root) != levels(leaf) && has_cells(root) && has_cells(leaf))
+    throw_invalid(concat("has ", levels(leaf), " values a cell, but `from` has ", levels(root)));
+  lay_out_row(std::span(fields_).subspan(has_cells(root) ? root : leaf, 1), std::nullopt);
+}
+
+void Fields::add(const TypedView& array, const CommGraph& graph, Role role) {
+  const ViewDescriptor& view = array.view;
+  fields_.push_back({view, array.type, &graph, {}, {}, view.element_size});
+  Field& field = fields_.back();
+  if (!view.ptr.local) throw_invalid(concat("is rank ", view.ptr.rank, "'s memory"));
+
+  const std::size_t cell_axes = lay_out_cells(field, graph.shapes[role]);
+  if (cell_axes == 0 || view.dimensions > cell_axes + 1) {
+    const bool are_empty = view.size() == 0 && checked_product(graph.shapes[role]) == 0;
+    return are_empty ? void() : throw_wrong_shape(graph.shapes[role]);
+  }
+  // A source may repeat its values.
+  for (std::size_t i = 0; i < view.dimensions && (pattern_.kind.is_halo || role == leaf); ++i) {
+    if (view.strides[i] == 0 && view.extents[i] > 1 && view.size() != 0)
+      throw_invalid(concat("has a stride of 0 along axis ", i));
+  }
+  if (view.dimensions > cell_axes) {
+    const bool are_adjacent = view.strides[cell_axes] == 1;
+    (are_adjacent ? field.run : field.levels) *= view.extents[cell_axes];
+    field.level_stride = view.strides[cell_axes] * as_given(view.element_size);
+  }
+}
+
+Operation Fields::operation_for(const TypedView& array, Op op) const {
+  const Operation operation{array.data_type, op};
+  if (operation.applies_to(array.number_size)) return operation;
+  throw_invalid(concat(
+      "has the type ", array.type->name.text(), ", which lacks ", name_of(op),
+      operation.is_replace()
+          ? ". Reductions take integers of 4 or 8 bytes, float, double, their complex numbers, and "
+            "a std::array of those"
+          : ""));
+}
+
+void Fields::lay_out_row(std::span<Field> fields, std::optional<Op> reduction) {
+  Signature signature{.reduction = header_.signature.reduction};
   row_bytes_ = 0;
   std::size_t widest = 1;
-  for (const HaloField& one : given) {
-    const auto& [view, type] = Access::inside(one);
-    Field& field = fields_.emplace_back(describe(view, type));
+  for (Field& field : fields) {
     const std::size_t bits = field.view.element_size | alignment_;
     const std::size_t alignment = bits & (0 - bits);
     widest = std::max(widest, alignment);
@@ -54,58 +145,36 @@ void Fields::assign(std::span<const HaloField> given) {
 
     signature.cell_bytes += field.cell_bytes();
     ++signature.fields;
-    signature.hash = add_to_hash(add_to_hash(signature.hash, type->id()),
+    signature.hash = add_to_hash(add_to_hash(signature.hash, field.type->id()),
                                  static_cast<std::uint32_t>(field.cell_bytes()));
   }
   row_bytes_ = align_up(row_bytes_, widest);
-  if (signature != header_.signature) header_ = {signature, list_types(fields_)};
+  if (signature != header_.signature) header_ = {signature, list_types(fields)};
+  header_.signature.reduction =
+      static_cast<std::uint8_t>(reduction ? static_cast<int>(*reduction) + 1 : 0);
 }
 
-Field Fields::describe(const ViewDescriptor& view, const ElementType* type) const {
-  const std::span<const std::size_t> shape = graph_.shape;
-  const auto element = as_given(view.element_size);
-  if (!view.ptr.local) throw_invalid(view, concat("is rank ", view.ptr.rank, "'s memory"));
-
-  Field field{view, type, {}, view.element_size, 1, 0, 0};
-  std::size_t cell_axes = shape.size();
-  if (std::ranges::equal(view.shape().first(std::min(view.dimensions, cell_axes)), shape)) {
-    for (std::size_t i = 0; i < cell_axes; ++i) {
-      field.strides[graph_.position(i)] = view.strides[i] * element;
-    }
-  } else if (view.extents[0] == cells_) {
-    cell_axes = 1;
-    std::ptrdiff_t stride = view.strides[0] * element;
-    for (std::size_t step = 0; step < shape.size(); ++step) {
-      const std::size_t i = graph_.column_major ? step : shape.size() - 1 - step;
-      field.strides[graph_.position(i)] = stride;
-      stride *= as_given(shape[i]);
-    }
-  } else {
-    cell_axes = 0;
-  }
-  if (cell_axes == 0 || view.dimensions > cell_axes + 1) {
-    throw_invalid(view, concat("has ", extents_text(view), " elements, but the halo's fields have ",
-                               extents_text(shape), " cells with their ghosts",
-                               shape.size() > 1 ? concat(", or ", cells_, " flat") : "",
-                               ". For several levels a cell, give it one more axis at the end"));
-  }
-  for (std::size_t i = 0; i < view.dimensions; ++i) {
-    if (view.strides[i] == 0 && view.extents[i] > 1 && view.size() != 0) {
-      throw_invalid(view, concat("has a stride of 0 along axis ", i));
-    }
-  }
-
-  if (view.dimensions > cell_axes) {
-    const bool are_adjacent = view.strides[cell_axes] == 1;
-    (are_adjacent ? field.run : field.levels) *= view.extents[cell_axes];
-    field.level_stride = view.strides[cell_axes] * element;
-  }
-  return field;
+void Fields::throw_wrong_shape(std::span<const std::size_t> shape) const {
+  const Field& field = fields_.back();
+  const bool is_halo = pattern_.kind.is_halo;
+  throw_invalid(
+      concat("has ", extents_text(field.view), " elements, but ",
+             !is_halo                     ? "its box has "
+             : pattern_.graphs.size() > 1 ? "its grid has "
+                                          : "the halo's fields have ",
+             field.graph->may_be_longer ? "at least " : "", extents_text(shape), " cells",
+             is_halo ? " with the ghosts" : "",
+             shape.size() > 1 ? concat(", or ", checked_product(shape).value(), " flat") : "",
+             ". For several levels a cell, give it one more axis at the end"));
 }
 
-void Fields::throw_invalid(const ViewDescriptor& view, const std::string& why) const {
-  throw InvalidArgument(concat("on rank ", rank_, ": field ", fields_.size(), " of a halo exchange",
-                               buffer_note(view.ptr.buffer), " ", why));
+void Fields::throw_invalid(const std::string& why) const {
+  const std::size_t number = fields_.size() - 1;
+  const std::string name = pattern_.kind.is_halo ? concat("field ", number)
+                           : number == root      ? "the array `from`"
+                                                 : "the array `to`";
+  throw InvalidArgument(concat("on rank ", rank_, ": ", name, " of ", pattern_.kind.run.text(),
+                               buffer_note(fields_.back().view.ptr.buffer), " ", why));
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -4,50 +4,50 @@
 #include "core/util/text.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/comm/messages.hpp"
+#include "mpi/plan/grid_lines.hpp"
 
 #include <transom/error.hpp>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
-void check_own(const GridDescriptor& grid, int area_size) {
+void check_own(const GridDescriptor& grid, const std::string& name, int area_size) {
   std::vector<std::size_t> ranks;
   std::vector<std::size_t> extents;
   for (std::size_t i = 0; i < grid.dimensions; ++i) {
     const GridDescriptor::Axis& axis = grid.axes[i];
     if (axis.ranks < 1) {
-      throw InvalidArgument(concat("the grid has ", axis.ranks, " ranks along axis ", i,
+      throw InvalidArgument(concat(name, " has ", axis.ranks, " ranks along axis ", i,
                                    ". Give 1 or more; MPI_Dims_create can choose"));
     }
-    if (as_given(axis.interior) < 0 || axis.interior > PTRDIFF_MAX / 4) {
+    if (axis.interior > PTRDIFF_MAX / 4) {
       throw InvalidArgument(
-          concat("the grid has an interior of ", as_given(axis.interior), " along axis ", i));
+          concat(name, " has an interior of ", as_given(axis.interior), " along axis ", i));
     }
-    if (axis.width > axis.interior) {
-      throw InvalidArgument(concat("the grid's width of ", as_given(axis.width), " along axis ", i,
-                                   " is beyond its interior of ", axis.interior,
-                                   ". Use fewer ranks along that axis, or a thinner halo"));
+    if (const std::size_t width = std::max(axis.below, axis.above); width > PTRDIFF_MAX / 4) {
+      throw InvalidArgument(concat(name, " has a width of ", as_given(width), " along axis ", i));
     }
     ranks.push_back(static_cast<std::size_t>(axis.ranks));
-    extents.push_back(axis.interior + 2 * axis.width);
+    extents.push_back(axis.extent());
   }
   if (checked_product(ranks) != static_cast<std::size_t>(area_size)) {
     throw InvalidArgument(
-        concat("the grid has ", extents_text(ranks), " ranks, but the area has ", area_size));
+        concat(name, " has ", extents_text(ranks), " ranks, but the area has ", area_size));
   }
   if (!checked_product(extents)) {
     throw InvalidArgument(concat("a field of ", extents_text(extents), " cells is too large"));
   }
 }
 
-void check_same_as_first(const GridDescriptor& own, const GridDescriptor& first) {
-  const auto require = [](const auto& given, const auto& expected, const std::string& what) {
+void check_same_as_first(const GridDescriptor& own, const GridDescriptor& first,
+                         const std::string& name) {
+  const auto require = [&](const auto& given, const auto& expected, const std::string& what) {
     if (given == expected) return;
     const auto text = []<class T>(T value) {
       if constexpr (std::is_same_v<T, bool>) return std::string(value ? "true" : "false");
       return concat(value);
     };
-    throw InvalidArgument(concat("the grid's ", what, " is ", text(given), ", but rank 0's is ",
+    throw InvalidArgument(concat(name, "'s ", what, " is ", text(given), ", but rank 0's is ",
                                  text(expected), ". Only the interior may differ"));
   };
   require(own.dimensions, first.dimensions, "number of dimensions");
@@ -56,18 +56,19 @@ void check_same_as_first(const GridDescriptor& own, const GridDescriptor& first)
   for (std::size_t i = 0; i < own.dimensions; ++i) {
     const std::string along = concat(" along axis ", i);
     require(own.axes[i].ranks, first.axes[i].ranks, "number of ranks" + along);
-    require(own.axes[i].width, first.axes[i].width, "width" + along);
+    require(own.axes[i].below, first.axes[i].below, "width" + along);
+    require(own.axes[i].above, first.axes[i].above, "width_above" + along);
     require(own.axes[i].periodic, first.axes[i].periodic, "periodic" + along);
   }
 }
 
 /// If the faces match, then so do the edges and corners.
-void check_faces(const Team& team, const GridDescriptor& grid) {
+void check_faces(const Team& team, const GridDescriptor& grid, const std::string& name) {
   std::array<std::optional<int>, max_grid_axes> below;
   std::array<GridDescriptor, max_grid_axes> theirs;
   RequestSet requests;
   for (std::size_t across = 0; across < grid.dimensions; ++across) {
-    if (grid.axes[across].width == 0) continue;
+    if (grid.axes[across].below + grid.axes[across].above == 0) continue;
     Offset offset{};
     offset[across] = 1;
     const auto above = neighbour(grid, team.rank(), offset);
@@ -84,7 +85,7 @@ void check_faces(const Team& team, const GridDescriptor& grid) {
       for (std::size_t i = 0; below[across] && i < grid.dimensions; ++i) {
         const std::size_t other = theirs[across].axes[i].interior;
         if (i == across || other == grid.axes[i].interior) continue;
-        throw InvalidArgument(concat("the grid's interior along axis ", i, " is ",
+        throw InvalidArgument(concat(name, "'s interior along axis ", i, " is ",
                                      grid.axes[i].interior, ", but that of rank ", *below[across],
                                      ", the neighbour across axis ", across, ", is ", other,
                                      ". Their faces must match"));
@@ -95,26 +96,23 @@ void check_faces(const Team& team, const GridDescriptor& grid) {
 
 }  // namespace
 
-std::optional<int> neighbour(const GridDescriptor& grid, int rank, const Offset& offset) noexcept {
-  int found = 0;
-  int stride = 1;
-  for (std::size_t i = grid.dimensions; i-- > 0;) {
-    const int ranks = grid.axes[i].ranks;
-    const int place = rank / stride % ranks + offset[i];
-    if ((place < 0 || place == ranks) && !grid.axes[i].periodic) return std::nullopt;
-    found += (place + ranks) % ranks * stride;
-    stride *= ranks;
-  }
-  return found;
-}
-
-void check_grid(const Team& team, const GridDescriptor& grid) {
-  const GridDescriptor first = broadcast(team, grid, 0);
+void check_grids(const Team& team, std::span<const GridDescriptor> grids) {
+  const std::size_t count = broadcast(team, grids.size(), 0);
   all_or_none(team, [&] {
-    check_own(grid, team.size());
-    check_same_as_first(grid, first);
+    if (grids.empty()) throw InvalidArgument("a halo needs a grid, but was given an empty list");
+    if (grids.size() == count) return;
+    throw InvalidArgument(
+        concat("the number of a halo's grids is ", grids.size(), ", but on rank 0 it is ", count));
   });
-  check_faces(team, grid);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::string name = count == 1 ? "the grid" : concat("grid ", i);
+    const GridDescriptor first = broadcast(team, grids[i], 0);
+    all_or_none(team, [&] {
+      check_own(grids[i], name, team.size());
+      check_same_as_first(grids[i], first, name);
+    });
+    check_faces(team, grids[i], name);
+  }
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
 int largest_tag() {
@@ -21,7 +21,7 @@ int largest_tag() {
 
 LinkPool& LinkPool::of(AreaImpl& area) {
   if (auto* const found = area.extension<LinkPool>()) return *found;
-  area.attach(std::make_shared<LinkPool>(area.context("a halo")));
+  area.attach(std::make_shared<LinkPool>(area.context("a plan")));
   return *area.extension<LinkPool>();
 }
 
@@ -31,7 +31,7 @@ std::shared_ptr<SharedFile> LinkPool::file() {
 
   file_ = SharedFile::open(team_);
   if (!file_ && team_.node_rank() == 0) {
-    warn(concat("halos go by MPI's messages even within host ", host_name(),
+    warn(concat("plans go by MPI's messages even within host ", host_name(),
                 ", as its ranks cannot share a file in ", shm_directory().string()));
   }
   std::erase_if(all_files_, [](const auto& one) { return one.expired(); });
@@ -77,14 +77,14 @@ void LinkPool::disconnect_all() {
 
 void LinkPool::tear_down(const char* /*reason*/) {
   disconnect_all();
-  team_.wait_to_the_end("the neighbours of a halo to close their links",
+  team_.wait_to_the_end("the neighbours of a plan to close their links",
                         [this] { return sweep(); });
   for (const auto& one : all_files_) {
     if (const auto held = one.lock()) held->free_all();
   }
 }
 
-/// Nothing acknowledges a halo's messages, but the reply to a later batch shows that they arrived.
+/// Nothing acknowledges a plan's messages, but the reply to a later batch shows that they arrived.
 bool LinkPool::is_quiet() {
   if (!team_.spans_nodes()) return true;
   if (!team_.may_enter_mpi()) return false;
@@ -109,4 +109,4 @@ bool LinkPool::sweep() {
   return closing_.empty();
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -10,15 +10,15 @@
 #include <span>
 #include <vector>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
-/// Owns what outlives an area's halos: each P2pLink, which lasts until both its ends have closed,
+/// Owns what outlives an area's plans: each P2pLink, which lasts until both its ends have closed,
 /// and the file that holds the cells of each ShmLink.
 class LinkPool final : public AreaExtension {
  public:
   explicit LinkPool(AreaContext& context) noexcept : team_(context.team), am_(context.am) {}
 
-  /// Collective. The area's pool, which the first halo attaches to it.
+  /// Collective. The area's pool, which the first plan attaches to it.
   [[nodiscard]] static LinkPool& of(AreaImpl& area);
 
   /// Collective. Null if this node's ranks cannot share one.
@@ -51,10 +51,10 @@ class LinkPool final : public AreaExtension {
   std::vector<Comm> comms_;  // a new one whenever the tags run out
   std::int64_t next_tag_ = 0;
   std::shared_ptr<SharedFile> file_;
-  std::vector<std::weak_ptr<SharedFile>> all_files_;  // as halos keep the earlier ones
+  std::vector<std::weak_ptr<SharedFile>> all_files_;  // as plans keep the earlier ones
   std::mutex mutex_;
   std::list<P2pLink> connected_;
   std::list<P2pLink> closing_;
 };
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

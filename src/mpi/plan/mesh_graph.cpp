@@ -1,98 +1,158 @@
-// Each index has a home rank, by a hash. Owners register their cells there, and others ask there
-// for their ghosts. No rank ever holds more than its share of the mesh.
-#include "core/copy/copy_plan.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/collectives.hpp"
-#include "mpi/comm/sparse_all_to_all.hpp"
-#include "mpi/plan/comm_graph.hpp"
+#include "mpi/plan/mesh_owners.hpp"
+#include "mpi/plan/pattern.hpp"
 
 #include <transom/error.hpp>
 
 #include <algorithm>
-#include <functional>
-#include <map>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
-/// What the ranks tell each other of one cell. Each step fills in more.
-struct Entry {
-  std::int64_t index = 0;
-  std::uint64_t owned_at = 0;  // in the owner's fields
-  std::uint64_t ghost_at = 0;  // in the reader's
-  int owner = 0;
-  int reader = 0;
+constexpr std::size_t most_places = UINT32_MAX;
+
+/// A run of this many adjacent places becomes a box.
+constexpr std::size_t shortest_run = 64;
+
+/// Where this rank's cells are in a field. Owned cells are numbered first, and then the ghosts.
+class MeshPlaces {
+ public:
+  /// Throws InvalidArgument if the lists do not fit each other.
+  explicit MeshPlaces(const Mesh& mesh)
+      : owned_(mesh.owned.size()),
+        are_given_(mesh.owned_at.size() + mesh.ghosts_at.size() != 0),
+        owned_at_(or_default("owned", mesh.owned, mesh.owned_at, 0)),
+        ghosts_at_(or_default("ghosts", mesh.ghosts, mesh.ghosts_at, owned_)),
+        cells_(owned_ + mesh.ghosts.size()),
+        length_(are_given_ ? 0 : cells_) {
+    if (are_given_) check_given();
+  }
+
+  [[nodiscard]] bool are_given() const noexcept { return are_given_; }
+  [[nodiscard]] std::size_t length() const noexcept { return length_; }
+
+  [[nodiscard]] Place of_owned(std::size_t entry) const noexcept {
+    return static_cast<Place>(index_at(owned_at_, entry));
+  }
+  [[nodiscard]] Place of_ghost(std::size_t entry) const noexcept {
+    return static_cast<Place>(index_at(ghosts_at_, entry));
+  }
+
+ private:
+  static GlobalIndices or_default(const char* name, const GlobalIndices& cells,
+                                  const GlobalIndices& places, std::size_t first) {
+    if (cells.size() > most_places - first) {
+      throw InvalidArgument(concat("the mesh's `", name, "` has ", as_given(cells.size()),
+                                   " indices, but a rank's part has 0 to ", most_places, " cells"));
+    }
+    for (const GlobalIndices& indices : {cells, places}) {
+      const IndexRange range = Access::inside(indices).range;
+      if (std::int64_t end = 0; __builtin_add_overflow(range.first, range.count, &end)) {
+        throw InvalidArgument(concat("an IndexRange of ", as_given(range.count), " indices from ",
+                                     range.first, " goes beyond 64-bit integers"));
+      }
+    }
+    if (places.size() == 0) return IndexRange{first, cells.size()};
+    if (places.size() == cells.size()) return places;
+    throw InvalidArgument(concat("the mesh's `", name, "` has ", cells.size(), " indices, but `",
+                                 name, "_at` has ", places.size(), " places"));
+  }
+
+  [[nodiscard]] std::int64_t of_cell(std::size_t cell) const noexcept {
+    return cell < owned_ ? index_at(owned_at_, cell) : index_at(ghosts_at_, cell - owned_);
+  }
+
+  [[nodiscard]] std::string name_of(std::size_t cell) const {
+    return cell < owned_ ? concat("owned cell ", cell) : concat("ghost ", cell - owned_);
+  }
+
+  void check_given() {
+    for (std::size_t cell = 0; cell < cells_; ++cell) {
+      const auto place = static_cast<std::size_t>(of_cell(cell));
+      if (place >= most_places) {
+        throw InvalidArgument(concat("the mesh's ", name_of(cell), " has place ", of_cell(cell),
+                                     " in a field, but places are 0 to ", most_places - 1));
+      }
+      length_ = std::max(length_, place + 1);
+    }
+    std::vector<bool> is_taken(length_);
+    for (std::size_t cell = 0; cell < cells_; ++cell) {
+      auto taken = is_taken[static_cast<std::size_t>(of_cell(cell))];
+      if (taken) throw_shared(cell);
+      taken = true;
+    }
+  }
+
+  [[noreturn]] void throw_shared(std::size_t cell) const {
+    std::size_t earlier = 0;
+    while (of_cell(earlier) != of_cell(cell)) ++earlier;
+    throw InvalidArgument(concat("the mesh's ", name_of(earlier), " and its ", name_of(cell),
+                                 " both have place ", of_cell(cell), " in a field"));
+  }
+
+  std::size_t owned_;
+  bool are_given_;
+  GlobalIndices owned_at_;
+  GlobalIndices ghosts_at_;
+  std::size_t cells_;
+  std::size_t length_;
 };
 
-/// Runs of indices share a home, so that a rank with compact cells talks to few others.
-int home_of(std::int64_t index, int ranks) {
-  const std::uint64_t mixed = (static_cast<std::uint64_t>(index) >> 8U) * 0x9e3779b97f4a7c15U;
-  return static_cast<int>((mixed >> 32U) * static_cast<std::uint64_t>(ranks) >> 32U);
-}
-
-/// Runs on the home rank, and gives each ghost its owner.
-void look_up(std::vector<Entry> owned, std::vector<Entry>& ghosts) {
-  std::ranges::stable_sort(owned, {}, &Entry::index);
-  if (const auto twice = std::ranges::adjacent_find(owned, {}, &Entry::index);
-      twice != owned.end()) {
-    throw InvalidArgument(concat("index ", twice->index, " of the mesh is owned by rank ",
-                                 twice[0].owner, " (entry ", twice[0].owned_at, ") and by rank ",
-                                 twice[1].owner, " (entry ", twice[1].owned_at, ")"));
-  }
-  for (Entry& ghost : ghosts) {
-    const auto found = std::ranges::lower_bound(owned, ghost.index, {}, &Entry::index);
-    if (found == owned.end() || found->index != ghost.index) {
-      throw InvalidArgument(concat("rank ", ghost.reader, " has index ", ghost.index,
-                                   " as a ghost, but no rank owns it"));
+/// Adds a set for each long run of places, and one for each stretch of the list between those. The
+/// cells that stay on this rank are one set, which pairs with the one of the other role.
+void add_sets(CommGraph& graph, Role role, Grouped<Place> places, int own_rank) {
+  const Place* const list = places.entries.data();
+  places.for_each_group([&](int rank, std::span<const Place> group) {
+    const auto add = [&](std::size_t start, std::size_t count, bool is_listed) {
+      if (count != 0)
+        graph.sets[role].push_back({rank, {0, 0, 0, start}, {1, 1, 1, count}, is_listed});
+    };
+    std::size_t done = static_cast<std::size_t>(group.data() - list);
+    const std::size_t end = done + group.size();
+    for (std::size_t run = done; run + shortest_run <= end && rank != own_rank;) {
+      // Searching from the far end skips most of a list that has no runs.
+      std::size_t first = run + shortest_run - 1;
+      while (first > run && list[first - 1] + 1 == list[first]) --first;
+      if (first != std::exchange(run, first)) continue;
+      for (run += shortest_run; run < end && list[run - 1] + 1 == list[run];) ++run;
+      add(done, first - done, true);
+      add(list[first], run - first, false);
+      done = run;
     }
-    ghost.owner = found->owner;
-    ghost.owned_at = found->owned_at;
-  }
-}
-
-/// Collective. This rank's ghosts, each with its owner.
-std::vector<Entry> find_owners(const Team& team, const Mesh& mesh) {
-  std::vector<Entry> owned;
-  std::vector<Entry> ghosts;
-  all_or_none(team, [&] {
-    for (std::size_t i = 0; i < mesh.owned.size(); ++i) {
-      owned.push_back(
-          {.index = index_at(Access::inside(mesh.owned), i), .owned_at = i, .owner = team.rank()});
-    }
-    for (std::size_t i = 0; i < mesh.ghosts.size(); ++i) {
-      ghosts.push_back({.index = index_at(Access::inside(mesh.ghosts), i),
-                        .ghost_at = mesh.owned.size() + i,
-                        .reader = team.rank()});
-    }
+    add(done, end - done, true);
   });
-  const auto home = [&](const Entry& entry) { return home_of(entry.index, team.size()); };
-  owned = sparse_all_to_all(team, owned, home);
-  ghosts = sparse_all_to_all(team, ghosts, home);
-  all_or_none(team, [&] { look_up(std::move(owned), ghosts); });
-  return sparse_all_to_all(team, ghosts, std::mem_fn(&Entry::reader));
+  if (std::ranges::any_of(graph.sets[role], &CellSet::is_listed))
+    graph.lists[role] = std::move(places.entries);
 }
 
 }  // namespace
 
-CommGraph plan(const Team& team, const Mesh& mesh) {
-  std::vector<Entry> ghosts = find_owners(team, mesh);
-  std::ranges::sort(ghosts, {},
-                    [](const Entry& ghost) { return std::pair(ghost.owner, ghost.ghost_at); });
+Pattern make_pattern(const Team& team, const Mesh& mesh, MemorySpace space) {
+  std::optional<MeshPlaces> checked;
+  all_or_none(team, [&] { checked.emplace(mesh); });
+  const MeshPlaces places = checked.value();
 
-  CommGraph graph;
-  graph.shape = {mesh.owned.size() + mesh.ghosts.size()};
-  std::map<int, std::array<std::size_t, 2>> cells;
-  for (const Entry& ghost : ghosts) {
-    ++cells[ghost.owner][inward];
-    graph.lists[inward].push_back(ghost.ghost_at);
-  }
-  for (const Entry& wanted : sparse_all_to_all(team, ghosts, std::mem_fn(&Entry::owner))) {
-    ++cells[wanted.reader][outward];
-    graph.lists[outward].push_back(wanted.owned_at);
-  }
-  for (const auto& [rank, counts] : cells) graph.peers.push_back({rank, counts});
-  graph.set_peer_offsets();
-  return graph;
+  const std::vector<Owner> owners = find_owners(team, mesh);
+  const auto by_owner = [&](auto make) {
+    return group_by_rank(
+        team.size(), owners.size(), [&](std::size_t ghost) { return owners[ghost].rank; }, make);
+  };
+  Grouped<Place> roots = sparse_all_to_all(
+      team, [&] { return by_owner([&](std::size_t ghost) { return owners[ghost].entry; }); });
+  for (Place& entry : roots.entries) entry = places.of_owned(entry);
+
+  Pattern pattern{halo_kind, {}};
+  all_or_none(team, [&] {
+    CommGraph& graph = pattern.graphs.emplace_back();
+    graph.shapes.fill({places.length()});
+    graph.may_be_longer = places.are_given();
+    add_sets(graph, root, std::move(roots), team.rank());
+    add_sets(graph, leaf, by_owner([&](std::size_t ghost) { return places.of_ghost(ghost); }),
+             team.rank());
+    assign_peers(pattern.graphs, local_rank(team, space));
+  });
+  return pattern;
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -2,20 +2,20 @@
 
 #include "core/util/text.hpp"
 #include "mpi/area/allocate.hpp"
-#include "mpi/plan/calls.hpp"
 #include "mpi/runtime/node_memory.hpp"
 
 #include <transom/error.hpp>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
-NeighbourExchange::NeighbourExchange(const std::shared_ptr<AreaImpl>& area,
+NeighbourExchange::NeighbourExchange(const std::shared_ptr<AreaImpl>& area, const PlanKind& kind,
                                      std::span<const Peer> peers)
     : area_(*area),
-      context_(area->context("a halo")),
+      kind_(kind),
+      context_(area->context(kind.run.text())),
       link_pool_(LinkPool::of(*area)),
       messages_(peers.size()) {
-  for (const Peer& peer : peers) states_.push_back({peer});
+  for (const Peer& peer : peers) states_.push_back({peer.rank});
   try {
     open_shm_links(area, peers);
     connect_p2p_links();
@@ -35,8 +35,8 @@ void NeighbourExchange::open_shm_links(const std::shared_ptr<AreaImpl>& area,
     own.push_back(bytes);
     if (is_on_node(peer)) bytes += sizeof(ShmLink::Slots);
   }
-  slots_ =
-      allocate(area, {calls::halo_buffers, bytes, 1, alignof(ShmLink::Slots), {.name = "halo"}});
+  slots_ = allocate(area,
+                    {calls::plan_buffers, bytes, 1, alignof(ShmLink::Slots), {.name = kind_.noun}});
   const std::vector<std::size_t> theirs = exchange_with_peers(context_.team, peers, own);
 
   const auto slots_at = [&](int rank, std::size_t offset) -> ShmLink::Slots& {
@@ -51,7 +51,7 @@ void NeighbourExchange::open_shm_links(const std::shared_ptr<AreaImpl>& area,
 void NeighbourExchange::connect_p2p_links() {
   std::vector<int> ranks;
   for (const PeerState& state : states_) {
-    if (!state.shm) ranks.push_back(state.peer.rank);
+    if (!state.shm) ranks.push_back(state.rank);
   }
   const std::vector<P2pLink*> p2p_links = link_pool_.connect(ranks);
   auto next = p2p_links.begin();
@@ -62,57 +62,58 @@ void NeighbourExchange::connect_p2p_links() {
 }
 
 void NeighbourExchange::require_access() const {
-  if (has_p2p_links_) context_.team.require_mpi("a halo exchange off the shared route");
+  if (!has_p2p_links_ || context_.team.may_enter_mpi()) return;
+  context_.team.require_mpi(concat(kind_.run.text(), " off the shared route").c_str());
 }
 
-void NeighbourExchange::reserve(const Payload& payload) {
-  require_memory(payload);
-  for (PeerState& state : states_) {
-    if (state.shm) {
-      state.shm->reserve(payload.bytes(state.peer, outward));
-    } else {
-      state.p2p->reserve(sizeof(Header) + payload.bytes(state.peer, outward),
-                         sizeof(Header) + payload.bytes(state.peer, inward));
-    }
+void NeighbourExchange::reserve(std::span<const MessageSizes> sizes, std::size_t cell_bytes) {
+  require_memory(sizes, cell_bytes);
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    PeerState& state = states_[i];
+    const MessageSizes room{std::max(sizes[i][outward], state.reserved[outward]),
+                            std::max(sizes[i][inward], state.reserved[inward])};
+    state.shm ? state.shm->reserve(room[outward])
+              : state.p2p->reserve(sizeof(Header) + room[outward], sizeof(Header) + room[inward]);
+    state.reserved = room;
   }
-  reserved_ = payload;
 }
 
 /// The system may overcommit memory, and the job would then die in an exchange.
-void NeighbourExchange::require_memory(const Payload& payload) const {
+void NeighbourExchange::require_memory(std::span<const MessageSizes> sizes,
+                                       std::size_t cell_bytes) const {
   std::size_t bytes = 0;
-  for (const PeerState& state : states_) {
-    bytes += payload.bytes(state.peer, outward) + payload.bytes(state.peer, inward);
-  }
+  for (const MessageSizes& pair : sizes) bytes += pair[outward] + pair[inward];
   if (bytes < mib) return;  // asking the system would cost more than the exchange
   if (const MemoryLimit left = memory_limit_for_window(1); bytes > left.bytes) {
-    throw OutOfMemory(concat("cannot reserve ", bytes_text(bytes), " for a halo's messages of ",
-                             payload.cell_bytes, " bytes a cell on host ", host_name(), ": ",
-                             left.limit));
+    throw OutOfMemory(concat("cannot reserve ", bytes_text(bytes), " for a ", kind_.noun,
+                             "'s messages of ", cell_bytes, " bytes a cell on host ", host_name(),
+                             ": ", left.limit));
   }
 }
 
 void NeighbourExchange::release() noexcept {
-  for (PeerState& state : states_) state.shm ? state.shm->release() : state.p2p->release();
-  reserved_ = {};
+  for (PeerState& state : states_) {
+    state.shm ? state.shm->release() : state.p2p->release();
+    state.reserved = {};
+  }
 }
 
-void NeighbourExchange::listen(const Header& header, const Payload& payload) {
-  if (payload.cell_bytes > reserved_.cell_bytes || payload.extra_bytes > reserved_.extra_bytes) {
-    reserve(payload);
-  }
+void NeighbourExchange::listen(const Header& header, std::span<const MessageSizes> sizes) {
+  const auto fits = [](const MessageSizes& needed, const PeerState& state) {
+    return needed[outward] <= state.reserved[outward] && needed[inward] <= state.reserved[inward];
+  };
+  if (!std::ranges::equal(sizes, states_, fits)) reserve(sizes, header.signature.cell_bytes);
   header_ = &header;
-  for (PeerState& state : states_) {
-    if (state.shm) {
-      state.shm->begin();
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    if (states_[i].shm) {
+      states_[i].shm->begin();
     } else {
-      state.p2p->listen(sizeof(Header) + payload.bytes(state.peer, outward),
-                        sizeof(Header) + payload.bytes(state.peer, inward));
+      states_[i].p2p->listen(sizeof(Header) + sizes[i][outward], sizeof(Header) + sizes[i][inward]);
     }
   }
 }
 
-std::span<std::byte* const> NeighbourExchange::messages(Direction direction) noexcept {
+std::span<std::byte*> NeighbourExchange::messages(Direction direction) noexcept {
   std::ranges::transform(states_, messages_.begin(), [&](const PeerState& state) {
     if (state.shm) return state.shm->cells(direction);
     return (direction == outward ? state.p2p->outgoing() : state.p2p->incoming()) + sizeof(Header);
@@ -149,14 +150,15 @@ void NeighbourExchange::receive() {
       }
       if (!has_left) return false;
       if (has_header()) check_header(state);  // a mismatch may be why the neighbour left
-      throw PeerError(concat("a halo exchange cannot complete: rank ", state.peer.rank,
-                             " has destroyed its halo, failed in it, or entered MPI_Finalize"));
+      throw PeerError(concat(kind_.run.text(), " cannot complete: rank ", state.rank,
+                             " has destroyed its ", kind_.noun,
+                             ", failed in it, or entered MPI_Finalize"));
     };
     const auto what = [&] {
-      return concat("rank ", state.peer.rank, "'s cells in a halo exchange, having had those of ",
+      return concat("rank ", state.rank, "'s cells in ", kind_.run.text(), ", having had those of ",
                     &state - states_.data(), " of its ", states_.size(), " neighbours");
     };
-    CheckedCollectives::WaitState wait_state({Wait::peer, calls::halo_exchange});
+    CheckedCollectives::WaitState wait_state({Wait::peer, kind_.run});
     const auto on_yield = [&] {
       // A message of another size never completes.
       has_header() ? check_header(state) : context_.collectives.check_deadlock(wait_state, 0, what);
@@ -169,25 +171,21 @@ void NeighbourExchange::receive() {
 
 bool NeighbourExchange::is_lost(const PeerState& state) const {
   if (!state.shm) return state.p2p->is_lost();
-  return state.shm->has_neighbour_closed() || context_.collectives.is_leaving(state.peer.rank);
+  return state.shm->has_neighbour_closed() || context_.collectives.is_leaving(state.rank);
 }
 
 void NeighbourExchange::check_header(const PeerState& state) const {
   const Header& theirs =
       state.shm ? state.shm->header() : *reinterpret_cast<const Header*>(state.p2p->incoming());
-  if (theirs.signature != header_->signature) throw_mismatch(state.peer.rank, theirs);
+  if (theirs.signature != header_->signature) throw_mismatch(state.rank, theirs);
 }
 
 void NeighbourExchange::throw_mismatch(int rank, const Header& theirs) const {
-  const auto text = [](const Header& one) {
-    const Signature& signature = one.signature;
-    return concat(signature.fields, signature.fields == 1 ? " field" : " fields", " with ",
-                  signature.cell_bytes, " bytes a cell (", one.types.text(),
-                  one.types.is_full() ? "...)" : ")");
-  };
-  throw InvalidArgument(
-      concat("rank ", area_.rank, " exchanges ", text(*header_), ", but rank ", rank, " exchanges ",
-             text(theirs), ". All ranks must give the same types and levels, in the same order"));
+  const bool same_call = header_->signature.reduction == theirs.signature.reduction;
+  throw InvalidArgument(concat(
+      "in ", kind_.run.text(), ", rank ", area_.rank, " ", header_->text(), ", but rank ", rank,
+      " ", theirs.text(), ". All ranks must ",
+      same_call ? "give the same types and levels, in the same order" : "make the same call"));
 }
 
 void NeighbourExchange::close() noexcept {
@@ -202,4 +200,4 @@ void NeighbourExchange::close() noexcept {
   }
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -14,24 +14,18 @@
 #include <span>
 #include <vector>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
-/// The size of a peer's message, without its Header.
-struct Payload {
-  std::size_t cell_bytes = 0;
-  std::size_t extra_bytes = 0;  ///< Added to each message, however many cells it has.
+/// By Direction, the bytes in a peer's two messages, without their Header.
+using MessageSizes = std::array<std::size_t, 2>;
 
-  [[nodiscard]] std::size_t bytes(const Peer& peer, Direction direction) const noexcept {
-    return extra_bytes + peer.cells[direction] * cell_bytes;
-  }
-};
-
-/// The messages of a halo on the host. They go through a ShmLink on the shared route, and through a
-/// P2pLink on any other. Both grow to the largest payload so far.
+/// The messages of a plan on the host. They go through a ShmLink on the shared route, and through a
+/// P2pLink on any other. Both grow to the largest message so far.
 class TRANSOM_EXPORT NeighbourExchange {
  public:
   /// Collective.
-  NeighbourExchange(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);
+  NeighbourExchange(const std::shared_ptr<AreaImpl>& area, const PlanKind& kind,
+                    std::span<const Peer> peers);
   NeighbourExchange(const NeighbourExchange&) = delete;
   NeighbourExchange& operator=(const NeighbourExchange&) = delete;
   ~NeighbourExchange() { close(); }
@@ -39,17 +33,18 @@ class TRANSOM_EXPORT NeighbourExchange {
   /// Throws InvalidState if an exchange needs a P2pLink, and this thread may not enter MPI.
   void require_access() const;
 
-  /// Between exchanges: makes room for such messages, or throws OutOfMemory.
-  void reserve(const Payload& payload);
+  /// Between exchanges: makes room for such messages, or throws OutOfMemory, which names
+  /// `cell_bytes`.
+  void reserve(std::span<const MessageSizes> sizes, std::size_t cell_bytes);
 
   /// Frees that room. The neighbours must do so after the same exchange.
   void release() noexcept;
 
   /// Begins an exchange, and makes room for it. The header must stay valid until it is over.
-  void listen(const Header& header, const Payload& payload);
+  void listen(const Header& header, std::span<const MessageSizes> sizes);
 
-  /// The address of each peer's message in this round.
-  [[nodiscard]] std::span<std::byte* const> messages(Direction direction) noexcept;
+  /// The address of each peer's message in this round. The caller may change the pointers.
+  [[nodiscard]] std::span<std::byte*> messages(Direction direction) noexcept;
 
   /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
   void send();
@@ -61,26 +56,27 @@ class TRANSOM_EXPORT NeighbourExchange {
  private:
   /// Has exactly one of the two links.
   struct PeerState {
-    const Peer& peer;
+    int rank;
+    MessageSizes reserved{};
     std::optional<ShmLink> shm{};
     P2pLink* p2p = nullptr;
   };
 
   void open_shm_links(const std::shared_ptr<AreaImpl>& area, std::span<const Peer> peers);
   void connect_p2p_links();
-  void require_memory(const Payload& payload) const;
+  void require_memory(std::span<const MessageSizes> sizes, std::size_t cell_bytes) const;
   [[nodiscard]] bool is_lost(const PeerState& state) const;
   void check_header(const PeerState& state) const;
   [[noreturn]] void throw_mismatch(int rank, const Header& theirs) const;
 
   const AreaImpl& area_;
+  PlanKind kind_;
   AreaContext& context_;
   LinkPool& link_pool_;
   std::shared_ptr<Allocation> slots_;
   std::vector<PeerState> states_;
   std::vector<std::byte*> messages_;
   bool has_p2p_links_ = false;
-  Payload reserved_;
   const Header* header_ = nullptr;  // this round's
 };
 
@@ -95,8 +91,8 @@ template <class T>
                      {team.comm(), peers[i].rank, peer_tag});
     requests.send(std::as_bytes(std::span(&given[i], 1)), {team.comm(), peers[i].rank, peer_tag});
   }
-  team.wait_to_the_end("the neighbours to build a halo", [&] { return requests.are_complete(); });
+  team.wait_to_the_end("the neighbours to build a plan", [&] { return requests.are_complete(); });
   return taken;
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

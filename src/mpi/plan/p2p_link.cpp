@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
 /// A message a little over the eager limit is sent as a few fragments within that limit.
@@ -148,4 +148,4 @@ void P2pLink::discard_strays() {
   }
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 /// Two-sided messages with one neighbour: in each exchange, one each way.
 ///
@@ -79,4 +79,4 @@ class P2pLink {
   std::list<ByteBuffer> strays_;
 };
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -1,5 +1,6 @@
 #include "mpi/plan/packing.hpp"
 
+#include "core/copy/combine.hpp"
 #include "core/copy/copy.hpp"
 #include "core/copy/kernels/kernels.hpp"
 #include "core/util/text.hpp"
@@ -7,7 +8,7 @@
 
 #include <cstring>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 namespace {
 
 /// The destination and the source of the copy of one box.
@@ -123,63 +124,84 @@ void copy_box_pair(const Boxes& one, const Boxes& other, const Cell& extent, std
   copy_box(other, extent, bytes);
 }
 
-std::uintptr_t address_in(std::byte* message, const FieldSlice& slice, std::size_t cells,
-                          std::size_t cell) {
-  const Field& field = slice.field;
-  return address_of(message) + cells * field.offset + cell * field.cell_bytes() + slice.offset -
-         field.offset;
+void move(const CopyPlan& plan, Operation operation) {
+  operation.is_replace() ? copy_apart(plan) : combine(plan, operation);
 }
 
-void transfer_blocks(const CommGraph& graph, Direction direction, const FieldSlice& slice,
-                     std::span<std::byte* const> messages) {
-  const auto copy_of = [&](const CellBox& block) {
-    const std::uintptr_t packed = address_in(messages[block.peer], slice,
-                                             graph.peers[block.peer].cells[direction], block.first);
-    return ends<StridedPtr>(direction, {slice.at(block.start), slice.field.strides},
-                            packed_at(packed, block.extent, slice.field.cell_bytes()));
+void transfer(Direction direction, Role role, const FieldSlice& slice,
+              std::span<std::byte* const> messages) {
+  const Field& field = slice.field;
+  const Operation operation = direction == inward ? field.operation : Operation();
+  const auto packed = [&](const CellSet& set) {
+    return address_of(messages[set.peer]) + set.first * field.cell_bytes() + slice.offset;
   };
-  const std::vector<CellBox>& blocks = graph.blocks[direction];
-  for (auto block = blocks.begin(); block != blocks.end(); ++block) {
-    const auto next = block + 1;
-    if (next != blocks.end() && next->extent == block->extent) {
-      copy_box_pair(copy_of(*block), copy_of(*next), block->extent, slice.field.run);
-      block = next;
+  const auto boxes = [&](const CellSet& set) {
+    return ends<StridedPtr>(direction, {slice.at(set.start), field.strides},
+                            packed_at(packed(set), set.extent, field.cell_bytes()));
+  };
+  const std::vector<CellSet>& sets = field.graph->sets[role];
+  for (auto set = sets.begin(); set != sets.end(); ++set) {
+    const auto next = set + 1;
+    if (set->is_listed) {
+      const std::span<const Place> list = field.graph->places(role, *set);
+      const auto sides = ends(direction, listed_cells(slice, as_indices(list.data())),
+                              message_rows(packed(*set), list.size(), field.cell_bytes()));
+      move(CopyPlan::list(sides, list.size(), field.run, field.view.element_size), operation);
+    } else if (!operation.is_replace()) {
+      combine(plan_box(boxes(*set), set->extent, field.run), operation);
+    } else if (next != sets.end() && next->extent == set->extent && !next->is_listed) {
+      copy_box_pair(boxes(*set), boxes(*next), set->extent, field.run);
+      set = next;
     } else {
-      copy_box(copy_of(*block), block->extent, slice.field.run);
+      copy_box(boxes(*set), set->extent, field.run);
     }
   }
 }
 
-void transfer_lists(const CommGraph& graph, Direction direction, const FieldSlice& slice,
-                    std::span<std::byte* const> messages) {
-  for (std::size_t i = 0; i < messages.size(); ++i) {
-    const Peer& peer = graph.peers[i];
-    if (peer.cells[direction] == 0) continue;
-    copy_apart(plan_list(
-        direction, slice,
-        std::span(graph.lists[direction]).subspan(peer.first[direction], peer.cells[direction]),
-        address_in(messages[i], slice, peer.cells[direction], 0), slice.field.cell_bytes()));
+void wrap(const FieldSlice& slice) {
+  for (const Wrap& one : slice.field.graph->wraps) {
+    const auto side = [&](std::size_t which) {
+      return Boxes{StridedPtr{slice.at(one.to[which]), slice.field.strides},
+                   StridedPtr{slice.at(one.from[which]), slice.field.strides}};
+    };
+    copy_box_pair(side(0), side(1), one.extent, slice.field.run);
   }
 }
 
 }  // namespace
 
-void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
-              std::span<std::byte* const> messages) {
-  const auto copy = graph.lists[direction].empty() ? transfer_blocks : transfer_lists;
-  fields.for_each_slice([&](const FieldSlice& slice) { copy(graph, direction, slice, messages); });
-}
-
-void wrap(const CommGraph& graph, const Fields& fields) {
-  fields.for_each_slice([&](const FieldSlice& slice) {
-    for (const SelfCopy& one : graph.self_copies) {
-      const auto side = [&](std::size_t which) {
-        return Boxes{StridedPtr{slice.at(one.to[which]), slice.field.strides},
-                     StridedPtr{slice.at(one.from[which]), slice.field.strides}};
-      };
-      copy_box_pair(side(0), side(1), one.extent, slice.field.run);
+void measure(const Fields& fields, std::span<MessageSizes> sizes) noexcept {
+  std::ranges::fill(sizes, MessageSizes{});
+  for (const Direction direction : {outward, inward}) {
+    const Role role = fields.role(direction);
+    for (const Field& field : fields.of(role)) {
+      for (std::size_t i = 0; i < sizes.size(); ++i)
+        sizes[i][direction] += field.graph->peers[i].cells[role] * field.cell_bytes();
     }
-  });
+  }
 }
 
-}  // namespace transom::detail::halo
+void transfer(Direction direction, const Fields& fields, std::span<std::byte*> messages) {
+  const Role role = fields.role(direction);
+  for (const Field& field : fields.of(role)) {
+    for_each_slice(field, [&](const auto& slice) { transfer(direction, role, slice, messages); });
+    for (std::size_t i = 0; i < messages.size(); ++i)
+      messages[i] += field.graph->peers[i].cells[role] * field.cell_bytes();
+  }
+}
+
+void transfer_local(const Fields& fields) {
+  const Role written = fields.role(inward);
+  for (std::size_t i = 0; i < fields.of(written).size(); ++i) {
+    const Field& to = fields.of(written)[i];
+    const Field& from = fields.of(counterpart(written))[i];
+    for (const std::array<CellSet, 2>& sets : to.graph->local) {
+      if (to.cell_bytes() == 0) break;
+      const CopyPlan plan = plan_local({&to, &from}, sets, written);
+      &to == &from ? move(plan, to.operation) : copy(plan);  // two arrays may overlap
+    }
+    for_each_slice(to, wrap);
+  }
+}
+
+}  // namespace transom::detail::plan

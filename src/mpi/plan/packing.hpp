@@ -1,16 +1,19 @@
 /// \file
-/// How the host fills messages and ghosts. A message holds field after field.
+/// How the host fills messages and fields. A message holds field after field.
 #pragma once
 
 #include "mpi/plan/fields.hpp"
+#include "mpi/plan/neighbour_exchange.hpp"
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
-/// Copies the fields' cells into or out of the message of each peer.
-void transfer(const CommGraph& graph, Direction direction, const Fields& fields,
-              std::span<std::byte* const> messages);
+/// Sets the sizes of each peer's messages.
+void measure(const Fields& fields, std::span<MessageSizes> sizes) noexcept;
 
-/// Carries out the graph's self-copies. The other ghosts must have arrived.
-void wrap(const CommGraph& graph, const Fields& fields);
+/// Moves the fields' cells into or out of the message of each peer, whose pointer it advances.
+void transfer(Direction direction, const Fields& fields, std::span<std::byte*> messages);
 
-}  // namespace transom::detail::halo
+/// Moves the cells that stay on this rank. Wraps need the other ghosts to have arrived.
+void transfer_local(const Fields& fields);
+
+}  // namespace transom::detail::plan

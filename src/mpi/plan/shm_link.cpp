@@ -1,6 +1,6 @@
 #include "mpi/plan/shm_link.hpp"
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 void ShmLink::reserve(std::size_t bytes) {
   const SharedFile::Extent old = extents_[outward];
@@ -32,4 +32,4 @@ void ShmLink::move_to(Direction direction, const SharedFile::Extent& extent) {
   extents_[direction] = extent;
 }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

@@ -11,7 +11,7 @@
 #include <memory>
 #include <utility>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 /// Messages through shared memory with one neighbour: in each round, one each way.
 ///
@@ -89,4 +89,4 @@ class ShmLink {
   std::uint64_t round_ = 0;
 };
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

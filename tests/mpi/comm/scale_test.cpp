@@ -66,13 +66,19 @@ TEST_F(Scale, UnequalSizesGatherOnlyWhatDiffers) {
 }
 
 TEST_F(Scale, AMeshIsBuiltAmongNeighbours) {
-  const std::array owned{256 * rank, 256 * rank + 1};
+  const std::array owned{256 * rank + 2, 256 * rank + 1};
   const std::array ghosts{256 * next + 1};
   std::vector<int> field{0, rank, -1};
   const spy::Counts seen = asked_during([&] { Halo(dma, Mesh{owned, ghosts}).exchange(field); });
   EXPECT_EQ(field.back(), next);
   EXPECT_EQ(seen.all_to_alls, 0U);
   EXPECT_EQ(sum_over_ranks(static_cast<std::int64_t>(seen.synchronous_sends)), 4 * size);
+}
+
+TEST_F(Scale, AMeshOfRangesNeedsNoDirectory) {
+  const std::array ghosts{1'000'000'000L * next + 7};
+  const Mesh mesh{.owned = IndexRange{1'000'000'000L * rank, 1'000'000'000}, .ghosts = ghosts};
+  EXPECT_EQ(asked_during([&] { Halo(dma, mesh); }).synchronous_sends, 1U);
 }
 
 TEST_F(Scale, ACheckedFenceSendsOnlyToItsTargets) {

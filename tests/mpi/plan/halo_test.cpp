@@ -258,8 +258,12 @@ TEST_F(Halos, RefuseGridsThatDoNotFit) {
   EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.ranks[0] = 2; }), culprit, "2x",
                "the area has");
   EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.ranks[0] = 0; }), culprit, "axis 0");
-  EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.width[1] = 3; }), culprit,
-               "width of 3 along axis 1", "interior of 2");
+  EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.width[1] -= 4; }), culprit,
+               "width of -3 along axis 1");
+  Grid<2> too_wide = ring();
+  too_wide.width[1] = std::size_t{1} << 40U;
+  EXPECT_ERROR(InvalidArgument, Halo(dma, too_wide), "axis 1", "so wide", "1048576 blocks");
+  EXPECT_ERROR(InvalidArgument, Halo(dma, std::vector<Grid<2>>()), "empty list");
   EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.interior[0] -= 5; }), culprit, "-2");
   EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.interior.fill(1UL << 40U); }), "large");
   EXPECT_ERROR(InvalidArgument, Halo(dma, ring(), {.cell_bytes = SIZE_MAX}), "cannot reserve");
@@ -267,6 +271,15 @@ TEST_F(Halos, RefuseGridsThatDoNotFit) {
     EXPECT_ERROR(OutOfMemory, Halo(dma, ring(), {.cell_bytes = 1UL << 46U}), "iB ", "on host");
     EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.width[1] = 2; }), culprit,
                  "width along axis 1 is 2", "rank 0's is 1");
+    EXPECT_ERROR(InvalidArgument, build([](auto& grid) {
+                   grid.width_above = {{0, 2}};
+                 }),
+                 culprit, "width_above along axis 1 is 2");
+    std::vector grids(rank == last ? 3 : 2, ring());
+    EXPECT_ERROR(InvalidArgument, Halo(dma, grids), culprit, "grids is 3", "rank 0 it is 2");
+    grids.resize(2);
+    if (rank == last) ++grids[1].interior[0];
+    EXPECT_ERROR(InvalidArgument, Halo(dma, grids), "grid 1's interior along axis 0");
     EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.periodic[0] = true; }), culprit,
                  "periodic along axis 0");
     EXPECT_ERROR(InvalidArgument, build([](auto& grid) { grid.column_major = true; }), culprit,

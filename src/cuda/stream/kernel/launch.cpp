@@ -24,6 +24,17 @@ std::size_t word_bytes(const CopyPlan& plan) {
   return std::size_t{1} << std::countr_zero(bits);
 }
 
+StridedCopy::Update update_for(Operation operation) {
+  using Update = StridedCopy::Update;
+  if (operation.is_replace()) return {};
+  constexpr std::array rules{Update::sum,     Update::min,    Update::max,
+                             Update::bit_and, Update::bit_or, Update::bit_xor};
+  const DataType type = operation.type;
+  return {rules.at(static_cast<std::size_t>(operation.op)),
+          type == DataType::int32 || type == DataType::int64,
+          type == DataType::float32 || type == DataType::float64};
+}
+
 StridedCopy::Operand operand_of(const CopyPlan::Cursor& start, const std::byte* list) {
   return {start.origin,
           address_of(list),
@@ -44,15 +55,16 @@ void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
 
 }  // namespace
 
-void launch_copy(const CopyPlan& plan, const std::array<const std::byte*, 2>& lists,
-                 cudaStream_t stream) {
+void launch_copy(const CopyPlan& plan, Operation operation,
+                 const std::array<const std::byte*, 2>& lists, cudaStream_t stream) {
   static_assert(StridedCopy::most_loops > max_dimensions);
-  const std::size_t word = word_bytes(plan);
+  const std::size_t word = operation.is_replace() ? word_bytes(plan) : size_of(operation.type);
   StridedCopy copy{operand_of(plan.start(destination), lists[destination]),
                    operand_of(plan.start(source), lists[source]),
                    {},
                    0,
-                   plan.bytes() / word};
+                   plan.bytes() / word,
+                   update_for(operation)};
   const CopyPlan::Step along_run{static_cast<std::ptrdiff_t>(word), 0};
   if (plan.run() > word) add_loop(copy, {plan.run() / word, {along_run, along_run}});
   for (std::size_t i = plan.axes().size(); i-- > 0;) add_loop(copy, plan.axes()[i]);

@@ -1,5 +1,5 @@
 /// \file
-/// The kernel that packs, unpacks, gathers and scatters. nvcc compiles this as C++17.
+/// The kernel that packs, unpacks, gathers, scatters and combines. nvcc compiles this as C++17.
 #pragma once
 
 #include <transom/export.hpp>
@@ -8,6 +8,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 namespace transom::detail::gpu {
 
@@ -29,11 +31,21 @@ struct StridedCopy {
     Step steps[most_loops];
   };
 
+  /// How a word updates the destination. Only words of 4 or 8 bytes do more than replace it.
+  struct Update {
+    enum Rule : std::uint8_t { replace, sum, min, max, bit_and, bit_or, bit_xor };
+
+    Rule rule;
+    bool is_signed;
+    bool is_floating;
+  };
+
   Operand to;
   Operand from;
   std::uint64_t extents[most_loops];  ///< Innermost first.
   unsigned loops;
   std::uint64_t words;
+  Update update;
 };
 
 struct alignas(16) WideWord {
@@ -52,6 +64,39 @@ __host__ __device__ std::uintptr_t address_at(const StridedCopy::Operand& side,
   return address + index * side.pitch;
 }
 
+/// Combines two words that hold a `Number` each.
+template <class Number, class Word>
+__host__ __device__ Word combine_as(StridedCopy::Update::Rule rule, Word held, Word by) {
+  using Update = StridedCopy::Update;
+  Number left;
+  Number right;
+  memcpy(&left, &held, sizeof left);
+  memcpy(&right, &by, sizeof right);
+  if (rule == Update::min) return right < left ? by : held;
+  if (rule == Update::max) return right > left ? by : held;
+  if constexpr (std::is_floating_point_v<Number>) {
+    left += right;
+    memcpy(&held, &left, sizeof held);
+    return held;
+  } else {
+    if (rule == Update::sum) return held + by;  // which wraps around
+    return rule == Update::bit_and ? held & by : rule == Update::bit_or ? held | by : held ^ by;
+  }
+}
+
+template <class Word>
+__host__ __device__ void update_word(StridedCopy::Update update, Word& held, Word by) {
+  if constexpr (sizeof(Word) == sizeof(float) || sizeof(Word) == sizeof(double)) {
+    using Floating = std::conditional_t<sizeof(Word) == sizeof(float), float, double>;
+    if (update.rule != StridedCopy::Update::replace) {
+      by = update.is_floating ? combine_as<Floating>(update.rule, held, by)
+           : update.is_signed ? combine_as<std::make_signed_t<Word>>(update.rule, held, by)
+                              : combine_as<Word>(update.rule, held, by);
+    }
+  }
+  held = by;
+}
+
 template <class Word, class Count, class Memory>
 __host__ __device__ void copy_word(const StridedCopy& copy, Count position, Memory& memory) {
   StridedCopy::Step to{};
@@ -68,7 +113,7 @@ __host__ __device__ void copy_word(const StridedCopy& copy, Count position, Memo
     from.indices += step * copy.from.steps[loop].indices;
   }
   const Word word = memory.template at<Word>(address_at(copy.from, from, memory));
-  memory.template at<Word>(address_at(copy.to, to, memory)) = word;
+  update_word(copy.update, memory.template at<Word>(address_at(copy.to, to, memory)), word);
 }
 
 /// Copies one thread's share of the words. `memory.at<T>(address)` is the T at that address.

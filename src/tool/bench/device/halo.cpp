@@ -6,9 +6,9 @@
 namespace transom::bench {
 namespace {
 
-using detail::halo::Direction;
-using detail::halo::inward;
-using detail::halo::outward;
+using detail::plan::leaf;
+using detail::plan::Role;
+using detail::plan::root;
 
 /// The baselines gather all fields with one kernel, copy the outgoing cells to pinned memory, and
 /// synchronize the stream. They receive by the same steps in reverse.
@@ -16,30 +16,29 @@ class DeviceHalo final : public Workload {
  public:
   DeviceHalo(Fixture& fixture, const HaloShape& shape)
       : fixture_(fixture),
-        problem_(fixture, shape, detail::halo::SelfPeerMode::peer),
+        problem_(fixture, shape, detail::plan::MemorySpace::device),
         on_host_(problem_.fields * problem_.cells),
         gpu_(fixture.area, area_options(fixture.options)),
         data_(gpu_.allocate<Word>(on_host_.size())) {
-    const detail::halo::CommGraph& graph = problem_.graph;
-    std::vector<detail::halo::Peer> peers = graph.peers;
+    const detail::plan::CommGraph& graph = problem_.graph;
+    std::vector<detail::plan::Peer> peers = graph.peers;
     std::stable_partition(peers.begin(), peers.end(),
                           [&](const auto& peer) { return peer.rank != fixture.rank; });
-    for (const Direction direction : {outward, inward}) {
-      const std::vector<std::uint64_t> cells = graph.list(direction);
+    for (const Role role : {root, leaf}) {
+      const std::vector<std::uint64_t> cells = graph.flat_indices(role);
       std::vector<Word> list;
-      for (const detail::halo::Peer& peer : peers) {
+      for (const detail::plan::Peer& peer : peers) {
         for (std::size_t field = 0; field < problem_.fields; ++field) {
-          for (std::size_t i = 0; i < peer.cells[direction]; ++i)
-            list.push_back(field * problem_.cells + cells[peer.first[direction] + i]);
+          for (std::size_t i = 0; i < peer.cells[role]; ++i)
+            list.push_back(field * problem_.cells + cells[peer.first[role] + i]);
         }
         if (peer.rank != fixture.rank)
-          (direction == outward ? layout_.out : layout_.in)
-              .add(peer.cells[direction] * problem_.fields);
-        if (peer.rank != fixture.rank && direction == outward) layout_.peers.push_back(peer.rank);
+          (role == root ? layout_.out : layout_.in).add(peer.cells[role] * problem_.fields);
+        if (peer.rank != fixture.rank && role == root) layout_.peers.push_back(peer.rank);
       }
-      lists_[direction] = gpu_.allocate<Word>(list.size());
-      packed_[direction] = gpu_.allocate<Word>(list.size());
-      dma_.copy(lists_[direction], list).wait();
+      lists_[role] = gpu_.allocate<Word>(list.size());
+      packed_[role] = gpu_.allocate<Word>(list.size());
+      dma_.copy(lists_[role], list).wait();
     }
   }
 
@@ -67,19 +66,18 @@ class DeviceHalo final : public Workload {
 
   void pack(std::span<Word> send_buffer) override {
     gather();
-    copy(send_buffer.data(), packed_[outward].data(), send_buffer.size());
+    copy(send_buffer.data(), packed_[root].data(), send_buffer.size());
     synchronize();
   }
 
   void do_local_part() override {
-    const std::size_t own = packed_[outward].size() - layout_.out.words;
+    const std::size_t own = packed_[root].size() - layout_.out.words;
     if (own > 0)
-      copy(packed_[inward].data() + layout_.in.words, packed_[outward].data() + layout_.out.words,
-           own);
+      copy(packed_[leaf].data() + layout_.in.words, packed_[root].data() + layout_.out.words, own);
   }
 
   void unpack(std::span<Word> recv_buffer) override {
-    copy(packed_[inward].data(), recv_buffer.data(), recv_buffer.size());
+    copy(packed_[leaf].data(), recv_buffer.data(), recv_buffer.size());
     scatter();
   }
 
@@ -92,7 +90,7 @@ class DeviceHalo final : public Workload {
   }
 
   void compute(std::size_t amount) override {
-    launch_computation(stream(), lists_[inward].data(), amount);
+    launch_computation(stream(), lists_[leaf].data(), amount);
   }
   void synchronize() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
@@ -131,10 +129,10 @@ class DeviceHalo final : public Workload {
         : InPlaceMethod(work), halo_(work), messages_(work.fixture_.comm, work.layout_) {}
 
     void start() override {
-      messages_.post(halo_.packed_[inward].data());
+      messages_.post(halo_.packed_[leaf].data());
       halo_.gather();
       halo_.synchronize();
-      messages_.send(halo_.packed_[outward].data());
+      messages_.send(halo_.packed_[root].data());
       halo_.do_local_part();
     }
 
@@ -155,13 +153,13 @@ class DeviceHalo final : public Workload {
   }
 
   void gather() {
-    launch_gather(stream(), packed_[outward].data(), data_.data(), lists_[outward].data(),
-                  lists_[outward].size());
+    launch_gather(stream(), packed_[root].data(), data_.data(), lists_[root].data(),
+                  lists_[root].size());
   }
 
   void scatter() {
-    launch_scatter(stream(), data_.data(), packed_[inward].data(), lists_[inward].data(),
-                   lists_[inward].size());
+    launch_scatter(stream(), data_.data(), packed_[leaf].data(), lists_[leaf].data(),
+                   lists_[leaf].size());
   }
 
   Fixture& fixture_;

@@ -38,7 +38,10 @@ std::vector<Pattern> all_patterns() {
 
 std::vector<StepPattern> all_steps(const Options& options, const std::vector<std::size_t>& sizes) {
   if (options.is_on_device()) return {halo_step(options)};
-  return {halo_step(options), transpose_step(sizes), updates_step(sizes)};
+  std::vector all{halo_step(options)};
+  std::ranges::move(mesh_steps(sizes), std::back_inserter(all));
+  all.insert(all.end(), {pencils_step(sizes), transpose_step(sizes), updates_step(sizes)});
+  return all;
 }
 
 std::size_t parse_size(std::string_view flag, const std::string& given) {
@@ -121,7 +124,8 @@ Plan make_plan(const Options& options) {
   for (StepPattern& pattern : plan.steps) {
     std::erase_if(pattern.cases, [&](const StepCase& size) {
       return size.bytes > max_bytes ||
-             !is_wanted(pattern.name, sizes.empty() || pattern.name != "halo");
+             !is_wanted(pattern.name,
+                        pattern.by_default && (sizes.empty() || pattern.name != "halo"));
     });
   }
   for (Pattern& pattern : plan.patterns) {

@@ -59,6 +59,9 @@ class Workload : public Interface {
  public:
   [[nodiscard]] virtual std::unique_ptr<Method> with_transom(Fixture& fixture) = 0;
 
+  /// Whether plain MPI can do the step with `pack` and `unpack`.
+  [[nodiscard]] virtual bool has_packed_baselines() const { return true; }
+
   /// Returns the baselines that only this pattern has.
   [[nodiscard]] virtual std::vector<StepVariant> extra_baselines() { return {}; }
 
@@ -115,6 +118,7 @@ struct StepPattern {
   std::string_view name;
   std::string description;
   std::vector<StepCase> cases;
+  bool by_default = true;  ///< If false, it runs only when `--pattern` names it.
 };
 
 }  // namespace transom::bench

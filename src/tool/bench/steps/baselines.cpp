@@ -1,5 +1,6 @@
 #include "tool/bench/steps/baselines.hpp"
 
+#include "core/util/arithmetic.hpp"
 #include "tool/bench/harness/payload.hpp"
 
 namespace transom::bench {
@@ -185,6 +186,39 @@ void MessageSet::wait() {
   // The volatile keeps GCC from warning that this constant is too short an array.
   MPI_Status* volatile ignored = MPI_STATUSES_IGNORE;
   MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), ignored);
+}
+
+SharedMessages::SharedMessages(const Fixture& fixture, const MessageLayout& layout)
+    : fixture_(fixture),
+      layout_(layout),
+      half_(detail::align_up(fixture.allreduce_max(layout.out.words), flag_words)),
+      starts_(layout.peers.size()) {
+  const std::size_t words = 2 * flag_words + 2 * half_;  // with room to align the start
+  static_cast<void>(MpiWindow(fixture, words));          // throws if there is no room
+  MPI_Win_allocate_shared(static_cast<MPI_Aint>(words * sizeof(Word)), 1, MPI_INFO_NULL,
+                          fixture.comm, &own_, window_.out());
+  const auto part_of = [&](int rank) {
+    MPI_Aint bytes = 0;
+    int unit = 0;
+    Word* base = nullptr;
+    MPI_Win_shared_query(window_.get(), rank, &bytes, &unit, &base);
+    return detail::to_pointer<Word>(
+        detail::align_up(detail::address_of(base), flag_words * sizeof(Word)));
+  };
+  own_ = part_of(fixture.rank);
+  *own_ = 0;
+
+  MessageLayout singles{layout.peers, {}, {}};
+  for (const int peer : layout.peers) {
+    parts_.push_back(part_of(peer));
+    singles.out.add(1);
+    singles.in.add(1);
+  }
+  const std::vector<Word> own_starts(layout.out.starts.begin(), layout.out.starts.end());
+  MessageSet messages(fixture.comm, singles);
+  messages.post(starts_.data());
+  messages.send(own_starts.data());
+  messages.wait();
 }
 
 std::vector<StepVariant> packed_baselines(Fixture& fixture, Workload& work) {

@@ -40,4 +40,39 @@ class MessageSet {
   std::vector<MPI_Request> requests_;
 };
 
+/// The messages of one MessageLayout in a window from `MPI_Win_allocate_shared`, on one node. Steps
+/// alternate between two halves, so that one flag a step is enough. The constructor is collective.
+class SharedMessages {
+ public:
+  SharedMessages(const Fixture& fixture, const MessageLayout& layout);
+
+  /// A step fills each `outgoing`, publishes them, waits for the peers, and reads each `incoming`.
+  [[nodiscard]] Word* outgoing(std::size_t peer) const noexcept {
+    return half_of(own_, step_ + 1) + layout_.out.starts[peer];
+  }
+  void publish() noexcept { std::atomic_ref(*own_).store(++step_, std::memory_order_release); }
+  void wait_for_peers() const {
+    for (Word* const part : parts_) fixture_.wait_flag(*part, step_);
+  }
+  [[nodiscard]] Word* incoming(std::size_t peer) const noexcept {
+    return half_of(parts_[peer], step_) + starts_[peer];
+  }
+
+ private:
+  static constexpr std::size_t flag_words = 16;
+
+  [[nodiscard]] Word* half_of(Word* part, Word step) const noexcept {
+    return part + flag_words + step % 2 * half_;
+  }
+
+  const Fixture& fixture_;
+  const MessageLayout& layout_;
+  std::size_t half_;
+  detail::Win window_;
+  Word* own_ = nullptr;
+  std::vector<Word*> parts_;  // of each peer, as is the start of its message to this rank
+  std::vector<Word> starts_;
+  Word step_ = 0;
+};
+
 }  // namespace transom::bench

@@ -1,4 +1,4 @@
-#include "mpi/plan/grid_checks.hpp"
+#include "mpi/plan/grid_lines.hpp"
 #include "tool/bench/harness/payload.hpp"
 #include "tool/bench/steps/baselines.hpp"
 #include "tool/bench/steps/halo_problem.hpp"
@@ -8,9 +8,9 @@
 namespace transom::bench {
 namespace {
 
-using detail::halo::Cell;
-using detail::halo::CellBox;
-using detail::halo::Direction;
+using detail::plan::Cell;
+using detail::plan::CellSet;
+using detail::plan::Role;
 
 /// A box within a row-major array.
 struct Box {
@@ -50,13 +50,38 @@ void copy_box(const Box& to, const Box& from, const Cell& extent) {
   }
 }
 
+/// Two boxes of the same extents. If they are the ends of the same rows, it copies both in one
+/// pass.
+void copy_boxes(const std::array<Box, 2>& to, const std::array<Box, 2>& from, const Cell& extent) {
+  if (extent[3] > 4) {
+    for (const std::size_t side : {0U, 1U}) copy_box(to[side], from[side], extent);
+    return;
+  }
+  const std::size_t rows = extent[2];
+  const std::size_t to_pitch = to[0].shape[3];
+  const std::size_t from_pitch = from[0].shape[3];
+  for (std::size_t i = 0; i < extent[0]; ++i) {
+    for (std::size_t j = 0; j < extent[1]; ++j) {
+      for (std::size_t l = 0; l < extent[3]; ++l) {
+        const std::array written{to[0].row(i, j) + l, to[1].row(i, j) + l};
+        const std::array read{from[0].row(i, j) + l, from[1].row(i, j) + l};
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < rows; ++k) {
+          written[0][k * to_pitch] = read[0][k * from_pitch];
+          written[1][k * to_pitch] = read[1][k * from_pitch];
+        }
+      }
+    }
+  }
+}
+
 std::size_t cells_in(const Cell& extent) { return extent[0] * extent[1] * extent[2] * extent[3]; }
 
 class HostHalo final : public Workload {
  public:
   HostHalo(Fixture& fixture, const HaloShape& shape)
       : fixture_(fixture),
-        problem_(fixture, shape, detail::halo::SelfPeerMode::wrap),
+        problem_(fixture, shape, detail::plan::MemorySpace::host),
         data_(problem_.fields * problem_.cells) {
     layout_ = problem_.layout();
   }
@@ -66,8 +91,12 @@ class HostHalo final : public Workload {
   }
 
   std::vector<StepVariant> extra_baselines() override {
+    const std::string no_window = fixture_.is_one_node() ? fixture_.skip_reason(Variant::one_sided)
+                                                         : "loads and stores do not cross nodes";
     return {
-        {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }}};
+        {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }},
+        {"shared-window", report::Family::one_sided,
+         [this] { return std::make_unique<BySharedWindow>(*this); }, no_window}};
   }
 
   void prepare(Word seed) override { problem_.fill(data_.span(), seed); }
@@ -76,19 +105,11 @@ class HostHalo final : public Workload {
   }
 
   void pack(std::span<Word> send_buffer) override {
-    each_block(detail::halo::outward, send_buffer.data(),
-               [](const Box& cells, const Box& packed) { copy_box(packed, cells, packed.shape); });
+    pack([&](std::size_t peer) { return send_buffer.data() + layout_.out.starts[peer]; });
   }
 
   void unpack(std::span<Word> recv_buffer) override {
-    each_block(detail::halo::inward, recv_buffer.data(),
-               [](const Box& cells, const Box& packed) { copy_box(cells, packed, packed.shape); });
-    for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const detail::halo::SelfCopy& wrap : problem_.graph.self_copies) {
-        for (const std::size_t side : {0U, 1U})
-          copy_box(box(field, wrap.to[side]), box(field, wrap.from[side]), wrap.extent);
-      }
-    }
+    unpack([&](std::size_t peer) { return recv_buffer.data() + layout_.in.starts[peer]; });
   }
 
  private:
@@ -119,7 +140,7 @@ class HostHalo final : public Workload {
       Cell start{};
       Cell extent{1, 1, 1, 1};
       for (std::size_t i = 0; i < problem.grid.dimensions; ++i) {
-        start[problem.graph.position(i)] = problem.grid.axes[i].width;
+        start[problem.graph.position(i)] = problem.grid.axes[i].below;
         extent[problem.graph.position(i)] = problem.grid.axes[i].interior;
       }
       for (std::size_t i = problem.grid.dimensions; i-- > 0;) {
@@ -140,17 +161,17 @@ class HostHalo final : public Workload {
       Sweep(const HostHalo& work, std::size_t axis, const Cell& start, const Cell& across)
           : from{start, start}, to{start, start}, extent(across) {
         const HaloProblem& problem = work.problem_;
-        const auto [ranks, interior, width, periodic] = problem.grid.axes[axis];
+        const auto [ranks, interior, width, above, periodic] = problem.grid.axes[axis];
         const std::size_t at = problem.graph.position(axis);
         extent[at] = width;
         to[0][at] = width + interior;
         from[1][at] = interior;
         to[1][at] = 0;
         for (const int side : {-1, 1}) {
-          detail::halo::Offset direction{};
+          detail::plan::Offset direction{};
           direction[axis] = side;
           peers[side > 0] =
-              detail::halo::neighbour(problem.grid, work.fixture_.rank, direction).value();
+              detail::plan::neighbour(problem.grid, work.fixture_.rank, direction).value();
         }
         is_local = ranks == 1;
         buffers.resize(is_local ? 0 : 4 * problem.fields * cells_in(extent));
@@ -205,18 +226,65 @@ class HostHalo final : public Workload {
     std::vector<std::unique_ptr<Sweep>> sweeps_;
   };
 
+  /// Each rank packs into its part of a shared window and sets a flag. Its peers unpack from there.
+  class BySharedWindow final : public InPlaceMethod {
+   public:
+    explicit BySharedWindow(HostHalo& work)
+        : InPlaceMethod(work), halo_(work), window_(work.fixture_, work.layout_) {}
+
+    void start() override {
+      halo_.pack([&](std::size_t peer) { return window_.outgoing(peer); });
+      window_.publish();
+    }
+
+    void finish() override {
+      window_.wait_for_peers();
+      halo_.unpack([&](std::size_t peer) { return window_.incoming(peer); });
+    }
+
+   private:
+    HostHalo& halo_;
+    SharedMessages window_;
+  };
+
   [[nodiscard]] Box box(std::size_t field, const Cell& start) const {
     return {data_.span().data() + field * problem_.cells, problem_.extents, start};
   }
 
-  template <class Copy>
-  void each_block(Direction direction, Word* messages, Copy copy) {
+  /// These take a function that gives the address of a peer's message.
+  template <std::invocable<std::size_t> MessageOf>
+  void pack(MessageOf message_of) {
+    move_boxes(detail::plan::root, message_of);
+  }
+
+  template <std::invocable<std::size_t> MessageOf>
+  void unpack(MessageOf message_of) {
+    move_boxes(detail::plan::leaf, message_of);
     for (std::size_t field = 0; field < problem_.fields; ++field) {
-      for (const CellBox& block : problem_.graph.blocks[direction]) {
-        const detail::halo::Peer& peer = problem_.graph.peers[block.peer];
-        const std::size_t first =
-            peer.first[direction] * problem_.fields + peer.cells[direction] * field + block.first;
-        copy(box(field, block.start), Box{messages + first, block.extent});
+      for (const detail::plan::Wrap& wrap : problem_.graph.wraps) {
+        copy_boxes({box(field, wrap.to[0]), box(field, wrap.to[1])},
+                   {box(field, wrap.from[0]), box(field, wrap.from[1])}, wrap.extent);
+      }
+    }
+  }
+
+  template <class MessageOf>
+  void move_boxes(Role role, MessageOf message_of) {
+    const std::vector<CellSet>& sets = problem_.graph.sets[role];
+    const bool packs = role == detail::plan::root;
+    for (std::size_t field = 0; field < problem_.fields; ++field) {
+      const auto side = [&](bool is_packed, const CellSet& set) {
+        const std::size_t first = problem_.graph.peers[set.peer].cells[role] * field + set.first;
+        return is_packed ? Box{message_of(set.peer) + first, set.extent} : box(field, set.start);
+      };
+      for (auto set = sets.begin(); set != sets.end(); ++set) {
+        if (set + 1 == sets.end() || set[1].extent != set->extent) {
+          copy_box(side(packs, *set), side(!packs, *set), set->extent);
+          continue;
+        }
+        copy_boxes({side(packs, set[0]), side(packs, set[1])},
+                   {side(!packs, set[0]), side(!packs, set[1])}, set->extent);
+        ++set;
       }
     }
   }

@@ -17,17 +17,17 @@ detail::GridDescriptor grid_for(const HaloShape& shape, int ranks) {
   }
   detail::GridDescriptor grid{.dimensions = split.size()};
   for (std::size_t i = 0; i < split.size(); ++i)
-    grid.axes[i] = {split[i], shape.interior[i], shape.width, true};
+    grid.axes[i] = {split[i], shape.interior[i], shape.width, shape.width, true};
   return grid;
 }
 
 HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
-                         detail::halo::SelfPeerMode own)
+                         detail::plan::MemorySpace space)
     : grid(grid_for(shape, fixture.area.size())),
-      graph(plan(detail::Team(fixture.comm), grid, own)),
+      graph(make_pattern(detail::Team(fixture.comm), std::vector{grid}, space).graphs.at(0)),
       fields(shape.fields) {
   for (std::size_t i = 0; i < grid.dimensions; ++i)
-    cells *= extents[graph.position(i)] = graph.shape[i];
+    cells *= extents[graph.position(i)] = graph.shapes[detail::plan::root][i];
 
   const auto visit = [&](const auto& self, std::size_t axis, BorderCell border,
                          bool is_border) -> void {
@@ -37,10 +37,10 @@ HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
       coordinate /= static_cast<std::size_t>(grid.axes[i].ranks);
     const std::size_t interior = shape.interior[axis];
     const std::size_t all = interior * static_cast<std::size_t>(grid.axes[axis].ranks);
-    for (std::size_t i = 0; i < graph.shape[axis]; ++i) {
-      const std::size_t depth = std::min(i, graph.shape[axis] - 1 - i);
+    for (std::size_t i = 0; i < graph.shapes[detail::plan::root][axis]; ++i) {
+      const std::size_t depth = std::min(i, graph.shapes[detail::plan::root][axis] - 1 - i);
       self(self, axis + 1,
-           {border.cell * graph.shape[axis] + i,
+           {border.cell * graph.shapes[detail::plan::root][axis] + i,
             border.number * all + (coordinate * interior + i + all - shape.width) % all,
             border.is_ghost || depth < shape.width},
            is_border || depth < 2 * shape.width);
@@ -70,10 +70,10 @@ bool HaloProblem::has_correct_ghosts(std::span<const Word> all, Word seed) const
 
 MessageLayout HaloProblem::layout() const {
   MessageLayout layout;
-  for (const detail::halo::Peer& peer : graph.peers) {
+  for (const detail::plan::Peer& peer : graph.peers) {
     layout.peers.push_back(peer.rank);
-    layout.out.add(peer.cells[detail::halo::outward] * fields);
-    layout.in.add(peer.cells[detail::halo::inward] * fields);
+    layout.out.add(peer.cells[detail::plan::root] * fields);
+    layout.in.add(peer.cells[detail::plan::leaf] * fields);
   }
   return layout;
 }

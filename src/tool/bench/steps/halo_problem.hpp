@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mpi/plan/comm_graph.hpp"
+#include "mpi/plan/pattern.hpp"
 #include "tool/bench/harness/workload.hpp"
 
 namespace transom::bench {
@@ -21,11 +21,11 @@ struct HaloShape {
 class HaloProblem {
  public:
   /// Collective.
-  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::halo::SelfPeerMode own);
+  HaloProblem(const Fixture& fixture, const HaloShape& shape, detail::plan::MemorySpace space);
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
-    return detail::Access::make<Halo>(engine, grid, HaloOptions{});
+    return detail::Access::make<Halo>(engine, std::vector{grid}, HaloOptions{});
   }
 
   /// `all` holds the fields one after the other. Only border and ghost cells are touched.
@@ -36,8 +36,8 @@ class HaloProblem {
   [[nodiscard]] MessageLayout layout() const;
 
   detail::GridDescriptor grid;
-  detail::halo::CommGraph graph;  ///< The baselines pack the same boxes as Transom.
-  detail::halo::Cell extents{1, 1, 1, 1};
+  detail::plan::CommGraph graph;  ///< The baselines pack the same boxes as Transom.
+  detail::plan::Cell extents{1, 1, 1, 1};
   std::size_t fields;
   std::size_t cells = 1;
 

@@ -139,7 +139,8 @@ std::vector<StepVariant> step_variants(RankGroup& group, Workload& work) {
          route == group.info().route ? report::Family::transom : report::Family::other_route,
          [&work, fixture] { return work.with_transom(*fixture); }, group.skip_reason(route)});
   }
-  std::ranges::move(packed_baselines(group.default_fixture(), work), std::back_inserter(all));
+  if (work.has_packed_baselines())
+    std::ranges::move(packed_baselines(group.default_fixture(), work), std::back_inserter(all));
   std::ranges::move(work.extra_baselines(), std::back_inserter(all));
   return all;
 }

@@ -1,55 +1,51 @@
-// A halo on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
+// A plan on a stream. One kernel for each field gathers the cells of all neighbours into an outbox,
 // each neighbour's part travels in one piece, and one kernel for each field scatters the inbox.
 #include "core/util/arithmetic.hpp"
 #include "cuda/engine/stream_engine_impl.hpp"
-#include "cuda/plan/halo_buffers.hpp"
+#include "cuda/plan/device_buffers.hpp"
+#include "cuda/plan/device_lists.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/plan/copy_plans.hpp"
-#include "mpi/plan/halo_impl.hpp"
+#include "mpi/plan/plan_impl.hpp"
 
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/halo.hpp>
+#include <transom/dma/redistribution.hpp>
 #include <transom/dma/stream_engine.hpp>
 
 #include <cstring>
 #include <functional>
 
 namespace transom {
-namespace detail::halo {
+namespace detail::plan {
 namespace {
 
 /// Whether a cell's offset is its number times one stride.
-bool is_evenly_spaced(const CommGraph& graph, const Field& field) {
-  for (std::size_t i = 0; i < graph.shape.size(); ++i) {
-    const std::size_t at = graph.position(i);
-    const bool is_slowest = at == max_grid_axes - graph.shape.size();
-    const std::ptrdiff_t all_of_it =
-        field.strides[at] * static_cast<std::ptrdiff_t>(graph.shape[i]);
+bool is_evenly_spaced(const Field& field, Role role) {
+  const std::vector<std::size_t>& shape = field.graph->shapes[role];
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const std::size_t at = field.graph->position(i);
+    const bool is_slowest = at == max_grid_axes - shape.size();
+    const std::ptrdiff_t all_of_it = field.strides[at] * static_cast<std::ptrdiff_t>(shape[i]);
     if (!is_slowest && field.strides[at - 1] != all_of_it) return false;
   }
   return true;
 }
 
-/// A message holds cell after cell, each with all its fields. The device's buffer holds the inboxes
+/// A message holds row after row, each with one cell of all fields. On staggered grids, a field
+/// with fewer cells leaves its part of the last rows unused. The device's buffer holds the inboxes
 /// and then the outbox, and is replaced when an exchange is wider than any before.
-class StreamHalo : public HaloImpl {
+class StreamPlan : public PlanImpl {
  protected:
-  StreamHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
+  StreamPlan(const gpu::StreamEngineImpl& model, Pattern pattern, const HaloOptions& options,
              std::size_t inboxes)
-      : HaloImpl(model.host(), std::move(graph), options, MemorySpace::device),
+      : PlanImpl(model.host(), std::move(pattern), options, MemorySpace::device),
         inboxes_(inboxes),
         cell_capacity_(reserved_),
         engine_(model.clone()),
-        buffers_(area_, *engine_.area(), buffer_bytes()),
-        device_lists_(allocate_lists()) {
+        buffers_(area_, *engine_.area(), pattern_.kind.noun, buffer_bytes()) {
     memory_types_.reserve(Fields::reserved_fields);
-    all_or_none(area_->context("a halo").team, [&] {
-      for (const Direction direction : {outward, inward}) {
-        lists_[direction] = graph_.list(direction);
-        put(device_list(direction), view(lists_[direction]), nullptr);
-      }
-      engine_.flush();  // a failure would skip these copies, but not the kernels that use them
-    });
+    lists_.build(engine_, pattern_, peers_);
   }
 
   /// The first starts the exchange. The second returns the inbox that the stream will unpack.
@@ -62,35 +58,49 @@ class StreamHalo : public HaloImpl {
   [[nodiscard]] std::size_t cell_bytes() const noexcept { return fields_.row_bytes(); }
 
   void send_headers() {
-    neighbours_.listen(fields_.header(), {});
+    std::ranges::fill(sizes_, MessageSizes{});
+    neighbours_.listen(fields_.header(), sizes_);
     neighbours_.send();
   }
 
-  /// Returns inbox number `which` of a rank that has `cells` ghost cells.
-  [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t cells, std::size_t which) const {
-    return buffers_.on(rank, which * box_bytes(cells), cells * cell_capacity_);
+  /// The rows that a box has room for. A halo's can take either role.
+  [[nodiscard]] std::size_t rows_in(Direction direction) const noexcept {
+    const std::array cells{total_cells(peers_, root), total_cells(peers_, leaf)};
+    if (pattern_.kind.is_halo) return std::ranges::max(cells);
+    return cells[direction == outward ? root : leaf];
+  }
+
+  /// The bytes of all messages of this exchange.
+  [[nodiscard]] std::size_t bytes_going(Direction direction) const noexcept {
+    return total_cells(peers_, fields_.role(direction)) * cell_bytes();
+  }
+
+  /// Returns inbox number `which` of a rank whose inboxes have that many rows.
+  [[nodiscard]] View<std::byte> inbox_on(int rank, std::size_t rows, std::size_t which) const {
+    return buffers_.on(rank, which * box_bytes(rows), rows * cell_capacity_);
   }
   [[nodiscard]] View<std::byte> inbox(std::size_t which) const {
-    return inbox_on(area_->rank, graph_.cells(inward), which);
+    return inbox_on(area_->rank, rows_in(inward), which);
   }
   [[nodiscard]] View<std::byte> outbox() const {
-    return buffers_.on(area_->rank, inboxes_ * box_bytes(graph_.cells(inward)),
-                       graph_.cells(outward) * cell_capacity_);
+    return buffers_.on(area_->rank, inboxes_ * box_bytes(rows_in(inward)),
+                       rows_in(outward) * cell_capacity_);
   }
 
   [[nodiscard]] View<std::byte> part_of(const View<std::byte>& box, const Peer& peer,
                                         Direction direction) const {
-    return box.slice(peer.first[direction] * cell_bytes(), peer.cells[direction] * cell_bytes());
+    const Role role = fields_.role(direction);
+    return box.slice(peer.first[role] * cell_bytes(), peer.cells[role] * cell_bytes());
   }
 
   template <class T>
   void put(const View<T>& to, const View<T>& from, const Signal* signal) {
-    engine_.submit(make_transfer({exchanging}, to, from, signal));
+    engine_.submit(make_transfer({run_name()}, to, from, signal));
   }
 
   /// Copies between the device and the host, and holds the host until the stream has done it.
   void copy_now(std::byte* to, const std::byte* from, std::size_t bytes) {
-    engine_.enqueue(exchanging, {}, [&](gpu::StreamContext& stream) {
+    engine_.enqueue(run_name(), {}, [&](gpu::StreamContext& stream) {
       stream.synchronize();  // CUDA would wait in the copy, without making progress
       if (bytes == 0) return;
       TRANSOM_CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDefault, stream.handle());
@@ -98,41 +108,32 @@ class StreamHalo : public HaloImpl {
     });
   }
 
-  static constexpr const char* exchanging = "a halo exchange";
-
   const std::size_t inboxes_;
   std::size_t cell_capacity_;  // in bytes for each cell
   // These two outlive the engine's copies.
-  std::array<std::vector<std::uint64_t>, 2> lists_;
+  DeviceLists lists_;
   std::vector<std::byte> on_host_;
   gpu::StreamEngineImpl engine_;
   DeviceBuffers buffers_;
 
  private:
-  [[nodiscard]] SharedBuffer<std::uint64_t> allocate_lists() {
-    using Index = std::uint64_t;
-    const std::size_t cells = graph_.cells(outward) + graph_.cells(inward);
-    return Access::make<SharedBuffer<Index>>(engine_.area()->allocate(
-        area_, {calls::device_allocate, cells, sizeof(Index), alignof(Index), {.name = "halo"}}));
-  }
-
   [[nodiscard]] std::size_t box_bytes(std::size_t cells) const noexcept {
     return align_up(cells * cell_capacity_, cache_line);
   }
   [[nodiscard]] std::size_t buffer_bytes() const noexcept {
-    return inboxes_ * box_bytes(graph_.cells(inward)) + box_bytes(graph_.cells(outward));
+    return inboxes_ * box_bytes(rows_in(inward)) + box_bytes(rows_in(outward));
   }
 
   void check_access() override {
     neighbours_.require_access();
     memory_types_.clear();
     for (const Field& field : fields_.all()) {
-      memory_types_.push_back(engine_.locate(exchanging, field.view));
+      memory_types_.push_back(engine_.locate(run_name(), field.view));
     }
   }
 
   void send() override {
-    has_grown_ = cell_bytes() > cell_capacity_ && !graph_.peers.empty();
+    has_grown_ = cell_bytes() > cell_capacity_ && !peers_.empty();
     if (has_grown_) grow();
     move(outward, outbox());
     send_outbox();
@@ -145,54 +146,60 @@ class StreamHalo : public HaloImpl {
 
   /// Once the stream has passed the earlier exchanges, the neighbours' puts in them have arrived.
   void grow() {
-    if (cell_capacity_ != 0) engine_.enqueue(exchanging, {}, &gpu::StreamContext::synchronize);
+    if (cell_capacity_ != 0) engine_.enqueue(run_name(), {}, &gpu::StreamContext::synchronize);
     cell_capacity_ = cell_bytes();
     buffers_.grow(std::max<std::size_t>(buffer_bytes(), 1));
   }
 
-  [[nodiscard]] View<std::uint64_t> device_list(Direction direction) {
-    return device_lists_.view().slice(direction == inward ? graph_.cells(outward) : 0,
-                                      graph_.cells(direction));
-  }
-
   void move(Direction direction, const View<std::byte>& box) {
-    if (lists_[direction].empty()) return;
+    if (bytes_going(direction) == 0) return;
+    const std::span<const Field> fields = fields_.of(fields_.role(direction));
     const auto enqueue = [&](gpu::StreamContext& stream) {
-      fields_.for_each_slice([&](const FieldSlice& slice) {
-        move(stream, direction, slice, address_of(box.data()) + slice.offset);
-      });
+      for (const Field& field : fields) {
+        for_each_slice(field, [&](const FieldSlice& slice) {
+          move(stream, direction, slice, address_of(box.data()) + field.offset + slice.offset);
+        });
+      }
     };
     BufferRefs refs;
-    for (const Field& field : fields_.all()) {
+    for (const Field& field : fields) {
       if (!is_on_device(field.view.ptr)) refs.add(field.view.ptr.buffer);
     }
-    engine_.enqueue(exchanging, std::move(refs), std::cref(enqueue));
+    engine_.enqueue(run_name(), std::move(refs), std::cref(enqueue));
   }
 
   void move(gpu::StreamContext& stream, Direction direction, const FieldSlice& slice,
             std::uintptr_t messages) {
+    const Field& field = slice.field;
+    const Role role = fields_.role(direction);
+    const Operation operation = direction == inward ? field.operation : Operation();
     const std::size_t pitch = cell_bytes();
     const gpu::MemoryType memory_type =
-        memory_types_[static_cast<std::size_t>(&slice.field - fields_.all().data())];
+        memory_types_[static_cast<std::size_t>(&field - fields_.all().data())];
     const gpu::MemoryTypes where = ends(direction, memory_type, gpu::MemoryType::device);
-    if (is_evenly_spaced(graph_, slice.field)) {
-      const bool is_for_host = memory_type == gpu::MemoryType::pageable;
-      const std::uint64_t* list =
-          is_for_host ? lists_[direction].data() : device_list(direction).data();
-      return stream.copy(
-          plan_list(direction, slice, {list, lists_[direction].size()}, messages, pitch), where);
+
+    if (!pattern_.kind.is_halo || !is_evenly_spaced(field, role)) {
+      for (const CellSet& box : field.graph->sets[role]) {
+        const std::size_t first = peers_[box.peer].first[role] + box.first;
+        const auto boxes = ends(direction, StridedPtr{slice.at(box.start), field.strides},
+                                packed_at(messages + first * pitch, box.extent, pitch));
+        stream.copy(plan_box(boxes, box.extent, field.run), where, operation);
+      }
+      return;
     }
-    for (const CellBox& block : graph_.blocks[direction]) {
-      const std::size_t first = graph_.peers[block.peer].first[direction] + block.first;
-      const StridedPtr packed = packed_at(messages + first * pitch, block.extent, pitch);
-      stream.copy(
-          plan_box(ends(direction, StridedPtr{slice.at(block.start), slice.field.strides}, packed),
-                   block.extent, slice.field.run),
-          where);
+    const auto graph = static_cast<std::size_t>(field.graph - pattern_.graphs.data());
+    for (const DeviceLists::Stretch& cells :
+         operation.is_replace() ? std::span(&lists_.all(graph, role), 1) : lists_.rounds(graph)) {
+      if (cells.count == 0) continue;
+      const IndexList rows =
+          cells.rows ? lists_.at(*cells.rows, gpu::MemoryType::device) : IndexList();
+      const auto sides = ends(direction, listed_cells(slice, lists_.at(cells.cells, memory_type)),
+                              message_rows(messages, total_cells(peers_, role), pitch, rows));
+      stream.copy(CopyPlan::list(sides, cells.count, field.run, field.view.element_size), where,
+                  operation);
     }
   }
 
-  SharedBuffer<std::uint64_t> device_lists_;
   std::vector<gpu::MemoryType> memory_types_;
   bool has_grown_ = false;
 };
@@ -200,17 +207,15 @@ class StreamHalo : public HaloImpl {
 /// Exchanges by one signalled put to each neighbour. In the first exchange with a new buffer no
 /// rank knows where to put, and asking would make `finish` wait for the neighbours' `finish`. So
 /// that exchange goes through the host, with the buffer's location in front of the cells.
-class PutSignalHalo final : public StreamHalo {
+class PutSignalPlan final : public StreamPlan {
  public:
-  PutSignalHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options)
-      : StreamHalo(model, std::move(graph), options, 2) {
-    const Team& team = area_->context("a halo").team;
+  PutSignalPlan(const gpu::StreamEngineImpl& model, Pattern pattern, const HaloOptions& options)
+      : StreamPlan(model, std::move(pattern), options, 2) {
     const auto signals = Access::make<Signals>(
-        engine_.area()->signals(area_, allreduce_max(team, MinMax(graph_.peers.size())).most()));
+        engine_.area()->signals(area_, allreduce_max(team(), MinMax(peers_.size())).most()));
     std::vector<Address> own;
-    for (const Peer& peer : graph_.peers)
-      own.push_back({peer.first[inward], graph_.cells(inward), own.size()});
-    const std::vector<Address> theirs = exchange_with_peers(team, graph_.peers, own);
+    for (const Peer& peer : peers_) own.push_back({peer.first, rows_in(inward), own.size()});
+    const std::vector<Address> theirs = exchange_with_peers(team(), peers_, own);
     for (std::size_t i = 0; i < own.size(); ++i) {
       targets_.push_back({theirs[i], signals[theirs[i].signal], signals[i]});
     }
@@ -219,8 +224,8 @@ class PutSignalHalo final : public StreamHalo {
  private:
   /// Where a neighbour's messages arrive.
   struct Address {
-    std::size_t first_cell;
-    std::size_t all_cells;
+    std::array<std::size_t, 2> first_row;  // by Role
+    std::size_t all_rows;
     std::size_t signal;
   };
 
@@ -238,11 +243,12 @@ class PutSignalHalo final : public StreamHalo {
     ++round_;
     send_headers();
     for (std::size_t i = 0; i < targets_.size(); ++i) {
-      const Peer& peer = graph_.peers[i];
+      const Peer& peer = peers_[i];
       const Address& to = targets_[i].address;
       const View<std::byte> cells = part_of(outbox(), peer, outward);
-      const View<std::byte> theirs = inbox_on(peer.rank, to.all_cells, round_ % 2);
-      put(theirs.slice(to.first_cell * cell_bytes(), cells.size()), cells, &targets_[i].theirs);
+      const View<std::byte> theirs = inbox_on(peer.rank, to.all_rows, round_ % 2);
+      const std::size_t first = to.first_row[fields_.role(inward)];
+      put(theirs.slice(first * cell_bytes(), cells.size()), cells, &targets_[i].theirs);
     }
   }
 
@@ -258,13 +264,17 @@ class PutSignalHalo final : public StreamHalo {
 
   void send_by_host() {
     const Location own = buffers_.location();
-    on_host_.resize(std::max(graph_.cells(outward), graph_.cells(inward)) * cell_bytes());
-    copy_now(on_host_.data(), outbox().data(), outbox().size());
+    on_host_.resize(std::max(bytes_going(outward), bytes_going(inward)));
+    copy_now(on_host_.data(), outbox().data(), bytes_going(outward));
 
-    neighbours_.listen(fields_.header(), {cell_bytes(), sizeof own});
+    for (std::size_t i = 0; i < peers_.size(); ++i) {
+      for (const Direction direction : {outward, inward})
+        sizes_[i][direction] = sizeof own + peers_[i].cells[fields_.role(direction)] * cell_bytes();
+    }
+    neighbours_.listen(fields_.header(), sizes_);
     const std::span<std::byte* const> messages = neighbours_.messages(outward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], outward);
+      const View<std::byte> cells = part_of(view(on_host_), peers_[i], outward);
       std::memcpy(messages[i], &own, sizeof own);
       std::copy_n(cells.data(), cells.size(), messages[i] + sizeof own);
     }
@@ -274,16 +284,15 @@ class PutSignalHalo final : public StreamHalo {
   void receive_by_host() {
     const std::span<std::byte* const> messages = neighbours_.messages(inward);
     for (std::size_t i = 0; i < messages.size(); ++i) {
-      const View<std::byte> cells = part_of(view(on_host_), graph_.peers[i], inward);
+      const View<std::byte> cells = part_of(view(on_host_), peers_[i], inward);
       Location theirs;
       std::memcpy(&theirs, messages[i], sizeof theirs);
-      buffers_.connect(graph_.peers[i].rank, theirs);
+      buffers_.connect(peers_[i].rank, theirs);
       std::copy_n(messages[i] + sizeof theirs, cells.size(), cells.data());
     }
     neighbours_.release();
 
-    const View<std::byte> box = inbox(round_ % 2);
-    copy_now(box.data(), on_host_.data(), box.size());
+    copy_now(inbox(round_ % 2).data(), on_host_.data(), bytes_going(inward));
     on_host_ = std::vector<std::byte>();
   }
 
@@ -293,19 +302,19 @@ class PutSignalHalo final : public StreamHalo {
 
 /// Exchanges through a StreamTransport, entirely in `finish`: the stream can do nothing else during
 /// the transfer, and only then do the headers show that the neighbours are in the same exchange.
-class MessageHalo final : public StreamHalo {
+class MessagePlan final : public StreamPlan {
  public:
-  MessageHalo(const gpu::StreamEngineImpl& model, CommGraph graph, const HaloOptions& options,
+  MessagePlan(const gpu::StreamEngineImpl& model, Pattern pattern, const HaloOptions& options,
               gpu::StreamTransport& transport)
-      : StreamHalo(model, std::move(graph), options, 1), transport_(transport) {
-    messages_.sends.reserve(graph_.peers.size());
-    messages_.receives.reserve(graph_.peers.size());
+      : StreamPlan(model, std::move(pattern), options, 1), transport_(transport) {
+    messages_.sends.reserve(peers_.size());
+    messages_.receives.reserve(peers_.size());
   }
 
  private:
   void send_outbox() override {
     messages_.clear();
-    for (const Peer& peer : graph_.peers) {
+    for (const Peer& peer : peers_) {
       const View<std::byte> sent = part_of(outbox(), peer, outward);
       const View<std::byte> received = part_of(inbox(0), peer, inward);
       if (peer.rank == area_->rank) {
@@ -320,9 +329,9 @@ class MessageHalo final : public StreamHalo {
   }
 
   View<std::byte> receive_inbox() override {
-    transport_.run_exclusively(exchanging, [this] {
+    transport_.run_exclusively(run_name(), [this] {
       exchange_headers();
-      engine_.enqueue(exchanging, {}, [this](gpu::StreamContext& stream) {
+      engine_.enqueue(run_name(), {}, [this](gpu::StreamContext& stream) {
         transport_.exchange(stream, messages_);
       });
     });
@@ -335,7 +344,7 @@ class MessageHalo final : public StreamHalo {
       send_headers();
       neighbours_.receive();
     } catch (const std::exception& error) {
-      gpu::DeviceEnv& env = engine_.area()->context(exchanging).env;
+      gpu::DeviceEnv& env = engine_.area()->context(run_name()).env;
       env.errors.fail_here(error.what());
       env.team.progress();
       throw;
@@ -347,25 +356,27 @@ class MessageHalo final : public StreamHalo {
 };
 
 template <class Layout>
-std::unique_ptr<HaloImpl> build(const StreamEngine& engine, const HaloOptions& options,
+std::unique_ptr<PlanImpl> build(const StreamEngine& engine, const HaloOptions& options,
                                 const Layout& layout) {
   const gpu::StreamEngineImpl& model = Access::inside(engine);
-  model.area()->require_open("a halo");
+  model.area()->require_open("a plan");
   gpu::StreamTransport* const transport = model.area()->transport();
-  CommGraph graph = plan(*model.host(), MemorySpace::device, layout);
+  Pattern pattern = make_pattern(*model.host(), layout, MemorySpace::device);
   if (transport == nullptr)
-    return std::make_unique<PutSignalHalo>(model, std::move(graph), options);
-  return std::make_unique<MessageHalo>(model, std::move(graph), options, *transport);
+    return std::make_unique<PutSignalPlan>(model, std::move(pattern), options);
+  return std::make_unique<MessagePlan>(model, std::move(pattern), options, *transport);
 }
 
 }  // namespace
-}  // namespace detail::halo
+}  // namespace detail::plan
 
-Halo::Halo(const StreamEngine& engine, const detail::GridDescriptor& grid,
-           const HaloOptions& options)
-    : state_(detail::halo::build(engine, options, grid)) {}
+Halo::Halo(const StreamEngine& engine, const Grids& grids, const HaloOptions& options)
+    : state_(detail::plan::build(engine, options, grids)) {}
 
 Halo::Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options)
-    : state_(detail::halo::build(engine, options, mesh)) {}
+    : state_(detail::plan::build(engine, options, mesh)) {}
+
+Redistribution::Redistribution(const StreamEngine& engine, const detail::BoxPair& boxes)
+    : state_(detail::plan::build(engine, {}, boxes)) {}
 
 }  // namespace transom

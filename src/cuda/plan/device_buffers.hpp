@@ -6,9 +6,9 @@
 
 #include <memory>
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
-/// The device memory of a stream halo, which the neighbours put into. It grows without a
+/// The device memory of a plan on a stream, which the neighbours put into. It grows without a
 /// collective: each rank replaces the memory of one of two buffers, which alternate. There are two
 /// because a neighbour that disagrees about the fields may still write to the previous one.
 class DeviceBuffers {
@@ -17,7 +17,7 @@ class DeviceBuffers {
   using Location = gpu::IpcAllocator::IpcLocation;
 
   /// Collective. The neighbours can reach the initial `bytes` without `connect`.
-  DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
+  DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area, const char* name,
                 std::size_t bytes);
 
   /// A range of a rank's current buffer.
@@ -39,4 +39,4 @@ class DeviceBuffers {
   std::shared_ptr<gpu::DeviceAllocation> previous_;
 };
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan

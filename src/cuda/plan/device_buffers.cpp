@@ -1,12 +1,12 @@
-#include "cuda/plan/halo_buffers.hpp"
+#include "cuda/plan/device_buffers.hpp"
 
-namespace transom::detail::halo {
+namespace transom::detail::plan {
 
 DeviceBuffers::DeviceBuffers(const std::shared_ptr<AreaImpl>& host, gpu::DeviceAreaImpl& area,
-                             std::size_t bytes)
+                             const char* name, std::size_t bytes)
     : area_(area),
-      current_(area.allocate(host, {calls::device_allocate, bytes, 1, 1, {.name = "halo"}})),
-      previous_(area.allocate(host, {calls::device_allocate, 0, 1, 1, {.name = "halo"}})) {
+      current_(area.allocate(host, {calls::device_allocate, bytes, 1, 1, {.name = name}})),
+      previous_(area.allocate(host, {calls::device_allocate, 0, 1, 1, {.name = name}})) {
   release_previous();
 }
 
@@ -36,6 +36,6 @@ void DeviceBuffers::connect(int rank, const Location& theirs) {
 
 void DeviceBuffers::release_previous() { context().allocator.resize(*previous_->block, 0); }
 
-gpu::DeviceContext& DeviceBuffers::context() const { return area_.context("a halo exchange"); }
+gpu::DeviceContext& DeviceBuffers::context() const { return area_.context("a plan"); }
 
-}  // namespace transom::detail::halo
+}  // namespace transom::detail::plan
