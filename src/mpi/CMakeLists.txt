@@ -82,6 +82,7 @@ transom_add_library(mpi
   engine/engine_impl.cpp
   engine/request_groups.cpp
   engine/transfer_checks.cpp
+  plan/box_copies.cpp
   plan/box_graph.cpp
   plan/comm_graph.cpp
   plan/copy_plans.cpp

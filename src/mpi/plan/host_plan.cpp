@@ -1,5 +1,6 @@
 #include "mpi/plan/host_plan.hpp"
 
+#include "core/util/arithmetic.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/plan/packing.hpp"
 
@@ -21,8 +22,22 @@ void HostPlan::check_access() {
 void HostPlan::send() {
   measure(fields_, sizes_);
   neighbours_.listen(fields_.header(), sizes_);
-  transfer(outward, fields_, neighbours_.messages(outward));
+  pack_messages();
   neighbours_.send();
+}
+
+void HostPlan::pack_messages() {
+  constexpr std::size_t least_streamed = 8 * kib;
+  const auto may_stream = [&](std::size_t peer) {
+    return sizes_[peer][outward] >= least_streamed && neighbours_.shares_memory(peer);
+  };
+  const auto pack_by = [&](Stores stores) {
+    for (std::size_t i = 0; i < peers_.size(); ++i) stores_[i] = may_stream(i) ? stores : cached;
+    pack(fields_, neighbours_.messages(outward), stores_);
+  };
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < peers_.size(); ++i) bytes += may_stream(i) ? sizes_[i][outward] : 0;
+  bytes == 0 ? pack_by(cached) : choices_[fields_.role(outward)].run(bytes, pack_by);
 }
 
 /// A redistribution copies its own cells while the others travel, and before those can overwrite
@@ -30,7 +45,7 @@ void HostPlan::send() {
 void HostPlan::receive() {
   if (!pattern_.kind.is_halo) transfer_local(fields_);
   neighbours_.receive();
-  transfer(inward, fields_, neighbours_.messages(inward));
+  unpack(fields_, neighbours_.messages(inward));
   if (pattern_.kind.is_halo) transfer_local(fields_);
 }
 

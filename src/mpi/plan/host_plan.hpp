@@ -2,6 +2,7 @@
 
 #include "mpi/engine/engine_impl.hpp"
 #include "mpi/plan/plan_impl.hpp"
+#include "mpi/plan/store_choice.hpp"
 
 #include <transom/dma/engine.hpp>
 
@@ -23,6 +24,10 @@ class HostPlan final : public PlanImpl {
   void check_access() override;
   void send() override;
   void receive() override;
+  void pack_messages();
+
+  std::array<StoreChoice, 2> choices_;  // by the Role that is sent
+  std::vector<Stores> stores_ = std::vector(peers_.size(), cached);
 };
 
 }  // namespace transom::detail::plan

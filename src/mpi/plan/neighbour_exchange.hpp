@@ -46,6 +46,8 @@ class TRANSOM_EXPORT NeighbourExchange {
   /// The address of each peer's message in this round. The caller may change the pointers.
   [[nodiscard]] std::span<std::byte*> messages(Direction direction) noexcept;
 
+  [[nodiscard]] bool shares_memory(std::size_t peer) const { return states_[peer].shm.has_value(); }
+
   /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
   void send();
   void receive();

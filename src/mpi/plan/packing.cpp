@@ -3,158 +3,101 @@
 #include "core/copy/combine.hpp"
 #include "core/copy/copy.hpp"
 #include "core/copy/kernels/kernels.hpp"
+#include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
-#include "mpi/plan/copy_plans.hpp"
-
-#include <cstring>
+#include "mpi/plan/box_copies.hpp"
 
 namespace transom::detail::plan {
 namespace {
-
-/// The destination and the source of the copy of one box.
-using Boxes = std::array<StridedPtr, 2>;
-
-bool has_dense_rows(const Boxes& boxes, std::size_t bytes) {
-  return boxes[destination].strides.back() == as_given(bytes) &&
-         boxes[source].strides.back() == as_given(bytes);
-}
-
-/// One line of short runs, in each of two boxes.
-struct LinePair {
-  std::array<std::uintptr_t, 2> to;
-  std::array<std::uintptr_t, 2> from;
-  std::ptrdiff_t to_step;
-  std::ptrdiff_t from_step;
-};
-
-// Stores that alternate between cache lines take twice as long, so both of these write in the
-// order of addresses.
-
-/// For ghosts: one run of each box in turn.
-template <std::size_t Run>
-[[gnu::always_inline]] inline void copy_interleaved(const LinePair& lines, std::size_t count) {
-#pragma GCC unroll 4
-  for (std::size_t k = 0; k < count; ++k) {
-    for (const std::size_t box : {0U, 1U}) {
-      std::memcpy(to_pointer(advance(lines.to[box], k, lines.to_step)),
-                  to_pointer(advance(lines.from[box], k, lines.from_step)), Run);
-    }
-  }
-}
-
-/// For messages: a stretch of one box, and then of the other, which is in cache.
-template <std::size_t Run>
-[[gnu::always_inline]] inline void copy_by_stretches(const LinePair& lines, std::size_t count) {
-  constexpr std::size_t stretch = 128;
-  for (std::size_t first = 0; first < count; first += stretch) {
-    const std::size_t end = std::min(first + stretch, count);
-    for (const std::size_t box : {0U, 1U}) {
-      std::uintptr_t read = advance(lines.from[box], first, lines.from_step);
-      const std::uintptr_t last = lines.to[box] + end * Run;
-#pragma GCC unroll 4
-      for (std::uintptr_t write = lines.to[box] + first * Run; write != last; write += Run) {
-        std::memcpy(to_pointer(write), to_pointer(read), Run);
-        read = advance(read, 1, lines.from_step);
-      }
-    }
-  }
-}
-
-/// If this were inlined, its loops would run out of registers.
-template <auto copy_lines>
-[[gnu::noinline]] void copy_line_pairs(const Boxes& lower, const Boxes& higher,
-                                       const Cell& extents) {
-  // As copies, these are known not to change with the stores.
-  const Boxes low = lower;
-  const Boxes high = higher;
-  const Cell extent = extents;
-  for (std::size_t i = 0; i < extent[0]; ++i) {
-    for (std::size_t j = 0; j < extent[1]; ++j) {
-      const auto row = [&](const StridedPtr& box) {
-        return advance(advance(box.address, i, box.strides[0]), j, box.strides[1]);
-      };
-      const LinePair lines{{row(low[destination]), row(high[destination])},
-                           {row(low[source]), row(high[source])},
-                           low[destination].strides[2],
-                           low[source].strides[2]};
-      copy_lines(lines, extent[2]);
-    }
-  }
-}
-
-template <std::size_t Run>
-void copy_row_pairs(const Boxes& one, const Boxes& other, const Cell& extent) {
-  const bool is_ascending = one[destination].address < other[destination].address;
-  const Boxes& low = is_ascending ? one : other;
-  const Boxes& high = is_ascending ? other : one;
-  low[destination].strides[2] == Run ? copy_line_pairs<copy_by_stretches<Run>>(low, high, extent)
-                                     : copy_line_pairs<copy_interleaved<Run>>(low, high, extent);
-}
-
-/// Rows of adjacent cells need no plan, which would cost a small halo as much as the copy.
-void copy_box(const Boxes& boxes, const Cell& extent, std::size_t bytes) {
-  if (!has_dense_rows(boxes, bytes)) return copy_apart(plan_box(boxes, extent, bytes));
-  const auto& [to, from] = boxes;
-  Strided2D plane{{extent[1], to.strides[1], from.strides[1]},
-                  {extent[2], to.strides[2], from.strides[2]},
-                  extent[3] * bytes};
-  if (plane.inner.to == as_given(plane.run) && plane.inner.from == plane.inner.to) {
-    plane.run *= std::exchange(plane.inner.count, 1);
-  }
-  for (std::size_t i = 0; i < extent[0]; ++i) {
-    kernels().strided(to_pointer(advance(to.address, i, to.strides[0])),
-                      to_pointer(advance(from.address, i, from.strides[0])), plane);
-  }
-}
-
-/// Two boxes of the same extents and strides. If they are the two ends of the same short rows, one
-/// pass does both: the end of a row shares a cache line with the beginning of the next.
-void copy_box_pair(const Boxes& one, const Boxes& other, const Cell& extent, std::size_t bytes) {
-  if (extent.back() == 1 || has_dense_rows(one, bytes)) {
-    switch (extent.back() * bytes) {
-      case 4: return copy_row_pairs<4>(one, other, extent);
-      case 8: return copy_row_pairs<8>(one, other, extent);
-      case 16: return copy_row_pairs<16>(one, other, extent);
-      case 24: return copy_row_pairs<24>(one, other, extent);
-      case 32: return copy_row_pairs<32>(one, other, extent);
-      default: break;
-    }
-  }
-  copy_box(one, extent, bytes);
-  copy_box(other, extent, bytes);
-}
 
 void move(const CopyPlan& plan, Operation operation) {
   operation.is_replace() ? copy_apart(plan) : combine(plan, operation);
 }
 
-void transfer(Direction direction, Role role, const FieldSlice& slice,
-              std::span<std::byte* const> messages) {
+/// One set, or two boxes of the same extents, and where the cells of each are in a message.
+struct SetPair {
+  std::span<const CellSet> sets;
+  std::array<std::uintptr_t, 2> packed;
+};
+
+[[gnu::always_inline]] inline void transfer(Direction direction, Role role, const FieldSlice& slice,
+                                            const SetPair& pair) {
   const Field& field = slice.field;
   const Operation operation = direction == inward ? field.operation : Operation();
-  const auto packed = [&](const CellSet& set) {
-    return address_of(messages[set.peer]) + set.first * field.cell_bytes() + slice.offset;
+  const CellSet& set = pair.sets.front();
+  const auto boxes = [&](std::size_t i) {
+    return ends<StridedPtr>(direction, {slice.at(pair.sets[i].start), field.strides},
+                            packed_at(pair.packed[i], set.extent, field.cell_bytes()));
   };
-  const auto boxes = [&](const CellSet& set) {
-    return ends<StridedPtr>(direction, {slice.at(set.start), field.strides},
-                            packed_at(packed(set), set.extent, field.cell_bytes()));
-  };
-  const std::vector<CellSet>& sets = field.graph->sets[role];
-  for (auto set = sets.begin(); set != sets.end(); ++set) {
-    const auto next = set + 1;
-    if (set->is_listed) {
-      const std::span<const Place> list = field.graph->places(role, *set);
-      const auto sides = ends(direction, listed_cells(slice, as_indices(list.data())),
-                              message_rows(packed(*set), list.size(), field.cell_bytes()));
-      move(CopyPlan::list(sides, list.size(), field.run, field.view.element_size), operation);
-    } else if (!operation.is_replace()) {
-      combine(plan_box(boxes(*set), set->extent, field.run), operation);
-    } else if (next != sets.end() && next->extent == set->extent && !next->is_listed) {
-      copy_box_pair(boxes(*set), boxes(*next), set->extent, field.run);
-      set = next;
-    } else {
-      copy_box(boxes(*set), set->extent, field.run);
+  if (set.is_listed) {
+    const std::span<const Place> list = field.graph->places(role, set);
+    const auto sides = ends(direction, listed_cells(slice, as_indices(list.data())),
+                            message_rows(pair.packed[0], list.size(), field.cell_bytes()));
+    move(CopyPlan::list(sides, list.size(), field.run, field.view.element_size), operation);
+  } else if (!operation.is_replace()) {
+    for (std::size_t i = 0; i < pair.sets.size(); ++i)
+      combine(plan_box(boxes(i), set.extent, field.run), operation);
+  } else if (pair.sets.size() == 2) {
+    copy_box_pair(boxes(0), boxes(1), set.extent, field.run);
+  } else {
+    copy_box(boxes(0), set.extent, field.run);
+  }
+}
+
+/// The bytes of a set that are packed in the cache at a time, to be streamed from there.
+constexpr std::size_t chunk_bytes = 8 * kib;
+
+/// Packs by streaming stores. It cuts a pair that is too large along its slowest axis.
+void stream_out(Role role, const FieldSlice& slice, const SetPair& pair) {
+  const CellSet& set = pair.sets.front();
+  const std::size_t bytes = set.size() * slice.field.run;
+  const bool is_one_run =
+      !set.is_listed && set.size() == set.extent.back() &&
+      (set.size() == 1 || slice.field.strides.back() == as_given(slice.field.run));
+  if (is_one_run || bytes <= chunk_bytes) {
+    alignas(cache_line) std::array<std::array<std::byte, chunk_bytes>, 2> chunks;
+    std::array from{address_of(chunks[0].data()), address_of(chunks[1].data())};
+    if (!is_one_run) transfer(outward, role, slice, {pair.sets, from});
+    for (std::size_t i = 0; i < pair.sets.size(); ++i) {
+      if (is_one_run) from[i] = slice.at(pair.sets[i].start);
+      kernels().streaming(to_pointer(pair.packed[i]), to_pointer(from[i]), bytes);
     }
+    return;
+  }
+  std::size_t axis = 0;
+  while (axis + 1 < max_grid_axes && set.extent[axis] == 1) ++axis;
+  const std::size_t layer_bytes = bytes / set.extent[axis];
+  const std::size_t layers = std::max<std::size_t>(chunk_bytes / layer_bytes, 1);
+  for (std::size_t first = 0; first < set.extent[axis]; first += layers) {
+    std::array parts{set, pair.sets.back()};
+    for (CellSet& part : parts) {
+      part.start[axis] += first;
+      part.extent[axis] = std::min(layers, set.extent[axis] - first);
+    }
+    const std::size_t done = first * layer_bytes;
+    stream_out(
+        role, slice,
+        {std::span(parts).first(pair.sets.size()), {pair.packed[0] + done, pair.packed[1] + done}});
+  }
+}
+
+template <class Visit>
+void for_each_pair(const Fields& fields, Role role, std::span<std::byte*> messages, Visit visit) {
+  for (const Field& field : fields.of(role)) {
+    const std::vector<CellSet>& sets = field.graph->sets[role];
+    for_each_slice(field, [&](const FieldSlice& slice) {
+      const auto packed = [&](const CellSet& set) {
+        return address_of(messages[set.peer]) + set.first * field.cell_bytes() + slice.offset;
+      };
+      for (auto set = sets.begin(); set != sets.end();) {
+        const bool is_pair = set + 1 != sets.end() && set[1].extent == set->extent &&
+                             !set->is_listed && !set[1].is_listed;
+        const auto first = std::exchange(set, set + (is_pair ? 2 : 1));
+        visit(slice, SetPair{{first, set}, {packed(*first), packed(set[-1])}});
+      }
+    });
+    for (std::size_t i = 0; i < messages.size(); ++i)
+      messages[i] += field.graph->peers[i].cells[role] * field.cell_bytes();
   }
 }
 
@@ -181,13 +124,25 @@ void measure(const Fields& fields, std::span<MessageSizes> sizes) noexcept {
   }
 }
 
-void transfer(Direction direction, const Fields& fields, std::span<std::byte*> messages) {
-  const Role role = fields.role(direction);
-  for (const Field& field : fields.of(role)) {
-    for_each_slice(field, [&](const auto& slice) { transfer(direction, role, slice, messages); });
-    for (std::size_t i = 0; i < messages.size(); ++i)
-      messages[i] += field.graph->peers[i].cells[role] * field.cell_bytes();
-  }
+void pack(const Fields& fields, std::span<std::byte*> messages, std::span<const Stores> stores) {
+  const Role role = fields.role(outward);
+  bool has_streamed = false;
+  for_each_pair(fields, role, messages, [&](const FieldSlice& slice, const SetPair& pair) {
+    // Levels that are apart would each write a part of every line.
+    const bool streams = stores[pair.sets.front().peer] == streaming &&
+                         stores[pair.sets.back().peer] == streaming && slice.field.levels == 1 &&
+                         slice.field.run <= chunk_bytes;
+    streams ? stream_out(role, slice, pair) : transfer(outward, role, slice, pair);
+    has_streamed = has_streamed || streams;
+  });
+  if (has_streamed) kernels().end_streaming();
+}
+
+void unpack(const Fields& fields, std::span<std::byte*> messages) {
+  const Role role = fields.role(inward);
+  for_each_pair(fields, role, messages, [&](const FieldSlice& slice, const SetPair& pair) {
+    transfer(inward, role, slice, pair);
+  });
 }
 
 void transfer_local(const Fields& fields) {

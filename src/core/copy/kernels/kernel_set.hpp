@@ -90,6 +90,17 @@ void contiguous(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::memcpy(to, from, bytes);
 }
 
+template <std::size_t Width>
+void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const std::size_t to_line = (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line;
+  const std::size_t head = to_line < bytes ? to_line : bytes;
+  const std::size_t tail = head + (bytes - head) / cache_line * cache_line;
+#pragma GCC unroll 4
+  for (std::size_t i = head; i < tail; i += Width) stream(to + i, load<Vector<Width>>(from + i));
+  std::memcpy(to, from, head);
+  std::memcpy(to + tail, from + tail, bytes - tail);
+}
+
 /// Calls `loop` with the fastest function `(to, from)` that copies `run` bytes.
 template <std::size_t Width, class Loop>
 [[gnu::always_inline]] inline void with_run(std::size_t run, Loop loop) {
@@ -284,6 +295,8 @@ template <std::size_t Width>
 constexpr Kernels kernel_set(const char* name) {
   return {.name = name,
           .contiguous = contiguous<Width>,
+          .streaming = stream_lines<Width>,
+          .end_streaming = [] { end_streaming(); },
           .strided = strided<Width>,
           .transpose = transpose<Width>,
           .gather = indexed<Width, true>,

@@ -38,6 +38,9 @@ struct IndexedRuns {
 struct Kernels {
   const char* name;
   void (*contiguous)(std::byte* to, const std::byte* from, std::size_t bytes);
+  /// Writes past the caches. Other cores may see that late, until this one calls `end_streaming`.
+  void (*streaming)(std::byte* to, const std::byte* from, std::size_t bytes);
+  void (*end_streaming)();
   void (*strided)(std::byte* to, const std::byte* from, const Strided2D& plane);
   /// As `strided`, for a destination dense along `inner` and a source dense along `outer`.
   void (*transpose)(std::byte* to, const std::byte* from, const Strided2D& plane);
