@@ -6,9 +6,10 @@
 namespace transom::detail::plan {
 namespace {
 
-/// A message a little over the eager limit is sent as a few fragments within that limit.
+/// A message of a few times the eager limit is sent as fragments within that limit. Small fragments
+/// soon cost more than a rendezvous does.
 std::size_t fragment_bytes() { return quirks::Library::running().eager_bytes(); }
-constexpr std::size_t largest_fragmented = 75 * kib - 1;
+std::size_t most_fragments() { return fragment_bytes() == quirks::most_eager_bytes ? 16 : 5; }
 
 /// The tag `large_tags + n` is for a piece of up to 2^n KiB.
 enum LinkTag : int { close_tag, first_piece_tag, fragment_tag, large_tags };
@@ -20,11 +21,12 @@ struct Piece {
   int tag;
 };
 
-/// The first piece is always eager, and so is all of a message that is only a little too large.
+/// The first piece is always eager, and so is all of a message that takes only a few.
 template <class Visit>
 void for_each_piece(std::size_t total, Visit visit) {
   visit(Piece{0, std::min(total, fragment_bytes()), fragment_bytes(), first_piece_tag});
-  const std::size_t limit = total <= largest_fragmented ? fragment_bytes() : largest_call;
+  const std::size_t limit =
+      total <= most_fragments() * fragment_bytes() ? fragment_bytes() : largest_call;
   for (std::size_t offset = fragment_bytes(); offset < total; offset += limit) {
     const std::size_t bytes = std::min(total - offset, limit);
     if (limit == fragment_bytes()) {
@@ -37,6 +39,7 @@ void for_each_piece(std::size_t total, Visit visit) {
 }
 
 void make_room(ByteBuffer& buffer, std::size_t bytes) {
+  bytes += P2pLink::slack;
   if (bytes > buffer.capacity()) buffer = {};  // growing in place would double it
   buffer.truncate(0);
   buffer.extend(bytes);
@@ -47,7 +50,7 @@ void make_room(ByteBuffer& buffer, std::size_t bytes) {
 void P2pLink::reserve(std::size_t outgoing, std::size_t incoming) {
   make_room(outgoing_, outgoing);
   make_room(incoming_, 2 * incoming + fragment_bytes());  // only the message's pages are touched
-  const std::size_t most_pieces = largest_fragmented / fragment_bytes() + 2;
+  const std::size_t most_pieces = most_fragments() + 2;
   sends_.reserve(most_pieces);
   receives_.reserve(most_pieces);
   all_.reserve(2 * most_pieces);
@@ -66,7 +69,7 @@ void P2pLink::listen(std::size_t outgoing, std::size_t incoming) {
   sends_.clear();
   receives_.clear();
   for_each_piece(incoming, [this](const Piece& piece) {
-    start_receive({incoming_.data() + piece.offset, piece.room}, envelope(piece.tag),
+    start_receive({this->incoming() + piece.offset, piece.room}, envelope(piece.tag),
                   receives_.emplace_back(MPI_REQUEST_NULL));
   });
 }
@@ -74,7 +77,7 @@ void P2pLink::listen(std::size_t outgoing, std::size_t incoming) {
 void P2pLink::send() {
   has_sent = true;
   for_each_piece(outgoing_bytes_, [this](const Piece& piece) {
-    start_send({outgoing_.data() + piece.offset, piece.bytes}, envelope(piece.tag),
+    start_send({outgoing() + piece.offset, piece.bytes}, envelope(piece.tag),
                sends_.emplace_back(MPI_REQUEST_NULL));
     ++own_.pieces_sent;
   });

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/util/arithmetic.hpp"
 #include "core/util/byte_buffer.hpp"
 #include "mpi/comm/messages.hpp"
+#include "mpi/plan/fields.hpp"
 
 #include <cstdint>
 #include <list>
@@ -19,6 +21,9 @@ class P2pLink {
   /// The number of tags that a link uses.
   static constexpr int tags = 32;
 
+  /// The bytes that a buffer has beyond its message, so that this can begin where it is fastest.
+  static constexpr std::size_t slack = kib;
+
   P2pLink(MPI_Comm comm, int rank, int first_tag) noexcept
       : comm_(comm), rank_(rank), first_tag_(first_tag) {}
 
@@ -30,8 +35,8 @@ class P2pLink {
   void listen(std::size_t outgoing, std::size_t incoming);
   void send();
 
-  [[nodiscard]] std::byte* outgoing() const noexcept { return outgoing_.data(); }
-  [[nodiscard]] std::byte* incoming() const noexcept { return incoming_.data(); }
+  [[nodiscard]] std::byte* outgoing() const noexcept { return start_of(outgoing_); }
+  [[nodiscard]] std::byte* incoming() const noexcept { return start_of(incoming_); }
 
   /// Whether the first piece has arrived. It holds the header, even if the sizes do not agree.
   [[nodiscard]] bool has_first_piece();
@@ -53,6 +58,12 @@ class P2pLink {
     std::uint64_t pieces_sent;
     std::uint64_t exchanges;  // that are complete
   };
+
+  /// The cells behind the Header begin a cache line, and no fragment begins near the start of a
+  /// page. See `wire::head_of` for why that is slow.
+  [[nodiscard]] static std::byte* start_of(const ByteBuffer& buffer) noexcept {
+    return buffer.data() + (slack / 2 - sizeof(Header) - address_of(buffer.data())) % slack;
+  }
 
   [[nodiscard]] Envelope envelope(int tag) const noexcept {
     return {comm_, rank_, first_tag_ + tag};

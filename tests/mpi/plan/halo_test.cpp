@@ -146,7 +146,8 @@ TEST_F(Halos, TakePaddedArraysBuffersAndListsOfFields) {
 }
 
 TEST_F(Halos, CarryMessagesOfEverySizeClass) {
-  for (const std::size_t rows : {1906U, 1907U, 8050U, 8051U, 9585U, 9586U, 70'000U}) {
+  for (const std::size_t rows :
+       {1906U, 1907U, 8050U, 8051U, 9585U, 9586U, 70'000U, 129'010U, 129'011U}) {
     Halo halo(dma, ring(rows));
     for (int step = 0; step < 3; ++step) expect_ring_to_work(halo, rows, step);
   }

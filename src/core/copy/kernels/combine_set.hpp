@@ -89,17 +89,24 @@ template <class T, class Index, class Combine>
                                           const std::byte* indices, const IndexedRuns how,
                                           Combine op) {
   constexpr std::size_t ahead = 32;
-  const auto element = [&](std::size_t i) {
-    return at_index(to, load<Index>(indices + i * sizeof(Index)), how.pitch);
+  constexpr Constant<std::ptrdiff_t{sizeof(T)}> dense;
+  const auto element = [&](std::size_t i, auto pitch) {
+    return at_index(to, load<Index>(indices + i * sizeof(Index)), pitch);
   };
   std::size_t i = 0;
-  if (how.run == sizeof(T)) {
+  const auto combine_elements = [&](auto pitch, auto stride) {
+#pragma GCC unroll 4
     for (; i + ahead < how.count; ++i) {
-      prefetch_to_write(element(i + ahead));
-      combine_one<T>(element(i), at(from, i, how.stride), op);
+      prefetch_to_write(element(i + ahead, pitch));
+      combine_one<T>(element(i, pitch), at(from, i, stride), op);
     }
+  };
+  if (how.run == sizeof(T)) {
+    how.pitch == dense&& how.stride == dense ? combine_elements(dense, dense)
+                                             : combine_elements(how.pitch, how.stride);
   }
-  for (; i < how.count; ++i) combine_run<16, T>(element(i), at(from, i, how.stride), how.run, op);
+  for (; i < how.count; ++i)
+    combine_run<16, T>(element(i, how.pitch), at(from, i, how.stride), how.run, op);
 }
 
 inline void combine_indexed(std::byte* to, const std::byte* from, const std::byte* indices,

@@ -121,9 +121,6 @@ template <std::size_t Width, class Loop>
   loop([run](std::byte* to, const std::byte* from) { contiguous<Width>(to, from, run); });
 }
 
-template <auto Value>
-using Constant = std::integral_constant<decltype(Value), Value>;
-
 /// Copies lone elements, four at a time. Each misses the cache, so the fewer instructions it takes,
 /// the more misses the processor overlaps. A constant stride lets it join a packed side's accesses.
 template <class T, class ToStride, class FromStride>
@@ -261,17 +258,22 @@ void indexed(std::byte* to, const std::byte* from, const std::byte* indices,
              const IndexedRuns& given) {
   const IndexedRuns how = given;
   const auto by = [=]<class Index>(Index) {
-    with_run<Width>(how.run, [=](auto copy_run) {
+    const auto copy_all = [=](auto copy_run, auto pitch, auto stride) {
 #pragma GCC unroll 4
       for (std::size_t i = 0; i < how.count; ++i) {
         const auto index = load<Index>(indices + i * sizeof(Index));
         if constexpr (Gather) {
-          copy_run(at(to, i, how.stride), at_index(from, index, how.pitch));
+          copy_run(at(to, i, stride), at_index(from, index, pitch));
         } else {
-          copy_run(at_index(to, index, how.pitch), at(from, i, how.stride));
+          copy_run(at_index(to, index, pitch), at(from, i, stride));
         }
       }
-    });
+    };
+    constexpr Constant<std::ptrdiff_t{8}> word;
+    if (how.run == 8 && how.pitch == word && how.stride == word)
+      return copy_all([](std::byte* one, const std::byte* other) { std::memcpy(one, other, 8); },
+                      word, word);
+    with_run<Width>(how.run, [=](auto copy_run) { copy_all(copy_run, how.pitch, how.stride); });
   };
   how.index_width == sizeof(std::uint32_t) ? by(std::uint32_t{}) : by(std::uint64_t{});
 }

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #ifdef __x86_64__
@@ -36,6 +37,10 @@ template <class T>
 [[gnu::always_inline]] inline void store(std::byte* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
 }
+
+/// A stride that the compiler knows.
+template <auto Value>
+using Constant = std::integral_constant<decltype(Value), Value>;
 
 template <class Byte>
 [[gnu::always_inline]] inline Byte* at(Byte* base, std::size_t steps, std::ptrdiff_t stride) {
