@@ -33,6 +33,8 @@ extern transom::SharedBuffer<double> field, inbox, sums;
 extern transom::SharedBuffer<int> counter, lock;
 extern transom::Buffer<double> matrix;
 extern transom::Grid<3> grid;
+extern transom::Box<2> want, have;
+extern transom::Halo halo;
 
 void update_interior();
 

@@ -28,6 +28,10 @@ if(TARGET transom_tool)
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,transpose,updates,fetch-add,fence
       --max-size 16k --rounds 1)
+  transom_add_mpi_test(tool.plans LABEL tool RANKS 3
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -s 4k --rounds 1 --skip rma,message,one-sided
+      -p mesh,mesh-reduce,mesh-build,mesh-build-range,pencils
+    PRINTS "in-place.*Alltoall.*Verdicts.*mesh-reduce.*pencils")
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
     PRINTS "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")

@@ -36,6 +36,25 @@ TEST_F(Layouts, OfRandomMeshesWorkInBothDirections) {
   }
 }
 
+// Within its first runs in each direction, a plan tries both kinds of store on large messages.
+TEST_F(Layouts, OfLargeMessagesWorkByEitherKindOfStore) {
+  const auto repeat = [&](auto part_of) {
+    const auto own = part_of(rank);
+    Halo halo(dma, own.layout());
+    for (int i = 0; i < 3; ++i) check_both_directions(halo, part_of, part_of, rank, size, in_place);
+  };
+  repeat([&](int any) { return Patch(2, any, size, 5000); });
+  for (const bool column_major : {false, true}) {
+    repeat([&](int any) {
+      Block<3> block(0, any, size);
+      block.grid = {{1, 1, size}, {3, 710, 2}, {1, 1, 1}, {true, false, true}, column_major};
+      block.origin = {0, 0, 2 * static_cast<std::size_t>(any)};
+      block.global = {3, 710, 2 * ranks};
+      return block;
+    });
+  }
+}
+
 TEST_F(Layouts, MayReachPastTheNeighbour) {
   Halo halo(dma, Grid<1>{.ranks = {size}, .interior = {2}, .width = {3}, .periodic = {true}});
   std::array u{-1, -1, -1, 2 * rank, 2 * rank + 1, -1, -1, -1};

@@ -45,7 +45,7 @@ TEST_F(Redistributions, CarryLargeMessagesAndAllocateOnlyOnce) {
   const auto expected = cells_of(want, 1, true);
   std::vector<std::int64_t> to(want.size());
   std::size_t allocations = 0;
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < 6; ++step) {
     if (step == 1) allocations = heap_count();
     std::ranges::fill(to, 0);
     plan.start(view(to).shape(130, 150 * ranks).transpose(), from);

@@ -65,14 +65,14 @@ TEST_F(HaloReductions, AlternateWithExchangesWithoutAllocating) {
   Halo halo(dma, Mesh{IndexRange{rank, 1}, ghosts});
   std::vector<double> u(1 + ghosts.size());
   std::size_t allocations = 0;
-  for (int step = 0; step < 5; ++step) {
+  for (int step = 0; step < 7; ++step) {
     if (step == 1) allocations = heap_count();
     u[0] = step;
     halo.exchange(u);
     halo.reduce(Op::sum, u);
   }
   EXPECT_EQ(heap_count(), allocations);
-  EXPECT_EQ(u[0], previous == 0 ? 4 * 5001 : 8);
+  EXPECT_EQ(u[0], previous == 0 ? 6 * 5001 : 12);
 }
 
 TEST_F(HaloReductions, NameAnOperationThatTheTypeLacksAndCarryOn) {

@@ -51,6 +51,7 @@ class Transom(CMakePackage, CudaPackage):
             self.define_from_variant("TRANSOM_BUILD_TOOL", "tool"),
             self.define_from_variant("TRANSOM_WITH_CUDA", "cuda"),
             self.define_from_variant("TRANSOM_WITH_GASNET", "gasnet"),
+            self.define("TRANSOM_WITH_PETSC", False),
             self.define("TRANSOM_WITH_NCCL", spec.satisfies("+nccl")),
             self.define("TRANSOM_BUILD_EXAMPLES", False),
             self.define("BUILD_TESTING", self.run_tests),
