@@ -60,6 +60,11 @@ void use(transom::WindowArea& area, transom::Engine& dma, transom::Signal& signa
   halo.exchange(ints, pick<24>(values, values.data()));     // a pointer has no length
   halo.start(ints, pick<22>(values, std::vector<int>(4)));  // is no temporary
 
+  // A redistribution into constants, or between types.
+  transom::Redistribution plan(dma, transom::Box<1>(), transom::Box<1>());
+  plan.run(pick<31>(values, fixed), fixed);   // must not be const
+  plan.run(values, pick<32>(fixed, shorts));  // the same type of element
+
   // Types that cannot be moved as bytes, or updated atomically.
   static_cast<void>(area.allocate<std::remove_reference_t<decltype(pick<14>(0, values))>>(1));
   dma.fetch_add(pick<15>(ints, shorts).on(0), 1);  // integers of 4 or 8 bytes

@@ -93,6 +93,15 @@ StepPattern halo_step(const Options& options) {
   return pattern;
 }
 
+StepPattern halo_in_area_step() {
+  const HaloShape shape{
+      .interior = {64, 64, 64}, .split = {}, .width = 1, .fields = 1, .in_area = true};
+  return {"halo-in-area",
+          "that halo at 64^3, on a field that is allocated from the area",
+          {halo_case(shape, false)},
+          false};
+}
+
 void check_split(const Options& options, int ranks) {
   if (options.split.empty()) return;
   const auto split = parse_extents("--split", options.split);

@@ -38,7 +38,7 @@ std::vector<Pattern> all_patterns() {
 
 std::vector<StepPattern> all_steps(const Options& options, const std::vector<std::size_t>& sizes) {
   if (options.is_on_device()) return {halo_step(options)};
-  std::vector all{halo_step(options)};
+  std::vector all{halo_step(options), halo_in_area_step()};
   std::ranges::move(mesh_steps(sizes), std::back_inserter(all));
   all.insert(all.end(), {pencils_step(sizes), transpose_step(sizes), updates_step(sizes)});
   return all;

@@ -25,6 +25,7 @@ struct Plan {
 /// Returns the halo cases that the options describe.
 /// Throws InvalidArgument if the options are malformed, or contradict each other.
 [[nodiscard]] StepPattern halo_step(const Options& options);
+[[nodiscard]] StepPattern halo_in_area_step();
 
 /// Throws InvalidArgument if `--split` is for another number of ranks.
 void check_split(const Options& options, int ranks);

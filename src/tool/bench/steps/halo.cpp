@@ -82,7 +82,9 @@ class HostHalo final : public Workload {
   HostHalo(Fixture& fixture, const HaloShape& shape)
       : fixture_(fixture),
         problem_(fixture, shape, detail::plan::MemorySpace::host),
-        data_(problem_.fields * problem_.cells) {
+        private_(shape.in_area ? 0 : problem_.fields * problem_.cells),
+        in_area_(fixture.area.allocate<Word>(shape.in_area ? problem_.fields * problem_.cells : 0)),
+        data_(shape.in_area ? in_area_.span() : private_.span()) {
     layout_ = problem_.layout();
   }
 
@@ -99,9 +101,9 @@ class HostHalo final : public Workload {
          [this] { return std::make_unique<BySharedWindow>(*this); }, no_window}};
   }
 
-  void prepare(Word seed) override { problem_.fill(data_.span(), seed); }
+  void prepare(Word seed) override { problem_.fill(data_, seed); }
   bool is_correct(Word seed, std::size_t /*steps*/) override {
-    return problem_.has_correct_ghosts(data_.span(), seed);
+    return problem_.has_correct_ghosts(data_, seed);
   }
 
   void pack(std::span<Word> send_buffer) override {
@@ -118,8 +120,7 @@ class HostHalo final : public Workload {
     TransomMethod(HostHalo& work, Fixture& fixture)
         : InPlaceMethod(work), halo_(work.problem_.make_halo(fixture.dma)) {
       for (std::size_t field = 0; field < work.problem_.fields; ++field) {
-        fields_.emplace_back(
-            work.data_.span().subspan(field * work.problem_.cells, work.problem_.cells));
+        fields_.emplace_back(work.data_.subspan(field * work.problem_.cells, work.problem_.cells));
       }
     }
 
@@ -248,7 +249,7 @@ class HostHalo final : public Workload {
   };
 
   [[nodiscard]] Box box(std::size_t field, const Cell& start) const {
-    return {data_.span().data() + field * problem_.cells, problem_.extents, start};
+    return {data_.data() + field * problem_.cells, problem_.extents, start};
   }
 
   /// These take a function that gives the address of a peer's message.
@@ -291,7 +292,9 @@ class HostHalo final : public Workload {
 
   Fixture& fixture_;
   HaloProblem problem_;
-  AlignedWords data_;
+  AlignedWords private_;
+  SharedBuffer<Word> in_area_;
+  std::span<Word> data_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ struct HaloShape {
   std::vector<std::size_t> split;  ///< The ranks along each axis. If empty, MPI chooses them.
   std::size_t width;
   std::size_t fields;
+  bool in_area = false;  ///< Whether the host's fields are allocated from the area.
 };
 
 /// The fastest axis gets the most ranks, unless `shape.split` says otherwise.
