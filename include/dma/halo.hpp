@@ -11,8 +11,10 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -72,6 +74,34 @@ template <class R>
 
 }  // namespace detail
 
+/// One Grid, or those of staggered fields: in braces, or in a range such as a vector.
+class Grids {
+ public:
+  /// The grid of all fields.
+  template <std::size_t N>
+  Grids(const Grid<N>& grid) : grids_{detail::erase(grid)} {}
+
+  /// With more than one grid, each exchange has one field for each, in this order.
+  template <std::size_t N>
+  Grids(std::initializer_list<Grid<N>> grids) : Grids(std::span(grids)) {}
+
+  /// The same for a range.
+  template <std::ranges::range R>
+  requires requires(std::ranges::range_value_t<R> grid) { detail::erase(grid); }
+  Grids(const R& grids) {
+    for (const auto& grid : grids) grids_.push_back(detail::erase(grid));
+  }
+
+ private:
+  friend detail::Access;
+  explicit Grids(const detail::GridDescriptor& grid) : grids_{grid} {}
+  [[nodiscard]] const std::vector<detail::GridDescriptor>& inside() const noexcept {
+    return grids_;
+  }
+
+  std::vector<detail::GridDescriptor> grids_;
+};
+
 /// The options of a Halo.
 struct HaloOptions {
   /// If given, the halo reserves its message buffers when you create it, for cells of this many
@@ -95,32 +125,17 @@ struct HaloOptions {
 /// alive, but not the engine.
 class TRANSOM_EXPORT Halo {
  public:
-  /// Plans exchanges of host memory on a grid. Throws InvalidArgument on every rank, naming a rank
-  /// and an axis, if the grid does not fit the area or another rank's grid.
-  template <std::size_t N>
-  Halo(const Engine& engine, const Grid<N>& grid, const HaloOptions& options = {})
-      : Halo(engine, std::vector<Grid<N>>{grid}, options) {}
-
-  /// The same for staggered grids. With more than one, each exchange has one field for each grid,
-  /// in this order. It is still one message to each neighbour.
-  template <std::size_t N>
-  Halo(const Engine& engine, const std::vector<Grid<N>>& grids, const HaloOptions& options = {})
-      : Halo(engine, detail::erase(grids), options) {}
+  /// Plans exchanges of host memory on a grid, or on staggered grids, whose fields still share one
+  /// message to each neighbour. Throws InvalidArgument on every rank, naming a rank and an axis, if
+  /// a grid does not fit the area or another rank's grid.
+  Halo(const Engine& engine, const Grids& grids, const HaloOptions& options = {});
 
   /// Plans exchanges of host memory on a mesh. Throws InvalidArgument on every rank, naming the
   /// index, if a ghost has no owner, a cell has two, or two cells have the same place in a field.
   Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options = {});
 
   /// Plans exchanges of any kind of memory, enqueued in the engine's stream. Needs `transom::cuda`.
-  template <std::size_t N>
-  Halo(const StreamEngine& engine, const Grid<N>& grid, const HaloOptions& options = {})
-      : Halo(engine, std::vector<Grid<N>>{grid}, options) {}
-
-  /// The same for staggered grids.
-  template <std::size_t N>
-  Halo(const StreamEngine& engine, const std::vector<Grid<N>>& grids,
-       const HaloOptions& options = {})
-      : Halo(engine, detail::erase(grids), options) {}
+  Halo(const StreamEngine& engine, const Grids& grids, const HaloOptions& options = {});
 
   /// The same for a mesh.
   Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options = {});
@@ -206,10 +221,6 @@ class TRANSOM_EXPORT Halo {
   [[nodiscard]] std::size_t cell_bytes() const;
 
  private:
-  friend detail::Access;
-  using Grids = std::vector<detail::GridDescriptor>;
-  Halo(const Engine& engine, const Grids& grids, const HaloOptions& options);
-  Halo(const StreamEngine& engine, const Grids& grids, const HaloOptions& options);
   [[nodiscard]] detail::PlanImpl& state() const;
 
   std::unique_ptr<detail::PlanImpl> state_;

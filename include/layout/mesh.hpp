@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <ranges>
 
 namespace transom {
@@ -68,11 +69,15 @@ struct Mesh {
   GlobalIndices ghosts{};
 
   /// If given, the place in a field of each owned cell. No two cells may have the same place. A
-  /// field may then hold other cells too, between these or after them.
+  /// field may then hold other cells too, which the halo leaves alone.
   GlobalIndices owned_at{};
 
-  /// The same for the ghosts.
+  /// The same for the ghosts. If it is not given, they begin at place `owned.size()`.
   GlobalIndices ghosts_at{};
+
+  /// If given, the number of cells in a field. Otherwise a field ends with the last owned cell or
+  /// ghost.
+  std::optional<std::size_t> cells{};
 };
 
 }  // namespace transom

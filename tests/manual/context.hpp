@@ -35,6 +35,7 @@ extern transom::Buffer<double> matrix;
 extern transom::Grid<3> grid;
 extern transom::Box<2> want, have;
 extern transom::Halo halo;
+extern transom::Redistribution plan;
 
 void update_interior();
 

@@ -138,19 +138,20 @@ struct PlacedPatch {
     }
     std::vector<int> places(owned.size() + ghosts.size() + 5);
     std::iota(places.begin(), places.end(), 0);
-    std::ranges::rotate(places, places.begin() + static_cast<int>(own() % places.size()));
+    std::rotate(places.begin(), places.begin() + static_cast<int>(own() % places.size()),
+                places.end());
     if (seed % 2 == 0) std::ranges::shuffle(places, own);
     owned_at.assign(places.begin(), places.begin() + std::ssize(owned));
     ghosts_at.assign(places.end() - std::ssize(ghosts), places.end());
   }
 
   [[nodiscard]] Mesh layout() const {
-    if (seed_ % 3 != 0 || owned.empty()) return {owned, ghosts, owned_at, ghosts_at};
-    return {IndexRange{owned.front(), owned.size()}, ghosts, owned_at, ghosts_at};
+    Mesh mesh{owned, ghosts, owned_at, ghosts_at, owned.size() + ghosts.size() + 5};
+    if (seed_ % 3 == 0 && !owned.empty()) mesh.owned = IndexRange{owned.front(), owned.size()};
+    return mesh;
   }
 
   [[nodiscard]] std::vector<std::optional<std::size_t>> numbers(bool exchanged) const {
-    if (owned.empty() && ghosts.empty()) return {};
     std::vector<std::optional<std::size_t>> all(owned.size() + ghosts.size() + 5);
     for (std::size_t i = 0; i < owned.size(); ++i)
       all[static_cast<std::size_t>(owned_at[i])] = owned[i];

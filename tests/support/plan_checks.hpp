@@ -113,7 +113,7 @@ void check_operations(const AnyEngine& engine, int rank, int size, Stage stage) 
   // Rows that are padded, and complex numbers in arrays.
   using Pair = std::array<std::complex<float>, 2>;
   const auto pairs_of = [&](const std::vector<float>& values) {
-    std::vector<Pair> padded(4 * 7);
+    std::vector<Pair> padded(std::size_t{4} * 7);
     for (std::size_t i = 0; i < values.size(); ++i)
       padded[i / 5 * 7 + i % 5] = {{{values[i], -values[i]}, {2 * values[i], 0}}};
     return padded;

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstddef>
-#include <vector>
 
 namespace transom::detail {
 
@@ -30,17 +29,12 @@ struct GridDescriptor {
 };
 
 template <std::size_t N>
-[[nodiscard]] std::vector<GridDescriptor> erase(const std::vector<Grid<N>>& grids) {
-  std::vector<GridDescriptor> all;
-  for (const Grid<N>& grid : grids) {
-    GridDescriptor erased{N, {}, grid.column_major, grid.faces_only};
-    const std::array<std::size_t, N> above = grid.width_above.value_or(grid.width);
-    for (std::size_t i = 0; i < N; ++i) {
-      erased.axes[i] = {grid.ranks[i], grid.interior[i], grid.width[i], above[i], grid.periodic[i]};
-    }
-    all.push_back(erased);
-  }
-  return all;
+[[nodiscard]] GridDescriptor erase(const Grid<N>& grid) noexcept {
+  GridDescriptor erased{N, {}, grid.column_major, grid.faces_only};
+  const std::array<std::size_t, N> above = grid.width_above.value_or(grid.width);
+  for (std::size_t i = 0; i < N; ++i)
+    erased.axes[i] = {grid.ranks[i], grid.interior[i], grid.width[i], above[i], grid.periodic[i]};
+  return erased;
 }
 
 /// One rank's boxes in a Redistribution. The axes that they lack come first, with one cell.

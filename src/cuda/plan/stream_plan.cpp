@@ -371,7 +371,7 @@ std::unique_ptr<PlanImpl> build(const StreamEngine& engine, const HaloOptions& o
 }  // namespace detail::plan
 
 Halo::Halo(const StreamEngine& engine, const Grids& grids, const HaloOptions& options)
-    : state_(detail::plan::build(engine, options, grids)) {}
+    : state_(detail::plan::build(engine, options, detail::Access::inside(grids))) {}
 
 Halo::Halo(const StreamEngine& engine, const Mesh& mesh, const HaloOptions& options)
     : state_(detail::plan::build(engine, options, mesh)) {}

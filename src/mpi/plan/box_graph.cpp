@@ -32,7 +32,8 @@ class BoxPlanner {
   void check_own() const {
     if (own_.dimensions != all_.front().dimensions) {
       throw InvalidArgument(concat("the boxes of a redistribution have ", own_.dimensions,
-                                   " axes, but rank 0's have ", all_.front().dimensions));
+                                   own_.dimensions == 1 ? " axis" : " axes", ", but rank 0's have ",
+                                   all_.front().dimensions));
     }
     for (const auto& [name, box] : {std::pair("want", own_.want), std::pair("have", own_.have)}) {
       if (std::ranges::max(box.start) <= PTRDIFF_MAX && checked_product(box.extent)) continue;

@@ -61,7 +61,6 @@ struct TRANSOM_EXPORT CommGraph {
   /// By Role, the extents of the array that holds those cells, in the application's order of axes.
   std::array<std::vector<std::size_t>, 2> shapes;
   bool column_major = false;
-  bool may_be_longer = false;  ///< Whether a field may have more cells than its shape says.
 
   /// By Role. The roots for a rank are in the order of that rank's leaves.
   std::array<std::vector<CellSet>, 2> sets;

@@ -50,17 +50,20 @@ std::size_t lay_out_cells(Field& field, std::span<const std::size_t> shape) noex
     field.strides[graph.position(i)] = as_given(advance(0, cells, view.strides[0] * element));
     cells *= shape[i];
   }
-  return view.extents[0] == cells || (graph.may_be_longer && view.extents[0] > cells) ? 1 : 0;
+  return view.extents[0] == cells ? 1 : 0;
 }
 
 }  // namespace
 
-std::string Header::text() const {
+std::string Header::text(const PlanKind& kind) const {
   const unsigned fields = signature.fields;
   const unsigned reduction = signature.reduction;
-  return concat(reduction == 0 ? "exchanges" : "reduces by " + name_of(Op(reduction - 1)), " ",
-                fields, fields == 1 ? " field" : " fields", " with ", signature.cell_bytes,
-                " bytes a cell (", types.text(), types.is_full() ? "...)" : ")");
+  const std::string verb =
+      reduction == 0 ? "exchanges" : "reduces by " + name_of(Op(reduction - 1));
+  return concat(kind.is_halo ? concat(verb, " ", fields, fields == 1 ? " field" : " fields")
+                             : "moves an array",
+                " with ", signature.cell_bytes, " bytes a cell (", types.text(),
+                types.is_full() ? "...)" : ")");
 }
 
 Fields::Fields(const Pattern& pattern, int rank, std::size_t alignment)
@@ -162,10 +165,10 @@ void Fields::throw_wrong_shape(std::span<const std::size_t> shape) const {
              !is_halo                     ? "its box has "
              : pattern_.graphs.size() > 1 ? "its grid has "
                                           : "the halo's fields have ",
-             field.graph->may_be_longer ? "at least " : "", extents_text(shape), " cells",
-             is_halo ? " with the ghosts" : "",
+             extents_text(shape), " cells", is_halo ? " with the ghosts" : "",
              shape.size() > 1 ? concat(", or ", checked_product(shape).value(), " flat") : "",
-             ". For several levels a cell, give it one more axis at the end"));
+             ". For several levels a cell, give it one more axis at the end",
+             field.view.extents[0] > shape[0] ? pattern_.kind.if_longer : ""));
 }
 
 void Fields::throw_invalid(const std::string& why) const {

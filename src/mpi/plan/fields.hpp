@@ -65,7 +65,7 @@ struct Signature {
 /// What each message begins with.
 struct Header {
   /// "reduces by Op::sum 2 fields with 12 bytes a cell (double, float)".
-  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string text(const PlanKind& kind) const;
 
   Signature signature;
   TypeName types;  ///< Of all fields, for the error if the signatures differ.

@@ -106,6 +106,7 @@ Pattern make_pattern(const Team& team, const std::vector<GridDescriptor>& grids,
                      MemorySpace space) {
   check_grids(team, grids);
   std::vector<std::array<Line, max_grid_axes>> lines;
+  lines.reserve(grids.size());
   for (const GridDescriptor& grid : grids) lines.push_back(survey_lines(team, grid));
 
   const auto graphs_with = [&](Wrapping wrapping) {

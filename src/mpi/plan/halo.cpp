@@ -7,7 +7,7 @@ namespace transom {
 using detail::plan::HostPlan;
 
 Halo::Halo(const Engine& engine, const Grids& grids, const HaloOptions& options)
-    : state_(std::make_unique<HostPlan>(engine, grids, options)) {}
+    : state_(std::make_unique<HostPlan>(engine, detail::Access::inside(grids), options)) {}
 
 Halo::Halo(const Engine& engine, const Mesh& mesh, const HaloOptions& options)
     : state_(std::make_unique<HostPlan>(engine, mesh, options)) {}

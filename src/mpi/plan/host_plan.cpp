@@ -7,8 +7,8 @@
 namespace transom::detail::plan {
 
 void HostPlan::reserve() {
-  for (std::size_t i = 0; i < peers_.size(); ++i)
-    sizes_[i] = {peers_[i].cells[root] * reserved_, peers_[i].cells[leaf] * reserved_};
+  for (std::size_t i = 0; i < peers_.size(); ++i)  // a reduction's messages go the other way
+    sizes_[i].fill(std::ranges::max(peers_[i].cells) * reserved_);
   all_or_none(team(), [&] { neighbours_.reserve(sizes_, reserved_); });
 }
 

@@ -21,15 +21,14 @@ class MeshPlaces {
   /// Throws InvalidArgument if the lists do not fit each other.
   explicit MeshPlaces(const Mesh& mesh)
       : owned_(mesh.owned.size()),
-        are_given_(mesh.owned_at.size() + mesh.ghosts_at.size() != 0),
         owned_at_(or_default("owned", mesh.owned, mesh.owned_at, 0)),
         ghosts_at_(or_default("ghosts", mesh.ghosts, mesh.ghosts_at, owned_)),
         cells_(owned_ + mesh.ghosts.size()),
-        length_(are_given_ ? 0 : cells_) {
-    if (are_given_) check_given();
+        length_(cells_) {
+    if (mesh.owned_at.size() + mesh.ghosts_at.size() != 0) check_given();
+    if (mesh.cells) lengthen_to(*mesh.cells);
   }
 
-  [[nodiscard]] bool are_given() const noexcept { return are_given_; }
   [[nodiscard]] std::size_t length() const noexcept { return length_; }
 
   [[nodiscard]] Place of_owned(std::size_t entry) const noexcept {
@@ -84,6 +83,14 @@ class MeshPlaces {
     }
   }
 
+  void lengthen_to(std::size_t cells) {
+    if (cells < length_ || cells > PTRDIFF_MAX) {
+      throw InvalidArgument(concat("the mesh's `cells` is ", as_given(cells),
+                                   ", but its owned cells and ghosts need a field of ", length_));
+    }
+    length_ = cells;
+  }
+
   [[noreturn]] void throw_shared(std::size_t cell) const {
     std::size_t earlier = 0;
     while (of_cell(earlier) != of_cell(cell)) ++earlier;
@@ -92,7 +99,6 @@ class MeshPlaces {
   }
 
   std::size_t owned_;
-  bool are_given_;
   GlobalIndices owned_at_;
   GlobalIndices ghosts_at_;
   std::size_t cells_;
@@ -142,11 +148,10 @@ Pattern make_pattern(const Team& team, const Mesh& mesh, MemorySpace space) {
       team, [&] { return by_owner([&](std::size_t ghost) { return owners[ghost].entry; }); });
   for (Place& entry : roots.entries) entry = places.of_owned(entry);
 
-  Pattern pattern{halo_kind, {}};
+  Pattern pattern{mesh_halo_kind, {}};
   all_or_none(team, [&] {
     CommGraph& graph = pattern.graphs.emplace_back();
     graph.shapes.fill({places.length()});
-    graph.may_be_longer = places.are_given();
     add_sets(graph, root, std::move(roots), team.rank());
     add_sets(graph, leaf, by_owner([&](std::size_t ghost) { return places.of_ghost(ghost); }),
              team.rank());

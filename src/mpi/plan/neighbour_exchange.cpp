@@ -182,10 +182,12 @@ void NeighbourExchange::check_header(const PeerState& state) const {
 
 void NeighbourExchange::throw_mismatch(int rank, const Header& theirs) const {
   const bool same_call = header_->signature.reduction == theirs.signature.reduction;
-  throw InvalidArgument(concat(
-      "in ", kind_.run.text(), ", rank ", area_.rank, " ", header_->text(), ", but rank ", rank,
-      " ", theirs.text(), ". All ranks must ",
-      same_call ? "give the same types and levels, in the same order" : "make the same call"));
+  throw InvalidArgument(concat("in ", kind_.run.text(), ", rank ", area_.rank, " ",
+                               header_->text(kind_), ", but rank ", rank, " ", theirs.text(kind_),
+                               ". All ranks must ",
+                               !kind_.is_halo ? "give the same type and levels"
+                               : same_call    ? "give the same types and levels, in the same order"
+                                              : "make the same call"));
 }
 
 void NeighbourExchange::close() noexcept {

@@ -26,9 +26,12 @@ struct PlanKind {
   const char* noun;
   CallName run;
   bool is_halo;  ///< Whether roots and leaves are in the same array, and it can run in reverse.
+  const char* if_longer = "";  ///< Advice for a field that has too many cells.
 };
 
 inline constexpr PlanKind halo_kind{"halo", calls::halo_exchange, true};
+inline constexpr PlanKind mesh_halo_kind{"halo", calls::halo_exchange, true,
+                                         ". If other cells follow, set Mesh::cells"};
 inline constexpr PlanKind redistribution_kind{"redistribution", calls::redistribution_run, false};
 
 struct Pattern {

@@ -168,6 +168,20 @@ TEST_F(HaloMemory, CanBeReservedAhead) {
   if (all_shared && size > 1) expect_mailboxes_for(2 * rows * 80, mailbox_bytes() - at_first);
 }
 
+TEST_F(HaloMemory, IsReservedForReductionsToo) {
+  constexpr int cells = 3000;
+  const IndexRange ghosts{cells * next, rank == 0 ? cells : 0};
+  Halo halo(dma, Mesh{IndexRange{cells * rank, cells}, ghosts}, {.cell_bytes = sizeof(int)});
+  std::vector<int> u(cells + ghosts.count, 1);
+  const std::size_t mailboxes = mailbox_bytes();
+  const std::size_t allocations = heap_count();
+  halo.start_reduce(Op::sum, u);
+  EXPECT_EQ(heap_count(), allocations);
+  halo.finish();
+  EXPECT_EQ(mailbox_bytes(), mailboxes);
+  EXPECT_EQ(u.front(), rank == 1 % size ? 2 : 1);
+}
+
 TEST_F(HaloMemory, LastsUntilTheSlowerNeighbourHasReadIt) {
   SKIP_UNLESS(all_shared && size > 1);
   std::optional<Halo> halo(std::in_place, dma, ring(2000));

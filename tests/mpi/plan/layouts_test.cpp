@@ -93,7 +93,7 @@ TEST_F(Layouts, MayBeStaggeredAndStillTakeOneMessage) {
     }
     return values;
   };
-  Halo halo(dma, std::vector{centres, x_faces, y_faces});
+  Halo halo(dma, {centres, x_faces, y_faces});
   auto p = field(centres, false);
   auto u = field(x_faces, false);
   auto v = field(y_faces, false);
@@ -116,11 +116,16 @@ TEST_F(Layouts, MayMixOwnedCellsAndGhosts) {
   const std::array ghosts{3 * previous + 2, 3 * next};
   const std::array owned_at{0, 2, 4};
   const std::array ghosts_at{1, 3};
-  Halo halo(dma, Mesh{IndexRange{3 * rank, 3}, ghosts, owned_at, ghosts_at});
+  Halo halo(dma, Mesh{IndexRange{3 * rank, 3}, ghosts, owned_at, ghosts_at, 6});
   std::array u{3 * rank, -1, 3 * rank + 1, -1, 3 * rank + 2, -7};
   halo.exchange(u);
   EXPECT_EQ(u, (std::array{3 * rank, ghosts[0], 3 * rank + 1, ghosts[1], 3 * rank + 2, -7}));
-  EXPECT_ERROR(InvalidArgument, halo.exchange(std::span(u).first(4)), "has 4", "at least 5");
+  EXPECT_ERROR(InvalidArgument, halo.exchange(std::span(u).first(5)), "has 5", "have 6 cells");
+
+  // This may be two values a cell, with their axis forgotten.
+  Halo exact(dma, Mesh{IndexRange{3 * rank, 3}, ghosts, owned_at, ghosts_at});
+  std::array<int, 10> pairs{};
+  EXPECT_ERROR(InvalidArgument, exact.exchange(pairs), "has 10", "have 5 cells", "Mesh::cells");
 
   std::array ghosts_first{-1, -1, 3 * rank, 3 * rank + 1, 3 * rank + 2};
   Halo(dma, Mesh{IndexRange{3 * rank, 3}, ghosts, IndexRange{2, 3}, IndexRange{0, 2}})
@@ -142,6 +147,8 @@ TEST_F(Layouts, OfMeshesAreRefusedOnEveryRankIfTheyDoNotFit) {
                "owned cell 2 and its ghost 0 both have place 3");
   EXPECT_ERROR(InvalidArgument, build({sound.owned, ghosts, {}, negative}), "ghost 0 has place -1");
   EXPECT_ERROR(InvalidArgument, build({sound.owned, ghosts, {}, repeated}), "`ghosts_at` has 3");
+  EXPECT_ERROR(InvalidArgument, build({sound.owned, ghosts, {}, {}, 3}), "`cells` is 3", "of 4");
+  EXPECT_ERROR(InvalidArgument, build({sound.owned, ghosts, {}, {}, SIZE_MAX}), "`cells` is -1");
   EXPECT_ERROR(InvalidArgument, build({IndexRange{0, -4}}), culprit, "`owned` has -4");
   EXPECT_ERROR(InvalidArgument, build({IndexRange{0, 1L << 32U}}), "0 to 4294967295 cells");
   EXPECT_ERROR(InvalidArgument, build({IndexRange{INT64_MAX, 2}}), "beyond 64-bit");

@@ -79,7 +79,7 @@ TEST_F(Redistributions, RefuseBoxesThatDoNotFitOnEveryRank) {
   EXPECT_ERROR(
       InvalidArgument,
       rank == last ? Redistribution(dma, Box<1>(), Box<1>()) : Redistribution(dma, columns, rows),
-      culprit, "1 axes", "rank 0's have 2");
+      culprit, "1 axis", "rank 0's have 2");
   EXPECT_ERROR(PeerError,
                rank == 0 ? void(Halo(dma, Mesh())) : void(Redistribution(dma, columns, rows)),
                "Halo", "Redistribution");

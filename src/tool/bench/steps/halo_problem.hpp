@@ -26,7 +26,7 @@ class HaloProblem {
 
   template <class AnyEngine>
   [[nodiscard]] Halo make_halo(const AnyEngine& engine) const {
-    return detail::Access::make<Halo>(engine, std::vector{grid}, HaloOptions{});
+    return Halo(engine, detail::Access::make<Grids>(grid));
   }
 
   /// `all` holds the fields one after the other. Only border and ghost cells are touched.
