@@ -14,6 +14,13 @@ class Allocation : public WithArea {
  protected:
   Allocation() { area.trim(); }
 
+  /// Those that hold no buffers. An earlier test may have exposed an array.
+  [[nodiscard]] std::size_t lasting_windows() const {
+    const bool has_exposed =
+        detail::Access::inside(area)->context("a test").dynamic_window.has_value();
+    return 1U + (revokes ? 1U : 0U) + (has_exposed ? 1U : 0U);
+  }
+
   /// Every rank marks both ends of its neighbour's part, and finds its own marked.
   void expect_reachable(SharedBuffer<char>& buffer) {
     const auto there = buffer.on(next);
@@ -109,7 +116,7 @@ TEST_F(Allocation, PutsManyBuffersInFewWindows) {
   expect_reachable(live.back());
   live.clear();
   area.trim();
-  EXPECT_EQ(area.statistics().windows, revokes ? 2U : 1U);
+  EXPECT_EQ(area.statistics().windows, lasting_windows());
 }
 
 TEST_F(Allocation, CountsPaddingWhenItGrows) {
@@ -171,7 +178,7 @@ TEST_F(Allocation, SurvivesRanksDroppingInDifferentOrders) {
   }
   while (!live.empty()) drop_one();
   area.trim();
-  EXPECT_EQ(area.statistics().windows, revokes ? 2U : 1U);
+  EXPECT_EQ(area.statistics().windows, lasting_windows());
 }
 
 TEST_F(Allocation, OnOneNodeCallsNoMpiCollective) {
