@@ -166,11 +166,12 @@ class MeshWorkload final : public Workload {
 
   template <class Move>
   void for_each_shared(std::span<double> messages, Move move) const {
-    const std::span<const std::uint32_t> list = problem_.shared;
+    const std::uint32_t* const list = problem_.shared.data();
+    const std::size_t count = problem_.shared.size();
     double* const field = field_.data();
-    for (std::size_t first = 0; first < messages.size(); first += list.size()) {
+    for (std::size_t first = 0; first < messages.size(); first += count) {
 #pragma GCC unroll 4
-      for (std::size_t i = 0; i < list.size(); ++i) move(field[list[i]], messages[first + i]);
+      for (std::size_t i = 0; i < count; ++i) move(field[list[i]], messages[first + i]);
     }
   }
 
