@@ -55,8 +55,11 @@ template <std::size_t Run>
   }
 }
 
+/// Ghosts share cache lines with the cells that were packed, of which the last are still in cache.
+enum Order : bool { forwards, backwards };
+
 /// If this were inlined, its loops would run out of registers.
-template <auto copy_lines>
+template <auto copy_lines, Order order>
 [[gnu::noinline]] void copy_line_pairs(const Boxes& lower, const Boxes& higher,
                                        const Cell& extents) {
   // As copies, these are known not to change with the stores.
@@ -64,7 +67,8 @@ template <auto copy_lines>
   const Boxes high = higher;
   const Cell extent = extents;
   for (std::size_t i = 0; i < extent[0]; ++i) {
-    for (std::size_t j = 0; j < extent[1]; ++j) {
+    for (std::size_t done = 0; done < extent[1]; ++done) {
+      const std::size_t j = order == backwards ? extent[1] - 1 - done : done;
       const auto row = [&](const StridedPtr& box) {
         return advance(advance(box.address, i, box.strides[0]), j, box.strides[1]);
       };
@@ -82,8 +86,9 @@ void copy_row_pairs(const Boxes& one, const Boxes& other, const Cell& extent) {
   const bool is_ascending = one[destination].address < other[destination].address;
   const Boxes& low = is_ascending ? one : other;
   const Boxes& high = is_ascending ? other : one;
-  low[destination].strides[2] == Run ? copy_line_pairs<copy_by_stretches<Run>>(low, high, extent)
-                                     : copy_line_pairs<copy_interleaved<Run>>(low, high, extent);
+  low[destination].strides[2] == Run
+      ? copy_line_pairs<copy_by_stretches<Run>, forwards>(low, high, extent)
+      : copy_line_pairs<copy_interleaved<Run>, backwards>(low, high, extent);
 }
 
 }  // namespace
