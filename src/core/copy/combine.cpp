@@ -2,7 +2,7 @@
 
 namespace transom::detail {
 
-void combine(const CopyPlan& plan, Operation operation, const Kernels& with) {
+void combine(const CopyPlan& plan, Operation operation, const Kernels& with, Cold cold) {
   using Cursor = CopyPlan::Cursor;
 
   // A kernel takes the innermost axis, unless that steps through the source's list of indices.
@@ -22,7 +22,8 @@ void combine(const CopyPlan& plan, Operation operation, const Kernels& with) {
          }
          const IndexedRuns shape{inner.extent, plan.run(), to.indices.width, to.pitch,
                                  inner.step[source].bytes};
-         with.combine_indexed(to_pointer(to.origin), values, to.indices.data, shape, operation);
+         with.combine_indexed(to_pointer(to.origin), values, to.indices.data, shape, operation,
+                              cold);
        });
 }
 

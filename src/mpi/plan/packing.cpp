@@ -11,7 +11,7 @@ namespace transom::detail::plan {
 namespace {
 
 void move(const CopyPlan& plan, Operation operation) {
-  operation.is_replace() ? copy_apart(plan) : combine(plan, operation);
+  operation.is_replace() ? copy_apart(plan) : combine(plan, operation, kernels(), Cold::values);
 }
 
 /// One set, or two boxes of the same extents, and where the cells of each are in a message.

@@ -71,7 +71,7 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
                        round % 2 == 1 ? Access::descriptor(view(sums).select(written))
                                       : Access::descriptor(to.of(view(sums))),
                        Access::descriptor(from.of(view(values)))},
-                      {detail::data_type_of<T>(), op}, *GetParam());
+                      {detail::data_type_of<T>(), op}, *GetParam(), detail::Cold(round % 4 == 3));
       ASSERT_EQ(sums, expected) << "operation " << static_cast<int>(op);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "core/copy/kernels/kernels.hpp"
 #include "core/copy/kernels/vector.hpp"
+#include "core/util/arithmetic.hpp"
 #include "core/util/prefetch.hpp"
 
 #include <type_traits>
@@ -83,12 +84,12 @@ void combine_strided(std::byte* to, const std::byte* from, const Stride& axis, s
                  [&]<class T>(T, auto op) { combine_runs<Width, T>(to, from, axis, run, op); });
 }
 
-/// Random elements miss the cache, and are often another core's, so it asks for them early.
 template <class T, class Index, class Combine>
 [[gnu::noinline]] void combine_at_indices(std::byte* to, const std::byte* from,
                                           const std::byte* indices, const IndexedRuns how,
-                                          Combine op) {
+                                          Combine op, Cold cold) {
   constexpr std::size_t ahead = 32;
+  constexpr std::size_t values_ahead = 4 * kib;  // the processor's own prefetch stops at each page
   constexpr Constant<std::ptrdiff_t{sizeof(T)}> dense;
   const auto element = [&](std::size_t i, auto pitch) {
     return at_index(to, load<Index>(indices + i * sizeof(Index)), pitch);
@@ -101,20 +102,33 @@ template <class T, class Index, class Combine>
       combine_one<T>(element(i, pitch), at(from, i, stride), op);
     }
   };
-  if (how.run == sizeof(T)) {
-    how.pitch == dense&& how.stride == dense ? combine_elements(dense, dense)
-                                             : combine_elements(how.pitch, how.stride);
+  const auto combine_values = [&] {
+    constexpr std::size_t group = 8;
+    for (std::size_t line = 0; line < values_ahead && line < how.count * sizeof(T);
+         line += cache_line)
+      prefetch(from + line, 0);
+    for (; i + group <= how.count; i += group) {
+      prefetch(from + i * sizeof(T), values_ahead);
+#pragma GCC unroll 8
+      for (std::size_t k = 0; k < group; ++k)
+        combine_one<T>(element(i + k, dense), from + (i + k) * sizeof(T), op);
+    }
+  };
+  if (how.run == sizeof(T) && how.pitch == dense && how.stride == dense) {
+    cold == Cold::values ? combine_values() : combine_elements(dense, dense);
+  } else if (how.run == sizeof(T)) {
+    combine_elements(how.pitch, how.stride);
   }
   for (; i < how.count; ++i)
     combine_run<16, T>(element(i, how.pitch), at(from, i, how.stride), how.run, op);
 }
 
 inline void combine_indexed(std::byte* to, const std::byte* from, const std::byte* indices,
-                            const IndexedRuns& how, Operation operation) {
+                            const IndexedRuns& how, Operation operation, Cold cold) {
   with_operation(operation, [&]<class T>(T, auto op) {
     how.index_width == sizeof(std::uint32_t)
-        ? combine_at_indices<T, std::uint32_t>(to, from, indices, how, op)
-        : combine_at_indices<T, std::uint64_t>(to, from, indices, how, op);
+        ? combine_at_indices<T, std::uint32_t>(to, from, indices, how, op, cold)
+        : combine_at_indices<T, std::uint64_t>(to, from, indices, how, op, cold);
   });
 }
 

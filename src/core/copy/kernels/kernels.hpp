@@ -35,6 +35,9 @@ struct IndexedRuns {
   std::ptrdiff_t stride;
 };
 
+/// The side of an indexed combine that another core may have written, and that it asks for early.
+enum class Cold : bool { elements, values };
+
 struct Kernels {
   const char* name;
   void (*contiguous)(std::byte* to, const std::byte* from, std::size_t bytes);
@@ -54,7 +57,7 @@ struct Kernels {
   void (*combine)(std::byte* to, const std::byte* from, const Stride& axis, std::size_t run,
                   Operation operation);
   void (*combine_indexed)(std::byte* to, const std::byte* from, const std::byte* indices,
-                          const IndexedRuns& how, Operation operation);
+                          const IndexedRuns& how, Operation operation, Cold cold);
 };
 
 TRANSOM_EXPORT extern const Kernels portable_kernels;
