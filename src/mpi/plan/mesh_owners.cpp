@@ -10,6 +10,7 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace transom::detail::plan {
 namespace {
@@ -76,11 +77,14 @@ std::vector<Owner> find_in_ranges(std::vector<OwnedRange> ranges, const GlobalIn
   return owners;
 }
 
-/// Maps a key to one of `count` values, which is at most 2^32.
-std::size_t hash_below(std::uint64_t key, std::uint64_t count) noexcept {
+std::uint64_t hash_of(std::uint64_t key) noexcept {
   key *= 0x9e3779b97f4a7c15U;
-  key = (key ^ key >> 32U) * 0xd6e8feb86659fd93U;
-  return (key >> 32U) * count >> 32U;
+  return (key ^ key >> 32U) * 0xd6e8feb86659fd93U;
+}
+
+/// Maps a key to one of `count` values, which is at most 2^32, by the upper half of its hash.
+std::size_t hash_below(std::uint64_t key, std::uint64_t count) noexcept {
+  return (hash_of(key) >> 32U) * count >> 32U;
 }
 
 /// Runs of indices share a home, so that a rank with compact cells talks to few others.
@@ -95,7 +99,9 @@ struct [[gnu::packed]] ListedIndex {
   Place entry;
 };
 
-/// The cells that are at home on this rank, in a hash table with open addressing.
+/// The cells that are at home on this rank, in a hash table with open addressing. A slot holds a
+/// cell's position, and in its spare bits a tag from the hash, so a collision seldom reads the
+/// cell.
 class Directory {
  public:
   explicit Directory(Grouped<ListedIndex> cells) : cells_(std::move(cells.entries)) {
@@ -105,12 +111,14 @@ class Directory {
     }
     for (std::size_t end = 0; const auto& [rank, count] : cells.counts)
       senders_.push_back({end += count, rank});
+    tag_bits_ = static_cast<Place>(0 - std::bit_ceil(cells_.size() + 1));
     slots_.assign(std::min<std::size_t>(2 * cells_.size() + 1, vacant), vacant);
     for (std::size_t i = 0; i < cells_.size(); ++i) {
       if (i + ahead < cells_.size()) prefetch(cells_[i + ahead].index);
       Place& slot = slots_[slot_for(cells_[i].index)];
-      if (slot != vacant) throw_owned_twice(cells_[i].index, owner_at(slot), owner_at(i));
-      slot = static_cast<Place>(i);
+      if (slot != vacant)
+        throw_owned_twice(cells_[i].index, owner_at(slot & ~tag_bits_), owner_at(i));
+      slot = tag_of(cells_[i].index) | static_cast<Place>(i);
     }
   }
 
@@ -122,7 +130,7 @@ class Directory {
         if (i + ahead < ghosts.size()) prefetch(ghosts[i + ahead].index);
         const Place slot = slots_[slot_for(ghosts[i].index)];
         if (slot == vacant) throw_unowned(ghosts[i].index, reader);
-        answers.entries.push_back(owner_at(slot));
+        answers.entries.push_back(owner_at(slot & ~tag_bits_));
       }
     });
     return answers;
@@ -140,14 +148,20 @@ class Directory {
   [[nodiscard]] std::size_t first_slot(std::int64_t index) const noexcept {
     return hash_below(static_cast<std::uint64_t>(index), slots_.size());
   }
+  [[nodiscard]] Place tag_of(std::int64_t index) const noexcept {
+    return static_cast<Place>(hash_of(static_cast<std::uint64_t>(index))) & tag_bits_;
+  }
   void prefetch(std::int64_t index) const noexcept {
     __builtin_prefetch(&slots_[first_slot(index)]);
   }
 
   /// The slot that holds that index, or else the vacant one in which it belongs.
   [[nodiscard]] std::size_t slot_for(std::int64_t index) const noexcept {
+    const auto holds_index = [&, tag = tag_of(index)](Place slot) {
+      return (slot & tag_bits_) == tag && cells_[slot & ~tag_bits_].index == index;
+    };
     std::size_t at = first_slot(index);
-    while (slots_[at] != vacant && cells_[slots_[at]].index != index)
+    while (slots_[at] != vacant && !holds_index(slots_[at]))
       at = at + 1 == slots_.size() ? 0 : at + 1;
     return at;
   }
@@ -159,7 +173,8 @@ class Directory {
 
   std::vector<ListedIndex> cells_;
   std::vector<Sender> senders_;
-  std::vector<Place> slots_;  // positions in `cells_`
+  std::vector<Place> slots_;
+  Place tag_bits_ = 0;
 };
 
 Grouped<ListedIndex> group_by_home(const GlobalIndices indices, int ranks) {
