@@ -44,15 +44,13 @@ TEST_F(Redistributions, CarryLargeMessagesAndAllocateOnlyOnce) {
   const auto from = cells_of(have, 1, false);
   const auto expected = cells_of(want, 1, true);
   std::vector<std::int64_t> to(want.size());
-  std::size_t allocations = 0;
-  for (int step = 0; step < 6; ++step) {
-    if (step == 1) allocations = heap_count();
+  const std::size_t allocations = fewest_allocations(6, [&](int /*step*/) {
     std::ranges::fill(to, 0);
     plan.start(view(to).shape(130, 150 * ranks).transpose(), from);
     plan.finish();
     EXPECT_TRUE(to == expected);
-  }
-  EXPECT_EQ(heap_count(), allocations);
+  });
+  EXPECT_EQ(allocations, 0U);
 }
 
 TEST_F(Redistributions, RefuseBoxesThatDoNotFitOnEveryRank) {

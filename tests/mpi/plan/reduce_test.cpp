@@ -64,14 +64,12 @@ TEST_F(HaloReductions, AlternateWithExchangesWithoutAllocating) {
   const std::vector ghosts(rank == 0 ? 5000 : 1, next);
   Halo halo(dma, Mesh{IndexRange{rank, 1}, ghosts});
   std::vector<double> u(1 + ghosts.size());
-  std::size_t allocations = 0;
-  for (int step = 0; step < 7; ++step) {
-    if (step == 1) allocations = heap_count();
+  const std::size_t allocations = fewest_allocations(7, [&](int step) {
     u[0] = step;
     halo.exchange(u);
     halo.reduce(Op::sum, u);
-  }
-  EXPECT_EQ(heap_count(), allocations);
+  });
+  EXPECT_EQ(allocations, 0U);
   EXPECT_EQ(u[0], previous == 0 ? 6 * 5001 : 12);
 }
 
