@@ -28,13 +28,24 @@ namespace transom::detail::plan {
 template <class RankOf, class Make>
 [[nodiscard]] auto group_by_rank(int ranks, std::size_t count, RankOf rank_of, Make make) {
   Grouped<decltype(make(0))> grouped;
+  grouped.entries.resize(count);
+
+  // Many meshes list their ghosts in the order of their owners, which needs only one pass.
+  std::size_t done = 0;
+  for (int last = -1; done < count && rank_of(done) > last;) {
+    last = rank_of(done);
+    const std::size_t first = done;
+    for (; done < count && rank_of(done) == last; ++done) grouped.entries[done] = make(done);
+    grouped.counts[last] = done - first;
+  }
+  if (done == count) return grouped;
+
   std::vector<std::size_t> next(static_cast<std::size_t>(ranks));
   for (std::size_t i = 0; i < count; ++i) ++next[static_cast<std::size_t>(rank_of(i))];
   for (std::size_t rank = 0, first = 0; rank < next.size(); ++rank) {
     if (next[rank] != 0) grouped.counts[static_cast<int>(rank)] = next[rank];
     first += std::exchange(next[rank], first);
   }
-  grouped.entries.resize(count);
   for (std::size_t i = 0; i < count; ++i)
     grouped.entries[next[static_cast<std::size_t>(rank_of(i))]++] = make(i);
   return grouped;
