@@ -64,7 +64,7 @@ TEST_F(HaloReductions, AlternateWithExchangesWithoutAllocating) {
   const std::vector ghosts(rank == 0 ? 5000 : 1, next);
   Halo halo(dma, Mesh{IndexRange{rank, 1}, ghosts});
   std::vector<double> u(1 + ghosts.size());
-  const std::size_t allocations = fewest_allocations(7, [&](int step) {
+  const std::size_t allocations = allocations_after_first(7, [&](int step) {
     u[0] = step;
     halo.exchange(u);
     halo.reduce(Op::sum, u);
