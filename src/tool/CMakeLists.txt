@@ -74,10 +74,12 @@ target_include_directories(transom_tool_objects PRIVATE "${PROJECT_SOURCE_DIR}/s
 target_link_libraries(transom_tool_objects PUBLIC transom::mpi INTERFACE transom_tool_untimed)
 
 include("${PROJECT_SOURCE_DIR}/cmake/petsc.cmake")
-if(transom_has_petsc)
+if(TRANSOM_PETSC_LIBRARY)
   target_sources(transom_tool_objects PRIVATE bench/steps/petsc.cpp)
-  set_source_files_properties(bench/steps/petsc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_link_libraries(transom_tool_objects PRIVATE PkgConfig::TRANSOM_PETSC)
+  set_source_files_properties(bench/steps/petsc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+    COMPILE_DEFINITIONS TRANSOM_PETSC_LIBRARY="${TRANSOM_PETSC_LIBRARY}")
+  target_include_directories(transom_tool_objects SYSTEM PRIVATE ${TRANSOM_PETSC_INCLUDE_DIRS})
+  target_link_libraries(transom_tool_objects PRIVATE ${CMAKE_DL_LIBS})
 else()
   target_sources(transom_tool_objects PRIVATE bench/steps/no_petsc.cpp)
 endif()

@@ -21,6 +21,14 @@ if(TARGET transom_tool)
   transom_add_mpi_test(doctor LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
     "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/doctor"
     "-DFAULTY_MPI=$<TARGET_FILE:faulty_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/doctor_test.cmake")
+  if(TRANSOM_PETSC_LIBRARY)
+    add_library(lost_petsc MODULE tool/lost_petsc.cpp)
+    transom_configure(lost_petsc)
+    target_link_libraries(lost_petsc PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
+    transom_add_mpi_test(tool.petsc LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
+      "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/petsc"
+      "-DLOST_PETSC=$<TARGET_FILE:lost_petsc>" -P "${CMAKE_CURRENT_LIST_DIR}/petsc_test.cmake")
+  endif()
   transom_add_mpi_test(doctor.2+2 LABEL tool RANKS 2,2 COMMAND "$<TARGET_FILE:transom_tool>" doctor
     PRINTS "Host host1.*Host host2.*Between nodes +(rma|message), as (MPI cannot|this MPI|a one-sided put).*auto +verified.*Nothing failed")
   transom_add_mpi_test(doctor.small_shm LABEL tool RANKS 2 UNDER "${transom_support}/small-shm"

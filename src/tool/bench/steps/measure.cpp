@@ -163,6 +163,8 @@ void run_all(RankGroup& group, Workload& work, std::vector<VariantResult>& entri
       runs.emplace_back(group, work, one.make(), entry).calibrate();
     } catch (const OutOfMemory& error) {
       entry.samples.skipped = detail::without_prefix(error.what());
+    } catch (const RouteUnavailable& error) {
+      entry.samples.skipped = detail::without_prefix(error.what());
     }
   }
   const double speed = time_computation(work);

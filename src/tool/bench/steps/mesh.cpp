@@ -54,10 +54,9 @@ class MeshWorkload final : public Workload {
       all.push_back({"in-place", report::Family::two_sided,
                      [this] { return std::make_unique<GhostsInPlace>(*this); }});
     }
-    all.push_back(
-        {"PETSc", report::Family::two_sided,
-         [this] { return std::make_unique<ByPlan>(*this, make_petsc_plan(comm_, problem_)); },
-         petsc_skip_reason(problem_)});
+    all.push_back({"PETSc", report::Family::two_sided, [this] {
+                     return std::make_unique<ByPlan>(*this, make_petsc_plan(comm_, problem_));
+                   }});
     return all;
   }
 

@@ -41,8 +41,8 @@ class MeshPlan : public Interface {
   virtual void finish() = 0;
 };
 
-/// PETSc's star forest. A build without PETSc has no_petsc.cpp in place of petsc.cpp.
-[[nodiscard]] std::string petsc_skip_reason(const MeshProblem& problem);
+/// PETSc's star forest. Collective. Throws RouteUnavailable on every rank if any cannot use PETSc.
+/// A build without PETSc has no_petsc.cpp in place of petsc.cpp.
 [[nodiscard]] std::unique_ptr<MeshPlan> make_petsc_plan(MPI_Comm comm, const MeshProblem& problem);
 
 }  // namespace transom::bench

@@ -1,6 +1,8 @@
 #include "core/util/text.hpp"
+#include "mpi/comm/collectives.hpp"
 #include "tool/bench/steps/mesh_problem.hpp"
 
+#include <dlfcn.h>
 #include <petscsf.h>
 
 namespace transom::bench {
@@ -9,6 +11,44 @@ namespace {
 void require_success(PetscErrorCode code) {
   if (code != 0) throw Error(detail::concat("PETSc failed with error ", static_cast<int>(code)));
 }
+
+/// PETSc is loaded by the first case that needs it, and never closed. Linking it would tie every
+/// use of the command to PETSc's many libraries, some of which fail with a newer MPI.
+class Petsc {
+  template <class Symbol>
+  Symbol* find(const char* name) const {
+    void* const symbol = library_ == nullptr ? nullptr : dlsym(library_, name);
+    if (symbol != nullptr) return reinterpret_cast<Symbol*>(symbol);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread
+    throw RouteUnavailable(detail::concat("cannot load PETSc: ", dlerror()));
+  }
+
+  void* library_ = dlopen(TRANSOM_PETSC_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+
+ public:
+  static const Petsc& load() {
+    static const Petsc petsc;
+    return petsc;
+  }
+
+#define TRANSOM_IMPORT(name) decltype(&::name) name = find<decltype(::name)>(#name)
+  TRANSOM_IMPORT(PETSC_COMM_WORLD);
+  TRANSOM_IMPORT(PetscOptionsSetValue);
+  TRANSOM_IMPORT(PetscInitializeNoArguments);
+  TRANSOM_IMPORT(PetscFinalize);
+  TRANSOM_IMPORT(PetscLayoutCreateFromSizes);
+  TRANSOM_IMPORT(PetscLayoutDestroy);
+  TRANSOM_IMPORT(PetscSFCreate);
+  TRANSOM_IMPORT(PetscSFCreateByMatchingIndices);
+  TRANSOM_IMPORT(PetscSFSetGraphLayout);
+  TRANSOM_IMPORT(PetscSFSetUp);
+  TRANSOM_IMPORT(PetscSFDestroy);
+  TRANSOM_IMPORT(PetscSFBcastBegin);
+  TRANSOM_IMPORT(PetscSFBcastEnd);
+  TRANSOM_IMPORT(PetscSFReduceBegin);
+  TRANSOM_IMPORT(PetscSFReduceEnd);
+#undef TRANSOM_IMPORT
+};
 
 /// Only one lives at a time, so each starts and ends PETSc. It does so on this rank alone, as other
 /// ranks may be sitting the case out.
@@ -19,51 +59,52 @@ class StarForest final : public MeshPlan {
         cells_(static_cast<PetscInt>(problem.cells)),
         owned_(problem.owned.begin(), problem.owned.end()),
         ghosts_(problem.ghosts.begin(), problem.ghosts.end()) {
-    PETSC_COMM_WORLD = MPI_COMM_SELF;
-    require_success(PetscOptionsSetValue(nullptr, "-no_signal_handler", nullptr));
-    require_success(PetscInitializeNoArguments());
+    *petsc_.PETSC_COMM_WORLD = MPI_COMM_SELF;
+    require_success(petsc_.PetscOptionsSetValue(nullptr, "-no_signal_handler", nullptr));
+    require_success(petsc_.PetscInitializeNoArguments());
   }
 
   ~StarForest() override {
-    static_cast<void>(PetscSFDestroy(&forest_));
-    static_cast<void>(PetscFinalize());
+    static_cast<void>(petsc_.PetscSFDestroy(&forest_));
+    static_cast<void>(petsc_.PetscFinalize());
   }
 
   void build() override {
-    require_success(PetscSFDestroy(&forest_));
+    require_success(petsc_.PetscSFDestroy(&forest_));
     PetscLayout layout = nullptr;
-    require_success(PetscLayoutCreateFromSizes(comm_, cells_, PETSC_DETERMINE, 1, &layout));
+    require_success(petsc_.PetscLayoutCreateFromSizes(comm_, cells_, PETSC_DETERMINE, 1, &layout));
     const auto ghosts = static_cast<PetscInt>(ghosts_.size());
     if (owned_.empty()) {
-      require_success(PetscSFCreate(comm_, &forest_));
-      require_success(PetscSFSetGraphLayout(forest_, layout, ghosts, nullptr, PETSC_OWN_POINTER,
-                                            ghosts_.data()));
+      require_success(petsc_.PetscSFCreate(comm_, &forest_));
+      require_success(petsc_.PetscSFSetGraphLayout(forest_, layout, ghosts, nullptr,
+                                                   PETSC_OWN_POINTER, ghosts_.data()));
     } else {
-      require_success(PetscSFCreateByMatchingIndices(layout, cells_, owned_.data(), nullptr, 0,
-                                                     ghosts, ghosts_.data(), nullptr, 0, nullptr,
-                                                     &forest_));
+      require_success(petsc_.PetscSFCreateByMatchingIndices(layout, cells_, owned_.data(), nullptr,
+                                                            0, ghosts, ghosts_.data(), nullptr, 0,
+                                                            nullptr, &forest_));
     }
-    require_success(PetscSFSetUp(forest_));
-    require_success(PetscLayoutDestroy(&layout));
+    require_success(petsc_.PetscSFSetUp(forest_));
+    require_success(petsc_.PetscLayoutDestroy(&layout));
   }
 
   void start(std::span<double> field, bool in_reverse) override {
     roots_ = field.data();
     in_reverse_ = in_reverse;
-    require_success(in_reverse
-                        ? PetscSFReduceBegin(forest_, MPI_DOUBLE, leaves(), roots_, MPI_SUM)
-                        : PetscSFBcastBegin(forest_, MPI_DOUBLE, roots_, leaves(), MPI_REPLACE));
+    require_success(
+        in_reverse ? petsc_.PetscSFReduceBegin(forest_, MPI_DOUBLE, leaves(), roots_, MPI_SUM)
+                   : petsc_.PetscSFBcastBegin(forest_, MPI_DOUBLE, roots_, leaves(), MPI_REPLACE));
   }
 
   void finish() override {
-    require_success(in_reverse_
-                        ? PetscSFReduceEnd(forest_, MPI_DOUBLE, leaves(), roots_, MPI_SUM)
-                        : PetscSFBcastEnd(forest_, MPI_DOUBLE, roots_, leaves(), MPI_REPLACE));
+    require_success(
+        in_reverse_ ? petsc_.PetscSFReduceEnd(forest_, MPI_DOUBLE, leaves(), roots_, MPI_SUM)
+                    : petsc_.PetscSFBcastEnd(forest_, MPI_DOUBLE, roots_, leaves(), MPI_REPLACE));
   }
 
  private:
   [[nodiscard]] double* leaves() const noexcept { return roots_ + cells_; }
 
+  const Petsc& petsc_ = Petsc::load();
   MPI_Comm comm_;
   PetscInt cells_;
   std::vector<PetscInt> owned_;
@@ -75,12 +116,10 @@ class StarForest final : public MeshPlan {
 
 }  // namespace
 
-std::string petsc_skip_reason(const MeshProblem& problem) {
-  const bool fits = problem.all_cells <= std::size_t{std::numeric_limits<PetscInt>::max()};
-  return fits ? "" : "this PETSc's indices are too narrow for the mesh";
-}
-
 std::unique_ptr<MeshPlan> make_petsc_plan(MPI_Comm comm, const MeshProblem& problem) {
+  if (problem.all_cells > std::size_t{std::numeric_limits<PetscInt>::max()})
+    throw RouteUnavailable("this PETSc's indices are too narrow for the mesh");
+  detail::all_or_none(detail::Team(comm), Petsc::load);
   return std::make_unique<StarForest>(comm, problem);
 }
 
