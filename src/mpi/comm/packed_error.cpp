@@ -27,7 +27,9 @@ void PackedError::store(ErrorCode code, std::string_view text) noexcept {
 }
 
 void PackedError::raise(int rank) const {
-  const std::string message = concat("on rank ", rank, ": ", text_.data());
+  constexpr std::string_view origin = "on rank ";
+  const std::string text = text_.data();
+  const std::string message = text.starts_with(origin) ? text : concat(origin, rank, ": ", text);
   switch (code_) {
     case ErrorCode::invalid_argument: throw InvalidArgument(message);
     case ErrorCode::route_unavailable: throw RouteUnavailable(message);

@@ -16,7 +16,8 @@ class PackedError {
   /// `std::bad_alloc` becomes OutOfMemory, and any other foreign exception a plain Error.
   explicit PackedError(const std::exception_ptr& failure) noexcept;
 
-  /// Throws an error of the original's class, which names the `rank` that it came from.
+  /// Throws an error of the original's class, which names the `rank` that it came from. An error
+  /// that has crossed ranks before keeps the rank that it names.
   [[noreturn]] void raise(int rank) const;
 
  private:

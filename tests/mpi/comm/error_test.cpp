@@ -46,6 +46,16 @@ TEST_F(Errors, KeepTheirClassAndCodeAcrossRanks) {
   expect_kept<CudaError>(10);
 }
 
+TEST_F(Errors, NameOnlyTheirFirstRankWhenTheyCrossTwice) {
+  const auto inner = [&] {
+    detail::all_or_none(team, [&] {
+      if (rank == last) throw InvalidState("the cause");
+    });
+  };
+  EXPECT_ERROR(InvalidState, detail::all_or_none(team, inner),
+               "transom: on rank " + std::to_string(last) + ": the cause");
+}
+
 TEST_F(Errors, OfOtherLibrariesBecomeTransoms) {
   expect_everywhere<OutOfMemory>(std::bad_alloc(), ErrorCode::out_of_memory,
                                  "the heap is exhausted");
