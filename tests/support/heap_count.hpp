@@ -8,18 +8,17 @@ namespace transom::test {
 /// How often this thread has called `operator new`.
 [[nodiscard]] std::size_t heap_count() noexcept;
 
-/// Runs the steps, and counts the allocations of all but the first. It leaves out a step that
-/// lasted so long that a wait in it may have checked for a deadlock, which allocates.
+/// Runs the steps, and counts their allocations. It leaves out a step that lasted so long that a
+/// wait in it may have checked for a deadlock, which allocates.
 template <class Step>
-[[nodiscard]] std::size_t allocations_after_first(int steps, Step step) {
+[[nodiscard]] std::size_t allocations_in(int steps, Step step) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds deadlock_grace(400);
-  step(0);
   std::size_t total = 0;
-  for (int i = 1; i < steps; ++i) {
+  for (int i = 0; i < steps; ++i) {
     const std::size_t before = heap_count();
     const Clock::time_point start = Clock::now();
-    step(i);
+    step();
     if (Clock::now() - start < deadlock_grace) total += heap_count() - before;
   }
   return total;

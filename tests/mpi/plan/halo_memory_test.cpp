@@ -126,12 +126,11 @@ TEST_F(HaloMemory, LetsAWideExchangeTakeThePathOfAnyOther) {
   std::vector<int> wide = field(rows, levels, false);
   barrier();
   const spy::Counts before = spy::counts();
-  const std::size_t allocations = heap_count();
-  for (int step = 0; step < 5; ++step) {
+  const std::size_t allocations = allocations_in(5, [&] {
     halo.exchange(view(wide).shape(3 * rows, levels));
     halo.exchange(narrow);
-  }
-  EXPECT_EQ(heap_count(), allocations);
+  });
+  EXPECT_EQ(allocations, 0U);
   const spy::Counts after = spy::counts();
   barrier();
 

@@ -211,9 +211,7 @@ TEST_F(Halos, SendOneMessageANeighbourAndAllocateNothing) {
   halo.exchange(u, mask);
   barrier();
   const spy::Counts before = spy::counts();
-  const std::size_t allocations = heap_count();
-  for (int step = 0; step < 10; ++step) halo.exchange(u, mask);
-  const std::size_t made = heap_count() - allocations;
+  const std::size_t made = allocations_in(10, [&] { halo.exchange(u, mask); });
   const spy::Counts after = spy::counts();
   barrier();
 
@@ -223,8 +221,8 @@ TEST_F(Halos, SendOneMessageANeighbourAndAllocateNothing) {
   EXPECT_EQ(after.collectives, before.collectives);
   EXPECT_EQ(after.one_sided, before.one_sided);
   EXPECT_EQ(made, 0U);
-  const std::vector<int> counted(1);
-  EXPECT_GT(heap_count(), allocations);
+  std::vector<int> counted;
+  EXPECT_GT(allocations_in(10, [&] { counted.resize(2 * counted.capacity() + 1); }), 0U);
 }
 
 TEST_F(Halos, OutliveTheirEngineAndArea) {

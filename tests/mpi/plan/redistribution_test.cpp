@@ -44,13 +44,14 @@ TEST_F(Redistributions, CarryLargeMessagesAndAllocateOnlyOnce) {
   const auto from = cells_of(have, 1, false);
   const auto expected = cells_of(want, 1, true);
   std::vector<std::int64_t> to(want.size());
-  const std::size_t allocations = allocations_after_first(6, [&](int /*step*/) {
+  const auto step = [&] {
     std::ranges::fill(to, 0);
     plan.start(view(to).shape(130, 150 * ranks).transpose(), from);
     plan.finish();
     EXPECT_TRUE(to == expected);
-  });
-  EXPECT_EQ(allocations, 0U);
+  };
+  step();
+  EXPECT_EQ(allocations_in(5, step), 0U);
 }
 
 TEST_F(Redistributions, RefuseBoxesThatDoNotFitOnEveryRank) {

@@ -64,12 +64,14 @@ TEST_F(HaloReductions, AlternateWithExchangesWithoutAllocating) {
   const std::vector ghosts(rank == 0 ? 5000 : 1, next);
   Halo halo(dma, Mesh{IndexRange{rank, 1}, ghosts});
   std::vector<double> u(1 + ghosts.size());
-  const std::size_t allocations = allocations_after_first(7, [&](int step) {
-    u[0] = step;
+  int steps = 0;
+  const auto step = [&] {
+    u[0] = steps++;
     halo.exchange(u);
     halo.reduce(Op::sum, u);
-  });
-  EXPECT_EQ(allocations, 0U);
+  };
+  step();
+  EXPECT_EQ(allocations_in(6, step), 0U);
   EXPECT_EQ(u[0], previous == 0 ? 6 * 5001 : 12);
 }
 
