@@ -9,7 +9,6 @@
 #include <transom/error.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -32,7 +31,7 @@ struct SizeClass {
 /// There are four size classes for each power of two, all in whole cache lines.
 constexpr SizeClass class_of(std::size_t bytes) noexcept {
   const std::size_t last_line = (bytes - 1) / cache_line;
-  const std::size_t shift = std::bit_width(last_line | 4U) - 3;
+  const std::size_t shift = bits_in(last_line | 4U) - 3;
   const std::size_t step = last_line >> shift;
   return {4 * shift + step, ((step + 1) << shift) * cache_line};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,6 +22,11 @@ inline constexpr std::size_t largest_alignment = 1024 * mib;
 /// The next multiple of `alignment`, which is a power of two.
 [[nodiscard]] constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcept {
   return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/// `std::bit_width`, whose result is signed in some standard libraries and unsigned in others.
+[[nodiscard]] constexpr std::size_t bits_in(std::size_t value) noexcept {
+  return static_cast<std::size_t>(std::bit_width(value));
 }
 
 [[nodiscard]] constexpr std::size_t magnitude(std::ptrdiff_t value) noexcept {

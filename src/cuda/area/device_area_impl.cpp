@@ -1,13 +1,12 @@
 #include "cuda/area/device_area_impl.hpp"
 
+#include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "cuda/area/options.hpp"
 #include "mpi/comm/collectives.hpp"
 
 #include <transom/area/detail/signal_words.hpp>
 #include <transom/error.hpp>
-
-#include <bit>
 
 namespace transom::detail::gpu {
 namespace {
@@ -28,7 +27,7 @@ std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<Area
   auto state =
       std::make_shared<DeviceAreaImpl>(host, device, agree_on_options(team, device, options));
   host->attach(state);
-  const auto steps = std::bit_width(static_cast<std::size_t>(team.size() - 1));
+  const std::size_t steps = bits_in(static_cast<std::size_t>(team.size() - 1));
   state->context_->fence_signals = state->context_->blocks.find(state->add_signals(host, steps));
   return state;
 }

@@ -1,10 +1,10 @@
 #include "mpi/sync/small_allreduce.hpp"
 
 #include "core/copy/combine.hpp"
+#include "core/util/arithmetic.hpp"
 #include "mpi/comm/messages.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace transom::detail {
@@ -27,7 +27,7 @@ SmallAllreduce::SmallAllreduce(std::vector<SharedState*> states, std::size_t own
   if (!network || network->leaders == MPI_COMM_NULL) return;
   TRANSOM_MPI(MPI_Comm_rank, network->leaders, &leader_rank_);
   TRANSOM_MPI(MPI_Comm_size, network->leaders, &leader_count_);
-  const auto steps = std::bit_width(static_cast<std::size_t>(leader_count_ - 1));
+  const std::size_t steps = bits_in(static_cast<std::size_t>(leader_count_ - 1));
   const bool has_results = steps > 1 && network->most_combined != 0;
   received_.resize(
       network->most_words +

@@ -29,7 +29,7 @@ class OwnerSort {
       : count_(count), own_rank_(static_cast<unsigned>(own_rank)) {
     const auto last = static_cast<unsigned>(ranks - 1);
     buckets_ = std::min(radix, std::bit_ceil(last + 1));
-    levels_ = std::max<std::size_t>(divide_up(std::bit_width(last), digit_bits), 1);
+    levels_ = std::max<std::size_t>(divide_up(bits_in(last), digit_bits), 1);
     capacity_ = is_whole ? count : std::min<std::size_t>(count, std::max(16384 / buckets_, 512U));
     // An odd number of cache lines, so that the buckets' ends fall into different sets.
     pitch_ = (divide_up(capacity_, 16) | 1U) * 16;

@@ -34,9 +34,9 @@ HaloProblem::HaloProblem(const Fixture& fixture, const HaloShape& shape,
     if (axis == grid.dimensions) return is_border ? border_cells_.push_back(border) : void();
     std::size_t coordinate = static_cast<std::size_t>(fixture.rank);
     for (std::size_t i = grid.dimensions; --i > axis;)
-      coordinate /= static_cast<std::size_t>(grid.axes[i].ranks);
+      coordinate /= static_cast<std::size_t>(grid.axes.at(i).ranks);
     const std::size_t interior = shape.interior[axis];
-    const std::size_t all = interior * static_cast<std::size_t>(grid.axes[axis].ranks);
+    const std::size_t all = interior * static_cast<std::size_t>(grid.axes.at(axis).ranks);
     for (std::size_t i = 0; i < graph.shapes[detail::plan::root][axis]; ++i) {
       const std::size_t depth = std::min(i, graph.shapes[detail::plan::root][axis] - 1 - i);
       self(self, axis + 1,
