@@ -126,8 +126,9 @@ void Window::create(const Team& team, const WindowConfig& config) {
 }
 
 void throw_no_window(const Error& why) {
-  throw RouteUnavailable(concat("the rma route needs a window, but ", without_prefix(why.what()),
-                                ". Leave the route unset to fall back to messages",
+  throw RouteUnavailable(concat(without_prefix(why.what()),
+                                ". The rma route needs that window. Leave the route unset to fall "
+                                "back to messages",
                                 open_mpi_4::window_advice()));
 }
 

@@ -1,5 +1,6 @@
 #include "core/util/text.hpp"
 #include "mpi/comm/collectives.hpp"
+#include "mpi/runtime/node_memory.hpp"
 #include "tool/bench/steps/mesh_problem.hpp"
 
 #include <dlfcn.h>
@@ -19,8 +20,9 @@ class Petsc {
   Symbol* find(const char* name) const {
     void* const symbol = library_ == nullptr ? nullptr : dlsym(library_, name);
     if (symbol != nullptr) return reinterpret_cast<Symbol*>(symbol);
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread
-    throw RouteUnavailable(detail::concat("cannot load PETSc: ", dlerror()));
+    const std::string why = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
+    throw RouteUnavailable(
+        detail::concat("cannot load PETSc on host ", detail::host_name(), ": ", why));
   }
 
   void* library_ = dlopen(TRANSOM_PETSC_LIBRARY, RTLD_NOW | RTLD_LOCAL);
