@@ -33,6 +33,7 @@ class Petsc {
     return petsc;
   }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
 #define TRANSOM_IMPORT(name) decltype(&::name) name = find<decltype(::name)>(#name)
   TRANSOM_IMPORT(PETSC_COMM_WORLD);
   TRANSOM_IMPORT(PetscOptionsSetValue);
