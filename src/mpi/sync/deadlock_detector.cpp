@@ -13,9 +13,6 @@ namespace {
 
 constexpr auto between_rounds = std::chrono::milliseconds(50);
 
-/// Shorter waits are common, and should not pay for a round.
-constexpr auto grace = std::chrono::milliseconds(400);
-
 struct ActivityReport {
   AnyRank may_signal;
   MinMax leavers;     // the ranks in MPI_Finalize

@@ -43,6 +43,9 @@ class DeadlockDetector {
  public:
   using Clock = std::chrono::steady_clock;
 
+  /// Shorter waits are common, and should not pay for a round.
+  static constexpr std::chrono::milliseconds grace{400};
+
   /// Whether a waiting rank could still signal another. The first three ascend in likelihood.
   enum class Activity : std::uint8_t {
     silent,

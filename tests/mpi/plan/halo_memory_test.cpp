@@ -2,8 +2,8 @@
 #include "mpi/area/area_impl.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/comm/shared_file.hpp"
+#include "support/allocations.hpp"
 #include "support/file_size_limit.hpp"
-#include "support/heap_count.hpp"
 #include "support/world.hpp"
 
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
+#include "support/allocations.hpp"
 #include "support/grids.hpp"
-#include "support/heap_count.hpp"
 #include "support/world.hpp"
 
 namespace transom::test {

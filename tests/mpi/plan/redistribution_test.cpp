@@ -1,4 +1,4 @@
-#include "support/heap_count.hpp"
+#include "support/allocations.hpp"
 #include "support/plan_checks.hpp"
 #include "support/world.hpp"
 
