@@ -3,7 +3,6 @@
 #include "tool/bench/patterns/patterns.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 namespace transom::bench {
@@ -184,7 +183,7 @@ class Accumulate final : public Atomic {
   static constexpr auto add_to = [](Word& sum, Word value) { sum += value; };
 
   static std::size_t side_of(std::size_t words) {
-    return std::size_t{1} << (std::bit_width(words) - 1) / 2;
+    return std::size_t{1} << (detail::bits_in(words) - 1) / 2;
   }
 
   [[nodiscard]] auto part_of(const View<Word>& all) const {
