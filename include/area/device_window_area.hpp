@@ -110,6 +110,7 @@ class TRANSOM_EXPORT DeviceWindowArea {
 
  private:
   friend detail::Access;
+  friend detail::Untyped;
 
   struct Parts {
     std::shared_ptr<detail::AreaImpl> host;
@@ -120,6 +121,9 @@ class TRANSOM_EXPORT DeviceWindowArea {
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    const detail::ElementType& type,
                                                                    const BufferOptions& options);
+
+  /// Keeps this rank's part of a buffer at its address, even once the area is closed.
+  [[nodiscard]] std::shared_ptr<const void> retain(const detail::Allocation& buffer) const;
 
   Parts parts_;
 };

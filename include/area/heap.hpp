@@ -141,6 +141,7 @@ class TRANSOM_EXPORT Heap final : public Area {
 
  private:
   friend detail::Access;
+  friend detail::Untyped;
   explicit Heap(const std::shared_ptr<detail::HeapImpl>& state);
 
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,

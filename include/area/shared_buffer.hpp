@@ -2,9 +2,9 @@
 
 #include <transom/area/detail/allocation.hpp>
 #include <transom/area/detail/local_access.hpp>
-#include <transom/area/detail/mpi.hpp>
 #include <transom/layout/element.hpp>
 #include <transom/layout/view.hpp>
+#include <transom/mpi_family.h>
 
 #include <cstddef>
 #include <memory>

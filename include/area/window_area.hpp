@@ -157,6 +157,7 @@ class TRANSOM_EXPORT WindowArea {
 
  private:
   friend detail::Access;
+  friend detail::Untyped;
   [[nodiscard]] const std::shared_ptr<detail::AreaImpl>& inside() const;
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    const detail::ElementType& type,

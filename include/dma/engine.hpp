@@ -230,6 +230,7 @@ class TRANSOM_EXPORT Engine {
 
  private:
   friend detail::Access;
+  friend detail::Untyped;
   friend detail::DistributedTransfer;
   using TransferKind = detail::TransferKind;
   using TransferMode = detail::TransferMode;

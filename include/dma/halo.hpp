@@ -50,6 +50,7 @@ class HaloField {
 
  private:
   friend detail::Access;
+  explicit HaloField(const detail::TypedView& array) noexcept : array_(array) {}
   [[nodiscard]] const detail::TypedView& inside() const noexcept { return array_; }
 
   detail::TypedView array_;
@@ -95,6 +96,7 @@ class Grids {
  private:
   friend detail::Access;
   explicit Grids(const detail::GridDescriptor& grid) : grids_{grid} {}
+  explicit Grids(std::vector<detail::GridDescriptor> grids) : grids_(std::move(grids)) {}
   [[nodiscard]] const std::vector<detail::GridDescriptor>& inside() const noexcept {
     return grids_;
   }

@@ -71,6 +71,7 @@ class TRANSOM_EXPORT Redistribution {
   void finish();
 
  private:
+  friend detail::Untyped;
   Redistribution(const Engine& engine, const detail::BoxPair& boxes);
   Redistribution(const StreamEngine& engine, const detail::BoxPair& boxes);
   void start_typed(const detail::TypedView& to, const detail::TypedView& from);

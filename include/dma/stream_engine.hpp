@@ -115,6 +115,7 @@ class TRANSOM_EXPORT StreamEngine {
 
  private:
   friend detail::Access;
+  friend detail::Untyped;
 
   [[nodiscard]] const detail::gpu::StreamEngineImpl& inside() const { return state(); }
 
@@ -127,6 +128,8 @@ class TRANSOM_EXPORT StreamEngine {
 
   Request submit(const detail::Transfer& transfer);
   Request copy_locally(const detail::Transfer& transfer);
+  Request record();
+  void precede(cudaStream_t follower);
   [[nodiscard]] detail::gpu::StreamEngineImpl& state() const;
 
   std::unique_ptr<detail::gpu::StreamEngineImpl> state_;

@@ -54,6 +54,7 @@ class GlobalIndices {
 
  private:
   friend detail::Access;
+  explicit GlobalIndices(const detail::MeshIndices& indices) noexcept : indices_(indices) {}
   [[nodiscard]] const detail::MeshIndices& inside() const noexcept { return indices_; }
 
   detail::MeshIndices indices_;

@@ -173,7 +173,8 @@ class View {
     erased.dimensions = N;
     for (std::size_t axis = 0; axis < N; ++axis) {
       erased.extents[axis] = extents_[axis];
-      erased.strides[axis] = strides_[axis];
+      erased.strides[axis] =
+          static_cast<std::ptrdiff_t>(detail::advance(0, sizeof(T), strides_[axis]));
     }
     return erased;
   }
@@ -241,10 +242,9 @@ template <Element T, std::size_t N>
   for (std::size_t axis = 0; axis < N; ++axis) {
     signed_strides[axis] = static_cast<std::ptrdiff_t>(strides.values[axis]);
   }
-  const auto made = Access::make<View<T, N>>(GlobalPtr{.address = address_of(data)}, extents.values,
-                                             signed_strides);
-  check_strides(Access::descriptor(made));
-  return made;
+  check_strides(address_of(data), sizeof(T), extents.values, signed_strides, sizeof(T));
+  return Access::make<View<T, N>>(GlobalPtr{.address = address_of(data)}, extents.values,
+                                  signed_strides);
 }
 
 }  // namespace detail

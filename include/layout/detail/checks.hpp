@@ -16,8 +16,10 @@ namespace transom::detail {
                                                        std::size_t element_size);
 [[nodiscard]] TRANSOM_EXPORT bool is_contiguous(const ViewDescriptor& view);
 
-/// Throws unless the strides of `view` describe memory that can exist.
-TRANSOM_EXPORT void check_strides(const ViewDescriptor& view);
+/// Throws unless a layout describes memory that can exist. A stride of 1 is `unit` bytes.
+TRANSOM_EXPORT void check_strides(std::uintptr_t address, std::size_t element_size,
+                                  std::span<const std::size_t> extents,
+                                  std::span<const std::ptrdiff_t> strides, std::size_t unit);
 
 /// Throws unless `view` can be laid out row-major as `extents`.
 TRANSOM_EXPORT void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents);

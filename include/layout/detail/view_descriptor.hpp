@@ -82,7 +82,7 @@ struct ViewDescriptor {
   std::size_t dimensions = 0;
   // Only the first `dimensions` are set: clearing the rest would cost more than a small copy.
   std::array<std::size_t, max_dimensions> extents;
-  std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In elements.
+  std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In bytes.
 
   IndexList indices;               ///< If given, it has `extents[selected_axis]` entries.
   std::size_t selected_axis = 0;   ///< The axis that the indices pick from.
@@ -98,6 +98,9 @@ struct ViewDescriptor {
     return count;
   }
 };
+
+/// Gives the C interface the untyped calls behind the templates. It is defined there.
+struct Untyped;
 
 /// Gives the library access to the private members of its public classes.
 struct Access {

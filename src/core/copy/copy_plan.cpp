@@ -100,7 +100,7 @@ Bounds bounds_of(const ViewDescriptor& view) {
   for (std::size_t axis = 0; axis < view.dimensions; ++axis) {
     const std::size_t extent = is_selected(view, axis) ? view.selected_bound : view.extents[axis];
     std::uintptr_t& edge = view.strides[axis] < 0 ? bounds.low : bounds.high;
-    edge = advance(edge, (extent - 1) * view.element_size, view.strides[axis]);
+    edge = advance(edge, extent - 1, view.strides[axis]);
   }
   return bounds;
 }
@@ -150,8 +150,7 @@ CopyPlan CopyPlan::with_indices(Side side, const std::byte* entries) const noexc
 }
 
 void CopyPlan::lay_out(Side side, const ViewDescriptor& view) noexcept {
-  start_[side] = {view.ptr.address, view.indices,
-                  scaled(view.strides[view.selected_axis], element_size_)};
+  start_[side] = {view.ptr.address, view.indices, view.strides[view.selected_axis]};
   const bool flat = view.dimensions < dimensions_;  // it then takes the other side's shape
   std::size_t inner_elements = 1;
   for (std::size_t axis = dimensions_; axis-- > 0;) {
@@ -159,7 +158,7 @@ void CopyPlan::lay_out(Side side, const ViewDescriptor& view) noexcept {
     const std::size_t steps = flat ? inner_elements : 1;
     axes_[axis].step[side] = is_selected(view, own_axis)
                                  ? Step{0, steps}
-                                 : Step{scaled(view.strides[own_axis], steps * element_size_), 0};
+                                 : Step{scaled(view.strides[own_axis], steps), 0};
     inner_elements *= axes_[axis].extent;
   }
 }

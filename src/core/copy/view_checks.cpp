@@ -10,11 +10,12 @@ namespace transom::detail {
 namespace {
 
 /// Whether the distance from the lowest element to the highest is the size of a possible object.
-bool is_addressable(const ViewDescriptor& view) {
+bool is_addressable(std::span<const std::size_t> extents, std::span<const std::ptrdiff_t> strides,
+                    std::size_t unit) {
   std::size_t reach = 0;
-  for (std::size_t axis = 0; axis < view.dimensions; ++axis) {
-    const std::array factors{view.extents[axis] - 1, magnitude(view.strides[axis])};
-    const auto bytes = checked_product(factors, view.element_size);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const std::array factors{extents[axis] - 1, magnitude(strides[axis])};
+    const auto bytes = checked_product(factors, unit);
     if (!bytes || (reach += *bytes) > PTRDIFF_MAX) return false;
   }
   return true;
@@ -25,7 +26,7 @@ bool is_addressable(const ViewDescriptor& view) {
 ViewDescriptor dense_view(const GlobalPtr& ptr, std::span<const std::size_t> extents,
                           std::size_t element_size) {
   ViewDescriptor view{ptr, element_size, extents.size(), {}, {}, {}};
-  std::size_t stride = 1;
+  std::size_t stride = element_size;
   for (std::size_t axis = extents.size(); axis-- > 0; stride *= extents[axis]) {
     view.extents[axis] = extents[axis];
     view.strides[axis] = as_given(stride);
@@ -34,7 +35,7 @@ ViewDescriptor dense_view(const GlobalPtr& ptr, std::span<const std::size_t> ext
 }
 
 bool is_contiguous(const ViewDescriptor& view) {
-  std::size_t dense = 1;
+  std::size_t dense = view.element_size;
   for (std::size_t axis = view.dimensions; axis-- > 0;) {
     const std::size_t extent = view.extents[axis];
     if (extent != 1 && view.strides[axis] != as_given(dense)) return view.size() == 0;
@@ -43,15 +44,18 @@ bool is_contiguous(const ViewDescriptor& view) {
   return true;
 }
 
-void check_strides(const ViewDescriptor& view) {
-  const auto bytes = checked_product(view.shape(), view.element_size);
+void check_strides(std::uintptr_t address, std::size_t element_size,
+                   std::span<const std::size_t> extents, std::span<const std::ptrdiff_t> strides,
+                   std::size_t unit) {
+  const auto bytes = checked_product(extents, element_size);
   if (bytes == 0U) return;
   const auto refuse = [&](const char* why) {
-    return InvalidArgument(concat("a view of ", extents_text(view), " elements ", why));
+    return InvalidArgument(concat("a view of ", extents_text(extents), " elements ", why));
   };
   if (!bytes) throw refuse("has a negative extent, or a size that overflows");
-  if (!is_addressable(view)) throw refuse("has strides that overflow the address space");
-  if (view.ptr.address == 0) throw refuse("was given a null pointer");
+  if (!is_addressable(extents, strides, unit))
+    throw refuse("has strides that overflow the address space");
+  if (address == 0) throw refuse("was given a null pointer");
 }
 
 void check_shape(const ViewDescriptor& view, std::span<const std::size_t> extents) {

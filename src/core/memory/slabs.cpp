@@ -84,7 +84,8 @@ void Slabs::free_empty() {
 }
 
 void Slabs::leak() noexcept {
-  for (auto& [id, slab] : slabs_) static_cast<void>(slab.memory.release());
+  for (auto& [id, slab] : slabs_)
+    *std::get_deleter<Memory::deleter_type>(slab.memory) = [](std::byte*) {};
   slabs_.clear();
 }
 

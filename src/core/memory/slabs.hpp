@@ -55,13 +55,16 @@ class TRANSOM_EXPORT Slabs {
   /// Forgets all slabs without freeing them.
   void leak() noexcept;
 
+  /// Keeps a slab's memory from being freed for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<const void> retain(Id id) const { return slabs_.at(id).memory; }
+
   [[nodiscard]] std::byte* base(Id id) const { return slabs_.at(id).memory.get(); }
   [[nodiscard]] std::size_t count() const noexcept { return slabs_.size(); }
   [[nodiscard]] std::size_t bytes() const noexcept;
 
  private:
   struct Slab {
-    Memory memory;
+    std::shared_ptr<std::byte> memory;
     std::size_t bytes;
     RangeAllocator free;
     std::size_t pieces = 0;

@@ -33,6 +33,7 @@ void ReplicaSet::refresh(const ViewDescriptor& source) {
     ViewDescriptor flat = Access::descriptor(replica.view());
     flat.element_size = source.element_size;
     flat.extents[0] /= source.element_size;
+    flat.strides[0] = static_cast<std::ptrdiff_t>(source.element_size);
     copy(CopyPlan("refresh", flat, source));
   }
 }

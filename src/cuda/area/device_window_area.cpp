@@ -34,6 +34,11 @@ DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {
   return inside().state->statistics();
 }
 
+std::shared_ptr<const void> DeviceWindowArea::retain(const detail::Allocation& buffer) const {
+  const auto& piece = static_cast<const detail::gpu::DeviceAllocation&>(buffer).block->piece;
+  return inside().state->context("allocate").allocator.retain(piece);
+}
+
 void DeviceWindowArea::trim() { inside().state->trim(*parts_.host); }
 
 void DeviceWindowArea::close() {

@@ -64,6 +64,10 @@ Request StreamEngine::copy_locally(const detail::Transfer& transfer) {
   return state().submit(transfer);
 }
 
+Request StreamEngine::record() { return state().record(); }
+
+void StreamEngine::precede(cudaStream_t follower) { state().precede(follower); }
+
 detail::gpu::StreamEngineImpl& StreamEngine::state() const {
   if (!state_) detail::throw_empty("engine");
   return *state_;

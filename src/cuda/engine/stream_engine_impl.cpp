@@ -244,4 +244,13 @@ void StreamEngineImpl::synchronize() {
   });
 }
 
+Request StreamEngineImpl::record() {
+  return call("record", [&] { return stream_.request(host_->rank, stream_.record()); });
+}
+
+void StreamEngineImpl::precede(cudaStream_t follower) {
+  if (follower == handle_) return;
+  call("precede", [&] { stream_.events().make_wait(follower, stream_.record()); });
+}
+
 }  // namespace transom::detail::gpu

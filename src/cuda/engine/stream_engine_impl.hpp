@@ -44,6 +44,12 @@ class StreamEngineImpl {
   void progress();
   void synchronize();
 
+  /// A request for all the work that is in the stream now.
+  [[nodiscard]] Request record();
+
+  /// Makes the later work of another stream wait for that work.
+  void precede(cudaStream_t follower);
+
  private:
   /// Runs the body of a public call, after checking that the calling thread may use the engine.
   template <class Body>

@@ -38,6 +38,12 @@ class IpcAllocator {
   [[nodiscard]] IpcLocation locate(const Slabs::Suballocation& piece);
   [[nodiscard]] std::uintptr_t map_remote(std::size_t node_rank, const IpcLocation& piece);
 
+  /// Keeps the slab of a piece from being freed for as long as the result lives.
+  [[nodiscard]] std::shared_ptr<const void> retain(const Slabs::Suballocation& piece) {
+    const std::scoped_lock lock(mutex_);
+    return own_.retain(piece.slab);
+  }
+
   /// Frees the slabs that hold no piece, if this rank `wants` to.
   void trim(bool wants = true);
 

@@ -97,8 +97,10 @@ class TRANSOM_EXPORT TransferChecks {
   const ViewDescriptor& to = transfer.to;
   const ViewDescriptor& from = transfer.from;
   const auto is_run = [](const ViewDescriptor& side) {
-    return !side.indices && (side.dimensions == 1 ? side.strides[0] == 1 || side.extents[0] == 1
-                                                  : is_contiguous(side));
+    return !side.indices &&
+           (side.dimensions == 1 ? static_cast<std::size_t>(side.strides[0]) == side.element_size ||
+                                       side.extents[0] == 1
+                                 : is_contiguous(side));
   };
   const bool match = to.dimensions == 1 || from.dimensions == 1
                          ? to.size() == from.size()

@@ -19,7 +19,7 @@ void narrow(ViewDescriptor& view, std::size_t axis, std::size_t first, std::size
   if (view.indices && view.selected_axis == axis) {
     view.indices.data += first * view.indices.width;
   } else {
-    view.ptr.address = advance(view.ptr.address, first * view.element_size, view.strides[axis]);
+    view.ptr.address = advance(view.ptr.address, first, view.strides[axis]);
   }
   view.extents[axis] = count;
 }
@@ -117,9 +117,10 @@ class DistributedTransfer {
       return std::nullopt;
     if (local.dimensions == part_.dimensions) return local;
     if (local.dimensions > 1 && !is_contiguous(local)) return std::nullopt;
-    ViewDescriptor shaped = dense_view(local.ptr, part_.shape(), size_);
+    ViewDescriptor shaped = dense_view(local.ptr, part_.shape(), 1);
+    shaped.element_size = size_;
     for (std::ptrdiff_t& stride : shaped.strides)
-      stride *= local.dimensions == 1 ? local.strides[0] : 1;
+      stride *= local.dimensions == 1 ? local.strides[0] : as_given(size_);
     return shaped;
   }
 
@@ -176,7 +177,7 @@ class DistributedTransfer {
       if (size_ == 8) return sort_values<Index, 8>(local);
     }
     const CopyPlan::Bounds bounds = bounds_of(local);
-    const std::ptrdiff_t pitch = local.strides[0] * as_given(size_);
+    const std::ptrdiff_t pitch = local.strides[0];
     sort<Index, Index>([](std::size_t position) { return static_cast<Index>(position); },
                        [&](int rank, IndexList indices, std::span<const Index> positions) {
                          submit_list(
@@ -190,7 +191,7 @@ class DistributedTransfer {
     using Value = std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>;
     mode_.is_source_transient = true;
     sort<Index, Value>(
-        [first = local.ptr.address, pitch = local.strides[0] * as_given(Bytes)](std::size_t i) {
+        [first = local.ptr.address, pitch = local.strides[0]](std::size_t i) {
           Value value = 0;
           std::memcpy(&value, to_pointer(advance(first, i, pitch)), sizeof value);
           return value;
@@ -231,7 +232,7 @@ class DistributedTransfer {
 
   /// That needs no sort. It finds the addresses of some cells, and asks for their cache lines.
   void copy_directly(const ViewDescriptor& local) const {
-    const std::ptrdiff_t pitch = local.strides[0] * as_given(size_);
+    const std::ptrdiff_t pitch = local.strides[0];
     const std::uintptr_t* const bases = blocks().direct_bases;
     const std::size_t size = size_;
     const std::size_t offset = blocks().own.offset;  // on all ranks, as their sizes are equal

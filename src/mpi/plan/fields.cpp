@@ -38,16 +38,15 @@ std::string name_of(Op op) {
 std::size_t lay_out_cells(Field& field, std::span<const std::size_t> shape) noexcept {
   const CommGraph& graph = *field.graph;
   const ViewDescriptor& view = field.view;
-  const auto element = as_given(view.element_size);
   if (std::ranges::equal(view.shape().first(std::min(view.dimensions, shape.size())), shape)) {
     for (std::size_t i = 0; i < shape.size(); ++i)
-      field.strides[graph.position(i)] = view.strides[i] * element;
+      field.strides[graph.position(i)] = view.strides[i];
     return shape.size();
   }
   std::size_t cells = 1;
   for (std::size_t step = 0; step < shape.size(); ++step) {
     const std::size_t i = graph.column_major ? step : shape.size() - 1 - step;
-    field.strides[graph.position(i)] = as_given(advance(0, cells, view.strides[0] * element));
+    field.strides[graph.position(i)] = as_given(advance(0, cells, view.strides[0]));
     cells *= shape[i];
   }
   return view.extents[0] == cells ? 1 : 0;
@@ -118,9 +117,9 @@ void Fields::add(const TypedView& array, const CommGraph& graph, Role role) {
       throw_invalid(concat("has a stride of 0 along axis ", i));
   }
   if (view.dimensions > cell_axes) {
-    const bool are_adjacent = view.strides[cell_axes] == 1;
+    const bool are_adjacent = view.strides[cell_axes] == as_given(view.element_size);
     (are_adjacent ? field.run : field.levels) *= view.extents[cell_axes];
-    field.level_stride = view.strides[cell_axes] * as_given(view.element_size);
+    field.level_stride = view.strides[cell_axes];
   }
 }
 

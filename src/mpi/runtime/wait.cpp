@@ -11,6 +11,7 @@ namespace transom::detail {
 using namespace std::chrono_literals;
 
 std::chrono::nanoseconds WaitTimer::until_notice = 1min;
+std::atomic<int (*)()> WaitTimer::interrupt = nullptr;
 
 /// Without an arbiter the ranks cannot agree on who warns, so each waits longer than the last.
 std::chrono::nanoseconds WaitTimer::limit() const noexcept {
@@ -25,10 +26,17 @@ bool WaitTimer::is_due() {
   const auto now = Clock::now();
   if (since_ == Clock::time_point()) since_ = now;
   waited_ = now - since_;
-  return (!has_warned_ && waited_ >= limit()) || (!has_traced_ && waited_ >= 1s && trace::is_on);
+  if (const auto ask = interrupt.load(); ask != nullptr && waited_ - asked_ >= 50ms) {
+    asked_ = waited_;
+    is_interrupted_ = ask() != 0;
+  }
+  return is_interrupted_ || (!has_warned_ && waited_ >= limit()) ||
+         (!has_traced_ && waited_ >= 1s && trace::is_on);
 }
 
 void WaitTimer::report(const std::string& what) {
+  if (is_interrupted_)
+    throw Timeout(concat("rank ", policy_.rank, " was interrupted while it waited for ", what));
   has_traced_ = true;
   trace::mark(concat("stuck waiting for ", what));
   if (waited_ < limit()) return;

@@ -9,6 +9,7 @@
 
 #include <mpi.h>
 
+#include <atomic>
 #include <chrono>
 #include <concepts>
 #include <optional>
@@ -43,6 +44,9 @@ class TRANSOM_EXPORT WaitTimer {
   /// After this long, a wait without a timeout prints a warning. Tests lower it.
   static std::chrono::nanoseconds until_notice;
 
+  /// If set, each wait calls it now and then, and throws Timeout once it returns nonzero.
+  static std::atomic<int (*)()> interrupt;
+
   explicit WaitTimer(const WaitPolicy& policy) noexcept : policy_(policy) {}
 
   /// Call it in each turn that yields. `what` completes "waiting for", and is a text or returns
@@ -67,6 +71,8 @@ class TRANSOM_EXPORT WaitTimer {
   const WaitPolicy& policy_;
   Clock::time_point since_;
   Clock::duration waited_{};
+  Clock::duration asked_{};  // how long it had waited when it last called `interrupt`
+  bool is_interrupted_ = false;
   bool has_traced_ = false;
   bool has_warned_ = false;
 };
