@@ -1,0 +1,246 @@
+/// \file
+/// The calls of an engine that take views.
+#include "c/array.hpp"
+
+#include <bit>
+#include <cstring>
+
+namespace transom::detail::c {
+namespace {
+
+/// A view that is one run of bytes, in a buffer or in host memory.
+struct Run {
+  GlobalPtr ptr;
+  std::size_t bytes;
+};
+
+/// Finds the run of a flat view of elements of that size. It returns false for any other view, and
+/// for an invalid one, whose error the general path then reports.
+[[gnu::always_inline]] inline bool find_run(const transom_view& view, std::size_t size, Run& run) {
+  const auto offset = static_cast<std::size_t>(view.offset);
+  const std::size_t count = view.dimensions == 0 ? 1 : view.extents[0];
+  if ((view.indices.type | view.reserved | view.on_device | (view.dimensions & ~1)) != 0 ||
+      view.array != nullptr || (count != 1 && view.strides[0] != as_given(size)) ||
+      __builtin_mul_overflow(count, size, &run.bytes) || as_given(run.bytes) < 0) {
+    return false;
+  }
+  if (view.buffer == nullptr) {
+    run.ptr = {.address = address_of(view.data) + offset};
+    return view.data != nullptr;
+  }
+  const BufferPart part = view.buffer->part(view.rank);
+  run.ptr = copy_by_fields(part.ptr);
+  run.ptr.address += offset;
+  const bool is_whole = std::has_single_bit(size) ? (offset & (size - 1)) == 0 : offset % size == 0;
+  return view.type == view.buffer->type && is_whole && count <= part.count &&
+         offset <= part.count * size - run.bytes;
+}
+
+/// A copy between two runs takes the engine's inline paths. One word is one element there, so that
+/// it can join a stream of small puts.
+template <class Copy>
+[[gnu::always_inline]] inline bool copy_runs(const transom_view& to, const transom_view& from,
+                                             const transom_buffer* far, Copy copy) {
+  Run written;
+  Run read;
+  if (far == nullptr || to.type != from.type || !find_run(to, far->element_size, written) ||
+      !find_run(from, far->element_size, read) || written.bytes != read.bytes) {
+    return false;
+  }
+  const auto as = [&]<class T>(T /*element*/, std::size_t count) __attribute__((always_inline)) {
+    copy(flat_view<T>(written.ptr, count), flat_view<const T>(read.ptr, count));
+  };
+  if (read.bytes == 8) {
+    as(std::array<std::byte, 8>(), 1);
+  } else if (read.bytes == 4) {
+    as(std::array<std::byte, 4>(), 1);
+  } else {
+    as(std::byte(), read.bytes);
+  }
+  return true;
+}
+
+void store(transom_request* place, const Request& request) noexcept {
+  if (place == nullptr) return;
+  *place = Access::inside(request) != nullptr ? std::bit_cast<transom_request>(request)
+                                              : transom_request{};
+}
+
+const Signal* signal_of(const transom_signal* signal) noexcept {
+  return signal != nullptr ? &signal->signal : nullptr;
+}
+
+Request submit(transom_engine& engine, const Transfer& transfer) {
+  return engine.host ? Untyped::submit(*engine.host, transfer) : engine.stream->submit(transfer);
+}
+
+[[gnu::noinline]] Request submit(transom_engine& engine, const TransferMode& mode,
+                                 const transom_view& to, const transom_view& from,
+                                 const transom_signal* arrived) {
+  require_same_type(mode.name, to.type, from.type);
+  const auto operand = [&](const transom_view& view) {
+    return operand_of(mode.name, view, engine.lists);
+  };
+  return engine.lists.during([&] {
+    const bool gets = mode.kind == TransferKind::get;
+    const transom_view& far = gets ? from : to;
+    if (far.array == nullptr)
+      return submit(engine, {mode, operand(to), operand(from), signal_of(arrived)});
+    if (arrived != nullptr) {
+      throw InvalidArgument(concat(mode.name, " cannot signal the owners of a distributed array. ",
+                                   "Use notify, or a fence"));
+    }
+    return submit_distributed(engine.on_host("a distributed array"), mode, far,
+                              operand(gets ? to : from));
+  });
+}
+
+Transfer transfer_of_value(const TransferMode& mode, const transom_view& to, const void* value,
+                           const transom_signal* arrived) {
+  const auto one = [size = type_of(to.type).size()](const GlobalPtr& ptr) {
+    ViewDescriptor element;
+    element.ptr = copy_by_fields(ptr);
+    element.element_size = size;
+    element.dimensions = element.extents[0] = 1;
+    element.strides[0] = as_given(size);
+    return element;
+  };
+  return {mode, one(only_element(mode.name, to)),
+          one({address_of(&given(static_cast<const std::byte*>(value), "a value"))}),
+          signal_of(arrived)};
+}
+
+void fetch_and_update(const char* call, transom_engine* engine, const transom_view* target,
+                      const void* operand, std::optional<const void*> expected, void* held) {
+  Engine& host = given(engine, "an engine").on_host(call);
+  const Type& type = type_of(given(target, "a view").type);
+  if (type.data_type > DataType::uint64) {
+    throw InvalidArgument(
+        concat(call, " takes only integers of 4 or 8 bytes, but was given ", type.name()));
+  }
+  const auto update = [&]<class Word>(Word word) {
+    const auto load = [&](const void* value) {
+      std::memcpy(&word, &given(static_cast<const std::byte*>(value), "a value"), sizeof word);
+      return static_cast<std::uint64_t>(word);
+    };
+    std::byte& place = result(static_cast<std::byte*>(held));
+    const AtomicOp how{type.data_type, load(operand),
+                       expected ? std::optional(load(*expected)) : std::nullopt};
+    word = static_cast<Word>(Untyped::fetch_and_update(host, only_element(call, *target), how));
+    std::memcpy(&place, &word, sizeof word);
+  };
+  if (type.size() == 8) return update(std::uint64_t{});
+  type.data_type == DataType::int32 ? update(std::int32_t{}) : update(std::uint32_t{});
+}
+
+}  // namespace
+}  // namespace transom::detail::c
+
+using namespace transom::detail;
+using namespace transom::detail::c;
+
+transom_status transom_put(transom_engine* engine, const transom_view* to, const transom_view* from,
+                           const transom_signal* arrived, transom_request* request) {
+  return guarded([&] {
+    std::optional<transom::Engine>& host = given(engine, "an engine").host;
+    const transom_view& far = given(to, "the destination");
+    const transom_view& near = given(from, "the source");
+    const auto put = [&](const auto& written, const auto& read) __attribute__((always_inline)) {
+      store(request, arrived != nullptr ? host->put(written, read, arrived->signal, CallSite())
+                                        : host->put(written, read, CallSite()));
+    };
+    if (!host || !copy_runs(far, near, far.buffer, put))
+      store(request, submit(*engine, put_mode, far, near, arrived));
+  });
+}
+
+transom_status transom_get(transom_engine* engine, const transom_view* to, const transom_view* from,
+                           transom_request* request) {
+  return guarded([&] {
+    std::optional<transom::Engine>& host = given(engine, "an engine").host;
+    const transom_view& near = given(to, "the destination");
+    const transom_view& far = given(from, "the source");
+    const auto get = [&](const auto& written, const auto& read) __attribute__((always_inline)) {
+      store(request, host->get(written, read, CallSite()));
+    };
+    if (!host || !copy_runs(near, far, far.buffer, get))
+      store(request, submit(*engine, get_mode, near, far, nullptr));
+  });
+}
+
+transom_status transom_put_value(transom_engine* engine, const transom_view* to, const void* value,
+                                 const transom_signal* arrived, transom_request* request) {
+  return guarded([&] {
+    store(request,
+          submit(given(engine, "an engine"),
+                 transfer_of_value(put_value_mode, given(to, "the destination"), value, arrived)));
+  });
+}
+
+transom_status transom_accumulate(transom_engine* engine, const transom_view* to,
+                                  const transom_view* from, transom_op op,
+                                  const transom_signal* arrived, transom_request* request) {
+  return guarded([&] {
+    constexpr const char* call = "accumulate";
+    static_cast<void>(given(engine, "an engine").on_host(call));
+    const Operation operation = operation_of(call, type_of(given(to, "the destination").type), op);
+    store(request, submit(*engine, {call, TransferKind::put, false, operation}, *to,
+                          given(from, "the source"), arrived));
+  });
+}
+
+transom_status transom_accumulate_value(transom_engine* engine, const transom_view* to,
+                                        const void* value, transom_op op,
+                                        const transom_signal* arrived, transom_request* request) {
+  return guarded([&] {
+    constexpr const char* call = "accumulate_value";
+    transom::Engine& host = given(engine, "an engine").on_host(call);
+    const Type& type = type_of(given(to, "the destination").type);
+    const Transfer transfer = transfer_of_value(
+        {call, TransferKind::put, true, operation_of(call, type, op)}, *to, value, arrived);
+    store(request, arrived != nullptr ? Untyped::submit(host, transfer)
+                   : type.size() == 4 ? Untyped::update<4>(host, transfer)
+                   : type.size() == 8 ? Untyped::update<8>(host, transfer)
+                                      : Untyped::update<16>(host, transfer));
+  });
+}
+
+transom_status transom_fetch_add(transom_engine* engine, const transom_view* target,
+                                 const void* value, void* held) {
+  return guarded([&] { fetch_and_update("fetch_add", engine, target, value, std::nullopt, held); });
+}
+
+transom_status transom_compare_exchange(transom_engine* engine, const transom_view* target,
+                                        const void* expected, const void* desired, void* held) {
+  return guarded(
+      [&] { fetch_and_update("compare_exchange", engine, target, desired, expected, held); });
+}
+
+transom_status transom_all_reduce(transom_engine* engine, const transom_view* values,
+                                  transom_op op) {
+  return guarded([&] {
+    constexpr const char* call = "all_reduce";
+    transom::Engine& host = given(engine, "an engine").on_host(call);
+    const Operation operation = operation_of(call, type_of(given(values, "a view").type), op);
+    IndexLists lists;
+    Untyped::all_reduce(host, operand_of(call, *values, lists), operation);
+  });
+}
+
+transom_status transom_copy(transom_engine* engine, const transom_view* to,
+                            const transom_view* from, transom_request* request) {
+  return guarded([&] {
+    const char* const call = copy_mode.name;
+    DeviceEngine& stream = given(engine, "an engine").on_stream(call);
+    require_same_type(call, given(to, "the destination").type, given(from, "the source").type);
+    store(request, engine->lists.during([&] {
+      return stream.copy({copy_mode, operand_of(call, *to, engine->lists),
+                          operand_of(call, *from, engine->lists)});
+    }));
+  });
+}
+
+transom_status transom_stream_record(transom_engine* engine, transom_request* request) {
+  return guarded(
+      [&] { store(&result(request), given(engine, "an engine").on_stream("record").record()); });
+}
