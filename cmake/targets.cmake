@@ -14,11 +14,12 @@ endif()
 # except that a sanitized library needs its runtime at their link.
 function(transom_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF VISIBILITY_INLINES_HIDDEN ON)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF VISIBILITY_INLINES_HIDDEN ON C_STANDARD 99 C_EXTENSIONS OFF)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE
-      -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast
-      -Wnon-virtual-dtor -Woverloaded-virtual -Wformat=2 -Wimplicit-fallthrough
+      -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2 -Wimplicit-fallthrough
+      "$<$<COMPILE_LANGUAGE:CXX>:-Wold-style-cast;-Wnon-virtual-dtor;-Woverloaded-virtual>"
       $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>)
   endif()
   if(TRANSOM_SANITIZE)
@@ -27,6 +28,19 @@ function(transom_configure target)
       $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
     target_link_options(${target} PUBLIC -fsanitize=${TRANSOM_SANITIZE} ${transom_shared_sanitizer})
   endif()
+endfunction()
+
+# Sets `out` to what a C or Fortran program links, besides MPI and Transom, if Transom is static.
+function(transom_static_needs out)
+  set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER runtime INCLUDE REGEX "^((std)?c\\+\\+.*|m)$")
+  list(REMOVE_DUPLICATES runtime)
+  list(TRANSFORM runtime PREPEND -l)
+  set(needs ${transom_gasnet_libraries} "${Hwloc_LIBRARY}" ${runtime} -pthread -ldl)
+  if(transom_has_cuda)
+    list(PREPEND needs "${CUDA_cudart_LIBRARY}")
+  endif()
+  set(${out} ${needs} PARENT_SCOPE)
 endfunction()
 
 # Adds the library transom::<name>.

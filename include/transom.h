@@ -3,8 +3,8 @@
 ///
 /// Each call does what the C++ call of the same name does, with the same rules on collectives,
 /// completion and threads. It returns a status, and `transom_error_message` explains a failure.
-/// Results come back through the last arguments, which a failed call leaves as they were. A
-/// collective that refuses a null pointer or an unknown constant has not begun, so call it again.
+/// Results come back through the last arguments, which a failed call leaves as they were. If one
+/// rank gives invalid arguments to a collective of an area, it fails on all ranks.
 ///
 /// Every handle has a `destroy` call. Those are never collective, take null, and may come in any
 /// order, also after `MPI_Finalize`.
@@ -142,7 +142,8 @@ typedef struct transom_indices {
 ///
 /// Element `(i, j, ...)` lies `offset + i * strides[0] + j * strides[1] + ...` bytes into a rank's
 /// part of `buffer`, into all of `array` as if that lay in one place, or else into your own memory
-/// at `data`. Strides may be negative, and in a source 0.
+/// at `data`. Strides may be negative, and in a source 0. In a buffer or an array, the offset and
+/// the strides are multiples of the element's size.
 typedef struct transom_view {
   const transom_buffer* buffer;  ///< Null unless it is a view of a buffer.
   const transom_array* array;    ///< Null unless it is a view of a distributed array.

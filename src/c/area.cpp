@@ -9,8 +9,8 @@ namespace {
 static_assert(static_cast<int>(Route::shared) + 1 == TRANSOM_ROUTE_SHARED &&
               static_cast<int>(Route::nccl) + 1 == TRANSOM_ROUTE_NCCL);
 
-std::optional<bool> switch_of(int value) {
-  if (enumerator(value, TRANSOM_ON, "transom_switch") == TRANSOM_DEFAULT) return std::nullopt;
+std::optional<bool> switch_of(int value, const char* name) {
+  if (enumerator(value, TRANSOM_ON, name) == TRANSOM_DEFAULT) return std::nullopt;
   return value == TRANSOM_ON;
 }
 
@@ -32,11 +32,11 @@ std::optional<Placement> placement_of(const transom_area_options& options) {
 transom_area* make_area(MPI_Comm comm, const transom_area_options* given_options) {
   const auto options = options_or_defaults(given_options, "transom_area_options");
   WindowAreaOptions converted{
-      .progress_thread = switch_of(options.progress_thread),
+      .progress_thread = switch_of(options.progress_thread, "transom_switch for progress_thread"),
       .heap_bytes = options.heap_bytes,
       .placement = placement_of(options),
       .pages = options.huge_pages != 0 ? Pages::transparent_huge : Pages::ordinary,
-      .check = switch_of(options.check)};
+      .check = switch_of(options.check, "transom_switch for check")};
   if (enumerator(options.route, TRANSOM_ROUTE_NCCL, "transom_route") != TRANSOM_ROUTE_DEFAULT)
     converted.route = static_cast<Route>(options.route - 1);
   if (options.timeout != 0) converted.timeout = limit_of(options.timeout);
@@ -94,9 +94,12 @@ transom_status transom_device_area_create(const transom_area* host,
                                           const transom_device_area_options* options,
                                           transom_area** area) {
   return guarded([&] {
+    require_cuda();
+    ArgumentChecks checks(host_of(host));
     transom_area*& made = result(area);
-    auto device = make_device_area(given(host, "an area").on_host("a device area"),
-                                   options_or_defaults(options, "transom_device_area_options"));
+    auto device =
+        make_device_area(host->on_host("a device area"),
+                         options_or_defaults(options, "transom_device_area_options"), checks);
     made = new transom_area{host->host, std::move(device)};
   });
 }
@@ -151,6 +154,7 @@ transom_status transom_area_statistics(const transom_area* area, transom_statist
 
 transom_status transom_area_device(const transom_area* area, int* device) {
   return guarded([&] {
+    require_cuda();
     if (!given(area, "an area").device) throw transom::InvalidArgument("a host area has no device");
     result(device) = area->device->device();
   });
@@ -175,9 +179,11 @@ transom_status transom_area_close(transom_area* area) {
 
 transom_status transom_signals_create(transom_area* area, size_t count, transom_signal** signals) {
   return guarded([&] {
+    ArgumentChecks checks(host_of(area));
     if (count != 0) static_cast<void>(result(signals));
+    checks.passed();
     const transom::Signals all =
-        given(area, "an area").device ? area->device->signals(count) : area->host->signals(count);
+        area->device ? area->device->signals(count) : area->host->signals(count);
     std::vector<std::unique_ptr<transom_signal>> made(count);
     for (std::size_t i = 0; i < count; ++i)
       made[i] = std::make_unique<transom_signal>(transom_signal{all[i]});

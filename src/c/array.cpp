@@ -63,6 +63,15 @@ std::vector<std::size_t> offsets_of(const char* call, const transom_view& view,
   return offsets;
 }
 
+/// The rule for a destination, which a list of its cells would no longer show.
+void require_distinct(const char* call, const ViewDescriptor& cells) {
+  for (std::size_t axis = 0; axis < cells.dimensions && cells.size() != 0; ++axis) {
+    if (cells.strides[axis] != 0 || cells.extents[axis] == 1) continue;
+    throw InvalidArgument(
+        concat(call, ": a destination cannot have a stride of 0", buffer_note(cells.ptr.buffer)));
+  }
+}
+
 /// If `far` is a box, with its axes in any order, this sets `part` to it, and returns `local` with
 /// the array's axes.
 std::optional<ViewDescriptor> as_box(const ViewDescriptor& far, ViewDescriptor local,
@@ -110,6 +119,7 @@ Request submit_distributed(Engine& engine, const TransferMode& mode, const trans
                                  extents_text(cells), " cells of a distributed array",
                                  buffer_note(cells.ptr.buffer)));
   }
+  if (mode.kind == TransferKind::put) require_distinct(mode.name, cells);
   const GlobalPtr own = array.blocks.part(array.blocks.allocation->area_info().rank).ptr;
   PartDescriptor part{array.distribution, own, {}, 1, {}, {}};
   if (cells.size() == 0) return Untyped::submit(engine, mode, part, local);
@@ -162,8 +172,9 @@ transom_status transom_array_create(transom_area* area, transom_type type, int d
                                     transom_array** array) {
   return guarded([&] {
     constexpr const char* what = "a distributed array";
+    ArgumentChecks checks(*given(area, "an area").host);
     transom_array*& made = result(array);
-    transom::WindowArea& host = given(area, "an area").on_host(what);
+    transom::WindowArea& host = area->on_host(what);
     const auto how = options_or_defaults(options, "transom_array_options");
     const std::span shape =
         given(extents, axis_count(dimensions, 1, TRANSOM_MAX_DIMENSIONS, what), "the extents");
@@ -176,6 +187,7 @@ transom_status transom_array_create(transom_area* area, transom_type type, int d
       std::ranges::reverse(cells);
       std::ranges::reverse(ranks);
     }
+    checks.passed();
     const Distribution distribution(host, cells, ranks);
     auto blocks = Untyped::allocate(host, distribution.largest_block(), element,
                                     {.name = how.name != nullptr ? how.name : ""});
@@ -191,8 +203,8 @@ transom_status transom_array_view(const transom_array* array, transom_view* view
     Position cells{};
     for (std::size_t axis = 0; axis < all.dimensions; ++axis)
       cells[axis] = all.axes[array->stored_axis(axis)].cells();
-    result(view) = dense_layout(array->blocks.type, std::span(cells).first(all.dimensions),
-                                array->column_major);
+    set_dense_layout(result(view), array->blocks.type, array->blocks.element_size,
+                     std::span(cells).first(all.dimensions), array->column_major);
     view->array = array;
   });
 }
@@ -205,8 +217,8 @@ transom_status transom_array_local(const transom_array* array, transom_view* vie
     if (data != nullptr) *data = to_pointer(own.address);
     if (view == nullptr) return;
     const Position cells = block_of(*array, rank).extent;
-    *view = dense_layout(blocks.type, std::span(cells).first(array->distribution.dimensions),
-                         array->column_major);
+    set_dense_layout(*view, blocks.type, blocks.element_size,
+                     std::span(cells).first(array->distribution.dimensions), array->column_major);
     view->buffer = &blocks;
     view->rank = rank;
   });

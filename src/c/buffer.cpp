@@ -35,11 +35,14 @@ std::vector<std::size_t> gather_extents(const WindowArea& area, std::span<const 
   return all;
 }
 
-/// Collective. `make` allocates or exposes the memory. A flat buffer costs what it does in C++.
+/// Collective. `make` ends the checks, and allocates or exposes the memory. A flat buffer costs
+/// what it does in C++.
 template <class Make>
-transom_buffer* make_buffer(const transom_area& area, transom_type type, int dimensions,
-                            const std::size_t* extents, const transom_buffer_options* given_options,
-                            Make make) {
+void make_buffer(const transom_area& area, transom_type type, int dimensions,
+                 const std::size_t* extents, const transom_buffer_options* given_options,
+                 transom_buffer** buffer, Make make) {
+  ArgumentChecks checks(*area.host);
+  transom_buffer*& place = result(buffer);
   const auto options = options_or_defaults(given_options, "transom_buffer_options");
   const std::span shape =
       given(extents, axis_count(dimensions, 0, TRANSOM_MAX_DIMENSIONS, "a buffer"), "the extents");
@@ -49,14 +52,14 @@ transom_buffer* make_buffer(const transom_area& area, transom_type type, int dim
   ElementType element = type_of(type).element;
   if (shape.size() != 1)
     element.name << " in " << shape.size() << (column_major ? " column-major axes" : " axes");
-  transom_buffer made{make(count_of(shape), element, buffer_options_of(options)),
+  transom_buffer made{make(count_of(shape), element, buffer_options_of(options), checks),
                       type,
                       element.size,
                       {},
                       shape.size(),
                       column_major};
   if (shape.size() > 1) made.extents = gather_extents(*area.host, shape);
-  return new transom_buffer(std::move(made));
+  place = new transom_buffer(std::move(made));
 }
 
 const Allocation& collective_allocation(const char* call, const transom_buffer* buffer) {
@@ -86,13 +89,13 @@ transom_status transom_allocate(transom_area* area, transom_type type, int dimen
                                 const size_t* extents, const transom_buffer_options* options,
                                 transom_buffer** buffer) {
   return guarded([&] {
-    transom_buffer*& made = result(buffer);
-    made = make_buffer(
-        given(area, "an area"), type, dimensions, extents, options,
-        [&](std::size_t count, const ElementType& element, const transom::BufferOptions& how) {
-          return area->device ? area->device->allocate(count, element, how)
-                              : Untyped::allocate(*area->host, count, element, how);
-        });
+    make_buffer(given(area, "an area"), type, dimensions, extents, options, buffer,
+                [&](std::size_t count, const ElementType& element,
+                    const transom::BufferOptions& how, ArgumentChecks& checks) {
+                  checks.passed();
+                  return area->device ? area->device->allocate(count, element, how)
+                                      : Untyped::allocate(*area->host, count, element, how);
+                });
   });
 }
 
@@ -100,22 +103,22 @@ transom_status transom_expose(transom_area* area, void* data, transom_type type,
                               const size_t* extents, const transom_buffer_options* options,
                               transom_buffer** buffer) {
   return guarded([&] {
-    transom_buffer*& made = result(buffer);
-    made = make_buffer(
-        given(area, "an area"), type, dimensions, extents, options,
-        [&](std::size_t count, const ElementType& element, const transom::BufferOptions& how) {
-          const std::array flat{count};
-          check_strides(address_of(data), element.size, flat, std::array<std::ptrdiff_t, 1>{1},
-                        element.size);
-          if (count != 0 && address_of(data) % element.alignment != 0) {
-            throw transom::InvalidArgument(concat("expose was given an array of ",
-                                                  type_of(type).name(), " that is not aligned to ",
-                                                  element.alignment, " bytes"));
-          }
-          return Untyped::expose(area->on_host("expose"),
-                                 dense_view({address_of(data)}, flat, element.size), element,
-                                 how.name);
-        });
+    make_buffer(given(area, "an area"), type, dimensions, extents, options, buffer,
+                [&](std::size_t count, const ElementType& element,
+                    const transom::BufferOptions& how, ArgumentChecks& checks) {
+                  transom::WindowArea& host = area->on_host("expose");
+                  const std::array flat{count};
+                  check_strides(address_of(data), element.size, flat,
+                                std::array<std::ptrdiff_t, 1>{1}, element.size);
+                  if (count != 0 && address_of(data) % element.alignment != 0) {
+                    throw transom::InvalidArgument(
+                        concat("expose was given an array of ", type_of(type).name(),
+                               " that is not aligned to ", element.alignment, " bytes"));
+                  }
+                  checks.passed();
+                  return Untyped::expose(host, dense_view({address_of(data)}, flat, element.size),
+                                         element, how.name);
+                });
   });
 }
 
@@ -128,8 +131,8 @@ transom_status transom_buffer_on(const transom_buffer* buffer, int rank, transom
     std::span<const std::size_t> shape = buffer->extents;
     if (shape.size() > axes) shape = shape.subspan(axes * static_cast<std::size_t>(rank), axes);
     transom_view& made = result(view);
-    made =
-        dense_layout(buffer->type, axes == 1 ? std::span(&count, 1) : shape, buffer->column_major);
+    set_dense_layout(made, buffer->type, buffer->element_size,
+                     axes == 1 ? std::span(&count, 1) : shape, buffer->column_major);
     made.buffer = buffer;
     made.rank = rank;
   });
@@ -154,8 +157,9 @@ transom_status transom_buffer_window(const transom_buffer* buffer, int rank, MPI
                                      MPI_Aint* displacement) {
   return guarded([&] {
     const Allocation& memory = collective_allocation("window", buffer);
-    std::tie(result(window), result(displacement)) =
-        std::pair(memory.native_window(), memory.displacement(rank));
+    auto results = std::tie(result(window), result(displacement));
+    static_cast<void>(buffer->part(rank));
+    results = std::pair(memory.native_window(), memory.displacement(rank));
   });
 }
 

@@ -2,6 +2,7 @@
 /// Device areas and stream engines, behind interfaces that need none of CUDA's headers.
 #pragma once
 
+#include "c/collective.hpp"
 #include "c/untyped.hpp"
 
 #include <transom/transom.h>
@@ -48,9 +49,10 @@ class DeviceArea {
   [[nodiscard]] virtual std::unique_ptr<DeviceEngine> engine(transom_stream stream) const = 0;
 };
 
-/// Without CUDA, these two throw CudaError.
+/// Without CUDA, these throw CudaError.
+void require_cuda();
 [[nodiscard]] std::unique_ptr<DeviceArea> make_device_area(
-    const WindowArea& host, const transom_device_area_options& options);
+    const WindowArea& host, const transom_device_area_options& options, ArgumentChecks& checks);
 [[nodiscard]] int choose_device(MPI_Comm comm);
 
 }  // namespace transom::detail::c

@@ -35,6 +35,7 @@ transom::Engine& transom_engine::on_host(const char* call) {
 
 DeviceEngine& transom_engine::on_stream(const char* call) const {
   if (stream) return *stream;
+  require_cuda();
   throw transom::InvalidArgument(
       concat(call, " needs a stream engine, but was given a host engine"));
 }
@@ -42,7 +43,8 @@ DeviceEngine& transom_engine::on_stream(const char* call) const {
 transom_status transom_engine_create(const transom_area* area, transom_engine** engine) {
   return guarded([&] {
     transom_engine*& made = result(engine);
-    made = new transom_engine{.host = transom::Engine(given(area, "an area").on_host("an engine"))};
+    const transom::WindowArea& host = given(area, "an area").on_host("an engine");
+    made = new transom_engine{.area = area->host, .host = transom::Engine(host)};
   });
 }
 
@@ -50,10 +52,11 @@ transom_status transom_stream_engine_create(const transom_area* area, transom_st
                                             transom_engine** engine) {
   return guarded([&] {
     transom_engine*& made = result(engine);
+    require_cuda();
     if (!given(area, "an area").device)
       throw transom::InvalidArgument(
           "a stream engine needs a device area, but was given a host area");
-    made = new transom_engine{.stream = area->device->engine(stream)};
+    made = new transom_engine{.area = area->host, .stream = area->device->engine(stream)};
   });
 }
 

@@ -2,6 +2,7 @@
 /// What the handles of areas, buffers, signals, distributed arrays and engines point to.
 #pragma once
 
+#include "c/collective.hpp"
 #include "c/device.hpp"
 #include "c/index_lists.hpp"
 #include "c/types.hpp"
@@ -86,7 +87,9 @@ struct transom_engine {
     return host ? visit(*host) : visit(*stream);
   }
 
-  transom::detail::c::IndexLists lists{};  // first, as the engine's destructor waits for their uses
+  std::shared_ptr<const transom::WindowArea> area;
+  transom::detail::c::IndexLists
+      lists{};  // before the engine, whose destructor waits for their uses
   std::optional<transom::Engine> host{};
   std::unique_ptr<transom::detail::c::DeviceEngine> stream{};
 };

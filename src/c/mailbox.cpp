@@ -14,10 +14,12 @@ using namespace transom::detail::c;
 transom_status transom_mailbox_create(const transom_engine* engine, transom_type type,
                                       transom_mailbox** mailbox) {
   return guarded([&] {
+    ArgumentChecks checks(*given(engine, "an engine").area);
     transom_mailbox*& made = result(mailbox);
     const ElementType& item = type_of(type).element;
-    made = new transom_mailbox{
-        {given(engine, "an engine").on_host("a mailbox"), item}, type, item.size};
+    const transom::Engine& host = engine->on_host("a mailbox");
+    checks.passed();
+    made = new transom_mailbox{{host, item}, type, item.size};
   });
 }
 

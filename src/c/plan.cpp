@@ -45,10 +45,11 @@ GlobalIndices places_of(const char* name, const transom_indices& places, std::in
 
 template <class Layout>
 transom_halo* make_halo(const transom_engine& engine, const Layout& layout,
-                        const transom_halo_options* given_options) {
+                        const transom_halo_options* given_options, ArgumentChecks& checks) {
   const auto options = options_or_defaults(given_options, "transom_halo_options");
   HaloOptions converted;
   if (options.cell_bytes != 0) converted.cell_bytes = options.cell_bytes;
+  checks.passed();
   return new transom_halo{engine.host ? Halo(*engine.host, layout, converted)
                                       : engine.stream->halo(layout, converted)};
 }
@@ -87,17 +88,18 @@ transom_status transom_halo_create(const transom_engine* engine, const transom_g
                                    size_t count, const transom_halo_options* options,
                                    transom_halo** halo) {
   return guarded([&] {
+    ArgumentChecks checks(*given(engine, "an engine").area);
     transom_halo*& made = result(halo);
     std::vector<GridDescriptor> all;
     for (const transom_grid& grid : given(grids, count, "the grids")) all.push_back(grid_of(grid));
-    made = make_halo(given(engine, "an engine"), Access::make<transom::Grids>(std::move(all)),
-                     options);
+    made = make_halo(*engine, Access::make<transom::Grids>(std::move(all)), options, checks);
   });
 }
 
 transom_status transom_halo_create_mesh(const transom_engine* engine, const transom_mesh* mesh,
                                         const transom_halo_options* options, transom_halo** halo) {
   return guarded([&] {
+    ArgumentChecks checks(*given(engine, "an engine").area);
     transom_halo*& made = result(halo);
     check_reserved(given(mesh, "a mesh"), "transom_mesh");
     std::vector<std::int64_t> owned_at;
@@ -108,7 +110,7 @@ transom_status transom_halo_create_mesh(const transom_engine* engine, const tran
         places_of("owned_at", mesh->owned_at, mesh->first_owned_at, owned_at),
         places_of("ghosts_at", mesh->ghosts_at, mesh->first_ghost_at, ghosts_at),
         mesh->cells != 0 ? std::optional(mesh->cells) : std::nullopt};
-    made = make_halo(given(engine, "an engine"), converted, options);
+    made = make_halo(*engine, converted, options, checks);
   });
 }
 
@@ -153,14 +155,15 @@ transom_status transom_redistribution_create(const transom_engine* engine, int d
                                              const transom_box* want, const transom_box* have,
                                              transom_redistribution** plan) {
   return guarded([&] {
+    ArgumentChecks checks(*given(engine, "an engine").area);
     transom_redistribution*& made = result(plan);
     const std::size_t axes =
         axis_count(dimensions, 1, TRANSOM_MAX_GRID_DIMENSIONS, "a redistribution");
     const BoxPair boxes{axes, widened(given(want, "a box"), axes),
                         widened(given(have, "a box"), axes)};
-    made = new transom_redistribution{given(engine, "an engine").host
-                                          ? Untyped::redistribution(*engine->host, boxes)
-                                          : engine->stream->redistribution(boxes)};
+    checks.passed();
+    made = new transom_redistribution{engine->host ? Untyped::redistribution(*engine->host, boxes)
+                                                   : engine->stream->redistribution(boxes)};
   });
 }
 

@@ -63,10 +63,8 @@ void throw_no_enumerator(int value, const char* name) {
   throw InvalidArgument(concat(value, " is no ", name));
 }
 
-std::size_t axis_count(int dimensions, int least, int most, const char* what) {
-  if (dimensions < least || dimensions > most)
-    throw InvalidArgument(concat(what, " has ", least, " to ", most, " axes, not ", dimensions));
-  return static_cast<std::size_t>(dimensions);
+void throw_axis_count(int dimensions, int least, int most, const char* what) {
+  throw InvalidArgument(concat(what, " has ", least, " to ", most, " axes, not ", dimensions));
 }
 
 }  // namespace transom::detail::c

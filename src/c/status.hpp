@@ -69,14 +69,21 @@ template <class Options>
   return *options;
 }
 
-/// Throws unless `value` is from 0 to `last`.
 [[noreturn, gnu::cold]] void throw_no_enumerator(int value, const char* name);
+
+/// Throws unless `value` is from 0 to `last`.
 [[nodiscard]] inline int enumerator(int value, int last, const char* name) {
   if (value < 0 || value > last) throw_no_enumerator(value, name);
   return value;
 }
 
+[[noreturn, gnu::cold]] void throw_axis_count(int dimensions, int least, int most,
+                                              const char* what);
+
 /// Throws unless `what` may have that many axes.
-[[nodiscard]] std::size_t axis_count(int dimensions, int least, int most, const char* what);
+[[nodiscard]] inline std::size_t axis_count(int dimensions, int least, int most, const char* what) {
+  if (dimensions < least || dimensions > most) throw_axis_count(dimensions, least, most, what);
+  return static_cast<std::size_t>(dimensions);
+}
 
 }  // namespace transom::detail::c

@@ -1,6 +1,7 @@
 /// \file
 /// The calls of an engine that take views.
 #include "c/array.hpp"
+#include "c/direction.hpp"
 
 #include <bit>
 #include <cstring>
@@ -84,8 +85,12 @@ Request submit(transom_engine& engine, const Transfer& transfer) {
   return engine.lists.during([&] {
     const bool gets = mode.kind == TransferKind::get;
     const transom_view& far = gets ? from : to;
-    if (far.array == nullptr)
-      return submit(engine, {mode, operand(to), operand(from), signal_of(arrived)});
+    if (far.array == nullptr) {
+      Transfer transfer{mode, operand(to), operand(from), signal_of(arrived)};
+      gets ? run_forwards(transfer.from, transfer.to, engine.lists)
+           : run_forwards(transfer.to, transfer.from, engine.lists);
+      return submit(engine, transfer);
+    }
     if (arrived != nullptr) {
       throw InvalidArgument(concat(mode.name, " cannot signal the owners of a distributed array. ",
                                    "Use notify, or a fence"));
@@ -220,10 +225,13 @@ transom_status transom_all_reduce(transom_engine* engine, const transom_view* va
                                   transom_op op) {
   return guarded([&] {
     constexpr const char* call = "all_reduce";
-    transom::Engine& host = given(engine, "an engine").on_host(call);
+    ArgumentChecks checks(*given(engine, "an engine").area);
+    transom::Engine& host = engine->on_host(call);
     const Operation operation = operation_of(call, type_of(given(values, "a view").type), op);
     IndexLists lists;
-    Untyped::all_reduce(host, operand_of(call, *values, lists), operation);
+    const ViewDescriptor operand = operand_of(call, *values, lists);
+    checks.passed();
+    Untyped::all_reduce(host, operand, operation);
   });
 }
 

@@ -53,24 +53,39 @@ transom_status change_view(transom_view* view, Change change) noexcept {
   });
 }
 
-void slice(const char* call, transom_view& view, std::size_t axis, std::size_t start,
-           std::size_t count, std::ptrdiff_t step) {
+[[noreturn, gnu::cold]] void throw_bad_slice(const char* call, const transom_view& view,
+                                             std::size_t axis, std::size_t start, std::size_t count,
+                                             std::ptrdiff_t step) {
   if (view.indices.type != 0 && std::cmp_equal(axis, view.selected_axis))
     throw InvalidArgument(
         concat(call, " cannot cut the axis of a selection. Select fewer indices"));
   if (step == 0) throw InvalidArgument("a step cannot be 0");
+  throw InvalidArgument(concat(
+      call, " of ", as_given(count), " from ", as_given(start),
+      step != 1 ? concat(" in steps of ", step) : "", " does not fit a view whose axis ", axis,
+      " has ", view.extents[axis], " elements, with a stride of ", view.strides[axis], " bytes"));
+}
+
+[[gnu::always_inline]] inline void slice(const char* call, transom_view& view, std::size_t axis,
+                                         std::size_t start, std::size_t count,
+                                         std::ptrdiff_t step) {
   const std::size_t extent = view.extents[axis];
-  const std::size_t room = step > 0 ? extent - 1 - start : start;
-  if (count == 0 ? start > extent : start >= extent || count - 1 > room / magnitude(step)) {
-    throw InvalidArgument(concat(call, " of ", as_given(count), " from ", as_given(start),
-                                 step != 1 ? concat(" in steps of ", step) : "",
-                                 " does not fit a view whose axis ", axis, " has ", extent,
-                                 " elements"));
+  std::size_t reach = 0;
+  std::ptrdiff_t offset = 0;
+  std::ptrdiff_t stride = view.strides[axis];
+  const bool fits = count == 0 ? start <= extent
+                               : start < extent &&
+                                     !__builtin_mul_overflow(count - 1, magnitude(step), &reach) &&
+                                     reach <= (step > 0 ? extent - 1 - start : start);
+  if (!fits || step == 0 || (view.indices.type != 0 && std::cmp_equal(axis, view.selected_axis)) ||
+      __builtin_mul_overflow(start, stride, &offset) ||
+      __builtin_add_overflow(offset, view.offset, &offset) ||
+      (count > 1 && __builtin_mul_overflow(stride, step, &stride))) {
+    throw_bad_slice(call, view, axis, start, count, step);
   }
-  std::ptrdiff_t& stride = view.strides[axis];
-  view.offset = as_given(advance(static_cast<std::size_t>(view.offset), start, stride));
+  view.offset = offset;
   view.extents[axis] = count;
-  if (count > 1) stride = as_given(advance(0, static_cast<std::size_t>(step), stride));
+  view.strides[axis] = stride;
 }
 
 }  // namespace
@@ -86,8 +101,10 @@ ViewDescriptor layout_of(const char* call, const transom_view& view) {
     layout.strides[axis] = view.strides[axis];
   }
   if (view.reserved != 0 || (view.buffer != nullptr && view.array != nullptr)) {
-    throw InvalidArgument(concat(call, " was given a view that was not set up. ",
-                                 "Zero the struct before you set its members"));
+    throw InvalidArgument(concat(
+        call, " was given a view with ",
+        view.reserved != 0 ? "a reserved word that is not 0. " : "both a buffer and an array. ",
+        "Zero the struct before you set its members"));
   }
   const bool is_own = view.buffer == nullptr && view.array == nullptr;
   check_strides(is_own ? address_of(view.data) : 1, layout.element_size, layout.shape(),
@@ -139,21 +156,6 @@ TypedView field_of(const char* call, const transom_view& view) {
   return {layout_of(call, view), &type.element, type.data_type, type.size()};
 }
 
-transom_view dense_layout(transom_type type, std::span<const std::size_t> extents,
-                          bool column_major) {
-  transom_view view{};
-  view.type = type;
-  view.dimensions = static_cast<std::int32_t>(extents.size());
-  std::size_t stride = type_of(type).size();
-  for (std::size_t step = 0; step < extents.size(); ++step) {
-    const std::size_t axis = column_major ? step : extents.size() - 1 - step;
-    view.extents[axis] = extents[axis];
-    view.strides[axis] = as_given(stride);
-    stride *= extents[axis];
-  }
-  return view;
-}
-
 }  // namespace transom::detail::c
 
 using namespace transom::detail;
@@ -162,13 +164,8 @@ using namespace transom::detail::c;
 transom_status transom_view_of(const void* data, transom_type type, size_t count,
                                transom_view* view) {
   return guarded([&] {
-    const std::ptrdiff_t size = as_given(type_of(type).size());
-    transom_view& made = result(view) = {};
-    made.data = data;
-    made.type = type;
-    made.dimensions = 1;
-    made.extents[0] = count;
-    made.strides[0] = size;
+    set_dense_layout(result(view), type, type_of(type).size(), std::span(&count, 1), false);
+    view->data = data;
   });
 }
 

@@ -78,13 +78,17 @@ struct Untyped::OnDevice {
   };
 };
 
+void c::require_cuda() {}
+
 std::unique_ptr<c::DeviceArea> c::make_device_area(const WindowArea& host,
-                                                   const transom_device_area_options& options) {
+                                                   const transom_device_area_options& options,
+                                                   ArgumentChecks& checks) {
   DeviceWindowAreaOptions converted{.cuda_aware_mpi = options.cuda_aware_mpi != 0,
                                     .gate_timeout = limit_of(options.gate_timeout)};
   if (enumerator(options.ordering, TRANSOM_ORDERING_GATES, "transom_ordering") != 0)
     converted.ordering = static_cast<Ordering>(options.ordering - 1);
   if (options.staging_bytes != 0) converted.staging_bytes = options.staging_bytes;
+  checks.passed();
   return std::make_unique<Untyped::OnDevice::Area>(host, converted);
 }
 

@@ -8,8 +8,11 @@ constexpr const char* no_cuda =
 
 }  // namespace
 
+void require_cuda() { throw CudaError(no_cuda); }
+
 std::unique_ptr<DeviceArea> make_device_area(const WindowArea& /*host*/,
-                                             const transom_device_area_options& /*options*/) {
+                                             const transom_device_area_options& /*options*/,
+                                             ArgumentChecks& /*checks*/) {
   throw CudaError(no_cuda);
 }
 
