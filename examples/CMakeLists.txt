@@ -13,6 +13,18 @@ foreach(example IN ITEMS
   target_link_libraries(${example} PRIVATE transom::mpi)
 endforeach()
 
+if(CMAKE_C_COMPILER_LOADED)
+  foreach(example IN ITEMS first_program heat)
+    add_executable(${example}_c ${example}.c)
+    transom_configure(${example}_c)
+    target_link_libraries(${example}_c PRIVATE transom::c m)
+  endforeach()
+endif()
+
+if(transom_has_fortran)
+  include(fortran.cmake)
+endif()
+
 if(transom_has_cuda)
   foreach(example IN ITEMS forces heat_on_gpu)
     transom_compile_cuda(object ${example}.cu STANDARD 20

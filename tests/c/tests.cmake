@@ -1,0 +1,70 @@
+function(transom_add_c_test_program name)
+  transom_add_test_program(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE transom::c mpi_main spy)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+transom_add_c_test_program(c_tests
+  c/view_test.cpp
+  c/area_test.cpp
+  c/engine_test.cpp
+  c/array_test.cpp
+  c/pattern_test.cpp)
+target_compile_definitions(c_tests PRIVATE
+  TEST_VERSION="${PROJECT_VERSION}" TEST_HAS_CUDA=$<BOOL:${transom_has_cuda}>)
+set(c_suite COMMAND "$<TARGET_FILE:c_tests>" --time-limit=10)
+foreach(ranks IN ITEMS 1 2 3 1,1)
+  string(REPLACE "," "+" name c.${ranks})
+  transom_add_mpi_test(${name} LABEL c RANKS ${ranks} ${c_suite})
+endforeach()
+foreach(route IN ITEMS rma message)
+  transom_add_mpi_test(c.${route} LABEL c RANKS 2 ENVIRONMENT TRANSOM_ROUTE=${route} ${c_suite})
+endforeach()
+transom_add_mpi_test(c.checked LABEL c RANKS 2 ENVIRONMENT TRANSOM_CHECK=1 ${c_suite})
+transom_add_mpi_test(c.or_abort LABEL c RANKS 2 CONCURRENT FAILS_WITH "ending the job[^\n]*-5 is no transom_type"
+  ${c_suite} --gtest_also_run_disabled_tests --gtest_filter=*AbortIfAsked)
+
+if(transom_has_cuda)
+  transom_add_c_test_program(c_sim_tests c/device_test.cpp)
+  target_link_libraries(c_sim_tests PRIVATE simulator on_simulator)
+  set_target_properties(c_sim_tests PROPERTIES ENABLE_EXPORTS ON) # for sim/mpi_query.cpp
+  foreach(ranks IN ITEMS 2 1,1)
+    string(REPLACE "," "+" name c.sim.${ranks})
+    transom_add_mpi_test(${name} LABEL c RANKS ${ranks}
+      COMMAND "$<TARGET_FILE:c_sim_tests>" --gtest_repeat=3) # each schedule once
+  endforeach()
+endif()
+
+# These are strict C99, and link nothing but transom::c.
+add_executable(c_endings c/endings.c c/abi.c)
+transom_configure(c_endings)
+target_compile_options(c_endings PRIVATE $<$<C_COMPILER_ID:GNU,Clang>:-pedantic-errors -Werror>)
+target_link_libraries(c_endings PRIVATE transom::c)
+if(TARGET yield_when_idle)
+  add_dependencies(c_endings yield_when_idle)
+endif()
+foreach(job IN ITEMS "3;before" "2,1;after" "2;never" "1,1;after;thread" "1,1;never;thread;unbound")
+  list(POP_FRONT job ranks)
+  string(JOIN . name c.endings ${job})
+  transom_add_mpi_test(${name} LABEL c RANKS ${ranks} CONCURRENT COMMAND "$<TARGET_FILE:c_endings>" ${job})
+endforeach()
+
+if(BUILD_SHARED_LIBS)
+  add_test(NAME c.exports COMMAND "${CMAKE_CURRENT_LIST_DIR}/exports" "$<TARGET_FILE:transom_c>"
+    "${PROJECT_SOURCE_DIR}/include/transom.h" "$<TARGET_FILE:c_endings>")
+  set_tests_properties(c.exports PROPERTIES LABELS c TIMEOUT 60)
+endif()
+
+if(TRANSOM_BUILD_EXAMPLES)
+  foreach(example IN ITEMS first_program heat)
+    foreach(ranks IN ITEMS 1 2 3 2,1)
+      string(REPLACE "," "+" name c.example.${example}.${ranks})
+      transom_add_mpi_test(${name} LABEL c RANKS ${ranks} CONCURRENT COMMAND "$<TARGET_FILE:${example}_c>")
+    endforeach()
+  endforeach()
+endif()
+
+# A measurement, which is built only on request.
+add_executable(put_cost EXCLUDE_FROM_ALL c/put_cost.cpp)
+transom_configure(put_cost)
+target_link_libraries(put_cost PRIVATE transom::c transom::mpi)

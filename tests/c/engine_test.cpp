@@ -1,0 +1,465 @@
+#include "c/random_parts.hpp"
+
+#include <algorithm>
+#include <complex>
+#include <cstdint>
+
+namespace transom::test::c {
+namespace {
+
+using Copies = WithHandles;
+using Signals = WithHandles;
+using Updates = WithHandles;
+
+TEST_F(Copies, CompleteByRequestFlushOrFence) {
+  const std::size_t count = 50'000;
+  const auto buffer = allocate({count});
+  const Side theirs = on(buffer, next);
+  Ints values = count_from(rank, count);
+  transom_request request;
+  ok(transom_put(dma, theirs, own(values), nullptr, &request));
+  ok(transom_request_wait_source(&request));
+  std::fill(values.begin(), values.end(), -1);
+  ok(transom_request_wait(&request));
+
+  ok(transom_get(dma, own(values), theirs, &request));
+  for (int is_complete = 0; is_complete == 0 && !HasFailure();) {
+    ok(transom_request_test(&request, &is_complete));
+  }
+  EXPECT_EQ(values, count_from(rank, count));
+
+  const int value = 77;
+  ok(transom_put_value(dma, theirs.slice(0, 1, 1), &value, nullptr, nullptr));
+  ok(transom_progress(dma));
+  ok(transom_flush_rank(dma, next));
+  EXPECT_EQ(fetch(theirs.slice(0, 0, 3), 3), (Ints{rank, value, rank + 2}));
+  fence();
+  EXPECT_EQ(ints_of(buffer, 3), (Ints{previous, value, previous + 2}));
+}
+
+TEST_F(Copies, HaveRequestsThatOutliveTheirEngine) {
+  const auto buffer = allocate({2});
+  const Ints values{1, 2};
+  transom_request request{};
+  int is_complete = 0;
+  ok(transom_request_test(&request, &is_complete));
+  EXPECT_EQ(is_complete, 1);
+  {
+    Owned<transom_engine> brief;
+    ok(transom_engine_create(area, brief.out()));
+    ok(transom_put(brief, on(buffer, next), own(values), nullptr, &request));
+  }
+  fence();
+  ok(transom_request_wait(&request));
+  EXPECT_EQ(ints_of(buffer, 2), values);
+}
+
+TEST_F(Copies, FollowTheStridesOfBothSides) {
+  const auto buffer = allocate({3, 4});
+  const Side theirs = on(buffer, next);
+  const Ints values = count_from(0, 12);
+  ok(transom_put(dma, theirs.slice(1, 3, 4, -1), own(values).shape({4, 3}).permute({1, 0}), nullptr,
+                 nullptr));
+  fence();
+  EXPECT_EQ(ints_of(buffer, 12), (Ints{9, 6, 3, 0, 10, 7, 4, 1, 11, 8, 5, 2}));
+  EXPECT_EQ(fetch(theirs.box({1, 0}, {2, 4}).slice(1, 1, 2, 2), 4), (Ints{7, 1, 8, 2}));
+  EXPECT_EQ(fetch(theirs.with_axis(0, 2, 0).slice(1, 0, 2), 4), (Ints{9, 6, 9, 6}));
+  EXPECT_EQ(fetch(theirs.slice(0, 3, 0), 0), Ints{});
+
+  const auto other = allocate({2});
+  ok(transom_put(dma, on(other, next), on(buffer, rank).box({0, 1}, {2, 1}), nullptr, nullptr));
+  fence();
+  EXPECT_EQ(ints_of(other, 2), (Ints{6, 7}));
+}
+
+TEST_F(Copies, AgreeWithASerialModel) {
+  RandomParts parts;
+  for (const Sizes& extents : {Sizes{12}, Sizes{6, 5}, Sizes{4, 3, 5}}) {
+    const auto buffer = allocate(extents);
+    Ints model(places_of(on(buffer, next)).size());
+    for (int round = 0; round < 60; ++round) {
+      SCOPED_TRACE(::testing::PrintToString(std::tuple(extents, round)));
+      Ints far_list;
+      Ints near_list;
+      Ints values;
+      const Side far = parts.random_part(on(buffer, next), far_list);
+      const Side near = parts.random_match(far, values, near_list);
+      const Sizes there = places_of(far);
+      const Sizes here = places_of(near);
+      Ints expected = values;
+      for (std::size_t i = 0; i < there.size(); ++i) {
+        if (round % 3 == 0) model[there[i]] = values[here[i]];
+        if (round % 3 == 1) model[there[i]] += values[here[i]];
+        if (round % 3 == 2) expected[here[i]] = model[there[i]];
+      }
+      ok(round % 3 == 0   ? transom_put(dma, far, near, nullptr, nullptr)
+         : round % 3 == 1 ? transom_accumulate(dma, far, near, TRANSOM_SUM, nullptr, nullptr)
+                          : transom_get(dma, near, far, nullptr));
+      ok(transom_flush(dma));
+      EXPECT_EQ(values, expected);
+      EXPECT_EQ(fetch(on(buffer, next), model.size()), model);
+    }
+    fence();
+  }
+}
+
+TEST_F(Copies, TakeStridesThatAreNoMultipleOfTheElement) {
+  struct Record {
+    float weight;
+    std::complex<float> value;
+  };
+  const auto buffer = allocate({3}, TRANSOM_FLOAT_COMPLEX);
+  std::array<Record, 3> records{{{9, {1, 2}}, {9, {3, 4}}, {9, {5, 6}}}};
+  const auto values_of = [](const auto& all) {
+    return own(&all[0].value, TRANSOM_FLOAT_COMPLEX, 3).with_axis(0, 3, sizeof(Record));
+  };
+  const Side theirs = on(buffer, next);
+  refused(transom_put(dma, theirs.with_axis(0, 2, 12), values_of(records).slice(0, 0, 2), nullptr,
+                      nullptr),
+          "cut through");
+  ok(transom_put(dma, theirs, values_of(records), nullptr, nullptr));
+  fence();
+  const float* const got = data_of<float>(buffer);
+  EXPECT_EQ(std::vector(got, got + 6), (std::vector<float>{1, 2, 3, 4, 5, 6}));
+
+  std::array<Record, 3> back{};
+  const Ints order{2, 0, 1};
+  ok(transom_get(dma, values_of(back), theirs.select(0, order), nullptr));
+  fence();
+  EXPECT_EQ(back[0].value, records[2].value);
+  EXPECT_EQ(back[2].value, records[1].value);
+  EXPECT_EQ(back[1].weight, 0);
+
+  ok(transom_accumulate(dma, theirs, values_of(back).select(0, order), TRANSOM_SUM, nullptr,
+                        nullptr));
+  ok(transom_all_reduce(dma, values_of(records), TRANSOM_SUM));
+  fence();
+  EXPECT_EQ(std::vector(got, got + 6), (std::vector<float>{4, 6, 8, 10, 6, 8}));
+  EXPECT_EQ(records[2].value.imag(), 6.0F * static_cast<float>(size));
+  EXPECT_EQ(records[2].weight, 9);
+}
+
+TEST_F(Copies, SelectOnEitherSideFromEitherBase) {
+  const auto buffer = allocate({3, 4});
+  const Ints values = count_from(10, 12);
+  for (const int base : {0, 1}) {
+    const Ints rows{2 + base, base};
+    const Ints columns{3 + base, base, 3 + base};
+    ok(transom_put(dma, on(buffer, next).select(0, rows, base),
+                   own(values).shape({3, 4}).select(0, rows, base), nullptr, nullptr));
+    fence();
+    EXPECT_EQ(ints_of(buffer, 12), (Ints{10, 11, 12, 13, 0, 0, 0, 0, 18, 19, 20, 21}));
+    const Side picked = on(buffer, next).select(1, columns, base);
+    EXPECT_EQ(fetch(picked, 9), (Ints{13, 10, 13, 0, 0, 0, 21, 18, 21}));
+    EXPECT_EQ(fetch(picked.slice(0, 0, 2, 2).permute({1, 0}), 6), (Ints{13, 21, 10, 18, 13, 21}));
+
+    const std::array<std::uint64_t, 2> wide{9U + static_cast<unsigned>(base), 1};
+    Side flat = on(buffer, next).shape({12});
+    ok(transom_view_select(&flat, 0, wide.data(), TRANSOM_UINT64, 2));
+    flat.indices.base = base;
+    EXPECT_EQ(fetch(flat, 2), (Ints{19, 11 - base}));
+    fence();
+    std::fill_n(data_of(buffer), 12, 0);
+    fence();
+  }
+}
+
+TEST_F(Copies, KeepIndicesFromOneUntilTheyAreComplete) {
+  const std::size_t count = 20'000;
+  const auto buffer = allocate({count});
+  const Ints values = count_from(0, count);
+  Ints back(count);
+  {
+    const Ints all = count_from(1, count);
+    ok(transom_put(dma, on(buffer, next).select(0, all, 1), own(values).select(0, all, 1), nullptr,
+                   nullptr));
+  }
+  const auto spare = allocate({count});
+  const Ints reversed(values.rbegin(), values.rend() - 1);
+  ok(transom_put(dma, on(spare, next).select(0, reversed, 1), own(values).select(0, reversed, 1),
+                 nullptr, nullptr));
+  fence();
+  EXPECT_EQ(ints_of(buffer, count), values);
+  ok(transom_get(dma, own(back).select(0, count_from(1, count), 1), on(buffer, next), nullptr));
+  ok(transom_get(dma, on(spare, rank).select(0, reversed, 1),
+                 on(buffer, next).slice(0, 1, count - 1), nullptr));
+  fence();
+  EXPECT_EQ(back, values);
+  EXPECT_EQ(ints_of(spare, count - 1), reversed);
+}
+
+TEST_F(Copies, CheckEveryMemberOfAViewBeforeAnythingMoves) {
+  transom_buffer_options options{};
+  options.name = "inbox";
+  const auto buffer = allocate_in(area, {4}, TRANSOM_INT32, &options);
+  const Ints values{1, 2, 3, 4};
+  const Side far = on(buffer, next);
+  const Side near = own(values);
+  const auto refuses = [&](const Side& remote, const Side& local, const char* part, Here at = {}) {
+    transom_request request{{7, 7, 7}};
+    refused(transom_put(dma, remote, local, nullptr, &request), part, at);
+    refused(transom_get(dma, local, remote, &request), part, at);
+    refused(transom_accumulate(dma, remote, local, TRANSOM_SUM, nullptr, &request), part, at);
+    EXPECT_EQ(request.words[0], 7U);
+  };
+  using V = transom_view;
+  for (const std::ptrdiff_t offset : {4L, -4L, 16L, PTRDIFF_MAX, PTRDIFF_MIN}) {
+    refuses(far.with(&V::offset, offset), near, "inbox");
+  }
+  for (const std::ptrdiff_t stride : {8L, -4L, PTRDIFF_MAX, PTRDIFF_MIN, 1L << 62U}) {
+    refuses(far.with_axis(0, 4, stride), near, "");
+  }
+  for (const std::size_t extent : {5UL, SIZE_MAX, (1UL << 62U) + 4}) {
+    refuses(far.with_axis(0, extent, 4), near.with_axis(0, extent, 4), "");
+  }
+  const Side square = far.shape({2, 2});
+  refuses(square.with_axis(0, 1UL << 63U, 0).with_axis(1, 2, 4), near.slice(0, 0, 0), "");
+  refuses(far, near.with_axis(0, 4, PTRDIFF_MAX), "");
+  refuses(far, own(values.data(), TRANSOM_INT32, SIZE_MAX / 4 + 5), "overflows");
+  refuses(far, near.slice(0, 0, 3), "3");
+  refuses(square, near.shape({4, 1}), "");
+  for (const int none : {-1, size}) refuses(far.with(&V::rank, none), near, "rank");
+  for (const int axes : {-1, 9}) {
+    refuses(far.with(&V::dimensions, axes), near, "");
+    refuses(far, near.with(&V::dimensions, axes), "");
+  }
+  for (const transom_type type : Ints{0, -1, 999, TRANSOM_FLOAT, TRANSOM_INT64}) {
+    refuses(far, near.with(&V::type, type), "");
+    refuses(far.with(&V::type, type), near.with(&V::type, type), "");
+  }
+  refuses(far.with(&V::reserved, 1), near, "reserved");
+  refuses(far, near.with(&V::reserved, 1), "reserved");
+  refuses(far, near.with(&V::data, nullptr), "null");
+  refuses(far, near.with(&V::on_device, 1), "device");
+  refuses(Side(), Side(), "");
+  if (size > 1) refuses(far, far, "rank");
+  refused(transom_put(dma, far.with_axis(0, 4, 0), near, nullptr, nullptr), "stride");
+  refused(transom_put_value(dma, far, values.data(), nullptr, nullptr), "4");
+
+  const Side one = near.slice(0, 0, 1);
+  for (const auto& [index, base] : {std::pair{4, 0}, {-1, 0}, {5, 1}, {0, 1}, {INT32_MIN, 1}}) {
+    const Ints list{index};
+    const std::string named = std::to_string(index);
+    refuses(far.select(0, list, base), one, named.c_str());
+    refuses(far.slice(0, 0, 1), near.select(0, list, base), named.c_str());
+  }
+  const Ints first{1};
+  const Side picked = far.select(0, first);
+  for (const int base : {-1, 2}) refuses(far.select(0, first, base), one, "base");
+  for (const int axis : {-1, 1}) refuses(picked.with(&V::selected_axis, axis), one, "axis");
+  refuses(picked.with(&V::indices, {nullptr, 1, TRANSOM_INT32, 0}), one, "null");
+  refuses(picked.with(&V::indices, {first.data(), 1, TRANSOM_FLOAT, 0}), one, "");
+  fence();
+  EXPECT_EQ(ints_of(buffer, 4), Ints(4));
+  EXPECT_EQ(values, count_from(1, 4));
+}
+
+TEST_F(Copies, NeedTheirArguments) {
+  const auto buffer = allocate({1});
+  const auto signal = signal_in(area);
+  Ints value(1);
+  const Side far = on(buffer, next);
+  const Side near = own(value);
+  int* const word = value.data();
+  Owned<transom_engine> none;
+  const transom_request request{};
+  MPI_Request of_mpi = MPI_REQUEST_NULL;
+  needs<0, 1>(transom_engine_create, area, none.out());
+  needs<0, 1, 2>(transom_put, dma, far, near, nullptr, nullptr);
+  needs<0, 1, 2>(transom_put_value, dma, far, word, nullptr, nullptr);
+  needs<0, 1, 2>(transom_get, dma, near, far, nullptr);
+  needs<0, 1, 2>(transom_accumulate, dma, far, near, TRANSOM_SUM, nullptr, nullptr);
+  needs<0, 1, 2>(transom_accumulate_value, dma, far, word, TRANSOM_SUM, nullptr, nullptr);
+  needs<0, 1, 2, 3>(transom_fetch_add, dma, far, word, word);
+  needs<0, 1, 2, 3, 4>(transom_compare_exchange, dma, far, word, word, word);
+  needs<0, 1>(transom_all_reduce, dma, near, TRANSOM_SUM);
+  needs<0, 2>(transom_notify, dma, next, signal);
+  needs<0, 1>(transom_wait, dma, signal, 0);
+  needs<0, 1, 3>(transom_test, dma, signal, 0, word);
+  for (const auto call : {transom_flush, transom_fence, transom_progress}) needs<0>(call, dma);
+  needs<0>(transom_flush_rank, dma, 0);
+  needs<0, 1>(transom_wait_mpi, dma, &of_mpi, nullptr);
+  needs<0, 1>(transom_request_test, &request, word);
+  needs<0>(transom_request_wait, &request);
+  needs<0>(transom_request_wait_source, &request);
+  for (const int absent : {-1, size}) {
+    refused(transom_flush_rank(dma, absent), "rank");
+    refused(transom_notify(dma, absent, signal), "rank");
+  }
+}
+
+TEST_F(Signals, FollowEachKindOfRequest) {
+  std::array<transom_signal*, 2> signals{};
+  needs<0, 2>(transom_signals_create, area, 2, signals.data());
+  ok(transom_signals_create(area, 2, signals.data()));
+  transom_signal_destroy(signals[0]);
+  const std::unique_ptr<transom_signal, Destroy> arrived(signals[1]);
+  const auto buffer = allocate({4});
+  const Side theirs = on(buffer, next);
+  const Ints value{rank + 1};
+  ok(transom_put(dma, theirs.slice(0, 0, 1), own(value), arrived.get(), nullptr));
+  ok(transom_put_value(dma, theirs.slice(0, 1, 1), value.data(), arrived.get(), nullptr));
+  ok(transom_accumulate(dma, theirs.slice(0, 2, 1), own(value), TRANSOM_SUM, arrived.get(),
+                        nullptr));
+  ok(transom_accumulate_value(dma, theirs.slice(0, 3, 1), value.data(), TRANSOM_MAX, arrived.get(),
+                              nullptr));
+  ok(transom_notify(dma, next, arrived.get()));
+  ok(transom_wait(dma, arrived.get(), 5));
+  EXPECT_EQ(ints_of(buffer, 4), Ints(4, previous + 1));
+  for (const unsigned count : {5U, 6U}) {
+    int has_arrived = -1;
+    ok(transom_test(dma, arrived.get(), count, &has_arrived));
+    EXPECT_EQ(has_arrived, count == 5 ? 1 : 0);
+  }
+  fence();
+}
+
+TEST_F(Signals, MayBeWaitedForAgainAfterAnInterrupt) {
+  static int calls = 0;
+  calls = 0;
+  transom_area_options options{};
+  options.timeout = 60;  // without one, waiting for oneself is a deadlock
+  Owned<transom_area> alone;
+  Owned<transom_engine> engine;
+  ok(transom_area_create(MPI_COMM_SELF, &options, alone.out()));
+  ok(transom_engine_create(alone, engine.out()));
+  const auto signal = signal_in(alone);
+  transom_set_interrupt([] { return ++calls >= 2 ? 1 : 0; });
+  fails(TRANSOM_ERROR_TIMEOUT, transom_wait(engine, signal, 1), "interrupt");
+  transom_set_interrupt(nullptr);
+  EXPECT_EQ(calls, 2);
+  ok(transom_notify(engine, 0, signal));
+  ok(transom_wait(engine, signal, 1));
+
+  options.timeout = 0.12;
+  Owned<transom_area> hasty;
+  Owned<transom_engine> impatient;
+  ok(transom_area_create(MPI_COMM_SELF, &options, hasty.out()));
+  ok(transom_engine_create(hasty, impatient.out()));
+  fails(TRANSOM_ERROR_TIMEOUT, transom_wait(impatient, signal_in(hasty), 1), "signal");
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_F(Signals, OfMpiItselfAreWaitedFor) {
+  MPI_Status status{};
+  for (MPI_Status* const wanted : {&status, static_cast<MPI_Status*>(nullptr), MPI_STATUS_IGNORE}) {
+    int got = -1;
+    std::array<MPI_Request, 2> requests{};
+    MPI_Irecv(&got, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, requests.data());
+    MPI_Isend(&rank, 1, MPI_INT, next, 5, MPI_COMM_WORLD, &requests[1]);
+    ok(transom_wait_mpi(dma, &requests[1], nullptr));
+    ok(transom_wait_mpi(dma, requests.data(), wanted));
+    EXPECT_EQ(got, previous);
+    EXPECT_EQ(requests[0], MPI_REQUEST_NULL);
+  }
+  EXPECT_EQ(status.MPI_TAG, 5);
+}
+
+template <class T>
+void combine_as(transom_type type, transom_engine* dma, const transom_buffer* buffer, int size) {
+  const T value(3);
+  ok(transom_accumulate(dma, on(buffer, 0), own(&value, type, 1), TRANSOM_SUM, nullptr, nullptr));
+  ok(transom_accumulate_value(dma, on(buffer, 0), &value, TRANSOM_SUM, nullptr, nullptr));
+  ok(transom_fence(dma));
+  T sum{};
+  ok(transom_get(dma, own(&sum, type, 1), on(buffer, 0), nullptr));
+  ok(transom_fence(dma));
+  ok(transom_all_reduce(dma, own(&sum, type, 1), TRANSOM_SUM));
+  EXPECT_EQ(std::real(sum), 6 * size * size) << "for type " << type;
+}
+
+TEST_F(Updates, TakeEveryTypeOfNumber) {
+  const auto as = [&](auto zero, transom_type type) {
+    combine_as<decltype(zero)>(type, dma, allocate({1}, type), size);
+  };
+  as(std::int32_t(), TRANSOM_INT32);
+  as(std::uint32_t(), TRANSOM_UINT32);
+  as(std::int64_t(), TRANSOM_INT64);
+  as(std::uint64_t(), TRANSOM_UINT64);
+  as(float(), TRANSOM_FLOAT);
+  as(double(), TRANSOM_DOUBLE);
+  as(std::complex<float>(), TRANSOM_FLOAT_COMPLEX);
+  as(std::complex<double>(), TRANSOM_DOUBLE_COMPLEX);
+}
+
+TEST_F(Updates, TakeEveryOperation) {
+  const auto buffer = allocate({6});
+  std::fill_n(data_of(buffer), 6, 6);
+  fence();
+  const int value = -4;
+  int i = 0;
+  for (const transom_op op :
+       {TRANSOM_SUM, TRANSOM_MIN, TRANSOM_MAX, TRANSOM_BIT_AND, TRANSOM_BIT_OR, TRANSOM_BIT_XOR}) {
+    const Side one = on(buffer, next).slice(0, static_cast<std::size_t>(i++), 1);
+    ok(transom_accumulate_value(dma, one, &value, op, nullptr, nullptr));
+  }
+  fence();
+  EXPECT_EQ(ints_of(buffer, 6), (Ints{2, -4, 6, 4, -2, -6}));
+
+  Ints values{rank, 50, -rank, 50};
+  ok(transom_all_reduce(dma, own(values).slice(0, 0, 2, 2), TRANSOM_MAX));
+  EXPECT_EQ(values, (Ints{last, 50, 0, 50}));
+}
+
+TEST_F(Updates, AreAtomic) {
+  const auto wide = allocate({1}, TRANSOM_INT64);
+  const std::int64_t step = std::int64_t{1} << 40U;
+  std::int64_t ticket = -1;
+  ok(transom_fetch_add(dma, on(wide, last), &step, &ticket));
+  ok(transom_all_reduce(dma, own(&ticket, TRANSOM_INT64, 1), TRANSOM_SUM));
+  EXPECT_EQ(ticket, step * size * last / 2);
+
+  const auto narrow = allocate({2});
+  const int expected = 0;
+  const int desired = -1 - rank;
+  Ints held{9, 9};
+  ok(transom_compare_exchange(dma, on(narrow, 0).slice(0, 1, 1), &expected, &desired, held.data()));
+  EXPECT_EQ(held[1], 9);
+  Ints winners{held[0] == 0 ? 1 : 0};
+  ok(transom_all_reduce(dma, own(winners), TRANSOM_SUM));
+  EXPECT_EQ(winners, Ints{1});
+  EXPECT_EQ(fetch(on(narrow, 0), 2), (Ints{0, held[0] == 0 ? desired : held[0]}));
+  fence();
+}
+
+TEST_F(Updates, RefuseWhatHasNoSuchOperation) {
+  const auto ints = allocate({4});
+  const auto reals = allocate({1}, TRANSOM_DOUBLE);
+  const auto shorts = allocate({1}, TRANSOM_INT16);
+  const auto pairs = allocate({1}, TRANSOM_DOUBLE_COMPLEX);
+  std::array<double, 2> word{};
+  void* const value = word.data();
+  const auto combine = [&](const Side& to, transom_op op, const char* part, Here at = {}) {
+    refused(transom_accumulate_value(dma, to, value, op, nullptr, nullptr), part, at);
+    refused(transom_accumulate(dma, to, own(value, to.type, 1), op, nullptr, nullptr), part, at);
+    refused(transom_all_reduce(dma, own(value, to.type, 1), op), part, at);
+  };
+  const Side one = on(ints, next).slice(0, 0, 1);
+  combine(one, unnamed<transom_op>(6), "6");
+  combine(on(reals, next), TRANSOM_BIT_OR, "");
+  combine(on(pairs, next), TRANSOM_MIN, "");
+  combine(on(shorts, next), TRANSOM_SUM, "");
+  const Side askew = one.with(&transom_view::offset, 2);
+  refused(transom_accumulate_value(dma, askew, value, TRANSOM_SUM, nullptr, nullptr),
+          "cut through");
+  refused(transom_accumulate(dma, on(ints, next).with_axis(0, 2, 6), own(value, TRANSOM_INT32, 2),
+                             TRANSOM_SUM, nullptr, nullptr),
+          "cut through");
+  for (const Side& target : {on(ints, next), on(reals, next), on(shorts, next), askew,
+                             one.with(&transom_view::offset, 16), own(value, TRANSOM_INT32, 1)}) {
+    refused(transom_fetch_add(dma, target, value, value), "");
+    refused(transom_compare_exchange(dma, target, value, value, value), "");
+  }
+  if (size > 1) {
+    refused(transom_all_reduce(dma, own(value, TRANSOM_INT32, rank == 0 ? 1 : 2), TRANSOM_SUM), "");
+    refused(transom_all_reduce(dma, one, TRANSOM_SUM), "rank");
+  }
+  const transom_type type = rank == last ? 0 : TRANSOM_INT32;
+  refused_on_last(
+      transom_all_reduce(dma, own(value, TRANSOM_INT32, 1).with(&transom_view::type, type),
+                         TRANSOM_SUM),
+      "type");
+}
+
+}  // namespace
+}  // namespace transom::test::c
