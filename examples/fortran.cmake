@@ -1,0 +1,5 @@
+foreach(example IN ITEMS first_program heat)
+  add_executable(${example}_fortran ${example}.f90)
+  transom_configure_fortran(${example}_fortran)
+  target_link_libraries(${example}_fortran PRIVATE transom::fortran)
+endforeach()
