@@ -25,7 +25,7 @@ function(transom_add_fortran_library header)
   # The header is copied, as the C compiler must not see the other headers in its folder.
   set(includes "${CMAKE_CURRENT_BINARY_DIR}/binding")
   configure_file("${header}" "${includes}/ISO_Fortran_binding.h" COPYONLY)
-  set(files descriptors errors gfortran memory mpi_handles plans transfers views)
+  set(files descriptors errors finalize gfortran memory mpi_handles plans transfers views)
   list(TRANSFORM files REPLACE ".+" "${source}/shim/\\0.c")
   add_library(transom_fortran_shim OBJECT ${files})
   target_include_directories(transom_fortran_shim SYSTEM PRIVATE "${includes}")
@@ -42,7 +42,7 @@ function(transom_add_fortran_library header)
   set(modules "${CMAKE_CURRENT_BINARY_DIR}/modules")
   file(MAKE_DIRECTORY "${modules}")
   target_include_directories(transom_fortran PUBLIC "$<BUILD_INTERFACE:${modules}>")
-  target_link_libraries(transom_fortran PUBLIC MPI::MPI_Fortran transom::c)
+  target_link_libraries(transom_fortran PUBLIC transom::c MPI::MPI_Fortran PRIVATE ${CMAKE_DL_LIBS})
   # Without it, gfortran keeps large local variables where threads share them.
   target_compile_options(transom_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-frecursive>)
   set_target_properties(transom_fortran PROPERTIES

@@ -1,5 +1,6 @@
 !> The C library must be given the address of the user's own array, and no request may wait, unless
-!> the compiler has made a copy. Then the request must be done with it.
+!> the compiler has made a copy. Then the request must be done with it. At the end, MPICH must be
+!> made to wait for the library's threads.
 program no_copy
   use, intrinsic :: iso_c_binding
   use support
@@ -10,6 +11,10 @@ program no_copy
     end function
 
     integer(c_int) function spied_waits() bind(c)
+      import
+    end function
+
+    integer(c_int) function spied_is_ready_to_finalize() bind(c)
       import
     end function
   end interface
@@ -56,6 +61,7 @@ program no_copy
   call dma%put_value(inbox%on(0), 2 * whole)
   call check(spied_waits() == waits + 1, "a put of an expression waits")
   call MPI_Finalize()
+  if (spied_is_ready_to_finalize() == 0) error stop "MPICH has finalized beside Transom's threads"
 
 contains
 

@@ -1,5 +1,4 @@
-// Stands between the binding and the C library, and records where the last put or get was told that
-// this rank's memory lies. It works with shared libraries.
+// Stands between the binding and the shared C library, and records what some calls were given.
 #define _GNU_SOURCE
 #include <transom/transom.h>
 
@@ -11,6 +10,17 @@ static int waits;
 const void* spied_address(void) { return address; }
 
 int spied_waits(void) { return waits; }
+
+#ifdef MPICH_NUMVERSION
+static int is_ready_to_finalize = 0;
+#else
+static int is_ready_to_finalize = 1;
+#endif
+
+int spied_is_ready_to_finalize(void) { return is_ready_to_finalize; }
+
+/// This program has no threads to stop.
+void transom_prepare_finalize(void) { is_ready_to_finalize = 1; }
 
 #define CALL_NEXT(name, ...)                \
   __typeof__(name)* next = NULL;            \
