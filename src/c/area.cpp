@@ -48,7 +48,7 @@ transom_area* make_area(MPI_Comm comm, const transom_area_options* given_options
 MPI_Comm comm_of(MPI_Fint comm) {
   if (!is_mpi_running()) return MPI_COMM_NULL;
   require_own_mpi_family();
-  const MPI_Comm converted = MPI_Comm_f2c(comm);
+  MPI_Comm converted = MPI_Comm_f2c(comm);
   return converted != MPI_Comm{} ? converted : MPI_COMM_NULL;
 }
 

@@ -127,12 +127,14 @@ void transom_buffer_destroy(transom_buffer* buffer) { delete buffer; }
 transom_status transom_buffer_on(const transom_buffer* buffer, int rank, transom_view* view) {
   return guarded([&] {
     const std::size_t count = given(buffer, "a buffer").part(rank).count;
-    const std::size_t axes = buffer->dimensions;
-    std::span<const std::size_t> shape = buffer->extents;
-    if (shape.size() > axes) shape = shape.subspan(axes * static_cast<std::size_t>(rank), axes);
     transom_view& made = result(view);
-    set_dense_layout(made, buffer->type, buffer->element_size,
-                     axes == 1 ? std::span(&count, 1) : shape, buffer->column_major);
+    if (const std::size_t axes = buffer->dimensions; axes == 1) [[likely]] {
+      set_dense_layout(made, buffer->type, buffer->element_size, std::span(&count, 1), false);
+    } else {
+      std::span<const std::size_t> shape = buffer->extents;
+      if (shape.size() > axes) shape = shape.subspan(axes * static_cast<std::size_t>(rank), axes);
+      set_dense_layout(made, buffer->type, buffer->element_size, shape, buffer->column_major);
+    }
     made.buffer = buffer;
     made.rank = rank;
   });

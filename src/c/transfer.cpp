@@ -61,6 +61,40 @@ template <class Copy>
   return true;
 }
 
+/// Whether a view has no axis or one with one entry, and nothing else that needs a closer look.
+[[gnu::always_inline]] inline bool is_one_element(const transom_view& view) noexcept {
+  return (view.indices.type | view.reserved | view.on_device) == 0 && view.array == nullptr &&
+         (view.dimensions == 1 ? view.extents[0] == 1 : view.dimensions == 0);
+}
+
+/// Puts one element of 4 or 8 bytes if that is only a store. It calls nothing and cannot throw, so
+/// its caller needs no frame. It returns false in any other case, and for invalid arguments.
+[[gnu::always_inline]] inline bool store_element(const transom_engine* engine,
+                                                 const transom_view* to, const void* value,
+                                                 transom_request* request) noexcept {
+  if (engine == nullptr || !engine->host || to == nullptr || !is_one_element(*to)) return false;
+  const transom_buffer* const buffer = to->buffer;
+  if (buffer == nullptr || buffer->on_heap || buffer->type != to->type) return false;
+  const Allocation& memory = *buffer->allocation;
+  const unsigned nearby = static_cast<unsigned>(to->rank) - memory.direct->first;
+  if (nearby >= memory.direct->count || !Untyped::is_direct(*engine->host, memory)) return false;
+
+  const RankExtent& part = memory.part(to->rank);
+  const auto offset = static_cast<std::size_t>(to->offset);
+  const std::size_t size = buffer->element_size;
+  if ((offset & (size - 1)) != 0 || offset >= part.count * size) return false;
+  std::byte* const place = to_pointer(memory.direct_bases[nearby] + part.offset + offset);
+  if (size == 8) {
+    std::memmove(place, value, 8);
+  } else if (size == 4) {
+    std::memmove(place, value, 4);
+  } else {
+    return false;
+  }
+  if (request != nullptr) request->words[0] = request->words[1] = request->words[2] = 0;
+  return true;
+}
+
 void store(transom_request* place, const Request& request) noexcept {
   if (place == nullptr) return;
   *place = Access::inside(request) != nullptr ? std::bit_cast<transom_request>(request)
@@ -115,6 +149,32 @@ Transfer transfer_of_value(const TransferMode& mode, const transom_view& to, con
           signal_of(arrived)};
 }
 
+[[gnu::noinline]] transom_status put_any(transom_engine* engine, const transom_view* to,
+                                         const transom_view* from, const transom_signal* arrived,
+                                         transom_request* request) noexcept {
+  return guarded([&]() __attribute__((always_inline)) {
+    std::optional<Engine>& host = given(engine, "an engine").host;
+    const transom_view& far = given(to, "the destination");
+    const transom_view& near = given(from, "the source");
+    const auto put = [&](const auto& written, const auto& read) __attribute__((always_inline)) {
+      store(request, arrived != nullptr ? host->put(written, read, arrived->signal, CallSite())
+                                        : host->put(written, read, CallSite()));
+    };
+    if (!host || !copy_runs(far, near, far.buffer, put))
+      store(request, submit(*engine, put_mode, far, near, arrived));
+  });
+}
+
+[[gnu::noinline]] transom_status put_any_value(transom_engine* engine, const transom_view* to,
+                                               const void* value, const transom_signal* arrived,
+                                               transom_request* request) noexcept {
+  return guarded([&] {
+    store(request,
+          submit(given(engine, "an engine"),
+                 transfer_of_value(put_value_mode, given(to, "the destination"), value, arrived)));
+  });
+}
+
 void fetch_and_update(const char* call, transom_engine* engine, const transom_view* target,
                       const void* operand, std::optional<const void*> expected, void* held) {
   Engine& host = given(engine, "an engine").on_host(call);
@@ -146,17 +206,13 @@ using namespace transom::detail::c;
 
 transom_status transom_put(transom_engine* engine, const transom_view* to, const transom_view* from,
                            const transom_signal* arrived, transom_request* request) {
-  return guarded([&] {
-    std::optional<transom::Engine>& host = given(engine, "an engine").host;
-    const transom_view& far = given(to, "the destination");
-    const transom_view& near = given(from, "the source");
-    const auto put = [&](const auto& written, const auto& read) __attribute__((always_inline)) {
-      store(request, arrived != nullptr ? host->put(written, read, arrived->signal, CallSite())
-                                        : host->put(written, read, CallSite()));
-    };
-    if (!host || !copy_runs(far, near, far.buffer, put))
-      store(request, submit(*engine, put_mode, far, near, arrived));
-  });
+  if (arrived == nullptr && to != nullptr && from != nullptr && from->type == to->type &&
+      from->buffer == nullptr && from->data != nullptr && is_one_element(*from) &&
+      store_element(engine, to, static_cast<const std::byte*>(from->data) + from->offset,
+                    request)) {
+    return TRANSOM_SUCCESS;
+  }
+  return put_any(engine, to, from, arrived, request);
 }
 
 transom_status transom_get(transom_engine* engine, const transom_view* to, const transom_view* from,
@@ -175,11 +231,9 @@ transom_status transom_get(transom_engine* engine, const transom_view* to, const
 
 transom_status transom_put_value(transom_engine* engine, const transom_view* to, const void* value,
                                  const transom_signal* arrived, transom_request* request) {
-  return guarded([&] {
-    store(request,
-          submit(given(engine, "an engine"),
-                 transfer_of_value(put_value_mode, given(to, "the destination"), value, arrived)));
-  });
+  if (arrived == nullptr && value != nullptr && store_element(engine, to, value, request))
+    return TRANSOM_SUCCESS;
+  return put_any_value(engine, to, value, arrived, request);
 }
 
 transom_status transom_accumulate(transom_engine* engine, const transom_view* to,

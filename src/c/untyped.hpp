@@ -26,6 +26,11 @@ struct Untyped {
     return heap.locate(address, element_size);
   }
 
+  /// Whether the engine copies by loads and stores to the ranks that map `buffer`.
+  [[nodiscard]] static bool is_direct(const Engine& engine, const Allocation& buffer) noexcept {
+    return engine.is_direct({.direct = buffer.area_base});
+  }
+
   static Request submit(Engine& engine, const Transfer& transfer) {
     return engine.submit(transfer, {});
   }

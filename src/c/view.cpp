@@ -9,9 +9,12 @@ std::size_t axes_of(const transom_view& view) {
   return axis_count(view.dimensions, 0, TRANSOM_MAX_DIMENSIONS, "a view");
 }
 
-std::size_t axis_of(const transom_view& view, int axis) {
-  check_below("axis", static_cast<std::size_t>(axis), axes_of(view));
-  return static_cast<std::size_t>(axis);
+[[gnu::always_inline]] inline std::size_t axis_of(const transom_view& view, int axis) {
+  const auto index = static_cast<std::size_t>(axis);
+  if (const std::size_t axes = axes_of(view); index >= axes) [[unlikely]] {
+    check_below("axis", index, axes);
+  }
+  return index;
 }
 
 /// Requires whole elements of an array of `count`, which `layout.ptr` belongs to.

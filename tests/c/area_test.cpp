@@ -83,6 +83,7 @@ TEST_F(Areas, FollowTheirOptionsUntilTheyAreClosed) {
 
   const Ints values{1, 2};
   refused(transom_put(dma, on(kept, next), own(values), nullptr, nullptr), "area");
+  refused(transom_put_value(dma, on(kept, rank).slice(0, 0, 1), &rank, nullptr, nullptr), "area");
   refused(transom_notify(dma, next, signal_in(other)), "area");
 
   data_of(kept)[1] = 5;

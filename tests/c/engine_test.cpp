@@ -254,6 +254,43 @@ TEST_F(Copies, CheckEveryMemberOfAViewBeforeAnythingMoves) {
   EXPECT_EQ(values, count_from(1, 4));
 }
 
+TEST_F(Copies, OfOneElementAreCheckedAsClosely) {
+  const auto buffer = allocate({2 + me});
+  const Ints values{5, 6};
+  const Side far = on(buffer, next).slice(0, 1, 1);
+  const Side near = own(values).slice(0, 1, 1);
+  const Ints beyond{9};
+  using V = transom_view;
+  for (const Side& wrong :
+       {far.with(&V::offset, 8 + 4 * next), far.with(&V::offset, -4), far.with(&V::offset, 2),
+        far.with(&V::rank, size), far.with(&V::rank, -1), far.with(&V::reserved, 1),
+        far.with(&V::dimensions, -1), far.with(&V::type, TRANSOM_FLOAT), far.with_axis(0, 0, 4),
+        far.select(0, beyond)}) {
+    refused(transom_put(dma, wrong, near.with(&V::type, wrong.type), nullptr, nullptr), "");
+    refused(transom_put_value(dma, wrong, values.data(), nullptr, nullptr), "");
+  }
+  for (const Side& wrong :
+       {own(values), near.with(&V::type, TRANSOM_FLOAT), near.with(&V::data, nullptr),
+        near.with(&V::on_device, 1), near.select(0, beyond)}) {
+    refused(transom_put(dma, far, wrong, nullptr, nullptr), "");
+  }
+
+  const auto wide = allocate({2}, TRANSOM_DOUBLE);
+  const auto narrow = allocate({2}, TRANSOM_INT16);
+  const double real = 0.1;
+  const std::array<std::int16_t, 2> shorts{-3, 4};
+  transom_request request{{7, 7, 7}};
+  ok(transom_put(dma, far, near, nullptr, &request));
+  ok(transom_request_wait(&request));
+  ok(transom_put(dma, on(wide, next).slice(0, 1, 1), own(&real, TRANSOM_DOUBLE, 1), nullptr,
+                 nullptr));
+  ok(transom_put_value(dma, on(narrow, next).slice(0, 0, 1), shorts.data(), nullptr, nullptr));
+  fence();
+  EXPECT_EQ(ints_of(buffer, 2), (Ints{0, 6}));
+  EXPECT_EQ(data_of<double>(wide)[1], real);
+  EXPECT_EQ(data_of<std::int16_t>(narrow)[0] + data_of<std::int16_t>(narrow)[1], -3);
+}
+
 TEST_F(Copies, NeedTheirArguments) {
   const auto buffer = allocate({1});
   const auto signal = signal_in(area);
