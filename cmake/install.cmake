@@ -5,18 +5,11 @@ install(DIRECTORY include/ "${transom_generated_include}/transom/"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/transom")
 install(FILES LICENSE README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}"
-  FILES_MATCHING REGEX "\\.(md|svg|cpp|cu)$")
+  FILES_MATCHING REGEX "\\.(md|svg|c|cpp|cu|f90|py)$" PATTERN __pycache__ EXCLUDE)
 
-# A generic name such as mpicxx may later lead to another MPI, so the package records the link that
-# still names this one: on Debian, mpicxx.openmpi.
-set(transom_mpi_compiler "${MPI_CXX_COMPILER}")
-while(IS_SYMLINK "${transom_mpi_compiler}")
-  file(READ_SYMLINK "${transom_mpi_compiler}" transom_link)
-  if(NOT transom_link MATCHES "^/.*/mpi[^/]*$")
-    break()
-  endif()
-  set(transom_mpi_compiler "${transom_link}")
-endwhile()
+if(TRANSOM_WITH_MPI)
+  transom_resolve_mpi_wrapper(transom_mpi_compiler "${MPI_CXX_COMPILER}")
+endif()
 
 set(transom_is_static TRUE)
 if(BUILD_SHARED_LIBS)
@@ -24,7 +17,8 @@ if(BUILD_SHARED_LIBS)
 endif()
 set(transom_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/transom")
 configure_package_config_file(cmake/transom-config.cmake.in package/transom-config.cmake
-  INSTALL_DESTINATION "${transom_package_dir}")
+  INSTALL_DESTINATION "${transom_package_dir}" PATH_VARS CMAKE_INSTALL_DATADIR
+  NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(package/transom-config-version.cmake
   COMPATIBILITY SameMinorVersion) # as the soname
 install(FILES cmake/FindHwloc.cmake cmake/mpi-family.cmake

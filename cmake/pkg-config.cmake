@@ -25,14 +25,33 @@ function(transom_add_pc name description)
   install(FILES "${PROJECT_BINARY_DIR}/package/transom-${name}.pc" DESTINATION "${transom_pc_folder}")
 endfunction()
 
-transom_add_pc(core "Views, local areas and local copies" OWN_LIBRARIES "${Hwloc_LIBRARY}" -pthread -ldl)
+transom_add_pc(core "Views, local areas and local copies. Needs C++20."
+  OWN_LIBRARIES "${Hwloc_LIBRARY}" -pthread -ldl)
+if(transom_has_cuda)
+  set(transom_cuda_flag -ltransom_cuda)
+endif()
 if(TRANSOM_WITH_MPI)
   list(TRANSFORM MPI_CXX_COMPILE_DEFINITIONS PREPEND -D OUTPUT_VARIABLE transom_mpi_definitions)
-  transom_add_pc(mpi "${PROJECT_DESCRIPTION}" REQUIRES core
+  transom_add_pc(mpi "${PROJECT_DESCRIPTION}. Needs C++20." REQUIRES core
     INCLUDES ${MPI_CXX_INCLUDE_DIRS} FLAGS ${transom_mpi_definitions}
     LIBRARIES ${MPI_CXX_LINK_FLAGS} ${MPI_CXX_LIBRARIES} OWN_LIBRARIES ${transom_gasnet_libraries} -ldl)
+
+  set(transom_language CXX)
+  if(MPI_C_FOUND)
+    set(transom_language C)
+  endif()
+  transom_static_needs(transom_needs transom_runtime)
+  transom_add_pc(c "${PROJECT_DESCRIPTION}. The C interface."
+    INCLUDES ${MPI_${transom_language}_INCLUDE_DIRS} FLAGS ${transom_mpi_definitions}
+    LIBRARIES ${MPI_${transom_language}_LINK_FLAGS} ${MPI_${transom_language}_LIBRARIES}
+    OWN_LIBRARIES ${transom_cuda_flag} -ltransom_mpi -ltransom_core ${transom_needs} ${transom_runtime})
 endif()
 if(transom_has_cuda)
-  transom_add_pc(cuda "Device areas, and remote copies on CUDA streams" REQUIRES mpi
+  transom_add_pc(cuda "Device areas, and remote copies on CUDA streams. Needs C++20." REQUIRES mpi
     INCLUDES ${CUDAToolkit_INCLUDE_DIRS} LIBRARIES "${CUDA_cudart_LIBRARY}")
+endif()
+if(transom_has_fortran)
+  transom_add_pc(fortran "${PROJECT_DESCRIPTION}. The ${CMAKE_Fortran_COMPILER_ID} Fortran module." REQUIRES c
+    INCLUDES "\${includedir}/transom/fortran" ${MPI_Fortran_INCLUDE_DIRS}
+    LIBRARIES ${MPI_Fortran_LINK_FLAGS} ${MPI_Fortran_LIBRARIES})
 endif()

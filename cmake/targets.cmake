@@ -14,12 +14,11 @@ endif()
 # except that a sanitized library needs its runtime at their link.
 function(transom_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES
-    CXX_EXTENSIONS OFF VISIBILITY_INLINES_HIDDEN ON C_STANDARD 99 C_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF VISIBILITY_INLINES_HIDDEN ON)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE
-      -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2 -Wimplicit-fallthrough
-      "$<$<COMPILE_LANGUAGE:CXX>:-Wold-style-cast;-Wnon-virtual-dtor;-Woverloaded-virtual>"
+      -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast
+      -Wnon-virtual-dtor -Woverloaded-virtual -Wformat=2 -Wimplicit-fallthrough
       $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>)
   endif()
   if(TRANSOM_SANITIZE)
@@ -30,17 +29,34 @@ function(transom_configure target)
   endif()
 endfunction()
 
-# Sets `out` to what a C or Fortran program links, besides MPI and Transom, if Transom is static.
-function(transom_static_needs out)
+# Adds a program in strict C99 that links only transom::c.
+function(transom_add_c_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE transom::c)
+  set_target_properties(${target} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
+  if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(${target} PRIVATE
+      -Wall -Wextra -pedantic-errors -Wconversion -Wsign-conversion -Wshadow -Wstrict-prototypes
+      -Wformat=2 $<$<BOOL:${TRANSOM_WARNINGS_AS_ERRORS}>:-Werror>)
+  endif()
+  if(TRANSOM_SANITIZE) # whose runtime is that of the C++ compiler
+    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
+endfunction()
+
+# What a C or Fortran program links, besides MPI and Transom, if Transom is static: other libraries,
+# and then the runtime of C++.
+function(transom_static_needs out_libraries out_runtime)
   set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
   list(FILTER runtime INCLUDE REGEX "^((std)?c\\+\\+.*|m)$")
   list(REMOVE_DUPLICATES runtime)
   list(TRANSFORM runtime PREPEND -l)
-  set(needs ${transom_gasnet_libraries} "${Hwloc_LIBRARY}" ${runtime} -pthread -ldl)
+  set(needs ${transom_gasnet_libraries} "${Hwloc_LIBRARY}" -pthread -ldl)
   if(transom_has_cuda)
     list(PREPEND needs "${CUDA_cudart_LIBRARY}")
   endif()
-  set(${out} ${needs} PARENT_SCOPE)
+  set(${out_libraries} ${needs} PARENT_SCOPE)
+  set(${out_runtime} ${runtime} PARENT_SCOPE)
 endfunction()
 
 # Adds the library transom::<name>.

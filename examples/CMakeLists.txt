@@ -15,9 +15,8 @@ endforeach()
 
 if(CMAKE_C_COMPILER_LOADED)
   foreach(example IN ITEMS first_program heat)
-    add_executable(${example}_c ${example}.c)
-    transom_configure(${example}_c)
-    target_link_libraries(${example}_c PRIVATE transom::c m)
+    transom_add_c_program(${example}_c ${example}.c)
+    target_link_libraries(${example}_c PRIVATE m)
   endforeach()
 endif()
 

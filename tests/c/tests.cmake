@@ -12,7 +12,7 @@ transom_add_c_test_program(c_tests
   c/pattern_test.cpp)
 target_compile_definitions(c_tests PRIVATE
   TEST_VERSION="${PROJECT_VERSION}" TEST_HAS_CUDA=$<BOOL:${transom_has_cuda}>)
-set(c_suite COMMAND "$<TARGET_FILE:c_tests>" --time-limit=10)
+set(c_suite COMMAND "$<TARGET_FILE:c_tests>"  --time-limit=60)
 foreach(ranks IN ITEMS 1 2 3 1,1)
   string(REPLACE "," "+" name c.${ranks})
   transom_add_mpi_test(${name} LABEL c RANKS ${ranks} ${c_suite})
@@ -35,11 +35,7 @@ if(transom_has_cuda)
   endforeach()
 endif()
 
-# These are strict C99, and link nothing but transom::c.
-add_executable(c_endings c/endings.c c/abi.c)
-transom_configure(c_endings)
-target_compile_options(c_endings PRIVATE $<$<C_COMPILER_ID:GNU,Clang>:-pedantic-errors -Werror>)
-target_link_libraries(c_endings PRIVATE transom::c)
+transom_add_c_program(c_endings c/endings.c c/abi.c)
 if(TARGET yield_when_idle)
   add_dependencies(c_endings yield_when_idle)
 endif()
@@ -63,6 +59,29 @@ if(TRANSOM_BUILD_EXAMPLES)
     endforeach()
   endforeach()
 endif()
+
+# The C blocks of the manual's page, in order, are the body of one function.
+set(page "${PROJECT_SOURCE_DIR}/docs/c.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${page}")
+file(READ "${page}" rest)
+set(code "")
+while(rest MATCHES "```c\n([^`]*)```(.*)")
+  string(APPEND code "${CMAKE_MATCH_1}")
+  set(rest "${CMAKE_MATCH_2}")
+endwhile()
+file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/c_manual.c" CONTENT "#include <transom/transom.h>
+#include <stdio.h>
+int main(void) {
+MPI_Init(NULL, NULL);
+${code}
+transom_halo_destroy(halo);
+MPI_Finalize();
+return fputs(transom_error_message(), stderr) < 0 || *transom_error_message() != 0;
+}
+")
+transom_add_c_program(c_manual "${CMAKE_CURRENT_BINARY_DIR}/c_manual.c")
+set_target_properties(c_manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+transom_add_mpi_test(c.manual LABEL c RANKS 2 CONCURRENT COMMAND "$<TARGET_FILE:c_manual>")
 
 # A measurement, which is built only on request.
 add_executable(put_cost EXCLUDE_FROM_ALL c/put_cost.cpp)

@@ -12,6 +12,12 @@ else()
   FetchContent_MakeAvailable(transom)
 endif()
 
+# The project's own search for MPI, in another language, must end at the same one.
+enable_language(C)
+find_package(MPI REQUIRED COMPONENTS C)
+add_executable(in_c first_program.c)
+target_link_libraries(in_c PRIVATE MPI::MPI_C transom::c)
+
 add_executable(with_mpi first_program.cpp)
 target_link_libraries(with_mpi PRIVATE transom::mpi)
 
