@@ -11,7 +11,7 @@ module transom_areas
       transom_route_default
   use transom_library
   use transom_shim
-  use transom_views, only: transom_view_of
+  use transom_views, only: transom_view_of, view_of_mold
   implicit none (type, external)
   private
 
@@ -118,7 +118,7 @@ contains
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call buffer%destroy()
-    status = transom_f_allocate(self%handle, shape, transom_view_of(mold), c_name(name), &
+    status = transom_f_allocate(self%handle, shape, view_of_mold(mold), c_name(name), &
         alignment, buffer%handle)
     if (status == 0) buffer%rank = self%rank()
     call report(status, stat, errmsg)
@@ -178,7 +178,7 @@ contains
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call buffer%destroy()
-    status = transom_f_heap_allocate(self%handle, count, transom_view_of(mold), c_name(name), &
+    status = transom_f_heap_allocate(self%handle, count, view_of_mold(mold), c_name(name), &
         alignment, handle, buffer%handle)
     if (status == 0) buffer%rank = self%rank()
     buffer%is_on_heap = status == 0
@@ -196,7 +196,7 @@ contains
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status, element
     call buffer%destroy()
-    status = transom_f_type_in(transom_view_of(mold), element)
+    status = transom_f_type_in(view_of_mold(mold), element)
     if (status == 0) then
       status = transom_heap_open(self%handle, handle, element, buffer%rank, buffer%handle)
     end if

@@ -11,7 +11,7 @@ module transom_arrays
   use transom_shim, only: transom_f_array_create, transom_f_array_owner, transom_f_array_view
   use transom_storages, only: transom_storage
   use transom_views, only: transom_at, transom_box, transom_reshape, transom_select, &
-      transom_view, transom_view_of
+      transom_view, view_of_mold
   implicit none (type, external)
   private
 
@@ -43,7 +43,7 @@ contains
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
     call self%destroy()
-    call report(transom_f_array_create(area%handle, shape, transom_view_of(mold), ranks, &
+    call report(transom_f_array_create(area%handle, shape, view_of_mold(mold), ranks, &
         c_name(name), self%axes, self%handle), stat, errmsg)
   end subroutine
 

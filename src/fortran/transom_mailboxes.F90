@@ -9,7 +9,7 @@ module transom_mailboxes
   use transom_library, only: transom_mailbox_create, transom_mailbox_destroy, &
       transom_mailbox_exchange, transom_type_size
   use transom_shim, only: transom_f_push, transom_f_type_in
-  use transom_views, only: transom_view_of
+  use transom_views, only: view_of_mold
   implicit none (type, external)
   private
   public :: transom_mail_procedure
@@ -70,7 +70,7 @@ contains
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call self%destroy()
-    status = transom_f_type_in(transom_view_of(mold), self%element)
+    status = transom_f_type_in(view_of_mold(mold), self%element)
     if (status == 0) status = transom_mailbox_create(engine%handle, self%element, self%handle)
     call report(status, stat, errmsg)
   end subroutine

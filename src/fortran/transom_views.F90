@@ -13,7 +13,7 @@ module transom_views
   private
   public :: transom_view, transom_view_of, transom_device_view, transom_box, transom_at
   public :: transom_slice, transom_select, transom_permute, transom_reshape, transom_extents
-  public :: transom_view_of_components, may_be_copy
+  public :: transom_view_of_components, view_of_mold, may_be_copy
 
   interface
     !> A view of a section of components, such as `p(:)%x`, or of a pointer to one.
@@ -37,10 +37,16 @@ module transom_views
       type(*), intent(in) :: array(..)
     end function
 
-    subroutine transom_f_view_of_kept(array, declared_size, view)
+    logical(c_bool) function transom_f_polymorphic_may_be_copy(array)
+      import
+      class(*), intent(in), target :: array(..)
+    end function
+
+    subroutine transom_f_view_of_kept(array, declared_size, is_suspect, view)
       import
       class(*), intent(in), asynchronous, target :: array(..)
       integer(c_size_t), intent(in) :: declared_size
+      logical(c_bool), intent(in) :: is_suspect
       type(transom_view), intent(inout) :: view
     end subroutine
   end interface
@@ -53,6 +59,36 @@ contains
   type(transom_view) function transom_view_of(array) result(view)
     KEPT, intent(in), asynchronous, target :: array(..)
 #ifdef __GFORTRAN__
+    type :: pair
+      integer :: first, second
+    end type
+    type(pair) :: probe(2)
+    logical(c_bool) :: is_suspect
+    is_suspect = transom_f_polymorphic_may_be_copy(array)
+    if (is_suspect) then  ! only if this release copies components
+      probe = pair(0, 0)
+      is_suspect = transom_f_polymorphic_may_be_copy(probe%second)
+    end if
+    view = polymorphic_view(array, is_suspect)
+#else
+    view = transom_view_of_components(array)
+#endif
+  end function
+
+  !> A view that serves only for its type.
+  type(transom_view) function view_of_mold(mold) result(view)
+    KEPT, intent(in) :: mold(..)
+#ifdef __GFORTRAN__
+    view = polymorphic_view(mold, .false._c_bool)
+#else
+    view = transom_view_of_components(mold)
+#endif
+  end function
+
+#ifdef __GFORTRAN__
+  type(transom_view) function polymorphic_view(array, is_suspect) result(view)
+    class(*), intent(in), asynchronous, target :: array(..)
+    logical(c_bool), intent(in) :: is_suspect
     select rank (array)
     rank (0)
       select type (array)
@@ -61,18 +97,16 @@ contains
         return
       end select
     end select
-    call transom_f_view_of_kept(array, storage_size(array, c_size_t) / 8, view)
-#else
-    view = transom_view_of_components(array)
-#endif
+    call transom_f_view_of_kept(array, storage_size(array, c_size_t) / 8, is_suspect, view)
   end function
+#endif
 
   !> A view of a contiguous array in device memory, whose elements have the type of `mold`.
   type(transom_view) function transom_device_view(address, shape, mold) result(view)
     type(c_ptr), intent(in) :: address
     type(*), intent(in) :: shape(..)
     KEPT, intent(in) :: mold(..)
-    view = transom_f_device_view(address, shape, transom_view_of(mold))
+    view = transom_f_device_view(address, shape, view_of_mold(mold))
   end function
 
   !> The block of `extent` elements that begins at `start`. Both have an entry for each axis.

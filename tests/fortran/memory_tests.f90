@@ -177,7 +177,7 @@ contains
     type(transom_buffer) :: buffer
     integer, allocatable, asynchronous, target :: own(:, :)
     allocate (own(0:2, 0:3), source=0)
-    call area%expose(buffer, own, name="own")
+    call area%expose(buffer, own(0:, :), name="own")
     call check(c_associated(buffer%data(), c_loc(own)), "an exposed array is the user's own")
     call dma%put_value(buffer%at(right, [3, 2]), me + 1)
     call dma%fence()

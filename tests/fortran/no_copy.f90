@@ -27,6 +27,7 @@ program no_copy
   type(transom_halo) :: halo
   integer, pointer :: row(:)
   integer, target :: whole(4)
+  integer, allocatable, target :: from_zero(:)
   integer :: waits
 
   call MPI_Init()
@@ -47,6 +48,9 @@ program no_copy
   row => s%u(1, :, 2, 2)
   call dma%get(row, inbox%on(0))
   call expect(c_loc(s%u(1, 0, 2, 2)), "a pointer to a section")
+  allocate (from_zero(0:3), source=1)
+  call dma%get(from_zero(0:), inbox%on(0))
+  call expect(c_loc(from_zero), "an array from 0 with a named bound")
   call pass_on(s%u(0, :, 1, 1))
   call expect(c_loc(s%u), "an assumed-shape argument")
   call dma%put_view(inbox%on(0), transom_view_of_components(p%hops))

@@ -114,9 +114,9 @@ contains
     z = u
     mask = u > 0
     view = transom_view_of_components(p%hops)
-    call halo%start(u, s%u(2, :, ny + 2:1:-1), view, q(2, :, :), letters, z, mask)
+    call halo%start(u(0:, :), s%u(2, :, ny + 2:1:-1), view, q(2, :, :), letters, z, mask)
     call halo%finish()
-    call check(all(u == full), "a whole array from 0")
+    call check(all(u == full), "a full section")
     call check(all(nint(s%u(2, :, ny + 2:1:-1)) == full), "a section")
     call check(all(nint(s%u(::2, :, :)) == -1), "the gaps of a section")
     call check(all(p%hops == full), "a view of components")
@@ -126,7 +126,7 @@ contains
 
     ! Ranks compare their types, so both ways of describing an array must agree.
     if (me == 0) then
-      call halo%start(u, s%u(2, :, :), p, letters, z, mask)
+      call halo%start(u(0:, :), s%u(2, :, :), p, letters, z, mask)
       call halo%finish()
     else
       call halo%exchange(u, s%u(2, :, :), p, letters, z, mask)
@@ -145,10 +145,20 @@ contains
     end if
     call halo%finish()
     call check(all(p%id == full), "components work, or are refused")
+
+    u = field(.false.)
+    call halo%start(u, stat=stat, errmsg=errmsg)
+    if (stat /= 0) then
+      call check(index(compiler_version(), "GCC version 12") == 0, "a refusal without a cause")
+      call check_error("as in a(0:, :)")
+      call halo%start(u(0:, :))
+    end if
+    call halo%finish()
+    call check(all(u == full), "a whole array from 0")
     call halo%destroy()
   contains
     subroutine start_argument(a)
-      integer, intent(inout), asynchronous :: a(0:, 0:)
+      integer, intent(inout), asynchronous :: a(0:, :)
       call halo%start(a)
     end subroutine
   end subroutine
@@ -178,7 +188,7 @@ contains
     call halo%reduce(transom_sum, u)
     call check(u(1, 1) == 4 .and. u(2, 1) == 2 .and. u(2, 2) == 1 .and. u(0, 0) == 1, "a sum")
     u(2, 0) = 100 + me
-    call halo%start_reduce(transom_max, u)
+    call halo%start_reduce(transom_max, u(0:, :))
     call halo%finish()
     call check(u(2, ny) == 100 + right .and. u(1, 1) == 4, "a maximum")
     call halo%destroy()

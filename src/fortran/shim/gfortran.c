@@ -22,8 +22,8 @@ typedef struct GnuDescriptor {
 
 enum { gnu_complex = 4, gnu_derived = 5, gnu_character = 6 };
 
-/// Whether an array looks like such a copy: contiguous, and with bounds from 0. A section never
-/// does, but a whole array that was declared with those bounds does too.
+/// Whether an array looks like such a copy: contiguous, and with bounds from 0. A whole array
+/// that was declared with those bounds does too, but no section that names a bound.
 bool transom_f_may_be_copy_(const GnuDescriptor* array) {
   ptrdiff_t dense = 1;
   for (int axis = 0; axis < array->rank; ++axis) {
@@ -53,11 +53,6 @@ static bool has_components(const GnuDescriptor* array, size_t declared_size) {
 
 static int lay_out_polymorphic(const GnuDescriptor* array, size_t declared_size,
                                transom_view* layout) {
-  if (has_components(array, declared_size)) {
-    return transom_f_refuse(
-        "gfortran cannot pass a section of components, such as p%%x, to this call. Make a view "
-        "with transom_view_of_components(p%%x). If it is a whole array, give it as a(:, :)");
-  }
   const size_t element_size = array->type == gnu_character ? array->element_size : declared_size;
   CFI_CDESC_T(CFI_MAX_RANK) storage = {.base_addr = array->data, .elem_len = element_size};
   CFI_cdesc_t* standard = (CFI_cdesc_t*)&storage;
@@ -70,10 +65,24 @@ static int lay_out_polymorphic(const GnuDescriptor* array, size_t declared_size,
   return transom_f_layout_of(standard, layout);
 }
 
-/// A view of a `class(*)` argument, which begins with a descriptor. gfortran never copies those, so
-/// it serves calls that cannot wait. It loses the offset of a component, so such are refused.
-void transom_f_view_of_kept_(const GnuDescriptor* array, const size_t* declared_size, View* view) {
-  transom_f_seal(view, lay_out_polymorphic(array, *declared_size, &view->layout));
+/// The same question for a `class(*)` argument, which begins with a descriptor.
+bool transom_f_polymorphic_may_be_copy_(const GnuDescriptor* array) {
+  return transom_f_may_be_copy_(array);
+}
+
+/// A view of a `class(*)` argument, for calls that cannot wait. gfortran 12 never copies those, but
+/// loses the offset of a component. gfortran 14 copies components here too. Both are refused.
+void transom_f_view_of_kept_(const GnuDescriptor* array, const size_t* declared_size,
+                             const bool* is_suspect, View* view) {
+  if (*is_suspect || has_components(array, *declared_size)) {
+    const int status = transom_f_refuse(
+        "gfortran cannot pass a section of components, such as p%%x, to this call. Make a view "
+        "with transom_view_of_components(p%%x). If it is a whole array, name a bound, as in "
+        "a(0:, :)");
+    transom_f_seal(view, status);
+  } else {
+    transom_f_seal(view, lay_out_polymorphic(array, *declared_size, &view->layout));
+  }
 }
 
 #endif
