@@ -30,9 +30,11 @@ namespace {
 constexpr std::array c_libraries{"libc.", "libc-", "libpthread", "ld-"};
 constexpr std::array sanitizers{"libasan", "libtsan", "libclang_rt"};
 
+/// Their threads never call Transom. Importing NumPy starts those of OpenBLAS.
 constexpr std::array helper_libraries{
-    "libmpi.", "libmpi_", "libmpich", "libopen-", "mca_",      "libpmi",   "libpals",  "libucs.",
-    "libuct",  "libucp.", "libucc.",  "libpsm",   "libfabric", "libhcoll", "libcuda.", "libnccl"};
+    "libmpi.",   "libmpi_",  "libmpich", "libopen-", "mca_",        "libpmi",
+    "libpals",   "libucs.",  "libuct",   "libucp.",  "libucc.",     "libpsm",
+    "libfabric", "libhcoll", "libcuda.", "libnccl",  "libopenblas", "libscipy_openblas"};
 
 struct Code {
   std::uintptr_t first;
@@ -78,7 +80,7 @@ std::vector<std::uintptr_t> read_stack(ThreadId thread) {
   return words;
 }
 
-/// Whether a thread sleeps, and was started by MPI, by one of its network libraries or by CUDA. It
+/// Whether a thread sleeps, and was started by MPI, a network library, CUDA or OpenBLAS. It
 /// is false wherever the system does not say. Linux does not record who started a thread, and MPI
 /// names none of its own. But the outermost code address on a thread's stack, past those of the C
 /// library, is in whatever started it.

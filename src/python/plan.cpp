@@ -1,0 +1,194 @@
+/// \file
+/// Halos and redistributions.
+#include "python/engine.hpp"
+#include "python/module.hpp"
+
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+namespace transom::python {
+namespace {
+
+/// Keeps the arrays of a run alive: until its end, or on a stream until the stream has passed that.
+template <class T, void (*Destroy)(T*), transom_status (*Finish)(T*)>
+class Plan {
+ public:
+  explicit Plan(const Engine& engine)
+      : handle(engine.state->handle.area()),
+        stream_engine_(engine.state->is_on_stream() ? engine.state : nullptr) {}
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  ~Plan() {
+    if (stream_engine_) handle.kept.push_back(stream_engine_->stream_owner);
+  }
+
+  [[nodiscard]] Consumer consumer(const char* call) const {
+    return stream_engine_ ? stream_engine_->consumer(call) : Consumer{call, &handle.activity()};
+  }
+
+  /// Calls `function` on the plan with these arguments, to start a run on `arrays`.
+  template <class Function, class... Arguments>
+  void start(std::span<const View> arrays, Function function, Arguments... arguments) {
+    Call call(handle.activity(), user());
+    const std::size_t earlier = handle.kept.size();
+    for (const View& array : arrays) handle.kept.push_back(array.owner);
+    try {
+      call(function, handle.get(), arguments...);
+    } catch (const nb::python_error&) {
+      if (!call.may_have_left_requests()) handle.kept.resize(earlier);
+      throw;
+    }
+    bytes_ = 0;
+    for (const View& array : arrays) bytes_ += array.bytes();
+  }
+
+  void finish() {
+    PendingRequests::Released released;
+    Call call(handle.activity(), user());
+    call(Finish, handle.get());
+    if (stream_engine_) {
+      transom_request end{};
+      call(transom_stream_record, stream_engine_->handle.get(), &end);
+      nb::list arrays;
+      for (const nb::object& array : handle.kept) arrays.append(array);
+      stream_engine_->pending.add(end, {std::move(arrays)}, bytes_);
+      stream_engine_->pending.prune(call, released);
+    }
+    std::ranges::move(handle.kept, std::back_inserter(released));
+    handle.kept.clear();
+  }
+
+  Handle<T, Destroy> handle;
+
+ private:
+  [[nodiscard]] User& user() noexcept { return stream_engine_ ? stream_engine_->user : user_; }
+
+  std::shared_ptr<EngineState> stream_engine_;
+  User user_;
+  std::size_t bytes_ = 0;  // of the arrays of this run
+};
+
+using Halo = Plan<transom_halo, transom_halo_destroy, transom_halo_finish>;
+using Redistribution =
+    Plan<transom_redistribution, transom_redistribution_destroy, transom_redistribution_finish>;
+
+/// Calls `create` with the engine, these arguments, and the place for the plan.
+template <class AnyPlan, class Create, class... Arguments>
+std::unique_ptr<AnyPlan> make_plan(const Engine& engine, Create create, Arguments... arguments) {
+  EngineState& state = *engine.state;
+  auto plan = std::make_unique<AnyPlan>(engine);
+  Call(state.handle.activity(), Call::Kind::collective, &state.user)(
+      create, state.handle.get(), arguments..., plan->handle.out());
+  return plan;
+}
+
+/// Copies a sequence of integers, or as many as fit, and returns its length.
+template <class T, std::size_t N>
+int copy_axes(nb::handle sequence, T (&axes)[N]) {
+  const auto given = nb::cast<std::vector<std::make_signed_t<T>>>(sequence);
+  std::copy_n(given.begin(), std::min(given.size(), N), axes);
+  return static_cast<int>(given.size());
+}
+
+std::unique_ptr<Halo> grid_halo(const Engine& engine, const nb::list& given,
+                                std::ptrdiff_t cell_bytes) {
+  std::vector<transom_grid> grids;
+  for (const nb::handle one : given) {
+    transom_grid& grid = grids.emplace_back();
+    grid.dimensions = copy_axes(one.attr("interior"), grid.interior);
+    copy_axes(one.attr("ranks"), grid.ranks);
+    copy_axes(one.attr("periodic"), grid.periodic);
+    copy_axes(one.attr("width"), grid.width);
+    copy_axes(one.attr("width_above"), grid.width_above);
+    grid.has_width_above = 1;
+    grid.column_major = nb::cast<bool>(one.attr("column_major"));
+    grid.faces_only = nb::cast<bool>(one.attr("faces_only"));
+  }
+  const transom_halo_options options{static_cast<std::size_t>(cell_bytes), {}};
+  return make_plan<Halo>(engine, transom_halo_create, grids.data(), grids.size(), &options);
+}
+
+/// Each list is a range with a step of 1, or a flat and contiguous NumPy array of the mesh's own.
+std::unique_ptr<Halo> mesh_halo(const Engine& engine, const nb::tuple& lists, std::ptrdiff_t cells,
+                                std::ptrdiff_t cell_bytes) {
+  transom_mesh mesh{};
+  mesh.cells = static_cast<std::size_t>(cells);
+  const auto read = [&](std::size_t number, transom_indices& indices, std::int64_t& first) {
+    const nb::object list = lists[number];
+    indices.count = nb::len(list);
+    if (PyRange_Check(list.ptr())) {
+      first = nb::cast<std::int64_t>(list.attr("start"));
+    } else {
+      const View array = view_of(list, {"a mesh"});
+      indices.data = array.layout.data;
+      indices.type = array.layout.type;
+    }
+  };
+  read(0, mesh.owned, mesh.first_owned);
+  read(1, mesh.ghosts, mesh.first_ghost);
+  read(2, mesh.owned_at, mesh.first_owned_at);
+  read(3, mesh.ghosts_at, mesh.first_ghost_at);
+  const transom_halo_options options{static_cast<std::size_t>(cell_bytes), {}};
+  return make_plan<Halo>(engine, transom_halo_create_mesh, &mesh, &options);
+}
+
+/// Starts a reduction if it is given an operation.
+void start_halo(Halo& halo, const nb::tuple& given, nb::handle op) {
+  std::vector<View> fields;
+  std::vector<transom_view> layouts;
+  fields.reserve(given.size());
+  layouts.reserve(given.size());
+  for (const nb::handle field : given) {
+    fields.push_back(writable_view_of(field, halo.consumer("a halo"), "a field"));
+    layouts.push_back(fields.back().layout);
+  }
+  if (op.is_none()) return halo.start(fields, transom_halo_start, layouts.data(), layouts.size());
+  halo.start(fields, transom_halo_start_reduce, op_of(nb::cast<int>(op)), layouts.data(),
+             layouts.size());
+}
+
+std::vector<int> neighbours_of(const Halo& halo) {
+  const int* ranks = nullptr;
+  int count = 0;
+  check(transom_halo_neighbours(halo.handle.get(), &ranks, &count));
+  return {ranks, ranks + count};
+}
+
+std::unique_ptr<Redistribution> redistribution(const Engine& engine, nb::handle want,
+                                               nb::handle have) {
+  std::array<transom_box, 2> boxes{};
+  const int dimensions = copy_axes(want.attr("start"), boxes[0].start);
+  copy_axes(want.attr("extent"), boxes[0].extent);
+  copy_axes(have.attr("start"), boxes[1].start);
+  copy_axes(have.attr("extent"), boxes[1].extent);
+  return make_plan<Redistribution>(engine, transom_redistribution_create, dimensions, &boxes[0],
+                                   &boxes[1]);
+}
+
+void start_redistribution(Redistribution& plan, nb::handle to, nb::handle from) {
+  const Consumer consumer = plan.consumer("a redistribution");
+  const std::array arrays{writable_view_of(to, consumer, "the destination"),
+                          view_of(from, consumer)};
+  require_same_dtype(consumer.call, arrays[0].layout.type, arrays[1].layout.type);
+  plan.start(arrays, transom_redistribution_start, &arrays[0].layout, &arrays[1].layout);
+}
+
+}  // namespace
+
+void bind_plans(nb::module_& module) {
+  module.def("grid_halo", grid_halo);
+  module.def("mesh_halo", mesh_halo);
+  nb::class_<Halo>(module, "Halo", nb::is_final())
+      .def("start", start_halo, nb::arg(), nb::arg().none())
+      .def("finish", &Halo::finish)
+      .def("neighbours", neighbours_of);
+
+  module.def("redistribution", redistribution);
+  nb::class_<Redistribution>(module, "Redistribution", nb::is_final())
+      .def("start", start_redistribution, nb::arg().none(), nb::arg().none())
+      .def("finish", &Redistribution::finish);
+}
+
+}  // namespace transom::python

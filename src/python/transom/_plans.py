@@ -1,0 +1,96 @@
+"""Halos and redistributions, which repeat a pattern of copies."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from . import _core
+from ._areas import require
+from ._engines import Engine, StreamEngine
+from ._errors import InvalidArgument
+from ._layouts import Box, Grid, Mesh, lists_of
+from ._options import Op, member
+
+
+class Halo:
+    """A plan for filling ghost cells from the ranks that own them, and for adding them back.
+
+    A field is any writable array on this rank, with any strides. It has the grid's extents or the
+    mesh's count, or is flat. One more axis at the end gives each cell several values. All ranks
+    must make the same exchanges, with the same dtypes in the same order. An exchange waits only for
+    the neighbours, and keeps its fields alive.
+
+    Args:
+        engine: On a StreamEngine, exchanges are enqueued in its stream, and take device arrays too.
+        layout: A grid, a mesh, or the grids of staggered fields. Building the halo is collective.
+        cell_bytes: If given, buffers for cells of this size, over all fields, are reserved at once.
+    """
+
+    def __init__(
+        self,
+        engine: Engine | StreamEngine,
+        layout: Grid | Mesh | Iterable[Grid],
+        *,
+        cell_bytes: int | None = None,
+    ) -> None:
+        dma = self._engine = require(engine, _core.Engine, "Halo")
+        if isinstance(layout, Mesh):
+            self._halo = _core.mesh_halo(dma, lists_of(layout), layout.cells or 0, cell_bytes or 0)
+        else:
+            given = layout if isinstance(layout, Iterable) else [layout]
+            grids = [require(grid, Grid, "Halo") for grid in given]
+            self._halo = _core.grid_halo(dma, grids, cell_bytes or 0)
+
+    def exchange(self, *fields: Any) -> None:
+        """Fills the ghosts of all fields, with one message to each neighbour."""
+        self._halo.start(fields, None)
+        self._halo.finish()
+
+    def start(self, *fields: Any) -> None:
+        """Starts an exchange. Until `finish`, do not change the outer cells or use the ghosts."""
+        self._halo.start(fields, None)
+
+    def reduce(self, op: Op | str, *fields: Any) -> None:
+        """Combines every ghost into the cell that it mirrors, in an order that never changes."""
+        self.start_reduce(op, *fields)
+        self._halo.finish()
+
+    def start_reduce(self, op: Op | str, *fields: Any) -> None:
+        """Starts a reduction. Until `finish`, do not change the ghosts."""
+        self._halo.start(fields, member(Op, op))
+
+    def finish(self) -> None:
+        """Completes the exchange or the reduction that was started."""
+        self._halo.finish()
+
+    def neighbours(self) -> list[int]:
+        """The other ranks that this one exchanges cells with, ascending."""
+        return self._halo.neighbours()
+
+
+class Redistribution:
+    """A plan for moving an array from one division among the ranks to another. Collective.
+
+    Each rank has one box of the array, and wants one. The boxes that ranks have must not overlap,
+    and must cover those that they want. A local array has its box's extents and any strides, or is
+    flat. One more axis at the end gives each cell several values.
+    """
+
+    def __init__(self, engine: Engine | StreamEngine, want: Box, have: Box) -> None:
+        axes = [len(require(box, Box, "Redistribution").extent) for box in (want, have)]
+        if axes[0] != axes[1]:
+            raise InvalidArgument(f"transom: `want` has {axes[0]} axes, but `have` has {axes[1]}")
+        self._engine = require(engine, _core.Engine, "Redistribution")
+        self._plan = _core.redistribution(engine, want, have)
+
+    def run(self, to: Any, source: Any) -> None:
+        """Fills `to`, which holds the box that this rank wants, from all ranks' `source`."""
+        self._plan.start(to, source)
+        self._plan.finish()
+
+    def start(self, to: Any, source: Any) -> None:
+        """Starts a run. Until `finish`, do not change `source` or use `to`."""
+        self._plan.start(to, source)
+
+    def finish(self) -> None:
+        """Completes the run that was started."""
+        self._plan.finish()
