@@ -41,6 +41,14 @@ if(BUILD_SHARED_LIBS)
     COMMAND "$<TARGET_FILE:fortran_no_copy>")
 endif()
 
+if(transom_has_cuda)
+  add_executable(fortran_sim_tests fortran/support.f90 fortran/device.f90)
+  transom_configure_fortran_test(fortran_sim_tests)
+  target_link_libraries(fortran_sim_tests PRIVATE simulator on_simulator spy)
+  set_target_properties(fortran_sim_tests PROPERTIES ENABLE_EXPORTS ON)
+  transom_add_mpi_test(fortran.sim LABEL fortran RANKS 2 COMMAND "$<TARGET_FILE:fortran_sim_tests>")
+endif()
+
 if(TRANSOM_BUILD_EXAMPLES)
   transom_add_mpi_test(fortran.first_program LABEL fortran RANKS 3 CONCURRENT PRINTS "rank 0 got 2"
     COMMAND "$<TARGET_FILE:first_program_fortran>")
