@@ -16,6 +16,7 @@ set(TRANSOM_WITH_NCCL AUTO CACHE STRING "Build the nccl route: ON, OFF, or AUTO 
 set(TRANSOM_WITH_PETSC AUTO CACHE STRING "Compare with PETSc in the benchmark: ON, OFF, or AUTO")
 set(TRANSOM_WITH_FORTRAN AUTO CACHE STRING "Build transom::fortran: ON, OFF, or AUTO")
 option(TRANSOM_WITH_PYTHON "Build the Python package, as pip does" OFF)
+option(TRANSOM_FOR_DLOPEN "Build libraries that an interpreter can load at any time" OFF)
 option(TRANSOM_WITH_GASNET "Build the gasnet route, on an installed GASNet-EX" OFF)
 set(TRANSOM_GASNET_CONDUIT mpi CACHE STRING "Which of GASNet's conduits, such as mpi, ibv or ofi")
 option(TRANSOM_BUILD_TOOL "Build the transom command" ${transom_is_top_level})
@@ -65,6 +66,9 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${transom_build_include}/trans
 configure_file(cmake/version.hpp.in "${transom_generated_include}/transom/version.hpp" @ONLY)
 configure_file(cmake/mpi_family.h.in "${transom_generated_include}/transom/mpi_family.h")
 
+if(TRANSOM_FOR_DLOPEN)
+  add_compile_definitions(TRANSOM_FOR_DLOPEN)
+endif()
 add_subdirectory(src/core)
 if(TRANSOM_WITH_MPI)
   add_subdirectory(src/mpi)

@@ -57,11 +57,11 @@ def ping_pong(area: transom.WindowArea, dma: transom.Engine) -> None:
     def two_sided(repeats: int, sent: object, room: object) -> None:
         for _ in range(repeats):
             if rank == 0:
-                comm.Send(sent, peer)  # type: ignore[arg-type]
-                comm.Recv(room, peer)  # type: ignore[arg-type]
+                comm.Send(sent, peer)
+                comm.Recv(room, peer)
             else:
-                comm.Recv(room, peer)  # type: ignore[arg-type]
-                comm.Send(sent, peer)  # type: ignore[arg-type]
+                comm.Recv(room, peer)
+                comm.Send(sent, peer)
 
     def check(way: Way) -> bool:
         got[0] = 0

@@ -18,10 +18,7 @@ int main(int argc, char** argv) {
 
   double message[1024];
   for (size_t i = 0; i < count; ++i) message[i] = rank;
-  transom_view to, from;
-  transom_or_abort(transom_buffer_on(inbox, (rank + 1) % size, &to));
-  transom_or_abort(transom_view_of(message, TRANSOM_DOUBLE, count, &from));
-  transom_or_abort(transom_put(dma, &to, &from, NULL, NULL));
+  transom_or_abort(transom_put_flat(dma, inbox, (rank + 1) % size, 0, message, count, NULL, NULL));
   transom_or_abort(transom_fence(dma));
 
   void* data;

@@ -404,6 +404,16 @@ transom_status transom_put_value(transom_engine* engine, const transom_view* to,
 transom_status transom_get(transom_engine* engine, const transom_view* to, const transom_view* from,
                            transom_request* request);
 
+/// A put that needs no views. It copies `count` adjacent elements of host memory into the part of
+/// `rank`, from its element `index` on. They have the buffer's type.
+transom_status transom_put_flat(transom_engine* engine, const transom_buffer* buffer, int rank,
+                                size_t index, const void* from, size_t count,
+                                const transom_signal* arrived, transom_request* request);
+
+/// The same for a get.
+transom_status transom_get_flat(transom_engine* engine, void* to, const transom_buffer* buffer,
+                                int rank, size_t index, size_t count, transom_request* request);
+
 /// Combines `from`, which is on this rank, into `to`, atomically for each element. Host only.
 transom_status transom_accumulate(transom_engine* engine, const transom_view* to,
                                   const transom_view* from, transom_op op,

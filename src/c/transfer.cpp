@@ -69,19 +69,17 @@ template <class Copy>
 
 /// Puts one element of 4 or 8 bytes if that is only a store. It calls nothing and cannot throw, so
 /// its caller needs no frame. It returns false in any other case, and for invalid arguments.
-[[gnu::always_inline]] inline bool store_element(const transom_engine* engine,
-                                                 const transom_view* to, const void* value,
-                                                 transom_request* request) noexcept {
-  if (engine == nullptr || !engine->host || to == nullptr || !is_one_element(*to)) return false;
-  const transom_buffer* const buffer = to->buffer;
-  if (buffer == nullptr || buffer->on_heap || buffer->type != to->type) return false;
-  const Allocation& memory = *buffer->allocation;
-  const unsigned nearby = static_cast<unsigned>(to->rank) - memory.direct->first;
+[[gnu::always_inline]] inline bool store_at(const transom_engine* engine,
+                                            const transom_buffer& buffer, int rank,
+                                            std::size_t offset, const void* value,
+                                            transom_request* request) noexcept {
+  if (engine == nullptr || !engine->host || buffer.on_heap) return false;
+  const Allocation& memory = *buffer.allocation;
+  const unsigned nearby = static_cast<unsigned>(rank) - memory.direct->first;
   if (nearby >= memory.direct->count || !Untyped::is_direct(*engine->host, memory)) return false;
 
-  const RankExtent& part = memory.part(to->rank);
-  const auto offset = static_cast<std::size_t>(to->offset);
-  const std::size_t size = buffer->element_size;
+  const RankExtent& part = memory.part(rank);
+  const std::size_t size = buffer.element_size;
   if ((offset & (size - 1)) != 0 || offset >= part.count * size) return false;
   std::byte* const place = to_pointer(memory.direct_bases[nearby] + part.offset + offset);
   if (size == 8) {
@@ -93,6 +91,16 @@ template <class Copy>
   }
   if (request != nullptr) request->words[0] = request->words[1] = request->words[2] = 0;
   return true;
+}
+
+/// The same for the element of a view.
+[[gnu::always_inline]] inline bool store_element(const transom_engine* engine,
+                                                 const transom_view* to, const void* value,
+                                                 transom_request* request) noexcept {
+  return to != nullptr && is_one_element(*to) && to->buffer != nullptr &&
+         to->buffer->type == to->type &&
+         store_at(engine, *to->buffer, to->rank, static_cast<std::size_t>(to->offset), value,
+                  request);
 }
 
 void store(transom_request* place, const Request& request) noexcept {
@@ -175,6 +183,27 @@ Transfer transfer_of_value(const TransferMode& mode, const transom_view& to, con
   });
 }
 
+/// Calls `copy` with the two views of a flat put or get: in the buffer, and of the caller's memory.
+template <class Copy>
+[[gnu::noinline]] transom_status with_flat_views(const char* call, const transom_buffer* buffer,
+                                                 int rank, std::size_t index, const void* data,
+                                                 std::size_t count, Copy copy) noexcept {
+  transom_view far;
+  transom_view near;
+  const transom_status status = guarded([&] {
+    const std::size_t extent = given(buffer, "a buffer").part(rank).count;
+    if (count > extent || index > extent - count)
+      throw_out_of_range(call, buffer->part(rank).ptr.buffer, rank, 0, extent, index, count);
+    for (transom_view* const view : {&far, &near})
+      set_dense_layout(*view, buffer->type, buffer->element_size, std::span(&count, 1), false);
+    far.buffer = buffer;
+    far.rank = rank;
+    far.offset = as_given(index * buffer->element_size);
+    near.data = data;
+  });
+  return status == TRANSOM_SUCCESS ? copy(far, near) : status;
+}
+
 void fetch_and_update(const char* call, transom_engine* engine, const transom_view* target,
                       const void* operand, std::optional<const void*> expected, void* held) {
   Engine& host = given(engine, "an engine").on_host(call);
@@ -227,6 +256,29 @@ transom_status transom_get(transom_engine* engine, const transom_view* to, const
     if (!host || !copy_runs(near, far, far.buffer, get))
       store(request, submit(*engine, get_mode, near, far, nullptr));
   });
+}
+
+transom_status transom_put_flat(transom_engine* engine, const transom_buffer* buffer, int rank,
+                                size_t index, const void* from, size_t count,
+                                const transom_signal* arrived, transom_request* request) {
+  std::size_t offset = 0;
+  if (count == 1 && arrived == nullptr && buffer != nullptr && from != nullptr &&
+      !__builtin_mul_overflow(index, buffer->element_size, &offset) &&
+      store_at(engine, *buffer, rank, offset, from, request)) {
+    return TRANSOM_SUCCESS;
+  }
+  return with_flat_views("put", buffer, rank, index, from, count,
+                         [=](const transom_view& far, const transom_view& near) {
+                           return put_any(engine, &far, &near, arrived, request);
+                         });
+}
+
+transom_status transom_get_flat(transom_engine* engine, void* to, const transom_buffer* buffer,
+                                int rank, size_t index, size_t count, transom_request* request) {
+  return with_flat_views("get", buffer, rank, index, to, count,
+                         [=](const transom_view& far, const transom_view& near) {
+                           return transom_get(engine, &near, &far, request);
+                         });
 }
 
 transom_status transom_put_value(transom_engine* engine, const transom_view* to, const void* value,

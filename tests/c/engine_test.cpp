@@ -37,6 +37,32 @@ TEST_F(Copies, CompleteByRequestFlushOrFence) {
   EXPECT_EQ(ints_of(buffer, 3), (Ints{previous, value, previous + 2}));
 }
 
+TEST_F(Copies, NeedNoViewsIfTheyAreFlat) {
+  const auto buffer = allocate({2, 3});
+  const auto arrived = signal_in(area);
+  const Ints values = count_from(10 * rank + 1, 3);
+  ok(transom_put_flat(dma, buffer, next, 5, values.data(), 1, nullptr, nullptr));
+  ok(transom_put_flat(dma, buffer, next, 1, values.data(), 3, arrived, nullptr));
+  ok(transom_wait(dma, arrived, 1));
+  const int first = 10 * previous + 1;
+  EXPECT_EQ(ints_of(buffer, 6), (Ints{0, first, first + 1, first + 2, 0, first}));
+  fence();
+
+  Ints got(2);
+  transom_request request;
+  ok(transom_get_flat(dma, got.data(), buffer, next, 2, 2, &request));
+  ok(transom_request_wait(&request));
+  EXPECT_EQ(got, count_from(10 * rank + 2, 2));
+
+  for (const std::size_t index : {std::size_t{6}, SIZE_MAX, SIZE_MAX / 4 + 1})
+    refused(transom_put_flat(dma, buffer, next, index, values.data(), 1, nullptr, nullptr),
+            "has 6");
+  refused(transom_get_flat(dma, got.data(), buffer, next, 5, 2, nullptr), "get of 2 from 5");
+  refused(transom_put_flat(dma, buffer, size, 0, values.data(), 1, nullptr, nullptr), "rank");
+  needs<0, 1, 4>(transom_put_flat, dma, buffer, next, 0, values.data(), 1, nullptr, nullptr);
+  needs<0, 1, 2>(transom_get_flat, dma, got.data(), buffer, next, 0, 1, nullptr);
+}
+
 TEST_F(Copies, HaveRequestsThatOutliveTheirEngine) {
   const auto buffer = allocate({2});
   const Ints values{1, 2};

@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   transom_view c_to;
   transom_view c_from;
   int failures = make_views(0, c_to, c_from);
-  std::array<double, 4> best{1e9, 1e9, 1e9, 1e9};
+  std::array<double, 5> best{1e9, 1e9, 1e9, 1e9, 1e9};
   for (int batch = 0; batch < batches && area.rank() == 0; ++batch) {
     measure(best[0], [&](std::size_t) { dma.put(to, value); });
     measure(best[1],
@@ -60,12 +60,16 @@ int main(int argc, char** argv) {
       failures |= make_views(slot, far, near);
       failures |= transom_put(c_dma, &far, &near, nullptr, nullptr);
     });
+    measure(best[4], [&](std::size_t slot) {
+      failures |= transom_put_flat(c_dma, c_inbox, peer, slot, value.data(), 1, nullptr, nullptr);
+    });
   }
   dma.fence();
   transom_or_abort(failures != 0 ? TRANSOM_ERROR_OTHER : transom_fence(c_dma));
   if (area.rank() == 0) {
     std::printf("ns for an 8 B put         C++       C   C - C++\n");
     std::printf("views made beforehand %7.1f %7.1f %9.1f\n", best[0], best[1], best[1] - best[0]);
+    std::printf("transom_put_flat      %7.1f %7.1f %9.1f\n", best[2], best[4], best[4] - best[2]);
     std::printf("views made each time  %7.1f %7.1f %9.1f\n", best[2], best[3], best[3] - best[2]);
   }
   transom_engine_destroy(c_dma);

@@ -12,8 +12,7 @@ TRANSOM_EXPORT extern std::atomic<void (*)()> progress_step;
 
 /// The number of calls until this thread next runs `progress_step`, which resets it. It is
 /// `__thread`, because reading a `thread_local` of another file may cost a function call.
-[[gnu::tls_model(
-    "initial-exec")]] TRANSOM_EXPORT extern __thread std::uint32_t calls_until_progress;
+TRANSOM_STATIC_TLS TRANSOM_EXPORT extern __thread std::uint32_t calls_until_progress;
 
 /// Makes progress now and then, so that a loop of calls that return at once cannot starve a peer.
 inline void make_progress() {

@@ -72,7 +72,7 @@ std::shared_ptr<CompletionSource> CompletionSource::find(CompletionSlot& slot,
 }  // namespace detail
 
 std::atomic<void (*)()> detail::progress_step = nullptr;
-[[gnu::tls_model("initial-exec")]] __thread std::uint32_t detail::calls_until_progress = 1;
+TRANSOM_STATIC_TLS __thread std::uint32_t detail::calls_until_progress = 1;
 
 bool Request::test_pending() const {
   if (const auto source = detail::CompletionSource::find(*slot_, generation_)) {

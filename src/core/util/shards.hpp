@@ -2,6 +2,8 @@
 /// State that is split by thread, so that threads which allocate at once share no cache line.
 #pragma once
 
+#include <transom/export.hpp>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -64,7 +66,7 @@ class ShardAssignment {
 /// The calling thread's shard. The index outlives the assignment, because the destructors of other
 /// thread-local objects may still free buffers.
 [[nodiscard]] inline std::size_t own_shard() noexcept {
-  [[gnu::tls_model("initial-exec")]] thread_local std::size_t own = shard_count;
+  TRANSOM_STATIC_TLS thread_local std::size_t own = shard_count;
   if (own == shard_count) [[unlikely]] {
     thread_local const ShardAssignment assignment;
     own = assignment.index();

@@ -133,7 +133,7 @@ void Team::progress_or_probe() const {
 }
 
 void Team::progress_own(PollMode mode) const {
-  [[gnu::tls_model("initial-exec")]] thread_local unsigned turns = 0;
+  TRANSOM_STATIC_TLS thread_local unsigned turns = 0;
   ProgressSource* const first = ScopedProgressPriority::current();
   ProgressSource* const own = first != nullptr ? first : state_->progress_source.load();
   if (own == nullptr || ++turns % 64 == 0 || Backoff::is_core_contested())

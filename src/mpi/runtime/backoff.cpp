@@ -38,7 +38,7 @@ bool is_core_still_shared(bool was_shared) noexcept {
 }  // namespace
 
 Contention& Contention::of_this_thread() noexcept {
-  [[gnu::tls_model("initial-exec")]] thread_local Contention contention;
+  TRANSOM_STATIC_TLS thread_local Contention contention;
   return contention;
 }
 

@@ -33,7 +33,7 @@ class TRANSOM_EXPORT MpiCall {
  private:
   [[nodiscard]] static std::mutex* lock_mpi() noexcept;
 
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local unsigned depth_;
+  TRANSOM_STATIC_TLS static constinit thread_local unsigned depth_;
   static std::atomic<bool> is_serialized_;
   std::mutex* lock_ = nullptr;  // if it holds one
 };

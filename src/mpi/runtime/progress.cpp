@@ -39,7 +39,7 @@ ProgressList& progress_list() {
   return *instance;
 }
 
-[[gnu::tls_model("initial-exec")]] thread_local ProgressSource* prioritized = nullptr;
+TRANSOM_STATIC_TLS thread_local ProgressSource* prioritized = nullptr;
 
 std::mutex demand_mutex;
 std::size_t demand_count = 0;
@@ -49,7 +49,7 @@ std::atomic<bool> all_threads_progress = false;
 thread_local bool has_built_area = false;
 
 /// Whether a wait has polled since `progress_if_due` last ran.
-[[gnu::tls_model("initial-exec")]] thread_local bool has_wait_polled = false;
+TRANSOM_STATIC_TLS thread_local bool has_wait_polled = false;
 
 constexpr Pacer::Clock::duration shortest_rest = std::chrono::microseconds(50);
 constexpr Pacer::Clock::duration longest_rest = std::chrono::microseconds(400);

@@ -45,8 +45,8 @@ enum AsyncOutcome : int { pending, done };
 std::atomic<bool> is_installed = false;
 std::atomic<unsigned> suspensions = 0;
 thread_local bool is_inside = false;
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::uint32_t turns_left = 1;
-[[gnu::tls_model("initial-exec")]] constinit thread_local long last_tick = 0;
+TRANSOM_STATIC_TLS constinit thread_local std::uint32_t turns_left = 1;
+TRANSOM_STATIC_TLS constinit thread_local long last_tick = 0;
 
 template <class Function>
 Function find(const char* name) {

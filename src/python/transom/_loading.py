@@ -16,7 +16,8 @@ _REBUILD = (
 def load_extension() -> None:
     """Raises ImportError, and never aborts, if the extension cannot run on that MPI."""
     built_for = resources.files("transom").joinpath("mpi_family.txt").read_text()
-    running = " ".join(MPI.Get_library_version().splitlines()[0].split(",")[0].split()).strip("\0")
+    vendor, version = MPI.get_vendor()
+    running = f"{vendor} {'.'.join(map(str, version))}"
     # This gives the extension MPI's symbols, and lets it find MPI's progress hook.
     symbols = ctypes.CDLL(MPI.__file__, os.RTLD_NOW | os.RTLD_NOLOAD | os.RTLD_GLOBAL)
     family = "Open MPI" if hasattr(symbols, "ompi_mpi_comm_world") else "MPICH"

@@ -19,6 +19,7 @@ constexpr std::uint64_t history_length = 8192;
 std::string BufferRegistry::Record::title() const {
   if (kind == Kind::heap_reserve) return "the heap";
   if (!name.empty()) return concat("buffer \"", name, "\"");
+  if (where.line == 0) return "a buffer without a name";
   return concat("the buffer from ", base_name(where.file), ":", where.line);
 }
 
