@@ -36,7 +36,7 @@ program heat
   u(1:n, 1:n, 1:n) = initial
 
   do step = 1, steps
-    call halo%start(u(0:, :, :))  ! gfortran 14 needs a section if all bounds are from 0
+    call halo%start(u)
     call diffuse([2, 2, 2], [n - 1, n - 1, n - 1])
     call halo%finish()
     do i = 1, n, n - 1  ! the two faces across each axis

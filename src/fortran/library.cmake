@@ -34,9 +34,9 @@ function(transom_add_fortran_library header)
     C_STANDARD 11 POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
 
   set(files transom.f90 transom_areas.F90 transom_arrays.F90 transom_buffers.f90 transom_calls.f90
-    transom_constants.f90 transom_engines.f90 transom_grids.f90 transom_halos.F90
-    transom_library.f90 transom_mailboxes.F90 transom_process.f90 transom_redistributions.F90
-    transom_shim.f90 transom_storages.F90 transom_views.F90)
+    transom_constants.f90 transom_descriptors.F90 transom_engines.f90 transom_grids.f90
+    transom_halos.F90 transom_library.f90 transom_mailboxes.F90 transom_process.f90
+    transom_redistributions.f90 transom_shim.f90 transom_storages.F90 transom_views.F90)
   list(TRANSFORM files PREPEND "${source}/")
   add_library(transom_fortran ${files} $<TARGET_OBJECTS:transom_fortran_shim>)
   set(modules "${CMAKE_CURRENT_BINARY_DIR}/modules")

@@ -23,7 +23,7 @@ module transom
   use transom_redistributions, only: transom_redistribution
   use transom_views, only: transom_at, transom_box, transom_device_view, transom_extents, &
       transom_permute, transom_reshape, transom_select, transom_slice, transom_view, &
-      transom_view_of, transom_view_of_components
+      transom_view_of, transom_view_of_components, transom_view_of_pointer
   implicit none (type, external)
   public
 end module transom

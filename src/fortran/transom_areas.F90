@@ -1,4 +1,4 @@
-#include "kept.inc"
+#include "mold.inc"
 
 !> Areas, which say where memory lives.
 module transom_areas
@@ -6,9 +6,10 @@ module transom_areas
   use, intrinsic :: iso_fortran_env, only: int64, real64
   use mpi_f08, only: MPI_Comm, MPI_COMM_NULL
   use transom_buffers, only: transom_buffer, transom_signal
-  use transom_calls, only: c_name, flag, listed, report
+  use transom_calls, only: c_name, flag, listed, report, report_collective
   use transom_constants, only: transom_first_touch, transom_ordering_default, &
       transom_route_default
+  use transom_descriptors, only: mend
   use transom_library
   use transom_shim
   use transom_views, only: transom_view_of, view_of_mold
@@ -111,32 +112,33 @@ contains
     class(transom_area), intent(in) :: self
     type(transom_buffer), intent(inout) :: buffer
     type(*), intent(in) :: shape(..)
-    KEPT, intent(in) :: mold(..)
+    MOLD, intent(in) :: mold(..)
     class(*), intent(in), optional :: name
     integer, intent(in), optional :: alignment
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call buffer%destroy()
-    status = transom_f_allocate(self%handle, shape, view_of_mold(mold), c_name(name), &
-        alignment, buffer%handle)
+    status = mend(shape)
+    if (status == 0) status = transom_f_allocate(self%handle, shape, view_of_mold(mold), &
+        c_name(name), alignment, buffer%handle)
     if (status == 0) buffer%rank = self%rank()
-    call report(status, stat, errmsg)
+    call report_collective(status, stat, errmsg, area=self%handle)
   end subroutine
 
   !> Makes your own contiguous array a buffer. The array must outlive the buffer. Collective.
   subroutine expose(self, buffer, array, name, stat, errmsg)
     class(transom_area), intent(in) :: self
     type(transom_buffer), intent(inout) :: buffer
-    KEPT, intent(inout), asynchronous, target :: array(..)
-    character(*), intent(in), optional :: name
+    type(*), intent(inout), asynchronous, target :: array(..)
+    class(*), intent(in), optional :: name
     integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
+    class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call buffer%destroy()
     status = transom_f_expose(self%handle, transom_view_of(array), c_name(name), buffer%handle)
     if (status == 0) buffer%rank = self%rank()
-    call report(status, stat, errmsg)
+    call report_collective(status, stat, errmsg, area=self%handle)
   end subroutine
 
   subroutine one_signal(self, signal, stat, errmsg)
@@ -170,7 +172,7 @@ contains
     class(transom_area), intent(in) :: self
     type(transom_buffer), intent(inout) :: buffer
     type(*), intent(in) :: count(..)
-    KEPT, intent(in) :: mold(..)
+    MOLD, intent(in) :: mold(..)
     type(transom_heap_handle), intent(out), optional :: handle
     class(*), intent(in), optional :: name
     integer, intent(in), optional :: alignment
@@ -178,8 +180,9 @@ contains
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call buffer%destroy()
-    status = transom_f_heap_allocate(self%handle, count, view_of_mold(mold), c_name(name), &
-        alignment, handle, buffer%handle)
+    status = mend(count)
+    if (status == 0) status = transom_f_heap_allocate(self%handle, count, view_of_mold(mold), &
+        c_name(name), alignment, handle, buffer%handle)
     if (status == 0) buffer%rank = self%rank()
     buffer%is_on_heap = status == 0
     call report(status, stat, errmsg)
@@ -191,7 +194,7 @@ contains
     class(transom_area), intent(in) :: self
     type(transom_buffer), intent(inout) :: buffer
     type(transom_heap_handle), intent(in) :: handle
-    KEPT, intent(in) :: mold(..)
+    MOLD, intent(in) :: mold(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status, element

@@ -1,11 +1,12 @@
-#include "kept.inc"
+#include "mold.inc"
 
 !> Distributed arrays.
 module transom_arrays
   use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_int32_t, c_int64_t, c_null_ptr, c_ptr, &
       c_size_t
   use transom_areas, only: transom_area
-  use transom_calls, only: c_name, invalid, report
+  use transom_calls, only: c_name, invalid, report, report_collective
+  use transom_descriptors, only: mend
   use transom_library, only: max_axes, transom_array_block, transom_array_destroy, &
       transom_array_local, transom_array_ranks
   use transom_shim, only: transom_f_array_create, transom_f_array_owner, transom_f_array_view
@@ -37,14 +38,17 @@ contains
     class(transom_distributed_array), intent(inout) :: self
     type(transom_area), intent(in) :: area
     type(*), intent(in) :: shape(..)
-    KEPT, intent(in) :: mold(..)
+    MOLD, intent(in) :: mold(..)
     type(*), intent(in), optional :: ranks(..)
     class(*), intent(in), optional :: name
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
     call self%destroy()
-    call report(transom_f_array_create(area%handle, shape, view_of_mold(mold), ranks, &
-        c_name(name), self%axes, self%handle), stat, errmsg)
+    status = mend(shape, ranks)
+    if (status == 0) status = transom_f_array_create(area%handle, shape, view_of_mold(mold), &
+        ranks, c_name(name), self%axes, self%handle)
+    call report_collective(status, stat, errmsg, area=area%handle)
   end subroutine
 
   !> A view of the whole array, for the far side of a request, which cannot have a signal.
@@ -155,8 +159,11 @@ contains
     type(*), intent(in) :: position(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
     owner = -1
-    call report(transom_f_array_owner(self%handle, position, owner), stat, errmsg)
+    status = mend(position)
+    if (status == 0) status = transom_f_array_owner(self%handle, position, owner)
+    call report(status, stat, errmsg)
   end function
 
   integer(c_int) function locate(self, on, view, address) result(status)

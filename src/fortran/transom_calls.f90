@@ -5,11 +5,12 @@
 !> for it, which the procedure would take for that of its next `character(*)`.
 module transom_calls
   use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int, c_int32_t, c_null_char, &
-      c_ptr, c_size_t
-  use transom_shim, only: transom_f_abort, transom_f_copy_message, transom_f_invalid
+      c_null_ptr, c_ptr, c_size_t
+  use transom_shim, only: transom_f_abort, transom_f_copy_message, transom_f_invalid, &
+      transom_f_withdraw
   implicit none (type, external)
   private
-  public :: report, invalid, c_name, flag, listed
+  public :: report, report_collective, invalid, c_name, flag, listed
 
 contains
 
@@ -28,6 +29,20 @@ contains
     class default
       call transom_f_abort(invalid("`errmsg` must be a character variable"))
     end select
+  end subroutine
+
+  !> The same for a collective on an area or an engine. If the binding has refused it, which a
+  !> negative status says, the other ranks may be waiting in it.
+  subroutine report_collective(status, stat, errmsg, area, engine)
+    integer(c_int), intent(in) :: status
+    integer, intent(out), optional :: stat
+    class(*), intent(inout), optional :: errmsg
+    type(c_ptr), intent(in), optional :: area, engine
+    if (status < 0 .and. present(stat)) then
+      if (present(area)) call transom_f_withdraw(area, c_null_ptr)
+      if (present(engine)) call transom_f_withdraw(c_null_ptr, engine)
+    end if
+    call report(status, stat, errmsg)
   end subroutine
 
   !> The status of an invalid argument, with this message.

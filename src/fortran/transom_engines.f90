@@ -10,11 +10,11 @@ module transom_engines
   use mpi_f08, only: MPI_Request, MPI_Status
   use transom_areas, only: transom_area
   use transom_buffers, only: transom_signal
-  use transom_calls, only: invalid, report
+  use transom_calls, only: invalid, report, report_collective
   use transom_constants, only: transom_sum
+  use transom_descriptors, only: may_be_copy, mend
   use transom_library
   use transom_shim
-  use transom_views, only: may_be_copy
   implicit none (type, external)
   private
 
@@ -193,6 +193,8 @@ contains
     type(transom_request), intent(out), optional :: request
     type(c_ptr) :: counter
     integer(c_int) :: operation
+    submit = mend(local)
+    if (submit /= 0) return
     operation = transom_sum
     if (present(op)) operation = op
     counter = c_null_ptr
@@ -221,7 +223,10 @@ contains
     type(*), intent(inout), target :: held(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
-    call report(transom_f_atomic(self%handle, target, value=value, held=held), stat, errmsg)
+    integer(c_int) :: status
+    status = mend(value)
+    if (status == 0) status = transom_f_atomic(self%handle, target, value=value, held=held)
+    call report(status, stat, errmsg)
   end subroutine
 
   !> The same, but it stores `desired` if the element holds `expected`.
@@ -232,7 +237,10 @@ contains
     type(*), intent(inout), target :: held(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
-    call report(transom_f_atomic(self%handle, target, expected, desired, held), stat, errmsg)
+    integer(c_int) :: status
+    status = mend(expected, desired)
+    if (status == 0) status = transom_f_atomic(self%handle, target, expected, desired, held)
+    call report(status, stat, errmsg)
   end subroutine
 
   !> Combines a scalar, or each element of an array, over all ranks in place. Collective. Host only.
@@ -242,7 +250,10 @@ contains
     integer, intent(in) :: op
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
-    call report(transom_f_all_reduce(self%handle, values, op), stat, errmsg)
+    integer(c_int) :: status
+    status = mend(values)
+    if (status == 0) status = transom_f_all_reduce(self%handle, values, op)
+    call report_collective(status, stat, errmsg, engine=self%handle)
   end subroutine
 
   !> Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.

@@ -1,5 +1,3 @@
-#include "kept.inc"
-
 !> Halos.
 !>
 !> A *field* is an array or a view on this rank. It has the grid's extents or the mesh's count, or
@@ -7,13 +5,14 @@
 !> whose name ends in `_views` takes a list of any length.
 module transom_halos
   use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_null_ptr, c_ptr, c_size_t
-  use transom_calls, only: flag, listed, report
+  use transom_calls, only: flag, listed, report, report_collective
   use transom_constants, only: transom_sum
+  use transom_descriptors, only: mend
   use transom_engines, only: transom_engine
   use transom_grids, only: describe, transom_grid
   use transom_library
   use transom_shim
-  use transom_views, only: transom_view_of, view_of_argument => transom_view_of_components
+  use transom_views, only: transom_view_of, view_of_argument
   implicit none (type, external)
   private
 
@@ -71,7 +70,7 @@ contains
       status = transom_halo_create(engine%handle, descriptions, size(grids, kind=c_size_t), &
           options_for(cell_bytes), self%handle)
     end if
-    call report(status, stat, errmsg)
+    call report_collective(status, stat, errmsg, engine=engine%handle)
   end subroutine
 
   !> Plans exchanges on a mesh. Collective. `owned` and `ghosts` are global indices. A field holds
@@ -88,11 +87,14 @@ contains
     integer, intent(in), optional :: cell_bytes
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
     call self%destroy()
     self%components_first = flag(components_first) /= 0
     self%cell_axes = 1
-    call report(transom_f_halo_create_mesh(engine%handle, owned, ghosts, owned_at, ghosts_at, &
-        cells, options_for(cell_bytes), self%handle), stat, errmsg)
+    status = mend(owned, ghosts, owned_at, ghosts_at, cells)
+    if (status == 0) status = transom_f_halo_create_mesh(engine%handle, owned, ghosts, owned_at, &
+        ghosts_at, cells, options_for(cell_bytes), self%handle)
+    call report_collective(status, stat, errmsg, engine=engine%handle)
   end subroutine
 
   pure type(halo_options) function options_for(cell_bytes) result(options)
@@ -116,14 +118,14 @@ contains
   !> the ghosts.
   subroutine start(self, a, b, c, d, e, f, g, h, stat, errmsg)
     class(transom_halo), intent(in) :: self
-    KEPT, intent(inout), asynchronous, target :: a(..)
-    KEPT, intent(inout), asynchronous, target, optional :: b(..), c(..), d(..), e(..), f(..), &
+    type(*), intent(inout), asynchronous, target :: a(..)
+    type(*), intent(inout), asynchronous, target, optional :: b(..), c(..), d(..), e(..), f(..), &
         g(..), h(..)
     integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
+    class(*), intent(inout), optional :: errmsg
 #define VIEW transom_view_of
 #include "fields.inc"
-    call self%start_views(fields(:count), stat, errmsg)
+    call report(run(self, step_start, transom_sum, fields(:count)), stat, errmsg)
   end subroutine
 
   !> Combines each ghost into the cell that it mirrors: `start_reduce`, and then `finish`.
@@ -143,14 +145,14 @@ contains
   subroutine start_reduce(self, op, a, b, c, d, e, f, g, h, stat, errmsg)
     class(transom_halo), intent(in) :: self
     integer, intent(in) :: op
-    KEPT, intent(inout), asynchronous, target :: a(..)
-    KEPT, intent(inout), asynchronous, target, optional :: b(..), c(..), d(..), e(..), f(..), &
+    type(*), intent(inout), asynchronous, target :: a(..)
+    type(*), intent(inout), asynchronous, target, optional :: b(..), c(..), d(..), e(..), f(..), &
         g(..), h(..)
     integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
+    class(*), intent(inout), optional :: errmsg
 #define VIEW transom_view_of
 #include "fields.inc"
-    call self%start_reduce_views(op, fields(:count), stat, errmsg)
+    call report(run(self, step_start_reduce, op, fields(:count)), stat, errmsg)
   end subroutine
 
   subroutine exchange_views(self, fields, stat, errmsg)

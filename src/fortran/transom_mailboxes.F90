@@ -1,10 +1,11 @@
-#include "kept.inc"
+#include "mold.inc"
 
 !> Mailboxes, and the handlers of their items.
 module transom_mailboxes
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_int, c_int8_t, c_loc, &
       c_null_ptr, c_ptr, c_size_t
-  use transom_calls, only: report
+  use transom_calls, only: report, report_collective
+  use transom_descriptors, only: mend
   use transom_engines, only: transom_engine
   use transom_library, only: transom_mailbox_create, transom_mailbox_destroy, &
       transom_mailbox_exchange, transom_type_size
@@ -65,14 +66,14 @@ contains
   subroutine create(self, engine, mold, stat, errmsg)
     class(transom_mailbox), intent(inout) :: self
     type(transom_engine), intent(in) :: engine
-    KEPT, intent(in) :: mold(..)
+    MOLD, intent(in) :: mold(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
     call self%destroy()
     status = transom_f_type_in(view_of_mold(mold), self%element)
     if (status == 0) status = transom_mailbox_create(engine%handle, self%element, self%handle)
-    call report(status, stat, errmsg)
+    call report_collective(status, stat, errmsg, engine=engine%handle)
   end subroutine
 
   !> Copies an item, or an array of them, for `rank` to handle in an exchange. It never waits.
@@ -82,7 +83,10 @@ contains
     type(*), intent(in) :: items(..)
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
-    call report(transom_f_push(self%handle, self%element, rank, items), stat, errmsg)
+    integer(c_int) :: status
+    status = mend(items)
+    if (status == 0) status = transom_f_push(self%handle, self%element, rank, items)
+    call report(status, stat, errmsg)
   end subroutine
 
   recursive subroutine exchange_by_procedure(self, handler, stat, errmsg)

@@ -1,4 +1,4 @@
-!> The functions in shim/, apart from those that transom_views declares.
+!> The functions in shim/, apart from those that transom_descriptors and transom_views declare.
 module transom_shim
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_int, c_int64_t, c_ptr, c_size_t
   use transom_library, only: halo_options, max_grid_axes, transom_heap_handle
@@ -36,6 +36,11 @@ module transom_shim
       integer(c_size_t), value :: length
     end subroutine
 
+    subroutine transom_f_withdraw(area, engine) bind(c)
+      import
+      type(c_ptr), value :: area, engine
+    end subroutine
+
     subroutine transom_f_abort(status) bind(c)
       import
       integer(c_int), value :: status
@@ -48,13 +53,17 @@ module transom_shim
       integer(c_int) :: transom_f_type_in
     end function
 
-    function transom_f_exactly(list, what, count, values) bind(c)
+    function transom_f_failed_view(status) bind(c)
       import
-      type(*), intent(in) :: list(..)
-      character(kind=c_char), intent(in) :: what(*)
-      integer(c_int), value :: count
-      integer(c_int64_t), intent(inout) :: values(*)
-      integer(c_int) :: transom_f_exactly
+      integer(c_int), value :: status
+      type(transom_view) :: transom_f_failed_view
+    end function
+
+    function transom_f_components(view, first) bind(c)
+      import
+      type(transom_view), intent(in) :: view
+      type(*), intent(in), asynchronous, target :: first(..)
+      type(transom_view) :: transom_f_components
     end function
 
     function transom_f_device_view(address, shape, mold) bind(c)

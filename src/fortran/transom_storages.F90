@@ -4,6 +4,7 @@ module transom_storages
       c_null_ptr, c_ptr
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use transom_calls, only: report
+  use transom_descriptors, only: mend
   use transom_library, only: max_axes
   use transom_shim, only: transom_f_pointer_bounds, transom_view
   implicit none (type, external)
@@ -54,7 +55,8 @@ contains
     address = c_null_ptr
     first = 1
     last = 1
-    status = self%locate(on, view, address)
+    status = mend(lower)
+    if (status == 0) status = self%locate(on, view, address)
     if (status == 0) status = transom_f_pointer_bounds(view, mold, axes, lower, first, last)
     elements = product(last - first + 1)
     if (elements == 0) address = c_loc(nothing)

@@ -1,5 +1,6 @@
 !> Runs all tests or, given an argument, ends the job in that way.
 program fortran_tests
+  use descriptor_tests
   use engine_tests
   use memory_tests
   use plan_tests
@@ -32,6 +33,7 @@ program fortran_tests
     call test_memory()
     call test_engines()
     call test_plans()
+    call test_descriptors()
   else if (ending == "library_error" .and. me == 1) then
     call dma%put_value(inbox%on(0), [1, 2, 3])
   else if (ending == "binding_error" .and. me == 1) then

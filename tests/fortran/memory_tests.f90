@@ -167,7 +167,7 @@ contains
     !> Puts two elements to the right, in reverse.
     subroutine send(values)
       type(*), intent(in) :: values(..)
-      call area%allocate(buffer, 2, mold=transom_view_of_components(values))
+      call area%allocate(buffer, 2, mold=transom_view_of_pointer(values))
       call dma%put_value(transom_slice(buffer%on(right), 1, 2, 1, -1), values)
       call dma%fence()
     end subroutine
@@ -177,13 +177,16 @@ contains
     type(transom_buffer) :: buffer
     integer, allocatable, asynchronous, target :: own(:, :)
     allocate (own(0:2, 0:3), source=0)
-    call area%expose(buffer, own(0:, :), name="own")
+    call area%expose(buffer, own, name="own")
     call check(c_associated(buffer%data(), c_loc(own)), "an exposed array is the user's own")
     call dma%put_value(buffer%at(right, [3, 2]), me + 1)
     call dma%fence()
     call check(own(2, 1) == left + 1 .and. count(own /= 0) == 1, "a put into an exposed array")
     call area%expose(buffer, own(1:2, :), stat=stat, errmsg=errmsg)
     call check_error("this section of 2x4 has gaps")
+    call area%expose(buffer, own(merge(1, 0, me == 0):, :), stat=stat, errmsg=errmsg)
+    call check(stat == merge(transom_error_invalid_argument, transom_error_peer, me == 0), &
+        "one rank's gaps fail on all")
   end subroutine
 
   subroutine heaps_are_reached_by_handles()

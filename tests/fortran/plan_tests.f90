@@ -85,6 +85,10 @@ contains
     call halo%create(dma, transom_grid(ranks=[ranks], interior=[2, 2], width=[1]), stat=stat, &
         errmsg=errmsg)
     call check_error("an entry for each")
+    if (me == 0) grid%width = [1]
+    call halo%create(dma, grid, stat=stat, errmsg=errmsg)
+    call check(stat == merge(transom_error_invalid_argument, transom_error_peer, me == 0), &
+        "one rank's short list fails on all")
     call halo%finish(stat, errmsg)
     call check_error("a halo that was never created")
   end subroutine
@@ -113,7 +117,7 @@ contains
     letters = "a" // achar(u)
     z = u
     mask = u > 0
-    view = transom_view_of_components(p%hops)
+    view = transom_view_of_components(p, p(1, 1)%hops)
     call halo%start(u(0:, :), s%u(2, :, ny + 2:1:-1), view, q(2, :, :), letters, z, mask)
     call halo%finish()
     call check(all(u == full), "a full section")
@@ -140,19 +144,14 @@ contains
     p%id = field(.false.)
     call halo%start(p%id, stat=stat, errmsg=errmsg)
     if (stat /= 0) then
-      call check_error("transom_view_of_components(p%x)")
-      call halo%start_views([transom_view_of_components(p%id)])
+      call check_error("transom_view_of_components(p, p(1)%x)")
+      call halo%start_views([transom_view_of_components(p, p(1, 1)%id)])
     end if
     call halo%finish()
     call check(all(p%id == full), "components work, or are refused")
 
     u = field(.false.)
-    call halo%start(u, stat=stat, errmsg=errmsg)
-    if (stat /= 0) then
-      call check(index(compiler_version(), "GCC version 12") == 0, "a refusal without a cause")
-      call check_error("as in a(0:, :)")
-      call halo%start(u(0:, :))
-    end if
+    call halo%start(u)
     call halo%finish()
     call check(all(u == full), "a whole array from 0")
     call halo%destroy()
@@ -188,7 +187,7 @@ contains
     call halo%reduce(transom_sum, u)
     call check(u(1, 1) == 4 .and. u(2, 1) == 2 .and. u(2, 2) == 1 .and. u(0, 0) == 1, "a sum")
     u(2, 0) = 100 + me
-    call halo%start_reduce(transom_max, u(0:, :))
+    call halo%start_reduce(transom_max, u)
     call halo%finish()
     call check(u(2, ny) == 100 + right .and. u(1, 1) == 4, "a maximum")
     call halo%destroy()

@@ -8,7 +8,7 @@ function(transom_configure_fortran_test name)
 endfunction()
 
 add_executable(fortran_tests fortran/support.f90 fortran/memory_tests.f90 fortran/engine_tests.f90
-  fortran/plan_tests.f90 fortran/main.f90)
+  fortran/plan_tests.f90 fortran/descriptor_tests.f90 fortran/main.f90)
 transom_configure_fortran_test(fortran_tests)
 set(program "$<TARGET_FILE:fortran_tests>")
 foreach(ranks IN ITEMS 1 2 3 1,1)

@@ -165,7 +165,7 @@ int transom_f_open(const View* view, transom_view* layout) {
 }
 
 int transom_f_type_in(const View* mold, transom_type* type) {
-  transom_view layout;
+  transom_view layout = {0};
   TRY(transom_f_open(mold, &layout));
   *type = layout.type;
   return 0;

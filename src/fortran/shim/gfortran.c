@@ -1,8 +1,15 @@
-// gfortran passes a section of components, such as p(:)%x, as it is only to a bind(C) procedure,
-// which a type-bound one cannot be. For any other it makes a copy, even if the dummy argument is a
-// target, and that copy is gone when the call returns. These functions keep requests from using
-// one. They read gfortran's own descriptor, which has had this layout since release 8.
+// Works around two faults of gfortran by reading its own descriptor, which has had this layout
+// since release 8.
+//
+// It passes a section of components, such as p(:)%x, as it is only to a bind(C) procedure, which a
+// type-bound one cannot be. For any other it makes a copy, even if the dummy argument is a target,
+// and that copy is gone when the call returns.
+//
+// It also gives C the strides in units of the descriptor's span. But it never sets the span of an
+// allocatable array that was allocated by assigning it the result of a function such as `reshape`.
 #include "shim.h"
+
+#include <stddef.h>
 
 #ifdef CFI_type_kind_shift  // only in gfortran's header
 
@@ -20,10 +27,10 @@ typedef struct GnuDescriptor {
   } axes[];
 } GnuDescriptor;
 
-enum { gnu_complex = 4, gnu_derived = 5, gnu_character = 6 };
+enum { gnu_complex = 4, gnu_character = 6 };
 
-/// Whether an array looks like such a copy: contiguous, and with bounds from 0. A whole array
-/// that was declared with those bounds does too, but no section that names a bound.
+/// Whether a `type(*)` argument is such a copy, or the value of an expression: contiguous, and with
+/// bounds from 0. A variable arrives with bounds from 1, whatever its own are.
 bool transom_f_may_be_copy_(const GnuDescriptor* array) {
   ptrdiff_t dense = 1;
   for (int axis = 0; axis < array->rank; ++axis) {
@@ -33,6 +40,46 @@ bool transom_f_may_be_copy_(const GnuDescriptor* array) {
   return array->rank > 0;
 }
 
+static bool has_several_elements(const GnuDescriptor* array) {
+  bool has_several = false;
+  for (int axis = 0; axis < array->rank; ++axis) {
+    if (array->axes[axis].upper < array->axes[axis].lower) return false;
+    if (array->axes[axis].upper > array->axes[axis].lower) has_several = true;
+  }
+  return has_several;
+}
+
+/// Whether a span that is wider than the elements is that of a pointer to components. An array that
+/// begins where malloc's blocks do may be a whole allocatable one instead. A section of one that
+/// begins elsewhere can have the very descriptor of such a pointer.
+static bool points_to_components(const GnuDescriptor* array) {
+  const ptrdiff_t alignment = (ptrdiff_t)((array->element_size | 4) & -(array->element_size | 4));
+  return (uintptr_t)array->data % _Alignof(max_align_t) != 0 && array->span <= 1 << 24 &&
+         (array->type == gnu_character || array->span % alignment == 0);
+}
+
+/// Replaces a span that cannot be true. Returns false if the span is in doubt.
+static bool mend_span(GnuDescriptor* array) {
+  if (array == NULL || array->rank == 0) return true;
+  const ptrdiff_t size = (ptrdiff_t)array->element_size;
+  if (array->span == size) return true;
+  const int64_t beyond_any_type = INT64_C(1) << 40;  // but below the addresses of a stack
+  if (array->span > size && array->span < beyond_any_type) {
+    return !has_several_elements(array) || points_to_components(array);
+  }
+  array->span = size;
+  return true;
+}
+
+/// Absent arguments are null.
+bool transom_f_mend_spans_(GnuDescriptor* a, GnuDescriptor* b, GnuDescriptor* c, GnuDescriptor* d,
+                           GnuDescriptor* e) {
+  return mend_span(a) && mend_span(b) && mend_span(c) && mend_span(d) && mend_span(e);
+}
+
+/// For a probe of the compiler.
+void transom_f_widen_span_(GnuDescriptor* array) { array->span *= 2; }
+
 static CFI_type_t code_of(const GnuDescriptor* array) {
   if (array->type == gnu_character) return CFI_type_char;
   if (array->type > gnu_complex) return CFI_type_struct;
@@ -40,20 +87,12 @@ static CFI_type_t code_of(const GnuDescriptor* array) {
   return (CFI_type_t)(array->type + (int)(kind << CFI_type_kind_shift));
 }
 
-/// A section of components comes with the size of the whole, and a pointer to one with its span.
-/// But gfortran never sets the span of a derived type, or of an allocatable array that an intrinsic
-/// function has made. So only a span that could be the size of a derived type counts.
-static bool has_components(const GnuDescriptor* array, size_t declared_size) {
-  const ptrdiff_t size = (ptrdiff_t)array->element_size;
-  if (array->rank == 0 || array->data == NULL) return false;
-  if (array->type != gnu_character && array->element_size != declared_size) return true;
-  if (array->type == gnu_derived || array->span <= size || array->span > 1 << 24) return false;
-  return array->type == gnu_character || array->span % (size < 4 ? size : 4) == 0;
-}
-
-static int lay_out_polymorphic(const GnuDescriptor* array, size_t declared_size,
-                               transom_view* layout) {
+static int lay_out_mold(const GnuDescriptor* array, size_t declared_size, transom_view* layout) {
   const size_t element_size = array->type == gnu_character ? array->element_size : declared_size;
+  if (array->rank > 0 && array->element_size != element_size) {
+    return transom_f_refuse(
+        "gfortran cannot pass a section of components as a mold. Give one, such as p(1)%%x");
+  }
   CFI_CDESC_T(CFI_MAX_RANK) storage = {.base_addr = array->data, .elem_len = element_size};
   CFI_cdesc_t* standard = (CFI_cdesc_t*)&storage;
   standard->rank = array->rank;
@@ -65,24 +104,9 @@ static int lay_out_polymorphic(const GnuDescriptor* array, size_t declared_size,
   return transom_f_layout_of(standard, layout);
 }
 
-/// The same question for a `class(*)` argument, which begins with a descriptor.
-bool transom_f_polymorphic_may_be_copy_(const GnuDescriptor* array) {
-  return transom_f_may_be_copy_(array);
-}
-
-/// A view of a `class(*)` argument, for calls that cannot wait. gfortran 12 never copies those, but
-/// loses the offset of a component. gfortran 14 copies components here too. Both are refused.
-void transom_f_view_of_kept_(const GnuDescriptor* array, const size_t* declared_size,
-                             const bool* is_suspect, View* view) {
-  if (*is_suspect || has_components(array, *declared_size)) {
-    const int status = transom_f_refuse(
-        "gfortran cannot pass a section of components, such as p%%x, to this call. Make a view "
-        "with transom_view_of_components(p%%x). If it is a whole array, name a bound, as in "
-        "a(0:, :)");
-    transom_f_seal(view, status);
-  } else {
-    transom_f_seal(view, lay_out_polymorphic(array, *declared_size, &view->layout));
-  }
+/// A view of a `class(*)` argument, which begins with a descriptor. Only its type is reliable.
+void transom_f_view_of_mold_(const GnuDescriptor* mold, const size_t* declared_size, View* view) {
+  transom_f_seal(view, lay_out_mold(mold, *declared_size, &view->layout));
 }
 
 #endif

@@ -216,10 +216,37 @@ View transom_f_select(const View* view, const CFI_cdesc_t* indices, const int* a
   return part;
 }
 
+View transom_f_failed_view(int status) {
+  View view;
+  transom_f_seal(&view, status);
+  return view;
+}
+
 View transom_f_view_of(const CFI_cdesc_t* array) {
   View view;
   transom_f_seal(&view, transom_f_layout_of(array, &view.layout));
   return view;
+}
+
+static int take_components(const View* view, const CFI_cdesc_t* first, transom_view* part) {
+  TRY(transom_f_open(view, part));
+  size_t element_size = 0;
+  TRY(transom_type_size(part->type, &element_size));
+  const uintptr_t place = (uintptr_t)first->base_addr - (uintptr_t)part->data;
+  const bool is_inside = place < element_size && first->elem_len <= element_size - place;
+  if (first->rank != 0 || (!is_inside && size_of(part) > 0)) {
+    return transom_f_refuse(
+        "`first` must be a scalar component of the array's first element, as in "
+        "transom_view_of_components(p, p(1)%%x)");
+  }
+  if (is_inside) part->data = first->base_addr;
+  return transom_f_type_of(first, &part->type);
+}
+
+View transom_f_components(const View* view, const CFI_cdesc_t* first) {
+  View part;
+  transom_f_seal(&part, take_components(view, first, &part.layout));
+  return part;
 }
 
 static int lay_out_device(const void* address, const CFI_cdesc_t* shape, const View* mold,

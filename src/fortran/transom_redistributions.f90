@@ -1,13 +1,12 @@
-#include "kept.inc"
-
 !> Redistributions.
 module transom_redistributions
-  use, intrinsic :: iso_c_binding, only: c_bool, c_null_ptr, c_ptr
-  use transom_calls, only: flag, report
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_null_ptr, c_ptr
+  use transom_calls, only: flag, report, report_collective
+  use transom_descriptors, only: mend
   use transom_engines, only: transom_engine
   use transom_library, only: transom_redistribution_destroy, transom_redistribution_finish
   use transom_shim
-  use transom_views, only: transom_view_of, view_of_argument => transom_view_of_components
+  use transom_views, only: transom_view_of, view_of_argument
   implicit none (type, external)
   private
 
@@ -36,10 +35,13 @@ contains
     logical, intent(in), optional :: components_first
     integer, intent(out), optional :: stat
     class(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
     call self%destroy()
     self%components_first = flag(components_first) /= 0
-    call report(transom_f_redistribution_create(engine%handle, want_start, want_extent, &
-        have_start, have_extent, self%boxes, self%handle), stat, errmsg)
+    status = mend(want_start, want_extent, have_start, have_extent)
+    if (status == 0) status = transom_f_redistribution_create(engine%handle, want_start, &
+        want_extent, have_start, have_extent, self%boxes, self%handle)
+    call report_collective(status, stat, errmsg, engine=engine%handle)
   end subroutine
 
   !> `start`, and then `finish`.
@@ -66,10 +68,11 @@ contains
   !> `finish`, you must not change `from` or use `to`.
   subroutine start(self, to, from, stat, errmsg)
     class(transom_redistribution), intent(in) :: self
-    KEPT, intent(inout), asynchronous, target :: to(..), from(..)
+    type(*), intent(inout), asynchronous, target :: to(..), from(..)
     integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    call self%start_views(transom_view_of(to), transom_view_of(from), stat, errmsg)
+    class(*), intent(inout), optional :: errmsg
+    call report(transom_f_redistribution_run(step_start, self%handle, self%boxes, &
+        self%components_first, transom_view_of(to), transom_view_of(from)), stat, errmsg)
   end subroutine
 
   subroutine start_views(self, to, from, stat, errmsg)
