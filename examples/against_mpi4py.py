@@ -1,6 +1,6 @@
 """Times Transom against the best ways of mpi4py alone, on two ranks, and checks all their answers.
 
-    mpiexec -n 2 python against_mpi4py.py
+    mpiexec -n 2 python against_mpi4py.py [TURNS]
 
 The ways of one task take turns, and each figure is the median of its turns.
 """
@@ -16,7 +16,7 @@ from mpi4py import MPI
 
 Way = Callable[[int], None]  # does the task that many times
 
-TURNS = 21
+TURNS = int(sys.argv[1]) if len(sys.argv) > 1 else 21
 comm = MPI.COMM_WORLD
 rank, peer = comm.rank, 1 - comm.rank
 

@@ -277,6 +277,10 @@ transom_status transom_area_trim(transom_area* area);
 /// of each buffer stays valid until the buffer is destroyed.
 transom_status transom_area_close(transom_area* area);
 
+/// Takes the place of a collective that this rank cannot make, such as one whose arguments a
+/// binding has refused. The ranks that make it fail with `TRANSOM_ERROR_PEER`, and do not wait.
+transom_status transom_area_withdraw(transom_area* area);
+
 /// \}
 /// \name Buffers and signals
 /// \{
@@ -318,7 +322,7 @@ transom_status transom_buffer_window(const transom_buffer* buffer, int rank, MPI
 
 /// Names a heap's buffer to any rank of its area. It is plain data, and zeroed it is null.
 typedef struct transom_heap_handle {
-  uint64_t words[3];  ///< Private.
+  uint64_t words[4];  ///< Private.
 } transom_heap_handle;
 
 /// Allocates `count` zeroed elements from this rank's heap. Not collective. The buffer has a part
@@ -328,7 +332,7 @@ transom_status transom_heap_allocate(transom_area* area, transom_type type, size
                                      transom_heap_handle* handle, transom_buffer** buffer);
 
 /// A buffer that stands for the one that `handle` names, and the rank that has its one part.
-/// Destroying it frees nothing on that rank. Does not communicate.
+/// `type` must be the buffer's. Destroying it frees nothing on that rank. Does not communicate.
 transom_status transom_heap_open(transom_area* area, const transom_heap_handle* handle,
                                  transom_type type, int* rank, transom_buffer** buffer);
 

@@ -177,6 +177,10 @@ transom_status transom_area_close(transom_area* area) {
       [&] { given(area, "an area").device ? area->device->close() : area->host->close(); });
 }
 
+transom_status transom_area_withdraw(transom_area* area) {
+  return guarded([&] { withdraw(host_of(area)); });
+}
+
 transom_status transom_signals_create(transom_area* area, size_t count, transom_signal** signals) {
   return guarded([&] {
     ArgumentChecks checks(host_of(area));

@@ -62,6 +62,12 @@ void make_buffer(const transom_area& area, transom_type type, int dimensions,
   place = new transom_buffer(std::move(made));
 }
 
+/// What a transom_heap_handle holds. C++ has the type in the handle's own.
+struct TypedHeapAddress {
+  HeapAddress address;
+  std::uint64_t type_id;
+};
+
 const Allocation& collective_allocation(const char* call, const transom_buffer* buffer) {
   if (!given(buffer, "a buffer").on_heap) return *buffer->allocation;
   throw InvalidArgument(concat(call, " does not take a buffer of a heap"));
@@ -176,15 +182,22 @@ transom_status transom_heap_allocate(transom_area* area, transom_type type, size
         buffer_options_of(options_or_defaults(options, "transom_buffer_options")));
     const HeapAddress address = heap_address(*block);
     made = new transom_buffer{block, type, element.size, {{area->host, address}}};
-    if (handle != nullptr) *handle = std::bit_cast<transom_heap_handle>(address);
+    if (handle != nullptr)
+      *handle = std::bit_cast<transom_heap_handle>(TypedHeapAddress{address, element.id()});
   });
 }
 
 transom_status transom_heap_open(transom_area* area, const transom_heap_handle* handle,
                                  transom_type type, int* rank, transom_buffer** buffer) {
   return guarded([&] {
-    const auto address = std::bit_cast<HeapAddress>(given(handle, "a heap's handle"));
-    const std::size_t size = type_of(type).size();
+    const auto typed = std::bit_cast<TypedHeapAddress>(given(handle, "a heap's handle"));
+    const HeapAddress& address = typed.address;
+    const Type& wanted = type_of(type);
+    const std::size_t size = wanted.size();
+    if (address.heap != 0 && typed.type_id != wanted.element.id()) {
+      throw transom::InvalidArgument(concat("a heap's handle was opened for elements of ",
+                                            wanted.name(), ", but its buffer has another type"));
+    }
     static_cast<void>(
         Untyped::locate(given(area, "an area").on_host("a heap").heap(), address, size));
     auto results = std::tie(result(rank), result(buffer));

@@ -83,7 +83,7 @@ void transom_or_abort(transom_status status) {
 const char* transom_version() { return transom::version.data(); }
 
 void transom_set_interrupt(int (*is_interrupted)()) {
-  transom::detail::WaitTimer::interrupt = is_interrupted;
+  transom::detail::interrupt_check = is_interrupted;
 }
 
 void transom_prepare_finalize() { transom::detail::Registry::instance().stop_threads(); }

@@ -21,7 +21,7 @@ module transom_library
 
   !> Names a heap's buffer to any rank of its area. It is plain data, which a put or a push sends.
   type, bind(c) :: transom_heap_handle
-    integer(c_int64_t), private :: words(3) = 0
+    integer(c_int64_t), private :: words(4) = 0
   end type
 
   type, bind(c) :: area_options

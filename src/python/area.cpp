@@ -102,6 +102,11 @@ void bind_areas(nb::module_& module) {
              return std::vector{all.bytes_in_use,  all.peak_bytes, all.bytes_reserved, all.windows,
                                 all.staging_bytes, all.heap_bytes, all.heap_free};
            })
+      .def("collectives_begun", [](const Area& area) { return area.activity().collectives_begun; })
+      .def("withdraw",
+           [](const Area& area) {
+             Call(area.activity(), Call::Kind::collective)(transom_area_withdraw, area.get());
+           })
       .def("trim",
            [](const Area& area) {
              Call(area.activity(), Call::Kind::collective)(transom_area_trim, area.get());

@@ -11,7 +11,8 @@ thread_local Call* waiting_call = nullptr;  // while this thread is in it, witho
 thread_local bool is_in_signal_handler = false;
 thread_local int own_entries = 0;
 
-int entries = 0;  // the calls and destructors of all threads
+nb::handle error_classes;  // a dict, which is kept, as nothing can be imported at exit
+int entries = 0;           // the calls and destructors of all threads
 std::atomic<std::thread::id> only_thread;
 bool has_begun_exit = false;
 
@@ -51,13 +52,14 @@ void destroy_postponed() {
 
 }  // namespace
 
+void load_error_classes() {
+  error_classes = nb::module_::import_("transom._errors").attr("__dict__").attr("copy")().release();
+}
+
 void raise(const char* error_class, const std::string& message) {
   const std::string text = message.starts_with("transom: ") ? message : "transom: " + message;
   const auto decoded = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-  if (decoded) {
-    const nb::object type = nb::module_::import_("transom._errors").attr(error_class);
-    PyErr_SetObject(type.ptr(), decoded.ptr());
-  }
+  if (decoded) PyErr_SetObject(nb::object(error_classes[error_class]).ptr(), decoded.ptr());
   throw nb::python_error();
 }
 
@@ -98,7 +100,10 @@ Call::Call(Activity& area, Kind kind, User* user) : area_(area), kind_(kind), us
   ++area.calls;
   ++entries;
   ++own_entries;
-  if (kind != Kind::local) area.is_in_collective = true;
+  if (kind != Kind::local) {
+    area.is_in_collective = true;
+    ++area.collectives_begun;
+  }
   area.is_closing = kind == Kind::close;
 }
 

@@ -18,6 +18,8 @@ namespace transom::python {
 
 namespace nb = nanobind;
 
+void load_error_classes();
+
 /// Raises the class of `transom._errors` that has this name.
 [[noreturn]] void raise(const char* error_class, const std::string& message);
 
@@ -32,6 +34,7 @@ inline void check(transom_status status) {
 struct Activity {
   int calls = 0;
   int destructors = 0;
+  std::uint64_t collectives_begun = 0;
   bool is_in_collective = false;
   bool is_closing = false;
   bool allows_any_thread = true;  ///< Whether MPI may be entered at any time, by any thread.

@@ -36,13 +36,14 @@ nb::object submit(const Engine& engine, View& far, View& near, Function function
     throw;
   }
   if (is_complete(request)) return nb::borrow(complete_request);
+  const Footprint footprint = footprint_of(near);
   // A buffer need not outlive the requests on it, so they do not delay its reuse.
   const auto memory_of = [](View& view) {
     return view.area == nullptr ? std::move(view.owner) : nb::object();
   };
   const auto serial = state.pending.add(
       request, {memory_of(far), std::move(far.indices), memory_of(near), std::move(near.indices)},
-      near.bytes());
+      footprint, far.layout.buffer != nullptr ? far.layout.rank : -1);
   return nb::cast(Request{request, engine.state, serial,
                           state.is_on_stream() ? nb::find(engine) : nb::object()});
 }
@@ -122,8 +123,9 @@ void update(const Engine& engine, nb::handle target, nb::handle value, nb::handl
 void all_reduce(const Engine& engine, nb::handle values, int op) {
   EngineState& state = *engine.state;
   const View view = writable_view_of(values, state.consumer("all_reduce"), "the array");
+  const transom_op checked_op = op_of(op);
   Call(state.handle.activity(), Call::Kind::collective, &state.user)(
-      transom_all_reduce, state.handle.get(), &view.layout, op_of(op));
+      transom_all_reduce, state.handle.get(), &view.layout, checked_op);
 }
 
 /// Runs a function that may complete all requests.
@@ -148,8 +150,8 @@ void make_engine(Engine* engine, const Area& area, nb::handle stream, nb::handle
   } else {
     state->stream = nb::borrow(stream);
     state->handle.kept.push_back(state->stream_owner = nb::borrow(owner));
-    const transom_stream handle = stream_at(nb::cast<std::uintptr_t>(stream));
-    Call(area.activity())(transom_stream_engine_create, area.get(), handle, state->handle.out());
+    Call(area.activity())(transom_stream_engine_create, area.get(),
+                          stream_at(nb::cast<std::uintptr_t>(stream)), state->handle.out());
   }
   new (engine) Engine{std::move(state)};
 }
@@ -188,6 +190,19 @@ void bind_requests(nb::module_& module) {
   complete_request = nb::cast(Request()).release();
 }
 
+std::uint64_t signal_count(std::int64_t count) {
+  if (count < 0) raise("InvalidArgument", "cannot wait for " + std::to_string(count) + " signals");
+  return static_cast<std::uint64_t>(count);
+}
+
+void flush_rank(const Engine& engine, int rank) {
+  EngineState& state = *engine.state;
+  Released released;
+  Call call(state.handle.activity(), state.user);
+  call(transom_flush_rank, state.handle.get(), rank);
+  state.pending.release_to(rank, released);
+}
+
 void bind_signalling(nb::class_<Engine>& engines) {
   using namespace nb::literals;
   engines
@@ -200,17 +215,17 @@ void bind_signalling(nb::class_<Engine>& engines) {
           "Adds 1 to `signal` on `rank`, after all this engine's earlier requests to that rank.")
       .def(
           "wait",
-          [](const Engine& engine, const Signal& signal, std::uint64_t count) {
-            call_engine(engine, transom_wait, signal.get(), count);
+          [](const Engine& engine, const Signal& signal, std::int64_t count) {
+            call_engine(engine, transom_wait, signal.get(), signal_count(count));
           },
           "signal"_a, "count"_a,
           "Waits until this rank's counter is at least `count`, and the data before those signals\n"
           "is visible. A stream engine makes its stream's later work wait for that.")
       .def(
           "test",
-          [](const Engine& engine, const Signal& signal, std::uint64_t count) {
+          [](const Engine& engine, const Signal& signal, std::int64_t count) {
             int has_arrived = 0;
-            call_engine(engine, transom_test, signal.get(), count, &has_arrived);
+            call_engine(engine, transom_test, signal.get(), signal_count(count), &has_arrived);
             return has_arrived != 0;
           },
           "signal"_a, "count"_a, "If `wait` would not block, does the same and returns True.")
@@ -237,10 +252,12 @@ void bind_engines(nb::module_& module) {
   engines.def("__init__", make_engine, "area"_a, "stream"_a.none(), "owner"_a.none())
       .def(
           "put", put, "to"_a.none(), "source"_a.none(), "signal"_a = nb::none(),
+          nb::sig("def put(self, to: Any, source: Any, signal: Signal | None = None) -> Request"),
           "Copies `source`, which is on this rank, into `to`, which is on any rank, and then adds\n"
           "1 to `signal` there. Both have one dtype, and one shape unless either is flat. Do not\n"
           "change `source` until the request is complete.")
       .def("get", get, "to"_a.none(), "source"_a.none(),
+           nb::sig("def get(self, to: Any, source: Any) -> Request"),
            "Copies `source`, which is on any rank, into `to`, which is on this rank. Do not use "
            "`to`\n"
            "until the request is complete.")
@@ -253,8 +270,7 @@ void bind_engines(nb::module_& module) {
       .def(
           "_flush",
           [](const Engine& engine) { complete_by(engine, transom_flush, Call::Kind::local, true); })
-      .def("_flush_rank",
-           [](const Engine& engine, int rank) { call_engine(engine, transom_flush_rank, rank); })
+      .def("_flush_rank", flush_rank)
       .def("_synchronize",
            [](const Engine& engine) {
              complete_by(engine, transom_synchronize, Call::Kind::local, true);

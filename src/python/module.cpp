@@ -5,6 +5,7 @@
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace transom::python;
   nb::set_leak_warnings(false);  // objects are kept on purpose at exit
+  load_error_classes();
   transom_set_interrupt(Call::is_interrupted);
   bind_views(module);
   bind_areas(module);

@@ -5,22 +5,35 @@
 namespace transom::python {
 
 PendingRequests::Serial PendingRequests::add(const transom_request& request, Objects objects,
-                                             std::size_t bytes) {
-  entries_.push_back({request, std::move(objects), bytes});
-  bytes_ += bytes;
+                                             const Footprint& footprint, int rank) {
+  entries_.push_back({request, std::move(objects), footprint.block, rank});
+  if (Block& block = blocks_[footprint.block]; block.entries++ == 0)
+    bytes_ += block.bytes = footprint.bytes;
+  // One large array may serve a long series of small requests, which tests would keep from
+  // batching.
+  most_bytes_ = std::max(most_bytes_, 2 * footprint.bytes);
   return oldest_ + entries_.size() - 1;
 }
 
 void PendingRequests::release(Serial serial, Released& released) {
   if (serial < oldest_) return;
   Entry& entry = entries_.at(serial - oldest_);
+  if (!std::exchange(entry.is_held, false)) return;
   for (nb::object& object : entry.objects) {
     if (object) released.push_back(std::move(object));
   }
-  bytes_ -= std::exchange(entry.bytes, 0);
+  if (const auto block = blocks_.find(entry.block); --block->second.entries == 0) {
+    bytes_ -= block->second.bytes;
+    blocks_.erase(block);
+  }
   entry.request = {};
-  for (; !entries_.empty() && is_complete(entries_.front().request); ++oldest_)
-    entries_.pop_front();
+  for (; !entries_.empty() && !entries_.front().is_held; ++oldest_) entries_.pop_front();
+}
+
+void PendingRequests::release_to(int rank, Released& released) {
+  for (Serial serial = oldest_ + entries_.size(); serial-- > oldest_;) {
+    if (entries_[serial - oldest_].rank == rank) release(serial, released);
+  }
 }
 
 void PendingRequests::release_all(Released& released) {

@@ -53,7 +53,8 @@ class Plan {
       call(transom_stream_record, stream_engine_->handle.get(), &end);
       nb::list arrays;
       for (const nb::object& array : handle.kept) arrays.append(array);
-      stream_engine_->pending.add(end, {std::move(arrays)}, bytes_);
+      const Footprint footprint{arrays.ptr(), bytes_};
+      stream_engine_->pending.add(end, {std::move(arrays)}, footprint, -1);
       stream_engine_->pending.prune(call, released);
     }
     std::ranges::move(handle.kept, std::back_inserter(released));

@@ -8,7 +8,8 @@
 namespace transom::python {
 namespace {
 
-[[noreturn]] void raise_beyond(std::ptrdiff_t index, std::size_t axis, std::size_t extent) {
+template <class Index>
+[[noreturn]] void raise_beyond(Index index, std::size_t axis, std::size_t extent) {
   raise("OutOfRange", "index " + std::to_string(index) + " is out of bounds for axis " +
                           std::to_string(axis) + " with size " + std::to_string(extent));
 }
@@ -27,7 +28,7 @@ void normalize(const transom_view& list, std::size_t axis, std::size_t extent, s
     copy[i] = static_cast<std::size_t>(index);
     if (copy[i] >= extent) [[unlikely]] {
       if (std::cmp_greater_equal(index, 0) || (copy[i] += extent) >= extent)
-        raise_beyond(static_cast<std::ptrdiff_t>(index), axis, extent);
+        raise_beyond(index, axis, extent);
     }
   }
 }

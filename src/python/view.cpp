@@ -28,6 +28,8 @@ struct Constants {
   nb::handle ndarray;
   nb::handle types;
   nb::handle dtype_name;
+  nb::handle base_name;
+  nb::handle nbytes_name;
   nb::handle view_class;
 } constants;
 
@@ -167,6 +169,14 @@ std::size_t View::bytes() const noexcept {
   return size() * element_size;
 }
 
+Footprint footprint_of(const View& view) {
+  if (view.area != nullptr) return {};
+  if (!view.owner.type().is(constants.ndarray)) return {view.owner.ptr(), view.bytes()};
+  const nb::object base = nb::getattr(view.owner, constants.base_name);
+  if (!base.type().is(constants.ndarray)) return {view.owner.ptr(), view.bytes()};
+  return {base.ptr(), nb::cast<std::size_t>(nb::getattr(base, constants.nbytes_name))};
+}
+
 nb::handle arrays_module() { return constants.arrays; }
 
 View view_of(nb::handle array, const Consumer& consumer) {
@@ -188,9 +198,11 @@ View view_of(nb::handle array, const Consumer& consumer) {
 View writable_view_of(nb::handle array, const Consumer& consumer, const char* role) {
   View view = view_of(array, consumer);
   if (!view.is_writable) {
-    raise("InvalidArgument", std::string(role) + " of " + consumer.call + " is read-only (" +
-                                 nb::inst_name(array).c_str() + " of shape " +
-                                 nb::str(nb::handle(shape_of(view))).c_str() + ")");
+    raise("InvalidArgument",
+          std::string(role) + " of " + consumer.call + " is read-only (" +
+              nb::inst_name(array).c_str() + " of shape " +
+              nb::str(nb::handle(shape_of(view))).c_str() + ")" +
+              (view.axes() == 0 ? ". An array's element is a copy; `array[i, ...]` is not" : ""));
   }
   return view;
 }
@@ -207,6 +219,8 @@ void bind_views(nb::module_& module) {
   constants.ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
   constants.types = nb::object(constants.arrays.attr("types")).release();
   constants.dtype_name = PyUnicode_InternFromString("dtype");
+  constants.base_name = PyUnicode_InternFromString("base");
+  constants.nbytes_name = PyUnicode_InternFromString("nbytes");
 
   constants.view_class =
       nb::class_<View>(
@@ -221,6 +235,15 @@ void bind_views(nb::module_& module) {
                  if (view.axes() == 0) throw nb::type_error("a view without axes has no length");
                  return view.extent(0);
                })
+          .def("__iter__",
+               [](nb::pointer_and_handle<View> view) {
+                 return nb::steal(PySeqIter_New(view.h.ptr()));
+               })
+          .def(
+              "__array__",
+              [](const View& /*view*/, const nb::args& /*options*/, const nb::kwargs& /*more*/) {
+                throw nb::type_error("transom: a view is no array. Get it into one with an engine");
+              })
           .def("__bool__", [](const View& /*view*/) { return true; })
           .def("__repr__",
                [](const View& view) {

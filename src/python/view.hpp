@@ -31,6 +31,14 @@ struct View {
   bool is_writable = true;
 };
 
+/// The block of memory that a view keeps alive, which for a slice is the whole array's.
+struct Footprint {
+  const void* block = nullptr;  ///< Identifies it.
+  std::size_t bytes = 0;
+};
+
+[[nodiscard]] Footprint footprint_of(const View& view);
+
 /// Who is given an array.
 struct Consumer {
   const char* call;

@@ -64,8 +64,8 @@ MEMBER(transom_buffer_options, alignment, 8, 8);
 MEMBER(transom_buffer_options, column_major, 16, 4);
 MEMBER(transom_buffer_options, reserved, 20, 36);
 
-SIZE(transom_heap_handle, 24);
-MEMBER(transom_heap_handle, words, 0, 24);
+SIZE(transom_heap_handle, 32);
+MEMBER(transom_heap_handle, words, 0, 32);
 
 SIZE(transom_array_options, 80);
 MEMBER(transom_array_options, name, 0, 8);

@@ -323,6 +323,7 @@ TEST_F(Heaps, RefuseWhatTheyCannotGive) {
   ok(transom_heap_allocate(area, TRANSOM_INT32, 2, nullptr, &handle, mine.out()));
   needs<0, 1, 4>(transom_heap_open, area, &handle, TRANSOM_INT32, &owner, none.out());
   refused(transom_heap_open(area, &handle, 0, &owner, none.out()), "type");
+  refused(transom_heap_open(area, &handle, TRANSOM_DOUBLE, &owner, none.out()), "another type");
   std::memset(&handle, 0x7f, sizeof(handle));
   refused(transom_heap_open(area, &handle, TRANSOM_INT32, &owner, none.out()), "");
   EXPECT_EQ(none, nullptr);

@@ -32,6 +32,8 @@ contains
     do i = 5, 32
       call leave_on_stack(int(i, int64))
       call whole_arrays_are_right_or_refused()
+      call leave_on_stack(int(i, int64))
+      call sections_are_right_or_refused()
     end do
     call pointers_to_components_are_right_or_refused()
     call views_of_components_leave_the_array_alone()
@@ -142,6 +144,22 @@ contains
     end if
   end subroutine
 
+  subroutine sections_are_right_or_refused()
+    integer, allocatable, asynchronous :: plane(:, :)
+    integer :: numbers(8)
+    numbers = pattern(me, 8)
+    plane = reshape(numbers, [2, 4])
+    got = 0
+    call dma%put(inbox%on(me), plane(2, :), stat=stat, errmsg=errmsg)
+    call dma%flush()
+    if (stat == 0) then
+      call check(all(got == numbers(2::2)), "a section whose leftover span could be true")
+    else
+      call check(index(compiler_version(), "GCC version 12") == 0, "a refusal without a cause")
+      call check_error("`allocate` it")
+    end if
+  end subroutine
+
   subroutine pointers_to_components_are_right_or_refused()
     type(parcel), allocatable, target :: p(:)
     type(particle), pointer :: bodies(:)
@@ -163,7 +181,11 @@ contains
   contains
     subroutine start_argument(a)
       type(particle), pointer, intent(in) :: a(:)
-      call halo%start(a)
+      call halo%start(a, stat=stat, errmsg=errmsg)
+      if (stat == 0) return
+      call check(index(compiler_version(), "GCC version 12") == 0, "a refusal without a cause")
+      call check_error("transom_view_of_pointer(pointer)")
+      call halo%start_views([transom_view_of_pointer(a)])
     end subroutine
   end subroutine
 end module descriptor_tests

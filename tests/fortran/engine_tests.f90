@@ -126,7 +126,11 @@ contains
 
     subroutine pass_on(a)
       integer, pointer, intent(in) :: a(:)
-      call dma%put(inbox%on(me), a)
+      call dma%put(inbox%on(me), a, stat=stat, errmsg=errmsg)
+      if (stat == 0) return
+      call check(index(compiler_version(), "GCC version 12") == 0, "a refusal without a cause")
+      call check_error("transom_view_of_pointer(pointer)")
+      call dma%put_view(inbox%on(me), transom_view_of_pointer(a))
     end subroutine
   end subroutine
 

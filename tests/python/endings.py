@@ -1,5 +1,6 @@
 """Jobs that end in different ways. The argument names one, and `run` has what it must print."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -44,6 +45,28 @@ elif way == "ctrl_c":
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         dma.wait(never, 1)
     time.sleep(1000)
+elif way == "thread_raises":
+    if rank == 1:
+        threading.Thread(target={}.pop, args=["the cause"]).start()
+    dma.wait(never, 1)
+elif way == "ctrl_c_in_get":  # whose target is outside MPI
+    dma.fence()
+    if rank == 1:
+        time.sleep(0.3)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        dma.get(np.zeros(16), inbox.on(0)[:16]).wait()
+    time.sleep(1000)
+elif way.startswith("gives_up"):  # a collective, to which the other rank comes late
+    collective = area.close if way.endswith("close") else lambda: dma.all_reduce(inbox, "sum")
+    dma.fence()
+    if rank == 1:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            collective()
+        MPI.COMM_WORLD.send(None, 0)
+    else:
+        MPI.COMM_WORLD.recv(source=1)
+        collective()
 elif way == "exits":
     np.ones((200, 200)) @ np.ones((200, 200))  # which leaves the threads of BLAS behind
     if rank == 1:

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 import transom
+from mpi4py import MPI
 from numpy.testing import assert_array_equal
 from transom import InvalidArgument, Op
 from world import left, needs_peer, rank, right, size
@@ -151,6 +152,15 @@ def test_arrays_come_by_the_buffer_protocol_or_dlpack(area, dma):
     assert np.shares_memory(np.from_dlpack(buffer), np.asarray(buffer))
 
 
+def test_memory_of_dlpack_is_exposed(area, dma):
+    own = np.zeros(2)
+    if np.from_dlpack(own).flags.writeable:  # from NumPy 2.2 on
+        assert np.shares_memory(area.expose(OnlyDlpack(own)).array, own)
+    else:
+        with pytest.raises(InvalidArgument, match="read-only"):
+            area.expose(OnlyDlpack(own))
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_an_exposed_array_is_reached_in_place(area, dma, order):
     own = np.zeros((rank + 1, 3), order=order)
@@ -182,7 +192,7 @@ def test_all_reduce(dma):
     for own, expected in [(rank, total), (rank + 0.5, total + size / 2), (1j, size * 1j)]:
         result = dma.all_reduce(own, Op.sum)
         assert result == expected and type(result) is type(own)
-    assert dma.all_reduce(np.float32(rank), Op.max).dtype == np.float32
+    assert dma.all_reduce(np.float32(rank), MPI.MAX).dtype == np.float32
     values = numbered((3, 4))
     dma.all_reduce(values[:, ::2], Op.min)
     assert_array_equal(values[:, ::2], numbered((3, 4), 0)[:, ::2])
@@ -198,6 +208,8 @@ def test_a_heap_s_handle_travels(area, dma):
     dma.fence()
     assert block.array.tolist() == list(range(left, left + 5))
     assert area.heap().bytes_reserved() - area.heap().bytes_free() == 64
+    with pytest.raises(InvalidArgument, match="another type"):
+        area.heap().view(handles.array[0])
     with pytest.raises(transom.OutOfMemory):
         area.heap().allocate(1 << 20)
 
@@ -220,6 +232,9 @@ def test_mistakes_are_named(area, dma):
         (InvalidArgument, "destination of get is read-only", lambda: dma.get(frozen, far)),
         (InvalidArgument, "read-only", lambda: dma.get(transom.view(frozen)[0], far[0])),
         (InvalidArgument, "read-only", lambda: dma.all_reduce(frozen, Op.sum)),
+        (InvalidArgument, "element is a copy", lambda: dma.get(np.zeros(2)[1], far[0, 0])),
+        (TypeError, "no array", lambda: np.asarray(far)),
+        (InvalidArgument, "-1 signals", lambda: dma.wait(area.signal(), -1)),
         (InvalidArgument, "Python objects", lambda: dma.put(far, np.zeros((4, 3), object))),
         (InvalidArgument, "up to 8 axes", lambda: dma.put(far, np.zeros((1,) * 9))),
         (TypeError, "given list", lambda: dma.put(far[0], [1.0, 2.0, 3.0])),
@@ -255,3 +270,19 @@ def test_ranks_must_agree_on_a_dtype(area):
         area.allocate(1, [("y" if rank else "x", "f8")])
     with pytest.raises(transom.OutOfMemory):
         area.allocate(1 << 50 if rank else 1)
+
+
+@needs_peer
+def test_one_rank_s_mistake_in_a_collective_reaches_all(area, dma):
+    for call, good, bad in [
+        (area.expose, np.zeros(4), np.zeros(4)[::2]),
+        (area.expose, np.zeros(4), np.broadcast_to(0.0, 1)),
+        (area.allocate, 2, 2.5),
+        (area.signals, 1, None),
+        (lambda shape: transom.DistributedArray(area, shape), 4, "wide"),
+        (lambda dtype: transom.Mailbox(dma, dtype), int, object),
+        (lambda ghosts: transom.Halo(dma, transom.Mesh([rank], ghosts)), [], [0.5]),
+        (lambda values: dma.all_reduce(values, Op.sum), np.zeros(1), [0.0]),
+    ]:
+        with pytest.raises(transom.PeerError if rank else (TypeError, InvalidArgument)):
+            call(good if rank else bad)

@@ -35,7 +35,7 @@ def test_a_request_keeps_its_temporaries(by_message):
 
 
 @needs_peer
-@pytest.mark.parametrize("ending", ["wait", "flush", "fence", "engine"])
+@pytest.mark.parametrize("ending", ["wait", "flush", "flush_rank", "fence", "engine"])
 def test_an_array_is_released_when_its_request_ends(by_message, ending):
     dma, inbox = transom.Engine(by_message), by_message.allocate(1 << 16)
     out = np.empty(1 << 16)
@@ -44,6 +44,8 @@ def test_an_array_is_released_when_its_request_ends(by_message, ending):
     assert alive() is not None
     if ending == "engine":
         del dma, request
+    elif ending == "flush_rank":
+        dma.flush(right)
     else:
         getattr(request if ending == "wait" else dma, ending)()
     assert alive() is None
@@ -51,13 +53,14 @@ def test_an_array_is_released_when_its_request_ends(by_message, ending):
 
 
 @needs_peer
-def test_a_program_that_only_signals_does_not_hoard(by_message):
-    dma, inbox = transom.Engine(by_message), by_message.allocate((2, 1 << 20))
+@pytest.mark.parametrize("sent", [1000, 1 << 20])
+def test_a_program_that_only_signals_does_not_hoard(by_message, sent):
+    dma, inbox = transom.Engine(by_message), by_message.allocate((2, sent))
     arrived, alive = by_message.signal(), []
     for step in range(30):
         message = np.zeros(1 << 20)
         alive.append(weakref.ref(message))
-        dma.put(inbox.on(right)[step % 2], message, arrived)
+        dma.put(inbox.on(right)[step % 2], message[:sent], arrived)
         dma.wait(arrived, step + 1)
         comm.Barrier()
     assert sum(one() is not None for one in alive) <= 16

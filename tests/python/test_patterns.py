@@ -117,6 +117,10 @@ def test_a_mailbox_carries_records_and_what_handlers_push(dma):
     assert np.concatenate(kept).tolist() == [(0.5, 2), (1.5, 0), (2.5, 0), (0.5, 1), (0.5, 0)]
     with pytest.raises(InvalidArgument, match="float64"):
         mail.push(right, np.zeros(2))
+    with pytest.raises(InvalidArgument, match="2.7 .* would change"):
+        mail.push(right, (1.5, 2.7))
+    with pytest.raises(InvalidArgument, match="a record is a tuple"):
+        mail.push(right, [1.5, 2])
 
 
 def test_a_handler_s_exception_reaches_its_caller(area, dma):

@@ -55,9 +55,9 @@ Text transom_f_extents_text(const transom_view* view) {
 int transom_f_invalid(const char* message) { return transom_f_refuse("%s", message); }
 
 /// Takes the place of a collective that the binding has refused on this rank, so that the others
-/// fail too. The library does that for a collective that has nowhere to put its result.
+/// fail too. On an engine, the library does that for a collective with nowhere to put its result.
 void transom_f_withdraw(transom_area* area, const transom_engine* engine) {
-  if (area != NULL) (void)transom_allocate(area, 0, 0, NULL, NULL, NULL);
+  if (area != NULL) (void)transom_area_withdraw(area);
   if (engine != NULL) (void)transom_mailbox_create(engine, 0, NULL);
 }
 

@@ -49,24 +49,14 @@ static bool has_several_elements(const GnuDescriptor* array) {
   return has_several;
 }
 
-/// Whether a span that is wider than the elements is that of a pointer to components. An array that
-/// begins where malloc's blocks do may be a whole allocatable one instead. A section of one that
-/// begins elsewhere can have the very descriptor of such a pointer.
-static bool points_to_components(const GnuDescriptor* array) {
-  const ptrdiff_t alignment = (ptrdiff_t)((array->element_size | 4) & -(array->element_size | 4));
-  return (uintptr_t)array->data % _Alignof(max_align_t) != 0 && array->span <= 1 << 24 &&
-         (array->type == gnu_character || array->span % alignment == 0);
-}
-
-/// Replaces a span that cannot be true. Returns false if the span is in doubt.
+/// Replaces a span that cannot be true. Returns false if the span is in doubt: a leftover value
+/// can give an array the very descriptor of a pointer to components.
 static bool mend_span(GnuDescriptor* array) {
   if (array == NULL || array->rank == 0) return true;
   const ptrdiff_t size = (ptrdiff_t)array->element_size;
   if (array->span == size) return true;
   const int64_t beyond_any_type = INT64_C(1) << 40;  // but below the addresses of a stack
-  if (array->span > size && array->span < beyond_any_type) {
-    return !has_several_elements(array) || points_to_components(array);
-  }
+  if (array->span > size && array->span < beyond_any_type) return !has_several_elements(array);
   array->span = size;
   return true;
 }

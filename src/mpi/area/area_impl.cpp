@@ -166,7 +166,7 @@ void AreaImpl::close() {
   const trace::Span span("close");
   const AnyRank own = check_thread(calls::close);
   if (!own) drain();
-  throw_if_wrong_thread(calls::close, context_->collectives.allreduce_max(calls::close, own));
+  throw_if_wrong_thread(calls::close, context_->collectives.commit_max(calls::close, own));
   tear_down("close()");
 }
 

@@ -178,7 +178,7 @@ Words AreaImpl::begin_collective(CallName collective, const Words& words) {
   // Puts in flight to a block that this rank has freed must complete before it can be reused.
   const AllWords own{check_thread(collective), frees().collect_freed(), words};
   if (!own.wrong_thread) quiet(own.freed);
-  const AllWords outcome = context_->collectives.allreduce_max(collective, own);
+  const AllWords outcome = context_->collectives.commit_max(collective, own);
   throw_if_wrong_thread(collective, outcome.wrong_thread);
   context_->synchronize();
   if (!outcome.freed.words.empty()) {

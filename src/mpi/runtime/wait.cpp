@@ -11,7 +11,7 @@ namespace transom::detail {
 using namespace std::chrono_literals;
 
 std::chrono::nanoseconds WaitTimer::until_notice = 1min;
-std::atomic<int (*)()> WaitTimer::interrupt = nullptr;
+std::atomic<int (*)()> interrupt_check = nullptr;
 
 /// Without an arbiter the ranks cannot agree on who warns, so each waits longer than the last.
 std::chrono::nanoseconds WaitTimer::limit() const noexcept {
@@ -26,7 +26,7 @@ bool WaitTimer::is_due() {
   const auto now = Clock::now();
   if (since_ == Clock::time_point()) since_ = now;
   waited_ = now - since_;
-  if (const auto ask = interrupt.load(); ask != nullptr && waited_ - asked_ >= 50ms) {
+  if (const auto ask = interrupt_check.load(); ask != nullptr && waited_ - asked_ >= 50ms) {
     asked_ = waited_;
     is_interrupted_ = ask() != 0;
   }

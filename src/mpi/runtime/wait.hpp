@@ -30,8 +30,18 @@ class NoticeArbiter {
   ~NoticeArbiter() = default;
 };
 
+/// If set, each wait calls it now and then, and throws Timeout once it returns nonzero.
+TRANSOM_EXPORT extern std::atomic<int (*)()> interrupt_check;
+
+[[nodiscard]] inline bool is_interruptible() noexcept {
+  return interrupt_check.load(std::memory_order_relaxed) != nullptr;
+}
+
 /// The rank that waits, and how long it may.
 struct WaitPolicy {
+  /// Whether a timeout or an interrupt may end a wait, which should then not block inside MPI.
+  [[nodiscard]] bool may_give_up() const noexcept { return timeout || is_interruptible(); }
+
   int rank = 0;
   std::optional<std::chrono::nanoseconds> timeout{};
   NoticeArbiter* arbiter = nullptr;
@@ -43,9 +53,6 @@ class TRANSOM_EXPORT WaitTimer {
  public:
   /// After this long, a wait without a timeout prints a warning. Tests lower it.
   static std::chrono::nanoseconds until_notice;
-
-  /// If set, each wait calls it now and then, and throws Timeout once it returns nonzero.
-  static std::atomic<int (*)()> interrupt;
 
   explicit WaitTimer(const WaitPolicy& policy) noexcept : policy_(policy) {}
 
@@ -71,7 +78,7 @@ class TRANSOM_EXPORT WaitTimer {
   const WaitPolicy& policy_;
   Clock::time_point since_;
   Clock::duration waited_{};
-  Clock::duration asked_{};  // how long it had waited when it last called `interrupt`
+  Clock::duration asked_{};  // how long it had waited when it last called `interrupt_check`
   bool is_interrupted_ = false;
   bool has_traced_ = false;
   bool has_warned_ = false;

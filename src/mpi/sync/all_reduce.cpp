@@ -80,8 +80,9 @@ void all_reduce(const Team& team, CheckedCollectives& collectives, std::span<std
                 std::size_t element_size, Operation operation) {
   struct Terms {
     MinMax shape;
-    AnyRank wrong_thread;
+    std::uint64_t hindrance;  // in one word, to leave room for the elements
   };
+  enum : std::uint64_t { none, interruptible, wrong_thread_of_rank_0 };
   if (team.spans_nodes()) team.require_mpi("all_reduce across nodes");
   if (!operation.applies_to(element_size)) elements = {};
   const bool is_short = elements.size() <= CheckedCollectives::most_combined<Terms>;
@@ -93,7 +94,9 @@ void all_reduce(const Team& team, CheckedCollectives& collectives, std::span<std
   if (!is_short) scratch.extend(std::min(elements.size(), reduced_at_once));
 
   Terms terms{MinMax(std::bit_cast<std::uint64_t>(shape)),
-              {!is_short && !team.may_enter_mpi(), team.rank()}};
+              is_interruptible() ? interruptible : none};
+  if (!is_short && !team.may_enter_mpi())
+    terms.hindrance = wrong_thread_of_rank_0 + static_cast<std::uint64_t>(team.rank());
   const std::span result = collectives.allreduce(
       all_reduce_call, terms, is_short ? elements : elements.first(0), operation);
   if (!terms.shape.all_equal()) {
@@ -105,11 +108,12 @@ void all_reduce(const Team& team, CheckedCollectives& collectives, std::span<std
     std::ranges::copy(result, elements.begin());
     return;
   }
-  if (terms.wrong_thread) {
-    throw InvalidState(concat("on rank ", terms.wrong_thread.rank(), ": all_reduce of more than ",
-                              CheckedCollectives::most_combined<Terms>, " bytes needs MPI, but ",
-                              thread_rule));
+  if (terms.hindrance >= wrong_thread_of_rank_0) {
+    throw InvalidState(
+        concat("on rank ", terms.hindrance - wrong_thread_of_rank_0, ": all_reduce of more than ",
+               CheckedCollectives::most_combined<Terms>, " bytes needs MPI, but ", thread_rule));
   }
+  if (terms.hindrance == interruptible) collectives.barrier(all_reduce_call);  // as in commit_max
   for (std::size_t done = 0; done < elements.size(); done += reduced_at_once) {
     reduce_by_halving(team,
                       elements.subspan(done, std::min(elements.size() - done, reduced_at_once)),

@@ -51,6 +51,20 @@ class TRANSOM_EXPORT CheckedCollectives {
     return words;
   }
 
+  /// The same before steps that block inside MPI. An interrupted rank's words still count in its
+  /// round, and the others would then wait for it in those steps for ever. So if any rank can be
+  /// interrupted, a second round shows that all are still there.
+  template <class Words>
+  [[nodiscard]] Words commit_max(CallName collective, const Words& words) {
+    struct Terms {
+      Words words;
+      AnyRank is_interruptible;
+    };
+    const Terms all = allreduce_max(collective, Terms{words, {is_interruptible(), team_.rank()}});
+    if (all.is_interruptible) barrier(collective);
+    return all.words;
+  }
+
   template <class Terms>
   static constexpr std::size_t most_combined = sizeof(SmallAllreduce::Words) - sizeof(AllEqual) -
                                                sizeof(Terms);

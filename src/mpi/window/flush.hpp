@@ -42,11 +42,12 @@ class FlushProbe {
 /// Call it before a flush, which blocks inside MPI. It makes progress now and then, so that a loop
 /// of requests cannot starve another rank. If there is a byte to probe, it also waits for a
 /// FlushProbe in two cases: on a contested core, where a spinning flush would keep the target from
-/// running, and under a timeout, which cannot interrupt a flush.
+/// running, and if the wait may give up, which a flush cannot.
 inline void prepare_to_flush(const Team& team, const ProbeTarget& probed) {
   thread_local unsigned flushes = 0;
   if (++flushes % 64 == 0) team.progress();
-  if (probed.win == MPI_WIN_NULL || !(Backoff::is_core_contested() || team.wait_policy().timeout))
+  if (probed.win == MPI_WIN_NULL ||
+      !(Backoff::is_core_contested() || team.wait_policy().may_give_up()))
     return;
   auto probe = std::make_unique<FlushProbe>();
   try {

@@ -6,13 +6,14 @@ import math
 import operator
 import weakref
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from . import _arrays, _core, _ending
+from ._arguments import Collective, require
 from ._arrays import Integers
 from ._buffers import DeviceBuffer, HeapBuffer, HeapHandle, Order, SharedBuffer
 from ._core import Signal, View
@@ -22,19 +23,32 @@ from ._options import Op, Ordering, Pages, Placement, Route, member
 if TYPE_CHECKING:
     from ._engines import StreamEngine
 
-T = TypeVar("T")
 AnyArea = TypeVar("AnyArea", bound="_Area")
-
-
-def require(given: object, kind: type[T], taker: str) -> T:
-    """Raises TypeError unless `given` is of that class."""
-    if isinstance(given, kind):
-        return given
-    raise TypeError(f"transom: {taker} takes a {kind.__name__}, not {type(given).__name__}")
 
 
 def _switch(setting: bool | None) -> int:
     return 0 if setting is None else 1 + bool(setting)
+
+
+def _exposable(array: Any) -> NDArray[Any]:
+    exported = _arrays.export(array, None, "expose")
+    if isinstance(exported, View):
+        raise InvalidArgument("transom: expose takes your own array, but was given a buffer")
+    dtype = _core.view(exported if isinstance(exported, np.ndarray) else array).dtype
+    if not isinstance(exported, np.ndarray):
+        if array.__dlpack_device__()[0] in (_arrays.CUDA, _arrays.MANAGED):
+            raise InvalidArgument("transom: expose takes host memory, but was given a device's")
+        if not isinstance(dtype, np.dtype):
+            raise InvalidArgument(f"transom: a buffer has a dtype of NumPy's, which lacks {dtype}")
+        exported = np.from_dlpack(_arrays.Exported(exported))
+    if not exported.flags.forc:
+        raise InvalidArgument(
+            f"transom: expose takes a contiguous array, but this one has the shape "
+            f"{exported.shape} and the strides {exported.strides}. Expose the whole array"
+        )
+    if not exported.flags.writeable:
+        raise InvalidArgument("transom: the array of expose is read-only")
+    return exported
 
 
 class WindowAreaStatistics(NamedTuple):
@@ -78,7 +92,8 @@ class _Area:
 
     def signals(self, count: int) -> list[Signal]:
         """Allocates `count` signals at once. Collective, with the same count on all ranks."""
-        return self._area.signals(count)
+        with Collective(self._area):
+            return self._area.signals(operator.index(count))
 
     def trim(self) -> None:
         """Gives back the memory in which no rank has a buffer. Collective."""
@@ -107,12 +122,18 @@ class _Area:
     def _allocate(
         self, shape: Integers, dtype: DTypeLike, order: Order, name: str, alignment: int
     ) -> _core.Buffer:
-        if order not in ("C", "F"):
-            raise InvalidArgument(f"transom: an order is 'C' or 'F', not {order!r}")
-        extents = _arrays.integers(shape)
-        return _core.allocate(
-            self._area, _arrays.type_of(dtype), extents, name, alignment, order == "F"
-        )
+        with Collective(self._area):
+            if order not in ("C", "F"):
+                raise InvalidArgument(f"transom: an order is 'C' or 'F', not {order!r}")
+            extents = _arrays.integers(shape)
+            return _core.allocate(
+                self._area,
+                _arrays.type_of(dtype),
+                extents,
+                require(name, str, "`name`"),
+                alignment,
+                order == "F",
+            )
 
 
 class WindowArea(_Area):
@@ -173,7 +194,7 @@ class WindowArea(_Area):
         """The ranks on this node, ascending and including this one."""
         return self._area.node_ranks()
 
-    def route(self, rank: int) -> Route:
+    def route(self, rank: SupportsIndex) -> Route:
         """How copies reach the allocated buffers of `rank`."""
         return Route(self._area.route(rank))
 
@@ -203,22 +224,12 @@ class WindowArea(_Area):
         Other ranks cannot map it, so copies go through MPI even on one node. Keep the buffer until
         a fence or a signal has ended their use of it.
         """
-        exported = _arrays.export(array, None, "expose")
-        if isinstance(exported, View):
-            raise InvalidArgument("transom: expose takes your own array, but was given a buffer")
-        if not isinstance(exported, np.ndarray):
-            if array.__dlpack_device__()[0] != _arrays.CPU:
-                raise InvalidArgument("transom: expose takes host memory, but was given a device's")
-            exported = np.from_dlpack(array)
-        if not exported.flags.forc:
-            raise InvalidArgument(
-                f"transom: expose takes a contiguous array, but this one has the shape "
-                f"{exported.shape} and the strides {exported.strides}. Expose the whole array"
-            )
+        with Collective(self._area):
+            exported = _exposable(array)
+            require(name, str, "`name`")
         # An array such as one row has both orders, and then takes that of the other ranks.
         is_fortran = np.array(not exported.flags.c_contiguous, np.int32)
-        if exported.ndim > 1:
-            _core.Engine(self._area, None, None)._all_reduce(is_fortran, Op.max)
+        _core.Engine(self._area, None, None)._all_reduce(is_fortran, Op.max)
         order: Order = "F" if is_fortran and exported.flags.f_contiguous else "C"
         return SharedBuffer(
             _core.expose(self._area, exported, name, order == "F"), self._rank, order
@@ -241,7 +252,9 @@ class Heap:
     ) -> HeapBuffer:
         """Allocates `count` zeroed elements. Raises OutOfMemory if they do not fit."""
         kind = _arrays.type_of(dtype)
-        buffer, handle = _core.allocate_on_heap(self._area, kind, count, name, alignment)
+        buffer, handle = _core.allocate_on_heap(
+            self._area, kind, operator.index(count), name, alignment
+        )
         return HeapBuffer(buffer, self._rank, handle)
 
     def view(self, handle: np.void, dtype: DTypeLike = np.float64) -> View:
@@ -282,8 +295,11 @@ class DeviceWindowArea(_Area):
         gate_timeout: float = 0,
     ) -> None:
         host = require(area, WindowArea, "DeviceWindowArea")._area
-        how = 0 if ordering is None else member(Ordering, ordering).value
-        super().__init__(host.device_area(how, bool(cuda_aware_mpi), staging_bytes, gate_timeout))
+        with Collective(host):
+            how = 0 if ordering is None else member(Ordering, ordering).value
+            super().__init__(
+                host.device_area(how, bool(cuda_aware_mpi), staging_bytes, gate_timeout)
+            )
         self._device = self._area.device()
         self._engines: weakref.WeakSet[StreamEngine] = weakref.WeakSet()
 
@@ -292,7 +308,7 @@ class DeviceWindowArea(_Area):
         """CUDA's number for this rank's GPU."""
         return self._device
 
-    def is_direct(self, rank: int) -> bool:
+    def is_direct(self, rank: SupportsIndex) -> bool:
         """Whether copies to the buffers of `rank` are direct, and not staged through MPI."""
         return Route(self._area.route(rank)) is Route.shared
 

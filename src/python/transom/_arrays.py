@@ -1,6 +1,7 @@
 """Dtypes, and the conversions of arrays and indices that the extension leaves to Python."""
 
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
@@ -22,7 +23,7 @@ dtypes: dict[int, np.dtype[Any] | str] = {number: dtype for dtype, number in typ
 #: DLPack's codes for NumPy's kinds of number, and for the kinds of memory that Transom reaches.
 DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _BFLOAT = 4
-CPU, CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+CPU, CUDA, _PINNED, MANAGED = 1, 2, 3, 13
 
 
 def _name_of(dtype: np.dtype[Any]) -> str:
@@ -77,6 +78,18 @@ def type_of_dlpack(code: int, bits: int, lanes: int) -> int:
     return number
 
 
+def _steady_tensor(tensor: Any, device: int, call: str) -> Any:
+    """PyTorch exports a tensor, and not its storage, which the program may replace or resize."""
+    if tensor.is_neg():
+        raise InvalidArgument(f"transom: {call} was given a lazy negation. Use its resolve_neg()")
+    storage = tensor.untyped_storage()
+    if device in (CPU, _PINNED) and storage.resizable():
+        tensor.new_empty(0, dtype=sys.modules["torch"].uint8).set_(
+            storage
+        ).numpy()  # which fixes it
+    return tensor.detach()
+
+
 def export(array: Any, stream: int | None, call: str) -> object:
     """An array as a View, a plain NumPy array or a DLPack capsule, without a copy.
 
@@ -84,8 +97,12 @@ def export(array: Any, stream: int | None, call: str) -> object:
     """
     if hasattr(array, "_transom_view"):
         return array._transom_view()
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, np.ndarray):
         return np.asarray(array)
+    if isinstance(array, np.generic):
+        copy = np.array(array)
+        copy.flags.writeable = False  # as nobody would see what is written to it
+        return copy
     try:
         memory = memoryview(array)
     except (TypeError, BufferError):
@@ -99,13 +116,28 @@ def export(array: Any, stream: int | None, call: str) -> object:
             f"DLPack, but was given {type(array).__name__}{hint}"
         )
     device = array.__dlpack_device__()[0]
-    if device not in (CPU, CUDA, _PINNED, _MANAGED):
+    if device not in (CPU, CUDA, _PINNED, MANAGED):
         raise InvalidArgument(f"transom: {call} cannot reach memory of DLPack's device {device!r}")
-    ordering = {"stream": stream} if device in (CUDA, _MANAGED) else {}
+    if hasattr(array, "untyped_storage"):
+        array = _steady_tensor(array, device, call)
+    ordering = {"stream": stream} if device in (CUDA, MANAGED) else {}
     try:
         return array.__dlpack__(**ordering, max_version=(1, 0), copy=False)
     except TypeError:  # which is how a producer says that it predates DLPack 1
         return array.__dlpack__(**ordering)
+
+
+class Exported:
+    """Offers NumPy a capsule of host memory."""
+
+    def __init__(self, capsule: Any) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, /, **options: object) -> Any:
+        return self._capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return CPU, 0
 
 
 def is_array(given: object) -> bool:
@@ -113,10 +145,24 @@ def is_array(given: object) -> bool:
     return not isinstance(given, int | float | complex | str | tuple | list | range | np.generic)
 
 
+def _check_records(given: object, dtype: np.dtype[Any], call: str) -> None:
+    """NumPy would truncate a field's value, and copy a lone number into every field."""
+    if isinstance(given, list):
+        for record in given:
+            _check_records(record, dtype, call)
+    elif isinstance(given, tuple):
+        for value, name in zip(given, dtype.names or ()):
+            convert(value, dtype[name].base, call)
+    elif getattr(given, "dtype", None) != dtype:
+        raise TypeError("a record is a tuple, with a value for each field")
+
+
 def convert(given: object, dtype: np.dtype[Any], call: str) -> NDArray[Any]:
     """A new array of Python values. Raises InvalidArgument if an integer dtype would change one."""
     try:
-        if dtype.kind in "biufc":
+        if dtype.names is not None:
+            _check_records(given, dtype, call)
+        elif dtype.kind in "biufc":
             numbers = np.asarray(given)
             if numbers.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
                 raise TypeError("it is no number of that kind")
@@ -126,6 +172,8 @@ def convert(given: object, dtype: np.dtype[Any], call: str) -> NDArray[Any]:
                 if converted.tolist() != numbers.tolist():
                     raise ValueError("its value would change")
         return np.array(given, dtype)
+    except InvalidArgument:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidArgument(f"transom: {call} cannot make {given!r} a {dtype}: {error}") from None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
 from mpi4py import MPI
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Order = Literal["C", "F"]
 
 #: The dtype of what `HeapBuffer.handle` returns. Zeroed memory holds null handles.
-HeapHandle: np.dtype[np.void] = np.dtype([("words", np.uint64, (3,))])
+HeapHandle: np.dtype[np.void] = np.dtype([("words", np.uint64, (4,))])
 
 
 def array_of(view: View, memory: _core.Bytes, order: Order = "C") -> NDArray[Any]:
@@ -79,7 +79,7 @@ class _HostBuffer(_Buffer):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return self.array.astype(dtype or self.dtype, copy=bool(copy))
 
-    def __dlpack__(self, **options: Any) -> object:
+    def __dlpack__(self, /, **options: Any) -> Any:
         return self.array.__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -92,11 +92,11 @@ class SharedBuffer(_HostBuffer):
     It is freed once it, its views and its arrays are all gone. That is not collective.
     """
 
-    def on(self, rank: int) -> View:
+    def on(self, rank: SupportsIndex) -> View:
         """The part of any rank, with the shape that that rank gave. Does not communicate."""
         return self._buffer.on(rank)
 
-    def span(self, rank: int) -> NDArray[Any]:
+    def span(self, rank: SupportsIndex) -> NDArray[Any]:
         """The part of a rank on this node, for plain loads and stores.
 
         Order them with a fence or a signal. The values are lost when the area is closed.
@@ -113,7 +113,7 @@ class SharedBuffer(_HostBuffer):
         """
         return MPI.Win.f2py(self._buffer.window(self._rank)[0])
 
-    def displacement(self, rank: int) -> int:
+    def displacement(self, rank: SupportsIndex) -> int:
         """Where the part of `rank` begins in `window()`, in bytes."""
         return self._buffer.window(rank)[1]
 
@@ -148,7 +148,7 @@ class DeviceBuffer(_Buffer):
         self._device = device
         self._engines = engines
 
-    def on(self, rank: int) -> View:
+    def on(self, rank: SupportsIndex) -> View:
         """The part of any rank, with the shape that that rank gave. Does not communicate."""
         return self._buffer.on(rank)
 
@@ -158,7 +158,7 @@ class DeviceBuffer(_Buffer):
             "torch.from_dlpack, or copy it with a StreamEngine"
         )
 
-    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> object:
+    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
         dtype = self.dtype
         if dtype.kind not in _arrays.DLPACK_CODES or not dtype.isnative or dtype.char in "gG":
             raise BufferError(f"transom: DLPack has no type for the dtype {dtype}")

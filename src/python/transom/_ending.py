@@ -5,53 +5,67 @@ import contextlib
 import functools
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
-from types import TracebackType
+from typing import Any
 
 from mpi4py import MPI
 
 from . import _core
 
-ExceptHook = Callable[[type[BaseException], BaseException, TracebackType | None], object]
+_is_finalizing = False
+
+
+def _abort(kind: type[BaseException]) -> None:
+    """Ends the ranks that might wait for this one, if there are any."""
+    is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
+    is_running = MPI.Is_initialized() and not MPI.Is_finalized() and not _is_finalizing
+    if is_interactive or not is_running or MPI.COMM_WORLD.size == 1:
+        return
+    with contextlib.suppress(Exception):
+        rank = MPI.COMM_WORLD.rank
+        message = f"transom: ending the job, as rank {rank} has raised {kind.__name__}"
+        print(message, file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    time.sleep(0.05)  # MPICH's launcher may end the job before it has passed the text on
+    MPI.COMM_WORLD.Abort(128 + signal.SIGINT if issubclass(kind, KeyboardInterrupt) else 1)
 
 
 class _AbortingHook:
-    """Prints an uncaught exception as before, and then ends the ranks that might wait for this one."""
+    """Stands for `sys.excepthook` or `threading.excepthook`. It prints as they did, and aborts."""
 
-    def __init__(self, previous: ExceptHook) -> None:
+    def __init__(self, previous: Callable[..., object]) -> None:
         self._previous = previous
 
-    def __call__(
-        self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
-    ) -> None:
+    def __call__(self, *arguments: Any) -> None:
+        kind, error, traceback = (arguments if len(arguments) == 3 else arguments[0])[:3]
         try:
-            self._previous(kind, error, traceback)
+            self._previous(*arguments)
         except BaseException:
             sys.__excepthook__(kind, error, traceback)
-        is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
-        is_running = MPI.Is_initialized() and not MPI.Is_finalized()
-        if is_interactive or not is_running or MPI.COMM_WORLD.size == 1:
-            return
-        with contextlib.suppress(Exception):
-            rank = MPI.COMM_WORLD.rank
-            message = f"transom: ending the job, as rank {rank} has raised {kind.__name__}"
-            print(message, file=sys.stderr, flush=True)
-            sys.stdout.flush()
-        time.sleep(0.05)  # MPICH's launcher may end the job before it has passed the text on
-        MPI.COMM_WORLD.Abort(128 + signal.SIGINT if issubclass(kind, KeyboardInterrupt) else 1)
+        if not issubclass(kind, SystemExit):  # which only ends its thread
+            _abort(kind)
 
 
 def abort_on_uncaught_exceptions() -> None:
-    """Wraps `sys.excepthook`, unless that has been done and nobody has replaced it since."""
+    """Wraps the hooks, unless that has been done and nobody has replaced them since."""
     if not isinstance(sys.excepthook, _AbortingHook):
         sys.excepthook = _AbortingHook(sys.excepthook)
+    if not isinstance(threading.excepthook, _AbortingHook):
+        threading.excepthook = _AbortingHook(threading.excepthook)
+
+
+def _begin_finalize(*ignored: object) -> None:
+    global _is_finalizing
+    _is_finalizing = True
+    _core.stop_other_threads(False)
 
 
 @functools.cache
 def watch_for_finalize() -> None:
     """Call it once an area exists. MPI then calls this back before it lets the areas be freed."""
-    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: _core.stop_other_threads(False))
+    key = MPI.Comm.Create_keyval(delete_fn=_begin_finalize)
     MPI.COMM_SELF.Set_attr(key, None)
 
     if MPI.get_vendor()[0] != "Open MPI":
@@ -60,7 +74,7 @@ def watch_for_finalize() -> None:
 
         @functools.wraps(finalize)
         def stop_and_finalize() -> None:
-            _core.stop_other_threads(False)
+            _begin_finalize()
             _core.prepare_finalize()
             finalize()
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
 from . import _arrays, _core
-from ._areas import DeviceWindowArea, WindowArea, require
+from ._areas import DeviceWindowArea, WindowArea
+from ._arguments import Collective, require
 from ._core import Request, Signal, View
-from ._options import Op, member
+from ._options import AnyOp, op_of
 
 T = TypeVar("T")
 
@@ -23,14 +24,20 @@ def view(array: Any) -> View:
     return _core.view(array)
 
 
-class _Engine(_core.Engine):
+class BaseEngine(_core.Engine):
+    """What host and stream engines share."""
+
+    def __init__(self, area: _core.Area, stream: int | None, owner: object) -> None:
+        super().__init__(area, stream, owner)
+        self._area = area
+
     def put_value(self, to: Any, value: object, signal: Signal | None = None) -> Request:
         """Puts a Python value into `to`, which has one element, and then adds 1 to `signal`."""
         target = _core.view(to)
         return self._put_value(target, _arrays.element(value, target.dtype, "put_value"), signal)
 
 
-class Engine(_Engine):
+class Engine(BaseEngine):
     """Issues puts, gets and atomics on the buffers of one area, as asynchronous requests.
 
     Each side of a copy is a view, a buffer, or an array that has the buffer protocol or DLPack, and
@@ -41,29 +48,27 @@ class Engine(_Engine):
     def __init__(self, area: WindowArea) -> None:
         super().__init__(require(area, WindowArea, "Engine")._area, None, None)
 
-    def flush(self, rank: int | None = None) -> None:
+    def flush(self, rank: SupportsIndex | None = None) -> None:
         """Returns once all this engine's requests are complete, or all those to `rank`."""
         if rank is None:
             self._flush()
         else:
             self._flush_rank(rank)
 
-    def accumulate(
-        self, to: Any, source: Any, op: Op | str, signal: Signal | None = None
-    ) -> Request:
+    def accumulate(self, to: Any, source: Any, op: AnyOp, signal: Signal | None = None) -> Request:
         """Combines `source` into `to`, atomically for each element, and then adds 1 to `signal`.
 
         An element that a selection names several times gets all its values.
         """
-        return self._accumulate(to, source, member(Op, op), signal)
+        return self._accumulate(to, source, op_of(op), signal)
 
     def accumulate_value(
-        self, to: Any, value: object, op: Op | str, signal: Signal | None = None
+        self, to: Any, value: object, op: AnyOp, signal: Signal | None = None
     ) -> Request:
         """Combines a Python number into `to`, which has one element."""
         target = _core.view(to)
         operand = _arrays.element(value, target.dtype, "accumulate_value")
-        return self._accumulate_value(target, operand, member(Op, op), signal)
+        return self._accumulate_value(target, operand, op_of(op), signal)
 
     def fetch_add(self, target: Any, value: int) -> int:
         """Atomically adds to the one integer of `target`, and returns what it held. Blocks."""
@@ -79,22 +84,25 @@ class Engine(_Engine):
         self._update(element, word, _arrays.element(expected, element.dtype, "compare_exchange"))
         return int(word.item())
 
-    def all_reduce(self, values: T, op: Op | str) -> T:
+    def all_reduce(self, values: T, op: AnyOp) -> T:
         """Combines a number over all ranks, or each element of an array in place. Collective.
 
         It returns the number, or the array. All ranks get the same bits.
         """
         result: Any
-        if isinstance(values, int | float | complex | np.generic):
-            is_numpy = isinstance(values, np.generic)
-            is_int = isinstance(values, int)
-            one = _arrays.element(values, np.dtype(np.int64), "all_reduce") if is_int else values
-            word = np.array(one)
-            self._all_reduce(word, member(Op, op))
-            result = word[()] if is_numpy else word.item()
-        else:
-            self._all_reduce(values, member(Op, op))
-            result = values
+        with Collective(self._area):
+            if isinstance(values, int | float | complex | np.generic):
+                is_numpy = isinstance(values, np.generic)
+                is_int = isinstance(values, int)
+                one = (
+                    _arrays.element(values, np.dtype(np.int64), "all_reduce") if is_int else values
+                )
+                word = np.array(one)
+                self._all_reduce(word, op_of(op))
+                result = word[()] if is_numpy else word.item()
+            else:
+                self._all_reduce(values, op_of(op))
+                result = values
         return result  # type: ignore[no-any-return]
 
 
@@ -107,7 +115,7 @@ def _number_of(stream: Any) -> int:
     return 1 if stream is None else operator.index(stream) or 1
 
 
-class StreamEngine(_Engine):
+class StreamEngine(BaseEngine):
     """Like Engine, but it enqueues its requests in a CUDA stream.
 
     A request reads a CuPy or PyTorch array after the work that is in that library's current stream.

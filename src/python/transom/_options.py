@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from mpi4py import MPI
+
 from ._errors import InvalidArgument
 
 E = TypeVar("E", bound=enum.Enum)
@@ -66,6 +68,21 @@ def member(kind: type[E], given: E | str) -> E:
         return kind[given]
     names = ", ".join(kind.__members__)
     raise InvalidArgument(f"transom: {given!r} is no transom.{kind.__name__}. Choose from {names}")
+
+
+AnyOp = Op | MPI.Op | str
+_MPI_OPS = (MPI.SUM, MPI.MIN, MPI.MAX, MPI.BAND, MPI.BOR, MPI.BXOR)
+
+
+def op_of(given: AnyOp) -> Op:
+    """An Op, given as such, by its name, or as the same operation of mpi4py."""
+    if not isinstance(given, MPI.Op):
+        return member(Op, given)
+    if given not in _MPI_OPS:
+        raise InvalidArgument(
+            "transom: MPI's operations here are SUM, MIN, MAX, BAND, BOR and BXOR"
+        )
+    return Op(_MPI_OPS.index(given))
 
 
 @dataclass(frozen=True)

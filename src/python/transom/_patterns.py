@@ -1,13 +1,14 @@
 """Distributed arrays and mailboxes, which serve irregular access."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _arrays, _core
-from ._areas import WindowArea, require
+from ._areas import WindowArea
+from ._arguments import Collective, require
 from ._arrays import Integers
 from ._buffers import array_of
 from ._core import View
@@ -40,9 +41,10 @@ class DistributedArray:
         name: str = "",
     ) -> None:
         host = require(area, WindowArea, "DistributedArray")._area
-        extents = _arrays.integers(shape)
-        blocks = () if ranks is None else self._for_each_axis(ranks, len(extents), "`ranks`")
-        self._array = _core.distribute(host, _arrays.type_of(dtype), extents, blocks, name)
+        with Collective(host):
+            extents = _arrays.integers(shape)
+            blocks = () if ranks is None else self._for_each_axis(ranks, len(extents), "`ranks`")
+            self._array = _core.distribute(host, _arrays.type_of(dtype), extents, blocks, name)
         self._whole = self._array.whole()
         self._flat = self._whole.reshape(-1)
         self._local = array_of(*self._array.local())
@@ -73,7 +75,7 @@ class DistributedArray:
         """The blocks along each axis."""
         return tuple(self._array.ranks()[: self._whole.ndim])
 
-    def block(self, rank: int) -> Box:
+    def block(self, rank: SupportsIndex) -> Box:
         """The cells that `rank` has."""
         start, extent = self._array.block(rank)
         return Box(start[: self._whole.ndim], extent[: self._whole.ndim])
@@ -102,6 +104,9 @@ class DistributedArray:
     def __getitem__(self, key: Any) -> View:
         return self._whole[key]
 
+    def __array__(self, *options: object, **more: object) -> NoReturn:
+        raise TypeError("transom: a distributed array is on all ranks. Use local(), or get a part")
+
     def _transom_view(self) -> View:
         return self._whole
 
@@ -113,15 +118,16 @@ class Mailbox:
     """
 
     def __init__(self, engine: Engine, dtype: DTypeLike) -> None:
-        self._dtype = np.dtype(dtype)
-        self._mail = _core.mailbox(require(engine, Engine, "Mailbox"), _arrays.type_of(dtype))
+        with Collective(require(engine, Engine, "Mailbox")._area):
+            self._dtype = np.dtype(dtype)
+            self._mail = _core.mailbox(engine, _arrays.type_of(dtype))
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of an item."""
         return self._dtype
 
-    def push(self, rank: int, items: Any) -> None:
+    def push(self, rank: SupportsIndex, items: Any) -> None:
         """Copies items, for `rank` to handle in an exchange. It never waits for another rank.
 
         `items` is an array of the mailbox's dtype, one Python value, or a list of such values.

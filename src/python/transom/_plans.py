@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _core
-from ._areas import require
-from ._engines import Engine, StreamEngine
+from ._arguments import Collective, require
+from ._engines import BaseEngine, Engine, StreamEngine
 from ._errors import InvalidArgument
 from ._layouts import Box, Grid, Mesh, lists_of
-from ._options import Op, member
+from ._options import AnyOp, op_of
 
 
 class Halo:
@@ -32,13 +32,16 @@ class Halo:
         *,
         cell_bytes: int | None = None,
     ) -> None:
-        dma = self._engine = require(engine, _core.Engine, "Halo")
-        if isinstance(layout, Mesh):
-            self._halo = _core.mesh_halo(dma, lists_of(layout), layout.cells or 0, cell_bytes or 0)
-        else:
-            given = layout if isinstance(layout, Iterable) else [layout]
-            grids = [require(grid, Grid, "Halo") for grid in given]
-            self._halo = _core.grid_halo(dma, grids, cell_bytes or 0)
+        dma = self._engine = require(engine, BaseEngine, "Halo")
+        with Collective(dma._area):
+            if isinstance(layout, Mesh):
+                self._halo = _core.mesh_halo(
+                    dma, lists_of(layout), layout.cells or 0, cell_bytes or 0
+                )
+            else:
+                given = layout if isinstance(layout, Iterable) else [layout]
+                grids = [require(grid, Grid, "Halo") for grid in given]
+                self._halo = _core.grid_halo(dma, grids, cell_bytes or 0)
 
     def exchange(self, *fields: Any) -> None:
         """Fills the ghosts of all fields, with one message to each neighbour."""
@@ -49,14 +52,14 @@ class Halo:
         """Starts an exchange. Until `finish`, do not change the outer cells or use the ghosts."""
         self._halo.start(fields, None)
 
-    def reduce(self, op: Op | str, *fields: Any) -> None:
+    def reduce(self, op: AnyOp, *fields: Any) -> None:
         """Combines every ghost into the cell that it mirrors, in an order that never changes."""
         self.start_reduce(op, *fields)
         self._halo.finish()
 
-    def start_reduce(self, op: Op | str, *fields: Any) -> None:
+    def start_reduce(self, op: AnyOp, *fields: Any) -> None:
         """Starts a reduction. Until `finish`, do not change the ghosts."""
-        self._halo.start(fields, member(Op, op))
+        self._halo.start(fields, op_of(op))
 
     def finish(self) -> None:
         """Completes the exchange or the reduction that was started."""
@@ -76,11 +79,14 @@ class Redistribution:
     """
 
     def __init__(self, engine: Engine | StreamEngine, want: Box, have: Box) -> None:
-        axes = [len(require(box, Box, "Redistribution").extent) for box in (want, have)]
-        if axes[0] != axes[1]:
-            raise InvalidArgument(f"transom: `want` has {axes[0]} axes, but `have` has {axes[1]}")
-        self._engine = require(engine, _core.Engine, "Redistribution")
-        self._plan = _core.redistribution(engine, want, have)
+        self._engine = require(engine, BaseEngine, "Redistribution")
+        with Collective(engine._area):
+            axes = [len(require(box, Box, "Redistribution").extent) for box in (want, have)]
+            if axes[0] != axes[1]:
+                raise InvalidArgument(
+                    f"transom: `want` has {axes[0]} axes, but `have` has {axes[1]}"
+                )
+            self._plan = _core.redistribution(engine, want, have)
 
     def run(self, to: Any, source: Any) -> None:
         """Fills `to`, which holds the box that this rank wants, from all ranks' `source`."""

@@ -117,7 +117,7 @@ SequenceNumber Channel::put_small_and_notify(const RemoteBuffer& remote, std::ui
   }
   // After a timeout MPI could still read `data`, which is gone by then.
   if (transport_->revocable || !is_lone || pending_.contains(remote.rank) ||
-      team_.wait_policy().timeout || remote.buffer.window->dynamic() != nullptr) {
+      team_.wait_policy().may_give_up() || remote.buffer.window->dynamic() != nullptr) {
     return detail::Channel::put_small_and_notify(remote, address, data, signal, counter);
   }
   const RmaTarget target{*remote.buffer.window, remote.rank};

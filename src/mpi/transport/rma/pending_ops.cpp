@@ -211,7 +211,7 @@ void PendingOps::flush() {
 
 void PendingOps::complete_locally() {
   if (faults_.has_unsafe_local_flush && may_linger_) return complete_remote();
-  const auto probed = team_.wait_policy().timeout ? probed_.lock() : nullptr;
+  const auto probed = team_.wait_policy().may_give_up() ? probed_.lock() : nullptr;
   prepare_to_flush(team_, {rank_, probed ? probed->get() : MPI_WIN_NULL});
   flush_each(MPI_Win_flush_local, "MPI_Win_flush_local");
   deliver();

@@ -47,7 +47,7 @@ class RevocableBatches {
 
   /// Whether that caller may make one-sided calls that block, which no timeout can interrupt.
   [[nodiscard]] bool may_block(Caller caller) const {
-    return caller == Caller::waits && !team_.wait_policy().timeout;
+    return caller == Caller::waits && !team_.wait_policy().may_give_up();
   }
 
   /// Whether those batches are complete. It blocks only to revoke them. For a caller that polls,

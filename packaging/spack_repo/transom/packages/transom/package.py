@@ -28,6 +28,7 @@ class Transom(CMakePackage, CudaPackage):
         description="GASNet's conduit",
     )
 
+    depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.20:", type="build")
     depends_on("mpi@3:")
@@ -52,6 +53,7 @@ class Transom(CMakePackage, CudaPackage):
             self.define_from_variant("TRANSOM_WITH_CUDA", "cuda"),
             self.define_from_variant("TRANSOM_WITH_GASNET", "gasnet"),
             self.define("TRANSOM_WITH_PETSC", False),
+            self.define("TRANSOM_WITH_FORTRAN", False),
             self.define("TRANSOM_WITH_NCCL", spec.satisfies("+nccl")),
             self.define("TRANSOM_BUILD_EXAMPLES", False),
             self.define("BUILD_TESTING", self.run_tests),
