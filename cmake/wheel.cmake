@@ -1,6 +1,4 @@
-# What `pip install` does differently: it builds for the MPI that mpi4py will load, and in less time.
-
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# What `pip install` does differently: it builds for the MPI that mpi4py will load.
 
 if(NOT MPI_CXX_COMPILER AND DEFINED ENV{MPICXX})
   find_program(MPI_CXX_COMPILER "$ENV{MPICXX}" REQUIRED)

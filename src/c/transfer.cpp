@@ -32,7 +32,7 @@ struct Run {
   const BufferPart part = view.buffer->part(view.rank);
   run.ptr = copy_by_fields(part.ptr);
   run.ptr.address += offset;
-  const bool is_whole = std::has_single_bit(size) ? (offset & (size - 1)) == 0 : offset % size == 0;
+  const bool is_whole = (size & (size - 1)) == 0 ? (offset & (size - 1)) == 0 : offset % size == 0;
   return view.type == view.buffer->type && is_whole && count <= part.count &&
          offset <= part.count * size - run.bytes;
 }

@@ -1,5 +1,5 @@
 # The Python package. `pip install` makes a wheel of it, and any other build leaves it in `python/`.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 set(Python_EXECUTABLE "${Python_EXECUTABLE}" PARENT_SCOPE) # for the tests
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -19,6 +19,7 @@ nanobind_add_module(transom_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NB_D
 transom_configure(transom_python)
 target_include_directories(transom_python PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(transom_python PRIVATE transom::c)
+target_include_directories(transom_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
 set(package "${PROJECT_BINARY_DIR}/python/transom")

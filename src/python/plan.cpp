@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <memory_resource>
 
 namespace transom::python {
 namespace {
@@ -42,6 +43,17 @@ class Plan {
     }
     bytes_ = 0;
     for (const View& array : arrays) bytes_ += array.bytes();
+  }
+
+  /// Starts a run, and perhaps finishes it. On the host a whole run is one call, after which
+  /// nothing uses the arrays.
+  template <class Function, class... Arguments>
+  void run(bool finishes, std::span<const View> arrays, Function whole, Function first_half,
+           Arguments... arguments) {
+    if (finishes && !stream_engine_)
+      return Call(handle.activity(), user_)(whole, handle.get(), arguments...);
+    start(arrays, first_half, arguments...);
+    if (finishes) finish();
   }
 
   void finish() {
@@ -135,19 +147,25 @@ std::unique_ptr<Halo> mesh_halo(const Engine& engine, const nb::tuple& lists, st
   return make_plan<Halo>(engine, transom_halo_create_mesh, &mesh, &options);
 }
 
-/// Starts a reduction if it is given an operation.
-void start_halo(Halo& halo, const nb::tuple& given, nb::handle op) {
-  std::vector<View> fields;
-  std::vector<transom_view> layouts;
+/// It is a reduction if it is given an operation.
+void run_halo(Halo& halo, const nb::tuple& given, nb::handle op, bool finishes) {
+  std::array<std::byte, 4 * (sizeof(View) + sizeof(transom_view))> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<View> fields(&memory);
+  std::pmr::vector<transom_view> layouts(&memory);
   fields.reserve(given.size());
   layouts.reserve(given.size());
   for (const nb::handle field : given) {
     fields.push_back(writable_view_of(field, halo.consumer("a halo"), "a field"));
     layouts.push_back(fields.back().layout);
   }
-  if (op.is_none()) return halo.start(fields, transom_halo_start, layouts.data(), layouts.size());
-  halo.start(fields, transom_halo_start_reduce, op_of(nb::cast<int>(op)), layouts.data(),
+  if (op.is_none()) {
+    halo.run(finishes, fields, transom_halo_exchange, transom_halo_start, layouts.data(),
              layouts.size());
+  } else {
+    halo.run(finishes, fields, transom_halo_reduce, transom_halo_start_reduce,
+             op_of(nb::cast<int>(op)), layouts.data(), layouts.size());
+  }
 }
 
 std::vector<int> neighbours_of(const Halo& halo) {
@@ -168,12 +186,13 @@ std::unique_ptr<Redistribution> redistribution(const Engine& engine, nb::handle 
                                    &boxes[1]);
 }
 
-void start_redistribution(Redistribution& plan, nb::handle to, nb::handle from) {
+void run_redistribution(Redistribution& plan, nb::handle to, nb::handle from, bool finishes) {
   const Consumer consumer = plan.consumer("a redistribution");
   const std::array arrays{writable_view_of(to, consumer, "the destination"),
                           view_of(from, consumer)};
   require_same_dtype(consumer.call, arrays[0].layout.type, arrays[1].layout.type);
-  plan.start(arrays, transom_redistribution_start, &arrays[0].layout, &arrays[1].layout);
+  plan.run(finishes, arrays, transom_redistribution_run, transom_redistribution_start,
+           &arrays[0].layout, &arrays[1].layout);
 }
 
 }  // namespace
@@ -182,13 +201,13 @@ void bind_plans(nb::module_& module) {
   module.def("grid_halo", grid_halo);
   module.def("mesh_halo", mesh_halo);
   nb::class_<Halo>(module, "Halo", nb::is_final())
-      .def("start", start_halo, nb::arg(), nb::arg().none())
+      .def("run", run_halo, nb::arg(), nb::arg().none(), nb::arg())
       .def("finish", &Halo::finish)
       .def("neighbours", neighbours_of);
 
   module.def("redistribution", redistribution);
   nb::class_<Redistribution>(module, "Redistribution", nb::is_final())
-      .def("start", start_redistribution, nb::arg().none(), nb::arg().none())
+      .def("run", run_redistribution, nb::arg().none(), nb::arg().none(), nb::arg())
       .def("finish", &Redistribution::finish);
 }
 

@@ -15,21 +15,30 @@ template <class Index>
 }
 
 /// Copies a list of indices into `copy`, counting the negative ones from the end.
-template <class Index>
-void normalize(const transom_view& list, std::size_t axis, std::size_t extent, std::size_t* copy) {
-  const auto at = [first = static_cast<const std::byte*>(list.data) + list.offset,
-                   stride = list.strides[0]](std::size_t i) {
+template <class Index, class Place>
+void normalize(const transom_view& list, std::size_t axis, std::size_t extent, Place* copy) {
+  const auto at = [first = static_cast<const std::byte*>(list.data) + list.offset](
+                      std::size_t i, std::ptrdiff_t stride) {
     Index index = 0;
     std::memcpy(&index, first + static_cast<std::ptrdiff_t>(i) * stride, sizeof index);
     return index;
   };
-  for (std::size_t i = 0, count = list.extents[0]; i < count; ++i) {
-    const Index index = at(i);
-    copy[i] = static_cast<std::size_t>(index);
-    if (copy[i] >= extent) [[unlikely]] {
-      if (std::cmp_greater_equal(index, 0) || (copy[i] += extent) >= extent)
-        raise_beyond(index, axis, extent);
+  const std::size_t count = list.extents[0];
+  if (list.strides[0] == sizeof(Index)) {  // without a branch, so that it is vectorized
+    std::size_t signs = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto place = static_cast<std::size_t>(at(i, sizeof(Index)));
+      signs |= place | (extent - 1 - place);
+      copy[i] = static_cast<Place>(place);
     }
+    if (signs <= PTRDIFF_MAX) return;
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const Index index = at(i, list.strides[0]);
+    const std::size_t place =
+        static_cast<std::size_t>(index) + (std::cmp_less(index, 0) ? extent : 0);
+    if (place >= extent) raise_beyond(index, axis, extent);
+    copy[i] = static_cast<Place>(place);
   }
 }
 
@@ -117,8 +126,17 @@ class Subscript {
     }
     const View given = view_of(index, {"an index"});
     const transom_view& list = given.layout;
-    to_.indices = nb::bytes(nullptr, list.extents[0] * sizeof(std::size_t));
-    auto* const copy = reinterpret_cast<std::size_t*>(PyBytes_AsString(to_.indices.ptr()));
+    extent() <= UINT32_MAX ? copy_indices<std::uint32_t>(list, TRANSOM_UINT32)
+                           : copy_indices<std::uint64_t>(list, TRANSOM_UINT64);
+    to_.layout.selected_axis = to_.layout.dimensions;
+    add_axis(extent(), stride());
+    note_pick();
+  }
+
+  template <class Place>
+  void copy_indices(const transom_view& list, transom_type type) {
+    to_.indices = nb::bytes(nullptr, list.extents[0] * sizeof(Place));
+    auto* const copy = reinterpret_cast<Place*>(PyBytes_AsString(to_.indices.ptr()));
     switch (list.type) {
       case TRANSOM_INT32: normalize<std::int32_t>(list, axis_, extent(), copy); break;
       case TRANSOM_INT64: normalize<std::int64_t>(list, axis_, extent(), copy); break;
@@ -126,10 +144,7 @@ class Subscript {
       case TRANSOM_UINT64: normalize<std::uint64_t>(list, axis_, extent(), copy); break;
       default: raise("OutOfRange", "an array of indices must hold integers");
     }
-    to_.layout.indices = {copy, list.extents[0], TRANSOM_UINT64, 0};
-    to_.layout.selected_axis = to_.layout.dimensions;
-    add_axis(extent(), stride());
-    note_pick();
+    to_.layout.indices = {copy, list.extents[0], type, 0};
   }
 
   const View& from_;

@@ -5,6 +5,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/ndarraytypes.h>
+
 #include <algorithm>
 
 namespace transom::python {
@@ -23,15 +26,15 @@ struct VersionedTensor {
 };
 
 /// The objects that each call needs. They are never released.
-struct Constants {
+struct Cache {
   nb::handle arrays;
   nb::handle ndarray;
   nb::handle types;
-  nb::handle dtype_name;
-  nb::handle base_name;
+  nb::handle latest_dtype;
+  transom_type latest_type = 0;
   nb::handle nbytes_name;
   nb::handle view_class;
-} constants;
+} cache;
 
 void set_axes(View& view, const char* call, int axes) {
   if (axes < 0 || axes > TRANSOM_MAX_DIMENSIONS) {
@@ -41,29 +44,31 @@ void set_axes(View& view, const char* call, int axes) {
   view.layout.dimensions = axes;
 }
 
-transom_type type_of_array(nb::handle array) {
-  const nb::object dtype = nb::getattr(array, constants.dtype_name);
-  PyObject* const known = PyDict_GetItemWithError(constants.types.ptr(), dtype.ptr());
-  if (known != nullptr) return static_cast<transom_type>(PyLong_AsLong(known));
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  return nb::cast<transom_type>(constants.arrays.attr("type_of")(dtype));
+transom_type type_of(nb::handle dtype) {
+  if (dtype.is(cache.latest_dtype)) return cache.latest_type;
+  PyObject* const known = PyDict_GetItemWithError(cache.types.ptr(), dtype.ptr());
+  if (known == nullptr && PyErr_Occurred() != nullptr) throw nb::python_error();
+  const auto type = nb::cast<transom_type>(known != nullptr ? nb::borrow(known)
+                                                            : cache.arrays.attr("type_of")(dtype));
+  cache.latest_type = type;
+  std::exchange(cache.latest_dtype, dtype.inc_ref()).dec_ref();
+  return type;
 }
 
-/// NumPy keeps the memory for as long as the array lives, and would be slow to spell the format.
-View view_of_ndarray(nb::handle array, const char* call) {
+/// It reads the array's own fields, as the buffer protocol would cost a third of a small put.
+View view_of_ndarray(nb::handle given, const char* call) {
+  auto* const array = reinterpret_cast<PyArrayObject*>(given.ptr());
+  const nb::object dtype = nb::borrow(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
   View view;
-  view.layout.type = type_of_array(array);
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
-  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
-  set_axes(view, call, buffer.ndim);
+  set_axes(view, call, PyArray_NDIM(array));
   for (std::size_t axis = 0; axis < view.axes(); ++axis) {
-    view.layout.extents[axis] = static_cast<std::size_t>(buffer.shape[axis]);
-    view.layout.strides[axis] = buffer.strides[axis];
+    view.layout.extents[axis] = static_cast<std::size_t>(PyArray_DIMS(array)[axis]);
+    view.layout.strides[axis] = PyArray_STRIDES(array)[axis];
   }
-  view.layout.data = buffer.buf;
-  view.is_writable = buffer.readonly == 0;
-  view.owner = nb::borrow(array);
+  view.layout.data = PyArray_DATA(array);
+  view.is_writable = PyArray_CHKFLAGS(array, NPY_ARRAY_WRITEABLE) != 0;
+  view.owner = nb::borrow(given);
+  view.layout.type = type_of(dtype);  // last, as it may run code that changes the array
   return view;
 }
 
@@ -82,8 +87,7 @@ View view_of_capsule(nb::handle capsule, const char* call) {
     if (tensor == nullptr) throw nb::python_error();
   }
   const auto [code, bits, lanes] = tensor->dtype;
-  view.layout.type =
-      nb::cast<transom_type>(constants.arrays.attr("type_of_dlpack")(code, bits, lanes));
+  view.layout.type = nb::cast<transom_type>(cache.arrays.attr("type_of_dlpack")(code, bits, lanes));
   set_axes(view, call, tensor->ndim);
   const std::ptrdiff_t size = bits / 8;
   std::ptrdiff_t dense = 1;
@@ -105,7 +109,7 @@ const View& checked(const View& view, const Consumer& consumer) {
                                  "For this rank's part of a buffer there, give its array");
   }
   if (view.producer && !consumer.stream.is_none())  // for the order, which the export sets up
-    constants.arrays.attr("export")(view.producer, consumer.stream, consumer.call);
+    cache.arrays.attr("export")(view.producer, consumer.stream, consumer.call);
   return view;
 }
 
@@ -115,12 +119,12 @@ nb::tuple shape_of(const View& view) {
   return nb::tuple(shape);
 }
 
-nb::object dtype_of(transom_type type) { return constants.arrays.attr("dtypes")[nb::int_(type)]; }
+nb::object dtype_of(transom_type type) { return cache.arrays.attr("dtypes")[nb::int_(type)]; }
 
 /// NumPy takes integers one by one, or in one sequence.
 std::vector<std::ptrdiff_t> integers_in(const nb::args& given) {
-  return nb::cast<std::vector<std::ptrdiff_t>>(constants.arrays.attr("integers")(
-      given.size() == 1 ? nb::object(given[0]) : nb::object(given)));
+  return nb::cast<std::vector<std::ptrdiff_t>>(
+      cache.arrays.attr("integers")(given.size() == 1 ? nb::object(given[0]) : nb::object(given)));
 }
 
 View transposed(const View& view, const std::vector<std::ptrdiff_t>& axes) {
@@ -171,25 +175,24 @@ std::size_t View::bytes() const noexcept {
 
 Footprint footprint_of(const View& view) {
   if (view.area != nullptr) return {};
-  if (!view.owner.type().is(constants.ndarray)) return {view.owner.ptr(), view.bytes()};
-  const nb::object base = nb::getattr(view.owner, constants.base_name);
-  if (!base.type().is(constants.ndarray)) return {view.owner.ptr(), view.bytes()};
-  return {base.ptr(), nb::cast<std::size_t>(nb::getattr(base, constants.nbytes_name))};
+  if (!view.owner.type().is(cache.ndarray)) return {view.owner.ptr(), view.bytes()};
+  const nb::handle base = PyArray_BASE(reinterpret_cast<PyArrayObject*>(view.owner.ptr()));
+  if (!base || !base.type().is(cache.ndarray)) return {view.owner.ptr(), view.bytes()};
+  return {base.ptr(), nb::cast<std::size_t>(nb::getattr(base, cache.nbytes_name))};
 }
 
-nb::handle arrays_module() { return constants.arrays; }
+nb::handle arrays_module() { return cache.arrays; }
 
 View view_of(nb::handle array, const Consumer& consumer) {
   const auto is_view = [](nb::handle object) {
-    return object.type().is(constants.view_class) && nb::inst_ready(object);
+    return object.type().is(cache.view_class) && nb::inst_ready(object);
   };
   if (is_view(array)) return checked(*nb::inst_ptr<View>(array), consumer);
-  if (array.type().is(constants.ndarray)) return view_of_ndarray(array, consumer.call);
+  if (array.type().is(cache.ndarray)) return view_of_ndarray(array, consumer.call);
 
-  const nb::object exported =
-      constants.arrays.attr("export")(array, consumer.stream, consumer.call);
+  const nb::object exported = cache.arrays.attr("export")(array, consumer.stream, consumer.call);
   if (is_view(exported)) return checked(*nb::inst_ptr<View>(exported), consumer);
-  if (exported.type().is(constants.ndarray)) return view_of_ndarray(exported, consumer.call);
+  if (exported.type().is(cache.ndarray)) return view_of_ndarray(exported, consumer.call);
   View view = view_of_capsule(exported, consumer.call);
   if (view.layout.on_device != 0) view.producer = nb::borrow(array);
   return view;
@@ -215,14 +218,12 @@ void require_same_dtype(const char* call, transom_type to, transom_type from) {
 }
 
 void bind_views(nb::module_& module) {
-  constants.arrays = nb::module_::import_("transom._arrays").release();
-  constants.ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
-  constants.types = nb::object(constants.arrays.attr("types")).release();
-  constants.dtype_name = PyUnicode_InternFromString("dtype");
-  constants.base_name = PyUnicode_InternFromString("base");
-  constants.nbytes_name = PyUnicode_InternFromString("nbytes");
+  cache.arrays = nb::module_::import_("transom._arrays").release();
+  cache.ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  cache.types = nb::object(cache.arrays.attr("types")).release();
+  cache.nbytes_name = PyUnicode_InternFromString("nbytes");
 
-  constants.view_class =
+  cache.view_class =
       nb::class_<View>(
           module, "View", nb::is_final(),
           "Elements of a buffer on any rank, of a distributed array, or of an array.\n\n"

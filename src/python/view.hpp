@@ -4,12 +4,21 @@
 
 #include "python/call.hpp"
 
+#include <cstddef>
+#include <cstring>
 #include <span>
 
 namespace transom::python {
 
 /// A layout that keeps its memory and its indices alive. It never changes once Python has it.
 struct View {
+  /// Further axes stay unset, as clearing the whole layout would slow a small put.
+  View() noexcept {
+    std::memset(&layout, 0, offsetof(transom_view, extents));
+    layout.extents[0] = 1;
+    layout.strides[0] = 0;
+  }
+
   [[nodiscard]] std::size_t axes() const noexcept {
     return static_cast<std::size_t>(layout.dimensions);
   }
@@ -22,7 +31,7 @@ struct View {
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] std::size_t bytes() const noexcept;
 
-  transom_view layout{};
+  transom_view layout;
   nb::object owner;     ///< Of the memory.
   nb::object indices;   ///< A private copy, which nobody can change after its check.
   nb::object producer;  ///< The device array that it came from, to order with streams.

@@ -45,21 +45,19 @@ class Halo:
 
     def exchange(self, *fields: Any) -> None:
         """Fills the ghosts of all fields, with one message to each neighbour."""
-        self._halo.start(fields, None)
-        self._halo.finish()
+        self._halo.run(fields, None, True)
 
     def start(self, *fields: Any) -> None:
         """Starts an exchange. Until `finish`, do not change the outer cells or use the ghosts."""
-        self._halo.start(fields, None)
+        self._halo.run(fields, None, False)
 
     def reduce(self, op: AnyOp, *fields: Any) -> None:
         """Combines every ghost into the cell that it mirrors, in an order that never changes."""
-        self.start_reduce(op, *fields)
-        self._halo.finish()
+        self._halo.run(fields, op_of(op), True)
 
     def start_reduce(self, op: AnyOp, *fields: Any) -> None:
         """Starts a reduction. Until `finish`, do not change the ghosts."""
-        self._halo.start(fields, op_of(op))
+        self._halo.run(fields, op_of(op), False)
 
     def finish(self) -> None:
         """Completes the exchange or the reduction that was started."""
@@ -90,12 +88,11 @@ class Redistribution:
 
     def run(self, to: Any, source: Any) -> None:
         """Fills `to`, which holds the box that this rank wants, from all ranks' `source`."""
-        self._plan.start(to, source)
-        self._plan.finish()
+        self._plan.run(to, source, True)
 
     def start(self, to: Any, source: Any) -> None:
         """Starts a run. Until `finish`, do not change `source` or use `to`."""
-        self._plan.start(to, source)
+        self._plan.run(to, source, False)
 
     def finish(self) -> None:
         """Completes the run that was started."""
