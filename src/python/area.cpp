@@ -26,7 +26,14 @@ std::unique_ptr<Area> host_area(MPI_Fint comm, bool allows_any_thread, int route
                                      {}};
   auto area = std::make_unique<Area>(std::make_shared<Activity>());
   area->activity().allows_any_thread = allows_any_thread;
-  Call(area->activity())(transom_area_create_fortran, comm, &options, area->out());
+  Call call(area->activity());
+  call(transom_area_create_fortran, comm, &options, area->out());
+  int size = 0;
+  transom_route taken = TRANSOM_ROUTE_SHARED;
+  call(transom_area_size, area->get(), &size);
+  for (int rank = 0; rank < size && taken == TRANSOM_ROUTE_SHARED; ++rank)
+    call(transom_area_route, area->get(), rank, &taken);
+  area->activity().is_all_direct = taken == TRANSOM_ROUTE_SHARED;
   return area;
 }
 

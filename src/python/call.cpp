@@ -5,11 +5,17 @@
 #include <chrono>
 
 namespace transom::python {
+
+/// It is one struct, as each use of a thread-local variable costs a function call here.
+struct ThreadState {
+  Call* waiting_call = nullptr;  ///< While this thread is in it, without the GIL.
+  int entries = 0;
+  bool is_in_signal_handler = false;
+};
+
 namespace {
 
-thread_local Call* waiting_call = nullptr;  // while this thread is in it, without the GIL
-thread_local bool is_in_signal_handler = false;
-thread_local int own_entries = 0;
+thread_local ThreadState this_thread;
 
 nb::handle error_classes;  // a dict, which is kept, as nothing can be imported at exit
 int entries = 0;           // the calls and destructors of all threads
@@ -42,8 +48,8 @@ void sleep_until(Done done) {
 }
 
 bool may_destroy(const Activity& area) noexcept {
-  return !has_begun_exit && !is_in_signal_handler && !area.is_closing && !is_stopped() &&
-         (area.allows_any_thread || area.builder == std::this_thread::get_id());
+  return !has_begun_exit && !this_thread.is_in_signal_handler && !area.is_closing &&
+         !is_stopped() && (area.allows_any_thread || area.builder == std::this_thread::get_id());
 }
 
 void destroy_postponed() {
@@ -74,8 +80,10 @@ void require_not_closing(const Activity& area) {
   if (area.is_closing) raise("InvalidState", "the area is being closed");
 }
 
-Call::Call(Activity& area, Kind kind, User* user) : area_(area), kind_(kind), user_(user) {
-  if (is_in_signal_handler)
+Call::Call(Activity& area, Kind kind, User* user)
+    : area_(area), caller_(this_thread), kind_(kind), user_(user) {
+  const std::thread::id self = std::this_thread::get_id();
+  if (caller_.is_in_signal_handler)
     raise("InvalidState", "a signal handler cannot call Transom while it interrupts a wait");
   if (!postponed().empty() && !has_begun_exit) destroy_postponed();
   if (kind == Kind::close) sleep_until([&] { return area.destructors == 0; });
@@ -89,17 +97,17 @@ Call::Call(Activity& area, Kind kind, User* user) : area_(area), kind_(kind), us
   if (kind == Kind::close && area.calls != 0)
     raise("InvalidState", "an area cannot be closed while another thread is in a call on it");
   if (user != nullptr) {
-    if (*user == std::this_thread::get_id()) {
+    if (*user == self) {
       user_ = nullptr;  // an outer call has it
     } else if (*user != User()) {
       raise("InvalidState",
             "another thread is using this engine, plan or mailbox. Give each thread its own");
     }
-    *user = std::this_thread::get_id();
+    *user = self;
   }
   ++area.calls;
   ++entries;
-  ++own_entries;
+  ++caller_.entries;
   if (kind != Kind::local) {
     area.is_in_collective = true;
     ++area.collectives_begun;
@@ -111,19 +119,19 @@ Call::~Call() {
   if (user_ != nullptr) *user_ = User();
   --area_.calls;
   --entries;
-  --own_entries;
+  --caller_.entries;
   if (kind_ != Kind::local) area_.is_in_collective = false;
   if (kind_ == Kind::close) area_.is_closing = false;
 }
 
 void Call::leave_python() noexcept {
-  waiting_call = this;
+  caller_.waiting_call = this;
   thread_ = PyEval_SaveThread();
 }
 
 void Call::enter_python() noexcept {
   PyEval_RestoreThread(thread_);
-  waiting_call = nullptr;
+  caller_.waiting_call = nullptr;
 }
 
 void Call::fail(transom_status status) {
@@ -134,13 +142,13 @@ void Call::fail(transom_status status) {
 }
 
 int Call::is_interrupted() noexcept {
-  Call* const call = waiting_call;
+  Call* const call = this_thread.waiting_call;
   if (call == nullptr) return 0;
   if (is_stopped()) return call->is_stopped_ = true;
   const bool goes_on = call->call_back([] {
-    is_in_signal_handler = true;
+    this_thread.is_in_signal_handler = true;
     const int outcome = PyErr_CheckSignals();
-    is_in_signal_handler = false;
+    this_thread.is_in_signal_handler = false;
     if (outcome != 0) throw nb::python_error();
   });
   return goes_on ? 0 : 1;
@@ -149,7 +157,7 @@ int Call::is_interrupted() noexcept {
 void stop_other_threads(bool is_exiting) {
   has_begun_exit = has_begun_exit || is_exiting;
   only_thread = std::this_thread::get_id();
-  sleep_until([] { return entries == own_entries; });
+  sleep_until([] { return entries == this_thread.entries; });
 }
 
 void dispose(Remains remains) noexcept {

@@ -37,12 +37,15 @@ struct Activity {
   std::uint64_t collectives_begun = 0;
   bool is_in_collective = false;
   bool is_closing = false;
+  bool is_all_direct = false;     ///< Whether loads and stores reach all its host buffers.
   bool allows_any_thread = true;  ///< Whether MPI may be entered at any time, by any thread.
   std::thread::id builder = std::this_thread::get_id();
 };
 
 /// Which thread is using an object that only one may use at a time.
 using User = std::thread::id;
+
+struct ThreadState;
 
 /// Lasts for one call on an area. The constructor raises InvalidState if the call is not safe now.
 class Call {
@@ -62,6 +65,13 @@ class Call {
     const transom_status status = function(arguments...);
     enter_python();
     if (status != TRANSOM_SUCCESS || error_ || is_stopped_) fail(status);
+  }
+
+  /// The same with the GIL, for a function that is known to return at once.
+  template <class Function, class... Arguments>
+  void at_once(Function function, Arguments... arguments) {
+    if (const transom_status status = function(arguments...); status != TRANSOM_SUCCESS)
+      fail(status);
   }
 
   /// Runs Python code from inside that function. Returns false if it has raised an exception, which
@@ -93,6 +103,7 @@ class Call {
   [[noreturn]] void fail(transom_status status);
 
   Activity& area_;
+  ThreadState& caller_;
   Kind kind_;
   User* user_;  // null if it has not taken an object
   PyThreadState* thread_ = nullptr;

@@ -16,6 +16,14 @@ struct Request {
 
 nb::handle complete_request;  // which all such requests share
 
+/// Whether a put is only a few stores.
+bool is_brief(const EngineState& engine, const View& far, const View& near) noexcept {
+  constexpr std::size_t most_elements = 256;
+  return engine.handle.activity().is_all_direct && !engine.is_on_stream() &&
+         far.layout.buffer != nullptr && near.size() <= most_elements &&
+         near.layout.type <= TRANSOM_DOUBLE_COMPLEX;
+}
+
 /// Calls `function` on the engine, with these arguments and then the place for a request. The
 /// memory of both views then lasts as long as that request may use it.
 template <class Function, class... Arguments>
@@ -27,7 +35,12 @@ nb::object submit(const Engine& engine, View& far, View& near, Function function
   Call call(state.handle.activity(), state.user);
   state.pending.prune(call, released);
   try {
-    call(function, state.handle.get(), arguments..., &request);
+    // Releasing the GIL would cost more than a short copy, and let a busy thread keep it for long.
+    if (std::is_same_v<Function, decltype(&transom_put)> && is_brief(state, far, near)) {
+      call.at_once(function, state.handle.get(), arguments..., &request);
+    } else {
+      call(function, state.handle.get(), arguments..., &request);
+    }
   } catch (const nb::python_error&) {
     if (call.may_have_left_requests()) {
       for (const nb::object& used : {far.owner, far.indices, near.owner, near.indices})

@@ -65,6 +65,7 @@ std::unique_ptr<Buffer> expose(const Area& area, nb::handle array, const char* n
   const transom_buffer_options options{name, 0, column_major, {}};
   auto buffer = handle_in<Buffer>(area);
   buffer->kept.push_back(memory.owner);
+  area.activity().is_all_direct = false;
   Call(area.activity(), Call::Kind::collective)(
       transom_expose, area.get(), const_cast<void*>(layout.data), layout.type, layout.dimensions,
       +layout.extents, &options, buffer->out());

@@ -3,7 +3,6 @@
 #include "python/engine.hpp"
 #include "python/module.hpp"
 
-#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -87,14 +86,15 @@ using Halo = Plan<transom_halo, transom_halo_destroy, transom_halo_finish>;
 using Redistribution =
     Plan<transom_redistribution, transom_redistribution_destroy, transom_redistribution_finish>;
 
-/// Calls `create` with the engine, these arguments, and the place for the plan.
+/// Calls `create` with the engine, these arguments, and the place for a handle. The plan is then
+/// constructed in `place`.
 template <class AnyPlan, class Create, class... Arguments>
-std::unique_ptr<AnyPlan> make_plan(const Engine& engine, Create create, Arguments... arguments) {
+void build(AnyPlan* place, const Engine& engine, Create create, Arguments... arguments) {
   EngineState& state = *engine.state;
-  auto plan = std::make_unique<AnyPlan>(engine);
-  Call(state.handle.activity(), Call::Kind::collective, &state.user)(
-      create, state.handle.get(), arguments..., plan->handle.out());
-  return plan;
+  std::remove_pointer_t<decltype(place->handle.out())> made = nullptr;
+  Call(state.handle.activity(), Call::Kind::collective, &state.user)(create, state.handle.get(),
+                                                                     arguments..., &made);
+  *(new (place) AnyPlan(engine))->handle.out() = made;
 }
 
 /// Copies a sequence of integers, or as many as fit, and returns its length.
@@ -105,8 +105,7 @@ int copy_axes(nb::handle sequence, T (&axes)[N]) {
   return static_cast<int>(given.size());
 }
 
-std::unique_ptr<Halo> grid_halo(const Engine& engine, const nb::list& given,
-                                std::ptrdiff_t cell_bytes) {
+void on_grids(Halo* halo, const Engine& engine, const nb::list& given, std::ptrdiff_t cell_bytes) {
   std::vector<transom_grid> grids;
   for (const nb::handle one : given) {
     transom_grid& grid = grids.emplace_back();
@@ -120,12 +119,12 @@ std::unique_ptr<Halo> grid_halo(const Engine& engine, const nb::list& given,
     grid.faces_only = nb::cast<bool>(one.attr("faces_only"));
   }
   const transom_halo_options options{static_cast<std::size_t>(cell_bytes), {}};
-  return make_plan<Halo>(engine, transom_halo_create, grids.data(), grids.size(), &options);
+  build(halo, engine, transom_halo_create, grids.data(), grids.size(), &options);
 }
 
 /// Each list is a range with a step of 1, or a flat and contiguous NumPy array of the mesh's own.
-std::unique_ptr<Halo> mesh_halo(const Engine& engine, const nb::tuple& lists, std::ptrdiff_t cells,
-                                std::ptrdiff_t cell_bytes) {
+void on_mesh(Halo* halo, const Engine& engine, const nb::tuple& lists, std::ptrdiff_t cells,
+             std::ptrdiff_t cell_bytes) {
   transom_mesh mesh{};
   mesh.cells = static_cast<std::size_t>(cells);
   const auto read = [&](std::size_t number, transom_indices& indices, std::int64_t& first) {
@@ -144,7 +143,7 @@ std::unique_ptr<Halo> mesh_halo(const Engine& engine, const nb::tuple& lists, st
   read(2, mesh.owned_at, mesh.first_owned_at);
   read(3, mesh.ghosts_at, mesh.first_ghost_at);
   const transom_halo_options options{static_cast<std::size_t>(cell_bytes), {}};
-  return make_plan<Halo>(engine, transom_halo_create_mesh, &mesh, &options);
+  build(halo, engine, transom_halo_create_mesh, &mesh, &options);
 }
 
 /// It is a reduction if it is given an operation.
@@ -175,15 +174,13 @@ std::vector<int> neighbours_of(const Halo& halo) {
   return {ranks, ranks + count};
 }
 
-std::unique_ptr<Redistribution> redistribution(const Engine& engine, nb::handle want,
-                                               nb::handle have) {
+void between_boxes(Redistribution* plan, const Engine& engine, nb::handle want, nb::handle have) {
   std::array<transom_box, 2> boxes{};
   const int dimensions = copy_axes(want.attr("start"), boxes[0].start);
   copy_axes(want.attr("extent"), boxes[0].extent);
   copy_axes(have.attr("start"), boxes[1].start);
   copy_axes(have.attr("extent"), boxes[1].extent);
-  return make_plan<Redistribution>(engine, transom_redistribution_create, dimensions, &boxes[0],
-                                   &boxes[1]);
+  build(plan, engine, transom_redistribution_create, dimensions, &boxes[0], &boxes[1]);
 }
 
 void run_redistribution(Redistribution& plan, nb::handle to, nb::handle from, bool finishes) {
@@ -198,15 +195,20 @@ void run_redistribution(Redistribution& plan, nb::handle to, nb::handle from, bo
 }  // namespace
 
 void bind_plans(nb::module_& module) {
-  module.def("grid_halo", grid_halo);
-  module.def("mesh_halo", mesh_halo);
-  nb::class_<Halo>(module, "Halo", nb::is_final())
-      .def("run", run_halo, nb::arg(), nb::arg().none(), nb::arg())
-      .def("finish", &Halo::finish)
-      .def("neighbours", neighbours_of);
+  nb::class_<Halo>(module, "Halo")
+      .def("__init__", on_grids)
+      .def("__init__", on_mesh)
+      .def(
+          "exchange",
+          [](Halo& halo, const nb::args& fields) { run_halo(halo, fields, nb::none(), true); },
+          "Fills the ghosts of all fields, with one message to each neighbour.")
+      .def("_run", run_halo, nb::arg(), nb::arg().none(), nb::arg())
+      .def("finish", &Halo::finish, "Completes the exchange or the reduction that was started.")
+      .def("neighbours", neighbours_of,
+           "The other ranks that this one exchanges cells with, ascending.");
 
-  module.def("redistribution", redistribution);
   nb::class_<Redistribution>(module, "Redistribution", nb::is_final())
+      .def("__init__", between_boxes)
       .def("run", run_redistribution, nb::arg().none(), nb::arg().none(), nb::arg())
       .def("finish", &Redistribution::finish);
 }

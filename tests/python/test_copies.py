@@ -174,10 +174,11 @@ def test_an_exposed_array_is_reached_in_place(area, dma, order):
 
 def test_atomics(area, dma):
     words, sums = area.allocate(3, np.int32), area.allocate(4)
-    tickets = area.comm().allgather(dma.fetch_add(words.on(0)[0], -1))
-    assert sorted(tickets) == list(range(1 - size, 1))
-    held = area.comm().allgather(dma.compare_exchange(words.on(0)[1], 0, rank + 1))
-    assert held.count(0) == 1
+    ticket = dma.fetch_add(words.on(0)[0], -1)
+    held = dma.compare_exchange(words.on(0)[1], 0, rank + 1)
+    dma.fence()  # a forced route need not make progress inside plain MPI
+    assert sorted(area.comm().allgather(ticket)) == list(range(1 - size, 1))
+    assert area.comm().allgather(held).count(0) == 1
     for _ in range(10):
         dma.accumulate_value(sums.on(0)[3], 0.5, Op.sum)
     dma.accumulate(sums.on(0)[[1, 1, 2]], np.ones(3), "sum")

@@ -11,7 +11,7 @@ from ._layouts import Box, Grid, Mesh, lists_of
 from ._options import AnyOp, op_of
 
 
-class Halo:
+class Halo(_core.Halo):
     """A plan for filling ghost cells from the ranks that own them, and for adding them back.
 
     A field is any writable array on this rank, with any strides. It has the grid's extents or the
@@ -35,37 +35,23 @@ class Halo:
         dma = self._engine = require(engine, BaseEngine, "Halo")
         with Collective(dma._area):
             if isinstance(layout, Mesh):
-                self._halo = _core.mesh_halo(
-                    dma, lists_of(layout), layout.cells or 0, cell_bytes or 0
-                )
+                super().__init__(dma, lists_of(layout), layout.cells or 0, cell_bytes or 0)
             else:
                 given = layout if isinstance(layout, Iterable) else [layout]
                 grids = [require(grid, Grid, "Halo") for grid in given]
-                self._halo = _core.grid_halo(dma, grids, cell_bytes or 0)
-
-    def exchange(self, *fields: Any) -> None:
-        """Fills the ghosts of all fields, with one message to each neighbour."""
-        self._halo.run(fields, None, True)
+                super().__init__(dma, grids, cell_bytes or 0)
 
     def start(self, *fields: Any) -> None:
         """Starts an exchange. Until `finish`, do not change the outer cells or use the ghosts."""
-        self._halo.run(fields, None, False)
+        self._run(fields, None, False)
 
     def reduce(self, op: AnyOp, *fields: Any) -> None:
         """Combines every ghost into the cell that it mirrors, in an order that never changes."""
-        self._halo.run(fields, op_of(op), True)
+        self._run(fields, op_of(op), True)
 
     def start_reduce(self, op: AnyOp, *fields: Any) -> None:
         """Starts a reduction. Until `finish`, do not change the ghosts."""
-        self._halo.run(fields, op_of(op), False)
-
-    def finish(self) -> None:
-        """Completes the exchange or the reduction that was started."""
-        self._halo.finish()
-
-    def neighbours(self) -> list[int]:
-        """The other ranks that this one exchanges cells with, ascending."""
-        return self._halo.neighbours()
+        self._run(fields, op_of(op), False)
 
 
 class Redistribution:
@@ -84,7 +70,7 @@ class Redistribution:
                 raise InvalidArgument(
                     f"transom: `want` has {axes[0]} axes, but `have` has {axes[1]}"
                 )
-            self._plan = _core.redistribution(engine, want, have)
+            self._plan = _core.Redistribution(engine, want, have)
 
     def run(self, to: Any, source: Any) -> None:
         """Fills `to`, which holds the box that this rank wants, from all ranks' `source`."""
