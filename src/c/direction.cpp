@@ -2,6 +2,7 @@
 
 #include "core/copy/copy_plan.hpp"
 #include "core/util/arithmetic.hpp"
+#include "core/util/text.hpp"
 
 #include <algorithm>
 #include <bitset>
