@@ -93,12 +93,7 @@ class DistributedArray {
   [[nodiscard]] Box<N> block(int rank) const {
     static_cast<void>(blocks_.on(rank));
     Box<N> box;
-    auto rest = static_cast<std::size_t>(rank);
-    for (std::size_t axis = N; axis-- > 0; rest /= distribution_.axes[axis].blocks()) {
-      const detail::BlockedAxis& along = distribution_.axes[axis];
-      box.start[axis] = along.start(rest % along.blocks());
-      box.extent[axis] = along.extent(rest % along.blocks());
-    }
+    distribution_.block(rank, box.start, box.extent);
     return box;
   }
 

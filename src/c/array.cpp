@@ -21,11 +21,12 @@ Box<max_dimensions> block_of(const transom_array& array, int rank) {
   check_below("rank", static_cast<std::size_t>(rank),
               static_cast<std::size_t>(array.blocks.allocation->area_info().size));
   Box<max_dimensions> box;
-  auto rest = static_cast<std::size_t>(rank);
-  for (std::size_t axis = all.dimensions; axis-- > 0; rest /= all.axes[axis].blocks()) {
-    const BlockedAxis& along = all.axes[axis];
-    box.start[array.stored_axis(axis)] = along.start(rest % along.blocks());
-    box.extent[array.stored_axis(axis)] = along.extent(rest % along.blocks());
+  const std::span start = std::span(box.start).first(all.dimensions);
+  const std::span extent = std::span(box.extent).first(all.dimensions);
+  all.block(rank, start, extent);
+  if (array.column_major) {
+    std::ranges::reverse(start);
+    std::ranges::reverse(extent);
   }
   return box;
 }
@@ -79,10 +80,7 @@ std::optional<ViewDescriptor> as_box(const ViewDescriptor& far, ViewDescriptor l
   if (far.indices || (local.indices && local.extents[local.selected_axis] == 1)) return {};
   if (local.dimensions != far.dimensions) {
     if (local.dimensions != 1 || local.indices) return {};
-    const std::ptrdiff_t pitch = local.strides[0];
-    local = dense_view(local.ptr, far.shape(), 1);
-    local.element_size = far.element_size;
-    for (std::ptrdiff_t& stride : local.strides) stride *= pitch;
+    local = reshaped(local, far.shape());
   }
   const Distribution& array = part.distribution;
   part.start = position_of(array, far.ptr.address / far.element_size);
@@ -112,9 +110,7 @@ Request submit_distributed(Engine& engine, const TransferMode& mode, const trans
                            const ViewDescriptor& local) {
   const ViewDescriptor cells = selected(far, layout_of(mode.name, far));
   const transom_array& array = *far.array;
-  const bool have_shapes = local.dimensions > 1 && cells.dimensions > 1;
-  if (have_shapes ? !std::ranges::equal(local.shape(), cells.shape())
-                  : local.size() != cells.size()) {
+  if (!shapes_match(local, cells)) {
     throw InvalidArgument(concat(mode.name, " of ", extents_text(local), " elements does not fit ",
                                  extents_text(cells), " cells of a distributed array",
                                  buffer_note(cells.ptr.buffer)));

@@ -4,7 +4,8 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 
-#include <algorithm>
+#include <transom/layout/detail/checks.hpp>
+
 #include <bitset>
 
 namespace transom::detail::c {
@@ -23,10 +24,8 @@ bool has_sound_indices(const ViewDescriptor& view) {
 }
 
 bool fit(const ViewDescriptor& far, const ViewDescriptor& near) {
-  const bool have_shapes = far.dimensions > 1 && near.dimensions > 1;
-  return far.size() != 0 && far.size() == near.size() &&
-         (!have_shapes || std::ranges::equal(far.shape(), near.shape())) &&
-         has_sound_indices(far) && has_sound_indices(near);
+  return far.size() != 0 && shapes_match(far, near) && has_sound_indices(far) &&
+         has_sound_indices(near);
 }
 
 /// Replaces the indices of a view by `index(0)`, `index(1)` and so on.
@@ -59,16 +58,6 @@ std::size_t mirrored(std::size_t position, std::span<const std::size_t> shape, A
   return image;
 }
 
-void give_shape(ViewDescriptor& flat, std::span<const std::size_t> shape) {
-  std::ptrdiff_t stride = flat.strides[0];
-  flat.dimensions = shape.size();
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    flat.extents[axis] = shape[axis];
-    flat.strides[axis] = stride;
-    stride = as_given(advance(0, shape[axis], stride));
-  }
-}
-
 }  // namespace
 
 void run_forwards(ViewDescriptor& far, ViewDescriptor& near, IndexLists& lists) {
@@ -91,7 +80,7 @@ void run_forwards(ViewDescriptor& far, ViewDescriptor& near, IndexLists& lists) 
       return index_at(near.indices, mirrored(i, far.shape(), reversed));
     });
   }
-  if (near.dimensions < far.dimensions) give_shape(near, far.shape());
+  if (near.dimensions < far.dimensions) near = reshaped(near, far.shape());
   for (std::size_t axis = 0; axis < near.dimensions; ++axis) {
     if (far.dimensions == 1 || reversed[axis]) reverse(near, axis, lists);
   }

@@ -180,13 +180,9 @@ transom_status transom_view_shape(transom_view* view, int dimensions, const size
       throw transom::InvalidArgument("a selection cannot change its shape. Select afterwards");
     const ViewDescriptor layout = layout_of("shape", changed);
     check_shape(layout, shape);
-    std::ptrdiff_t stride =
-        layout.dimensions == 1 ? layout.strides[0] : as_given(layout.element_size);
-    for (std::size_t axis = shape.size(); axis-- > 0;) {
-      changed.extents[axis] = shape[axis];
-      changed.strides[axis] = stride;
-      stride = as_given(advance(0, shape[axis], stride));
-    }
+    const ViewDescriptor shaped = reshaped(layout, shape);
+    std::ranges::copy(shape, changed.extents);
+    std::copy_n(shaped.strides.begin(), shape.size(), changed.strides);
     changed.dimensions = dimensions;
   });
 }

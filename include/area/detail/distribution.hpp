@@ -89,6 +89,15 @@ struct TRANSOM_EXPORT Distribution {
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] std::size_t largest_block() const noexcept;
 
+  /// Sets `start` and `extent`, which have an entry for each axis, to the block of a valid rank.
+  void block(int rank, std::span<std::size_t> start, std::span<std::size_t> extent) const noexcept {
+    auto rest = static_cast<std::size_t>(rank);
+    for (std::size_t axis = start.size(); axis-- > 0; rest /= axes[axis].blocks()) {
+      start[axis] = axes[axis].start(rest % axes[axis].blocks());
+      extent[axis] = axes[axis].extent(rest % axes[axis].blocks());
+    }
+  }
+
   /// `position` must be in the array.
   [[nodiscard]] Place locate(std::span<const std::size_t> position) const noexcept {
     std::size_t rank = 0;

@@ -5,6 +5,7 @@
 #include <transom/export.hpp>
 #include <transom/layout/detail/view_descriptor.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 
@@ -15,6 +16,19 @@ namespace transom::detail {
                                                        std::span<const std::size_t> extents,
                                                        std::size_t element_size);
 [[nodiscard]] TRANSOM_EXPORT bool is_contiguous(const ViewDescriptor& view);
+
+/// The elements of a flat or contiguous view, without a selection, as a row-major array.
+[[nodiscard]] TRANSOM_EXPORT ViewDescriptor reshaped(const ViewDescriptor& view,
+                                                     std::span<const std::size_t> extents);
+
+/// Whether two views, or parts of distributed arrays, can be the sides of one copy: they have the
+/// same extents, or one is flat and has the same count.
+template <class One, class Other>
+[[nodiscard]] bool shapes_match(const One& one, const Other& other) noexcept {
+  return one.dimensions == 1 || other.dimensions == 1
+             ? one.size() == other.size()
+             : std::ranges::equal(one.shape(), other.shape());
+}
 
 /// Throws unless a layout describes memory that can exist. A stride of 1 is `unit` bytes.
 TRANSOM_EXPORT void check_strides(std::uintptr_t address, std::size_t element_size,

@@ -34,6 +34,14 @@ ViewDescriptor dense_view(const GlobalPtr& ptr, std::span<const std::size_t> ext
   return view;
 }
 
+ViewDescriptor reshaped(const ViewDescriptor& view, std::span<const std::size_t> extents) {
+  const std::size_t pitch =
+      view.dimensions == 1 ? static_cast<std::size_t>(view.strides[0]) : view.element_size;
+  ViewDescriptor shaped = dense_view(view.ptr, extents, pitch);
+  shaped.element_size = view.element_size;
+  return shaped;
+}
+
 bool is_contiguous(const ViewDescriptor& view) {
   std::size_t dense = view.element_size;
   for (std::size_t axis = view.dimensions; axis-- > 0;) {

@@ -102,10 +102,7 @@ class TRANSOM_EXPORT TransferChecks {
                                        side.extents[0] == 1
                                  : is_contiguous(side));
   };
-  const bool match = to.dimensions == 1 || from.dimensions == 1
-                         ? to.size() == from.size()
-                         : std::ranges::equal(to.shape(), from.shape());
-  return match && is_run(to) && is_run(from) ? to.size() * to.element_size : 0;
+  return shapes_match(to, from) && is_run(to) && is_run(from) ? to.size() * to.element_size : 0;
 }
 
 /// Throws InvalidArgument if the shapes differ, or an index is out of range. The loops follow the

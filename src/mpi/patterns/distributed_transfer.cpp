@@ -83,9 +83,7 @@ class DistributedTransfer {
   }
 
   void check_shapes(const ViewDescriptor& local) const {
-    const bool have_shapes = local.dimensions > 1 && part_.dimensions > 1;
-    if (have_shapes ? !std::ranges::equal(local.shape(), part_.shape())
-                    : local.size() != part_.size()) {
+    if (!shapes_match(local, part_)) {
       throw InvalidArgument(
           concat(mode_.name, " of ", extents_text(local), " elements does not fit ",
                  part_.indices ? "a selection of " : "a box of ", extents_text(part_.shape()),
@@ -117,11 +115,7 @@ class DistributedTransfer {
       return std::nullopt;
     if (local.dimensions == part_.dimensions) return local;
     if (local.dimensions > 1 && !is_contiguous(local)) return std::nullopt;
-    ViewDescriptor shaped = dense_view(local.ptr, part_.shape(), 1);
-    shaped.element_size = size_;
-    for (std::ptrdiff_t& stride : shaped.strides)
-      stride *= local.dimensions == 1 ? local.strides[0] : as_given(size_);
-    return shaped;
+    return reshaped(local, part_.shape());
   }
 
   Request cut(const ViewDescriptor& local) {
