@@ -7,7 +7,9 @@ endfunction()
 transom_add_c_test_program(c_tests
   c/view_test.cpp
   c/area_test.cpp
-  c/engine_test.cpp
+  c/copy_test.cpp
+  c/signal_test.cpp
+  c/update_test.cpp
   c/array_test.cpp
   c/pattern_test.cpp)
 target_compile_definitions(c_tests PRIVATE
