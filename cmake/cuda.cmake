@@ -36,8 +36,22 @@ set(transom_architectures 75 80 86 89 90)
 if(CUDAToolkit_VERSION VERSION_LESS 13)
   list(PREPEND transom_architectures 70)
 endif()
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND transom_architectures 100 120)
+endif()
 set(TRANSOM_CUDA_ARCHITECTURES "${transom_architectures}" CACHE STRING
-  "The GPUs to compile for. The last also gets PTX, which newer ones compile")
+  "The GPUs to compile for, or native. The last also gets PTX, which newer ones compile")
+if(TRANSOM_CUDA_ARCHITECTURES STREQUAL native)
+  set(transom_gpu_code -arch=native)
+elseif(TRANSOM_CUDA_ARCHITECTURES MATCHES "^([0-9]+[af]?;)*([0-9]+[af]?)$")
+  list(TRANSFORM TRANSOM_CUDA_ARCHITECTURES REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0"
+    OUTPUT_VARIABLE transom_gpu_code)
+  list(GET TRANSOM_CUDA_ARCHITECTURES -1 transom_newest)
+  list(APPEND transom_gpu_code -gencode=arch=compute_${transom_newest},code=compute_${transom_newest})
+else()
+  message(FATAL_ERROR "TRANSOM_CUDA_ARCHITECTURES is \"${TRANSOM_CUDA_ARCHITECTURES}\". Give native, or "
+    "compute capabilities without their dots, as in \"80;90\"")
+endif()
 
 # transom_compile_cuda(<variable for the object file> <source> STANDARD <17 or 20>
 #                      [[SYSTEM_]INCLUDE_DIRECTORIES <directory>...] [DEFINITIONS <definition>...])
@@ -53,12 +67,8 @@ function(transom_compile_cuda out source)
   if(TRANSOM_WARNINGS_AS_ERRORS)
     list(APPEND flags -Werror=all-warnings -Xcompiler=-Werror)
   endif()
-  foreach(architecture IN LISTS TRANSOM_CUDA_ARCHITECTURES)
-    list(APPEND flags -gencode=arch=compute_${architecture},code=sm_${architecture})
-    set(newest compute_${architecture})
-  endforeach()
   add_custom_command(OUTPUT "${object}"
-    COMMAND ${transom_nvcc} ${flags} -gencode=arch=${newest},code=${newest}
+    COMMAND ${transom_nvcc} ${flags} ${transom_gpu_code}
       ${arg_INCLUDE_DIRECTORIES} ${arg_SYSTEM_INCLUDE_DIRECTORIES} ${arg_DEFINITIONS}
       -MD -MF "${object}.d" -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
     DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building CUDA object ${name}.o" VERBATIM)

@@ -25,7 +25,7 @@ if(transom_has_fortran)
 endif()
 
 if(transom_has_cuda)
-  foreach(example IN ITEMS forces heat_on_gpu)
+  foreach(example IN ITEMS forces heat_on_gpu replay)
     transom_compile_cuda(object ${example}.cu STANDARD 20
       INCLUDE_DIRECTORIES "${transom_build_include}" "${transom_generated_include}"
       SYSTEM_INCLUDE_DIRECTORIES ${MPI_CXX_INCLUDE_DIRS} DEFINITIONS ${MPI_CXX_COMPILE_DEFINITIONS})

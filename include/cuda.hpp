@@ -8,6 +8,7 @@
 #include <transom/area/managed_area.hpp>
 #include <transom/area/nearest_device.hpp>
 #include <transom/area/pinned_area.hpp>
+#include <transom/dma/device_channel.hpp>
 #include <transom/dma/stream_engine.hpp>
 #include <transom/mpi.hpp>
 

@@ -12,7 +12,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace transom {
 
@@ -24,6 +26,12 @@ class DeviceAreaImpl;
 enum class Ordering : std::uint8_t {
   events,  ///< The host waits for CUDA events, and calls MPI itself.
   gates    ///< A helper thread calls MPI and the stream waits for it, so the host can run ahead.
+};
+
+/// How a signal travels between the streams of one node.
+enum class Signalling : std::uint8_t {
+  events,  ///< By interprocess events. A wait blocks its host until the signal has been enqueued.
+  words    ///< By words in device memory, for which a kernel spins. Graphs and kernels need these.
 };
 
 /// The options of a DeviceWindowArea. All ranks must agree on them, except on `gate_timeout`.
@@ -42,6 +50,11 @@ struct DeviceWindowAreaOptions {
   /// With gates, if a staged chunk has not moved for this long, the area fails and all gates open.
   /// It must exceed the longest delay of any stream or peer. 0 means no timeout.
   std::chrono::nanoseconds gate_timeout{};
+
+  /// The signalling of fences and plans, and the default for signals. If not given,
+  /// `TRANSOM_SIGNALLING` decides, and the default is `events`. An area keeps to events unless all
+  /// its ranks are direct to each other. By words, it refuses requests that it would have to stage.
+  std::optional<Signalling> signalling{};
 };
 
 /// What one rank holds of a device area.
@@ -81,6 +94,9 @@ class TRANSOM_EXPORT DeviceWindowArea {
   /// The ordering that the options or `TRANSOM_ORDERING` chose.
   [[nodiscard]] Ordering ordering() const;
 
+  /// The signalling of fences and plans that are not captured into a graph.
+  [[nodiscard]] Signalling signalling() const;
+
   /// Like `WindowArea::allocate`: collective, and zeroed. The buffer's `span()` throws. The call
   /// may wait for the whole device, which lets you free a buffer while work on it is still queued.
   template <Element T>
@@ -90,14 +106,41 @@ class TRANSOM_EXPORT DeviceWindowArea {
         allocate(count, detail::element_type_of<T>, options));
   }
 
-  /// Allocates a signal that only stream engines can use. Collective.
-  [[nodiscard]] Signal signal();
+  /// Makes your own device memory a buffer that other ranks can reach. `memory` is a contiguous
+  /// `device_view` or a Buffer, whose size may differ by rank. Collective.
+  ///
+  /// The ranks of the node map memory from `cudaMalloc`, and copies to any other kind are staged.
+  /// They unmap it in the area's first collective after all ranks have freed the buffer, and CUDA
+  /// asks that you free the memory only then.
+  template <class Memory, Element T = detail::ViewedElement<Memory>>
+  [[nodiscard]] SharedBuffer<T> expose(Memory&& memory, const ExposeOptions& options = {}) {
+    return detail::Access::make<SharedBuffer<T>>(
+        expose_view(detail::Access::descriptor(view(std::forward<Memory>(memory))),
+                    detail::element_type_of<T>, options.name));
+  }
+
+  /// Allocates a signal that only stream engines and their channels can use. Collective, with the
+  /// same `signalling` on all ranks; the default is the area's. Words reach only direct ranks.
+  [[nodiscard]] Signal signal(std::optional<Signalling> signalling = {});
 
   /// Allocates `count` such signals at once. Collective.
-  [[nodiscard]] Signals signals(std::size_t count);
+  [[nodiscard]] Signals signals(std::size_t count, std::optional<Signalling> signalling = {});
+
+  /// The address at which this rank's kernels reach the first element of a view of a device buffer,
+  /// on any rank. Order their accesses with a fence or a signal. Does not communicate. Throws
+  /// InvalidArgument if copies to that view are staged.
+  template <Element T, std::size_t N>
+  [[nodiscard]] T* pointer(const View<T, N>& view) const {
+    return detail::to_pointer<T>(mapped_address(detail::Access::inside(view)));
+  }
 
   /// Whether copies to the buffers that `rank` allocates from now on are direct, and not staged.
   [[nodiscard]] bool is_direct(int rank) const;
+
+  /// Whether CUDA graphs can hold this area's fences, plans and requests to all ranks. That needs
+  /// all ranks to be direct to each other, and no `nccl` route. The answer is the same on all
+  /// ranks.
+  [[nodiscard]] bool can_capture() const;
 
   /// This rank's figures. Does not communicate. Once the area is closed, only the peak remains.
   [[nodiscard]] DeviceWindowAreaStatistics statistics() const;
@@ -121,6 +164,9 @@ class TRANSOM_EXPORT DeviceWindowArea {
   [[nodiscard]] std::shared_ptr<const detail::Allocation> allocate(std::size_t count,
                                                                    const detail::ElementType& type,
                                                                    const BufferOptions& options);
+  [[nodiscard]] std::shared_ptr<const detail::Allocation> expose_view(
+      const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name);
+  [[nodiscard]] std::uintptr_t mapped_address(const detail::GlobalPtr& ptr) const;
 
   /// Keeps this rank's part of a buffer at its address, even once the area is closed.
   [[nodiscard]] std::shared_ptr<const void> retain(const detail::Allocation& buffer) const;

@@ -5,6 +5,8 @@
 #include <transom/area/signal.hpp>
 #include <transom/dma/detail/operands.hpp>
 #include <transom/dma/detail/transfer.hpp>
+#include <transom/dma/device_channel.hpp>
+#include <transom/dma/op.hpp>
 #include <transom/dma/request.hpp>
 #include <transom/export.hpp>
 #include <transom/layout/device_view.hpp>
@@ -25,8 +27,12 @@ class StreamEngineImpl;
 /// stream's earlier work, and later work on the stream may overwrite that source.
 ///
 /// The remote side of a copy is a buffer of the device area, or of its WindowArea. The local side
-/// may also be your own memory: pageable, pinned, managed, or a `device_view`. Index lists must be
-/// in host memory.
+/// may also be your own memory: pageable, pinned, managed, or a `device_view`. A list of indices
+/// may be in device memory too. The kernel then checks it, and stops the GPU if an index is out of
+/// range.
+///
+/// While the stream is capturing a CUDA graph, direct requests, signals by words, fences and plans
+/// go into the graph. Any other call throws InvalidState, and leaves the capture valid.
 ///
 /// On the direct path, a call waits for the GPU only if it says so; docs/cuda.md says what blocks
 /// where. After a CUDA error, calls throw CudaError on this rank and PeerError on the others.
@@ -76,6 +82,21 @@ class TRANSOM_EXPORT StreamEngine {
                         &arrived));
   }
 
+  /// Combines `from`, which is on this rank, into `to`, which is in a buffer of the device area on
+  /// any rank. Each element's update is atomic with respect to all other accumulates.
+  template <detail::Operand To, detail::Operand From>
+  Request accumulate(To&& to, From&& from, Op op) {
+    const auto mode = detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op);
+    return submit(erase(mode, std::forward<To>(to), std::forward<From>(from)));
+  }
+
+  /// An accumulate, followed by a `notify` of the rank that owns `to`.
+  template <detail::Operand To, detail::Operand From>
+  Request accumulate(To&& to, From&& from, Op op, const Signal& arrived) {
+    const auto mode = detail::accumulate_mode<detail::OperandElement<To>>("accumulate", false, op);
+    return submit(erase(mode, std::forward<To>(to), std::forward<From>(from), &arrived));
+  }
+
   /// Copies `from`, which is on any rank, into `to`, which is on this rank. Later work on the
   /// stream sees the data, so a staged get blocks the host until its target has processed it.
   template <detail::Operand To, detail::Operand From>
@@ -93,16 +114,35 @@ class TRANSOM_EXPORT StreamEngine {
   /// requests to that rank.
   void notify(int rank, const Signal& signal);
 
-  /// Makes the stream's later work wait for `count` signals. Blocks the host until their senders
-  /// have enqueued them, or until they have arrived if they are staged with events.
+  /// Makes the stream's later work wait until the signal has reached `count`. A signal by words
+  /// does not block the host. One by events does, until its senders have enqueued it, or until it
+  /// has arrived if it is staged with events.
   void wait(const Signal& signal, std::uint64_t count);
 
-  /// If `wait` would not block the host, does the same and returns true. Makes progress.
+  /// The same for `count` more than the highest count that this rank has waited for so far. Unlike
+  /// `wait`, it means something new in each replay of a graph.
+  void wait_next(const Signal& signal, std::uint64_t count = 1);
+
+  /// Does the same as `wait`, and returns true, if that needs no further call of any sender's and,
+  /// for a signal by words, if it has arrived. Makes progress.
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
 
   /// Makes the stream's later work wait for the earlier work and requests of the engine that each
   /// rank calls this on. A collective of the area.
   void fence();
+
+  /// A handle with which kernels put into `to`, raise `signal` on the rank that owns it, and wait
+  /// for `signal` on this rank. Does not communicate, and enqueues nothing. Throws InvalidArgument
+  /// unless `to` is a contiguous part of a device buffer on a direct rank, and the signal is by
+  /// words.
+  template <Element T, std::size_t N>
+  [[nodiscard]] DeviceChannel<T> channel(const View<T, N>& to, const Signal& signal) {
+    DeviceChannel<T> made;
+    made.data_ = detail::to_pointer<T>(
+        open_channel(detail::Access::descriptor(to), signal, made.sender_, made.own_));
+    made.size_ = to.size();
+    return made;
+  }
 
   /// Blocks the host until all this engine's requests are complete, at their targets too.
   void flush();
@@ -128,6 +168,9 @@ class TRANSOM_EXPORT StreamEngine {
 
   Request submit(const detail::Transfer& transfer);
   Request copy_locally(const detail::Transfer& transfer);
+  [[nodiscard]] std::uintptr_t open_channel(const detail::ViewDescriptor& to, const Signal& signal,
+                                            detail::gpu::SignalSender& sender,
+                                            detail::gpu::SignalReceiver& receiver);
   Request record();
   void precede(cudaStream_t follower);
   [[nodiscard]] detail::gpu::StreamEngineImpl& state() const;

@@ -147,11 +147,13 @@ class View {
     return detail::Access::make<Selection<T>>(picked);
   }
 
-  /// The same, with the indices in this rank's part of a buffer.
+  /// The same, with the indices in this rank's part of a buffer. That may be in device memory if
+  /// this view is.
   template <class Buffer>
   [[nodiscard]] Selection<T> select(Buffer& indices, std::size_t axis = 0) const
       requires(!detail::IndexArray<Buffer&> && detail::IndexArray<decltype(indices.span())>) {
-    return select(indices.span(), axis);
+    const bool is_for_kernel = detail::is_on_device(ptr_);
+    return select(is_for_kernel ? std::span(indices.data(), indices.size()) : indices.span(), axis);
   }
 
  private:

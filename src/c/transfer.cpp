@@ -293,10 +293,9 @@ transom_status transom_accumulate(transom_engine* engine, const transom_view* to
                                   const transom_signal* arrived, transom_request* request) {
   return guarded([&] {
     constexpr const char* call = "accumulate";
-    static_cast<void>(given(engine, "an engine").on_host(call));
     const Operation operation = operation_of(call, type_of(given(to, "the destination").type), op);
-    store(request, submit(*engine, {call, TransferKind::put, false, operation}, *to,
-                          given(from, "the source"), arrived));
+    store(request, submit(given(engine, "an engine"), {call, TransferKind::put, false, operation},
+                          *to, given(from, "the source"), arrived));
   });
 }
 

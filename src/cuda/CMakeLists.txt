@@ -1,8 +1,9 @@
-transom_compile_cuda(kernels stream/kernel/strided_copy.cu STANDARD 17
+transom_compile_cuda(kernels stream/kernel/kernels.cu STANDARD 17
   INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src" "${transom_build_include}")
 
 transom_add_library(cuda
   "${kernels}"
+  runtime/capture.cpp
   runtime/device_scope.cpp
   runtime/driver.cpp
   runtime/memory_type.cpp
@@ -11,9 +12,11 @@ transom_add_library(cuda
   stream/copy_enqueuer.cpp
   stream/event_ring.cpp
   stream/kernel/launch.cpp
+  stream/spin_monitor.cpp
   stream/stream_context.cpp
   memory/device_pool_area.cpp
   memory/ipc_allocator.cpp
+  memory/ipc_pairs.cpp
   memory/plain_areas.cpp
   transport/channel.cpp
   transport/device_context.cpp
@@ -27,14 +30,22 @@ transom_add_library(cuda
   transport/staging/staging_engine.cpp
   transport/staging/staging_pool.cpp
   transport/staging/target_endpoint.cpp
+  transport/words/fences.cpp
+  transport/words/rounds.cpp
   area/device_area_impl.cpp
   area/device_window_area.cpp
+  area/expose.cpp
   area/options.cpp
   engine/stream_engine.cpp
   engine/stream_engine_impl.cpp
+  plan/cell_mover.cpp
+  plan/cell_tables.cpp
   plan/device_buffers.cpp
-  plan/device_lists.cpp
+  plan/factory.cpp
+  plan/message_plan.cpp
+  plan/signalled_plan.cpp
   plan/stream_plan.cpp)
+set_target_properties(transom_cuda PROPERTIES TRANSOM_KERNELS "${kernels}")
 target_link_libraries(transom_cuda
   PUBLIC transom::mpi CUDA::cudart
   PRIVATE Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})

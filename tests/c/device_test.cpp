@@ -192,7 +192,6 @@ TEST_F(Devices, AndTheHostRefuseEachOthersCalls) {
   Owned<transom_mailbox> no_mailbox;
   MPI_Request of_mpi = MPI_REQUEST_NULL;
   transom_request request{};
-  refused(transom_accumulate(engine, far, own(value), TRANSOM_SUM, nullptr, nullptr), "host");
   refused(transom_accumulate_value(engine, far, word, TRANSOM_SUM, nullptr, nullptr), "host");
   refused(transom_fetch_add(engine, far, word, word), "host");
   refused(transom_compare_exchange(engine, far, word, word, word), "host");

@@ -19,6 +19,10 @@ endfunction()
 transom_add_test_objects(simulator
   sim/control.cpp
   sim/device_api.cpp
+  sim/fiber.cpp
+  sim/graph_api.cpp
+  sim/grid.cpp
+  sim/library_kernels.cpp
   sim/machine.cpp
   sim/memory_api.cpp
   sim/shared.cpp
@@ -28,7 +32,7 @@ transom_simulate_kernels(simulated_kernels "${CMAKE_CURRENT_LIST_DIR}/kernels.cu
 transom_add_test_objects(on_simulator sim/mpi_query.cpp sim/schedules.cpp "${simulated_kernels}")
 target_compile_options(on_simulator PRIVATE -O1)
 transom_compile_cuda(real_kernels cuda/kernels.cu STANDARD 17
-  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}")
+  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}" "${transom_build_include}")
 add_library(on_gpu STATIC "${real_kernels}")
 set_target_properties(on_gpu PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(on_gpu PUBLIC CUDA::cudart)
@@ -36,13 +40,16 @@ target_link_libraries(on_gpu PUBLIC CUDA::cudart)
 transom_add_test_objects(cuda_suite
   cuda/area/device_area_test.cpp
   cuda/memory/local_areas_test.cpp
+  cuda/engine/device_channel_test.cpp
+  cuda/engine/graph_test.cpp
+  cuda/engine/stream_accumulate_test.cpp
   cuda/engine/stream_copy_test.cpp
   cuda/plan/stream_halo_test.cpp
   cuda/plan/stream_plan_test.cpp
   cuda/stream/stream_order_test.cpp)
 target_compile_definitions(cuda_suite PRIVATE
   TWO_SOCKETS_XML="${CMAKE_CURRENT_SOURCE_DIR}/support/two_sockets.xml")
-transom_add_test_objects(cuda_endings cuda/area/endings_test.cpp)
+transom_add_test_objects(cuda_endings cuda/area/endings_test.cpp cuda/area/traps_test.cpp)
 
 transom_add_test_program(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE cuda_suite on_gpu mpi_main spy)
@@ -59,6 +66,15 @@ transom_add_test_objects(with_cuda consumer/with_cuda.cpp) # so that it is check
 transom_add_test_program(needs_gpu cuda/runtime/needs_gpu.cpp)
 target_link_libraries(needs_gpu PRIVATE CUDA::cudart)
 
+# Like transom_launcher, for a job that is skipped without a GPU. MPICH needs no test hosts.
+function(transom_gpu_launcher out ranks)
+  transom_launcher(launcher ${ranks})
+  if(ranks MATCHES "," AND transom_launcher_version MATCHES HYDRA)
+    set(launcher "${transom_support}/cliques" "${MPIEXEC_EXECUTABLE}" ${ranks})
+  endif()
+  set(${out} "$<TARGET_FILE:needs_gpu>" ${launcher} PARENT_SCOPE)
+endfunction()
+
 # Adds a job twice: on the simulator, REPEAT times from SEED on, and on a GPU.
 function(transom_add_cuda_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "GATES" "RANKS;PROGRAM;FILTER;REPEAT;SEED" "ENVIRONMENT")
@@ -71,17 +87,23 @@ function(transom_add_cuda_test name)
   if(arg_PROGRAM STREQUAL ending_tests AND NOT name MATCHES "${prompt_endings}")
     set(sharing CONCURRENT)
   endif()
-  transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${arg_RANKS} ${sharing}
+  transom_add_mpi_test(cuda-sim.${name} LABEL simulator RANKS ${arg_RANKS} ${sharing}
     ENVIRONMENT ${arg_ENVIRONMENT} TEST_SEED=${arg_SEED}
     COMMAND "$<TARGET_FILE:cuda_sim_${arg_PROGRAM}>" ${flags} --gtest_repeat=${arg_REPEAT})
-  if(arg_GATES AND arg_RANKS MATCHES ",")
+  set(environment ${arg_ENVIRONMENT})
+  if(arg_GATES AND arg_RANKS MATCHES "," AND NOT transom_launcher_version MATCHES HYDRA)
     # Test hosts would share GPUs unnoticed, so one node stages in their place.
     string(REPLACE "," "+" sum ${arg_RANKS})
     math(EXPR arg_RANKS "${sum}")
-    list(APPEND arg_ENVIRONMENT TRANSOM_ROUTE=message)
+    list(APPEND environment TRANSOM_ROUTE=message)
   endif()
-  transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${arg_RANKS} ENVIRONMENT ${arg_ENVIRONMENT}
-    UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:cuda_${arg_PROGRAM}>" ${flags})
+  set(label cuda)
+  if(arg_FILTER MATCHES "Fault|Traps")
+    set(label gpu-faults)
+  endif()
+  transom_gpu_launcher(launcher ${arg_RANKS})
+  transom_add_mpi_test(cuda.${name} LABEL ${label} ${sharing} ENVIRONMENT ${environment}
+    UNDER ${launcher} COMMAND "$<TARGET_FILE:cuda_${arg_PROGRAM}>" ${flags})
   set_tests_properties(cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "gates were asked for, but")
 endfunction()
 
@@ -101,11 +123,27 @@ foreach(ranks IN ITEMS 1 2 3 4 1,1 2,1 2,2)
     else()
       transom_add_cuda_test(${job}.order ${how} FILTER StreamOrder.*-*DISABLED* REPEAT 6)
       if(NOT transom_launcher_version MATCHES HYDRA) # which spins in its collectives
-        transom_add_cuda_test(${job} ${how} FILTER -*Simulator.*:Nccl.*:StreamOrder.* REPEAT 1)
+        transom_add_cuda_test(${job} ${how} FILTER -*Simulator.*:Nccl.*:StreamOrder.*:*DISABLED* REPEAT 1)
       endif()
     endif()
     math(EXPR seed "${seed} + 7")
   endforeach()
+endforeach()
+
+foreach(job IN ITEMS "2;6" "3;2")
+  list(POP_FRONT job ranks repeats)
+  transom_add_cuda_test(words.${ranks} RANKS ${ranks} PROGRAM tests REPEAT ${repeats} SEED 0
+    FILTER -*Simulator.*:Nccl.*:*DISABLED*:*AnyArea*:LocalAreas.* ENVIRONMENT TRANSOM_SIGNALLING=words)
+  transom_add_cuda_test(replays.${ranks} RANKS ${ranks} PROGRAM tests REPEAT ${repeats} SEED 0
+    FILTER *AThousandTimes)
+endforeach()
+transom_add_mpi_test(cuda-sim.words.8 LABEL simulator RANKS 8 ENVIRONMENT TRANSOM_SIGNALLING=words
+  COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=CudaCalls.OfAHaloA*)
+
+transom_test_names(traps cuda/area/traps_test.cpp)
+foreach(trap IN LISTS traps)
+  transom_add_cuda_test(${trap} RANKS 3 PROGRAM ending_tests FILTER Traps.${trap} REPEAT 1 SEED ${seed})
+  math(EXPR seed "${seed} + 1")
 endforeach()
 
 transom_test_names(cuda_endings cuda/area/endings_test.cpp)
@@ -125,25 +163,33 @@ endforeach()
 transom_add_cuda_test(staged_on_node RANKS 2 PROGRAM tests FILTER Stream*-*DISABLED* REPEAT 1 SEED 0
   ENVIRONMENT TRANSOM_ROUTE=message)
 
-transom_add_mpi_test(cuda-sim.planted_bugs LABEL cuda-sim RANKS 2
+transom_add_mpi_test(cuda-sim.planted_bugs LABEL simulator RANKS 2
   COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=Simulator.*)
-transom_add_mpi_test(cuda-sim.covers_the_library LABEL cuda-sim
+transom_add_mpi_test(cuda-sim.covers_the_library LABEL simulator
   COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:transom_cuda>"
     "-DPROGRAM=$<TARGET_FILE:cuda_sim_tests>" -P "${CMAKE_CURRENT_LIST_DIR}/runtime/covers.cmake")
 transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
   COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})
 
+# What scripts/gpu-check builds.
+add_custom_target(gpu_tests DEPENDS cuda_tests cuda_ending_tests needs_gpu)
+foreach(target IN ITEMS yield_when_idle transom_tool forces heat_on_gpu replay)
+  if(TARGET ${target})
+    add_dependencies(gpu_tests ${target})
+  endif()
+endforeach()
+
 if(TRANSOM_BUILD_EXAMPLES)
-  foreach(example IN ITEMS forces heat_on_gpu)
+  foreach(example IN ITEMS forces heat_on_gpu replay)
     transom_simulate_kernels(simulated_${example} "${PROJECT_SOURCE_DIR}/examples/${example}.cu")
     transom_add_test_program(${example}_on_simulator "${simulated_${example}}")
     target_link_libraries(${example}_on_simulator PRIVATE simulator)
     foreach(ranks IN ITEMS 1 2 3 4 2,1)
       string(REPLACE "," "+" name ${example}.${ranks})
-      transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks}
+      transom_add_mpi_test(cuda-sim.${name} LABEL simulator RANKS ${ranks}
         COMMAND "$<TARGET_FILE:${example}_on_simulator>")
-      transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks}
-        UNDER "$<TARGET_FILE:needs_gpu>" COMMAND "$<TARGET_FILE:${example}>")
+      transom_gpu_launcher(launcher ${ranks})
+      transom_add_mpi_test(cuda.${name} LABEL cuda UNDER ${launcher} COMMAND "$<TARGET_FILE:${example}>")
     endforeach()
   endforeach()
 
@@ -152,7 +198,7 @@ if(TRANSOM_BUILD_EXAMPLES)
     add_library(profiler MODULE cuda/runtime/profiler.cpp)
     transom_configure(profiler)
     target_include_directories(profiler SYSTEM PRIVATE "${TRANSOM_NVTX}")
-    transom_add_mpi_test(cuda-sim.nvtx LABEL cuda-sim RANKS 1
+    transom_add_mpi_test(cuda-sim.nvtx LABEL simulator RANKS 1
       ENVIRONMENT "NVTX_INJECTION64_PATH=$<TARGET_FILE:profiler>"
       PRINTS "range wait.range put.range notify" COMMAND "$<TARGET_FILE:forces_on_simulator>")
   endif()
@@ -165,20 +211,22 @@ if(TARGET transom_tool)
   foreach(ranks IN ITEMS 2 1,1)
     string(REPLACE "," "+" name bench.${ranks})
     transom_launcher(launcher ${ranks})
-    list(JOIN launcher "$<SEMICOLON>" launcher)
-    set(script "-DLAUNCH=${launcher}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}"
+    transom_gpu_launcher(gpu_launcher ${ranks})
+    list(JOIN launcher "$<SEMICOLON>" launch)
+    list(JOIN gpu_launcher "$<SEMICOLON>" gpu_launch)
+    set(script "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}"
       -DHAS_NCCL=${transom_has_nccl} -P "${CMAKE_CURRENT_SOURCE_DIR}/tool/device_bench_test.cmake")
-    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim
-      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" ${script})
+    transom_add_mpi_test(cuda-sim.${name} LABEL simulator
+      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_on_simulator>" "-DLAUNCH=${launch}" ${script})
     transom_add_mpi_test(cuda.${name} LABEL cuda UNDER "$<TARGET_FILE:needs_gpu>"
-      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_tool>" ${script})
+      COMMAND "${CMAKE_COMMAND}" "-DTOOL=$<TARGET_FILE:transom_tool>" "-DLAUNCH=${gpu_launch}" ${script})
     set_tests_properties(cuda-sim.${name} cuda.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 
     string(REPLACE bench doctor name ${name})
     set(verified "message +verified: [^\n]*device, pinned, managed.*Nothing failed")
-    transom_add_mpi_test(cuda-sim.${name} LABEL cuda-sim RANKS ${ranks} PRINTS "${verified}"
+    transom_add_mpi_test(cuda-sim.${name} LABEL simulator RANKS ${ranks} PRINTS "${verified}"
       COMMAND "$<TARGET_FILE:transom_on_simulator>" doctor)
-    transom_add_mpi_test(cuda.${name} LABEL cuda RANKS ${ranks} UNDER "$<TARGET_FILE:needs_gpu>"
+    transom_add_mpi_test(cuda.${name} LABEL cuda UNDER ${gpu_launcher}
       PRINTS "${verified}" COMMAND "$<TARGET_FILE:transom_tool>" doctor)
   endforeach()
   if(transom_has_nccl)

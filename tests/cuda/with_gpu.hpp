@@ -5,12 +5,15 @@
 #include "cuda/kernels.hpp"
 #include "cuda/runtime/runtime.hpp"
 #include "cuda/transport/staging/stream_mem_ops.hpp"
+#include "mpi/area/area_impl.hpp"
 #include "support/world.hpp"
+#include "tool/bench/device/graph.hpp"
 
 #include <transom/cuda.hpp>
 
 namespace transom::test {
 
+using bench::Graph;
 using detail::gpu::make_stream;
 using detail::gpu::Stream;
 
@@ -98,6 +101,9 @@ class WithGpu : public WithArea {
   DeviceWindowArea& gpu = shared_gpu();
   const bool by_gates = gpu.ordering() == Ordering::gates;
   const bool all_direct = sum_over_ranks(gpu.is_direct(next) ? 0 : 1) == 0;
+  const bool by_words = gpu.signalling() == Signalling::words;
+  const bool by_nccl = detail::Access::inside(area)->context("").requested_route() == Route::nccl;
+  const bool may_capture = all_direct && !by_nccl;
   const Stream own_stream = make_stream();
   cudaStream_t stream = own_stream.get();
   StreamEngine engine{gpu, stream};

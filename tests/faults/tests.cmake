@@ -16,9 +16,9 @@ target_include_directories(tour PRIVATE "${transom_build_include}" "${transom_ge
 target_link_libraries(tour PRIVATE
   ${transom_gasnet_libraries} MPI::MPI_CXX Hwloc::Hwloc Threads::Threads ${CMAKE_DL_LIBS})
 if(transom_has_cuda)
-  transom_compile_cuda(copy_kernel ../src/cuda/stream/kernel/strided_copy.cu STANDARD 17
-    INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/src" "${transom_build_include}")
-  target_sources(tour PRIVATE faults/device_tour.cpp sim/mpi_query.cpp "${copy_kernel}"
+  get_target_property(kernels transom_cuda TRANSOM_KERNELS)
+  set_source_files_properties("${kernels}" PROPERTIES GENERATED ON)
+  target_sources(tour PRIVATE faults/device_tour.cpp sim/mpi_query.cpp "${kernels}"
     "$<TARGET_OBJECTS:simulator>")
   add_dependencies(tour transom_cuda)
   target_compile_definitions(tour PRIVATE TEST_WITH_SIMULATOR)

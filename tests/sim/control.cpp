@@ -61,6 +61,7 @@ std::vector<std::string> leaks() {
   const Locked machine;
   std::vector<std::string> left(machine->events.size(), "an event");
   left.insert(left.end(), machine->communicators, "a communicator");
+  left.insert(left.end(), machine->graphs, "a graph");
   for (const CUstream_st& stream : machine->streams) {
     if (!stream.is_destroyed && !stream.is_default) left.emplace_back("a stream");
   }

@@ -1,38 +1,14 @@
 // Devices, errors and kernels.
-#include "cuda/stream/kernel/strided_copy.hpp"
 #include "sim/api.hpp"
-#include "sim/kernels.hpp"
+#include "sim/library_kernels.hpp"
 
 #include <cstdio>
 
 namespace transom::sim {
 namespace {
 
-using detail::gpu::StridedCopy;
-
 void check_device(int device) {
   if (device < 0 || device >= Machine::devices) throw Failure{cudaErrorInvalidDevice};
-}
-
-/// Backwards, as threads have no order.
-template <class Word>
-void run_threads(const StridedCopy& copy, std::uint64_t threads, Bus& bus) {
-  for (std::uint64_t thread = std::min(threads, copy.words + 1); thread-- > 0;) {
-    detail::gpu::copy_share<Word>(copy, thread, threads, bus);
-  }
-}
-
-using Runner = void (*)(const StridedCopy&, std::uint64_t, Bus&);
-
-/// The library's kernels, by the same per-thread code that nvcc compiles.
-Runner runner_of(Machine& machine, const void* kernel) {
-  constexpr std::array<Runner, 5> runners{run_threads<std::uint8_t>, run_threads<std::uint16_t>,
-                                          run_threads<std::uint32_t>, run_threads<std::uint64_t>,
-                                          run_threads<detail::gpu::WideWord>};
-  for (std::size_t i = 0; i < runners.size(); ++i) {
-    if (kernel == detail::gpu::strided_copy_kernel(std::size_t{1} << i)) return runners.at(i);
-  }
-  machine.forbid("an unknown kernel", cudaErrorInvalidDeviceFunction);
 }
 
 /// CUDA loads a kernel when it is first needed.
@@ -41,7 +17,7 @@ void load(Machine& machine, const void* kernel) {
 }
 
 void launch(Machine& machine, const void* kernel, dim3 grid, dim3 block, cudaStream_t stream,
-            std::function<void(Bus&)> run) {
+            const BindKernel& bind) {
   if (grid.x == 0 || block.x == 0 || block.x > 1024 || grid.y * grid.z * block.y * block.z != 1) {
     machine.forbid("a launch of a shape that is invalid, or not flat",
                    cudaErrorInvalidConfiguration);
@@ -49,23 +25,20 @@ void launch(Machine& machine, const void* kernel, dim3 grid, dim3 block, cudaStr
   CUstream_st& into = machine.stream(stream);
   if (into.device != Machine::device) machine.forbid("a launch into another device's stream");
   load(machine, kernel);
-  machine.enqueue(into, {"a kernel", std::move(run)});
+  // Each replay of a graph gets a copy of this, which has not begun.
+  auto resume = [=, run = std::shared_ptr<Grid>()](Bus& bus) mutable {
+    if (!run) run = std::make_shared<Grid>(grid.x, block.x, bind(bus));
+    return run->resume(bus);
+  };
+  machine.enqueue(into, {.name = "a kernel", .resume = std::move(resume)});
 }
 
 }  // namespace
 
 void enqueue_kernel(const void* kernel, dim3 grid, dim3 block, cudaStream_t stream,
-                    const std::function<std::function<void()>(Bus&)>& bind) {
-  Machine::instance().call("<<<>>>", [&](Machine& machine) {
-    launch(machine, kernel, grid, block, stream, [=](Bus& bus) {
-      const std::function<void()> thread = bind(bus);
-      gridDim = grid;
-      blockDim = block;
-      for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) {
-        for (threadIdx.x = 0; threadIdx.x < block.x; ++threadIdx.x) thread();
-      }
-    });
-  });
+                    const BindKernel& bind) {
+  Machine::instance().call(
+      "<<<>>>", [&](Machine& machine) { launch(machine, kernel, grid, block, stream, bind); });
 }
 
 }  // namespace transom::sim
@@ -102,6 +75,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   });
 }
 
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr /*attribute*/, int from,
+                                      int to) {
+  SIMULATE_ALWAYS({
+    if (from == to) throw Failure{cudaErrorInvalidDevice};
+    *value = machine.settings.has_peer_atomics ? 1 : 0;
+  });
+}
+
 cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
   SIMULATE_ALWAYS(
       { std::snprintf(text, static_cast<std::size_t>(length), "0000:%02x:00.0", 0xa0 + device); });
@@ -111,7 +92,6 @@ cudaError_t cudaGetLastError() { return std::exchange(Machine::last_error, cudaS
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   SIMULATE({
-    static_cast<void>(runner_of(machine, kernel));
     load(machine, kernel);
     *attributes = {};
   });
@@ -120,10 +100,9 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              std::size_t /*shared_bytes*/, cudaStream_t stream) {
   SIMULATE({
-    const Runner run = runner_of(machine, kernel);
-    const StridedCopy copy = *static_cast<const StridedCopy*>(arguments[0]);
-    launch(machine, kernel, grid, block, stream,
-           [=](Bus& bus) { run(copy, std::uint64_t{grid.x} * block.x, bus); });
+    const std::function<void()> thread = library_kernel(kernel, arguments[0]);
+    if (!thread) machine.forbid("an unknown kernel", cudaErrorInvalidDeviceFunction);
+    launch(machine, kernel, grid, block, stream, [thread](Bus& /*bus*/) { return thread; });
   });
 }
 

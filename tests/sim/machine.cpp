@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_pending = 1024;
+constexpr std::size_t most_pending = 1021;  // as many launches as an H100 takes
 
 thread_local bool is_running_work = false;
 
@@ -107,8 +107,25 @@ CUstream_st& Machine::new_stream(bool is_blocking) {
   return *spare;
 }
 
+void Machine::require_safety(const char* call) {
+  if (capture_mode == cudaStreamCaptureModeRelaxed) return;
+  for (const CUstream_st& one : streams) {
+    if (one.capture != nullptr && one.capture->mode != cudaStreamCaptureModeRelaxed)
+      spoil(*one.capture, call);
+  }
+}
+
+void Machine::spoil(CUgraph_st& capture, const std::string& what, cudaError_t code) const {
+  capture.is_invalidated = true;
+  forbid(what + " spoilt a capture", code);
+}
+
 Point Machine::enqueue(CUstream_st& stream, Operation operation) {
-  if (stream.is_capturing) forbid(std::string(operation.name) + " went into a captured graph");
+  if (stream.capture != nullptr) {
+    if (stream.capture->is_invalidated) throw Failure{cudaErrorStreamCaptureInvalidated};
+    stream.capture->nodes.push_back(std::move(operation));
+    return {};
+  }
   spin_until([this] {
     if (pending_ < most_pending) return true;
     for (const CUstream_st* one : busy_) {
@@ -136,9 +153,7 @@ Point Machine::enqueue(CUstream_st& stream, Operation operation) {
 void Machine::demand_soon(const Point& point) { soon_.emplace_back(Clock::now() + 200us, point); }
 
 bool Machine::query(const Point& point) {
-  const bool is_captured = capture_mode == cudaStreamCaptureModeGlobal &&
-                           std::ranges::any_of(streams, &CUstream_st::is_capturing);
-  if (is_captured) forbid("a query spoilt a capture", cudaErrorStreamCaptureUnsupported);
+  require_safety("a query");
   if (point.is_reached()) return true;
   point.demand();
   step();
@@ -182,6 +197,10 @@ void Machine::step() {
   for (; !soon_.empty() && soon_.front().first < Clock::now(); soon_.pop_front()) {
     soon_.front().second.demand();
   }
+  if (control->is_hurried.exchange(false)) {
+    for (const CUstream_st* one : busy_)
+      Point{control, one->index, one->submitted - one->operations.size() + 1}.demand();
+  }
   const auto is_wanted = [this](const CUstream_st* one) { return this->is_wanted(*one); };
   for (bool has_news = true; std::exchange(has_news, false);) {
     if (settings.one_queue) {
@@ -197,6 +216,12 @@ void Machine::step() {
   }
 }
 
+/// A spin does not say what it waits for, so all streams that could end it must take a step.
+void Machine::hurry() {
+  control->is_hurried = true;
+  for (const auto& [process, peer] : peers_) peer->is_hurried = true;
+}
+
 bool Machine::is_wanted(const CUstream_st& stream) const {
   const Control::Stream& state = control->streams.at(stream.index);
   return !stream.operations.empty() &&
@@ -205,22 +230,25 @@ bool Machine::is_wanted(const CUstream_st& stream) const {
 
 bool Machine::try_run(CUstream_st& stream, bool& has_news) {
   if (sticky_ != cudaSuccess) return false;
-  const Operation& operation = stream.operations.front();
+  Operation& operation = stream.operations.front();
   for (const Point& point : operation.after) has_news = point.demand() || has_news;
   if (!std::ranges::all_of(operation.after, &Point::is_reached)) return false;
   if (operation.is_open && !operation.is_open()) return false;
 
   is_running_work = true;
+  bool has_ended = true;
   try {
     Bus bus(regions);
     if (operation.run) operation.run(bus);
+    if (operation.resume) has_ended = operation.resume(bus);
   } catch (const Fault& fault) {
     report(std::string(operation.name) + " faulted: " + fault.what);
-    sticky_ = cudaErrorIllegalAddress;  // and nothing ever completes again
+    lose_context(fault.is_trap ? cudaErrorLaunchFailure : cudaErrorIllegalAddress);
     forgives_leaks = true;
   }
   is_running_work = false;
-  if (sticky_ != cudaSuccess) return false;
+  if (!has_ended) hurry();
+  if (sticky_ != cudaSuccess || !has_ended) return false;
 
   stream.operations.pop_front();
   if (stream.operations.empty()) std::erase(busy_, &stream);
@@ -240,6 +268,8 @@ std::string Machine::who_waits() const {
     const Operation& operation = one->operations.front();
     text += "  stream " + std::to_string(one->index) + " is at " + operation.name;
     if (operation.is_open && !operation.is_open()) text += ", which is shut";
+    if (operation.resume && std::ranges::all_of(operation.after, &Point::is_reached))
+      text += ", which spins or has not begun";
     for (const Point& point : operation.after) {
       if (point.is_reached()) continue;
       text += ", waiting for stream " + std::to_string(point.stream) + " of process " +

@@ -11,6 +11,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <random>
 #include <set>
@@ -23,12 +24,32 @@ struct Operation {
   std::function<void(Bus&)> run{};
   std::vector<Point> after{};
   std::function<bool()> is_open{};  ///< If it is a gate.
+
+  /// If it is a kernel: runs it until it ends, which gives true, or until it only spins.
+  std::function<bool(Bus&)> resume{};
   std::uint64_t order = 0;
 };
 
 }  // namespace transom::sim
 
-// CUDA's headers leave these two for the runtime to define.
+// CUDA's headers leave these for the runtime to define.
+
+struct CUuserObject_st {
+  std::shared_ptr<void> owned;
+};
+
+/// The work of one stream, in order.
+struct CUgraph_st {
+  std::vector<transom::sim::Operation> nodes{};
+  std::vector<std::shared_ptr<void>> retained{};
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  bool is_invalidated = false;
+};
+
+struct CUgraphExec_st {
+  std::shared_ptr<const CUgraph_st> graph;
+  transom::sim::Point latest{};  ///< Its launches run one after the other.
+};
 
 struct CUstream_st {
   std::size_t index = 0;
@@ -36,7 +57,7 @@ struct CUstream_st {
   bool is_blocking = true;
   bool is_default = false;
   bool is_destroyed = false;
-  bool is_capturing = false;
+  CUgraph_st* capture = nullptr;
   std::uint64_t submitted = 0;
   std::deque<transom::sim::Operation> operations{};
 };
@@ -47,6 +68,7 @@ struct CUevent_st {
   std::uint32_t generation;
   int device;
   unsigned flags;
+  bool is_captured = false;  ///< Whether its latest record went into a graph.
 };
 
 namespace transom::sim {
@@ -80,7 +102,13 @@ class Machine {
     return {control, stream.index, stream.submitted};
   }
 
-  /// Blocks, as a driver does, while too much is waiting.
+  /// These report a call that a capture forbids, and invalidate that capture. The first is for a
+  /// call that CUDA deems unsafe, unless the thread's mode is relaxed.
+  void require_safety(const char* call);
+  [[noreturn]] void spoil(CUgraph_st& capture, const std::string& what,
+                          cudaError_t code = cudaErrorStreamCaptureUnsupported) const;
+
+  /// Blocks, as a driver does, while too much is waiting. A capturing stream only takes a note.
   Point enqueue(CUstream_st& stream, Operation operation);
 
   /// The host is polling memory that this writes, which the simulator cannot see.
@@ -91,7 +119,9 @@ class Machine {
 
   void wait(const Point& point);
   void wait_for_device();
-  void lose_context() { sticky_ = cudaErrorIllegalAddress; }
+
+  /// Nothing ever completes again.
+  void lose_context(cudaError_t code = cudaErrorIllegalAddress) { sticky_ = code; }
 
   [[nodiscard]] Control::Export& new_export();
   void retire(Control::Export& shared);
@@ -114,6 +144,7 @@ class Machine {
   std::set<std::pair<int, const void*>> loaded_kernels;  ///< With their devices.
   std::string* watch = nullptr;
   bool forgives_leaks = false;
+  std::size_t graphs = 0;
   std::size_t communicators = 0;  ///< NCCL's.
   bool breaks_nccl = false;
 
@@ -129,6 +160,7 @@ class Machine {
   void spin_until(const std::function<bool()>& is_done);
   void work();
   void step();
+  void hurry();
   [[nodiscard]] bool is_wanted(const CUstream_st& stream) const;
   [[nodiscard]] bool try_run(CUstream_st& stream, bool& has_news);
   [[nodiscard]] CUstream_st* oldest();

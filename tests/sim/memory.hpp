@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace transom::sim {
@@ -67,6 +68,7 @@ class Regions {
 /// Thrown where a GPU would fault.
 struct Fault {
   std::string what;
+  bool is_trap = false;
 };
 
 /// The GPU's view of memory, for the length of one operation. Every access is checked.
@@ -80,7 +82,7 @@ class Bus {
 
   template <class T>
   [[nodiscard]] T& at(std::uintptr_t address) {
-    return *reinterpret_cast<T*>(reach(address, sizeof(T), sizeof(T)));
+    return *reinterpret_cast<T*>(reach(address, sizeof(T), alignof(T)));
   }
 
  private:

@@ -26,6 +26,7 @@ std::size_t used_on(const Machine& machine, int device) {
 }
 
 void* allocate(Machine& machine, Region::Kind kind, std::size_t bytes) {
+  machine.require_safety("an allocation");
   machine.wait_for_device();
   const std::size_t used = kind == Region::device ? used_on(machine, Machine::device) : 0;
   if (bytes > Machine::device_bytes - used) throw Failure{cudaErrorMemoryAllocation};
@@ -41,6 +42,7 @@ void* allocate(Machine& machine, Region::Kind kind, std::size_t bytes) {
 }
 
 Region take_back(Machine& machine, const void* base, std::initializer_list<Region::Kind> kinds) {
+  machine.require_safety("a free");
   machine.wait_for_device();
   const auto region = machine.regions.find(number_of(base));
   if (!region || region->base != number_of(base) || std::ranges::count(kinds, region->kind) == 0) {
@@ -84,6 +86,8 @@ void copy(Machine& machine, void* to, const void* from, std::size_t bytes, CUstr
   if (number_of(to) < number_of(from) + bytes && number_of(from) < number_of(to) + bytes) {
     machine.forbid("the ends of a copy overlap");
   }
+  if (stream.capture != nullptr && (is_pageable[0] || is_pageable[1]))
+    machine.spoil(*stream.capture, "a copy of pageable memory");
   const Point end = machine.enqueue(
       stream, {"a copy", [=](Bus& bus) {
                  std::memcpy(is_pageable[0] ? to : bus.reach(number_of(to), bytes),
@@ -175,10 +179,10 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* a
 cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* memory) {
   SIMULATE({
     const auto region = machine.regions.find(number_of(memory));
-    if (!region || region->kind != Region::device || region->base != number_of(memory) ||
-        region->bytes % (2U << 20U) != 0) {
-      machine.forbid("only the base of a cudaMalloc block of whole 2 MiB may be exported");
-    }
+    if (!region || region->kind != Region::device) throw Failure{cudaErrorInvalidValue};
+    // A GPU accepts this, and hands out the base.
+    if (region->base != number_of(memory))
+      machine.forbid("only the base of a block may be exported");
     IpcHandle ipc = machine.ipc_handle_for(*region->shared);
     ipc.memory_file = region->file;
     ipc.bytes = region->bytes;
@@ -210,6 +214,21 @@ cudaError_t cudaIpcCloseMemHandle(void* memory) {
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/,
                             cudaStream_t stream) {
   SIMULATE({ copy(machine, to, from, bytes, machine.stream(stream)); });
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* given, cudaStream_t stream) {
+  SIMULATE({
+    const auto copy_rows = [box = *given](Bus& bus) {
+      const auto row = [&](const cudaPitchedPtr& side, std::size_t y, std::size_t z) {
+        return bus.reach(number_of(side.ptr) + (z * side.ysize + y) * side.pitch, box.extent.width);
+      };
+      for (std::size_t z = 0; z < box.extent.depth; ++z) {
+        for (std::size_t y = 0; y < box.extent.height; ++y)
+          std::memcpy(row(box.dstPtr, y, z), row(box.srcPtr, y, z), box.extent.width);
+      }
+    };
+    machine.enqueue(machine.stream(stream), {"a copy", copy_rows});
+  });
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t stream) {

@@ -261,6 +261,22 @@ ncclResult_t ncclRecv(void* to, std::size_t count, ncclDataType_t type, int peer
   return add_passage(__func__, {nullptr, false, number_of(to), count}, type, peer, comm, stream);
 }
 
+/// It only synchronizes, as that is all that Transom asks of it.
+ncclResult_t ncclAllReduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t /*op*/, ncclComm_t comm, cudaStream_t stream) {
+  ncclResult_t result = nccl_call(__func__, [&](Machine& machine) {
+    if (group.depth == 0 || from != to) machine.forbid("only a grouped barrier is simulated");
+  });
+  for (std::size_t other = 0; other < comm->size; ++other) {
+    for (const bool sends : {true, false}) {
+      if (other == comm->rank || result != ncclSuccess) continue;
+      result = add_passage("a step of ncclAllReduce", {nullptr, sends, number_of(to), count}, type,
+                           static_cast<int>(other), comm, stream);
+    }
+  }
+  return result;
+}
+
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   return as_progress(nccl_call(__func__, [&](Machine& machine) {
     members_of(usable(machine, comm))[comm->rank].is_finalizing = true;
@@ -280,7 +296,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   });
 }
 
-/// It waits for the other ranks of its host to abort, as NCCL's proxy thread may.
+/// It waits for the other ranks of its host to abort, as NCCL's proxy thread may. It then ends its
+/// own operations and, as it frees memory, waits for all other work on the device.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   const auto members = members_of(*comm);
   members[comm->rank].is_aborting = true;
@@ -295,6 +312,11 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
     if (std::ranges::any_of(members, holds_it_up))
       machine.forbid("deadlock: only some ranks abort");
     end(machine, *comm);
+    try {
+      machine.wait_for_device();
+    } catch (const Failure& failure) {  // a lost context runs nothing more
+      if (failure.code == cudaErrorLaunchTimeout) throw;
+    }
   };
   return nccl_call(__func__, finish, Machine::Needs::nothing);
 }

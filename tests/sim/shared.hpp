@@ -27,6 +27,7 @@ struct Control {
   };
 
   pid_t process;
+  std::atomic<bool> is_hurried;  ///< A kernel is spinning, perhaps for any of this process's work.
   std::array<Stream, 1024> streams;
   std::array<Export, 32768> exports;
 };

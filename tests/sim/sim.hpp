@@ -26,6 +26,7 @@ struct Settings {
   bool one_queue = false;  ///< Whether all streams run in the order of enqueueing.
   unsigned seed = 0;
   std::chrono::milliseconds patience{60'000};  ///< Until a wait is reported as a deadlock.
+  bool has_peer_atomics = true;                ///< Between two devices.
 };
 
 [[nodiscard]] Settings settings();

@@ -17,6 +17,20 @@ Point snapshot(Machine& machine, cudaEvent_t event) {
   return Point::unpack(event->owner, event->shared->point);
 }
 
+/// The same for the host.
+Point observe(Machine& machine, cudaEvent_t event) {
+  const Point point = snapshot(machine, event);
+  if (event->is_captured)
+    machine.forbid("the host asked for a captured event", cudaErrorCapturedEvent);
+  return point;
+}
+
+Point end_of_enqueued(Machine& machine, cudaStream_t handle) {
+  const CUstream_st& stream = machine.stream(handle);
+  if (stream.capture != nullptr) machine.spoil(*stream.capture, "a wait for its stream");
+  return machine.end_of(stream);
+}
+
 void require_reached(Machine& machine, const Point& point) {
   if (!machine.query(point)) throw Failure{cudaErrorNotReady};
 }
@@ -76,11 +90,17 @@ CUresult pop_context(CUcontext* /*context*/) {
   return CUDA_SUCCESS;
 }
 
+CUresult get_address_range(CUdeviceptr* base, std::size_t* /*bytes*/, CUdeviceptr address) {
+  const auto region = Machine::instance().regions.find(address);
+  return region ? (*base = region->base, CUDA_SUCCESS) : CUDA_ERROR_NOT_FOUND;
+}
+
 void* driver_function(std::string_view name) {
   if (name == "cuDeviceGet") return reinterpret_cast<void*>(get_device);
   if (name == "cuDevicePrimaryCtxRetain") return reinterpret_cast<void*>(retain_context);
   if (name == "cuCtxPushCurrent") return reinterpret_cast<void*>(push_context);
   if (name == "cuCtxPopCurrent") return reinterpret_cast<void*>(pop_context);
+  if (name == "cuMemGetAddressRange") return reinterpret_cast<void*>(get_address_range);
   if (name == "cuStreamWaitValue64") return reinterpret_cast<void*>(wait_value);
   if (name == "cuStreamWriteValue64") return reinterpret_cast<void*>(write_value);
   return name == "cuGetErrorString" ? reinterpret_cast<void*>(explain) : nullptr;
@@ -103,34 +123,24 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  SIMULATE({ require_reached(machine, machine.end_of(machine.stream(stream))); });
+  SIMULATE({ require_reached(machine, end_of_enqueued(machine, stream)); });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  SIMULATE({ machine.wait(machine.end_of(machine.stream(stream))); });
-}
-
-cudaError_t cudaDeviceSynchronize() {
-  SIMULATE({ machine.wait_for_device(); });
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  SIMULATE({ machine.stream(stream).is_capturing = true; });
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   SIMULATE({
-    machine.stream(stream).is_capturing = false;
-    *graph = nullptr;
+    machine.require_safety("a synchronization");
+    machine.wait(end_of_enqueued(machine, stream));
   });
 }
 
-cudaError_t cudaGraphDestroy(cudaGraph_t /*graph*/) { return cudaSuccess; }
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+cudaError_t cudaDeviceSynchronize() {
   SIMULATE({
-    *status = machine.stream(stream).is_capturing ? cudaStreamCaptureStatusActive
-                                                  : cudaStreamCaptureStatusNone;
+    for (const CUstream_st& one : machine.streams) {
+      if (one.capture == nullptr) continue;
+      one.capture->is_invalidated = true;  // even in the relaxed mode, and no caller can foresee it
+      throw Failure{cudaErrorStreamCaptureUnsupported};
+    }
+    machine.wait_for_device();
   });
 }
 
@@ -168,22 +178,28 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (event->owner != machine.control) machine.forbid("an importer recorded an event");
     CUstream_st& into = machine.stream(stream);
     if (into.device != event->device) throw Failure{cudaErrorInvalidResourceHandle};
+    event->is_captured = into.capture != nullptr;
+    if (event->is_captured) return;
     event->shared->point = machine.enqueue(into, {"a record"}).packed();
   });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  SIMULATE({ require_reached(machine, snapshot(machine, event)); });
+  SIMULATE({ require_reached(machine, observe(machine, event)); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  SIMULATE({ machine.wait(snapshot(machine, event)); });
+  SIMULATE({ machine.wait(observe(machine, event)); });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   SIMULATE({
-    machine.enqueue(machine.stream(stream),
-                    {.name = "a wait for an event", .after = {snapshot(machine, event)}});
+    CUstream_st& into = machine.stream(stream);
+    const Point point = snapshot(machine, event);
+    if (event->is_captured) machine.forbid("a graph with several streams is not simulated");
+    if (into.capture != nullptr)
+      machine.spoil(*into.capture, "a wait for an outside event", cudaErrorStreamCaptureIsolation);
+    machine.enqueue(into, {.name = "a wait for an event", .after = {point}});
   });
 }
 

@@ -71,6 +71,7 @@ struct IndexList {
   const std::byte* data = nullptr;
   std::uint8_t width = 0;  ///< Bytes in an index: 4 or 8, or 0 where there is no list.
   bool is_signed = false;
+  bool is_on_device = false;  ///< A stream engine finds that out. Only a kernel may then read it.
 
   explicit operator bool() const noexcept { return width != 0; }
 };

@@ -133,7 +133,7 @@ void move_bytes(std::byte* to, const std::byte* from, std::size_t bytes) noexcep
 
 bool may_overlap(const CopyPlan& plan) noexcept {
   if (!plan.bounds(destination).overlaps(plan.bounds(source))) return false;
-  if (!have_same_nested_strides(plan)) return true;
+  if (!have_same_nested_strides(plan) || plan.has_device_indices()) return true;
   const std::uintptr_t distance = plan.start(destination).address() - plan.start(source).address();
   return reaches(plan.axes(), plan.run(), magnitude(as_given(distance)));
 }

@@ -51,6 +51,7 @@ void check_indices(const char* operation, const ViewDescriptor& view, const Boun
   if (!view.indices) return;
   const std::size_t count = view.extents[view.selected_axis];
   require_apart(operation, view.indices, count, written);
+  if (view.indices.is_on_device) return;
   const auto position = find_index_beyond(view.indices, count, view.selected_bound);
   if (!position) return;
   throw InvalidArgument(concat(operation, " selects index ", index_at(view.indices, *position),
@@ -151,6 +152,7 @@ CopyPlan CopyPlan::with_indices(Side side, const std::byte* entries) const noexc
 
 void CopyPlan::lay_out(Side side, const ViewDescriptor& view) noexcept {
   start_[side] = {view.ptr.address, view.indices, view.strides[view.selected_axis]};
+  index_bounds_[side] = view.selected_bound;
   const bool flat = view.dimensions < dimensions_;  // it then takes the other side's shape
   std::size_t inner_elements = 1;
   for (std::size_t axis = dimensions_; axis-- > 0;) {

@@ -108,6 +108,14 @@ class TRANSOM_EXPORT CopyPlan {
   [[nodiscard]] const Cursor& start(Side side) const noexcept { return start_[side]; }
   [[nodiscard]] const Bounds& bounds(Side side) const noexcept { return bounds_[side]; }
 
+  /// If so, only a kernel may ask a Cursor for its address.
+  [[nodiscard]] bool has_device_indices() const noexcept {
+    return start_[destination].indices.is_on_device || start_[source].indices.is_on_device;
+  }
+
+  /// What that side's indices must be below, if the plan was made from views.
+  [[nodiscard]] std::size_t index_bound(Side side) const noexcept { return index_bounds_[side]; }
+
   /// Whether that side is `bytes()` adjacent bytes, in the order of the loops.
   [[nodiscard]] bool is_packed(Side side) const noexcept;
 
@@ -158,6 +166,7 @@ class TRANSOM_EXPORT CopyPlan {
   std::size_t dimensions_ = 0;
   std::size_t run_ = 0;
   std::size_t element_size_;
+  std::array<std::size_t, 2> index_bounds_{};
 };
 
 /// `view` must not be empty.

@@ -16,9 +16,9 @@
 
 namespace transom::detail {
 
-inline constexpr std::array<std::string_view, 7> setting_names{
-    "TRANSOM_CHECK", "TRANSOM_KERNELS", "TRANSOM_ORDERING", "TRANSOM_PROGRESS_THREAD",
-    "TRANSOM_ROUTE", "TRANSOM_TIMEOUT", "TRANSOM_TRACE"};
+inline constexpr std::array<std::string_view, 8> setting_names{
+    "TRANSOM_CHECK", "TRANSOM_KERNELS",    "TRANSOM_ORDERING", "TRANSOM_PROGRESS_THREAD",
+    "TRANSOM_ROUTE", "TRANSOM_SIGNALLING", "TRANSOM_TIMEOUT",  "TRANSOM_TRACE"};
 
 /// The `TRANSOM_*` variables that are not settings. The first read of any setting warns of them.
 [[nodiscard]] TRANSOM_EXPORT std::vector<std::string> unknown_settings();
@@ -35,10 +35,16 @@ inline constexpr std::array<std::string_view, 7> setting_names{
 /// Reads a time, in which a bare number is seconds. Returns nothing for 0 and "off".
 [[nodiscard]] TRANSOM_EXPORT std::optional<std::chrono::nanoseconds> read_limit(const char* name);
 
-/// Whether `TRANSOM_ORDERING` is "gates". It is here because a build without CUDA checks it too.
+/// Whether `TRANSOM_ORDERING` is "gates", and `TRANSOM_SIGNALLING` "words". These two are here
+/// because a build without CUDA checks them too.
 [[nodiscard]] inline bool are_gates_set() {
   constexpr std::array<std::string_view, 2> orderings{"events", "gates"};
   return read_choice("TRANSOM_ORDERING", orderings) == 1;
+}
+
+[[nodiscard]] inline bool are_words_set() {
+  constexpr std::array<std::string_view, 2> ways{"events", "words"};
+  return read_choice("TRANSOM_SIGNALLING", ways) == 1;
 }
 
 }  // namespace transom::detail

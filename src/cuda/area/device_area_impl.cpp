@@ -3,6 +3,7 @@
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "cuda/area/options.hpp"
+#include "cuda/transport/words/signals.hpp"
 #include "mpi/comm/collectives.hpp"
 
 #include <transom/area/detail/signal_words.hpp>
@@ -12,6 +13,11 @@ namespace transom::detail::gpu {
 namespace {
 
 constexpr std::size_t most_keys = std::size_t{1} << SignalKey::bits;
+
+void check_signal_count(std::size_t count) {
+  if (count <= most_keys) return;
+  throw InvalidArgument(concat("a set holds at most ", most_keys, " device signals, not ", count));
+}
 
 }  // namespace
 
@@ -28,7 +34,8 @@ std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<Area
       std::make_shared<DeviceAreaImpl>(host, device, agree_on_options(team, device, options));
   host->attach(state);
   const std::size_t steps = bits_in(static_cast<std::size_t>(team.size() - 1));
-  state->context_->fence_signals = state->context_->blocks.find(state->add_signals(host, steps));
+  state->context_->fence_signals =
+      state->context_->blocks.find(state->add_event_signals(host, steps));
   return state;
 }
 
@@ -39,9 +46,12 @@ DeviceAreaImpl::DeviceAreaImpl(const std::shared_ptr<AreaImpl>& host, int device
       context_(std::make_unique<DeviceContext>(host, calls::device_area, device, options)),
       transport_(make_stream_transport(*context_, options)) {
   try {
-    context_->connect();
+    // NCCL's kernels could get stuck behind a spin.
+    context_->connect(calls::device_area,
+                      transport_ ? Signalling::events : options.signalling.value());
   } catch (const Error&) {  // thrown on every rank
     if (transport_) transport_->shutdown();
+    context_->shutdown();
     throw;
   }
 }
@@ -49,6 +59,20 @@ DeviceAreaImpl::DeviceAreaImpl(const std::shared_ptr<AreaImpl>& host, int device
 DeviceContext& DeviceAreaImpl::context(const char* operation) const {
   require_open(operation);
   return *context_;
+}
+
+std::uintptr_t DeviceAreaImpl::mapped_address(const char* operation, const GlobalPtr& ptr) const {
+  const Team& team = context(operation).env.team;
+  if (ptr.buffer == nullptr || ptr.buffer->area_base != this) {
+    throw InvalidArgument(concat(operation, " needs a view of one of this device area's buffers",
+                                 buffer_note(ptr.buffer)));
+  }
+  if (ptr.local) return ptr.address;
+  const DeviceBlock& block = *static_cast<const DeviceAllocation&>(*ptr.buffer).block;
+  if (const auto base = block.base_on(team, ptr.rank)) return *base + ptr.address;
+  throw InvalidArgument(concat(operation, " names the memory of rank ", ptr.rank, ", which rank ",
+                               rank, " does not map", buffer_note(ptr.buffer),
+                               ". Ask is_direct first, and otherwise put with a stream engine"));
 }
 
 StreamChannel& DeviceAreaImpl::channel_for(StreamContext& stream) {
@@ -87,9 +111,14 @@ std::shared_ptr<DeviceAllocation> DeviceAreaImpl::allocate(const std::shared_ptr
 }
 
 std::shared_ptr<Allocation> DeviceAreaImpl::signals(const std::shared_ptr<AreaImpl>& host,
-                                                    std::size_t count) {
-  begin_collective(*host, calls::device_signals);
-  return make_allocation(host, {calls::device_signals, count, 0, 1, {}}, add_signals(host, count));
+                                                    std::size_t count, Signalling signalling) {
+  check_signalling(signalling);
+  const bool by_words = signalling == Signalling::words;
+  const CallName collective = by_words ? calls::device_word_signals : calls::device_signals;
+  begin_collective(*host, collective);
+  return make_allocation(
+      host, {collective, count, 0, 1, {}},
+      by_words ? add_word_signals(*host, count) : add_event_signals(host, count));
 }
 
 void DeviceAreaImpl::trim(AreaImpl& host) {
@@ -102,37 +131,71 @@ void DeviceAreaImpl::begin_collective(AreaImpl& host, CallName collective) {
   require_open(collective.text());
   release_finished();
   const DeferredFreeTable::FreedSet freed = frees().collect_freed();
+  bool is_capturing = false;
   if (!freed.words.empty() && context_->env.team.may_enter_mpi()) {
-    context_->env.attempt([&] { context_->quiet(); });
+    context_->env.attempt([&] { is_capturing = !context_->quiet(); });
   }
-  const DeferredFreeTable::FreedSet outcome = host.begin_collective(collective, freed);
+  struct Words {
+    DeferredFreeTable::FreedSet freed;
+    AnyRank is_capturing;
+  };
+  const Words outcome = host.begin_collective(collective, Words{freed, {is_capturing, rank}});
   context_->barrier(collective);
-  for (const std::size_t slot : frees().reclaim(outcome, collective, context_->host.collectives)) {
+  if (outcome.is_capturing) {
+    throw InvalidState(concat(collective.text(),
+                              " must wait for the device to reuse freed memory, ", "but rank ",
+                              outcome.is_capturing.rank(), " was capturing a CUDA graph, ",
+                              "which CUDA has now invalidated. Make the call before the capture"));
+  }
+  for (const std::size_t slot :
+       frees().reclaim(outcome.freed, collective, context_->host.collectives)) {
     const std::unique_ptr<DeviceBlock> block = context_->blocks.remove(slot);
     block->counters ? context_->ipc_signals.cancel(slot) : context_->allocator.release(*block);
   }
 }
 
-std::size_t DeviceAreaImpl::add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count) {
+std::size_t DeviceAreaImpl::add_event_signals(const std::shared_ptr<AreaImpl>& host,
+                                              std::size_t count) {
   DeviceBlock block;
   block.counters =
       allocate_within(host, {calls::signals, count, sizeof(SignalWords), alignof(SignalWords), {}});
-  if (count > most_keys) {
-    throw InvalidArgument(
-        concat("a set holds at most ", most_keys, " device signals, not ", count));
-  }
-  const std::size_t slot = add_block(std::move(block));
-  DeviceBlock& entered = *context_->blocks.find(slot);
-  for (std::uint32_t index = 0; index < count; ++index) {
-    entered.signal_states.push_back(
-        {{static_cast<std::uint32_t>(slot), index}, entered.counters.get()});
-  }
+  check_signal_count(count);
+  const std::size_t slot = add_signals(std::move(block), count);
   context_->host.collectives.barrier(calls::device_signals);
   return slot;
 }
 
+std::size_t DeviceAreaImpl::add_word_signals(AreaImpl& host, std::size_t count) {
+  agree_on_sizes(host, {calls::signals, count, sizeof(SignalWords), 1, {}});
+  check_signal_count(count);
+  if (!context_->spins.may_spin()) {
+    throw CudaError(
+        "signals by words need shared memory that the GPU can read, but cudaHostRegister has "
+        "failed. Check ulimit -l");
+  }
+  const Team& team = context_->env.team;
+  std::optional<DeviceScope> scope;
+  all_or_none(team, [&] { scope.emplace(device_); });
+  const std::size_t slot =
+      add_signals(context_->allocator.take(count * WordSignal::bytes(team), cache_line), count);
+  context_->env.attempt([&] { context_->zero(*context_->blocks.find(slot)); });
+  context_->barrier(calls::device_word_signals);
+  return slot;
+}
+
+std::size_t DeviceAreaImpl::add_signals(DeviceBlock&& block, std::size_t count) {
+  const std::size_t slot = add_block(std::move(block));
+  DeviceBlock& entered = *context_->blocks.find(slot);
+  for (std::uint32_t index = 0; index < count; ++index) {
+    entered.signal_states.push_back({{static_cast<std::uint32_t>(slot), index},
+                                     entered.counters ? nullptr : &entered,
+                                     entered.counters.get()});
+  }
+  return slot;
+}
+
 std::size_t DeviceAreaImpl::add_block(DeviceBlock&& block) {
-  const std::size_t slot = frees().add(block.bytes);
+  const std::size_t slot = frees().add(block.exposure == 0 ? block.bytes : 0);
   context_->blocks.add(slot, std::move(block));
   if (slot < most_keys) return slot;
   frees().mark_freed(slot);
@@ -171,6 +234,10 @@ void DeviceAreaImpl::after_revoke() {
   std::unique_lock lock(pool.mutex);
   if (!pool.has_accessed_exposed_memory) return;
   lock.unlock();
+  await_own_streams();
+}
+
+void DeviceAreaImpl::await_own_streams() {
   const auto await = [&] { context_->streams.await(StreamPool::Which::own); };
   if (!context_->env.errors.has_failed() && context_->env.attempt(await)) return;
   context_->streams.drain_after_error(StreamPool::Which::own);
@@ -184,6 +251,7 @@ void DeviceAreaImpl::drain() {
     for (const auto& [stream, channel] : channels_) channel->submit_pending_aside();
     context_->staging.quiet(StagingEngine::Scope::all);
     context_->streams.await(StreamPool::Which::all);
+    context_->spins.set_left(!context_->env.has_untracked_work || context_->quiet());
   });
   if (!is_healthy) context_->streams.drain_after_error(StreamPool::Which::all);
   try {

@@ -38,6 +38,10 @@ class DeviceAreaImpl final : public CollectiveArea,
   /// Null unless the host area asks for a route that has a StreamTransport.
   [[nodiscard]] StreamTransport* transport() const noexcept { return transport_.get(); }
 
+  /// The address in this process of a view of one of the area's buffers. Throws InvalidArgument,
+  /// naming `operation`, if it is of no such buffer, or copies to it are staged.
+  [[nodiscard]] std::uintptr_t mapped_address(const char* operation, const GlobalPtr& ptr) const;
+
   /// The channel of a stream that an engine has borrowed.
   [[nodiscard]] StreamChannel& channel_for(StreamContext& stream);
 
@@ -45,7 +49,10 @@ class DeviceAreaImpl final : public CollectiveArea,
   [[nodiscard]] std::shared_ptr<DeviceAllocation> allocate(const std::shared_ptr<AreaImpl>& host,
                                                            const AllocRequest& request);
   [[nodiscard]] std::shared_ptr<Allocation> signals(const std::shared_ptr<AreaImpl>& host,
-                                                    std::size_t count);
+                                                    std::size_t count, Signalling signalling);
+  [[nodiscard]] std::shared_ptr<const Allocation> expose(const std::shared_ptr<AreaImpl>& host,
+                                                         const AllocRequest& request,
+                                                         const ViewDescriptor& memory);
   void trim(AreaImpl& host);
 
   void release_finished() override;
@@ -58,8 +65,15 @@ class DeviceAreaImpl final : public CollectiveArea,
   void tear_down(const char* reason) override;
 
  private:
+  class ExposedRef;
+
   void begin_collective(AreaImpl& host, CallName collective);
-  [[nodiscard]] std::size_t add_signals(const std::shared_ptr<AreaImpl>& host, std::size_t count);
+  [[nodiscard]] std::size_t add_event_signals(const std::shared_ptr<AreaImpl>& host,
+                                              std::size_t count);
+  [[nodiscard]] std::size_t add_word_signals(AreaImpl& host, std::size_t count);
+  [[nodiscard]] std::size_t add_signals(DeviceBlock&& block, std::size_t count);
+  void revoke(DeviceBlock& exposed);
+  void await_own_streams();
   [[nodiscard]] std::size_t add_block(DeviceBlock&& block);
   [[nodiscard]] std::shared_ptr<DeviceAllocation> make_allocation(
       const std::shared_ptr<AreaImpl>& host, const AllocRequest& request, std::size_t slot);

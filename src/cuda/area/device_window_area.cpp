@@ -18,16 +18,41 @@ int DeviceWindowArea::device() const { return inside().state->device(); }
 
 Ordering DeviceWindowArea::ordering() const { return inside().state->context("ordering").ordering; }
 
-Signal DeviceWindowArea::signal() { return signals(1)[0]; }
+Signalling DeviceWindowArea::signalling() const {
+  return inside().state->context("signalling").signalling;
+}
 
-Signals DeviceWindowArea::signals(std::size_t count) {
-  return detail::Access::make<Signals>(inside().state->signals(parts_.host, count));
+Signal DeviceWindowArea::signal(std::optional<Signalling> signalling) {
+  return signals(1, signalling)[0];
+}
+
+Signals DeviceWindowArea::signals(std::size_t count, std::optional<Signalling> signalling) {
+  const Signalling usual = inside().state->context(calls::device_signals.text()).signalling;
+  return detail::Access::make<Signals>(
+      parts_.state->signals(parts_.host, count, signalling.value_or(usual)));
 }
 
 bool DeviceWindowArea::is_direct(int rank) const {
   const detail::gpu::DeviceContext& context = inside().state->context("is_direct");
   parts_.host->check_rank("is_direct", rank);
-  return rank == parts_.host->rank || (context.allocator.maps() && context.signals_by_events(rank));
+  const auto node_rank = context.env.team.node_rank_of(rank);
+  return rank == parts_.host->rank || (node_rank && context.pairs.has(*node_rank));
+}
+
+bool DeviceWindowArea::can_capture() const {
+  return inside().state->context("can_capture").may_all_use_words() &&
+         parts_.state->transport() == nullptr;
+}
+
+std::uintptr_t DeviceWindowArea::mapped_address(const detail::GlobalPtr& ptr) const {
+  return inside().state->mapped_address("pointer", ptr);
+}
+
+std::shared_ptr<const detail::Allocation> DeviceWindowArea::expose_view(
+    const detail::ViewDescriptor& memory, const detail::ElementType& type, std::string_view name) {
+  return inside().state->expose(
+      parts_.host, {calls::device_expose, memory.size(), type.size, 1, {.name = name}, &type},
+      memory);
 }
 
 DeviceWindowAreaStatistics DeviceWindowArea::statistics() const {

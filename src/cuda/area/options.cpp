@@ -31,6 +31,9 @@ void complete(DeviceWindowAreaOptions& options) {
     throw InvalidArgument(
         concat("there is no ordering number ", static_cast<int>(*options.ordering)));
   }
+  if (!options.signalling)
+    options.signalling = are_words_set() ? Signalling::words : Signalling::events;
+  check_signalling(*options.signalling);
   const std::size_t staging = options.staging_bytes;
   if (!std::has_single_bit(staging) || staging < 64 * kib || staging > 1024 * mib) {
     throw InvalidArgument(concat("staging_bytes of ", as_given(staging),
@@ -55,6 +58,8 @@ void check_alike(const Team& team, const DeviceWindowAreaOptions& options) {
                                  " differ in ", name, ". Give all ranks the same options"));
   };
   differs("the ordering, or TRANSOM_ORDERING", static_cast<std::size_t>(options.ordering.value()));
+  differs("the signalling, or TRANSOM_SIGNALLING",
+          static_cast<std::size_t>(options.signalling.value()));
   differs("cuda_aware_mpi", options.cuda_aware_mpi ? 1 : 0);
   differs("staging_bytes", options.staging_bytes);
 }
@@ -73,6 +78,11 @@ void check_gates(const Team& team, int device, const DeviceWindowAreaOptions& op
 }
 
 }  // namespace
+
+void check_signalling(Signalling signalling) {
+  if (signalling <= Signalling::words) return;
+  throw InvalidArgument(concat("there is no signalling number ", static_cast<int>(signalling)));
+}
 
 DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                          DeviceWindowAreaOptions options) {

@@ -6,7 +6,10 @@
 
 namespace transom::detail::gpu {
 
-/// Collective. Returns the options with the ordering filled in. Throws InvalidArgument on every
+/// Throws InvalidArgument for a value that is not one of the enumeration's.
+void check_signalling(Signalling signalling);
+
+/// Collective. Returns the options with their defaults filled in. Throws InvalidArgument on every
 /// rank if they differ between ranks, or if this MPI or a rank's `device` cannot support them.
 [[nodiscard]] DeviceWindowAreaOptions agree_on_options(const Team& team, int device,
                                                        DeviceWindowAreaOptions options);

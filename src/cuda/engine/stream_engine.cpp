@@ -28,7 +28,12 @@ void StreamEngine::notify(int rank, const Signal& signal) {
 
 void StreamEngine::wait(const Signal& signal, std::uint64_t count) {
   const Span span("stream wait", [&] { return TraceArgs{.count = count}; });
-  state().wait(signal, count);
+  state().wait(signal, count, detail::gpu::Count::total);
+}
+
+void StreamEngine::wait_next(const Signal& signal, std::uint64_t count) {
+  const Span span("stream wait_next", [&] { return TraceArgs{.count = count}; });
+  state().wait(signal, count, detail::gpu::Count::further);
 }
 
 bool StreamEngine::test(const Signal& signal, std::uint64_t count) {
@@ -53,7 +58,9 @@ void StreamEngine::synchronize() {
 }
 
 Request StreamEngine::submit(const detail::Transfer& transfer) {
-  const Span span(transfer.is_get() ? "stream get" : "stream put",
+  const Span span(transfer.is_get()                      ? "stream get"
+                  : transfer.mode.operation.is_replace() ? "stream put"
+                                                         : "stream accumulate",
                   [&] { return copy_of(transfer.remote()); });
   return state().submit(transfer);
 }
@@ -62,6 +69,12 @@ Request StreamEngine::copy_locally(const detail::Transfer& transfer) {
   const Span span("stream copy", [&] { return copy_of(transfer.to); });
   detail::require_local("copy", "destination", transfer.to.ptr);
   return state().submit(transfer);
+}
+
+std::uintptr_t StreamEngine::open_channel(const detail::ViewDescriptor& to, const Signal& signal,
+                                          detail::gpu::SignalSender& sender,
+                                          detail::gpu::SignalReceiver& receiver) {
+  return state().open_channel(to, signal, sender, receiver);
 }
 
 Request StreamEngine::record() { return state().record(); }

@@ -2,6 +2,7 @@
 
 #include "core/util/text.hpp"
 #include "cuda/runtime/trace.hpp"
+#include "cuda/transport/words/signals.hpp"
 
 #include <transom/error.hpp>
 
@@ -9,6 +10,14 @@ namespace transom::detail::gpu {
 namespace {
 
 constexpr const char* building = "a stream engine";
+constexpr const char* needs_words =
+    "its signal travels by events. Make one with signal(Signalling::words)";
+
+[[noreturn]] void throw_words_staged(const char* operation, int rank) {
+  throw InvalidArgument(concat(operation,
+                               " has a signal by words, but it or an earlier request to ", "rank ",
+                               rank, " is staged through MPI. Use a signal by events"));
+}
 
 StreamContext& borrow_stream(DeviceContext& context, cudaStream_t handle) {
   return *context.env.guard([&] {
@@ -17,12 +26,26 @@ StreamContext& borrow_stream(DeviceContext& context, cudaStream_t handle) {
   });
 }
 
-void require_host_indices(const char* operation, const IndexList& indices) {
-  const std::uintptr_t list = address_of(indices.data);
-  if (list != 0 && examine({list, list + 1}).device >= 0) {
-    throw InvalidArgument(concat(operation, " was given indices in device memory, where the host ",
-                                 "cannot check them. Keep them in host memory, best pinned"));
+/// Finds out whether a list is in device memory.
+void locate_indices(const char* operation, ViewDescriptor& view, int device) {
+  if (!view.indices || view.extents[view.selected_axis] == 0) return;
+  const std::uintptr_t list = address_of(view.indices.data);
+  const PointerInfo found =
+      examine({list, list + view.extents[view.selected_axis] * view.indices.width});
+  view.indices.is_on_device = found.device >= 0;
+  if (!view.indices.is_on_device) return;
+  if (found.memory_type != MemoryType::device || found.device != device) {
+    throw InvalidArgument(concat(operation, " was given a list of indices that is not all in the ",
+                                 "memory of device ", device));
   }
+}
+
+void check_accumulate_target(const char* operation, const GlobalPtr& ptr) {
+  if (is_on_device(ptr)) return;
+  throw InvalidArgument(concat(operation,
+                               " on a stream needs a target in a device buffer, as a GPU's ",
+                               "atomics on host memory are not atomic for anyone else",
+                               buffer_note(ptr.buffer), ". Use a host engine"));
 }
 
 }  // namespace
@@ -65,7 +88,8 @@ auto StreamEngineImpl::call(const char* operation, Body&& body) {
   context_.env.errors.check();
   try {
     return context_.env.guard([&] {
-      require_no_capture(handle_, operation);
+      const StreamContext::CallScope scope(stream_, operation);
+      channel_.check_capture();
       stream_.rejoin();
       return body();
     });
@@ -77,6 +101,7 @@ auto StreamEngineImpl::call(const char* operation, Body&& body) {
 
 void StreamEngineImpl::check_caller(const char* operation) {
   area_->require_open(operation);
+  context_.spins.set_left(false);
   int current = 0;  // if CUDA has failed, the call itself finds that out and tells the other ranks
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,
@@ -106,6 +131,59 @@ MemoryType StreamEngineImpl::locate(const char* operation, const ViewDescriptor&
   });
 }
 
+bool StreamEngineImpl::is_capturing(const char* operation) {
+  return call(operation, [&] { return stream_.is_capturing(); });
+}
+
+void StreamEngineImpl::after_requests(const std::function<void(StreamContext&)>& work) {
+  context_.env.guard([&] {
+    stream_.await(stream_.events().latest());
+    work(stream_);
+  });
+}
+
+std::uintptr_t StreamEngineImpl::open_channel(const ViewDescriptor& to, const Signal& signal,
+                                              SignalSender& sender, SignalReceiver& receiver) {
+  const std::uintptr_t address = area_->mapped_address("channel", to.ptr);
+  if (!is_contiguous(to)) {
+    throw InvalidArgument(concat("channel needs a contiguous view, but that of ", extents_text(to),
+                                 " has gaps or is transposed", buffer_note(to.ptr.buffer)));
+  }
+  const SignalState& signal_state = signal_on("channel", signal, to.ptr.rank);
+  if (signal_state.words == nullptr)
+    throw InvalidArgument(concat("channel cannot take this signal, as ", needs_words));
+  const WordSignal words(context_.env, signal_state);
+  if (!words.reaches(to.ptr.rank)) throw_words_staged("channel", to.ptr.rank);
+  sender = words.sender_to(to.ptr.rank);
+  receiver = words.receiver();
+  context_.env.has_untracked_work = true;
+  return address;
+}
+
+void StreamEngineImpl::check_way(const char* operation, int rank, bool is_staged,
+                                 const SignalState* signal) {
+  if (!is_staged && (signal == nullptr || !channel_.signals_by_staging(*signal, rank))) {
+    if (signal != nullptr && signal->words == nullptr) stream_.forbid_capture(needs_words);
+    return;
+  }
+  if (stream_.is_capturing()) {
+    refuse_capture(operation, concat("it is staged through MPI to rank ", rank,
+                                     ". Call it between the graph's launches"));
+  }
+  if (signal != nullptr && signal->words != nullptr) throw_words_staged(operation, rank);
+  if (context_.signalling == Signalling::words) {
+    throw InvalidArgument(
+        concat(operation, " would be staged through MPI to rank ", rank,
+               ", whose GPU could be spinning in front of it. Keep to device ",
+               "memory that the ranks map, or build the area to signal by events"));
+  }
+  context_.env.team.require_mpi(staged_request);
+}
+
+void StreamEngineImpl::add_for_graph(BufferRefs& refs, const Signal* signal) const {
+  if (signal != nullptr && stream_.is_capturing()) refs.add(Access::inside(*signal).counters.get());
+}
+
 void StreamEngineImpl::enqueue(const char* operation, BufferRefs&& refs,
                                const std::function<void(StreamContext&)>& copies) {
   call(operation, [&] {
@@ -115,7 +193,7 @@ void StreamEngineImpl::enqueue(const char* operation, BufferRefs&& refs,
   });
 }
 
-std::optional<RemoteBufferId> StreamEngineImpl::resolve(GlobalPtr& ptr) const {
+std::optional<RemoteBufferId> StreamEngineImpl::resolve(GlobalPtr& ptr, Operation operation) const {
   if (ptr.buffer == nullptr || ptr.local) return std::nullopt;
   if (ptr.buffer->area_base == host_.get()) {
     if (ptr.direct != nullptr) return std::nullopt;
@@ -123,9 +201,13 @@ std::optional<RemoteBufferId> StreamEngineImpl::resolve(GlobalPtr& ptr) const {
                           static_cast<const Allocation&>(*ptr.buffer).window->id()};
   }
   const auto& buffer = static_cast<const DeviceAllocation&>(*ptr.buffer);
-  const auto node_rank = context_.env.team.node_rank_of(ptr.rank);
-  if (!node_rank || buffer.block->mapped.empty()) return RemoteBufferId::of(buffer);
-  ptr.address += buffer.block->mapped[*node_rank];
+  const Team& team = context_.env.team;
+  const auto base = buffer.block->base_on(team, ptr.rank);
+  if (!base || (!operation.is_replace() &&
+                !context_.has_native_atomics[team.node_rank_of(ptr.rank).value()])) {
+    return RemoteBufferId::of(buffer);
+  }
+  ptr.address += *base;
   return std::nullopt;
 }
 
@@ -159,66 +241,92 @@ Request StreamEngineImpl::check_and_enqueue(Transfer transfer) {
   const std::array sides{&transfer.to, &transfer.from};
   const Side remote = transfer.is_get() ? source : destination;
   const Side local = opposite(remote);
-  for (const ViewDescriptor* side : sides) require_host_indices(operation, side->indices);
-  const std::optional<RemoteBufferId> staged = resolve(sides[remote]->ptr);
-  if (staged || (signal != nullptr && channel_.signals_by_staging(rank)))
-    context_.env.team.require_mpi(staged_request);
+  const Operation update = transfer.mode.operation;
+  if (!update.is_replace()) check_accumulate_target(operation, transfer.to.ptr);
+  for (ViewDescriptor* side : sides) locate_indices(operation, *side, area_->device());
+  const std::optional<RemoteBufferId> staged = resolve(sides[remote]->ptr, update);
+  check_way(operation, rank, staged.has_value(), signal);
 
   const CopyPlan plan = plan_of(transfer, !staged);
-  if (plan.bytes() == 0) {
-    if (signal == nullptr) return {};
-    channel_.signal(*signal, rank);
-    return stream_.request(rank, stream_.record());
-  }
+  if (plan.bytes() == 0)
+    return signal != nullptr ? raise(*transfer.signal, *signal, rank) : Request();
   MemoryTypes types{};
   types[local] = transfer.mode.is_source_transient
                      ? MemoryType::transient
                      : memory_type(operation, sides[local]->ptr, plan.bounds(local));
   if (!staged) types[remote] = memory_type(operation, sides[remote]->ptr, plan.bounds(remote));
+  for (const Side side : {destination, source}) {
+    if (!sides[side]->indices.is_on_device || types[side] != MemoryType::pageable) continue;
+    throw InvalidArgument(
+        concat(operation, " selects from pageable memory by indices in device ",
+               "memory, but no kernel can reach the one, nor the host the other"));
+  }
 
-  // Device buffers need no reference, because the area waits for the device before it reuses one.
+  // The area waits for the device before it reuses a device buffer, but knows nothing of graphs.
   BufferRefs refs;
   for (const ViewDescriptor* side : sides) {
-    if (!is_on_device(side->ptr)) refs.add(side->ptr.buffer);
+    if (!is_on_device(side->ptr) || stream_.is_capturing()) refs.add(side->ptr.buffer);
   }
-  return channel_.copy({plan, remote, rank, sides[remote]->ptr.buffer, staged, types, signal},
-                       std::move(refs));
+  add_for_graph(refs, transfer.signal);
+  return channel_.copy(
+      {plan, remote, rank, sides[remote]->ptr.buffer, staged, types, signal, update},
+      std::move(refs));
+}
+
+Request StreamEngineImpl::raise(const Signal& signal, const SignalState& signal_state, int rank) {
+  BufferRefs refs;
+  add_for_graph(refs, &signal);
+  stream_.begin_request(std::move(refs));
+  channel_.signal(signal_state, rank);
+  return stream_.request(rank, stream_.end_request());
 }
 
 void StreamEngineImpl::notify(int rank, const Signal& signal) {
   call("notify", [&] {
     const SignalState& signal_state = signal_on("notify", signal, rank);
-    if (channel_.signals_by_staging(rank)) context_.env.team.require_mpi(staged_request);
-    channel_.signal(signal_state, rank);
-    stream_.record();
+    check_way("notify", rank, false, &signal_state);
+    raise(signal, signal_state, rank);
   });
 }
 
-void StreamEngineImpl::wait(const Signal& signal, std::uint64_t count) {
-  call("wait", [&] {
-    channel_.await(signal_on("wait", signal, host_->rank), count);
+void StreamEngineImpl::wait(const Signal& signal, std::uint64_t count, Count kind) {
+  const char* const operation = kind == Count::total ? "wait" : "wait_next";
+  call(operation, [&] {
+    SignalState& signal_state = signal_on(operation, signal, host_->rank);
+    if (signal_state.words == nullptr) stream_.forbid_capture(needs_words);
+    if (kind == Count::total)
+      stream_.forbid_capture("all replays would wait for the same count. Use wait_next");
+    BufferRefs refs;
+    add_for_graph(refs, &signal);
+    stream_.begin_request(std::move(refs));
+    channel_.await(signal_state, count, kind);
     channel_.wait_posted();
   });
 }
 
 bool StreamEngineImpl::test(const Signal& signal, std::uint64_t count) {
   return call("test", [&] {
+    stream_.forbid_capture();
     SignalState& signal_state = signal_on("test", signal, host_->rank);
     context_.env.team.progress();
     context_.env.errors.check();
-    IpcEventSignals::Wait wait{count};
-    return context_.ipc_signals.try_wait(stream_, signal_state, wait) && channel_.are_puts_posted();
+    return channel_.try_await(signal_state, count) && channel_.are_puts_posted();
   });
 }
 
 void StreamEngineImpl::fence() {
   const Trace trace("fence");
   check_caller("fence");
+  // A rank whose area has failed must still meet the others, so that all of them throw.
+  std::optional<StreamContext::CallScope> scope;
+  context_.env.attempt([&] { scope.emplace(stream_, "fence"); });
+  channel_.check_capture();
   channel_.fence();
 }
 
 void StreamEngineImpl::flush() {
   call("flush", [&] {
+    stream_.forbid_capture();
     channel_.submit_pending();
     stream_.await(stream_.events().latest());
     channel_.complete_remote();
@@ -227,6 +335,7 @@ void StreamEngineImpl::flush() {
 
 void StreamEngineImpl::progress() {
   call("progress", [&] {
+    stream_.forbid_capture();
     channel_.submit_pending();
     context_.env.team.progress();
     channel_.wait_posted();
@@ -235,6 +344,7 @@ void StreamEngineImpl::progress() {
 
 void StreamEngineImpl::synchronize() {
   call("synchronize", [&] {
+    stream_.forbid_capture();
     channel_.submit_pending();
     context_.env.team.progress();
     context_.env.wait_until(
@@ -250,7 +360,10 @@ Request StreamEngineImpl::record() {
 
 void StreamEngineImpl::precede(cudaStream_t follower) {
   if (follower == handle_) return;
-  call("precede", [&] { stream_.events().make_wait(follower, stream_.record()); });
+  call("precede", [&] {
+    stream_.forbid_capture();
+    stream_.events().make_wait(follower, stream_.record());
+  });
 }
 
 }  // namespace transom::detail::gpu

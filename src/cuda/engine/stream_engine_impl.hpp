@@ -31,13 +31,26 @@ class StreamEngineImpl {
   /// Classifies a local view. Throws unless this thread may use the engine to access that view.
   [[nodiscard]] MemoryType locate(const char* operation, const ViewDescriptor& view);
 
+  [[nodiscard]] bool is_capturing(const char* operation);
+
   /// Calls `copies` to enqueue work that the caller has checked, as one request.
   void enqueue(const char* operation, BufferRefs&& refs,
                const std::function<void(StreamContext&)>& copies);
 
+  /// For use within `enqueue`.
+  [[nodiscard]] StreamChannel& channel() const noexcept { return channel_; }
+
+  /// Waits for the engine's requests, and then calls `work`. It does not touch the engine's stream,
+  /// which may have been destroyed.
+  void after_requests(const std::function<void(StreamContext&)>& work);
+
+  /// Returns the address of `to`, and fills in the rest of a DeviceChannel.
+  [[nodiscard]] std::uintptr_t open_channel(const ViewDescriptor& to, const Signal& signal,
+                                            SignalSender& sender, SignalReceiver& receiver);
+
   Request submit(const Transfer& transfer);
   void notify(int rank, const Signal& signal);
-  void wait(const Signal& signal, std::uint64_t count);
+  void wait(const Signal& signal, std::uint64_t count, Count kind);
   [[nodiscard]] bool test(const Signal& signal, std::uint64_t count);
   void fence();
   void flush();
@@ -57,10 +70,17 @@ class StreamEngineImpl {
   void check_caller(const char* operation);
 
   Request check_and_enqueue(Transfer transfer);
+  Request raise(const Signal& signal, const SignalState& signal_state, int rank);
 
   /// Returns the id of the buffer if a copy must be staged. Otherwise it gives `ptr` an address in
   /// this process.
-  [[nodiscard]] std::optional<RemoteBufferId> resolve(GlobalPtr& ptr) const;
+  [[nodiscard]] std::optional<RemoteBufferId> resolve(GlobalPtr& ptr, Operation operation) const;
+
+  /// Throws unless a request to `rank` can go the way that it has to. `signal` may be null.
+  void check_way(const char* operation, int rank, bool is_staged, const SignalState* signal);
+
+  /// Adds the signal, unless it is null, if the stream is capturing a graph that must keep it.
+  void add_for_graph(BufferRefs& refs, const Signal* signal) const;
 
   /// Classifies the `bounds` of an operand that has such an address. Throws InvalidArgument if they
   /// are on another device, or only partly in device memory.

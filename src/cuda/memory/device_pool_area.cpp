@@ -1,6 +1,7 @@
 #include "core/memory/slabs.hpp"
 #include "core/memory/sources.hpp"
 #include "core/util/text.hpp"
+#include "cuda/runtime/capture.hpp"
 #include "cuda/runtime/runtime.hpp"
 
 #include <transom/area/device_pool_area.hpp>

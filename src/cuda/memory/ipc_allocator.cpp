@@ -1,6 +1,7 @@
 #include "cuda/memory/ipc_allocator.hpp"
 
 #include "core/util/text.hpp"
+#include "cuda/runtime/driver.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/comm/reductions.hpp"
 
@@ -27,6 +28,22 @@ Memory open(const cudaIpcMemHandle_t& handle) {
   return mapping;
 }
 
+/// CUDA shares whole allocations, and the application may give any part of one.
+IpcAllocator::IpcLocation locate_exposed(std::uintptr_t address) {
+  CUdeviceptr base = 0;
+  const auto get_range = driver_function<PFN_cuMemGetAddressRange_v3020>("cuMemGetAddressRange");
+  check_driver(get_range(&base, nullptr, address), "cuMemGetAddressRange");
+  IpcAllocator::IpcLocation own{.offset = address - base};
+  TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, to_pointer(base));
+  return own;
+}
+
+void keep_where_it_works(DeviceBlock& block, const std::vector<bool>& works) {
+  for (std::size_t i = 0; i < works.size(); ++i) {
+    if (!works[i]) block.mapped[i].reset();
+  }
+}
+
 }  // namespace
 
 DeviceBlock IpcAllocator::take(std::size_t bytes, std::size_t alignment) {
@@ -34,36 +51,66 @@ DeviceBlock IpcAllocator::take(std::size_t bytes, std::size_t alignment) {
   DeviceBlock block;
   block.piece = suballocate(bytes, alignment);
   block.bytes = bytes;
-  try {
-    if (maps_) block.mapped = map(block.piece);
-  } catch (const CudaError& error) {  // thrown on every rank
-    stop_mapping(error);
-  }
+  block.mapped.resize(team_.node_ranks().size());
+  const auto map = [&](std::size_t i, const IpcLocation& piece) {
+    block.mapped[i] = map_remote(i, piece);
+  };
+  keep_where_it_works(block, pairs_.share([&] { return locate(block.piece); }, map,
+                                          IpcPairs::Failure::ends_the_pair));
+  return block;
+}
+
+DeviceBlock IpcAllocator::expose(std::uintptr_t address, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  DeviceBlock block;
+  block.piece.address = address;
+  block.bytes = bytes;
+  block.mapped.resize(team_.node_ranks().size(), 0);
+  block.exposure = ++last_exposure_;
+  std::vector<Memory>& mappings = exposures_[block.exposure];
+  const auto unless_empty = [&] {
+    return bytes != 0 ? std::optional(locate_exposed(address)) : std::nullopt;
+  };
+  const auto map = [&](std::size_t i, const std::optional<IpcLocation>& part) {
+    if (part)
+      block.mapped[i] = address_of(mappings.emplace_back(open(part->handle)).get()) + part->offset;
+  };
+  keep_where_it_works(block,
+                      pairs_.share(unless_empty, map, IpcPairs::Failure::concerns_this_handle));
   return block;
 }
 
 void IpcAllocator::release(const DeviceBlock& block) {
   const std::scoped_lock lock(mutex_);
   if (block.piece.slab != 0) own_.release(block.piece);
+  for (const Slabs::Suballocation& piece : block.attached) own_.release(piece);
+  exposures_.erase(block.exposure);
+}
+
+std::uintptr_t IpcAllocator::attach(DeviceBlock& block, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  return block.attached.emplace_back(take_alone(bytes)).address;
 }
 
 void IpcAllocator::resize(DeviceBlock& block, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  auto piece = bytes == 0 ? Slabs::Suballocation{} : own_.take(bytes, 1);
-  if (!piece) {
-    own_.grow(bytes, 1);
-    piece = own_.take(bytes, 1);
-  }
-  release(block);
-  block.piece = piece.value();
+  const auto old =
+      std::exchange(block.piece, bytes == 0 ? Slabs::Suballocation{} : take_alone(bytes));
+  if (old.slab != 0) own_.release(old);
   block.bytes = bytes;
+}
+
+Slabs::Suballocation IpcAllocator::take_alone(std::size_t bytes) {
+  if (const auto piece = own_.take(bytes, 1)) return *piece;
+  own_.grow(bytes, 1);
+  return own_.take(bytes, 1).value();
 }
 
 IpcAllocator::IpcLocation IpcAllocator::locate(const Slabs::Suballocation& piece) {
   const std::scoped_lock lock(mutex_);
   std::byte* const base = own_.base(piece.slab);
   IpcLocation own{piece.slab, piece.address - address_of(base)};
-  if (team_.node_ranks().size() > 1) TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
+  TRANSOM_CUDA(cudaIpcGetMemHandle, &own.handle, base);
   return own;
 }
 
@@ -91,19 +138,6 @@ Slabs::Suballocation IpcAllocator::suballocate(std::size_t bytes, std::size_t al
   return piece.value();
 }
 
-std::vector<std::uintptr_t> IpcAllocator::map(const Slabs::Suballocation& piece) {
-  IpcLocation own;
-  all_or_none(team_, [&] { own = locate(piece); });
-  const auto all = gather_on_node(team_, own);
-  std::vector<std::uintptr_t> addresses(all.size(), piece.address);
-  all_or_none(team_, [&] {
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      if (i != team_.node_rank()) addresses[i] = map_remote(i, all[i]);
-    }
-  });
-  return addresses;
-}
-
 /// In each round, every rank names one more empty slab and the others unmap it. The last round, in
 /// which no rank names one, shows that all have been unmapped.
 void IpcAllocator::trim(bool wants) {
@@ -115,13 +149,6 @@ void IpcAllocator::trim(bool wants) {
     for (std::size_t i = 0; i < empty_slabs.size(); ++i) mappings_.erase({i, empty_slabs[i]});
   }
   if (wants) own_.free_empty();
-}
-
-void IpcAllocator::stop_mapping(const Error& why) {
-  maps_ = false;
-  if (team_.rank() != 0) return;
-  warn(concat("device buffers are staged through MPI even within a node, as CUDA IPC is not to be ",
-              "had: ", without_prefix(why.what())));
 }
 
 }  // namespace transom::detail::gpu

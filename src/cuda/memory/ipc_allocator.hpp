@@ -2,12 +2,12 @@
 
 #include "core/memory/slabs.hpp"
 #include "cuda/memory/device_block.hpp"
+#include "cuda/memory/ipc_pairs.hpp"
 #include "cuda/runtime/runtime.hpp"
 #include "mpi/comm/team.hpp"
 
 #include <transom/error.hpp>
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -16,7 +16,8 @@
 namespace transom::detail::gpu {
 
 /// Allocates device memory that the node's other ranks map by CUDA IPC. Each rank manages its own
-/// slabs, and tells the node where each piece lies. `take` and `trim` use MPI's collectives.
+/// slabs, and tells the node where each piece lies. `take`, `expose` and `trim` use MPI's
+/// collectives.
 class IpcAllocator {
  public:
   struct IpcLocation {
@@ -25,12 +26,18 @@ class IpcAllocator {
     cudaIpcMemHandle_t handle{};
   };
 
-  /// `maps` must be the same on all ranks.
-  IpcAllocator(const Team& team, bool maps) : team_(team), maps_(maps) {}
+  IpcAllocator(const Team& team, IpcPairs& pairs) : team_(team), pairs_(pairs) {}
 
   /// Throws OutOfMemory on every rank if any has no room.
   [[nodiscard]] DeviceBlock take(std::size_t bytes, std::size_t alignment);
+
+  /// Collective. Describes the application's memory, and maps the others' where CUDA allows.
+  [[nodiscard]] DeviceBlock expose(std::uintptr_t address, std::size_t bytes);
+
   void release(const DeviceBlock& block);
+
+  /// Returns memory that only this rank knows of, and that is freed with `block`. Thread-safe.
+  [[nodiscard]] std::uintptr_t attach(DeviceBlock& block, std::size_t bytes);
 
   /// Replaces a block's memory on this rank alone. Another rank of the node can then pass the
   /// result of `locate` to `map_remote`. These three are thread-safe.
@@ -47,24 +54,25 @@ class IpcAllocator {
   /// Frees the slabs that hold no piece, if this rank `wants` to.
   void trim(bool wants = true);
 
-  /// Whether the node's ranks will map the next piece. After one failure, no rank tries again.
-  [[nodiscard]] bool maps() const noexcept { return maps_; }
-  void stop_mapping(const Error& why);
-
   /// Closes the mappings, which must happen before their owners free the memory. Not collective.
-  void unmap() { mappings_.clear(); }
+  void unmap() {
+    mappings_.clear();
+    exposures_.clear();
+  }
 
   [[nodiscard]] Slabs& own() noexcept { return own_; }
 
  private:
   [[nodiscard]] Slabs::Suballocation suballocate(std::size_t bytes, std::size_t alignment);
-  [[nodiscard]] std::vector<std::uintptr_t> map(const Slabs::Suballocation& piece);
+  [[nodiscard]] Slabs::Suballocation take_alone(std::size_t bytes);
 
   const Team& team_;
-  std::atomic<bool> maps_;
+  IpcPairs& pairs_;
   std::recursive_mutex mutex_;
   Slabs own_ = device_slabs();
   std::map<std::pair<std::size_t, Slabs::Id>, Memory> mappings_;  // by node rank and slab
+  std::map<std::uint64_t, std::vector<Memory>> exposures_;
+  std::uint64_t last_exposure_ = 0;
 };
 
 }  // namespace transom::detail::gpu

@@ -5,6 +5,7 @@
 #include <transom/layout/view.hpp>
 
 #include <memory>
+#include <optional>
 
 namespace transom::detail::plan {
 
@@ -23,6 +24,15 @@ class DeviceBuffers {
   /// A range of a rank's current buffer.
   [[nodiscard]] View<std::byte> on(int rank, std::size_t offset, std::size_t bytes) const;
 
+  /// The address of a rank's current buffer in this process, unless copies to it are staged.
+  [[nodiscard]] std::optional<std::uintptr_t> base_on(int rank) const;
+
+  /// Whether that is so for all later buffers too.
+  [[nodiscard]] bool is_always_mapped(int rank) const;
+
+  /// Has a graph keep the buffers alive. From then on, outgrown ones last as long as the plan.
+  void add_to_graph(BufferRefs& refs);
+
   /// Moves to a buffer of that size. All neighbours must do so before the same exchange.
   void grow(std::size_t bytes);
   [[nodiscard]] Location location() const;
@@ -37,6 +47,7 @@ class DeviceBuffers {
   gpu::DeviceAreaImpl& area_;
   std::shared_ptr<gpu::DeviceAllocation> current_;
   std::shared_ptr<gpu::DeviceAllocation> previous_;
+  bool is_in_graph_ = false;
 };
 
 }  // namespace transom::detail::plan

@@ -1,7 +1,11 @@
 #include "cuda/runtime/memory_type.hpp"
 
+#include "core/util/text.hpp"
 #include "cuda/runtime/runtime.hpp"
 
+#include <transom/error.hpp>
+
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -28,14 +32,18 @@ struct PinnedSegments final : Window::Extension {
 
 /// A failure is no error: the system may limit pinned memory, or part may be pinned already.
 PinnedSegments::Share pin(std::span<std::byte> share) {
-  Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
-  if (cudaHostRegister(share.data(), share.size(),
-                       cudaHostRegisterPortable | cudaHostRegisterMapped) != cudaSuccess) {
-    static_cast<void>(cudaGetLastError());
+  static std::atomic<bool> has_warned = false;
+  try {
+    Memory registration = register_host_memory(share);
+    return {std::move(registration), examine_byte(address_of(share.data())).memory_type};
+  } catch (const CudaError& error) {
+    if (!has_warned.exchange(true)) {
+      warn(concat("a window of ", bytes_text(share.size()), " cannot be pinned, so stream engines ",
+                  "copy it by slow host callbacks: ", without_prefix(error.what()),
+                  ". Check ulimit -l, and do not register the area's buffers yourself"));
+    }
     return {Memory(), MemoryType::pageable};
   }
-  registration.reset(share.data());
-  return {std::move(registration), examine_byte(address_of(share.data())).memory_type};
 }
 
 }  // namespace

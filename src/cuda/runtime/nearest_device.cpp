@@ -81,6 +81,26 @@ void require_own_gpus(const Team& team, int device,
   });
 }
 
+std::vector<bool> find_native_atomics(const Team& team, int device) {
+  std::uint64_t own = 0;
+  all_or_none(team, [&] { own = identity_of(device); });
+  const auto all = gather_on_node(team, own);
+  std::map<std::uint64_t, bool> by_identity{{own, true}};
+  all_or_none(team, [&] {
+    const bool is_one_gpu = std::ranges::count(all, own) == std::ssize(all);
+    for (int other = 0; !is_one_gpu && other < device_count(); ++other) {
+      if (other == device) continue;
+      int is_native = 0;
+      TRANSOM_CUDA(cudaDeviceGetP2PAttribute, &is_native, cudaDevP2PAttrNativeAtomicSupported,
+                   device, other);
+      by_identity[identity_of(other)] = is_native != 0;
+    }
+  });
+  std::vector<bool> are_native(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) are_native[i] = by_identity[all[i]];
+  return are_native;
+}
+
 }  // namespace detail::gpu
 
 int use_nearest_device(MPI_Comm comm) {

@@ -28,4 +28,7 @@ struct DeviceInfo {
 void require_own_gpus(const Team& team, int device,
                       const std::function<void(const std::string& why)>& refuse);
 
+/// Collective. By node rank, whether `device` has atomics on the memory of that rank's GPU.
+[[nodiscard]] std::vector<bool> find_native_atomics(const Team& team, int device);
+
 }  // namespace transom::detail::gpu

@@ -2,6 +2,7 @@
 
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "cuda/runtime/capture.hpp"
 
 #include <transom/error.hpp>
 
@@ -59,7 +60,8 @@ void unmark_maybe_hung() noexcept { --maybe_hung; }
 bool may_device_be_stuck() noexcept { return maybe_hung != 0; }
 
 void Release::operator()(cudaEvent_t event) const noexcept {
-  release_on(device, cudaEventDestroy, event, "cudaEventDestroy");
+  // This call waits for any other thread that is stuck in freeing memory.
+  if (maybe_hung == 0) release_on(device, cudaEventDestroy, event, "cudaEventDestroy");
 }
 
 void Release::operator()(cudaStream_t stream) const noexcept {
@@ -123,6 +125,14 @@ Memory allocate_managed(std::size_t bytes) {
   return owner;
 }
 
+Memory register_host_memory(std::span<std::byte> memory) {
+  Memory registration = memory_owner(cudaHostUnregister, "cudaHostUnregister");
+  TRANSOM_CUDA(cudaHostRegister, memory.data(), memory.size(),
+               cudaHostRegisterPortable | cudaHostRegisterMapped);
+  registration.reset(memory.data());
+  return registration;
+}
+
 Slabs device_slabs() {
   const auto allocate = [](std::size_t bytes) -> Slabs::Memory { return allocate_device(bytes); };
   return Slabs({allocate, 256, 2 * mib, 2 * mib});  // `cudaMalloc` promises no better alignment
@@ -164,18 +174,6 @@ void require_stream_of(int device, cudaStream_t stream, const char* operation) {
   static_cast<void>(cudaGetLastError());
   throw InvalidArgument(concat(operation, " needs a stream of device ", device,
                                ", but was given one of the wrong device"));
-}
-
-void require_no_capture(cudaStream_t stream, const char* operation) {
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
-  if (code == cudaErrorStreamCaptureImplicit) {
-    static_cast<void>(cudaGetLastError());
-  } else if (check(code, "cudaStreamIsCapturing"); status == cudaStreamCaptureStatusNone) {
-    return;
-  }
-  throw InvalidState(concat(operation, " cannot be part of a CUDA graph, but its stream is ",
-                            "capturing one. Call it between the graph's launches"));
 }
 
 }  // namespace transom::detail::gpu

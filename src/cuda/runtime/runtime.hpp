@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace transom::detail::gpu {
 
@@ -70,6 +71,9 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Memory allocate_pinned(std::size_t bytes);
 [[nodiscard]] Memory allocate_managed(std::size_t bytes);
 
+/// Pins the host's memory, and maps it for all devices.
+[[nodiscard]] Memory register_host_memory(std::span<std::byte> memory);
+
 /// Makes slabs on the current device, in multiples of 2 MiB, the unit that CUDA IPC shares.
 [[nodiscard]] Slabs device_slabs();
 
@@ -83,8 +87,7 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 /// Replaces a null stream by the default stream that the application's code means by it.
 [[nodiscard]] cudaStream_t spelled_out(cudaStream_t stream, NullStream null) noexcept;
 
-/// These throw InvalidArgument or InvalidState, naming `operation`.
+/// Throws InvalidArgument, naming `operation`, or InvalidState if the stream is capturing.
 void require_stream_of(int device, cudaStream_t stream, const char* operation);
-void require_no_capture(cudaStream_t stream, const char* operation);
 
 }  // namespace transom::detail::gpu

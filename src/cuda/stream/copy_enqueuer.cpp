@@ -4,6 +4,7 @@
 #include "core/copy/copy.hpp"
 #include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
+#include "cuda/runtime/capture.hpp"
 #include "cuda/stream/kernel/launch.hpp"
 
 #include <cstring>
@@ -17,6 +18,19 @@ constexpr std::size_t largest_snapshot = 256 * kib;
 
 bool is_pageable(MemoryType memory_type) { return memory_type >= MemoryType::pageable; }
 
+/// Whether the source can travel in the kernel's argument.
+bool is_small_value(const CopyPlan& plan, const MemoryTypes& types) {
+  return types[source] == MemoryType::transient && !is_pageable(types[destination]) &&
+         plan.bytes() <= CopyLaunch::largest_value;
+}
+
+bool is_list_pageable(const CopyPlan& plan, Side side) {
+  const IndexList& list = plan.start(side).indices;
+  if (!list || list.is_on_device) return false;
+  const std::uintptr_t first = address_of(list.data);
+  return is_pageable(examine({first, first + plan.indices(side).size()}).memory_type);
+}
+
 }  // namespace
 
 CopyEnqueuer::~CopyEnqueuer() {
@@ -26,6 +40,7 @@ CopyEnqueuer::~CopyEnqueuer() {
 void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation,
                         cudaStream_t stream) {
   if (plan.bytes() == 0) return;
+  if (is_small_value(plan, types)) return by_kernel(plan, operation, stream, true);
   if (types[source] == MemoryType::transient && !is_pageable(types[destination])) {
     if (const std::byte* snapshot = try_snapshot(plan.start(source).address(), plan.bytes())) {
       return copy(plan.with_packed(source, snapshot), {types[destination], MemoryType::pinned},
@@ -33,7 +48,9 @@ void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, Operatio
     }
   }
   const bool has_pageable_side = is_pageable(types[destination]) || is_pageable(types[source]);
-  if (types[destination] != MemoryType::device && types[source] != MemoryType::device) {
+  const bool is_all_on_host = types[destination] != MemoryType::device &&
+                              types[source] != MemoryType::device && !plan.has_device_indices();
+  if (is_all_on_host) {
     const bool suits_kernel =
         !has_pageable_side && plan.bytes() <= largest_snapshot && !may_overlap(plan);
     return suits_kernel ? by_kernel(plan, operation, stream)
@@ -57,6 +74,23 @@ void CopyEnqueuer::copy(const CopyPlan& plan, const MemoryTypes& types, Operatio
   });
 }
 
+void CopyEnqueuer::capture(const char* call, const CopyPlan& plan, const MemoryTypes& types,
+                           Operation operation, cudaStream_t stream) {
+  if (is_list_pageable(plan, destination) || is_list_pageable(plan, source))
+    refuse_capture(call, "its indices are in pageable memory. Keep them in device memory");
+  if (is_small_value(plan, types)) return by_kernel(plan, operation, stream, true);
+  if (types[source] == MemoryType::transient && !is_pageable(types[destination])) {
+    refuse_capture(call, concat("its value has more than ", CopyLaunch::largest_value,
+                                " bytes. Put it from device or pinned memory"));
+  }
+  if (is_pageable(types[destination]) || is_pageable(types[source]))
+    refuse_capture(call, "one of its sides is pageable memory. Use device or pinned memory");
+  if (may_overlap(plan)) refuse_capture(call, "its sides overlap. Copy through a third buffer");
+  const bool is_all_on_host =
+      types[destination] != MemoryType::device && types[source] != MemoryType::device;
+  is_all_on_host ? by_kernel(plan, operation, stream) : by_device(plan, operation, stream);
+}
+
 void CopyEnqueuer::by_temporary(const CopyPlan& plan, Operation operation, cudaStream_t stream) {
   const std::byte* temporary = nullptr;
   try {
@@ -72,7 +106,7 @@ void CopyEnqueuer::by_temporary(const CopyPlan& plan, Operation operation, cudaS
 void CopyEnqueuer::by_host(const CopyPlan& plan, MemoryType from, Operation operation,
                            cudaStream_t stream, PayloadKind payload) {
   if (tasks_.empty() || !tasks_.front().is_done) {
-    tasks_.emplace_back(errors_, plan);
+    tasks_.emplace_back(env_.shared_errors, plan);
   } else {
     tasks_.splice(tasks_.end(), tasks_, tasks_.begin());
   }
@@ -113,22 +147,19 @@ void CopyEnqueuer::by_device(const CopyPlan& plan, Operation operation, cudaStre
                to_pointer(plan.start(source).address()), plan.run(), cudaMemcpyDefault, stream);
 }
 
-void CopyEnqueuer::by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream) {
-  launch_copy(plan, operation,
-              {reachable_list(plan, destination, stream), reachable_list(plan, source, stream)},
-              stream);
+void CopyEnqueuer::by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream,
+                             bool is_source_a_value) {
+  const std::array lists{reachable_list(plan, destination, stream),
+                         reachable_list(plan, source, stream)};
+  launch_copy(plan, {operation, lists, is_source_a_value, env_.watch.report}, stream);
 }
 
 const std::byte* CopyEnqueuer::reachable_list(const CopyPlan& plan, Side side,
                                               cudaStream_t stream) {
-  const IndexList& list = plan.start(side).indices;
-  if (!list) return nullptr;
-  std::size_t count = 1;
-  for (const CopyPlan::Axis& axis : plan.axes())
-    count += (axis.extent - 1) * axis.step[side].indices;
-  const std::uintptr_t first = address_of(list.data);
-  const std::size_t bytes = count * list.width;
-  if (!is_pageable(examine({first, first + bytes}).memory_type)) return list.data;
+  if (!plan.start(side).indices) return nullptr;
+  if (!is_list_pageable(plan, side)) return plan.indices(side).data();
+  const std::uintptr_t first = address_of(plan.indices(side).data());
+  const std::size_t bytes = plan.indices(side).size();
   if (const std::byte* snapshot = try_snapshot(first, bytes)) return snapshot;
 
   std::byte* const scratch = lists_[side].reserve(bytes);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "core/copy/copy_plan.hpp"
-#include "cuda/runtime/error_state.hpp"
 #include "cuda/runtime/memory_type.hpp"
 #include "cuda/runtime/ring.hpp"
 #include "cuda/runtime/scratch.hpp"
+#include "cuda/stream/device_env.hpp"
 #include "cuda/stream/event_ring.hpp"
 
 #include <transom/dma/detail/transfer.hpp>
@@ -29,18 +29,21 @@ using MemoryTypes = std::array<MemoryType, 2>;
 class CopyEnqueuer {
  public:
   /// The caller must record an event in `events` after each copy.
-  CopyEnqueuer(std::shared_ptr<ErrorState> errors, EventRing& events)
-      : errors_(std::move(errors)), events_(events) {}
+  CopyEnqueuer(const DeviceEnv& env, EventRing& events) : env_(env), events_(events) {}
   CopyEnqueuer(const CopyEnqueuer&) = delete;
   CopyEnqueuer& operator=(const CopyEnqueuer&) = delete;
 
   /// The stream must be idle, unless the device may be stuck.
   ~CopyEnqueuer();
 
-  /// The two sides may overlap. An operation is not atomic, so its destination must not name an
-  /// element twice.
+  /// The two sides may overlap. An operation is atomic if its destination is in device memory.
   void copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation,
             cudaStream_t stream);
+
+  /// The same as one node of a graph, which must not use this object's scratch memory. Throws
+  /// InvalidState, naming `call`, if it would have to.
+  void capture(const char* call, const CopyPlan& plan, const MemoryTypes& types,
+               Operation operation, cudaStream_t stream);
 
  private:
   enum class PayloadKind : bool { data, indices };
@@ -61,7 +64,8 @@ class CopyEnqueuer {
   void by_host(const CopyPlan& plan, MemoryType from, Operation operation, cudaStream_t stream,
                PayloadKind payload = PayloadKind::data);
   void by_device(const CopyPlan& plan, Operation operation, cudaStream_t stream);
-  void by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream);
+  void by_kernel(const CopyPlan& plan, Operation operation, cudaStream_t stream,
+                 bool is_source_a_value = false);
   void by_temporary(const CopyPlan& plan, Operation operation, cudaStream_t stream);
   [[nodiscard]] const std::byte* reachable_list(const CopyPlan& plan, Side side,
                                                 cudaStream_t stream);
@@ -69,7 +73,7 @@ class CopyEnqueuer {
   /// Returns a pinned copy that lasts until the next event has passed, or null if there is no room.
   [[nodiscard]] const std::byte* try_snapshot(std::uintptr_t address, std::size_t bytes);
 
-  std::shared_ptr<ErrorState> errors_;
+  const DeviceEnv& env_;
   EventRing& events_;
   std::list<HostCopyTask> tasks_;  // oldest first
   // Every copy may reuse these buffers, because the stream runs one copy after the other.

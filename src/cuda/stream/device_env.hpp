@@ -5,6 +5,9 @@
 #include "mpi/comm/team.hpp"
 #include "mpi/runtime/progress.hpp"
 
+#include <transom/dma/detail/device_spin.hpp>
+
+#include <atomic>
 #include <exception>
 #include <memory>
 
@@ -35,6 +38,7 @@ struct DeviceEnv {
     } catch (const std::exception& error) {
       errors.fail_here(error.what());
       team.progress();
+      errors.check_kernels();
       throw;
     }
   }
@@ -70,6 +74,11 @@ struct DeviceEnv {
   std::shared_ptr<ErrorState> shared_errors = std::make_shared<ErrorState>();
   ErrorState& errors = *shared_errors;
   ProgressSource* progress_source = nullptr;
+  SpinWatch watch{};  ///< Its `presence` is 0 if this rank's kernels may not spin.
+
+  /// Whether the GPU may run the library's code in graphs or in the application's kernels, which no
+  /// event of the library's covers.
+  std::atomic<bool> has_untracked_work = false;
 };
 
 }  // namespace transom::detail::gpu

@@ -1,6 +1,44 @@
 #include "cuda/stream/stream_context.hpp"
 
+#include <cstring>
+
 namespace transom::detail::gpu {
+
+StreamContext::CallScope::CallScope(StreamContext& stream, const char* call) : stream_(stream) {
+  stream.call_ = call;
+  stream.graph_ = graph_of(stream.handle_, call);
+  if (stream.is_capturing()) stream.env_.has_untracked_work = true;
+}
+
+StreamContext::CallScope::~CallScope() {
+  if (std::exchange(stream_.graph_, nullptr) != nullptr) stream_.refs_.clear();
+}
+
+SequenceNumber StreamContext::end_request() {
+  if (!is_capturing()) return events_.record(handle_, refs_);
+  if (!refs_.empty()) retain_in_graph(std::make_shared<BufferRefs>(std::exchange(refs_, {})));
+  return in_a_graph;
+}
+
+/// It goes through pinned memory, as CUDA would wait in a copy of any other without making
+/// progress.
+void StreamContext::copy_aside(std::uintptr_t to, std::uintptr_t from, std::size_t bytes,
+                               Side on_device) {
+  if (!side_stream_) side_stream_ = make_stream();
+  constexpr std::size_t most = 256 * kib;
+  for (std::size_t done = 0; done < bytes; done += most) {
+    const std::size_t count = std::min(most, bytes - done);
+    std::byte* const pinned = aside_.reserve(count);
+    std::array ends{to_pointer(to + done), to_pointer(from + done)};
+    std::byte* const on_host = std::exchange(ends[opposite(on_device)], pinned);
+    if (on_device == destination) std::memcpy(pinned, on_host, count);
+    TRANSOM_CUDA(cudaMemcpyAsync, ends[destination], ends[source], count, cudaMemcpyDefault,
+                 side_stream_.get());
+    env_.wait_until(
+        PollMode::memory, [this] { return is_idle(side_stream_.get()); }, own_stream);
+    if (on_device == source) std::memcpy(on_host, pinned, count);
+  }
+}
 
 void StreamContext::await(SequenceNumber sequence) {
   env_.wait_until(
@@ -21,8 +59,8 @@ void StreamContext::on_side_stream(const std::function<void()>& work) {
 void StreamContext::abandon_request() noexcept {
   try {
     const DeviceScope scope(env_.device);
-    end_request();
-  } catch (const CudaError&) {  // the GPU has failed, so nothing runs any more
+    if (graph_of(handle_, call_) == nullptr) end_request();
+  } catch (const Error&) {  // the GPU or the capture has failed, so nothing runs any more
   }
 }
 
@@ -43,7 +81,15 @@ bool StreamContext::drain_after_error() {
   return is_drained;
 }
 
+void StreamContext::require_enqueued(SequenceNumber sequence) {
+  if (sequence != in_a_graph) return;
+  throw InvalidState(
+      "a request that was captured into a CUDA graph cannot be tested or waited for. Synchronize "
+      "the stream in which the graph is launched");
+}
+
 bool StreamContext::test(int /*rank*/, SequenceNumber sequence) {
+  require_enqueued(sequence);
   return env_.guard([&] {
     env_.team.progress();
     const bool has_passed = events_.has_passed(sequence);
@@ -53,6 +99,7 @@ bool StreamContext::test(int /*rank*/, SequenceNumber sequence) {
 }
 
 void StreamContext::wait(int /*rank*/, SequenceNumber sequence) {
+  require_enqueued(sequence);
   env_.guard([&] { await(sequence); });
 }
 
@@ -100,6 +147,8 @@ bool StreamPool::are_idle() {
   bool are_all = true;
   for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
     are_all = stream->events_.has_passed(stream->events_.latest()) && are_all;
+    // With no event to ask about, any query shows whether a graph has lost the GPU.
+    if (i == 0 && env_.has_untracked_work) static_cast<void>(is_idle(stream->own_stream_.get()));
   }
   return are_all;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/util/completion_source.hpp"
+#include "cuda/runtime/capture.hpp"
 #include "cuda/stream/copy_enqueuer.hpp"
 #include "cuda/stream/device_env.hpp"
 #include "cuda/stream/event_ring.hpp"
@@ -15,22 +16,51 @@ namespace transom::detail::gpu {
 /// A CUDA stream with its events and scratch memory. Only one thread at a time may enqueue.
 class StreamContext final : public CompletionSource {
  public:
-  explicit StreamContext(DeviceEnv& env) : env_(env), enqueuer_(env.shared_errors, events_) {}
+  /// While one lives, the context knows whether its stream is capturing a graph. If so, its
+  /// requests go into that graph and record no event.
+  class CallScope {
+   public:
+    CallScope(StreamContext& stream, const char* call);
+    CallScope(const CallScope&) = delete;
+    CallScope& operator=(const CallScope&) = delete;
+    ~CallScope();
+
+   private:
+    StreamContext& stream_;
+  };
+
+  explicit StreamContext(DeviceEnv& env) : env_(env), enqueuer_(env, events_) {}
 
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] EventRing& events() noexcept { return events_; }
 
-  void copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation = {}) {
-    enqueuer_.copy(plan, types, operation, handle_);
-  }
-  SequenceNumber record() {
-    BufferRefs none;
-    return events_.record(handle_, none);
+  [[nodiscard]] bool is_capturing() const noexcept { return graph_ != nullptr; }
+
+  /// Throws InvalidState if the stream is capturing; see `refuse_capture`.
+  void forbid_capture(std::string_view why = needs_the_host) const {
+    if (is_capturing()) refuse_capture(call_, why);
   }
 
-  /// The buffers in `refs` stay alive until the stream has passed the end of the request.
+  /// Keeps an object for as long as the graph that the stream is capturing can run.
+  void retain_in_graph(std::shared_ptr<const void> owned) { retain(graph_, std::move(owned)); }
+
+  void copy(const CopyPlan& plan, const MemoryTypes& types, Operation operation = {}) {
+    is_capturing() ? enqueuer_.capture(call_, plan, types, operation, handle_)
+                   : enqueuer_.copy(plan, types, operation, handle_);
+  }
+
+  /// Copies between the host and the device now, whatever the stream is doing.
+  void copy_aside(std::uintptr_t to, std::uintptr_t from, std::size_t bytes, Side on_device);
+
+  SequenceNumber record() {
+    BufferRefs none;
+    return is_capturing() ? in_a_graph : events_.record(handle_, none);
+  }
+
+  /// The buffers in `refs` stay alive until the stream has passed the end of the request, or for as
+  /// long as its graph can run.
   void begin_request(BufferRefs&& refs) { refs_.take_from(refs); }
-  SequenceNumber end_request() { return events_.record(handle_, refs_); }
+  SequenceNumber end_request();
 
   /// Ends a request that a failure has cut short, after whatever it has enqueued, if CUDA allows.
   void abandon_request() noexcept;
@@ -41,7 +71,8 @@ class StreamContext final : public CompletionSource {
 
   /// Makes the stream's later work wait for the side stream.
   void rejoin() {
-    if (side_sequence_ != 0) events_.make_wait(handle_, std::exchange(side_sequence_, 0));
+    if (side_sequence_ != 0 && !is_capturing())
+      events_.make_wait(handle_, std::exchange(side_sequence_, 0));
   }
 
   /// Blocks the host until the stream has passed `sequence`, or all work that is in it now.
@@ -59,11 +90,19 @@ class StreamContext final : public CompletionSource {
  private:
   friend class StreamPool;
 
+  /// The number of every captured request.
+  static constexpr SequenceNumber in_a_graph = UINT64_MAX;
+
+  static void require_enqueued(SequenceNumber sequence);
+
   DeviceEnv& env_;
   Stream own_stream_;
   Stream side_stream_;
   cudaStream_t handle_ = nullptr;
+  const char* call_ = "a request";
+  cudaGraph_t graph_ = nullptr;
   SequenceNumber side_sequence_ = 0;
+  Scratch aside_{allocate_pinned};
   EventRing events_;
   CopyEnqueuer enqueuer_;
   BufferRefs refs_;

@@ -26,6 +26,7 @@ class StreamChannel {
     std::optional<RemoteBufferId> staged;  ///< If set, remote addresses are offsets in it.
     MemoryTypes types;                     ///< Not set for a staged side.
     const SignalState* signal = nullptr;
+    Operation operation{};
   };
 
   StreamChannel(DeviceContext& context, StreamContext& stream)
@@ -44,10 +45,17 @@ class StreamChannel {
 
   /// The signal arrives after all earlier requests to that rank.
   virtual void signal(const SignalState& signal_state, int rank);
-  [[nodiscard]] bool signals_by_staging(int rank);
-  void await(SignalState& signal_state, std::uint64_t count);
+  [[nodiscard]] bool signals_by_staging(const SignalState& signal_state, int rank);
+
+  /// These order the stream's later work after a signal, the second only if it has come.
+  void await(SignalState& signal_state, std::uint64_t count, Count kind = Count::total);
+  [[nodiscard]] bool try_await(SignalState& signal_state, std::uint64_t count);
 
   virtual void fence();
+
+  /// Throws InvalidState if the stream is capturing, and this channel's requests cannot be
+  /// captured.
+  virtual void check_capture() const {}
 
   /// A staged put is posted once MPI has been given it, and complete once its target has the data.
   [[nodiscard]] bool are_puts_posted() const;
@@ -71,6 +79,8 @@ class StreamChannel {
   StreamContext& stream_;
 
  private:
+  void fence_by_events();
+  void capture_fence();
   [[nodiscard]] OriginEndpoint& endpoint(int rank);
 
   std::unordered_map<int, OriginEndpoint*> endpoints_;

@@ -1,5 +1,6 @@
 #include "cuda/transport/device_context.hpp"
 
+#include "cuda/runtime/nearest_device.hpp"
 #include "cuda/stream/kernel/launch.hpp"
 #include "mpi/area/allocate.hpp"
 #include "mpi/comm/collectives.hpp"
@@ -25,7 +26,8 @@ DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName col
     : ordering(options.ordering.value()),
       host(area->context(collective.text())),
       env{host.team, device},
-      allocator(host.team, may_map(host)),
+      has_native_atomics(find_native_atomics(host.team, device)),
+      pairs(host.team, may_map(host)),
       ipc_signals(env, allocate_within(area, {collective, 1, sizeof(Table), alignof(Table), {}})),
       staging(env, {blocks, host.pool, ipc_signals, streams}, options) {
   env.progress_source = &staging;
@@ -36,16 +38,15 @@ DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName col
   });
 }
 
-void DeviceContext::connect() {
+void DeviceContext::connect(CallName collective, Signalling wanted) {
   allocator.release(allocator.take(1, 1));
-  try {
-    if (allocator.maps()) ipc_signals.connect();
-    is_connected_ = allocator.maps();
-  } catch (const CudaError& error) {  // thrown on every rank
-    ipc_signals.disconnect();
-    allocator.stop_mapping(error);
-  }
+  ipc_signals.connect(pairs);
+  signals_all_by_events_ = pairs.is_complete();
   registration_.emplace(staging);
+  // A spin could hold up the work of a staged request behind it, in the same hardware queue.
+  if (wanted == Signalling::events || !may_all_use_words()) return;
+  word_fences.prepare(*own_stream_, collective);
+  signalling = Signalling::words;
 }
 
 void DeviceContext::barrier(CallName collective) {
@@ -55,11 +56,11 @@ void DeviceContext::barrier(CallName collective) {
       PollMode::mpi, [] { return false; }, "word of why the device area has failed");
 }
 
-void DeviceContext::quiet() {
+bool DeviceContext::quiet() {
   staging.quiet(StagingEngine::Scope::all);
   // Unlike cudaDeviceSynchronize, this wait notices if another rank has failed.
   streams.await(StreamPool::Which::all);
-  check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  return try_synchronize_device();
 }
 
 void DeviceContext::zero(const DeviceBlock& block) {
@@ -74,7 +75,8 @@ void DeviceContext::shutdown() {
   std::optional<DeviceScope> scope;
   try {
     scope.emplace(env.device);
-    if (!may_device_be_stuck()) check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    if (!may_device_be_stuck() && !try_synchronize_device())
+      warn("closing a device area has invalidated the CUDA graph that a stream was capturing");
   } catch (const CudaError& error) {
     if (!env.errors.has_failed()) warn(error.what());
   }

@@ -35,28 +35,29 @@ IpcEventSignals::IpcEventSignals(DeviceEnv& env, std::shared_ptr<const Allocatio
   all_or_none(env.team, [&] { std::ranges::generate(events_[own_], [] { return make_event(); }); });
 }
 
-void IpcEventSignals::connect() {
-  const Team& team = env_.team;
-  std::array<Event, events> shared;
-  std::array<cudaIpcEventHandle_t, events> own{};
-  all_or_none(team, [&] {
-    for (std::size_t i = 0; i < events && tables_.size() > 1; ++i) {
+void IpcEventSignals::connect(IpcPairs& pairs) {
+  using Handles = std::array<cudaIpcEventHandle_t, events>;
+  const auto make = [&] {
+    std::array<Event, events> shared;
+    Handles own{};
+    for (std::size_t i = 0; i < events; ++i) {
       shared[i] = make_event(cudaEventInterprocess);
       TRANSOM_CUDA(cudaIpcGetEventHandle, &own[i], shared[i].get());
     }
-  });
-  if (tables_.size() > 1) events_[own_] = std::move(shared);
-
-  const auto handles = gather_on_node(team, own);
-  all_or_none(team, [&] {
-    for (std::size_t node_rank = 0; node_rank < handles.size(); ++node_rank) {
-      for (std::size_t i = 0; i < events && node_rank != own_; ++i) {
-        cudaEvent_t event = nullptr;
-        TRANSOM_CUDA(cudaIpcOpenEventHandle, &event, handles[node_rank][i]);
-        events_[node_rank][i] = {event, {env_.device}};
-      }
+    events_[own_] = std::move(shared);
+    return own;
+  };
+  const auto open = [&](std::size_t node_rank, const Handles& handles) {
+    for (std::size_t i = 0; i < events; ++i) {
+      cudaEvent_t event = nullptr;
+      TRANSOM_CUDA(cudaIpcOpenEventHandle, &event, handles[i]);
+      events_[node_rank][i] = {event, {env_.device}};
     }
-  });
+  };
+  const std::vector<bool> works = pairs.share(make, open, IpcPairs::Failure::ends_the_pair);
+  for (std::size_t node_rank = 0; node_rank < works.size(); ++node_rank) {
+    if (!works[node_rank] && node_rank != own_) events_[node_rank] = {};
+  }
 }
 
 void IpcEventSignals::disconnect() {
@@ -132,6 +133,13 @@ bool IpcEventSignals::try_wait(StreamContext& stream, SignalState& signal, Wait&
     signal.consumed_at = stream.record();
   }
   return wait.had >= wait.wanted;
+}
+
+std::uint64_t IpcEventSignals::note_wait(SignalState& signal, std::uint64_t count, Count kind) {
+  const std::scoped_lock lock(mutex_);
+  if (kind == Count::further) count += signal.awaited;
+  signal.awaited = std::max(signal.awaited, count);
+  return count;
 }
 
 void IpcEventSignals::find_posted(std::uint64_t label) {

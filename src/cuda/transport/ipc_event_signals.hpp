@@ -1,8 +1,11 @@
 #pragma once
 
 #include "cuda/memory/device_block.hpp"
+#include "cuda/memory/ipc_pairs.hpp"
 #include "cuda/stream/device_env.hpp"
 #include "cuda/stream/stream_context.hpp"
+
+#include <transom/dma/detail/device_signal.hpp>
 
 #include <array>
 #include <atomic>
@@ -45,8 +48,13 @@ class IpcEventSignals {
   /// Until `connect`, it can signal only this rank. `tables` holds an EventTable on each rank.
   IpcEventSignals(DeviceEnv& env, std::shared_ptr<const Allocation> tables);
 
-  /// Collective. Opens the events of the node's other ranks. Throws on every rank if any cannot.
-  void connect();
+  /// Collective. Opens the events of the ranks that this one is paired with.
+  void connect(IpcPairs& pairs);
+
+  [[nodiscard]] bool reaches(int rank) const {
+    const auto node_rank = env_.team.node_rank_of(rank);
+    return node_rank && events_[*node_rank].front() != nullptr;
+  }
 
   /// Closes the other ranks' events, which must happen before those ranks destroy them.
   void disconnect();
@@ -56,6 +64,9 @@ class IpcEventSignals {
 
   /// Makes the stream wait for the posted signals, up to `wanted`. Returns whether it had enough.
   [[nodiscard]] bool try_wait(StreamContext& stream, SignalState& signal, Wait& wait);
+
+  /// Returns the total that a wait is for, and notes it for later waits for further signals.
+  std::uint64_t note_wait(SignalState& signal, std::uint64_t count, Count kind);
 
   /// Frees the events that are labelled for a set of signals which every rank has freed.
   void cancel(std::size_t block_slot);

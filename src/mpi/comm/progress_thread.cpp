@@ -23,9 +23,9 @@ constexpr Clock::duration longest_nap = 1ms;
 /// MPI does not say whether it moved one-sided data, but a poll that does takes far longer. The
 /// first poll after a nap is slow anyway, so the second one is timed.
 bool poll_finds_traffic() {
-  if (progress_all() == ProgressResult::something) return true;
+  if (progress_all(Poller::progress_thread) == ProgressResult::something) return true;
   const auto start = Clock::now();
-  return progress_all() == ProgressResult::something ||
+  return progress_all(Poller::progress_thread) == ProgressResult::something ||
          Clock::now() - start > 10us * (1 + static_cast<long>(source_count()));
 }
 

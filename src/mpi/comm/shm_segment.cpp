@@ -72,6 +72,10 @@ ShmSegment::ShmSegment(const Team& team, const SegmentRequest& size) : Segment(t
   });
 }
 
+ShmSegment::~ShmSegment() = default;
+
+void ShmSegment::discard(std::span<std::byte> range) const noexcept { discard_pages(range); }
+
 void ShmSegment::make_own(const Team& team, std::span<std::byte> by_mpi, std::size_t alignment) {
   if (team.size() == 1) overlay_.emplace(by_mpi);  // MPI gives one rank private memory
   const auto pages = is_alone_on_node(team) ? OwnPages::allocate(extents_[0].bytes, alignment)

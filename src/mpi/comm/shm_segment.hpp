@@ -29,16 +29,17 @@ class WindowQuota {
 
 /// A segment that all ranks of a node map, from one `MPI_Win_allocate_shared`. Building and
 /// destroying one are collective over the whole team.
-class ShmSegment final : public Segment {
+class TRANSOM_EXPORT ShmSegment final : public Segment {
  public:
   /// Throws as `grant` does.
   ShmSegment(const Team& team, const SegmentRequest& size);
+  ~ShmSegment() override;
 
   [[nodiscard]] std::span<std::byte> share(std::size_t node_rank) const noexcept override {
     return {to_pointer(bases_[node_rank]), extents_[node_rank].bytes};
   }
 
-  void discard(std::span<std::byte> range) const noexcept override { discard_pages(range); }
+  void discard(std::span<std::byte> range) const noexcept override;
 
   /// The window over the node, and where a rank's share begins in it.
   [[nodiscard]] MPI_Win window() const noexcept { return win_.get(); }

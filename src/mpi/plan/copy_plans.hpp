@@ -41,17 +41,15 @@ template <class Index>
   return {reinterpret_cast<const std::byte*>(list), sizeof(Index), false};
 }
 
-/// One side of a `CopyPlan::list`: the listed cells of a field whose cells are evenly spaced. This
-/// does not read the list, which may be in device memory.
+/// One side of a `CopyPlan::list`: the listed cells of a field whose cells are evenly spaced.
 [[nodiscard]] inline CopyPlan::ListedSide listed_cells(const FieldSlice& slice, IndexList list) {
   return {{slice.address, list, slice.field.strides.back()}, bounds_of(slice.field.view)};
 }
 
-/// The other side: among `count` rows of `pitch` bytes, those that are listed, or else all.
+/// The other side: `count` rows of `pitch` bytes.
 [[nodiscard]] inline CopyPlan::ListedSide message_rows(std::uintptr_t first, std::size_t count,
-                                                       std::size_t pitch,
-                                                       IndexList list = {}) noexcept {
-  return {{first, list, static_cast<std::ptrdiff_t>(pitch)}, {first, first + count * pitch}};
+                                                       std::size_t pitch) noexcept {
+  return {{first, {}, static_cast<std::ptrdiff_t>(pitch)}, {first, first + count * pitch}};
 }
 
 /// The copy of all levels of one set of cells to another of the same extents.

@@ -62,7 +62,8 @@ std::string Header::text(const PlanKind& kind) const {
   return concat(kind.is_halo ? concat(verb, " ", fields, fields == 1 ? " field" : " fields")
                              : "moves an array",
                 " with ", signature.cell_bytes, " bytes a cell (", types.text(),
-                types.is_full() ? "...)" : ")");
+                types.is_full() ? "...)" : ")",
+                signature.is_captured != 0 ? " in a CUDA graph" : "");
 }
 
 Fields::Fields(const Pattern& pattern, int rank, std::size_t alignment)

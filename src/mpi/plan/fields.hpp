@@ -55,8 +55,9 @@ void for_each_slice(const Field& field, Visit visit) {
 /// What neighbours compare, to find out that their runs differ.
 struct Signature {
   std::uint64_t cell_bytes = 0;
-  std::uint32_t fields : 24 = 0;
-  std::uint32_t reduction : 8 = 0;  ///< One more than its Op, or 0 in a forward run.
+  std::uint32_t fields : 23 = 0;
+  std::uint32_t is_captured : 1 = 0;  ///< Whether the run goes into a CUDA graph.
+  std::uint32_t reduction : 8 = 0;    ///< One more than its Op, or 0 in a forward run.
   std::uint32_t hash = 0;
 
   bool operator==(const Signature&) const = default;

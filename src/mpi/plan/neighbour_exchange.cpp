@@ -181,13 +181,14 @@ void NeighbourExchange::check_header(const PeerState& state) const {
 }
 
 void NeighbourExchange::throw_mismatch(int rank, const Header& theirs) const {
-  const bool same_call = header_->signature.reduction == theirs.signature.reduction;
+  const bool same_call = header_->signature.reduction == theirs.signature.reduction &&
+                         header_->signature.is_captured == theirs.signature.is_captured;
   throw InvalidArgument(concat("in ", kind_.run.text(), ", rank ", area_.rank, " ",
                                header_->text(kind_), ", but rank ", rank, " ", theirs.text(kind_),
                                ". All ranks must ",
-                               !kind_.is_halo ? "give the same type and levels"
-                               : same_call    ? "give the same types and levels, in the same order"
-                                              : "make the same call"));
+                               !same_call      ? "make the same call"
+                               : kind_.is_halo ? "give the same types and levels, in the same order"
+                                               : "give the same type and levels"));
 }
 
 void NeighbourExchange::close() noexcept {

@@ -131,12 +131,14 @@ ProgressSource* ScopedProgressPriority::current() noexcept { return prioritized;
 
 std::size_t source_count() noexcept { return progress_list().count; }
 
-ProgressResult progress_all() {
+ProgressResult progress_all(Poller poller) {
   ProgressList& all = progress_list();
   ProgressResult most = ProgressResult::not_polled;
   if (all.count == 0 || all.editors != 0) return most;
   const std::shared_lock lock(all.mutex, std::try_to_lock);
   if (!lock) return most;
+  if (poller == Poller::progress_thread)
+    std::ranges::for_each(all.sources, &ProgressSource::prepare_thread);
   for (ProgressSource* const one : all.sources) most = std::max(most, one->progress(1));
   return most;
 }

@@ -23,6 +23,10 @@ class ProgressSource {
   /// Any thread may call it.
   virtual ProgressResult progress(unsigned polls) = 0;
 
+  /// The progress thread calls this on all sources before it polls any, as a poll of MPI works on
+  /// the requests of all.
+  virtual void prepare_thread() {}
+
  protected:
   ~ProgressSource() = default;
 };
@@ -73,8 +77,10 @@ class TRANSOM_EXPORT ScopedProgressPriority {
   ProgressSource* previous_;
 };
 
+enum class Poller : bool { application, progress_thread };
+
 /// Polls each registered source once.
-ProgressResult progress_all();
+ProgressResult progress_all(Poller poller = Poller::application);
 [[nodiscard]] std::size_t source_count() noexcept;
 
 }  // namespace transom::detail

@@ -31,6 +31,13 @@ class BaseEngine(_core.Engine):
         super().__init__(area, stream, owner)
         self._area = area
 
+    def accumulate(self, to: Any, source: Any, op: AnyOp, signal: Signal | None = None) -> Request:
+        """Combines `source` into `to`, atomically for each element, and then adds 1 to `signal`.
+
+        An element that a selection names several times gets all its values.
+        """
+        return self._accumulate(to, source, op_of(op), signal)
+
     def put_value(self, to: Any, value: object, signal: Signal | None = None) -> Request:
         """Puts a Python value into `to`, which has one element, and then adds 1 to `signal`."""
         target = _core.view(to)
@@ -54,13 +61,6 @@ class Engine(BaseEngine):
             self._flush()
         else:
             self._flush_rank(rank)
-
-    def accumulate(self, to: Any, source: Any, op: AnyOp, signal: Signal | None = None) -> Request:
-        """Combines `source` into `to`, atomically for each element, and then adds 1 to `signal`.
-
-        An element that a selection names several times gets all its values.
-        """
-        return self._accumulate(to, source, op_of(op), signal)
 
     def accumulate_value(
         self, to: Any, value: object, op: AnyOp, signal: Signal | None = None

@@ -107,6 +107,7 @@ class Doctor {
       requested_route_ = detail::requested_route({});
       static_cast<void>(detail::read_switch("TRANSOM_CHECK"));
       static_cast<void>(detail::are_gates_set());
+      static_cast<void>(detail::are_words_set());
       // A timeout can change the route, so one is set, but only the watchdog may end a wait.
       if (detail::read_limit("TRANSOM_TIMEOUT")) options.timeout = std::chrono::years(1);
       // This silences the library's warning, which the diagnosis would repeat.

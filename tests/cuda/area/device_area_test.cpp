@@ -116,13 +116,71 @@ TEST_F(DeviceAreas, KeepTheHostOffTheirMemory) {
   EXPECT_ERROR(InvalidArgument, area.expose(own), "a device's");
 }
 
+TEST_F(DeviceAreas, ExposeAnyPartsOfTheApplicationsMemory) {
+  auto memory = DeviceArea().allocate<int>(1000);
+  const auto count = [](int of) { return static_cast<std::size_t>(of == 1 ? 0 : 10 + of); };
+  const std::size_t in_use = gpu.statistics().bytes_in_use;
+  auto head = gpu.expose(device_view(memory.data() + 3, count(rank)), {.name = "head"});
+  auto tail = gpu.expose(memory.view().slice(500, 500));
+  EXPECT_EQ(gpu.statistics().bytes_in_use, in_use);
+  EXPECT_EQ(head.on(next).size(), count(next));
+  EXPECT_EQ(tail.data(), memory.data() + 500);
+  fill(memory, 1000 * rank);
+  engine.fence();
+  engine.put(head.on(next), tail.view().slice(0, count(next)));
+  engine.fence();
+  std::vector<int> expected = counting(1000, 1000 * rank);
+  std::ranges::copy(counting(count(rank), 1000 * previous + 500), expected.begin() + 3);
+  EXPECT_EQ(read(memory), expected);
+  if (gpu.is_direct(next))
+    expect_in_stream(std::span(gpu.pointer(tail.on(next)), 500), 1000 * next + 500);
+  engine.fence();
+  head = {};
+  tail = {};
+  gpu.trim();
+}
+
+TEST_F(DeviceAreas, StageToExposedMemoryThatCannotBeMapped) {
+  auto managed = ManagedArea().allocate<int>(1);
+  const auto exposed = gpu.expose(managed);
+  if (size > 1) {
+    EXPECT_ERROR(InvalidArgument, gpu.pointer(exposed.on(next)), "does not map");
+  }
+  if (by_words && size > 1) {
+    EXPECT_ERROR(InvalidArgument, engine.put_value(exposed.on(next), 1), "staged", "by events");
+    return;
+  }
+  engine.put_value(exposed.on(next), rank + 1);
+  engine.fence();
+  EXPECT_EQ(read(managed), std::vector{previous + 1});
+}
+
+TEST_F(DeviceAreas, RefuseOnAllRanksToExposeWhatIsNotAnArrayOnTheirDevice) {
+  auto memory = DeviceArea().allocate<int>(8);
+  auto buffer = gpu.allocate<int>(8, {.name = "mine"});
+  std::vector<int> on_host(8);
+  const auto on_last = [&](View<int> wrong) {
+    return gpu.expose(rank == last ? wrong : memory.view());
+  };
+  EXPECT_ERROR(InvalidArgument, on_last(on_host), "WindowArea::expose");
+  EXPECT_ERROR(InvalidArgument, on_last(buffer), "own memory", "mine");
+  EXPECT_ERROR(InvalidArgument, on_last(device_view(memory.data(), {4}, {2})), "gaps");
+}
+
 TEST_F(DeviceAreas, CheckTheirOptionsOnAllRanks) {
   EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, {.staging_bytes = 100'000}), "100000");
   {
     const ScopedVariable ordering("TRANSOM_ORDERING", "fences");
     EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area), "TRANSOM_ORDERING", "events", "gates");
   }
+  {
+    const ScopedVariable signalling("TRANSOM_SIGNALLING", "flags");
+    EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area), "TRANSOM_SIGNALLING", "events", "words");
+  }
   if (size > 1) {
+    const Signalling own = rank == 0 ? Signalling::words : Signalling::events;
+    EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, {.signalling = own}), "the signalling");
+    EXPECT_ERROR(PeerError, gpu.signal(own), "a device signal by words");
     EXPECT_ERROR(InvalidArgument, DeviceWindowArea(area, {.staging_bytes = 1U << (20 + rank % 2)}),
                  "differ in staging_bytes");
   }
@@ -137,7 +195,7 @@ TEST_F(DeviceAreas, CheckTheirOptionsOnAllRanks) {
 }
 
 TEST_F(DeviceAreas, NameCollectivesThatDoNotMatch) {
-  SKIP_UNLESS(size > 1);
+  SKIP_UNLESS(size > 1 && !by_words);  // where the hosts do not meet in a fence
   EXPECT_ERROR(PeerError, rank == 0 ? engine.fence() : dma.fence(), "a stream fence");
   engine.fence();
 }

@@ -86,6 +86,7 @@ class StreamCopies : public WithGpu {
     auto pinned = PinnedArea().allocate<T>(capacity);
     auto managed = ManagedArea().allocate<T>(capacity);
     auto own_device = DeviceArea().allocate<T>(capacity);
+    auto to_expose_on_device = DeviceArea().allocate<T>(capacity);
     auto near_device = gpu.allocate<T>(capacity);
     auto near_host = area.allocate<T>(capacity);
     const std::array<Memory<T>, 6> locals{
@@ -95,12 +96,12 @@ class StreamCopies : public WithGpu {
          {"device_view", device_view(own_device.data(), capacity)},
          {"device buffer", near_device},
          {"host buffer", near_host}}};
-    const std::array remotes{gpu.allocate<T>(capacity), area.allocate<T>(capacity),
-                             area.expose(to_expose)};
+    std::array remotes{gpu.allocate<T>(capacity), area.allocate<T>(capacity),
+                       gpu.expose(to_expose_on_device), area.expose(to_expose)};
 
     static Random random(1);  // so that each repeat has other layouts
     for (const auto& local : locals) {
-      for (std::size_t remote = 0; remote < remotes.size(); ++remote) {
+      for (std::size_t remote = 0; remote < remotes.size() - (by_words ? 1 : 0); ++remote) {
         for (int i = 0; i < tries; ++i) {
           SCOPED_TRACE(std::string(local.name) + " and remote buffer " + std::to_string(remote));
           expect_copies(random, local.view, remotes.at(remote), below(random, 3) == 0 ? 0 : 1);
@@ -108,6 +109,8 @@ class StreamCopies : public WithGpu {
       }
     }
     engine.fence();
+    remotes = {};
+    gpu.trim();  // so that the others unmap the exposed memory
   }
 };
 
@@ -203,7 +206,7 @@ TEST_F(StreamCopies, ThatDoNotFitAreRefusedAndLeaveTheEngineUsable) {
                engine.put(buffer.on(next).slice(0, 1), view(values).select(outside)), "index 11");
   EXPECT_ERROR(InvalidArgument,
                engine.put(buffer.on(next), fitting.select(std::span(device_indices.data(), 10))),
-               "indices in device memory");
+               "pageable memory by indices in device memory");
   EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), device_view(values.data(), 10)),
                "not all in device memory");
   EXPECT_ERROR(InvalidArgument, engine.put(buffer.on(next), fitting, host_signal), "host signal");
@@ -222,17 +225,25 @@ TEST_F(StreamCopies, ThatDoNotFitAreRefusedAndLeaveTheEngineUsable) {
   EXPECT_EQ(read(buffer), std::vector(10, 0));
 }
 
-TEST_F(StreamCopies, AreRefusedOnACapturingStream) {
-  auto buffer = gpu.allocate<int>(10);
-  TRANSOM_CUDA(cudaStreamBeginCapture, stream, cudaStreamCaptureModeGlobal);
-  EXPECT_ERROR(InvalidState, engine.put(buffer.on(next), buffer), "put", "capturing");
-  EXPECT_ERROR(InvalidState, engine.fence(), "fence", "capturing");
-  EXPECT_ERROR(InvalidState, StreamEngine(gpu, stream), "capturing");
-  for (int i = 0; i < 2000; ++i) dma.progress();  // serving must not spoil the capture
-  cudaGraph_t graph = nullptr;
-  TRANSOM_CUDA(cudaStreamEndCapture, stream, &graph);
-  TRANSOM_CUDA(cudaGraphDestroy, graph);
+TEST_F(StreamCopies, TakeIndicesInDeviceMemory) {
+  constexpr std::size_t count = 50'000;  // several chunks, if it is staged
+  auto source = gpu.allocate<int>(count + 2);
+  auto inbox = gpu.allocate<int>(count);
+  auto narrow = gpu.allocate<int>(count);
+  auto wide = DeviceArea().allocate<std::uint64_t>(3);
+  const std::array<std::uint64_t, 3> scattered{5, 0, 2};
+  engine.copy(wide, scattered);
+  fill(source, rank);
+  fill(narrow, 2);  // so the host never sees these
+  engine.put(inbox.on(next), source.view().select(narrow));
   engine.fence();
+  expect_in_stream(inbox, previous + 2);
+  engine.get(source.view().select(std::span(wide.data(), 3)), inbox.on(next).slice(7, 3));
+  engine.copy(source.view().slice(1, 1), source.view().select(std::span(narrow.data() + 3, 1)));
+  engine.fence();
+  const std::vector<int> got = read(source);
+  EXPECT_EQ(std::vector(got.begin(), got.begin() + 6),
+            (std::vector{rank + 10, rank + 9, rank + 11, rank + 3, rank + 4, rank + 9}));
 }
 
 TEST_F(StreamCopies, AreRefusedOnTheWrongDevice) {

@@ -1,5 +1,4 @@
 #include "cuda/with_gpu.hpp"
-#include "mpi/area/area_impl.hpp"
 #include "support/grids.hpp"
 
 namespace transom::test {
@@ -111,6 +110,30 @@ TEST_F(StreamHalos, FollowASlowKernelAndFreeTheirSourceInOrder) {
   EXPECT_EQ(read(seen), expected);
 }
 
+TEST_F(StreamHalos, TakeMoreFieldsThanAKernelsArgumentHolds) {
+  Halo halo(engine, ring);
+  constexpr std::size_t count = 70;
+  auto all = gpu.allocate<int>(8 * count);
+  for (const std::size_t half : {0U, 1U, 1U, 0U}) {
+    std::vector<HaloField> fields;
+    std::vector<int> expected = counting(all.size(), 1000 * rank);
+    for (std::size_t first = 4 * half; first < all.size(); first += 8) {
+      fields.emplace_back(all.view().slice(first, 4));
+      expected[first] = 1000 * previous + static_cast<int>(first) + 2;
+      expected[first + 3] = 1000 * next + static_cast<int>(first) + 1;
+    }
+    fill(all, 1000 * rank);
+    halo.exchange(fields);
+    EXPECT_EQ(read(all), expected);
+    if (!may_capture) continue;
+    const Graph graph(stream, [&] { halo.exchange(fields); });
+    EXPECT_LE(graph.nodes(), 3U);
+    fill(all, 1000 * rank);
+    graph.launch();
+    EXPECT_EQ(read(all), expected);
+  }
+}
+
 TEST_F(StreamHalos, GrowBetweenExchangesThatAreStillQueued) {
   const std::array<std::size_t, 9> widths{1, 1, 300, 1, 300, 301, 9000, 2, 9000};
   std::vector<SharedBuffer<int>> fields;
@@ -135,7 +158,7 @@ TEST_F(StreamHalos, GrowBetweenExchangesThatAreStillQueued) {
 }
 
 TEST_F(StreamHalos, NeedOnlyTheirNeighboursStartAsTheyGrow) {
-  SKIP_UNLESS(detail::Access::inside(area)->context("a test").requested_route() != Route::nccl);
+  SKIP_UNLESS(!by_nccl);
   std::array halos{Halo(engine, ring), Halo(engine, ring)};
   for (const std::size_t levels : {1U, 9000U}) {
     std::array fields{ring_field(levels, false), ring_field(levels, false)};
@@ -181,7 +204,7 @@ TEST_F(StreamHalos, TakeTheMemoryOfTheirWidestExchange) {
 }
 
 TEST_F(StreamHalos, FindOutThatANeighbourHasGrownAlone) {
-  SKIP_UNLESS(size == 2);
+  SKIP_UNLESS(size == 2 && !by_words);
   DeviceWindowArea spare(area);
   StreamEngine own(spare, stream);
   Halo halo(own, ring);
@@ -220,7 +243,7 @@ TEST_F(StreamHalos, FindOutThatNeighboursGaveOtherFields) {
 }
 
 TEST_F(StreamHalos, NameTheTypesOfNeighboursThatDiffer) {
-  SKIP_UNLESS(size == 2);
+  SKIP_UNLESS(size == 2 && !by_words);  // by words, see the tests of endings
   for (const bool is_first_exchange : {true, false}) {
     DeviceWindowArea spare(area);
     StreamEngine own(spare, stream);

@@ -17,6 +17,15 @@ using sim::Schedule;
 
 constexpr std::size_t two_mib = 2U << 20U;
 
+/// A device area for the tests of spins.
+struct SpinningPair {
+  ~SpinningPair() { area.close(); }
+
+  WindowArea area{MPI_COMM_WORLD};
+  DeviceWindowArea gpu{area};
+  SharedBuffer<int> word = gpu.allocate<int>(1);
+};
+
 class Simulator : public ::testing::Test {
  protected:
   Simulator() {
@@ -210,8 +219,7 @@ TEST_F(Simulator, CatchesLostOffsetsStaleHandlesAndAFreeBeforeClose) {
   void* mapped = nullptr;
   EXPECT_NE(cudaIpcGetMemHandle(&handle, block.get() + 256), cudaSuccess);
   EXPECT_TRUE(caught("only the base"));
-  EXPECT_NE(cudaIpcGetMemHandle(&handle, device.data()), cudaSuccess);
-  EXPECT_TRUE(caught("whole 2 MiB"));
+  EXPECT_NE(cudaIpcGetMemHandle(&handle, pinned.data()), cudaSuccess);
   cudaIpcGetMemHandle(&handle, block.get());
   handle = from_first(handle);
   EXPECT_EQ(cudaIpcOpenMemHandle(&mapped, handle, 1) == cudaSuccess, rank == 1);
@@ -228,6 +236,85 @@ TEST_F(Simulator, CatchesLostOffsetsStaleHandlesAndAFreeBeforeClose) {
   barrier();
   EXPECT_NE(cudaIpcOpenMemHandle(&mapped, handle, 1), cudaSuccess);
   EXPECT_TRUE(caught(rank == 1 ? "stale" : "its own handle"));
+}
+
+TEST_F(Simulator, CatchesCallsThatSpoilACapture) {
+  const Event outside = make_event();
+  cudaEventRecord(outside.get(), second.get());
+  const auto survives = [&](auto call) {
+    cudaStreamBeginCapture(first.get(), cudaStreamCaptureModeGlobal);
+    call();
+    cudaGraph_t graph = nullptr;
+    return cudaStreamEndCapture(first.get(), &graph) == cudaSuccess &&
+           cudaGraphDestroy(graph) == cudaSuccess;
+  };
+  void* memory = nullptr;
+  EXPECT_FALSE(survives([&] { cudaMalloc(&memory, 1); }));
+  EXPECT_TRUE(caught("an allocation spoilt"));
+  EXPECT_FALSE(survives([&] { cudaStreamWaitEvent(first.get(), outside.get(), 0); }));
+  EXPECT_TRUE(caught("an outside event spoilt"));
+
+  const DeviceScope relaxed(0);
+  EXPECT_TRUE(survives([] { static_cast<void>(allocate_device(1)); }));
+  EXPECT_FALSE(survives(cudaDeviceSynchronize));
+  EXPECT_FALSE(survives([&] { cudaStreamQuery(first.get()); }));
+  EXPECT_TRUE(caught("a wait for its stream spoilt"));
+  EXPECT_TRUE(survives([&] { cudaEventRecord(outside.get(), first.get()); }));
+  EXPECT_EQ(cudaEventQuery(outside.get()), cudaErrorCapturedEvent);
+  EXPECT_TRUE(caught("a captured event"));
+}
+
+TEST_F(Simulator, CatchesAGraphThatWaitsForAFrozenCount) {
+  SpinningPair pair;
+  sim::configure({.schedule = Schedule::late});
+  for (const bool is_relative : {false, true}) {
+    const Signal signal = pair.gpu.signal(Signalling::words);
+    StreamEngine sender(pair.gpu, first.get());
+    StreamEngine waiter(pair.gpu, second.get());
+    const Graph graph(second.get(), [&] {
+      is_relative ? waiter.wait_next(signal)
+                  : launch_wait(second.get(), 1, waiter.channel(pair.word.view(), signal), 1);
+    });
+    for (const int value : {1, 2}) {
+      launch_fill(first.get(), device.data(), 1, value);
+      sender.notify(rank, signal);
+      graph.launch();
+      copy_now(pinned.data(), device.data(), 1, second.get());
+      EXPECT_EQ(*pinned.data(), is_relative ? value : 1);
+      if (value == 1) sender.synchronize();
+    }
+    cudaDeviceSynchronize();
+  }
+}
+
+TEST_F(Simulator, CatchesASpinThatIsEndedByLaterWork) {
+  SpinningPair pair;
+  const Signal signal = pair.gpu.signal(Signalling::words);
+  StreamEngine waiter(pair.gpu, first.get());
+  StreamEngine sender(pair.gpu, second.get());
+  for (const bool one_queue : {false, true}) {
+    sim::configure({.schedule = Schedule::late, .one_queue = one_queue, .patience = 300ms});
+    waiter.wait_next(signal);
+    sender.notify(rank, signal);
+    EXPECT_EQ(cudaStreamSynchronize(first.get()) == cudaSuccess, !one_queue);
+  }
+  EXPECT_TRUE(caught("is at a kernel, which spins"));
+  sim::configure({.schedule = Schedule::late});
+}
+
+TEST_F(Simulator, CatchesASpinForABlockThatIsNotResident) {
+  SpinningPair pair;
+  StreamEngine engine(pair.gpu, first.get());
+  for (const unsigned blocks : {4U, 5U}) {
+    const Signal signal = pair.gpu.signal(Signalling::words);
+    StreamEngine rescuer(pair.gpu, second.get());
+    launch_wait(first.get(), blocks, engine.channel(pair.word.view(), signal), 1, 0);
+    sim::configure({.schedule = Schedule::late, .patience = 300ms});
+    EXPECT_EQ(cudaStreamSynchronize(first.get()) == cudaSuccess, blocks == 4);
+    sim::configure({.schedule = Schedule::late});
+    rescuer.notify(rank, signal);
+  }
+  EXPECT_TRUE(caught("is at a kernel, which spins"));
 }
 
 TEST_F(Simulator, CatchesLeaksAndInjectsErrors) {

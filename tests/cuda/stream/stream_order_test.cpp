@@ -67,6 +67,29 @@ TEST_F(StreamOrder, HoldsOnTheDefaultStreams) {
             cudaStreamPerThread);  // NOLINT(performance-no-int-to-ptr)
 }
 
+TEST_F(StreamOrder, OfRelativeWaitsContinuesFromTheHighestCount) {
+  auto source = gpu.allocate<int>(10);
+  auto inbox = gpu.allocate<int>(60);
+  const Signal arrived = gpu.signal();
+  for (std::size_t i = 0; i < 6; ++i) {
+    fill(source, 10 * static_cast<int>(i), 500);
+    engine.put(inbox.on(next).slice(10 * i, 10), source, arrived);
+  }
+  const auto expect_first = [&](std::size_t count) {
+    expect_in_stream(std::span(inbox.data(), count), 0);
+  };
+  engine.wait_next(arrived);
+  expect_first(10);
+  engine.wait(arrived, 3);
+  engine.wait(arrived, 2);
+  engine.wait_next(arrived);
+  expect_first(40);
+  engine.wait_next(arrived, 2);
+  expect_first(60);
+  engine.synchronize();
+  EXPECT_FALSE(engine.test(arrived, 7));
+}
+
 TEST_F(StreamOrder, HoldsInPingPong) { ping_pong(200); }
 
 TEST_F(StreamOrder, DISABLED_HoldsInLongPingPong) { ping_pong(10'000); }
@@ -127,6 +150,7 @@ TEST_F(StreamOrder, HoldsForTwoStreamsThatExchangeInOppositeOrders) {
 }
 
 TEST_F(StreamOrder, OfASignalFollowsAllEarlierRequestsByEveryWay) {
+  SKIP_UNLESS(!by_words);  // which stages nothing
   auto source = gpu.allocate<int>(1000);
   auto on_device = gpu.allocate<int>(1000);
   auto pinned = PinnedArea().allocate<int>(1000);
@@ -175,7 +199,7 @@ TEST_F(StreamOrder, OfASignalHoldsForEveryEngineThatWaits) {
 }
 
 TEST_F(StreamOrder, OfManySignalsNeedsNoWaiterOnTheNode) {
-  SKIP_UNLESS(all_direct);
+  SKIP_UNLESS(all_direct && !by_words);
   auto source = gpu.allocate<int>(1);
   auto inbox = gpu.allocate<int>(300);
   const Signal arrived = gpu.signal();
@@ -289,6 +313,7 @@ TEST_F(StreamOrder, OfATestThatIsTrueHasSentOffThePuts) {
 }
 
 TEST_F(StreamOrder, HoldsForEnginesInSeveralThreads) {
+  SKIP_UNLESS(!by_words);  // as each thread's spin could hold up the other's signals
   SKIP_UNLESS(all_direct || any_thread_may_enter_mpi());
   struct Kit {
     SharedBuffer<int> source;

@@ -3,6 +3,7 @@
 #include "sim/sim.hpp"
 
 #include <atomic>
+#include <thread>
 
 namespace transom::test {
 namespace {
@@ -16,6 +17,7 @@ class CudaCalls : public WithGpu {
     std::size_t creations;
     std::size_t host_waits;
     std::size_t mpi;
+    std::size_t event_waits;
   };
 
   static Seen so_far() {
@@ -31,7 +33,8 @@ class CudaCalls : public WithGpu {
             sim::calls("cudaLaunchHostFunc"),
             creations,
             sim::host_waits(),
-            mpi.messages + mpi.one_sided + mpi.collectives};
+            mpi.messages + mpi.one_sided + mpi.collectives,
+            sim::calls("cudaStreamWaitEvent")};
   }
 
   /// Of the second time that `work` runs.
@@ -45,9 +48,10 @@ class CudaCalls : public WithGpu {
     barrier_in_plain_mpi();
     work();
     const Seen after = so_far();
-    return {after.copies - before.copies,         after.launches - before.launches,
-            after.callbacks - before.callbacks,   after.creations - before.creations,
-            after.host_waits - before.host_waits, after.mpi - before.mpi};
+    return {after.copies - before.copies,          after.launches - before.launches,
+            after.callbacks - before.callbacks,    after.creations - before.creations,
+            after.host_waits - before.host_waits,  after.mpi - before.mpi,
+            after.event_waits - before.event_waits};
   }
 
   void expect_ring_works(DeviceWindowArea& on) {
@@ -69,16 +73,67 @@ class CudaCalls : public WithGpu {
   std::uint64_t arrivals = 0;
 };
 
-TEST_F(CudaCalls, OfAHaloAreTwoLaunchesAFieldAndACopyANeighbour) {
+TEST_F(CudaCalls, OfAHaloAreAtMostThreeLaunchesForAllFieldsAndNeighbours) {
   SKIP_UNLESS(all_direct && size > 1);
-  const Grid<3> grid{{1, 1, size}, {4, 4, 4}, {1, 1, 1}, {false, false, true}};
+  Grid<3> grid{{}, {4, 4, 4}, {1, 1, 1}, {true, true, true}};
+  MPI_Dims_create(size, 3, grid.ranks.data());
   Halo halo(engine, grid);
   auto u = gpu.allocate<double>(grid.cells());
   auto v = gpu.allocate<float>(grid.cells());
-  const Seen seen = once_warm([&] { halo.exchange(u, v); });
-  EXPECT_EQ(seen.launches, 4U);
-  EXPECT_EQ(seen.copies, size == 2 ? 1U : 2U);
-  EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+  for (const bool reduces : {false, true}) {
+    const Seen seen =
+        once_warm([&] { reduces ? halo.reduce(Op::sum, u, v) : halo.exchange(u, v); });
+    EXPECT_EQ(seen.launches, by_words ? 3U : 2U);
+    EXPECT_EQ(seen.copies + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+    EXPECT_TRUE(!by_words || seen.event_waits == 0);
+  }
+  const Graph graph(stream, [&] { halo.exchange(u, v); });
+  EXPECT_EQ(graph.nodes(), 3U);
+  const Seen seen = once_warm([&] { graph.launch(); });
+  EXPECT_EQ(seen.launches + seen.copies + seen.callbacks + seen.event_waits + seen.mpi, 0U);
+}
+
+TEST_F(CudaCalls, OfAHaloAndAFenceByWordsNeedNoOtherHost) {
+  SKIP_UNLESS(by_words);
+  Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = gpu.allocate<int>(4);
+  fill(u, 10 * rank);
+  for (int turn = 0; turn < size; ++turn) {
+    for (int step = 0; step < 3 && turn == rank; ++step) {
+      halo.exchange(u);
+      engine.fence();
+    }
+    barrier_in_plain_mpi();
+  }
+  EXPECT_EQ(read(u), (std::vector{10 * previous + 2, 10 * rank + 1, 10 * rank + 2, 10 * next + 1}));
+}
+
+TEST_F(CudaCalls, OfFencesInGraphsReuseTheWordsOfDestroyedOnes) {
+  SKIP_UNLESS(may_capture);
+  const auto capture = [&] { return Graph(stream, [&] { engine.fence(); }); };
+  const Graph kept = capture();
+  std::size_t uploads = 0;
+  for (int i = 0; i < 12; ++i) {
+    if (i == 1) uploads = sim::calls("cudaMemcpyAsync");
+    capture().launch();
+    kept.launch();
+    engine.synchronize();
+  }
+  EXPECT_EQ(sim::calls("cudaMemcpyAsync"), uploads);
+}
+
+TEST_F(CudaCalls, OfALargePutOnANodeAreOneCopy) {
+  SKIP_UNLESS(all_direct && size == 2 && !by_words &&
+              sim::settings().schedule == sim::Schedule::eager);
+  DeviceWindowArea roomy(area);
+  StreamEngine own(roomy, stream);
+  auto both = roomy.allocate<char>(std::size_t{128} << 20U);
+  const std::size_t half = both.size() / 2;
+  const Seen seen =
+      once_warm([&] { own.put(both.on(next).slice(0, half), both.view().slice(half, half)); });
+  EXPECT_EQ(seen.copies, 1U);
+  EXPECT_EQ(seen.launches + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+  roomy.close();
 }
 
 TEST_F(CudaCalls, OfAHaloThatHasGrownAreThoseOfAnyOther) {
@@ -87,9 +142,8 @@ TEST_F(CudaCalls, OfAHaloThatHasGrownAreThoseOfAnyOther) {
   auto u = gpu.allocate<double>(4000);
   halo.exchange(u.view().slice(0, 4));
   const Seen seen = once_warm([&] { halo.exchange(u.view().shape(4, 1000)); });
-  EXPECT_EQ(seen.launches, 2U);
-  EXPECT_EQ(seen.copies, size == 2 ? 1U : 2U);
-  EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+  EXPECT_EQ(seen.launches, by_words ? 3U : 2U);
+  EXPECT_EQ(seen.copies + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
 }
 
 TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
@@ -101,10 +155,12 @@ TEST_F(CudaCalls, OfASignalledPutOnANodeAreOneCopyAndNoWait) {
     engine.wait(arrived, ++arrivals);
   });
   EXPECT_EQ(seen.copies, 1U);
-  EXPECT_EQ(seen.launches + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
+  EXPECT_EQ(seen.launches, by_words ? 2U : 0U);
+  EXPECT_EQ(seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
 }
 
 TEST_F(CudaCalls, OfAFaceAreOneLaunchAtEachEnd) {
+  SKIP_UNLESS(!by_words);
   auto field = gpu.allocate<double>(std::size_t{34} * 34 * 34);
   const auto face = [](View<double> cube, std::size_t k) {
     return cube.shape(34, 34, 34).box({1, 1, k}, {32, 32, 1});
@@ -199,25 +255,66 @@ TEST_F(CudaCalls, OfOneStreamDoNotHoldUpAnother) {
   for (const auto& inbox : inboxes) EXPECT_EQ(read(inbox), counting(100, previous));
 }
 
-TEST_F(CudaCalls, ThatFailToShareMakeAllRanksStage) {
+TEST_F(CudaCalls, ThatFailToShareMakeOnlyThosePairsStage) {
   SKIP_UNLESS(all_direct && size > 1);
   for (const char* call : {"cudaIpcGetMemHandle", "cudaIpcOpenMemHandle", "cudaIpcGetEventHandle",
                            "cudaIpcOpenEventHandle"}) {
+    // The last rank opens rank 0's handles first, and all others need its own.
     if (rank == last) sim::fail_call(call, cudaErrorNotSupported);
+    ::testing::internal::CaptureStderr();
     DeviceWindowArea second(area);
-    EXPECT_FALSE(second.is_direct(next)) << call;
+    const std::string warning = ::testing::internal::GetCapturedStderr();
+    EXPECT_EQ(warning.find("--gpus-per-node") != std::string::npos, rank == last) << warning;
+    const bool is_opening = std::string_view(call).starts_with("cudaIpcOpen");
+    for (int other = 0; other < size; ++other) {
+      const auto [low, high] = std::minmax(rank, other);
+      EXPECT_EQ(second.is_direct(other), low == high || high != last || (is_opening && low != 0))
+          << call << " " << other;
+    }
+    EXPECT_EQ(second.signalling(), Signalling::events);
     expect_ring_works(second);
+    StreamEngine own(second, stream);
+    Halo halo(own, Grid<1>{{size}, {2}, {1}, {true}});
+    auto u = second.allocate<int>(4);
+    for (int step = 0; step < 3; ++step) {
+      fill(u, 10 * rank + step);
+      halo.exchange(u);
+      expect_in_stream(std::span(u.data(), 1), 10 * previous + 2 + step);
+      expect_in_stream(std::span(u.data() + 3, 1), 10 * next + 1 + step);
+    }
     second.close();
   }
 }
 
+TEST_F(CudaCalls, ThatFindNoAtomicsBetweenGpusStageOnlyAccumulates) {
+  SKIP_UNLESS(all_direct && size > 1 && !by_words);
+  const sim::Settings usual = sim::settings();
+  sim::Settings over_pcie = usual;
+  over_pcie.has_peer_atomics = false;
+  sim::configure(over_pcie);
+  DeviceWindowArea second(area);
+  sim::configure(usual);
+  StreamEngine own(second, stream);
+  auto words = second.allocate<int>(2);
+  const std::size_t staging = second.statistics().staging_bytes;
+  own.put_value(words.on(next).slice(0, 1), 5);
+  own.fence();
+  EXPECT_EQ(second.statistics().staging_bytes, staging);
+  barrier_in_plain_mpi();
+  own.accumulate(words.on(next).slice(1, 1), words.view().slice(0, 1), Op::sum);
+  own.fence();
+  EXPECT_GT(second.statistics().staging_bytes, staging);
+  EXPECT_EQ(read(words), (std::vector{5, 5}));
+  second.close();
+}
+
 TEST_F(CudaCalls, ThatFailToShareALaterBlockStageOnlyLaterBuffers) {
-  SKIP_UNLESS(all_direct && size > 1);
+  SKIP_UNLESS(all_direct && size > 1 && !by_words);
   DeviceWindowArea second(area);
   auto early = second.allocate<int>(500'000);
   if (rank == 0) sim::fail_call("cudaIpcOpenMemHandle", cudaErrorMapBufferObjectFailed);
   const auto late = second.allocate<int>(500'000);
-  EXPECT_FALSE(second.is_direct(next));
+  EXPECT_EQ(second.is_direct(next), rank != 0 && (rank != 1 || next != 0));
   expect_ring_works(second);
   StreamEngine own(second, stream);
   const std::size_t before = spy::counts().messages;
@@ -240,6 +337,7 @@ TEST_F(CudaCalls, ThatFailWhileAnAreaIsBuiltThrowOnAllRanksAndLeakNothing) {
 }
 
 TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
+  SKIP_UNLESS(!by_words);  // where the others' fences would stop their GPUs
   DeviceWindowArea(area).close();
   const std::size_t before = sim::leaks().size();
   DeviceWindowArea second(area);
@@ -287,10 +385,37 @@ TEST_F(CudaCalls, ThatFailToPinAWindowLeaveItPageable) {
   StreamEngine own(second, stream);
   sim::fail_call("cudaHostRegister", cudaErrorMemoryAllocation);
   fill(source, rank);
+  ::testing::internal::CaptureStderr();
   own.put(inbox.on(next), source);
   own.fence();
   own.synchronize();
+  const std::string warning = ::testing::internal::GetCapturedStderr();
+  static bool is_first_time = true;
+  EXPECT_EQ(warning.find("cannot be pinned") != std::string::npos,
+            std::exchange(is_first_time, false));
   EXPECT_EQ(contents(inbox), counting(100, previous));
+  host.close();
+}
+
+TEST_F(CudaCalls, ThatFailToPinWhatSpinsWatchRefuseOnlyThose) {
+  if (rank == last) sim::fail_call("cudaHostRegister", cudaErrorNotSupported);
+  DeviceWindowArea second(area, {.signalling = Signalling::words});
+  EXPECT_EQ(second.signalling(), Signalling::events);
+  EXPECT_ERROR(CudaError, second.signal(Signalling::words), "cudaHostRegister");
+  expect_ring_works(second);
+  second.close();
+}
+
+TEST_F(CudaCalls, OfACudaAwareMpiFindTheDeviceOnTheProgressThread) {
+  SKIP_UNLESS(any_thread_may_enter_mpi());
+  const spy::CudaAwareness aware(sim::alias_of);
+  WindowArea host(MPI_COMM_WORLD, {.progress_thread = true});
+  const std::size_t before = sim::calls("cudaSetDevice");
+  DeviceWindowArea second(host, {.ordering = Ordering::events, .cuda_aware_mpi = true});
+  for (int i = 0; i < 5000 && sim::calls("cudaSetDevice") == before; ++i)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_GT(sim::calls("cudaSetDevice"), before);
+  expect_ring_works(second);
   host.close();
 }
 

@@ -1,17 +1,14 @@
 #include "cuda/stream/kernel/launch.hpp"
 
 #include "core/util/arithmetic.hpp"
-#include "cuda/runtime/runtime.hpp"
-#include "cuda/stream/kernel/strided_copy.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <utility>
 
 namespace transom::detail::gpu {
 namespace {
-
-constexpr unsigned block_threads = 256;
-constexpr std::size_t most_blocks = 4096;  // a few waves on the largest GPUs
 
 /// The widest word that every run is aligned to, and made of.
 std::size_t word_bytes(const CopyPlan& plan) {
@@ -24,8 +21,46 @@ std::size_t word_bytes(const CopyPlan& plan) {
   return std::size_t{1} << std::countr_zero(bits);
 }
 
-StridedCopy::Update update_for(Operation operation) {
-  using Update = StridedCopy::Update;
+StridedCopy::Operand operand_of(const CopyPlan& plan, Side side, const std::byte* list) {
+  const CopyPlan::Cursor& start = plan.start(side);
+  return {start.origin,
+          address_of(list),
+          static_cast<std::uint64_t>(start.pitch),
+          plan.index_bound(side),
+          start.indices.width == sizeof(std::uint64_t),
+          start.indices.is_signed};
+}
+
+void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
+  const auto step = [&](Side side) {
+    return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[side].bytes),
+                             axis.step[side].indices};
+  };
+  copy.loops[copy.depth++] = {axis.extent, step(destination), step(source)};
+}
+
+bool is_plane(const StridedCopy& copy) {
+  return copy.depth >= 1 && copy.depth <= 2 && copy.words <= INT32_MAX && copy.to.list == 0 &&
+         copy.from.list == 0 && copy.from.origin != 0 && copy.update.rule == Update::replace;
+}
+
+template <class Word>
+void launch_words(const StridedCopy& copy, cudaStream_t stream) {
+  const std::size_t blocks = divide_up(copy.words, block_threads);
+  if (!is_plane(copy))
+    return launch(StridedCopyOf<Word>{copy}, std::min(blocks, most_blocks), block_threads, stream);
+  const StridedCopy::Loop& columns = copy.loops[0];
+  const StridedCopy::Loop& rows = copy.loops[1];
+  launch(PlaneCopyOf<Word>{{copy.to.origin, rows.to.bytes, columns.to.bytes},
+                           {copy.from.origin, rows.from.bytes, columns.from.bytes},
+                           static_cast<std::uint32_t>(columns.extent),
+                           static_cast<std::uint32_t>(copy.words)},
+         blocks, block_threads, stream);
+}
+
+}  // namespace
+
+Update update_for(Operation operation) {
   if (operation.is_replace()) return {};
   constexpr std::array rules{Update::sum,     Update::min,    Update::max,
                              Update::bit_and, Update::bit_or, Update::bit_xor};
@@ -35,50 +70,37 @@ StridedCopy::Update update_for(Operation operation) {
           type == DataType::float32 || type == DataType::float64};
 }
 
-StridedCopy::Operand operand_of(const CopyPlan::Cursor& start, const std::byte* list) {
-  return {start.origin,
-          address_of(list),
-          static_cast<std::uint64_t>(start.pitch),
-          start.indices.width == sizeof(std::uint64_t),
-          {}};
-}
-
-void add_loop(StridedCopy& copy, const CopyPlan::Axis& axis) {
-  const auto step = [&](Side side) {
-    return StridedCopy::Step{static_cast<std::uint64_t>(axis.step[side].bytes),
-                             axis.step[side].indices};
-  };
-  copy.to.steps[copy.loops] = step(destination);
-  copy.from.steps[copy.loops] = step(source);
-  copy.extents[copy.loops++] = axis.extent;
-}
-
-}  // namespace
-
-void launch_copy(const CopyPlan& plan, Operation operation,
-                 const std::array<const std::byte*, 2>& lists, cudaStream_t stream) {
+void launch_copy(const CopyPlan& plan, const CopyLaunch& how, cudaStream_t stream) {
   static_assert(StridedCopy::most_loops > max_dimensions);
-  const std::size_t word = operation.is_replace() ? word_bytes(plan) : size_of(operation.type);
-  StridedCopy copy{operand_of(plan.start(destination), lists[destination]),
-                   operand_of(plan.start(source), lists[source]),
-                   {},
-                   0,
-                   plan.bytes() / word,
-                   update_for(operation)};
+  const std::size_t word =
+      how.operation.is_replace() ? word_bytes(plan) : size_of(how.operation.type);
+  StridedCopy copy{.to = operand_of(plan, destination, how.lists[destination]),
+                   .from = operand_of(plan, source, how.lists[source]),
+                   .words = plan.bytes() / word,
+                   .depth = 0,
+                   .update = update_for(how.operation),
+                   .loops = {},
+                   .report = how.report,
+                   .value = {}};
+  if (how.is_source_a_value)
+    std::memcpy(copy.value, to_pointer(std::exchange(copy.from.origin, 0)), plan.bytes());
   const CopyPlan::Step along_run{static_cast<std::ptrdiff_t>(word), 0};
   if (plan.run() > word) add_loop(copy, {plan.run() / word, {along_run, along_run}});
   for (std::size_t i = plan.axes().size(); i-- > 0;) add_loop(copy, plan.axes()[i]);
 
-  const auto blocks = std::min(divide_up(copy.words, block_threads), most_blocks);
-  std::array<void*, 1> arguments{&copy};
-  TRANSOM_CUDA(cudaLaunchKernel, strided_copy_kernel(word), dim3(static_cast<unsigned>(blocks)),
-               dim3(block_threads), arguments.data(), 0, stream);
+  switch (word) {
+    case 16: return launch_words<WideWord>(copy, stream);
+    case 8: return launch_words<std::uint64_t>(copy, stream);
+    case 4: return launch_words<std::uint32_t>(copy, stream);
+    case 2: return launch_words<std::uint16_t>(copy, stream);
+    default: return launch_words<std::uint8_t>(copy, stream);
+  }
 }
 
 void load_kernels() {
-  for (std::size_t word = 1; word <= widest_word; word *= 2) {
+  for (std::size_t index = 0; index < AllKernels::size; ++index) {
     cudaFuncAttributes attributes{};
-    TRANSOM_CUDA(cudaFuncGetAttributes, &attributes, strided_copy_kernel(word));
+    TRANSOM_CUDA(cudaFuncGetAttributes, &attributes, kernel_address(index));
   }
 }
 

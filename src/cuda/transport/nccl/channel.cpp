@@ -33,7 +33,7 @@ Request NcclChannel::copy(const Copy& copy, BufferRefs&& refs) {
 }
 
 bool NcclChannel::may_defer(const Copy& copy) const {
-  return copy.remote == destination && copy.signal == nullptr &&
+  return copy.remote == destination && copy.signal == nullptr && copy.operation.is_replace() &&
          copy.rank != context_.env.team.rank() && copy.buffer->area_base->on_device &&
          copy.types[source] == MemoryType::device && !copy.plan.start(destination).indices &&
          deferred_bytes_ + sizeof(DeferredPut) + padded(copy.plan.bytes()) <= most_deferred_;
@@ -43,7 +43,7 @@ Request NcclChannel::defer(const Copy& copy, BufferRefs&& refs) {
   const auto& buffer = static_cast<const DeviceAllocation&>(*copy.buffer);
   RemoteLayout layout = RemoteLayout::of(RemoteBufferId::of(buffer), copy.plan, destination);
   if (!copy.staged) {
-    layout.offset -= buffer.block->mapped[context_.env.team.node_rank_of(copy.rank).value()];
+    layout.offset -= buffer.block->base_on(context_.env.team, copy.rank).value();
   }
   const std::size_t bytes = padded(copy.plan.bytes());
   const std::byte* const packed = outbox_.take(bytes, stream_);
@@ -144,6 +144,10 @@ bool NcclChannel::test(int rank, SequenceNumber sequence) {
 }
 
 void NcclChannel::wait(int rank, SequenceNumber sequence) { completion_of(rank, sequence).wait(); }
+
+void NcclChannel::check_capture() const {
+  stream_.forbid_capture("the nccl route needs the host for each fence. Leave the route unset");
+}
 
 void NcclChannel::fence() {
   DeviceEnv& env = context_.env;

@@ -28,6 +28,7 @@ class NcclChannel final : public StreamChannel, public CompletionSource {
   void submit_pending_aside() override;
   void signal(const SignalState& signal_state, int rank) override;
   void fence() override;
+  void check_capture() const override;
   void release() override;
 
   bool test(int rank, SequenceNumber sequence) override;

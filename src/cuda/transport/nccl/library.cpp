@@ -50,6 +50,7 @@ Library bind(void* opened) {
   find(library.group_end, "ncclGroupEnd");
   find(library.send, "ncclSend");
   find(library.receive, "ncclRecv");
+  find(library.all_reduce, "ncclAllReduce");
   return library;
 }
 

@@ -29,6 +29,7 @@ struct TRANSOM_EXPORT Library {
   decltype(&ncclGroupEnd) group_end;
   decltype(&ncclSend) send;
   decltype(&ncclRecv) receive;
+  decltype(&ncclAllReduce) all_reduce;
 };
 
 }  // namespace transom::detail::gpu::nccl

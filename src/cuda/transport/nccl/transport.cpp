@@ -6,8 +6,11 @@
 #include "cuda/transport/device_context.hpp"
 #include "cuda/transport/nccl/channel.hpp"
 #include "mpi/comm/collectives.hpp"
+#include "mpi/runtime/threads.hpp"
 
 #include <transom/error.hpp>
+
+#include <thread>
 
 namespace transom::detail::gpu::nccl {
 namespace {
@@ -40,7 +43,7 @@ void NcclTransport::connect() {
   ncclUniqueId id{};
   all_or_none(team, [&] {
     nccl_ = &Library::load();
-    tokens_ = allocate_device(2);
+    token_ = allocate_device(1);
     side_stream_ = &context_.streams.make();
     if (team.rank() == 0) nccl_->check(nccl_->get_unique_id(&id), "ncclGetUniqueId");
   });
@@ -54,7 +57,7 @@ void NcclTransport::connect() {
 
 void NcclTransport::complete_on_all(const char* call, const std::function<ncclResult_t()>& start) {
   const Team& team = env_.team;
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   try {
     all_or_none(team, [&] {
       const DeviceScope scope(env_.device);
@@ -68,6 +71,7 @@ void NcclTransport::complete_on_all(const char* call, const std::function<ncclRe
       });
     }
   } catch (const Error&) {  // thrown on every rank
+    lock.unlock();
     abort();
     throw;
   }
@@ -91,39 +95,43 @@ void NcclTransport::run_exclusively(const char* operation, const std::function<v
 
 void NcclTransport::exchange(StreamContext& stream, const Messages& messages) {
   if (messages.sends.empty() && messages.receives.empty()) return;
-  if (stream.handle() != cudaStreamPerThread) return enqueue_group(stream.handle(), messages);
-  // NCCL may launch from a thread of its own, whose default stream is another.
-  stream.events().make_wait(side_stream_->handle(), stream.record());
-  enqueue_group(side_stream_->handle(), messages);
-  side_stream_->events().make_wait(stream.handle(), side_stream_->record());
+  enqueue_group(stream, [&](cudaStream_t on) {
+    for (const auto& [rank, memory] : messages.sends) {
+      nccl_->check(nccl_->send(memory.data(), memory.size(), ncclUint8, rank, comm_, on),
+                   "ncclSend");
+    }
+    for (const auto& [rank, memory] : messages.receives) {
+      nccl_->check(nccl_->receive(memory.data(), memory.size(), ncclUint8, rank, comm_, on),
+                   "ncclRecv");
+    }
+  });
 }
 
 void NcclTransport::enqueue_barrier(StreamContext& stream) {
-  const std::int64_t rank = env_.team.rank();
-  const std::int64_t size = env_.team.size();
-  for (std::int64_t distance = 1; distance < size; distance *= 2) {
-    step_.clear();
-    step_.sends.push_back({static_cast<int>((rank + distance) % size), {tokens_.get(), 1}});
-    step_.receives.push_back(
-        {static_cast<int>((rank + size - distance) % size), {tokens_.get() + 1, 1}});
-    exchange(stream, step_);
-  }
+  if (env_.team.size() == 1) return;
+  enqueue_group(stream, [&](cudaStream_t on) {
+    nccl_->check(nccl_->all_reduce(token_.get(), token_.get(), 1, ncclUint8, ncclMax, comm_, on),
+                 "ncclAllReduce");
+  });
 }
 
-void NcclTransport::enqueue_group(cudaStream_t stream, const Messages& messages) {
+void NcclTransport::enqueue_group(StreamContext& stream,
+                                  const std::function<void(cudaStream_t)>& add) {
+  if (stream.handle() != cudaStreamPerThread) return enqueue_group(stream.handle(), add);
+  // NCCL may launch from a thread of its own, whose default stream is another.
+  stream.events().make_wait(side_stream_->handle(), stream.record());
+  enqueue_group(side_stream_->handle(), add);
+  side_stream_->events().make_wait(stream.handle(), side_stream_->record());
+}
+
+void NcclTransport::enqueue_group(cudaStream_t stream,
+                                  const std::function<void(cudaStream_t)>& add) {
   {
     const std::scoped_lock lock(mutex_);
     env_.errors.check();  // or the communicator may be gone
     nccl_->check(nccl_->group_start(), "ncclGroupStart");
     try {
-      for (const auto& [rank, memory] : messages.sends) {
-        nccl_->check(nccl_->send(memory.data(), memory.size(), ncclUint8, rank, comm_, stream),
-                     "ncclSend");
-      }
-      for (const auto& [rank, memory] : messages.receives) {
-        nccl_->check(nccl_->receive(memory.data(), memory.size(), ncclUint8, rank, comm_, stream),
-                     "ncclRecv");
-      }
+      add(stream);
     } catch (const CudaError&) {
       static_cast<void>(nccl_->group_end());  // or the application's next call would join it
       throw;
@@ -164,18 +172,37 @@ ProgressResult NcclTransport::progress(unsigned /*polls*/) {
     env_.errors.fail_here(error.what());
   }
   // An abort may wait for the other ranks to abort too.
-  if (env_.errors.has_failed() && context_.staging.has_reported_failure()) abort();
+  if (env_.errors.has_failed() && context_.staging.has_reported_failure()) begin_abort();
   return ProgressResult::not_polled;
 }
 
-void NcclTransport::abort() noexcept {
-  if (comm_ == nullptr) return;
-  std::optional<DeviceScope> scope;
-  try {
-    scope.emplace(env_.device);
-  } catch (const CudaError&) {  // NCCL's threads must end all the same
+void NcclTransport::begin_abort() {
+  if (comm_ == nullptr || may_device_be_stuck()) return;
+  std::packaged_task task([nccl = nccl_, comm = comm_, device = env_.device] {
+    become_library_thread("abort");
+    static_cast<void>(cudaSetDevice(device));  // NCCL's threads must end even if the GPU is lost
+    return nccl->abort(comm);
+  });
+  aborted_ = task.get_future();
+  std::thread(std::move(task)).detach();
+  comm_ = nullptr;
+}
+
+void NcclTransport::abort() {
+  {
+    const std::scoped_lock lock(mutex_);
+    begin_abort();
   }
-  const ncclResult_t result = nccl_->abort(std::exchange(comm_, nullptr));
+  if (!aborted_.valid()) return;
+  const auto is_aborted = [this] {
+    return aborted_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  // It may also wait for the node's other ranks, which do not abort once this one's GPU is lost.
+  if (env_.errors.has_lost_context()) env_.errors.start_deadline();
+  env_.team.wait_to_the_end("NCCL to abort",
+                            [&] { return is_aborted() || env_.errors.is_past_deadline(); });
+  if (!is_aborted()) return mark_maybe_hung();
+  const ncclResult_t result = aborted_.get();
   if (result != ncclSuccess && !env_.errors.has_lost_context()) {
     warn(concat("ncclCommAbort failed: ", nccl_->explain(result)));
   }

@@ -5,6 +5,7 @@
 #include "mpi/runtime/progress.hpp"
 
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <optional>
 
@@ -14,7 +15,9 @@ namespace transom::detail::gpu::nccl {
 /// while NCCL connects, and can give up when another rank has failed.
 ///
 /// Its `progress` polls for NCCL's errors, which fail the area. Once the area has failed for any
-/// reason, it aborts the communicator, which releases the streams that wait in NCCL.
+/// reason, it aborts the communicator, which releases the streams that wait in NCCL. An abort then
+/// waits for the whole device, so it is left out while that may be stuck on a lost GPU's event. The
+/// news of such a loss may come late, so an abort also has a thread of its own.
 class NcclTransport final : public StreamTransport, private ProgressSource {
  public:
   /// Throws on every rank if any cannot load NCCL, two share a GPU, or the ordering is by gates.
@@ -30,7 +33,10 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
 
  private:
   void connect();
-  void enqueue_group(cudaStream_t stream, const Messages& messages);
+
+  /// `add` makes the calls of one group, on the stream that it is given.
+  void enqueue_group(StreamContext& stream, const std::function<void(cudaStream_t)>& add);
+  void enqueue_group(cudaStream_t stream, const std::function<void(cudaStream_t)>& add);
   ProgressResult progress(unsigned polls) override;
 
   /// Collective. Runs an NCCL call to its end. If it fails on any rank, all abort and throw.
@@ -39,18 +45,21 @@ class NcclTransport final : public StreamTransport, private ProgressSource {
   /// The caller of these must hold `mutex_`.
   [[nodiscard]] bool is_ready(const char* call);
   [[nodiscard]] ncclResult_t release_call();
-  void abort() noexcept;
+  void begin_abort();
+
+  /// Returns once NCCL has ended the communicator, or cannot as a stream is stuck.
+  void abort();
 
   DeviceContext& context_;
   DeviceEnv& env_;
   std::size_t most_deferred_;
   const Library* nccl_ = nullptr;
-  Memory tokens_;  // a byte to send, and one to receive
+  Memory token_;  // the byte that a barrier reduces
   StreamContext* side_stream_ = nullptr;
-  Messages step_;
   std::atomic<bool> is_busy_ = false;
   std::mutex mutex_;
   ncclComm_t comm_ = nullptr;
+  std::future<ncclResult_t> aborted_;
   std::optional<ProgressRegistration> registration_;
 };
 

@@ -65,6 +65,7 @@ struct Command {
 
   Action action = nothing;
   RemoteLayout layout{};
+  Operation operation{};
   std::optional<SignalKey> signal{};
 };
 

@@ -55,7 +55,8 @@ SequenceNumber OriginEndpoint::put(StreamContext& stream, const Copy& copy,
   SequenceNumber sequence = 0;
   copy.plan.for_each_piece(pool_.largest_ring / chunks_in_ring, [&](const CopyPlan& piece) {
     left -= piece.bytes();
-    Command command{Command::put, RemoteLayout::of(copy.remote, piece, destination)};
+    Command command{Command::put, RemoteLayout::of(copy.remote, piece, destination),
+                    copy.operation};
     if (left == 0 && signal != nullptr) command.signal = signal->key;
     sequence = send(stream, {piece.bytes(), total}, command, [&](std::byte* slot) {
       stream.copy(piece.with_packed(destination, slot), {pool_.memory_type, copy.local});

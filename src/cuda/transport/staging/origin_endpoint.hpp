@@ -16,6 +16,7 @@ class OriginEndpoint final : public CompletionSource {
     const CopyPlan& plan;
     MemoryType local;
     RemoteBufferId remote;
+    Operation operation{};
   };
 
   enum class Scope : std::uint8_t { all, to_host_buffers, of_released_engines };

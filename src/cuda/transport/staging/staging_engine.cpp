@@ -91,13 +91,23 @@ ProgressResult StagingEngine::progress(unsigned /*polls*/) {
   return has_moved ? ProgressResult::something : ProgressResult::nothing;
 }
 
+/// A CUDA-aware MPI calls CUDA on whichever thread polls it, and needs the device to be current.
+void StagingEngine::prepare_thread() {
+  if (pool.memory_type != MemoryType::device || pool.env.errors.has_failed()) return;
+  try {
+    TRANSOM_CUDA(cudaSetDevice, pool.env.device);
+  } catch (const CudaError& error) {
+    pool.env.errors.fail_here(error.what());
+  }
+}
+
 void StagingEngine::handle(int rank, const ControlMessage& message) {
   if (message.kind == ControlMessage::failure) {
     reported_by_ = std::chrono::steady_clock::now();  // its sender informs all ranks
     return pool.env.errors.fail_on(rank, message.cause.data());
   }
   if (message.kind == ControlMessage::lost) {
-    pool.env.errors.lose_peer_context();
+    pool.env.errors.start_deadline();
     if (!std::exchange(is_maybe_hung_, true)) mark_maybe_hung();
     return;
   }

@@ -39,6 +39,7 @@ class StagingEngine final : public ProgressSource {
   [[nodiscard]] bool has_reported_failure();
 
   ProgressResult progress(unsigned polls) override;
+  void prepare_thread() override;
 
   /// Closes no more gates, and stops the proxy once it has moved the chunks so far. The proxy must
   /// do that: a thread in `progress` may wait for the device, so no stream may depend on it.

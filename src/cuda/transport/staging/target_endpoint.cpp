@@ -54,7 +54,7 @@ bool TargetEndpoint::try_execute(Command& command, const std::byte* data) {
   if (command.action == Command::put) {
     const Located to = locate(command.layout);
     stream_->copy(command.layout.plan(destination, to.base, data),
-                  {to.memory_type, pool_.memory_type});
+                  {to.memory_type, pool_.memory_type}, command.operation);
   } else if (command.action != Command::nothing && !try_reply(command)) {
     return false;
   }

@@ -1,5 +1,4 @@
 #include "core/util/arithmetic.hpp"
-#include "cuda/area/device_area_impl.hpp"
 #include "tool/bench/device/device_case.hpp"
 
 #include <algorithm>
@@ -29,13 +28,14 @@ class DeviceBandwidth final : public DeviceCase {
     if (variant == Variant::lower_bound && !gpu_.is_direct(fixture_.peer))
       return time_slower_stage(repeats);
     const View<Word> message = source_.view().slice(Payload::start(++sample_count_), words_);
+    MPI_Barrier(fixture_.comm);  // or the peer's check of the last sample could still hold the GPU
     const Seconds time = timed([&] {
       for (std::size_t i = 0; i < repeats; ++i) move(variant, message);
-      if (variant == Variant::transom) {
+      if (variant == Variant::transom && !gpu_.is_direct(fixture_.peer)) {
         dma_.fence();
         return dma_.synchronize();
       }
-      synchronize_stream();
+      variant == Variant::transom ? dma_.synchronize() : synchronize_stream();
       MPI_Barrier(fixture_.comm);
     });
     if (!fixture_.is_first()) payload_.check(sample_count_, download(target_));
@@ -48,16 +48,9 @@ class DeviceBandwidth final : public DeviceCase {
     if (is_baseline)
       return fixture_.is_first() ? send(variant, message.data()) : receive(variant, target_.data());
     if (!fixture_.is_first()) return;
-    if (variant == Variant::lower_bound) return copy(mapped_target(), message.data());
+    if (variant == Variant::lower_bound)
+      return copy(gpu_.pointer(target_.on(fixture_.peer)), message.data());
     dma_.put(target_.on(fixture_.peer), message);
-  }
-
-  /// Returns the address at which CUDA IPC has mapped the peer's target buffer.
-  [[nodiscard]] Word* mapped_target() const {
-    const auto& buffer = static_cast<const detail::gpu::DeviceAllocation&>(
-        *detail::Access::inside(target_.view()).buffer);
-    return detail::to_pointer<Word>(
-        buffer.block->mapped.at(static_cast<std::size_t>(fixture_.peer)));
   }
 
   /// Times the copies to the host and the messages between hosts separately, and returns the longer
@@ -93,7 +86,7 @@ Pattern device_bandwidth_pattern() {
   return {.name = "bandwidth",
           .description = "a stream of copies from one GPU to the other",
           .unit = Unit::gigabytes_per_second,
-          .sizes = {{mib}, {16 * mib}, {128 * mib}},
+          .sizes = {{mib}, {16 * mib}, {64 * mib}},
           .every_route = false,
           .set_up = set_up<DeviceBandwidth>};
 }

@@ -13,7 +13,7 @@ DeviceWindowAreaOptions area_options(const Options& options) {
 
 std::vector<Pattern> device_patterns() {
   return {device_ping_pong_pattern(), device_bandwidth_pattern(), device_face_pattern(),
-          device_fence_pattern()};
+          device_fence_pattern(), device_strided_pattern()};
 }
 
 void try_device_area(const WindowArea& area, const Options& options) {
@@ -41,7 +41,7 @@ DeviceCase::DeviceCase(Fixture& fixture, std::size_t words)
 }
 
 std::string DeviceCase::skip_reason(Variant variant) const {
-  if (variant == Variant::lower_bound) return "only bandwidth has a floor on a device";
+  if (variant == Variant::lower_bound) return "this pattern has no floor on a device";
   const bool is_disabled = variant == Variant::cuda_aware && !fixture_.options.cuda_aware;
   return is_disabled ? without_cuda_aware : "";
 }

@@ -69,6 +69,7 @@ class DeviceCase : public Case {
 Pattern device_ping_pong_pattern();
 Pattern device_bandwidth_pattern();
 Pattern device_face_pattern();
+Pattern device_strided_pattern();
 Pattern device_fence_pattern();
 
 }  // namespace transom::bench

@@ -1,5 +1,6 @@
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/device/device_case.hpp"
+#include "tool/bench/device/graph.hpp"
 #include "tool/bench/device/kernels.hpp"
 #include "tool/bench/steps/baselines.hpp"
 
@@ -45,13 +46,21 @@ class DeviceHalo final : public Workload {
   ~DeviceHalo() override { gpu_.close(); }
 
   std::unique_ptr<Method> with_transom(Fixture& fixture) override {
-    return std::make_unique<TransomMethod>(*this, fixture);
+    return std::make_unique<TransomMethod>(*this, fixture, Way::by_default);
   }
 
   std::vector<StepVariant> extra_baselines() override {
+    const auto by_transom = [this](const char* name, Way way) {
+      return StepVariant{
+          name, report::Family::other_workload,
+          [this, way] { return std::make_unique<TransomMethod>(*this, fixture_, way); },
+          gpu_.can_capture() ? "" : "words and graphs need ranks that are all direct"};
+    };
     return {{"CUDA-aware", report::Family::two_sided,
              [this] { return std::make_unique<CudaAware>(*this); },
-             fixture_.options.cuda_aware ? "" : without_cuda_aware}};
+             fixture_.options.cuda_aware ? "" : without_cuda_aware},
+            by_transom("words", Way::by_words),
+            by_transom("graph", Way::in_a_graph)};
   }
 
   void prepare(Word seed) override {
@@ -95,23 +104,34 @@ class DeviceHalo final : public Workload {
   void synchronize() override { TRANSOM_CUDA(cudaStreamSynchronize, stream()); }
 
  private:
+  enum class Way : std::uint8_t { by_default, by_words, in_a_graph };
+
+  static DeviceWindowAreaOptions options_for(const Fixture& fixture, Way way) {
+    DeviceWindowAreaOptions options = area_options(fixture.options);
+    if (way == Way::by_words) options.signalling = Signalling::words;
+    return options;
+  }
+
   class TransomMethod final : public InPlaceMethod {
    public:
-    TransomMethod(DeviceHalo& work, Fixture& fixture)
+    TransomMethod(DeviceHalo& work, Fixture& fixture, Way way)
         : InPlaceMethod(work),
-          gpu_(fixture.area, area_options(fixture.options)),
+          gpu_(fixture.area, options_for(fixture, way)),
           dma_(gpu_, work.stream()),
           halo_(work.problem_.make_halo(dma_)) {
       const std::size_t cells = work.problem_.cells;
       for (std::size_t field = 0; field < work.problem_.fields; ++field) {
         fields_.emplace_back(device_view(work.data_.data() + field * cells, cells));
       }
+      if (way == Way::in_a_graph)
+        graph_.emplace(work.stream(), [this] { halo_.exchange(fields_); });
     }
 
     ~TransomMethod() override { gpu_.close(); }
 
-    void start() override { halo_.start(fields_); }
+    void start() override { graph_ ? graph_->launch() : halo_.start(fields_); }
     void finish() override {
+      if (graph_) return;
       halo_.finish();
       dma_.synchronize();  // This makes progress for the neighbours. A baseline has no such need.
     }
@@ -121,6 +141,7 @@ class DeviceHalo final : public Workload {
     StreamEngine dma_;
     Halo halo_;
     std::vector<HaloField> fields_;
+    std::optional<Graph> graph_;
   };
 
   class CudaAware final : public InPlaceMethod {

@@ -47,7 +47,8 @@ Json to_json(const Row& row, const Environment& environment) {
   if (!row.pattern->extra.empty()) {
     const Samples& extra = row.of(Variant::extra);
     Json& cell = entry["rivals"][std::string(row.pattern->extra)] = to_json(extra, unit);
-    cell["family"] = name_of(report::Family::two_sided);
+    cell["family"] =
+        name_of(row.pattern->is_extra_mpi ? report::Family::two_sided : report::Family::non_mpi);
     if (const auto ratio = speedup(row.of(Variant::transom), extra))
       cell["transom_speedup"] = *ratio;
   }

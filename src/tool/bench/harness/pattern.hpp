@@ -19,7 +19,7 @@ class Fixture;
 
 /// The lower bound is printed as "floor". See `Floor` for what it is; on a device it is
 /// cudaMemcpyAsync.
-/// `extra` is a second two-sided baseline, which only some patterns have.
+/// `extra` is one more baseline, usually two-sided, which only some patterns have.
 enum class Variant : std::uint8_t { transom, one_sided, two_sided, lower_bound, cuda_aware, extra };
 
 inline constexpr std::size_t variant_count = 6;
@@ -95,6 +95,7 @@ struct Pattern {
   Floor floor = Floor::stores;
   std::size_t spread = 1;    ///< How many times the size its arrays are.
   std::string_view extra{};  ///< The name of `Variant::extra`, if the pattern has that baseline.
+  bool is_extra_mpi = true;
   std::unique_ptr<Case> (*set_up)(Fixture& fixture, const Size& size);
 };
 

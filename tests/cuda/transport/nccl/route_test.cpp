@@ -7,9 +7,9 @@ namespace {
 
 class Nccl : public WithGpu {
  protected:
-  /// Beyond those of a fence's barrier, in the second of two runs.
+  /// In the second of two runs.
   template <class Work>
-  std::size_t sends_of(std::size_t fences, Work work) {
+  std::size_t sends_of(Work work) {
     work();
     engine.synchronize();
     dma.fence();
@@ -17,7 +17,7 @@ class Nccl : public WithGpu {
     const std::size_t mallocs = sim::calls("cudaMalloc");
     work();
     EXPECT_EQ(sim::calls("cudaMalloc"), mallocs);
-    return sim::calls("ncclSend") - sends - fences * std::bit_width(ranks - 1);
+    return sim::calls("ncclSend") - sends;
   }
 
   SharedBuffer<int> source = gpu.allocate<int>(1000);
@@ -28,7 +28,7 @@ TEST_F(Nccl, CarriesAllPutsToARankAtAFenceInOneMessage) {
   SKIP_UNLESS(size > 1);
   int first = rank;
   const std::size_t staged = gpu.statistics().staging_bytes;
-  const std::size_t sends = sends_of(2, [&] {
+  const std::size_t sends = sends_of([&] {
     fill(source, first += 100);
     const auto to = inbox.on(next);
     engine.put(to.slice(0, 3), source.view().slice(0, 3));
@@ -54,8 +54,15 @@ TEST_F(Nccl, CarriesAHaloInOneGroup) {
   Halo halo(engine, grid);
   auto u = gpu.allocate<double>(grid.cells());
   const std::size_t groups = sim::calls("ncclGroupEnd");
-  EXPECT_EQ(sends_of(0, [&] { halo.exchange(u); }), size == 2 ? 1U : 2U);
+  EXPECT_EQ(sends_of([&] { halo.exchange(u); }), size == 2 ? 1U : 2U);
   EXPECT_EQ(sim::calls("ncclGroupEnd") - groups, 2U);
+}
+
+TEST_F(Nccl, CarriesAnEmptyFenceInOneGroup) {
+  SKIP_UNLESS(size > 1);
+  const std::size_t groups = sim::calls("ncclGroupEnd");
+  engine.fence();
+  EXPECT_EQ(sim::calls("ncclGroupEnd") - groups, 1U);
 }
 
 TEST_F(Nccl, LeavesAllElseToTheUsualRoutes) {
@@ -65,7 +72,7 @@ TEST_F(Nccl, LeavesAllElseToTheUsualRoutes) {
   const Signal arrived = gpu.signal();
   const std::vector<int> values(1000, 7);
   fill(large, rank);
-  const std::size_t sends = sends_of(1, [&] {
+  const std::size_t sends = sends_of([&] {
     engine.put(inbox.on(next).slice(0, 500), source.view().slice(0, 500), arrived);
     engine.put(inbox.on(next).slice(500, 500), view(values).slice(0, 500));
     engine.put(on_host.on(next), source);
@@ -209,7 +216,7 @@ TEST_F(Nccl, ThatFailsToStartOnOneRankThrowsOnAllAndLeaksNothing) {
 TEST_F(Nccl, ThatFailsInAFenceFailsTheAreaOnEveryRank) {
   SKIP_UNLESS(size > 1);
   for (const std::string call :
-       {"ncclGroupStart", "ncclSend", "ncclRecv", "ncclGroupEnd", "network"}) {
+       {"ncclGroupStart", "ncclSend", "ncclRecv", "ncclAllReduce", "ncclGroupEnd", "network"}) {
     const auto before = sim::leaks();
     {
       DeviceWindowArea doomed(area);

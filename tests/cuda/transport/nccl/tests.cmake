@@ -19,7 +19,10 @@ foreach(job IN ITEMS "1;1" "2;6" "3;1" "1,1;6" "2,2;1")
 endforeach()
 foreach(ending IN ITEMS FinalizeCompletesAndFreesEverything AnEarlyLeaverServesAndFailsTheOthersFence
     AFaultInMidStreamSurfacesOnEveryRank AFaultSurfacesThoughItsRankNeverAsks)
-  transom_add_nccl_test(${ending} RANKS 2,1 PROGRAM ending_tests FILTER *.${ending} REPEAT 1 SEED 1)
+  foreach(ranks IN ITEMS 2,1 1,2 1,1) # the last rank is the one that faults
+    string(REPLACE "," "+" name ${ranks}.${ending})
+    transom_add_nccl_test(${name} RANKS ${ranks} PROGRAM ending_tests FILTER *.${ending} REPEAT 1 SEED 1)
+  endforeach()
 endforeach()
 
 transom_add_mpi_test(cuda-sim.nccl.threads LABEL nccl RANKS 1,1 ENVIRONMENT TRANSOM_ROUTE=nccl
