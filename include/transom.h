@@ -418,7 +418,7 @@ transom_status transom_put_flat(transom_engine* engine, const transom_buffer* bu
 transom_status transom_get_flat(transom_engine* engine, void* to, const transom_buffer* buffer,
                                 int rank, size_t index, size_t count, transom_request* request);
 
-/// Combines `from`, which is on this rank, into `to`, atomically for each element. Host only.
+/// Combines `from`, which is on this rank, into `to`, atomically for each element.
 transom_status transom_accumulate(transom_engine* engine, const transom_view* to,
                                   const transom_view* from, transom_op op,
                                   const transom_signal* arrived, transom_request* request);

@@ -50,6 +50,7 @@ void PendingRequests::test_all(Call& call, Released& released) {
     for (transom_request& request : requests) {
       int has_ended = 0;
       const transom_status status = transom_request_test(&request, &has_ended);
+      if (status == TRANSOM_ERROR_INVALID_STATE) continue;  // such as one in a CUDA graph
       if (status != TRANSOM_SUCCESS) return status;
       if (has_ended != 0) request = {};
     }

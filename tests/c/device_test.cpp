@@ -179,6 +179,14 @@ TEST_F(Devices, RunPlans) {
   EXPECT_EQ(read(field, 4), (Ints{rank, 7, previous, 7}));
 }
 
+TEST_F(Devices, AccumulateInTheOrderOfTheStream) {
+  const auto sums = allocate_in(gpu, {2});
+  Ints values{1, rank};
+  ok(transom_accumulate(engine, on(sums, last), own(values), TRANSOM_SUM, nullptr, nullptr));
+  ok(transom_fence(engine));
+  EXPECT_EQ(read(on(sums, last), 2), (Ints{size, size * last / 2}));
+}
+
 TEST_F(Devices, AndTheHostRefuseEachOthersCalls) {
   const auto buffer = allocate_in(gpu, {1});
   const Side far = on(buffer, next);

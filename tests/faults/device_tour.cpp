@@ -2,6 +2,7 @@
 #include "faults/tour.hpp"
 #include "mpi/transport/factory.hpp"
 #include "sim/sim.hpp"
+#include "tool/bench/device/graph.hpp"
 
 #include <transom/cuda.hpp>
 
@@ -65,6 +66,43 @@ void copy(std::optional<Route> route, Ordering ordering) {
   if (route) gpu.close();
 }
 
+/// From the first spin on, another rank's failure may rightly stop this one's GPU.
+std::optional<sim::Watch>& traps() {
+  static auto* const watch = new std::optional<sim::Watch>;
+  return *watch;
+}
+
+/// It outlives every area, as the other rank may have it mapped.
+int*& exposable() {
+  static int* memory = nullptr;
+  return memory;
+}
+
+void replay() {
+  traps().emplace();
+  cudaMalloc(reinterpret_cast<void**>(&exposable()), sizeof(int));
+  WindowArea area(MPI_COMM_WORLD, {.progress_thread = false});
+  const int peer = 1 - area.rank();
+  const OwnStream work;
+  DeviceWindowArea gpu(area, {.signalling = Signalling::words});
+  static_cast<void>(gpu.expose(device_view(exposable(), 1)));
+  auto ghosted = gpu.allocate<int>(3);
+  const Signal arrived = gpu.signal();
+  StreamEngine dma(gpu, work.stream);
+  Halo halo(dma, Grid<1>{{2}, {1}, {1}, {true}});
+  if (!gpu.can_capture()) return;
+  bench::Graph(work.stream, [&] {
+    dma.put_value(ghosted.on(peer).slice(1, 1), 7, arrived);
+    dma.wait_next(arrived);
+    dma.fence();
+    halo.exchange(ghosted);
+  }).launch();
+  dma.fence();
+  std::vector<int> got(3);
+  dma.copy(got, ghosted).wait();
+  require(got == std::vector(3, 7) && dma.test(arrived, 1), "a wrong ghost from a graph");
+}
+
 void use_local_areas() {
   const OwnStream work;
   DevicePoolArea pool(work.stream);
@@ -98,17 +136,22 @@ void tour_devices() {
     faults::enter_phase("nccl");
     for (const char* name :
          {"ncclGetUniqueId", "ncclCommInitRankConfig", "ncclCommGetAsyncError", "ncclGroupStart",
-          "ncclSend", "ncclRecv", "ncclGroupEnd", "ncclCommFinalize"}) {
+          "ncclSend", "ncclRecv", "ncclAllReduce", "ncclGroupEnd", "ncclCommFinalize"}) {
       if (faults::intercept(name, name)) sim::fail_call(name, cudaErrorUnknown);
     }
     copy(Route::nccl, Ordering::events);
   }
   faults::enter_phase("device-areas");
   use_local_areas();
+  faults::enter_phase("words");
+  replay();
 }
 
 void require_no_device_leaks(bool is_excused) {
-  if (!is_excused) {
+  cudaFree(exposable());
+  const std::string reports = traps() ? traps()->take() : "";
+  require(reports.empty() || reports == "a kernel faulted: a trap\n", reports.c_str());
+  if (!is_excused && reports.empty()) {
     for (const std::string& leak : sim::leaks()) require(false, leak.c_str());
   }
   sim::forgive_leaks();

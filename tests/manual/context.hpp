@@ -42,12 +42,14 @@ void update_interior();
 #ifdef TEST_WITH_CUDA
 extern cudaStream_t stream;
 extern transom::StreamEngine stream_engine;
+extern transom::DeviceWindowArea gpu;
 extern int blocks, threads;
 
 /// A launch is compiled as two calls.
 using Kernel = void (*)(float*);
 Kernel produce(int, int, int, cudaStream_t);
 Kernel consume(int, int, int, cudaStream_t);
+void (*send(int, int, int, cudaStream_t))(transom::DeviceChannel<double>, const double*);
 #endif
 
 }  // namespace manual

@@ -3,6 +3,7 @@
 Their work is enqueued in a stream, and the simulator runs it only when something depends on it.
 """
 
+import contextlib
 import ctypes as c
 import os
 
@@ -30,6 +31,17 @@ class Stream:
 
     def __del__(self):
         cuda("cudaStreamDestroy", self.ptr)
+
+    @contextlib.contextmanager
+    def capture_and_launch(self):
+        graph = c.c_void_p()
+        cuda("cudaStreamBeginCapture", self.ptr, 0)
+        yield
+        cuda("cudaStreamEndCapture", self.ptr, c.byref(graph))
+        executable = made_by("cudaGraphInstantiate", graph, 0)
+        cuda("cudaGraphLaunch", executable, self.ptr)
+        cuda("cudaGraphExecDestroy", executable)
+        cuda("cudaGraphDestroy", graph)
 
 
 class Tensor(c.Structure):

@@ -75,6 +75,27 @@ def test_a_halo_exchanges_device_arrays(gpu):
 
 
 @on_simulator
+def test_a_stream_accumulates(gpu):
+    stream = Stream()
+    dma, sums = transom.StreamEngine(gpu, stream), gpu.allocate((3, 4))
+    dma.accumulate(sums.on(0), DeviceArray.of(numbers_of(rank), stream), transom.Op.sum)
+    dma.fence()
+    expected = sum(map(numbers_of, range(size))) * (rank == 0)
+    assert_array_equal(DeviceArray.from_dlpack(sums, stream).get(), expected)
+
+
+@on_simulator
+def test_a_graph_takes_more_requests_than_an_engine_usually_keeps(gpu):
+    stream = Stream()
+    dma, sums = transom.StreamEngine(gpu, stream), gpu.allocate((3, 4))
+    source = DeviceArray.of(numbers_of(rank), stream)
+    with stream.capture_and_launch():
+        for _ in range(1100):
+            dma.accumulate(sums, source, transom.Op.sum)
+    assert_array_equal(DeviceArray.from_dlpack(sums, stream).get(), 1100 * numbers_of(rank))
+
+
+@on_simulator
 def test_an_exported_array_outlives_its_area(area):
     stream = Stream()
     with transom.DeviceWindowArea(area) as own:
