@@ -153,7 +153,11 @@ class View {
   [[nodiscard]] Selection<T> select(Buffer& indices, std::size_t axis = 0) const
       requires(!detail::IndexArray<Buffer&> && detail::IndexArray<decltype(indices.span())>) {
     const bool is_for_kernel = detail::is_on_device(ptr_);
-    return select(is_for_kernel ? std::span(indices.data(), indices.size()) : indices.span(), axis);
+    detail::ViewDescriptor picked = detail::Access::descriptor(
+        select(is_for_kernel ? std::span(indices.data(), indices.size()) : indices.span(), axis));
+    if constexpr (requires { indices.on(0); })
+      picked.index_buffer = detail::Access::inside(indices.view()).buffer;
+    return detail::Access::make<Selection<T>>(picked);
   }
 
  private:

@@ -171,6 +171,11 @@ transom_add_mpi_test(cuda-sim.covers_the_library LABEL simulator
 transom_add_mpi_test(cuda.no_gpu LABEL cuda RANKS 2 ENVIRONMENT CUDA_VISIBLE_DEVICES=-1
   COMMAND "$<TARGET_FILE:cuda_ending_tests>" --gtest_filter=*.${without_gpu})
 
+# An application compiles the public device code with its own flags, which may name no architecture.
+add_test(NAME cuda.default_architecture COMMAND ${transom_nvcc} -std=c++17 -c -o default_architecture.o
+  "-I${transom_build_include}" "${CMAKE_CURRENT_LIST_DIR}/runtime/includes_channel.cu")
+set_tests_properties(cuda.default_architecture PROPERTIES ${transom_busy} LABELS simulator TIMEOUT 300)
+
 # What scripts/gpu-check builds.
 add_custom_target(gpu_tests DEPENDS cuda_tests cuda_ending_tests needs_gpu)
 foreach(target IN ITEMS yield_when_idle transom_tool forces heat_on_gpu replay)

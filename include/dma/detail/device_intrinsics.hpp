@@ -31,8 +31,13 @@ __device__ inline std::uint64_t nanoseconds() {
   return now;
 }
 
-/// Called in each turn of a spin.
-__device__ inline void relax() { __nanosleep(20); }
+/// Called in each turn of a spin. CUDA 12 compiles for older GPUs than have this, unless told not
+/// to.
+__device__ inline void relax() {
+#if __CUDA_ARCH__ >= 700
+  __nanosleep(20);
+#endif
+}
 
 }  // namespace transom::detail::gpu
 

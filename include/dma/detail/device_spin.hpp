@@ -11,8 +11,14 @@ namespace transom::detail::gpu {
 /// What the kernels of a node know of one of its ranks. It is in shared, pinned memory, so that it
 /// needs neither that rank's GPU nor the host of a rank that reads it.
 struct alignas(64) Presence {
+  enum Stage : std::uint64_t {
+    working,
+    closing,  ///< It is closing the area, and will enqueue nothing more.
+    left      ///< Its GPU has also done all its work.
+  };
+
   std::uint64_t has_failed;
-  std::uint64_t has_left;  ///< It is closing the area, and its GPU has done all its work.
+  std::uint64_t stage;
   std::uint64_t spun_for;  ///< The age of a long spin on its GPU, in nanoseconds, or else 0.
   char cause[232];         ///< Of its failure, as the other ranks should name it.
 };
@@ -25,6 +31,7 @@ struct KernelReport {
     peer_left,      ///< It has closed the area, or entered `MPI_Finalize`.
     plan_closed,    ///< It has destroyed its plan.
     fields_differ,  ///< It has given a plan other fields.
+    deadlock,       ///< All ranks spin, and are closing the area.
     timed_out,      ///< `limit` is the timeout, in nanoseconds.
     bad_index,      ///< `value` is an index, and `limit` the extent of its axis.
     bad_put         ///< `value` is the end of a kernel's put, and `limit` the size of its view.
@@ -43,8 +50,8 @@ struct SpinWatch {
   /// How often a spin reads the host's memory.
   static constexpr std::uint64_t period = 1'000'000;
 
-  /// A signal may come from any rank. So once a rank has left, a wait for one gives up only when
-  /// all that remain have spun for this long.
+  /// A signal may come from any rank. So once a rank has left, or all are closing, a wait for one
+  /// gives up only when all that remain have spun for this long.
   static constexpr std::uint64_t grace = 5'000'000'000;
 
   std::uintptr_t report;
@@ -85,9 +92,12 @@ __device__ void check_spin(const SpinWatch& watch, std::uint32_t awaited, std::u
   store(ranks[watch.node_rank].spun_for, age);
   std::uint32_t leaver = SpinWatch::any_rank;
   bool is_any_working = false;
+  bool are_all_closing = true;
   for (std::uint32_t rank = 0; rank < watch.node_ranks; ++rank) {
     if (load(ranks[rank].has_failed) != 0) give_up(watch.report, KernelReport::peer_failed, rank);
-    if (load(ranks[rank].has_left) == 0) {
+    const std::uint64_t stage = load(ranks[rank].stage);
+    are_all_closing = are_all_closing && stage != Presence::working;
+    if (stage != Presence::left) {
       is_any_working = is_any_working || load(ranks[rank].spun_for) < SpinWatch::grace;
     } else if (leaver == SpinWatch::any_rank || rank == awaited) {
       leaver = rank;
@@ -97,6 +107,7 @@ __device__ void check_spin(const SpinWatch& watch, std::uint32_t awaited, std::u
   if (is_done()) return;
   if (leaver != SpinWatch::any_rank && (leaver == awaited || !is_any_working))
     give_up(watch.report, KernelReport::peer_left, leaver);
+  if (are_all_closing && !is_any_working) give_up(watch.report, KernelReport::deadlock, 0);
   if (watch.timeout != 0 && age > watch.timeout)
     give_up(watch.report, KernelReport::timed_out, 0, watch.timeout);
 }

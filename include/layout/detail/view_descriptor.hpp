@@ -85,9 +85,10 @@ struct ViewDescriptor {
   std::array<std::size_t, max_dimensions> extents;
   std::array<std::ptrdiff_t, max_dimensions> strides;  ///< In bytes.
 
-  IndexList indices;               ///< If given, it has `extents[selected_axis]` entries.
-  std::size_t selected_axis = 0;   ///< The axis that the indices pick from.
-  std::size_t selected_bound = 0;  ///< The extent of that axis before the selection.
+  IndexList indices;                         ///< If given, it has `extents[selected_axis]` entries.
+  std::size_t selected_axis = 0;             ///< The axis that the indices pick from.
+  std::size_t selected_bound = 0;            ///< The extent of that axis before the selection.
+  const BufferBase* index_buffer = nullptr;  ///< If the indices were given as an area's buffer.
 
   [[nodiscard]] std::span<const std::size_t> shape() const noexcept {
     return {extents.data(), dimensions};

@@ -72,7 +72,8 @@ std::uintptr_t DeviceAreaImpl::mapped_address(const char* operation, const Globa
   if (const auto base = block.base_on(team, ptr.rank)) return *base + ptr.address;
   throw InvalidArgument(concat(operation, " names the memory of rank ", ptr.rank, ", which rank ",
                                rank, " does not map", buffer_note(ptr.buffer),
-                               ". Ask is_direct first, and otherwise put with a stream engine"));
+                               ". It must be direct, and exposed memory must come from cudaMalloc "
+                               "on both. Put with a stream engine"));
 }
 
 StreamChannel& DeviceAreaImpl::channel_for(StreamContext& stream) {
@@ -246,12 +247,14 @@ void DeviceAreaImpl::await_own_streams() {
 void DeviceAreaImpl::stop_threads() { context_->staging.retire_proxy(); }
 
 void DeviceAreaImpl::drain() {
+  context_->spins.set_stage(Presence::closing);
   const bool was_healthy = !context_->env.errors.has_failed();
   const bool is_healthy = context_->env.attempt([&] {
     for (const auto& [stream, channel] : channels_) channel->submit_pending_aside();
     context_->staging.quiet(StagingEngine::Scope::all);
     context_->streams.await(StreamPool::Which::all);
-    context_->spins.set_left(!context_->env.has_untracked_work || context_->quiet());
+    if (!context_->env.has_untracked_work || context_->quiet())
+      context_->spins.set_stage(Presence::left);
   });
   if (!is_healthy) context_->streams.drain_after_error(StreamPool::Which::all);
   try {

@@ -14,14 +14,14 @@ constexpr const char* needs_words =
     "its signal travels by events. Make one with signal(Signalling::words)";
 
 [[noreturn]] void throw_words_staged(const char* operation, int rank) {
-  throw InvalidArgument(concat(operation,
-                               " has a signal by words, but it or an earlier request to ", "rank ",
-                               rank, " is staged through MPI. Use a signal by events"));
+  throw InvalidArgument(
+      concat(operation, " has a signal by words, but it or an earlier request to ", "rank ", rank,
+             " is staged through MPI. Use a signal by events, or flush the earlier request first"));
 }
 
 StreamContext& borrow_stream(DeviceContext& context, cudaStream_t handle) {
   return *context.env.guard([&] {
-    require_stream_of(context.env.device, handle, building);
+    require_stream_of(context.env.device, handle, "building a stream engine or a plan");
     return &context.streams.borrow(handle);
   });
 }
@@ -101,7 +101,7 @@ auto StreamEngineImpl::call(const char* operation, Body&& body) {
 
 void StreamEngineImpl::check_caller(const char* operation) {
   area_->require_open(operation);
-  context_.spins.set_left(false);
+  context_.spins.set_stage(Presence::working);
   int current = 0;  // if CUDA has failed, the call itself finds that out and tells the other ranks
   if (cudaGetDevice(&current) == cudaSuccess && current != area_->device()) {
     throw InvalidState(concat(operation, " was called on the wrong device: ", current,
@@ -167,8 +167,12 @@ void StreamEngineImpl::check_way(const char* operation, int rank, bool is_staged
     return;
   }
   if (stream_.is_capturing()) {
-    refuse_capture(operation, concat("it is staged through MPI to rank ", rank,
-                                     ". Call it between the graph's launches"));
+    refuse_capture(operation,
+                   is_staged
+                       ? concat("it is staged through MPI to rank ", rank,
+                                ". Call it between the graph's launches")
+                       : concat("its signal to rank ", rank, " is staged through MPI, or follows ",
+                                "a staged request. Flush or fence before the capture"));
   }
   if (signal != nullptr && signal->words != nullptr) throw_words_staged(operation, rank);
   if (context_.signalling == Signalling::words) {
@@ -178,6 +182,17 @@ void StreamEngineImpl::check_way(const char* operation, int rank, bool is_staged
                "memory that the ranks map, or build the area to signal by events"));
   }
   context_.env.team.require_mpi(staged_request);
+}
+
+/// The area waits for the device before it reuses a device buffer, but knows nothing of graphs. It
+/// must unmap exposed memory when the application says, and not when CUDA lets go of a graph.
+void StreamEngineImpl::keep(BufferRefs& refs, const BufferBase* buffer, bool is_captured) const {
+  if (buffer == nullptr) return;
+  const bool is_own = buffer->area_base == area_.get();
+  if (is_own ? is_captured && static_cast<const DeviceAllocation&>(*buffer).block->exposure == 0
+             : !buffer->area_base->on_device) {
+    refs.add(buffer);
+  }
 }
 
 void StreamEngineImpl::add_for_graph(BufferRefs& refs, const Signal* signal) const {
@@ -262,10 +277,10 @@ Request StreamEngineImpl::check_and_enqueue(Transfer transfer) {
                "memory, but no kernel can reach the one, nor the host the other"));
   }
 
-  // The area waits for the device before it reuses a device buffer, but knows nothing of graphs.
   BufferRefs refs;
   for (const ViewDescriptor* side : sides) {
-    if (!is_on_device(side->ptr) || stream_.is_capturing()) refs.add(side->ptr.buffer);
+    for (const BufferBase* buffer : {side->ptr.buffer, side->index_buffer})
+      keep(refs, buffer, stream_.is_capturing());
   }
   add_for_graph(refs, transfer.signal);
   return channel_.copy(

@@ -40,6 +40,12 @@ class StreamEngineImpl {
   /// For use within `enqueue`.
   [[nodiscard]] StreamChannel& channel() const noexcept { return channel_; }
 
+  /// The state of a signal of this area, which is to be raised or awaited on `rank`.
+  [[nodiscard]] SignalState& signal_on(const char* operation, const Signal& signal, int rank) const;
+
+  /// Adds a buffer, which may be null, if a request that names it has to keep it alive.
+  void keep(BufferRefs& refs, const BufferBase* buffer, bool is_captured) const;
+
   /// Waits for the engine's requests, and then calls `work`. It does not touch the engine's stream,
   /// which may have been destroyed.
   void after_requests(const std::function<void(StreamContext&)>& work);
@@ -86,9 +92,6 @@ class StreamEngineImpl {
   /// are on another device, or only partly in device memory.
   [[nodiscard]] MemoryType memory_type(const char* operation, const GlobalPtr& ptr,
                                        const CopyPlan::Bounds& bounds) const;
-
-  /// The state of a signal of this area, which is to be raised or awaited on `rank`.
-  [[nodiscard]] SignalState& signal_on(const char* operation, const Signal& signal, int rank) const;
 
   std::shared_ptr<AreaImpl> host_;
   std::shared_ptr<DeviceAreaImpl> area_;

@@ -36,6 +36,7 @@ struct SignalState {
   std::uint64_t consumed = 0;
   StreamContext* consumer = nullptr;  ///< Those events have happened once it passes `consumed_at`.
   SequenceNumber consumed_at = 0;
+  bool has_one_waiter = false;  ///< If so, no other stream will ask for those two.
 };
 
 /// A rank's record of a device buffer, or of a set of signals. It lasts until all ranks free it.

@@ -28,6 +28,7 @@ class SignalledPlan final : public StreamPlan {
     const std::vector<Address> theirs = exchange_with_peers(team(), peers_, own);
     for (std::size_t i = 0; i < own.size(); ++i) {
       targets_.push_back({theirs[i], signals[theirs[i].signal], signals[i]});
+      engine_.signal_on(run_name(), targets_[i].own, area_->rank).has_one_waiter = true;
     }
     all_or_none(team(), [this] { route_to_neighbours(); });
   }
@@ -77,18 +78,25 @@ class SignalledPlan final : public StreamPlan {
   /// By words, the kernels compare the fields, and the hosts need not meet.
   [[nodiscard]] bool has_headers() const { return is_captured() || !is_by_words(); }
 
+  void signal_direct_neighbours() override {
+    if (has_grown() || is_by_words()) return;
+    for (std::size_t i = 0; i < peers_.size(); ++i) {
+      const int rank = peers_[i].rank;
+      if (rank == area_->rank || !buffers_.base_on(rank)) continue;
+      engine_.channel().signal(engine_.signal_on(run_name(), targets_[i].theirs, rank), rank);
+    }
+  }
+
   void send_messages() override {
     ++round_;
     if (has_grown()) return send_by_host();
     if (has_headers()) send_headers();
-    if (is_by_words()) return;
     for (std::size_t i = 0; i < peers_.size(); ++i) {
-      if (peers_[i].rank != area_->rank) signal(peers_[i], targets_[i]);
+      if (!buffers_.base_on(peers_[i].rank)) stage(peers_[i], targets_[i]);
     }
   }
 
-  void signal(const Peer& peer, const Neighbour& target) {
-    if (buffers_.base_on(peer.rank)) return engine_.notify(peer.rank, target.theirs);
+  void stage(const Peer& peer, const Neighbour& target) {
     const View<std::byte> cells = part_of(outbox(), peer, outward);
     const View<std::byte> theirs = inbox_on(peer.rank, target.address.all_rows, round_ % 2);
     const std::size_t first = target.address.first_row[fields_.role(inward)];

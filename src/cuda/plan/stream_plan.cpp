@@ -59,10 +59,10 @@ void StreamPlan::check_access() {
   mover_.locate(fields_);
   const bool is_capturing = engine_.is_capturing(run_name());
   if (is_started_ && is_capturing != is_captured_) {
-    throw InvalidState(concat("a ", pattern_.kind.noun, " cannot finish ",
-                              is_capturing ? "in" : "outside", " a CUDA graph, as it was started ",
-                              is_capturing ? "outside" : "in one",
-                              ". Capture both calls, or neither"));
+    throw InvalidState(
+        concat("a ", pattern_.kind.noun, " cannot finish ", is_capturing ? "in" : "outside",
+               " a CUDA graph, as it was started ", is_capturing ? "outside" : "in one",
+               ". Capture both calls or neither, or build a new ", pattern_.kind.noun));
   }
   if (is_capturing) check_capturable();
   is_captured_ = is_capturing;
@@ -87,6 +87,7 @@ void StreamPlan::send() {
     kernel.neighbours = neighbours_to_signal();
     kernel.routes = buffers_.base_on(area_->rank).value() + routes_offset();
     mover_.pack(stream, fields_, kernel);
+    signal_direct_neighbours();
   });
   send_messages();
 }
@@ -120,9 +121,8 @@ void StreamPlan::enqueue(Direction direction,
                          const std::function<void(gpu::StreamContext&)>& kernels) {
   if (peers_.empty()) return;
   BufferRefs refs;
-  for (const Field& field : fields_.of(fields_.role(direction))) {
-    if (!is_on_device(field.view.ptr) || is_captured_) refs.add(field.view.ptr.buffer);
-  }
+  for (const Field& field : fields_.of(fields_.role(direction)))
+    engine_.keep(refs, field.view.ptr.buffer, is_captured_);
   if (is_captured_) {
     buffers_.add_to_graph(refs);
     refs.add(&mover_.memory());

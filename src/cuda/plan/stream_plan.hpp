@@ -24,7 +24,8 @@ class StreamPlan : public PlanImpl {
   StreamPlan(const gpu::StreamEngineImpl& model, Pattern pattern, const HaloOptions& options,
              std::size_t inboxes);
 
-  /// These are called after the first kernel has been enqueued, and before the second.
+  /// These are called in turn between the two kernels. The first is part of the first's request.
+  virtual void signal_direct_neighbours() {}
   virtual void send_messages() = 0;
   virtual void receive_messages() = 0;
 

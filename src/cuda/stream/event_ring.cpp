@@ -8,7 +8,7 @@ EventRing::EventRing() {
 
 SequenceNumber EventRing::record(cudaStream_t stream, BufferRefs& refs) {
   const std::scoped_lock lock(mutex_);
-  const bool has_room = end_ - oldest_ < ring_.size() || pass_oldest();
+  const bool has_room = end_ - oldest_ < ring_.size() || pass(ring_.size() / 2) || pass(1);
   Point& newest = point(has_room ? end_ : end_ - 1);
   TRANSOM_CUDA(cudaEventRecord, newest.event.get(), stream);
   if (has_room) ++end_;
@@ -19,7 +19,7 @@ SequenceNumber EventRing::record(cudaStream_t stream, BufferRefs& refs) {
 bool EventRing::has_passed(SequenceNumber sequence) {
   const std::scoped_lock lock(mutex_);
   while (passed_ < sequence) {
-    if (!pass_oldest()) return false;
+    if (!pass(1)) return false;
   }
   return true;
 }
@@ -42,12 +42,12 @@ void EventRing::drop_refs() {
   for (Point& one : ring_) one.refs.clear();
 }
 
-bool EventRing::pass_oldest() {
-  Point& oldest = point(oldest_);
-  if (!has_happened(oldest.event.get())) return false;
-  passed_ = oldest.sequence;
-  oldest.refs.clear();
-  ++oldest_;
+bool EventRing::pass(std::size_t count) {
+  if (!has_happened(point(oldest_ + count - 1).event.get())) return false;
+  for (; count > 0; --count, ++oldest_) {
+    passed_ = point(oldest_).sequence;
+    point(oldest_).refs.clear();
+  }
   return true;
 }
 

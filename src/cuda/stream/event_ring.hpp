@@ -36,7 +36,10 @@ class EventRing {
   };
 
   [[nodiscard]] Point& point(std::size_t number) { return ring_[number % ring_.size()]; }
-  [[nodiscard]] bool pass_oldest();
+
+  /// Frees that many of the oldest points if the stream has passed them all, at the cost of a
+  /// query.
+  [[nodiscard]] bool pass(std::size_t count);
 
   std::mutex mutex_;
   std::array<Point, 32> ring_;

@@ -46,9 +46,9 @@ Presence& SpinMonitor::presence_of(std::size_t node_rank) const noexcept {
   return to_pointer<Presence>(segment_.bases().front())[node_rank];
 }
 
-void SpinMonitor::set_left(bool has_left) noexcept {
-  const std::atomic_ref word(presence_of(env_.team.node_rank()).has_left);
-  if (word != std::uint64_t{has_left}) word = has_left;
+void SpinMonitor::set_stage(Presence::Stage stage) noexcept {
+  const std::atomic_ref word(presence_of(env_.team.node_rank()).stage);
+  if (word != stage) word = stage;
 }
 
 void SpinMonitor::abort(const ErrorState::Failure& failure) {
@@ -75,6 +75,11 @@ std::optional<ErrorState::Failure> SpinMonitor::failure() const {
       return {{gave_up("given its plan other fields, or made another call. All ranks must give the "
                        "same types and levels, in the same order"),
                Origin::here}};
+    case KernelReport::deadlock:
+      return {
+          {"all ranks of the node are closing the area, but their GPUs wait for signals that "
+           "none will send",
+           Origin::here}};
     case KernelReport::timed_out:
       return {{concat("a wait on the GPU has outlasted the timeout of ",
                       duration_text(std::chrono::nanoseconds(report.limit))),

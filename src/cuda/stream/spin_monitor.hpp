@@ -20,8 +20,8 @@ class SpinMonitor final : private ErrorState::Kernels {
   /// Whether all ranks' GPUs can watch their nodes, which they must in order to spin.
   [[nodiscard]] bool may_spin() const noexcept { return env_.watch.presence != 0; }
 
-  /// A rank has left once it is closing the area and its GPU is idle. It is back if closing fails.
-  void set_left(bool has_left) noexcept;
+  /// A rank goes back to `working` if closing the area fails.
+  void set_stage(Presence::Stage stage) noexcept;
 
  private:
   [[nodiscard]] std::optional<ErrorState::Failure> failure() const override;

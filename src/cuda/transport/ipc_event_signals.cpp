@@ -128,7 +128,7 @@ bool IpcEventSignals::try_wait(StreamContext& stream, SignalState& signal, Wait&
   if (signal.consumer != nullptr && signal.consumer != &stream) {
     signal.consumer->events().make_wait(stream.handle(), signal.consumed_at);
   }
-  if (signal.consumed != before) {
+  if (signal.consumed != before && !signal.has_one_waiter) {
     signal.consumer = &stream;
     signal.consumed_at = stream.record();
   }

@@ -44,6 +44,16 @@ TEST_F(Traps, ASignalGivesUpOnceARankHasLeftAndAllOthersSpin) {
   end();
 }
 
+TEST_F(Traps, ASignalGivesUpOnceAllRanksCloseAndSpin) {
+  Job& job = start_job();
+  job.engine.wait_next(job.gpu.signal(Signalling::words));
+  ::testing::internal::CaptureStderr();
+  job.gpu.close();
+  const std::string warning = ::testing::internal::GetCapturedStderr();
+  EXPECT_NE(warning.find("signals that none will send"), std::string::npos) << warning;
+  end();
+}
+
 TEST_F(Traps, ASignalWaitsForALateRankThoughAnotherHasLeft) {
   Job& job = start_job();
   const Signal late = job.gpu.signal(Signalling::words);
@@ -79,6 +89,7 @@ TEST_F(Traps, AWaitGivesUpAtTheTimeout) {
   engine.wait(never, 1);
   is_last() ? expect_trap<CudaError>(engine, "the timeout of 3 s")
             : expect_trap<PeerError>(engine, "on rank 2: a wait on the GPU has outlasted");
+  barrier_in_plain_mpi();  // a GPU may take longer than that timeout to report a trap
   end();
 }
 

@@ -150,10 +150,13 @@ TEST_F(StreamGraphs, KeepWhatTheyNameAliveAndThenLetItGo) {
     auto narrow = gpu.allocate<int>(4);
     auto wide = gpu.allocate<int>(400'000);
     const Signal arrived = gpu.signal(Signalling::words);
+    auto backwards = gpu.allocate<int>(4);
     fill(narrow, 10 * rank);
+    const std::array order{3, 2, 1, 0};
+    engine.copy(backwards, order).wait();
     graph.emplace(stream, [&] {
       halo.exchange(narrow);
-      engine.put(result.on(next), narrow, arrived);
+      engine.put(result.on(next), narrow.view().select(backwards), arrived);
       engine.wait_next(arrived);
     });
     halo.exchange(wide.view().shape(4, 100'000));  // which outgrows the graph's buffer
@@ -164,13 +167,25 @@ TEST_F(StreamGraphs, KeepWhatTheyNameAliveAndThenLetItGo) {
   graph->launch();
   const int before = (previous + size - 1) % size;
   EXPECT_EQ(read(result),
-            (std::vector{10 * before + 2, 10 * previous + 1, 10 * previous + 2, 10 * rank + 1}));
+            (std::vector{10 * rank + 1, 10 * previous + 2, 10 * previous + 1, 10 * before + 2}));
   for (const auto& one : successors) EXPECT_EQ(read(one), std::vector(4, 0));
   successors.clear();
   graph.reset();
   for (int i = 0; i < 1000 && gpu.statistics().bytes_in_use != in_use; ++i)
     std::this_thread::sleep_for(std::chrono::milliseconds(5));  // for a thread of CUDA's
   EXPECT_EQ(gpu.statistics().bytes_in_use, in_use);
+}
+
+TEST_F(StreamGraphs, DoNotKeepExposedMemoryMapped) {
+  SKIP_UNLESS(may_capture);
+  auto memory = DeviceArea().allocate<int>(1);
+  auto exposed = gpu.expose(memory);
+  const Graph graph(stream, [&] { engine.put_value(exposed.on(next), rank); });
+  graph.launch();
+  exposed = {};
+  gpu.trim();
+  EXPECT_EQ(read(memory), std::vector{previous});
+  memory = {};  // which the simulator allows only once the others have unmapped it
 }
 
 TEST_F(StreamGraphs, RefuseByNameWhatNeedsTheHostAndStayValid) {

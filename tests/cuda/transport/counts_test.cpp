@@ -391,8 +391,10 @@ TEST_F(CudaCalls, ThatFailToPinAWindowLeaveItPageable) {
   own.synchronize();
   const std::string warning = ::testing::internal::GetCapturedStderr();
   static bool is_first_time = true;
-  EXPECT_EQ(warning.find("cannot be pinned") != std::string::npos,
-            std::exchange(is_first_time, false));
+  const auto warnings =
+      sum_over_ranks(warning.find("cannot be pinned") != std::string::npos ? 1 : 0);
+  EXPECT_EQ(warnings > 0, std::exchange(is_first_time, false));
+  sim::fail_call("cudaHostRegister", cudaErrorUnknown, SIZE_MAX);  // if this rank had none to pin
   EXPECT_EQ(contents(inbox), counting(100, previous));
   host.close();
 }
