@@ -53,7 +53,8 @@ transom_add_test_objects(cuda_endings cuda/area/endings_test.cpp cuda/area/traps
 
 transom_add_test_program(cuda_tests)
 target_link_libraries(cuda_tests PRIVATE cuda_suite on_gpu mpi_main spy)
-transom_add_test_program(cuda_sim_tests cuda/transport/counts_test.cpp cuda/runtime/simulator_test.cpp)
+transom_add_test_program(cuda_sim_tests
+  cuda/transport/counts_test.cpp cuda/transport/refusals_test.cpp cuda/runtime/simulator_test.cpp)
 target_link_libraries(cuda_sim_tests PRIVATE cuda_suite simulator on_simulator mpi_main spy)
 set_target_properties(cuda_sim_tests PROPERTIES ENABLE_EXPORTS ON) # for sim/mpi_query.cpp
 transom_add_test_program(cuda_ending_tests)

@@ -9,16 +9,7 @@ namespace transom::detail::gpu {
 namespace {
 
 void check_exposable(const ViewDescriptor& memory, int device) {
-  if (memory.ptr.buffer != nullptr) {
-    throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
-                                 view_text(memory.ptr.buffer, memory.ptr.rank), " of a buffer",
-                                 buffer_note(memory.ptr.buffer)));
-  }
-  if (!is_contiguous(memory)) {
-    throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
-                                 extents_text(memory),
-                                 " has gaps or is transposed. Expose the whole array"));
-  }
+  check_own_array(memory);
   if (memory.size() == 0) return;
   const PointerInfo found = examine(bounds_of(memory));
   if (found.memory_type != MemoryType::device) {

@@ -29,6 +29,9 @@ struct AgreedSizes {
   std::size_t alignment;
 };
 
+/// Throws InvalidArgument unless `expose` was given contiguous memory that is in no buffer.
+TRANSOM_EXPORT void check_own_array(const ViewDescriptor& memory);
+
 // Every collective allocation, of any kind of memory, takes these three steps.
 
 /// Collective. Throws InvalidArgument on every rank if the requests do not match, or if `check`

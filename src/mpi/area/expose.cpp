@@ -17,18 +17,9 @@ constexpr auto time_for_another_thread = std::chrono::seconds(5);
 void check_exposable(const ViewDescriptor& memory) {
   if (is_on_device(memory.ptr)) {
     throw InvalidArgument(
-        "expose takes host memory, but was given a device's. Use DeviceWindowArea::allocate");
+        "expose takes host memory, but was given a device's. Use DeviceWindowArea::expose");
   }
-  if (memory.ptr.buffer != nullptr) {
-    throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
-                                 view_text(memory.ptr.buffer, memory.ptr.rank), " of a buffer",
-                                 buffer_note(memory.ptr.buffer)));
-  }
-  if (!is_contiguous(memory)) {
-    throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
-                                 extents_text(memory),
-                                 " has gaps or is transposed. Expose the whole array"));
-  }
+  check_own_array(memory);
 }
 
 /// Collective. Messages are safe and quick, as the array's owner executes them. One-sided calls are
@@ -100,6 +91,20 @@ class ExposedRef {
 };
 
 }  // namespace
+
+void check_own_array(const ViewDescriptor& memory) {
+  if (memory.ptr.buffer != nullptr) {
+    throw InvalidArgument(concat("expose takes the application's own memory, but was given ",
+                                 view_text(memory.ptr.buffer, memory.ptr.rank), " of a buffer",
+                                 buffer_note(memory.ptr.buffer)));
+  }
+  if (!is_contiguous(memory)) {
+    throw InvalidArgument(concat("expose takes contiguous memory, but the view of ",
+                                 extents_text(memory),
+                                 " has gaps or is transposed. Expose the whole array"));
+  }
+}
+
 }  // namespace detail
 
 /// No other rank maps the array, and it costs no MPI window of its own.

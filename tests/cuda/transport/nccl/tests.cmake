@@ -19,7 +19,7 @@ foreach(job IN ITEMS "1;1" "2;6" "3;1" "1,1;6" "2,2;1")
 endforeach()
 foreach(ending IN ITEMS FinalizeCompletesAndFreesEverything AnEarlyLeaverServesAndFailsTheOthersFence
     AFaultInMidStreamSurfacesOnEveryRank AFaultSurfacesThoughItsRankNeverAsks)
-  foreach(ranks IN ITEMS 2,1 1,2 1,1) # the last rank is the one that faults
+  foreach(ranks IN ITEMS 3 2,1 1,1) # on one node, a stream gets stuck on the lost GPU's event
     string(REPLACE "," "+" name ${ranks}.${ending})
     transom_add_nccl_test(${name} RANKS ${ranks} PROGRAM ending_tests FILTER *.${ending} REPEAT 1 SEED 1)
   endforeach()
