@@ -100,9 +100,10 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              std::size_t /*shared_bytes*/, cudaStream_t stream) {
   SIMULATE({
-    const std::function<void()> thread = library_kernel(kernel, arguments[0]);
+    std::function<void()> thread = library_kernel(kernel, arguments[0]);
     if (!thread) machine.forbid("an unknown kernel", cudaErrorInvalidDeviceFunction);
-    launch(machine, kernel, grid, block, stream, [thread](Bus& /*bus*/) { return thread; });
+    launch(machine, kernel, grid, block, stream,
+           [thread = std::move(thread)](Bus& /*bus*/) { return std::function(thread); });
   });
 }
 
