@@ -10,6 +10,7 @@
 
 #include <transom/error.hpp>
 
+#include <system_error>
 #include <thread>
 
 namespace transom::detail::gpu::nccl {
@@ -178,14 +179,18 @@ ProgressResult NcclTransport::progress(unsigned /*polls*/) {
 
 void NcclTransport::begin_abort() {
   if (comm_ == nullptr || may_device_be_stuck()) return;
-  std::packaged_task task([nccl = nccl_, comm = comm_, device = env_.device] {
-    become_library_thread("abort");
-    static_cast<void>(cudaSetDevice(device));  // NCCL's threads must end even if the GPU is lost
-    return nccl->abort(comm);
-  });
-  aborted_ = task.get_future();
-  std::thread(std::move(task)).detach();
-  comm_ = nullptr;
+  const auto task = std::make_shared<std::packaged_task<ncclResult_t()>>(
+      [nccl = nccl_, comm = std::exchange(comm_, nullptr)] { return nccl->abort(comm); });
+  aborted_ = task->get_future();
+  try {
+    std::thread([task, device = env_.device] {
+      become_library_thread("abort");
+      static_cast<void>(cudaSetDevice(device));  // NCCL's threads must end even if the GPU is lost
+      (*task)();
+    }).detach();
+  } catch (const std::system_error&) {  // the other ranks' aborts may be waiting for this one
+    (*task)();
+  }
 }
 
 void NcclTransport::abort() {
