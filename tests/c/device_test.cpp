@@ -184,7 +184,7 @@ TEST_F(Devices, AccumulateInTheOrderOfTheStream) {
   Ints values{1, rank};
   ok(transom_accumulate(engine, on(sums, last), own(values), TRANSOM_SUM, nullptr, nullptr));
   ok(transom_fence(engine));
-  EXPECT_EQ(read(on(sums, last), 2), (Ints{size, size * last / 2}));
+  EXPECT_EQ(read(on(sums, rank), 2), rank == last ? Ints({size, size * last / 2}) : Ints(2));
 }
 
 TEST_F(Devices, AndTheHostRefuseEachOthersCalls) {
