@@ -114,6 +114,12 @@ class Machine {
   /// The host is polling memory that this writes, which the simulator cannot see.
   void demand_soon(const Point& point);
 
+  /// A host that copies the same device memory again and again is spinning on it.
+  void note_read(const void* address) {
+    reads_ = std::exchange(last_read_, address) == address ? reads_ + 1 : 0;
+    if (reads_ >= 64) hurry();
+  }
+
   /// Whether it has been reached. If not, it will be.
   [[nodiscard]] bool query(const Point& point);
 
@@ -173,6 +179,8 @@ class Machine {
   std::array<CUstream_st*, devices> legacy_{};
   std::vector<CUstream_st*> busy_;
   std::deque<std::pair<Clock::time_point, Point>> soon_;
+  const void* last_read_ = nullptr;
+  std::size_t reads_ = 0;
   std::uint64_t order_ = 0;
   std::size_t pending_ = 0;
   cudaError_t sticky_ = cudaSuccess;

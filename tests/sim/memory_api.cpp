@@ -88,6 +88,7 @@ void copy(Machine& machine, void* to, const void* from, std::size_t bytes, CUstr
   }
   if (stream.capture != nullptr && (is_pageable[0] || is_pageable[1]))
     machine.spoil(*stream.capture, "a copy of pageable memory");
+  if (to_host && !from_host) machine.note_read(from);
   const Point end = machine.enqueue(
       stream, {"a copy", [=](Bus& bus) {
                  std::memcpy(is_pageable[0] ? to : bus.reach(number_of(to), bytes),
