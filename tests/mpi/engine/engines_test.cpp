@@ -98,16 +98,14 @@ TEST_F(Engines, ThatAreInUseLoseNothingToAFence) {
     }
   });
   std::size_t missing = 0;
-  for (std::size_t lap = 0, is_over = 0; is_over == 0; ++lap) {
+  for (std::size_t lap = 0, least_issued = 0; least_issued < total; ++lap) {
     const std::size_t before = issued;
     dma.put_value(issued_by_previous.on(next).slice(lap % 2, 1), before);
     dma.fence();
     const std::size_t due = issued_by_previous.span()[lap % 2];
     for (std::size_t i = 0; i < due; ++i) missing += table.span()[2 * i] != i + 1 ? 1U : 0U;
-    MPI_Request request = MPI_REQUEST_NULL;
-    is_over = before == total ? 1 : 0;
-    PMPI_Iallreduce(MPI_IN_PLACE, &is_over, 1, MPI_UINT64_T, MPI_BAND, MPI_COMM_WORLD, &request);
-    dma.wait(request);
+    // Not by MPI: at MPI_THREAD_SERIALIZED, the test's own calls must not run beside the worker's.
+    least_issued = dma.all_reduce(before, Op::min);
   }
   EXPECT_EQ(missing, 0U);
 }
