@@ -152,15 +152,11 @@ class TRANSOM_EXPORT Halo {
   template <class... Fields>
   requires detail::FieldPack<Fields...>
   void exchange(Fields&&... fields) {
-    start(std::forward<Fields>(fields)...);
-    finish();
+    exchange(std::span<const HaloField>(erase(std::forward<Fields>(fields)...)));
   }
 
   /// The same for a list of fields.
-  void exchange(std::span<const HaloField> fields) {
-    start(fields);
-    finish();
-  }
+  void exchange(std::span<const HaloField> fields);
 
   /// Starts sending the fields' outer cells. Until `finish`, you must not change those cells or use
   /// the ghosts. If a field does not match the halo, it throws InvalidArgument before anything is
@@ -170,9 +166,7 @@ class TRANSOM_EXPORT Halo {
   template <class... Fields>
   requires detail::FieldPack<Fields...>
   void start(Fields&&... fields) {
-    static_assert(sizeof...(Fields) > 0, "an exchange needs a field");
-    const std::array all{detail::erase_field(std::forward<Fields>(fields))...};
-    start(std::span<const HaloField>(all));
+    start(std::span<const HaloField>(erase(std::forward<Fields>(fields)...)));
   }
 
   /// The same for a list of fields, which is copied.
@@ -182,15 +176,11 @@ class TRANSOM_EXPORT Halo {
   template <class... Fields>
   requires detail::FieldPack<Fields...>
   void reduce(Op op, Fields&&... fields) {
-    start_reduce(op, std::forward<Fields>(fields)...);
-    finish();
+    reduce(op, std::span<const HaloField>(erase(std::forward<Fields>(fields)...)));
   }
 
   /// The same for a list of fields.
-  void reduce(Op op, std::span<const HaloField> fields) {
-    start_reduce(op, fields);
-    finish();
-  }
+  void reduce(Op op, std::span<const HaloField> fields);
 
   /// Starts the reverse of an exchange, which combines every ghost into the cell that it mirrors.
   /// The order is fixed, so results repeat bit for bit. Ghosts keep their values, and those beyond
@@ -202,9 +192,7 @@ class TRANSOM_EXPORT Halo {
   template <class... Fields>
   requires detail::FieldPack<Fields...>
   void start_reduce(Op op, Fields&&... fields) {
-    static_assert(sizeof...(Fields) > 0, "a reduction needs a field");
-    const std::array all{detail::erase_field(std::forward<Fields>(fields))...};
-    start_reduce(op, std::span<const HaloField>(all));
+    start_reduce(op, std::span<const HaloField>(erase(std::forward<Fields>(fields)...)));
   }
 
   /// The same for a list of fields, which is copied.
@@ -223,6 +211,12 @@ class TRANSOM_EXPORT Halo {
   [[nodiscard]] std::size_t cell_bytes() const;
 
  private:
+  template <class... Fields>
+  [[nodiscard]] static std::array<HaloField, sizeof...(Fields)> erase(Fields&&... fields) {
+    static_assert(sizeof...(Fields) > 0, "an exchange or a reduction needs a field");
+    return {detail::erase_field(std::forward<Fields>(fields))...};
+  }
+
   [[nodiscard]] detail::PlanImpl& state() const;
 
   std::unique_ptr<detail::PlanImpl> state_;

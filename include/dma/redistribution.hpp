@@ -50,8 +50,9 @@ class TRANSOM_EXPORT Redistribution {
   /// `start`, and then `finish`.
   template <class To, class From>
   void run(To&& to, From&& from) {
-    start(std::forward<To>(to), std::forward<From>(from));
-    finish();
+    check_types<To, From>();
+    run_typed(detail::typed_view(std::forward<To>(to)),
+              detail::typed_view(std::forward<From>(from)));
   }
 
   /// Starts to fill `to`, which holds the box that this rank wants, from all ranks' `from`. The two
@@ -59,10 +60,7 @@ class TRANSOM_EXPORT Redistribution {
   /// `Halo::start` does.
   template <class To, class From>
   void start(To&& to, From&& from) {
-    using T = detail::ViewedElement<To>;
-    static_assert(!std::is_const_v<T>, "the destination of a redistribution must not be const");
-    static_assert(std::is_same_v<const T, const detail::ViewedElement<From>>,
-                  "both arrays of a redistribution must have the same type of element");
+    check_types<To, From>();
     start_typed(detail::typed_view(std::forward<To>(to)),
                 detail::typed_view(std::forward<From>(from)));
   }
@@ -74,6 +72,16 @@ class TRANSOM_EXPORT Redistribution {
   friend detail::Untyped;
   Redistribution(const Engine& engine, const detail::BoxPair& boxes);
   Redistribution(const StreamEngine& engine, const detail::BoxPair& boxes);
+
+  template <class To, class From>
+  static constexpr void check_types() {
+    using T = detail::ViewedElement<To>;
+    static_assert(!std::is_const_v<T>, "the destination of a redistribution must not be const");
+    static_assert(std::is_same_v<const T, const detail::ViewedElement<From>>,
+                  "both arrays of a redistribution must have the same type of element");
+  }
+
+  void run_typed(const detail::TypedView& to, const detail::TypedView& from);
   void start_typed(const detail::TypedView& to, const detail::TypedView& from);
   [[nodiscard]] detail::PlanImpl& state() const;
 

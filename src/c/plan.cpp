@@ -54,14 +54,13 @@ transom_halo* make_halo(const transom_engine& engine, const Layout& layout,
                                       : engine.stream->halo(layout, converted)};
 }
 
-void start_halo(transom_halo* halo, std::optional<transom_op> op, const transom_view* fields,
-                std::size_t count) {
-  std::vector<HaloField>& all = given(halo, "a halo").fields;
+std::span<const HaloField> fields_of(transom_halo* halo, const transom_view* fields,
+                                     std::size_t count) {
+  std::vector<HaloField>& all = halo->fields;
   all.clear();
   for (const transom_view& field : given(fields, count, "the fields"))
     all.push_back(Access::make<HaloField>(field_of("a halo", field)));
-  op ? halo->halo.start_reduce(op_of(*op), std::span<const HaloField>(all))
-     : halo->halo.start(std::span<const HaloField>(all));
+  return all;
 }
 
 Box<max_grid_axes> widened(const transom_box& box, std::size_t dimensions) {
@@ -71,11 +70,11 @@ Box<max_grid_axes> widened(const transom_box& box, std::size_t dimensions) {
   return wide;
 }
 
-void start_redistribution(transom_redistribution* plan, const transom_view* to,
-                          const transom_view* from) {
+void redistribute(decltype(Untyped::run)& how, transom_redistribution* plan, const transom_view* to,
+                  const transom_view* from) {
   constexpr const char* call = "a redistribution";
   require_same_type(call, given(to, "the destination").type, given(from, "the source").type);
-  Untyped::start(given(plan, call).plan, field_of(call, *to), field_of(call, *from));
+  how(given(plan, call).plan, field_of(call, *to), field_of(call, *from));
 }
 
 }  // namespace
@@ -117,27 +116,23 @@ transom_status transom_halo_create_mesh(const transom_engine* engine, const tran
 void transom_halo_destroy(transom_halo* halo) { delete halo; }
 
 transom_status transom_halo_exchange(transom_halo* halo, const transom_view* fields, size_t count) {
-  return guarded([&] {
-    start_halo(halo, std::nullopt, fields, count);
-    halo->halo.finish();
-  });
+  return guarded([&] { given(halo, "a halo").halo.exchange(fields_of(halo, fields, count)); });
 }
 
 transom_status transom_halo_start(transom_halo* halo, const transom_view* fields, size_t count) {
-  return guarded([&] { start_halo(halo, std::nullopt, fields, count); });
+  return guarded([&] { given(halo, "a halo").halo.start(fields_of(halo, fields, count)); });
 }
 
 transom_status transom_halo_reduce(transom_halo* halo, transom_op op, const transom_view* fields,
                                    size_t count) {
-  return guarded([&] {
-    start_halo(halo, op, fields, count);
-    halo->halo.finish();
-  });
+  return guarded(
+      [&] { given(halo, "a halo").halo.reduce(op_of(op), fields_of(halo, fields, count)); });
 }
 
 transom_status transom_halo_start_reduce(transom_halo* halo, transom_op op,
                                          const transom_view* fields, size_t count) {
-  return guarded([&] { start_halo(halo, op, fields, count); });
+  return guarded(
+      [&] { given(halo, "a halo").halo.start_reduce(op_of(op), fields_of(halo, fields, count)); });
 }
 
 transom_status transom_halo_finish(transom_halo* halo) {
@@ -171,15 +166,12 @@ void transom_redistribution_destroy(transom_redistribution* plan) { delete plan;
 
 transom_status transom_redistribution_run(transom_redistribution* plan, const transom_view* to,
                                           const transom_view* from) {
-  return guarded([&] {
-    start_redistribution(plan, to, from);
-    plan->plan.finish();
-  });
+  return guarded([&] { redistribute(Untyped::run, plan, to, from); });
 }
 
 transom_status transom_redistribution_start(transom_redistribution* plan, const transom_view* to,
                                             const transom_view* from) {
-  return guarded([&] { start_redistribution(plan, to, from); });
+  return guarded([&] { redistribute(Untyped::start, plan, to, from); });
 }
 
 transom_status transom_redistribution_finish(transom_redistribution* plan) {

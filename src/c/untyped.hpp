@@ -61,6 +61,9 @@ struct Untyped {
                                                      const BoxPair& boxes) {
     return {engine, boxes};
   }
+  static void run(Redistribution& plan, const TypedView& to, const TypedView& from) {
+    plan.run_typed(to, from);
+  }
   static void start(Redistribution& plan, const TypedView& to, const TypedView& from) {
     plan.start_typed(to, from);
   }

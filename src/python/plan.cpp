@@ -28,37 +28,40 @@ class Plan {
     return stream_engine_ ? stream_engine_->consumer(call) : Consumer{call, &handle.activity()};
   }
 
-  /// Calls `function` on the plan with these arguments, to start a run on `arrays`.
+  /// Runs the plan on `arrays`, by the function for a whole run or by that for its first half.
   template <class Function, class... Arguments>
-  void start(std::span<const View> arrays, Function function, Arguments... arguments) {
+  void run(bool finishes, std::span<const View> arrays, Function whole, Function first_half,
+           Arguments... arguments) {
+    if (finishes && !stream_engine_)  // nothing uses the arrays afterwards
+      return Call(handle.activity(), user_)(whole, handle.get(), arguments...);
+    PendingRequests::Released released;
     Call call(handle.activity(), user());
     const std::size_t earlier = handle.kept.size();
     for (const View& array : arrays) handle.kept.push_back(array.owner);
     try {
-      call(function, handle.get(), arguments...);
+      call(finishes ? whole : first_half, handle.get(), arguments...);
     } catch (const nb::python_error&) {
-      if (!call.may_have_left_requests()) handle.kept.resize(earlier);
+      // A whole run may be refused by a neighbour, when its first kernel is already in the stream.
+      if (!finishes && !call.may_have_left_requests()) handle.kept.resize(earlier);
       throw;
     }
     bytes_ = 0;
     for (const View& array : arrays) bytes_ += array.bytes();
-  }
-
-  /// Starts a run, and perhaps finishes it. On the host a whole run is one call, after which
-  /// nothing uses the arrays.
-  template <class Function, class... Arguments>
-  void run(bool finishes, std::span<const View> arrays, Function whole, Function first_half,
-           Arguments... arguments) {
-    if (finishes && !stream_engine_)
-      return Call(handle.activity(), user_)(whole, handle.get(), arguments...);
-    start(arrays, first_half, arguments...);
-    if (finishes) finish();
+    if (finishes) release_arrays(call, released);
   }
 
   void finish() {
     PendingRequests::Released released;
     Call call(handle.activity(), user());
     call(Finish, handle.get());
+    release_arrays(call, released);
+  }
+
+  Handle<T, Destroy> handle;
+
+ private:
+  /// Lets go of the arrays of a run that has finished, once a stream has passed it.
+  void release_arrays(Call& call, PendingRequests::Released& released) {
     if (stream_engine_) {
       transom_request end{};
       call(transom_stream_record, stream_engine_->handle.get(), &end);
@@ -72,9 +75,6 @@ class Plan {
     handle.kept.clear();
   }
 
-  Handle<T, Destroy> handle;
-
- private:
   [[nodiscard]] User& user() noexcept { return stream_engine_ ? stream_engine_->user : user_; }
 
   std::shared_ptr<EngineState> stream_engine_;

@@ -35,6 +35,15 @@ std::size_t calls(std::string_view function) { return Locked()->calls[std::strin
 
 std::size_t host_waits() { return Locked()->host_waits; }
 
+std::size_t queued_kernels() {
+  const Locked machine;
+  std::size_t count = 0;
+  for (const CUstream_st& stream : machine->streams) {
+    for (const Operation& operation : stream.operations) count += operation.resume ? 1U : 0U;
+  }
+  return count;
+}
+
 std::size_t context_uses(int device) {
   return Locked()->context_uses.at(static_cast<std::size_t>(device));
 }

@@ -1,6 +1,8 @@
 // Capturing graphs, replaying them, and the objects that they keep alive.
 #include "sim/api.hpp"
 
+#include <optional>
+
 namespace transom::sim {
 namespace {
 
@@ -9,6 +11,56 @@ cudaStreamCaptureStatus status_of(const CUstream_st& stream) {
          : stream.capture->is_invalidated ? cudaStreamCaptureStatusInvalidated
                                           : cudaStreamCaptureStatusActive;
 }
+
+/// Whether the nodes that the origin ends with depend on all others.
+bool is_joined(const CUgraph_st& graph) {
+  CUgraph_st::Nodes reached = graph.origin->frontier;
+  for (std::size_t node = graph.nodes.size(); node-- > 0;) {
+    if (!reached.contains(node)) return false;
+    reached.insert(graph.nodes[node].dependencies.begin(), graph.nodes[node].dependencies.end());
+  }
+  return true;
+}
+
+/// One launch of a graph. The nodes of its branches are enqueued as late as their dependents allow,
+/// so on one queue they run after all that the origin could do without them.
+class Replay {
+ public:
+  Replay(Machine& machine, const CUgraphExec_st& executable, CUstream_st& stream)
+      : machine_(machine),
+        executable_(executable),
+        stream_(stream),
+        start_(machine.enqueue(stream, {.name = "a graph's start", .after = {executable.latest}})),
+        ends_(executable.graph->nodes.size()) {}
+
+  /// A launch that has not ended keeps what the graph retains.
+  Point enqueue() {
+    const auto& graph = executable_.graph;
+    for (std::size_t node = 0; node < ends_.size(); ++node) {
+      if (graph->nodes[node].is_on_origin) end_of(node);
+    }
+    Operation end{"a graph's end", [graph](Bus& /*bus*/) {}};
+    for (std::size_t node = 0; node < ends_.size(); ++node) end.after.push_back(end_of(node));
+    return machine_.enqueue(stream_, std::move(end));
+  }
+
+ private:
+  Point end_of(std::size_t index) {  // NOLINT(misc-no-recursion)
+    if (ends_[index]) return *ends_[index];
+    const CUgraph_st::Node& node = executable_.graph->nodes[index];
+    Operation operation = node.operation;
+    operation.after.push_back(start_);
+    for (const std::size_t earlier : node.dependencies) operation.after.push_back(end_of(earlier));
+    CUstream_st& into = node.is_on_origin ? stream_ : *executable_.branches;
+    return ends_[index].emplace(machine_.enqueue(into, std::move(operation)));
+  }
+
+  Machine& machine_;
+  const CUgraphExec_st& executable_;
+  CUstream_st& stream_;
+  Point start_;
+  std::vector<std::optional<Point>> ends_;
+};
 
 }  // namespace
 }  // namespace transom::sim
@@ -22,19 +74,29 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   SIMULATE({
     CUstream_st& from = machine.stream(stream);
     if (from.capture != nullptr) machine.forbid("a capture was begun twice");
-    from.capture = new CUgraph_st{.mode = mode};
+    from.capture = new CUgraph_st{.origin = &from, .id = ++machine.captures, .mode = mode};
     ++machine.graphs;
   });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   SIMULATE({
-    *graph = std::exchange(machine.stream(stream).capture, nullptr);
-    if (*graph == nullptr) machine.forbid("a capture was ended that had not been begun");
-    if (!(*graph)->is_invalidated) return;
+    const CUstream_st& origin = machine.stream(stream);
+    *graph = origin.capture;
+    if (*graph == nullptr || (*graph)->origin != &origin)
+      machine.forbid("a capture was ended that had not been begun in that stream");
+    const cudaError_t code = (*graph)->is_invalidated ? cudaErrorStreamCaptureInvalidated
+                             : is_joined(**graph)     ? cudaSuccess
+                                                      : cudaErrorStreamCaptureUnjoined;
+    for (CUstream_st& one : machine.streams) {
+      if (one.capture != *graph) continue;
+      one.capture = nullptr;
+      one.frontier.clear();
+    }
+    if (code == cudaSuccess) return;
     delete std::exchange(*graph, nullptr);
     --machine.graphs;
-    throw Failure{cudaErrorStreamCaptureInvalidated};
+    throw Failure{code};
   });
 }
 
@@ -69,27 +131,22 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* made, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
   SIMULATE({
-    *made = new CUgraphExec_st{std::make_shared<CUgraph_st>(*graph)};
+    *made = new CUgraphExec_st{std::make_shared<CUgraph_st>(*graph), &machine.new_stream(false)};
     ++machine.graphs;
   });
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   SIMULATE({
+    executable->branches->is_destroyed = true;
     delete executable;
     --machine.graphs;
   });
 }
 
-/// A launch that has not ended keeps what the graph retains.
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
-  SIMULATE({
-    CUstream_st& into = machine.stream(stream);
-    machine.enqueue(into, {.name = "a graph's start", .after = {executable->latest}});
-    for (const Operation& node : executable->graph->nodes) machine.enqueue(into, node);
-    executable->latest =
-        machine.enqueue(into, {"a graph's end", [graph = executable->graph](Bus& /*bus*/) {}});
-  });
+  SIMULATE(
+      { executable->latest = Replay(machine, *executable, machine.stream(stream)).enqueue(); });
 }
 
 cudaError_t cudaUserObjectCreate(cudaUserObject_t* made, void* object, cudaHostFn_t destroy,

@@ -123,7 +123,9 @@ void Machine::spoil(CUgraph_st& capture, const std::string& what, cudaError_t co
 Point Machine::enqueue(CUstream_st& stream, Operation operation) {
   if (stream.capture != nullptr) {
     if (stream.capture->is_invalidated) throw Failure{cudaErrorStreamCaptureInvalidated};
-    stream.capture->nodes.push_back(std::move(operation));
+    std::vector<CUgraph_st::Node>& nodes = stream.capture->nodes;
+    nodes.push_back({std::move(operation), std::exchange(stream.frontier, {nodes.size()}),
+                     &stream == stream.capture->origin});
     return {};
   }
   spin_until([this] {

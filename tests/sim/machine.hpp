@@ -38,9 +38,18 @@ struct CUuserObject_st {
   std::shared_ptr<void> owned;
 };
 
-/// The work of one stream, in order.
 struct CUgraph_st {
-  std::vector<transom::sim::Operation> nodes{};
+  using Nodes = std::set<std::size_t>;
+
+  struct Node {
+    transom::sim::Operation operation;
+    Nodes dependencies;
+    bool is_on_origin;  ///< Whether it was captured in the stream that began the capture.
+  };
+
+  std::vector<Node> nodes{};
+  const CUstream_st* origin = nullptr;
+  std::uint64_t id = 0;
   std::vector<std::shared_ptr<void>> retained{};
   cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
   bool is_invalidated = false;
@@ -48,7 +57,8 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
   std::shared_ptr<const CUgraph_st> graph;
-  transom::sim::Point latest{};  ///< Its launches run one after the other.
+  CUstream_st* branches = nullptr;  ///< Runs the nodes that other streams have added.
+  transom::sim::Point latest{};     ///< Its launches run one after the other.
 };
 
 struct CUstream_st {
@@ -58,6 +68,7 @@ struct CUstream_st {
   bool is_default = false;
   bool is_destroyed = false;
   CUgraph_st* capture = nullptr;
+  CUgraph_st::Nodes frontier{};  ///< What its next node will depend on.
   std::uint64_t submitted = 0;
   std::deque<transom::sim::Operation> operations{};
 };
@@ -68,7 +79,8 @@ struct CUevent_st {
   std::uint32_t generation;
   int device;
   unsigned flags;
-  bool is_captured = false;  ///< Whether its latest record went into a graph.
+  std::uint64_t capture = 0;  ///< The id of the graph that its latest record went into, if any.
+  CUgraph_st::Nodes frontier{};
 };
 
 namespace transom::sim {
@@ -151,6 +163,7 @@ class Machine {
   std::string* watch = nullptr;
   bool forgives_leaks = false;
   std::size_t graphs = 0;
+  std::uint64_t captures = 0;
   std::size_t communicators = 0;  ///< NCCL's.
   bool breaks_nccl = false;
 

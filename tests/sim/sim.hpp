@@ -38,6 +38,9 @@ void configure(const Settings& settings);
 /// How often a call has waited for the device, or may have, whether or not its name says so.
 [[nodiscard]] std::size_t host_waits();
 
+/// How many kernels have been enqueued and have not ended.
+[[nodiscard]] std::size_t queued_kernels();
+
 /// How many calls would have made a context on a device, had it none.
 [[nodiscard]] std::size_t context_uses(int device);
 

@@ -3,7 +3,9 @@
 
 #include <cuda.h>
 
+#include <algorithm>
 #include <string_view>
+#include <tuple>
 
 namespace transom::sim {
 namespace {
@@ -20,7 +22,7 @@ Point snapshot(Machine& machine, cudaEvent_t event) {
 /// The same for the host.
 Point observe(Machine& machine, cudaEvent_t event) {
   const Point point = snapshot(machine, event);
-  if (event->is_captured)
+  if (event->capture != 0)
     machine.forbid("the host asked for a captured event", cudaErrorCapturedEvent);
   return point;
 }
@@ -29,6 +31,19 @@ Point end_of_enqueued(Machine& machine, cudaStream_t handle) {
   const CUstream_st& stream = machine.stream(handle);
   if (stream.capture != nullptr) machine.spoil(*stream.capture, "a wait for its stream");
   return machine.end_of(stream);
+}
+
+/// A wait for a captured event draws its stream into that capture.
+void join_capture(Machine& machine, CUstream_st& stream, const CUevent_st& event) {
+  const auto origin = std::ranges::find_if(machine.streams, [&](const CUstream_st& one) {
+    return one.capture != nullptr && one.capture->id == event.capture;
+  });
+  if (origin == machine.streams.end())
+    machine.forbid("a wait for an event of a capture that has ended", cudaErrorCapturedEvent);
+  if (stream.capture != nullptr && stream.capture != origin->capture)
+    machine.spoil(*stream.capture, "an event of another graph", cudaErrorStreamCaptureMerge);
+  stream.capture = origin->capture;
+  stream.frontier.insert(event.frontier.begin(), event.frontier.end());
 }
 
 void require_reached(Machine& machine, const Point& point) {
@@ -118,8 +133,21 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   SIMULATE({ *stream = &machine.new_stream(flags != cudaStreamNonBlocking); });
 }
 
+cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
+  SIMULATE({ std::tie(*lowest, *highest) = std::pair(0, -5); });
+}
+
+/// A priority promises no order, so the schedules ignore it.
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  SIMULATE({ machine.stream(stream).is_destroyed = true; });
+  SIMULATE({
+    CUstream_st& doomed = machine.stream(stream);
+    if (doomed.capture != nullptr) machine.spoil(*doomed.capture, "destroying one of its streams");
+    doomed.is_destroyed = true;
+  });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
@@ -178,8 +206,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     if (event->owner != machine.control) machine.forbid("an importer recorded an event");
     CUstream_st& into = machine.stream(stream);
     if (into.device != event->device) throw Failure{cudaErrorInvalidResourceHandle};
-    event->is_captured = into.capture != nullptr;
-    if (event->is_captured) return;
+    event->capture = into.capture != nullptr ? into.capture->id : 0;
+    event->frontier = into.frontier;
+    if (event->capture != 0) return;
     event->shared->point = machine.enqueue(into, {"a record"}).packed();
   });
 }
@@ -196,7 +225,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   SIMULATE({
     CUstream_st& into = machine.stream(stream);
     const Point point = snapshot(machine, event);
-    if (event->is_captured) machine.forbid("a graph with several streams is not simulated");
+    if (event->capture != 0) return join_capture(machine, into, *event);
     if (into.capture != nullptr)
       machine.spoil(*into.capture, "a wait for an outside event", cudaErrorStreamCaptureIsolation);
     machine.enqueue(into, {.name = "a wait for an event", .after = {point}});

@@ -132,24 +132,11 @@ void DeviceAreaImpl::begin_collective(AreaImpl& host, CallName collective) {
   require_open(collective.text());
   release_finished();
   const DeferredFreeTable::FreedSet freed = frees().collect_freed();
-  bool is_capturing = false;
-  if (!freed.words.empty() && context_->env.team.may_enter_mpi()) {
-    context_->env.attempt([&] { is_capturing = !context_->quiet(); });
-  }
-  struct Words {
-    DeferredFreeTable::FreedSet freed;
-    AnyRank is_capturing;
-  };
-  const Words outcome = host.begin_collective(collective, Words{freed, {is_capturing, rank}});
+  if (!freed.words.empty() && context_->env.team.may_enter_mpi())
+    context_->env.attempt([&] { context_->quiet(); });
+  const DeferredFreeTable::FreedSet by_all = host.begin_collective(collective, freed);
   context_->barrier(collective);
-  if (outcome.is_capturing) {
-    throw InvalidState(concat(collective.text(),
-                              " must wait for the device to reuse freed memory, ", "but rank ",
-                              outcome.is_capturing.rank(), " was capturing a CUDA graph, ",
-                              "which CUDA has now invalidated. Make the call before the capture"));
-  }
-  for (const std::size_t slot :
-       frees().reclaim(outcome.freed, collective, context_->host.collectives)) {
+  for (const std::size_t slot : frees().reclaim(by_all, collective, context_->host.collectives)) {
     const std::unique_ptr<DeviceBlock> block = context_->blocks.remove(slot);
     block->counters ? context_->ipc_signals.cancel(slot) : context_->allocator.release(*block);
   }
@@ -253,8 +240,8 @@ void DeviceAreaImpl::drain() {
     for (const auto& [stream, channel] : channels_) channel->submit_pending_aside();
     context_->staging.quiet(StagingEngine::Scope::all);
     context_->streams.await(StreamPool::Which::all);
-    if (!context_->env.has_untracked_work || context_->quiet())
-      context_->spins.set_stage(Presence::left);
+    if (context_->env.has_untracked_work) context_->quiet();
+    context_->spins.set_stage(Presence::left);
   });
   if (!is_healthy) context_->streams.drain_after_error(StreamPool::Which::all);
   try {

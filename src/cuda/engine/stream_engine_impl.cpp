@@ -85,7 +85,7 @@ template <class Body>
 auto StreamEngineImpl::call(const char* operation, Body&& body) {
   const Trace trace(operation);
   check_caller(operation);
-  context_.env.errors.check();
+  const bool was_healthy = !context_.env.errors.has_failed();
   try {
     return context_.env.guard([&] {
       const StreamContext::CallScope scope(stream_, operation);
@@ -94,7 +94,9 @@ auto StreamEngineImpl::call(const char* operation, Body&& body) {
       return body();
     });
   } catch (const Error&) {
-    if (context_.env.errors.has_failed()) stream_.abandon_request();
+    if (!context_.env.errors.has_failed()) throw;
+    if (was_healthy) stream_.abandon_request();
+    stream_.abandon_branch();
     throw;
   }
 }
@@ -133,6 +135,18 @@ MemoryType StreamEngineImpl::locate(const char* operation, const ViewDescriptor&
 
 bool StreamEngineImpl::is_capturing(const char* operation) {
   return call(operation, [&] { return stream_.is_capturing(); });
+}
+
+void StreamEngineImpl::add_branch() {
+  context_.env.guard([&] { context_.streams.add_branch(stream_); });
+}
+
+void StreamEngineImpl::fork(const char* operation) {
+  call(operation, [&] { stream_.fork(); });
+}
+
+void StreamEngineImpl::join(const char* operation) {
+  call(operation, [&] { stream_.join(); });
 }
 
 void StreamEngineImpl::after_requests(const std::function<void(StreamContext&)>& work) {

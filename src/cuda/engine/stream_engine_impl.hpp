@@ -37,6 +37,12 @@ class StreamEngineImpl {
   void enqueue(const char* operation, BufferRefs&& refs,
                const std::function<void(StreamContext&)>& copies);
 
+  /// See `StreamContext::fork`. An engine must get a branch before it first forks.
+  void add_branch();
+  void fork(const char* operation);
+  void join(const char* operation);
+  void abandon_branch() noexcept { stream_.abandon_branch(); }
+
   /// For use within `enqueue`.
   [[nodiscard]] StreamChannel& channel() const noexcept { return channel_; }
 

@@ -17,6 +17,7 @@ StreamPlan::StreamPlan(const gpu::StreamEngineImpl& model, Pattern pattern,
       engine_(model.clone()),
       buffers_(area_, *engine_.area(), pattern_.kind.noun, buffer_bytes()),
       mover_(engine_, pattern_, peers_) {
+  all_or_none(team(), [this] { engine_.add_branch(); });
   set_up_words();
 }
 
@@ -77,11 +78,23 @@ void StreamPlan::check_capturable() const {
     gpu::refuse_capture(run_name(), "a field is in pageable memory. Use device or pinned memory");
 }
 
-void StreamPlan::send() {
+void StreamPlan::send(Finish finish) {
   is_started_ = true;
   has_been_captured_ = has_been_captured_ || is_captured_;
   has_grown_ = row_bytes() > cell_capacity_ && !peers_.empty();
   if (has_grown_) grow();
+  is_forked_ = finish == Finish::later && !peers_.empty();
+  if (is_forked_) engine_.fork(run_name());
+  try {
+    pack();
+    send_messages();
+  } catch (...) {
+    engine_.abandon_branch();
+    throw;
+  }
+}
+
+void StreamPlan::pack() {
   enqueue(outward, [this](gpu::StreamContext& stream) {
     gpu::PackCells kernel{};
     kernel.neighbours = neighbours_to_signal();
@@ -89,11 +102,11 @@ void StreamPlan::send() {
     mover_.pack(stream, fields_, kernel);
     signal_direct_neighbours();
   });
-  send_messages();
 }
 
 void StreamPlan::receive() {
   is_started_ = false;
+  if (is_forked_) engine_.join(run_name());
   receive_messages();
   enqueue(inward, [this](gpu::StreamContext& stream) {
     gpu::UnpackCells kernel{};
@@ -101,6 +114,7 @@ void StreamPlan::receive() {
     kernel.box = address_of(inbox(0).data());
     kernel.to_odd_box = (inboxes_ - 1) * box_bytes(rows_in(inward));
     if (kernel.neighbours.count != 0) {
+      context().streams.follow_branches(stream);
       gpu::launch(gpu::WaitForNeighbours{kernel.neighbours, context().env.watch}, 1,
                   words().threads(), stream.handle());
     }

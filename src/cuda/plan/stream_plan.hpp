@@ -13,7 +13,8 @@ namespace transom::detail::plan {
 
 /// A plan on a stream. One kernel gathers the cells of all fields, and writes each neighbour's
 /// message where its route says: into that neighbour's inbox, or into this rank's outbox. Another
-/// scatters the inbox. A subclass says what happens between the two.
+/// scatters the inbox. A subclass says what happens between the two. If the application may work
+/// before it finishes the run, all that sends goes into a branch of the stream.
 ///
 /// A message has room for as many cells of each field as the largest grid sends. The device's
 /// buffer holds the inboxes, the outbox and the routes, and is replaced when a run is wider than
@@ -75,12 +76,13 @@ class StreamPlan : public PlanImpl {
 
  private:
   void check_access() override;
-  void send() override;
+  void send(Finish finish) override;
   void receive() override;
 
   void set_up_words();
   void check_capturable() const;
   void grow();
+  void pack();
   void enqueue(Direction direction, const std::function<void(gpu::StreamContext&)>& kernels);
   [[nodiscard]] gpu::Neighbours neighbours_to_signal() const;
 
@@ -94,6 +96,7 @@ class StreamPlan : public PlanImpl {
   std::optional<int> staging_rank_;  // one that cannot signal all its neighbours by words
   Header header_;
   bool is_started_ = false;
+  bool is_forked_ = false;
   bool has_grown_ = false;
   bool is_captured_ = false;
   bool has_been_captured_ = false;

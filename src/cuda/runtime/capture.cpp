@@ -1,7 +1,6 @@
 #include "cuda/runtime/capture.hpp"
 
 #include "core/util/text.hpp"
-#include "cuda/runtime/runtime.hpp"
 
 #include <transom/error.hpp>
 
@@ -24,6 +23,14 @@ cudaGraph_t graph_of(cudaStream_t stream, const char* operation) {
   return graph;
 }
 
+bool is_in_capture(cudaStream_t stream, cudaGraph_t graph) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaGraph_t found = nullptr;
+  TRANSOM_CUDA(cudaStreamGetCaptureInfo, stream, &status, nullptr, &found);
+  if (graph == nullptr) return status == cudaStreamCaptureStatusNone;
+  return status == cudaStreamCaptureStatusActive && found == graph;
+}
+
 void refuse_capture(const char* operation, std::string_view why) {
   throw InvalidState(concat(operation, " cannot be part of the CUDA graph that its stream is ",
                             "capturing, as ", why));
@@ -33,11 +40,9 @@ void require_no_capture(cudaStream_t stream, const char* operation) {
   if (graph_of(stream, operation) != nullptr) refuse_capture(operation, needs_the_host);
 }
 
-bool try_synchronize_device() {
-  const cudaError_t code = cudaDeviceSynchronize();
-  if (code != cudaErrorStreamCaptureUnsupported) return check(code, "cudaDeviceSynchronize"), true;
-  static_cast<void>(cudaGetLastError());
-  return false;
+void DeviceWaiter::wait() {
+  TRANSOM_CUDA(cudaFree, byte_.release());
+  byte_ = allocate_device(1);
 }
 
 void retain(cudaGraph_t graph, std::shared_ptr<const void> owned) {

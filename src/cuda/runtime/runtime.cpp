@@ -90,6 +90,16 @@ Stream make_stream() {
   return {stream, release};
 }
 
+Stream make_urgent_stream() {
+  const Release release{current_device()};
+  int lowest = 0;
+  int highest = 0;
+  TRANSOM_CUDA(cudaDeviceGetStreamPriorityRange, &lowest, &highest);
+  cudaStream_t stream = nullptr;
+  TRANSOM_CUDA(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking, highest);
+  return {stream, release};
+}
+
 Memory allocate_device(std::size_t bytes) {
   Memory owner = memory_owner(cudaFree, "cudaFree");
   void* memory = nullptr;

@@ -62,6 +62,9 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] TRANSOM_EXPORT Event make_event(unsigned flags = 0);
 [[nodiscard]] TRANSOM_EXPORT Stream make_stream();
 
+/// The same, with the highest priority: its blocks run before any others that have not begun.
+[[nodiscard]] Stream make_urgent_stream();
+
 /// Returns an empty owner for memory, a mapping or a registration on the current device. Call it
 /// before acquiring the resource, because it may throw.
 [[nodiscard]] TRANSOM_EXPORT Memory memory_owner(cudaError_t (*free)(void*), const char* call);
@@ -72,7 +75,7 @@ using Memory = std::unique_ptr<std::byte, ReleaseMemory>;
 [[nodiscard]] Memory allocate_managed(std::size_t bytes);
 
 /// Pins the host's memory, and maps it for all devices.
-[[nodiscard]] Memory register_host_memory(std::span<std::byte> memory);
+[[nodiscard]] TRANSOM_EXPORT Memory register_host_memory(std::span<std::byte> memory);
 
 /// Makes slabs on the current device, in multiples of 2 MiB, the unit that CUDA IPC shares.
 [[nodiscard]] Slabs device_slabs();

@@ -6,7 +6,7 @@ namespace transom::detail::gpu {
 
 StreamContext::CallScope::CallScope(StreamContext& stream, const char* call) : stream_(stream) {
   stream.call_ = call;
-  stream.graph_ = graph_of(stream.handle_, call);
+  stream.graph_ = graph_of(stream.trunk_, call);
   if (stream.is_capturing()) stream.env_.has_untracked_work = true;
 }
 
@@ -54,6 +54,31 @@ void StreamContext::on_side_stream(const std::function<void()>& work) {
   };
   const std::unique_ptr<StreamContext, decltype(restore)> guard(this, restore);
   work();
+}
+
+void StreamContext::order(cudaStream_t leader, cudaStream_t follower) {
+  TRANSOM_CUDA(cudaEventRecord, link_.get(), leader);
+  TRANSOM_CUDA(cudaStreamWaitEvent, follower, link_.get(), 0);
+}
+
+/// A branch is part of a capture until that ends, and may have passed to another plan by then.
+void StreamContext::fork() {
+  if (!is_in_capture(branch_.get(), nullptr) && !is_in_capture(branch_.get(), graph_)) return;
+  order(trunk_, branch_.get());
+  handle_ = branch_.get();
+}
+
+void StreamContext::join() {
+  if (handle_ != trunk_) order(std::exchange(handle_, trunk_), trunk_);
+}
+
+void StreamContext::abandon_branch() noexcept {
+  if (handle_ == trunk_) return;
+  try {
+    const DeviceScope scope(env_.device);
+    if (is_in_capture(handle_, graph_of(trunk_, call_))) join();
+  } catch (const Error&) {  // as in `abandon_request`
+  }
 }
 
 void StreamContext::abandon_request() noexcept {
@@ -106,7 +131,7 @@ void StreamContext::wait(int /*rank*/, SequenceNumber sequence) {
 StreamContext& StreamPool::make() {
   StreamContext& stream = add();
   stream.own_stream_ = make_stream();
-  stream.handle_ = stream.own_stream_.get();
+  stream.handle_ = stream.trunk_ = stream.own_stream_.get();
   return stream;
 }
 
@@ -120,7 +145,7 @@ StreamContext& StreamPool::borrow(cudaStream_t handle) {
     stream = spare_.back();
     spare_.pop_back();
   }
-  stream->handle_ = handle;
+  stream->handle_ = stream->trunk_ = handle;
   return *stream;
 }
 
@@ -129,6 +154,22 @@ void StreamPool::release(StreamContext& stream) {
   stream.refs_.clear();
   const std::scoped_lock lock(mutex_);
   spare_.push_back(&stream);
+}
+
+void StreamPool::add_branch(StreamContext& stream) {
+  if (stream.branch_) return;
+  Stream branch = make_urgent_stream();
+  const std::scoped_lock lock(mutex_);
+  stream.branch_ = std::move(branch);
+}
+
+void StreamPool::follow_branches(StreamContext& spinner) {
+  if (!spinner.is_capturing()) return;
+  const std::scoped_lock lock(mutex_);
+  for (const std::shared_ptr<StreamContext>& other : all_) {
+    if (other->branch_ && is_in_capture(other->branch_.get(), spinner.graph_))
+      spinner.order(other->branch_.get(), spinner.handle_);
+  }
 }
 
 void StreamPool::await(Which which) {
@@ -145,11 +186,11 @@ void StreamPool::drain_after_error(Which which) {
 
 bool StreamPool::are_idle() {
   bool are_all = true;
-  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
+  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i)
     are_all = stream->events_.has_passed(stream->events_.latest()) && are_all;
-    // With no event to ask about, any query shows whether a graph has lost the GPU.
-    if (i == 0 && env_.has_untracked_work) static_cast<void>(is_idle(stream->own_stream_.get()));
-  }
+  // With no event to ask about, a query of the area's own stream shows whether a graph has lost the
+  // GPU.
+  if (env_.has_untracked_work) static_cast<void>(is_idle(at(0)->trunk_));
   return are_all;
 }
 

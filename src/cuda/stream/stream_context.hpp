@@ -31,6 +31,7 @@ class StreamContext final : public CompletionSource {
 
   explicit StreamContext(DeviceEnv& env) : env_(env), enqueuer_(env, events_) {}
 
+  /// Where requests go now, which may be a stream of the library's that stands in for this one.
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] EventRing& events() noexcept { return events_; }
 
@@ -71,9 +72,16 @@ class StreamContext final : public CompletionSource {
 
   /// Makes the stream's later work wait for the side stream.
   void rejoin() {
-    if (side_sequence_ != 0 && !is_capturing())
-      events_.make_wait(handle_, std::exchange(side_sequence_, 0));
+    if (side_sequence_ != 0) events_.make_wait(handle_, std::exchange(side_sequence_, 0));
   }
+
+  /// From `fork` until `join`, requests go to a branch: a stream that follows the earlier work of
+  /// this one, and runs beside its later work. See `StreamPool::add_branch`.
+  void fork();
+  void join();
+
+  /// Joins after an error, if CUDA allows.
+  void abandon_branch() noexcept;
 
   /// Blocks the host until the stream has passed `sequence`, or all work that is in it now.
   void await(SequenceNumber sequence);
@@ -95,9 +103,15 @@ class StreamContext final : public CompletionSource {
 
   static void require_enqueued(SequenceNumber sequence);
 
+  /// Makes the later work of `follower` wait for the earlier work of `leader`.
+  void order(cudaStream_t leader, cudaStream_t follower);
+
   DeviceEnv& env_;
   Stream own_stream_;
   Stream side_stream_;
+  Stream branch_;
+  Event link_ = make_event();
+  cudaStream_t trunk_ = nullptr;
   cudaStream_t handle_ = nullptr;
   const char* call_ = "a request";
   cudaGraph_t graph_ = nullptr;
@@ -120,6 +134,13 @@ class StreamPool {
   /// Returns a context for an application's stream. Give it back once its last event has passed.
   [[nodiscard]] StreamContext& borrow(cudaStream_t handle);
   void release(StreamContext& stream);
+
+  /// Lets a context fork.
+  void add_branch(StreamContext& stream);
+
+  /// Call this before capturing a spin. A graph may run its branches one after the other in any
+  /// order, so the spin could otherwise keep a branch from sending what its peer waits for.
+  void follow_branches(StreamContext& spinner);
 
   /// Selects the library's own streams, or all.
   enum class Which : bool { own, all };

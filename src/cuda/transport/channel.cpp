@@ -55,6 +55,7 @@ bool StreamChannel::signals_by_staging(const SignalState& signal_state, int rank
 void StreamChannel::await(SignalState& signal_state, std::uint64_t count, Count kind) {
   if (signal_state.words != nullptr) {
     const WordSignal words(context_.env, signal_state);
+    context_.streams.follow_branches(stream_);
     launch(WaitForSignal{words.receiver(), count, kind}, 1, 1, stream_.handle());
     stream_.end_request();
     return;

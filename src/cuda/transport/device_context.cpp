@@ -33,6 +33,7 @@ DeviceContext::DeviceContext(const std::shared_ptr<AreaImpl>& area, CallName col
   env.progress_source = &staging;
   all_or_none(env.team, [&] {
     load_kernels();
+    device_.emplace();
     own_stream_ = &streams.make();
     if (ordering == Ordering::gates) staging.pool.try_gates(*own_stream_);
   });
@@ -56,11 +57,11 @@ void DeviceContext::barrier(CallName collective) {
       PollMode::mpi, [] { return false; }, "word of why the device area has failed");
 }
 
-bool DeviceContext::quiet() {
+void DeviceContext::quiet() {
   staging.quiet(StagingEngine::Scope::all);
-  // Unlike cudaDeviceSynchronize, this wait notices if another rank has failed.
+  // Unlike the wait for the device, this one notices if another rank has failed.
   streams.await(StreamPool::Which::all);
-  return try_synchronize_device();
+  device_->wait();
 }
 
 void DeviceContext::zero(const DeviceBlock& block) {
@@ -75,9 +76,8 @@ void DeviceContext::shutdown() {
   std::optional<DeviceScope> scope;
   try {
     scope.emplace(env.device);
-    if (!may_device_be_stuck() && !try_synchronize_device())
-      warn("closing a device area has invalidated the CUDA graph that a stream was capturing");
-  } catch (const CudaError& error) {
+    if (!may_device_be_stuck()) device_->wait();
+  } catch (const Error& error) {
     if (!env.errors.has_failed()) warn(error.what());
   }
   allocator.unmap();

@@ -42,8 +42,7 @@ class DeviceContext {
   }
 
   /// Blocks the host until the area's requests so far are complete, and the device is idle.
-  /// Returns false if CUDA refuses that, as some stream is capturing a graph.
-  [[nodiscard]] bool quiet();
+  void quiet();
 
   /// Blocks the host until the block is zeroed.
   void zero(const DeviceBlock& block);
@@ -70,6 +69,7 @@ class DeviceContext {
 
  private:
   StreamContext* own_stream_ = nullptr;
+  std::optional<DeviceWaiter> device_;
   bool signals_all_by_events_ = false;
   std::optional<ProgressRegistration> registration_;
 };

@@ -5,6 +5,7 @@
 namespace transom {
 
 using detail::plan::HostPlan;
+using Finish = detail::PlanImpl::Finish;
 
 Halo::Halo(const Engine& engine, const Grids& grids, const HaloOptions& options)
     : state_(std::make_unique<HostPlan>(engine, detail::Access::inside(grids), options)) {}
@@ -16,9 +17,23 @@ Halo::Halo(Halo&& other) noexcept = default;
 Halo& Halo::operator=(Halo&& other) noexcept = default;
 Halo::~Halo() = default;
 
-void Halo::start(std::span<const HaloField> fields) { state().start(fields, std::nullopt); }
+void Halo::exchange(std::span<const HaloField> fields) {
+  state().start(fields, std::nullopt, Finish::at_once);
+  finish();
+}
 
-void Halo::start_reduce(Op op, std::span<const HaloField> fields) { state().start(fields, op); }
+void Halo::start(std::span<const HaloField> fields) {
+  state().start(fields, std::nullopt, Finish::later);
+}
+
+void Halo::reduce(Op op, std::span<const HaloField> fields) {
+  state().start(fields, op, Finish::at_once);
+  finish();
+}
+
+void Halo::start_reduce(Op op, std::span<const HaloField> fields) {
+  state().start(fields, op, Finish::later);
+}
 
 void Halo::finish() { state().finish(); }
 

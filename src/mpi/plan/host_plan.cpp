@@ -19,7 +19,7 @@ void HostPlan::check_access() {
   neighbours_.require_access();
 }
 
-void HostPlan::send() {
+void HostPlan::send(Finish /*finish*/) {
   measure(fields_, sizes_);
   neighbours_.listen(fields_.header(), sizes_);
   pack_messages();

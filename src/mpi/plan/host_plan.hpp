@@ -22,7 +22,7 @@ class HostPlan final : public PlanImpl {
  private:
   void reserve();
   void check_access() override;
-  void send() override;
+  void send(Finish finish) override;
   void receive() override;
   void pack_messages();
 

@@ -56,23 +56,35 @@ PlanImpl::PlanImpl(std::shared_ptr<AreaImpl> area, plan::Pattern pattern,
       sizes_(peers_.size()),
       widest_(reserved_ != 0 ? reserved_ : default_cell_bytes) {}
 
-void PlanImpl::start(std::span<const HaloField> given, std::optional<Op> reduction) {
+template <class Step>
+void PlanImpl::attempt(Step step, Phase next) {
+  try {
+    step();
+    phase_ = next;
+  } catch (...) {
+    phase_ = Phase::failed;
+    neighbours_.close();
+    throw;
+  }
+}
+
+void PlanImpl::start(std::span<const HaloField> given, std::optional<Op> reduction, Finish when) {
   const trace::Span span(reduction ? "halo start_reduce" : "halo start");
   require(Phase::idle, "start");
   fields_.assign(given, reduction);
-  begin();
+  begin(when);
 }
 
-void PlanImpl::start(const TypedView& to, const TypedView& from) {
+void PlanImpl::start(const TypedView& to, const TypedView& from, Finish when) {
   const trace::Span span("redistribution start");
   require(Phase::idle, "start");
   fields_.assign(to, from);
-  begin();
+  begin(when);
 }
 
-void PlanImpl::begin() {
+void PlanImpl::begin(Finish when) {
   check_access();
-  attempt(&PlanImpl::send, Phase::started);
+  attempt([&] { send(when); }, Phase::started);
   widest_ = std::max(widest_, fields_.row_bytes());
 }
 
@@ -80,7 +92,7 @@ void PlanImpl::finish() {
   const trace::Span span(pattern_.kind.is_halo ? "halo finish" : "redistribution finish");
   require(Phase::started, "finish");
   check_access();
-  attempt(&PlanImpl::receive, Phase::idle);
+  attempt([this] { receive(); }, Phase::idle);
 }
 
 std::vector<int> PlanImpl::neighbours() const {
@@ -100,17 +112,6 @@ void PlanImpl::require(Phase phase, const char* operation) const {
       concat("an exchange has failed halfway. Build a new ", noun)};
   throw InvalidState(concat("a ", noun, " cannot ", operation, ", as ",
                             reasons.at(static_cast<std::size_t>(phase_))));
-}
-
-void PlanImpl::attempt(void (PlanImpl::*step)(), Phase next) {
-  try {
-    (this->*step)();
-    phase_ = next;
-  } catch (...) {
-    phase_ = Phase::failed;
-    neighbours_.close();
-    throw;
-  }
 }
 
 }  // namespace transom::detail

@@ -30,15 +30,18 @@ template <class Layout>
 /// host or the device moves the cells. The Signature of the fields always goes through the host.
 class TRANSOM_EXPORT PlanImpl {
  public:
+  /// When the caller of `start` will call `finish`. If later, it may have work to overlap.
+  enum class Finish : bool { at_once, later };
+
   PlanImpl(const PlanImpl&) = delete;
   PlanImpl& operator=(const PlanImpl&) = delete;
   virtual ~PlanImpl() = default;
 
   /// Starts a run of a halo, which is in reverse if it has a reduction.
-  void start(std::span<const HaloField> given, std::optional<Op> reduction);
+  void start(std::span<const HaloField> given, std::optional<Op> reduction, Finish when);
 
   /// Starts a run of a redistribution.
-  void start(const TypedView& to, const TypedView& from);
+  void start(const TypedView& to, const TypedView& from, Finish when);
 
   void finish();
 
@@ -52,7 +55,7 @@ class TRANSOM_EXPORT PlanImpl {
 
   /// Throws if the plan cannot reach a field's memory, or cannot be used by this thread now.
   virtual void check_access() = 0;
-  virtual void send() = 0;
+  virtual void send(Finish finish) = 0;
   virtual void receive() = 0;
 
   [[nodiscard]] const char* run_name() const noexcept { return pattern_.kind.run.text(); }
@@ -70,8 +73,10 @@ class TRANSOM_EXPORT PlanImpl {
   enum class Phase : std::uint8_t { idle, started, failed };
 
   void require(Phase phase, const char* operation) const;
-  void begin();
-  void attempt(void (PlanImpl::*step)(), Phase next);
+  void begin(Finish when);
+
+  template <class Step>
+  void attempt(Step step, Phase next);
 
   std::size_t widest_;
   Phase phase_ = Phase::idle;

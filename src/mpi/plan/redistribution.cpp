@@ -12,7 +12,12 @@ Redistribution& Redistribution::operator=(Redistribution&& other) noexcept = def
 Redistribution::~Redistribution() = default;
 
 void Redistribution::start_typed(const detail::TypedView& to, const detail::TypedView& from) {
-  state().start(to, from);
+  state().start(to, from, detail::PlanImpl::Finish::later);
+}
+
+void Redistribution::run_typed(const detail::TypedView& to, const detail::TypedView& from) {
+  state().start(to, from, detail::PlanImpl::Finish::at_once);
+  finish();
 }
 
 void Redistribution::finish() { state().finish(); }

@@ -254,27 +254,80 @@ TEST_F(StreamGraphs, OfOnlySomeRanksCannotHoldAFenceOrAPlan) {
   auto u = gpu.allocate<int>(4);
   const auto both = [&] {
     EXPECT_ERROR(PeerError, engine.fence(), "a stream fence in a CUDA graph");
-    EXPECT_ERROR(InvalidArgument, halo.exchange(u), "in a CUDA graph", "the same call");
+    halo.start(u);
+    EXPECT_ERROR(InvalidArgument, halo.finish(), "in a CUDA graph", "the same call");
   };
   rank == 0 ? void(Graph(stream, both)) : both();
 }
 
-TEST_F(StreamGraphs, AllowACollectiveUnlessItMustWaitForTheDevice) {
+TEST_F(StreamGraphs, StayValidThroughCollectivesThatWaitForTheDevice) {
   DeviceWindowArea own(area);
-  SharedBuffer<int> buffer;
-  const Graph graph(stream, [&] { buffer = own.allocate<int>(1'000'000); });
+  auto buffer = own.allocate<int>(1000);
+  const int* const address = buffer.data();
+  auto result = gpu.allocate<int>(1);
+  const Stream busy = make_stream();
+  launch_fill(busy.get(), buffer.data(), buffer.size(), 1, 50'000);
   buffer = {};
-  if (rank == last) TRANSOM_CUDA(cudaStreamBeginCapture, stream, cudaStreamCaptureModeGlobal);
-  EXPECT_ERROR(InvalidState, own.allocate<int>(1), "a device allocate",
-               "rank " + std::to_string(last) + " was capturing");
-  if (cudaGraph_t spoilt = nullptr; rank == last) {
-    EXPECT_EQ(cudaStreamEndCapture(stream, &spoilt), cudaErrorStreamCaptureInvalidated);
-    static_cast<void>(cudaGetLastError());
-  }
-  own.trim();
-  EXPECT_EQ(own.statistics().bytes_in_use, 0U);
-  EXPECT_EQ(read(own.allocate<int>(1)), std::vector{0});
-  own.close();
+  std::vector<int> reused(1000);
+  const Graph graph(stream, [&] {
+    fill(result, 7);
+    buffer = own.allocate<int>(1000);
+    EXPECT_EQ(buffer.data(), address);
+    const detail::gpu::DeviceScope relaxed(own.device());
+    copy_now(reused.data(), buffer.data(), reused.size(), busy.get());
+    own.trim();
+    own.close();
+  });
+  EXPECT_EQ(reused, std::vector(1000, 0));
+  graph.launch();
+  EXPECT_EQ(read(result), std::vector{7});
+}
+
+// Even and odd ranks take opposite orders, so each spin waits for a branch of the other's graph.
+TEST_F(StreamGraphs, NeedOnlyANeighboursStartWhateverItWaitsForNext) {
+  SKIP_UNLESS(may_capture && size % 2 == 0);
+  Halo halo(engine, ring);
+  Halo other(engine, ring);
+  auto u = gpu.allocate<int>(4);
+  auto v = gpu.allocate<int>(4);
+  const Signal is_done = gpu.signal(Signalling::words);
+  const auto expect_filled = [&](const std::function<void()>& step) {
+    fill(u, 10 * rank);
+    Graph(stream, step).launch(2);
+    EXPECT_EQ(read(u),
+              (std::vector{10 * previous + 2, 10 * rank + 1, 10 * rank + 2, 10 * next + 1}));
+  };
+  const auto around_finish = [&](auto before, auto after) {
+    expect_filled([&] {
+      halo.start(u);
+      if (rank % 2 == 0) before();
+      halo.finish();
+      if (rank % 2 == 1) after();
+    });
+  };
+  around_finish([&] { engine.wait_next(is_done); }, [&] { engine.notify(previous, is_done); });
+  around_finish([&] { engine.fence(); }, [&] { engine.fence(); });
+  around_finish([&] { other.exchange(v); }, [&] { other.exchange(v); });
+}
+
+TEST_F(StreamGraphs, LeaveThePlansOfOtherStreamsOutside) {
+  SKIP_UNLESS(may_capture);
+  auto u = gpu.allocate<int>(4);
+  auto v = gpu.allocate<int>(4);
+  const Stream beside = make_stream();
+  StreamEngine outside(gpu, beside.get());
+  launch_fill(beside.get(), v.data(), v.size(), 10 * rank);
+  std::optional<Halo> halo(std::in_place, engine, ring);
+  const Graph graph(stream, [&] {
+    halo->start(u);
+    halo->finish();
+    halo.reset();
+    halo.emplace(outside, ring);  // which inherits the first one's branch
+    halo->start(v);
+    halo->finish();
+  });
+  outside.synchronize();
+  EXPECT_EQ(read(v), (std::vector{10 * previous + 2, 10 * rank + 1, 10 * rank + 2, 10 * next + 1}));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class StreamHalos : public WithGpu {
     for (std::size_t step = 0; step < steps; ++step) {
       engine.copy(u, doubles[step] = field_of<double>(part, false, step));
       engine.copy(bytes, chars[step] = field_of<std::uint8_t>(part, false, step));
-      halo.exchange(bytes, u);
+      step == 1 ? halo.exchange(bytes, u) : (halo.start(bytes, u), halo.finish());
       engine.copy(doubles[step], u);
       engine.copy(chars[step], bytes);
     }

@@ -264,6 +264,32 @@ TEST_F(Simulator, CatchesCallsThatSpoilACapture) {
   EXPECT_TRUE(caught("a captured event"));
 }
 
+TEST_F(Simulator, CatchesABranchOfAGraphThatIsJoinedLateOrNever) {
+  const Event link = make_event();
+  const auto order = [&](const Stream& leader, const Stream& follower) {
+    cudaEventRecord(link.get(), leader.get());
+    cudaStreamWaitEvent(follower.get(), link.get(), 0);
+  };
+  const auto fork = [&] {
+    launch_fill(first.get(), device.data(), 1, 1);
+    order(first, second);
+    launch_fill(second.get(), device.data(), 1, 2);
+  };
+  EXPECT_ERROR(CudaError, Graph(first.get(), fork), "cudaStreamEndCapture");
+  for (const bool is_late : {true, false}) {
+    const Graph graph(first.get(), [&] {
+      fork();
+      if (!is_late) order(second, first);
+      launch_increment(first.get(), pinned.data(), device.data(), 1);
+      if (is_late) order(second, first);
+    });
+    sim::configure({.schedule = Schedule::late, .one_queue = true});
+    graph.launch();
+    cudaStreamSynchronize(first.get());
+    EXPECT_EQ(*pinned.data(), is_late ? 2 : 3);
+  }
+}
+
 TEST_F(Simulator, CatchesAGraphThatWaitsForAFrozenCount) {
   SpinningPair pair;
   sim::configure({.schedule = Schedule::late});

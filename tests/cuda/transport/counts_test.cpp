@@ -21,10 +21,44 @@ TEST_F(CudaCalls, OfAHaloAreAtMostThreeLaunchesForAllFieldsAndNeighbours) {
     EXPECT_EQ(seen.copies + seen.callbacks + seen.creations + seen.host_waits + seen.mpi, 0U);
     EXPECT_TRUE(!by_words || seen.event_waits == 0);
   }
+  const Seen split = once_warm([&] { halo.start(u, v), halo.finish(); });
+  EXPECT_EQ(split.launches, by_words ? 3U : 2U);
+  EXPECT_EQ(split.copies + split.callbacks + split.creations + split.host_waits + split.mpi, 0U);
   const Graph graph(stream, [&] { halo.exchange(u, v); });
   EXPECT_EQ(graph.nodes(), 3U);
   const Seen seen = once_warm([&] { graph.launch(); });
   EXPECT_EQ(seen.launches + seen.copies + seen.callbacks + seen.event_waits + seen.mpi, 0U);
+}
+
+// A program must not change the cells that are being sent. This one does, to see when they leave.
+TEST_F(CudaCalls, OfAHaloLetTheWorkAfterItsStartOvertakeItsTransfers) {
+  const sim::Settings usual = sim::settings();
+  Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = gpu.allocate<int>(4);
+  const auto step = [&](int first, const std::function<void()>& before_finish) {
+    halo.start(u);
+    fill(u, first + 10 * rank);
+    before_finish();
+    halo.finish();
+  };
+  step(0, [] {});
+  engine.synchronize();
+  dma.fence();
+
+  sim::configure({.schedule = sim::Schedule::late});
+  step(100, [&] {
+    TRANSOM_CUDA(cudaStreamSynchronize, stream);
+    barrier_in_plain_mpi();
+  });
+  EXPECT_EQ(read(u).front(), 100 + 10 * previous + 2);
+  if (may_capture) {
+    sim::configure({.schedule = sim::Schedule::eager, .one_queue = true});
+    const Graph graph(stream, [&] { step(200, [] {}); });
+    EXPECT_EQ(graph.nodes(), size > 1 ? 4U : 3U);
+    graph.launch();
+    EXPECT_EQ(read(u).front(), 200 + 10 * previous + 2);
+  }
+  sim::configure(usual);
 }
 
 TEST_F(CudaCalls, OfAHaloAndAFenceByWordsNeedNoOtherHost) {

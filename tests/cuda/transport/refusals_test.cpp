@@ -113,6 +113,26 @@ TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
   EXPECT_EQ(sim::leaks().size(), before);
 }
 
+TEST_F(CudaCalls, ThatFailAfterAHalosStartLeaveItsFieldsToTheStream) {
+  SKIP_UNLESS(!by_words && !by_nccl);  // where the others would wait on their GPUs
+  DeviceWindowArea doomed(area);
+  StreamEngine own(doomed, stream);
+  Halo halo(own, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = doomed.allocate<int>(4);
+  halo.start(u);
+  barrier_in_plain_mpi();
+  if (rank == last) {
+    sim::fail_call("cudaEventRecord", cudaErrorInvalidValue);
+    EXPECT_ERROR(CudaError, own.copy(u.view().slice(0, 1), u.view().slice(3, 1)),
+                 "cudaEventRecord");
+  }
+  EXPECT_ERROR(Error, own.fence(), "the device area has failed");
+  EXPECT_ERROR(Error, halo.finish(), "the device area has failed");
+  TRANSOM_CUDA(cudaStreamSynchronize, stream);
+  EXPECT_EQ(sim::queued_kernels(), 0U);
+  doomed.close();
+}
+
 TEST_F(CudaCalls, ThatFailLeaveNoQueuedKernelWithWildIndices) {
   DeviceWindowArea doomed(area);
   auto words = doomed.allocate<int>(80'001);

@@ -28,6 +28,7 @@ void WordFences::capture(StreamContext& stream) {
     const auto token = std::make_shared<char>();
     captured_[free].graph = token;
     stream.retain_in_graph(token);
+    context_.streams.follow_branches(stream);
     launch_barrier(captured_[free].words, stream);
   });
 }

@@ -6,6 +6,10 @@
 namespace transom::bench {
 namespace {
 
+/// The copies in one repeat. Checking a large message fills a sample by itself, which would leave
+/// one copy in it, and that would show the latency of a synchronization as much as any bandwidth.
+constexpr std::size_t window = 8;
+
 class DeviceBandwidth final : public DeviceCase {
  public:
   DeviceBandwidth(Fixture& fixture, const Size& size)
@@ -17,7 +21,7 @@ class DeviceBandwidth final : public DeviceCase {
   }
 
   [[nodiscard]] double units_per_repeat() const override {
-    return static_cast<double>(words_ * sizeof(Word));
+    return static_cast<double>(window * words_ * sizeof(Word));
   }
 
   [[nodiscard]] std::string skip_reason(Variant variant) const override {
@@ -25,12 +29,13 @@ class DeviceBandwidth final : public DeviceCase {
   }
 
   Seconds run(Variant variant, std::size_t repeats) override {
+    const std::size_t copies = repeats * window;
     if (variant == Variant::lower_bound && !gpu_.is_direct(fixture_.peer))
-      return time_slower_stage(repeats);
+      return time_slower_stage(copies);
     const View<Word> message = source_.view().slice(Payload::start(++sample_count_), words_);
     MPI_Barrier(fixture_.comm);  // or the peer's check of the last sample could still hold the GPU
     const Seconds time = timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) move(variant, message);
+      for (std::size_t i = 0; i < copies; ++i) move(variant, message);
       if (variant == Variant::transom && !gpu_.is_direct(fixture_.peer)) {
         dma_.fence();
         return dma_.synchronize();
@@ -55,15 +60,15 @@ class DeviceBandwidth final : public DeviceCase {
 
   /// Times the copies to the host and the messages between hosts separately, and returns the longer
   /// time. No pipeline of the two can be faster.
-  Seconds time_slower_stage(std::size_t repeats) {
+  Seconds time_slower_stage(std::size_t copies) {
     const Seconds bus = timed([&] {
-      for (std::size_t i = 0; i < repeats && fixture_.is_first(); ++i)
+      for (std::size_t i = 0; i < copies && fixture_.is_first(); ++i)
         copy(outgoing_.data(), source_.data());
       synchronize_stream();
     });
     MPI_Barrier(fixture_.comm);
     const Seconds network = timed([&] {
-      for (std::size_t i = 0; i < repeats; ++i) {
+      for (std::size_t i = 0; i < copies; ++i) {
         fixture_.is_first() ? bench::send(fixture_, outgoing_.span())
                             : bench::receive(fixture_, outgoing_.span());
       }

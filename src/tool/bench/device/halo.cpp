@@ -92,10 +92,7 @@ class DeviceHalo final : public Workload {
 
   std::shared_ptr<void> pin(std::span<Word> buffer) override {
     if (buffer.empty()) return {};
-    auto registration = detail::gpu::memory_owner(cudaHostUnregister, "cudaHostUnregister");
-    TRANSOM_CUDA(cudaHostRegister, buffer.data(), buffer.size_bytes(), cudaHostRegisterDefault);
-    registration.reset(std::as_writable_bytes(buffer).data());
-    return registration;
+    return detail::gpu::register_host_memory(std::as_writable_bytes(buffer));
   }
 
   void compute(std::size_t amount) override {
@@ -134,6 +131,11 @@ class DeviceHalo final : public Workload {
       if (graph_) return;
       halo_.finish();
       dma_.synchronize();  // This makes progress for the neighbours. A baseline has no such need.
+    }
+    void run() override {
+      if (graph_) return graph_->launch();
+      halo_.exchange(fields_);
+      dma_.synchronize();
     }
 
    private:

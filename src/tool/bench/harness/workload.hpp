@@ -26,6 +26,12 @@ class Method : public Interface {
   virtual void start() = 0;
   virtual void finish() = 0;
 
+  /// A step of an application that has nothing to compute meanwhile.
+  virtual void run() {
+    start();
+    finish();
+  }
+
   /// Returns whether every word has the right value after `steps` steps. It is not timed.
   [[nodiscard]] virtual bool is_correct(Word seed, std::size_t steps) = 0;
 };

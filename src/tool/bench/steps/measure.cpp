@@ -94,8 +94,9 @@ class StepRun {
       method_->prepare(seed);
       fixture_.barrier();
       seconds = time_steps(steps, [&] {
+        if (amount == 0) return method_->run();
         method_->start();
-        if (amount > 0) work_.compute(amount);
+        work_.compute(amount);
         method_->finish();
       });
       fixture_.barrier();
