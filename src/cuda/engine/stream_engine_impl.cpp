@@ -52,14 +52,16 @@ void check_accumulate_target(const char* operation, const GlobalPtr& ptr) {
 
 StreamEngineImpl::StreamEngineImpl(std::shared_ptr<AreaImpl> host,
                                    std::shared_ptr<DeviceAreaImpl> area, cudaStream_t handle,
-                                   std::thread::id thread)
+                                   std::thread::id thread, EngineId model)
     : host_(std::move(host)),
       area_(std::move(area)),
       context_(area_->context(building)),
       handle_(handle),
       thread_(thread),
       stream_(borrow_stream(context_, handle)),
-      channel_(area_->channel_for(stream_)) {}
+      channel_(area_->channel_for(stream_)) {
+  channel_.acquire(model);
+}
 
 StreamEngineImpl::~StreamEngineImpl() {
   if (!area_->open) return;

@@ -16,13 +16,16 @@ namespace transom::detail::gpu {
 class StreamEngineImpl {
  public:
   StreamEngineImpl(std::shared_ptr<AreaImpl> host, std::shared_ptr<DeviceAreaImpl> area,
-                   cudaStream_t handle, std::thread::id thread = std::this_thread::get_id());
+                   cudaStream_t handle, std::thread::id thread = std::this_thread::get_id(),
+                   EngineId model = EngineId::none);
   StreamEngineImpl(const StreamEngineImpl&) = delete;
   StreamEngineImpl& operator=(const StreamEngineImpl&) = delete;
   ~StreamEngineImpl();
 
   /// Builds another engine for the same stream and thread, for the library's own use.
-  [[nodiscard]] StreamEngineImpl clone() const { return {host_, area_, handle_, thread_}; }
+  [[nodiscard]] StreamEngineImpl clone() const {
+    return {host_, area_, handle_, thread_, channel_.engine()};
+  }
 
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] const std::shared_ptr<AreaImpl>& host() const noexcept { return host_; }

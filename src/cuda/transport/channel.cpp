@@ -7,8 +7,15 @@
 #include "mpi/engine/calls.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 namespace transom::detail::gpu {
+
+void StreamChannel::acquire(EngineId model) noexcept {
+  static std::atomic<std::uint64_t> engines = 0;
+  engine_ = EngineId{++engines};
+  model_ = model;
+}
 
 Request StreamChannel::copy(const Copy& copy, BufferRefs&& refs) {
   stream_.begin_request(std::move(refs));
@@ -126,6 +133,7 @@ void StreamChannel::barrier_for_fence(BarrierTime when) {
     stream_.rejoin();
     if (when == BarrierTime::after_the_stream) stream_.synchronize();
     if (context_.ordering == Ordering::events) complete_remote();
+    wait_posted();
     for (const auto& [rank, endpoint] : endpoints_) endpoint->flush_in_stream(stream_);
     context_.staging.quiet(StagingEngine::Scope::of_released_engines);
   });
@@ -145,7 +153,8 @@ void StreamChannel::release() {
 /// With gates, the proxy thread posts them, so the engine need not wait.
 bool StreamChannel::are_puts_posted() const {
   const auto is_posted = [](const auto& entry) { return entry.second->is_posted(); };
-  return context_.ordering == Ordering::gates || std::ranges::all_of(endpoints_, is_posted);
+  return context_.ordering == Ordering::gates ||
+         (std::ranges::all_of(endpoints_, is_posted) && context_.staging.are_plans_posted(engine_));
 }
 
 void StreamChannel::wait_posted() {
@@ -165,7 +174,7 @@ void StreamChannel::complete_remote() {
 OriginEndpoint& StreamChannel::endpoint(int rank) {
   auto known = endpoints_.find(rank);
   if (known == endpoints_.end())
-    known = endpoints_.emplace(rank, &context_.staging.acquire(rank)).first;
+    known = endpoints_.emplace(rank, &context_.staging.acquire(rank, model_)).first;
   return *known->second;
 }
 

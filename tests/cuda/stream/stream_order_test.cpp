@@ -245,6 +245,25 @@ TEST_F(StreamOrder, OfAPutThatHasLeftNeedsOnlyMpiOfItsOrigin) {
   }
 }
 
+TEST_F(StreamOrder, OfAHaloThatHasLeftNeedsOnlyMpiOfItsOrigin) {
+  SKIP_UNLESS(!by_nccl);
+  Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = gpu.allocate<int>(4);
+  const Signal unused = gpu.signal();
+  for (int way = 0; way < 4; ++way) {
+    fill(u, 10 * rank + way, 500);
+    halo.start(u);
+    if (way == 0) engine.progress();
+    if (way == 1) engine.wait(unused, 0);
+    if (way == 2) engine.synchronize();
+    if (way == 3) engine.fence();
+    if (rank == 0) barrier_in_plain_mpi();
+    halo.finish();
+    EXPECT_EQ(read(u).front(), 10 * previous + 2 + way);
+    if (rank != 0) barrier_in_plain_mpi();
+  }
+}
+
 TEST_F(StreamOrder, OfRequestsIsSeenByTheHost) {
   auto inbox = area.allocate<int>(1000);
   auto source = PinnedArea().allocate<int>(1000);

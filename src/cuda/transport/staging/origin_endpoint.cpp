@@ -162,6 +162,16 @@ void OriginEndpoint::handle(const ControlMessage& message) {
   if (message.kind == ControlMessage::receipt) delivered_ = std::max(delivered_, message.number);
 }
 
+bool OriginEndpoint::try_acquire(EngineId model) noexcept {
+  if (std::exchange(is_acquired_, true)) return false;
+  model_ = model;
+  return true;
+}
+
+bool OriginEndpoint::holds_back_plan_of(EngineId model) const noexcept {
+  return model_ == model && out_.chunk_queue().started() != out_.sent();
+}
+
 void OriginEndpoint::release() noexcept {
   is_acquired_ = false;
   inherited_ = out_.sent();
