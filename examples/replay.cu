@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
     cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
     two_steps();
     cudaStreamEndCapture(stream, &graph);
-    cudaGraphInstantiate(&executable, graph, 0);
+    cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagUseNodePriority);
     for (int step = 0; step < steps; step += 2) cudaGraphLaunch(executable, stream);
     cudaGraphExecDestroy(executable);
     cudaGraphDestroy(graph);

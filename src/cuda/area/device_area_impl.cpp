@@ -26,9 +26,11 @@ std::shared_ptr<DeviceAreaImpl> DeviceAreaImpl::build(const std::shared_ptr<Area
   host->detach_abandoned(typeid(DeviceAreaImpl), calls::device_area);
   const Team& team = host->context(calls::device_area.text()).team;
   int device = 0;
+  std::optional<DeviceScope> scope;
   all_or_none(team, [&] {
     static_cast<void>(device_count());
     device = current_device();
+    scope.emplace(device);
   });
   auto state =
       std::make_shared<DeviceAreaImpl>(host, device, agree_on_options(team, device, options));

@@ -19,10 +19,10 @@ constexpr const char* needs_words =
              " is staged through MPI. Use a signal by events, or flush the earlier request first"));
 }
 
-StreamContext& borrow_stream(DeviceContext& context, cudaStream_t handle) {
+StreamContext& borrow_stream(DeviceContext& context, cudaStream_t handle, StreamUser user) {
   return *context.env.guard([&] {
     require_stream_of(context.env.device, handle, "building a stream engine or a plan");
-    return &context.streams.borrow(handle);
+    return &context.streams.borrow(handle, user);
   });
 }
 
@@ -52,19 +52,18 @@ void check_accumulate_target(const char* operation, const GlobalPtr& ptr) {
 
 StreamEngineImpl::StreamEngineImpl(std::shared_ptr<AreaImpl> host,
                                    std::shared_ptr<DeviceAreaImpl> area, cudaStream_t handle,
-                                   std::thread::id thread, EngineId model)
+                                   std::thread::id thread, StreamUser user)
     : host_(std::move(host)),
       area_(std::move(area)),
       context_(area_->context(building)),
       handle_(handle),
       thread_(thread),
-      stream_(borrow_stream(context_, handle)),
-      channel_(area_->channel_for(stream_)) {
-  channel_.acquire(model);
-}
+      stream_(borrow_stream(context_, handle, user)),
+      channel_(area_->channel_for(stream_)) {}
 
 StreamEngineImpl::~StreamEngineImpl() {
   if (!area_->open) return;
+  stream_.abandon_captured_branch();
   try {
     if (!context_.env.errors.has_failed()) {
       context_.env.guard([&] {
@@ -361,6 +360,7 @@ void StreamEngineImpl::flush() {
     channel_.submit_pending();
     stream_.await(stream_.events().latest());
     channel_.complete_remote();
+    channel_.wait_posted();
   });
 }
 
@@ -381,6 +381,7 @@ void StreamEngineImpl::synchronize() {
     context_.env.wait_until(
         channel_.poll_mode(), [&] { return is_idle(handle_); }, own_stream);
     stream_.await(stream_.events().latest());  // this releases the buffers
+    context_.streams.await_plans_of(stream_.user().engine);
     channel_.wait_posted();
   });
 }

@@ -17,14 +17,14 @@ class StreamEngineImpl {
  public:
   StreamEngineImpl(std::shared_ptr<AreaImpl> host, std::shared_ptr<DeviceAreaImpl> area,
                    cudaStream_t handle, std::thread::id thread = std::this_thread::get_id(),
-                   EngineId model = EngineId::none);
+                   StreamUser user = StreamUser::new_engine());
   StreamEngineImpl(const StreamEngineImpl&) = delete;
   StreamEngineImpl& operator=(const StreamEngineImpl&) = delete;
   ~StreamEngineImpl();
 
-  /// Builds another engine for the same stream and thread, for the library's own use.
+  /// Builds another engine for the same stream and thread, for a plan's own use.
   [[nodiscard]] StreamEngineImpl clone() const {
-    return {host_, area_, handle_, thread_, channel_.engine()};
+    return {host_, area_, handle_, thread_, {stream_.user().engine, true}};
   }
 
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }

@@ -48,7 +48,7 @@ class MessagePlan final : public StreamPlan {
   void exchange_headers() {
     try {
       send_headers();
-      neighbours_.receive();
+      receive_on_host();
     } catch (const std::exception& error) {
       gpu::DeviceEnv& env = context().env;
       env.errors.fail_here(error.what());

@@ -105,7 +105,7 @@ class SignalledPlan final : public StreamPlan {
   }
 
   void receive_messages() override {
-    if (has_grown() || has_headers()) neighbours_.receive();
+    if (has_grown() || has_headers()) receive_on_host();
     if (has_grown()) return receive_by_host();
     if (is_by_words()) return;
     for (std::size_t i = 0; i < peers_.size(); ++i) {

@@ -186,6 +186,10 @@ void StreamPlan::send_headers() {
   neighbours_.send();
 }
 
+void StreamPlan::receive_on_host() {
+  neighbours_.receive([this] { context().env.errors.check(); });
+}
+
 std::size_t StreamPlan::rows_in(Direction direction) const noexcept {
   const std::array cells{total_cells(peers_, root), total_cells(peers_, leaf)};
   if (pattern_.kind.is_halo) return std::ranges::max(cells);

@@ -54,6 +54,9 @@ class StreamPlan : public PlanImpl {
   void listen();
   void send_headers();
 
+  /// Ends that exchange. Throws if the device area fails, as a neighbour may then never send.
+  void receive_on_host();
+
   /// The rows that a box has room for. A halo's can take either role.
   [[nodiscard]] std::size_t rows_in(Direction direction) const noexcept;
 

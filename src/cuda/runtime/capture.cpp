@@ -41,8 +41,12 @@ void require_no_capture(cudaStream_t stream, const char* operation) {
 }
 
 void DeviceWaiter::wait() {
-  TRANSOM_CUDA(cudaFree, byte_.release());
-  byte_ = allocate_device(1);
+  byte_ ? TRANSOM_CUDA(cudaFree, byte_.release())
+        : check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  try {
+    byte_ = allocate_device(1);
+  } catch (const OutOfMemory&) {  // another thread or process has just taken the byte
+  }
 }
 
 void retain(cudaGraph_t graph, std::shared_ptr<const void> owned) {

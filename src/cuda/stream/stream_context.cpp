@@ -1,8 +1,14 @@
 #include "cuda/stream/stream_context.hpp"
 
+#include <atomic>
 #include <cstring>
 
 namespace transom::detail::gpu {
+
+StreamUser StreamUser::new_engine() noexcept {
+  static std::atomic<std::uint64_t> engines = 0;
+  return {EngineId{++engines}};
+}
 
 StreamContext::CallScope::CallScope(StreamContext& stream, const char* call) : stream_(stream) {
   stream.call_ = call;
@@ -69,7 +75,10 @@ void StreamContext::fork() {
 }
 
 void StreamContext::join() {
-  if (handle_ != trunk_) order(std::exchange(handle_, trunk_), trunk_);
+  if (handle_ == trunk_) return;
+  if (is_capturing() && !is_in_capture(handle_, graph_))
+    refuse_capture(call_, "it was started in another. Capture start and finish into one graph");
+  order(std::exchange(handle_, trunk_), trunk_);
 }
 
 void StreamContext::abandon_branch() noexcept {
@@ -78,6 +87,13 @@ void StreamContext::abandon_branch() noexcept {
     const DeviceScope scope(env_.device);
     if (is_in_capture(handle_, graph_of(trunk_, call_))) join();
   } catch (const Error&) {  // as in `abandon_request`
+  }
+}
+
+void StreamContext::abandon_captured_branch() noexcept {
+  try {
+    if (handle_ != trunk_ && !is_in_capture(handle_, nullptr)) abandon_branch();
+  } catch (const CudaError&) {  // the GPU has failed
   }
 }
 
@@ -135,17 +151,19 @@ StreamContext& StreamPool::make() {
   return stream;
 }
 
-StreamContext& StreamPool::borrow(cudaStream_t handle) {
+StreamContext& StreamPool::borrow(cudaStream_t handle, StreamUser user) {
   std::unique_lock lock(mutex_);
   StreamContext* stream = nullptr;
   if (spare_.empty()) {
     lock.unlock();
     stream = &add();
+    lock.lock();
   } else {
     stream = spare_.back();
     spare_.pop_back();
   }
   stream->handle_ = stream->trunk_ = handle;
+  stream->user_ = user;
   return *stream;
 }
 
@@ -153,6 +171,7 @@ void StreamPool::release(StreamContext& stream) {
   stream.events_.drop_refs();
   stream.refs_.clear();
   const std::scoped_lock lock(mutex_);
+  stream.user_ = {};
   spare_.push_back(&stream);
 }
 
@@ -175,6 +194,16 @@ void StreamPool::follow_branches(StreamContext& spinner) {
 void StreamPool::await(Which which) {
   for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
     if (which == Which::all || stream->own_stream_) stream->await(stream->events_.latest());
+  }
+}
+
+void StreamPool::await_plans_of(EngineId engine) {
+  for (std::size_t i = 0; StreamContext* const stream = at(i); ++i) {
+    std::unique_lock lock(mutex_);
+    if (!stream->user_.is_plan_of(engine)) continue;
+    const SequenceNumber latest = stream->events_.latest();
+    lock.unlock();
+    stream->await(latest);
   }
 }
 

@@ -13,6 +13,18 @@
 
 namespace transom::detail::gpu {
 
+/// Tells the application's stream engines apart.
+enum class EngineId : std::uint64_t { none };
+
+/// Who has borrowed a StreamContext: one of those engines, or a plan that was built from it.
+struct StreamUser {
+  [[nodiscard]] static StreamUser new_engine() noexcept;
+  [[nodiscard]] bool is_plan_of(EngineId id) const noexcept { return is_plan && engine == id; }
+
+  EngineId engine = EngineId::none;
+  bool is_plan = false;
+};
+
 /// A CUDA stream with its events and scratch memory. Only one thread at a time may enqueue.
 class StreamContext final : public CompletionSource {
  public:
@@ -34,6 +46,7 @@ class StreamContext final : public CompletionSource {
   /// Where requests go now, which may be a stream of the library's that stands in for this one.
   [[nodiscard]] cudaStream_t handle() const noexcept { return handle_; }
   [[nodiscard]] EventRing& events() noexcept { return events_; }
+  [[nodiscard]] StreamUser user() const noexcept { return user_; }
 
   [[nodiscard]] bool is_capturing() const noexcept { return graph_ != nullptr; }
 
@@ -76,12 +89,16 @@ class StreamContext final : public CompletionSource {
   }
 
   /// From `fork` until `join`, requests go to a branch: a stream that follows the earlier work of
-  /// this one, and runs beside its later work. See `StreamPool::add_branch`.
+  /// this one, and runs beside its later work. See `StreamPool::add_branch`. `join` throws
+  /// InvalidState if the capture of the `fork` has ended.
   void fork();
   void join();
 
   /// Joins after an error, if CUDA allows.
   void abandon_branch() noexcept;
+
+  /// The same, but only in a capture. That shows that the application's stream still exists.
+  void abandon_captured_branch() noexcept;
 
   /// Blocks the host until the stream has passed `sequence`, or all work that is in it now.
   void await(SequenceNumber sequence);
@@ -111,6 +128,7 @@ class StreamContext final : public CompletionSource {
   Stream side_stream_;
   Stream branch_;
   Event link_ = make_event();
+  StreamUser user_;
   cudaStream_t trunk_ = nullptr;
   cudaStream_t handle_ = nullptr;
   const char* call_ = "a request";
@@ -132,7 +150,7 @@ class StreamPool {
   [[nodiscard]] StreamContext& make();
 
   /// Returns a context for an application's stream. Give it back once its last event has passed.
-  [[nodiscard]] StreamContext& borrow(cudaStream_t handle);
+  [[nodiscard]] StreamContext& borrow(cudaStream_t handle, StreamUser user);
   void release(StreamContext& stream);
 
   /// Lets a context fork.
@@ -147,6 +165,9 @@ class StreamPool {
 
   /// Blocks the host until those streams have passed their latest events.
   void await(Which which);
+
+  /// The same for the plans of an engine, whose work may be in a branch of its stream.
+  void await_plans_of(EngineId engine);
 
   void drain_after_error(Which which);
 

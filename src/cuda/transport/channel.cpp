@@ -7,15 +7,8 @@
 #include "mpi/engine/calls.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 namespace transom::detail::gpu {
-
-void StreamChannel::acquire(EngineId model) noexcept {
-  static std::atomic<std::uint64_t> engines = 0;
-  engine_ = EngineId{++engines};
-  model_ = model;
-}
 
 Request StreamChannel::copy(const Copy& copy, BufferRefs&& refs) {
   stream_.begin_request(std::move(refs));
@@ -154,7 +147,8 @@ void StreamChannel::release() {
 bool StreamChannel::are_puts_posted() const {
   const auto is_posted = [](const auto& entry) { return entry.second->is_posted(); };
   return context_.ordering == Ordering::gates ||
-         (std::ranges::all_of(endpoints_, is_posted) && context_.staging.are_plans_posted(engine_));
+         (std::ranges::all_of(endpoints_, is_posted) &&
+          context_.staging.are_plans_posted(stream_.user().engine));
 }
 
 void StreamChannel::wait_posted() {
@@ -174,7 +168,7 @@ void StreamChannel::complete_remote() {
 OriginEndpoint& StreamChannel::endpoint(int rank) {
   auto known = endpoints_.find(rank);
   if (known == endpoints_.end())
-    known = endpoints_.emplace(rank, &context_.staging.acquire(rank, model_)).first;
+    known = endpoints_.emplace(rank, &context_.staging.acquire(rank, stream_.user())).first;
   return *known->second;
 }
 

@@ -35,10 +35,6 @@ class StreamChannel {
   StreamChannel& operator=(const StreamChannel&) = delete;
   virtual ~StreamChannel() = default;
 
-  /// Called when an engine takes the channel. A plan's engine names the one that it is a clone of.
-  void acquire(EngineId model) noexcept;
-  [[nodiscard]] EngineId engine() const noexcept { return engine_; }
-
   /// The buffers in `refs` stay alive until the stream has passed the copy.
   virtual Request copy(const Copy& copy, BufferRefs&& refs);
 
@@ -62,7 +58,7 @@ class StreamChannel {
   virtual void check_capture() const {}
 
   /// A staged put is posted once MPI has been given it, and complete once its target has the data.
-  /// The first two cover the puts of the engine's plans too.
+  /// The first two also cover all plans that were built from the application's engine.
   [[nodiscard]] bool are_puts_posted() const;
   void wait_posted();
   void complete_remote();
@@ -88,8 +84,6 @@ class StreamChannel {
   void capture_fence();
   [[nodiscard]] OriginEndpoint& endpoint(int rank);
 
-  EngineId engine_ = EngineId::none;
-  EngineId model_ = EngineId::none;
   std::unordered_map<int, OriginEndpoint*> endpoints_;
 };
 

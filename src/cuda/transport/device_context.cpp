@@ -77,7 +77,7 @@ void DeviceContext::shutdown() {
   try {
     scope.emplace(env.device);
     if (!may_device_be_stuck()) device_->wait();
-  } catch (const Error& error) {
+  } catch (const CudaError& error) {
     if (!env.errors.has_failed()) warn(error.what());
   }
   allocator.unmap();

@@ -137,7 +137,7 @@ void NeighbourExchange::send() {
   }
 }
 
-void NeighbourExchange::receive() {
+void NeighbourExchange::receive(const std::function<void()>& check) {
   unsigned polls = 0;
   for (PeerState& state : states_) {
     const auto has_header = [&] { return !state.shm && state.p2p->has_first_piece(); };
@@ -160,6 +160,7 @@ void NeighbourExchange::receive() {
     };
     CheckedCollectives::WaitState wait_state({Wait::peer, kind_.run});
     const auto on_yield = [&] {
+      if (check) check();
       // A message of another size never completes.
       has_header() ? check_header(state) : context_.collectives.check_deadlock(wait_state, 0, what);
     };

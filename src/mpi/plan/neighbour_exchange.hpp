@@ -9,6 +9,7 @@
 
 #include <transom/export.hpp>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -48,9 +49,10 @@ class TRANSOM_EXPORT NeighbourExchange {
 
   [[nodiscard]] bool shares_memory(std::size_t peer) const { return states_[peer].shm.has_value(); }
 
-  /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left.
+  /// A round is `send`, and then `receive`, which throws if a neighbour differs or has left. A
+  /// long wait calls `check` now and then, which may throw too.
   void send();
-  void receive();
+  void receive(const std::function<void()>& check = {});
 
   /// Tells the neighbours that no more messages will come.
   void close() noexcept;

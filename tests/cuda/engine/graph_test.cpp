@@ -261,7 +261,9 @@ TEST_F(StreamGraphs, OfOnlySomeRanksCannotHoldAFenceOrAPlan) {
 }
 
 TEST_F(StreamGraphs, StayValidThroughCollectivesThatWaitForTheDevice) {
-  DeviceWindowArea own(area);
+  std::optional<DeviceWindowArea> built;
+  const Graph empty(stream, [&] { built.emplace(area); });
+  DeviceWindowArea& own = built.value();
   auto buffer = own.allocate<int>(1000);
   const int* const address = buffer.data();
   auto result = gpu.allocate<int>(1);
@@ -308,6 +310,22 @@ TEST_F(StreamGraphs, NeedOnlyANeighboursStartWhateverItWaitsForNext) {
   around_finish([&] { engine.wait_next(is_done); }, [&] { engine.notify(previous, is_done); });
   around_finish([&] { engine.fence(); }, [&] { engine.fence(); });
   around_finish([&] { other.exchange(v); }, [&] { other.exchange(v); });
+}
+
+TEST_F(StreamGraphs, OutliveARunThatIsNeverFinished) {
+  SKIP_UNLESS(may_capture);
+  auto u = gpu.allocate<int>(4);
+  std::optional<Halo> halo(std::in_place, engine, ring, HaloOptions{.cell_bytes = 4});
+  const Graph graph(stream, [&] {
+    halo->start(u);
+    halo.reset();
+  });
+  EXPECT_EQ(graph.nodes(), 1U);
+
+  halo.emplace(engine, ring, HaloOptions{.cell_bytes = 4});
+  EXPECT_ERROR(CudaError, Graph(stream, [&] { halo->start(u); }), "cudaStreamEndCapture");
+  const Graph next_one(stream, [&] { EXPECT_ERROR(InvalidState, halo->finish(), "one graph"); });
+  engine.fence();
 }
 
 TEST_F(StreamGraphs, LeaveThePlansOfOtherStreamsOutside) {

@@ -249,19 +249,36 @@ TEST_F(StreamOrder, OfAHaloThatHasLeftNeedsOnlyMpiOfItsOrigin) {
   SKIP_UNLESS(!by_nccl);
   Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
   auto u = gpu.allocate<int>(4);
+  Halo other(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto v = gpu.allocate<int>(4);
   const Signal unused = gpu.signal();
-  for (int way = 0; way < 4; ++way) {
+  for (int way = 0; way < 6; ++way) {
+    if (way == 5) other.start(v);
     fill(u, 10 * rank + way, 500);
     halo.start(u);
     if (way == 0) engine.progress();
     if (way == 1) engine.wait(unused, 0);
     if (way == 2) engine.synchronize();
-    if (way == 3) engine.fence();
+    if (way == 3) engine.flush();  // after a fence, it would need its targets to confirm that
+    if (way == 4) engine.fence();
+    if (way == 5) other.finish();
     if (rank == 0) barrier_in_plain_mpi();
     halo.finish();
     EXPECT_EQ(read(u).front(), 10 * previous + 2 + way);
     if (rank != 0) barrier_in_plain_mpi();
   }
+}
+
+TEST_F(StreamOrder, OfAHaloThatIsNotFinishedEndsAtASynchronization) {
+  Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = PinnedArea().allocate<int>(4);
+  halo.exchange(u);
+  fill(u, 10 * rank, 500);
+  halo.start(u);
+  engine.synchronize();
+  std::ranges::fill(u.span(), -1);
+  halo.finish();
+  EXPECT_EQ(read(u), (std::vector{10 * previous + 2, -1, -1, 10 * next + 1}));
 }
 
 TEST_F(StreamOrder, OfRequestsIsSeenByTheHost) {

@@ -32,6 +32,7 @@ TEST_F(CudaCalls, OfAHaloAreAtMostThreeLaunchesForAllFieldsAndNeighbours) {
 
 // A program must not change the cells that are being sent. This one does, to see when they leave.
 TEST_F(CudaCalls, OfAHaloLetTheWorkAfterItsStartOvertakeItsTransfers) {
+  SKIP_UNLESS(all_direct);  // as staging polls the stream, which makes the simulator run it
   const sim::Settings usual = sim::settings();
   Halo halo(engine, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
   auto u = gpu.allocate<int>(4);

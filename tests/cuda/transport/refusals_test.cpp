@@ -113,6 +113,34 @@ TEST_F(CudaCalls, ThatFailWithoutLosingTheGpuLeakNothing) {
   EXPECT_EQ(sim::leaks().size(), before);
 }
 
+TEST_F(CudaCalls, ThatFailBeforeAHaloEndTheNeighboursWait) {
+  SKIP_UNLESS(!by_words && size == 2);
+  DeviceWindowArea doomed(area);
+  StreamEngine own(doomed, stream);
+  Halo halo(own, Grid<1>{{size}, {2}, {1}, {true}}, {.cell_bytes = 4});
+  auto u = doomed.allocate<int>(4);
+  if (rank == 0) {
+    dawdle();
+    sim::fail_call("cudaStreamIsCapturing", cudaErrorUnknown);
+  }
+  EXPECT_ERROR(Error, halo.exchange(u), "cudaStreamIsCapturing");
+  doomed.close();
+}
+
+TEST_F(CudaCalls, ThatFindNoMemoryAfterAWaitForTheDeviceLeaveTheAreaUsable) {
+  DeviceWindowArea own(area);
+  for (const bool is_full : {true, false}) {
+    auto buffer = own.allocate<int>(1000);
+    EXPECT_EQ(read(buffer), std::vector(1000, 0));
+    fill(buffer, 1);
+    buffer = {};
+    if (is_full) sim::fail_call("cudaMalloc", cudaErrorMemoryAllocation);
+    own.trim();
+    EXPECT_EQ(sim::queued_kernels(), 0U);
+  }
+  own.close();
+}
+
 TEST_F(CudaCalls, ThatFailAfterAHalosStartLeaveItsFieldsToTheStream) {
   SKIP_UNLESS(!by_words && !by_nccl);  // where the others would wait on their GPUs
   DeviceWindowArea doomed(area);

@@ -162,14 +162,14 @@ void OriginEndpoint::handle(const ControlMessage& message) {
   if (message.kind == ControlMessage::receipt) delivered_ = std::max(delivered_, message.number);
 }
 
-bool OriginEndpoint::try_acquire(EngineId model) noexcept {
+bool OriginEndpoint::try_acquire(StreamUser user) noexcept {
   if (std::exchange(is_acquired_, true)) return false;
-  model_ = model;
+  user_ = user;
   return true;
 }
 
-bool OriginEndpoint::holds_back_plan_of(EngineId model) const noexcept {
-  return model_ == model && out_.chunk_queue().started() != out_.sent();
+bool OriginEndpoint::holds_back_plan_of(EngineId engine) const noexcept {
+  return user_.is_plan_of(engine) && out_.chunk_queue().started() != out_.sent();
 }
 
 void OriginEndpoint::release() noexcept {

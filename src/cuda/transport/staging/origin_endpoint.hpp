@@ -7,9 +7,6 @@
 
 namespace transom::detail::gpu {
 
-/// Tells the stream engines of a process apart.
-enum class EngineId : std::uint64_t { none };
-
 /// Sends one engine's staged requests to one rank, which executes them in order. After the engine
 /// is destroyed, a later one reuses the endpoint. A request's sequence number is that of a chunk.
 class OriginEndpoint final : public CompletionSource {
@@ -55,13 +52,12 @@ class OriginEndpoint final : public CompletionSource {
   bool advance();
   [[nodiscard]] bool is_idle() const noexcept { return out_.is_idle() && in_.is_idle(); }
 
-  /// Reserves the endpoint for an engine. Returns false if another engine has it. A plan's engine
-  /// names the `model` that it is a clone of.
-  [[nodiscard]] bool try_acquire(EngineId model) noexcept;
+  /// Reserves the endpoint for an engine. Returns false if another engine has it.
+  [[nodiscard]] bool try_acquire(StreamUser user) noexcept;
   void release() noexcept;
 
   /// Whether it holds chunks of a plan of that engine's that MPI has not been given.
-  [[nodiscard]] bool holds_back_plan_of(EngineId model) const noexcept;
+  [[nodiscard]] bool holds_back_plan_of(EngineId engine) const noexcept;
 
   [[nodiscard]] SequenceNumber latest_of(Scope scope) const noexcept;
 
@@ -92,7 +88,7 @@ class OriginEndpoint final : public CompletionSource {
   SequenceNumber queried_ = 0;
   SequenceNumber to_host_ = 0;
   SequenceNumber inherited_ = 0;
-  EngineId model_ = EngineId::none;
+  StreamUser user_{};
   bool is_acquired_ = false;
 };
 

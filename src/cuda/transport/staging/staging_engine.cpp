@@ -15,12 +15,12 @@ constexpr auto time_for_a_message = std::chrono::seconds(1);
 
 }  // namespace
 
-OriginEndpoint& StagingEngine::acquire(int rank, EngineId model) {
+OriginEndpoint& StagingEngine::acquire(int rank, StreamUser user) {
   const std::scoped_lock lock(pool.mutex);
   std::uint32_t id = 0;
   for (auto next = outbound_.lower_bound({rank, 0});
        next != outbound_.end() && next->first.first == rank; ++next, ++id) {
-    if (next->second->try_acquire(model)) return *next->second;
+    if (next->second->try_acquire(user)) return *next->second;
   }
   if (id == most_endpoints_to_a_rank) {
     throw InvalidState(
@@ -28,7 +28,7 @@ OriginEndpoint& StagingEngine::acquire(int rank, EngineId model) {
   }
   const auto& endpoint = outbound_[{rank, id}] = std::make_shared<OriginEndpoint>(pool, rank, id);
   CompletionSource::publish(endpoint);
-  static_cast<void>(endpoint->try_acquire(model));
+  static_cast<void>(endpoint->try_acquire(user));
   return *endpoint;
 }
 
@@ -37,10 +37,10 @@ void StagingEngine::release(OriginEndpoint& endpoint) {
   endpoint.release();
 }
 
-bool StagingEngine::are_plans_posted(EngineId model) {
+bool StagingEngine::are_plans_posted(EngineId engine) {
   const std::scoped_lock lock(pool.mutex);
   return std::ranges::none_of(
-      outbound_, [&](const auto& one) { return one.second->holds_back_plan_of(model); });
+      outbound_, [&](const auto& one) { return one.second->holds_back_plan_of(engine); });
 }
 
 void StagingEngine::quiet(Scope scope) {

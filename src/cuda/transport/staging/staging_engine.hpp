@@ -24,11 +24,11 @@ class StagingEngine final : public ProgressSource {
   ~StagingEngine() { stop_proxy(); }
 
   /// Reserves an endpoint to `rank` for one engine. Release it once the engine's stream is done.
-  [[nodiscard]] OriginEndpoint& acquire(int rank, EngineId model);
+  [[nodiscard]] OriginEndpoint& acquire(int rank, StreamUser user);
   void release(OriginEndpoint& endpoint);
 
   /// Whether MPI has been given all chunks of the plans that were built from an engine.
-  [[nodiscard]] bool are_plans_posted(EngineId model);
+  [[nodiscard]] bool are_plans_posted(EngineId engine);
 
   using Scope = OriginEndpoint::Scope;
 

@@ -23,7 +23,7 @@ class Graph {
     const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(graph, cudaGraphDestroy);
     TRANSOM_CUDA(cudaGraphGetNodes, graph, nullptr, &nodes_);
     cudaGraphExec_t executable = nullptr;
-    TRANSOM_CUDA(cudaGraphInstantiate, &executable, graph, 0);
+    TRANSOM_CUDA(cudaGraphInstantiate, &executable, graph, cudaGraphInstantiateFlagUseNodePriority);
     executable_.reset(executable);
   }
 
