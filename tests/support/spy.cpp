@@ -1,6 +1,7 @@
 #include "support/spy.hpp"
 
 #include "mpi/comm/team.hpp"
+#include "mpi/runtime/mpi_call.hpp"
 #include "mpi/transport/batch/wire.hpp"
 #include "support/delay.hpp"
 
@@ -11,6 +12,11 @@
 #include <map>
 #include <mutex>
 #include <set>
+
+// NOLINTBEGIN(readability-identifier-naming): only ThreadSanitizer's runtime defines these.
+extern "C" [[gnu::weak]] void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" [[gnu::weak]] void AnnotateIgnoreWritesEnd(const char* file, int line);
+// NOLINTEND(readability-identifier-naming)
 
 namespace transom::test::spy {
 namespace {
@@ -60,6 +66,19 @@ int collective(int code) {
 
 int tested(int code, const int* is_complete) {
   if (*is_complete != 0) static_cast<void>(plain_collectives.load(std::memory_order_acquire));
+  return code;
+}
+
+/// Hides from ThreadSanitizer what MPI writes during one of the library's polls, in which none of
+/// the library's own code runs. The poll may fill another thread's receive. Each word that the
+/// other thread then reads would make a report, and suppressing those takes minutes for a large
+/// message.
+template <class Poll>
+int unwatched(Poll poll) {
+  if (&AnnotateIgnoreWritesBegin == nullptr || !detail::MpiCall::is_under_way()) return poll();
+  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+  const int code = poll();
+  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
   return code;
 }
 
@@ -277,17 +296,22 @@ int MPI_Irecv(void* data, int count, MPI_Datatype type, int rank, int tag, MPI_C
 }
 
 int MPI_Test(MPI_Request* request, int* is_complete, MPI_Status* status) {
-  return tested(PMPI_Test(request, is_complete, status), is_complete);
+  return tested(unwatched([&] { return PMPI_Test(request, is_complete, status); }), is_complete);
 }
 
 int MPI_Testany(int count, MPI_Request* requests, int* index, int* is_complete,
                 MPI_Status* status) {
-  return tested(PMPI_Testany(count, requests, index, is_complete, status), is_complete);
+  const auto test = [&] { return PMPI_Testany(count, requests, index, is_complete, status); };
+  return tested(unwatched(test), is_complete);
+}
+
+int MPI_Iprobe(int rank, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
+  return unwatched([&] { return PMPI_Iprobe(rank, tag, comm, found, status); });
 }
 
 int MPI_Improbe(int rank, int tag, MPI_Comm comm, int* found, MPI_Message* message,
                 MPI_Status* status) {
-  const int code = PMPI_Improbe(rank, tag, comm, found, message, status);
+  const int code = unwatched([&] { return PMPI_Improbe(rank, tag, comm, found, message, status); });
   if (code == MPI_SUCCESS && *found != 0 && tag == detail::batch_tag) {
     record([](State& state) { ++state.counts.probed_batches; });
   }
