@@ -147,7 +147,7 @@ void StreamEngineImpl::fork(const char* operation) {
 }
 
 void StreamEngineImpl::join(const char* operation) {
-  call(operation, [&] { stream_.join(); });
+  if (stream_.is_forked()) call(operation, [&] { stream_.join(); });
 }
 
 void StreamEngineImpl::after_requests(const std::function<void(StreamContext&)>& work) {

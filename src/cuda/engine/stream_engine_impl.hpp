@@ -40,7 +40,8 @@ class StreamEngineImpl {
   void enqueue(const char* operation, BufferRefs&& refs,
                const std::function<void(StreamContext&)>& copies);
 
-  /// See `StreamContext::fork`. An engine must get a branch before it first forks.
+  /// See `StreamContext::fork`. An engine must get a branch before it first forks. `join`
+  /// does nothing unless it has forked.
   void add_branch();
   void fork(const char* operation);
   void join(const char* operation);

@@ -83,8 +83,7 @@ void StreamPlan::send(Finish finish) {
   has_been_captured_ = has_been_captured_ || is_captured_;
   has_grown_ = row_bytes() > cell_capacity_ && !peers_.empty();
   if (has_grown_) grow();
-  is_forked_ = finish == Finish::later && !peers_.empty();
-  if (is_forked_) engine_.fork(run_name());
+  if (finish == Finish::later && !peers_.empty()) engine_.fork(run_name());
   try {
     pack();
     send_messages();
@@ -106,7 +105,7 @@ void StreamPlan::pack() {
 
 void StreamPlan::receive() {
   is_started_ = false;
-  if (is_forked_) engine_.join(run_name());
+  engine_.join(run_name());
   receive_messages();
   enqueue(inward, [this](gpu::StreamContext& stream) {
     gpu::UnpackCells kernel{};

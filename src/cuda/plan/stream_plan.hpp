@@ -99,7 +99,6 @@ class StreamPlan : public PlanImpl {
   std::optional<int> staging_rank_;  // one that cannot signal all its neighbours by words
   Header header_;
   bool is_started_ = false;
-  bool is_forked_ = false;
   bool has_grown_ = false;
   bool is_captured_ = false;
   bool has_been_captured_ = false;

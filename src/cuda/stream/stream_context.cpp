@@ -75,14 +75,13 @@ void StreamContext::fork() {
 }
 
 void StreamContext::join() {
-  if (handle_ == trunk_) return;
   if (is_capturing() && !is_in_capture(handle_, graph_))
     refuse_capture(call_, "it was started in another. Capture start and finish into one graph");
   order(std::exchange(handle_, trunk_), trunk_);
 }
 
 void StreamContext::abandon_branch() noexcept {
-  if (handle_ == trunk_) return;
+  if (!is_forked()) return;
   try {
     const DeviceScope scope(env_.device);
     if (is_in_capture(handle_, graph_of(trunk_, call_))) join();
@@ -92,7 +91,7 @@ void StreamContext::abandon_branch() noexcept {
 
 void StreamContext::abandon_captured_branch() noexcept {
   try {
-    if (handle_ != trunk_ && !is_in_capture(handle_, nullptr)) abandon_branch();
+    if (is_forked() && !is_in_capture(handle_, nullptr)) abandon_branch();
   } catch (const CudaError&) {  // the GPU has failed
   }
 }

@@ -93,6 +93,7 @@ class StreamContext final : public CompletionSource {
   /// InvalidState if the capture of the `fork` has ended.
   void fork();
   void join();
+  [[nodiscard]] bool is_forked() const noexcept { return handle_ != trunk_; }
 
   /// Joins after an error, if CUDA allows.
   void abandon_branch() noexcept;

@@ -110,7 +110,7 @@ bool OriginEndpoint::is_drained() {
 
 bool OriginEndpoint::is_posted() {
   const std::scoped_lock lock(pool_.mutex);
-  return out_.chunk_queue().started() == out_.sent();
+  return !has_unposted();
 }
 
 bool OriginEndpoint::is_delivered(SequenceNumber sequence) {
@@ -169,7 +169,7 @@ bool OriginEndpoint::try_acquire(StreamUser user) noexcept {
 }
 
 bool OriginEndpoint::holds_back_plan_of(EngineId engine) const noexcept {
-  return user_.is_plan_of(engine) && out_.chunk_queue().started() != out_.sent();
+  return user_.is_plan_of(engine) && has_unposted();
 }
 
 void OriginEndpoint::release() noexcept {

@@ -65,6 +65,9 @@ class OriginEndpoint final : public CompletionSource {
   template <class Fill>
   SequenceNumber send(StreamContext& stream, const SendPipeline::Size& size, const Command& command,
                       Fill&& fill);
+  [[nodiscard]] bool has_unposted() const noexcept {
+    return out_.chunk_queue().started() != out_.sent();
+  }
   [[nodiscard]] std::string describe_wait() const;
   void unpack_replies(StreamContext& stream);
   void await_replies(StreamContext& stream);
