@@ -251,11 +251,13 @@ TEST_F(StreamGraphs, AreRefusedOnTheNcclRoute) {
 TEST_F(StreamGraphs, OfOnlySomeRanksCannotHoldAFenceOrAPlan) {
   SKIP_UNLESS(may_capture && !by_words && size == 2);
   Halo halo(engine, ring, {.cell_bytes = 4});
+  Halo split(engine, ring, {.cell_bytes = 4});
   auto u = gpu.allocate<int>(4);
   const auto both = [&] {
     EXPECT_ERROR(PeerError, engine.fence(), "a stream fence in a CUDA graph");
-    halo.start(u);
-    EXPECT_ERROR(InvalidArgument, halo.finish(), "in a CUDA graph", "the same call");
+    EXPECT_ERROR(InvalidArgument, halo.exchange(u), "in a CUDA graph", "the same call");
+    split.start(u);
+    EXPECT_ERROR(InvalidArgument, split.finish(), "in a CUDA graph", "the same call");
   };
   rank == 0 ? void(Graph(stream, both)) : both();
 }
@@ -277,7 +279,9 @@ TEST_F(StreamGraphs, StayValidThroughCollectivesThatWaitForTheDevice) {
     EXPECT_EQ(buffer.data(), address);
     const detail::gpu::DeviceScope relaxed(own.device());
     copy_now(reused.data(), buffer.data(), reused.size(), busy.get());
+    buffer = {};
     own.trim();
+    EXPECT_EQ(own.statistics().bytes_in_use, 0U);
     own.close();
   });
   EXPECT_EQ(reused, std::vector(1000, 0));
