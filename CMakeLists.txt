@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(transom VERSION 0.1.0 LANGUAGES CXX
+project(transom VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Shared buffers and asynchronous remote copies for MPI programs")
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" transom_is_top_level)

@@ -20,7 +20,7 @@ configure_package_config_file(cmake/transom-config.cmake.in package/transom-conf
   INSTALL_DESTINATION "${transom_package_dir}" PATH_VARS CMAKE_INSTALL_DATADIR
   NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(package/transom-config-version.cmake
-  COMPATIBILITY SameMinorVersion) # as the soname
+  COMPATIBILITY SameMajorVersion) # the source stays compatible, though the soname changes
 install(FILES cmake/FindHwloc.cmake cmake/mpi-family.cmake
               "${PROJECT_BINARY_DIR}/package/transom-config.cmake"
               "${PROJECT_BINARY_DIR}/package/transom-config-version.cmake"

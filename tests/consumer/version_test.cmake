@@ -1,4 +1,4 @@
-# The package must accept a request only for the major and minor version, which the soname has.
+# The package must accept a request for its own version, or an earlier one of the same major one.
 # Takes VERSION, FILE (the package's version file) and WORK.
 include("${CMAKE_CURRENT_LIST_DIR}/../support/script.cmake")
 
@@ -13,14 +13,13 @@ set(ask "${CMAKE_COMMAND}" -S "${WORK}" -B "${WORK}/build")
 
 string(REGEX MATCHALL "[0-9]+" parts "${VERSION}")
 list(POP_FRONT parts major minor patch)
-foreach(wanted IN ITEMS "" ${major}.${minor} ${VERSION})
+foreach(wanted IN ITEMS "" ${major}.1 ${major}.${minor} ${VERSION})
   expect(success "Configuring done" ${ask} -DWANTED=${wanted})
 endforeach()
 
 foreach(part IN ITEMS major minor patch)
   math(EXPR next_${part} "${${part}} + 1")
 endforeach()
-foreach(wanted IN ITEMS 0.0 0.0.1 ${major}.${minor}.${next_patch} ${major}.${next_minor}
-    ${next_major}.${minor})
+foreach(wanted IN ITEMS ${major}.${minor}.${next_patch} ${major}.${next_minor} ${next_major}.${minor})
   expect(failure "considered but not accepted" ${ask} -DWANTED=${wanted})
 endforeach()
