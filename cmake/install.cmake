@@ -7,6 +7,13 @@ install(FILES LICENSE README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DOC
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}"
   FILES_MATCHING REGEX "\\.(md|svg|c|cpp|cu|f90|py)$" PATTERN __pycache__ EXCLUDE)
 
+# scripts/bench builds only the command before it installs, and these libraries are installed too.
+foreach(library IN ITEMS transom_c transom_fortran)
+  if(TARGET transom_tool AND TARGET ${library})
+    add_dependencies(transom_tool ${library})
+  endif()
+endforeach()
+
 if(TRANSOM_WITH_MPI)
   transom_resolve_mpi_wrapper(transom_mpi_compiler "${MPI_CXX_COMPILER}")
 endif()
