@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ "${transom_generated_include}/transom/"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/transom")
-install(FILES LICENSE README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES scripts/transom.sbatch DESTINATION "${CMAKE_INSTALL_DOCDIR}/scripts")
 install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}"
   FILES_MATCHING REGEX "\\.(md|svg|c|cpp|cu|f90|py)$" PATTERN __pycache__ EXCLUDE)
 
