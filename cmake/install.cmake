@@ -15,6 +15,22 @@ foreach(library IN ITEMS transom_c transom_fortran)
   endif()
 endforeach()
 
+# For package managers. Unlike pip's, this Python package uses the libraries that are installed here.
+set(TRANSOM_INSTALL_PYTHONDIR "" CACHE STRING "Where to install the Python package, if anywhere")
+if(TARGET transom_python AND TRANSOM_INSTALL_PYTHONDIR)
+  cmake_path(ABSOLUTE_PATH TRANSOM_INSTALL_PYTHONDIR BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}"
+    OUTPUT_VARIABLE transom_python_dir)
+  file(RELATIVE_PATH transom_python_to_lib
+    "${transom_python_dir}/transom" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  set_target_properties(transom_python PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${transom_python_to_lib}" INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS transom_python DESTINATION "${TRANSOM_INSTALL_PYTHONDIR}/transom")
+  install(DIRECTORY src/python/transom DESTINATION "${TRANSOM_INSTALL_PYTHONDIR}"
+    PATTERN __pycache__ EXCLUDE)
+  install(FILES "${PROJECT_BINARY_DIR}/python/transom/mpi_family.txt"
+    DESTINATION "${TRANSOM_INSTALL_PYTHONDIR}/transom")
+endif()
+
 if(TRANSOM_WITH_MPI)
   transom_resolve_mpi_wrapper(transom_mpi_compiler "${MPI_CXX_COMPILER}")
 endif()
