@@ -45,3 +45,12 @@ execute_process(COMMAND ${LAUNCH} env "TRANSOM_TRACE=${WORK}/absent/trace.json" 
 if(NOT text MATCHES "TRANSOM_TRACE names [^\n]*absent[^\n]*No such file")
   message(FATAL_ERROR "A trace that cannot be written gave:\n${text}")
 endif()
+
+file(WRITE "${file}" "{\"format\": \"transom-bench\"}")
+execute_process(COMMAND ${LAUNCH} env "TRANSOM_TRACE=${file}" "${PROGRAM}"
+  OUTPUT_VARIABLE text ERROR_VARIABLE text)
+file(READ "${file}" json)
+expect_json(transom-bench GET "${json}" format)
+if(NOT text MATCHES "TRANSOM_TRACE names [^\n]*something other than a trace")
+  message(FATAL_ERROR "A trace over another file gave:\n${text}")
+endif()

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <exception>
@@ -28,11 +29,34 @@ std::string as_microseconds(std::int64_t nanoseconds) {
   return concat(nanoseconds < 0 ? "-" : "", size / 1000, ".", concat(1000 + size % 1000).substr(1));
 }
 
+/// Returns the length of the UTF-8 sequence that `text` starts with, or 0 if that is not valid.
+std::size_t utf8_length(std::string_view text) noexcept {
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<std::uint8_t>(text[0])));
+  if (length == 0) return 1;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  std::uint32_t code = static_cast<std::uint8_t>(text[0]) & (0x7fU >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if (std::countl_one(static_cast<std::uint8_t>(c)) != 1) return 0;
+    code = code << 6U | (static_cast<std::uint8_t>(c) & 0x3fU);
+  }
+  constexpr std::array<std::uint32_t, 3> least{0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= least[length - 2] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+/// Bytes that are not UTF-8 are taken for Latin-1.
 std::string json_string(std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
   std::string result = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') result += '\\';
-    result += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  while (!text.empty()) {
+    const auto byte = static_cast<std::uint8_t>(text[0]);
+    const std::size_t length = utf8_length(text);
+    if (length == 0 || byte < ' ' || byte == '"' || byte == '\\') {
+      result += {'\\', 'u', '0', '0', digits[byte / 16], digits[byte % 16]};
+    } else {
+      result += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result + '"';
 }

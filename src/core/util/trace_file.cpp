@@ -34,15 +34,21 @@ File::File(std::string path)
   require(static_cast<bool>(descriptor_));
 
   require(lock(F_SETLKW, F_WRLCK, writer_lock));
+  std::array<char, opening.size() + 20> start{};
+  const ssize_t length = pread(descriptor_.get(), start.data(), start.size(), 0);
+  require(length >= 0);
+  if (length > 0 && std::string_view(start.data(), opening.size()) != opening) {
+    throw InvalidArgument(
+        concat("TRANSOM_TRACE names \"", path_, "\", which holds something other ",
+               "than a trace of Transom. Remove that file, or choose another name"));
+  }
   if (lock(F_SETLK, F_WRLCK, open_lock)) {
     origin_ = system_time();
     require(ftruncate(descriptor_.get(), 0) == 0);
     require(write_at(0, concat(opening, origin_, R"(","displayTimeUnit":"ns","traceEvents":[)",
                                R"({"ph":"M","name":"transom"})", closing)));
   } else {
-    std::array<char, 20> digits{};
-    require(pread(descriptor_.get(), digits.data(), digits.size(), opening.size()) >= 0);
-    std::from_chars(digits.begin(), digits.end(), origin_);
+    std::from_chars(start.begin() + opening.size(), start.end(), origin_);
   }
   require(lock(F_SETLK, F_RDLCK, open_lock) && lock(F_SETLK, F_UNLCK, writer_lock));
 }

@@ -14,7 +14,7 @@ namespace transom::detail::trace {
 /// A process that finds that no other has the file open empties it, which needs no communication.
 class File {
  public:
-  /// Throws InvalidArgument.
+  /// Throws InvalidArgument, also if the file holds anything but a trace.
   explicit File(std::string path);
 
   /// When the first process opened it, in nanoseconds of the system clock.
