@@ -10,9 +10,14 @@ add_library(transom_report STATIC
   report/compare.cpp
   report/csv.cpp
   report/document.cpp
+  report/files.cpp
   report/html.cpp
+  report/load.cpp
   report/outputs.cpp
+  report/summary.cpp
   report/svg.cpp
+  report/tables.cpp
+  report/terminal.cpp
   report/text.cpp
   report/verdict.cpp)
 target_include_directories(transom_report PUBLIC "${PROJECT_SOURCE_DIR}/src")
@@ -24,17 +29,20 @@ add_library(transom_tool_untimed STATIC
   bench/driver/json.cpp
   bench/driver/local.cpp
   bench/driver/plan.cpp
-  bench/driver/table.cpp
+  bench/driver/provenance.cpp
+  bench/driver/recorder.cpp
   doctor/checks.cpp
   doctor/diagnosis.cpp
   doctor/doctor.cpp
   doctor/hosts.cpp
   doctor/print.cpp
+  job/interruption.cpp
   job/job.cpp
   job/node_map.cpp
+  job/terminal.cpp
   job/watchdog.cpp
   main.cpp)
-target_link_libraries(transom_tool_untimed PUBLIC transom::mpi transom_report PRIVATE CLI11::CLI11)
+target_link_libraries(transom_tool_untimed PUBLIC transom::mpi transom_report PRIVATE CLI11::CLI11 ${CMAKE_DL_LIBS})
 
 # The code that is timed. The tests link it again, with the simulator. Objects precede archives on
 # the link line, so the linker keeps this optimized copy of any inline function that both have.
@@ -42,6 +50,7 @@ add_library(transom_tool_objects OBJECT
   bench/harness/fixture.cpp
   bench/harness/payload.cpp
   bench/harness/rank_group.cpp
+  bench/harness/sampling.cpp
   bench/harness/workload.cpp
   bench/local/copies.cpp
   bench/local/pool.cpp

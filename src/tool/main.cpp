@@ -1,18 +1,22 @@
 // The command line of `transom`.
 #include "core/util/launcher.hpp"
 #include "core/util/quantities.hpp"
+#include "core/util/text.hpp"
 #include "tool/bench/driver/bench.hpp"
 #include "tool/bench/driver/plan.hpp"
+#include "tool/bench/driver/provenance.hpp"
 #include "tool/doctor/doctor.hpp"
+#include "tool/job/terminal.hpp"
+#include "tool/report/compare.hpp"
 #include "tool/report/document.hpp"
-#include "tool/report/formats.hpp"
 
 #include <transom/error.hpp>
 #include <transom/version.hpp>
 
 #include <CLI/CLI.hpp>
-#include <nlohmann/json.hpp>
 
+#include <charconv>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <string>
@@ -21,8 +25,17 @@
 namespace {
 
 constexpr int usage_error = 2;
+constexpr int gate_found_slowdown = 4;
+constexpr int gate_could_not_check = 5;
 
 using transom::detail::is_first_process;
+
+/// These leave it to an option's own help to say which values it takes.
+CLI::Validator one_of(const std::vector<std::string>& names) {
+  return CLI::IsMember(names, CLI::ignore_case).description("");
+}
+
+CLI::Validator from_one_to(int most) { return CLI::Range(1, most).description(""); }
 
 /// Adds an option for a duration. A number without a unit is refused unless `bare_unit` is set.
 template <class Time>
@@ -40,81 +53,104 @@ CLI::Option* add_time(CLI::App& command, const std::string& flag, Time& time,
   return command.add_option_function<std::string>(flag, read, help)->type_name("TIME");
 }
 
-void add_formats(CLI::App& command, transom::report::Outputs& outputs) {
-  command.add_option("--csv", outputs.csv, "Write a line for each figure")->type_name("FILE");
-  command.add_option("--html", outputs.html, "Write one page with verdicts and plots")
-      ->type_name("FILE");
+/// CLI11 takes the next word as the value, even if that is an option. It also takes an empty one.
+const CLI::Validator file_name(
+    [](const std::string& name) -> std::string {
+      if (name.empty()) return "the file's name is empty";
+      if (!name.starts_with('-')) return {};
+      return "a file's name must follow, not \"" + name + "\". If that is the name, write ./" +
+             name;
+    },
+    "");
+
+void add_output(CLI::App& command, transom::report::Outputs& outputs,
+                transom::report::Display& display, bool with_json) {
+  command.option_defaults()->group("Output");
+  command.add_flag("--tables", display.tables, "Print every figure after the summary");
+  const auto choose_colour = [&display](const std::string& when) {
+    display.in_colour =
+        when == "always" || (when == "auto" && transom::tool::prints_to_terminal() &&
+                             !transom::detail::read_text("NO_COLOR"));
+  };
+  command.add_option_function<std::string>("--color", choose_colour, "auto, always or never")
+      ->transform(one_of({"auto", "always", "never"}))
+      ->type_name("WHEN");
+  command.preparse_callback([choose_colour](std::size_t) { choose_colour("auto"); });
+  const auto add_file = [&](const char* flag, std::string& name, const char* help) {
+    command.add_option(flag, name, help)->check(file_name)->type_name("FILE");
+  };
+  add_file("--html", outputs.html, "Write one page with the summary, plots and tables");
+  add_file("--csv", outputs.csv, "Write a line for each figure");
+  if (with_json) add_file("--json", outputs.json, "Write all results, for compare and report");
 }
 
 void add_own_case(CLI::App& bench, transom::bench::Options& options) {
-  const std::array halo{
-      bench.add_option("--grid", options.grids, "Cells on each rank, such as 64x64x32 or 64^3")
-          ->delimiter(',')
-          ->type_name("GRID,..."),
-      bench.add_option("--split", options.split, "Ranks along each axis, such as 2x2x1")
-          ->type_name("GRID"),
-      bench.add_option("--width", options.width, "Layers of ghosts")->check(CLI::Range(1, 1000)),
-      bench.add_option("--fields", options.fields, "Fields of doubles")
-          ->check(CLI::Range(1, 1000))};
-  for (CLI::Option* option : halo) {
-    option->group("Your own case")->each([&options](const std::string&) {
-      options.has_own_halo = true;
-    });
-  }
-  add_time(bench, "--compute", options.compute, "Computation in each whole step, such as 200us")
-      ->group("Your own case");
+  bench.option_defaults()->group("Your own case");
+  const auto add = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return bench.add_option(flag, value, help)
+        ->type_name(type)
+        ->each([&options](const std::string&) { options.has_own_halo = true; });
+  };
+  add("--grid", options.grids, "GRID,", "A halo's cells on each rank, such as 64x64x32 or 64^3")
+      ->delimiter(',');
+  add("--split", options.split, "GRID", "Its ranks along each axis, such as 2x2x1");
+  add("--width", options.width, "N", "Its layers of ghosts")->check(from_one_to(1000));
+  add("--fields", options.fields, "N", "Its fields of doubles")->check(from_one_to(1000));
+  add_time(bench, "--compute", options.compute, "Computation in each whole step, such as 200us");
+}
+
+void add_device_options(CLI::App& bench, transom::bench::Options& options) {
+  bench.option_defaults()->group("GPUs");
+  bench.add_option("--memory", options.memory, "host, or device for the patterns that GPUs have")
+      ->transform(one_of({"host", "device"}))
+      ->type_name("KIND");
+  bench.add_flag("--gates", options.gates, "Order staged copies by gates, not by events");
+  bench.add_flag("--device-pointers", options.device_pointers,
+                 "Make Transom pass device pointers to MPI");
+  bench.add_flag("--cuda-aware", options.cuda_aware, "Add the baseline that does so");
 }
 
 void add_bench(CLI::App& app, transom::bench::Options& options) {
-  CLI::App& bench = *app.add_subcommand(
-      "bench", "Measure Transom against plain MPI, one-sided and two-sided. Takes about 30 s.");
+  CLI::App& bench =
+      *app.add_subcommand("bench", "Measure Transom against plain MPI, one-sided and two-sided.");
   bench.footer("Run it under your MPI's launcher: mpiexec -n 2 transom bench\n\nPatterns:\n" +
                transom::bench::describe_patterns());
   bench.add_option("-p,--pattern", options.patterns, "Run only these patterns")
       ->delimiter(',')
-      ->type_name("NAME,...");
+      ->type_name("NAME,");
   bench.add_option("-s,--size", options.sizes, "Run these sizes, such as 8,64k,1MiB")
       ->delimiter(',')
-      ->type_name("SIZE,...");
+      ->type_name("SIZE,");
   bench.add_option("--max-size", options.max_size, "Leave out larger sizes")->type_name("SIZE");
-  bench.add_option("--rounds", options.rounds, "Turns that each contender gets at a case")
-      ->check(CLI::Range(1, 10000))
-      ->capture_default_str();
+  bench.add_option("--rounds", options.rounds, "Samples of each variant; by default 9")
+      ->check(from_one_to(10000))
+      ->type_name("N");
   add_time(bench, "--time-limit", options.time_limit,
-           "After this a turn counts as hung; by default 2min", std::chrono::seconds(1));
-  bench.add_option("--skip", options.skipped, "Leave out these contenders")
+           "After this a sample counts as hung; by default 2min", std::chrono::seconds(1));
+  bench.add_option("--skip", options.skipped, "Leave out these routes or baselines")
       ->delimiter(',')
       ->transform(
-          CLI::IsMember({"auto",         "shared",     "rma",           "message",  "gasnet",
-                         "nccl",         "one-sided",  "two-sided",     "floor",    "CUDA-aware",
-                         "Isend/Irecv",  "persistent", "neighbourhood", "by-axis",  "put+fence",
-                         "put+lock-all", "answered",   "Alltoall",      "in-place", "shared-window",
-                         "PETSc"},
-                        CLI::ignore_case)
-              .description(""))
-      ->type_name("NAME,...");
+          one_of({"auto",          "shared",       "rma",           "message",  "gasnet",
+                  "nccl",          "one-sided",    "two-sided",     "floor",    "CUDA-aware",
+                  "Isend/Irecv",   "persistent",   "neighbourhood", "by-axis",  "datatypes",
+                  "put+fence",     "put+lock-all", "answered",      "Alltoall", "in-place",
+                  "shared-window", "PETSc"}))
+      ->type_name("NAME,");
   bench.add_flag("--progress-thread", options.progress_thread,
-                 "Start MPI with MPI_THREAD_MULTIPLE, and run the progress thread");
-  bench
-      .add_option("--memory", options.memory,
-                  "On a device: halo, ping-pong, bandwidth, face and fence")
-      ->transform(CLI::IsMember({"host", "device"}, CLI::ignore_case))
-      ->capture_default_str();
-  bench.add_flag("--gates", options.gates, "Order staged device copies by gates, not by events");
-  bench.add_flag("--cuda-aware", options.cuda_aware,
-                 "Add the rival that gives MPI device pointers");
-  bench.add_flag("--device-pointers", options.device_pointers, "Have Transom do so too");
+                 "Run the progress thread, at MPI_THREAD_MULTIPLE");
+  bench.add_flag("--local", options.local, "Measure pool, transpose and box, without MPI");
+  add_output(bench, options.outputs, options.display, true);
   add_own_case(bench, options);
-  CLI::Option& local = *bench.add_flag("--local", options.local,
-                                       "Without MPI or a launcher: pool, transpose and box");
-  for (const char* other : {"--size", "--max-size", "--progress-thread", "--memory", "--gates",
-                            "--cuda-aware", "--device-pointers", "--time-limit", "--skip", "--grid",
-                            "--split", "--width", "--fields", "--compute"}) {
-    local.excludes(other);
-  }
-  bench.add_option("--json", options.outputs.json, "Write all results, for compare and report")
-      ->type_name("FILE");
-  add_formats(bench, options.outputs);
+  add_device_options(bench, options);
+
+  // CLI11's own `excludes` would repeat the list beside every option in the help.
+  bench.callback([&] {
+    for (const char* other : {"--size", "--max-size", "--progress-thread", "--memory", "--gates",
+                              "--cuda-aware", "--device-pointers", "--time-limit", "--skip",
+                              "--grid", "--split", "--width", "--fields", "--compute"}) {
+      if (options.local && bench.count(other) > 0) throw CLI::ExcludesError("--local", other);
+    }
+  });
 }
 
 void add_doctor(CLI::App& app, transom::doctor::Options& options) {
@@ -122,8 +158,10 @@ void add_doctor(CLI::App& app, transom::doctor::Options& options) {
       "doctor", "Check that Transom works under this launcher, and say what would mend it.");
   doctor.footer("Run it as you run your program: mpiexec -n 2 transom doctor");
   doctor
-      .add_option("--thread-level", options.thread_level, "The one that your program asks MPI for")
-      ->transform(CLI::IsMember(transom::doctor::thread_levels, CLI::ignore_case));
+      .add_option("--thread-level", options.thread_level,
+                  "Your program's: single, funneled, serialized or multiple")
+      ->transform(CLI::IsMember(transom::doctor::thread_levels, CLI::ignore_case).description(""))
+      ->type_name("LEVEL");
   add_time(doctor, "--time-limit", options.time_limit,
            "After this a step counts as hung; by default 1min", std::chrono::seconds(1));
   doctor.add_option("--json", options.json, "Print JSON in place of the text, or write it to FILE")
@@ -132,27 +170,61 @@ void add_doctor(CLI::App& app, transom::doctor::Options& options) {
       ->type_name("[FILE]");
 }
 
-void add_readers(CLI::App& app, std::array<std::string, 2>& files,
-                 transom::report::Outputs& outputs) {
-  using namespace transom::report;
-  CLI::App& differences =
-      *app.add_subcommand("compare", "Show what changed between two runs of bench.");
-  differences.add_option("A.json", files[0], "The run before")->required()->type_name("");
-  differences.add_option("B.json", files[1], "The run after")->required()->type_name("");
-  differences.callback([&files] {
-    const Report before = parse_report(load(files[0]));
-    const Report after = parse_report(load(files[1]));
-    if (is_first_process()) compare(std::cout, before, after);
-  });
+/// The options of `compare` and `report`.
+struct ReaderOptions {
+  std::array<std::string, 2> files;
+  std::optional<double> slowdown_limit;
+  transom::report::Outputs outputs;
+  transom::report::Display display;
+};
 
-  CLI::App& again = *app.add_subcommand("report", "Give the verdicts and formats of a stored run.");
-  again.add_option("RUN.json", files[0], "From bench --json")->required()->type_name("");
-  add_formats(again, outputs);
-  again.callback([&] {
-    if (!is_first_process()) return;
-    outputs.check(files[0]);
-    write_results(load(files[0]), outputs);
-  });
+/// Reads "15%" or "1.15x" as a factor. A bare number could mean either.
+double parse_slowdown(const std::string& given) {
+  const std::string_view text = transom::detail::trimmed(given);
+  double number = 0;
+  const char* const end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  const std::string_view unit = transom::detail::trimmed({end, text.data() + text.size()});
+  const bool is_factor = unit == "x" || unit == "X" || unit == "\u00d7";
+  const double factor = unit == "%" ? 1 + number / 100 : is_factor ? number : 0;
+  if (factor > 1 && std::isfinite(factor)) return factor;
+  throw CLI::ValidationError("--fail-above",
+                             "\"" + given + "\" is not a slowdown. Write it as 15% or 1.15x");
+}
+
+void add_readers(CLI::App& app, ReaderOptions& options) {
+  CLI::App& compare =
+      *app.add_subcommand("compare", "Show what changed between two runs of bench.");
+  compare.add_option("A.json", options.files[0], "The run before")->required()->type_name("");
+  compare.add_option("B.json", options.files[1], "The run after")->required()->type_name("");
+  compare
+      .add_option_function<std::string>(
+          "--fail-above",
+          [&options](const std::string& text) { options.slowdown_limit = parse_slowdown(text); },
+          "Fail on this much slowdown, such as 20% or 1.2x")
+      ->type_name("SLOWDOWN");
+
+  CLI::App& report = *app.add_subcommand("report", "Show a stored run again, or convert it.");
+  report.add_option("RUN.json", options.files[0], "From bench --json")->required()->type_name("");
+  add_output(report, options.outputs, options.display, false);
+}
+
+int run_compare(const ReaderOptions& options) {
+  using namespace transom::report;
+  const Report before = load(options.files[0]);
+  const Report after = load(options.files[1]);
+  compare(std::cout, before, after);
+  if (!options.slowdown_limit) return EXIT_SUCCESS;
+  const Gate gate = check_slowdown(std::cout, before, after, *options.slowdown_limit);
+  return gate == Gate::passed   ? EXIT_SUCCESS
+         : gate == Gate::slower ? gate_found_slowdown
+                                : gate_could_not_check;
+}
+
+void run_report(const ReaderOptions& options) {
+  options.outputs.check(options.files[0]);
+  const transom::report::Report report = transom::report::load(options.files[0]);
+  options.display.print(report);
+  options.outputs.write(report, "");
 }
 
 int run(int argc, char** argv) {
@@ -160,20 +232,22 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "transom " + std::string(transom::version));
   app.fallthrough()->require_subcommand(0, 1);
   transom::bench::Options options;
+  options.command = transom::bench::command_line({argv, argv + argc});
   add_bench(app, options);
   transom::doctor::Options doctor;
   add_doctor(app, doctor);
-  std::array<std::string, 2> files;
-  add_readers(app, files, options.outputs);
+  ReaderOptions reader;
+  add_readers(app, reader);
 
   transom::bench::Plan plan;
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
     if (app.got_subcommand("doctor")) return transom::doctor::run(doctor);
-    if (!app.got_subcommand("bench")) return EXIT_SUCCESS;
-    if (options.local) {
-      if (is_first_process()) transom::bench::run_local(options);
+    if (!app.got_subcommand("bench") || options.local) {
+      if (!is_first_process()) return EXIT_SUCCESS;
+      if (app.got_subcommand("compare")) return run_compare(reader);
+      options.local ? transom::bench::run_local(options) : run_report(reader);
       return EXIT_SUCCESS;
     }
     plan = transom::bench::make_plan(options);
@@ -192,6 +266,8 @@ int run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // A closed pipe or a limit on file sizes then fails one write, and the other results are saved.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
   try {
     return run(argc, argv);
   } catch (const std::exception& error) {

@@ -1,7 +1,8 @@
 # For tests that are scripts. Each gets an empty folder, WORK.
 cmake_policy(VERSION 3.20)
 
-# Runs a command, which must succeed or fail as said, and print `expected` exactly once.
+# Runs a command, which must print `expected` exactly once. `outcome` is success, failure, or the
+# exit code.
 function(expect outcome expected)
   execute_process(COMMAND ${ARGN} RESULT_VARIABLE code OUTPUT_VARIABLE text ERROR_VARIABLE text)
   string(REPLACE ";" "," unsplit "${text}") # a semicolon would make two matches of one
@@ -11,7 +12,7 @@ function(expect outcome expected)
   if(code EQUAL 0)
     set(got success)
   endif()
-  if(NOT got STREQUAL outcome OR NOT count EQUAL 1)
+  if(NOT (outcome STREQUAL got OR outcome STREQUAL code) OR NOT count EQUAL 1)
     message(FATAL_ERROR "${ARGN}: expected ${outcome} and one \"${expected}\", not ${code}:\n${text}")
   endif()
 endfunction()

@@ -1,4 +1,4 @@
-# Runs the transom command as a user would. Takes LAUNCH (for two ranks), TOOL, STUCK_MPI and WORK.
+# Runs the transom command as a user would. Takes LAUNCH (for two ranks), TOOL and WORK.
 cmake_minimum_required(VERSION 3.20)
 include("${CMAKE_CURRENT_LIST_DIR}/../support/script.cmake")
 
@@ -21,6 +21,13 @@ expect(failure "no GPU to use|was built without"
 expect(failure "cannot write .*missing" ${bench} --json "${WORK}/missing/results.json")
 
 expect(failure "\"8x\" is not 1 to 4 numbers" ${bench} --grid 8x)
+expect(failure "Write one grid as 16x16x16" ${bench} --grid 16,16,16)
+expect(failure "Write one grid as 16x16x16" ${bench} --grid 16 16 16)
+expect(failure "--html: a file's name must follow, not \"--json\"" ${bench} --html --json)
+expect(failure "--json: the file's name is empty" sh -c "'${TOOL}' bench --json ''")
+expect(failure "\"10\" is not a slowdown" "${TOOL}" compare a b --fail-above 10)
+expect(success "--local" "${TOOL}" bench --help) # once, like every other option
+expect(success "--max-size" "${TOOL}" bench --help)
 expect(failure "with --grid" ${bench} -p halo -s 64k)
 expect(failure "--width 9 is beyond" ${bench} --grid 8^3 --width 9)
 expect(failure "does not make the job's 2 ranks" ${bench} --split 2x2x1)
@@ -36,8 +43,24 @@ if(NOT json STREQUAL "kept")
   message(FATAL_ERROR "A run that failed has changed the file to: ${json}")
 endif()
 
-expect(success "2/2 +24 KiB" ${bench} -p bandwidth -s "1 KB,24kib" --rounds 3 --json "${file}")
+# The answer comes first, and the tables on request. This log is no terminal, so it has no colours.
+expect(success "bandwidth\n\nOf 2 cases, [^[]* 1 KiB +24 KiB\nbandwidth [^[]*Add --tables"
+  ${bench} -p bandwidth -s "1 KB,24kib" --rounds 3 --json "${file}")
+expect(success "GB/s +shared\\* +rma" "${TOOL}" report "${file}" --tables)
+expect(success "\\[1mOf 2 cases" "${TOOL}" report "${file}" --color always)
+file(GLOB files RELATIVE "${WORK}" "${WORK}/*")
+if(NOT files STREQUAL "results of a run.json")
+  message(FATAL_ERROR "A complete run has left ${files}")
+endif()
 file(READ "${file}" json)
+string(JSON command GET "${json}" command)
+string(JSON date GET "${json}" date)
+if(NOT "${date} ${command}" MATCHES "^2[-0-9]+T[:0-9]+Z .* bench -p bandwidth -s '1 KB,24kib' " OR
+    json MATCHES "partial|precondition_transports")
+  message(FATAL_ERROR "The run is described wrongly:\n${json}")
+endif()
+expect_json(STRING TYPE "${json}" compiler)
+expect_json(STRING TYPE "${json}" processor)
 expect_json(1 GET "${json}" format_version)
 expect_json(2 LENGTH "${json}" cases)
 expect_json(24576 GET "${json}" cases 1 bytes)
@@ -46,29 +69,29 @@ foreach(contender IN ITEMS transom one_sided two_sided floor)
   expect_json(NUMBER TYPE "${json}" cases 1 ${contender} median)
 endforeach()
 expect_json(NUMBER TYPE "${json}" cases 1 rivals answered transom_speedup)
-expect(success "Verdicts" "${TOOL}" report "${file}" --csv "${WORK}/answered.csv")
+expect(success "Of 2 cases" "${TOOL}" report "${file}" --csv "${WORK}/answered.csv")
 file(READ "${WORK}/answered.csv" csv)
 if(NOT csv MATCHES "\"answered\",\"two_sided\"")
   message(FATAL_ERROR "The report has lost a baseline:\n${csv}")
 endif()
 
 # A route that the environment forces keeps its name, and `hand-over` runs if it is named.
-expect(success "hand-over, [^\n]*programs\n[^\n]* message\\*" ${LAUNCH} env TRANSOM_ROUTE=message
-  "${TOOL}" bench -p permute,hand-over -s 8 --rounds 1 --skip one-sided --json "${file}")
+expect(success "hand-over, [^*]* message\\*" ${LAUNCH} env TRANSOM_ROUTE=message
+  "${TOOL}" bench -p permute,hand-over -s 8 --rounds 1 --skip one-sided --tables --json "${file}")
 file(READ "${file}" json)
 expect_json(message GET "${json}" cases 0 route)
 expect_json(NUMBER TYPE "${json}" cases 0 rivals Alltoall median)
 expect_json(NUMBER TYPE "${json}" cases 1 two_sided transom_speedup)
 
 # The user's own case, in every format.
-expect(success "Verdicts:" ${bench} --grid 6x10 --split 2x1 --width 2 --fields 3 --compute 20us
+expect(success "Of 1 case" ${bench} --grid 6x10 --split 2x1 --width 2 --fields 3 --compute 20us
   --rounds 3 --json "${file}" --csv "${WORK}/run.csv" --html "${WORK}/run.html")
 file(READ "${file}" json)
 expect_json(1 LENGTH "${json}" steps)
 expect_json("split 2x1" GET "${json}" steps 0 detail)
 expect_json(3360 GET "${json}" steps 0 bytes)
 expect_json(1 GET "${json}" binding 0 ranks 1 rank)
-set(contenders shared rma message Isend/Irecv persistent neighbourhood by-axis put+fence
+set(contenders shared rma message Isend/Irecv persistent neighbourhood by-axis datatypes put+fence
   put+lock-all shared-window)
 foreach(contender IN LISTS contenders)
   expect_json(NUMBER TYPE "${json}" steps 0 contenders ${contender} p99)
@@ -79,8 +102,27 @@ if(gasnet STREQUAL "NUMBER")
   list(APPEND contenders gasnet)
 endif()
 list(LENGTH contenders compared)
-expect(success "0 faster, 0 slower, ${compared} with no clear" "${TOOL}" compare "${file}" "${file}")
-expect(success "halo, 2 ranks on one node" "${TOOL}" report "${file}" --csv "${WORK}/again.csv"
+
+# A gate's exit code tells a slowdown from figures that it could not check.
+function(expect_gate code expected median disturbed)
+  foreach(run IN ITEMS "before;10;0" "after;${median};${disturbed}")
+    list(POP_FRONT run name value count)
+    foreach(contender IN LISTS contenders)
+      string(JSON json SET "${json}" steps 0 contenders ${contender} "{\"median\": ${value},
+        \"best\": ${value}, \"worst\": ${value}, \"turns\": 3, \"disturbed\": ${count},
+        \"family\": \"two_sided\"}")
+    endforeach()
+    file(WRITE "${WORK}/${name}.json" "${json}")
+  endforeach()
+  expect(${code} "${expected}"
+    "${TOOL}" compare "${WORK}/before.json" "${WORK}/after.json" --fail-above "25 %")
+endfunction()
+expect_gate(0 "0 faster, 0 slower, ${compared} with no clear.*PASSED" 10 0)
+expect_gate(0 "0 faster, ${compared} slower.*PASSED" 12 0)
+expect_gate(4 "${compared} figures became slower by 1.25x" 13 0)
+expect_gate(5 "${compared} figures could not be checked" 10 4)
+
+expect(success "2 ranks on one node" "${TOOL}" report "${file}" --csv "${WORK}/again.csv"
   --html "${WORK}/again.html")
 foreach(format IN ITEMS csv html)
   file(READ "${WORK}/run.${format}" first)
@@ -90,19 +132,11 @@ foreach(format IN ITEMS csv html)
   endif()
 endforeach()
 
-# A hang is a result.
-set(stuck ${LAUNCH} env "LD_PRELOAD=${STUCK_MPI}" "${TOOL}" bench -p updates -s 8 --rounds 1)
-expect(failure "HUNG: updates [^\n]*turn of neighbourhood" ${stuck} --time-limit 4 --json "${file}")
-file(READ "${file}" json)
-expect_json(STRING TYPE "${json}" hang)
-expect(success "left out by --skip" ${stuck} --skip two-sided)
-expect(success "left out by --skip" ${LAUNCH} env "LD_PRELOAD=${STUCK_MPI}" TEST_NO_WINDOW=1 "${TOOL}"
-  bench -p ping-pong,updates -s 8 --rounds 1 --time-limit 20 --skip one-sided,neighbourhood)
-expect(success "Verdicts" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
+expect(success "Of 1 case" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
 
 expect(failure "no local pattern \"face\"" "${TOOL}" bench --local -p face)
 expect(failure "excludes" "${TOOL}" bench --local --size 8)
-expect(success "2 threads, 1000 live" "${TOOL}" bench --local --rounds 1 --json "${file}")
+expect(success "pool, 2 threads, 1000 live" "${TOOL}" bench --local --rounds 1 --json "${file}")
 file(READ "${file}" json)
 expect_json(8 LENGTH "${json}" local)
 expect_json(NUMBER TYPE "${json}" local 0 rivals malloc transom_speedup)
@@ -110,7 +144,7 @@ expect_json(baseline GET "${json}" local 0 rivals malloc family)
 expect_json(variant GET "${json}" local 0 rivals "10x as many" family)
 
 # Every pattern runs, and so checks its own transfers.
-expect(success "rounds of allocate and free" ${bench} --max-size 32k --rounds 1 --json "${file}")
+expect(success "An idle area holds" ${bench} --max-size 32k --rounds 1 --json "${file}")
 file(READ "${file}" json)
 string(JSON cases LENGTH "${json}" cases)
 math(EXPR last "${cases} - 1")

@@ -1,5 +1,8 @@
 if(TARGET transom_tool)
-  transom_add_test_program(report_tests tool/busy_program_test.cpp tool/report_test.cpp)
+  transom_add_test_program(report_tests tool/busy_program_test.cpp tool/compare_test.cpp
+    tool/files_test.cpp tool/formats_test.cpp tool/sampling_test.cpp tool/stored_runs_test.cpp
+    tool/trace_names_test.cpp tool/verdict_test.cpp
+    "${PROJECT_SOURCE_DIR}/src/tool/bench/harness/sampling.cpp")
   target_link_libraries(report_tests PRIVATE transom_report GTest::gtest_main)
   target_compile_definitions(report_tests PRIVATE STORED_RUN="${CMAKE_CURRENT_LIST_DIR}/format_1.json")
   add_test(NAME tool.report COMMAND report_tests)
@@ -11,9 +14,11 @@ if(TARGET transom_tool)
   target_link_libraries(stuck_mpi PRIVATE MPI::MPI_CXX)
   transom_launcher(launcher 2)
   list(JOIN launcher "$<SEMICOLON>" launcher)
-  transom_add_mpi_test(tool LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
-    "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/tool"
-    "-DSTUCK_MPI=$<TARGET_FILE:stuck_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/bench_test.cmake")
+  foreach(script IN ITEMS bench troubled_runs)
+    transom_add_mpi_test(tool.${script} LABEL tool COMMAND "${CMAKE_COMMAND}" "-DLAUNCH=${launcher}"
+      "-DTOOL=$<TARGET_FILE:transom_tool>" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${script}"
+      "-DSTUCK_MPI=$<TARGET_FILE:stuck_mpi>" -P "${CMAKE_CURRENT_LIST_DIR}/${script}_test.cmake")
+  endforeach()
   add_library(faulty_mpi MODULE tool/faulty_mpi.cpp)
   transom_configure(faulty_mpi)
   target_include_directories(faulty_mpi PRIVATE .)
@@ -36,24 +41,29 @@ if(TARGET transom_tool)
   transom_add_mpi_test(tool.3 LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,transpose,updates,fetch-add,fence
       --max-size 16k --rounds 1)
+  # With two axes split, boxes for one peer differ in shape, and a datatype must keep their order.
+  transom_add_mpi_test(tool.4 LABEL tool RANKS 4
+    COMMAND "$<TARGET_FILE:transom_tool>" bench --grid 3x4x5 --fields 2 --width 2 --rounds 1 --tables
+      --skip rma,message,one-sided,neighbourhood,persistent
+    PRINTS "by-axis +[0-9].*datatypes +[0-9]")
   transom_add_mpi_test(tool.plans LABEL tool RANKS 3
-    COMMAND "$<TARGET_FILE:transom_tool>" bench -s 4k --rounds 1 --skip rma,message,one-sided
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -s 4k --rounds 1 --tables --skip rma,message,one-sided
       -p mesh,mesh-reduce,mesh-build,mesh-build-range,pencils
-    PRINTS "in-place.*Alltoall.*Verdicts.*mesh-reduce.*pencils")
+    PRINTS "Of 5 cases.*mesh-reduce.*pencils.*in-place.*Alltoall")
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
-    PRINTS "Verdicts.*halo, 3 ranks on 2 nodes.*ping-pong, 2 ranks on one node.*ping-pong, 2 ranks on 2 nodes")
+    PRINTS "3 ranks on 2 nodes.*halo.*2 ranks on 2 nodes.*halo.*ping-pong.*2 ranks on one node.*halo.*ping-pong")
   # The cubes have edges of 1 and 5, so the slabs are empty or unequal.
   transom_add_mpi_test(tool.permute LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p permute,permute-exposed,strided -s 16,2000
-      --rounds 1 --skip one-sided
-    PRINTS "permute-exposed, 3 ranks on 2 nodes.* auto. +shared +rma +message .*Verdicts")
+      --rounds 1 --skip one-sided --tables
+    PRINTS "permute-exposed, 3 ranks on 2 nodes.* auto. +shared +rma +message ")
   # Each row has three ratios: to the two baselines, and to the floor.
   transom_add_mpi_test(tool.floor LABEL tool RANKS 1,1
-    COMMAND "$<TARGET_FILE:transom_tool>" bench -p rate --rounds 1 --skip one-sided,rma,message
-    PRINTS "8 B +[^a-z]*x +[^a-z]*x +[^a-z]*x.*Verdicts")
+    COMMAND "$<TARGET_FILE:transom_tool>" bench -p rate --rounds 1 --skip one-sided,rma,message --tables
+    PRINTS "8 B +[^a-z]*x +[^a-z]*x +[^a-z]*x")
   set_tests_properties(tool.2+1 tool.permute tool.floor PROPERTIES
-    FAIL_REGULAR_EXPRESSION "HUNG|transom:")
+    FAIL_REGULAR_EXPRESSION "PARTIAL|transom:")
 endif()
 
 if(TRANSOM_BUILD_EXAMPLES)

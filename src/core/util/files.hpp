@@ -20,8 +20,8 @@ struct TRANSOM_EXPORT DescriptorKind {
 using Descriptor = Handle<DescriptorKind>;
 
 /// Repeats `pwrite` until all of `data` is written. Returns false, with `errno` set, if it fails.
-[[nodiscard]] bool write_fully(const Descriptor& file, std::size_t offset,
-                               std::span<const std::byte> data) noexcept;
+[[nodiscard]] TRANSOM_EXPORT bool write_fully(const Descriptor& file, std::size_t offset,
+                                              std::span<const std::byte> data) noexcept;
 
 /// Reads the number after `key` at the start of a line, or the file's first if there is no key.
 [[nodiscard]] TRANSOM_EXPORT std::optional<std::size_t> read_number(

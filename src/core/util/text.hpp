@@ -66,8 +66,8 @@ template <class Range>
 /// The text of an `errno` value.
 [[nodiscard]] TRANSOM_EXPORT std::string system_error_text(int code);
 
-[[nodiscard]] std::string_view trimmed(std::string_view text) noexcept;
-[[nodiscard]] std::string in_lower_case(std::string_view text);
+[[nodiscard]] TRANSOM_EXPORT std::string_view trimmed(std::string_view text) noexcept;
+[[nodiscard]] TRANSOM_EXPORT std::string in_lower_case(std::string_view text);
 
 /// What follows the last slash.
 [[nodiscard]] TRANSOM_EXPORT std::string_view base_name(std::string_view path) noexcept;

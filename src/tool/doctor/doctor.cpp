@@ -12,7 +12,7 @@
 #include "tool/doctor/hosts.hpp"
 #include "tool/job/job.hpp"
 #include "tool/job/watchdog.hpp"
-#include "tool/report/outputs.hpp"
+#include "tool/report/files.hpp"
 
 #include <iostream>
 

@@ -32,7 +32,7 @@ void Watchdog::watch(const std::stop_token& stop) {
     if (stop.stop_requested()) return;
   }
   const std::string seconds = report::format_number(std::chrono::duration<double>(limit_).count());
-  const std::string who = variant_.empty() ? "" : detail::concat(", in a turn of ", variant_);
+  const std::string who = variant_.empty() ? "" : detail::concat(", in a sample of ", variant_);
   try {
     on_hang_(detail::concat(work_, " was stuck for ", seconds, " s", who), variant_);
   } catch (const std::exception& error) {

@@ -1,5 +1,6 @@
+#include "tool/report/compare.hpp"
+
 #include "core/util/text.hpp"
-#include "tool/report/formats.hpp"
 #include "tool/report/text.hpp"
 #include "tool/report/verdict.hpp"
 
@@ -26,20 +27,23 @@ const Case* find_match(const Case& one, const Series& in) {
   return found != in.cases.end() ? &*found : nullptr;
 }
 
+/// The default route is the same variant in both runs, even if its name has changed.
+const Entry* find_match(const Entry& entry, const Case& in) {
+  const auto found = std::ranges::find_if(in.entries, [&](const Entry& other) {
+    return other.family == entry.family &&
+           (entry.family == Family::transom || other.name == entry.name);
+  });
+  return found != in.entries.end() ? &*found : nullptr;
+}
+
 class Comparison {
  public:
   explicit Comparison(std::ostream& out) : out_(out) {}
 
   void compare_environments(const Report& before, const Report& after) {
-    std::vector<std::string> names;
-    for (const Report* report : {&before, &after}) {
-      for (const auto& [name, text] : report->environment) {
-        if (std::ranges::count(names, name) == 0) names.push_back(name);
-      }
-    }
-    for (const std::string& name : names)
-      print_change(name, before.environment_value(name), after.environment_value(name));
-    print_change("Hang", before.hang, after.hang);
+    compare_facts(before.environment, after.environment);
+    compare_facts(before.settings, after.settings);
+    print_change("Partial", before.partial, after.partial);
   }
 
   void compare_series(const Series& before, const Series& after) {
@@ -53,9 +57,9 @@ class Comparison {
       }
       print_change(concat("  ", one.label), old->detail, one.detail);
       for (const Entry& entry : one.entries)
-        compare_entry(after, one, old->find(entry.name), &entry);
+        compare_entry(after, one, find_match(entry, *old), &entry);
       for (const Entry& entry : old->entries) {
-        if (one.find(entry.name) == nullptr) compare_entry(after, one, &entry, nullptr);
+        if (find_match(entry, one) == nullptr) compare_entry(after, one, &entry, nullptr);
       }
     }
     for (const Case& one : before.cases) {
@@ -68,12 +72,14 @@ class Comparison {
   }
 
   void print_summary() const {
-    if (faster_ + slower_ + same_ == 0) {
+    if (faster_ + slower_ + same_ + unreliable_ == 0) {
       out_ << "\nThe two runs have no figure in common.\n";
     } else {
       out_ << '\n'
            << faster_ << " faster, " << slower_ << " slower, " << same_
-           << " with no clear difference.\n";
+           << " with no clear difference"
+           << (unreliable_ > 0 ? concat(", ", unreliable_, " too noisy or too few to tell") : "")
+           << ".\n";
     }
   }
 
@@ -82,6 +88,13 @@ class Comparison {
   std::ostream& line() {
     if (!title_.empty()) out_ << '\n' << std::exchange(title_, {}) << '\n';
     return out_;
+  }
+
+  void compare_facts(const Facts& before, const Facts& after) {
+    for (const auto& [name, text] : before) print_change(name, text, value_in(after, name));
+    for (const auto& [name, text] : after) {
+      if (value_in(before, name).empty()) print_change(name, "", text);
+    }
   }
 
   void print_change(const std::string& name, const std::string& before, const std::string& after) {
@@ -100,7 +113,8 @@ class Comparison {
     if (ran(before) && ran(after)) {
       const bool is_faster = is_clearly_faster(series, *after->statistics, *before->statistics);
       const bool is_slower = is_clearly_faster(series, *before->statistics, *after->statistics);
-      ++(is_faster ? faster_ : is_slower ? slower_ : same_);
+      const bool can_tell = is_reliable(*before->statistics) && is_reliable(*after->statistics);
+      ++(is_faster ? faster_ : is_slower ? slower_ : can_tell ? same_ : unreliable_);
       if (!is_faster && !is_slower) return;
       const double ratio = speedup(series, *after->statistics, *before->statistics);
       how = is_faster ? concat("  ", format_number(ratio), "x faster")
@@ -119,6 +133,22 @@ class Comparison {
   std::size_t faster_ = 0;
   std::size_t slower_ = 0;
   std::size_t same_ = 0;
+  std::size_t unreliable_ = 0;
+};
+
+/// The figures that fail a gate for one kind of reason.
+struct Objections {
+  void print(std::ostream& out, const std::string& heading) const {
+    constexpr std::size_t most_shown = 20;
+    if (lines.empty()) return;
+    out << '\n'
+        << lines.size() << (lines.size() == 1 ? " figure " : " figures ") << heading << ":\n";
+    for (std::size_t i = 0; i < std::min(lines.size(), most_shown); ++i)
+      out << "  " << lines[i] << '\n';
+    if (lines.size() > most_shown) out << "  and " << lines.size() - most_shown << " more\n";
+  }
+
+  std::vector<std::string> lines;
 };
 
 }  // namespace
@@ -138,6 +168,52 @@ void compare(std::ostream& out, const Report& before, const Report& after) {
       out << '\n' << title_of(series) << ": only in the first\n";
   }
   comparison.print_summary();
+}
+
+Gate check_slowdown(std::ostream& out, const Report& before, const Report& after, double limit) {
+  Objections slower;
+  Objections unchecked;
+  std::size_t figures = 0;
+  for (const Series& series : before.series) {
+    const Series* const new_series = find_match(series, after);
+    for (const Case& one : series.cases) {
+      const Case* const new_case = new_series != nullptr ? find_match(one, *new_series) : nullptr;
+      for (const Entry& old : one.entries) {
+        if (!old.statistics || old.family == Family::non_mpi) continue;
+        ++figures;
+        const Entry* const now = new_case != nullptr ? find_match(old, *new_case) : nullptr;
+        const std::string what =
+            concat(title_of(series), ", ", one.label, ", ", title_of(old.name, old.family), ": ");
+        if (now == nullptr || !now->statistics) {
+          unchecked.lines.push_back(what + "not in the second run");
+        } else if (!is_reliable(*old.statistics) || !is_reliable(*now->statistics)) {
+          unchecked.lines.push_back(what + "too noisy, or too few samples");
+        } else if (is_clearly_faster(series, *old.statistics, *now->statistics, limit)) {
+          const double ratio = speedup(series, *old.statistics, *now->statistics);
+          slower.lines.push_back(concat(what, format_number(ratio), "x slower"));
+        } else if (speedup(series, *old.statistics, *now->statistics) >= limit &&
+                   std::max(old.statistics->spread(), now->statistics->spread()) > widest_spread) {
+          unchecked.lines.push_back(what + "slower, but too noisy to tell");
+        }
+      }
+    }
+  }
+  const std::string by_limit = concat("by ", format_number(limit), "x or more");
+  slower.print(out, "became slower " + by_limit);
+  unchecked.print(out, "could not be checked");
+  if (!slower.lines.empty()) {
+    out << "\nFAILED: the second run is slower.\n";
+    return Gate::slower;
+  }
+  if (!unchecked.lines.empty() || figures == 0 || !before.partial.empty()) {
+    out << "\nFAILED: "
+        << (unchecked.lines.empty() ? "the first run is partial or empty"
+                                    : "the second run may be slower")
+        << ".\n";
+    return Gate::unproven;
+  }
+  out << "\nPASSED: no figure of " << figures << " became slower " << by_limit << ".\n";
+  return Gate::passed;
 }
 
 }  // namespace transom::report

@@ -20,10 +20,14 @@ std::string cell(std::string_view text) {
 std::string to_csv(const Report& report) {
   std::ostringstream out;
   out << "pattern,ranks,nodes,case,bytes,contender,family,unit,median,better_quartile,"
-         "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts\r\n";
-  const auto end_line = [&](const std::string& note) {
-    out << cell(note) << ',' << cell(report.environment_value("MPI")) << ','
-        << cell(report.environment_value("Hosts")) << "\r\n";
+         "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts,disturbed,date,settings\r\n";
+  std::string settings;
+  for (const auto& [name, value] : report.settings)
+    settings.append(settings.empty() ? "" : "; ").append(name).append("=").append(value);
+  const auto end_line = [&](const std::string& note, const std::string& disturbed) {
+    out << cell(note) << ',' << cell(value_in(report.environment, "MPI")) << ','
+        << cell(value_in(report.environment, "Hosts")) << ',' << disturbed << ','
+        << cell(value_in(report.environment, "Date")) << ',' << cell(settings) << "\r\n";
   };
   for (const Series& series : report.series) {
     for (const Case& one : series.cases) {
@@ -40,13 +44,14 @@ std::string to_csv(const Report& report) {
         } else {
           out << ",,,,,,,,";
         }
-        end_line(entry.skipped);
+        end_line(entry.skipped,
+                 entry.statistics ? std::to_string(entry.statistics->disturbed) : "");
       }
     }
   }
-  if (!report.hang.empty()) {
-    out << cell("hang") << ",,,,,,,,,,,,,,,,";
-    end_line(report.hang);
+  if (!report.partial.empty()) {
+    out << cell("partial") << ",,,,,,,,,,,,,,,,";
+    end_line(report.partial, "");
   }
   return out.str();
 }

@@ -1,5 +1,6 @@
 #include "tool/report/document.hpp"
 
+#include "core/util/arithmetic.hpp"
 #include "core/util/text.hpp"
 #include "tool/report/text.hpp"
 
@@ -8,25 +9,24 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
-#include <system_error>
+#include <set>
 
 namespace transom::report {
 namespace {
 
 using detail::concat;
 
-/// Replaces control characters, which a terminal would interpret.
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return text;
+constexpr std::size_t most_series = 500;
+constexpr std::size_t most_variants = 64;
+
+/// Returns null if the key is absent. Unlike `value`, it copies nothing.
+const Json& optional_at(const Json& object, const char* key) {
+  static const Json absent;
+  return object.contains(key) ? object[key] : absent;
 }
 
 std::string text_at(const Json& object, const char* key, const std::string& otherwise = {}) {
-  return printable(object.value(key, otherwise));
+  return printable(object.contains(key) ? object[key].get<std::string>() : otherwise);
 }
 
 Entry read_entry(const std::string& name, Family family, const Json& cell) {
@@ -45,7 +45,8 @@ Entry read_entry(const std::string& name, Family family, const Json& cell) {
                       .worst = positive("worst", "worst"),
                       .samples = cell.at("turns").get<std::size_t>(),
                       .p99 = {},
-                      .overlap = {}};
+                      .overlap = {},
+                      .disturbed = cell.value("disturbed", std::size_t{0})};
   if (cell.contains("p99")) entry.statistics->p99 = positive("p99", "p99");
   if (cell.contains("overlap"))
     entry.statistics->overlap = std::clamp(cell["overlap"].get<double>(), 0.0, 1.0);
@@ -97,15 +98,16 @@ std::vector<Entry> entries_of_local(const Json& one, const Json& /*document*/) {
 void add_case(Report& report, const Json& one, const Json& document, std::vector<Entry> entries) {
   const std::string pattern = printable(one.at("pattern").get<std::string>());
   const bool has_mpi = document.contains("mpi");
-  const Json hosts = document.value("hosts", Json::array({""}));
+  const Json& hosts = optional_at(document, "hosts");
   const int ranks = one.value("ranks", has_mpi ? 2 : 0);
   const int nodes = one.value("nodes", hosts.empty() || hosts.front() == hosts.back() ? 1 : 2);
   auto series = std::ranges::find_if(report.series, [&](const Series& known) {
     return known.pattern == pattern && known.ranks == ranks && known.nodes == nodes;
   });
   if (series == report.series.end()) {
-    const std::string description =
-        text_at(document.value("patterns", Json::object()), pattern.c_str());
+    if (report.series.size() == most_series)
+      throw InvalidArgument(concat("it has more than ", most_series, " patterns"));
+    const std::string description = text_at(optional_at(document, "patterns"), pattern.c_str());
     series = report.series.insert(
         series,
         {pattern, description, printable(one.at("unit").get<std::string>()), ranks, nodes, {}});
@@ -129,95 +131,104 @@ void add_environment(Report& report, const Json& document) {
                ? concat(text, between, "and ", list.size() - most_shown, " more")
                : text;
   };
+  add("Date", text_at(document, "date"));
+  add("Command", text_at(document, "command"));
   add("Transom", text_at(document, "transom"));
+  add("Compiler", text_at(document, "compiler"));
   add("MPI", text_at(document, "mpi"));
+  add("Processor", text_at(document, "processor"));
   add("Ranks", document.contains("ranks") ? concat(document["ranks"].get<int>()) : "");
-  add("Hosts", join(document.value("hosts", Json::array()), ", ",
+  add("Hosts", join(optional_at(document, "hosts"), ", ",
                     [](const Json& host) { return host.get<std::string>(); }));
-  add("Binding", join(document.value("binding", Json::array()), "; ", [&](const Json& node) {
+  add("Binding", join(optional_at(document, "binding"), "; ", [&](const Json& node) {
         return join(node.at("ranks"), "; ", [](const Json& rank) {
           return concat("rank ", rank.at("rank").get<int>(), " on ", text_at(rank, "processors"));
         });
       }));
   add("Default route", text_at(document, "route"));
   add("Kernels", text_at(document, "kernels"));
-  add("Device", text_at(document.value("device", Json::object()), "name"));
-  add("Ordering", text_at(document.value("device", Json::object()), "ordering"));
+  add("Device", text_at(optional_at(document, "device"), "name"));
+  add("Ordering", text_at(optional_at(document, "device"), "ordering"));
   add("Computation",
       document.contains("compute_us")
           ? format_number(document["compute_us"].get<double>()) + " us in each whole step"
           : "");
   add("Progress thread", document.value("progress_thread", false) ? "on" : "");
   add("Crowding", document.value("crowded", false) ? "some ranks share a core" : "");
+  for (const auto& [name, value] : optional_at(document, "settings").items())
+    report.settings.emplace_back(printable(name), printable(value.get<std::string>()));
 }
 
-std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::error_code ignored;
-  const int code = !file ? errno : std::filesystem::is_directory(path, ignored) ? EISDIR : 0;
-  if (code != 0)
-    throw InvalidArgument(concat("cannot read \"", path, "\": ", detail::system_error_text(code)));
-  std::ostringstream text;
-  text << file.rdbuf();
-  return text.str();
+void add_cautions(Report& report, const Json& document) {
+  const auto add = [&](bool applies, const std::string& text) {
+    if (applies) report.cautions.push_back(text);
+  };
+  add(document.value("checked", false),
+      "TRANSOM_CHECK is set, which makes Transom many times slower. Unset it to measure speed.");
+  add(!value_in(report.settings, "TRANSOM_TRACE").empty(),
+      "TRANSOM_TRACE is set, which slows every request of Transom. Unset it to measure speed.");
+  for (const char* name : {"TRANSOM_ROUTE", "TRANSOM_KERNELS"}) {
+    const std::string value = value_in(report.settings, name);
+    add(!value.empty() && detail::in_lower_case(value) != "auto",
+        concat(name, "=", value, " is set, so these are not the figures of Transom's own choice."));
+  }
+  add(!document.value("optimized", true),
+      "This command was compiled without optimization, which slows Transom more than MPI.");
+  add(document.value("progress_thread", false),
+      "The progress thread ran, and drove MPI for the baselines too.");
+  add(document.value("crowded", false),
+      "Some ranks share a core, so this measures the scheduler too.");
+  add(optional_at(optional_at(document, "device"), "shared") == true,
+      "Ranks share one GPU, so this measures its switching between processes too.");
 }
 
-/// Returns the JSON library's message without its error code.
-std::string reason_of(const Json::exception& error) {
-  const std::string_view text = error.what();
-  return printable(std::string(text.substr(text.find(']') + 2, 200)));
+std::string memory_text(const Json& memory) {
+  if (memory.contains("skipped"))
+    return concat("Memory was not measured: ", text_at(memory, "skipped"), ".");
+  const auto number = [&](const char* key) { return memory.at(key).get<std::size_t>(); };
+  const auto growth = memory.at("resident_growth_bytes").get<std::ptrdiff_t>();
+  return concat(
+      "An idle area holds ", detail::bytes_text(number("idle_bytes")), ", and ",
+      number("live_buffers"), " buffers of 4 KiB take ", number("windows"), " windows. Over ",
+      number("rounds"), " rounds of allocating and freeing, resident memory ",
+      growth < 0 ? "shrank" : "grew", " by ", detail::bytes_text(detail::magnitude(growth)), ".");
+}
+
+std::string partial_text(const Json& document) {
+  if (!document.contains("partial")) return text_at(document, "hang");
+  const Json& partial = document["partial"];
+  return concat("the run finished ", partial.at("finished").get<std::size_t>(), " of ",
+                partial.at("planned").get<std::size_t>(), " cases, as ",
+                text_at(partial, "reason"));
+}
+
+void check_variants(const Series& series) {
+  std::set<std::string_view> names;
+  for (const Case& one : series.cases) {
+    for (const Entry& entry : one.entries) names.insert(entry.name);
+  }
+  if (names.size() > most_variants)
+    throw InvalidArgument(concat(series.pattern, " has more than ", most_variants, " variants"));
 }
 
 }  // namespace
 
-Json load(const std::string& path) {
-  const auto invalid_file = [&](const auto&... why) {
-    return InvalidArgument(concat("\"", path, "\" ", why...));
-  };
-  constexpr const char* wanted = ". Give a file from transom bench --json";
-  const std::string text = read_file(path);
-  if (text.empty()) throw invalid_file("is empty", wanted);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw invalid_file("is UTF-16. Save it as UTF-8");
-  Json document;
-  try {
-    document = Json::parse(text);
-  } catch (const Json::parse_error& error) {
-    if (error.byte > text.size())
-      throw invalid_file("is cut off after ", text.size(),
-                         " bytes. Copy it again, or repeat the run");
-    throw invalid_file("is not JSON: ", reason_of(error), wanted);
-  } catch (const Json::exception& error) {
-    throw invalid_file("is damaged: ", reason_of(error));
-  }
-  if (!document.is_object() || document.value("format", Json()) != format_name) {
-    throw invalid_file("is JSON, but does not hold Transom's results", wanted);
-  }
-  try {
-    const int version = document.at("format_version").get<int>();
-    if (version <= format_version) {
-      static_cast<void>(parse_report(document));
-      return document;
-    }
-  } catch (const Json::exception& error) {
-    throw invalid_file("is damaged: ", reason_of(error));
-  } catch (const InvalidArgument& error) {
-    throw invalid_file("is damaged: ", detail::without_prefix(error.what()));
-  }
-  throw invalid_file("has format version ", document["format_version"].dump(),
-                     ", but this transom reads up to ", format_version, ". Use a newer one");
-}
-
 Report parse_report(const Json& document) {
-  Report report{.environment = {}, .series = {}, .hang = text_at(document, "hang")};
+  Report report{.environment = {}, .series = {}, .partial = partial_text(document)};
   add_environment(report, document);
+  add_cautions(report, document);
+  if (document.contains("memory")) report.memory = memory_text(document["memory"]);
   using Reader = std::vector<Entry> (*)(const Json&, const Json&);
+  std::size_t cases = 0;
   for (const auto& [key, read] : {std::pair<const char*, Reader>{"steps", entries_of_step},
                                   {"cases", entries_of_case},
                                   {"local", entries_of_local}}) {
-    if (!document.contains(key)) continue;
-    for (const Json& one : document[key]) add_case(report, one, document, read(one, document));
+    const Json& list = optional_at(document, key);
+    if ((cases += list.size()) > most_cases)
+      throw InvalidArgument(concat("it has more than ", most_cases, " cases"));
+    for (const Json& one : list) add_case(report, one, document, read(one, document));
   }
+  std::ranges::for_each(report.series, check_variants);
   return report;
 }
 

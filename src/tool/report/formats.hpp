@@ -7,6 +7,12 @@
 
 namespace transom::report {
 
+/// Prints the answer in one sentence and one grid, and then what was measured on.
+void print_summary(std::ostream& out, const Report& report, bool in_colour);
+
+/// Prints every figure, and the verdict on each pattern.
+void print_tables(std::ostream& out, const Report& report);
+
 /// Returns a line for each variant at each case.
 [[nodiscard]] std::string to_csv(const Report& report);
 
@@ -18,8 +24,5 @@ namespace transom::report {
 
 /// Escapes text for HTML and SVG.
 [[nodiscard]] std::string escaped(std::string_view text);
-
-/// Prints what differs between two runs.
-void compare(std::ostream& out, const Report& before, const Report& after);
 
 }  // namespace transom::report

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include "tool/report/report.hpp"
 
 #include <string>
 
@@ -13,14 +13,23 @@ struct Outputs {
   std::string html;
 
   /// Throws InvalidArgument unless all files can be written, and differ from each other and from
-  /// `input`. It changes no file.
-  void check(const std::string& input = {}) const;
+  /// `other`. It changes no file.
+  void check(const std::string& other) const;
+
+  /// Returns names that replace nothing: "run.json" if that does not exist, or else the first free
+  /// one of "run.partial.json", "run.partial-2.json" and so on. Streams are left out.
+  [[nodiscard]] Outputs with_free_names() const;
+
+  /// Writes every file that it can, and then throws Error if one failed.
+  void write(const Report& report, const std::string& json_text) const;
 };
 
-/// Replaces an existing file only once the new one is complete. Throws Error.
-void write(const std::string& text, const std::string& path);
+/// What is printed of the results.
+struct Display {
+  bool tables = false;
+  bool in_colour = false;
 
-/// Prints the verdicts, and writes the files.
-void write_results(const nlohmann::ordered_json& document, const Outputs& outputs);
+  void print(const Report& report) const;
+};
 
 }  // namespace transom::report

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -40,7 +41,22 @@ struct Statistics {
   std::size_t samples;
   std::optional<double> p99;
   std::optional<double> overlap;
+  std::size_t disturbed = 0;  ///< The samples in which a rank lost its core, kept or taken again.
+
+  /// The interquartile range, as a share of the median.
+  [[nodiscard]] double spread() const {
+    return std::abs(worse_quartile - better_quartile) / median;
+  }
+
+  /// Whether most of the samples that were taken were disturbed.
+  [[nodiscard]] bool is_disturbed() const { return disturbed > samples; }
 };
+
+/// Fewer samples show nothing of their spread.
+inline constexpr std::size_t least_samples = 3;
+
+/// Samples with a larger spread are taken again, and cannot show that two variants are level.
+inline constexpr double widest_spread = 0.25;
 
 struct Entry {
   std::string name;
@@ -73,6 +89,10 @@ struct Series {
 
   [[nodiscard]] bool is_rate() const { return unit == "GB/s"; }
 
+  [[nodiscard]] bool has_group_of(const Series& other) const {
+    return ranks == other.ranks && nodes == other.nodes;
+  }
+
   /// Returns the first entry of each variant that has statistics.
   [[nodiscard]] std::vector<const Entry*> variants() const {
     std::vector<const Entry*> firsts;
@@ -90,19 +110,21 @@ struct Series {
   [[nodiscard]] double cost(double value) const { return is_rate() ? 1 / value : value; }
 };
 
-struct Report {
-  /// Names and values that describe the machine and the settings.
-  std::vector<std::pair<std::string, std::string>> environment;
-  std::vector<Series> series;
-  std::string hang;
+using Facts = std::vector<std::pair<std::string, std::string>>;
 
-  /// Returns nothing for an unknown name.
-  [[nodiscard]] std::string environment_value(std::string_view name) const {
-    for (const auto& [key, text] : environment) {
-      if (key == name) return text;
-    }
-    return {};
-  }
+/// Returns nothing for an unknown name.
+[[nodiscard]] inline std::string value_in(const Facts& facts, std::string_view name) {
+  const auto found = std::ranges::find(facts, name, &Facts::value_type::first);
+  return found != facts.end() ? found->second : "";
+}
+
+struct Report {
+  Facts environment;  ///< Names and values that describe the machine and the run.
+  std::vector<Series> series;
+  Facts settings{};                     ///< The variables and files that steer Transom and MPI.
+  std::string partial{};                ///< Why the run lacks cases, if it does.
+  std::vector<std::string> cautions{};  ///< Sentences on what has distorted the figures.
+  std::string memory{};                 ///< The result of the pattern `memory`, in words.
 };
 
 }  // namespace transom::report

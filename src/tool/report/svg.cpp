@@ -15,8 +15,8 @@ constexpr double top = 40;
 constexpr double bottom = 320;
 
 /// Colour-blind readers can tell these colours apart. The dashes distinguish the families.
-constexpr std::array colours{"#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00",
-                             "#cc79a7", "#000000", "#7f7f7f", "#8c510a"};
+constexpr std::array colours{"#0072b2", "#56b4e9",      "#009e73", "#d55e00", "#e69f00",
+                             "#cc79a7", "currentColor", "#7f7f7f", "#8c510a"};
 constexpr std::array dashes{"none", "none", "7 3", "2 3", "9 3 2 3", "none"};
 
 class Plot {
@@ -74,7 +74,7 @@ class Plot {
 
   void rule(double x1, double y1, double x2, double y2) {
     out_ << "<path d=\"M" << x1 << ' ' << y1 << 'L' << x2 << ' ' << y2
-         << "\" stroke=\"#e1e4e8\"/>\n";
+         << "\" class=\"rule\" stroke=\"#e1e4e8\"/>\n";
   }
 
   void draw_values() {

@@ -4,77 +4,60 @@
 #include "tool/report/text.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <span>
-#include <sstream>
 
 namespace transom::report {
 namespace {
 
 using detail::concat;
 
-constexpr std::size_t min_samples = 3;
-
-/// The verdict on one case.
-struct CaseVerdict {
-  const Case* where;
-  std::string claim;  // Adjacent cases with the same claim share a sentence.
-  double ratio = 0;   // This is 0 if no ratio is to be printed.
-  std::string against{};
-};
-
-const Entry* fastest(const Series& series, const Case& one, Family family) {
+const Entry* fastest(const Series& series, const Case& one,
+                     std::initializer_list<Family> families) {
   const Entry* best = nullptr;
   for (const Entry& entry : one.entries) {
-    if (entry.family != family || !entry.statistics) continue;
+    if (!entry.statistics || std::ranges::count(families, entry.family) == 0) continue;
     if (best == nullptr || speedup(series, *entry.statistics, *best->statistics) > 1) best = &entry;
   }
   return best;
 }
 
-/// The baseline is the fastest two-sided variant, if there is one. The candidate is Transom on its
-/// default route. Another route or plain one-sided MPI replaces the candidate if it beats the
-/// baseline where the candidate does not, or clearly beats both.
-CaseVerdict judge_case(const Series& series, const Case& one) {
-  const auto beats = [&](const Entry* entry, const Entry* other) {
-    return entry != nullptr &&
-           (other == nullptr || is_clearly_faster(series, *entry->statistics, *other->statistics));
-  };
-  const Entry* baseline = nullptr;
-  for (const Family family : {Family::two_sided, Family::one_sided, Family::non_mpi}) {
-    if (baseline == nullptr) baseline = fastest(series, one, family);
-  }
-  const Entry* candidate = fastest(series, one, Family::transom);
-  if (candidate == nullptr) candidate = fastest(series, one, Family::other_route);
-  if (baseline == nullptr) return {&one, "nothing to compare"};
-  for (const Family family : {Family::other_route, Family::one_sided}) {
-    const Entry* const other = fastest(series, one, family);
-    if (beats(other, baseline) && (beats(other, candidate) || !beats(candidate, baseline))) {
-      candidate = other;
-    }
-  }
-  if (candidate == nullptr) return {&one, "nothing to compare"};
-  if (std::min(candidate->statistics->samples, baseline->statistics->samples) < min_samples) {
-    return {&one, "too few turns to tell"};
-  }
+/// What a sentence says of one case. Adjacent cases with the same words share a sentence.
+struct Claim {
+  const Case* where;
+  double ratio;
+  std::string before_ratio;
+  std::string after_ratio{};
+};
 
-  const double ratio = speedup(series, *candidate->statistics, *baseline->statistics);
-  if (beats(candidate, baseline)) {
-    const std::string who = candidate->family == Family::transom ? "Transom"
-                            : candidate->family == Family::one_sided
-                                ? "plain one-sided MPI"
-                                : concat("Transom with TRANSOM_ROUTE=", candidate->name);
-    return {&one, who + " wins", ratio,
-            baseline->family == Family::two_sided ? " over the best two-sided way"
-                                                  : concat(" over ", baseline->name)};
+Claim claim_of(const Series& series, const Case& one) {
+  const Verdict found = judge(series, one);
+  const auto claim = [&](const std::string& before, const std::string& after = {}) {
+    const Entry* const route = found.better_route;
+    return Claim{&one, found.ratio, before,
+                 route == nullptr
+                     ? after
+                     : concat(after, "; TRANSOM_ROUTE=", route->name, " is faster than both")};
+  };
+  switch (found.outcome) {
+    case Outcome::transom:
+      return claim("Transom wins by ", found.baseline->family == Family::non_mpi
+                                           ? concat(" over ", found.baseline->name)
+                                           : " over the best plain MPI");
+    case Outcome::two_sided: return claim("keep two-sided, which wins by ", " over Transom");
+    case Outcome::one_sided: return claim("plain one-sided MPI wins by ", " over Transom");
+    case Outcome::other: return claim(found.baseline->name + " wins by ", " over Transom");
+    case Outcome::floor:
+      return claim("Transom runs at ", concat(" the speed of \"", found.baseline->name, "\""));
+    case Outcome::level:
+      return claim(concat("no clear difference between Transom and ", kind_of(*found.baseline)));
+    case Outcome::noisy: return claim("too noisy to tell");
+    case Outcome::too_few_samples: return claim("too few samples to tell");
+    case Outcome::uncompared: break;
   }
-  if (!beats(baseline, candidate)) return {&one, "no clear difference"};
-  const std::string claim = baseline->family == Family::two_sided ? "keep two-sided, which wins"
-                                                                  : baseline->name + " wins";
-  return {&one, claim, 1 / ratio, " over Transom"};
+  return claim("nothing to compare");
 }
 
-std::string span_text(const Series& series, std::span<const CaseVerdict> run) {
+std::string span_text(const Series& series, std::span<const Claim> run) {
   const std::string& first = run.front().where->label;
   const std::string& last = run.back().where->label;
   const bool from_first = run.front().where == &series.cases.front();
@@ -89,28 +72,15 @@ std::string span_text(const Series& series, std::span<const CaseVerdict> run) {
                     : concat("from ", first, " to ", last, ": ");
 }
 
-std::string sentence(const Series& series, std::span<const CaseVerdict> run) {
-  std::string text = span_text(series, run) + run.front().claim;
+std::string sentence(const Series& series, std::span<const Claim> run) {
+  std::string text = span_text(series, run) + run.front().before_ratio;
   if (run.front().ratio > 0) {
-    const auto [least, most] = std::ranges::minmax(run, {}, &CaseVerdict::ratio);
+    const auto [least, most] = std::ranges::minmax(run, {}, &Claim::ratio);
     const std::string low = format_number(least.ratio);
     const std::string high = format_number(most.ratio);
-    text +=
-        concat(" by ", low, "x", low == high ? "" : concat(" to ", high, "x"), run.front().against);
+    text += concat(low, "x", low == high ? "" : concat(" to ", high, "x"));
   }
-  text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
-  return text + ".";
-}
-
-void print_wrapped(std::ostream& out, const std::string& text) {
-  constexpr std::size_t columns = 96;
-  std::istringstream words(text);
-  std::string line;
-  for (std::string word; words >> word; line += concat(" ", word)) {
-    if (!line.empty() && line.size() + word.size() >= columns)
-      out << "   " << std::exchange(line, {}) << '\n';
-  }
-  out << "   " << line << '\n';
+  return as_sentence(text + run.front().after_ratio);
 }
 
 }  // namespace
@@ -119,35 +89,69 @@ double speedup(const Series& series, const Statistics& one, const Statistics& ot
   return series.cost(other.median) / series.cost(one.median);
 }
 
-bool is_clearly_faster(const Series& series, const Statistics& one, const Statistics& other) {
-  return std::min(one.samples, other.samples) >= min_samples &&
-         speedup(series, one, other) >= 1.1 &&
+bool is_reliable(const Statistics& statistics) {
+  return statistics.samples >= least_samples && !statistics.is_disturbed();
+}
+
+bool is_disturbed(const Case& one) {
+  return std::ranges::any_of(one.entries, [](const Entry& entry) {
+    const bool takes_part =
+        entry.family != Family::other_route && entry.family != Family::other_workload;
+    return takes_part && entry.statistics && entry.statistics->is_disturbed();
+  });
+}
+
+bool is_clearly_faster(const Series& series, const Statistics& one, const Statistics& other,
+                       double factor) {
+  return is_reliable(one) && is_reliable(other) && speedup(series, one, other) >= factor &&
          series.cost(one.worse_quartile) < series.cost(other.better_quartile);
 }
 
+Verdict judge(const Series& series, const Case& one) {
+  const auto beats = [&](const Entry* entry, const Entry* other) {
+    return entry != nullptr && is_clearly_faster(series, *entry->statistics, *other->statistics);
+  };
+  const Entry* const own = fastest(series, one, {Family::transom});
+  const Entry* baseline = fastest(series, one, {Family::two_sided, Family::one_sided});
+  if (baseline == nullptr) baseline = fastest(series, one, {Family::non_mpi});
+  if (own == nullptr || baseline == nullptr) return {Outcome::uncompared};
+  if (std::min(own->statistics->samples, baseline->statistics->samples) < least_samples)
+    return {Outcome::too_few_samples, baseline};
+  if (is_disturbed(one)) return {Outcome::noisy, baseline};
+
+  const auto ratio_to = [&](const Entry* other) {
+    return speedup(series, *own->statistics, *other->statistics);
+  };
+  if (baseline->family == Family::non_mpi && series.ranks != 0)
+    return {Outcome::floor, baseline, ratio_to(baseline)};
+
+  const Entry* route = fastest(series, one, {Family::other_route});
+  if (!beats(route, own) || !beats(route, baseline)) route = nullptr;
+  if (beats(own, baseline)) return {Outcome::transom, baseline, ratio_to(baseline), route};
+  if (!beats(baseline, own)) {
+    const double spread = std::max(own->statistics->spread(), baseline->statistics->spread());
+    return {spread > widest_spread ? Outcome::noisy : Outcome::level, baseline, 0, route};
+  }
+  const Entry* const two_sided = fastest(series, one, {Family::two_sided});
+  if (beats(two_sided, own) && !beats(baseline, two_sided)) baseline = two_sided;
+  const Outcome winner = baseline->family == Family::two_sided   ? Outcome::two_sided
+                         : baseline->family == Family::one_sided ? Outcome::one_sided
+                                                                 : Outcome::other;
+  return {winner, baseline, 1 / ratio_to(baseline), route};
+}
+
 std::string verdict(const Series& series) {
-  std::vector<CaseVerdict> verdicts;
-  for (const Case& one : series.cases) verdicts.push_back(judge_case(series, one));
+  std::vector<Claim> claims;
+  for (const Case& one : series.cases) claims.push_back(claim_of(series, one));
   std::string text;
-  for (auto first = verdicts.begin(); first != verdicts.end();) {
-    const auto end = std::find_if(first, verdicts.end(), [&](const CaseVerdict& next) {
-      return next.claim != first->claim || next.against != first->against;
+  for (auto first = claims.begin(); first != claims.end();) {
+    const auto end = std::find_if(first, claims.end(), [&](const Claim& next) {
+      return next.before_ratio != first->before_ratio || next.after_ratio != first->after_ratio;
     });
-    text += concat(text.empty() ? "" : " ",
-                   sentence(series, {&*first, static_cast<std::size_t>(end - first)}));
+    text += concat(text.empty() ? "" : " ", sentence(series, {first, end}));
     first = end;
   }
   return text;
-}
-
-void print_verdicts(std::ostream& out, const Report& report) {
-  if (!report.series.empty()) out << "\nVerdicts:\n";
-  for (const Series& series : report.series) {
-    out << "  " << title_of(series) << '\n';
-    print_wrapped(out, verdict(series));
-  }
-  if (!report.hang.empty()) out << "\nHUNG: " << report.hang << ".\n";
-  out.flush();
 }
 
 }  // namespace transom::report

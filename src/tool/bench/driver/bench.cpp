@@ -1,17 +1,14 @@
 #include "tool/bench/driver/bench.hpp"
 
-#include "core/copy/kernels/kernels.hpp"
 #include "core/util/text.hpp"
 #include "mpi/comm/collectives.hpp"
 #include "mpi/runtime/installation.hpp"
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/driver/json.hpp"
-#include "tool/bench/driver/table.hpp"
+#include "tool/bench/driver/recorder.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 #include "tool/bench/steps/steps.hpp"
 #include "tool/job/job.hpp"
-
-#include <nlohmann/json.hpp>
 
 #include <iostream>
 
@@ -57,12 +54,9 @@ struct GroupSelection {
 /// Collective. Throws on every rank if `--memory device` was given, but no device can be used.
 Environment query_environment(const detail::Team& team, const Options& options) {
   Environment environment{.mpi = detail::mpi_name(),
-                          .kernels = detail::kernels().name,
                           .nodes = tool::gather_node_map(team),
                           .ranks = team.size(),
-                          .progress_thread = options.progress_thread,
-                          .oversubscribed = tool::is_oversubscribed(team),
-                          .compute = options.compute};
+                          .oversubscribed = tool::is_oversubscribed(team)};
   if (options.is_on_device()) environment.device = prepare_devices(options);
   return environment;
 }
@@ -75,15 +69,12 @@ class Benchmark {
         plan_(plan),
         options_(options),
         selection_(team),
-        results_{.environment = query_environment(team, options)},
-        table_(team.rank() == 0 ? std::cout : null_stream_, results_.environment,
-               plan.cases(selection_.pairs.size(), selection_.step_groups.size())),
-        watchdog_(options.time_limit, team.rank() == 0 ? hang_handler() : nullptr),
+        recorder_(create_recorder()),
+        interruption_(recorder_ ? recorder_->signal_handler() : nullptr),
+        watchdog_(options.time_limit, recorder_ ? recorder_->hang_handler() : nullptr),
         step_groups_(create_groups(selection_.step_groups)),
         pairs_(team.size() == 2 ? step_groups_ : create_groups(selection_.pairs)) {
-    const auto lock = watchdog_.lock();
-    results_.environment.route = step_groups_.front()->info().default_name();
-    table_.print_header();
+    if (recorder_) recorder_->set_route(step_groups_.front()->info().default_name());
   }
 
   /// An error while measuring ends the job, because the other ranks may not see it.
@@ -94,12 +85,21 @@ class Benchmark {
       detail::end_job(detail::concat("rank ", team_.rank(), " failed to measure"), error.what());
     }
     const auto lock = watchdog_.lock();
-    if (team_.rank() == 0) finish();
+    if (recorder_) recorder_->finish();
   }
 
  private:
   /// An element is null if this rank is not a member of that group.
   using RankGroups = std::vector<std::shared_ptr<RankGroup>>;
+
+  /// Collective. Only the first rank gets one.
+  [[nodiscard]] std::unique_ptr<Recorder> create_recorder() const {
+    const Environment environment = query_environment(team_, options_);
+    if (team_.rank() != 0) return nullptr;
+    return std::make_unique<Recorder>(
+        begin_document(options_, environment),
+        plan_.cases(selection_.pairs.size(), selection_.step_groups.size()), options_);
+  }
 
   RankGroups create_groups(const std::vector<bool>& groups) {
     RankGroups rank_groups;
@@ -123,55 +123,42 @@ class Benchmark {
     }
   }
 
-  template <class Result>
-  void record(std::vector<Result>& all, Result result) {
+  template <class Measure>
+  void record(std::string_view pattern, const std::string& label, Measure measure) {
+    if (recorder_) recorder_->begin_case(pattern, label);
+    const auto result = measure();
     const auto lock = watchdog_.lock();
-    table_.add(all.emplace_back(std::move(result)));
+    if (recorder_) recorder_->add(to_json(result));
   }
 
   void measure() {
     for (const StepPattern& pattern : plan_.steps) {
       for_each_group(step_groups_, [&](RankGroup& group) {
-        for (const StepCase& size : pattern.cases)
-          record(results_.steps, measure_step(group, pattern, size));
+        for (const StepCase& size : pattern.cases) {
+          record(pattern.name, size.label(group.info().ranks).size,
+                 [&] { return measure_step(group, pattern, size); });
+        }
       });
     }
     for (const Pattern& pattern : plan_.patterns) {
-      for_each_group(pattern.all_ranks ? std::span(step_groups_).first(1) : std::span(pairs_),
-                     [&](RankGroup& group) {
-                       for (const Size& size : pattern.sizes)
-                         record(results_.rows, measure_case(group, pattern, size));
-                     });
+      const auto groups = pattern.all_ranks ? std::span(step_groups_).first(1) : std::span(pairs_);
+      for_each_group(groups, [&](RankGroup& group) {
+        for (const Size& size : pattern.sizes) {
+          record(pattern.name, size.label(), [&] { return measure_case(group, pattern, size); });
+        }
+      });
     }
     if (!plan_.footprint) return;
     watchdog_.begin(std::string(footprint_name));
-    const Footprint footprint = measure_footprint(MPI_COMM_WORLD);
-    const auto lock = watchdog_.lock();
-    table_.add(results_.footprint.emplace(footprint));
-  }
-
-  tool::Watchdog::HangHandler hang_handler() {
-    return [this](const std::string& what, const std::string& variant) {
-      results_.hang = detail::concat(
-          what, ", so the run stopped there. ",
-          variant.empty() ? "" : detail::concat("--skip ", variant, " leaves it out, and "),
-          "--time-limit allows more");
-      finish();
-    };
-  }
-
-  void finish() {
-    table_.finish();
-    write_results(to_json(results_), options_.outputs);
+    record(footprint_name, "", [] { return measure_footprint(MPI_COMM_WORLD); });
   }
 
   const detail::Team& team_;
   const Plan& plan_;
   const Options& options_;
   GroupSelection selection_;
-  Results results_;
-  std::ostream null_stream_{nullptr};
-  Table table_;
+  std::unique_ptr<Recorder> recorder_;
+  tool::Interruption interruption_;
   tool::Watchdog watchdog_;
   RankGroups step_groups_;  // These are created first, because GASNet must start on all ranks.
   RankGroups pairs_;
@@ -187,7 +174,7 @@ bool try_run(const detail::Team& team, const Plan& plan, const Options& options)
     }
     check_split(options, team.size());
     detail::all_or_none(team, [&] {
-      if (team.rank() == 0) options.outputs.check();
+      if (team.rank() == 0) options.check_outputs();
     });
     Benchmark(team, plan, options).run();
     return true;

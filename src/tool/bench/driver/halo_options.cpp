@@ -5,6 +5,7 @@
 #include "tool/bench/steps/halo_problem.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace transom::bench {
 namespace {
@@ -79,8 +80,17 @@ StepPattern halo_step(const Options& options) {
       concat("a periodic exchange with corners, of width ", shape.width, ", for ", shape.fields,
              shape.fields == 1 ? " field" : " fields", " of 8-byte cells"),
       {}};
+  std::set<std::vector<std::size_t>> seen;
   for (const std::string& text : options.grids) {
     shape.interior = parse_extents("--grid", text);
+    if (options.grids.size() > 1 && shape.interior.size() == 1 &&
+        text.find('^') == std::string::npos) {
+      throw InvalidArgument(concat("--grid ", detail::join(options.grids),
+                                   " lists several grids, of which \"", text,
+                                   "\" has one axis. Write one grid as 16x16x16, and a line of "
+                                   "cells among others as 16^1"));
+    }
+    if (!seen.insert(shape.interior).second) continue;
     pattern.cases.push_back(halo_case(shape, options.is_on_device()));
   }
   for (const std::size_t edge : {8U, 16U, 32U, 64U, 128U}) {

@@ -8,7 +8,14 @@
 
 namespace transom::bench {
 
-[[nodiscard]] report::Json to_json(const Results& results);
-[[nodiscard]] report::Json to_json(const std::vector<LocalPattern>& patterns);
+/// These return a document without cases, for a run without MPI and with it.
+[[nodiscard]] report::Json begin_document(const Options& options);
+[[nodiscard]] report::Json begin_document(const Options& options, const Environment& environment);
+
+/// These return what one case adds to a document.
+[[nodiscard]] report::Json to_json(const StepRow& row);
+[[nodiscard]] report::Json to_json(const Row& row);
+[[nodiscard]] report::Json to_json(const Footprint& footprint);
+[[nodiscard]] report::Json to_json(const LocalPattern& pattern, const LocalCase& local_case);
 
 }  // namespace transom::bench

@@ -6,6 +6,7 @@
 #include "tool/bench/device/device.hpp"
 #include "tool/bench/patterns/patterns.hpp"
 #include "tool/bench/steps/steps.hpp"
+#include "tool/report/document.hpp"
 
 #include <transom/error.hpp>
 
@@ -139,6 +140,10 @@ Plan make_plan(const Options& options) {
   std::erase_if(plan.patterns, [](const Pattern& pattern) { return pattern.sizes.empty(); });
   if (plan.cases(1, 1) == 0) {
     throw InvalidArgument("none of the chosen patterns runs at the chosen sizes. Drop a filter");
+  }
+  if (plan.cases(2, 3) > report::most_cases) {
+    throw InvalidArgument(concat("these sizes make more cases than the ", report::most_cases,
+                                 " that a report holds"));
   }
   return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/util/settings.hpp"
 #include "tool/report/outputs.hpp"
 
 #include <algorithm>
@@ -12,6 +13,7 @@ namespace transom::bench {
 
 /// The command-line options of `transom bench`.
 struct Options {
+  std::string command;  ///< The whole command line.
   std::vector<std::string> patterns;
   std::vector<std::string> skipped;
   std::vector<std::string> sizes;
@@ -20,6 +22,7 @@ struct Options {
   std::chrono::nanoseconds time_limit = std::chrono::minutes(2);
   bool progress_thread = false;
   report::Outputs outputs;
+  report::Display display;
   std::string memory = "host";
   bool local = false;
   bool gates = false;
@@ -35,6 +38,9 @@ struct Options {
   std::optional<std::chrono::nanoseconds> compute;
 
   [[nodiscard]] bool is_on_device() const { return memory == "device"; }
+
+  /// Throws InvalidArgument unless the results can be written, and spare the trace.
+  void check_outputs() const { outputs.check(detail::read_text("TRANSOM_TRACE").value_or("")); }
 
   /// Returns a reason if `--skip` names the variant, and otherwise nothing.
   [[nodiscard]] std::string skip_reason(std::string_view variant) const {

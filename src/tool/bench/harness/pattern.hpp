@@ -62,6 +62,9 @@ class Case : public Interface {
   /// Returns how many messages, puts or bytes one repeat counts as.
   [[nodiscard]] virtual double units_per_repeat() const { return 1; }
 
+  /// Returns whether the case itself makes its ranks lose their cores.
+  [[nodiscard]] virtual bool shares_cores() const { return false; }
+
  protected:
   Fixture& fixture_;
 };

@@ -85,19 +85,22 @@ void RankGroup::trim() {
   }
 }
 
-void RankGroup::take_sample(std::string_view variant, bool is_baseline,
+bool RankGroup::take_sample(std::string_view variant, bool is_baseline,
                             const std::function<void()>& work) {
+  const PreemptionMeter meter;  // It includes the barrier, where a rank may yield its core.
   default_.barrier();
-  std::optional<detail::progress_hook::Suspension> recess;
-  if (is_baseline) recess.emplace();
   watchdog_.set_variant(variant);
   try {
+    std::optional<detail::progress_hook::Suspension> recess;
+    if (is_baseline) recess.emplace();
     work();
   } catch (const std::exception& error) {
     // The other ranks may be blocked in a baseline's MPI calls, so only an abort reaches them.
     detail::end_job(detail::concat(variant, " failed in ", case_, " on rank ", default_.rank),
                     error.what());
   }
+  const bool is_disturbed = meter.has_lost_core() && !default_.is_oversubscribed();
+  return default_.allreduce_max(is_disturbed ? 1.0 : 0.0) != 0;
 }
 
 }  // namespace transom::bench

@@ -35,7 +35,8 @@ class RankGroup {
 
   /// Runs `work` after a barrier, and ends the job if it throws. Transom's progress hook is paused
   /// for a baseline, so that its MPI calls do not pay for the hook.
-  void take_sample(std::string_view variant, bool is_baseline, const std::function<void()>& work);
+  /// Returns whether some rank lost its core meanwhile, unless the ranks share cores anyway.
+  bool take_sample(std::string_view variant, bool is_baseline, const std::function<void()>& work);
 
  private:
   detail::Comm comm_;

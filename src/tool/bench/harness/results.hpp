@@ -32,6 +32,7 @@ struct Row {
   const Pattern* pattern;
   Size size;
   GroupInfo group;
+  Variants variants;
   std::array<Samples, variant_count> by_variant;  ///< Transom's samples are of the default route.
   std::array<Samples, detail::route_count> by_route;
 
@@ -82,29 +83,13 @@ struct DeviceEnvironment {
   bool device_pointers;
 };
 
-/// The machine and settings that a run was measured with.
+/// The job that a run was measured in.
 struct Environment {
   std::string mpi;
-  std::string kernels;
-  std::string route{};  ///< The name of the default route on all ranks.
   std::vector<tool::Node> nodes;
   int ranks = 0;
-  bool progress_thread = false;
   bool oversubscribed = false;  ///< Whether some ranks share a core.
-  std::optional<std::chrono::nanoseconds> compute{};
   std::optional<DeviceEnvironment> device{};
-
-  [[nodiscard]] const Variants& variants() const {
-    return device ? device_variants : host_variants;
-  }
-};
-
-struct Results {
-  Environment environment;
-  std::vector<StepRow> steps{};
-  std::vector<Row> rows{};
-  std::optional<Footprint> footprint{};
-  std::string hang{};
 };
 
 [[nodiscard]] constexpr std::string_view name_of(Unit unit) {

@@ -14,9 +14,15 @@ struct LocalVariant {
   std::string name;
 
   /// Does the work once, checks its result, and returns the time per unit of the pattern.
-  std::function<Seconds()> take_sample;
+  std::function<Seconds()> work;
   report::Family family = report::Family::non_mpi;  ///< Ignored for Transom's own variant.
   Samples samples{};
+
+  [[nodiscard]] Sample take_sample() const {
+    const PreemptionMeter meter;
+    const Seconds time = work();
+    return {time, meter.has_lost_core()};
+  }
 };
 
 /// One case of a local pattern. The first variant is Transom.

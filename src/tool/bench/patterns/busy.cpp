@@ -122,6 +122,7 @@ class HandOver final : public SignalledCase {
   }
 
   [[nodiscard]] double units_per_repeat() const override { return steps; }
+  [[nodiscard]] bool shares_cores() const override { return true; }
 
   Seconds run(Variant variant, std::size_t repeats) override {
     const Seconds time = timed(repeats * steps, [&] {

@@ -12,12 +12,15 @@ constexpr int fewest_rounds = 5;
 
 /// One variant at one case. Transom has one of these for each route.
 struct VariantRun {
-  /// Returns the time per unit of the pattern.
-  Seconds take_sample() {
+  /// Returns the first rank's time per unit of the pattern.
+  Sample take_sample() {
     Seconds counted{};
-    group.take_sample(name, is_baseline,
-                      [&] { elapsed = timed([&] { counted = work.run(variant, repeats); }); });
-    return counted / static_cast<double>(repeats) / work.units_per_repeat();
+    const bool is_disturbed = group.take_sample(
+        name, is_baseline, [&] { elapsed = timed([&] { counted = work.run(variant, repeats); }); });
+    const Fixture& ranks = group.default_fixture();
+    counted = Seconds(ranks.allreduce_max(ranks.is_first() ? counted.count() : 0.0));
+    return {counted / static_cast<double>(repeats) / work.units_per_repeat(),
+            is_disturbed && !work.shares_cores()};
   }
 
   /// Warms the variant up, and finds how many repeats fill a sample.
@@ -25,8 +28,11 @@ struct VariantRun {
     take_sample();
     take_sample();  // A double-buffered pattern faults in its second half here.
     for (;; repeats *= 4) {
-      take_sample();
-      elapsed = Seconds(group.default_fixture().allreduce_max(elapsed.count()));
+      elapsed = least_disturbed([&] {
+        const bool is_disturbed = take_sample().is_disturbed;
+        return Sample{Seconds(group.default_fixture().allreduce_max(elapsed.count())),
+                      is_disturbed};
+      });
       if (elapsed > sample_length / 4) break;
     }
     const double scaled = static_cast<double>(repeats) * (sample_length / elapsed);
@@ -99,7 +105,8 @@ struct Setup {
 }  // namespace
 
 Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
-  Row row{&pattern, size, group.info(), {}, {}};
+  const Variants& variants = group.options().is_on_device() ? device_variants : host_variants;
+  Row row{&pattern, size, group.info(), variants, {}, {}};
   group.begin_case(pattern.name, size.label());
   std::vector<Setup> setups;
   std::vector<VariantRun> runs;
@@ -108,8 +115,7 @@ Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size) {
     Samples& samples = row.by_variant.at(static_cast<std::size_t>(variant));
     setups[0].add_run(variant, row.name_of(variant), samples, runs);
   };
-  std::ranges::for_each(group.options().is_on_device() ? device_variants : host_variants,
-                        add_variant);
+  std::ranges::for_each(variants, add_variant);
   if (!pattern.extra.empty()) add_variant(Variant::extra);
   for (const Route route : row.group.routes) {
     Samples& samples = row.by_route.at(static_cast<std::size_t>(route));

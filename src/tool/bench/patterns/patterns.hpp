@@ -31,8 +31,7 @@ Pattern checked_pattern();
 Pattern fence_pattern();
 Pattern allocate_pattern();
 
-/// Collective. Samples every variant of one case. The results are valid on the first rank. A
-/// transfer that arrives wrong ends the job.
+/// Collective. Samples every variant of one case. A transfer that arrives wrong ends the job.
 [[nodiscard]] Row measure_case(RankGroup& group, const Pattern& pattern, const Size& size);
 
 inline constexpr std::string_view footprint_name = "memory";

@@ -86,6 +86,10 @@ class HostHalo final : public Workload {
         in_area_(fixture.area.allocate<Word>(shape.in_area ? problem_.fields * problem_.cells : 0)),
         data_(shape.in_area ? in_area_.span() : private_.span()) {
     layout_ = problem_.layout();
+    for (const Role role : {detail::plan::root, detail::plan::leaf}) {
+      by_extent_[role] = problem_.graph.sets[role];
+      std::ranges::stable_sort(by_extent_[role], {}, &CellSet::extent);
+    }
   }
 
   std::unique_ptr<Method> with_transom(Fixture& fixture) override {
@@ -97,6 +101,8 @@ class HostHalo final : public Workload {
                                                          : "loads and stores do not cross nodes";
     return {
         {"by-axis", report::Family::two_sided, [this] { return std::make_unique<ByAxis>(*this); }},
+        {"datatypes", report::Family::two_sided,
+         [this] { return std::make_unique<ByDatatypes>(*this); }},
         {"shared-window", report::Family::one_sided,
          [this] { return std::make_unique<BySharedWindow>(*this); }, no_window}};
   }
@@ -188,30 +194,29 @@ class HostHalo final : public Workload {
           for (std::size_t field = 0; field < fields; ++field) copy(field);
         };
         const auto count = static_cast<int>(fields * cells);
+        const auto boxes = [&](std::size_t field, const std::array<Cell, 2>& starts) {
+          return std::array{work.box(field, starts[0]), work.box(field, starts[1])};
+        };
+        if (is_local)
+          return each_field(
+              [&](std::size_t f) { copy_boxes(boxes(f, to), boxes(f, from), extent); });
         std::array<MPI_Request, 4> requests{};
         for (const std::size_t side : {0U, 1U}) {
-          if (is_local) {
-            each_field([&](std::size_t f) {
-              copy_box(work.box(f, to[side]), work.box(f, from[side]), extent);
-            });
-          } else {
-            MPI_Irecv(packed(2 + side, 0).array, count, MPI_UINT64_T, peers[1 - side], 0,
-                      work.fixture_.comm, &requests[side]);
-          }
+          MPI_Irecv(packed(2 + side, 0).array, count, MPI_UINT64_T, peers[1 - side], 0,
+                    work.fixture_.comm, &requests[side]);
         }
-        if (is_local) return;
+        each_field([&](std::size_t f) {
+          copy_boxes({packed(0, f), packed(1, f)}, boxes(f, from), extent);
+        });
         for (const std::size_t side : {0U, 1U}) {
-          each_field(
-              [&](std::size_t f) { copy_box(packed(side, f), work.box(f, from[side]), extent); });
           MPI_Isend(packed(side, 0).array, count, MPI_UINT64_T, peers[side], 0, work.fixture_.comm,
                     &requests[2 + side]);
         }
         std::array<MPI_Status, 4> statuses{};
         MPI_Waitall(4, requests.data(), statuses.data());
-        for (const std::size_t side : {0U, 1U}) {
-          each_field(
-              [&](std::size_t f) { copy_box(work.box(f, to[side]), packed(2 + side, f), extent); });
-        }
+        each_field([&](std::size_t f) {
+          copy_boxes(boxes(f, to), {packed(2, f), packed(3, f)}, extent);
+        });
       }
 
       // These are indexed by the side that cells are sent to.
@@ -225,6 +230,43 @@ class HostHalo final : public Workload {
 
     HostHalo& halo_;
     std::vector<std::unique_ptr<Sweep>> sweeps_;
+  };
+
+  /// MPI packs. Each peer gets one message, whose datatype has a subarray for each box of each
+  /// field.
+  class ByDatatypes final : public InPlaceMethod {
+   public:
+    explicit ByDatatypes(HostHalo& work) : InPlaceMethod(work), halo_(work) {
+      for (const Role role : {detail::plan::root, detail::plan::leaf}) {
+        for (std::size_t peer = 0; peer < work.layout_.peers.size(); ++peer)
+          types_[role].push_back(work.problem_.datatype(role, peer));
+      }
+      requests_.resize(2 * work.layout_.peers.size());
+      statuses_.resize(requests_.size());
+    }
+
+    void start() override {
+      MPI_Request* request = requests_.data();
+      const auto each_peer = [&](auto call, Role role) {
+        for (std::size_t peer = 0; const detail::Datatype& type : types_[role]) {
+          call(halo_.data_.data(), 1, type.get(), halo_.layout_.peers[peer++], 0,
+               halo_.fixture_.comm, request++);
+        }
+      };
+      each_peer(MPI_Irecv, detail::plan::leaf);
+      each_peer(MPI_Isend, detail::plan::root);
+    }
+
+    void finish() override {
+      MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), statuses_.data());
+      halo_.wrap_around();
+    }
+
+   private:
+    HostHalo& halo_;
+    std::array<std::vector<detail::Datatype>, 2> types_;  // by Role
+    std::vector<MPI_Request> requests_;
+    std::vector<MPI_Status> statuses_;
   };
 
   /// Each rank packs into its part of a shared window and sets a flag. Its peers unpack from there.
@@ -261,6 +303,10 @@ class HostHalo final : public Workload {
   template <std::invocable<std::size_t> MessageOf>
   void unpack(MessageOf message_of) {
     move_boxes(detail::plan::leaf, message_of);
+    wrap_around();
+  }
+
+  void wrap_around() {
     for (std::size_t field = 0; field < problem_.fields; ++field) {
       for (const detail::plan::Wrap& wrap : problem_.graph.wraps) {
         copy_boxes({box(field, wrap.to[0]), box(field, wrap.to[1])},
@@ -271,7 +317,7 @@ class HostHalo final : public Workload {
 
   template <class MessageOf>
   void move_boxes(Role role, MessageOf message_of) {
-    const std::vector<CellSet>& sets = problem_.graph.sets[role];
+    const std::vector<CellSet>& sets = by_extent_[role];
     const bool packs = role == detail::plan::root;
     for (std::size_t field = 0; field < problem_.fields; ++field) {
       const auto side = [&](bool is_packed, const CellSet& set) {
@@ -295,6 +341,7 @@ class HostHalo final : public Workload {
   AlignedWords private_;
   SharedBuffer<Word> in_area_;
   std::span<Word> data_;
+  std::array<std::vector<CellSet>, 2> by_extent_;  // by Role; opposite faces are adjacent
 };
 
 }  // namespace

@@ -78,4 +78,29 @@ MessageLayout HaloProblem::layout() const {
   return layout;
 }
 
+detail::Datatype HaloProblem::datatype(detail::plan::Role role, std::size_t peer) const {
+  const auto as_ints = [](const detail::plan::Cell& cell) {
+    std::array<int, detail::max_grid_axes> values{};
+    std::ranges::copy(cell, values.begin());
+    return values;
+  };
+  std::vector<detail::Datatype> owners;
+  std::vector<MPI_Datatype> boxes;
+  for (const detail::plan::CellSet& set : graph.sets[role]) {
+    if (set.peer != peer) continue;
+    MPI_Type_create_subarray(detail::max_grid_axes, as_ints(extents).data(),
+                             as_ints(set.extent).data(), as_ints(set.start).data(), MPI_ORDER_C,
+                             MPI_UINT64_T, owners.emplace_back().out());
+    boxes.push_back(owners.back().get());
+  }
+  detail::Datatype field;  // Its extent is the whole field's, as is each subarray's.
+  MPI_Type_create_struct(static_cast<int>(boxes.size()), std::vector(boxes.size(), 1).data(),
+                         std::vector<MPI_Aint>(boxes.size()).data(), boxes.data(), field.out());
+  detail::Datatype all;
+  MPI_Type_contiguous(static_cast<int>(fields), field.get(), all.out());
+  MPI_Datatype raw = all.get();
+  MPI_Type_commit(&raw);
+  return all;
+}
+
 }  // namespace transom::bench

@@ -36,6 +36,9 @@ class HaloProblem {
   /// Each peer gets one message, which holds the fields one after the other.
   [[nodiscard]] MessageLayout layout() const;
 
+  /// Returns a committed datatype for the cells of that message, where they are in the fields.
+  [[nodiscard]] detail::Datatype datatype(detail::plan::Role role, std::size_t peer) const;
+
   detail::GridDescriptor grid;
   detail::plan::CommGraph graph;  ///< The baselines pack the same boxes as Transom.
   detail::plan::Cell extents{1, 1, 1, 1};

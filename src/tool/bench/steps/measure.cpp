@@ -25,43 +25,65 @@ class StepRun {
   /// Warms the method up, and finds how long a step takes without computation.
   void calibrate() {
     run_steps(1, 0);
-    const double guess = slowest_median(run_steps(fewest_steps, 0));
-    step_seconds_ = slowest_median(run_steps(steps_in(4 * guess), 0));
+    const auto time_of = [&](std::size_t steps) {
+      return least_disturbed([&] {
+        const Steps taken = run_steps(steps, 0);
+        return Sample{Seconds(slowest_median(taken.seconds)), taken.is_disturbed};
+      });
+    };
+    step_seconds_ = time_of(steps_in(4 * time_of(fewest_steps).count())).count();
   }
 
   /// Times steps without computation and steps with it. The computation lasts as long as
   /// `--compute` says, or else as long as a step, which it could then just hide.
-  Seconds take_sample() {
+  Sample take_sample() {
     const auto& asked = group_.options().compute;
     const double wanted = asked ? Seconds(*asked).count() : step_seconds_;
     const auto amount = static_cast<std::size_t>(wanted / seconds_per_amount) + 1;
-    const std::vector<double> comm_only = run_steps(steps_in(step_seconds_), 0);
+    const Steps comm_only = run_steps(steps_in(step_seconds_), 0);
     const std::size_t steps = steps_in((asked ? 1 : 2) * (step_seconds_ + wanted));
-    const std::vector<double> overlapped = run_steps(steps, amount);
+    const Steps overlapped = run_steps(steps, amount);
     const double compute_time = slowest_median(
         time_steps(std::min<std::size_t>(steps / 3, 9), [&] { work_.compute(amount); }));
 
-    const std::vector<double>& reported = asked ? overlapped : comm_only;
-    const Seconds median(slowest_median(reported));
-    step_times_.insert(step_times_.end(), reported.begin(), reported.end());
-    const double comm_time = slowest_median(comm_only);
-    overlaps_.push_back((comm_time + compute_time - slowest_median(overlapped)) /
-                        std::min(comm_time, compute_time));
-    return median;
+    const Steps& reported = asked ? overlapped : comm_only;
+    const Sample sample{Seconds(slowest_median(reported.seconds)), reported.is_disturbed};
+    const double comm_time = slowest_median(comm_only.seconds);
+    const double overlap = (comm_time + compute_time - slowest_median(overlapped.seconds)) /
+                           std::min(comm_time, compute_time);
+    details_.push_back({reported.seconds, overlap});
+    return sample;
   }
 
   /// Destroying a method is collective and may hang, so the watchdog is told about it.
   void finish() {
     group_.watchdog().set_variant(entry_.name);
     method_.reset();
-    entry_.p99 = fixture_.allreduce_max(quantile(step_times_, 0.99));
-    entry_.overlap = std::clamp(quantile(overlaps_, 0.5), 0.0, 1.0);
+    std::vector<double> step_times;
+    std::vector<double> overlaps;
+    for (const std::size_t kept : samples.attempts) {
+      const auto& [seconds, overlap] = details_.at(kept);
+      step_times.insert(step_times.end(), seconds.begin(), seconds.end());
+      overlaps.push_back(overlap);
+    }
+    entry_.p99 = fixture_.allreduce_max(quantile(step_times, 0.99));
+    entry_.overlap = std::clamp(quantile(overlaps, 0.5), 0.0, 1.0);
   }
 
   Samples& samples;
   double seconds_per_amount = 0;  ///< The speed of Workload::compute.
 
  private:
+  struct Steps {
+    std::vector<double> seconds;
+    bool is_disturbed;
+  };
+
+  struct Details {
+    std::vector<double> step_times;
+    double overlap;
+  };
+
   [[nodiscard]] static std::size_t steps_in(double seconds_each) {
     return static_cast<std::size_t>(
         std::clamp<double>(sample_length.count() / seconds_each, fewest_steps, most_steps));
@@ -84,13 +106,13 @@ class StepRun {
     return seconds;
   }
 
-  std::vector<double> run_steps(std::size_t steps, std::size_t amount) {
+  Steps run_steps(std::size_t steps, std::size_t amount) {
     static Word sample_count = 0;
     const Word seed = fixture_.allreduce_max(++sample_count) << 40U;
     std::vector<double> seconds;
     const bool is_baseline =
         entry_.family == report::Family::two_sided || entry_.family == report::Family::one_sided;
-    group_.take_sample(entry_.name, is_baseline, [&] {
+    const bool is_disturbed = group_.take_sample(entry_.name, is_baseline, [&] {
       method_->prepare(seed);
       fixture_.barrier();
       seconds = time_steps(steps, [&] {
@@ -102,7 +124,7 @@ class StepRun {
       fixture_.barrier();
       Payload::expect(method_->is_correct(seed, steps));
     });
-    return seconds;
+    return {std::move(seconds), is_disturbed};
   }
 
   RankGroup& group_;
@@ -111,8 +133,7 @@ class StepRun {
   std::unique_ptr<Method> method_;
   VariantResult& entry_;
   double step_seconds_ = 0;
-  std::vector<double> step_times_;
-  std::vector<double> overlaps_;
+  std::vector<Details> details_;  // of every sample that was taken, whether kept or not
 };
 
 /// Returns the seconds that `work.compute` takes per unit of its amount.

@@ -106,20 +106,27 @@ class Transpose final : public Workload {
     return static_cast<std::size_t>(rank) * rows_;
   }
 
-  /// Transposes the block for `peer`, in tiles that fit the cache.
+  /// Transposes the block for `peer` in tiles of a cache line each way. Whole tiles have constant
+  /// bounds, so that the compiler unrolls and vectorizes them.
   void transpose_block(Word* to, std::size_t pitch, int peer) const {
-    constexpr std::size_t tile = 8;
+    constexpr std::integral_constant<std::size_t, 8> tile;
     const Word* const from = &matrix_.span()[column_of(peer)];
     const std::size_t rows = rows_;
     const std::size_t edge = edge_;
-    for (std::size_t i0 = 0; i0 < rows; i0 += tile) {
-      for (std::size_t j0 = 0; j0 < rows; j0 += tile) {
-        for (std::size_t i = i0; i < std::min(i0 + tile, rows); ++i) {
-          for (std::size_t j = j0; j < std::min(j0 + tile, rows); ++j)
-            to[i * pitch + j] = from[j * edge + i];
-        }
+    const auto transpose = [=](std::size_t i0, std::size_t j0, auto height, auto width) {
+      Word* __restrict const written = to + i0 * pitch + j0;
+      const Word* __restrict const read = from + j0 * edge + i0;
+      for (std::size_t i = 0; i < height; ++i) {
+        for (std::size_t j = 0; j < width; ++j) written[i * pitch + j] = read[j * edge + i];
       }
+    };
+    const std::size_t whole = rows - rows % tile;
+    for (std::size_t i0 = 0; i0 < whole; i0 += tile) {
+      for (std::size_t j0 = 0; j0 < whole; j0 += tile) transpose(i0, j0, tile, tile);
     }
+    if (whole == rows) return;
+    transpose(0, whole, whole, rows - whole);
+    transpose(whole, 0, rows - whole, rows);
   }
 
   [[nodiscard]] bool is_transposed(std::span<const Word> result, Word seed) const {
