@@ -18,6 +18,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <string>
 #include <string_view>
@@ -269,7 +270,10 @@ int main(int argc, char** argv) {
   // A closed pipe or a limit on file sizes then fails one write, and the other results are saved.
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
   try {
-    return run(argc, argv);
+    const int code = run(argc, argv);
+    // The reader of a pipe may stop when it has seen enough.
+    if (std::cout.flush() || std::filesystem::is_fifo("/dev/stdout")) return code;
+    throw transom::Error("cannot write to the standard output");
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return EXIT_FAILURE;

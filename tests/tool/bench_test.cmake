@@ -44,10 +44,11 @@ if(NOT json STREQUAL "kept")
 endif()
 
 # The answer comes first, and the tables on request. This log is no terminal, so it has no colours.
-expect(success "bandwidth\n\nOf 2 cases, [^[]* 1 KiB +24 KiB\nbandwidth [^[]*Add --tables"
+expect(success "bandwidth\n\nOf 2 comparisons, [^[]*bandwidth, 1 KiB [^[]*bandwidth, 24 KiB [^[]*Add --tables"
   ${bench} -p bandwidth -s "1 KB,24kib" --rounds 3 --json "${file}")
+expect(1 "cannot write to the standard output" sh -c "'${TOOL}' report '${file}' >/dev/full")
 expect(success "GB/s +shared\\* +rma" "${TOOL}" report "${file}" --tables)
-expect(success "\\[1mOf 2 cases" "${TOOL}" report "${file}" --color always)
+expect(success "\\[1mOf 2 comparisons" "${TOOL}" report "${file}" --color always)
 file(GLOB files RELATIVE "${WORK}" "${WORK}/*")
 if(NOT files STREQUAL "results of a run.json")
   message(FATAL_ERROR "A complete run has left ${files}")
@@ -69,7 +70,7 @@ foreach(contender IN ITEMS transom one_sided two_sided floor)
   expect_json(NUMBER TYPE "${json}" cases 1 ${contender} median)
 endforeach()
 expect_json(NUMBER TYPE "${json}" cases 1 rivals answered transom_speedup)
-expect(success "Of 2 cases" "${TOOL}" report "${file}" --csv "${WORK}/answered.csv")
+expect(success "Of 2 comparisons" "${TOOL}" report "${file}" --csv "${WORK}/answered.csv")
 file(READ "${WORK}/answered.csv" csv)
 if(NOT csv MATCHES "\"answered\",\"two_sided\"")
   message(FATAL_ERROR "The report has lost a baseline:\n${csv}")
@@ -84,7 +85,7 @@ expect_json(NUMBER TYPE "${json}" cases 0 rivals Alltoall median)
 expect_json(NUMBER TYPE "${json}" cases 1 two_sided transom_speedup)
 
 # The user's own case, in every format.
-expect(success "Of 1 case" ${bench} --grid 6x10 --split 2x1 --width 2 --fields 3 --compute 20us
+expect(success "Of 1 comparison" ${bench} --grid 6x10 --split 2x1 --width 2 --fields 3 --compute 20us
   --rounds 3 --json "${file}" --csv "${WORK}/run.csv" --html "${WORK}/run.html")
 file(READ "${file}" json)
 expect_json(1 LENGTH "${json}" steps)
@@ -132,7 +133,7 @@ foreach(format IN ITEMS csv html)
   endif()
 endforeach()
 
-expect(success "Of 1 case" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
+expect(success "Of 1 comparison" ${bench} --grid 4 --compute 100ms --rounds 1 --time-limit 3)
 
 expect(failure "no local pattern \"face\"" "${TOOL}" bench --local -p face)
 expect(failure "excludes" "${TOOL}" bench --local --size 8)

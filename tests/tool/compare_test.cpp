@@ -51,10 +51,19 @@ TEST_F(Gates, PassADifferenceWithinTheSpread) {
   EXPECT_EQ(check(1.05), Gate::passed);
 }
 
+TEST_F(Gates, DoNotCompareRunsUnderDifferentConditions) {
+  before.cautions = {"TRANSOM_CHECK is set."};
+  EXPECT_EQ(check(2), Gate::unproven);
+  after.cautions = before.cautions;
+  EXPECT_EQ(check(2), Gate::passed);
+}
+
 TEST_F(Gates, DoNotPassWhatTheyCouldNotCheck) {
   changed[0].statistics->disturbed = 10;
   EXPECT_EQ(check(2), Gate::unproven);
   changed[0] = entry("shared", Family::transom, 20, 0.9);
+  EXPECT_EQ(check(2), Gate::unproven);
+  changed[0] = entry("shared", Family::transom, 5, 0.9);
   EXPECT_EQ(check(2), Gate::unproven);
   changed[0].statistics.reset();
   EXPECT_EQ(check(2), Gate::unproven);

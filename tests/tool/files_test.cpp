@@ -78,6 +78,8 @@ TEST_F(ResultFiles, ThatAreOpenDescriptorsAreAppendedTo) {
   std::fclose(log);
   EXPECT_EQ(text_of(file), "old and new");
   EXPECT_ERROR(Error, write("x", "/dev/full"), "No space");
+  EXPECT_ERROR(Error, (Outputs{"/dev/full", "", folder}.write({}, "x")), "/dev/full",
+               folder.string());
 }
 
 TEST_F(ResultFiles, AreCheckedWithoutATrace) {

@@ -31,14 +31,16 @@ TEST(Summaries, OpenWithOneSentenceAndOneGrid) {
                 {{"UCX_TLS", "tcp"}}};
   report.series[2].nodes = 2;
   EXPECT_EQ(summary_text(report),
-            R"(Of 6 cases, Transom wins 4 (typically by 2.0x), two-sided MPI wins 1 (by 2.0x),
-and 1 shows no clear difference.
+            R"(Of 6 comparisons, Transom wins 4 (typically by 2.0x), two-sided MPI wins 1 (by
+2.0x), and 1 shows no clear difference.
 
 2 ranks on 2 nodes
+              0 B-
                8 B     16 B     32 B    4 KiB
 halo                          T 2.0x   T 2.0x
 
 2 ranks on one node
+              0 B-
                8 B     16 B     32 B    4 KiB
 ping-pong  M2 2.0x        =   T 4.0x
 fence       T 2.0x
@@ -51,7 +53,7 @@ Settings:      UCX_TLS=tcp
 )");
   EXPECT_TRUE(has(summary_text(report, true), "48;5;25m  T 4.0x\x1b[0m"));
   const std::string page = to_html(report);
-  EXPECT_TRUE(has(page, "<body>\n<h1>Of 6 cases, Transom wins 4 "));
+  EXPECT_TRUE(has(page, "<body>\n<h1>Of 6 comparisons, Transom wins 4 "));
   EXPECT_TRUE(has(page, "</h1>\n<div class=\"wide\"><table class=\"grid\">"));
   EXPECT_TRUE(has(page, "<small>8 B</small>two-sided <b>2.0x</b>"));
   EXPECT_TRUE(has(page, "<dt>UCX_TLS</dt><dd>tcp</dd>"));
@@ -64,7 +66,14 @@ TEST(Summaries, PutNearSizesInOneColumnButLoseNoCase) {
   for (const Summary::Column& column : summary.columns)
     headings.push_back(heading_of(column)[0] + heading_of(column)[1]);
   EXPECT_EQ(headings, (std::vector<std::string>{"1 KiB", "1 KiB-2 KiB", "16 KiB-64 KiB"}));
-  EXPECT_EQ(summary.headline, "Of 5 cases, Transom wins 5 (typically by 2.0x).");
+  EXPECT_EQ(summary.headline, "Of 5 comparisons, Transom wins 5 (typically by 2.0x).");
+}
+
+TEST(Summaries, OfOnePatternNameEachCase) {
+  Report report{{}, {won_at("halo", {1440, 1440})}};
+  report.series[0].cases[0].label = "8x16";
+  report.series[0].cases[1].label = "16x8";
+  EXPECT_TRUE(has(summary_text(report), "one node\nhalo, 8x16   T 2.0x\nhalo, 16x8   T 2.0x\n"));
 }
 
 TEST(Summaries, SayWhatTheGridCannot) {
@@ -74,6 +83,7 @@ TEST(Summaries, SayWhatTheGridCannot) {
   report.series[0].cases[1].entries.push_back({"put", Family::one_sided, {}, "no window"});
   report.series[1].cases[0].entries = {entry("shared", Family::transom, 5),
                                        entry("floor", Family::non_mpi, 4)};
+  report.series[1].description = "a put";
   const Summary summary = summarize(report);
   ASSERT_EQ(summary.cautions.size(), 2U);
   EXPECT_EQ(summary.cautions[0], "PARTIAL: the run was stopped.");
@@ -82,7 +92,8 @@ TEST(Summaries, SayWhatTheGridCannot) {
   EXPECT_EQ(summary.notes[0], "No one-sided MPI was measured with 2 ranks on one node: no window.");
   EXPECT_TRUE(
       has(summary.notes[1], "=rma beats both the default and plain MPI in ping-pong at 16 B"));
-  EXPECT_TRUE(has(summary.notes[2], "copy, 2 ranks on one node. At 8: Transom runs at 0.800x"));
+  EXPECT_TRUE(
+      has(summary.notes[2], "copy, 2 ranks on one node: a put. At 8: Transom runs at 0.800x"));
   EXPECT_TRUE(has(to_csv(report), "\"partial\",,,,,,,,,,,,,,,,\"the run was stopped\""));
 }
 

@@ -74,6 +74,12 @@ TEST_F(StoredRuns, BeyondALimitAreRefused) {
   EXPECT_ERROR(InvalidArgument, load_text(run.dump()), "more than 500 patterns");
 }
 
+TEST_F(StoredRuns, HaveEndlessNamesShortened) {
+  Json run = stored;
+  run["cases"][0]["pattern"] = std::string(99, 'a') + "\u00e9" + std::string(100'000, 'b');
+  EXPECT_EQ(parse_report(run).series.back().pattern, std::string(99, 'a') + "...");
+}
+
 TEST_F(StoredRuns, SendNoEscapeSequenceToTheTerminal) {
   Json run = stored;
   run["settings"]["A\x1b"] = "\u009b2J\u00e9";

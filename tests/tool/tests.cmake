@@ -49,7 +49,7 @@ if(TARGET transom_tool)
   transom_add_mpi_test(tool.plans LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -s 4k --rounds 1 --tables --skip rma,message,one-sided
       -p mesh,mesh-reduce,mesh-build,mesh-build-range,pencils
-    PRINTS "Of 5 cases.*mesh-reduce.*pencils.*in-place.*Alltoall")
+    PRINTS "Of 5 comparisons.*mesh-reduce.*pencils.*in-place.*Alltoall")
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
     PRINTS "3 ranks on 2 nodes.*halo.*2 ranks on 2 nodes.*halo.*ping-pong.*2 ranks on one node.*halo.*ping-pong")

@@ -22,7 +22,7 @@ expect_json(STRING TYPE "${json}" hang)
 
 # Partial results replace no file, not even earlier partial ones.
 file(WRITE "${file}" "kept")
-expect(failure "PARTIAL: .*The partial results are in [^\n]*run.partial.json"
+expect(failure "Partial results go to [^\n]*run.partial.json.*PARTIAL: "
   ${stuck} TEST_SIGNAL=2 ${bench} --json "${file}" --html "${WORK}/run.html")
 expect(failure "Measuring 2 cases" ${stuck} TEST_SIGNAL=9 ${bench} --json "${file}")
 expect_partial(run.partial.json "it was interrupted by SIGINT")
@@ -39,7 +39,7 @@ expect(success "No one-sided MPI was measured" ${stuck} TEST_NO_WINDOW=1 "${TOOL
   bench -p ping-pong,updates -s 8 --rounds 1 --time-limit 20 --skip one-sided,neighbourhood)
 
 # The disturbance of any rank counts.
-expect(success "Of 2 cases, 2 are too noisy to tell.\n! In 2 cases" ${stuck} TEST_PREEMPTED=1 "${TOOL}"
+expect(success "Of 2 comparisons, 2 are too noisy to tell.\n! In 2 cases" ${stuck} TEST_PREEMPTED=1 "${TOOL}"
   bench -p ping-pong,updates -s 8 --rounds 3 --skip rma,message,one-sided,neighbourhood,persistent)
 
 set(ping_pong "${TOOL}" bench -p ping-pong -s 8 --rounds 1 --skip rma,message,one-sided --json "${file}")

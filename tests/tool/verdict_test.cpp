@@ -50,6 +50,12 @@ TEST(Verdicts, KeepTwoSidedIfOneSidedIsNotClearlyFaster) {
   EXPECT_EQ(verdict(series), "At 8 B: keep two-sided, which wins by 2.00x over Transom.");
 }
 
+TEST(Verdicts, LetNoNoisyBaselineHideAClearLoss) {
+  Series series = ping_pong_series({15});
+  series.cases[0].entries.push_back(entry("put+fence", Family::one_sided, 9, 0.9));
+  EXPECT_EQ(verdict(series), "At 8 B: keep two-sided, which wins by 1.50x over Transom.");
+}
+
 TEST(Verdicts, AdviseARouteOnlyIfItClearlyBeatsTheDefaultAndPlainMpi) {
   const auto advice = [](double by_default, double by_message) {
     Series series = ping_pong_series({by_default}, 0.001);

@@ -2,7 +2,9 @@
 
 #include "core/util/text.hpp"
 
+#include <poll.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -11,12 +13,19 @@
 namespace transom::tool {
 namespace {
 
+constexpr unsigned grace_seconds = 10;
+
 sem_t signal_or_end;
 std::atomic<int> caught_signal;
 
 void catch_signal(int number) {
   caught_signal = number;
   sem_post(&signal_or_end);
+}
+
+void sleep_and_exit(int number) {
+  poll(nullptr, 0, 1000 * grace_seconds);
+  std::_Exit(128 + number);
 }
 
 void handle_by(void (*handler)(int)) {
@@ -28,9 +37,9 @@ void await_signal(const Interruption::Handler& on_signal) {
   }
   const int number = caught_signal;
   if (number == 0) return;
+  alarm(grace_seconds);  // which ends the process if the handler cannot write
   try {
-    on_signal ? on_signal(number == SIGINT ? "SIGINT" : "SIGTERM")
-              : std::this_thread::sleep_for(std::chrono::seconds(5));
+    on_signal(number == SIGINT ? "SIGINT" : "SIGTERM");
   } catch (const std::exception& error) {
     detail::warn(error.what());
   }
@@ -41,8 +50,8 @@ void await_signal(const Interruption::Handler& on_signal) {
 
 Interruption::Interruption(Handler on_signal) {
   sem_init(&signal_or_end, 0, 0);
-  thread_ = std::jthread(await_signal, std::move(on_signal));
-  handle_by(catch_signal);
+  if (on_signal) thread_ = std::jthread(await_signal, std::move(on_signal));
+  handle_by(thread_.joinable() ? catch_signal : sleep_and_exit);
 }
 
 Interruption::~Interruption() {

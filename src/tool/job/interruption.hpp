@@ -13,7 +13,7 @@ class Interruption {
   /// Receives the name of the signal.
   using Handler = std::function<void(const std::string& signal)>;
 
-  /// A rank with an empty handler goes on for a few seconds instead. The launcher would otherwise
+  /// A rank with an empty handler sleeps for a few seconds instead. The launcher would otherwise
   /// kill the rank that is still saving the results.
   explicit Interruption(Handler on_signal);
 

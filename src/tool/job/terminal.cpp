@@ -17,6 +17,7 @@ bool prints_to_terminal() {
   if (detail::read_text("TERM").value_or("dumb") == "dumb") return false;
   if (!detail::find_launch()) return isatty(STDOUT_FILENO) != 0;
   std::error_code ignored;
+  if (fs::is_regular_file("/dev/stdout", ignored)) return false;
   fs::path process = "/proc/self";
   while (const auto parent = detail::read_number(process / "status", "PPid:")) {
     process = detail::concat("/proc/", *parent);

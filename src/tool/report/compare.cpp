@@ -36,6 +36,19 @@ const Entry* find_match(const Entry& entry, const Case& in) {
   return found != in.entries.end() ? &*found : nullptr;
 }
 
+bool is_steady(const Statistics& statistics) {
+  return is_reliable(statistics) && statistics.spread() <= widest_spread;
+}
+
+bool may_hide_slowdown(const Series& series, const Statistics& before, const Statistics& after,
+                       double limit) {
+  const auto has_grown = [&](double Statistics::*figure) {
+    return series.cost(after.*figure) >= limit * series.cost(before.*figure);
+  };
+  return !(is_steady(before) && is_steady(after)) &&
+         (has_grown(&Statistics::median) || has_grown(&Statistics::worse_quartile));
+}
+
 class Comparison {
  public:
   explicit Comparison(std::ostream& out) : out_(out) {}
@@ -44,6 +57,8 @@ class Comparison {
     compare_facts(before.environment, after.environment);
     compare_facts(before.settings, after.settings);
     print_change("Partial", before.partial, after.partial);
+    for (const std::string& caution : before.cautions) out_ << wrapped(caution, "! First run: ");
+    for (const std::string& caution : after.cautions) out_ << wrapped(caution, "! Second run: ");
   }
 
   void compare_series(const Series& before, const Series& after) {
@@ -113,7 +128,7 @@ class Comparison {
     if (ran(before) && ran(after)) {
       const bool is_faster = is_clearly_faster(series, *after->statistics, *before->statistics);
       const bool is_slower = is_clearly_faster(series, *before->statistics, *after->statistics);
-      const bool can_tell = is_reliable(*before->statistics) && is_reliable(*after->statistics);
+      const bool can_tell = is_steady(*before->statistics) && is_steady(*after->statistics);
       ++(is_faster ? faster_ : is_slower ? slower_ : can_tell ? same_ : unreliable_);
       if (!is_faster && !is_slower) return;
       const double ratio = speedup(series, *after->statistics, *before->statistics);
@@ -191,9 +206,8 @@ Gate check_slowdown(std::ostream& out, const Report& before, const Report& after
         } else if (is_clearly_faster(series, *old.statistics, *now->statistics, limit)) {
           const double ratio = speedup(series, *old.statistics, *now->statistics);
           slower.lines.push_back(concat(what, format_number(ratio), "x slower"));
-        } else if (speedup(series, *old.statistics, *now->statistics) >= limit &&
-                   std::max(old.statistics->spread(), now->statistics->spread()) > widest_spread) {
-          unchecked.lines.push_back(what + "slower, but too noisy to tell");
+        } else if (may_hide_slowdown(series, *old.statistics, *now->statistics, limit)) {
+          unchecked.lines.push_back(what + "perhaps slower, but too noisy to tell");
         }
       }
     }
@@ -205,14 +219,16 @@ Gate check_slowdown(std::ostream& out, const Report& before, const Report& after
     out << "\nFAILED: the second run is slower.\n";
     return Gate::slower;
   }
-  if (!unchecked.lines.empty() || figures == 0 || !before.partial.empty()) {
-    out << "\nFAILED: "
-        << (unchecked.lines.empty() ? "the first run is partial or empty"
-                                    : "the second run may be slower")
-        << ".\n";
+  const char* const doubt =
+      before.cautions != after.cautions         ? "the runs were made under different conditions"
+      : figures == 0 || !before.partial.empty() ? "the first run is partial or empty"
+      : !unchecked.lines.empty()                ? "the second run may be slower"
+                                                : nullptr;
+  if (doubt != nullptr) {
+    out << "\nFAILED: " << doubt << ".\n";
     return Gate::unproven;
   }
-  out << "\nPASSED: no figure of " << figures << " became slower " << by_limit << ".\n";
+  out << "\nPASSED: no figure of " << figures << " is clearly slower " << by_limit << ".\n";
   return Gate::passed;
 }
 

@@ -12,7 +12,7 @@ void compare(std::ostream& out, const Report& before, const Report& after);
 enum class Gate : std::uint8_t {
   passed,
   slower,   ///< Some figure is clearly slower by more than the limit.
-  unproven  ///< None is, but some figure of the first run could not be checked.
+  unproven  ///< None is, but some figure could not be checked, or the runs are not comparable.
 };
 
 /// Checks that no variant of Transom or MPI takes clearly more than `limit` times as long as

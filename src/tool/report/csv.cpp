@@ -1,4 +1,5 @@
 #include "tool/report/formats.hpp"
+#include "tool/report/text.hpp"
 
 #include <sstream>
 
@@ -20,14 +21,17 @@ std::string cell(std::string_view text) {
 std::string to_csv(const Report& report) {
   std::ostringstream out;
   out << "pattern,ranks,nodes,case,bytes,contender,family,unit,median,better_quartile,"
-         "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts,disturbed,date,settings\r\n";
+         "worse_quartile,best,worst,turns,p99,overlap,note,mpi,hosts,date,command,compiler,"
+         "processor,settings,disturbed\r\n";
+  std::string of_the_run;
+  for (const char* name : {"MPI", "Hosts", "Date", "Command", "Compiler", "Processor"})
+    of_the_run += ',' + cell(value_in(report.environment, name));
   std::string settings;
   for (const auto& [name, value] : report.settings)
     settings.append(settings.empty() ? "" : "; ").append(name).append("=").append(value);
+  of_the_run += ',' + cell(printable(settings));
   const auto end_line = [&](const std::string& note, const std::string& disturbed) {
-    out << cell(note) << ',' << cell(value_in(report.environment, "MPI")) << ','
-        << cell(value_in(report.environment, "Hosts")) << ',' << disturbed << ','
-        << cell(value_in(report.environment, "Date")) << ',' << cell(settings) << "\r\n";
+    out << cell(note) << of_the_run << ',' << disturbed << "\r\n";
   };
   for (const Series& series : report.series) {
     for (const Case& one : series.cases) {

@@ -18,6 +18,7 @@ using detail::concat;
 
 constexpr std::size_t most_series = 500;
 constexpr std::size_t most_variants = 64;
+constexpr std::size_t longest_name = 100;
 
 /// Returns null if the key is absent. Unlike `value`, it copies nothing.
 const Json& optional_at(const Json& object, const char* key) {
@@ -30,7 +31,7 @@ std::string text_at(const Json& object, const char* key, const std::string& othe
 }
 
 Entry read_entry(const std::string& name, Family family, const Json& cell) {
-  Entry entry{printable(name), family, {}, text_at(cell, "skipped")};
+  Entry entry{printable(name, longest_name), family, {}, text_at(cell, "skipped")};
   if (cell.contains("skipped")) return entry;
   const auto positive = [&](const char* key, const char* otherwise) {
     const auto value = cell.at(cell.contains(key) ? key : otherwise).get<double>();
@@ -96,7 +97,7 @@ std::vector<Entry> entries_of_local(const Json& one, const Json& /*document*/) {
 }
 
 void add_case(Report& report, const Json& one, const Json& document, std::vector<Entry> entries) {
-  const std::string pattern = printable(one.at("pattern").get<std::string>());
+  const std::string pattern = printable(one.at("pattern").get<std::string>(), longest_name);
   const bool has_mpi = document.contains("mpi");
   const Json& hosts = optional_at(document, "hosts");
   const int ranks = one.value("ranks", has_mpi ? 2 : 0);
@@ -114,8 +115,8 @@ void add_case(Report& report, const Json& one, const Json& document, std::vector
   }
   const auto bytes = one.value("bytes", std::size_t{0});
   const std::string size = size_text(bytes, one.value("skew", std::size_t{0}));
-  series->cases.push_back(
-      {text_at(one, "case", size), text_at(one, "detail"), bytes, std::move(entries)});
+  series->cases.push_back({printable(text_at(one, "case", size), longest_name),
+                           text_at(one, "detail"), bytes, std::move(entries)});
 }
 
 void add_environment(Report& report, const Json& document) {

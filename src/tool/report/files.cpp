@@ -88,7 +88,9 @@ void check_writable(const std::string& path) {
     throw InvalidArgument(cannot_write(path, errno));
   if (!file) return;
   const Replacement trial(*file);
-  if (!trial.exists()) throw InvalidArgument(cannot_write(path, errno));
+  if (trial.exists()) return;
+  throw InvalidArgument(
+      concat(cannot_write(path, errno), ", for a new file in ", file->parent_path().string()));
 }
 
 void write(const std::string& text, const std::string& path) {

@@ -46,18 +46,18 @@ Outputs Outputs::with_free_names() const {
 }
 
 void Outputs::write(const Report& report, const std::string& json_text) const {
-  std::exception_ptr failure;
+  std::string failures;
   const auto save = [&](const std::string& path, const auto& render) {
     try {
       if (!path.empty()) report::write(render(), path);
-    } catch (const Error&) {
-      failure = std::current_exception();
+    } catch (const Error& error) {
+      failures += concat(failures.empty() ? "" : "; ", detail::without_prefix(error.what()));
     }
   };
   save(json, [&]() -> const std::string& { return json_text; });
   save(csv, [&] { return to_csv(report); });
   save(html, [&] { return to_html(report); });
-  if (failure) std::rethrow_exception(failure);
+  if (!failures.empty()) throw Error(failures);
 }
 
 void Display::print(const Report& report) const {

@@ -20,7 +20,7 @@ struct Outputs {
   /// one of "run.partial.json", "run.partial-2.json" and so on. Streams are left out.
   [[nodiscard]] Outputs with_free_names() const;
 
-  /// Writes every file that it can, and then throws Error if one failed.
+  /// Writes every file that it can, and then throws an Error that names those that failed.
   void write(const Report& report, const std::string& json_text) const;
 };
 

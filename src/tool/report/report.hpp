@@ -31,6 +31,10 @@ inline constexpr std::array<std::string_view, 6> family_names{
   return family_names.at(static_cast<std::size_t>(family));
 }
 
+[[nodiscard]] constexpr bool is_mpi(Family family) {
+  return family == Family::two_sided || family == Family::one_sided;
+}
+
 /// Statistics over the samples, in the unit of the series. All but `overlap` are above 0.
 struct Statistics {
   double median;

@@ -13,10 +13,7 @@ using detail::concat;
 
 /// Patterns that are measured against a floor alone have no winner, and so no row.
 bool has_row(const Series& series) {
-  const auto is_mpi = [](const Entry* entry) {
-    return entry->family == Family::two_sided || entry->family == Family::one_sided;
-  };
-  return series.ranks == 0 || std::ranges::any_of(series.variants(), is_mpi);
+  return series.ranks == 0 || std::ranges::any_of(series.variants(), is_mpi, &Entry::family);
 }
 
 std::vector<const Series*> by_group(const Report& report) {
@@ -28,32 +25,42 @@ std::vector<const Series*> by_group(const Report& report) {
   return ordered;
 }
 
-void fill_grid(Summary& summary, const Report& report) {
-  // Cases with equal keys share a column. The second number counts repeats of a size in one row.
-  using Key = std::pair<std::size_t, std::size_t>;
-  std::map<Key, std::map<std::size_t, const Case*>> cases_by_row;
-  for (const Series* series : by_group(report)) {
-    if (!has_row(*series)) continue;
+/// Cases with equal keys share a column. A key is a size, and a count of its repeats in one row.
+using CasesByKey =
+    std::map<std::pair<std::size_t, std::size_t>, std::map<std::size_t, const Case*>>;
+
+/// Returns the cases, each under the index of its row.
+CasesByKey add_rows(Summary& summary, const Report& report) {
+  std::vector<const Series*> shown = by_group(report);
+  std::erase_if(shown, [](const Series* series) { return !has_row(*series); });
+  const bool has_one_pattern = std::ranges::all_of(
+      shown, [&](const Series* series) { return series->pattern == shown.front()->pattern; });
+  CasesByKey cases;
+  for (const Series* series : shown) {
     std::map<std::size_t, std::size_t> repeats;
     for (const Case& one : series->cases) {
-      const bool is_named = one.bytes == 0 && one.label != "-";
-      if (one.bytes == 0 || &one == &series->cases.front())
-        summary.rows.push_back({series, series->pattern + (is_named ? ", " + one.label : "")});
-      const Key key{one.bytes, one.bytes == 0 ? 0 : repeats[one.bytes]++};
-      cases_by_row[key][summary.rows.size() - 1] = &one;
+      if (one.bytes == 0 || has_one_pattern) {
+        summary.rows.push_back(
+            {series, series->pattern + (one.label == "-" ? "" : ", " + one.label)});
+        cases[{0, 0}][summary.rows.size() - 1] = &one;
+      } else {
+        if (&one == &series->cases.front()) summary.rows.push_back({series, series->pattern});
+        cases[{one.bytes, repeats[one.bytes]++}][summary.rows.size() - 1] = &one;
+      }
     }
   }
+  return cases;
+}
 
+void fill_grid(Summary& summary, const Report& report) {
   constexpr std::size_t widest_column = 8;  // as the ratio of its sizes
-  for (const auto& [key, cases] : cases_by_row) {
+  for (const auto& [key, cases] : add_rows(summary, report)) {
     const std::size_t bytes = key.first;
     const auto is_taken = [&](const auto& placed) {
       return summary.rows[placed.first].cells.size() == summary.columns.size();
     };
-    if (summary.columns.empty() || std::ranges::any_of(cases, is_taken))
-      summary.columns.push_back({bytes, bytes});
-    if (summary.columns.back().least_bytes == 0) summary.columns.back().least_bytes = bytes;
-    if (bytes > widest_column * summary.columns.back().least_bytes)
+    if (summary.columns.empty() || std::ranges::any_of(cases, is_taken) ||
+        bytes > widest_column * std::max<std::size_t>(summary.columns.back().least_bytes, 1))
       summary.columns.push_back({bytes, bytes});
     summary.columns.back().most_bytes = bytes;
     for (const auto& [index, one] : cases) {
@@ -62,10 +69,9 @@ void fill_grid(Summary& summary, const Report& report) {
       row.cells.back() = {one, judge(*row.series, *one)};
     }
   }
-  for (Summary::Row& row : summary.rows) row.cells.resize(summary.columns.size());
 }
 
-/// Completes "Of 70 cases," for the cases with one outcome, of which these are the ratios.
+/// Completes "Of 70 comparisons," for the cases with one outcome, of which these are the ratios.
 std::string clause(Outcome outcome, std::vector<double> ratios) {
   const std::size_t count = ratios.size();
   std::ranges::sort(ratios);
@@ -102,7 +108,7 @@ std::string headline(const Summary& summary) {
   std::vector<std::pair<Outcome, std::vector<double>>> counted(ratios.begin(), ratios.end());
   std::ranges::stable_sort(counted, std::greater(),
                            [](const auto& one) { return one.second.size(); });
-  std::string text = concat("Of ", cases, cases == 1 ? " case" : " cases");
+  std::string text = concat("Of ", cases, cases == 1 ? " comparison" : " comparisons");
   for (const auto& one : counted) {
     text += concat(counted.size() > 1 && &one == &counted.back() ? ", and " : ", ",
                    clause(one.first, one.second));
@@ -118,7 +124,7 @@ void note_absent_baselines(const Report& report, std::vector<std::string>& notes
     if (!has_row(series)) continue;
     for (const Case& one : series.cases) {
       for (const Entry& entry : one.entries) {
-        if (entry.family != Family::two_sided && entry.family != Family::one_sided) continue;
+        if (!is_mpi(entry.family)) continue;
         const std::string what =
             concat(kind_of(entry), " was measured with ", group_text(series.ranks, series.nodes));
         entry.statistics ? void(have_run.insert(what)) : void(reasons.emplace(what, entry.skipped));
@@ -138,11 +144,18 @@ void note_better_routes(const Summary& summary, std::vector<std::string>& notes)
       const std::string advice = concat("With ", group_text(row.series->ranks, row.series->nodes),
                                         ", TRANSOM_ROUTE=", cell->verdict.better_route->name,
                                         " beats both the default and plain MPI in ");
-      places[advice].push_back(row.title +
-                               (cell->where->bytes == 0 ? "" : " at " + cell->where->label));
+      const std::string& label = cell->where->label;
+      places[advice].push_back(row.series->pattern + (label == "-" ? "" : " at " + label));
     }
   }
   for (const auto& [advice, cases] : places) notes.push_back(advice + detail::join(cases) + ".");
+}
+
+std::string note_on(const Series& series) {
+  const std::vector<Entry>& entries = series.cases.front().entries;
+  if (series.variants().empty() && !entries.empty())
+    return concat(title_of(series), ", was skipped: ", entries.front().skipped, ".");
+  return concat(title_of(series), ": ", series.description, ". ", verdict(series));
 }
 
 std::size_t count_disturbed(const Report& report) {
@@ -171,7 +184,7 @@ Summary summarize(const Report& report) {
   note_absent_baselines(report, summary.notes);
   note_better_routes(summary, summary.notes);
   for (const Series& series : report.series) {
-    if (!has_row(series)) summary.notes.push_back(concat(title_of(series), ". ", verdict(series)));
+    if (!has_row(series)) summary.notes.push_back(note_on(series));
   }
   if (!report.memory.empty()) summary.notes.push_back(report.memory);
   return summary;

@@ -19,11 +19,12 @@ struct Summary {
     Verdict verdict;
   };
 
-  /// A pattern, or one case of it that has no size. Rows of one group of ranks are adjacent.
+  /// A pattern. A case has a row to itself if it has no size, or if the run has only one pattern.
+  /// Rows of one group of ranks are adjacent.
   struct Row {
     const Series* series;
     std::string title;
-    std::vector<std::optional<Cell>> cells{};  ///< One for each column.
+    std::vector<std::optional<Cell>> cells{};  ///< By column, up to its last case.
   };
 
   std::string headline;

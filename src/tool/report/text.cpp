@@ -43,7 +43,12 @@ std::string wrapped(const std::string& text, const std::string& lead) {
   return lines + line + '\n';
 }
 
-std::string printable(std::string text) {
+std::string printable(std::string text, std::size_t most_bytes) {
+  if (text.size() > most_bytes) {
+    while (most_bytes > 0 && (static_cast<unsigned char>(text[most_bytes]) & 0xc0U) == 0x80)
+      --most_bytes;  // to the start of a character
+    text = text.substr(0, most_bytes) + "...";
+  }
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
     const bool is_c1 = byte == 0xc2 && (static_cast<unsigned char>(text[i + 1]) & 0xe0U) == 0x80;

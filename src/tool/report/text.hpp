@@ -21,8 +21,9 @@ namespace transom::report {
 /// with `lead`, and the others with as many spaces.
 [[nodiscard]] std::string wrapped(const std::string& text, const std::string& lead = {});
 
-/// Replaces control characters, which a terminal would interpret.
-[[nodiscard]] std::string printable(std::string text);
+/// Replaces control characters, which a terminal would interpret, and cuts off what no reader wants
+/// to see in every row.
+[[nodiscard]] std::string printable(std::string text, std::size_t most_bytes = 2000);
 
 /// Gives text a capital and a full stop.
 [[nodiscard]] std::string as_sentence(std::string text);

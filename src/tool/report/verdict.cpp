@@ -128,6 +128,11 @@ Verdict judge(const Series& series, const Case& one) {
   const Entry* route = fastest(series, one, {Family::other_route});
   if (!beats(route, own) || !beats(route, baseline)) route = nullptr;
   if (beats(own, baseline)) return {Outcome::transom, baseline, ratio_to(baseline), route};
+  for (const Entry& entry : one.entries) {  // A noisy baseline must not hide a clear loss.
+    if (is_mpi(entry.family) && entry.statistics && beats(&entry, own) &&
+        (!beats(baseline, own) || ratio_to(&entry) < ratio_to(baseline)))
+      baseline = &entry;
+  }
   if (!beats(baseline, own)) {
     const double spread = std::max(own->statistics->spread(), baseline->statistics->spread());
     return {spread > widest_spread ? Outcome::noisy : Outcome::level, baseline, 0, route};

@@ -39,8 +39,8 @@ enum class Outcome : std::uint8_t {
 struct Verdict {
   Outcome outcome;
 
-  /// What Transom was compared with. That is the fastest baseline, unless it is one-sided and a
-  /// two-sided one wins too without being clearly slower.
+  /// What Transom was compared with: the fastest baseline that wins, or else the fastest. A
+  /// one-sided one gives way to a two-sided one that wins too, and is not clearly slower.
   const Entry* baseline = nullptr;
 
   /// The winner's speed divided by the loser's, or Transom's by the floor's. Otherwise it is 0.

@@ -23,7 +23,15 @@ Recorder::Recorder(Json document, std::size_t planned_cases, const Options& opti
       options_(options),
       partial_files_(options.outputs.with_free_names()),
       planned_(planned_cases),
-      rewrites_line_(tool::prints_to_terminal()) {}
+      rewrites_line_(tool::prints_to_terminal()) {
+  // This is said beforehand, because after Ctrl-C some launchers pass on no more output.
+  for (const auto format : each_format) {
+    const std::string& partial = partial_files_.*format;
+    if (partial.empty() || partial == options.outputs.*format) continue;
+    std::cout << options.outputs.*format
+              << " is kept until the run is complete. Partial results go to " << partial << ".\n";
+  }
+}
 
 void Recorder::set_route(std::string_view route) {
   const std::scoped_lock lock(mutex_);
@@ -99,11 +107,6 @@ void Recorder::cut_short(const std::string& reason, bool is_hang) {
     if ((files.*format).empty()) files.*format = options_.outputs.*format;  // a stream, if anything
   }
   files.write(results.report, results.json);
-  for (const auto format : each_format) {
-    if (files.*format == options_.outputs.*format) continue;
-    std::cout << "The partial results are in " << files.*format << ", and "
-              << options_.outputs.*format << " is unchanged." << std::endl;
-  }
 }
 
 void Recorder::mark_partial(const std::string& reason) {

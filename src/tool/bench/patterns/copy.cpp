@@ -131,7 +131,7 @@ class Checked final : public Case {
 
 Pattern copy_pattern() {
   return {.name = "copy",
-          .description = "a contiguous put against an aligned memcpy; +n misaligns it by n bytes",
+          .description = "a contiguous put; +n misaligns it by n bytes; the floor is memcpy",
           .unit = Unit::gigabytes_per_second,
           .sizes = {{16 * kib},
                     {16 * kib, 1},

@@ -110,8 +110,7 @@ class StepRun {
     static Word sample_count = 0;
     const Word seed = fixture_.allreduce_max(++sample_count) << 40U;
     std::vector<double> seconds;
-    const bool is_baseline =
-        entry_.family == report::Family::two_sided || entry_.family == report::Family::one_sided;
+    const bool is_baseline = is_mpi(entry_.family);
     const bool is_disturbed = group_.take_sample(entry_.name, is_baseline, [&] {
       method_->prepare(seed);
       fixture_.barrier();
