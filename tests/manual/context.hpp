@@ -23,7 +23,6 @@ extern std::size_t n, nx, ny, nz, ni, nj, i, j, rows, cols, columns, offset, cou
 extern double *pointer, *x;
 extern std::vector<double> u, values, room;
 extern std::vector<int> indices, owned, ghosts;
-extern std::vector<Node> copy;
 
 extern transom::WindowArea area;
 extern transom::Engine dma;
