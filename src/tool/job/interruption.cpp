@@ -8,12 +8,11 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdlib>
 
 namespace transom::tool {
 namespace {
 
-constexpr unsigned grace_seconds = 10;
+constexpr unsigned grace_seconds = 3;
 
 sem_t signal_or_end;
 std::atomic<int> caught_signal;
@@ -23,13 +22,19 @@ void catch_signal(int number) {
   sem_post(&signal_or_end);
 }
 
-void sleep_and_exit(int number) {
-  poll(nullptr, 0, 1000 * grace_seconds);
-  std::_Exit(128 + number);
-}
-
 void handle_by(void (*handler)(int)) {
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, handler);
+}
+
+/// After a mere exit code, MPICH's launcher may report success.
+void die_of(int number) {
+  handle_by(SIG_DFL);
+  std::raise(number);
+}
+
+void sleep_and_die(int number) {
+  poll(nullptr, 0, 1000 * grace_seconds);
+  die_of(number);
 }
 
 void await_signal(const Interruption::Handler& on_signal) {
@@ -43,7 +48,7 @@ void await_signal(const Interruption::Handler& on_signal) {
   } catch (const std::exception& error) {
     detail::warn(error.what());
   }
-  std::_Exit(128 + number);
+  die_of(number);
 }
 
 }  // namespace
@@ -51,7 +56,7 @@ void await_signal(const Interruption::Handler& on_signal) {
 Interruption::Interruption(Handler on_signal) {
   sem_init(&signal_or_end, 0, 0);
   if (on_signal) thread_ = std::jthread(await_signal, std::move(on_signal));
-  handle_by(thread_.joinable() ? catch_signal : sleep_and_exit);
+  handle_by(thread_.joinable() ? catch_signal : sleep_and_die);
 }
 
 Interruption::~Interruption() {

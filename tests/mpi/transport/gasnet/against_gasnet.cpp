@@ -1,5 +1,6 @@
-// A benchmark, and no test: puts by the gasnet route against GASNet's own, between the first and
+// A benchmark: puts by the gasnet route against GASNet's own, between the first and
 // the last rank, into the same memory. The two take turns, and the median turn is reported.
+#include "mpi/runtime/progress_hook.hpp"
 #include "mpi/transport/gasnet/gasnet_ex.hpp"
 #include "mpi/transport/gasnet/segment.hpp"
 #include "mpi/window/window.hpp"
@@ -8,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <optional>
 #include <vector>
 
 namespace {
@@ -78,6 +80,9 @@ class Contest {
   double take_turn(const Work& work, const Step& step, std::size_t steps, Server server) {
     std::ranges::fill(source_, ++stamp_);
     dma_.fence();
+    // GASNet calls MPI under a lock, which the hook's own poll of GASNet would take again.
+    std::optional<detail::progress_hook::Suspension> recess;
+    if (server == Server::gasnet) recess.emplace();
     if (area_.rank() != 0) steps = 0;
     double seconds = -MPI_Wtime();
     for (std::size_t i = 0; i < steps; ++i) step();
@@ -92,6 +97,7 @@ class Contest {
       const std::atomic_ref end(inbox_.span().back());
       while (end.load() != stamp_) gasnet_AMPoll();
     }
+    recess.reset();
     dma_.fence();
     const auto is_new = [&](char byte) { return byte == stamp_; };
     if (area_.rank() == last_ &&
