@@ -92,10 +92,11 @@ def halo(dma: transom.Engine, n: int) -> None:
         (u[0], u[n]),
         (u[-1], u[1]),
     ]
-    layers = [
-        [u, 1, MPI.DOUBLE.Create_subarray(u.shape, (n, n, 1), (1, 1, layer)).Commit()]
+    datatypes = [
+        MPI.DOUBLE.Create_subarray(u.shape, (n, n, 1), (1, 1, layer)).Commit()
         for layer in (1, n + 1, n, 0)
     ]
+    layers = [[u, 1, datatype] for datatype in datatypes]
 
     def planned(repeats: int) -> None:
         for _ in range(repeats):
@@ -125,6 +126,8 @@ def halo(dma: transom.Engine, n: int) -> None:
 
     ways = {"Transom": planned, "slices": by_slices, "datatypes": by_datatypes}
     compare(f"halo of {n}^3", 30000 // n**2 * 4, dict(ways), check)
+    for datatype in datatypes:
+        datatype.Free()
 
 
 def updates(area: transom.WindowArea, dma: transom.Engine, count: int, cells: int) -> None:
