@@ -16,16 +16,16 @@ namespace {
 using detail::concat;
 
 // A default run takes 200 KiB and 6 levels. Each rank adds about 80 bytes, and 3 values.
-constexpr std::size_t most_bytes = 32 * detail::mib;
+constexpr std::size_t most_file_bytes = 32 * detail::mib;
 constexpr std::size_t most_levels = 32;
 constexpr std::size_t most_values = 2'000'000;
 constexpr std::size_t most_keys = 500;  // in one object, whose keys are searched one by one
 
-/// Stops a little beyond `most_bytes`, so that a pipe or a device cannot exhaust the memory.
+/// Stops a little beyond `most_file_bytes`, so that a pipe or a device cannot exhaust the memory.
 std::string read_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text;
-  for (std::string chunk(detail::mib, '\0'); file && text.size() <= most_bytes;) {
+  for (std::string chunk(detail::mib, '\0'); file && text.size() <= most_file_bytes;) {
     file.read(chunk.data(), std::ssize(chunk));
     text.append(chunk, 0, static_cast<std::size_t>(file.gcount()));
   }
@@ -36,7 +36,8 @@ std::string read_file(const std::string& path) {
 
 /// Says which limit the text exceeds, if any, before the parser spends stack, memory or time on it.
 std::string exceeded_limit(const std::string& text) {
-  if (text.size() > most_bytes) return concat("is larger than ", detail::bytes_text(most_bytes));
+  if (text.size() > most_file_bytes)
+    return concat("is larger than ", detail::bytes_text(most_file_bytes));
   std::array<std::size_t, most_levels + 1> keys{};
   std::size_t level = 0;
   std::size_t values = 0;
