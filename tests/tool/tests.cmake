@@ -46,10 +46,14 @@ if(TARGET transom_tool)
     COMMAND "$<TARGET_FILE:transom_tool>" bench --grid 3x4x5 --fields 2 --width 2 --rounds 1 --tables
       --skip rma,message,one-sided,neighbourhood,persistent
     PRINTS "by-axis +[0-9].*datatypes +[0-9]")
+  set(comparisons 3)
+  if(TRANSOM_PETSC_LIBRARY) # the only rival in building a mesh
+    set(comparisons 5)
+  endif()
   transom_add_mpi_test(tool.plans LABEL tool RANKS 3
     COMMAND "$<TARGET_FILE:transom_tool>" bench -s 4k --rounds 1 --tables --skip rma,message,one-sided
       -p mesh,mesh-reduce,mesh-build,mesh-build-range,pencils
-    PRINTS "Of 5 comparisons.*mesh-reduce.*pencils.*in-place.*Alltoall")
+    PRINTS "Of ${comparisons} comparisons.*mesh-reduce.*pencils.*in-place.*Alltoall")
   transom_add_mpi_test(tool.2+1 LABEL tool RANKS 2,1
     COMMAND "$<TARGET_FILE:transom_tool>" bench -p halo,ping-pong --grid 4^3 -s 8 --rounds 1
     PRINTS "3 ranks on 2 nodes.*halo.*2 ranks on 2 nodes.*halo.*ping-pong.*2 ranks on one node.*halo.*ping-pong")
