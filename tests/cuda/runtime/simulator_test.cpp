@@ -302,6 +302,9 @@ TEST_F(Simulator, CatchesAGraphThatWaitsForAFrozenCount) {
                   : launch_wait(second.get(), 1, waiter.channel(pair.word.view(), signal), 1);
     });
     for (const int value : {1, 2}) {
+      // A spin hurries the other rank's streams too, so its last one must be over and forgotten.
+      barrier();
+      cudaDeviceSynchronize();
       launch_fill(first.get(), device.data(), 1, value);
       sender.notify(rank, signal);
       graph.launch();
