@@ -98,6 +98,7 @@ void copy_in_steps(const CopyPlan& plan, const Kernels& with);
 /// Gathers a piece at a time into the cache, and scatters it from there.
 void copy_between_lists(const CopyPlan& plan, const Kernels& with) {
   std::array<std::byte, 8 * kib> staging;
+  staging[0] = {};  // or GCC warns that `with_packed` may read it
   plan.for_each_piece(staging.size(), [&](const CopyPlan& piece) {
     copy_in_steps(piece.with_packed(destination, staging.data()), with);
     copy_in_steps(piece.with_packed(source, staging.data()), with);
