@@ -54,10 +54,10 @@ TRANSOM_STATIC_TLS thread_local bool has_wait_polled = false;
 constexpr Pacer::Clock::duration shortest_rest = std::chrono::microseconds(50);
 constexpr Pacer::Clock::duration longest_rest = std::chrono::microseconds(400);
 
-/// The pause after progress. Polls that find nothing should take only half a percent of the time,
-/// and over TCP each takes microseconds.
+/// The pause after progress. Polls that find nothing should take only a fifth of a percent of the
+/// time, and over TCP each takes microseconds.
 Pacer::Clock::duration rest_after(Pacer::Clock::duration empty_poll) {
-  return std::clamp(200 * empty_poll, shortest_rest, longest_rest);
+  return std::clamp(500 * empty_poll, shortest_rest, longest_rest);
 }
 
 void progress_if_due() {

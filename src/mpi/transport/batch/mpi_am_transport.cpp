@@ -1,6 +1,7 @@
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 
 #include <algorithm>
+#include <new>
 
 namespace transom::detail {
 namespace {
@@ -21,8 +22,12 @@ Batch MpiAmTransport::new_batch(std::size_t bytes) {
 [[gnu::always_inline]] inline std::uint64_t MpiAmTransport::start_message(int rank, Header header,
                                                                           const Acks& acks,
                                                                           Outgoing& outgoing) {
-  header.acked = acks.given;
-  std::memcpy(outgoing.message.data(), &header, sizeof header);
+  // A copy of the whole would wait for all earlier stores, as its fields have just been written.
+  new (outgoing.message.data()) Header{.kind = header.kind,
+                                       .wants_ack = header.wants_ack,
+                                       .was_revoked = header.was_revoked,
+                                       .text_bytes = header.text_bytes,
+                                       .acked = acks.given};
   return messages_.send(rank, outgoing);
 }
 
@@ -50,11 +55,14 @@ MpiAmTransport::Sent& MpiAmTransport::keep(int rank, Sent&& sent, const Departur
 /// Its id is `last_id_`.
 [[gnu::always_inline]] inline MpiAmTransport::Departure MpiAmTransport::start_signalled(
     Header::Kind kind, int rank, const SignalledPut& put,
-    const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing) {
+    const std::shared_ptr<RemoteErrorSlot>& sender) {
+  Outgoing& outgoing = signalled_;
+  outgoing.message.truncate(0);
   const std::size_t bytes = sizeof(Header) + put.size();
   const std::size_t weight = bytes + SentBatch::message_weight;
   put.write(outgoing.message.extend(bytes) + sizeof(Header));
   const Departure departure = depart(rank, {.kind = kind}, weight, outgoing);
+  if (!is_complete(outgoing.request)) messages_.release(std::exchange(outgoing, {}));
 
   // A stream of them shares one entry, until it has to ask for an ack.
   const std::uint64_t id = ++last_id_;
@@ -110,28 +118,21 @@ bool MpiAmTransport::send(int rank, Batch&& batch, bool wants_ack) {
 AmTransport::Started MpiAmTransport::send_signalled(
     int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
   const std::scoped_lock lock(mutex_);
-  Outgoing outgoing{messages_.spare(put.size())};
-  start_signalled(Header::batch, rank, put, sender, outgoing);
-  messages_.release(std::move(outgoing));
+  start_signalled(Header::batch, rank, put, sender);
   return {last_id_, sent_.congestion(rank) == Congestion::none};
 }
 
-std::optional<std::uint64_t> MpiAmTransport::send_revocable(
-    int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender,
-    Revocable& sent) {
+std::optional<MpiAmTransport::Receipt> MpiAmTransport::send_revocable(
+    int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
   const std::scoped_lock lock(mutex_);
   if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
-  sent.outgoing.message = messages_.spare(put.size());
-  const Departure departure =
-      start_signalled(Header::revocable_batch, rank, put, sender, sent.outgoing);
-  sent.id = last_id_;
-  sent.sequence = departure.sequence;
-  sent.sender = sender;
-  return departure.acked;
+  const Departure departure = start_signalled(Header::revocable_batch, rank, put, sender);
+  return Receipt{last_id_, departure.sequence, departure.acked};
 }
 
-std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& batch, bool wants_ack,
-                                                            Revocable& sent) {
+std::optional<MpiAmTransport::Receipt> MpiAmTransport::send_revocable(int rank, Batch& batch,
+                                                                      bool wants_ack,
+                                                                      Revocable& sent) {
   const std::scoped_lock lock(mutex_);
   if (sent_.congestion(rank) != Congestion::none) return std::nullopt;
   if (batch.message.capacity() > 2 * batch.message.size() + kib) {  // as it will be kept
@@ -150,12 +151,12 @@ std::optional<std::uint64_t> MpiAmTransport::send_revocable(int rank, Batch& bat
     sent.gets = {local, &local->batch};
   }
   sent.sequence = departure.sequence;
-  return departure.acked;
+  return Receipt{sent.id, departure.sequence, departure.acked};
 }
 
-void MpiAmTransport::release(Revocable batch) {
+void MpiAmTransport::release(Outgoing outgoing) {
   const std::scoped_lock lock(mutex_);
-  messages_.release(std::move(batch.outgoing));
+  messages_.release(std::move(outgoing));
 }
 
 void MpiAmTransport::set_claims(ClaimWindow& claims) {

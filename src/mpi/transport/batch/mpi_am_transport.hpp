@@ -46,7 +46,8 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   /// It then returns the last of them.
   [[nodiscard]] std::optional<std::uint64_t> complete_all_but(int rank);
 
-  /// A batch that its target executes only if it can claim it. Its owner must `release` it.
+  /// A batch that its target executes only if it can claim it. Its owner must `release` its
+  /// message.
   struct Revocable {
     std::uint64_t id = 0;
     std::uint64_t sequence = 0;
@@ -55,14 +56,19 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
     std::shared_ptr<const Batch> gets{};  ///< If it has any: the batch, with their deliveries.
   };
 
-  /// Each sets `sent`, and returns the sequence number up to which that rank has acked, or does
-  /// nothing if flow control forbids it. `set_claims` must have been called on all ranks.
-  [[nodiscard]] std::optional<std::uint64_t> send_revocable(int rank, Batch& batch, bool wants_ack,
-                                                            Revocable& sent);
-  [[nodiscard]] std::optional<std::uint64_t> send_revocable(
-      int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender,
-      Revocable& sent);
-  void release(Revocable batch);
+  struct Receipt {
+    std::uint64_t id;
+    std::uint64_t sequence;
+    std::uint64_t acked;  ///< The sequence number up to which its target had acked.
+  };
+
+  /// Both do nothing if flow control forbids it. The first leaves the message in `sent`, and the
+  /// second keeps none. `set_claims` must have been called on all ranks.
+  [[nodiscard]] std::optional<Receipt> send_revocable(int rank, Batch& batch, bool wants_ack,
+                                                      Revocable& sent);
+  [[nodiscard]] std::optional<Receipt> send_revocable(
+      int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender);
+  void release(Outgoing outgoing);
   void set_claims(ClaimWindow& claims);
 
   struct Backlog {
@@ -144,7 +150,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   Departure start_batch(Header::Kind kind, int rank, Batch& batch, bool wants_ack,
                         Outgoing& outgoing);
   Departure start_signalled(Header::Kind kind, int rank, const SignalledPut& put,
-                            const std::shared_ptr<RemoteErrorSlot>& sender, Outgoing& outgoing);
+                            const std::shared_ptr<RemoteErrorSlot>& sender);
   void send_batch(int rank, Batch&& batch, bool wants_ack);
   std::uint64_t start_message(int rank, Header header, const Acks& acks, Outgoing& outgoing);
   void send_ping(int rank) { send_batch(rank, empty_batch(), true); }
@@ -160,6 +166,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   const WindowPool& pool_;
   std::uint64_t last_id_ = 0;
   OrderedMessages messages_;
+  Outgoing signalled_;  // for each SignalledPut, as MPI has mostly sent the last one at once
   FlowControl<Sent> sent_;
   RankMap<Acks> acks_;
   std::vector<Handler> handlers_;

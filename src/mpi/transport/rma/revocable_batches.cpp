@@ -18,10 +18,37 @@ std::chrono::nanoseconds patience(bool has_passive_progress, std::size_t bytes) 
 /// the waits of its revocations to a few percent of the time.
 constexpr int distrust = 64;
 
+/// A stream of signalled puts allocates once for this many bytes. Flow control counts more than
+/// that for any message, so it also bounds the room that is never used.
+constexpr std::size_t room_for_copies = SentBatch::message_weight * 3 / 4;
+
 }  // namespace
 
 bool RevocableBatches::try_send(int rank, Batch& batch, bool wants_ack) {
   return send_now(rank, batch, wants_ack) || (make_room(rank) && send_now(rank, batch, wants_ack));
+}
+
+bool RevocableBatches::send_now(int rank, Batch& batch, bool wants_ack) {
+  const std::scoped_lock lock(mutex_);
+  Target& target = targets_.find_or_add(rank);
+  Kept sent;
+  const auto receipt =
+      target.is_replaying ? std::nullopt : am_.send_revocable(rank, batch, wants_ack, sent);
+  if (!receipt) return false;
+  target.bytes += target.unacked.emplace_back(std::move(sent)).records().size();
+  forget(target, receipt->acked);
+  return true;
+}
+
+void RevocableBatches::keep_alone(Target& target, const SignalledPut& put,
+                                  const std::shared_ptr<RemoteErrorSlot>& sender,
+                                  const MpiAmTransport::Receipt& receipt) {
+  ByteBuffer copies = std::move(spare_);
+  copies.truncate(0);
+  copies.extend(room_for_copies);
+  copies.truncate(sizeof(wire::MessageHeader));
+  put.write(copies.extend(put.size()));
+  target.unacked.push_back({{receipt.id, receipt.sequence, sender, {std::move(copies)}}, true});
 }
 
 bool RevocableBatches::is_away(int rank) {
@@ -60,7 +87,10 @@ bool RevocableBatches::test(const Range& batches, Caller caller) {
     return one.sequence > target->revoked &&
            (batches.sender == nullptr || one.sender.get() == batches.sender);
   });
-  if (oldest == target->unacked.end() || oldest->id > batches.last_id) return true;
+  if (oldest == target->unacked.end() ||
+      oldest->id - oldest->count_after(target->acked) >= batches.last_id) {
+    return true;
+  }
   const auto ask_for_ack = [&](const Kept& batch) {
     static_cast<void>(am_.has_reached(AmTransport::Stage::complete, rank, batch.id));
   };
@@ -103,11 +133,17 @@ void RevocableBatches::quiet() {
 }
 
 void RevocableBatches::forget(Target& target, std::uint64_t acked) {
-  for (auto& kept = target.unacked; !kept.empty() && kept.front().sequence <= acked;
-       kept.pop_front()) {
-    target.bytes -= kept.front().outgoing.message.size();
-    target.wait = Target::Wait::none;
-    am_.release(std::move(kept.front()));
+  auto& kept = target.unacked;
+  if (std::exchange(target.acked, acked) == acked || kept.empty()) return;
+  if (kept.front().sequence - kept.front().joined <= acked) target.wait = Target::Wait::none;
+  for (; !kept.empty() && kept.front().sequence <= acked; kept.pop_front()) {
+    Kept& oldest = kept.front();
+    target.bytes -= oldest.records().size();
+    if (oldest.is_copy) {
+      spare_ = std::move(oldest.outgoing.message);
+    } else {
+      am_.release(std::move(oldest.outgoing));
+    }
   }
 }
 
@@ -155,20 +191,21 @@ bool RevocableBatches::answers_now(int rank, Target& target) const {
 std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
   const auto [executed, refused] = claims_.revoke(rank, target.unacked.back().sequence);
   std::uint64_t answered = refused;
-  for (const auto& [id, sequence, sender, outgoing, gets] : target.unacked) {
-    if (sequence <= target.revoked) continue;
-    if (sequence <= executed) {
-      if (gets) answered = std::max(answered, sequence);
+  for (const Kept& kept : target.unacked) {
+    if (kept.sequence <= target.revoked) continue;
+    if (kept.sequence <= executed) {
+      if (kept.gets) answered = std::max(answered, kept.sequence);
       continue;
     }
-    const std::span records = outgoing.message.span().subspan(sizeof(wire::MessageHeader));
-    Batch batch(id, {});
+    const std::size_t bytes_each = kept.records().size() / (kept.joined + 1);
+    const std::span records = kept.records().last(kept.count_after(executed) * bytes_each);
+    Batch batch(kept.id, {});
     std::ranges::copy(records, batch.message.extend(records.size()));
-    if (gets) {
-      batch.deliveries = gets->deliveries;
-      batch.reply_bytes = gets->reply_bytes;
+    if (kept.gets) {
+      batch.deliveries = kept.gets->deliveries;
+      batch.reply_bytes = kept.gets->reply_bytes;
     }
-    PendingOps calls(team_, rank, *sender);
+    PendingOps calls(team_, rank, *kept.sender);
     calls.replay(std::move(batch), pool_);
     calls.complete_remote();
   }

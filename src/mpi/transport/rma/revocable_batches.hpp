@@ -34,9 +34,16 @@ class RevocableBatches {
   [[nodiscard]] bool try_send(int rank, Batch& batch, bool wants_ack);
 
   /// Returns the id of the batch, or nothing if flow control forbids one just now.
-  [[nodiscard]] std::optional<std::uint64_t> try_send(
+  [[nodiscard, gnu::always_inline]] std::optional<std::uint64_t> try_send(
       int rank, const SignalledPut& put, const std::shared_ptr<RemoteErrorSlot>& sender) {
-    return send_now(rank, put, sender);
+    const std::scoped_lock lock(mutex_);
+    Target& target = targets_.find_or_add(rank);
+    const auto receipt = target.is_replaying ? std::nullopt : am_.send_revocable(rank, put, sender);
+    if (!receipt) return std::nullopt;
+    if (receipt->acked != target.acked) forget(target, receipt->acked);
+    if (!target.join_newest(put, sender.get(), *receipt)) keep_alone(target, put, sender, *receipt);
+    target.bytes += put.size();
+    return receipt->id;
   }
 
   /// Whether a batch to that rank has been revoked lately, or has not been acked since it was.
@@ -61,12 +68,25 @@ class RevocableBatches {
  private:
   using Clock = std::chrono::steady_clock;
 
-  using Kept = MpiAmTransport::Revocable;
+  /// One batch, or copies of signalled puts of one size that were sent in a row.
+  struct Kept : MpiAmTransport::Revocable {
+    bool is_copy = false;      // or else its message is the one that MPI was given
+    std::uint64_t joined = 0;  // the batches just before its `id` and `sequence` that it holds too
+
+    /// How many of its batches come after a sequence number that is below its own.
+    [[nodiscard]] std::uint64_t count_after(std::uint64_t earlier) const noexcept {
+      return std::min(joined + 1, sequence - earlier);
+    }
+    [[nodiscard]] std::span<const std::byte> records() const noexcept {
+      return outgoing.message.span().subspan(sizeof(wire::MessageHeader));
+    }
+  };
 
   struct Target {
     std::deque<Kept> unacked;   // which does not change during a replay
-    std::size_t bytes = 0;      // of those
-    std::uint64_t revoked = 0;  // the last sequence number that was
+    std::size_t bytes = 0;      // of their records
+    std::uint64_t acked = 0;    // the last sequence number that was
+    std::uint64_t revoked = 0;  // likewise
     bool is_replaying = false;
     FlushProbe probe;
     Clock::duration probe_time{};  // how long an answer may take, to count as fresh
@@ -76,27 +96,35 @@ class RevocableBatches {
       return !unacked.empty() && unacked.front().sequence <= revoked;
     }
 
+    /// Copies a put behind the newest batches, if it continues them and they have room.
+    [[nodiscard, gnu::always_inline]] bool join_newest(const SignalledPut& put,
+                                                       const RemoteErrorSlot* sender,
+                                                       const MpiAmTransport::Receipt& receipt) {
+      if (unacked.empty()) return false;
+      Kept& last = unacked.back();
+      ByteBuffer& copies = last.outgoing.message;
+      const bool is_next = last.id + 1 == receipt.id && last.sequence + 1 == receipt.sequence;
+      if (!last.is_copy || !is_next || last.sender.get() != sender || last.sequence <= revoked ||
+          last.records().size() != (last.joined + 1) * put.size() ||
+          copies.size() + put.size() > copies.capacity()) {
+        return false;
+      }
+      put.write(copies.extend(put.size()));
+      ++last.id;
+      ++last.sequence;
+      ++last.joined;
+      return true;
+    }
+
     // The wait for the next ack, which begins at the first test.
     enum class Wait : std::uint8_t { none, for_ack, for_probe, for_ack_again } wait = Wait::none;
     Clock::time_point deadline;
   };
 
-  /// Passes `message` on to `send_revocable`. Returns the id of the batch, if that was sent.
-  template <class... Message>
-  [[nodiscard, gnu::always_inline]] std::optional<std::uint64_t> send_now(int rank,
-                                                                          Message&... message) {
-    const std::scoped_lock lock(mutex_);
-    Target& target = targets_.find_or_add(rank);
-    Kept sent;
-    const auto acked =
-        target.is_replaying ? std::nullopt : am_.send_revocable(rank, message..., sent);
-    if (!acked) return std::nullopt;
-    target.bytes += sent.outgoing.message.size();
-    const std::uint64_t id = target.unacked.emplace_back(std::move(sent)).id;
-    if (target.unacked.front().sequence <= *acked) forget(target, *acked);
-    return id;
-  }
-
+  [[nodiscard]] bool send_now(int rank, Batch& batch, bool wants_ack);
+  void keep_alone(Target& target, const SignalledPut& put,
+                  const std::shared_ptr<RemoteErrorSlot>& sender,
+                  const MpiAmTransport::Receipt& receipt);
   [[nodiscard]] bool make_room(int rank);
   void forget_acked(int rank, Target& target) { forget(target, am_.backlog(rank).acked); }
   void forget(Target& target, std::uint64_t acked);
@@ -110,6 +138,7 @@ class RevocableBatches {
   const ClaimWindow& claims_;
   SpinLock mutex_;
   RankMap<Target> targets_;
+  ByteBuffer spare_;  // for the next copies
 };
 
 }  // namespace transom::detail::rma

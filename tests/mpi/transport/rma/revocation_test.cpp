@@ -234,6 +234,33 @@ TEST_F(Revocation, LetsAStreamPassFlowControlWhileItsTargetIsInPlainMpi) {
   EXPECT_EQ(count_of(arrived, 0), puts * at_last);
 }
 
+TEST_F(Revocation, TakesOnlyTheRestOfAStreamThatItsTargetHasBegun) {
+  SKIP_UNLESS(is_usable);
+  constexpr std::size_t begun = 3;
+  constexpr std::size_t puts = 30;
+  auto table = area.allocate<int>(2 * puts);
+  const Signal arrived = area.signal();
+  const auto hookless = without_hook();
+  const auto values = counting(table.size(), 1);
+  std::vector<int> expected(table.size());
+  for (std::size_t i = 0; i < puts; ++i) {
+    if (i == begun) {
+      dma.wait(arrived, begun * at_last);
+      std::ranges::fill(table.span(), 0);
+      std::ranges::fill(expected, 0);
+      barrier_in_plain_mpi();
+    }
+    const auto source = view(values).slice(2 * i, i % 10 == 9 ? 2 : 1);
+    if (rank == 0) dma.put(table.on(last).slice(2 * i, source.size()), source, arrived);
+    if (rank == last) std::copy_n(&values[2 * i], source.size(), &expected[2 * i]);
+  }
+  dma.flush();
+  barrier_in_plain_mpi();
+  EXPECT_EQ(contents(table), expected);
+  dma.fence();
+  EXPECT_EQ(count_of(arrived, 0), puts * at_last);
+}
+
 TEST_F(Revocation, CarriesOutEachRequestOnceWhenItRacesWithTheTarget) {
   SKIP_UNLESS(is_usable);
   constexpr std::size_t puts = 150;  // of each thread
