@@ -24,8 +24,10 @@ namespace transom::detail {
 /// barrier.
 class RequestCursor {
  public:
+  using Key = std::uint32_t;
+
   /// `room` is for a whole number of entries, and each append will stand for `request`.
-  void open(std::uint64_t key, const BufferBase& buffer, std::span<std::byte> room,
+  void open(Key key, const BufferBase& buffer, std::span<std::byte> room,
             const Request& request) noexcept {
     buffer_ = &buffer;
     end_ = room.data() + room.size();
@@ -48,7 +50,7 @@ class RequestCursor {
   /// Calls `write` with room for an entry, if it takes one. Each store and each comparison here
   /// shows in the time of a request.
   template <std::size_t EntryBytes, class Write>
-  [[nodiscard, gnu::always_inline]] bool append(std::uint64_t key, const BufferBase* buffer,
+  [[nodiscard, gnu::always_inline]] bool append(Key key, const BufferBase* buffer,
                                                 Write write) noexcept {
     std::byte* const room = next_.load(std::memory_order_relaxed);
     next_.store(nullptr, std::memory_order_relaxed);
@@ -65,9 +67,9 @@ class RequestCursor {
   }
 
  private:
-  static constexpr std::uint64_t closed = 0;
+  static constexpr Key closed = 0;
 
-  std::atomic<std::uint64_t> key_ = closed;
+  std::atomic<Key> key_ = closed;
   std::atomic<std::byte*> next_ = nullptr;  // null during an `append`
   const BufferBase* buffer_ = nullptr;
   std::byte* end_ = nullptr;
@@ -77,14 +79,19 @@ class RequestCursor {
 /// Points into a channel's open batch, for puts of one size to one rank. An entry is a 4-byte
 /// address and the data, so the channel opens it only for a buffer whose addresses all fit.
 struct PutCursor : RequestCursor {
-  [[nodiscard]] static constexpr std::uint64_t key_of(int rank, std::size_t bytes) noexcept {
-    return std::uint64_t{bytes} << 32U | static_cast<std::uint32_t>(rank);
+  /// Within these limits a key is unique, and takes one instruction to compute.
+  static constexpr std::size_t most_bytes = 64;
+  static constexpr int most_ranks = 1 << 24;
+
+  [[nodiscard]] static constexpr Key key_of(int rank, std::size_t bytes) noexcept {
+    return static_cast<Key>(bytes) * Key{most_ranks} + static_cast<Key>(rank);
   }
 
   template <std::size_t Bytes>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
                                                 const std::byte* data) noexcept {
     const auto address = static_cast<std::uint32_t>(to.address);
+    if (Bytes > most_bytes) return false;
     return RequestCursor::append<sizeof address + Bytes>(
         key_of(to.rank, Bytes), to.buffer, [address, data](std::byte* room) {
           std::memcpy(room + sizeof address, data, Bytes);
@@ -103,10 +110,9 @@ struct LoggedUpdate {
 
 /// Points into an UpdateLog, for calls of `accumulate_value` with one operation, to any rank.
 struct UpdateCursor : RequestCursor {
-  [[nodiscard]] static constexpr std::uint64_t key_of(Operation operation,
-                                                      std::size_t bytes) noexcept {
-    return std::uint64_t{bytes} << 16U | static_cast<std::uint64_t>(operation.type) << 8U |
-           static_cast<std::uint64_t>(operation.op);
+  [[nodiscard]] static constexpr Key key_of(Operation operation, std::size_t bytes) noexcept {
+    return static_cast<Key>(bytes) << 16U | static_cast<Key>(operation.type) << 8U |
+           static_cast<Key>(operation.op);
   }
 
   template <class T>

@@ -207,7 +207,7 @@ CopyPlan CopyPlan::with_packed(Side side, const std::byte* staging) const noexce
 /// would each touch all of that side's cache lines. Tiles then keep a few lines' depth.
 CopyPlan::Cut CopyPlan::cut_for(std::size_t limit, Piece shape) const noexcept {
   const auto along = [&](std::size_t axis, std::size_t least) {
-    const std::size_t extent = dimensions_ == 0 ? run_ / element_size_ : axes_[axis].extent;
+    const std::size_t extent = extent_of(axis);
     return Cut{axis, extent, std::max(limit / (bytes() / extent), least)};
   };
   if (shape == Piece::slice || dimensions_ < 2) return along(0, 1);
@@ -217,6 +217,14 @@ CopyPlan::Cut CopyPlan::cut_for(std::size_t limit, Piece shape) const noexcept {
     return axes_[0].extent > depth ? along(0, depth) : along(1, 1);
   }
   return along(0, 1);
+}
+
+std::optional<std::pair<CopyPlan, CopyPlan>> CopyPlan::split(std::size_t limit) const noexcept {
+  if (bytes() <= limit) return std::nullopt;
+  const std::size_t extent = extent_of(0);
+  const std::size_t count = limit / (bytes() / extent);
+  if (count == 0) return std::nullopt;
+  return std::pair(part(0, 0, count), part(0, count, extent - count));
 }
 
 CopyPlan CopyPlan::part(std::size_t axis, std::size_t first, std::size_t count) const noexcept {

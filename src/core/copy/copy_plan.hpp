@@ -10,6 +10,7 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace transom::detail {
 
@@ -131,6 +132,10 @@ class TRANSOM_EXPORT CopyPlan {
   [[nodiscard]] CopyPlan part(std::size_t axis, std::size_t first,
                               std::size_t count) const noexcept;
 
+  /// The longest leading slice of at most `limit` bytes, and the rest. Nothing if either is empty.
+  [[nodiscard]] std::optional<std::pair<CopyPlan, CopyPlan>> split(
+      std::size_t limit) const noexcept;
+
   /// A slice is consecutive in the order of the loops. A tile may be shaped for the cache instead.
   enum class Piece : std::uint8_t { slice, tile };
 
@@ -157,6 +162,9 @@ class TRANSOM_EXPORT CopyPlan {
     std::size_t stride;
   };
 
+  [[nodiscard]] std::size_t extent_of(std::size_t axis) const noexcept {
+    return dimensions_ == 0 ? run_ / element_size_ : axes_[axis].extent;
+  }
   [[nodiscard]] Cut cut_for(std::size_t limit, Piece shape) const noexcept;
   void lay_out(Side side, const ViewDescriptor& view) noexcept;
 

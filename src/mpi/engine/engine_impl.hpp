@@ -176,7 +176,7 @@ class EngineImpl final : public TransferSink {
   /// The latest calls, if those were alike calls of `accumulate_value`.
   struct Streak {
     const BufferBase* buffer = nullptr;
-    std::uint64_t key = 0;
+    UpdateCursor::Key key = 0;
     unsigned length = 0;
   } streak_;
   UpdateCursor* update_cursor_ = nullptr;

@@ -8,7 +8,7 @@ namespace {
 
 /// A message of a few times the eager limit is sent as fragments within that limit. Small fragments
 /// soon cost more than a rendezvous does.
-std::size_t fragment_bytes() { return quirks::Library::running().eager_bytes(); }
+std::size_t fragment_bytes() { return quirks::eager_bytes(); }
 std::size_t most_fragments() { return fragment_bytes() == quirks::most_eager_bytes ? 16 : 5; }
 
 /// The tag `large_tags + n` is for a piece of up to 2^n KiB.

@@ -26,6 +26,19 @@ const Library& Library::running() {
   return library;
 }
 
+/// UCX sends up to about 18 KiB eagerly, so 16 KiB of data and their headers fit one message. Other
+/// networks may stop at 16 KiB.
+std::size_t eager_bytes() {
+  static const std::size_t bytes = [] {
+    const Library& library = Library::running();
+    const bool is_mpich = library.family == Family::mpich;
+    if (library.family == Family::open_mpi || (is_mpich && library.release >= 5))
+      return most_eager_bytes;
+    return is_mpich && is_mpich_over_ucx() ? 17 * kib : 15 * kib;
+  }();
+  return bytes;
+}
+
 bool executes_atomics_in_owners_calls() {
   static const bool does = Library::running().is(Family::mpich, 4) && is_mpich_over_ucx();
   return does;

@@ -31,7 +31,7 @@ inline constexpr Family family_of_headers = Family::other;
 /// but Open MPI's in turn does not look again after its poll.
 inline constexpr bool test_always_polls = family_of_headers == Family::mpich;
 
-/// The most that `Library::eager_bytes` returns.
+/// The most that `eager_bytes` returns.
 inline constexpr std::size_t most_eager_bytes = 63 * kib;
 
 /// An MPI, and its major release.
@@ -54,17 +54,13 @@ struct TRANSOM_EXPORT Library {
     return is(Family::mpich, 4) || !is_known();
   }
 
-  /// A message of this size still leaves over TCP without waiting for its receiver. One just past
-  /// the limit takes up to four times as long.
-  [[nodiscard]] std::size_t eager_bytes() const noexcept {
-    return family == Family::open_mpi || (family == Family::mpich && release >= 5)
-               ? most_eager_bytes
-               : 15 * kib;
-  }
-
   Family family = Family::other;
   int release = 0;
 };
+
+/// A message of this size still leaves over TCP without waiting for its receiver. One just past the
+/// limit takes up to four times as long.
+[[nodiscard]] TRANSOM_EXPORT std::size_t eager_bytes();
 
 /// Whether every atomic on a window from `MPI_Win_create` is an active message, which the owner of
 /// the memory executes inside an MPI call. MPICH 4 over UCX has no other kind, even within a node.

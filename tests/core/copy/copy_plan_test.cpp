@@ -63,6 +63,25 @@ TEST_F(Plans, PiecesAddUpToTheWhole) {
   }
 }
 
+TEST_F(Plans, SplitBetweenElementsOrSlices) {
+  const auto run = plan(view(to), view(from));
+  const auto rows = plan(view(to).shape(10, 9, 8), view(from).shape(8, 9, 10).transpose());
+  for (const auto& [whole, first_bytes] : {std::pair(run, 1000U), std::pair(rows, 864U)}) {
+    detail::copy(whole);
+    const std::vector<int> expected = to;
+    const auto parts = whole.split(1003);
+    ASSERT_TRUE(parts);
+    EXPECT_EQ(parts->first.bytes(), first_bytes);
+    EXPECT_EQ(parts->second.bytes(), whole.bytes() - first_bytes);
+    std::ranges::fill(to, -1);
+    detail::copy(parts->first);
+    detail::copy(parts->second);
+    EXPECT_EQ(to, expected);
+    EXPECT_FALSE(whole.split(whole.bytes()));
+    EXPECT_FALSE(whole.split(sizeof(int) - 1));
+  }
+}
+
 TEST_F(Plans, TellInterleavedFacesFromOverlappingOnes) {
   const auto cube = view(to).shape(8, 9, 10);
   const auto layers = [&](int k) { return cube.box({1, 1, k}, {6, 7, 2}); };

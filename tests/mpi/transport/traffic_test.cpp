@@ -99,6 +99,51 @@ TEST_F(Traffic, OfAdjacentPutsCoalescesAgainOneBatchAfterScatteredOnes) {
   EXPECT_EQ(std::ranges::count(text.span(), 'z'), rank == last ? 3000 : 0);
 }
 
+TEST_F(Traffic, OfPutsThatExceedHalfABatchFillsEachBatch) {
+  SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && !any_thread_may_enter_mpi());
+  constexpr std::size_t puts = 20;
+  const std::size_t eager = detail::quirks::eager_bytes();
+  const std::size_t count = eager * 11 / 20 / sizeof(int);
+  auto table = area.allocate<int>(2 * puts * count);
+  const auto values = counting(puts * count, 1);
+  const spy::Counts seen = counted([&] {
+    for (std::size_t first = 0; first < values.size(); first += count) {
+      dma.put(table.on(last).step(2).slice(first, count), view(values).slice(first, count));
+    }
+  });
+  EXPECT_LE(at_origin * seen.batches, 13U);  // 11 would hold the data alone
+  for (std::size_t i = 0; rank == last && i < values.size(); ++i) {
+    ASSERT_EQ(table.span()[2 * i], values[i]);
+  }
+}
+
+TEST_F(Traffic, OfSelectionsThatAreSplitBetweenBatchesIsCarriedOutOnce) {
+  SKIP_UNLESS(is_remote);
+  constexpr std::size_t rounds = 5;
+  const std::size_t count = detail::quirks::eager_bytes() / 20;
+  auto table = area.allocate<std::int64_t>(3 * count);
+  const auto values = counting(count, std::int64_t{1});
+  auto backwards = counting(count, std::uint32_t{0});
+  std::ranges::reverse(backwards);
+  std::ranges::copy(values, table.span().begin());
+  std::vector<std::int64_t> got(rounds * count);
+  static_cast<void>(counted([&] {
+    const auto part = [&](std::size_t index) {
+      return table.on(last).slice(index * count, count).select(backwards);
+    };
+    dma.put(part(1), values);
+    for (std::size_t i = 0; i < rounds; ++i) dma.accumulate(part(2), values, Op::sum);
+    for (std::size_t i = 0; i < rounds; ++i) dma.get(view(got).slice(i * count, count), part(0));
+  }));
+  for (std::size_t i = 0; rank == last && i < count; ++i) {
+    ASSERT_EQ(table.span()[count + backwards[i]], values[i]);
+    ASSERT_EQ(table.span()[2 * count + backwards[i]], std::int64_t{rounds} * values[i]);
+  }
+  for (std::size_t i = 0; rank == 0 && i < got.size(); ++i) {
+    ASSERT_EQ(got[i], values[backwards[i % count]]);
+  }
+}
+
 TEST_F(Traffic, OfASignalledPutIsOneMessage) {
   SKIP_UNLESS(is_remote && (route != Route::rma || revokes) && (size == 2 || one_node));
   auto inbox = area.allocate<double>(1000);

@@ -25,14 +25,13 @@ constexpr std::size_t most_rendezvous = 64;
 /// From this size a request is cut into pieces of `Limits::bulk_piece`.
 constexpr std::size_t smallest_bulk = 96 * kib;
 
-/// Small puts are slow to gather, so they are sent from this size on, for their target to begin. It
-/// is just below what Open MPI reads from a socket in one call.
-constexpr std::size_t scatter_batch = 29 * kib;
+static_assert(wire::largest_scattered <= PutCursor::most_bytes);
 
-/// Whether every address in that part is an offset of 32 bits.
-bool has_short_addresses(const RemoteBuffer& remote) {
+/// Whether every rank has a key of its own, and every address in that part is an offset of 32 bits.
+bool suits_cursor(const Team& team, const RemoteBuffer& remote) {
   const auto [offset, count] = remote.buffer.part(remote.rank);
-  return remote.base == 0 && offset + count * remote.buffer.element_size <= UINT32_MAX;
+  return team.size() <= PutCursor::most_ranks && remote.base == 0 &&
+         offset + count * remote.buffer.element_size <= UINT32_MAX;
 }
 
 bool needs_mpi_atomics(const RoutedTransfer& transfer) {
@@ -46,20 +45,30 @@ bool needs_mpi_atomics(const RoutedTransfer& transfer) {
 /// its target works on it while the next is filled. But where eager messages are small, a large
 /// request is faster in a few long ones.
 AggregatingChannel::Limits AggregatingChannel::message_limits() {
-  const std::size_t eager = quirks::Library::running().eager_bytes();
+  const std::size_t eager = quirks::eager_bytes();
   const std::size_t piece = eager - wire::room_for_headers;
   return {.long_run = 64 * kib + 1,
           .long_signalled_run = 64 * kib + 1,
           .full_batch = eager,
           .largest_piece = piece,
-          .bulk_piece = eager < quirks::most_eager_bytes ? 512 * kib : piece,
-          .scatter_margin = eager > 2 * scatter_batch ? eager - scatter_batch : 0};
+          .bulk_piece = eager < quirks::most_eager_bytes ? 512 * kib : piece};
 }
 
 /// The bytes of data that one more request may add.
 std::size_t AggregatingChannel::room_in(const Batch& batch) const noexcept {
   const std::size_t taken = batch.weight() - sizeof(wire::MessageHeader) + wire::room_for_headers;
   return limits_.full_batch - std::min(limits_.full_batch, taken);
+}
+
+/// The room in a batch that a piece of `bytes` would send off unfilled. It is 0 if there is no such
+/// batch, or if its room is too small to be worth a record.
+std::size_t AggregatingChannel::room_to_top_up(int rank, std::size_t bytes) {
+  close_cursor();
+  const Batch* const open = open_batch(rank);
+  if (open == nullptr || bytes > limits_.full_batch) return 0;
+  const std::size_t room = room_in(*open);
+  const bool is_wasted = room < bytes && room >= limits_.full_batch / 8;
+  return is_wasted && team_.may_enter_mpi() && !may_grow(rank, *open) ? room : 0;
 }
 
 /// Room is made before a request and not after, so that a signal can join the last one.
@@ -71,7 +80,10 @@ Batch& AggregatingChannel::batch_with_room(const RemoteBuffer& remote, std::size
   if (team_.may_enter_mpi() ? may_grow(remote.rank, batch) : batch.weight() < largest_held_batch)
     return batch;
   team_.require_mpi("putting more than 1 GiB to one rank between fences");
+  const bool is_bulk = batch.weight() > limits_.full_batch;
   dispatch(remote.rank, *take_batch(remote.rank));
+  // MPI moves such a batch only while both ranks poll, and it is best moved while it is in cache.
+  if (is_bulk) team_.progress();
   return open_batch_to(remote, bytes);
 }
 
@@ -97,15 +109,14 @@ bool AggregatingChannel::goes_in_place(const RoutedTransfer& transfer) const {
 
 SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::uintptr_t address,
                                              std::span<const std::byte> data, PutCursor* cursor) {
-  Batch& batch = batch_with_room(remote, data.size() + limits_.scatter_margin);
+  Batch& batch = batch_with_room(remote, data.size());
   const std::size_t before = batch.message.size();
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
-  if (cursor == nullptr || !has_short_addresses(remote)) return sequence;
-  const std::size_t left = room_in(batch) - std::min(room_in(batch), limits_.scatter_margin);
+  if (cursor == nullptr || !suits_cursor(team_, remote)) return sequence;
   // A lone put may be the first of many adjacent ones, which share a shorter record.
-  const auto room = batch.room_to_scatter(was_scattering_ ? 1 : 2, left);
+  const auto room = batch.room_to_scatter(was_scattering_ ? 1 : 2, room_in(batch));
   if (!room.empty() && has_process_barrier()) {
     cursor_ = cursor;
     cursor->open(PutCursor::key_of(remote.rank, data.size()), remote.buffer, room,
@@ -184,8 +195,15 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const std::size_t run = transfer.plan.run();
   const std::size_t width = Batch::index_width(transfer.plan, is_get ? source : destination);
   std::uint64_t batch_id = 0;
-  const auto add_piece = [&](const CopyPlan& piece) {
-    Batch& batch = batch_with_room(remote, piece.bytes() + piece.bytes() / piece.run() * width);
+  const auto with_indices = [&](const CopyPlan& piece) {
+    return piece.bytes() + piece.bytes() / piece.run() * width;
+  };
+  const auto data_in = [&](std::size_t room) {
+    if (width == 0) return room;
+    return run + width <= room ? room / (run + width) * run : room - std::min(room, width);
+  };
+  const auto add = [&](const CopyPlan& piece) {
+    Batch& batch = batch_with_room(remote, with_indices(piece));
     const std::size_t before = batch.weight();
     if (is_get) batch.local_buffers.add(transfer.local_buffer);
     batch.needs_mpi_atomics |= needs_mpi_atomics(transfer);
@@ -193,9 +211,15 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
     weight_ += batch.weight() - before;
     batch_id = batch.id;
   };
-  std::size_t limit = piece_bytes(transfer);
-  if (width != 0) limit = run + width <= limit ? limit / (run + width) * run : limit - width;
-  transfer.plan.for_each_piece(limit, add_piece, CopyPlan::Piece::tile);
+  const auto top_up_and_add = [&](const CopyPlan& piece) {
+    const std::size_t room = room_to_top_up(remote.rank, with_indices(piece));
+    const auto parts = room != 0 ? piece.split(data_in(room)) : std::nullopt;
+    if (!parts) return add(piece);
+    add(parts->first);
+    add(parts->second);
+  };
+  transfer.plan.for_each_piece(data_in(piece_bytes(transfer)), top_up_and_add,
+                               CopyPlan::Piece::tile);
   return batch_id;
 }
 

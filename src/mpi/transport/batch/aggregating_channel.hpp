@@ -47,7 +47,6 @@ class AggregatingChannel : public Channel {
     std::size_t full_batch;                  ///< A batch is sent before it passes this weight.
     std::size_t largest_piece = 128 * kib;   ///< The most bytes in one record,
     std::size_t bulk_piece = largest_piece;  ///< unless the request is large.
-    std::size_t scatter_margin = 0;          ///< How much sooner small puts find a batch full.
 
     /// The most bytes in one record of a get or an accumulate, if that differs from a put.
     std::optional<std::size_t> other_piece = std::nullopt;
@@ -148,6 +147,7 @@ class AggregatingChannel : public Channel {
   [[nodiscard]] std::size_t piece_bytes(const RoutedTransfer& transfer) const;
   std::uint64_t stage(const RoutedTransfer& transfer);
   Batch& batch_with_room(const RemoteBuffer& remote, std::size_t bytes);
+  [[nodiscard]] std::size_t room_to_top_up(int rank, std::size_t bytes);
   [[nodiscard]] std::size_t room_in(const Batch& batch) const noexcept;
   [[nodiscard]] Batch begin_batch(std::size_t bytes);
   Batch& open_batch_to(const RemoteBuffer& remote, std::size_t bytes);

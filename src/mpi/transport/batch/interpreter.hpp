@@ -63,7 +63,7 @@ template <class Target, class Run>
     high = std::max(high, offset);
 #pragma GCC unroll 4
     for (; next != end; next += step) {
-      const std::size_t above = scattered_offset(next) - low;
+      const auto above = static_cast<std::uint32_t>(scattered_offset(next) - low);
       if (above > high - low) break;
       target.put(command, *base + low + above, {next + sizeof(std::uint32_t), run});
     }
@@ -119,7 +119,10 @@ struct LocalMemory {
 
   static void put(const Command& /*command*/, std::uintptr_t address,
                   std::span<const std::byte> data) {
-    move_elements<1>(to_pointer(address), data.data(), data.size());
+    // In a scatter of words, this leaves the compiler a bare load and store.
+    data.size() == sizeof(std::uint64_t)
+        ? move_elements<sizeof(std::uint64_t)>(to_pointer(address), data.data(), 1)
+        : move_elements<1>(to_pointer(address), data.data(), data.size());
   }
 
   static void get(const Command& /*command*/, std::uintptr_t address, std::span<std::byte> data) {
