@@ -27,13 +27,21 @@ transom_add_mpi_test(c.or_abort LABEL c RANKS 2 CONCURRENT FAILS_WITH "ending th
   ${c_suite} --gtest_also_run_disabled_tests --gtest_filter=*AbortIfAsked)
 
 if(transom_has_cuda)
-  transom_add_c_test_program(c_sim_tests c/device_test.cpp)
-  target_link_libraries(c_sim_tests PRIVATE simulator on_simulator)
+  transom_add_test_objects(c_devices c/device_test.cpp)
+  target_link_libraries(c_devices PUBLIC transom::c)
+  transom_add_c_test_program(c_gpu_tests)
+  target_link_libraries(c_gpu_tests PRIVATE c_devices on_gpu)
+  add_dependencies(gpu_tests c_gpu_tests)
+  transom_add_c_test_program(c_sim_tests)
+  target_link_libraries(c_sim_tests PRIVATE c_devices simulator on_simulator)
   set_target_properties(c_sim_tests PROPERTIES ENABLE_EXPORTS ON) # for sim/mpi_query.cpp
   foreach(ranks IN ITEMS 2 1,1)
     string(REPLACE "," "+" name c.sim.${ranks})
     transom_add_mpi_test(${name} LABEL c RANKS ${ranks}
       COMMAND "$<TARGET_FILE:c_sim_tests>" --gtest_repeat=3) # each schedule once
+    string(REPLACE c.sim cuda.c name ${name})
+    transom_gpu_launcher(launcher ${ranks})
+    transom_add_mpi_test(${name} LABEL cuda UNDER ${launcher} COMMAND "$<TARGET_FILE:c_gpu_tests>")
   endforeach()
 endif()
 

@@ -163,6 +163,11 @@ foreach(way IN ITEMS "node;RANKS;3" "hosts;RANKS;2,1" "gates;RANKS;1,1;GATES")
 endforeach()
 transom_add_cuda_test(staged_on_node RANKS 2 PROGRAM tests FILTER Stream*-*DISABLED* REPEAT 1 SEED 0
   ENVIRONMENT TRANSOM_ROUTE=message)
+transom_gpu_launcher(launcher 2)
+transom_add_mpi_test(cuda.cuda_aware_mpi LABEL cuda UNDER ${launcher}
+  ENVIRONMENT TRANSOM_ROUTE=message TEST_CUDA_AWARE_MPI=1
+  COMMAND "$<TARGET_FILE:cuda_tests>" --gtest_filter=Stream*)
+set_tests_properties(cuda.cuda_aware_mpi PROPERTIES SKIP_REGULAR_EXPRESSION "cannot take device pointers")
 
 transom_add_mpi_test(cuda-sim.planted_bugs LABEL simulator RANKS 2
   COMMAND "$<TARGET_FILE:cuda_sim_tests>" --gtest_filter=Simulator.*)

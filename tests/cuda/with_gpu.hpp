@@ -60,7 +60,8 @@ class WithGpu : public WithArea {
   static DeviceWindowArea& shared_gpu() {
     static DeviceWindowArea shared = [] {
       use_nearest_device(MPI_COMM_WORLD);
-      return DeviceWindowArea(shared_area(), {.staging_bytes = staging_bytes});
+      return DeviceWindowArea(shared_area(), {.cuda_aware_mpi = is_set("TEST_CUDA_AWARE_MPI"),
+                                              .staging_bytes = staging_bytes});
     }();
     return shared;
   }
