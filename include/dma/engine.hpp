@@ -285,10 +285,11 @@ class TRANSOM_EXPORT Engine {
   /// The inline path of the other routes: appends a put of one element to the open batch.
   template <class To, class From>
   [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) noexcept {
+    using Bytes = std::span<const std::byte, sizeof(typename To::element_type)>;
     const detail::GlobalPtr& read = detail::Access::inside(from);
     return to.size() == 1 && detail::are_matching_runs(to, from) && is_local(read) &&
-           cursor_.append<sizeof(typename To::element_type)>(detail::Access::inside(to),
-                                                             detail::to_pointer(read.address));
+           cursor_.append(detail::Access::inside(to),
+                          Bytes(detail::to_pointer(read.address), Bytes::extent));
   }
 
   template <class To, class From>

@@ -44,6 +44,7 @@ transom_add_library(mpi
   transport/batch/am_channel.cpp
   transport/batch/am_transport.cpp
   transport/batch/batch.cpp
+  transport/batch/deliveries.cpp
   transport/batch/executor.cpp
   transport/batch/mpi_am_transport.cpp
   transport/batch/wire.cpp

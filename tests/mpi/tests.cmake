@@ -42,6 +42,7 @@ transom_add_test_program(mpi_tests
   mpi/runtime/timeout_test.cpp
   mpi/comm/ordered_messages_test.cpp
   mpi/transport/handler_test.cpp
+  mpi/transport/refusal_test.cpp
   mpi/transport/rma/revocation_test.cpp
   mpi/window/passive_progress_test.cpp
   mpi/transport/traffic_test.cpp
@@ -58,7 +59,7 @@ transom_test_names(endings ${ending_sources})
 
 transom_add_test_program(protocol_tests mpi/engine/check/access_table_test.cpp mpi/comm/protocol_test.cpp
   mpi/engine/check/side_bytes_test.cpp mpi/runtime/backoff_test.cpp mpi/runtime/quirks_test.cpp
-  mpi/sync/partial_results_test.cpp mpi/transport/owner_sort_test.cpp)
+  mpi/comm/spare_buffers_test.cpp mpi/sync/partial_results_test.cpp mpi/transport/owner_sort_test.cpp)
 target_link_libraries(protocol_tests PRIVATE transom::mpi GTest::gtest_main Threads::Threads)
 add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)

@@ -49,9 +49,9 @@ class RequestCursor {
  protected:
   /// Calls `write` with room for an entry, if it takes one. Each store and each comparison here
   /// shows in the time of a request.
-  template <std::size_t EntryBytes, class Write>
+  template <class Write>
   [[nodiscard, gnu::always_inline]] bool append(Key key, const BufferBase* buffer,
-                                                Write write) noexcept {
+                                                std::size_t entry_bytes, Write write) noexcept {
     std::byte* const room = next_.load(std::memory_order_relaxed);
     next_.store(nullptr, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -59,7 +59,7 @@ class RequestCursor {
     if (__builtin_expect(key_.load(std::memory_order_relaxed) == key, true) &&
         __builtin_expect(buffer == buffer_, true) && room != end_) [[likely]] {
       write(room);
-      next_.store(room + EntryBytes, std::memory_order_release);
+      next_.store(room + entry_bytes, std::memory_order_release);
       return true;
     }
     next_.store(room, std::memory_order_release);
@@ -87,16 +87,17 @@ struct PutCursor : RequestCursor {
     return static_cast<Key>(bytes) * Key{most_ranks} + static_cast<Key>(rank);
   }
 
-  template <std::size_t Bytes>
+  template <std::size_t Extent>
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to,
-                                                const std::byte* data) noexcept {
+                                                std::span<const std::byte, Extent> data) noexcept {
     const auto address = static_cast<std::uint32_t>(to.address);
-    if (Bytes > most_bytes) return false;
-    return RequestCursor::append<sizeof address + Bytes>(
-        key_of(to.rank, Bytes), to.buffer, [address, data](std::byte* room) {
-          std::memcpy(room + sizeof address, data, Bytes);
-          std::memcpy(room, &address, sizeof address);
-        });
+    const auto write = [address, data](std::byte* room) {
+      std::memcpy(room + sizeof address, data.data(), data.size());
+      std::memcpy(room, &address, sizeof address);
+    };
+    return data.size() <= most_bytes &&
+           RequestCursor::append(key_of(to.rank, data.size()), to.buffer,
+                                 sizeof address + data.size(), write);
   }
 };
 
@@ -119,14 +120,13 @@ struct UpdateCursor : RequestCursor {
   [[nodiscard, gnu::always_inline]] bool append(const GlobalPtr& to, const T& value,
                                                 Operation operation) noexcept {
     using Update = LoggedUpdate<sizeof(T)>;
-    return RequestCursor::append<sizeof(Update)>(
-        key_of(operation, sizeof(T)), to.buffer,
-        [address = to.address, rank = to.rank, &value](std::byte* room) {
-          Update& update = *to_pointer<Update>(address_of(room));
-          std::memcpy(update.value.data(), &value, sizeof value);
-          update.address = address;
-          update.rank = rank;
-        });
+    return RequestCursor::append(key_of(operation, sizeof(T)), to.buffer, sizeof(Update),
+                                 [address = to.address, rank = to.rank, &value](std::byte* room) {
+                                   Update& update = *to_pointer<Update>(address_of(room));
+                                   std::memcpy(update.value.data(), &value, sizeof value);
+                                   update.address = address;
+                                   update.rank = rank;
+                                 });
   }
 };
 

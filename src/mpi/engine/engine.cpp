@@ -198,6 +198,7 @@ void Engine::reduce(const detail::ViewDescriptor& values, detail::Operation oper
 
 Request Engine::put_small(const detail::GlobalPtr& to, std::span<const std::byte> data,
                           const char* call) {
+  if (cursor_.append(to, data)) return cursor_.request();
   only_direct_ = false;
   return guarded(ready(state_, call),
                  [&](detail::EngineImpl& engine) { return engine.put_small(to, data); });

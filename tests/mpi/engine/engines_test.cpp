@@ -67,6 +67,21 @@ TEST_F(Engines, ScatterInTurnsToAllocatedAndExposedMemory) {
   EXPECT_EQ(array, counting(array.size(), 7));
 }
 
+TEST_F(Engines, ScatterStreaksOfRunsOfEachLength) {
+  constexpr std::size_t pitch = 20;  // and so beyond the longest run that a scatter takes
+  constexpr std::size_t streak = 50;
+  const auto table = area.allocate<int>(pitch * pitch * streak);
+  const auto values = counting(table.size(), 1);
+  std::vector<int> expected(table.size());
+  for (std::size_t run = 0; run < pitch * streak; ++run) {
+    const auto part = view(values).slice(run * pitch, run / streak);
+    dma.put(table.on(next).slice(run * pitch, part.size()), part);
+    std::copy_n(&values[run * pitch], part.size(), &expected[run * pitch]);
+  }
+  dma.fence();
+  EXPECT_EQ(contents(table), expected);
+}
+
 TEST_F(Engines, OfThreadsAreCompletedByALaterFenceAtAnyThreadLevel) {
   const auto wide = area.allocate<int>(count * 50'000);
   std::vector<Engine> kept;
@@ -173,6 +188,30 @@ TEST_F(Engines, FreeTheDestinationsOfLongGetsFromSeveralRanks) {
     get_both(brief);
   }
   expect_both();
+}
+
+TEST_F(Engines, ThatHaveGoneLeaveRequestsThatCanBeWaitedFor) {
+  static_assert(std::is_trivially_copyable_v<Request>);
+  constexpr std::size_t engines = 700;  // more than an area keeps the channels of
+  auto buffer = area.allocate<int>(engines);
+  std::vector<Request> requests;
+  for (std::size_t i = 0; i < engines; ++i) {
+    requests.push_back(Engine(area).put_value(buffer.on(next).slice(i, 1), static_cast<int>(i)));
+  }
+  for (const Request& request : requests) request.wait();
+  barrier();
+  EXPECT_EQ(contents(buffer), counting(engines, 0));
+}
+
+TEST_F(Engines, ThatHaveGoneLeaveRequestsThatOutliveTheirWindow) {
+  auto buffer = area.allocate<int>(1'000'000);
+  const Request request = Engine(area).put_value(buffer.on(next).slice(0, 1), rank + 1);
+  static_cast<void>(request.test());
+  buffer = {};
+  const std::size_t before = area.statistics().bytes_reserved;
+  area.trim();
+  EXPECT_LT(area.statistics().bytes_reserved, before);
+  EXPECT_TRUE(request.test());
 }
 
 }  // namespace

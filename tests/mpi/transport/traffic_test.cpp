@@ -69,6 +69,21 @@ TEST_F(Traffic, OfAccumulatesAndGetsBeyondTheEagerSizeStillWaitsForTheFence) {
   EXPECT_EQ(std::ranges::count(got, 0), rank == 0 ? std::ssize(got) : 0);
 }
 
+TEST_F(Traffic, OfSingleGetsTakesLittleMoreThanTheirRecordsAndResults) {
+  SKIP_UNLESS(is_remote && route == Route::message);
+  const std::size_t count = detail::quirks::eager_bytes() / 16;
+  auto table = area.allocate<std::size_t>(2 * count);
+  std::iota(table.span().begin(), table.span().end(), 0);
+  std::vector<std::size_t> got(count);
+  const spy::Counts seen = counted([&] {
+    for (std::size_t i = 0; i < count; ++i) {
+      dma.get(view(got).slice(i, 1), table.on(last).slice(2 * i, 1));
+    }
+  });
+  EXPECT_LE(at_origin * seen.batches, 3U);  // each weighs 40 bytes
+  for (std::size_t i = 0; rank == 0 && i < count; ++i) ASSERT_EQ(got[i], 2 * i);
+}
+
 TEST_F(Traffic, OfAdjacentPutsCoalesces) {
   SKIP_UNLESS(is_remote);
   auto text = area.allocate<char>(3000);
@@ -346,129 +361,6 @@ TEST_F(Traffic, OfAMillionRequestsTakesBoundedMemory) {
   for (std::size_t i = 0; i < table.size(); ++i) ASSERT_EQ(table.span()[i], i % slots + 1);
   EXPECT_EQ(sums.span()[0], rank == 0 ? ((requests - 1) / 499 + 1) * ranks : 0);
   EXPECT_EQ(got[0] + got[(requests - 1) / 503 % slots], 0U);
-}
-
-TEST_F(Traffic, ThatLiesOutsideAWindowIsRefusedByItsTarget) {
-  SKIP_UNLESS(area.route(next) == Route::message && one_node);
-  std::vector<char> memory(300'000);
-  const auto exposed = area.expose(std::span(memory).first(100'000));
-  std::vector<char> local(100'001, 'x');
-  const auto overlong = [&](std::size_t start, std::size_t count) {
-    return detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(start, 0)), count);
-  };
-  EXPECT_ERROR(Error, dma.put(overlong(99'999, 2), view(local).slice(0, 2)).wait(),
-               "refused a request for 2 bytes");
-  EXPECT_ERROR(Error, dma.put(overlong(0, 100'001), local).wait(), "100001 bytes");
-  EXPECT_ERROR(Error, dma.get(view(local).slice(0, 2), overlong(99'999, 2)).wait(),
-               "not in window");
-  EXPECT_ERROR(Error, dma.get(local, overlong(0, 100'001)).wait(), "not in window");
-  dma.put_value(exposed.on(next).slice(5, 1), 'y');
-  dma.fence();
-  EXPECT_EQ(std::ranges::count(memory, 0), 299'999);
-  EXPECT_EQ(std::ranges::count(local, 'x'), 100'001);
-}
-
-TEST_F(Traffic, ThatIsRefusedFailsItsOwnEngineOrAFence) {
-  SKIP_UNLESS(area.route(next) == Route::message && one_node);
-  std::vector<char> memory(300'000);
-  const auto exposed = area.expose(std::span(memory).first(100'000));
-  const auto outside =
-      detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(100'000, 0)), 1);
-  Engine culprit(area);
-  culprit.put_value(outside, 'x');
-  culprit.progress();
-  dma.put_value(exposed.on(next).slice(5, 1), 'y').wait();
-  dma.flush();
-  EXPECT_ERROR(Error, culprit.flush(), "refused a request for 1 bytes");
-  culprit.flush();
-  Engine(area).put_value(outside, 'x');
-  EXPECT_ERROR(Error, dma.fence(), "refused a request for 1 bytes");
-
-  // The fence is complete on all ranks before it throws on one.
-  if (rank == 0) {
-    culprit.put_value(outside, 'x');
-    EXPECT_ERROR(Error, culprit.fence(), "refused");
-  } else {
-    culprit.fence();
-  }
-  dma.fence();
-  EXPECT_EQ(std::ranges::count(memory, 0), 299'999);
-}
-
-TEST_F(Traffic, ThatIsRefusedInAStreamOfSignalledPutsFailsItsOwnEngine) {
-  SKIP_UNLESS(area.route(next) == Route::message && one_node);
-  std::vector<char> memory(300'000);
-  const auto exposed = area.expose(std::span(memory).first(100'000));
-  const Signal arrived = area.signal();
-  const auto at = [&](std::size_t start) {
-    return detail::flat_view<char>(detail::Access::inside(exposed.on(next).slice(start, 0)), 1);
-  };
-  Engine culprit(area);
-  dma.put_value(at(0), 'y', arrived);
-  for (const std::size_t start : {1U, 100'000U, 2U}) culprit.put_value(at(start), 'y', arrived);
-  dma.put_value(at(3), 'y', arrived);
-  dma.flush();
-  EXPECT_ERROR(Error, culprit.flush(), "refused a request for 1 bytes");
-  dma.fence();
-  EXPECT_EQ(std::ranges::count(memory, 'y'), 4);
-}
-
-TEST_F(Traffic, ThatIsRefusedInAScatterLeavesItsOtherPuts) {
-  SKIP_UNLESS(area.route(next) == Route::message && one_node);
-  std::vector<std::uint64_t> memory(300);
-  const auto exposed = area.expose(std::span(memory).first(100));
-  const auto beyond =
-      detail::flat_view<std::uint64_t>(detail::Access::inside(exposed.on(next)), 300);
-  for (const std::size_t slot : {200U, 50U, 99U, 7U, 100U, 60U, 0U, 299U, 3U, 150U}) {
-    dma.put_value(beyond.slice(slot, 1), slot + 1);
-  }
-  EXPECT_ERROR(Error, dma.flush(), "refused a request for 8 bytes");
-  dma.fence();
-  std::vector<std::uint64_t> expected(memory.size());
-  for (const std::size_t slot : {50U, 99U, 7U, 60U, 0U, 3U}) expected[slot] = slot + 1;
-  EXPECT_EQ(memory, expected);
-}
-
-TEST_F(Traffic, OfEnginesThatHaveGoneIsCompletedByTheirRequests) {
-  static_assert(std::is_trivially_copyable_v<Request>);
-  constexpr std::size_t engines = 700;  // more than an area keeps the channels of
-  auto buffer = area.allocate<int>(engines);
-  std::vector<Request> requests;
-  for (std::size_t i = 0; i < engines; ++i) {
-    requests.push_back(Engine(area).put_value(buffer.on(next).slice(i, 1), static_cast<int>(i)));
-  }
-  for (const Request& request : requests) request.wait();
-  barrier();
-  EXPECT_EQ(contents(buffer), counting(engines, 0));
-}
-
-TEST_F(Traffic, OfAnEngineThatHasGoneOutlivesItsWindow) {
-  auto buffer = area.allocate<int>(1'000'000);
-  const Request request = Engine(area).put_value(buffer.on(next).slice(0, 1), rank + 1);
-  static_cast<void>(request.test());
-  buffer = {};
-  const std::size_t before = area.statistics().bytes_reserved;
-  area.trim();
-  EXPECT_LT(area.statistics().bytes_reserved, before);
-  EXPECT_TRUE(request.test());
-}
-
-TEST(SpareBuffers, KeepALongBufferForALongMessageAndOnlySoMany) {
-  using detail::mib;
-  detail::SpareBuffers spares;
-  const auto give = [&](std::size_t bytes) {
-    detail::ByteBuffer buffer;
-    buffer.extend(bytes);
-    spares.give(std::move(buffer));
-  };
-  give(8);
-  for (int i = 0; i < 20; ++i) give(mib);
-  EXPECT_GE(spares.take(50'000).capacity(), 8U);
-  EXPECT_EQ(spares.take(8).capacity(), 0U);
-  std::size_t kept = 0;
-  while (spares.has(mib)) kept += spares.take(mib).capacity();
-  EXPECT_GT(kept, 4 * mib);
-  EXPECT_LE(kept, 6 * mib);
 }
 
 }  // namespace

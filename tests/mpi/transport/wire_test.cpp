@@ -1,5 +1,6 @@
 // How the records of a batch are decoded.
 #include "mpi/transport/batch/batch.hpp"
+#include "mpi/transport/batch/interpreter.hpp"
 #include "support/random_views.hpp"
 #include "support/world.hpp"
 
@@ -51,6 +52,41 @@ TEST(Wire, CarriesIndicesOfAnySize) {
     std::vector<std::uintptr_t> offsets;
     for_each_run(command.plan(0, command.data), [&](auto to, auto) { offsets.push_back(to); });
     EXPECT_EQ(offsets, (std::vector<std::uintptr_t>{64 + 8 * far, 72}));
+  }
+}
+
+TEST(Wire, LocatesOnlyTheEndsOfASortedScatter) {
+  struct CountingMemory : detail::wire::LocalMemory {
+    std::optional<std::uintptr_t> locate(const detail::wire::Command& /*command*/,
+                                         std::size_t /*offset*/, std::size_t /*bytes*/) {
+      ++located;
+      return base;
+    }
+
+    static void execute(const detail::wire::Command& /*command*/, std::uintptr_t /*base*/,
+                        detail::wire::Reply& /*reply*/) {
+      ADD_FAILURE() << "the batch holds only puts";
+    }
+
+    std::uintptr_t base = 0;
+    int located = 0;
+  };
+  for (const bool descends : {false, true}) {
+    std::vector<std::size_t> memory(200);
+    std::vector<std::size_t> expected(memory.size());
+    const detail::RemoteWindow remote{1, detail::address_of(memory.data())};
+    detail::Batch batch(1, {});
+    for (std::size_t i = 1; i < 100; ++i) {
+      const std::size_t slot = 2 * (descends ? 100 - i : i);
+      expected[slot] = i;
+      batch.put(remote, detail::address_of(&memory[slot]), std::as_bytes(std::span(&i, 1)));
+    }
+    CountingMemory target;
+    target.base = remote.base;
+    detail::wire::Reply reply;
+    EXPECT_EQ(interpret(batch.records(), target, reply).records, 1U);
+    EXPECT_EQ(target.located, 2);
+    EXPECT_EQ(memory, expected);
   }
 }
 

@@ -114,7 +114,10 @@ SequenceNumber AggregatingChannel::put_small(const RemoteBuffer& remote, std::ui
   batch.put(remote_window(remote), address, data);
   weight_ += batch.message.size() - before;
   const SequenceNumber sequence = make_sequence(batch.id, false);
-  if (cursor == nullptr || !suits_cursor(team_, remote)) return sequence;
+  // Puts that take turns between ranks or buffers would only open and close the cursor.
+  const Part part{&remote.buffer, remote.rank};
+  const bool is_repeat = std::exchange(last_put_, part) == part;
+  if (cursor == nullptr || !is_repeat || !suits_cursor(team_, remote)) return sequence;
   // A lone put may be the first of many adjacent ones, which share a shorter record.
   const auto room = batch.room_to_scatter(was_scattering_ ? 1 : 2, room_in(batch));
   if (!room.empty() && has_process_barrier()) {

@@ -7,6 +7,7 @@
 #include "mpi/transport/transport.hpp"
 
 #include <optional>
+#include <utility>
 
 namespace transom::detail {
 
@@ -143,6 +144,8 @@ class AggregatingChannel : public Channel {
   RankMap<std::uint64_t> last_sent_;  // the last batch that `send` gave each rank, until complete
 
  private:
+  using Part = std::pair<const Allocation*, int>;  // a buffer and a rank
+
   [[nodiscard]] bool goes_in_place(const RoutedTransfer& transfer) const;
   [[nodiscard]] std::size_t piece_bytes(const RoutedTransfer& transfer) const;
   std::uint64_t stage(const RoutedTransfer& transfer);
@@ -161,6 +164,7 @@ class AggregatingChannel : public Channel {
   std::size_t weight_ = 0;  // of all open batches
   int latest_rank_ = -1;
   Batch* latest_ = nullptr;
+  Part last_put_{};              // of the latest `put_small`; it is only compared
   PutCursor* cursor_ = nullptr;  // while it is open, into `latest_`
   bool was_scattering_ = false;  // whether the last two puts that it took were apart
 };

@@ -89,6 +89,8 @@ void Batch::add(const RemoteWindow& remote, const CopyPlan& plan, const Transfer
   if (is_indexed) {
     begin_record(wire::Record::indexed, plan.run());
     append_indices(plan, far);
+  } else if (plan.axes().empty()) {
+    begin_record(0, plan.run());
   } else {
     const auto layout = wire::Layout::of(plan, far);
     begin_record(layout.dimension_count, layout.run);
@@ -96,7 +98,7 @@ void Batch::add(const RemoteWindow& remote, const CopyPlan& plan, const Transfer
     for (const wire::Dimension& dimension : layout.used()) message.append(dimension);
   }
 
-  if (kind == Kind::get) return expect(plan);
+  if (kind == Kind::get) return deliveries.add(plan);
   pack(plan, kind == Kind::put ? message.extend(plan.bytes()) : room_for_operands(plan.bytes()));
 }
 
@@ -124,8 +126,9 @@ void Batch::put(const RemoteWindow& remote, std::uintptr_t address,
   }
   ++runs;
   const auto short_offset = static_cast<std::uint32_t>(offset);
-  std::memcpy(lengthen(sizeof short_offset), &short_offset, sizeof short_offset);
-  std::memcpy(lengthen(bytes), data.data(), bytes);
+  std::byte* const entry = lengthen(sizeof short_offset + bytes);
+  std::memcpy(entry, &short_offset, sizeof short_offset);
+  move_elements<1>(entry + sizeof short_offset, data.data(), bytes);
   open_end_ = offset + bytes;
 }
 
@@ -144,6 +147,7 @@ std::span<std::byte> Batch::room_to_scatter(std::size_t fewest, std::size_t most
 
 std::size_t Batch::keep_scattered(const std::byte* filled) {
   const std::size_t bytes = address_of(filled) - address_of(message.data()) - message.size();
+  if (bytes == 0) return 0;
   static_cast<void>(lengthen(bytes));
   const std::size_t entry = sizeof(std::uint32_t) + open_.offset;
   runs += bytes / entry;
@@ -171,7 +175,7 @@ void Batch::update(const RemoteWindow& remote, std::uintptr_t element, const Ato
   message.append(record_of(Kind::atomic, remote, element, size_of(how.type)));
   message.append(wire::Arithmetic{{how.type}, how.expected.has_value()});
   message.append(std::array{how.operand, how.expected.value_or(0)});
-  expect(CopyPlan(address_of(&held), 0, sizeof held, sizeof held));
+  deliveries.add(address_of(&held), sizeof held);
 }
 
 void Batch::signal(const RemoteWindow& remote, std::uintptr_t counter) {
@@ -201,14 +205,6 @@ void Batch::call(HandlerId handler, std::span<const std::byte> payload,
   std::copy_n(more.data(), more.size(), message.extend(more.size()));
 }
 
-void Batch::deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const {
-  std::uint64_t offset = 0;
-  for (const CopyPlan& plan : deliveries) {
-    if (!std::ranges::binary_search(holes, offset)) copy(plan.with_packed(source, reply + offset));
-    offset += plan.bytes();
-  }
-}
-
 std::byte* Batch::room_for_put(const RemoteWindow& remote, std::uintptr_t address,
                                std::size_t bytes) {
   const wire::Record record = record_of(Kind::put, remote, address, 0);
@@ -230,7 +226,9 @@ std::byte* Batch::room_for_operands(std::size_t bytes) {
 std::byte* Batch::lengthen(std::size_t bytes) {
   std::byte* const room = message.extend(bytes);
   open_.bytes += static_cast<std::uint32_t>(bytes);
-  std::memcpy(message.data() + open_at_, &open_, sizeof open_);
+  // A copy of the whole record would wait for the store above.
+  std::memcpy(message.data() + open_at_ + offsetof(wire::Record, bytes), &open_.bytes,
+              sizeof open_.bytes);
   return room;
 }
 
@@ -238,14 +236,6 @@ void Batch::open(const wire::Record& record) {
   open_at_ = message.size();
   open_ = record;
   message.append(record);
-}
-
-void Batch::expect(const CopyPlan& plan) {
-  const std::span list = plan.indices(destination);
-  const std::byte* const kept =
-      list.empty() ? nullptr : delivery_indices_.emplace_back(list.begin(), list.end()).data();
-  deliveries.push_back(plan.with_indices(destination, kept));
-  reply_bytes += plan.bytes();
 }
 
 }  // namespace transom::detail

@@ -3,6 +3,7 @@
 #include "core/copy/copy_plan.hpp"
 #include "core/util/buffer_refs.hpp"
 #include "core/util/byte_buffer.hpp"
+#include "mpi/transport/batch/deliveries.hpp"
 #include "mpi/transport/batch/remote_error.hpp"
 #include "mpi/transport/batch/wire.hpp"
 
@@ -72,13 +73,11 @@ class TRANSOM_EXPORT Batch {
   [[nodiscard]] bool ends_scattered() const noexcept;
 
   /// Roughly the memory that the batch and its reply take while they are in flight.
-  [[nodiscard]] std::size_t weight() const noexcept {
-    return message.size() + reply_bytes + deliveries.size() * sizeof(CopyPlan);
-  }
+  [[nodiscard]] std::size_t weight() const noexcept { return message.size() + deliveries.weight(); }
 
   /// Whether data comes back for it.
   [[nodiscard]] bool has_results() const noexcept {
-    return reply_bytes != 0 || std::ranges::any_of(rendezvous, &Rendezvous::incoming);
+    return !deliveries.empty() || std::ranges::any_of(rendezvous, &Rendezvous::incoming);
   }
 
   /// Whether its message says all, and the target's processor can execute that without waiting.
@@ -93,16 +92,11 @@ class TRANSOM_EXPORT Batch {
     return message.span().subspan(sizeof(wire::MessageHeader));
   }
 
-  /// Copies the `reply_bytes` of a reply to the destinations of the gets and atomics. It skips the
-  /// results at the offsets in `holes`, which ascend, as the target refused those requests.
-  void deliver(const std::byte* reply, std::span<const std::uint64_t> holes) const;
-
   std::uint64_t id;
   std::shared_ptr<RemoteErrorSlot> sender;  ///< Also identifies the channel.
   ByteBuffer message;                       ///< With room for a MessageHeader in front.
   std::vector<Rendezvous> rendezvous;
-  std::vector<CopyPlan> deliveries;  ///< One for each get and atomic.
-  std::size_t reply_bytes = 0;
+  Deliveries deliveries;
   std::size_t runs = 0;  ///< The separate runs that its requests have at the target.
   bool has_signal = false;
   bool has_accumulate = false;
@@ -116,10 +110,7 @@ class TRANSOM_EXPORT Batch {
   [[nodiscard]] std::byte* room_for_operands(std::size_t bytes);
   void open(const wire::Record& record);
   [[nodiscard]] std::byte* lengthen(std::size_t bytes);
-  void expect(const CopyPlan& plan);
   void append_indices(const CopyPlan& plan, Side remote);
-
-  std::vector<std::vector<std::byte>> delivery_indices_;
 
   // The last record, if later puts can join it: where it is, a copy, and where its last put ended.
   std::size_t open_at_ = 0;

@@ -44,23 +44,31 @@ struct Interpreted {
   bool must_wait = false;  ///< If not, any bytes that are left are a cut or malformed record.
 };
 
-/// It takes one pass, and asks the target only about a put that is not between two earlier ones.
+/// It takes one pass, and asks the target only about a put that is not between two that it has
+/// located. It asks about the last put first, so sorted puts take two questions.
 template <class Target, class Run>
 [[gnu::noinline, gnu::flatten]] void interpret_scatter(const Command& command, Target& target,
                                                        Run run) {
   const std::size_t step = sizeof(std::uint32_t) + run;
   std::size_t low = SIZE_MAX;  // of the offsets that have been located
   std::size_t high = 0;
-  const std::byte* const end = command.data + command.record.bytes;
-  for (const std::byte* next = command.data; next != end;) {
-    const std::size_t offset = scattered_offset(next);
+  const auto locate = [&](const std::byte* entry) {
+    const std::size_t offset = scattered_offset(entry);
     const std::optional<std::uintptr_t> base = target.locate(command, offset, run);
+    if (base) {
+      low = std::min(low, offset);
+      high = std::max(high, offset);
+    }
+    return base;
+  };
+  const std::byte* const end = command.data + command.record.bytes;
+  if (command.record.bytes > step) locate(end - step);
+  for (const std::byte* next = command.data; next != end;) {
+    const std::optional<std::uintptr_t> base = locate(next);
     if (!base) {
       next += step;
       continue;
     }
-    low = std::min(low, offset);
-    high = std::max(high, offset);
 #pragma GCC unroll 4
     for (; next != end; next += step) {
       const auto above = static_cast<std::uint32_t>(scattered_offset(next) - low);
@@ -75,9 +83,11 @@ void interpret(const Command& command, Target& target, Reply& reply) {
   const Record& record = command.record;
   if (record.kind == Kind::handler) return target.execute(command, 0, reply);
   if (record.kind == Kind::scatter) {
-    constexpr std::integral_constant<std::size_t, 8> word;  // which gets a loop of its own
-    return command.layout.run == word ? interpret_scatter(command, target, word)
-                                      : interpret_scatter(command, target, command.layout.run);
+    constexpr std::integral_constant<std::size_t, 8> word;  // these get loops of their own
+    constexpr std::integral_constant<std::size_t, 4> half_word;
+    if (command.layout.run == word) return interpret_scatter(command, target, word);
+    if (command.layout.run == half_word) return interpret_scatter(command, target, half_word);
+    return interpret_scatter(command, target, command.layout.run);
   }
   const std::optional<std::uintptr_t> base = target.locate(command, record.offset, command.reach);
   if (!base) {
@@ -119,10 +129,10 @@ struct LocalMemory {
 
   static void put(const Command& /*command*/, std::uintptr_t address,
                   std::span<const std::byte> data) {
-    // In a scatter of words, this leaves the compiler a bare load and store.
-    data.size() == sizeof(std::uint64_t)
-        ? move_elements<sizeof(std::uint64_t)>(to_pointer(address), data.data(), 1)
-        : move_elements<1>(to_pointer(address), data.data(), data.size());
+    // In a scatter of one of these sizes, this leaves the compiler a bare load and store.
+    if (data.size() == 8) return move_elements<8>(to_pointer(address), data.data(), 1);
+    if (data.size() == 4) return move_elements<4>(to_pointer(address), data.data(), 1);
+    move_elements<1>(to_pointer(address), data.data(), data.size());
   }
 
   static void get(const Command& /*command*/, std::uintptr_t address, std::span<std::byte> data) {

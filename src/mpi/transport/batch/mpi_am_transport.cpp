@@ -82,7 +82,7 @@ MpiAmTransport::Sent& MpiAmTransport::keep(int rank, Sent&& sent, const Departur
 [[gnu::always_inline]] inline MpiAmTransport::Departure MpiAmTransport::start_batch(
     Header::Kind kind, int rank, Batch& batch, bool wants_ack, Outgoing& outgoing) {
   Sent sent(batch);
-  wants_ack = wants_ack || batch.reply_bytes > 0 || !batch.local_buffers.empty();
+  wants_ack = wants_ack || !batch.deliveries.empty() || !batch.local_buffers.empty();
   outgoing.message = std::move(batch.message);
   const Departure departure =
       depart(rank, {.kind = kind, .wants_ack = wants_ack}, sent.weight, outgoing);
@@ -230,7 +230,7 @@ bool MpiAmTransport::has_reached(Stage stage, int rank, std::uint64_t batch_id) 
   return sent_.all_through(rank, batch_id, [&](Sent& one) {
     if (!one.local) return true;
     if (!one.local->rendezvous.are_complete()) return false;
-    if (one.local->batch.reply_bytes > 0 && one.sequence > acked) return false;
+    if (!one.local->batch.deliveries.empty() && one.sequence > acked) return false;
     one.local.reset();
     return true;
   });
@@ -355,7 +355,7 @@ void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<cons
       *unfinished, [&](const Sent& one) { return one.sequence >= header.acked; });
   if (sent == unfinished->end() || (sent->sequence != header.acked && sent->joined == 0)) return;
   if (body.empty() && !sent->local) return;
-  const std::size_t expected = sent->local ? sent->local->batch.reply_bytes : 0;
+  const std::size_t expected = sent->local ? sent->local->batch.deliveries.bytes() : 0;
   const auto text = body.last(std::min<std::size_t>(header.text_bytes, body.size()));
   const bool has_data = body.size() - text.size() >= expected;
   if (has_data && sent->local) {
@@ -363,7 +363,7 @@ void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<cons
                                      sizeof(std::uint64_t));
     const auto room = std::as_writable_bytes(std::span(holes));
     std::ranges::copy(body.subspan(expected, room.size()), room.begin());
-    sent->local->batch.deliver(body.data(), holes);
+    sent->local->batch.deliveries.deliver(body.data(), holes);
   }
   if (sent->sender && (!text.empty() || !has_data)) {
     sent->sender->note(rank, {reinterpret_cast<const char*>(text.data()), text.size()});

@@ -37,9 +37,9 @@ InflightBatch::InflightBatch(Batch&& sent, int rank, const WindowPool& pool)
       rank_(rank),
       pool_(pool),
       is_one_am_(fits_one_am(batch)),
-      writes_locally_(batch.reply_bytes > 0),
+      writes_locally_(!batch.deliveries.empty()),
       is_reply_due_(writes_locally_) {
-  if (is_reply_due_) reply_.data.extend(batch.reply_bytes);  // so that it never moves
+  if (is_reply_due_) reply_.data.extend(batch.deliveries.bytes());  // so that it never moves
   reply_.data.truncate(0);
   interpret(batch.records(), *this, reply_);
   start_scatter();
@@ -134,8 +134,8 @@ bool InflightBatch::is_delivered() {
   if (acks_.due != 0 || !are_complete(others_) || !are_complete(sources_)) return false;
   if (std::exchange(is_reply_due_, false)) {
     // The caller waits for an atomic, so that is the last record of its batch.
-    if (reply_.data.size() < batch.reply_bytes) reply_.data.append(acks_.held.load());
-    batch.deliver(reply_.data.data(), reply_.holes);
+    if (reply_.data.size() < batch.deliveries.bytes()) reply_.data.append(acks_.held.load());
+    batch.deliveries.deliver(reply_.data.data(), reply_.holes);
   }
   batch.local_buffers.clear();
   writes_locally_ = false;

@@ -162,7 +162,8 @@ void PendingOps::issue(const Window& window, std::uintptr_t offset, const Batch:
 std::size_t PendingOps::replay(Batch&& batch, const WindowPool& pool) {
   buffers.take_from(batch.remote_buffers);
   Staged& staged = staged_.emplace_back(Staged{std::move(batch)});
-  staged.reply.data.extend(staged.batch.reply_bytes);  // all the room now, so that it never moves
+  staged.reply.data.extend(
+      staged.batch.deliveries.bytes());  // all the room now, so that it never moves
   staged.reply.data.truncate(0);
 
   Calls calls(*this, pool, staged);
@@ -233,7 +234,7 @@ void PendingOps::complete_remote() {
 void PendingOps::deliver() {
   if (probe) std::exchange(probe, nullptr)->finish(team_);
   for (const Staged& staged : staged_)
-    staged.batch.deliver(staged.reply.data.data(), staged.reply.holes);
+    staged.batch.deliveries.deliver(staged.reply.data.data(), staged.reply.holes);
   staged_.clear();
 }
 

@@ -201,10 +201,7 @@ std::uint64_t RevocableBatches::replay(int rank, const Target& target) const {
     const std::span records = kept.records().last(kept.count_after(executed) * bytes_each);
     Batch batch(kept.id, {});
     std::ranges::copy(records, batch.message.extend(records.size()));
-    if (kept.gets) {
-      batch.deliveries = kept.gets->deliveries;
-      batch.reply_bytes = kept.gets->reply_bytes;
-    }
+    if (kept.gets) batch.deliveries = kept.gets->deliveries;
     PendingOps calls(team_, rank, *kept.sender);
     calls.replay(std::move(batch), pool_);
     calls.complete_remote();
