@@ -204,14 +204,16 @@ TEST_F(Engines, ThatHaveGoneLeaveRequestsThatCanBeWaitedFor) {
 }
 
 TEST_F(Engines, ThatHaveGoneLeaveRequestsThatOutliveTheirWindow) {
-  auto buffer = area.allocate<int>(1'000'000);
-  const Request request = Engine(area).put_value(buffer.on(next).slice(0, 1), rank + 1);
+  WindowArea own(MPI_COMM_WORLD);  // in which nothing else holds the window
+  auto buffer = own.allocate<int>(1'000'000);
+  const Request request = Engine(own).put_value(buffer.on(next).slice(0, 1), rank + 1);
   static_cast<void>(request.test());
   buffer = {};
-  const std::size_t before = area.statistics().bytes_reserved;
-  area.trim();
-  EXPECT_LT(area.statistics().bytes_reserved, before);
+  const std::size_t before = own.statistics().bytes_reserved;
+  own.trim();
+  EXPECT_LT(own.statistics().bytes_reserved, before);
   EXPECT_TRUE(request.test());
+  own.close();
 }
 
 }  // namespace

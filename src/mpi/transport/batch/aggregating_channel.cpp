@@ -208,7 +208,10 @@ std::uint64_t AggregatingChannel::stage(const RoutedTransfer& transfer) {
   const auto add = [&](const CopyPlan& piece) {
     Batch& batch = batch_with_room(remote, with_indices(piece));
     const std::size_t before = batch.weight();
-    if (is_get) batch.local_buffers.add(transfer.local_buffer);
+    if (is_get) {
+      batch.local_buffers.add(transfer.local_buffer);
+      batch.weight_of_calls += limits_.get_weight;
+    }
     batch.needs_mpi_atomics |= needs_mpi_atomics(transfer);
     batch.add(remote_window(remote), piece, transfer.mode);
     weight_ += batch.weight() - before;

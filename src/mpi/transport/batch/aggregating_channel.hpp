@@ -51,6 +51,9 @@ class AggregatingChannel : public Channel {
 
     /// The most bytes in one record of a get or an accumulate, if that differs from a put.
     std::optional<std::size_t> other_piece = std::nullopt;
+
+    /// What a get adds to the weight of its batch, besides its record and its result.
+    std::size_t get_weight = 0;
   };
 
   /// For batches that travel as MPI's messages.

@@ -73,7 +73,9 @@ class TRANSOM_EXPORT Batch {
   [[nodiscard]] bool ends_scattered() const noexcept;
 
   /// Roughly the memory that the batch and its reply take while they are in flight.
-  [[nodiscard]] std::size_t weight() const noexcept { return message.size() + deliveries.weight(); }
+  [[nodiscard]] std::size_t weight() const noexcept {
+    return message.size() + deliveries.weight() + weight_of_calls;
+  }
 
   /// Whether data comes back for it.
   [[nodiscard]] bool has_results() const noexcept {
@@ -97,7 +99,8 @@ class TRANSOM_EXPORT Batch {
   ByteBuffer message;                       ///< With room for a MessageHeader in front.
   std::vector<Rendezvous> rendezvous;
   Deliveries deliveries;
-  std::size_t runs = 0;  ///< The separate runs that its requests have at the target.
+  std::size_t runs = 0;             ///< The separate runs that its requests have at the target.
+  std::size_t weight_of_calls = 0;  ///< Set by the channel, if its requests may become MPI calls.
   bool has_signal = false;
   bool has_accumulate = false;
   bool needs_mpi_atomics = false;  ///< Set by the channel.

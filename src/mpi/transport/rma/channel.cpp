@@ -13,6 +13,10 @@ constexpr const char* completing = "completing a request on the rma route";
 constexpr std::size_t most_in_flight = 4 * mib;
 constexpr std::size_t call_weight = kib;
 
+/// Puts share a one-sided call, but each get takes its own. This weight keeps the gets in flight to
+/// a few thousand, and so bounds the time for which a revocation blocks.
+constexpr std::size_t get_weight = call_weight / 2;
+
 /// From this size a run is worth a call of its own.
 constexpr std::size_t long_run = 8 * kib;
 
@@ -29,11 +33,14 @@ bool prefers_messages(const Transport& transport) {
 
 Channel::Limits limits_of(const Transport& transport) {
   // A one-sided signal flushes at once, so the put before it gains nothing by being staged.
-  constexpr Channel::Limits one_sided{
-      .long_run = long_run, .long_signalled_run = 1, .full_batch = full_one_sided_batch};
+  constexpr Channel::Limits one_sided{.long_run = long_run,
+                                      .long_signalled_run = 1,
+                                      .full_batch = full_one_sided_batch,
+                                      .get_weight = get_weight};
   if (!transport.revocable) return one_sided;
   Channel::Limits limits = Channel::message_limits();
   limits.other_piece = one_sided.largest_piece;  // as it may become a one-sided call
+  limits.get_weight = get_weight;
   if (prefers_messages(transport)) {
     limits.long_signalled_run = SIZE_MAX;  // only what has been copied can be revoked
   } else {

@@ -133,6 +133,60 @@ TEST_F(Revocation, PutsDataInPlaceWhileItsTargetIsInPlainMpiAndNeverAgain) {
   }
 }
 
+TEST_F(Revocation, DeliversGetsOfEveryShapeWhileTheirTargetIsInPlainMpi) {
+  SKIP_UNLESS(is_usable);
+  auto table = area.allocate<int>(100);
+  std::iota(table.span().begin(), table.span().end(), 0);
+  const std::array picks{29, 28};
+  std::vector<int> got(30, -1);
+  std::vector<int> expected = got;
+  const auto hookless = without_hook();
+  dma.fence();
+  barrier_in_plain_mpi();
+  if (rank == 0) {
+    dawdle();
+    for (std::size_t i = 0; i < 20; ++i) {  // enough to make the batch a message
+      dma.get(view(got).slice(i, 1), table.on(last).slice(3 * i, 1));
+      expected[i] = static_cast<int>(3 * i);
+      if (i == 5) dma.get(view(got).slice(20, 4).step(2), table.on(last).slice(70, 2));
+      if (i == 9) dma.get(view(got).select(picks), table.on(last).slice(80, 2));
+    }
+    dma.flush();
+    std::ranges::copy(std::array{70, -1, 71, -1, -1, -1, -1, -1, 81, 80}, &expected[20]);
+  }
+  EXPECT_EQ(got, expected);
+  barrier_in_plain_mpi();
+  dma.fence();
+}
+
+TEST_F(Revocation, HasAtMostAFewThousandGetsToCarryOut) {
+  SKIP_UNLESS(is_usable && revokes && is_stopped_without_target);
+  constexpr std::size_t count = 10'000;
+  auto table = area.allocate<std::size_t>(count);
+  std::iota(table.span().begin(), table.span().end(), 0);
+  std::vector<std::size_t> got(count);
+  const auto hookless = without_hook();
+  dma.fence();
+  barrier_in_plain_mpi();
+  if (rank == 0) {
+    std::size_t most_calls = 0;
+    const auto count_calls = [&](auto call) {
+      const std::size_t before = spy::counts().one_sided;
+      call();
+      most_calls = std::max(most_calls, spy::counts().one_sided - before);
+    };
+    dawdle();
+    for (std::size_t i = 0; i < count; ++i) {
+      count_calls([&] { dma.get(view(got).slice(i, 1), table.on(last).slice(i, 1)); });
+    }
+    count_calls([&] { dma.flush(); });
+    EXPECT_LE(most_calls, 6500U);
+    EXPECT_EQ(got, counting(count, std::size_t{0}));
+  }
+  barrier_in_plain_mpi();
+  dma.fence();
+}
+
 TEST_F(Revocation, MayBeRepeatedWhileTheTargetStaysInPlainMpi) {
   SKIP_UNLESS(is_usable);
   const Signal arrived = area.signal();
