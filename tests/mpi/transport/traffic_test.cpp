@@ -70,7 +70,7 @@ TEST_F(Traffic, OfAccumulatesAndGetsBeyondTheEagerSizeStillWaitsForTheFence) {
 }
 
 TEST_F(Traffic, OfSingleGetsTakesLittleMoreThanTheirRecordsAndResults) {
-  SKIP_UNLESS(is_remote && route == Route::message);
+  SKIP_UNLESS(is_remote && sum_over_ranks(route == Route::rma ? 1 : 0) == 0);
   const std::size_t count = detail::quirks::eager_bytes() / 16;
   auto table = area.allocate<std::size_t>(2 * count);
   std::iota(table.span().begin(), table.span().end(), 0);
