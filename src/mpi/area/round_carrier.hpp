@@ -7,6 +7,7 @@
 
 #include <array>
 #include <atomic>
+#include <bitset>
 
 namespace transom::detail {
 
@@ -16,6 +17,10 @@ namespace transom::detail {
 /// That saves a fence a trip across the network. The handler runs only after the earlier batches,
 /// so the message need not wait for their ack; the sender waits for that before its next step. If
 /// the fence has just one batch to send, the call even shares that batch's message.
+///
+/// On two nodes the acks go the same way as the calls. A leader that expects such a batch, and has
+/// none to send, therefore defers its call until the other's has come, and so sends one message for
+/// both. A wrong guess costs one trip across the network.
 class RoundCarrier final : public SmallAllreduce::FirstStep {
  public:
   RoundCarrier(const Team& team, MpiAmTransport& am);
@@ -48,6 +53,13 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   }
 
  private:
+  struct Arrival {
+    SmallAllreduce::Words words;
+    bool shares_ack;  // a call in the other direction could stand in for the ack of its batch
+  };
+
+  [[nodiscard]] HandlerId add_handler(bool ends_batch);
+  [[nodiscard]] bool expects_batch() const noexcept;
   void send(std::span<const std::uint64_t> words) override;
   [[nodiscard]] const SmallAllreduce::Words* receive() override;
 
@@ -57,12 +69,18 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   Channel* carried_ = nullptr;
   std::optional<Batch>* batch_ = nullptr;
   std::optional<std::uint64_t> unacked_;  // the last batch to `next_`
+  bool has_carried_ = false;              // in this round
+
+  /// A bit for each of the latest rounds, the newest lowest: whether the other of two leaders
+  /// carried a batch and this one did not. No bit is set on both, so they never both defer.
+  std::bitset<4> one_way_;
 
   // The previous leader is at most one round ahead.
-  std::array<SmallAllreduce::Words, 2> arrivals_{};
+  std::array<Arrival, 2> arrivals_{};
   std::atomic<std::uint64_t> arrived_ = 0;
   std::uint64_t taken_ = 0;
-  HandlerId handler_;
+  HandlerId handler_ = add_handler(false);
+  HandlerId handler_after_batch_ = add_handler(true);
 };
 
 }  // namespace transom::detail

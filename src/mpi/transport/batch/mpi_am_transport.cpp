@@ -193,10 +193,30 @@ void MpiAmTransport::post(int rank, HandlerId handler, std::span<const std::byte
   const std::list<Sent>* const earlier = awaits_earlier ? sent_.to(rank) : nullptr;
   if (earlier != nullptr && !earlier->back().wants_ack)
     return call_from_handler(rank, handler, payload);
+  send_call(make_call(rank, handler, payload));
+}
+
+void MpiAmTransport::post_deferred(int rank, HandlerId handler,
+                                   std::span<const std::byte> payload) {
+  const std::scoped_lock lock(mutex_);
+  deferred_ = make_call(rank, handler, payload);
+}
+
+void MpiAmTransport::send_deferred() {
+  const std::scoped_lock lock(mutex_);
+  if (deferred_) send_call(*std::exchange(deferred_, std::nullopt));
+}
+
+MpiAmTransport::PostedCall MpiAmTransport::make_call(int rank, HandlerId handler,
+                                                     std::span<const std::byte> payload) {
   Batch batch = empty_batch();
   batch.call(handler, payload);
-  Outgoing outgoing{std::move(batch.message)};
-  start_message(rank, {.kind = Header::posted_call}, acks_.find_or_add(rank), outgoing);
+  return {rank, std::move(batch.message)};
+}
+
+void MpiAmTransport::send_call(PostedCall call) {
+  Outgoing outgoing{std::move(call.message)};
+  start_message(call.rank, {.kind = Header::posted_call}, acks_.find_or_add(call.rank), outgoing);
   messages_.release(std::move(outgoing));
 }
 
@@ -337,15 +357,23 @@ bool MpiAmTransport::deliver(int source, std::span<const std::byte> message) {
   if (executor.has_reply()) {
     BatchExecutor::Reply reply = executor.take_reply();
     has_refused = reply.text_bytes != 0;
-    Outgoing outgoing{std::move(reply.message)};
-    const bool was_revoked = is_revocable && !is_claimed;
-    start_message(
-        origin, {.kind = Header::reply, .was_revoked = was_revoked, .text_bytes = reply.text_bytes},
-        acks, outgoing);
-    messages_.release(std::move(outgoing));
+    send_reply(origin, std::move(reply), is_revocable && !is_claimed, acks);
   }
   if (is_claimed) claims_->release(origin, sequence, has_refused);
   return true;
+}
+
+void MpiAmTransport::send_reply(int origin, BatchExecutor::Reply reply, bool was_revoked,
+                                const Acks& acks) {
+  Outgoing outgoing{std::move(reply.message)};
+  if (deferred_ && deferred_->rank == origin && outgoing.message.size() == sizeof(Header)) {
+    send_call(*std::exchange(deferred_, std::nullopt));
+  } else {
+    start_message(
+        origin, {.kind = Header::reply, .was_revoked = was_revoked, .text_bytes = reply.text_bytes},
+        acks, outgoing);
+  }
+  messages_.release(std::move(outgoing));
 }
 
 void MpiAmTransport::handle_reply(int rank, const Header& header, std::span<const std::byte> body) {

@@ -94,6 +94,11 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   void post(int rank, HandlerId handler, std::span<const std::byte> payload, bool awaits_earlier);
   [[nodiscard]] bool has_handlers() const noexcept override { return true; }
 
+  /// A `post` that waits to stand in for the next bare ack to `rank`, or else for `send_deferred`.
+  /// Only one may wait at a time.
+  void post_deferred(int rank, HandlerId handler, std::span<const std::byte> payload);
+  void send_deferred();
+
   /// Whether an earlier request still accesses a window that has been revoked.
   [[nodiscard]] bool is_accessing(const Window& window);
 
@@ -139,6 +144,11 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
     std::uint64_t acked;  // by its target, until then
   };
 
+  struct PostedCall {
+    int rank;
+    ByteBuffer message;
+  };
+
   // All the rest need the lock.
   [[nodiscard]] BatchesByRank request_acks() override { return request_acks_but(MPI_PROC_NULL); }
   [[nodiscard]] BatchesByRank request_acks_but(int spared);
@@ -153,6 +163,10 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
                             const std::shared_ptr<RemoteErrorSlot>& sender);
   void send_batch(int rank, Batch&& batch, bool wants_ack);
   std::uint64_t start_message(int rank, Header header, const Acks& acks, Outgoing& outgoing);
+  [[nodiscard]] PostedCall make_call(int rank, HandlerId handler,
+                                     std::span<const std::byte> payload);
+  void send_call(PostedCall call);
+  void send_reply(int origin, BatchExecutor::Reply reply, bool was_revoked, const Acks& acks);
   void send_ping(int rank) { send_batch(rank, empty_batch(), true); }
   [[nodiscard]] Batch empty_batch(std::size_t bytes = 0) {
     return {++last_id_, messages_.spare(bytes)};
@@ -167,6 +181,7 @@ class TRANSOM_EXPORT MpiAmTransport final : public AmTransport,
   std::uint64_t last_id_ = 0;
   OrderedMessages messages_;
   Outgoing signalled_;  // for each SignalledPut, as MPI has mostly sent the last one at once
+  std::optional<PostedCall> deferred_;
   FlowControl<Sent> sent_;
   RankMap<Acks> acks_;
   std::vector<Handler> handlers_;

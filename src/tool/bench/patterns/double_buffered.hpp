@@ -7,8 +7,8 @@ namespace transom::bench {
 /// In each step the first rank writes to the last, both synchronize, and the last checks the data.
 /// Steps alternate between two halves of the target, so one is read while the other is written.
 /// The two-sided baseline streams its messages. The extra one waits for an answer to each step,
-/// and so learns what a fence tells: that the data is in place. Between nodes the lower bound adds
-/// the third message of a fence, by which the target says that it has entered it.
+/// and so learns what a fence tells: that the data is in place. Between nodes the lower bound is
+/// the same, but packs as a library must.
 class DoubleBufferedCase : public Case {
  public:
   static constexpr std::string_view extra_name = "answered";
@@ -87,14 +87,11 @@ class DoubleBufferedCase : public Case {
     }
   }
 
-  /// The target cannot know that data is coming, so it announces itself before it can answer.
   void fence_by_messages(bool writes, std::size_t start, std::size_t number) {
     if (writes) {
       send_puts(number);
-      receive(fixture_, {});
       return receive(fixture_, {});
     }
-    send(fixture_, {});
     receive_step(private_.span().subspan(start, half_));
     send(fixture_, {});
   }
