@@ -245,7 +245,7 @@ class TRANSOM_EXPORT Engine {
   }
 
   [[nodiscard, gnu::always_inline]] bool is_local(const detail::GlobalPtr& ptr) const noexcept {
-    return ptr.local && (ptr.direct == nullptr || ptr.direct == area_base_);
+    return __builtin_expect(ptr.local && (ptr.direct == nullptr || ptr.direct == area_base_), true);
   }
 
   /// Whether it is in a buffer of this area that loads and stores do not reach.
@@ -287,7 +287,8 @@ class TRANSOM_EXPORT Engine {
   [[gnu::always_inline]] bool append_at_cursor(const To& to, const From& from) noexcept {
     using Bytes = std::span<const std::byte, sizeof(typename To::element_type)>;
     const detail::GlobalPtr& read = detail::Access::inside(from);
-    return to.size() == 1 && detail::are_matching_runs(to, from) && is_local(read) &&
+    return __builtin_expect(to.size() == 1, true) && detail::are_matching_runs(to, from) &&
+           is_local(read) &&
            cursor_.append(detail::Access::inside(to),
                           Bytes(detail::to_pointer(read.address), Bytes::extent));
   }

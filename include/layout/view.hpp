@@ -62,7 +62,8 @@ class View {
   [[nodiscard, gnu::always_inline]] bool contiguous() const noexcept {
     std::size_t dense = 1;
     for (std::size_t axis = N; axis-- > 0;) {
-      if (static_cast<std::size_t>(strides_[axis]) != dense && extents_[axis] != 1) return empty();
+      const auto stride = static_cast<std::size_t>(strides_[axis]);
+      if (__builtin_expect(stride != dense && extents_[axis] != 1, false)) return empty();
       dense *= extents_[axis];
     }
     return true;

@@ -76,11 +76,14 @@ template <class T>
 }
 
 /// Whether both sides are contiguous, and their shapes match.
+///
+/// GCC guesses at these comparisons before it finds that they are constant, and keeps its guess.
+/// Without hints here and in their callers, it then treats an inline path as cold.
 template <class T, std::size_t N, class U, std::size_t M>
 [[nodiscard, gnu::always_inline]] inline bool are_matching_runs(const View<T, N>& to,
                                                                 const View<U, M>& from) noexcept {
   if constexpr (N == 1 || M == 1) {
-    return to.size() == from.size() && to.contiguous() && from.contiguous();
+    return __builtin_expect(to.size() == from.size() && to.contiguous() && from.contiguous(), true);
   } else if constexpr (N == M) {
     return to.extents() == from.extents() && to.contiguous() && from.contiguous();
   } else {
