@@ -17,6 +17,7 @@ target_link_libraries(footprint_tests PRIVATE mpi_main spy)
 transom_add_test_program(mpi_tests
   mpi/area/allocation_test.cpp
   mpi/area/area_test.cpp
+  mpi/area/round_carrier_test.cpp
   mpi/comm/error_test.cpp
   mpi/comm/scale_test.cpp
   mpi/engine/atomics_test.cpp
@@ -65,9 +66,9 @@ add_test(NAME protocols COMMAND protocol_tests)
 set_tests_properties(protocols PROPERTIES LABELS shared RUN_SERIAL ON TIMEOUT 300)
 
 set(threaded "${suite}" --thread-level=multiple)
-set(with_threads --gtest_filter=Threads.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*:Updates.*)
+set(with_threads --gtest_filter=Threads.*:OneWayFences.*:Progress.*:Engines.*:Revocation.*:PassiveProgress.*:Updates.*)
 set(moving --gtest_filter=Copies.*:Signals.*:Fences.*:Atomics.*:Exposed.*:Halos.*:HaloReductions.*:Redistributions.*:Heaps.*:Threads.*:Revocation.*:FarSelections.*:Mailboxes.*)
-set(counting --gtest_filter=Traffic.OfAFence*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*:SmallReductions.*:FewMailboxes.*)
+set(counting --gtest_filter=Traffic.OfAFence*:OneWayFences.*:Messages.FromAll*:Fences.MayBe*:Signals.OfOneSet*:Scale.*:SmallReductions.*:FewMailboxes.*)
 
 # These expect a wait to notice by itself that a rank has left. On a busy core that takes longer than
 # the deadlock detector's grace, and the error would be the detector's.

@@ -41,7 +41,7 @@ void RoundCarrier::send(std::span<const std::uint64_t> words) {
   } else if (batch_ != nullptr && batch_->has_value()) {
     (*batch_)->call(handler_, std::as_bytes(words));
     static_cast<void>(am_.send(next_, *std::exchange(*batch_, std::nullopt), false));
-  } else if (!unacked_ && expects_batch()) {
+  } else if (defers_) {
     am_.post_deferred(next_, handler_, std::as_bytes(words));
   } else {
     am_.post(next_, handler_, std::as_bytes(words), unacked_.has_value());
@@ -50,7 +50,7 @@ void RoundCarrier::send(std::span<const std::uint64_t> words) {
 
 const SmallAllreduce::Words* RoundCarrier::receive() {
   if (arrived_.load(std::memory_order_acquire) == taken_) return nullptr;
-  if (expects_batch()) am_.send_deferred();
+  if (defers_) am_.send_deferred();
   if (unacked_ && !am_.has_reached(AmTransport::Stage::complete, next_, *unacked_)) return nullptr;
   unacked_.reset();
   const Arrival& arrival = arrivals_.at(taken_++ % 2);

@@ -5,6 +5,8 @@
 #include "mpi/transport/batch/mpi_am_transport.hpp"
 #include "mpi/transport/transport.hpp"
 
+#include <transom/error.hpp>
+
 #include <array>
 #include <atomic>
 #include <bitset>
@@ -18,9 +20,9 @@ namespace transom::detail {
 /// so the message need not wait for their ack; the sender waits for that before its next step. If
 /// the fence has just one batch to send, the call even shares that batch's message.
 ///
-/// On two nodes the acks go the same way as the calls. A leader that expects such a batch, and has
-/// none to send, therefore defers its call until the other's has come, and so sends one message for
-/// both. A wrong guess costs one trip across the network.
+/// On two nodes the acks go the same way as the calls. A leader that expects such a batch in a
+/// fence, and has none to send, therefore defers its call until the other's has come. That one
+/// message is then the ack too. A wrong guess costs one trip across the network.
 class RoundCarrier final : public SmallAllreduce::FirstStep {
  public:
   RoundCarrier(const Team& team, MpiAmTransport& am);
@@ -48,8 +50,19 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   void complete_with(Channel* carried, Round run_round) {
     unacked_ = am_.complete_all_but(next_);
     carried_ = carried;
-    const ScopeExit unload([this] { carried_ = nullptr; });
-    run_round();
+    defers_ = carried == nullptr && !unacked_ && expects_batch();
+    const ScopeExit unload([this] {
+      carried_ = nullptr;
+      defers_ = false;
+    });
+    try {
+      run_round();
+    } catch (const MpiError&) {
+      throw;
+    } catch (...) {
+      am_.send_deferred();  // so that the other leader does not wait for a rank that has given up
+      throw;
+    }
   }
 
  private:
@@ -70,6 +83,7 @@ class RoundCarrier final : public SmallAllreduce::FirstStep {
   std::optional<Batch>* batch_ = nullptr;
   std::optional<std::uint64_t> unacked_;  // the last batch to `next_`
   bool has_carried_ = false;              // in this round
+  bool defers_ = false;                   // the same
 
   /// A bit for each of the latest rounds, the newest lowest: whether the other of two leaders
   /// carried a batch and this one did not. No bit is set on both, so they never both defer.

@@ -319,5 +319,24 @@ TEST_F(Finalize, FollowsAFenceThatTimedOut) {
   end();
 }
 
+// On two nodes, rank 0 keeps its arrival back in the last fence, for the ack of a put.
+TEST_F(Finalize, FollowsAFenceThatTimedOutBeforeTheLastRankCame) {
+  start();
+  WindowArea area(MPI_COMM_WORLD, {.timeout = std::chrono::seconds(rank == size - 1 ? 0 : 2)});
+  const auto word = area.allocate<int>(1);
+  Engine dma(area);
+  for (int step = 0; step < 4; ++step) {
+    if (rank == size - 1) dma.put_value(word.on(0), step);
+    dma.fence();
+  }
+  if (rank != size - 1) {
+    EXPECT_ERROR(Timeout, dma.fence(), "has waited 2 s for fence");
+  }
+  barrier_in_plain_mpi();
+  if (rank == size - 1) dma.fence();
+  barrier_in_plain_mpi();
+  end();
+}
+
 }  // namespace
 }  // namespace transom::test

@@ -162,8 +162,8 @@ void PendingOps::issue(const Window& window, std::uintptr_t offset, const Batch:
 std::size_t PendingOps::replay(Batch&& batch, const WindowPool& pool) {
   buffers.take_from(batch.remote_buffers);
   Staged& staged = staged_.emplace_back(Staged{std::move(batch)});
-  staged.reply.data.extend(
-      staged.batch.deliveries.bytes());  // all the room now, so that it never moves
+  // The reply gets all its room now, so that it never moves.
+  staged.reply.data.extend(staged.batch.deliveries.bytes());
   staged.reply.data.truncate(0);
 
   Calls calls(*this, pool, staged);
