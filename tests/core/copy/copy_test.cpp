@@ -119,7 +119,8 @@ class Copies : public ::testing::TestWithParam<const Kernels*> {
 
   template <class T>
   void check_transposes() {
-    for (const auto& [rows, columns] : {std::pair{64U, 96U}, {33U, 71U}, {3U, 200U}, {17U, 16U}}) {
+    for (const auto& [rows, columns] :
+         {std::pair{64U, 96U}, {33U, 71U}, {3U, 200U}, {17U, 16U}, {19U, 600U}}) {
       const auto from = noise<T>(rows * columns);
       std::vector<T> to(from.size());
       std::vector<T> expected(from.size());
