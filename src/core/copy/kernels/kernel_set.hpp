@@ -236,8 +236,8 @@ void transpose(std::byte* to, const std::byte* from, const Strided2D& plane) {
                       : dense && run == 4 ? transpose_block<Width, std::uint32_t>
                                           : copy_runs<Width>;
   // The source's lines may all fall into one set of the cache, so a block has few of them, provided
-  // that those fill whole lines of the destination. If there are more columns than the processor
-  // can prefetch in turns, a block reads further along each.
+  // that those fill whole lines of the destination. The processor's prefetcher follows only so many
+  // columns, so with more, a block reads far enough along each for it to start again.
   const std::size_t columns = run >= 16 ? 8 : 32;
   const bool is_tall = run >= 16 && run < 128 && plane.inner.count > 16;
   const std::size_t rows = is_tall ? 4 * kib / plane.run : 32;
